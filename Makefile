@@ -1,0 +1,50 @@
+VENV := .venv
+BIN := $(VENV)/bin
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$p -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$p && break; done)
+
+.PHONY: run demo test lint bench lock
+
+run: $(VENV)/.run
+	@exec $(BIN)/rota up $(ARGS)
+
+demo: $(VENV)/.run
+	@exec $(BIN)/rota up --demo $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks.lateness $(ARGS)
+
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--no-annotate --custom-compile-command 'make lock'
+lock: $(VENV)/.dev
+	$(LOCK) -o requirements.txt
+	$(LOCK) --extra dev -c requirements.txt -o tests/requirements.txt
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { \
+		echo "Rota needs Python 3.11 or newer with its venv module, and none is on PATH."; \
+		echo "  Debian, Ubuntu: sudo apt install python3 python3-venv"; \
+		echo "  macOS:          brew install python"; \
+		echo "  Elsewhere:      https://www.python.org/downloads/"; \
+		echo "To name one yourself: make run PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: requirements.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Rota's libraries into $(VENV) ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	@touch $@
+
+$(VENV)/.dev: tests/requirements.txt $(VENV)/.run
+	@echo "Installing the test tools into $(VENV) ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Rota: jobs go to machines, queries go to people."""

@@ -1,0 +1,115 @@
+import secrets
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.db import Model
+
+DEFAULT_POOL = "default"
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    DEVELOPER = "developer"
+    MANAGER = "manager"
+    ADVISOR = "advisor"
+
+
+memberships = sa.Table(
+    "memberships",
+    Model.metadata,
+    sa.Column("user_id", sa.ForeignKey("users.id"), primary_key=True),
+    sa.Column("team_id", sa.ForeignKey("teams.id"), primary_key=True),
+)
+
+
+class User(Model):
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    email: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    password_hash: Mapped[str | None]
+    # Held by every session cookie, so a new one signs the person out everywhere.
+    session_key: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(16))
+    active: Mapped[bool] = mapped_column(default=True)
+    created_at: Mapped[datetime]
+
+    role_rows: Mapped[list["UserRole"]] = relationship(cascade="all, delete-orphan")
+    teams: Mapped[list["Team"]] = relationship(
+        secondary=memberships, back_populates="members", order_by="Team.name"
+    )
+
+    @property
+    def roles(self) -> set[Role]:
+        return {row.role for row in self.role_rows}
+
+    @property
+    def is_admin(self) -> bool:
+        return Role.ADMIN in self.roles
+
+    @classmethod
+    def serving_as(cls, role: Role) -> sa.ColumnElement[bool]:
+        return cls.active & cls.role_rows.any(UserRole.role == role)
+
+
+class UserRole(Model):
+    __tablename__ = "user_roles"
+
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
+    role: Mapped[Role] = mapped_column(primary_key=True)
+
+
+class Team(Model):
+    __tablename__ = "teams"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    second_approval: Mapped[bool] = mapped_column(default=False)
+
+    members: Mapped[list[User]] = relationship(
+        secondary=memberships, back_populates="teams", order_by=User.name
+    )
+    grants: Mapped[list["Grant"]] = relationship(cascade="all, delete-orphan", order_by="Grant.pool")
+
+    @property
+    def trusted(self) -> bool:
+        """Whether its commands run as the worker's own account, which can read Rota's data."""
+        return any(grant.account is None for grant in self.grants)
+
+    def grant_for(self, pool: str) -> "Grant | None":
+        return next((grant for grant in self.grants if grant.pool == pool), None)
+
+
+class Grant(Model):
+    """Lets a team run commands in a pool, as an OS account or (None) as the worker's own."""
+
+    __tablename__ = "grants"
+
+    team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"), primary_key=True)
+    pool: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str | None]
+
+
+class Link(Model):
+    """A one-time link that sets a person's password or, with no person, makes the first admin."""
+
+    __tablename__ = "links"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int | None] = mapped_column(sa.ForeignKey("users.id"))
+    expires_at: Mapped[datetime]
+
+    user: Mapped[User | None] = relationship()
+
+
+class Token(Model):
+    __tablename__ = "tokens"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), index=True)
+    label: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime]

@@ -1,0 +1,110 @@
+"""Teams, and the grants that let them run commands."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import field_validator
+
+from portal.accounts import audit
+from portal.accounts.models import DEFAULT_POOL, Grant, Team, User
+from portal.db import db, lock, transaction
+from portal.errors import Conflict, Invalid, NotFound
+from portal.fields import Input, Line, Slug
+
+
+class TeamName(Input):
+    name: Slug
+
+
+class TeamSettings(TeamName):
+    second_approval: bool = False
+
+
+class NewGrant(Input):
+    pool: Slug = DEFAULT_POOL
+    account: Line | None = None
+    trust: bool = False
+
+    @field_validator("account")
+    @classmethod
+    def _os_name(cls, account: str | None) -> str | None:
+        if account == "root":
+            raise ValueError("Root can read Rota's data. Grant the worker's own account instead.")
+        if account is not None and not re.fullmatch(r"[A-Za-z_][\w.@-]{0,63}", account, re.ASCII):
+            raise ValueError("Give the name of an account on the pool's machines.")
+        return account
+
+
+def lock_accounts() -> None:
+    """Rules that span rows, such as "one admin remains", are checked one change at a time."""
+    lock("accounts")
+
+
+def trust_warning(team: Team, people: Iterable[User]) -> str:
+    who = ", ".join(user.email for user in people if not user.is_admin) or "its members"
+    return (
+        f"Commands of the team {team.name} run as the worker's own account, which can read all "
+        f"of Rota's data. That gives {who} an admin's power."
+    )
+
+
+def require_trust(team: Team, people: Iterable[User], confirmed: bool) -> None:
+    others = [user for user in people if not user.is_admin]
+    if others and not confirmed:
+        raise Invalid(f"{trust_warning(team, others)} Confirm that you trust them so.", "trust")
+
+
+def by_name(name: str) -> Team | None:
+    return db.session.scalar(sa.select(Team).filter_by(name=name))
+
+
+def find_or_create(actor: User | str, name: str, now: datetime) -> Team:
+    return by_name(name) or create(actor, TeamName(name=name), now)
+
+
+@transaction()
+def create(actor: User | str, given: TeamName, now: datetime) -> Team:
+    _require_free(given.name)
+    team = Team(name=given.name)
+    db.session.add(team)
+    db.session.flush()
+    audit.record(actor, "team.created", team.name, now, team_id=team.id)
+    return team
+
+
+@transaction()
+def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> None:
+    if given.name != team.name:
+        _require_free(given.name)
+    detail = f"name: {given.name}; second approval: {'on' if given.second_approval else 'off'}"
+    audit.record(actor, "team.changed", team.name, now, detail, team_id=team.id)
+    team.name, team.second_approval = given.name, given.second_approval
+
+
+def _require_free(name: str) -> None:
+    lock_accounts()
+    if by_name(name):
+        raise Conflict(f"There is already a team {name}.", "name")
+
+
+@transaction()
+def grant(actor: User | str, team: Team, given: NewGrant, now: datetime) -> None:
+    lock_accounts()
+    if given.account is None and not given.trust:
+        raise Invalid(
+            f"{trust_warning(team, team.members)} Confirm that, or name another account.", "trust"
+        )
+    db.session.merge(Grant(team_id=team.id, pool=given.pool, account=given.account))
+    detail = f"pool {given.pool}, as {given.account or 'the worker’s own account'}"
+    audit.record(actor, "team.granted", team.name, now, detail, team_id=team.id)
+
+
+@transaction()
+def revoke(actor: User, team: Team, pool: str, now: datetime) -> None:
+    held = team.grant_for(pool)
+    if held is None:
+        raise NotFound("The team has no such grant.")
+    team.grants.remove(held)
+    audit.record(actor, "team.grant_revoked", team.name, now, f"pool {pool}", team_id=team.id)

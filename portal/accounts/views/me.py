@@ -1,0 +1,59 @@
+"""A person's own password and API tokens."""
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+
+from portal.accounts import credentials
+from portal.accounts.models import Token
+from portal.db import db, utcnow
+from portal.web.access import actor, signed_in, start_session
+from portal.web.forms import Form
+from portal.web.pages import go
+from portal.web.security import limiter
+
+blueprint = Blueprint("me", __name__, url_prefix="/account")
+
+
+def _page(form: Form, new_token: str | None = None) -> Response:
+    mine = sa.select(Token).filter_by(user_id=actor().id).order_by(Token.id.desc())
+    return form.page("accounts/me.html", tokens=db.session.scalars(mine).all(), new_token=new_token)
+
+
+@blueprint.get("")
+@signed_in
+def show() -> Response:
+    return _page(Form())
+
+
+@blueprint.post("/password")
+@signed_in
+@limiter.limit(
+    "10 per 5 minutes",
+    key_func=lambda: str(actor().id),
+    error_message="Too many tries. Wait a few minutes.",
+)
+def change_password() -> Response:
+    form = Form()
+    with form.attempt():
+        new = form.parse(credentials.NewPassword)
+        credentials.change_password(actor(), form.text("current"), new, utcnow())
+        start_session(actor())
+        return go("me.show", "Your password is changed, and your other browsers are signed out.")
+    return _page(form)
+
+
+@blueprint.post("/tokens")
+@signed_in
+def create_token() -> Response:
+    form = Form()
+    with form.attempt():
+        token = credentials.create_token(actor(), actor(), form.parse(credentials.NewToken), utcnow())
+        return _page(Form(posted=False), token)
+    return _page(form)
+
+
+@blueprint.post("/tokens/<int:token_id>/revoke")
+@signed_in
+def revoke_token(token_id: int) -> Response:
+    credentials.revoke_token(actor(), token_id, utcnow())
+    return go("me.show", "The token is revoked.")

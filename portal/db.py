@@ -1,0 +1,172 @@
+"""The database: column types, and the one way to write to it."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, ClassVar, TypeVar
+
+import sqlalchemy as sa
+from flask import Flask, current_app
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import DeclarativeBase
+
+from portal.errors import NotFound
+from portal.settings import Settings
+
+Row = TypeVar("Row", bound="Model")
+
+# SQLite numbers rows by itself only for a column that is spelt INTEGER.
+BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """Aware times in and out. SQLite keeps no zone, so both databases store plain UTC."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    @property
+    def python_type(self) -> type[datetime]:
+        return datetime
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Model(DeclarativeBase):
+    metadata = sa.MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        int: BigId,
+        str: sa.Text,
+        datetime: UtcTime,
+        dict[str, Any]: sa.JSON,
+        Enum: sa.Enum(
+            Enum, native_enum=False, length=32, values_callable=lambda e: [m.value for m in e]
+        ),
+    }
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    """SQLite uses such an index only if a query repeats `where` with no bound parameter."""
+    clause = sa.text(where)
+    return sa.Index(name, *columns, unique=unique, sqlite_where=clause, postgresql_where=clause)
+
+
+db = SQLAlchemy(metadata=Model.metadata, session_options={"expire_on_commit": False})
+
+# Threads queue here rather than in SQLite's busy handler, which waits by sleeping.
+_sqlite_writer = threading.Lock()
+
+
+def connect(app: Flask, config: Settings) -> Flask:
+    url = config.database_url or sa.URL.create("sqlite", database=str(config.file("rota.db")))
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10}
+    if sa.make_url(url).get_backend_name() == "sqlite":
+        options["connect_args"] = {"isolation_level": "IMMEDIATE", "timeout": 30}
+    else:
+        options["connect_args"] = {"connect_timeout": 5}
+        options["pool_pre_ping"] = True
+    app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options, ROTA=config)
+    db.init_app(app)
+    with app.app_context():
+        if on_sqlite():
+            sa.event.listen(db.engine, "connect", _set_pragmas)
+    return app
+
+
+def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+    # SQLite's own lower() knows only ASCII, which would make searches differ from PostgreSQL's.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
+
+
+def settings() -> Settings:
+    config: Settings = current_app.config["ROTA"]
+    return config
+
+
+def on_sqlite() -> bool:
+    return db.engine.dialect.name == "sqlite"
+
+
+def utcnow() -> datetime:
+    return datetime.now(UTC)
+
+
+def database_now() -> datetime:
+    """The one clock that every machine shares, for leases."""
+    if on_sqlite():
+        return utcnow()
+    now: datetime = db.session.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
+    return now.astimezone(UTC)
+
+
+def insert(table: Any) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+    return sqlite.insert(table) if on_sqlite() else postgresql.insert(table)
+
+
+@contextmanager
+def transaction() -> Iterator[None]:
+    """All writes go through this, as a block or a decorator. An inner one joins the outer.
+
+    Rows that were loaded earlier are read again inside it. On SQLite it holds the only
+    write lock; on PostgreSQL the caller locks the rows on which its decision rests.
+    """
+    session = db.session()
+    if "after_commit" in session.info:
+        yield
+        return
+    callbacks: list[Callable[[], None]] = []
+    with _sqlite_writer if on_sqlite() else nullcontext():
+        session.info["after_commit"] = callbacks
+        try:
+            session.expire_all()
+            if on_sqlite():
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+            session.commit()
+        except BaseException:
+            session.rollback()
+            raise
+        finally:
+            del session.info["after_commit"]
+    for callback in callbacks:
+        callback()
+
+
+def after_commit(callback: Callable[[], None]) -> None:
+    db.session.info["after_commit"].append(callback)
+
+
+def lock(name: str) -> None:
+    """Until this transaction ends, keep out all others that lock the same name."""
+    if not on_sqlite():
+        db.session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
+
+
+def get(model: type[Row], key: object, what: str) -> Row:
+    row = db.session.get(model, key)
+    if row is None:
+        raise NotFound(f"There is no such {what}.")
+    return row
+
+
+def table(model: type[Model]) -> sa.Table:
+    """For the hot path, which uses SQLAlchemy Core."""
+    return Model.metadata.tables[model.__tablename__]

@@ -1,0 +1,128 @@
+"""Field types for what people type, shared by pages, the API and the command line."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from email_validator import EmailNotValidError, validate_email
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+)
+from pydantic_core import ErrorDetails
+
+from portal.errors import Invalid
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Input(BaseModel):
+    # A misspelt field must not be dropped silently.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("Remove the NUL character: it cannot be stored.")
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("Remove the broken character: it cannot be stored.")
+    return text
+
+
+def _unix_lines(value: object) -> object:
+    return storable(value).replace("\r\n", "\n") if isinstance(value, str) else value
+
+
+def _one_line(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if re.search(r"[\x01-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", value.strip()):
+        raise ValueError("Keep this to one line, with no control characters.")
+    return storable(value).strip()
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("Fill this in.")
+    return text
+
+
+def _email(text: str) -> str:
+    try:
+        return validate_email(text, check_deliverability=False).normalized.lower()
+    except EmailNotValidError as error:
+        raise ValueError(str(error)) from None
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _slug(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", text):
+        raise ValueError("Use letters, digits, dots, dashes and underscores.")
+    return text
+
+
+def _in_range(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2199:
+        raise ValueError("Give a year from 1971 to 2199.")
+    return moment.astimezone(UTC)
+
+
+def iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+Required = AfterValidator(_not_blank)
+AnyCase = BeforeValidator(_lower)
+Text = Annotated[str, BeforeValidator(_unix_lines)]
+Line = Annotated[str, BeforeValidator(_one_line)]
+Name = Annotated[Line, Field(max_length=100), Required]
+Email = Annotated[Line, Field(max_length=254), Required, AfterValidator(_email)]
+Slug = Annotated[str, AnyCase, Field(max_length=50), AfterValidator(_slug)]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_range), PlainSerializer(iso, when_used="json")]
+
+_MESSAGES = {
+    "missing": "Fill this in.",
+    "extra_forbidden": "There is no such field.",
+    "string_too_long": "Use at most {max_length:,} characters.",
+    "string_too_short": "Use at least {min_length} characters.",
+    "too_long": "Use at most {max_length:,}.",
+    "greater_than_equal": "Use {ge:,} or more.",
+    "less_than_equal": "Use {le:,} or less.",
+    "int_parsing": "Give a whole number.",
+    "float_parsing": "Give a number.",
+    "timezone_aware": "Give the time's offset too, such as Z or +01:00.",
+    "model_type": "Give a JSON object.",
+    "value_error": "{error}",
+}
+
+
+def _message(problem: ErrorDetails) -> str:
+    if problem["type"] == "too_long" and isinstance(problem["input"], str):
+        return _MESSAGES["string_too_long"].format(**problem["ctx"])
+    template = _MESSAGES.get(problem["type"])
+    return template.format(**problem.get("ctx", {})) if template else f"{problem['msg']}."
+
+
+def explain(error: ValidationError) -> Invalid:
+    """Pydantic's findings as one refusal, with a message for each field by its dotted path."""
+    fields = {".".join(map(str, p["loc"])): _message(p) for p in reversed(error.errors()[:20])}
+    summary = [f"{path}: {text}" if path else text for path, text in reversed(fields.items())]
+    refusal = Invalid(" ".join(summary))
+    refusal.fields = fields
+    return refusal
+
+
+def parse(model: type[M], data: Any) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise explain(error) from None

@@ -1,0 +1,1 @@
+"""What is to run: jobs, their versions, their teams' secrets, and approvals."""

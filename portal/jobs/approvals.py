@@ -1,0 +1,103 @@
+"""Guard rails: which changes need a yes from someone else, and the asking for it."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.accounts import access
+from portal.accounts.models import Team, User
+from portal.db import Model, db
+from portal.jobs.models import Job
+from portal.jobs.spec import JobSpec
+from portal.timetable.words import plural
+
+
+class Verdict(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    SUPERSEDED = "superseded"
+
+
+class Approval(Model):
+    """For one of three things: a version, a run with one-off values, or a secret's new value."""
+
+    __tablename__ = "approvals"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"))
+    job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
+    version: Mapped[int | None]
+    run_id: Mapped[int | None]
+    secret_name: Mapped[str | None]
+    sealed: Mapped[bytes | None]
+
+    admin_only: Mapped[bool]
+    why: Mapped[str]
+    asker_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    asked_at: Mapped[datetime]
+    verdict: Mapped[Verdict] = mapped_column(default=Verdict.PENDING, index=True)
+    decided_by: Mapped[str | None]
+    decided_at: Mapped[datetime | None]
+    reason: Mapped[str | None]
+
+    team: Mapped[Team] = relationship()
+    job: Mapped[Job | None] = relationship()
+    asker: Mapped[User] = relationship()
+
+    def open_to(self, user: User) -> bool:
+        entitled = user.is_admin if self.admin_only else access.acts_for(user, self.team_id)
+        return entitled and user.id != self.asker_id
+
+
+@dataclass(frozen=True)
+class Need:
+    admin_only: bool
+    why: str
+
+
+def concerns(spec: JobSpec, now: datetime) -> list[str]:
+    """What the author must confirm, and an admin approve."""
+    found = []
+    if spec.schedule and (spec.schedule.shortest_gap(now) or 60) < 60:
+        cost = plural(round(spec.schedule.runs_a_day(now)), "run")
+        found.append(f"It fires more often than once a minute: {cost} a day.")
+    if spec.timeout is None:
+        found.append("It has no time limit, so a run that hangs goes on for ever.")
+    return found
+
+
+def need(actor: User, team: Team, raised: list[str]) -> Need | None:
+    if raised and not actor.is_admin:
+        return Need(True, " ".join(raised))
+    if team.second_approval:
+        return Need(False, "The team asks for a second person's approval of every change.")
+    return None
+
+
+def ask(actor: User, team: Team, needed: Need, now: datetime, **subject: Any) -> Approval:
+    approval = Approval(
+        team_id=team.id,
+        admin_only=needed.admin_only,
+        why=needed.why,
+        asker_id=actor.id,
+        asked_at=now,
+        **subject,
+    )
+    db.session.add(approval)
+    db.session.flush()
+    return approval
+
+
+def supersede(now: datetime, **subject: Any) -> None:
+    pending = sa.update(Approval).filter_by(verdict=Verdict.PENDING, **subject)
+    db.session.execute(pending.values(verdict=Verdict.SUPERSEDED, decided_at=now, sealed=None))
+
+
+def for_version(job: Job, number: int) -> Approval | None:
+    return db.session.scalar(sa.select(Approval).filter_by(job_id=job.id, version=number))

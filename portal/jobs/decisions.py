@@ -1,0 +1,68 @@
+"""Approving and rejecting."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from portal.accounts import audit
+from portal.accounts.models import User
+from portal.db import db, lock, transaction
+from portal.errors import Conflict, Forbidden
+from portal.fields import Input, Line, Required
+from portal.jobs import editing, secrets
+from portal.jobs.approvals import Approval, Verdict
+from portal.jobs.models import JobState
+from portal.runs import by_hand
+
+
+class Rejection(Input):
+    reason: Annotated[Line, Field(max_length=500), Required]
+
+
+@transaction()
+def approve(actor: User, approval: Approval, now: datetime) -> None:
+    sealed = _decide(actor, approval, Verdict.APPROVED, now)
+    if approval.job and approval.version:
+        editing.go_live(approval.job, editing.version_of(approval.job, approval.version), now)
+    elif approval.run_id:
+        by_hand.release(approval.run_id, actor, now)
+    elif approval.secret_name and sealed:
+        secrets.store(approval.asker, approval.team_id, approval.secret_name, sealed, now)
+
+
+@transaction()
+def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> None:
+    _decide(actor, approval, Verdict.REJECTED, now, given.reason)
+    if approval.job and approval.version and approval.job.live_version:
+        editing.show(approval.job, approval.job.live_version)
+    elif approval.run_id:
+        by_hand.refuse(approval.run_id, f"Rejected by {actor.email}: {given.reason}", now)
+
+
+def _decide(
+    actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
+) -> bytes | None:
+    """Returns a secret's proposed value, which is kept no longer."""
+    if not approval.open_to(actor):
+        who = "an admin" if approval.admin_only else "a member of the team or an admin"
+        raise Forbidden(f"This needs {who}, other than the person who asked.")
+    if approval.job:
+        editing.hold(actor, approval.job)
+    else:
+        lock(f"secrets {approval.team_id}")
+    db.session.refresh(approval)
+    if approval.verdict is not Verdict.PENDING:
+        raise Conflict(f"This request is already {approval.verdict}.")
+    if approval.job and approval.job.state is JobState.DELETED:
+        raise Conflict("This job is deleted.")
+    sealed, approval.sealed = approval.sealed, None
+    approval.verdict, approval.reason = verdict, reason
+    approval.decided_by, approval.decided_at = actor.email, now
+    if approval.job:
+        what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
+        editing.record(actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what)
+    else:
+        name = approval.secret_name or ""
+        audit.record(actor, f"secret.{verdict}", name, now, reason, team_id=approval.team_id)
+    return sealed

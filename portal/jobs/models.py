@@ -1,0 +1,128 @@
+import uuid
+from collections.abc import Collection
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.accounts.models import Team, User
+from portal.db import Model, db, on_sqlite, partial_index
+from portal.jobs.spec import JobSpec
+
+
+class JobState(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    DELETED = "deleted"
+    # Never stored: an active job shows as this while its newest version waits.
+    PENDING_APPROVAL = "pending_approval"
+
+
+class Version(Model):
+    """Never changed once written."""
+
+    __tablename__ = "job_versions"
+
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    body: Mapped[dict[str, Any]]
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    created_at: Mapped[datetime]
+
+    author: Mapped[User] = relationship()
+
+    @cached_property
+    def spec(self) -> JobSpec:
+        return JobSpec.stored(self.body)
+
+
+class Tag(Model):
+    __tablename__ = "job_tags"
+
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
+    tag: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+def _version_at(column: str) -> Any:
+    join = f"and_(foreign(Job.id) == Version.job_id, foreign(Job.{column}) == Version.number)"
+    return relationship(Version, primaryjoin=join, viewonly=True)
+
+
+class Job(Model):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        partial_index("uq_jobs_name", "team_id", "name_key", where="state != 'deleted'", unique=True),
+        partial_index("ix_jobs_cursor", "next_slot_at", where="next_slot_at IS NOT NULL"),
+        partial_index("ix_jobs_pause_end", "paused_until", where="paused_until IS NOT NULL"),
+        partial_index("ix_jobs_failing", "failed_run_id", where="failed_run_id IS NOT NULL"),
+        sa.Index(None, "name_key", "id"),
+        sa.Index(None, "created_at", "id"),
+    )
+
+    id: Mapped[uuid.UUID] = mapped_column(primary_key=True, default=uuid.uuid4)
+    team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"))
+    owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    name: Mapped[str]
+    name_key: Mapped[str]
+    state: Mapped[JobState] = mapped_column(default=JobState.ACTIVE)
+    created_at: Mapped[datetime]
+
+    version: Mapped[int]  # the one that people see and edit
+    live_version: Mapped[int | None]  # the one that runs: the last that was approved
+
+    paused_by: Mapped[str | None]
+    pause_reason: Mapped[str | None]
+    paused_until: Mapped[datetime | None]
+
+    anchor_at: Mapped[datetime]  # what a fixed rate or delay counts from
+    next_slot_at: Mapped[datetime | None]  # the cursor: the first slot that has no run yet
+    chained: Mapped[bool] = mapped_column(default=False)  # each run's end sets the next slot
+    busy_until: Mapped[datetime | None]  # see runs/overlap.py
+    failed_run_id: Mapped[int | None]  # its last run, if that failed
+
+    team: Mapped[Team] = relationship()
+    owner: Mapped[User] = relationship()
+    tags: Mapped[list[Tag]] = relationship(cascade="all, delete-orphan", order_by=Tag.tag)
+    current: Mapped[Version] = _version_at("version")
+    live: Mapped[Version | None] = _version_at("live_version")
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.team.name}/{self.name}"
+
+    @property
+    def shown_state(self) -> JobState:
+        waits = self.state is JobState.ACTIVE and self.version != self.live_version
+        return JobState.PENDING_APPROVAL if waits else self.state
+
+    def next_runs(self, now: datetime, count: int) -> list[datetime]:
+        schedule = self.live and self.live.spec.schedule
+        start = self.paused_until if self.state is JobState.PAUSED else now
+        if not schedule or not start or self.state is JobState.DELETED:
+            return []
+        return schedule.upcoming(self.anchor_at, max(start, now), count)
+
+
+class Period(Model):
+    """How a job stood from one moment on, so that "why didn't it run?" has an answer."""
+
+    __tablename__ = "job_periods"
+    __table_args__ = (sa.Index(None, "job_id", "since"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"))
+    since: Mapped[datetime]
+    state: Mapped[JobState]
+    version: Mapped[int | None]
+    anchor_at: Mapped[datetime]
+    note: Mapped[str]
+
+
+def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
+    """Whoever changes a job or any of its runs holds this first, which rules out their races."""
+    if not on_sqlite():
+        query = sa.select(Job.id).where(Job.id.in_(ids)).order_by(Job.id)
+        db.session.execute(query.with_for_update(key_share=True))

@@ -1,0 +1,1 @@
+"""The way of a run: planner, hand_over, claims, execution/, finishing."""

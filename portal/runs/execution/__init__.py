@@ -1,0 +1,1 @@
+"""A worker's side of a run. `runner.py` ties the rest together."""

@@ -1,0 +1,99 @@
+"""Records how attempts ended, and decides between a retry and the run's end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from portal.db import db, table, transaction
+from portal.jobs.models import Job, JobState, Version, lock_jobs
+from portal.runs import endings
+from portal.runs.changes import Changes, runs
+from portal.runs.models import FAILURES, Attempt, State
+from portal.timetable import words
+
+MAX_BACKOFF = 3600
+# A payload that takes its machine down must not take every machine down in turn.
+MAX_REPEATS = 3
+
+attempts, jobs = table(Attempt), table(Job)
+
+_ENDING = (
+    sa.select(
+        runs,
+        attempts.c.id.label("attempt_id"),
+        attempts.c.number,
+        attempts.c.state.label("attempt_state"),
+        jobs.c.state.label("job_state"),
+    )
+    .join_from(attempts, runs)
+    .join(jobs)
+    .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
+)
+_END_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state `running` means that a call was made, and its callback is due by `at`."""
+
+    attempt_id: int
+    state: State
+    at: datetime
+    reason: str | None = None
+    exit_code: int | None = None
+
+
+@transaction()
+def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
+    """Safe to repeat: an attempt takes only its first outcome, or a true one after `lost`."""
+    if not outcomes:
+        return
+    by_attempt = {outcome.attempt_id: outcome for outcome in outcomes}
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(by_attempt)))
+    connection, changes, ended = db.session.connection(), Changes(now), []
+    for run in connection.execute(_ENDING, {"ids": list(by_attempt)}).all():
+        outcome = by_attempt[run.attempt_id]
+        returned = run.attempt_state is State.LOST and outcome.state is not State.LOST
+        if run.attempt_state is not State.RUNNING and not returned:
+            continue
+        if outcome.state is State.RUNNING:
+            if not returned:
+                connection.execute(_END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at})
+                changes.move(run, State.RUNNING, outcome.reason)
+            continue
+        result = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
+        ended.append(
+            {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
+        )
+        if run.number != run.attempts or run.state is State.CANCELLED:
+            continue  # a newer attempt, or a person, has the last word
+        if (delay := _retry_delay(run, outcome)) is None:
+            changes.move(run, outcome.state, outcome.reason, **result)
+        else:
+            wait = f" after {words.duration(delay)}" if delay else ""
+            reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
+            ready_at = outcome.at + timedelta(seconds=delay)
+            changes.move(run, State.WAITING, reason, ready_at=ready_at, exit_code=outcome.exit_code)
+    if ended:
+        connection.execute(_END_ATTEMPT, ended)
+    endings.conclude(changes)
+
+
+def _retry_delay(run: Any, outcome: Outcome) -> float | None:
+    unwanted = run.job_state is JobState.DELETED or (run.job_state is JobState.PAUSED and run.slot)
+    if outcome.state not in FAILURES or run.stop_reason or unwanted or run.state is State.LOST:
+        return None
+    try:
+        spec = db.session.get_one(Version, (run.job_id, run.version)).spec
+    except ValidationError:
+        return None
+    if outcome.state is State.LOST:
+        return 0 if spec.safe_to_repeat and run.number <= spec.retries + MAX_REPEATS else None
+    if run.number > spec.retries:
+        return None
+    backoff: float = spec.retry_delay * 2 ** (run.number - 1)
+    return min(backoff, max(MAX_BACKOFF, spec.retry_delay))

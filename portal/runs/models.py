@@ -1,0 +1,156 @@
+import uuid
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.db import Model, partial_index
+from portal.jobs.models import Job
+
+
+class State(StrEnum):
+    SCHEDULED = "scheduled"
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+    LOST = "lost"
+
+
+OPEN = {State.SCHEDULED, State.WAITING, State.RUNNING}
+FAILURES = {State.FAILED, State.TIMED_OUT, State.LOST}
+_OUTCOMES = {State.SUCCEEDED, State.FAILED, State.TIMED_OUT, State.CANCELLED}
+
+MOVES = {
+    State.SCHEDULED: {State.WAITING, State.RUNNING, State.SKIPPED, State.CANCELLED},
+    # An outcome reaches a waiting or lost run when a worker that was given up for dead returns.
+    State.WAITING: {State.WAITING, State.RUNNING, State.SKIPPED, *_OUTCOMES},
+    State.RUNNING: {State.RUNNING, State.WAITING, State.LOST, *_OUTCOMES},
+    State.LOST: _OUTCOMES,
+}
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    AD_HOC = "ad_hoc"
+    REPLAY = "replay"
+    BACKFILL = "backfill"
+
+
+class Hold(StrEnum):
+    """What must happen before a worker looks at a waiting run again."""
+
+    PREVIOUS_RUN = "previous_run"
+    APPROVAL = "approval"
+
+
+class Run(Model):
+    __tablename__ = "runs"
+    __table_args__ = (
+        sa.UniqueConstraint("job_id", "slot"),  # one run per slot
+        sa.Index(None, "job_id", "due_at", "id"),
+        sa.Index(None, "state", "due_at", "id"),
+        partial_index("ix_runs_ready", "pool", "team_id", "ready_at", where="ready_at IS NOT NULL"),
+        partial_index("ix_runs_open", "job_id", "due_at", "id", where="finished_at IS NULL"),
+        partial_index("ix_runs_held", "job_id", "hold", "due_at", "id", where="hold IS NOT NULL"),
+        partial_index(
+            "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
+        ),
+        # An edit deletes planned runs, and their ids must not come round again.
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"))
+    team_id: Mapped[int]
+    pool: Mapped[str]
+    version: Mapped[int]
+    trigger: Mapped[Trigger]
+    state: Mapped[State]
+    reason: Mapped[str | None]
+
+    due_at: Mapped[datetime]
+    slot: Mapped[datetime | None]  # as due_at, but only for a run that the schedule made
+    slots: Mapped[int] = mapped_column(default=1)  # more for a stretch that was skipped or missed
+    last_slot: Mapped[datetime | None]  # of such a stretch
+    ready_at: Mapped[datetime | None]  # when a worker should next look at it, if ever
+    hold: Mapped[Hold | None]
+
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+    exit_code: Mapped[int | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    stop_reason: Mapped[str | None]  # set to ask its worker to cancel it
+
+    requested_by: Mapped[str | None]
+    env: Mapped[dict[str, Any] | None]
+    timeout: Mapped[float | None]  # in place of the job's
+    replay_of: Mapped[int | None]
+
+    job: Mapped[Job] = relationship()
+    tries: Mapped[list["Attempt"]] = relationship(order_by="Attempt.number", viewonly=True)
+    events: Mapped[list["Event"]] = relationship(order_by="Event.id", viewonly=True)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+    @property
+    def duration(self) -> float | None:
+        if self.started_at and self.finished_at:
+            return (self.finished_at - self.started_at).total_seconds()
+        return None
+
+
+class Attempt(Model):
+    __tablename__ = "attempts"
+    __table_args__ = (
+        sa.UniqueConstraint("run_id", "number"),
+        partial_index("ix_attempts_open", "worker", where="finished_at IS NULL"),
+        partial_index("ix_attempts_callback", "callback", where="callback IS NOT NULL"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id", ondelete="CASCADE"))
+    number: Mapped[int]
+    worker: Mapped[str]
+    state: Mapped[State]
+    reason: Mapped[str | None]
+    started_at: Mapped[datetime]
+    finished_at: Mapped[datetime | None]
+    exit_code: Mapped[int | None]
+
+    callback: Mapped[str | None]  # the digest of an asynchronous call's private link
+    # Set once such a call is made. From then on the attempt needs no worker, and no lease.
+    answer_by: Mapped[datetime | None]
+    progress: Mapped[str | None]
+
+
+class Event(Model):
+    """One change of a run's state, written with the change."""
+
+    __tablename__ = "run_events"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id", ondelete="CASCADE"), index=True)
+    at: Mapped[datetime]
+    state: Mapped[State]
+    note: Mapped[str | None]
+
+
+class Chunk(Model):
+    """Output as bytes, from `start` in all that the attempt wrote."""
+
+    __tablename__ = "output"
+
+    attempt_id: Mapped[int] = mapped_column(
+        sa.ForeignKey("attempts.id", ondelete="CASCADE"), primary_key=True
+    )
+    start: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]

@@ -1,0 +1,134 @@
+"""Turns slots into runs, a few seconds ahead, and accounts for those that an outage hid."""
+
+import logging
+import random
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
+
+from portal.db import db, insert, table, transaction
+from portal.jobs.models import Job
+from portal.jobs.spec import JobSpec, Missed
+from portal.runs import hand_over
+from portal.runs.models import Run, State, Trigger
+from portal.timetable import words
+from portal.timetable.slots import TICK, Slots
+
+log = logging.getLogger(__name__)
+
+HORIZON = timedelta(seconds=5)
+# A slot that no scheduler planned within this long is missed.
+GRACE = timedelta(seconds=60)
+MAX_CATCH_UP = 10_000
+BATCH = 200
+
+_NO_SCHEDULER = "No scheduler was running at the time"
+Row = dict[str, Any]
+
+
+def plan_due(now: datetime) -> bool:
+    """Plan one batch of jobs, and say whether more may be waiting."""
+    due = Job.next_slot_at <= now + HORIZON
+    if not db.session.scalar(sa.select(sa.exists().where(due))):
+        return False
+    with transaction():
+        query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(BATCH)
+        query = query.options(joinedload(Job.live))
+        jobs = db.session.scalars(query.with_for_update(of=Job, key_share=True, skip_locked=True)).all()
+        plan(jobs, now, now + HORIZON)
+    return len(jobs) == BATCH
+
+
+def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
+    """Give each slot up to `until` its run, and move the cursors on. The jobs are locked."""
+    rows: list[Row] = []
+    for job in jobs:
+        try:
+            rows += list(_rows(job, now, until))
+        except Exception as error:
+            # One bad row must not stop the others, nor stop without a word.
+            log.exception("Job %s cannot be planned", job.id)
+            reason = f"Rota cannot read this job ({type(error).__name__}). Save it again."
+            rows.append(_missed(job, job.next_slot_at or now, now, reason) | {"pool": ""})
+            job.next_slot_at = None
+    if rows:
+        runs = table(Run)
+        added = insert(runs).on_conflict_do_nothing()
+        made = db.session.execute(
+            added.returning(runs.c.id, runs.c.pool, runs.c.team_id, runs.c.ready_at), rows
+        )
+        hand_over.announce(hand_over.Ready(*run) for run in made if run.ready_at)
+
+
+def _rows(job: Job, now: datetime, until: datetime) -> Iterator[Row]:
+    if not job.next_slot_at or job.next_slot_at > until:
+        return
+    assert job.live and job.live.spec.schedule
+    spec, schedule = job.live.spec, job.live.spec.schedule
+    slots, after = schedule.slots(job.anchor_at), job.next_slot_at - TICK
+    edge = now - GRACE
+    late = _late_slots(spec, slots, after, edge, now)
+    gaps = [(after, late[0] - TICK), (late[-1], edge)] if late else [(after, edge)]
+    for start, end in gaps:
+        if stretch := slots.stretch(start, end):
+            row = _missed(job, stretch.first, now, _why_missed(spec, stretch.last, now))
+            yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
+            if job.chained:  # no run will end, to set the next slot
+                job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)
+                return
+    for slot in [*late, *slots.between(max(after, edge), until)]:
+        ready_at = slot + timedelta(seconds=random.uniform(0, schedule.jitter))
+        reason = f"{_NO_SCHEDULER}, so it runs late." if slot <= edge else None
+        yield _row(job, slot, State.SCHEDULED, reason) | {"pool": spec.pool, "ready_at": ready_at}
+    job.next_slot_at = slots.next(until)
+
+
+def _late_slots(
+    spec: JobSpec, slots: Slots, after: datetime, edge: datetime, now: datetime
+) -> list[datetime]:
+    """Those of the missed slots that are to run all the same."""
+    if spec.max_late is not None:
+        after = max(after, now - timedelta(seconds=spec.max_late) - TICK)
+    if after >= edge or spec.missed is Missed.SKIP:
+        return []
+    if spec.missed is Missed.ALL:
+        return list(islice(slots.between(after, edge), MAX_CATCH_UP))
+    stretch = slots.stretch(after, edge)
+    return [stretch.last] if stretch else []
+
+
+def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> str:
+    if spec.missed is Missed.SKIP:
+        rule = "this job does not make up for missed slots"
+    elif spec.max_late is not None and (now - last).total_seconds() > spec.max_late:
+        rule = f"this job runs nothing more than {words.duration(spec.max_late)} late"
+    elif spec.missed is Missed.LATEST:
+        rule = "this job makes up for the latest missed slot only"
+    else:
+        rule = f"no more than {MAX_CATCH_UP:,} slots are made up for"
+    return f"{_NO_SCHEDULER}, and {rule}."
+
+
+def _missed(job: Job, slot: datetime, now: datetime, reason: str) -> Row:
+    return _row(job, slot, State.MISSED, reason) | {"finished_at": now}
+
+
+def _row(job: Job, slot: datetime, state: State, reason: str | None) -> Row:
+    return {
+        "job_id": job.id,
+        "team_id": job.team_id,
+        "version": job.live_version,
+        "trigger": Trigger.SCHEDULE,
+        "state": state,
+        "reason": reason,
+        "due_at": slot,
+        "slot": slot,
+        "slots": 1,
+        "last_slot": None,
+        "ready_at": None,
+        "finished_at": None,
+    }

@@ -1,0 +1,83 @@
+"""Looks through SQL, about once a second and on indexes only, for what no wake-up will bring."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts.models import Team
+from portal.db import db, transaction
+from portal.engine import heartbeats
+from portal.engine.heartbeats import Kind
+from portal.jobs.models import lock_jobs
+from portal.runs.changes import Changes, runs
+from portal.runs.finishing import Outcome, finish
+from portal.runs.hand_over import Ready
+from portal.runs.models import Attempt, Run, State
+from portal.runs.waiting import ON_A_WORKER, Reasons
+
+# A worker that was handed a run gets this long to claim it before others come looking.
+HEAD_START = timedelta(milliseconds=250)
+NOTABLY_LATE = timedelta(seconds=2)
+BATCH = 200
+
+
+def overdue(pools: Collection[str], now: datetime) -> list[Ready]:
+    """The oldest ready runs of each team that has any."""
+    found = []
+    for pool in pools:
+        late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
+        teams = sa.select(Team.id).where(sa.exists().where(late, Run.team_id == Team.id))
+        for team_id in db.session.scalars(teams).all():
+            query = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at)
+            query = query.where(late, Run.team_id == team_id).order_by(Run.ready_at).limit(BATCH)
+            found += map(Ready._make, db.session.execute(query))
+    return found
+
+
+def note_waiting(now: datetime) -> None:
+    """Put into the history why a run is late, while that can still be told."""
+    edge = now - NOTABLY_LATE
+    late = (runs.c.state == State.SCHEDULED) & (runs.c.due_at < edge) & (runs.c.ready_at < edge)
+    found = db.session.execute(sa.select(runs.c.id, runs.c.job_id).where(late).limit(BATCH)).all()
+    if not found:
+        return
+    with transaction():
+        lock_jobs({run.job_id for run in found})
+        changes, why = Changes(now), Reasons(now)
+        still = runs.select().where(runs.c.id.in_([run.id for run in found]))
+        for run in db.session.execute(still).all():
+            if run.state is State.SCHEDULED:
+                changes.move(run, State.WAITING, why(run), ready_at=run.ready_at)
+        changes.write(announce=False)
+
+
+def declare_lost(now: datetime) -> None:
+    # Read in this order, a worker that starts in between has no attempt in the list.
+    held = db.session.execute(sa.select(Attempt.id, Attempt.worker).where(ON_A_WORKER)).all()
+    living = {process.id for process in heartbeats.alive(Kind.WORKER)} if held else set()
+    reason = "The worker {} stopped answering, so the outcome is unknown."
+    lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by not in living]
+    if lost:
+        finish(lost, now)
+
+
+def end_unanswered(now: datetime) -> None:
+    """Asynchronous calls have no worker to time them out or to cancel them."""
+    query = sa.select(Attempt.id, Run.stop_reason).join(Run, Run.id == Attempt.run_id)
+    over = (Attempt.answer_by <= now) | (Attempt.answer_by.is_not(None) & Run.stop_reason.is_not(None))
+    outcomes = [
+        Outcome(id, State.CANCELLED, now, reason)
+        if reason
+        else Outcome(id, State.TIMED_OUT, now, "No outcome was reported within the time limit.")
+        for id, reason in db.session.execute(query.where(Attempt.finished_at.is_(None), over))
+    ]
+    if outcomes:
+        finish(outcomes, now)
+
+
+def held_by(worker: str) -> dict[int, str | None]:
+    """This worker's attempts, each with the reason to stop it if there is one."""
+    query = sa.select(Attempt.id, Run.stop_reason).join(Run, Run.id == Attempt.run_id)
+    rows = db.session.execute(query.where(Attempt.worker == worker, ON_A_WORKER))
+    return {attempt_id: reason for attempt_id, reason in rows}

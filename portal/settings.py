@@ -1,0 +1,101 @@
+"""Settings from the environment, and the files that stand in for them on one machine."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from portal.errors import Invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ROTA_", env_ignore_empty=True, validate_by_name=True
+    )
+
+    data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota"))
+    database_url: str | None = Field(None, validation_alias="DATABASE_URL")
+    redis_url: str | None = Field(None, validation_alias="REDIS_URL")
+    port: int = Field(8000, ge=1, le=65535, validation_alias="PORT")
+    secret_key: str | None = None
+    public_url: str | None = None
+    trusted_proxies: int = Field(0, ge=0)
+    web_processes: int = Field(1, ge=1)
+
+    @field_validator("data")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("database_url")
+    @classmethod
+    def _with_driver(cls, url: str | None) -> str | None:
+        scheme, _, rest = (url or "").partition("://")
+        if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+            return f"postgresql+psycopg://{rest}"
+        if url and scheme != "sqlite":
+            raise ValueError("must begin with postgresql:// or sqlite://")
+        return url
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis_scheme(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("must begin with redis://, rediss:// or unix://")
+        return url
+
+    @field_validator("public_url")
+    @classmethod
+    def _web_scheme(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("http://", "https://")):
+            raise ValueError("must begin with http:// or https://")
+        return url and url.rstrip("/")
+
+    def file(self, name: str) -> Path:
+        """A path in the data folder, which is made if need be and kept for its owner alone."""
+        try:
+            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.data.chmod(0o700)
+        except OSError as error:
+            raise Invalid(f"Cannot use the data folder {self.data}: {error.strerror}.") from error
+        return self.data / name
+
+    def key(self) -> str:
+        if self.secret_key:
+            return self.secret_key
+        path = self.file("secret-key")
+        if not path.exists():
+            # Linked into place whole, so that processes starting together agree on one key.
+            with tempfile.NamedTemporaryFile("w", dir=self.data) as draft:
+                draft.write(secrets.token_urlsafe(48))
+                draft.flush()
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_text().strip()
+
+    def redis(self) -> str:
+        """REDIS_URL, or the private server that `rota up` links to from the data folder."""
+        return self.redis_url or f"unix://{self.file('redis.sock').resolve()}"
+
+    def address(self) -> str:
+        """Where people reach the portal. Links never come from a request's Host header."""
+        if self.public_url:
+            return self.public_url
+        noted = self.data / "address"
+        return noted.read_text() if noted.exists() else f"http://127.0.0.1:{self.port}"
+
+
+def load() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        name = name if name.isupper() else f"ROTA_{name.upper()}"
+        raise Invalid(f"{name}: {first['msg'].removeprefix('Value error, ')}.") from None

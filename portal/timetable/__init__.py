@@ -1,0 +1,1 @@
+"""When things fall due: pure functions of time, with no clock and no database."""

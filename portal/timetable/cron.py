@@ -1,0 +1,174 @@
+"""Reads a cron expression: Vixie cron's rules, with Quartz's extras."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
+MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+@dataclass(frozen=True)
+class _Field:
+    label: str
+    low: int
+    high: int
+    names: tuple[str, ...] = ()
+
+    def value(self, text: str) -> int:
+        for number, name in enumerate(self.names, self.low):
+            if text in (name.lower(), name[:3].lower()):
+                return number
+        if not re.fullmatch("[0-9]{1,4}", text) or not self.low <= int(text) <= self.high:
+            also = f", or a name such as {self.names[1][:3].upper()}" if self.names else ""
+            raise ValueError(
+                f"{text[:20]!r} is not a valid {self.label}: use {self.low} to {self.high}{also}."
+            )
+        return int(text)
+
+    def values(self, terms: list[str]) -> tuple[int, ...]:
+        return tuple(sorted({value for term in terms for value in self._expand(term)}))
+
+    def _expand(self, term: str) -> list[int]:
+        span, stepped, step = term.partition("/")
+        if stepped and not re.fullmatch("0*[1-9][0-9]{0,3}", step):
+            raise ValueError(f"The step in {term[:20]!r} must be a whole number from 1.")
+        # Sunday is both 0 and 7, but a week that wraps holds it only once.
+        top = 6 if self is _WEEKDAY else self.high
+        if span == "*":
+            first, last = self.low, top
+        elif "-" in span:
+            first, last = map(self.value, span.split("-", 1))
+        else:
+            first = self.value(span)
+            last = self.high if stepped else first
+        if first <= last:
+            run = list(range(first, last + 1))
+        else:
+            run = [*range(first, top + 1), *range(self.low, last + 1)]
+        return [value % 7 if self is _WEEKDAY else value for value in run[:: int(step or 1)]]
+
+
+_SECOND = _Field("second", 0, 59)
+_MINUTE = _Field("minute", 0, 59)
+_HOUR = _Field("hour", 0, 23)
+_DAY = _Field("day of the month", 1, 31)
+_MONTH = _Field("month", 1, 12, MONTHS)
+_WEEKDAY = _Field("day of the week", 0, 7, WEEKDAYS)
+_YEAR = _Field("year", 1970, 2199)
+
+
+@dataclass(frozen=True)
+class Cron:
+    seconds: tuple[int, ...]
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    days: tuple[int, ...]
+    special_days: tuple[str, ...]  # L, 15W; 31W is the month's last weekday
+    months: tuple[int, ...]
+    weekdays: tuple[int, ...]
+    special_weekdays: tuple[str, ...]  # L5, 2#2
+    years: tuple[int, ...]
+    either_day: bool  # one of the two day fields is enough
+    fixed_time: bool  # runs exactly once on a day when the clocks change
+
+    def on_every_day(self) -> "Cron":
+        return replace(parse("@daily"), seconds=self.seconds, minutes=self.minutes, hours=self.hours)
+
+    def day_patterns(self) -> list[str]:
+        """Expressions for croniter, both day fields binding, whose union is this one's days.
+
+        croniter does not mix special terms with others in a field, so each gets its own.
+        """
+        days = _terms(self.days, 31, self.special_days)
+        weekdays = _terms(self.weekdays, 7, self.special_weekdays)
+        if self.either_day:
+            pairs = [*product(days, "*"), *product("*", weekdays)]
+        else:
+            pairs = list(product(days, weekdays))
+        return [f"0 0 {day} {','.join(map(str, self.months))} {weekday}" for day, weekday in pairs]
+
+
+def _terms(plain: tuple[int, ...], size: int, special: tuple[str, ...]) -> list[str]:
+    if len(plain) == size:
+        return ["*"]
+    return [",".join(map(str, plain)), *special] if plain else list(special)
+
+
+@lru_cache(maxsize=4096)
+def parse(expression: str) -> Cron:
+    """Raises ValueError with a message for the person who typed it."""
+    second, minute, hour, day, month, weekday, year = _seven_fields(expression.strip().lower())
+    if day == "?" and re.search("(?<![#/0-9])[0-9]", weekday):
+        raise ValueError(
+            "Beside '?', name the day (MON, TUE ...): Quartz and cron number them differently."
+        )
+    days, special_days = _split_days("*" if day == "?" else day)
+    weekdays, special_weekdays = _split_weekdays("*" if weekday == "?" else weekday)
+    return Cron(
+        seconds=_SECOND.values(second.split(",")),
+        minutes=_MINUTE.values(minute.split(",")),
+        hours=_HOUR.values(hour.split(",")),
+        days=_DAY.values(days),
+        special_days=special_days,
+        months=_MONTH.values(month.split(",")),
+        weekdays=_WEEKDAY.values(weekdays),
+        special_weekdays=special_weekdays,
+        years=() if year == "*" else _YEAR.values(year.split(",")),
+        either_day=day[0] not in "*?" and weekday[0] not in "*?",
+        fixed_time=minute[0] != "*" and hour[0] != "*",
+    )
+
+
+def _seven_fields(expression: str) -> list[str]:
+    if expression.startswith("@") and expression not in MACROS:
+        raise ValueError(f"{expression[:20]!r} is not a time. Use one of {', '.join(MACROS)}.")
+    fields = MACROS.get(expression, expression).split()
+    if not 5 <= len(fields) <= 7:
+        raise ValueError(
+            f"A cron expression has 5 fields (minute, hour, day, month, weekday); this has "
+            f"{len(fields)}. A sixth puts seconds first, and a seventh adds the year."
+        )
+    return {5: ["0", *fields, "*"], 6: [*fields, "*"], 7: fields}[len(fields)]
+
+
+def _split_days(field: str) -> tuple[list[str], tuple[str, ...]]:
+    plain, special = [], set()
+    for term in field.split(","):
+        if term in ("l", "lw"):
+            special.add("L" if term == "l" else "31W")
+        elif term.endswith("w"):
+            if (day := _DAY.value(term[:-1])) > 28:
+                raise ValueError(f"Not every month has a day {day}. For the last weekday use LW.")
+            special.add(f"{day}W")
+        else:
+            plain.append(term)
+    return plain, tuple(sorted(special))
+
+
+def _split_weekdays(field: str) -> tuple[list[str], tuple[str, ...]]:
+    plain, special = [], set()
+    for term in field.split(","):
+        if "#" in term:
+            day, nth = term.split("#", 1)
+            if nth not in ("1", "2", "3", "4", "5"):
+                raise ValueError(f"In {term[:20]!r}, the number after # must be 1 to 5.")
+            special.add(f"{_WEEKDAY.value(day) % 7}#{nth}")
+        elif len(term) > 1 and term.endswith("l"):
+            special.add(f"L{_WEEKDAY.value(term[:-1]) % 7}")
+        else:
+            plain.append(term)
+    return plain, tuple(sorted(special))

@@ -1,0 +1,152 @@
+"""A job's schedule as it is given and stored, in any of its kinds."""
+
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from portal.fields import Input, Line, Moment
+from portal.timetable import cron as crons
+from portal.timetable import words, zones
+from portal.timetable.slots import CronSlots, Grid, Slots, ever_fires
+
+# As the context of a validation: this was checked when it was saved.
+STORED = object()
+MAX_EXPRESSIONS = 48
+
+Zone = Annotated[Line, AfterValidator(zones.canonical)]
+Interval = Annotated[int, Field(ge=1, le=366 * 86400)]
+
+
+class Schedule(Input):
+    cron: str | list[str] | None = None
+    every: Interval | None = None
+    delay: Interval | None = None
+    at: Moment | None = None
+    after: Interval | None = Field(None, description="Once, this long from now. Saved as `at`.")
+    timezone: Zone = "UTC"
+    starts_at: Moment | None = None
+    ends_at: Moment | None = None
+    jitter: int = Field(0, ge=0, le=86400)
+
+    @field_validator("cron")
+    @classmethod
+    def _readable(cls, given: str | list[str] | None, info: ValidationInfo) -> Any:
+        if given is None or info.context is STORED:
+            return given
+        expressions = [given] if isinstance(given, str) else given
+        if not 1 <= len(expressions) <= MAX_EXPRESSIONS or max(map(len, expressions)) > 500:
+            raise ValueError(f"Give 1 to {MAX_EXPRESSIONS} expressions of at most 500 characters.")
+        for expression in expressions:
+            if not ever_fires(crons.parse(expression)):
+                raise ValueError("This never fires: no date fits its day, month and year.")
+        tidy = [" ".join(expression.split()) for expression in expressions]
+        return tidy[0] if isinstance(given, str) else tidy
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = (self.cron, self.every, self.delay, self.at, self.after)
+        if sum(kind is not None for kind in kinds) != 1:
+            raise ValueError("Give exactly one of cron, every, delay, at and after.")
+        if self.starts_at and self.ends_at and self.ends_at < self.starts_at:
+            raise ValueError("The last date is before the first.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _only_what_applies(self, handler):  # type: ignore[no-untyped-def]
+        # Left unannotated so that the OpenAPI document keeps this model's fields.
+        fields = {name: value for name, value in handler(self).items() if value}
+        if not self.cron and self.timezone == "UTC":
+            fields.pop("timezone", None)
+        return fields
+
+    @property
+    def expressions(self) -> list[str]:
+        return [self.cron] if isinstance(self.cron, str) else self.cron or []
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def pinned(self, now: datetime) -> Self:
+        """With "after a delay" turned into a time, so that a later edit does not restart it."""
+        if not self.after:
+            return self
+        at = now.replace(microsecond=now.microsecond // 1000 * 1000) + timedelta(seconds=self.after)
+        return self.model_copy(update={"at": at, "after": None})
+
+    def slots(self, anchor: datetime) -> Slots:
+        """Intervals count from `anchor`. A fixed delay has one slot until its anchor moves."""
+        limits = (self.starts_at, self.ends_at)
+        if self.cron:
+            return CronSlots(*limits, tuple(map(crons.parse, self.expressions)), self.zone)
+        if self.at:
+            return Grid(*limits, self.at)
+        step = timedelta(seconds=self.every or self.delay or self.after or 0)
+        first = anchor.replace(microsecond=anchor.microsecond // 1000 * 1000) + step
+        if self.starts_at and (self.every or self.starts_at > anchor):
+            first = self.starts_at
+        return Grid(*limits, first, step if self.every else None)
+
+    def upcoming(self, anchor: datetime, now: datetime, count: int) -> list[datetime]:
+        """For a fixed delay, the earliest that each can be: as if its runs took no time."""
+        slots = self.slots(anchor)
+        if self.delay and isinstance(slots, Grid):
+            step = timedelta(seconds=self.delay)
+            first = slots.first if slots.first > now else now + step
+            slots = Grid(slots.starts_at, slots.ends_at, first, step)
+        return list(islice(slots.between(now), count))
+
+    def shortest_gap(self, now: datetime) -> float | None:
+        """In seconds, or None for a one-off. For cron it is exact wherever it is under a minute."""
+        if not self.cron:
+            return self.every or self.delay
+        # Expressions that meet only on rare days must not pass for tame, so all are taken
+        # to fire every day.
+        daily = tuple(crons.parse(each).on_every_day() for each in self.expressions)
+        slots = CronSlots(None, None, daily, ZoneInfo("UTC")).between(now, now + timedelta(days=2))
+        return min((b - a).total_seconds() for a, b in pairwise(islice(slots, 3000)))
+
+    def runs_a_day(self, now: datetime) -> float:
+        """On the first day that it fires; for an interval, on average."""
+        if step := self.every or self.delay:
+            return 86400 / step
+        slots = self.slots(now)
+        first = slots.next(now)
+        if first is None:
+            return 0
+        midnight = first.astimezone(self.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+        start = midnight - timedelta(microseconds=1)
+        day = slots.stretch(start, start + timedelta(days=1))
+        return day.size if day else 0
+
+    def describe(self) -> str:
+        def local(moment: datetime) -> str:
+            return f"{moment.astimezone(self.zone):%-d %b %Y, %H:%M:%S}".removesuffix(":00")
+
+        if self.cron:
+            text = "; ".join(words.describe(crons.parse(each)) for each in self.expressions)
+        elif self.every:
+            text = f"every {words.duration(self.every).removeprefix('1 ')}"
+            text = text if text.count(" ") < 3 else f"every {words.duration(self.every)}"
+        elif self.delay:
+            text = f"{words.duration(self.delay)} after its last scheduled run ends"
+        elif self.at:
+            text = f"once, on {local(self.at)}"
+        else:
+            text = f"once, {words.duration(self.after or 0)} after it is saved"
+        text += f", from {local(self.starts_at)}" if self.starts_at else ""
+        text += f", until {local(self.ends_at)}" if self.ends_at else ""
+        if self.cron or self.at or self.starts_at or self.ends_at:
+            text += f" ({self.timezone})"
+        text += f", up to {words.duration(self.jitter)} later at random" if self.jitter else ""
+        return text[0].upper() + text[1:]

@@ -1,0 +1,167 @@
+"""The moments that a schedule yields.
+
+They come in blocks of sorted numbers (for cron, a day at a time), so that finding the next
+slot, or counting a year of slots that were a second apart, is a bisection and not a walk.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from croniter import CroniterBadDateError, croniter
+
+from portal.timetable import zones
+from portal.timetable.cron import Cron
+
+TICK = timedelta(microseconds=1)
+END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_DAY = timedelta(days=1)
+
+# A moment, and slots as milliseconds from it.
+Block = tuple[datetime, Sequence[int]]
+
+
+class Stretch(NamedTuple):
+    size: int
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Every method takes `after` as exclusive and `until` as inclusive."""
+
+    starts_at: datetime | None
+    ends_at: datetime | None
+
+    def _blocks(self, after: datetime) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def _clipped(
+        self, after: datetime, until: datetime
+    ) -> Iterator[tuple[datetime, Sequence[int], range]]:
+        after = max(after, self.starts_at - TICK) if self.starts_at else after
+        until = min(until, self.ends_at or until)
+        for base, offsets in self._blocks(after):
+            low = bisect_right(offsets, (after - base) // _MILLISECOND)
+            high = bisect_right(offsets, (until - base) // _MILLISECOND)
+            if low < high:
+                yield base, offsets, range(low, high)
+                # A gap at midnight moves a slot onto the next day's first.
+                after = base + offsets[high - 1] * _MILLISECOND
+            if high < len(offsets):
+                return
+
+    def between(self, after: datetime, until: datetime = END_OF_TIME) -> Iterator[datetime]:
+        for base, offsets, indexes in self._clipped(after, until):
+            for index in indexes:
+                yield base + offsets[index] * _MILLISECOND
+
+    def next(self, after: datetime) -> datetime | None:
+        return next(self.between(after), None)
+
+    def stretch(self, after: datetime, until: datetime) -> Stretch | None:
+        found = None
+        for base, offsets, indexes in self._clipped(after, until):
+            first, last = (base + offsets[indexes[end]] * _MILLISECOND for end in (0, -1))
+            size, first = (found.size, found.first) if found else (0, first)
+            found = Stretch(size + len(indexes), first, last)
+        return found
+
+
+@dataclass(frozen=True)
+class Grid(Slots):
+    """`first`, then one every `step`, if there is a step. It is arithmetic, so cannot drift."""
+
+    first: datetime
+    step: timedelta | None = None
+
+    def _blocks(self, after: datetime) -> Iterator[Block]:
+        end = (END_OF_TIME - self.first) // _MILLISECOND
+        yield self.first, range(0, end, self.step // _MILLISECOND) if self.step else (0,)
+
+
+@dataclass(frozen=True)
+class CronSlots(Slots):
+    crons: tuple[Cron, ...]
+    zone: ZoneInfo
+
+    def _blocks(self, after: datetime) -> Iterator[Block]:
+        day = (after - timedelta(seconds=1)).astimezone(self.zone).date()
+        while True:
+            coming = {cron: found for cron in self.crons if (found := _first_day(cron, day))}
+            if not coming:
+                return
+            day = min(coming.values())
+            yield _day(tuple(cron for cron in coming if coming[cron] == day), day, self.zone)
+            day += _DAY
+
+    def moved(self, slot: datetime) -> bool:
+        """Whether a change of the clocks put this slot at a time that the schedule lacks."""
+        wall = slot.astimezone(self.zone)
+        offset = (wall.hour * 3600 + wall.minute * 60 + wall.second) * 1000
+        return offset not in _times(self.crons)
+
+
+def ever_fires(cron: Cron) -> bool:
+    return _first_day(cron, date(1970, 1, 1)) is not None
+
+
+@lru_cache(maxsize=8192)
+def _first_day(cron: Cron, earliest: date) -> date | None:
+    """The first day from `earliest` on which this expression fires."""
+    for year in cron.years or (earliest.year,):
+        if year < earliest.year:
+            continue
+        start = datetime.combine(max(earliest, date(year, 1, 1)), time()) - timedelta(seconds=1)
+        days = []
+        for pattern in cron.day_patterns():
+            try:
+                days.append(croniter(pattern, start, day_or=False).get_next(datetime).date())
+            except CroniterBadDateError:
+                continue
+        if not days:
+            return None
+        day: date = min(days)
+        if not cron.years or day.year in cron.years:
+            return day
+    return None
+
+
+@lru_cache(maxsize=512)
+def _times(crons: tuple[Cron, ...]) -> Sequence[int]:
+    return sorted(
+        {
+            (hour * 3600 + minute * 60 + second) * 1000
+            for cron in crons
+            for hour in cron.hours
+            for minute in cron.minutes
+            for second in cron.seconds
+        }
+    )
+
+
+def _day(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
+    start, end = (datetime.combine(day, clock, zone) for clock in (time.min, time.max))
+    if start.utcoffset() == end.replace(fold=1).utcoffset():
+        return start.astimezone(UTC), _times(crons)
+    return _day_of_change(crons, day, zone)
+
+
+@lru_cache(maxsize=256)
+def _day_of_change(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
+    midnight = datetime.combine(day, time())
+    base = zones.resolve(midnight, zone)
+    moments: set[datetime] = set()
+    for cron in crons:
+        for offset in _times((cron,)):
+            wall = midnight + offset * _MILLISECOND
+            moments.update(
+                [zones.resolve(wall, zone)] if cron.fixed_time else zones.passes(wall, zone)
+            )
+    return base, sorted((moment - base) // _MILLISECOND for moment in moments)

@@ -1,0 +1,1 @@
+"""What every feature's pages and API calls share."""

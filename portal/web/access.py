@@ -1,0 +1,106 @@
+"""Who is calling, and whether their roles reach this route. A route with no rule is closed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from flask import Flask, current_app, g, request
+from flask_login import LoginManager, UserMixin, current_user, login_user
+
+from portal.accounts import credentials
+from portal.accounts.models import Role, User
+from portal.db import db
+from portal.errors import Forbidden, Unauthorized
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+API_PREFIX = "/api/v1"
+_OPEN_ENDPOINTS = {"static", "openapi.spec"}
+
+
+def allow(*roles: Role) -> Callable[[View], View]:
+    def mark(view: View) -> View:
+        view.__dict__["roles"] = frozenset(roles)
+        return view
+
+    return mark
+
+
+def public(view: View) -> View:
+    view.__dict__["roles"] = None
+    return view
+
+
+signed_in = allow(*Role)
+admins = allow(Role.ADMIN)
+developers = allow(Role.DEVELOPER, Role.ADMIN)
+managers = allow(Role.MANAGER)
+advisors = allow(Role.ADVISOR)
+desk_staff = allow(Role.ADVISOR, Role.MANAGER)
+
+
+@dataclass
+class _Session(UserMixin):  # type: ignore[misc]
+    user: User
+
+    def get_id(self) -> str:
+        return f"{self.user.id}:{self.user.session_key}"
+
+
+def _load_session(value: str) -> _Session | None:
+    user_id, _, key = value.partition(":")
+    query = sa.select(User).filter_by(id=int(user_id), session_key=key, active=True)
+    user = db.session.scalar(query)
+    return user and _Session(user)
+
+
+def start_session(user: User) -> None:
+    login_user(_Session(user))
+
+
+def in_api() -> bool:
+    return request.path.startswith(f"{API_PREFIX}/")
+
+
+def visitor() -> User | None:
+    """The API knows only tokens, and pages only cookies, so the API needs no CSRF check."""
+    if "visitor" not in g:
+        g.visitor = None  # so that an error page can still be drawn if the look-up fails
+        g.visitor = _token_holder() if in_api() else getattr(current_user, "user", None)
+    user: User | None = g.visitor
+    return user
+
+
+def actor() -> User:
+    user = visitor()
+    if user is None:
+        raise Unauthorized(
+            "Send an API token: Authorization: Bearer TOKEN." if in_api() else "Sign in first."
+        )
+    return user
+
+
+def _token_holder() -> User | None:
+    given = request.authorization
+    if given is None or given.type != "bearer":
+        return None
+    user = credentials.token_holder(given.token or "")
+    if user is None:
+        raise Unauthorized("This API token is not valid.")
+    return user
+
+
+def _check_route() -> None:
+    if request.endpoint is None or request.endpoint in _OPEN_ENDPOINTS:
+        return
+    roles = vars(current_app.view_functions[request.endpoint]).get("roles", frozenset())
+    if roles is not None and not roles & actor().roles:
+        raise Forbidden(f"This needs the role {' or '.join(sorted(roles))}.")
+
+
+def init_app(app: Flask) -> None:
+    manager = LoginManager(app, add_context_processor=False)
+    manager.user_loader(_load_session)
+    app.before_request(_check_route)
+    app.jinja_env.globals["visitor"] = visitor

@@ -1,0 +1,36 @@
+"""What every API call shares."""
+
+from functools import cache
+from typing import Any
+
+from apiflask import APIBlueprint
+from flask import Request
+from pydantic import BaseModel, ConfigDict, create_model
+
+from portal.errors import Invalid
+from portal.web.access import API_PREFIX
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class JsonRequest(Request):
+    def get_json(self, force: bool = False, silent: bool = False, cache: bool = True) -> Any:
+        """No body at all is an empty object, as many calls' bodies are optional."""
+        try:
+            return self.json_module.loads(self.get_data() or b"{}")
+        except RecursionError:
+            raise Invalid("The body is nested too deeply.") from None
+        except ValueError as error:
+            raise Invalid(f"The body is not valid JSON: {error}.") from None
+
+
+def api_blueprint(name: str) -> APIBlueprint:
+    return APIBlueprint(f"{name}_api", __name__, url_prefix=API_PREFIX, tag=name)
+
+
+@cache
+def list_of(item: type[BaseModel]) -> type[BaseModel]:
+    items = list[item]  # type: ignore[valid-type]
+    return create_model(f"{item.__name__}List", items=(items, ...), next=(str | None, None))

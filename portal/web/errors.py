@@ -1,0 +1,97 @@
+"""Every refusal and failure, as a page or as JSON."""
+
+import logging
+from urllib.parse import urlsplit
+
+from apiflask import HTTPError
+from flask import Flask, Response, jsonify, make_response, redirect, render_template, request, url_for
+from flask_limiter import RateLimitExceeded
+from flask_wtf.csrf import CSRFError
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from werkzeug.exceptions import HTTPException
+
+from portal.db import db
+from portal.errors import Refusal
+from portal.fields import explain
+from portal.web.access import in_api
+from portal.web.pages import htmx
+from portal.web.security import MAX_BODY
+
+log = logging.getLogger(__name__)
+
+_TITLES = {
+    401: "Sign in again",
+    403: "Not yours to open",
+    404: "Nothing here",
+    429: "Too fast",
+    500: "Something went wrong",
+    503: "Back in a moment",
+}
+_MESSAGES = {
+    404: "There is nothing at this address.",
+    413: f"That is too large to accept. The limit is {MAX_BODY // 2**20} MB.",
+    500: "Rota failed at this, and has logged why.",
+}
+_NOT_SHOWN_BACK = ("csrf_token", "submission", "password", "current", "value")
+
+
+def _answer(status: int, message: str, detail: dict[str, str] | None = None) -> Response:
+    if in_api():
+        response = make_response(jsonify(message=message, detail=detail or {}), status)
+        if status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+    elif status == 401 and (htmx or request.method == "GET"):
+        response = _to_sign_in()
+    else:
+        sent = request.form.items() if status != 413 else ()
+        typed = {name: text for name, text in sent if text and name not in _NOT_SHOWN_BACK}
+        title = _TITLES.get(status, "That did not go through")
+        page = render_template("error.html", title=title, message=message, typed=typed)
+        response = make_response(page, status)
+    if status in (429, 503):
+        response.headers["Retry-After"] = "60" if status == 429 else "5"
+    return response
+
+
+def _to_sign_in() -> Response:
+    if htmx:
+        address = url_for("sign_in.form", next=urlsplit(htmx.current_url or "/").path)
+        return make_response("", 401, {"HX-Redirect": address})
+    return make_response(redirect(url_for("sign_in.form", next=request.full_path.rstrip("?"))))
+
+
+def _refused(error: Refusal) -> Response:
+    return _answer(error.status, error.message, error.fields)
+
+
+def _api_error(error: HTTPError) -> Response:
+    if isinstance(error.__cause__, ValidationError):
+        return _refused(explain(error.__cause__))
+    return _answer(error.status_code, error.message or "")
+
+
+def _http_error(error: HTTPException) -> Response:
+    status = error.code or 500
+    if isinstance(error, CSRFError):
+        return _answer(400, "This form is out of date, or cookies are off. Open it afresh.")
+    if isinstance(error, RateLimitExceeded):
+        return _answer(429, error.description)
+    response = _answer(status, _MESSAGES.get(status, error.description or ""))
+    response.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
+    return response
+
+
+def _database_away(error: Exception) -> Response:
+    log.error("The database is out of reach: %s", error)
+    db.session.rollback()
+    return _answer(503, "Rota cannot reach its database just now. Try again in a moment.")
+
+
+def init_app(app: Flask) -> None:
+    app.register_error_handler(Refusal, _refused)
+    app.register_error_handler(HTTPError, _api_error)
+    app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(OperationalError, _database_away)
+    app.register_error_handler(PoolTimeout, _database_away)

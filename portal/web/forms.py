@@ -1,0 +1,63 @@
+"""What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, get_origin
+
+from flask import Response, request
+from werkzeug.datastructures import MultiDict
+
+from portal.errors import NotFound, Refusal
+from portal.fields import M, parse
+from portal.web.pages import page
+
+
+class Form:
+    def __init__(self, initial: Mapping[str, Any] | None = None, posted: bool = True) -> None:
+        """`posted` is False for a form that shares its page with the one that was sent."""
+        self.posted = posted and request.method == "POST"
+        self.values: MultiDict[str, Any] = MultiDict(request.form if self.posted else initial)
+        self.errors: dict[str, str] = {}
+        self.status = 200
+
+    def text(self, name: str) -> str:
+        value = self.values.get(name)
+        return "" if value is None else str(value)
+
+    def parse(self, model: type[M], **more: Any) -> M:
+        """For a model whose fields are named as the form's are. An empty field is left out."""
+        data: dict[str, Any] = {}
+        for name, field in model.model_fields.items():
+            if get_origin(field.annotation) is list:
+                data[name] = self.values.getlist(name)
+            elif self.text(name):
+                data[name] = self.text(name)
+        return parse(model, data | more)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If the block is refused, carry on after it with the reasons beside their fields."""
+        try:
+            yield
+        except NotFound:
+            raise
+        except Refusal as refusal:
+            self.status = refusal.status
+            for path, message in (refusal.fields or {"": refusal.message}).items():
+                self.errors.setdefault(self._field_for(path), message)
+
+    def _field_for(self, path: str) -> str:
+        """The error at "env.HOME" belongs beside the field "env"."""
+        while path not in self.values and "." in path:
+            path = path.rpartition(".")[0]
+        return path
+
+    @property
+    def loose_errors(self) -> list[str]:
+        """Those that may have no field on the page to stand beside."""
+        return [message for name, message in self.errors.items() if name not in self.values]
+
+    def page(self, template: str, **context: Any) -> Response:
+        response = page(template, **{"form": self, **context})
+        response.status_code = self.status
+        return response

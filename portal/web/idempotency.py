@@ -1,0 +1,82 @@
+"""Makes a request that is sent twice take effect once."""
+
+import hashlib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import wraps
+from typing import Any, cast
+
+import sqlalchemy as sa
+from flask import Response, make_response, request
+from sqlalchemy.orm import Mapped, mapped_column
+
+from portal.db import Model, db, lock, transaction, utcnow
+from portal.errors import Conflict
+from portal.web.access import View, visitor
+
+KEPT = timedelta(hours=24)
+
+
+class Reply(Model):
+    __tablename__ = "replies"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    request: Mapped[str]
+    status: Mapped[int]
+    headers: Mapped[dict[str, Any]]
+    body: Mapped[bytes]
+    created_at: Mapped[datetime] = mapped_column(index=True)
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@transaction()
+def _once(key: str, asked: str, act: Callable[[], Any]) -> Response:
+    """The reply is stored in the transaction of the change, so neither exists alone."""
+    lock(key)
+    now = utcnow()
+    db.session.execute(sa.delete(Reply).where(Reply.created_at < now - KEPT))
+    if reply := db.session.get(Reply, key):
+        if reply.request != asked:
+            raise Conflict("This Idempotency-Key was already used for a different request.")
+        return Response(reply.body, reply.status, reply.headers)
+    response = make_response(act())
+    db.session.add(
+        Reply(
+            key=key,
+            request=asked,
+            status=response.status_code,
+            headers=dict(response.headers),
+            body=response.get_data(),
+            created_at=now,
+        )
+    )
+    return response
+
+
+def idempotent(view: View) -> View:
+    """Honours an API call's Idempotency-Key."""
+
+    @wraps(view)
+    def wrapper(**kwargs: Any) -> Any:
+        given = request.headers.get("Idempotency-Key")
+        if not given:
+            return view(**kwargs)
+        asked = _hash(request.path, request.get_data())
+        user = visitor()
+        # Strangers may share an address, so for them the body is part of who is calling.
+        caller = user.id if user else (request.remote_addr, asked)
+        return _once(_hash(caller, given), asked, lambda: view(**kwargs))
+
+    return cast(View, wrapper)
+
+
+def once_per_form(act: Callable[[], Response]) -> Response:
+    """For a double click or a reload: each drawing of a form has its own `submission` field."""
+    if not request.form.get("submission"):
+        return act()
+    typed = [pair for pair in request.form.items(multi=True) if pair[0] != "csrf_token"]
+    key = _hash(request.path, typed)
+    return _once(key, key, act)

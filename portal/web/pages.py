@@ -1,0 +1,89 @@
+"""Rendering pages, and keeping parts of them live."""
+
+import hashlib
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import unquote, urlencode
+from zoneinfo import ZoneInfo
+
+from flask import Flask, Response, flash, g, make_response, redirect, render_template, request, url_for
+from flask_htmx import HTMX
+from jinja2_fragments import BlockNotFoundError
+from jinja2_fragments.flask import render_block
+from markupsafe import Markup
+
+from portal.fields import iso
+from portal.timetable import words, zones
+
+htmx = HTMX()
+
+
+def page(template: str, **context: Any) -> Response:
+    """The whole page or, when a live part of it polls, the block that has that part's name."""
+    if not (htmx and (htmx.target or "").startswith("live_")):
+        return make_response(render_template(template, **context))
+    try:
+        html = render_block(template, htmx.target, **context)
+    except BlockNotFoundError:
+        return make_response("", 204, {"HX-Refresh": "true"})
+    unchanged = g.get("stamp") == request.headers.get("X-Stamp")
+    return make_response("", 204) if unchanged else make_response(html)
+
+
+def go(endpoint: str, notice: str | None = None, **values: Any) -> Response:
+    if notice:
+        flash(notice)
+    return make_response(redirect(url_for(endpoint, **values), 303))
+
+
+def reader_zone() -> ZoneInfo:
+    """The browser's zone, which the pages' script leaves in a cookie."""
+    with suppress(ValueError):
+        return ZoneInfo(zones.canonical(unquote(request.cookies.get("zone", ""))))
+    return ZoneInfo("UTC")
+
+
+def _stamp(html: str) -> str:
+    # The CSRF token is signed afresh each second, which is no change.
+    steady = str(html).replace(g.get("csrf_token", "\0"), "")
+    g.stamp = stamp = hashlib.sha256(steady.encode()).hexdigest()[:16]
+    return stamp
+
+
+def _when(moment: datetime | None, style: str = "both") -> Markup:
+    """The script rewrites this in the reader's zone: "exact", "relative" or "both"."""
+    if moment is None:
+        return Markup("–")
+    text = f"{moment.astimezone(UTC):%-d %b %Y, %H:%M:%S} UTC"
+    return Markup('<time datetime="{}" data-style="{}">{}</time>').format(iso(moment), style, text)
+
+
+def _roughly(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s"
+
+
+def _with_args(**changes: Any) -> str:
+    """This page's address, with some of its query changed."""
+    args = {**request.args.to_dict(), **changes}
+    return f"{request.path}?{urlencode({name: value for name, value in args.items() if value})}"
+
+
+def init_app(app: Flask) -> None:
+    htmx.init_app(app)
+    env = app.jinja_env
+    env.trim_blocks = env.lstrip_blocks = True
+    env.filters.update(
+        when=_when, roughly=_roughly, stamp=_stamp, duration=words.duration, plural=words.plural
+    )
+    env.globals.update(with_args=_with_args, reader_zone=reader_zone, zone_names=zones.names)
+    # A global, not an import, so that a block that is rendered alone has it too.
+    env.globals["ui"] = env.get_template("ui.html").module

@@ -1,0 +1,55 @@
+"""Lists a page at a time. A page starts after a row, not at an offset, so depth costs nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import sqlalchemy as sa
+from flask import current_app, request
+from itsdangerous import BadData, URLSafeSerializer
+from pydantic import BaseModel, Field, TypeAdapter
+from pydantic_core import to_jsonable_python
+from sqlalchemy.orm import InstrumentedAttribute
+
+from portal.db import db, settings
+from portal.errors import Invalid
+
+T = TypeVar("T")
+
+
+class Paging(BaseModel):
+    limit: int = Field(50, ge=1, le=500)
+    cursor: str | None = Field(None, description="As given in the `next` of the page before.")
+
+
+@dataclass
+class Page(Generic[T]):
+    rows: Sequence[T]
+    cursor: str | None
+
+    def json(self, show: Callable[[T], Any] = lambda row: row) -> dict[str, Any]:
+        query = urlencode({**request.args.to_dict(), "cursor": self.cursor})
+        following = self.cursor and f"{settings().address()}{request.path}?{query}"
+        return {"items": [show(row) for row in self.rows], "next": following}
+
+
+def paged(
+    query: sa.Select[T], paging: Paging, *keys: InstrumentedAttribute[Any], rising: bool = False
+) -> Page[T]:
+    """`keys` order the rows, and together are unique."""
+    signer = URLSafeSerializer(current_app.config["SECRET_KEY"], salt=",".join(map(str, keys)))
+    types = [TypeAdapter(key.type.python_type) for key in keys]
+    if paging.cursor:
+        try:
+            sent = signer.loads(paging.cursor)
+        except BadData:
+            raise Invalid("This is not a cursor that this list gave out.", "cursor") from None
+        last = tuple(kind.validate_python(value) for kind, value in zip(types, sent, strict=True))
+        query = query.where(sa.tuple_(*keys) > last if rising else sa.tuple_(*keys) < last)
+    order = [key.asc() if rising else key.desc() for key in keys]
+    rows = db.session.scalars(query.order_by(*order).limit(paging.limit + 1)).all()
+    if len(rows) <= paging.limit:
+        return Page(rows, None)
+    edge = [getattr(rows[-2], key.key) for key in keys]
+    return Page(rows[:-1], signer.dumps(to_jsonable_python(edge)))

@@ -1,0 +1,79 @@
+"""Cookies, headers, proxies, size limits and rate limits."""
+
+from datetime import timedelta
+
+from flask import Flask, Response, request
+from flask_limiter import Limiter
+from flask_limiter.util import get_remote_address
+from flask_wtf.csrf import CSRFProtect
+from werkzeug.middleware.proxy_fix import ProxyFix
+from werkzeug.routing import IntegerConverter
+
+from portal.engine.broker import new_connection
+from portal.errors import Invalid
+from portal.fields import storable
+from portal.settings import Settings
+from portal.web.access import in_api
+
+MAX_BODY = 2 * 1024 * 1024
+
+csrf = CSRFProtect()
+limiter = Limiter(get_remote_address, swallow_errors=True, in_memory_fallback_enabled=True)
+
+_HEADERS = {
+    # Tabler draws its ticks and arrows with data: images.
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    # Some addresses are private links.
+    "Referrer-Policy": "same-origin",
+}
+
+
+class _Id(IntegerConverter):
+    regex = "[0-9]{1,18}"  # what a 64-bit column can be asked for
+
+
+def init_app(app: Flask, config: Settings) -> None:
+    app.config.update(
+        SECRET_KEY=config.key(),
+        SESSION_COOKIE_NAME="rota",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=config.address().startswith("https:"),
+        PERMANENT_SESSION_LIFETIME=timedelta(days=14),
+        # A poll that was under way at sign-out must not put the old cookie back.
+        SESSION_REFRESH_EACH_REQUEST=False,
+        MAX_CONTENT_LENGTH=MAX_BODY,
+        MAX_FORM_MEMORY_SIZE=MAX_BODY,
+        WTF_CSRF_CHECK_DEFAULT=False,
+        # A form may stay open for hours, and a proxy may change the Host header.
+        WTF_CSRF_TIME_LIMIT=None,
+        WTF_CSRF_SSL_STRICT=False,
+        RATELIMIT_STORAGE_URI="redis://",
+        RATELIMIT_STORAGE_OPTIONS={
+            "connection_pool": new_connection(config.redis()).connection_pool
+        },
+    )
+    app.url_map.converters["int"] = _Id
+    if hops := config.trusted_proxies:
+        app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=hops)  # type: ignore[method-assign]
+    csrf.init_app(app)
+    limiter.init_app(app)
+    app.before_request(_check_request)
+    app.after_request(_add_headers)
+
+
+def _check_request() -> None:
+    try:
+        storable("".join([request.path, *request.args.values()]))
+    except ValueError as error:
+        raise Invalid(f"The address is not valid. {error}") from None
+    if request.endpoint and not in_api():
+        csrf.protect()
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    # Not no-store: with that, the Back button would lose what was typed into a form.
+    response.headers.setdefault("Cache-Control", "private, no-cache")
+    return response

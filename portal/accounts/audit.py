@@ -6,8 +6,12 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.accounts.models import User
+from pydantic import BaseModel, Field
+
+from portal.accounts import access
+from portal.accounts.models import Role, Team, User
 from portal.db import Model, db
+from portal.fields import Line, Moment
 
 COMMAND_LINE = "command line"
 
@@ -47,3 +51,35 @@ def record(
             job_id=job_id,
         )
     )
+
+
+class Filter(BaseModel):
+    who: Line = ""
+    what: Line = Field("", description="Text in the action, its subject or its detail.")
+    team: Line = ""
+    job: uuid.UUID | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+def search(reader: User, given: Filter) -> sa.Select[Entry]:
+    """An admin reads all of it, a developer their teams' part, and a manager the desk's."""
+    query = sa.select(Entry)
+    if not reader.is_admin:
+        seen = Entry.team_id.in_([team.id for team in access.teams_of(reader)])
+        desk = Entry.action.startswith("desk.") if Role.MANAGER in reader.roles else sa.false()
+        query = query.where(seen | desk)
+    if given.who:
+        query = query.where(Entry.actor.icontains(given.who, autoescape=True))
+    if given.what:
+        columns = (Entry.action, Entry.subject, Entry.detail)
+        query = query.where(sa.or_(*(c.icontains(given.what, autoescape=True) for c in columns)))
+    if given.team:
+        query = query.join(Team).where(Team.name == given.team.lower())
+    if given.job:
+        query = query.where(Entry.job_id == given.job)
+    if given.since:
+        query = query.where(Entry.at >= given.since)
+    if given.until:
+        query = query.where(Entry.at <= given.until)
+    return query

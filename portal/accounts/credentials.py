@@ -14,7 +14,7 @@ from pydantic import Field
 from portal.accounts import audit
 from portal.accounts.models import Link, Token, User
 from portal.db import db, settings, transaction
-from portal.errors import Invalid, NotFound
+from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Name, Text
 
 LINK_LIFE = timedelta(days=7)
@@ -113,6 +113,8 @@ def accept_link(secret: str, given: Welcome, now: datetime) -> User:
 
 @transaction()
 def create_token(actor: User | str, user: User, given: NewToken, now: datetime) -> str:
+    if not user.active:
+        raise Conflict(f"The account for {user.email} is deactivated.")
     secret = f"rota_{secrets.token_urlsafe(32)}"
     db.session.add(Token(user_id=user.id, label=given.label, digest=digest(secret), created_at=now))
     audit.record(actor, "token.created", user.email, now, given.label)

@@ -7,6 +7,9 @@ from contextlib import suppress
 
 import psutil
 
+# Seconds from TERM to KILL.
+KILL_AFTER = 10
+
 
 def members(leaders: Collection[int]) -> set[psutil.Process]:
     """The living processes in these leaders' sessions, and their descendants in any session."""

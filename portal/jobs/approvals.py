@@ -7,12 +7,13 @@ from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
 from portal.db import Model, db
-from portal.jobs.models import Job
+from portal.errors import Conflict
+from portal.jobs.models import Job, Version
 from portal.jobs.spec import JobSpec
 from portal.timetable.words import plural
 
@@ -99,5 +100,23 @@ def supersede(now: datetime, **subject: Any) -> None:
     db.session.execute(pending.values(verdict=Verdict.SUPERSEDED, decided_at=now, sealed=None))
 
 
-def for_version(job: Job, number: int) -> Approval | None:
-    return db.session.scalar(sa.select(Approval).filter_by(job_id=job.id, version=number))
+def latest_for(job: Job) -> Approval | None:
+    """The request for the job's newest version, if that needed one."""
+    newest = sa.select(sa.func.max(Version.number)).filter_by(job_id=job.id).scalar_subquery()
+    return db.session.scalar(sa.select(Approval).filter_by(job_id=job.id, version=newest))
+
+
+def waiting_version(job: Job, number: int | None) -> Approval:
+    approval = latest_for(job)
+    if approval is None or approval.verdict is not Verdict.PENDING:
+        raise Conflict("No version of this job waits for approval.")
+    if number not in (None, approval.version):
+        raise Conflict(f"The version that waits is {approval.version}, not {number}.")
+    return approval
+
+
+def visible_to(user: User) -> sa.Select[Approval]:
+    query = sa.select(Approval).options(
+        joinedload(Approval.team), joinedload(Approval.job), joinedload(Approval.asker)
+    )
+    return query.where(Approval.team_id.in_([team.id for team in access.teams_of(user)]))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from portal.jobs.spec import JobSpec
+from portal.jobs.spec import LENGTHS, JobSpec
+from portal.timetable.words import duration
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,11 @@ def _flat(spec: JobSpec | None) -> dict[str, Any]:
         return {}
     fields = spec.model_dump(mode="json")
     call = {f"http {name}": value for name, value in (fields.pop("http") or {}).items()}
-    schedule = spec.schedule and [spec.schedule.describe(), *spec.schedule.expressions]
-    return fields | call | {"schedule": "\n".join(schedule or ["On demand only"])}
+    schedule = [spec.when_words, *(spec.schedule.expressions if spec.schedule else ())]
+    lengths = {
+        name: "no limit" if fields[name] is None else duration(fields[name]) for name in LENGTHS
+    }
+    return fields | call | lengths | {"schedule": "\n".join(schedule)}
 
 
 def _lines(value: Any) -> list[str]:
@@ -28,7 +32,9 @@ def _lines(value: Any) -> list[str]:
         return [f"{name}={text}" for name, text in value.items()]
     if isinstance(value, str):
         return value.split("\n") if value else []
-    return [] if value == [] else ["none" if value is None else json.dumps(value)]
+    if isinstance(value, list):
+        return [", ".join(map(str, value))] if value else []
+    return [] if value is None else [json.dumps(value)]
 
 
 def between(old: JobSpec | None, new: JobSpec) -> list[Difference]:

@@ -1,5 +1,6 @@
 """Pausing, resuming, deleting and undeleting."""
 
+import uuid
 from datetime import datetime
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts.models import User
-from portal.db import db, transaction
+from portal.db import db, get, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
 from portal.jobs import editing
@@ -15,6 +16,8 @@ from portal.jobs.spec import JobName
 from portal.jobs.models import Job, JobState, lock_jobs
 from portal.runs import replanning
 from portal.timetable.slots import TICK
+
+MAX_BULK = 500
 
 
 class Pause(Input):
@@ -52,6 +55,19 @@ def resume(actor: User, job: Job, now: datetime) -> None:
     _hold_undeleted(actor, job)
     if job.state is JobState.PAUSED:
         _resume(actor.email, job, now)
+
+
+@transaction()
+def pause_or_resume_all(actor: User, ids: list[uuid.UUID], given: Pause | None, now: datetime) -> None:
+    """All of them or none. With no `given`, they are resumed."""
+    if not 1 <= len(ids) <= MAX_BULK:
+        raise Invalid(f"Choose from 1 to {MAX_BULK} jobs.")
+    lock_jobs(ids)
+    for job in (get(Job, job_id, "job") for job_id in dict.fromkeys(ids)):
+        if given:
+            pause(actor, job, given, now)
+        else:
+            resume(actor, job, now)
 
 
 def _resume(who: str, job: Job, now: datetime) -> None:

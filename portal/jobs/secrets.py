@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from sqlalchemy.orm import Mapped, mapped_column, selectinload
+from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
 
 from portal.accounts import access, audit
 from portal.accounts.models import Team, User
@@ -33,6 +33,8 @@ class Secret(Model):
     set_by: Mapped[str]
     set_at: Mapped[datetime]
 
+    team: Mapped[Team] = relationship()
+
 
 class NewSecret(Input):
     name: VariableName
@@ -44,9 +46,9 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(key))
 
 
-def of_team(team_id: int) -> Sequence[Secret]:
-    query = sa.select(Secret).filter_by(team_id=team_id).order_by(Secret.name)
-    return db.session.scalars(query).all()
+def of_teams(teams: Sequence[Team]) -> Sequence[Secret]:
+    query = sa.select(Secret).where(Secret.team_id.in_([team.id for team in teams]))
+    return db.session.scalars(query.order_by(Secret.team_id, Secret.name)).all()
 
 
 @transaction()

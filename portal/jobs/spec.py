@@ -17,6 +17,7 @@ MAX_COMMAND = 100_000
 MAX_ENV = 100_000
 MAX_BODY = 500_000
 DAY = 86400
+LENGTHS = ("timeout", "retry_delay", "max_late")  # the fields that are in seconds
 CALLBACK = "callback_url"
 PLACEHOLDER = re.compile(rf"\{{\{{\s*(?:secrets\.(\w+)|{CALLBACK})\s*\}}\}}")
 
@@ -154,6 +155,10 @@ class JobSpec(Input):
     @classmethod
     def stored(cls, data: dict[str, Any]) -> Self:
         return cls.model_validate(data, context=STORED)
+
+    @property
+    def when_words(self) -> str:
+        return self.schedule.describe() if self.schedule else "On demand only"
 
     @property
     def secret_names(self) -> set[str]:

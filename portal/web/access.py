@@ -9,6 +9,7 @@ from flask import Flask, current_app, g, request
 from flask_login import LoginManager, UserMixin, current_user, login_user
 
 from portal.accounts import credentials
+from portal.accounts.access import acts_for
 from portal.accounts.models import Role, User
 from portal.db import db
 from portal.errors import Forbidden, Unauthorized
@@ -91,10 +92,21 @@ def _token_holder() -> User | None:
     return user
 
 
+def _roles_for(endpoint: str) -> frozenset[Role] | None:
+    roles: frozenset[Role] | None
+    roles = vars(current_app.view_functions[endpoint]).get("roles", frozenset())
+    return roles
+
+
+def may_open(endpoint: str) -> bool:
+    roles, user = _roles_for(endpoint), visitor()
+    return roles is None or bool(user and roles & user.roles)
+
+
 def _check_route() -> None:
     if request.endpoint is None or request.endpoint in _OPEN_ENDPOINTS:
         return
-    roles = vars(current_app.view_functions[request.endpoint]).get("roles", frozenset())
+    roles = _roles_for(request.endpoint)
     if roles is not None and not roles & actor().roles:
         raise Forbidden(f"This needs the role {' or '.join(sorted(roles))}.")
 
@@ -103,4 +115,4 @@ def init_app(app: Flask) -> None:
     manager = LoginManager(app, add_context_processor=False)
     manager.user_loader(_load_session)
     app.before_request(_check_route)
-    app.jinja_env.globals["visitor"] = visitor
+    app.jinja_env.globals.update(visitor=visitor, may_open=may_open, acts_for=acts_for)

@@ -1,15 +1,20 @@
 """What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from zoneinfo import ZoneInfo
 from contextlib import contextmanager
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_origin
 
 from flask import Response, request
 from werkzeug.datastructures import MultiDict
 
-from portal.errors import NotFound, Refusal
+from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
-from portal.web.pages import page
+from portal.timetable import typed
+from portal.web.pages import page, reader_zone
+
+T = TypeVar("T")
 
 
 class Form:
@@ -32,7 +37,31 @@ class Form:
                 data[name] = self.values.getlist(name)
             elif self.text(name):
                 data[name] = self.text(name)
-        return parse(model, data | more)
+        data |= more
+        return parse(model, {name: value for name, value in data.items() if value is not None})
+
+    def read(self, name: str, convert: Callable[[str], T]) -> T | None:
+        """A field that needs reading before a model can check it; None if it is empty."""
+        text = self.text(name)
+        try:
+            return convert(text) if text.strip() else None
+        except ValueError as error:
+            raise Invalid(str(error), name) from None
+
+    def moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
+        return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))
+
+    def seconds(self, name: str) -> float | None:
+        return self.read(name, typed.seconds)
+
+    @classmethod
+    def blank(cls) -> "Form":
+        return cls(posted=False)
+
+    @classmethod
+    def from_query(cls) -> "Form":
+        """A filter, which is sent by GET."""
+        return cls(request.args, posted=False)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

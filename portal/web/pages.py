@@ -1,6 +1,7 @@
 """Rendering pages, and keeping parts of them live."""
 
 import hashlib
+import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -44,9 +45,13 @@ def reader_zone() -> ZoneInfo:
     return ZoneInfo("UTC")
 
 
+def _nonce() -> str:
+    return str(g.setdefault("nonce", secrets.token_urlsafe(16)))
+
+
 def _stamp(html: str) -> str:
-    # The CSRF token is signed afresh each second, which is no change.
-    steady = str(html).replace(g.get("csrf_token", "\0"), "")
+    # These two differ from one drawing to the next, which is no change.
+    steady = str(html).replace(g.get("csrf_token", "\0"), "").replace(_nonce(), "")
     g.stamp = stamp = hashlib.sha256(steady.encode()).hexdigest()[:16]
     return stamp
 
@@ -84,6 +89,7 @@ def init_app(app: Flask) -> None:
     env.filters.update(
         when=_when, roughly=_roughly, stamp=_stamp, duration=words.duration, plural=words.plural
     )
+    env.globals["nonce"] = _nonce
     env.globals.update(with_args=_with_args, reader_zone=reader_zone, zone_names=zones.names)
     # A global, not an import, so that a block that is rendered alone has it too.
     env.globals["ui"] = env.get_template("ui.html").module

@@ -18,7 +18,6 @@ from portal.runs.execution import shell
 from portal.runs.execution.payload import Payload
 from portal.runs.models import State
 
-KILL_AFTER = 10
 _LOOK_EVERY = 0.1
 
 
@@ -109,7 +108,7 @@ class Commands:
         leader, exited = command.process.pid, command.process.poll() is not None
         if command.tree is None and command.stopped and not exited:
             command.tree = trees.signal_trees({leader}, signal.SIGTERM)
-            command.kill_at = time.monotonic() + KILL_AFTER
+            command.kill_at = time.monotonic() + trees.KILL_AFTER
         elif command.tree is not None:
             if time.monotonic() >= command.kill_at:
                 trees.signal_trees({leader}, signal.SIGKILL, command.tree)

@@ -1,0 +1,88 @@
+"""The audit trail: a page, a CSV file and an API list, with the same filters."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+
+from portal.accounts import access, audit
+from portal.accounts.audit import Entry
+from portal.accounts.models import Role
+from portal.db import db
+from portal.fields import Moment, iso
+from portal.jobs.finding import own_job
+from portal.web.access import actor, allow, developers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.downloads import csv_download
+from portal.web.forms import Form
+from portal.web.paging import Paging, paged
+
+blueprint = Blueprint("audit", __name__)
+api = api_blueprint("audit")
+
+readers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+
+
+class AuditEntry(Output):
+    id: int
+    at: Moment
+    actor: str
+    action: str
+    subject: str
+    detail: str
+    job_id: uuid.UUID | None
+
+
+class AuditQuery(audit.Filter, Paging):
+    pass
+
+
+def _asked(form: Form) -> AuditQuery:
+    return form.parse(AuditQuery, since=form.moment("since"), until=form.moment("until"))
+
+
+def _export(query: sa.Select[Entry]) -> Response:
+    def rows() -> Iterator[list[str]]:
+        for e in db.session.scalars(query.order_by(Entry.id).execution_options(yield_per=1000)):
+            yield [iso(e.at), e.actor, e.action, e.subject, e.detail]
+
+    return csv_download("audit.csv", ["when", "who", "action", "subject", "detail"], rows())
+
+
+@blueprint.get("/audit")
+@readers
+def index() -> Response:
+    form, found = Form.from_query(), None
+    with form.attempt():
+        asked = _asked(form)
+        query = audit.search(actor(), asked)
+        if form.text("export"):
+            return _export(query)
+        found = paged(query, asked, Entry.id)
+    return form.page("accounts/audit.html", found=found, teams=access.teams_of(actor()))
+
+
+@api.get("/audit")
+@readers
+@api.input(AuditQuery, location="query", arg_name="asked")
+@api.output(list_of(AuditEntry))
+def list_entries(asked: AuditQuery) -> dict[str, Any]:
+    return paged(audit.search(actor(), asked), asked, Entry.id).json()
+
+
+@api.get("/audit.csv")
+@readers
+@api.input(audit.Filter, location="query", arg_name="asked")
+def export_entries(asked: audit.Filter) -> Response:
+    return _export(audit.search(actor(), asked))
+
+
+@api.get("/jobs/<uuid:job_id>/audit")
+@developers
+@api.input(Paging, location="query", arg_name="paging")
+@api.output(list_of(AuditEntry))
+def list_entries_of_job(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
+    job = own_job(actor(), job_id)
+    return paged(audit.search(actor(), audit.Filter(job=job.id)), paging, Entry.id).json()

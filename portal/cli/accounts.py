@@ -1,0 +1,49 @@
+from typing import Any
+
+import click
+
+from portal.accounts import credentials, people, teams
+from portal.accounts.audit import COMMAND_LINE
+from portal.cli.context import application
+from portal.db import transaction, utcnow
+from portal.errors import NotFound
+from portal.fields import parse
+
+
+def add_user(fields: dict[str, Any], password: str | None) -> None:
+    # Whoever runs this command can already read the data, so a notice stands for the question.
+    person = parse(people.NewPerson, fields | {"trust": True})
+    if password is not None:
+        password = parse(credentials.NewPassword, {"password": password}).password
+    with application():
+        with transaction():
+            user = people.add(COMMAND_LINE, person, utcnow(), password)
+            link = None if password else people.reset_link(COMMAND_LINE, user, utcnow())
+        for team in user.teams:
+            affected = team.members if user.is_admin else [user]
+            if team.trusted and not all(member.is_admin for member in affected):
+                click.echo(f"Notice: {teams.trust_warning(team, affected)}", err=True)
+        click.echo(link or f"Added {user.email}.")
+
+
+def reset_user(email: str) -> None:
+    with application():
+        click.echo(people.reset_link(COMMAND_LINE, people.by_email(email), utcnow()))
+
+
+def grant_team(name: str, pool: str, account: str | None) -> None:
+    given = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
+    with application():
+        team = teams.by_name(name.strip().lower())
+        if team is None:
+            raise NotFound(f"There is no team {name!r}.")
+        teams.grant(COMMAND_LINE, team, given, utcnow())
+        if account is None:
+            click.echo(f"Notice: {teams.trust_warning(team, team.members)}", err=True)
+        click.echo(f"The team {team.name} may run commands in the pool {given.pool}.")
+
+
+def create_token(email: str) -> None:
+    with application():
+        label = credentials.NewToken(label="Made on the command line")
+        click.echo(credentials.create_token(COMMAND_LINE, people.by_email(email), label, utcnow()))

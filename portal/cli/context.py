@@ -1,0 +1,59 @@
+"""What a command needs before it can touch the database."""
+
+import logging
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flask import Flask
+from sqlalchemy.exc import DatabaseError
+
+from portal import migrations
+from portal.db import connect, db, on_sqlite
+from portal.errors import Refusal
+from portal.settings import load
+
+
+@contextmanager
+def application(migrate: bool = False) -> Iterator[Flask]:
+    """An application with no pages."""
+    app = connect(Flask("portal"), load())
+    migrations.init_app(app)
+    with app.app_context():
+        prepare_database(migrate)
+        yield app
+        db.session.remove()
+        db.engine.dispose()
+
+
+def prepare_database(migrate: bool = False) -> None:
+    """SQLite is migrated on sight. A shared database waits to be told, as others may be using it."""
+    try:
+        if migrations.is_current():
+            return
+        if not (migrate or on_sqlite()):
+            raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
+        migrations.upgrade()
+    except DatabaseError as error:
+        raise Refusal(f"Cannot use the database: {str(error.orig).splitlines()[0]}") from error
+
+
+def start_logging(part: str) -> None:
+    logging.basicConfig(format=f"%(asctime)s {part} %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("portal").setLevel(logging.INFO)
+
+
+class StopSignals:
+    """Counts the signals that ask a process to stop."""
+
+    def __init__(self) -> None:
+        self.received: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under nohup, a hang-up stays ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, lambda received, _: self.received.append(received))
+
+    def wait(self) -> None:
+        while not self.received:
+            time.sleep(0.2)

@@ -1,0 +1,37 @@
+"""The Redis that `rota up` brings: no port, no files, and for its owner alone."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from portal.engine.programs import redis_server
+from portal.settings import Settings
+
+
+@contextmanager
+def prepared(config: Settings) -> Iterator[list[str]]:
+    """Gives the command that starts it.
+
+    A socket's path may be only about 100 bytes long, so the socket lies in a short private
+    folder, and the data folder has a link to it.
+    """
+    program, link = redis_server(), config.file("redis.sock")
+    _remove(link)
+    folder = Path(tempfile.mkdtemp(prefix="rota-", dir="/tmp"))
+    link.symlink_to(folder / "redis.sock")
+    try:
+        yield [
+            *(program, "--port", "0", "--save", "", "--dir", str(folder), "--logfile", "/dev/null"),
+            *("--unixsocket", str(link.resolve()), "--unixsocketperm", "700"),
+        ]
+    finally:
+        _remove(link)
+
+
+def _remove(link: Path) -> None:
+    if link.is_symlink():
+        with suppress(OSError):
+            link.resolve().unlink(missing_ok=True)
+            link.resolve().parent.rmdir()
+        link.unlink()

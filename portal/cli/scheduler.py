@@ -1,0 +1,13 @@
+"""`rota scheduler`. Any number may run: they share the work, and none leads."""
+
+from portal.cli.service import service
+from portal.engine import broker
+from portal.engine.heartbeats import Kind
+from portal.runs import duties
+
+
+def run() -> None:
+    with service(Kind.SCHEDULER) as (loops, heartbeat, signals):
+        loops.start("timers", broker.timers().fire_due)
+        duties.start_scheduling(loops, heartbeat)
+        signals.wait()

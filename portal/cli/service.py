@@ -1,0 +1,39 @@
+"""What a scheduler and a worker share: a heartbeat, loops, and a clean end."""
+
+import gc
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from sqlalchemy.exc import OperationalError
+
+from portal.cli.context import StopSignals, application, start_logging
+from portal.db import db, settings
+from portal.engine import heartbeats
+from portal.engine.heartbeats import Heartbeat, Kind
+from portal.engine.loops import Loops
+from portal.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def service(
+    kind: Kind, pools: Sequence[str] = (), capacity: int = 0
+) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
+    start_logging(kind)
+    signals = StopSignals()
+    with application() as app:
+        if not settings().redis_url and not settings().file("redis.sock").is_symlink():
+            raise Refusal("Set REDIS_URL, or use `rota up`, which brings a Redis of its own.")
+        heartbeats.check_key()
+        heartbeat, loops = Heartbeat(kind, pools, capacity), Loops(app)
+        heartbeat.beat()
+        db.session.remove()
+        loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
+        gc.freeze()  # or each full collection walks every imported module, and a run starts late
+        log.debug("Started as %s", heartbeat.id)
+        yield loops, heartbeat, signals
+        loops.stop()
+        with suppress(OperationalError):
+            heartbeat.retire()

@@ -1,0 +1,128 @@
+"""`rota up`: every part of Rota on one machine."""
+
+import fcntl
+import os
+import shlex
+import shutil
+import signal
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+import platformdirs
+
+from portal.accounts import credentials, people
+from portal.cli import private_redis
+from portal.cli.context import StopSignals, application, start_logging
+from portal.cli.sockets import listen
+from portal.cli.supervisor import Part
+from portal.db import utcnow
+from portal.engine import heartbeats
+from portal.engine.guardian import Guardian
+from portal.engine.trees import KILL_AFTER
+from portal.errors import Refusal
+from portal.settings import Settings, load
+
+# Seconds that Ctrl-C leaves running jobs. SIGTERM waits for them however long they take.
+CTRL_C_GRACE = 5
+
+
+def run(host: str, capacity: int, demo: bool) -> None:
+    start_logging("up")
+    if demo:
+        os.environ.setdefault("ROTA_DATA", str(platformdirs.user_data_path("rota-demo")))
+    config = load()
+    with ExitStack() as stack:
+        _lock(config, stack)
+        server = stack.enter_context(listen(host, config.port))
+        config.file("address").write_text(_address(host, config.port))
+        redis = None if config.redis_url else stack.enter_context(private_redis.prepared(config))
+        welcome = _prepare(demo)
+
+        signals, guardian = StopSignals(), Guardian()
+        stack.callback(guardian.close)
+        rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
+        base = [Part("Redis", redis, guardian)] if redis else []
+        worker = Part("worker", [*rota, "worker", "--capacity", str(capacity)], guardian)
+        scheduler = Part("scheduler", [*rota, "scheduler"], guardian)
+        web = Part("web server", [*rota, "web", "--fd", str(fd)], guardian, [fd])
+        parts = [*base, worker, scheduler, web]
+        _announce(config, welcome)
+        while not signals.received:
+            for part in parts:
+                part.keep_up()
+            time.sleep(0.2)
+
+        _drain(worker, signals)
+        for group in ([worker, scheduler, web], base):
+            for part in group:
+                part.ask_to_stop()
+            for part in group:
+                part.finish()
+
+
+def _lock(config: Settings, stack: ExitStack) -> None:
+    lock = stack.enter_context(config.file("lock").open("w"))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Refusal(f"Rota is already running on {config.data}, at {config.address()}.") from None
+
+
+def _address(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
+
+
+def _prepare(demo: bool) -> list[str]:
+    """Migrates, and returns what to tell the user of signing in."""
+    with application(migrate=True):
+        heartbeats.check_key()
+        if demo:
+            from portal.cli import demo as sample
+
+            return sample.load(utcnow())
+        if people.admin_exists():
+            return []
+        link = credentials.new_link(None, utcnow())
+        return ["Make the first admin with this one-time link:", f"  {link}"]
+
+
+def _announce(config: Settings, welcome: list[str]) -> None:
+    program = Path(sys.executable).with_name("rota")
+    found = shutil.which("rota")
+    call = "rota" if found and Path(found) == program else shlex.quote(str(program))
+    if not program.exists():
+        call = f"{shlex.quote(sys.executable)} -m portal"
+    if config.data != platformdirs.user_data_path("rota"):
+        call = f"ROTA_DATA={shlex.quote(str(config.data))} {call}"
+    lines = [
+        f"Rota is running at {config.address()}",
+        f"Data folder:  {config.data}",
+        f"Command line: {call} --help",
+        *(["", *welcome] if welcome else []),
+        "",
+        "Ctrl-C stops it.",
+    ]
+    click.echo("\n".join(["", *lines]))
+
+
+def _drain(worker: Part, signals: StopSignals) -> None:
+    """The portal stays up meanwhile, so that people can see what is being waited for."""
+    worker.ask_to_stop()
+    patient = signals.received[0] == signal.SIGTERM
+    began, hurried = time.monotonic(), False
+    while worker.running:
+        waited = time.monotonic() - began
+        # make passes a signal on as well as the terminal, so an echo of the first is no second.
+        if waited < 0.2:
+            del signals.received[1:]
+        if not hurried and (len(signals.received) > 1 or (not patient and waited > CTRL_C_GRACE)):
+            worker.ask_to_stop()
+            began, hurried = time.monotonic(), True
+        elif hurried and waited > KILL_AFTER + 5:
+            return  # it cannot reach the database, and its runs will show as lost
+        time.sleep(0.05)

@@ -1,0 +1,43 @@
+"""`rota worker`. The first signal drains it, and a second cancels its runs."""
+
+import logging
+import resource
+import time
+from collections.abc import Sequence
+
+from portal.accounts.models import DEFAULT_POOL
+from portal.accounts.teams import NewGrant
+from portal.cli.service import service
+from portal.desk import dispatch
+from portal.engine.heartbeats import Kind
+from portal.fields import parse
+from portal.runs.execution.runner import Runner
+
+log = logging.getLogger(__name__)
+
+
+def run(capacity: int, named: Sequence[str]) -> None:
+    pools = [parse(NewGrant, {"pool": name}).pool for name in named] or [DEFAULT_POOL]
+    _allow_open_files(4 * capacity + 256)
+    with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
+        runner = Runner(heartbeat.id, pools, capacity)
+        runner.start(loops)
+        dispatch.start(loops)
+        signals.wait()
+
+        heartbeat.draining = True
+        runner.drain()
+        if going := [payload.work for payload in runner.held.copy().values() if not payload.outcome]:
+            names = ", ".join(f"{work.run_id} ({work.spec.name})" for work in going)
+            log.info("Waiting for these runs; a second signal cancels them: %s", names)
+        while runner.held:
+            if len(signals.received) > 1:
+                runner.cancel_all("Cancelled because its worker was stopped.")
+            time.sleep(0.05)
+    runner.close()
+
+
+def _allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard >= 0 else count, hard))

@@ -1,0 +1,1 @@
+"""The line of customers' queries, and the advisors who answer them."""

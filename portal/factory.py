@@ -1,0 +1,61 @@
+"""Builds the Flask application from the features."""
+
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from pkgutil import iter_modules
+
+from apiflask import APIFlask
+from flask import Blueprint
+
+from portal import migrations
+from portal.db import connect
+from portal.settings import Settings, load
+from portal.web import access, errors, health, navigation, pages, security
+from portal.web.api import JsonRequest
+
+FEATURES = ("accounts", "jobs", "runs", "desk")
+
+
+def _folder(name: str) -> str:
+    """A wheel has it inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    return str(package / name if (package / name).is_dir() else package.parent / name)
+
+
+def create_app(config: Settings | None = None) -> APIFlask:
+    config = config or load()
+    app = APIFlask(
+        "portal",
+        title="Rota",
+        version=version("rota"),
+        spec_path=f"{access.API_PREFIX}/openapi.json",
+        docs_path=None,
+        json_errors=False,
+        template_folder=_folder("templates"),
+        static_folder=_folder("static"),
+    )
+    app.request_class = JsonRequest
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    connect(app, config)
+    migrations.init_app(app)
+    access.init_app(app)
+    security.init_app(app, config)
+    navigation.init_app(app)
+    errors.init_app(app)
+    app.register_blueprint(health.blueprint)
+    for blueprint in _blueprints():
+        app.register_blueprint(blueprint)
+    pages.init_app(app)
+    return app
+
+
+def _blueprints() -> list[Blueprint]:
+    """A module in a feature's views/ may have a `blueprint` of pages, an `api`, or both."""
+    found = []
+    for feature in FEATURES:
+        views = import_module(f"portal.{feature}.views")
+        for module in iter_modules(views.__path__, f"{views.__name__}."):
+            names = vars(import_module(module.name))
+            found += [names[name] for name in ("blueprint", "api") if name in names]
+    return found

@@ -1,0 +1,115 @@
+"""The job form: new, copy and edit."""
+
+import uuid
+from typing import Any
+
+from flask import Blueprint, Response, request
+from pydantic import create_model
+
+from portal.accounts import access
+from portal.db import utcnow
+from portal.errors import Invalid
+from portal.fields import parse
+from portal.jobs import diffs, editing, preview
+from portal.jobs.finding import own_job
+from portal.jobs.models import Job
+from portal.jobs.spec import JobSpec
+from portal.jobs.views import fields, schedule_fields
+from portal.timetable.schedule import Schedule
+from portal.web.access import actor, developers
+from portal.web.forms import Form
+from portal.web.pages import go, page, reader_zone
+
+blueprint = Blueprint("job_editor", __name__, url_prefix="/jobs")
+
+_JustSchedule = create_model("JustSchedule", schedule=(Schedule | None, None))
+
+
+def _text(spec: JobSpec) -> dict[str, Any]:
+    return fields.to_text(spec, reader_zone().key)
+
+
+def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
+    teams = access.teams_of(actor())
+    return form.page("jobs/form.html", job=job, teams=teams, **_preview(form), **context)
+
+
+def _saved(job: Job) -> Response:
+    waits = job.version != job.live_version
+    notice = f"Version {job.version} waits for approval." if waits else "Saved."
+    return go("jobs.show", notice, job_id=job.id)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@developers
+def new() -> Response:
+    own_team = actor().teams[0].name if actor().teams else None
+    if source := request.args.get("copy", type=uuid.UUID):
+        job = own_job(actor(), source)
+        initial = _text(job.current.spec) | {"name": f"{job.name} copy", "team": job.team.name}
+    else:
+        initial = _text(JobSpec.model_construct(name="")) | {"schedule": "cron", "team": own_team}
+    form = Form(initial)
+    if form.posted:
+        with form.attempt():
+            spec = parse(JobSpec, fields.from_text(form))
+            team = access.chosen_team(actor(), form.text("team") or None)
+            return _saved(editing.create(actor(), team, spec, utcnow(), bool(form.text("confirm"))))
+    return _page(form)
+
+
+@blueprint.route("/<uuid:job_id>/edit", methods=["GET", "POST"])
+@developers
+def edit(job_id: uuid.UUID) -> Response:
+    job = own_job(actor(), job_id)
+    form = Form(_text(job.current.spec) | {"version": job.version})
+    if not form.posted:
+        return _page(form, job)
+    base = editing.version_of(job, min(form.values.get("version", job.version, int), 2**31))
+    with form.attempt():
+        # A field that was not touched keeps its value exactly, even where the form's text
+        # cannot show all of it, such as a time's seconds.
+        untouched = fields.from_text(Form(_text(base.spec), posted=False))
+        typed = fields.from_text(form)
+        changes = {name: typed[name] for name in typed if typed[name] != untouched.get(name, ...)}
+        confirm = bool(form.text("confirm"))
+        try:
+            editing.edit(actor(), job, changes, utcnow(), based_on=base.number, confirm=confirm)
+        except editing.Stale:
+            _take_in(form, _text(base.spec), _text(job.current.spec))
+            form.values["version"], form.status = job.version, 409
+            return _page(form, job, theirs=diffs.between(base.spec, job.current.spec))
+        return _saved(job)
+    return _page(form, job)
+
+
+def _take_in(form: Form, base: dict[str, Any], theirs: dict[str, Any]) -> None:
+    """After a conflict, the form holds their text wherever this person changed nothing."""
+    for name, text in theirs.items():
+        if fields.lines(form.text(name)) == fields.lines(base[name]):
+            form.values[name] = text
+
+
+@blueprint.post("/preview")
+@developers
+def schedule_preview() -> Response:
+    return page("jobs/_preview.html", **_preview(Form()))
+
+
+def _preview(form: Form) -> dict[str, Any]:
+    now = utcnow()
+    try:
+        given: Any = parse(_JustSchedule, {"schedule": schedule_fields.from_text(form)})
+    except Invalid as refusal:
+        typed_nothing = not any(form.text(name) for name in refusal.fields)
+        return {"problem": None if typed_nothing else next(iter(refusal.fields.values()))}
+    if given.schedule is None:
+        return {"words": "It runs only when someone asks."}
+    coming = preview.annotated(given.schedule, given.schedule.upcoming(now, now, 3))
+    if not coming:
+        return {"problem": "This schedule has no time left in the future."}
+    return {
+        "words": given.schedule.describe(),
+        "coming": coming,
+        "cost": preview.cost(given.schedule, now),
+    }

@@ -1,0 +1,123 @@
+"""The job list, a job's page, and pausing and deleting."""
+
+import uuid
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+
+from portal.accounts import access
+from portal.accounts.models import Team
+from portal.db import db, get, utcnow
+from portal.jobs import approvals, diffs, finding, lifecycle, preview
+from portal.jobs.finding import own_job
+from portal.jobs.models import Job, Tag
+from portal.jobs.views.api import JobQuery, Several
+from portal.runs import answers, history
+from portal.runs.models import Run, State
+from portal.runs.waiting import Reasons
+from portal.timetable.words import plural
+from portal.web.access import actor, developers
+from portal.web.forms import Form
+from portal.web.pages import go, page
+from portal.web.paging import Paging, paged
+
+blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
+
+
+@blueprint.get("")
+@developers
+def index() -> Response:
+    form, now = Form.from_query(), utcnow()
+    asked = form.parse(JobQuery, limit=25)
+    found = paged(finding.search(asked), asked, Job.name_key, Job.id, rising=True)
+    return form.page(
+        "jobs/index.html",
+        found=found,
+        now=now,
+        strips=history.strips([job.id for job in found.rows], now),
+        teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
+        tags=db.session.scalars(sa.select(Tag.tag).distinct().order_by(Tag.tag).limit(200)).all(),
+    )
+
+
+@blueprint.post("/<any(pause, resume):verb>")
+@developers
+def bulk(verb: str) -> Response:
+    form = Form()
+    ids = form.parse(Several).ids
+    given = form.parse(lifecycle.Pause) if verb == "pause" else None
+    lifecycle.pause_or_resume_all(actor(), ids, given, utcnow())
+    return go("jobs.index", f"{verb.capitalize()}d {plural(len(ids), 'job')}.", **request.args)
+
+
+@blueprint.get("/<uuid:job_id>")
+@developers
+def show(job_id: uuid.UUID) -> Response:
+    job, now = get(Job, job_id, "job"), utcnow()
+    coming = preview.of_job(job, now, min(max(request.args.get("next", 3, int), 1), 500))
+    if not access.acts_for(actor(), job.team_id):
+        return page("jobs/summary.html", job=job, coming=coming)
+    # Planned slots are under "Next runs" already.
+    shown = Run.slot.is_(None) | (Run.state != State.SCHEDULED) | (Run.due_at <= now)
+    runs = sa.select(Run).where(Run.job_id == job.id, shown)
+    found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
+    started = [run for run in found.rows if run.started_at]
+    return page(
+        "jobs/show.html",
+        job=job,
+        coming=coming,
+        found=found,
+        reason=Reasons(now),
+        latest=max(started, key=lambda run: run.started_at or now, default=None),
+        approval=approvals.latest_for(job),
+        settings=diffs.between(None, job.current.spec),
+    )
+
+
+@blueprint.get("/<uuid:job_id>/why")
+@developers
+def why(job_id: uuid.UUID) -> Response:
+    job, form, answer = own_job(actor(), job_id), Form.from_query(), None
+    with form.attempt():
+        if at := form.moment("at"):
+            answer = answers.why(job, at, utcnow())
+    return form.page("jobs/why.html", job=job, answer=answer)
+
+
+@blueprint.route("/<uuid:job_id>/pause", methods=["GET", "POST"])
+@developers
+def pause(job_id: uuid.UUID) -> Response:
+    job, form = own_job(actor(), job_id), Form()
+    if form.posted:
+        with form.attempt():
+            given = form.parse(lifecycle.Pause, until=form.moment("until"))
+            lifecycle.pause(actor(), job, given, utcnow())
+            return go("jobs.show", job_id=job.id)
+    return form.page("jobs/pause.html", job=job)
+
+
+@blueprint.post("/<uuid:job_id>/resume")
+@developers
+def resume(job_id: uuid.UUID) -> Response:
+    lifecycle.resume(actor(), own_job(actor(), job_id), utcnow())
+    return go("jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id)
+
+
+@blueprint.route("/<uuid:job_id>/delete", methods=["GET", "POST"])
+@developers
+def delete(job_id: uuid.UUID) -> Response:
+    job = own_job(actor(), job_id)
+    if request.method != "POST":
+        return page("jobs/delete.html", job=job)
+    lifecycle.delete(actor(), job, utcnow())
+    return go("jobs.show", job_id=job.id)
+
+
+@blueprint.post("/<uuid:job_id>/undelete")
+@developers
+def undelete(job_id: uuid.UUID) -> Response:
+    job, form = own_job(actor(), job_id), Form()
+    with form.attempt():
+        lifecycle.undelete(actor(), job, form.parse(lifecycle.Undelete), utcnow())
+        return go("jobs.show", "Undeleted. What fell due meanwhile does not run.", job_id=job.id)
+    return form.page("jobs/undelete.html", job=job)

@@ -1,0 +1,84 @@
+"""The schedule's part of the job form."""
+
+from datetime import time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from portal.errors import Invalid
+from portal.timetable import typed, zones
+from portal.timetable.schedule import Schedule
+from portal.timetable.words import duration
+from portal.web.forms import Form
+
+
+def to_text(schedule: Schedule | None, zone: str) -> dict[str, Any]:
+    given = schedule or Schedule.model_construct(timezone=zone)
+    kinds = (kind for kind in ("cron", "every", "delay", "at") if getattr(given, kind))
+    lengths = {name: getattr(given, name) for name in ("every", "delay", "jitter")}
+    return {
+        "schedule": next(kinds, "none"),
+        "schedule.cron": "; ".join(given.expressions),
+        "schedule.timezone": given.timezone,
+        **{f"schedule.{name}": duration(value) if value else "" for name, value in lengths.items()},
+        **{
+            f"schedule.{name}": typed.local(getattr(given, name), given.zone)
+            for name in ("at", "starts_at", "ends_at")
+        },
+        "repeat": "day",
+        "repeat_time": "09:00",
+        "repeat_day": "1",
+    }
+
+
+def from_text(form: Form) -> dict[str, Any] | None:
+    kind = form.text("schedule")
+    if kind == "none":
+        return None
+    zone = ZoneInfo(form.read("schedule.timezone", zones.canonical) or "UTC")
+    value: Any
+    if kind == "common":
+        kind, value = "cron", _picked(form)
+    elif kind in ("every", "delay", "after"):
+        value = form.seconds(f"schedule.{kind}")
+    elif kind == "at":
+        value = form.moment("schedule.at", zone)
+    else:
+        found = [each for each in form.text("schedule.cron").split(";") if each.strip()]
+        kind, value = "cron", found[0] if len(found) == 1 else found or None
+    if value is None:
+        raise Invalid("Fill this in, or choose “On demand”.", f"schedule.{kind}")
+    return {
+        kind: value,
+        "timezone": zone.key,
+        "starts_at": form.moment("schedule.starts_at", zone),
+        "ends_at": form.moment("schedule.ends_at", zone),
+        "jitter": form.seconds("schedule.jitter") or 0,
+    }
+
+
+def _clock(text: str) -> time:
+    try:
+        return time.fromisoformat(text.strip().zfill(5))
+    except ValueError:
+        raise ValueError("Give a time of day, such as 09:30.") from None
+
+
+def _picked(form: Form) -> str:
+    """A common schedule, as cron."""
+    repeat = form.text("repeat")
+    if repeat in ("5", "15", "30"):
+        return f"*/{repeat} * * * *"
+    if repeat == "hour":
+        return "0 * * * *"
+    at = form.read("repeat_time", _clock)
+    if at is None:
+        raise Invalid("Fill this in.", "repeat_time")
+    weekdays = ",".join(form.values.getlist("repeat_weekdays"))
+    if repeat == "week" and not weekdays:
+        raise Invalid("Choose at least one day.", "repeat_weekdays")
+    days = {
+        "weekday": "* * MON-FRI",
+        "week": f"* * {weekdays}",
+        "month": f"{form.text('repeat_day')} * *",
+    }
+    return f"{at.minute} {at.hour} {days.get(repeat, '* * *')}"

@@ -1,0 +1,55 @@
+"""A job's versions, each as a diff from the one before."""
+
+import uuid
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from sqlalchemy.orm import joinedload
+
+from portal.db import db, utcnow
+from portal.jobs import diffs, editing
+from portal.jobs.approvals import Approval
+from portal.jobs.finding import own_job
+from portal.jobs.models import Job, Version
+from portal.web.access import actor, developers
+from portal.web.forms import Form
+from portal.web.pages import go
+from portal.web.paging import Paging, paged
+
+blueprint = Blueprint("job_versions", __name__, url_prefix="/jobs/<uuid:job_id>/versions")
+
+
+def _page(job: Job, form: Form, reverting: int | None = None) -> Response:
+    query = sa.select(Version).filter_by(job_id=job.id).options(joinedload(Version.author))
+    found = paged(query, Form.from_query().parse(Paging, limit=20), Version.number)
+    asked = db.session.scalars(sa.select(Approval).filter_by(job_id=job.id, run_id=None))
+
+    def differences(version: Version) -> list[diffs.Difference]:
+        before = db.session.get(Version, (job.id, version.number - 1))
+        return diffs.between(before and before.spec, version.spec)
+
+    return form.page(
+        "jobs/versions.html",
+        job=job,
+        found=found,
+        approvals={approval.version: approval for approval in asked},
+        differences=differences,
+        reverting=reverting,
+    )
+
+
+@blueprint.get("")
+@developers
+def index(job_id: uuid.UUID) -> Response:
+    return _page(own_job(actor(), job_id), Form())
+
+
+@blueprint.post("/<int:number>/revert")
+@developers
+def revert(job_id: uuid.UUID, number: int) -> Response:
+    job, form = own_job(actor(), job_id), Form()
+    with form.attempt():
+        editing.revert(actor(), job, number, utcnow(), bool(form.text("confirm")))
+        waits = " It waits for approval." if job.version != job.live_version else ""
+        return go("jobs.show", f"Version {job.version} is as {number} was.{waits}", job_id=job.id)
+    return _page(job, form, number)

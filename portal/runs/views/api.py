@@ -1,0 +1,215 @@
+"""The API for runs."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Response
+from pydantic import BaseModel, Field
+
+from portal.accounts import access
+from portal.db import utcnow
+from portal.fields import Moment
+from portal.jobs.finding import own_job
+from portal.runs import answers, by_hand, callbacks, history, output
+from portal.runs.history import own_run
+from portal.runs.models import Run, State, Trigger
+from portal.runs.waiting import Reasons
+from portal.web.access import actor, developers, public
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.idempotency import idempotent
+from portal.web.paging import Paging, paged
+
+api = api_blueprint("runs")
+
+
+class RunInfo(Output):
+    id: int
+    job_id: uuid.UUID
+    version: int
+    trigger: Trigger
+    state: State
+    reason: str | None
+    due_at: Moment
+    started_at: Moment | None
+    finished_at: Moment | None
+    exit_code: int | None
+    attempts: int
+    slots: int = Field(description="More than 1 for a stretch that was skipped or missed.")
+    last_slot: Moment | None
+    replay_of: int | None
+    requested_by: str | None
+    pool: str
+
+
+class AttemptInfo(Output):
+    number: int
+    worker: str
+    state: State
+    reason: str | None
+    started_at: Moment
+    finished_at: Moment | None
+    exit_code: int | None
+    progress: str | None
+
+
+class RunQuery(Paging):
+    state: State | None = None
+
+
+class WhichAttempt(BaseModel):
+    attempt: int | None = None
+
+
+class BackfillRequest(by_hand.Backfill):
+    preview: bool = Field(False, description="Only count the slots.")
+
+
+class BackfillResult(Output):
+    count: int
+    left_out: int
+    run_ids: list[int]
+
+
+class When(BaseModel):
+    at: Moment
+
+
+class WhyAnswer(Output):
+    answer: str
+    run: RunInfo | None
+    slot_before: Moment | None
+    slot_after: Moment | None
+
+
+class FieldDifference(Output):
+    field: str
+    lines: list[tuple[str, str]]
+
+
+class ChangesSinceSuccess(Output):
+    success: RunInfo | None = None
+    differences: list[FieldDifference] = Field([])
+
+
+class Reported(Output):
+    state: State
+
+
+def shown(run: Run, reasons: Reasons | None = None) -> RunInfo:
+    info = RunInfo.model_validate(run)
+    info.reason = (reasons or Reasons(utcnow()))(run)
+    return info
+
+
+def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
+    query, reasons = query.filter_by(state=asked.state) if asked.state else query, Reasons(utcnow())
+    return paged(query, asked, Run.due_at, Run.id).json(lambda run: shown(run, reasons))
+
+
+@api.post("/jobs/<uuid:job_id>/run")
+@developers
+@idempotent
+@api.input(by_hand.AdHoc, arg_name="body")
+@api.output(RunInfo, 202)
+def run_job(job_id: uuid.UUID, body: by_hand.AdHoc) -> RunInfo:
+    return shown(by_hand.run_ad_hoc(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.post("/jobs/<uuid:job_id>/backfill")
+@developers
+@idempotent
+@api.input(BackfillRequest, arg_name="body")
+@api.output(BackfillResult)
+def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult:
+    job, now = own_job(actor(), job_id), utcnow()
+    found = by_hand.preview_backfill(job, body, now)
+    ids = [] if body.preview else [run.id for run in by_hand.backfill(actor(), job, body, now)]
+    count = len(found.slots if body.preview else ids)
+    return BackfillResult(count=count, left_out=found.left_out, run_ids=ids)
+
+
+@api.get("/jobs/<uuid:job_id>/runs")
+@developers
+@api.input(RunQuery, location="query", arg_name="asked")
+@api.output(list_of(RunInfo))
+def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
+    return _listed(sa.select(Run).filter_by(job_id=own_job(actor(), job_id).id), asked)
+
+
+@api.get("/jobs/<uuid:job_id>/why")
+@developers
+@api.input(When, location="query", arg_name="asked")
+@api.output(WhyAnswer)
+def explain_time(job_id: uuid.UUID, asked: When) -> answers.Answer:
+    return answers.why(own_job(actor(), job_id), asked.at, utcnow())
+
+
+class RunsInState(RunQuery):
+    state: State = State.RUNNING
+
+
+@api.get("/runs")
+@developers
+@api.input(RunsInState, location="query", arg_name="asked")
+@api.output(list_of(RunInfo))
+def list_runs(asked: RunsInState) -> dict[str, Any]:
+    """The runs of all your teams that are in one state."""
+    teams = [team.id for team in access.teams_of(actor())]
+    return _listed(sa.select(Run).where(Run.team_id.in_(teams)), asked)
+
+
+@api.get("/runs/<int:run_id>")
+@developers
+@api.output(RunInfo)
+def read_run(run_id: int) -> RunInfo:
+    return shown(own_run(actor(), run_id))
+
+
+@api.get("/runs/<int:run_id>/attempts")
+@developers
+@api.output(list_of(AttemptInfo))
+def list_attempts(run_id: int) -> dict[str, Any]:
+    return {"items": own_run(actor(), run_id).tries[::-1]}
+
+
+@api.get("/runs/<int:run_id>/changes")
+@developers
+@api.output(ChangesSinceSuccess)
+def changes_since_success(run_id: int) -> answers.SinceSuccess | ChangesSinceSuccess:
+    return answers.since_success(own_run(actor(), run_id)) or ChangesSinceSuccess()
+
+
+@api.get("/runs/<int:run_id>/log")
+@developers
+@api.input(WhichAttempt, location="query", arg_name="asked")
+def read_log(run_id: int, asked: WhichAttempt) -> Response:
+    attempt = history.attempt_of(own_run(actor(), run_id), asked.attempt)
+    data = output.whole(attempt.id) if attempt else b""
+    return Response(data.decode(errors="replace"), mimetype="text/plain")
+
+
+@api.post("/runs/<int:run_id>/cancel")
+@developers
+@api.output(RunInfo)
+def cancel_run(run_id: int) -> RunInfo:
+    run = own_run(actor(), run_id)
+    by_hand.cancel(actor(), run, utcnow())
+    return shown(run)
+
+
+@api.post("/runs/<int:run_id>/rerun")
+@developers
+@idempotent
+@api.input(by_hand.Limited, arg_name="body")
+@api.output(RunInfo, 202)
+def rerun(run_id: int, body: by_hand.Limited) -> RunInfo:
+    return shown(by_hand.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
+
+
+@api.post("/callbacks/<key>")
+@public
+@api.input(callbacks.Report, arg_name="body")
+@api.output(Reported)
+def report_back(key: str, body: callbacks.Report) -> Run:
+    return callbacks.report(key, body, utcnow())

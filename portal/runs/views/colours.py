@@ -1,0 +1,36 @@
+"""Output as HTML, with its ANSI colours as classes: the pages allow no inline style."""
+
+import re
+
+from markupsafe import Markup, escape
+from rich.color import Color, ColorSystem
+from rich.style import Style
+from rich.text import Text
+
+_ANY_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\(?.?)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]")
+
+
+def _class(prefix: str, colour: Color | None) -> str:
+    number = colour and colour.downgrade(ColorSystem.STANDARD).number
+    return "" if number is None else f"{prefix}{number % 8}"
+
+
+def _classes(style: Style) -> str:
+    marks = [name for name in ("bold", "dim", "italic", "underline") if getattr(style, name)]
+    names = [_class("fg", style.color), _class("bg", style.bgcolor), *marks]
+    return " ".join(f"ansi-{name}" for name in names if name)
+
+
+def to_html(data: bytes) -> Markup:
+    raw = re.sub(r"\r+(?=\n|\Z)", "", data.decode(errors="replace"))
+    raw = _ANY_ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", raw)
+    text = Text.from_ansi(_CONTROL.sub("\ufffd", raw))
+    plain, parts, position = text.plain, [], 0
+    for start, end, style in text.spans:
+        if isinstance(style, Style) and start >= position:
+            coloured = Markup('<span class="{}">{}</span>').format(_classes(style), plain[start:end])
+            parts += [escape(plain[position:start]), coloured]
+            position = end
+    return Markup("").join([*parts, plain[position:]])

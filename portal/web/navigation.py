@@ -1,0 +1,43 @@
+"""The menu. A person sees an entry only if their roles open its page."""
+
+from dataclasses import dataclass
+
+from flask import Flask, request
+
+from portal.web.access import may_open
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    endpoint: str
+    also: tuple[str, ...] = ()  # other blueprints whose pages belong under it
+
+    @property
+    def current(self) -> bool:
+        return request.blueprint in (self.endpoint.partition(".")[0], *self.also)
+
+
+SECTIONS = {
+    "Scheduler": [
+        Entry("Jobs", "jobs.index", ("job_editor", "job_versions", "run_requests")),
+        Entry("Runs", "runs.index"),
+        Entry("Approvals", "approvals.index"),
+        Entry("Secrets", "secrets.index"),
+        Entry("Audit", "audit.index"),
+    ],
+    "Desk": [Entry("My work", "work.show"), Entry("Board", "board.show")],
+    "Admin": [Entry("People", "people.index"), Entry("Teams", "teams.index")],
+}
+
+
+def menu() -> dict[str, list[Entry]]:
+    allowed = {
+        section: [entry for entry in entries if may_open(entry.endpoint)]
+        for section, entries in SECTIONS.items()
+    }
+    return {section: entries for section, entries in allowed.items() if entries}
+
+
+def init_app(app: Flask) -> None:
+    app.jinja_env.globals["menu"] = menu

@@ -2,7 +2,7 @@
 
 import sys
 
-from portal.cli import main
+from portal.cli.commands import main
 
 if __name__ == "__main__":
     main(["worker", *sys.argv[1:]])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from enum import Enum
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import sqlalchemy as sa
 from flask import Flask, current_app
@@ -59,6 +59,10 @@ class Model(DeclarativeBase):
         ),
     }
 
+    def __bool__(self) -> Literal[True]:
+        """As for any object. Saying so lets mypy follow `row and row.column`."""
+        return True
+
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
     """SQLite uses such an index only if a query repeats `where` with no bound parameter."""
@@ -89,7 +93,8 @@ def connect(app: Flask, config: Settings) -> Flask:
 
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    # secure_delete, so that a customer's erased text does not linger in free pages.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     # SQLite's own lower() knows only ASCII, which would make searches differ from PostgreSQL's.
     connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)

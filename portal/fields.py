@@ -89,6 +89,11 @@ Email = Annotated[Line, Field(max_length=254), Required, AfterValidator(_email)]
 Slug = Annotated[str, AnyCase, Field(max_length=50), AfterValidator(_slug)]
 Moment = Annotated[AwareDatetime, AfterValidator(_in_range), PlainSerializer(iso, when_used="json")]
 
+
+class Address(Input):
+    email: Email
+
+
 _MESSAGES = {
     "missing": "Fill this in.",
     "extra_forbidden": "There is no such field.",
@@ -126,3 +131,13 @@ def parse(model: type[M], data: Any) -> M:
         return model.model_validate(data)
     except ValidationError as error:
         raise explain(error) from None
+
+
+def decode(data: bytes) -> str:
+    """A file's text, as editors and spreadsheets save it."""
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(data, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if found is None:
+        raise Invalid("This is not a text file. Save it as UTF-8.", "file")
+    return str(found)

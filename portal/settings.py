@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, ValidationError, field_validator
@@ -26,6 +27,8 @@ class Settings(BaseSettings):
     public_url: str | None = None
     trusted_proxies: int = Field(0, ge=0)
     web_processes: int = Field(1, ge=1)
+    smtp_url: str | None = None
+    mail_from: str = "rota@localhost"
 
     @field_validator("data")
     @classmethod
@@ -47,6 +50,14 @@ class Settings(BaseSettings):
     def _redis_scheme(cls, url: str | None) -> str | None:
         if url and not url.startswith(("redis://", "rediss://", "unix://")):
             raise ValueError("must begin with redis://, rediss:// or unix://")
+        return url
+
+    @field_validator("smtp_url")
+    @classmethod
+    def _smtp_scheme(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        if url and (parts.scheme not in ("smtp", "smtps") or not parts.hostname or parts.port == 0):
+            raise ValueError("must look like smtp://user:password@host:587, or smtps://...")
         return url
 
     @field_validator("public_url")

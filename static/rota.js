@@ -67,9 +67,17 @@ function remember(part) {
     checked: element.checked,
     open: element.open,
     typed: element.matches("textarea, select, input:not([type=hidden])") ? element.value : null,
+    draft: element.matches("textarea") && element.value.trim(),
     caret: [element.selectionStart, element.selectionEnd],
     focused: element === document.activeElement,
   }));
+}
+
+function rescue(text) {
+  const label = Object.assign(document.createElement("label"), { className: "note note-warning d-block" });
+  const box = Object.assign(document.createElement("textarea"), { className: "form-control mt-2", rows: 5, value: text });
+  label.append("What you were writing was not sent. It is kept here for you to copy.", box);
+  document.querySelector("main .heading").after(label);
 }
 
 function restore() {
@@ -79,6 +87,7 @@ function restore() {
   }
   for (const was of carried.splice(0)) {
     const element = document.getElementById(was.id);
+    if (!element && was.draft) rescue(was.typed);
     if (!element) continue;
     if (was.checked !== undefined) element.checked = was.checked;
     if (was.open !== undefined) element.open = was.open;

@@ -4,9 +4,8 @@ import uuid
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
-
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.accounts import access
 from portal.accounts.models import Role, Team, User

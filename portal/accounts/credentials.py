@@ -84,10 +84,10 @@ def void_links(user: User | None) -> None:
 
 
 @transaction()
-def new_link(user: User | None, now: datetime) -> str:
-    """Earlier links for the same person stop working."""
+def new_link(user: User | None, now: datetime, replace: bool = True) -> str:
     secret = secrets.token_urlsafe(32)
-    void_links(user)
+    if replace:
+        void_links(user)
     db.session.add(Link(digest=digest(secret), user=user, expires_at=now + LINK_LIFE))
     return f"{settings().address()}/{'welcome' if user else 'setup'}/{secret}"
 

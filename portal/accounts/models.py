@@ -72,7 +72,9 @@ class Team(Model):
     members: Mapped[list[User]] = relationship(
         secondary=memberships, back_populates="teams", order_by=User.name
     )
-    grants: Mapped[list["Grant"]] = relationship(cascade="all, delete-orphan", order_by="Grant.pool")
+    grants: Mapped[list["Grant"]] = relationship(
+        cascade="all, delete-orphan", order_by="Grant.pool"
+    )
 
     @property
     def trusted(self) -> bool:

@@ -1,6 +1,5 @@
 """Adding people, and changing their roles and teams."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
@@ -8,10 +7,11 @@ import sqlalchemy as sa
 from pydantic import Field, field_validator
 
 from portal.accounts import audit, credentials, teams
-from portal.accounts.models import DEFAULT_POOL, Grant, Role, Team, User, UserRole
+from portal.accounts.models import DEFAULT_POOL, Grant, Role, User, UserRole
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Slug
+from portal.outbox import mail
 
 FIRST_TEAM = "main"
 
@@ -104,7 +104,28 @@ def reset_link(actor: User | str, user: User, now: datetime) -> str:
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
     audit.record(actor, "person.link_made", user.email, now)
-    return credentials.new_link(user, now)
+    link = credentials.new_link(user, now)
+    _mail_link(user, link, now)
+    return link
+
+
+@transaction()
+def ask_for_link(email: str, now: datetime) -> None:
+    """For "I forgot my password". It gives no sign of whether the account exists."""
+    user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
+    if user and mail.works():
+        # Earlier links stay good, or a stranger could keep spoiling them.
+        link = credentials.new_link(user, now, replace=False)
+        _mail_link(user, link, now, by_a_stranger=True)
+
+
+def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False) -> None:
+    subject = "Set a new password for Rota" if user.password_hash else "You are invited to Rota"
+    body = (
+        f"Hello {user.name},\n\nSet your password for Rota here:\n\n{link}\n\n"
+        "The link works once, for 7 days. If you did not expect it, you can ignore it.\n"
+    )
+    mail.queue(user.email, subject, body, now, by_a_stranger=by_a_stranger)
 
 
 def _stand(actor: User | str, user: User, given: Standing, now: datetime) -> None:

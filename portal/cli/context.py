@@ -28,7 +28,7 @@ def application(migrate: bool = False) -> Iterator[Flask]:
 
 
 def prepare_database(migrate: bool = False) -> None:
-    """SQLite is migrated on sight. A shared database waits to be told, as others may be using it."""
+    """SQLite is migrated on sight. A shared database waits to be told, as others may use it."""
     try:
         if migrations.is_current():
             return
@@ -40,7 +40,9 @@ def prepare_database(migrate: bool = False) -> None:
 
 
 def start_logging(part: str) -> None:
-    logging.basicConfig(format=f"%(asctime)s {part} %(levelname)s %(message)s", level=logging.WARNING)
+    logging.basicConfig(
+        format=f"%(asctime)s {part} %(levelname)s %(message)s", level=logging.WARNING
+    )
     logging.getLogger("portal").setLevel(logging.INFO)
 
 

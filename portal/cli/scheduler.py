@@ -1,13 +1,15 @@
 """`rota scheduler`. Any number may run: they share the work, and none leads."""
 
 from portal.cli.service import service
+from portal.desk import duties as desk
 from portal.engine import broker
 from portal.engine.heartbeats import Kind
-from portal.runs import duties
+from portal.runs import duties as runs
 
 
 def run() -> None:
     with service(Kind.SCHEDULER) as (loops, heartbeat, signals):
         loops.start("timers", broker.timers().fire_due)
-        duties.start_scheduling(loops, heartbeat)
+        runs.start_scheduling(loops, heartbeat)
+        desk.start_scheduling(loops)
         signals.wait()

@@ -45,7 +45,9 @@ class Part:
             self._backoff = 0.5 if steady else min(2 * self._backoff, MAX_BACKOFF)
             self._restart_at = now + self._backoff
             code = self.process.returncode
-            log.error("The %s ended with %s. Restarting it in %g s.", self.name, code, self._backoff)
+            log.error(
+                "The %s ended with %s. Restarting it in %g s.", self.name, code, self._backoff
+            )
         elif now >= self._restart_at:
             self._start()
 

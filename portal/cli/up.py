@@ -40,12 +40,12 @@ def run(host: str, capacity: int, demo: bool) -> None:
         server = stack.enter_context(listen(host, config.port))
         config.file("address").write_text(_address(host, config.port))
         redis = None if config.redis_url else stack.enter_context(private_redis.prepared(config))
-        welcome = _prepare(demo)
-
         signals, guardian = StopSignals(), Guardian()
         stack.callback(guardian.close)
-        rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
         base = [Part("Redis", redis, guardian)] if redis else []
+        welcome = _prepare(demo)
+
+        rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
         worker = Part("worker", [*rota, "worker", "--capacity", str(capacity)], guardian)
         scheduler = Part("scheduler", [*rota, "scheduler"], guardian)
         web = Part("web server", [*rota, "web", "--fd", str(fd)], guardian, [fd])

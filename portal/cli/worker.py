@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import NewGrant
 from portal.cli.service import service
-from portal.desk import dispatch
+from portal.desk import duties as desk
+from portal.engine.consumer import consume
 from portal.engine.heartbeats import Kind
 from portal.fields import parse
+from portal.outbox import mail, sending
 from portal.runs.execution.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -22,12 +24,17 @@ def run(capacity: int, named: Sequence[str]) -> None:
     with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
         runner = Runner(heartbeat.id, pools, capacity)
         runner.start(loops)
-        dispatch.start(loops)
+        desk.start_working(loops)
+        chores = {mail.SEND.task: sending.send_due}
+        loops.start("chores", lambda: consume([mail.SEND.queue], chores, loops.stopping))
+        loops.start("outbox sweep", sending.send_due)
         signals.wait()
 
         heartbeat.draining = True
         runner.drain()
-        if going := [payload.work for payload in runner.held.copy().values() if not payload.outcome]:
+        if going := [
+            payload.work for payload in runner.held.copy().values() if not payload.outcome
+        ]:
             names = ", ".join(f"{work.run_id} ({work.spec.name})" for work in going)
             log.info("Waiting for these runs; a second signal cancels them: %s", names)
         while runner.held:

@@ -1,5 +1,6 @@
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -12,15 +13,34 @@ class QueryState(StrEnum):
     WAITING = "waiting"
     OFFERED = "offered"
     IN_PROGRESS = "in_progress"
+    AWAITING_CUSTOMER = "awaiting_customer"
     RESOLVED = "resolved"
+    CANCELLED = "cancelled"
+
+
+_Q = QueryState
+MOVES = {
+    _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED},
+    _Q.OFFERED: {_Q.IN_PROGRESS, _Q.WAITING, _Q.CANCELLED},
+    _Q.IN_PROGRESS: {_Q.RESOLVED, _Q.AWAITING_CUSTOMER, _Q.WAITING, _Q.CANCELLED},
+    _Q.AWAITING_CUSTOMER: {_Q.WAITING, _Q.RESOLVED, _Q.CANCELLED},
+    _Q.RESOLVED: {_Q.WAITING},
+    _Q.CANCELLED: {_Q.WAITING},
+}
 
 
 class AssignmentState(StrEnum):
     OFFERED = "offered"
     IN_PROGRESS = "in_progress"
+    # The rest say how it ended.
     RESOLVED = "resolved"
+    AWAITING_CUSTOMER = "awaiting_customer"
     HANDED_BACK = "handed_back"
+    TRANSFERRED = "transferred"
+    LAPSED = "lapsed"
     WITHDRAWN = "withdrawn"
+    REASSIGNED = "reassigned"
+    CANCELLED = "cancelled"
 
 
 class Presence(StrEnum):
@@ -29,41 +49,156 @@ class Presence(StrEnum):
     AWAY = "away"
 
 
+class Voice(StrEnum):
+    CUSTOMER = "customer"
+    REPLY = "reply"
+    ANSWER = "answer"
+    EVENT = "event"
+    # The customer sees neither of these.
+    NOTE = "note"
+    STAFF_EVENT = "staff_event"
+
+
+PUBLIC = (Voice.CUSTOMER, Voice.REPLY, Voice.ANSWER, Voice.EVENT)
+
+
+class Desk(Model):
+    """One row."""
+
+    __tablename__ = "desk"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    settings: Mapped[dict[str, Any]]
+    revision: Mapped[int] = mapped_column(default=0)  # counts changes of any kind
+    estimated_revision: Mapped[int] = mapped_column(default=0)
+    estimated_at: Mapped[datetime | None]
+    opens_at: Mapped[datetime | None]  # when someone is next on duty, as of `estimated_at`
+    timer_at: Mapped[datetime | None]  # the last timer set for a shift's start
+
+
+topic_advisors = sa.Table(
+    "topic_advisors",
+    Model.metadata,
+    sa.Column("topic_id", sa.ForeignKey("topics.id"), primary_key=True),
+    sa.Column("user_id", sa.ForeignKey("users.id"), primary_key=True),
+)
+
+
+class Topic(Model):
+    __tablename__ = "topics"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    minutes: Mapped[int]
+    retired: Mapped[bool] = mapped_column(default=False)
+
+    advisors: Mapped[list[User]] = relationship(secondary=topic_advisors, order_by=User.name)
+
+
 class Query(Model):
     __tablename__ = "queries"
-    __table_args__ = (sa.Index(None, "state", "number"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        sa.Index(None, "state", "number"),
+        sa.Index(None, "email", "number"),
+        {"sqlite_autoincrement": True},
+    )
 
     number: Mapped[int] = mapped_column(primary_key=True)  # its place in line, for good
     key: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
-    email: Mapped[str]
+    email: Mapped[str | None]
     subject: Mapped[str]
     body: Mapped[str]
-    answer: Mapped[str | None]
+    topic_id: Mapped[int | None] = mapped_column(sa.ForeignKey("topics.id"))
+    posted_at: Mapped[datetime] = mapped_column(index=True)
+    link_mailed: Mapped[bool] = mapped_column(default=False)
+    erased: Mapped[bool] = mapped_column(default=False)
+
     state: Mapped[QueryState]
-    posted_at: Mapped[datetime]
+    since: Mapped[datetime]  # when it joined the line, or came to its present state outside it
+    not_before: Mapped[datetime | None]
+    prefer_id: Mapped[int | None]
+    avoid_id: Mapped[int | None]
+    passed_over: Mapped[str | None]
+    reminded: Mapped[bool] = mapped_column(default=False)
+
+    expected_from: Mapped[datetime | None]
+    expected_to: Mapped[datetime | None]
+    promised_from: Mapped[datetime | None]  # the first range that the customer was given
+    promised_to: Mapped[datetime | None]
+    first_started_at: Mapped[datetime | None]
+    rating: Mapped[int | None]
+
+    topic: Mapped[Topic | None] = relationship()
+    messages: Mapped[list["Message"]] = relationship(order_by="Message.id", viewonly=True)
+
+    @property
+    def public_messages(self) -> list["Message"]:
+        return [message for message in self.messages if message.voice in PUBLIC]
+
+    @property
+    def answer(self) -> str | None:
+        answers = (each.text for each in reversed(self.messages) if each.voice is Voice.ANSWER)
+        return next(answers, None)
+
+
+class Message(Model):
+    """One entry in a query's thread. Every change of its state is one too."""
+
+    __tablename__ = "query_messages"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    query_number: Mapped[int] = mapped_column(sa.ForeignKey("queries.number"), index=True)
+    voice: Mapped[Voice]
+    author: Mapped[str | None]  # a member of staff's name
+    text: Mapped[str]
+    at: Mapped[datetime]
+    file_name: Mapped[str | None]
+    file: Mapped[bytes | None] = mapped_column(deferred=True)
 
 
 class Advisor(Model):
     __tablename__ = "advisors"
 
     user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
-    presence: Mapped[Presence]
+    rota: Mapped[dict[str, Any]]
+    capacity: Mapped[int] = mapped_column(default=1)
+    presence: Mapped[Presence] = mapped_column(default=Presence.ROTA)
+    presence_since: Mapped[datetime]
     free_since: Mapped[datetime]
+
+    user: Mapped[User] = relationship()
+
+
+class OneOff(Model):
+    """An extra shift, or time off."""
+
+    __tablename__ = "one_offs"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    advisor_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    working: Mapped[bool]
+    starts_at: Mapped[datetime]
+    ends_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class Assignment(Model):
     __tablename__ = "assignments"
     __table_args__ = (
+        # A query has at most one holder.
         partial_index("uq_assignments_open", "query_number", where="ended_at IS NULL", unique=True),
+        sa.Index(None, "advisor_id", "id"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     query_number: Mapped[int] = mapped_column(sa.ForeignKey("queries.number"), index=True)
-    advisor_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), index=True)
+    advisor_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     state: Mapped[AssignmentState]
     offered_at: Mapped[datetime]
     started_at: Mapped[datetime | None]
+    # An offer lapses at this time. Work in progress is overrunning after it.
+    due_at: Mapped[datetime]
+    extended: Mapped[bool] = mapped_column(default=False)
     ended_at: Mapped[datetime | None]
 
     query: Mapped[Query] = relationship()

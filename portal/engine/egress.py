@@ -55,7 +55,11 @@ def client(
 
     manager = urllib3.PoolManager()
     manager.pool_classes_by_scheme = {
-        scheme: type(pool.__name__, (pool,), {"ConnectionCls": type(base.__name__, (base,), {"_new_conn": connect})})
+        scheme: type(
+            pool.__name__,
+            (pool,),
+            {"ConnectionCls": type(base.__name__, (base,), {"_new_conn": connect})},
+        )
         for scheme, pool, base in (
             ("http", urllib3.HTTPConnectionPool, HTTPConnection),
             ("https", urllib3.HTTPSConnectionPool, HTTPSConnection),

@@ -72,7 +72,9 @@ class Heartbeat:
     def beat(self) -> None:
         with transaction():
             now = database_now()
-            db.session.merge(Process(id=self.id, seen_at=now, draining=self.draining, **self._facts))
+            db.session.merge(
+                Process(id=self.id, seen_at=now, draining=self.draining, **self._facts)
+            )
         if time.monotonic() - self._last > 2 * BEAT:
             self._steady_since = time.monotonic()
         self._last = time.monotonic()

@@ -19,7 +19,9 @@ class Loops:
 
     def start(self, name: str, step: Callable[[], float | None], every: float = 1) -> None:
         """Call `step` again and again. It may return how long to wait in place of `every`."""
-        thread = threading.Thread(target=self._run, args=(name, step, every), name=name, daemon=True)
+        thread = threading.Thread(
+            target=self._run, args=(name, step, every), name=name, daemon=True
+        )
         self._threads.append(thread)
         thread.start()
 
@@ -37,7 +39,9 @@ class Loops:
             except Exception as error:
                 if type(error) is not failing:
                     outage = isinstance(error, RedisError | OperationalError)
-                    log.error("%s failed and will keep trying: %s", name, error, exc_info=not outage)
+                    log.error(
+                        "%s failed and will keep trying: %s", name, error, exc_info=not outage
+                    )
                 failing, pause = type(error), 0.5
             else:
                 if failing:

@@ -16,9 +16,9 @@ def redis_server() -> str:
     return found or str(from_conda_forge("valkey-server") / "valkey-server")
 
 
-def from_conda_forge(package: str) -> Path:
+def from_conda_forge(package: str, cache: Path | None = None) -> Path:
     """The folder that holds the package's programs."""
-    cache = platformdirs.user_cache_path("rota", ensure_exists=True)
+    cache = cache or platformdirs.user_cache_path("rota", ensure_exists=True)
     prefix = cache / package
     with open(cache / f"{package}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

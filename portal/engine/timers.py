@@ -63,7 +63,9 @@ class Timers(Scheduler):  # type: ignore[misc]
         with self.connection.pipeline() as pipeline:
             for job_id in due:
                 pipeline.zrem(key, job_id)
-            owned = [job_id.decode() for job_id, won in zip(due, pipeline.execute(), strict=True) if won]
+            owned = [
+                job_id.decode() for job_id, won in zip(due, pipeline.execute(), strict=True) if won
+            ]
             for job in JsonJob.fetch_many(owned, self.connection):
                 if job:
                     self._push(job, pipeline)

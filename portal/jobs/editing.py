@@ -28,7 +28,9 @@ def hold(actor: User, job: Job) -> None:
 
 
 def record(actor: User | str, verb: str, job: Job, now: datetime, detail: str = "") -> None:
-    audit.record(actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id)
+    audit.record(
+        actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id
+    )
 
 
 def version_of(job: Job, number: int) -> Version:
@@ -69,7 +71,9 @@ def edit(
     if based_on is not None and based_on != old.number:
         raise Stale(f"{old.author.name} saved version {old.number} since you began on {based_on}.")
     # Giving one kind of payload takes the other away.
-    cleared = {"command": None, "http": None} if changes.get("command") or changes.get("http") else {}
+    cleared = (
+        {"command": None, "http": None} if changes.get("command") or changes.get("http") else {}
+    )
     spec = parse(JobSpec, old.spec.model_dump() | cleared | changes)
     before, after = old.spec.model_dump(), spec.model_dump()
     if changed := [field for field in after if after[field] != before[field]]:

@@ -12,8 +12,8 @@ from portal.db import db, get, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
 from portal.jobs import editing
-from portal.jobs.spec import JobName
 from portal.jobs.models import Job, JobState, lock_jobs
+from portal.jobs.spec import JobName
 from portal.runs import replanning
 from portal.timetable.slots import TICK
 
@@ -58,7 +58,9 @@ def resume(actor: User, job: Job, now: datetime) -> None:
 
 
 @transaction()
-def pause_or_resume_all(actor: User, ids: list[uuid.UUID], given: Pause | None, now: datetime) -> None:
+def pause_or_resume_all(
+    actor: User, ids: list[uuid.UUID], given: Pause | None, now: datetime
+) -> None:
     """All of them or none. With no `given`, they are resumed."""
     if not 1 <= len(ids) <= MAX_BULK:
         raise Invalid(f"Choose from 1 to {MAX_BULK} jobs.")

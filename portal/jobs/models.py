@@ -54,7 +54,9 @@ def _version_at(column: str) -> Any:
 class Job(Model):
     __tablename__ = "jobs"
     __table_args__ = (
-        partial_index("uq_jobs_name", "team_id", "name_key", where="state != 'deleted'", unique=True),
+        partial_index(
+            "uq_jobs_name", "team_id", "name_key", where="state != 'deleted'", unique=True
+        ),
         partial_index("ix_jobs_cursor", "next_slot_at", where="next_slot_at IS NOT NULL"),
         partial_index("ix_jobs_pause_end", "paused_until", where="paused_until IS NOT NULL"),
         partial_index("ix_jobs_failing", "failed_run_id", where="failed_run_id IS NOT NULL"),

@@ -66,7 +66,9 @@ def put(actor: User, team: Team, given: NewSecret, now: datetime) -> Approval | 
 
 
 def store(actor: User, team_id: int, name: str, sealed: bytes, now: datetime) -> None:
-    db.session.merge(Secret(team_id=team_id, name=name, sealed=sealed, set_by=actor.email, set_at=now))
+    db.session.merge(
+        Secret(team_id=team_id, name=name, sealed=sealed, set_by=actor.email, set_at=now)
+    )
     audit.record(actor, "secret.set", name, now, team_id=team_id)
 
 
@@ -79,7 +81,9 @@ def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     jobs = sa.select(Job).where(Job.team_id == team.id, Job.state != JobState.DELETED)
     users = [
         job.name
-        for job in db.session.scalars(jobs.options(selectinload(Job.live), selectinload(Job.current)))
+        for job in db.session.scalars(
+            jobs.options(selectinload(Job.live), selectinload(Job.current))
+        )
         if any(name in each.spec.secret_names for each in (job.current, job.live) if each)
     ]
     if users:

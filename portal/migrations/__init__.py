@@ -1,5 +1,7 @@
 """Schema migrations. `flask db revision "what changed"` writes a new one."""
 
+import logging
+
 from flask import Flask, current_app
 from flask_alembic import Alembic
 
@@ -16,6 +18,7 @@ def init_app(app: Flask) -> None:
         "transactional_ddl": True,
     }
     alembic.init_app(app)
+    logging.getLogger("alembic.runtime").setLevel(logging.WARNING)
 
 
 def _plain_types(kind: str, item: object, _context: object) -> str | bool:

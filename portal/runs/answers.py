@@ -51,7 +51,9 @@ def why(job: Job, at: datetime, now: datetime) -> Answer:
     schedule = editing.version_of(job, period.version).spec.schedule
     if schedule is None:
         return Answer(f"Version {period.version} had no schedule: it ran on demand only.")
-    if slot := next(schedule.slots(period.anchor_at).between(at - TICK, min(end - TICK, now)), None):
+    if slot := next(
+        schedule.slots(period.anchor_at).between(at - TICK, min(end - TICK, now)), None
+    ):
         if before and before.last_slot and slot <= before.last_slot:
             return Answer(_fate(before, now), before)
         if job.next_slot_at and job.next_slot_at <= slot:

@@ -143,7 +143,9 @@ def preview_backfill(job: Job, given: Backfill, now: datetime) -> BackfillPrevie
         )
     covering = OPEN if given.repeat_succeeded else {*OPEN, State.SUCCEEDED}
     taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(wanted))
-    covered = set(db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC)))
+    covered = set(
+        db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC))
+    )
     return BackfillPreview([slot for slot in wanted if slot not in covered], len(covered))
 
 

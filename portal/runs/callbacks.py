@@ -33,7 +33,7 @@ def report(key: str, given: Report, now: datetime) -> Run:
     run = db.session.get_one(Run, run_id)
     attempt = run.tries[-1]
     if attempt.state not in (State.RUNNING, State.LOST):
-        if attempt.state == given.state:  # the same report, sent again
+        if attempt.state is State(given.state):  # the same report, sent again
             return run
         raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
     names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names

@@ -42,7 +42,9 @@ class Changes:
             values.setdefault("finished_at", self.now)
             self.ended.append((run, values))
         self.set(run, **values)
-        self._events.append({"run_id": run.id, "at": self.now, "state": state, "note": note or reason})
+        self._events.append(
+            {"run_id": run.id, "at": self.now, "state": state, "note": note or reason}
+        )
 
     def set(self, run: Any, **values: Any) -> None:
         self._updates[frozenset(values)].append({"run": run.id, "was": run.state, **values})

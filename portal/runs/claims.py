@@ -27,7 +27,7 @@ SKIPPED = "The previous run was still going."
 
 attempts, jobs, versions, grants = map(table, (Attempt, Job, Version, Grant))
 
-_IDS = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _earlier = runs.alias("earlier")
 _BEHIND_ANOTHER = sa.exists().where(
     _earlier.c.job_id == runs.c.job_id,
@@ -87,7 +87,9 @@ def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: date
     ready = [run for run in found if run.ready_at and run.ready_at <= now and run.pool in pools]
     if not ready:
         return []
-    under_way = {row.id: row for row in connection.execute(_BEGUN, {"ids": [r.job_id for r in ready]})}
+    under_way = {
+        row.id: row for row in connection.execute(_BEGUN, {"ids": [r.job_id for r in ready]})
+    }
     begun = defaultdict(list)
     for row in under_way.values():
         begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
@@ -115,7 +117,7 @@ def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: date
 
     if claimed:
         made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in claimed])
-        ids = {run_id: attempt_id for run_id, attempt_id in made}
+        ids: dict[int, int] = dict(made.all())
         for work in claimed:
             work.attempt_id = ids[work.run_id]
     endings.conclude(changes)

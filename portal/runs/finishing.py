@@ -62,10 +62,12 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
             continue
         if outcome.state is State.RUNNING:
             if not returned:
-                connection.execute(_END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at})
+                connection.execute(
+                    _END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at}
+                )
                 changes.move(run, State.RUNNING, outcome.reason)
             continue
-        result = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
+        result: dict[str, Any] = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
         ended.append(
             {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
         )

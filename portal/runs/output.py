@@ -1,7 +1,6 @@
 """An attempt's output in the database: its start and its end, up to a cap."""
 
 from collections.abc import Iterable, Iterator, Sequence
-
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,7 +20,9 @@ def store(pieces: Sequence[tuple[int, int, bytes]]) -> None:
         return
     statement = insert(chunks)
     db.session.execute(
-        statement.on_conflict_do_update(index_elements=["attempt_id", "start"], set_={"data": statement.excluded.data}),
+        statement.on_conflict_do_update(
+            index_elements=["attempt_id", "start"], set_={"data": statement.excluded.data}
+        ),
         [{"attempt_id": attempt, "start": start, "data": data} for attempt, start, data in pieces],
     )
     ends = {attempt: start + len(data) for attempt, start, data in pieces}
@@ -53,5 +54,7 @@ def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
     if last is None:
         return b"", False
     start = max(0, last.start + len(last.data) - size)
-    rows = db.session.execute(_of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start))
+    rows = db.session.execute(
+        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+    )
     return b"".join(_joined(rows, start)), start > 0

@@ -38,7 +38,9 @@ def plan_due(now: datetime) -> bool:
     with transaction():
         query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(BATCH)
         query = query.options(joinedload(Job.live))
-        jobs = db.session.scalars(query.with_for_update(of=Job, key_share=True, skip_locked=True)).all()
+        jobs = db.session.scalars(
+            query.with_for_update(of=Job, key_share=True, skip_locked=True)
+        ).all()
         plan(jobs, now, now + HORIZON)
     return len(jobs) == BATCH
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-import sqlalchemy as sa
-
 from portal.db import db
 from portal.jobs import approvals
 from portal.jobs.models import Job, JobState, Period

@@ -24,7 +24,7 @@ BATCH = 200
 
 def overdue(pools: Collection[str], now: datetime) -> list[Ready]:
     """The oldest ready runs of each team that has any."""
-    found = []
+    found: list[Ready] = []
     for pool in pools:
         late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
         teams = sa.select(Team.id).where(sa.exists().where(late, Run.team_id == Team.id))
@@ -65,7 +65,9 @@ def declare_lost(now: datetime) -> None:
 def end_unanswered(now: datetime) -> None:
     """Asynchronous calls have no worker to time them out or to cancel them."""
     query = sa.select(Attempt.id, Run.stop_reason).join(Run, Run.id == Attempt.run_id)
-    over = (Attempt.answer_by <= now) | (Attempt.answer_by.is_not(None) & Run.stop_reason.is_not(None))
+    over = (Attempt.answer_by <= now) | (
+        Attempt.answer_by.is_not(None) & Run.stop_reason.is_not(None)
+    )
     outcomes = [
         Outcome(id, State.CANCELLED, now, reason)
         if reason
@@ -80,4 +82,4 @@ def held_by(worker: str) -> dict[int, str | None]:
     """This worker's attempts, each with the reason to stop it if there is one."""
     query = sa.select(Attempt.id, Run.stop_reason).join(Run, Run.id == Attempt.run_id)
     rows = db.session.execute(query.where(Attempt.worker == worker, ON_A_WORKER))
-    return {attempt_id: reason for attempt_id, reason in rows}
+    return dict(rows.all())

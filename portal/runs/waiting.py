@@ -25,8 +25,10 @@ class Reasons:
     @cached_property
     def room(self) -> Counter[str]:
         """Free places in each pool that has a worker."""
-        load = sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
-        held = {worker: count for worker, count in db.session.execute(load)}
+        load = (
+            sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
+        )
+        held = dict(db.session.execute(load).all())
         room: Counter[str] = Counter()
         for worker in heartbeats.alive(Kind.WORKER):
             if not worker.draining:

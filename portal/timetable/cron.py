@@ -86,7 +86,9 @@ class Cron:
     fixed_time: bool  # runs exactly once on a day when the clocks change
 
     def on_every_day(self) -> "Cron":
-        return replace(parse("@daily"), seconds=self.seconds, minutes=self.minutes, hours=self.hours)
+        return replace(
+            parse("@daily"), seconds=self.seconds, minutes=self.minutes, hours=self.hours
+        )
 
     def day_patterns(self) -> list[str]:
         """Expressions for croniter, both day fields binding, whose union is this one's days.

@@ -93,9 +93,7 @@ def _token_holder() -> User | None:
 
 
 def _roles_for(endpoint: str) -> frozenset[Role] | None:
-    roles: frozenset[Role] | None
-    roles = vars(current_app.view_functions[endpoint]).get("roles", frozenset())
-    return roles
+    return getattr(current_app.view_functions[endpoint], "roles", frozenset())
 
 
 def may_open(endpoint: str) -> bool:

@@ -1,7 +1,8 @@
 """What every API call shares."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from apiflask import APIBlueprint
 from flask import Request
@@ -26,8 +27,14 @@ class JsonRequest(Request):
             raise Invalid(f"The body is not valid JSON: {error}.") from None
 
 
-def api_blueprint(name: str) -> APIBlueprint:
-    return APIBlueprint(f"{name}_api", __name__, url_prefix=API_PREFIX, tag=name)
+class Api(APIBlueprint):
+    if TYPE_CHECKING:
+        # APIFlask's types overlook that `output` turns a row into a response.
+        def output(self, *args: Any, **kwargs: Any) -> Callable[[Any], Callable[..., Any]]: ...  # type: ignore[override]
+
+
+def api_blueprint(name: str) -> Api:
+    return Api(f"{name}_api", __name__, url_prefix=API_PREFIX, tag=name)
 
 
 @cache

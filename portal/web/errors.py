@@ -4,7 +4,16 @@ import logging
 from urllib.parse import urlsplit
 
 from apiflask import HTTPError
-from flask import Flask, Response, jsonify, make_response, redirect, render_template, request, url_for
+from flask import (
+    Flask,
+    Response,
+    jsonify,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    url_for,
+)
 from flask_limiter import RateLimitExceeded
 from flask_wtf.csrf import CSRFError
 from pydantic import ValidationError
@@ -17,7 +26,6 @@ from portal.errors import Refusal
 from portal.fields import explain
 from portal.web.access import in_api
 from portal.web.pages import htmx
-from portal.web.security import MAX_BODY
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +39,6 @@ _TITLES = {
 }
 _MESSAGES = {
     404: "There is nothing at this address.",
-    413: f"That is too large to accept. The limit is {MAX_BODY // 2**20} MB.",
     500: "Rota failed at this, and has logged why.",
 }
 _NOT_SHOWN_BACK = ("csrf_token", "submission", "password", "current", "value")
@@ -76,6 +83,11 @@ def _http_error(error: HTTPException) -> Response:
     status = error.code or 500
     if isinstance(error, CSRFError):
         return _answer(400, "This form is out of date, or cookies are off. Open it afresh.")
+    if status == 413:
+        limit = (request.max_content_length or 0) // 2**20
+        return _answer(
+            413, f"That is too large. The limit here is {limit} MB. Go back to change it."
+        )
     if isinstance(error, RateLimitExceeded):
         return _answer(429, error.description)
     response = _answer(status, _MESSAGES.get(status, error.description or ""))

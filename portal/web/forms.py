@@ -1,10 +1,10 @@
 """What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
-from zoneinfo import ZoneInfo
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, TypeVar, get_origin
+from zoneinfo import ZoneInfo
 
 from flask import Response, request
 from werkzeug.datastructures import MultiDict
@@ -23,7 +23,7 @@ class Form:
         self.posted = posted and request.method == "POST"
         self.values: MultiDict[str, Any] = MultiDict(request.form if self.posted else initial)
         self.errors: dict[str, str] = {}
-        self.status = 200
+        self.status: int | None = None
 
     def text(self, name: str) -> str:
         value = self.values.get(name)
@@ -88,5 +88,5 @@ class Form:
 
     def page(self, template: str, **context: Any) -> Response:
         response = page(template, **{"form": self, **context})
-        response.status_code = self.status
+        response.status_code = self.status or response.status_code
         return response

@@ -24,10 +24,22 @@ SECTIONS = {
         Entry("Runs", "runs.index"),
         Entry("Approvals", "approvals.index"),
         Entry("Secrets", "secrets.index"),
-        Entry("Audit", "audit.index"),
     ],
-    "Desk": [Entry("My work", "work.show"), Entry("Board", "board.show")],
-    "Admin": [Entry("People", "people.index"), Entry("Teams", "teams.index")],
+    "Desk": [
+        Entry("My work", "work.show"),
+        Entry("Board", "board.show"),
+        Entry("Queries", "queries.index"),
+        Entry("Rotas", "rotas.index"),
+        Entry("Coverage", "planning.coverage"),
+        Entry("Walk-in", "walk_in.post"),
+        Entry("Settings", "desk_settings.show"),
+    ],
+    "Admin": [
+        Entry("People", "people.index"),
+        Entry("Teams", "teams.index"),
+        Entry("Mail", "mail.show"),
+    ],
+    "Records": [Entry("Audit", "audit.index"), Entry("Calendars", "calendars.index")],
 }
 
 

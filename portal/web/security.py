@@ -1,19 +1,20 @@
 """Cookies, headers, proxies, size limits and rate limits."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
-from flask import Flask, Response, request
-from flask_limiter import Limiter
+from flask import Flask, Response, current_app, request
+from flask_limiter import Limiter, RateLimitExceeded
 from flask_limiter.util import get_remote_address
 from flask_wtf.csrf import CSRFProtect
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter
 
 from portal.engine.broker import new_connection
-from portal.errors import Invalid
+from portal.errors import Invalid, TooMany
 from portal.fields import storable
 from portal.settings import Settings
-from portal.web.access import in_api
+from portal.web.access import View, in_api
 
 MAX_BODY = 2 * 1024 * 1024
 
@@ -63,7 +64,30 @@ def init_app(app: Flask, config: Settings) -> None:
     app.after_request(_add_headers)
 
 
+def accepts(size: int) -> Callable[[View], View]:
+    """For a route that takes a file, and so a larger body."""
+
+    def mark(view: View) -> View:
+        view.__dict__["max_body"] = size
+        return view
+
+    return mark
+
+
+def throttle(limit: str, scope: str, who: str = "") -> None:
+    """Counts one act by this address. Unlike a decorator, it lets a form keep its text."""
+    try:
+        with limiter.limit(limit, key_func=lambda: f"{request.remote_addr} {who}", scope=scope):
+            pass
+    except RateLimitExceeded:
+        raise TooMany(
+            "That is a lot in a short time. Wait a few minutes, then try again."
+        ) from None
+
+
 def _check_request() -> None:
+    view = current_app.view_functions.get(request.endpoint or "")
+    request.max_content_length = getattr(view, "max_body", MAX_BODY)
     try:
         storable("".join([request.path, *request.args.values()]))
     except ValueError as error:

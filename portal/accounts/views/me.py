@@ -47,7 +47,9 @@ def change_password() -> Response:
 def create_token() -> Response:
     form = Form()
     with form.attempt():
-        token = credentials.create_token(actor(), actor(), form.parse(credentials.NewToken), utcnow())
+        token = credentials.create_token(
+            actor(), actor(), form.parse(credentials.NewToken), utcnow()
+        )
         return _page(Form(posted=False), token)
     return _page(form)
 

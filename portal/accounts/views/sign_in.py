@@ -11,11 +11,12 @@ from pydantic import TypeAdapter
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, User
 from portal.db import utcnow
-from portal.fields import Email, Input, Text
+from portal.fields import Address, Email, Text
+from portal.outbox import mail
 from portal.web.access import public, start_session, visitor
 from portal.web.forms import Form
 from portal.web.pages import go
-from portal.web.security import limiter
+from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
 
@@ -27,8 +28,7 @@ _LANDINGS = {
 }
 
 
-class SignIn(Input):
-    email: Email
+class SignIn(Address):
     password: Text
 
 
@@ -71,6 +71,18 @@ def form() -> Response:
             given = form.parse(SignIn)
             return _enter(credentials.sign_in(given.email, given.password))
     return form.page("accounts/sign_in.html")
+
+
+@blueprint.route("/forgot", methods=["GET", "POST"])
+@public
+def forgot() -> Response:
+    form = Form()
+    if form.posted and mail.works():
+        with form.attempt():
+            throttle("30 per 10 minutes", "forgot")
+            people.ask_for_link(form.parse(Address).email, utcnow())
+            return go("sign_in.form", "If that address has an account, a link is on its way to it.")
+    return form.page("accounts/forgot.html")
 
 
 @blueprint.post("/sign-out")

@@ -23,7 +23,9 @@ def index() -> Response:
             team = teams.create(actor(), form.parse(teams.TeamName), utcnow())
             return go("teams.show", f"The team {team.name} is made.", team_id=team.id)
     query = sa.select(Team).options(selectinload(Team.members), selectinload(Team.grants))
-    return form.page("accounts/teams.html", teams=db.session.scalars(query.order_by(Team.name)).all())
+    return form.page(
+        "accounts/teams.html", teams=db.session.scalars(query.order_by(Team.name)).all()
+    )
 
 
 @blueprint.route("/<int:team_id>", methods=["GET", "POST"])
@@ -41,7 +43,9 @@ def show(team_id: int) -> Response:
         with grant.attempt():
             teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
             return go("teams.show", "Granted.", team_id=team.id)
-    return (grant if granting else form).page("accounts/team.html", team=team, form=form, grant=grant)
+    return (grant if granting else form).page(
+        "accounts/team.html", team=team, form=form, grant=grant
+    )
 
 
 @blueprint.post("/<int:team_id>/grants/<pool>/revoke")

@@ -61,7 +61,9 @@ class NewJob(JobSpec):
         return {name: value for name, value in body.items() if name not in read_only}
 
     def spec(self) -> JobSpec:
-        return JobSpec.model_construct(**{name: getattr(self, name) for name in JobSpec.model_fields})
+        return JobSpec.model_construct(
+            **{name: getattr(self, name) for name in JobSpec.model_fields}
+        )
 
 
 class JobChange(NewJob):
@@ -121,7 +123,7 @@ class NextRun(Output):
 
 def shown(job: Job) -> AnyJob:
     spec = job.current.spec
-    fields = {
+    fields: dict[str, Any] = {
         "id": job.id,
         "team": job.team.name,
         "state": job.shown_state,

@@ -48,7 +48,9 @@ def index() -> Response:
             value = form.text("value").replace("\r\n", "\n").strip("\n")
             given = form.parse(secrets.NewSecret, name=form.text("name").strip(), value=value)
             waits = secrets.put(actor(), team, given, utcnow())
-            return go("secrets.index", f"{given.name} {'waits for approval' if waits else 'is set'}.")
+            return go(
+                "secrets.index", f"{given.name} {'waits for approval' if waits else 'is set'}."
+            )
     teams = access.teams_of(actor())
     return form.page("jobs/secrets.html", teams=teams, secrets=secrets.of_teams(teams))
 

@@ -30,7 +30,9 @@ class Call(Payload):
         super().__init__(work, on_end)
         self.call = call
         self._callback_url = work.callback_url if work.callback else ""
-        self._answer_by = utcnow() + timedelta(seconds=work.timeout) if work.timeout else END_OF_TIME
+        self._answer_by = (
+            utcnow() + timedelta(seconds=work.timeout) if work.timeout else END_OF_TIME
+        )
         self._sockets: list[socket.socket] = []
         threading.Thread(target=self._run, name=f"call {work.run_id}", daemon=True).start()
 
@@ -70,7 +72,12 @@ class Call(Payload):
         follow = not any(300 <= status < 400 for status in self.call.success_statuses)
         # Nothing is sent again unasked, and no header follows a redirect to another host.
         policy = urllib3.Retry(
-            None, 0, 0, MAX_REDIRECTS, other=0, remove_headers_on_redirect=list(headers),
+            None,
+            0,
+            0,
+            MAX_REDIRECTS,
+            other=0,
+            remove_headers_on_redirect=list(headers),
             respect_retry_after_header=False,
         )
         with egress.client(self.work.granted, self._keep) as client:
@@ -115,7 +122,9 @@ class Call(Payload):
             headers[name] = value.encode().decode("latin-1")  # so that it goes out as UTF-8
         return headers
 
-    def _filled(self, template: str, escape: Callable[[str], str], whole_first: bool = False) -> str:
+    def _filled(
+        self, template: str, escape: Callable[[str], str], whole_first: bool = False
+    ) -> str:
         """With `whole_first`, a secret at the very start is an address, and is not escaped."""
 
         def value(match: re.Match[str]) -> str:

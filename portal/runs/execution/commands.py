@@ -36,7 +36,9 @@ class Command(Payload):
         elif code in self.work.spec.success_codes:
             self.end(State.SUCCEEDED, None, code)
         elif code < 0:
-            self.end(State.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code)
+            self.end(
+                State.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
+            )
         else:
             self.end(State.FAILED, f"Exit code {code}.", code)
 

@@ -122,7 +122,9 @@ class Runner:
         saved: dict[Payload, int] = {}
         done, budget = [], SAVE_BATCH
         # Those with least to save go first, so that a flood of output holds up nobody's end.
-        for payload in sorted(self.held.copy().values(), key=lambda p: p.spool.size - p.spool.saved):
+        for payload in sorted(
+            self.held.copy().values(), key=lambda p: p.spool.size - p.spool.saved
+        ):
             outcome, spool = payload.outcome, payload.spool
             saved[payload] = spool.saved
             for start, data in spool.unsaved(budget):

@@ -57,7 +57,7 @@ def _wrapper(work: Work, names: list[str]) -> str:
         steps.append(f"exec {shlex.join(shlex.split(shell))} /dev/fd/3 3<<END\n$ROTA_TEXT\nEND\n")
     else:
         steps.append('eval "unset ROTA_SCRIPT; $ROTA_SCRIPT"')
-    return _REGISTER + 'cd 2>/dev/null; ' + "".join(steps)
+    return _REGISTER + "cd 2>/dev/null; " + "".join(steps)
 
 
 def spawn(work: Work, output: int, guardian: int) -> subprocess.Popen[bytes]:

@@ -1,7 +1,5 @@
 """Holds output on local disk until the database has it, so a slow database stalls no payload."""
 
-import logging
-import os
 import tempfile
 import threading
 from collections.abc import Iterable

@@ -30,7 +30,9 @@ def to_html(data: bytes) -> Markup:
     plain, parts, position = text.plain, [], 0
     for start, end, style in text.spans:
         if isinstance(style, Style) and start >= position:
-            coloured = Markup('<span class="{}">{}</span>').format(_classes(style), plain[start:end])
+            coloured = Markup('<span class="{}">{}</span>').format(
+                _classes(style), plain[start:end]
+            )
             parts += [escape(plain[position:start]), coloured]
             position = end
     return Markup("").join([*parts, plain[position:]])

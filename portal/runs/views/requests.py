@@ -37,7 +37,9 @@ def ad_hoc(job_id: uuid.UUID) -> Response:
 
     def run() -> Response:
         env = form.read("env", environment)
-        given = form.parse(by_hand.AdHoc, at=form.moment("at"), timeout=form.seconds("timeout"), env=env)
+        given = form.parse(
+            by_hand.AdHoc, at=form.moment("at"), timeout=form.seconds("timeout"), env=env
+        )
         made = by_hand.run_ad_hoc(actor(), job, given, utcnow())
         return go("jobs.show", f"Run {made.id} is asked for.", job_id=job.id)
 

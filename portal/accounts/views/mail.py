@@ -1,0 +1,32 @@
+"""An admin's view of outgoing mail."""
+
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+
+from portal.db import db, settings, utcnow
+from portal.errors import Conflict
+from portal.outbox import mail
+from portal.outbox.models import Letter
+from portal.web.access import actor, admins
+from portal.web.pages import go, page
+
+blueprint = Blueprint("mail", __name__, url_prefix="/mail")
+blueprint.add_app_template_global(mail.works, "mail_works")
+
+
+@blueprint.get("")
+@admins
+def show() -> Response:
+    letters = db.session.scalars(sa.select(Letter).order_by(Letter.id.desc()).limit(30)).all()
+    server = urlsplit(settings().smtp_url or "").hostname
+    return page("accounts/mail.html", letters=letters, server=server, sender=settings().mail_from)
+
+
+@blueprint.post("/test")
+@admins
+def send_test() -> Response:
+    if not mail.queue(actor().email, "A test from Rota", "Rota can send you mail.\n", utcnow()):
+        raise Conflict("No mail server is set.")
+    return go("mail.show", f"A test for {actor().email} is queued.")

@@ -1,0 +1,1 @@
+"""Named calendars, for jobs and for the desk's closed days."""

@@ -1,0 +1,33 @@
+from datetime import date, datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.accounts import access
+from portal.accounts.models import Role, Team, User
+from portal.db import Model
+from portal.timetable.days import Days
+
+
+class Calendar(Model):
+    """Anyone may use it. It is kept by a team, by the desk's managers, or by admins alone."""
+
+    __tablename__ = "calendars"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
+    for_desk: Mapped[bool] = mapped_column(default=False)
+    holidays: Mapped[str | None]
+    dates: Mapped[list[str]] = mapped_column(sa.JSON)
+    changed_at: Mapped[datetime]
+
+    team: Mapped[Team | None] = relationship()
+
+    @property
+    def days(self) -> Days:
+        return Days(frozenset(map(date.fromisoformat, self.dates)), self.holidays)
+
+    def kept_by(self, user: User) -> bool:
+        if self.for_desk and Role.MANAGER in user.roles:
+            return True
+        return access.acts_for(user, self.team_id) if self.team_id else user.is_admin

@@ -1,0 +1,222 @@
+"""The `rota` command. Each subcommand imports what it needs when it runs, to start quickly."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from portal.errors import Refusal
+
+
+def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, Any], None]:
+    """The option becomes the variable, so that child processes have it too."""
+
+    def export(_context: click.Context, _parameter: click.Parameter, value: Any) -> None:
+        if value is not None:
+            os.environ[variable] = str(value)
+
+    return export
+
+
+data_option = click.option(
+    "--data",
+    metavar="DIR",
+    expose_value=False,
+    callback=_as_setting("ROTA_DATA"),
+    help="The data folder (ROTA_DATA).",
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    expose_value=False,
+    callback=_as_setting("PORT"),
+    help="The port to listen on (PORT).  [default: 8000]",
+)
+host_option = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
+)
+capacity_option = click.option(
+    "--capacity",
+    type=click.IntRange(1, 10_000),
+    default=100,
+    show_default=True,
+    help="How many runs a worker holds at once.",
+)
+
+
+@click.group()
+@click.version_option(package_name="rota")
+def rota() -> None:
+    """Rota: jobs go to machines, queries go to people."""
+
+
+@rota.command()
+@host_option
+@port_option
+@data_option
+@capacity_option
+@click.option("--demo", is_flag=True, help="Start with sample data, in a folder of its own.")
+def up(host: str, capacity: int, demo: bool) -> None:
+    """Run everything on this machine."""
+    from portal.cli import up
+
+    up.run(host, capacity, demo)
+
+
+@rota.command()
+@data_option
+def migrate() -> None:
+    """Bring the database's schema up to date."""
+    from portal.cli import context
+
+    with context.application(migrate=True):
+        click.echo("The database is up to date.")
+
+
+@rota.command()
+@host_option
+@port_option
+@data_option
+@click.option("--fd", type=int, hidden=True)  # `rota up` hands over a listening socket
+def web(host: str, fd: int | None) -> None:
+    """Serve the portal and the API."""
+    from portal.cli import web
+
+    web.run(host, fd)
+
+
+@rota.command()
+@data_option
+def scheduler() -> None:
+    """Plan runs and fire timers."""
+    from portal.cli import scheduler
+
+    scheduler.run()
+
+
+@rota.command()
+@capacity_option
+@data_option
+@click.option("--pool", multiple=True, help="A pool to serve; may repeat.  [default: default]")
+def worker(capacity: int, pool: tuple[str, ...]) -> None:
+    """Run jobs and assign queries."""
+    from portal.cli import worker
+
+    worker.run(capacity, pool)
+
+
+@rota.group()
+def user() -> None:
+    """Add people and reset their passwords."""
+
+
+@user.command("add")
+@click.argument("email")
+@click.option(
+    "--role",
+    type=click.Choice(["admin", "developer", "manager", "advisor"], case_sensitive=False),
+    multiple=True,
+    required=True,
+    help="May repeat.",
+)
+@click.option("--team", multiple=True, help="Made if it is new; may repeat.")
+@click.option("--name", default="", help="As others see it.")
+@click.option("--password-stdin", is_flag=True, help="Read a password, and make no link.")
+@data_option
+def add_user(
+    email: str, role: tuple[str, ...], team: tuple[str, ...], name: str, password_stdin: bool
+) -> None:
+    """Make an account, and print its invitation link."""
+    from portal.cli import accounts
+
+    password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
+    accounts.add_user({"email": email, "name": name, "roles": role, "teams": team}, password)
+
+
+@user.command("reset")
+@click.argument("email")
+@data_option
+def reset_user(email: str) -> None:
+    """Print a new link with which to set a password."""
+    from portal.cli import accounts
+
+    accounts.reset_user(email)
+
+
+@rota.group()
+def team() -> None:
+    """Let teams run commands."""
+
+
+@team.command("grant")
+@click.argument("name")
+@click.option("--pool", default="default", show_default=True)
+@click.option("--account", help="The OS account.  [default: the worker's own]")
+@data_option
+def grant_team(name: str, pool: str, account: str | None) -> None:
+    """Let a team run commands in a pool."""
+    from portal.cli import accounts
+
+    accounts.grant_team(name, pool, account)
+
+
+@rota.group()
+def token() -> None:
+    """Make API tokens."""
+
+
+@token.command("create")
+@click.argument("email")
+@data_option
+def create_token(email: str) -> None:
+    """Print a new API token for a person."""
+    from portal.cli import accounts
+
+    accounts.create_token(email)
+
+
+@rota.command("next")
+@click.argument("expression")
+@click.option("--tz", default="UTC", show_default=True, metavar="ZONE")
+@click.option("--after", metavar="ISO", help="With no offset, a time in ZONE.  [default: now]")
+@click.option("--count", type=click.IntRange(1, 100_000), default=5, show_default=True)
+def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
+    """Print when a cron expression fires."""
+    from portal.cli import next_times
+
+    next_times.run(expression, tz, after, count)
+
+
+@rota.group()
+def desk() -> None:
+    """Plan the desk."""
+
+
+@desk.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--advisors", type=click.IntRange(1, 1000), required=True)
+@click.option("--day-first/--month-first", default=None, help="For dates such as 01/02/2027.")
+@click.option("--json", "as_json", is_flag=True)
+def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -> None:
+    """Replay a CSV file with the columns arrived_at and minutes, and report the waits."""
+    from portal.cli import simulate
+
+    simulate.run(file, advisors, day_first, as_json)
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    try:
+        sys.exit(rota.main(args, prog_name="rota", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        message = error.format_message()
+    except click.ClickException as error:
+        message = f"rota: {' '.join(error.format_message().split())}"
+    except Refusal as refusal:
+        message = f"rota: {refusal.message}"
+    except click.Abort:
+        sys.exit(130)
+    click.echo(message, err=True)
+    sys.exit(2)

@@ -1,0 +1,119 @@
+"""Sample data for `rota up --demo`. Its jobs really run, and its advisors are on shift."""
+
+import secrets
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from portal.accounts import credentials, people, teams
+from portal.accounts.audit import COMMAND_LINE
+from portal.accounts.models import User
+from portal.db import db, settings, transaction
+from portal.desk import rotas, tickets
+from portal.desk import settings as desk
+from portal.desk.models import Topic
+from portal.desk.shifts import WEEKDAYS
+from portal.errors import Refusal
+from portal.fields import parse
+from portal.jobs import editing
+from portal.jobs.spec import JobSpec
+from portal.runs import by_hand
+
+PEOPLE = {
+    "admin": ("admin", ["platform"]),
+    "developer": ("developer", ["finance"]),
+    "manager": ("manager", []),
+    "advisor": ("advisor", []),
+    "advisor2": ("advisor", []),
+}
+JOBS: dict[str, list[dict[str, Any]]] = {
+    "finance": [
+        {
+            "name": "sample-exchange-rates",
+            "command": 'for code in EUR GBP JPY; do echo "fetched $code"; sleep 1; done',
+            "schedule": {"every": 15},
+            "tags": ["rates"],
+        },
+        {
+            "name": "sample-nightly-ledger",
+            "command": 'echo "Closing for $ROTA_DUE_AT"\nprintf "\\033[32mbalanced\\033[0m\\n"',
+            "schedule": {"cron": "30 2 * * *", "timezone": "Europe/London"},
+            "tags": ["nightly"],
+        },
+        {
+            "name": "sample-flaky-export",
+            "description": "Fails on its first attempt, to show a retry.",
+            "command": '[ "$ROTA_ATTEMPT" -gt 1 ] || { echo "no answer"; exit 1; }\necho done',
+            "schedule": {"cron": "* * * * *"},
+            "retries": 1,
+            "retry_delay": 5,
+        },
+    ],
+    "platform": [
+        {"name": "sample-disk-check", "command": "df -h /", "schedule": {"cron": "*/5 * * * *"}},
+        {"name": "sample-broken-backup", "command": "ls /no/such/folder", "tags": ["nightly"]},
+    ],
+}
+QUERIES = [
+    ("A charge that I do not recognise", "Billing"),
+    ("I cannot sign in", "Accounts"),
+    ("How do I change my address?", None),
+    ("A refund for last month", "Billing"),
+]
+
+
+def load(now: datetime) -> list[str]:
+    """Returns the sign-ins. The password is new at each start, so none is ever a default."""
+    password = secrets.token_urlsafe(9)
+    with transaction():
+        known = set(db.session.scalars(sa.select(User.email)))
+        if not known:
+            _fill(now)
+        elif not known >= {_email(name) for name in PEOPLE}:
+            raise Refusal(f"{settings().data} holds real data. Give the demo a folder of its own.")
+        for name in PEOPLE:
+            credentials.set_password(people.by_email(_email(name)), password)
+    lines = [f"  {role:10} {_email(name):30} {password}" for name, (role, _) in PEOPLE.items()]
+    address = settings().address()
+    return [
+        f"This is sample data. Sign in at {address}/sign-in:",
+        *lines,
+        f"Customers ask at {address}/ask",
+    ]
+
+
+def _email(name: str) -> str:
+    return f"sample-{name}@example.com"
+
+
+def _fill(now: datetime) -> None:
+    users = {}
+    for name, (role, own) in PEOPLE.items():
+        fields = {"email": _email(name), "name": f"Sample {name}", "roles": [role], "teams": own}
+        users[name] = people.add(COMMAND_LINE, parse(people.NewPerson, fields), now)
+    admin, manager = users["admin"], users["manager"]
+
+    for name, bodies in JOBS.items():
+        team = teams.find_or_create(admin, name, now)
+        teams.grant(admin, team, teams.NewGrant(trust=True), now)
+        db.session.refresh(team)
+        for body in bodies:
+            job = editing.create(admin, team, parse(JobSpec, body), now, confirm=True)
+            by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+
+    # Long enough that the sample offers are still there when someone signs in to look.
+    desk.change(manager, {"name": "Sample desk", "offer_minutes": 60}, now)
+    for name, minutes in (("Billing", 15), ("Accounts", 10)):
+        desk.save_topic(manager, Topic(), desk.TopicFields(name=name, minutes=minutes), now)
+    all_day = [{"day": day, "start": "00:00", "end": "24:00"} for day in WEEKDAYS]
+    for name in ("advisor", "advisor2"):
+        rotas.set_terms(manager, users[name], parse(rotas.Terms, {"shifts": all_day}), now)
+    for number, (subject, topic) in enumerate(QUERIES, 1):
+        query = tickets.WalkIn(
+            name=f"Sample customer {number}",
+            subject=subject,
+            body="This is sample data.",
+            topic=topic,
+        )
+        tickets.post(query, now)

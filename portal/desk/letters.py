@@ -1,0 +1,63 @@
+"""Email to customers.
+
+Mail that anyone can cause holds no word of theirs, so that the form cannot carry a message
+to a stranger.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from portal import db
+from portal.desk import settings
+from portal.desk.models import Query
+from portal.outbox import mail
+
+
+def link(query: Query) -> str:
+    return f"{db.settings().address()}/ticket/{query.key}"
+
+
+def about(query: Query) -> str:
+    return f"query {query.number}"
+
+
+def _send(
+    query: Query, subject: str, text: str, now: datetime, by_a_stranger: bool = False
+) -> bool:
+    name = settings.current().name
+    body = (
+        f"{text}\n\nRead and reply on your ticket's page, not by email:\n{link(query)}\n\n"
+        f"Anyone who has that link can read your ticket.\n\n{name}\n"
+    )
+    subject = f"{name}, ticket {query.number}: {subject}"
+    return mail.queue(
+        query.email, subject, body, now, about=about(query), by_a_stranger=by_a_stranger
+    )
+
+
+def ticket(query: Query, now: datetime) -> bool:
+    text = "We have your query, and it is in line. If you did not send one, ignore this."
+    return _send(query, "we have your query", text, now, by_a_stranger=True)
+
+
+def reply(query: Query, author: str, text: str, now: datetime) -> None:
+    _send(query, "a reply for you", f"{author} wrote:\n\n{text}", now)
+
+
+def answer(query: Query, author: str, text: str, now: datetime) -> None:
+    _send(query, "your answer", f"{author} answered:\n\n{text}", now)
+
+
+def reminder(query: Query, now: datetime) -> None:
+    text = "We are waiting for your reply. Without one, we will close your ticket soon."
+    _send(query, "we are waiting for you", text, now)
+
+
+def lost_links(queries: Sequence[Query], now: datetime) -> None:
+    name = settings.current().name
+    links = "\n\n".join(f"Ticket {query.number}:\n{link(query)}" for query in queries)
+    body = f"Here are the links that were asked for.\n\n{links}\n\n{name}\n"
+    first = queries[0]
+    mail.queue(
+        first.email, f"{name}: your tickets", body, now, about=about(first), by_a_stranger=True
+    )

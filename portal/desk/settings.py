@@ -1,0 +1,95 @@
+"""What the manager sets: the desk's words and limits, and its topics."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import Field
+from sqlalchemy.orm import selectinload
+
+from portal.accounts import audit
+from portal.accounts.models import Role, User
+from portal.calendars.editing import days_of
+from portal.db import db
+from portal.desk import changes
+from portal.desk.models import Desk, Topic
+from portal.errors import Conflict, Invalid
+from portal.fields import Input, Name, Slug, Text, parse
+from portal.timetable.schedule import Zone
+
+Paragraphs = Annotated[Text, Field(max_length=4000)]
+Minutes = Annotated[int, Field(ge=1, le=24 * 60)]
+
+
+class Settings(Input):
+    name: Name = "Help desk"
+    introduction: Paragraphs = ""
+    privacy: Paragraphs = ""
+    urgent_help: Paragraphs = ""
+    timezone: Zone = "UTC"
+    calendar: Slug | None = Field(None, description="The desk is closed on its days.")
+    line_limit: int = Field(5000, ge=0, le=100_000)
+    usual_minutes: Minutes = 30
+    offer_minutes: float = Field(5, ge=0.01, le=24 * 60)
+    remind_days: float = Field(3, gt=0, le=365)
+    close_days: float = Field(4, gt=0, le=365, description="Counted from the reminder.")
+
+
+class TopicFields(Input):
+    name: Name
+    minutes: Minutes = 30
+    advisors: list[Annotated[int, Field(ge=1, le=2**62)]] = Field([], max_length=500)
+    retired: bool = False
+
+
+def current() -> Settings:
+    desk = db.session.get(Desk, 1)
+    return Settings.model_construct(**desk.settings) if desk else Settings()
+
+
+def change(actor: User, fields: dict[str, Any], now: datetime) -> Settings:
+    with changes.to_the_desk() as desk:
+        before = current().model_dump()
+        given = parse(Settings, before | fields)
+        days_of(given.calendar)
+        desk.settings = given.model_dump()
+        changed = [name for name, value in desk.settings.items() if value != before[name]]
+        audit.record(actor, "desk.settings_changed", given.name, now, ", ".join(changed))
+    return given
+
+
+def topics() -> Sequence[Topic]:
+    query = sa.select(Topic).options(selectinload(Topic.advisors)).order_by(Topic.name)
+    return db.session.scalars(query).all()
+
+
+def topic_named(name: str | None) -> Topic | None:
+    if not name:
+        return None
+    offered = {topic.name.casefold(): topic for topic in topics() if not topic.retired}
+    if name.casefold() not in offered:
+        known = ", ".join(topic.name for topic in offered.values()) or "none"
+        raise Invalid(f"There is no such topic. The topics are: {known}.", "topic")
+    return offered[name.casefold()]
+
+
+def advisors() -> Sequence[User]:
+    query = sa.select(User).where(User.serving_as(Role.ADVISOR)).order_by(User.name, User.id)
+    return db.session.scalars(query).all()
+
+
+def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:
+    with changes.to_the_desk():
+        if any(t.name.casefold() == given.name.casefold() and t is not topic for t in topics()):
+            raise Conflict(f"There is already a topic {given.name}.", "name")
+        chosen = [user for user in advisors() if user.id in given.advisors]
+        if len(chosen) != len(set(given.advisors)):
+            raise Invalid("One of these is not an advisor.", "advisors")
+        topic.name, topic.minutes, topic.retired = given.name, given.minutes, given.retired
+        db.session.add(topic)
+        topic.advisors = chosen
+        db.session.flush()
+        detail = f"{topic.minutes} minutes; {', '.join(u.name for u in chosen) or 'any advisor'}"
+        audit.record(actor, "desk.topic_saved", topic.name, now, detail)
+    return topic

@@ -1,0 +1,135 @@
+"""An advisor's weekly rota, and the stints on duty that follow from it. Pure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from typing import Annotated, Literal, Self, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from portal.desk.playback import Stint
+from portal.fields import Input
+from portal.timetable import zones
+from portal.timetable.days import Days
+from portal.timetable.schedule import Zone
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+DAY, WEEK = 24 * 60, 7 * 24 * 60
+
+Span = tuple[float, float]
+Clock = Annotated[str, Field(pattern="^([01][0-9]|2[0-3]):[0-5][0-9]$|^24:00$")]
+
+
+def _minutes(clock: str) -> int:
+    return int(clock[:2]) * 60 + int(clock[3:])
+
+
+class Hours(Input):
+    """An end at or before the start is on the next day."""
+
+    day: Annotated[Weekday, BeforeValidator(lambda day: str(day).strip().lower()[:3])]
+    start: Clock
+    end: Clock
+
+    def in_week(self) -> tuple[int, int]:
+        """In minutes from Monday's midnight."""
+        start, end = _minutes(self.start), _minutes(self.end)
+        base = WEEKDAYS.index(self.day) * DAY
+        return base + start, base + end + (DAY if end <= start else 0)
+
+
+class Rota(Input):
+    timezone: Zone = "UTC"
+    shifts: list[Hours] = Field([], max_length=70)
+    breaks: list[Hours] = Field([], max_length=70)
+    stay_late: bool = Field(False, description="Take queries that may outlast a shift.")
+
+    @model_validator(mode="after")
+    def _breaks_lie_in_shifts(self) -> Self:
+        for pause in self.breaks:
+            self._placed(pause)
+        return self
+
+    def _placed(self, pause: Hours) -> tuple[int, int]:
+        """A break at 02:00 under Monday's night shift is in Tuesday's small hours."""
+        start, end = pause.in_week()
+        own = [shift.in_week() for shift in self.shifts if shift.day == pause.day]
+        others = _merged(shift.in_week() for shift in self.shifts)
+        for shifts, offset in ((own, 0), (own, DAY), (others, 0), (others, WEEK)):
+            if any(first <= start + offset and end + offset <= last for first, last in shifts):
+                return start + offset, end + offset
+        raise ValueError(f"The break at {pause.start} on {pause.day.title()} is in no shift.")
+
+    def spans(self, first: date, last: date) -> tuple[list[Span], list[Span]]:
+        """The shifts and the breaks of every week that touches these days."""
+        shifts = tuple(shift.in_week() for shift in self.shifts)
+        breaks = tuple(map(self._placed, self.breaks))
+        monday = first - timedelta(first.weekday() + 7)
+        mondays = [monday + timedelta(days) for days in range(0, (last - monday).days + 1, 7)]
+        worked, rested = (
+            [span for each in mondays for span in _week(hours, each, self.timezone)]
+            for hours in (shifts, breaks)
+        )
+        return worked, rested
+
+
+@lru_cache(maxsize=4096)
+def _week(hours: tuple[tuple[int, int], ...], monday: date, zone: str) -> list[Span]:
+    def at(minutes: int) -> float:
+        wall = datetime.combine(monday, time()) + timedelta(minutes=minutes)
+        return zones.resolve(wall, ZoneInfo(zone)).timestamp()
+
+    return [(at(start), at(end)) for start, end in hours]
+
+
+def closed_spans(days: Days, zone: ZoneInfo, start: datetime, end: datetime) -> list[Span]:
+    def midnight(day: date) -> float:
+        return zones.resolve(datetime.combine(day, time()), zone).timestamp()
+
+    each = (start.date() + timedelta(n) for n in range(-2, (end - start).days + 3))
+    return [(midnight(day), midnight(day + timedelta(1))) for day in each if day in days]
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        elif start < end:
+            merged.append((start, end))
+    return merged
+
+
+def _less(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
+    holes = _merged(holes)
+    for start, end in spans:
+        for first, last in holes:
+            if first < end and last > start:
+                if first > start:
+                    yield start, first
+                start = last
+        if start < end:
+            yield start, end
+
+
+def stints(
+    rota: Rota,
+    start: datetime,
+    end: datetime,
+    closed: Sequence[Span] = (),
+    extra: Sequence[Span] = (),
+    off: Sequence[Span] = (),
+) -> list[Stint]:
+    """A one-off shift holds even on a closed day, and time off beats everything."""
+    weekly, breaks = rota.spans(start.date(), end.date() + timedelta(1))
+    low, high = start.timestamp(), end.timestamp()
+    pauses = list(_less(breaks, extra))
+    return [
+        Stint(*span, *shift)
+        for shift in _less(_merged([*_less(weekly, closed), *extra]), off)
+        if shift[1] > low and shift[0] < high
+        for span in _less([shift], [p for p in pauses if p[1] > shift[0] and p[0] < shift[1]])
+        if span[1] > low
+    ]

@@ -1,0 +1,111 @@
+"""The manager's live board, as a page and in the API."""
+
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from pydantic import Field
+from sqlalchemy.orm import joinedload
+
+from portal.db import db, utcnow
+from portal.desk import estimates, settings, tickets
+from portal.desk.models import Query, QueryState
+from portal.desk.roster import Roster
+from portal.desk.views.tickets_api import QueryFacts
+from portal.fields import Moment
+from portal.web.access import desk_staff, managers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.pages import page
+
+blueprint = Blueprint("board", __name__)
+api = api_blueprint("board")
+
+SHOWN = 50
+
+
+class Held(Output):
+    query_number: int
+    advisor: str
+    since: Moment
+    started: bool
+    flag: str | None
+
+
+class AdvisorState(Output):
+    id: int
+    name: str
+    status: str = "off_duty"
+    next_available_at: Moment | None = None
+    holding: list[int] = Field([])
+
+
+class Board(Output):
+    waiting: int
+    longest_wait_since: Moment | None
+    line: list[QueryFacts]
+    advisors: list[AdvisorState]
+    assignments: list[Held]
+    unstaffed_topics: list[str]
+    promises_made: int
+    promises_held: int
+
+
+def _advisors(roster: Roster) -> list[AdvisorState]:
+    states = [AdvisorState(id=user.id, name=user.name) for user in settings.advisors()]
+    for state in states:
+        if member := roster.members.get(state.id):
+            state.status, state.next_available_at = member.status, roster.next_available(member)
+            state.holding = [each.query_number for each in member.held]
+    return states
+
+
+def _board() -> Board:
+    now = utcnow()
+    roster, waiting = Roster(now), Query.state == QueryState.WAITING
+    line = sa.select(Query).where(waiting).options(joinedload(Query.topic)).order_by(Query.number)
+    # A wait that the customer asked for is not counted.
+    since = sa.case((Query.not_before > Query.since, Query.not_before), else_=Query.since)
+    held, made = estimates.promises_held(now - timedelta(days=7))
+    unstaffed = roster.unstaffed_topics()
+    return Board(
+        waiting=tickets.line_length(),
+        longest_wait_since=db.session.scalar(
+            sa.select(sa.func.min(since)).where(waiting, since <= now)
+        ),
+        line=[QueryFacts.model_validate(query) for query in db.session.scalars(line.limit(SHOWN))],
+        advisors=_advisors(roster),
+        assignments=[
+            Held(
+                query_number=each.query_number,
+                advisor=each.advisor.name,
+                since=each.started_at or each.offered_at,
+                started=each.started_at is not None,
+                flag=roster.flag(each),
+            )
+            for each in roster.open
+        ],
+        unstaffed_topics=[t.name for t in settings.topics() if t.id in unstaffed and not t.retired],
+        promises_made=made,
+        promises_held=held,
+    )
+
+
+@blueprint.get("/desk")
+@managers
+def show() -> Response:
+    return page("desk/board.html", board=_board(), now=utcnow())
+
+
+@api.get("/desk/board")
+@managers
+@api.output(Board)
+def read_board() -> Board:
+    return _board()
+
+
+@api.get("/advisors")
+@desk_staff
+@api.output(list_of(AdvisorState))
+def list_advisors() -> dict[str, Any]:
+    return {"items": _advisors(Roster(utcnow()))}

@@ -1,0 +1,94 @@
+"""Coverage against demand, the export of arrivals, and what-if."""
+
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from flask import Blueprint, Response, request
+from pydantic import BaseModel, Field
+
+from portal.db import utcnow
+from portal.desk import arrivals, demand, settings, simulation
+from portal.errors import Invalid
+from portal.fields import Input, Moment, iso
+from portal.web.access import managers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.downloads import csv_download
+from portal.web.forms import Form
+
+blueprint = Blueprint("planning", __name__, url_prefix="/desk")
+api = api_blueprint("planning")
+
+
+class Week(BaseModel):
+    day: date | None = Field(
+        None, ge=date(2000, 1, 1), le=date(2199, 1, 1), description="Any day of it."
+    )
+
+    def chosen(self) -> date:
+        return self.day or utcnow().astimezone(ZoneInfo(settings.current().timezone)).date()
+
+
+class WhatIf(Input):
+    advisors: int = Field(ge=1, le=simulation.MAX_ADVISORS)
+    csv: str | None = Field(None, description="Without it, the desk's own last 8 weeks.")
+
+
+class CoveredHour(Output):
+    starts_at: Moment
+    on_duty: float
+    needed: float
+
+
+def _simulated(given: WhatIf, file: bytes | None = None) -> simulation.Result:
+    if data := file or (given.csv or "").encode(errors="replace"):
+        return simulation.simulate(arrivals.read(data), given.advisors)
+    past = demand.worked(utcnow() - timedelta(weeks=demand.WEEKS))
+    if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
+        return simulation.simulate(own, given.advisors)
+    raise Invalid("The desk has answered nothing yet, so give a file of arrivals.", "file")
+
+
+@blueprint.route("/coverage", methods=["GET", "POST"])
+@managers
+def coverage() -> Response:
+    day, form, result = Form.from_query().parse(Week).chosen(), Form({"advisors": 3}), None
+    if form.posted:
+        with form.attempt():
+            file = request.files.get("file")
+            result = _simulated(form.parse(WhatIf), file.read() if file else None)
+    days = [day + timedelta(n - day.weekday()) for n in range(-7, 8)]
+    return form.page(
+        "desk/coverage.html",
+        days=dict(zip(days[7:14], demand.week(day, utcnow()), strict=True)),
+        before=days[0],
+        after=days[-1],
+        result=result,
+    )
+
+
+@blueprint.get("/arrivals.csv")
+@api.get("/desk/arrivals.csv")
+@managers
+def export() -> Response:
+    rows = (
+        (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)
+        for each in demand.worked(utcnow() - timedelta(days=366))
+    )
+    return csv_download("arrivals.csv", ["ticket", *arrivals.COLUMNS, "waited_minutes"], rows)
+
+
+@api.get("/desk/coverage")
+@managers
+@api.input(Week, location="query", arg_name="week")
+@api.output(list_of(CoveredHour))
+def read_coverage(week: Week) -> dict[str, Any]:
+    return {"items": [hour for day in demand.week(week.chosen(), utcnow()) for hour in day]}
+
+
+@api.post("/desk/simulate")
+@managers
+@api.input(WhatIf, arg_name="body")
+@api.output(simulation.Result)
+def simulate(body: WhatIf) -> simulation.Result:
+    return _simulated(body)

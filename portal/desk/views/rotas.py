@@ -1,0 +1,187 @@
+"""Advisors' rotas, as a week view and in the API."""
+
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from itertools import pairwise
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from flask import Blueprint, Response
+
+from portal.accounts.models import Role, User
+from portal.db import utcnow
+from portal.desk import rotas, settings
+from portal.desk.roster import Roster
+from portal.desk.shifts import WEEKDAYS
+from portal.desk.views import hours
+from portal.fields import Moment
+from portal.web.access import actor, advisors, desk_staff
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go, page, reader_zone
+
+blueprint = Blueprint("rotas", __name__, url_prefix="/desk/rotas")
+api = api_blueprint("rotas")
+
+_KINDS = ("shifts", "breaks")
+
+
+class OneOffInfo(Output):
+    id: int
+    working: bool
+    starts_at: Moment
+    ends_at: Moment
+
+
+def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, datetime]]]:
+    """The next seven days as they will really be, with each stint cut at midnight."""
+    now = utcnow()
+    days = [now.astimezone(zone).date() + timedelta(n) for n in range(8)]
+    edges = [datetime.combine(day, time(), zone) for day in days]
+    member = Roster(now, edges[0], edges[-1]).members.get(user.id)
+    return {
+        start.date(): [
+            (
+                datetime.fromtimestamp(max(s.start, start.timestamp()), zone),
+                datetime.fromtimestamp(min(s.end, end.timestamp()), zone),
+            )
+            for s in (member.planned if member else ())
+            if s.end > start.timestamp() and s.start < end.timestamp()
+        ]
+        for start, end in pairwise(edges)
+    }
+
+
+def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[], Response]]:
+    terms = rotas.terms_of(user, reader_zone().key)
+    week = {
+        f"{kind}_{day}": hours.written(getattr(terms, kind), day)
+        for kind in _KINDS
+        for day in WEEKDAYS
+    }
+    form = Form(terms.model_dump(exclude=set(_KINDS)) | week, posted=sent == "week")
+    extra = Form({"working": "no"}, posted=sent == "one-off")
+
+    def render() -> Response:
+        zone = ZoneInfo(terms.timezone)
+        return (extra if extra.posted else form).page(
+            "desk/rota.html",
+            form=form,
+            extra=extra,
+            advisor=user,
+            zone=zone,
+            days=_coming_week(user, zone),
+            one_offs=rotas.one_offs_of(user, utcnow()),
+        )
+
+    return form, extra, render
+
+
+@blueprint.get("")
+@desk_staff
+def index() -> Response:
+    if Role.MANAGER not in actor().roles:
+        return go("rotas.show", user_id=actor().id)
+    members = Roster(utcnow()).members
+    return page(
+        "desk/rotas.html", advisors=settings.advisors(), members=members, written=hours.written
+    )
+
+
+@blueprint.route("/<int:user_id>", methods=["GET", "POST"])
+@desk_staff
+def show(user_id: int) -> Response:
+    user = rotas.advisor_for(actor(), user_id)
+    form, _, render = _page(user, "week")
+    if form.posted:
+        with form.attempt():
+            week = {
+                kind: [
+                    {"day": day, **each}
+                    for day in WEEKDAYS
+                    for each in form.read(f"{kind}_{day}", hours.read) or ()
+                ]
+                for kind in _KINDS
+            }
+            rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
+            return go("rotas.show", "Saved.", user_id=user.id)
+    return render()
+
+
+@blueprint.post("/<int:user_id>/one-offs")
+@desk_staff
+def add_one_off(user_id: int) -> Response:
+    user = rotas.advisor_for(actor(), user_id)
+    _, form, render = _page(user, "one-off")
+    with form.attempt():
+        zone = ZoneInfo(rotas.terms_of(user, reader_zone().key).timezone)
+        span = {name: form.moment(name, zone) for name in ("starts_at", "ends_at")}
+        rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
+        return go("rotas.show", "Added.", user_id=user.id)
+    return render()
+
+
+@blueprint.post("/<int:user_id>/one-offs/<int:one_off_id>/remove")
+@desk_staff
+def remove_one_off(user_id: int, one_off_id: int) -> Response:
+    rotas.remove_one_off(actor(), rotas.advisor_for(actor(), user_id), one_off_id, utcnow())
+    return go("rotas.show", "Removed.", user_id=user_id)
+
+
+@api.get("/me/rota")
+@advisors
+@api.output(rotas.Terms)
+def read_my_rota() -> rotas.Terms:
+    return rotas.terms_of(actor())
+
+
+@api.put("/me/rota")
+@advisors
+@api.input(rotas.Terms, arg_name="body")
+@api.output(rotas.Terms)
+def set_my_rota(body: rotas.Terms) -> rotas.Terms:
+    rotas.set_terms(actor(), actor(), body, utcnow())
+    return rotas.terms_of(actor())
+
+
+@api.get("/advisors/<int:user_id>/rota")
+@desk_staff
+@api.output(rotas.Terms)
+def read_rota(user_id: int) -> rotas.Terms:
+    return rotas.terms_of(rotas.advisor_for(actor(), user_id))
+
+
+@api.put("/advisors/<int:user_id>/rota")
+@desk_staff
+@api.input(rotas.Terms, arg_name="body")
+@api.output(rotas.Terms)
+def set_rota(user_id: int, body: rotas.Terms) -> rotas.Terms:
+    user = rotas.advisor_for(actor(), user_id)
+    rotas.set_terms(actor(), user, body, utcnow())
+    return rotas.terms_of(user)
+
+
+@api.get("/advisors/<int:user_id>/one-offs")
+@desk_staff
+@api.output(list_of(OneOffInfo))
+def list_one_offs(user_id: int) -> dict[str, Any]:
+    return {"items": rotas.one_offs_of(rotas.advisor_for(actor(), user_id), utcnow())}
+
+
+@api.post("/advisors/<int:user_id>/one-offs")
+@desk_staff
+@idempotent
+@api.input(rotas.NewOneOff, arg_name="body")
+@api.output(OneOffInfo, 201)
+def create_one_off(user_id: int, body: rotas.NewOneOff) -> OneOffInfo:
+    made = rotas.add_one_off(actor(), rotas.advisor_for(actor(), user_id), body, utcnow())
+    return OneOffInfo.model_validate(made)
+
+
+@api.delete("/advisors/<int:user_id>/one-offs/<int:one_off_id>")
+@desk_staff
+@api.output({}, 204)
+def delete_one_off(user_id: int, one_off_id: int) -> str:
+    rotas.remove_one_off(actor(), rotas.advisor_for(actor(), user_id), one_off_id, utcnow())
+    return ""

@@ -1,0 +1,99 @@
+"""The desk's settings and topics, as pages and in the API."""
+
+from typing import Any
+
+from flask import Blueprint, Response
+from pydantic import field_validator
+
+from portal.accounts.models import User
+from portal.calendars import editing as calendars
+from portal.db import get, utcnow
+from portal.desk import settings
+from portal.desk.models import Topic
+from portal.web.access import actor, desk_staff, managers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go
+
+blueprint = Blueprint("desk_settings", __name__, url_prefix="/desk")
+api = api_blueprint("desk")
+
+
+class TopicInfo(Output):
+    id: int
+    name: str
+    minutes: int
+    advisors: list[int]
+    retired: bool
+
+    @field_validator("advisors", mode="before")
+    @classmethod
+    def _ids(cls, users: list[User]) -> list[int]:
+        return [user.id for user in users]
+
+
+@blueprint.route("/settings", methods=["GET", "POST"])
+@managers
+def show() -> Response:
+    now = settings.current().model_dump()
+    form = Form({name: f"{v:g}" if isinstance(v, float) else v for name, v in now.items()})
+    if form.posted:
+        with form.attempt():
+            settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
+            return go("desk_settings.show", "Saved.")
+    names = [calendar.name for calendar in calendars.every()]
+    return form.page("desk/settings.html", topics=settings.topics(), calendars=names)
+
+
+@blueprint.route("/topics/new", methods=["GET", "POST"])
+@blueprint.route("/topics/<int:topic_id>", methods=["GET", "POST"])
+@managers
+def topic(topic_id: int | None = None) -> Response:
+    topic = Topic() if topic_id is None else get(Topic, topic_id, "topic")
+    form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else {"minutes": 30})
+    if form.posted:
+        with form.attempt():
+            settings.save_topic(actor(), topic, form.parse(settings.TopicFields), utcnow())
+            return go("desk_settings.show", f"The topic {topic.name} is saved.")
+    advisors = {user.id: user.name for user in settings.advisors()}
+    return form.page("desk/topic.html", topic=topic, advisors=advisors)
+
+
+@api.get("/desk/settings")
+@managers
+@api.output(settings.Settings)
+def read_settings() -> settings.Settings:
+    return settings.current()
+
+
+@api.patch("/desk/settings")
+@managers
+@api.input(settings.Settings, arg_name="body")
+@api.output(settings.Settings)
+def change_settings(body: settings.Settings) -> settings.Settings:
+    return settings.change(actor(), body.model_dump(exclude_unset=True), utcnow())
+
+
+@api.get("/desk/topics")
+@desk_staff
+@api.output(list_of(TopicInfo))
+def list_topics() -> dict[str, Any]:
+    return {"items": settings.topics()}
+
+
+@api.post("/desk/topics")
+@managers
+@idempotent
+@api.input(settings.TopicFields, arg_name="body")
+@api.output(TopicInfo, 201)
+def create_topic(body: settings.TopicFields) -> Topic:
+    return settings.save_topic(actor(), Topic(), body, utcnow())
+
+
+@api.put("/desk/topics/<int:topic_id>")
+@managers
+@api.input(settings.TopicFields, arg_name="body")
+@api.output(TopicInfo)
+def change_topic(topic_id: int, body: settings.TopicFields) -> Topic:
+    return settings.save_topic(actor(), get(Topic, topic_id, "topic"), body, utcnow())

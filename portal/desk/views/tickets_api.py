@@ -1,0 +1,191 @@
+"""The customer's API. It needs no token: a ticket's key is the proof."""
+
+from flask import Response, request
+from pydantic import AliasPath, Field
+
+from portal.db import transaction, utcnow
+from portal.desk import estimates, letters, settings, tickets
+from portal.desk.models import Query, QueryState, Voice
+from portal.desk.views.tickets import UPLOAD, throttle_posts, throttle_ticket, topic_names, uploaded
+from portal.errors import Conflict
+from portal.fields import Address, Moment, parse
+from portal.outbox import mail
+from portal.web.access import public
+from portal.web.api import Output, api_blueprint
+from portal.web.downloads import download
+from portal.web.idempotency import idempotent
+from portal.web.security import accepts
+
+api = api_blueprint("tickets")
+
+
+class ThreadEntry(Output):
+    id: int
+    voice: Voice
+    author: str | None
+    text: str
+    at: Moment
+    file_name: str | None
+
+
+class Receipt(Output):
+    """Kept for a day against a repeat, so it holds nothing personal."""
+
+    number: int
+    key: str
+    url: str
+    state: QueryState
+    position: int | None
+
+
+class QueryFacts(Output):
+    number: int
+    state: QueryState
+    subject: str
+    body: str
+    topic: str | None = Field(None, validation_alias=AliasPath("topic", "name"))
+    posted_at: Moment
+    not_before: Moment | None
+    expected_from: Moment | None
+    expected_to: Moment | None
+    passed_over: str | None
+    rating: int | None
+
+
+class TicketInfo(QueryFacts):
+    key: str
+    position: int | None = None
+    answer: str | None
+    messages: list[ThreadEntry] = Field(validation_alias="public_messages")
+
+
+class DeskInfo(Output):
+    name: str
+    introduction: str
+    privacy: str
+    urgent_help: str
+    topics: list[str]
+    open: bool
+    opens_at: Moment | None
+
+
+class Accepted(Output):
+    message: str
+
+
+def receipt(query: Query) -> Receipt:
+    place, url = tickets.position(query, utcnow()), letters.link(query)
+    return Receipt(number=query.number, key=query.key, url=url, state=query.state, position=place)
+
+
+def _shown(query: Query) -> TicketInfo:
+    info = TicketInfo.model_validate(query)
+    info.position = tickets.position(query, utcnow())
+    return info
+
+
+def _to_change(key: str) -> Query:
+    query = tickets.by_key(key)
+    throttle_ticket(query)
+    return query
+
+
+@api.get("/desk")
+@public
+@api.output(DeskInfo)
+def read_desk() -> DeskInfo:
+    is_open, opens_at = estimates.opening(utcnow())
+    return DeskInfo(
+        **dict(settings.current()), topics=topic_names(), open=is_open, opens_at=opens_at
+    )
+
+
+@api.post("/queries")
+@public
+@idempotent
+@api.input(tickets.NewQuery, arg_name="body")
+@api.output(Receipt, 201)
+def post_query(body: tickets.NewQuery) -> Receipt:
+    throttle_posts(body.email)
+    with transaction():  # so that the receipt is of the moment of posting
+        return receipt(tickets.post(body, utcnow()))
+
+
+@api.post("/queries/resend-links")
+@public
+@api.input(Address, arg_name="body")
+@api.output(Accepted, 202)
+def resend_links(body: Address) -> Accepted:
+    if not mail.works():
+        raise Conflict("This desk sends no email. Ask its staff for your link.")
+    throttle_posts(body.email)
+    tickets.resend_links(body.email, utcnow())
+    return Accepted(message="If that address has tickets, their links will be emailed to it.")
+
+
+@api.get("/queries/<key>")
+@public
+@api.output(TicketInfo)
+def read_ticket(key: str) -> TicketInfo:
+    return _shown(tickets.by_key(key))
+
+
+@api.post("/queries/<key>/messages")
+@public
+@idempotent
+@api.input(tickets.Addition, arg_name="body")
+@api.output(Receipt, 201)
+def add_message(key: str, body: tickets.Addition) -> Receipt:
+    tickets.add(query := _to_change(key), body, utcnow())
+    return receipt(query)
+
+
+@api.post("/queries/<key>/files")
+@public
+@accepts(UPLOAD)
+@api.output(Receipt, 201)
+def add_file(key: str) -> Receipt:
+    """Multipart, with the part `file` and, if wanted, `text`."""
+    given = parse(tickets.Addition, {"text": request.form.get("text", "")})
+    tickets.add(query := _to_change(key), given, utcnow(), uploaded())
+    return receipt(query)
+
+
+@api.get("/queries/<key>/files/<int:message_id>")
+@public
+def read_file(key: str, message_id: int) -> Response:
+    return download(*tickets.file_of(tickets.by_key(key), message_id))
+
+
+@api.put("/queries/<key>/not-before")
+@public
+@api.input(tickets.NotBefore, arg_name="body")
+@api.output(TicketInfo)
+def set_not_before(key: str, body: tickets.NotBefore) -> TicketInfo:
+    tickets.set_not_before(query := _to_change(key), body, utcnow())
+    return _shown(query)
+
+
+@api.post("/queries/<key>/cancel")
+@public
+@api.output(TicketInfo)
+def cancel_query(key: str) -> TicketInfo:
+    tickets.cancel(query := _to_change(key), utcnow())
+    return _shown(query)
+
+
+@api.post("/queries/<key>/reopen")
+@public
+@api.output(TicketInfo)
+def reopen_query(key: str) -> TicketInfo:
+    tickets.reopen(query := _to_change(key), utcnow())
+    return _shown(query)
+
+
+@api.put("/queries/<key>/rating")
+@public
+@api.input(tickets.Rating, arg_name="body")
+@api.output(TicketInfo)
+def rate_answer(key: str, body: tickets.Rating) -> TicketInfo:
+    tickets.rate(query := _to_change(key), body)
+    return _shown(query)

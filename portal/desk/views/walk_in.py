@@ -1,0 +1,39 @@
+"""Staff post for someone who is there in person, and may have no email."""
+
+from flask import Blueprint, Response
+
+from portal.db import transaction, utcnow
+from portal.desk import tickets
+from portal.desk.views.tickets_api import Receipt, receipt
+from portal.web.access import desk_staff
+from portal.web.api import api_blueprint
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent, once_per_form
+from portal.web.pages import go
+
+blueprint = Blueprint("walk_in", __name__)
+api = api_blueprint("walk-ins")
+
+
+@blueprint.route("/desk/walk-in", methods=["GET", "POST"])
+@desk_staff
+def post() -> Response:
+    form = Form()
+    if form.posted:
+        with form.attempt():
+            given = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
+            notice = "Give them this ticket’s number and its link, or print this page."
+            return once_per_form(
+                lambda: go("tickets.show", notice, key=tickets.post(given, utcnow()).key)
+            )
+    return form.page("desk/walk_in.html")
+
+
+@api.post("/desk/walk-ins")
+@desk_staff
+@idempotent
+@api.input(tickets.WalkIn, arg_name="body")
+@api.output(Receipt, 201)
+def post_walk_in(body: tickets.WalkIn) -> Receipt:
+    with transaction():
+        return receipt(tickets.post(body, utcnow()))

@@ -1,0 +1,102 @@
+"""The one page from which an advisor works."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from sqlalchemy.orm import joinedload
+
+from portal.db import db, get, utcnow
+from portal.desk import rotas, tickets, work
+from portal.desk.models import Assignment, AssignmentState
+from portal.desk.roster import Roster
+from portal.web.access import actor, advisors
+from portal.web.forms import Form
+from portal.web.idempotency import once_per_form
+from portal.web.pages import go
+
+blueprint = Blueprint("work", __name__, url_prefix="/work")
+
+_TAKEN_AWAY = {
+    AssignmentState.REASSIGNED: "was reassigned by a manager",
+    AssignmentState.CANCELLED: "was cancelled by its customer",
+    AssignmentState.LAPSED: "was not started in time, so it is back in line and you were set away",
+}
+
+
+def ended_for(user_id: int) -> sa.Select[Assignment]:
+    ended = sa.select(Assignment).where(
+        Assignment.advisor_id == user_id, Assignment.ended_at.is_not(None)
+    )
+    return ended.options(joinedload(Assignment.query))
+
+
+def _page(form: Form, acting_on: int | None = None) -> Response:
+    now = utcnow()
+    roster = Roster(now)
+    me = roster.members.get(actor().id)
+    history = db.session.scalars(
+        ended_for(actor().id).order_by(Assignment.id.desc()).limit(15)
+    ).all()
+    lately = [
+        each for each in history[:3] if each.ended_at and now - each.ended_at < timedelta(hours=1)
+    ]
+    return form.page(
+        "desk/work.html",
+        roster=roster,
+        me=me,
+        waiting=tickets.line_length(),
+        history=history,
+        taken=[(each, _TAKEN_AWAY[each.state]) for each in lately if each.state in _TAKEN_AWAY],
+        earlier_queries=work.earlier_queries,
+        acting_on=acting_on,
+    )
+
+
+@blueprint.get("")
+@advisors
+def show() -> Response:
+    return _page(Form())
+
+
+@blueprint.post("/presence")
+@advisors
+def presence() -> Response:
+    rotas.set_presence(actor(), Form().parse(rotas.NewPresence), utcnow())
+    return go("work.show")
+
+
+@blueprint.post(
+    "/<int:assignment_id>/<any(start, reply, note, extend, resolve, wait, back, transfer):verb>"
+)
+@advisors
+def act(assignment_id: int, verb: str) -> Response:
+    me, held, form, now = actor(), get(Assignment, assignment_id, "assignment"), Form(), utcnow()
+    actions: dict[str, Callable[[], None]] = {
+        "start": lambda: work.start(me, held, now),
+        "reply": lambda: work.reply(me, held, form.parse(work.Said), now),
+        "note": lambda: work.note(me, held, form.parse(work.Said), now),
+        "extend": lambda: work.extend(me, held, now),
+        "resolve": lambda: work.resolve(
+            me, held, work.Answer(answer=form.parse(work.Said).text), now
+        ),
+        "wait": lambda: work.wait_for_customer(me, held, form.parse(work.Said), now),
+        "back": lambda: work.hand_back(
+            me, held, form.parse(work.HandBack, note=form.text("text")), now
+        ),
+        "transfer": lambda: work.transfer(
+            me, held, form.parse(work.Destination, note=form.text("text")), now
+        ),
+    }
+
+    def do() -> Response:
+        actions[verb]()
+        return go("work.show")
+
+    with form.attempt():
+        if verb in ("start", "extend") and form.text("text"):
+            actions[verb]()
+            return _page(form, held.id)  # with what they were writing
+        return once_per_form(do)
+    return _page(form, held.id)

@@ -1,0 +1,106 @@
+"""The advisor's API."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from portal.db import get, utcnow
+from portal.desk import rotas, tickets, work
+from portal.desk.models import Assignment, AssignmentState, Presence
+from portal.desk.roster import Roster
+from portal.desk.views.work import ended_for
+from portal.fields import Moment
+from portal.web.access import actor, advisors
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.idempotency import idempotent
+from portal.web.paging import Paging, paged
+
+api = api_blueprint("assignments")
+
+
+class AssignmentInfo(Output):
+    id: int
+    query_number: int
+    state: AssignmentState
+    offered_at: Moment
+    started_at: Moment | None
+    due_at: Moment
+    ended_at: Moment | None
+
+
+class MyPresence(Output):
+    presence: Presence = Presence.ROTA
+    status: str = "off_duty"
+    next_available_at: Moment | None = None
+    line_length: int
+
+
+def _presence() -> MyPresence:
+    roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length())
+    if me := roster.members.get(actor().id):
+        mine.presence, mine.status = me.presence, me.status
+        mine.next_available_at = roster.next_available(me)
+    return mine
+
+
+def _held(assignment_id: int) -> Assignment:
+    return get(Assignment, assignment_id, "assignment")
+
+
+@api.get("/me/presence")
+@advisors
+@api.output(MyPresence)
+def read_presence() -> MyPresence:
+    return _presence()
+
+
+@api.put("/me/presence")
+@advisors
+@api.input(rotas.NewPresence, arg_name="body")
+@api.output(MyPresence)
+def set_presence(body: rotas.NewPresence) -> MyPresence:
+    rotas.set_presence(actor(), body, utcnow())
+    return _presence()
+
+
+@api.get("/me/assignments")
+@advisors
+@api.input(Paging, location="query", arg_name="paging")
+@api.output(list_of(AssignmentInfo))
+def list_assignments(paging: Paging) -> dict[str, Any]:
+    mine = sa.select(Assignment).filter_by(advisor_id=actor().id, ended_at=None)
+    return paged(mine, paging, Assignment.id).json()
+
+
+@api.get("/me/history")
+@advisors
+@api.input(Paging, location="query", arg_name="paging")
+@api.output(list_of(AssignmentInfo))
+def list_past_assignments(paging: Paging) -> dict[str, Any]:
+    return paged(ended_for(actor().id), paging, Assignment.id).json()
+
+
+def _add_action(
+    path: str, action: Callable[..., None], body: type[BaseModel] | None = None
+) -> None:
+    def view(assignment_id: int, **given: BaseModel) -> Assignment:
+        assignment = _held(assignment_id)
+        action(actor(), assignment, *given.values(), utcnow())
+        return assignment
+
+    view.__name__ = action.__name__
+    answering = api.output(AssignmentInfo)(view)
+    taking = api.input(body, arg_name="body")(answering) if body else answering
+    api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(taking)))
+
+
+_add_action("start", work.start)
+_add_action("reply", work.reply, work.Said)
+_add_action("note", work.note, work.Said)
+_add_action("extend", work.extend)
+_add_action("resolve", work.resolve, work.Answer)
+_add_action("wait-for-customer", work.wait_for_customer, work.Said)
+_add_action("hand-back", work.hand_back, work.HandBack)
+_add_action("transfer", work.transfer, work.Destination)

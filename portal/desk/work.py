@@ -1,0 +1,146 @@
+"""What an advisor does with an assignment."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from portal.accounts.models import Role, User
+from portal.db import db, get
+from portal.desk import changes, dispatch, letters, settings
+from portal.desk.models import Assignment, AssignmentState, Query, QueryState, Voice
+from portal.desk.roster import Roster
+from portal.desk.tickets import Words
+from portal.errors import Conflict, Forbidden, Invalid
+from portal.fields import Input, Line, Required
+
+EXTENSION = timedelta(minutes=10)
+
+
+class Said(Input):
+    text: Annotated[Words, Required]
+
+
+class Answer(Input):
+    answer: Annotated[Words, Required]
+
+
+class HandBack(Input):
+    note: Words = ""
+
+
+class Destination(HandBack):
+    advisor_id: int | None = Field(None, description="Someone who is free now.")
+    topic: Line | None = None
+
+
+def readable(user: User, number: int) -> Query:
+    """A manager reads every query; an advisor, those of customers whom they have been given."""
+    query = get(Query, number, "query")
+    same_customer = Query.email == query.email if query.email else Query.number == number
+    given = (
+        sa.select(Assignment.id).join(Query).where(Assignment.advisor_id == user.id, same_customer)
+    )
+    if Role.MANAGER not in user.roles and not db.session.scalar(given.limit(1)):
+        raise Forbidden("This query has not been assigned to you.")
+    return query
+
+
+def earlier_queries(query: Query) -> Sequence[Query]:
+    if not query.email:
+        return []
+    others = sa.select(Query).where(Query.email == query.email, Query.number != query.number)
+    return db.session.scalars(others.order_by(Query.number.desc()).limit(10)).all()
+
+
+@contextmanager
+def _mine(actor: User, assignment: Assignment, started: bool = True) -> Iterator[Query]:
+    if assignment.advisor_id != actor.id:
+        raise Forbidden("This is another advisor's assignment.")
+    with changes.to_the_desk():
+        if assignment.ended_at:
+            raise Conflict(f"You no longer hold this query: {assignment.state.replace('_', ' ')}.")
+        if started and not assignment.started_at:
+            raise Conflict("Start this query first.")
+        yield assignment.query
+
+
+def start(actor: User, assignment: Assignment, now: datetime) -> None:
+    with _mine(actor, assignment, started=False) as query:
+        if assignment.started_at:
+            return
+        minutes = query.topic.minutes if query.topic else settings.current().usual_minutes
+        assignment.state, assignment.started_at = AssignmentState.IN_PROGRESS, now
+        assignment.due_at = now + timedelta(minutes=minutes)
+        query.first_started_at = query.first_started_at or now
+        changes.move(query, QueryState.IN_PROGRESS, f"{actor.name} started on it.", now)
+
+
+def reply(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
+    with _mine(actor, assignment) as query:
+        changes.say(query, Voice.REPLY, given.text, now, actor)
+        letters.reply(query, actor.name, given.text, now)
+
+
+def note(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
+    with _mine(actor, assignment, started=False) as query:
+        changes.say(query, Voice.NOTE, given.text, now, actor)
+
+
+def extend(actor: User, assignment: Assignment, now: datetime) -> None:
+    with _mine(actor, assignment):
+        assignment.due_at, assignment.extended = max(assignment.due_at, now) + EXTENSION, True
+
+
+def resolve(actor: User, assignment: Assignment, given: Answer, now: datetime) -> None:
+    with _mine(actor, assignment) as query:
+        changes.say(query, Voice.ANSWER, given.answer, now, actor)
+        changes.end(assignment, AssignmentState.RESOLVED, now)
+        changes.move(query, QueryState.RESOLVED, f"{actor.name} resolved it.", now)
+        letters.answer(query, actor.name, given.answer, now)
+
+
+def wait_for_customer(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
+    with _mine(actor, assignment) as query:
+        changes.say(query, Voice.REPLY, given.text, now, actor)
+        changes.end(assignment, AssignmentState.AWAITING_CUSTOMER, now)
+        changes.move(query, QueryState.AWAITING_CUSTOMER, "Waiting for the customer.", now)
+        letters.reply(query, actor.name, given.text, now)
+
+
+def hand_back(actor: User, assignment: Assignment, given: HandBack, now: datetime) -> None:
+    with _mine(actor, assignment, started=False) as query:
+        changes.back_in_line(
+            assignment, AssignmentState.HANDED_BACK, f"{actor.name} handed it back.", now
+        )
+        send_on(actor, query, Destination(note=given.note), now)
+
+
+def transfer(actor: User, assignment: Assignment, given: Destination, now: datetime) -> None:
+    if given.advisor_id in (None, actor.id) and not given.topic:
+        raise Invalid("Choose another advisor or a topic.", "advisor_id")
+    with _mine(actor, assignment, started=False) as query:
+        changes.back_in_line(
+            assignment, AssignmentState.TRANSFERRED, f"{actor.name} transferred it.", now
+        )
+        send_on(actor, query, given, now)
+
+
+def send_on(actor: User, query: Query, given: Destination, now: datetime) -> None:
+    """For a query that is in line."""
+    if given.note.strip():
+        changes.say(query, Voice.NOTE, given.note, now, actor)
+    if topic := settings.topic_named(given.topic):
+        query.topic = topic
+        changes.say(query, Voice.STAFF_EVENT, f"Its topic is now {topic.name}.", now)
+    if given.advisor_id is not None:
+        roster = Roster(now)
+        member = roster.members.get(given.advisor_id)
+        if member is None or not member.is_free:
+            raise Conflict("That advisor is not free just now.", "advisor_id")
+        if query.not_before and query.not_before > now:
+            raise Conflict("The customer asked for a later time.", "advisor_id")
+        dispatch.offer(query, member, roster)

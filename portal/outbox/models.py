@@ -1,0 +1,40 @@
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from portal.db import Model, partial_index
+
+
+class Delivery(StrEnum):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class Letter(Model):
+    __tablename__ = "outbox"
+    __table_args__ = (
+        partial_index("ix_outbox_due", "next_try_at", where="next_try_at IS NOT NULL"),
+        partial_index("ix_outbox_mailbox", "mailbox", "created_at", where="mailbox IS NOT NULL"),
+        sa.Index(None, "state", "id"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    recipient: Mapped[str]
+    subject: Mapped[str]
+    body: Mapped[str]  # emptied once it is sent, as it may hold a private link
+    about: Mapped[str | None] = mapped_column(index=True)  # by which a feature finds its own
+    mailbox: Mapped[str | None]  # set on mail that a stranger can cause, to count it
+    created_at: Mapped[datetime]
+
+    state: Mapped[Delivery] = mapped_column(default=Delivery.PENDING)
+    tries: Mapped[int] = mapped_column(default=0)
+    next_try_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+    @property
+    def problem(self) -> str:
+        """The last error, less the address, which a server's refusal tends to repeat."""
+        return (self.error or "").replace(self.recipient, "the recipient")

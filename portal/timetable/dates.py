@@ -1,0 +1,67 @@
+"""Reads a list or column of dates, spelt in any usual way. It never guesses day from month."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+
+from dateutil import parser
+
+_NUMERIC = re.compile(
+    r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9])[ ,T]*(.*)"
+)
+_YEAR_FIRST = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})(?![0-9])[ ,T]*(.*)")
+# Any part that a text leaves out shows as a difference between its readings by these two.
+_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02"))
+
+Numbered = tuple[int, str]  # a line's number, and its text
+
+
+def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[datetime]:
+    """Raises ValueError that names the line. One date such as 25/12 settles the order of all."""
+    for line, text in texts:
+        try:
+            yield datetime.fromisoformat(text)
+            continue
+        except ValueError:
+            numeric = _NUMERIC.fullmatch(text)
+        if numeric and day_first is None and int(numeric[1]) != int(numeric[3]):
+            day_first = _order(texts, line, text)
+        try:
+            yield _other_spelling(text, numeric, bool(day_first))
+        except (ValueError, OverflowError):
+            raise ValueError(
+                f"Line {line}: {text[:40]!r} is not a date that Rota can read. "
+                "Write it like 2027-03-25."
+            ) from None
+
+
+def _order(texts: Sequence[Numbered], line: int, example: str) -> bool:
+    for _, text in texts:
+        found = _NUMERIC.fullmatch(text)
+        # Where dots part a date, the day comes first.
+        if found and (max(int(found[1]), int(found[3])) > 12 or found[2] == "."):
+            return int(found[3]) <= 12
+    raise ValueError(
+        f"Line {line}: in {example[:40]!r}, either the day or the month could be first. "
+        "Write dates like 2027-03-25."
+    )
+
+
+def _other_spelling(text: str, numeric: re.Match[str] | None, day_first: bool) -> datetime:
+    if numeric:
+        day, month = (numeric[1], numeric[3]) if day_first else (numeric[3], numeric[1])
+        year = numeric[4] if len(numeric[4]) == 4 else f"20{numeric[4]}"
+        text = f"{year}-{month:0>2}-{day:0>2} {numeric[5]}".strip()
+    elif found := _YEAR_FIRST.fullmatch(text):
+        text = f"{found[1]}-{found[3]:0>2}-{found[4]:0>2} {found[5]}".strip()
+    elif not re.search("[A-Za-z]{3}", text):
+        raise ValueError
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)  # fifty times faster than what follows
+    if _YEAR_FIRST.fullmatch(text):
+        date.fromisoformat(text[:10])  # or dateutil would swap a month of 13 into the day
+    first, second = (parser.parse(text[:100], default=default) for default in _DEFAULTS)
+    if first != second:
+        raise ValueError
+    return first

@@ -1,0 +1,144 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from portal import migrations
+from portal.db import Model, db, transaction
+from portal.factory import create_app
+from portal.settings import Settings
+from tests.support import make
+from tests.support.client import Api, Client
+from tests.support.servers import Postgres, RedisServer
+from tests.support.site import Site, clean_environment
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Whoever runs the tests may have a real Rota set up in this shell.
+for name in os.environ.keys() - clean_environment().keys():
+    del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _push_request_context():
+    """pytest-flask's own would carry the signed-in person from one client to the next."""
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    server = RedisServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def apps():
+    """One for each database, as making an application is slower than emptying its tables."""
+    return {}
+
+
+@pytest.fixture
+def app(request, apps, backend, redis_server, tmp_path_factory):
+    if backend not in apps:
+        url = request.getfixturevalue("postgres").new_database() if backend != "sqlite" else None
+        data = tmp_path_factory.mktemp("data")
+        apps[backend] = create_app(
+            Settings(data=data, database_url=url, redis_url=redis_server.url)
+        )
+        apps[backend].test_client_class, apps[backend].testing = Client, True
+        with apps[backend].app_context():
+            migrations.upgrade()
+    redis_server.client.flushall()
+    with apps[backend].app_context():
+        empty_tables()
+        yield apps[backend]
+
+
+def empty_tables():
+    db.session.remove()
+    with transaction():
+        for table in reversed(Model.metadata.sorted_tables):
+            db.session.execute(table.delete())
+
+
+@pytest.fixture
+def client(app):
+    return app.test_client()
+
+
+@pytest.fixture
+def admin(app):
+    """The first admin: every role, and the team `main`, which may run commands."""
+    return make.person("admin", "admin")
+
+
+@pytest.fixture
+def developer(admin):
+    return make.person("developer", "developer", teams=["main"])
+
+
+@pytest.fixture
+def api_as(app):
+    return lambda user=None: Api(app.test_client(), user and make.token(user))
+
+
+@pytest.fixture
+def api(api_as, admin):
+    return api_as(admin)
+
+
+@pytest.fixture
+def browse_as(app):
+    return lambda user: app.test_client().sign_in_as(user)
+
+
+@pytest.fixture
+def with_smtp(app, monkeypatch):
+    """Mail is queued. Tests that send it start a server of their own."""
+    monkeypatch.setattr(app.config["ROTA"], "smtp_url", "smtp://127.0.0.1:1")
+
+
+@pytest.fixture
+def new_site(tmp_path):
+    sites = []
+
+    def new(folder="site", **options):
+        sites.append(Site(tmp_path / folder, **options))
+        return sites[-1]
+
+    yield new
+    for site in sites:
+        site.close()
+        print(site.logs())
+
+
+@pytest.fixture
+def cluster(request, backend, new_site):
+    """A migrated database and a Redis, on which the test starts the parts that it wants."""
+    url = request.getfixturevalue("postgres").new_database() if backend != "sqlite" else None
+    redis = RedisServer()
+    site = new_site(database_url=url, redis_url=redis.url)
+    site.redis = redis
+    site.command("migrate")
+    yield site
+    site.close()
+    redis.stop()

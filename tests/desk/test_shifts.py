@@ -1,0 +1,68 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from portal.desk import shifts
+from portal.desk.views import hours
+from tests.support import make
+from tests.support.desk import weekdays
+
+
+def stints(day, **rota):
+    start = datetime.fromisoformat(day).replace(tzinfo=UTC)
+    found = shifts.stints(shifts.Rota(**rota), start, start + timedelta(2))
+    return [tuple(f"{datetime.fromtimestamp(end, UTC):%a %H:%M}" for end in s[:2]) for s in found]
+
+
+@pytest.mark.parametrize(
+    ("saturday", "expected"),
+    [("2027-03-27", ("Sat 22:00", "Sun 05:00")), ("2027-10-30", ("Sat 21:00", "Sun 06:00"))],
+)
+def test_a_night_shift_follows_the_clocks(saturday, expected):
+    assert stints(
+        saturday, timezone="Europe/London", shifts=weekdays("22:00", "06:00", ["sat"])
+    ) == [expected]
+
+
+def test_a_break_in_sunday_nights_shift_falls_on_monday():
+    night, pause = weekdays("22:00", "06:00", ["sun"]), weekdays("02:00", "02:30", ["sun"])
+    assert stints("2027-01-03", shifts=night, breaks=pause) == [
+        ("Sun 22:00", "Mon 02:00"),
+        ("Mon 02:30", "Mon 06:00"),
+    ]
+    with pytest.raises(ValueError, match="in no shift"):
+        shifts.Rota(shifts=night, breaks=weekdays("12:00", "13:00", ["sun"]))
+
+
+@pytest.mark.parametrize(
+    "text", ["09:00-12:30, 13:30-17:00", "9-12.30; 1:30pm to 5 PM", "0900–1230 and 1330–17"]
+)
+def test_hours_as_people_type_them(text):
+    assert hours.read(text) == [
+        {"start": "09:00", "end": "12:30"},
+        {"start": "13:30", "end": "17:00"},
+    ]
+
+
+@pytest.mark.parametrize("text", ["9-5", "1-5pm", "25:00-26:00", "mornings"])
+def test_unclear_hours_are_refused(text):
+    with pytest.raises(ValueError):
+        hours.read(text)
+
+
+def test_the_week_view_saves_and_only_a_manager_sets_capacity(manager, browse_as, api_as):
+    user = make.person("a", "advisor")
+    form = {"timezone": "asia/tokyo", "shifts_mon": "9-17", "breaks_mon": "12-13"}
+    assert (
+        browse_as(user).submit(f"/desk/rotas/{user.id}", form | {"capacity": 3}).status_code == 403
+    )
+    assert (
+        browse_as(manager).submit(f"/desk/rotas/{user.id}", form | {"capacity": 3}).status_code
+        == 303
+    )
+    rota = api_as(user)("GET", "/me/rota")
+    assert (rota["timezone"], rota["capacity"], rota["shifts"]) == (
+        "Asia/Tokyo",
+        3,
+        weekdays("09:00", "17:00", ["mon"]),
+    )

@@ -1,0 +1,54 @@
+import pytest
+
+from portal.db import db, utcnow
+from portal.engine import broker
+from portal.engine.loops import Loops
+from portal.runs import by_hand, output
+from portal.runs.execution.runner import Runner
+from tests.support import make
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def runner(app):
+    """A worker's threads inside the test's process. Its payloads are real."""
+    loops, runner = Loops(app), Runner("tester", ["default"], 20)
+    runner.start(loops)
+    loops.start("timers", broker.timers().fire_due)
+    yield runner
+    runner.drain()
+    runner.cancel_all("The test is over.")
+    until(lambda: not runner.held)
+    loops.stop()
+    runner.close()
+
+
+class Going:
+    def __init__(self, run):
+        self.run = run
+
+    def __getattr__(self, name):
+        db.session.expire_all()
+        return getattr(self.run, name)
+
+    @property
+    def log(self):
+        return output.whole(self.tries[-1].id) if self.tries else b""
+
+    def ended(self, seconds=30):
+        until(lambda: not self.is_open, seconds)
+        return self
+
+
+@pytest.fixture
+def start(runner, admin):
+    def start(user=admin, one_off=None, **body):
+        job = make.job(user, utcnow(), **body)
+        return Going(by_hand.run_ad_hoc(user, job, by_hand.AdHoc(env=one_off or {}), utcnow()))
+
+    return start
+
+
+@pytest.fixture
+def secret(api):
+    return lambda name, value: api("PUT", f"/secrets/{name}", {"value": value})

@@ -1,0 +1,1 @@
+"""Real servers, real processes and shortcuts, for the tests and the benchmarks."""

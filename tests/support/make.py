@@ -1,0 +1,93 @@
+"""Things to test with, made through Rota's own actions."""
+
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts import access, credentials, people
+from portal.db import db, utcnow
+from portal.desk import rotas, tickets
+from portal.fields import parse
+from portal.jobs import editing
+from portal.jobs.spec import JobSpec
+from portal.runs import claims, finishing, planner
+from portal.runs.models import Run, State
+
+# A Monday, far enough ahead that nothing planned for it falls due while a test runs.
+T0 = datetime(2035, 1, 1, tzinfo=UTC)
+
+
+def at(seconds=0, **more):
+    return T0 + timedelta(seconds=seconds, **more)
+
+
+def person(name, *roles, teams=(), password=None):
+    given = people.NewPerson(email=f"{name}@example.com", roles=roles, teams=teams, trust=True)
+    return people.add("tests", given, utcnow(), password)
+
+
+def token(user):
+    return credentials.create_token("tests", user, credentials.NewToken(label="t"), utcnow())
+
+
+def job(user, now=T0, team=None, **body):
+    body = {"name": "job"} | ({} if "http" in body else {"command": "true"}) | body
+    team = access.chosen_team(user, team)
+    return editing.create(user, team, parse(JobSpec, body), now, confirm=True)
+
+
+def runs_of(job):
+    db.session.expire_all()
+    return db.session.scalars(
+        sa.select(Run).filter_by(job_id=job.id).order_by(Run.due_at, Run.id)
+    ).all()
+
+
+def story(job):
+    """Each run as (seconds from T0 at which it was due, state)."""
+    return [((run.due_at - T0).total_seconds(), run.state) for run in runs_of(job)]
+
+
+def claim_ready(now, worker="worker"):
+    """What a worker with unlimited room would start at this moment."""
+    works = []
+    while ids := db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all():
+        pools = set(db.session.scalars(sa.select(Run.pool)))
+        works += claims.claim(worker, pools, ids, now)
+    return works
+
+
+def tick(now, worker="worker"):
+    while planner.plan_due(now):
+        pass
+    return claim_ready(now, worker)
+
+
+def end(work, now, state=State.SUCCEEDED, exit_code=None):
+    reason = None if state is State.SUCCEEDED else "It went wrong."
+    finishing.finish([finishing.Outcome(work.attempt_id, state, now, reason, exit_code)], now)
+    db.session.expire_all()
+
+
+def query(now=T0, **fields):
+    given = {
+        "name": "Customer",
+        "email": "customer@example.com",
+        "subject": "Help",
+        "body": "Please",
+    }
+    return tickets.post(parse(tickets.WalkIn, given | fields), now)
+
+
+def presence(user, value, now=T0):
+    rotas.set_presence(user, rotas.NewPresence(presence=value), now)
+
+
+def advisor(name, now=T0, **rota):
+    """On duty from `now` or, given shifts, following them."""
+    user = person(name, "advisor")
+    if rota:
+        rotas.set_terms(user, user, parse(rotas.Terms, rota), now)
+    else:
+        presence(user, "on", now)
+    return user

@@ -1,0 +1,91 @@
+"""One of everything, and an address for every route."""
+
+import re
+from datetime import timedelta
+
+from portal.calendars import editing as calendars
+from portal.db import transaction, utcnow
+from portal.desk import changes, rotas, settings, tickets, work
+from portal.desk.dispatch import dispatch
+from portal.desk.models import Topic
+from portal.jobs import approvals, editing, secrets
+from portal.runs import by_hand, output
+from portal.runs.models import State
+from tests.support import make
+
+# In all that belongs to the team `main` alone.
+PRIVATE = "team-private"
+
+
+def everything(admin):
+    now, team = utcnow() - timedelta(seconds=5), admin.teams[0]
+    author = make.person("author", "developer", teams=["main"])
+    secrets.put(admin, team, secrets.NewSecret(name="KEY", value=PRIVATE), now)
+    job = make.job(
+        admin, now, command=f"echo {PRIVATE}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
+    )
+    for state in (State.SUCCEEDED, State.FAILED):
+        editing.edit(admin, job, {"description": f"{PRIVATE} {state}"}, now)
+        run = by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now := now + timedelta(seconds=1))
+        [started] = make.tick(now)
+        with transaction():
+            output.store([(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
+        make.end(started, now, state, exit_code=int(state is State.FAILED))
+    editing.edit(author, job, {"timeout": None}, now, confirm=True)
+    calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)
+
+    advisor = make.advisor("holder", now)
+    topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
+    off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
+    query = make.query(now, topic="Billing")
+    tickets.add(query, tickets.Addition(text="More"), now, ("a.txt", b"file"))
+    make.query(now)
+    dispatch(now)
+    work.start(advisor, changes.holder_of(query), now)
+    return {
+        "job_id": job.id,
+        "run_id": run.id,
+        "approval_id": approvals.latest_for(job).id,
+        "team_id": team.id,
+        "team": team.name,
+        "key": query.key,
+        "query_number": query.number,
+        "message_id": query.messages[0].id,
+        "assignment_id": changes.holder_of(query).id,
+        "advisor_id": advisor.id,
+        "one_off_id": rotas.add_one_off(admin, advisor, off, now).id,
+        "topic_id": topic.id,
+        "filename": "rota.css",
+    }
+
+
+def routes(app, things, **more):
+    """(method, rule, path), with those that only read first and those that destroy last."""
+    found = []
+    for rule in app.url_map.iter_rules():
+        values = things | more | {"number": things["query_number"] if "desk" in rule.rule else 1}
+        values["name"] = "days" if "calendars" in rule.rule else "KEY"
+        choice = re.search(r"<any\((.*?)\):\w+>", rule.rule)
+        for word in choice[1].split(", ") if choice else [None]:
+            path = rule.rule.replace(choice[0], word) if choice else rule.rule
+            path = re.sub(r"<(?:\w+:)?(\w+)>", lambda m, v=values: str(v.get(m[1], 1)), path)
+            found += [(method, rule.rule, path) for method in rule.methods - {"HEAD", "OPTIONS"}]
+    found = [(m, r, p.replace("/tokens/1/", "/tokens/0/")) for m, r, p in found]
+    found = [(m, r, f"{p}?at=2020-01-01T00:00Z" if p.endswith("/why") else p) for m, r, p in found]
+    last = re.compile("delete|erase|deactivate|sign-out")
+    return sorted(
+        found, key=lambda r: (r[0] != "GET", r[0] == "DELETE" or bool(last.search(r[2])), r)
+    )
+
+
+_BODIES = {
+    "reject": {"reason": "No"},
+    "revert": {"version": 1},
+    "copy": {"name": "copy"},
+    "backfill": {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"},
+}
+
+
+def body(method, rule):
+    """The least that gets past validation."""
+    return _BODIES.get(rule.rpartition("/")[2], {}) if method != "GET" else None

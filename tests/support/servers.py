@@ -1,0 +1,114 @@
+"""Redis and PostgreSQL on loopback, from this machine or else from conda-forge."""
+
+import glob
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from functools import cache
+from pathlib import Path
+
+import psycopg
+import redis
+
+from portal.engine import programs
+from tests.support.waiting import free_port, until
+
+
+class RedisServer:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, retry=None)
+        self.start()
+
+    def start(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(
+            [programs.redis_server(), *options], stdout=subprocess.DEVNULL
+        )
+        until(self._answers)
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@cache
+def _postgres_programs():
+    found = [shutil.which("initdb"), *sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))]
+    if installed := next(filter(None, found), None):
+        return Path(installed).resolve().parent
+    if os.geteuid():
+        return programs.from_conda_forge("postgresql")
+    # It will not run as root, and nobody else can enter root's cache.
+    shared = Path("/var/cache/rota-tests")
+    shared.mkdir(exist_ok=True)
+    return programs.from_conda_forge("postgresql", shared)
+
+
+class Postgres:
+    def __init__(self, durable=False, standby_of=None):
+        self.port, self.durable = free_port(), durable
+        self.folder = Path(tempfile.mkdtemp(prefix="rota-pg-", dir="/tmp"))
+        self._as = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid}
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        if standby_of:
+            self._run("pg_basebackup", "-d", standby_of.url(), "-D", "data", "-R", "-c", "fast")
+        else:
+            self._run("initdb", "-D", "data", "-U", "rota", "-A", "trust", "-E", "UTF8", "-N")
+        self.start()
+
+    def _run(self, program, *args):
+        command = [_postgres_programs() / program, *args]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self._as)
+
+    def start(self):
+        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300"]
+        self.process = subprocess.Popen(
+            [_postgres_programs() / "postgres", *options, *([] if self.durable else ["-F"])],
+            cwd=self.folder,
+            stderr=subprocess.DEVNULL,
+            **self._as,
+        )
+        until(self._answers)
+
+    def _answers(self):
+        try:
+            return self.sql("SELECT 1")
+        except psycopg.OperationalError:
+            return False
+
+    def url(self, database="postgres"):
+        return f"postgresql://rota@127.0.0.1:{self.port}/{database}"
+
+    def sql(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self):
+        name = f"rota_{uuid.uuid4().hex[:12]}"
+        self.sql(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def stop(self):
+        """As a crash would."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)

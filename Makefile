@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 	$$p -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$p && break; done)
 
-.PHONY: run demo test lint bench lock
+.PHONY: run demo test lint bench chaos lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)
@@ -13,7 +13,7 @@ demo: $(VENV)/.run
 	@exec $(BIN)/rota up --demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.lateness $(ARGS)
+
+chaos: $(VENV)/.dev
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-annotate --custom-compile-command 'make lock'

@@ -2,10 +2,11 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import Enum
+from functools import partial
 from typing import Any, ClassVar, Literal, TypeVar
 
 import sqlalchemy as sa
@@ -76,20 +77,43 @@ db = SQLAlchemy(metadata=Model.metadata, session_options={"expire_on_commit": Fa
 _sqlite_writer = threading.Lock()
 
 
-def connect(app: Flask, config: Settings) -> Flask:
+def connect(app: Flask, config: Settings, stall_limit: float = 10) -> Flask:
+    """Outside `transaction()`, each statement stands alone, so no reader holds anything open."""
     url = config.database_url or sa.URL.create("sqlite", database=str(config.file("rota.db")))
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10}
-    if sa.make_url(url).get_backend_name() == "sqlite":
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
+    if str(url).startswith("sqlite"):
         options["connect_args"] = {"isolation_level": "IMMEDIATE", "timeout": 30}
     else:
-        options["connect_args"] = {"connect_timeout": 5}
-        options["pool_pre_ping"] = True
+        options["creator"] = partial(_connect_to_postgresql, str(url), stall_limit)
+        options["isolation_level"], options["pool_pre_ping"] = "AUTOCOMMIT", True
+        url = "postgresql+psycopg://"
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options, ROTA=config)
     db.init_app(app)
     with app.app_context():
         if on_sqlite():
             sa.event.listen(db.engine, "connect", _set_pragmas)
     return app
+
+
+def _connect_to_postgresql(url: str, stall_limit: float) -> Any:
+    """libpq reads the URL itself, so it may name a primary and its standbys."""
+    import psycopg
+
+    defaults = {
+        "connect_timeout": 3,
+        "target_session_attrs": "read-write",
+        # Without these, a server that vanishes holds a thread for a quarter of an hour.
+        "tcp_user_timeout": 10_000,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "keepalives_count": 3,
+    }
+    options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
+    connection = psycopg.connect(**options, autocommit=True)
+    # A process that freezes in the middle of a transaction loses its locks after this long.
+    setting = "SELECT set_config('idle_in_transaction_session_timeout', %s, false)"
+    connection.execute(setting, [f"{stall_limit}s"])
+    return connection
 
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
@@ -109,14 +133,27 @@ def on_sqlite() -> bool:
     return db.engine.dialect.name == "sqlite"
 
 
+class _Clock:
+    skew = timedelta()
+
+
 def utcnow() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) - _Clock.skew
+
+
+def follow_database_clock() -> timedelta:
+    """A machine whose clock is wrong must not start runs early. Returns how far ahead it is."""
+    before, theirs, after = datetime.now(UTC), database_now(), datetime.now(UTC)
+    # Only the part of the difference that the round trip cannot explain.
+    skew = min(max(timedelta(), before - theirs), after - theirs)
+    _Clock.skew = skew if abs(skew) > timedelta(milliseconds=250) else timedelta()
+    return skew
 
 
 def database_now() -> datetime:
     """The one clock that every machine shares, for leases."""
     if on_sqlite():
-        return utcnow()
+        return datetime.now(UTC)
     now: datetime = db.session.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
     return now.astimezone(UTC)
 
@@ -137,13 +174,12 @@ def transaction() -> Iterator[None]:
     if "after_commit" in session.info:
         yield
         return
-    callbacks: list[Callable[[], None]] = []
+    callbacks: dict[Hashable, Callable[[], None]] = {}
     with _sqlite_writer if on_sqlite() else nullcontext():
         session.info["after_commit"] = callbacks
         try:
             session.expire_all()
-            if on_sqlite():
-                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            session.connection().exec_driver_sql("BEGIN IMMEDIATE" if on_sqlite() else "BEGIN")
             yield
             session.commit()
         except BaseException:
@@ -151,12 +187,12 @@ def transaction() -> Iterator[None]:
             raise
         finally:
             del session.info["after_commit"]
-    for callback in callbacks:
+    for callback in callbacks.values():
         callback()
 
 
-def after_commit(callback: Callable[[], None]) -> None:
-    db.session.info["after_commit"].append(callback)
+def after_commit(key: Hashable, callback: Callable[[], None]) -> None:
+    db.session.info["after_commit"][key] = callback
 
 
 def lock(name: str) -> None:
@@ -175,3 +211,18 @@ def get(model: type[Row], key: object, what: str) -> Row:
 def table(model: type[Model]) -> sa.Table:
     """For the hot path, which uses SQLAlchemy Core."""
     return Model.metadata.tables[model.__tablename__]
+
+
+def batches(query: sa.Select[Row], key: Any, size: int = 1000) -> Iterator[Sequence[Row]]:
+    """Any number of rows in bounded memory, in the order of a unique column."""
+    page = query.order_by(key).limit(size)
+    rows = db.session.scalars(page).all()
+    while rows:
+        last = getattr(rows[-1], key.key)
+        yield rows
+        rows = db.session.scalars(page.where(key > last)).all()
+
+
+def cause_of(error: BaseException) -> str:
+    """A database's own words, without the statement."""
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -14,7 +14,7 @@ from portal.settings import Settings, load
 from portal.web import access, errors, health, navigation, pages, security
 from portal.web.api import JsonRequest
 
-FEATURES = ("accounts", "calendars", "jobs", "runs", "desk")
+FEATURES = ("accounts", "calendars", "jobs", "runs", "desk", "tasks", "repair", "importers")
 
 
 def _folder(name: str) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
+import email_validator
 from email_validator import EmailNotValidError, validate_email
 from pydantic import (
     AfterValidator,
@@ -14,6 +15,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
@@ -21,10 +23,22 @@ from portal.errors import Invalid
 
 M = TypeVar("M", bound=BaseModel)
 
+# A company's own mail domain may well be one.
+email_validator.SPECIAL_USE_DOMAIN_NAMES.remove("local")
+
 
 class Input(BaseModel):
     # A misspelt field must not be dropped silently.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_is_not_one(cls, data: Any) -> Any:
+        for name, value in data.items() if isinstance(data, dict) else ():
+            field = cls.model_fields.get(name) if isinstance(value, bool) else None
+            if field and bool not in (field.annotation, *get_args(field.annotation)):
+                raise ValueError(f"{name} cannot be true or false.")
+        return data
 
 
 def storable(text: str) -> str:
@@ -55,7 +69,9 @@ def _not_blank(text: str) -> str:
 
 def _email(text: str) -> str:
     try:
-        return validate_email(text, check_deliverability=False).normalized.lower()
+        return validate_email(
+            text, check_deliverability=False, test_environment=True
+        ).normalized.lower()
     except EmailNotValidError as error:
         raise ValueError(str(error)) from None
 
@@ -99,9 +115,11 @@ _MESSAGES = {
     "extra_forbidden": "There is no such field.",
     "string_too_long": "Use at most {max_length:,} characters.",
     "string_too_short": "Use at least {min_length} characters.",
+    "too_short": "Give at least {min_length}.",
+    "string_pattern_mismatch": "Give a time of day, such as 09:30.",
     "too_long": "Use at most {max_length:,}.",
-    "greater_than_equal": "Use {ge:,} or more.",
-    "less_than_equal": "Use {le:,} or less.",
+    "greater_than_equal": "Use {ge:,.20g} or more.",
+    "less_than_equal": "Use {le:,.20g} or less.",
     "int_parsing": "Give a whole number.",
     "float_parsing": "Give a number.",
     "timezone_aware": "Give the time's offset too, such as Z or +01:00.",

@@ -13,6 +13,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from portal.errors import Invalid
 
+SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
@@ -27,6 +29,8 @@ class Settings(BaseSettings):
     public_url: str | None = None
     trusted_proxies: int = Field(0, ge=0)
     web_processes: int = Field(1, ge=1)
+    max_backlog: int = Field(20_000, ge=1)
+    environment: str = "production"
     smtp_url: str | None = None
     mail_from: str = "rota@localhost"
 
@@ -40,7 +44,7 @@ class Settings(BaseSettings):
     def _with_driver(cls, url: str | None) -> str | None:
         scheme, _, rest = (url or "").partition("://")
         if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-            return f"postgresql+psycopg://{rest}"
+            return f"postgresql://{rest}"
         if url and scheme != "sqlite":
             raise ValueError("must begin with postgresql:// or sqlite://")
         return url
@@ -48,8 +52,8 @@ class Settings(BaseSettings):
     @field_validator("redis_url")
     @classmethod
     def _redis_scheme(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("must begin with redis://, rediss:// or unix://")
+        if url and not url.startswith(("redis://", "rediss://", "unix://", *SENTINELS)):
+            raise ValueError("must begin with redis://, rediss://, unix:// or redis+sentinel://")
         return url
 
     @field_validator("smtp_url")
@@ -88,7 +92,8 @@ class Settings(BaseSettings):
                 os.fsync(draft.fileno())
                 with suppress(FileExistsError):
                     os.link(draft.name, path)
-        return path.read_text().strip()
+        self.secret_key = path.read_text().strip()
+        return self.secret_key
 
     def redis(self) -> str:
         """REDIS_URL, or the private server that `rota up` links to from the data folder."""

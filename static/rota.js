@@ -132,7 +132,25 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// Sending one form must not wipe what is being written in another.
+document.addEventListener("submit", (event) => {
+  for (const box of document.querySelectorAll("textarea[data-draft]")) {
+    if (box.form !== event.target && box.value) sessionStorage.setItem(box.id, box.value);
+  }
+  for (const input of event.target.querySelectorAll("[data-max-bytes]")) {
+    if (!(input.files[0]?.size > input.dataset.maxBytes)) continue;
+    event.preventDefault();
+    input.setCustomValidity(`That file is over the limit of ${input.dataset.maxBytes / 2 ** 20} MB.`);
+    input.reportValidity();
+  }
+});
+
 document.addEventListener("DOMContentLoaded", () => {
+  if (document.querySelector("time")) document.getElementById("zone-note").textContent = `Times are in your zone, ${zone}, unless they name another.`;
+  for (const box of document.querySelectorAll("textarea[data-draft]")) {
+    box.value ||= sessionStorage.getItem(box.id) ?? "";
+    sessionStorage.removeItem(box.id);
+  }
   restore();
   setInterval(showTimes, 1000);
   document.querySelector(".is-invalid")?.focus();

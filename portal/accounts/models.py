@@ -68,6 +68,7 @@ class Team(Model):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     second_approval: Mapped[bool] = mapped_column(default=False)
+    max_running: Mapped[int | None]
 
     members: Mapped[list[User]] = relationship(
         secondary=memberships, back_populates="teams", order_by=User.name

@@ -125,7 +125,7 @@ def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False
         f"Hello {user.name},\n\nSet your password for Rota here:\n\n{link}\n\n"
         "The link works once, for 7 days. If you did not expect it, you can ignore it.\n"
     )
-    mail.queue(user.email, subject, body, now, by_a_stranger=by_a_stranger)
+    mail.queue(user.email, subject, body, now, by_a_stranger=by_a_stranger, allowance="password")
 
 
 def _stand(actor: User | str, user: User, given: Standing, now: datetime) -> None:

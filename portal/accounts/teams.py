@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 import sqlalchemy as sa
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from portal.accounts import audit
 from portal.accounts.models import DEFAULT_POOL, Grant, Team, User
@@ -20,6 +20,7 @@ class TeamName(Input):
 
 class TeamSettings(TeamName):
     second_approval: bool = False
+    max_running: int | None = Field(None, ge=1, le=1_000_000)
 
 
 class NewGrant(Input):
@@ -79,8 +80,10 @@ def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> None:
     if given.name != team.name:
         _require_free(given.name)
     detail = f"name: {given.name}; second approval: {'on' if given.second_approval else 'off'}"
+    detail += f"; runs at once: {given.max_running or 'any'}"
     audit.record(actor, "team.changed", team.name, now, detail, team_id=team.id)
     team.name, team.second_approval = given.name, given.second_approval
+    team.max_running = given.max_running
 
 
 def _require_free(name: str) -> None:

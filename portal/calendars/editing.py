@@ -73,7 +73,7 @@ def _fill(actor: User, calendar: Calendar, given: Contents, now: datetime, verb:
     except ValueError as error:
         raise Invalid(str(error), "ical") from None
     before = set(calendar.dates or ())
-    calendar.holidays, calendar.changed_at = given.holidays, now
+    calendar.holidays, calendar.changed_at, calendar.followed = given.holidays, now, False
     calendar.dates = sorted(day.isoformat() for day in days)
     added, removed = (
         sorted(each) for each in ({*calendar.dates} - before, before - {*calendar.dates})

@@ -20,6 +20,7 @@ class Calendar(Model):
     holidays: Mapped[str | None]
     dates: Mapped[list[str]] = mapped_column(sa.JSON)
     changed_at: Mapped[datetime]
+    followed: Mapped[bool]  # whether the jobs that use it have been re-planned since
 
     team: Mapped[Team | None] = relationship()
 

@@ -190,6 +190,65 @@ def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
     next_times.run(expression, tz, after, count)
 
 
+@rota.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--team", metavar="NAME")
+@click.option("--pool", metavar="NAME", help="For a crontab, or for all of a JIL file's machines.")
+@click.option("--machine", multiple=True, metavar="NAME=POOL", help="May repeat.")
+@click.option("--owner", "owners", multiple=True, help="Its jobs may run as the team's account.")
+@click.option("--tz", "timezone", metavar="ZONE", help="Where the file names no time zone.")
+@click.option("--system/--user", default=None, help="Whether a crontab has a user column.")
+@click.option(
+    "--as", "author", metavar="EMAIL", help="The jobs' owner.  [default: the first admin]"
+)
+@click.option("--dry-run", is_flag=True, help="Only show what it holds. Needs no database.")
+@click.option("--json", "as_json", is_flag=True)
+@data_option
+def import_file(
+    file: Path,
+    machine: tuple[str, ...],
+    author: str | None,
+    dry_run: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Import a crontab or a JIL file. Its jobs arrive paused."""
+    from portal.cli import importing
+
+    machines = dict(each.partition("=")[::2] for each in machine)
+    importing.run(file, options | {"machines": machines}, author, dry_run, as_json)
+
+
+@rota.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--without-key", is_flag=True, help="A restore then needs the same ROTA_SECRET_KEY.")
+@data_option
+def backup(file: Path, without_key: bool) -> None:
+    """Write everything to one file. Rota may be running."""
+    from portal.cli import backups
+
+    backups.write(file, not without_key)
+
+
+@rota.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@data_option
+def restore(file: Path) -> None:
+    """Fill an empty database from a backup."""
+    from portal.cli import backups
+
+    backups.restore(file)
+
+
+@rota.command()
+@data_option
+def release() -> None:
+    """Let scheduling go on after a restore."""
+    from portal.cli import backups
+
+    backups.release()
+
+
 @rota.group()
 def desk() -> None:
     """Plan the desk."""

@@ -10,33 +10,34 @@ from flask import Flask
 from sqlalchemy.exc import DatabaseError
 
 from portal import migrations
-from portal.db import connect, db, on_sqlite
+from portal.db import cause_of, connect, db, on_sqlite
 from portal.errors import Refusal
 from portal.settings import load
 
 
 @contextmanager
-def application(migrate: bool = False) -> Iterator[Flask]:
-    """An application with no pages."""
-    app = connect(Flask("portal"), load())
+def application(migrate: bool | None = False, stall_limit: float = 10) -> Iterator[Flask]:
+    """An application with no pages. With `migrate` None, the schema is left as it is."""
+    app = connect(Flask("portal"), load(), stall_limit)
     migrations.init_app(app)
     with app.app_context():
-        prepare_database(migrate)
-        yield app
+        try:
+            if migrate is not None:
+                prepare_database(migrate)
+            yield app
+        except DatabaseError as error:
+            raise Refusal(f"Cannot use the database: {cause_of(error)}") from error
         db.session.remove()
         db.engine.dispose()
 
 
 def prepare_database(migrate: bool = False) -> None:
     """SQLite is migrated on sight. A shared database waits to be told, as others may use it."""
-    try:
-        if migrations.is_current():
-            return
-        if not (migrate or on_sqlite()):
-            raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
-        migrations.upgrade()
-    except DatabaseError as error:
-        raise Refusal(f"Cannot use the database: {str(error.orig).splitlines()[0]}") from error
+    if migrations.is_current():
+        return
+    if not (migrate or on_sqlite()):
+        raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
+    migrations.upgrade()
 
 
 def start_logging(part: str) -> None:

@@ -13,12 +13,12 @@ from portal.db import db, settings, transaction
 from portal.desk import rotas, tickets
 from portal.desk import settings as desk
 from portal.desk.models import Topic
-from portal.desk.shifts import WEEKDAYS
 from portal.errors import Refusal
 from portal.fields import parse
 from portal.jobs import editing
 from portal.jobs.spec import JobSpec
 from portal.runs import by_hand
+from portal.timetable.windows import WEEKDAYS
 
 PEOPLE = {
     "admin": ("admin", ["platform"]),

@@ -1,6 +1,7 @@
 """The Redis that `rota up` brings: no port, no files, and for its owner alone."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,3 +36,9 @@ def _remove(link: Path) -> None:
             link.resolve().unlink(missing_ok=True)
             link.resolve().parent.rmdir()
         link.unlink()
+
+
+def wait_for(config: Settings) -> None:
+    deadline = time.monotonic() + 5
+    while not config.file("redis.sock").exists() and time.monotonic() < deadline:
+        time.sleep(0.005)

@@ -4,6 +4,7 @@ from portal.cli.service import service
 from portal.desk import duties as desk
 from portal.engine import broker
 from portal.engine.heartbeats import Kind
+from portal.repair import duties as repair
 from portal.runs import duties as runs
 
 
@@ -12,4 +13,5 @@ def run() -> None:
         loops.start("timers", broker.timers().fire_due)
         runs.start_scheduling(loops, heartbeat)
         desk.start_scheduling(loops)
+        repair.start_scheduling(loops)
         signals.wait()

@@ -23,7 +23,8 @@ def service(
 ) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
     start_logging(kind)
     signals = StopSignals()
-    with application() as app:
+    # A frozen scheduler's locks must be gone before the slots that it was planning are due.
+    with application(stall_limit=2 if kind is Kind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which brings a Redis of its own.")
         heartbeats.check_key()

@@ -43,6 +43,8 @@ def run(host: str, capacity: int, demo: bool) -> None:
         signals, guardian = StopSignals(), Guardian()
         stack.callback(guardian.close)
         base = [Part("Redis", redis, guardian)] if redis else []
+        if redis:
+            private_redis.wait_for(config)
         welcome = _prepare(demo)
 
         rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
@@ -80,6 +82,7 @@ def _address(host: str, port: int) -> str:
 def _prepare(demo: bool) -> list[str]:
     """Migrates, and returns what to tell the user of signing in."""
     with application(migrate=True):
+        heartbeats.forget_dead_neighbours()
         heartbeats.check_key()
         if demo:
             from portal.cli import demo as sample

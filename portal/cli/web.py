@@ -1,51 +1,64 @@
 """`rota web`: gunicorn, with threads, as pages poll and hold none for long."""
 
 import gc
+from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from sqlalchemy.exc import OperationalError
 
-from portal.cli.context import prepare_database, start_logging
+from portal.cli.context import application, start_logging
 from portal.cli.sockets import listen
-from portal.db import db
 from portal.engine import heartbeats
+from portal.engine.heartbeats import Heartbeat, Kind
+from portal.engine.loops import Loops
 from portal.factory import create_app
-from portal.settings import load
+from portal.settings import Settings, load
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: Flask, options: dict[str, object]) -> None:
-        self.app, self.options = app, options
+    def __init__(self, config: Settings, fd: int) -> None:
+        self.config, self.fd = config, fd
+        self.heartbeat: Heartbeat | None = None
         super().__init__()
 
     def load_config(self) -> None:
-        for name, value in self.options.items():
+        options = {
+            "bind": f"fd://{self.fd}",
+            "workers": self.config.web_processes,
+            "worker_class": "gthread",
+            "threads": 8,
+            "graceful_timeout": 5,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            # gunicorn believes loopback's forwarded headers. Only ROTA_TRUSTED_PROXIES may say so.
+            "forwarded_allow_ips": "",
+            "worker_exit": lambda _server, _worker: self._retire(),
+        }
+        for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return self.app
+        """In each of gunicorn's processes, after the fork."""
+        app = create_app(self.config)
+        with app.app_context():
+            self.heartbeat = Heartbeat(Kind.WEB)
+        self.loops = Loops(app)
+        self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)
+        gc.freeze()
+        return app
+
+    def _retire(self) -> None:
+        if self.heartbeat:
+            self.loops.stop()
+            with self.loops.app.app_context(), suppress(OperationalError):
+                self.heartbeat.retire()
 
 
 def run(host: str, fd: int | None) -> None:
     start_logging("web")
     config = load()
     fd = listen(host, config.port).detach() if fd is None else fd
-    app = create_app(config)
-    with app.app_context():
-        prepare_database()
+    with application():
         heartbeats.check_key()
-        db.session.remove()
-        db.engine.dispose()  # no connection may cross the fork
-    gc.freeze()  # so that the processes go on sharing what is loaded
-    options = {
-        "bind": f"fd://{fd}",
-        "workers": config.web_processes,
-        "worker_class": "gthread",
-        "threads": 8,
-        "graceful_timeout": 5,
-        "loglevel": "warning",
-        "control_socket_disable": True,
-        # gunicorn believes loopback's forwarded headers. Only ROTA_TRUSTED_PROXIES may say so.
-        "forwarded_allow_ips": "",
-    }
-    _Server(app, options).run()
+    _Server(config, fd).run()

@@ -9,11 +9,14 @@ from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import NewGrant
 from portal.cli.service import service
 from portal.desk import duties as desk
-from portal.engine.consumer import consume
 from portal.engine.heartbeats import Kind
 from portal.fields import parse
-from portal.outbox import mail, sending
+from portal.importers import applying
+from portal.outbox import sending
+from portal.repair import duties as repair
+from portal.runs import duties as runs
 from portal.runs.execution.runner import Runner
+from portal.tasks import working
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +27,18 @@ def run(capacity: int, named: Sequence[str]) -> None:
     with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
         runner = Runner(heartbeat.id, pools, capacity)
         runner.start(loops)
+        runs.start_working(loops)
         desk.start_working(loops)
-        chores = {mail.SEND.task: sending.send_due}
-        loops.start("chores", lambda: consume([mail.SEND.queue], chores, loops.stopping))
-        loops.start("outbox sweep", sending.send_due)
-        signals.wait()
+        sending.start(loops)
+        working.start(loops, runs.TASKS | repair.TASKS | {applying.TASK: applying.work})
+        repair.start_working(loops)
+        while not signals.received:
+            runner.drain() if heartbeat.told_to_drain else runner.draining.clear()
+            time.sleep(0.1)
 
-        heartbeat.draining = True
+        heartbeat.stopping = True
         runner.drain()
-        if going := [
-            payload.work for payload in runner.held.copy().values() if not payload.outcome
-        ]:
+        if going := [each.work for each in runner.held.copy().values() if not each.outcome]:
             names = ", ".join(f"{work.run_id} ({work.spec.name})" for work in going)
             log.info("Waiting for these runs; a second signal cancels them: %s", names)
         while runner.held:

@@ -60,7 +60,7 @@ def _columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
                 f"{separator!r} in it needs quotes."
             )
         times.append((line, row[first].strip()))
-        minutes.append((line, row[second].strip()))
+        minutes.append((line, row[second].strip().removesuffix("utes").removesuffix("min").strip()))
         if len(times) > MAX_ROWS:
             raise ValueError(f"A file holds at most {MAX_ROWS:,} arrivals.")
     return times, minutes

@@ -42,7 +42,6 @@ def worked(since: datetime) -> Iterator[Worked]:
         .where(Query.posted_at >= since, Assignment.started_at.is_not(None))
         .where(Assignment.ended_at.is_not(None))
         .order_by(Query.number, Assignment.id)
-        .execution_options(yield_per=2000)
     )
     for number, group in groupby(rows, lambda row: row.number):
         spells = list(group)

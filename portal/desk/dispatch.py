@@ -6,7 +6,16 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.desk import changes, rule
-from portal.desk.models import Assignment, AssignmentState, Presence, Query, QueryState, Voice
+from portal.desk.models import (
+    Assignment,
+    AssignmentState,
+    Desk,
+    Message,
+    Presence,
+    Query,
+    QueryState,
+    Voice,
+)
 from portal.desk.roster import Member, Roster
 from portal.desk.rule import Why
 
@@ -23,6 +32,8 @@ def dispatch(now: datetime) -> None:
     live = Query.state.in_([QueryState.WAITING, QueryState.OFFERED])
     if not db.session.scalar(sa.select(sa.exists().where(live))):
         return
+    if not _has_work(Roster(now)):
+        return
     with changes.locked() as desk:
         roster = Roster(now)
         if spent := [each for each in roster.open if _is_spent(each, roster)]:
@@ -30,11 +41,10 @@ def dispatch(now: datetime) -> None:
                 _take_back(assignment, roster)
             roster = Roster(now)
         matching = rule.match(roster.line(), roster.seats(), now.timestamp())
-        for ticket, why in matching.passed_over:
-            query = db.session.get_one(Query, ticket.number)
-            if query.passed_over != PASSED_OVER[why]:
-                query.passed_over = PASSED_OVER[why]
-                changes.say(query, Voice.EVENT, f"{query.passed_over} It keeps its place.", now)
+        for why, text in PASSED_OVER.items():
+            _say_why(
+                [ticket.number for ticket, each in matching.passed_over if each is why], text, now
+            )
         for ticket, seat in matching.pairs:
             offer(db.session.get_one(Query, ticket.number), roster.members[seat.id], roster)
         if spent or matching.pairs:
@@ -42,6 +52,31 @@ def dispatch(now: datetime) -> None:
         if (start := roster.next_start()) and start != desk.timer_at:
             desk.timer_at = start
             changes.dispatch_at(start)
+
+
+def _has_work(roster: Roster) -> bool:
+    """Looked at with no lock, as a long line takes a while to go through."""
+    desk = db.session.get(Desk, 1)
+    return bool(
+        rule.match(roster.line(), roster.seats(), roster.now.timestamp()).pairs
+        or any(_is_spent(each, roster) for each in roster.open)
+        or (desk and roster.next_start() not in (None, desk.timer_at))
+    )
+
+
+def _say_why(numbers: list[int], text: str, now: datetime) -> None:
+    for index in range(0, len(numbers), 5000):
+        untold = Query.number.in_(
+            numbers[index : index + 5000]
+        ) & Query.passed_over.is_distinct_from(text)
+        told = db.session.scalars(
+            sa.update(Query).where(untold).values(passed_over=text).returning(Query.number)
+        ).all()
+        entry = {"voice": Voice.EVENT, "text": f"{text} It keeps its place.", "at": now}
+        if told:
+            db.session.execute(
+                sa.insert(Message), [entry | {"query_number": each} for each in told]
+            )
 
 
 def offer(query: Query, member: Member, roster: Roster) -> Assignment:
@@ -62,7 +97,8 @@ def offer(query: Query, member: Member, roster: Roster) -> Assignment:
 
 def _is_spent(assignment: Assignment, roster: Roster) -> bool:
     member = roster.members.get(assignment.advisor_id)
-    gone = member is None or member.stint is None
+    # This may have read the clock just before the shift began in which that offer was made.
+    gone = (member is None or member.stint is None) and assignment.offered_at <= roster.now
     return assignment.state is AssignmentState.OFFERED and (gone or assignment.due_at <= roster.now)
 
 

@@ -67,7 +67,8 @@ def refresh(now: datetime) -> None:
                     "expected_to": high,
                 }
             )
-    opens_at = now if roster.seats() else roster.next_start()
+    is_open = any(member.stint or member.on_shift for member in roster.members.values())
+    opens_at = now if is_open else roster.next_start()
     with changes.locked() as desk:
         desk.estimated_revision, desk.estimated_at, desk.opens_at = revision, now, opens_at
         if updates:

@@ -24,6 +24,7 @@ def about(query: Query) -> str:
 def _send(
     query: Query, subject: str, text: str, now: datetime, by_a_stranger: bool = False
 ) -> bool:
+    by_a_stranger = by_a_stranger or not query.link_mailed  # its receipt was one too many
     name = settings.current().name
     body = (
         f"{text}\n\nRead and reply on your ticket's page, not by email:\n{link(query)}\n\n"
@@ -59,5 +60,11 @@ def lost_links(queries: Sequence[Query], now: datetime) -> None:
     body = f"Here are the links that were asked for.\n\n{links}\n\n{name}\n"
     first = queries[0]
     mail.queue(
-        first.email, f"{name}: your tickets", body, now, about=about(first), by_a_stranger=True
+        first.email,
+        f"{name}: your tickets",
+        body,
+        now,
+        about=about(first),
+        by_a_stranger=True,
+        allowance="links",
     )

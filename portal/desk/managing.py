@@ -26,10 +26,12 @@ class Search(BaseModel):
 
 def search(given: Search) -> sa.Select[Query]:
     found = sa.select(Query).options(joinedload(Query.topic))
-    for word in given.q.split()[:10]:
+    # An apostrophe has several spellings, so it parts words as a space does.
+    for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", given.q.lower()).split()[:10]:
         columns = (Query.name, Query.email, Query.subject, Query.body)
         places = [column.icontains(word, autoescape=True) for column in columns]
-        places.append(Query.messages.any(Message.text.icontains(word, autoescape=True)))
+        said = Message.text + " " + sa.func.coalesce(Message.file_name, "")
+        places.append(Query.messages.any(said.icontains(word, autoescape=True)))
         if re.fullmatch("#?[0-9]{1,15}", word):
             places.append(Query.number == int(word.lstrip("#")))
         found = found.where(sa.or_(*places))
@@ -46,6 +48,12 @@ def reassign(actor: User, query: Query, given: work.Destination, now: datetime) 
             raise Conflict("This query is neither in line nor with an advisor.")
         work.send_on(actor, query, given, now)
         audit.record(actor, "desk.reassigned", f"ticket {query.number}", now)
+
+
+def cancel(actor: User, query: Query, now: datetime) -> None:
+    with changes.to_the_desk():
+        tickets.cancel(query, now)
+        audit.record(actor, "desk.cancelled", f"ticket {query.number}", now)
 
 
 def of_the_same_customer(query: Query) -> Sequence[Query]:

@@ -32,19 +32,27 @@ class Member:
     advisor: Advisor
     rota: shifts.Rota
     planned: list[Stint]  # by the rota alone
+    starts: list[float]  # of shifts, for someone who is away
     held: list[Assignment]
     now: float
 
     @cached_property
     def _since_away(self) -> list[Stint]:
         since = self.advisor.presence_since.timestamp()
-        return [stint for stint in self.planned if stint.shift_start > since]
+        begins = (
+            at
+            for at in self.starts
+            if at > since and any(s.start <= at < s.end for s in self.planned)
+        )
+        after_time_off = (stint.shift_start for stint in self.planned if stint.shift_start > since)
+        back = min(next(begins, inf), next(after_time_off, inf))
+        return [s._replace(start=max(s.start, back)) for s in self.planned if s.end > back]
 
     @property
     def presence(self) -> Presence:
         """Being away lasts until the advisor returns, or their next shift begins."""
-        begun = self._since_away and self._since_away[0].shift_start <= self.now
-        over = self.advisor.presence is Presence.AWAY and begun
+        away = self.advisor.presence is Presence.AWAY
+        over = away and self._since_away and self._since_away[0].start <= self.now
         return Presence.ROTA if over else self.advisor.presence
 
     @cached_property
@@ -85,10 +93,12 @@ class Member:
         )
 
     def person(self) -> Person:
-        advisor = self.advisor
-        return Person(
-            advisor.user_id, self.stints, advisor.capacity, advisor.free_since.timestamp()
-        )
+        """For the forecast, in which someone who has only just stepped away is soon back."""
+        advisor, stints = self.advisor, self.stints
+        if self.presence is Presence.AWAY and self.now - advisor.presence_since.timestamp() < 3600:
+            back = self.now + 15 * 60
+            stints = [s._replace(start=max(s.start, back)) for s in self.planned if s.end > back]
+        return Person(advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp())
 
 
 class Roster:
@@ -127,7 +137,8 @@ class Roster:
                 rota, since, end, closed, one_offs[key, True], one_offs[key, False]
             )
             held = [each for each in self.open if each.advisor_id == key]
-            yield Member(advisor, rota, planned, held, self.now.timestamp())
+            starts = shifts.starts(rota, since, end, one_offs[key, True]) if away else []
+            yield Member(advisor, rota, planned, starts, held, self.now.timestamp())
 
     def seats(self) -> list[Seat]:
         return [seat for member in self.members.values() if (seat := member.seat())]

@@ -3,39 +3,33 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Annotated, Literal, Self, get_args
+from typing import Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from portal.desk.playback import Stint
 from portal.fields import Input
 from portal.timetable import zones
 from portal.timetable.days import Days
 from portal.timetable.schedule import Zone
+from portal.timetable.windows import WEEKDAYS, Clock, Weekday, minutes
 
-Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 DAY, WEEK = 24 * 60, 7 * 24 * 60
 
 Span = tuple[float, float]
-Clock = Annotated[str, Field(pattern="^([01][0-9]|2[0-3]):[0-5][0-9]$|^24:00$")]
-
-
-def _minutes(clock: str) -> int:
-    return int(clock[:2]) * 60 + int(clock[3:])
 
 
 class Hours(Input):
     """An end at or before the start is on the next day."""
 
-    day: Annotated[Weekday, BeforeValidator(lambda day: str(day).strip().lower()[:3])]
+    day: Weekday
     start: Clock
     end: Clock
 
     def in_week(self) -> tuple[int, int]:
         """In minutes from Monday's midnight."""
-        start, end = _minutes(self.start), _minutes(self.end)
+        start, end = minutes(self.start), minutes(self.end)
         base = WEEKDAYS.index(self.day) * DAY
         return base + start, base + end + (DAY if end <= start else 0)
 
@@ -77,8 +71,8 @@ class Rota(Input):
 
 @lru_cache(maxsize=4096)
 def _week(hours: tuple[tuple[int, int], ...], monday: date, zone: str) -> list[Span]:
-    def at(minutes: int) -> float:
-        wall = datetime.combine(monday, time()) + timedelta(minutes=minutes)
+    def at(offset: int) -> float:
+        wall = datetime.combine(monday, time()) + timedelta(minutes=offset)
         return zones.resolve(wall, ZoneInfo(zone)).timestamp()
 
     return [(at(start), at(end)) for start, end in hours]
@@ -112,6 +106,11 @@ def _less(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
                 start = last
         if start < end:
             yield start, end
+
+
+def starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) -> list[float]:
+    """When each shift begins, even one that follows on from the last with no gap."""
+    return sorted(first for first, _ in (*rota.spans(start.date(), end.date())[0], *extra))
 
 
 def stints(

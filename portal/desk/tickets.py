@@ -1,6 +1,8 @@
 """What a customer does."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -68,9 +70,12 @@ def position(query: Query, now: datetime) -> int | None:
     return 1 + line_length(Query.number < query.number, in_the_way)
 
 
-def post(given: WalkIn, now: datetime) -> Query:
+def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
     with changes.to_the_desk():
-        if line_length() >= settings.current().line_limit:
+        # Those who asked for a later time are counted apart, so they cannot close today's line.
+        for_later = sa.func.coalesce(Query.not_before > now, False)
+        alike = for_later if given.not_before else ~for_later
+        if not even_if_full and line_length(alike) >= settings.current().line_limit:
             raise TooMany("The line is full just now, so we could not take this. Please try later.")
         query = Query(
             key=secrets.token_urlsafe(24),
@@ -95,8 +100,16 @@ def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
         changes.dispatch_at(when)
 
 
-def set_not_before(query: Query, given: NotBefore, now: datetime) -> None:
+@contextmanager
+def _changing(query: Query) -> Iterator[None]:
     with changes.to_the_desk():
+        if query.erased:
+            raise NotFound("This ticket has been erased.")
+        yield
+
+
+def set_not_before(query: Query, given: NotBefore, now: datetime) -> None:
+    with _changing(query):
         if query.state not in (QueryState.WAITING, QueryState.OFFERED):
             raise Conflict("This query is no longer in line.")
         _hold_until(query, given.not_before, now)
@@ -115,7 +128,7 @@ def add(
     """A message on a query that is out of the line puts it back, in its own place."""
     if not given.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
-    with changes.to_the_desk():
+    with _changing(query):
         counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
         mine = counts.where(Message.query_number == query.number, Message.voice == Voice.CUSTOMER)
         messages, files = db.session.execute(mine).one()
@@ -139,7 +152,7 @@ def _checked(name: str, data: bytes, already: int) -> tuple[str, bytes]:
 
 
 def reopen(query: Query, now: datetime) -> None:
-    with changes.to_the_desk():
+    with _changing(query):
         if query.state not in _OVER:
             raise Conflict("This query is still open.")
         _rejoin(query, now)
@@ -155,7 +168,7 @@ def _rejoin(query: Query, now: datetime) -> None:
 
 
 def cancel(query: Query, now: datetime) -> None:
-    with changes.to_the_desk():
+    with _changing(query):
         if assignment := changes.holder_of(query):
             changes.end(assignment, AssignmentState.CANCELLED, now)
         if not query.first_started_at:
@@ -183,3 +196,11 @@ def file_of(query: Query, message_id: int) -> tuple[str, bytes]:
     if not message or message.query_number != query.number or not message.file_name:
         raise NotFound("There is no such file.")
     return message.file_name, message.file or b""
+
+
+def longest_wait_since(now: datetime) -> datetime | None:
+    """A wait that the customer asked for is not counted."""
+    since = sa.case((Query.not_before > Query.since, Query.not_before), else_=Query.since)
+    oldest = sa.select(sa.func.min(since)).where(Query.state == QueryState.WAITING, since <= now)
+    found: datetime | None = db.session.scalar(oldest)
+    return found

@@ -38,11 +38,16 @@ class Destination(HandBack):
 
 
 def readable(user: User, number: int) -> Query:
-    """A manager reads every query; an advisor, those of customers whom they have been given."""
+    """A manager reads every query. An advisor reads their own, and a customer's others while
+    working on one of theirs."""
     query = get(Query, number, "query")
-    same_customer = Query.email == query.email if query.email else Query.number == number
+    in_hand = (Assignment.state == AssignmentState.IN_PROGRESS) & (
+        Query.email == (query.email or "")
+    )
     given = (
-        sa.select(Assignment.id).join(Query).where(Assignment.advisor_id == user.id, same_customer)
+        sa.select(Assignment.id)
+        .join(Query)
+        .where(Assignment.advisor_id == user.id, in_hand | (Query.number == number))
     )
     if Role.MANAGER not in user.roles and not db.session.scalar(given.limit(1)):
         raise Forbidden("This query has not been assigned to you.")

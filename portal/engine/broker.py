@@ -1,20 +1,27 @@
 """Wake-ups through RQ. Each may come late, twice or never: a sweep of SQL stands behind all."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from flask import current_app
-from redis import Redis, RedisError
+from redis import Redis, RedisError, Sentinel
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from rq import Queue
 
 from portal.db import after_commit, settings, utcnow
 from portal.engine.timers import Timers
+from portal.settings import SENTINELS
 
 log = logging.getLogger(__name__)
+
+REST = 2
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,28 @@ class Message:
 
 def new_connection(url: str, timeout: float = 1) -> Redis:
     # One retry replaces a connection that a restart broke; more would hold a request up.
-    return Redis.from_url(
-        url, socket_timeout=timeout, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1)
+    options: dict[str, Any] = {
+        "socket_timeout": timeout,
+        "socket_connect_timeout": 1,
+        "retry": Retry(NoBackoff(), 1),
+    }
+    if not url.startswith(SENTINELS):
+        return Redis.from_url(url, **options)
+    # redis+sentinel://:password@one:26379,two:26379/service/0
+    parts = urlsplit(url)
+    hosts = [urlsplit(f"//{each}") for each in parts.netloc.rpartition("@")[2].split(",")]
+    service, _, database = parts.path.strip("/").partition("/")
+    options |= {"ssl": True} if url.startswith("rediss") else {}
+    own_password = parse_qs(parts.query).get("sentinel_password", [None])[0]
+    sentinels = Sentinel(
+        [(host.hostname or "", host.port or 26379) for host in hosts],
+        sentinel_kwargs=options | {"password": own_password},
     )
+    login: dict[str, Any] = {
+        name: unquote(getattr(parts, name) or "") or None for name in ("username", "password")
+    }
+    primary: Redis = sentinels.master_for(service, db=int(database or 0), **login, **options)
+    return primary
 
 
 def timers() -> Timers:
@@ -51,13 +77,15 @@ def is_up() -> bool:
 
 
 def wake(*messages: Message) -> None:
-    """Send these once the current transaction has committed."""
-    if messages:
-        after_commit(lambda: _send(messages))
+    """Send these once the current transaction has committed, and each only once."""
+    for message in messages:
+        after_commit(message, partial(_send, [message]))
 
 
 def _send(messages: Sequence[Message]) -> None:
-    now = utcnow()
+    now, state = utcnow(), current_app.extensions
+    if time.monotonic() < state.get("redis rests until", 0):
+        return
     try:
         for message in messages:
             if message.at and message.at > now:
@@ -65,4 +93,15 @@ def _send(messages: Sequence[Message]) -> None:
             else:
                 timers().send_now(message.queue, message.task, message.args)
     except RedisError as error:
+        # A Redis that hangs would otherwise cost every change a timeout.
+        state["redis rests until"] = time.monotonic() + REST
         log.warning("Redis is away, so the sweep will find this work instead: %s", error)
+
+
+def depths() -> dict[str, int] | None:
+    """How many messages each queue holds, or None if Redis is away."""
+    try:
+        found = {queue.name: queue.count for queue in Queue.all(connection())}
+        return dict(sorted(found.items())) | {"timers": timers().count()}
+    except RedisError:
+        return None

@@ -1,14 +1,19 @@
 """Outgoing HTTP that checks each address as it connects, so no name or redirect gets round it."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Mapping
+from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
-from typing import Any
+from typing import Self
+from urllib.parse import unquote
 
 import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.connection import HTTPConnection
 
 from portal.errors import Forbidden
+
+CONNECT_TIMEOUT = 30
+MAX_REDIRECTS = 5
 
 # Cloud metadata services that are not at a link-local address.
 _METADATA = [
@@ -36,49 +41,93 @@ def check(host: str, allow_loopback: bool) -> None:
         )
 
 
-def client(
-    allow_loopback: bool, on_socket: Callable[[socket.socket], None] = lambda _: None
-) -> urllib3.PoolManager:
-    """`on_socket` sees each socket before it connects, so that a caller can cut it off."""
+class Line:
+    """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
 
-    def connect(connection: HTTPConnection) -> socket.socket:
+    def __init__(self, allow_loopback: bool) -> None:
+        self._allow_loopback, self._is_cut = allow_loopback, False
+        self._sockets: list[socket.socket] = []
+        self._manager = urllib3.PoolManager()
+        self._manager.pool_classes_by_scheme = {
+            "http": self._guarded(urllib3.HTTPConnectionPool),
+            "https": self._guarded(urllib3.HTTPSConnectionPool),
+        }
+
+    def _guarded(self, pool: type[urllib3.HTTPConnectionPool]) -> type:
+        hook = {"_new_conn": lambda connection: self._connect(connection)}
+        connection = type("Guarded", (pool.ConnectionCls,), hook)
+        return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+
+    def _connect(self, connection: HTTPConnection) -> socket.socket:
         found = socket.getaddrinfo(connection.host, connection.port, type=socket.SOCK_STREAM)
         for *_, address in found:
-            check(str(address[0]), allow_loopback)
-        failure = OSError("The name has no address.")
+            check(str(address[0]), self._allow_loopback)
+        failure = OSError("It took too long.")
         for family, kind, protocol, _, address in found:
+            sock = socket.socket(family, kind, protocol)
+            self._sockets.append(sock.dup())  # TLS takes the original over
             try:
-                return _open(socket.socket(family, kind, protocol), address, connection, on_socket)
+                if not self._is_cut:
+                    sock.settimeout(CONNECT_TIMEOUT)
+                    sock.connect(address)
+                    return sock
             except OSError as error:
                 failure = error
+            sock.close()
         raise failure
 
-    manager = urllib3.PoolManager()
-    manager.pool_classes_by_scheme = {
-        scheme: type(
-            pool.__name__,
-            (pool,),
-            {"ConnectionCls": type(base.__name__, (base,), {"_new_conn": connect})},
+    def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, follow: bool
+    ) -> urllib3.BaseHTTPResponse:
+        """Nothing is sent again unasked, and no header follows a redirect to another server."""
+        sent = urllib3.HTTPHeaderDict({"User-Agent": "Rota"})
+        if credentials := urllib3.util.parse_url(url).auth:
+            sent.update(urllib3.make_headers(basic_auth=unquote(credentials)))
+        for name, value in headers.items():
+            sent[name] = value.encode().decode("latin-1")  # so that it goes out as UTF-8
+        policy = urllib3.Retry(
+            total=None,
+            connect=0,
+            read=0,
+            other=0,
+            redirect=MAX_REDIRECTS,
+            remove_headers_on_redirect=list(sent),
+            respect_retry_after_header=False,
         )
-        for scheme, pool, base in (
-            ("http", urllib3.HTTPConnectionPool, HTTPConnection),
-            ("https", urllib3.HTTPSConnectionPool, HTTPSConnection),
+        timeout = urllib3.Timeout(connect=CONNECT_TIMEOUT, read=None)
+        return self._manager.urlopen(
+            method,
+            url,
+            follow,
+            headers=sent,
+            body=body,
+            retries=policy,
+            timeout=timeout,
+            preload_content=False,
         )
-    }
-    return manager
+
+    def cut(self) -> None:
+        """From any thread."""
+        self._is_cut = True
+        for sock in self._sockets:
+            with suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._manager.clear()
+        for sock in self._sockets:
+            sock.close()
 
 
-def _open(
-    sock: socket.socket,
-    address: Any,
-    connection: HTTPConnection,
-    on_socket: Callable[[socket.socket], None],
-) -> socket.socket:
-    try:
-        sock.settimeout(connection.timeout if isinstance(connection.timeout, int | float) else 30)
-        on_socket(sock)
-        sock.connect(address)
-    except BaseException:
-        sock.close()
-        raise
-    return sock
+def cause(error: BaseException) -> str:
+    """The innermost reason, as urllib3's own messages repeat the address and its secrets."""
+    if isinstance(error, urllib3.exceptions.LocationValueError):
+        return "Its address is not valid."
+    inner = [getattr(error, "reason", None), *error.args]
+    if nested := next((each for each in inner if isinstance(each, BaseException)), None):
+        return cause(nested)
+    text = str(getattr(error, "strerror", None) or error) or type(error).__name__
+    return f"{text.rstrip('.')}."

@@ -2,11 +2,14 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from flask import Flask
 from redis import RedisError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InternalError, OperationalError
+
+from portal.db import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +30,9 @@ class Loops:
 
     def stop(self) -> None:
         self.stopping.set()
+        deadline = time.monotonic() + 2
         for thread in self._threads:
-            thread.join(timeout=2)
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _run(self, name: str, step: Callable[[], float | None], every: float) -> None:
         failing: type[Exception] | None = None
@@ -38,9 +42,10 @@ class Loops:
                     pause = step()
             except Exception as error:
                 if type(error) is not failing:
-                    outage = isinstance(error, RedisError | OperationalError)
+                    outage = isinstance(error, RedisError | OperationalError | InternalError)
+                    cause = cause_of(error)
                     log.error(
-                        "%s failed and will keep trying: %s", name, error, exc_info=not outage
+                        "%s failed and will keep trying: %s", name, cause, exc_info=not outage
                     )
                 failing, pause = type(error), 0.5
             else:

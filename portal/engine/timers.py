@@ -1,6 +1,5 @@
 """rq-scheduler, made exact: fractions of a second, JSON, and no lock to fail over."""
 
-import time
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -11,6 +10,8 @@ from rq import Queue
 from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq_scheduler import Scheduler
+
+from portal.db import utcnow
 
 # Seconds for which a message that nobody takes is kept. The sweep does not need it.
 MESSAGE_TTL = 60
@@ -41,13 +42,17 @@ class Timers(Scheduler):  # type: ignore[misc]
         job = self.enqueue_at(parked, task, *args, queue_name=queue, job_description=task)
         self.connection.zadd(self.scheduled_jobs_key, {job.id: at.timestamp()})
 
-    def send_now(self, queue: str, task: str, args: Sequence[Any]) -> None:
+    def send_now(self, queue: str, task: str, args: Sequence[Any], keep: bool = False) -> None:
+        """`keep` is for a message that is itself the data, which no sweep can find again."""
         job = JsonJob.create(
             task, args=tuple(args), connection=self.connection, origin=queue, description=task
         )
         with self.connection.pipeline() as pipeline:
-            self._push(job, pipeline)
+            self._push(job, pipeline, keep)
             pipeline.execute()
+
+    def depth(self, queue: str) -> int:
+        return Queue(queue, self.connection).count
 
     def fire_due(self) -> float:
         """Queue what is due, and return the seconds to sleep.
@@ -55,7 +60,7 @@ class Timers(Scheduler):  # type: ignore[misc]
         Every scheduler does this. Whoever removes a timer owns it, so there is no leader
         whose death or stall holds the others up.
         """
-        key, now = self.scheduled_jobs_key, time.time()
+        key, now = self.scheduled_jobs_key, utcnow().timestamp()
         first: Any = self.connection.zrange(key, 0, 199, withscores=True)
         due = [job_id for job_id, score in first if score <= now]
         if not due:
@@ -72,11 +77,11 @@ class Timers(Scheduler):  # type: ignore[misc]
             pipeline.execute()
         return 0
 
-    def _push(self, job: Job, pipeline: Pipeline) -> None:
+    def _push(self, job: Job, pipeline: Pipeline, keep: bool = False) -> None:
         # A Queue asks for the server's version once, so each is kept.
         if job.origin not in self._queues:
             self._queues[job.origin] = Queue(job.origin, self.connection, job_class=JsonJob)
         queue = self._queues[job.origin]
-        job.ttl, job.failure_ttl, job.result_ttl = MESSAGE_TTL, MESSAGE_TTL, 0
+        job.ttl, job.failure_ttl, job.result_ttl = None if keep else MESSAGE_TTL, MESSAGE_TTL, 0
         queue.enqueue_job(job, pipeline=pipeline)
         pipeline.ltrim(queue.key, -QUEUE_LIMIT, -1)

@@ -7,13 +7,13 @@ from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship
+from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship, selectinload
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
 from portal.db import Model, db
 from portal.errors import Conflict
-from portal.jobs.models import Job, Version
+from portal.jobs.models import Job, JobState, Use, Version, users_of
 from portal.jobs.spec import JobSpec
 from portal.timetable.words import plural
 
@@ -26,7 +26,7 @@ class Verdict(StrEnum):
 
 
 class Approval(Model):
-    """For one of three things: a version, a run with one-off values, or a secret's new value."""
+    """For one of three things: a version, a run with one-off values, or a new value."""
 
     __tablename__ = "approvals"
 
@@ -36,7 +36,11 @@ class Approval(Model):
     version: Mapped[int | None]
     run_id: Mapped[int | None]
     secret_name: Mapped[str | None]
+    variable_name: Mapped[str | None]
     sealed: Mapped[bytes | None]
+    batch: Mapped[int | None] = mapped_column(
+        index=True
+    )  # those of one import are decided together
 
     admin_only: Mapped[bool]
     why: Mapped[str]
@@ -68,7 +72,7 @@ def concerns(spec: JobSpec, now: datetime) -> list[str]:
     if spec.schedule and (spec.schedule.shortest_gap(now) or 60) < 60:
         cost = plural(round(spec.schedule.runs_a_day(now)), "run")
         found.append(f"It fires more often than once a minute: {cost} a day.")
-    if spec.timeout is None:
+    if spec.timeout is None and not (spec.box or spec.placeholder):
         found.append("It has no time limit, so a run that hangs goes on for ever.")
     return found
 
@@ -79,6 +83,16 @@ def need(actor: User, team: Team, raised: list[str]) -> Need | None:
     if team.second_approval:
         return Need(False, "The team asks for a second person's approval of every change.")
     return None
+
+
+def need_for_value(actor: User, team: Team, use: Use, name: str, now: datetime) -> Need | None:
+    """A secret or a global changes what a command does, so it is guarded as an edit is."""
+    jobs = db.session.scalars(users_of(use, name, team.id).options(selectinload(Job.live))).all()
+    raised = next(
+        (found for job in jobs if job.live and (found := concerns(job.live.spec, now))), []
+    )
+    said = [f"A job that uses it needs an admin's approval. {raised[0]}"] if raised else []
+    return need(actor, team, said) if jobs else None
 
 
 def ask(actor: User, team: Team, needed: Need, now: datetime, **subject: Any) -> Approval:
@@ -119,4 +133,5 @@ def visible_to(user: User) -> sa.Select[Approval]:
     query = sa.select(Approval).options(
         joinedload(Approval.team), joinedload(Approval.job), joinedload(Approval.asker)
     )
+    query = query.where(~Approval.job.has(Job.state == JobState.DELETED))
     return query.where(Approval.team_id.in_([team.id for team in access.teams_of(user)]))

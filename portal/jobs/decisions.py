@@ -8,9 +8,10 @@ from pydantic import Field
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import db, lock, transaction
+from portal.engine.sealing import unseal
 from portal.errors import Conflict, Forbidden
 from portal.fields import Input, Line, Required
-from portal.jobs import editing, secrets
+from portal.jobs import editing, secrets, variables
 from portal.jobs.approvals import Approval, Verdict
 from portal.jobs.models import JobState
 from portal.runs import by_hand
@@ -24,7 +25,11 @@ class Rejection(Input):
 def approve(actor: User, approval: Approval, now: datetime) -> None:
     sealed = _decide(actor, approval, Verdict.APPROVED, now)
     if approval.job and approval.version:
-        editing.go_live(approval.job, editing.version_of(approval.job, approval.version), now)
+        editing.approve(approval.job, editing.version_of(approval.job, approval.version), now)
+    elif approval.variable_name and sealed:
+        variables.store(
+            approval.asker, approval.team_id, approval.variable_name, unseal(sealed), now
+        )
     elif approval.run_id:
         by_hand.release(approval.run_id, actor, now)
     elif approval.secret_name and sealed:
@@ -50,7 +55,7 @@ def _decide(
     if approval.job:
         editing.hold(actor, approval.job)
     else:
-        lock(f"secrets {approval.team_id}")
+        lock(f"team values {approval.team_id}")
     db.session.refresh(approval)
     if approval.verdict is not Verdict.PENDING:
         raise Conflict(f"This request is already {approval.verdict}.")
@@ -63,6 +68,10 @@ def _decide(
         what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
         editing.record(actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what)
     else:
-        name = approval.secret_name or ""
-        audit.record(actor, f"secret.{verdict}", name, now, reason, team_id=approval.team_id)
+        kind, name = (
+            ("secret", approval.secret_name)
+            if approval.secret_name
+            else ("global", approval.variable_name or "")
+        )
+        audit.record(actor, f"{kind}.{verdict}", name, now, reason, team_id=approval.team_id)
     return sealed

@@ -19,7 +19,12 @@ def _flat(spec: JobSpec | None) -> dict[str, Any]:
     if spec is None:
         return {}
     fields = spec.model_dump(mode="json")
-    call = {f"http {name}": value for name, value in (fields.pop("http") or {}).items()}
+    call = {
+        f"{kind} {name}": value
+        for kind in ("http", "file", "box")
+        for name, value in (fields.pop(kind) or {}).items()
+    }
+    fields["window"] = spec.window and spec.window.describe()
     schedule = [spec.when_words, *(spec.schedule.expressions if spec.schedule else ())]
     lengths = {
         name: "no limit" if fields[name] is None else duration(fields[name]) for name in LENGTHS

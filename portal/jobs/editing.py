@@ -1,6 +1,7 @@
 """Making jobs and new versions of them."""
 
 from datetime import datetime
+from math import inf
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,9 +11,9 @@ from portal.accounts.models import Team, User
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Forbidden, Invalid, NotFound
 from portal.fields import parse
-from portal.jobs import approvals, secrets
-from portal.jobs.models import Job, JobState, Tag, Version, lock_jobs
-from portal.jobs.spec import JobSpec
+from portal.jobs import approvals, references
+from portal.jobs.models import UNREADABLE, Job, JobState, Tag, Version, lock_job
+from portal.jobs.spec import PAYLOADS, JobSpec
 from portal.runs import replanning
 
 
@@ -23,14 +24,21 @@ class Stale(Conflict):
 def hold(actor: User, job: Job) -> None:
     """The first step of any action on a job."""
     access.require_team(actor, job.team_id)
-    lock_jobs([job.id])
-    db.session.refresh(job)
+    lock_job(job)
 
 
 def record(actor: User | str, verb: str, job: Job, now: datetime, detail: str = "") -> None:
     audit.record(
         actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id
     )
+
+
+def readable(job: Job, version: Version | None = None) -> JobSpec:
+    """A version as people see and edit it: by default, the current one."""
+    spec = (version or job.current).spec
+    if spec.name == UNREADABLE:
+        return spec.model_copy(update={"name": job.name, "description": UNREADABLE})
+    return references.with_names(spec, job.team_id)
 
 
 def version_of(job: Job, number: int) -> Version:
@@ -41,9 +49,11 @@ def version_of(job: Job, number: int) -> Version:
 
 
 @transaction()
-def create(actor: User, team: Team, spec: JobSpec, now: datetime, confirm: bool = False) -> Job:
+def create(
+    actor: User, team: Team, spec: JobSpec, now: datetime, confirm: bool = False, **state: Any
+) -> Job:
     access.require_team(actor, team.id)
-    job = Job(team=team, owner_id=actor.id, created_at=now, anchor_at=now, version=0)
+    job = Job(team=team, owner_id=actor.id, created_at=now, anchor_at=now, version=0, **state)
     take_name(job, spec.name)
     db.session.add(job)
     db.session.flush()
@@ -71,26 +81,29 @@ def edit(
     if based_on is not None and based_on != old.number:
         raise Stale(f"{old.author.name} saved version {old.number} since you began on {based_on}.")
     # Giving one kind of payload takes the other away.
-    cleared = (
-        {"command": None, "http": None} if changes.get("command") or changes.get("http") else {}
-    )
-    spec = parse(JobSpec, old.spec.model_dump() | cleared | changes)
-    before, after = old.spec.model_dump(), spec.model_dump()
+    cleared = PAYLOADS if any(changes.get(kind) not in (None, False) for kind in PAYLOADS) else {}
+    before = readable(job, old).model_dump()
+    spec = parse(JobSpec, before | cleared | changes)
+    after = spec.model_dump()
     if changed := [field for field in after if after[field] != before[field]]:
+        if "pool" in changed and verb != "imported":
+            job.unmapped = None  # a person has now said where it runs
         _add_version(actor, job, spec, now, confirm)
         record(actor, verb, job, now, f"version {job.version}: {', '.join(changed)}")
 
 
 @transaction()
 def revert(actor: User, job: Job, number: int, now: datetime, confirm: bool = False) -> None:
-    body = version_of(job, number).spec.model_dump()
+    body = readable(job, version_of(job, number)).model_dump()
     edit(actor, job, body, now, confirm=confirm, verb="reverted")
 
 
 def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: bool) -> None:
     if spec.schedule:
         spec = spec.model_copy(update={"schedule": spec.schedule.pinned(now)})
-    _check(job, spec, now)
+    before = job.current.spec if job.version else None
+    spec = references.with_ids(spec, job, before)
+    _check(job, spec, before, now)
     raised = approvals.concerns(spec, now)
     if raised and not confirm:
         then = "" if actor.is_admin else " An admin must then approve it."
@@ -114,18 +127,30 @@ def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: b
         go_live(job, version, now)
 
 
-def _check(job: Job, spec: JobSpec, now: datetime) -> None:
-    if spec.command and not job.team.grant_for(spec.pool):
+def _check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> None:
+    if spec.script and not job.team.grant_for(spec.pool) and not job.unmapped:
         raise Forbidden(
             f"The team {job.team.name} may not run commands in the pool {spec.pool}. "
             "An admin can grant that under Teams.",
             "command",
         )
-    secrets.require_all(job.team_id, spec.secret_names, "http" if spec.http else "secrets")
+    references.check(job, spec)
     require_free_name(job, spec.name)
-    unchanged = job.version and spec.schedule == job.current.spec.schedule
+    if (
+        spec.schedule
+        and spec.schedule.jitter
+        and spec.schedule.jitter >= (spec.schedule.shortest_gap(now) or inf)
+    ):
+        raise Invalid("The jitter must be shorter than the gap between slots.", "schedule.jitter")
+    unchanged = before and spec.schedule == before.schedule
     if spec.schedule and not unchanged and not spec.schedule.upcoming(now, now, 1):
         raise Invalid("This schedule has no time left in the future.", "schedule")
+
+
+def approve(job: Job, version: Version, now: datetime) -> None:
+    """The world has moved on since it was written: its one time may be past, for one."""
+    _check(job, version.spec, job.live and job.live.spec, now)
+    go_live(job, version, now)
 
 
 def show(job: Job, number: int) -> None:
@@ -135,11 +160,17 @@ def show(job: Job, number: int) -> None:
 
 def go_live(job: Job, version: Version, now: datetime) -> None:
     with replanning.changing(job, now, f"Version {version.number} took effect."):
-        if not job.live or job.live.spec.schedule != version.spec.schedule:
+        if not job.live or _pace(job.live.spec) != _pace(version.spec):
             job.anchor_at = now
         job.live_version = version.number
         db.session.expire(job, ["live"])
         _label(job, version.spec)
+        references.register(job, version.spec)
+
+
+def _pace(spec: JobSpec) -> object:
+    """While this is the same, an edit keeps an interval's slots where they were."""
+    return spec.schedule and (spec.schedule.every, spec.schedule.delay)
 
 
 def _label(job: Job, spec: JobSpec) -> None:

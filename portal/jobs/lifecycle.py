@@ -1,6 +1,5 @@
 """Pausing, resuming, deleting and undeleting."""
 
-import uuid
 from datetime import datetime
 from typing import Annotated
 
@@ -8,16 +7,15 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts.models import User
-from portal.db import db, get, transaction
+from portal.calendars.models import Calendar
+from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
-from portal.jobs import editing
-from portal.jobs.models import Job, JobState, lock_jobs
+from portal.jobs import editing, references
+from portal.jobs.models import Job, JobState, Use, lock_job, users_of
 from portal.jobs.spec import JobName
 from portal.runs import replanning
 from portal.timetable.slots import TICK
-
-MAX_BULK = 500
 
 
 class Pause(Input):
@@ -38,6 +36,8 @@ def _hold_undeleted(actor: User, job: Job) -> None:
 @transaction()
 def pause(actor: User, job: Job, given: Pause, now: datetime) -> None:
     _hold_undeleted(actor, job)
+    if given.until and job.unmapped:
+        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}", "until")
     if given.until and given.until <= now:
         raise Invalid("Give a time in the future.", "until")
     if job.state is JobState.PAUSED and given == Pause():
@@ -53,27 +53,14 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> None:
 @transaction()
 def resume(actor: User, job: Job, now: datetime) -> None:
     _hold_undeleted(actor, job)
+    if job.unmapped:
+        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}")
     if job.state is JobState.PAUSED:
-        _resume(actor.email, job, now)
+        _resume(actor.email, job, now, now)
 
 
-@transaction()
-def pause_or_resume_all(
-    actor: User, ids: list[uuid.UUID], given: Pause | None, now: datetime
-) -> None:
-    """All of them or none. With no `given`, they are resumed."""
-    if not 1 <= len(ids) <= MAX_BULK:
-        raise Invalid(f"Choose from 1 to {MAX_BULK} jobs.")
-    lock_jobs(ids)
-    for job in (get(Job, job_id, "job") for job_id in dict.fromkeys(ids)):
-        if given:
-            pause(actor, job, given, now)
-        else:
-            resume(actor, job, now)
-
-
-def _resume(who: str, job: Job, now: datetime) -> None:
-    with replanning.changing(job, now, f"Resumed by {who}."):
+def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
+    with replanning.changing(job, now, f"Resumed by {who}.", as_of):
         job.state = JobState.ACTIVE
         job.paused_by = job.pause_reason = job.paused_until = None
     editing.record(who, "resumed", job, now)
@@ -83,10 +70,10 @@ def end_pauses(now: datetime) -> None:
     ended = sa.select(Job).where(Job.paused_until <= now, Job.state == JobState.PAUSED)
     for job in db.session.scalars(ended.limit(200)).all():
         with transaction():
-            lock_jobs([job.id])
+            lock_job(job)
             if job.state is JobState.PAUSED and job.paused_until and job.paused_until <= now:
                 # As of the time that was set, so a slot at or since that time is not dropped.
-                _resume("Rota", job, job.paused_until - TICK)
+                _resume("Rota", job, now, job.paused_until - TICK)
 
 
 @transaction()
@@ -94,6 +81,8 @@ def delete(actor: User, job: Job, now: datetime) -> None:
     editing.hold(actor, job)
     if job.state is JobState.DELETED:
         return
+    if members := references.members_of(job.id):
+        raise Conflict(f"This box still holds {', '.join(each.name for each in members[:10])}.")
     with replanning.changing(job, now, f"Deleted by {actor.email}."):
         job.state, job.paused_until, job.failed_run_id = JobState.DELETED, None, None
     editing.record(actor, "deleted", job, now)
@@ -111,3 +100,23 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> None:
     editing.record(actor, "undeleted", job, now)
     if given.name:
         editing.edit(actor, job, {"name": given.name}, now, confirm=True)
+
+
+def follow_calendars(now: datetime) -> None:
+    """Re-plan the jobs of each calendar that has been edited."""
+    edited = sa.select(Calendar.name, Calendar.changed_at).where(Calendar.followed.is_(False))
+    for name, changed_at in db.session.execute(edited).all():
+        for job in db.session.scalars(
+            users_of(Use.CALENDAR, name).where(Job.state == JobState.ACTIVE)
+        ).all():
+            with transaction():
+                lock_job(job)
+                if job.state is JobState.ACTIVE:
+                    with replanning.changing(job, now, f"The calendar {name} changed."):
+                        pass
+        with transaction():
+            db.session.execute(
+                sa.update(Calendar)
+                .filter_by(name=name, changed_at=changed_at)
+                .values(followed=True)
+            )

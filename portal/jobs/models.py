@@ -6,11 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts.models import Team, User
 from portal.db import Model, db, on_sqlite, partial_index
 from portal.jobs.spec import JobSpec
+
+UNREADABLE = "Rota cannot read this job. Save it again."
+
+
+class Mode(StrEnum):
+    """Set by an operator."""
+
+    HOLD = "hold"
+    ICE = "ice"
+    NO_EXEC = "no_exec"
 
 
 class JobState(StrEnum):
@@ -36,7 +47,11 @@ class Version(Model):
 
     @cached_property
     def spec(self) -> JobSpec:
-        return JobSpec.stored(self.body)
+        """A row that has gone bad reads as an empty job, so that pages open and it can be mended."""
+        try:
+            return JobSpec.stored(self.body)
+        except ValidationError:
+            return JobSpec.model_construct(name=UNREADABLE)
 
 
 class Tag(Model):
@@ -60,6 +75,8 @@ class Job(Model):
         partial_index("ix_jobs_cursor", "next_slot_at", where="next_slot_at IS NOT NULL"),
         partial_index("ix_jobs_pause_end", "paused_until", where="paused_until IS NOT NULL"),
         partial_index("ix_jobs_failing", "failed_run_id", where="failed_run_id IS NOT NULL"),
+        partial_index("ix_jobs_box", "box_id", where="box_id IS NOT NULL"),
+        sa.Index(None, "pool", "team_id", "state"),
         sa.Index(None, "name_key", "id"),
         sa.Index(None, "created_at", "id"),
     )
@@ -85,6 +102,25 @@ class Job(Model):
     busy_until: Mapped[datetime | None]  # see runs/overlap.py
     failed_run_id: Mapped[int | None]  # its last run, if that failed
 
+    succeeded_at: Mapped[datetime | None]
+
+    # Of the live version, to be searched by.
+    pool: Mapped[str | None]
+    box_id: Mapped[uuid.UUID | None]
+    is_box: Mapped[bool] = mapped_column(default=False)
+
+    # What conditions see: the last result that counts, and how many there have been.
+    mode: Mapped[Mode | None]
+    result: Mapped[str | None]
+    result_code: Mapped[int | None]
+    result_at: Mapped[datetime | None]
+    results: Mapped[int] = mapped_column(default=0)
+
+    source: Mapped[str | None]  # the file that it was imported from
+    imported_as: Mapped[str | None]  # a digest of what that file last said of it
+    batch: Mapped[int | None] = mapped_column(index=True)  # the last import that had it
+    unmapped: Mapped[str | None]  # why an imported job may not be resumed yet
+
     team: Mapped[Team] = relationship()
     owner: Mapped[User] = relationship()
     tags: Mapped[list[Tag]] = relationship(cascade="all, delete-orphan", order_by=Tag.tag)
@@ -103,9 +139,36 @@ class Job(Model):
     def next_runs(self, now: datetime, count: int) -> list[datetime]:
         schedule = self.live and self.live.spec.schedule
         start = self.paused_until if self.state is JobState.PAUSED else now
-        if not schedule or not start or self.state is JobState.DELETED:
+        if not schedule or not start or self.state is JobState.DELETED or self.box_id:
             return []
         return schedule.upcoming(self.anchor_at, max(start, now), count)
+
+
+class Use(StrEnum):
+    JOB = "job"
+    VARIABLE = "variable"
+    ENVIRONMENT = "environment"
+    SECRET = "secret"
+    CALENDAR = "calendar"
+
+
+class Need(Model):
+    """Something that a job's live version names: another job, or a thing that has a name."""
+
+    __tablename__ = "job_needs"
+    __table_args__ = (
+        partial_index("ix_needs_upstream", "upstream_id", where="upstream_id IS NOT NULL"),
+        sa.Index(None, "use", "name"),
+    )
+
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
+    use: Mapped[Use] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    upstream_id: Mapped[uuid.UUID | None]
+    # False where a condition asks only that the other job is not running.
+    follows: Mapped[bool] = mapped_column(default=True)
+    # How many results or values it had had when this job last ran.
+    seen: Mapped[int] = mapped_column(default=0)
 
 
 class Period(Model):
@@ -128,3 +191,18 @@ def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
     if not on_sqlite():
         query = sa.select(Job.id).where(Job.id.in_(ids)).order_by(Job.id)
         db.session.execute(query.with_for_update(key_share=True))
+
+
+def lock_job(job: Job) -> None:
+    """And read it afresh, as it may have changed while the lock was waited for."""
+    lock_jobs([job.id])
+    db.session.flush()
+    db.session.refresh(job)
+
+
+def users_of(use: Use, name: str, team_id: int | None = None) -> sa.Select[Job]:
+    """Deleted jobs too, as they can come back."""
+    found = (
+        sa.select(Job).join(Need, Need.job_id == Job.id).where(Need.use == use, Need.name == name)
+    )
+    return found.where(Job.team_id == team_id) if team_id else found

@@ -1,27 +1,26 @@
 """A team's secrets. They are encrypted at rest, and only a worker ever decrypts one."""
 
-import base64
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Annotated
 
 import sqlalchemy as sa
-from cryptography.fernet import Fernet, InvalidToken
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
+from pydantic import Field
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts import access, audit
 from portal.accounts.models import Team, User
-from portal.db import Model, db, lock, settings, transaction
+from portal.db import Model, db, lock, transaction
+from portal.engine.sealing import seal, unseal
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Required
 from portal.jobs import approvals
 from portal.jobs.approvals import Approval
-from portal.jobs.models import Job, JobState
+from portal.jobs.models import Job, JobState, Use, users_of
 from portal.jobs.spec import VariableName, size_limit
 
-SecretValue = Annotated[str, size_limit(16_000), Required]
+# A shorter one would be masked all over the output, which would give it away.
+SecretValue = Annotated[str, Field(min_length=4), size_limit(16_000), Required]
 
 
 class Secret(Model):
@@ -41,11 +40,6 @@ class NewSecret(Input):
     value: SecretValue
 
 
-def _cipher() -> Fernet:
-    key = HKDF(SHA256(), 32, salt=None, info=b"rota secrets").derive(settings().key().encode())
-    return Fernet(base64.urlsafe_b64encode(key))
-
-
 def of_teams(teams: Sequence[Team]) -> Sequence[Secret]:
     query = sa.select(Secret).where(Secret.team_id.in_([team.id for team in teams]))
     return db.session.scalars(query.order_by(Secret.team_id, Secret.name)).all()
@@ -55,9 +49,9 @@ def of_teams(teams: Sequence[Team]) -> Sequence[Secret]:
 def put(actor: User, team: Team, given: NewSecret, now: datetime) -> Approval | None:
     """A new value changes what jobs do, so it waits for approval where an edit would."""
     access.require_team(actor, team.id)
-    lock(f"secrets {team.id}")
-    sealed = _cipher().encrypt(given.value.encode())
-    if db.session.get(Secret, (team.id, given.name)) and (need := approvals.need(actor, team, [])):
+    lock(f"team values {team.id}")
+    sealed = seal(given.value)
+    if need := approvals.need_for_value(actor, team, Use.SECRET, given.name, now):
         approvals.supersede(now, team_id=team.id, secret_name=given.name)
         audit.record(actor, "secret.proposed", given.name, now, team_id=team.id)
         return approvals.ask(actor, team, need, now, secret_name=given.name, sealed=sealed)
@@ -78,14 +72,8 @@ def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     secret = db.session.get(Secret, (team.id, name))
     if secret is None:
         raise NotFound("The team has no such secret.")
-    jobs = sa.select(Job).where(Job.team_id == team.id, Job.state != JobState.DELETED)
-    users = [
-        job.name
-        for job in db.session.scalars(
-            jobs.options(selectinload(Job.live), selectinload(Job.current))
-        )
-        if any(name in each.spec.secret_names for each in (job.current, job.live) if each)
-    ]
+    in_use = users_of(Use.SECRET, name, team.id).where(Job.state != JobState.DELETED)
+    users = [job.name for job in db.session.scalars(in_use.limit(10))]
     if users:
         raise Conflict(f"{name} is in use by {', '.join(users[:10])}. Take it out of them first.")
     approvals.supersede(now, team_id=team.id, secret_name=name)
@@ -104,11 +92,4 @@ def require_all(team_id: int, names: Collection[str], field: str) -> Sequence[Se
 
 
 def reveal(team_id: int, names: Collection[str]) -> dict[str, str]:
-    found = require_all(team_id, names, "secrets")
-    try:
-        return {secret.name: _cipher().decrypt(secret.sealed).decode() for secret in found}
-    except InvalidToken:
-        raise Invalid(
-            "Its secrets were stored with another ROTA_SECRET_KEY. Restore that key, or set "
-            "them again."
-        ) from None
+    return {each.name: unseal(each.sealed) for each in require_all(team_id, names, "secrets")}

@@ -26,7 +26,7 @@ def _plain_types(kind: str, item: object, _context: object) -> str | bool:
     return "sa.DateTime()" if kind == "type" and isinstance(item, UtcTime) else False
 
 
-def upgrade() -> None:
+def upgrade(to: str = "heads") -> None:
     """Bring the schema up to date, wholly or not at all, one process at a time."""
     with current_app.app_context():
         connection = alembic.migration_context.connection
@@ -34,8 +34,9 @@ def upgrade() -> None:
         if db.engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
+            connection.exec_driver_sql("BEGIN")
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('rota migrate'))")
-        alembic.upgrade()
+        alembic.upgrade(to)
         connection.commit()
 
 

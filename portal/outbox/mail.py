@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.engine import broker
-from portal.outbox.models import Letter
+from portal.engine import broker, timing
+from portal.outbox.models import Delivery, Letter
 
-SEND = broker.Message("chores", "outbox.send")
+SEND = broker.Message("outbox", "outbox.send")
 # Anyone can type anyone's address into a public form.
 UNASKED_A_DAY = 5
 
@@ -27,11 +27,13 @@ def queue(
     *,
     about: str | None = None,
     by_a_stranger: bool = False,
+    allowance: str = "",
+    correlation: str | None = None,
 ) -> bool:
     """Says whether it will be sent, so that no page claims more than is true."""
     if not to or not works():
         return False
-    mailbox = _mailbox(to) if by_a_stranger else None
+    mailbox = allowance + _mailbox(to) if by_a_stranger else None
     if mailbox:
         lock(f"mailbox {mailbox}")
         recent = (Letter.mailbox == mailbox) & (Letter.created_at > now - timedelta(days=1))
@@ -40,19 +42,27 @@ def queue(
             >= UNASKED_A_DAY
         ):
             return False
-    db.session.add(
+    post(
         Letter(
             recipient=to,
-            subject=" ".join(subject.split()),
+            subject=subject,
             body=body,
             about=about,
             mailbox=mailbox,
-            created_at=now,
-            next_try_at=now,
-        )
+            correlation=correlation,
+        ),
+        now,
     )
-    broker.wake(SEND)
     return True
+
+
+def post(letter: Letter, now: datetime) -> None:
+    """Any kind of letter: a new one, or one that failed and is to be tried afresh."""
+    letter.subject, letter.created_at = " ".join(letter.subject.split()), letter.created_at or now
+    letter.state, letter.tries, letter.next_try_at = Delivery.PENDING, 0, now
+    letter.noticed, letter.correlation = False, letter.correlation or timing.correlation.get()
+    db.session.add(letter)
+    broker.wake(SEND)
 
 
 def _mailbox(address: str) -> str:

@@ -13,19 +13,39 @@ class Delivery(StrEnum):
     FAILED = "failed"
 
 
+class Channel(StrEnum):
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    APPRISE = "apprise"
+
+
+class Undeliverable(Exception):
+    """Trying again will not help."""
+
+
+class Deferred(Exception):
+    """The other side works, but will not take this one letter just now."""
+
+
 class Letter(Model):
     __tablename__ = "outbox"
     __table_args__ = (
         partial_index("ix_outbox_due", "next_try_at", where="next_try_at IS NOT NULL"),
         partial_index("ix_outbox_mailbox", "mailbox", "created_at", where="mailbox IS NOT NULL"),
-        sa.Index(None, "state", "id"),
+        sa.Index(None, "state", "noticed"),
+        {"sqlite_autoincrement": True},
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    recipient: Mapped[str]
+    channel: Mapped[Channel] = mapped_column(default=Channel.EMAIL)
+    recipient: Mapped[str]  # an email address, or what may be shown of `sealed`
+    sealed: Mapped[bytes | None]  # a URL, which usually holds a token
+    may_use_loopback: Mapped[bool] = mapped_column(default=False)
     subject: Mapped[str]
     body: Mapped[str]  # emptied once it is sent, as it may hold a private link
     about: Mapped[str | None] = mapped_column(index=True)  # by which a feature finds its own
+    team_id: Mapped[int | None]
+    correlation: Mapped[str | None]
     mailbox: Mapped[str | None]  # set on mail that a stranger can cause, to count it
     created_at: Mapped[datetime]
 
@@ -33,6 +53,7 @@ class Letter(Model):
     tries: Mapped[int] = mapped_column(default=0)
     next_try_at: Mapped[datetime | None]
     error: Mapped[str | None]
+    noticed: Mapped[bool] = mapped_column(default=False)  # its failure has become a dead letter
 
     @property
     def problem(self) -> str:

@@ -1,49 +1,95 @@
 """Sends what is due, and tries again what fails. At least once: a crash can repeat a letter."""
 
 import logging
+import threading
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
 from portal.db import db, transaction, utcnow
-from portal.outbox import mail, smtp
-from portal.outbox.models import Delivery, Letter
+from portal.engine import breakers
+from portal.engine.consumer import consume
+from portal.engine.loops import Loops
+from portal.outbox import chat, mail, smtp, webhook
+from portal.outbox.models import Channel, Deferred, Delivery, Letter, Undeliverable
 
 log = logging.getLogger(__name__)
 
 # Longer than any one try can take, so that nobody else picks the letter up meanwhile.
-LEASE = timedelta(minutes=5)
+LEASE = timedelta(minutes=3)
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 MAX_TRIES = 32  # about a day
+BREAKER = "the mail server"
+
+_SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APPRISE: chat.send}
 
 
-def send_due() -> None:
-    while send_next(utcnow()):
-        pass
+def start(loops: Loops) -> None:
+    """Mail has a thread to itself, so that a slow webhook holds up no customer's answer."""
+    woken = {True: threading.Event(), False: threading.Event()}
+
+    def send(by_mail: bool) -> float:
+        woken[by_mail].wait(2)
+        woken[by_mail].clear()
+        while not loops.stopping.is_set() and send_next(utcnow(), by_mail):
+            pass
+        return 0
+
+    def wake() -> None:
+        for event in woken.values():
+            event.set()
+
+    tasks = {mail.SEND.task: wake}
+    loops.start("outbox queue", lambda: consume([mail.SEND.queue], tasks, loops.stopping))
+    loops.start("mail", partial(send, True))
+    loops.start("notifications", partial(send, False))
 
 
-def send_next(now: datetime) -> bool:
-    due = sa.select(Letter).where(Letter.next_try_at <= now).order_by(Letter.next_try_at).limit(1)
-    if not mail.works() or db.session.scalar(due) is None:
+def send_next(now: datetime, by_mail: bool = True) -> bool:
+    due = sa.select(Letter).where(
+        Letter.next_try_at <= now, (Letter.channel == Channel.EMAIL) == by_mail
+    )
+    due = due.order_by(Letter.next_try_at).limit(1)
+    if (by_mail and not mail.works()) or db.session.scalar(due) is None:
         return False
     with transaction():
         letter = db.session.scalar(due.with_for_update(skip_locked=True))
-        if letter is None:
+        if letter is None or (by_mail and breakers.holds_until(BREAKER, now)):
             return False
         letter.tries, letter.next_try_at = letter.tries + 1, now + LEASE
-    result: dict[str, object] = {"state": Delivery.SENT, "body": "", "error": None}
+    result: dict[str, Any] = {"state": Delivery.SENT, "body": "", "sealed": None, "error": None}
+    server_is_up = True
     try:
-        smtp.send(letter)
+        _SENDERS[letter.channel](letter)
     except Exception as error:
-        log.warning("Letter %s was not sent, on try %s: %r", letter.id, letter.tries, error)
-        result = {"error": (str(error) or type(error).__name__).replace("\0", "")[:500]}
-        if isinstance(error, smtp.Undeliverable) or letter.tries >= MAX_TRIES:
-            result["state"] = Delivery.FAILED
-        else:
-            result["next_try_at"] = now + min(FIRST_RETRY * 2 ** (letter.tries - 1), LONGEST_RETRY)
-    with transaction():
-        db.session.execute(
-            sa.update(Letter).filter_by(id=letter.id).values({"next_try_at": None} | result)
+        log.warning(
+            "Letter %s was not sent, on try %s: %s", letter.id, letter.tries, type(error).__name__
         )
+        server_is_up = isinstance(error, Undeliverable | Deferred)
+        result = _after_failure(letter, error, server_is_up, now)
+    with transaction():
+        mine = sa.update(Letter).filter_by(id=letter.id)
+        db.session.execute(mine.values({"next_try_at": None} | result))
+        if by_mail and server_is_up:
+            breakers.worked(BREAKER)
+        elif by_mail:
+            breakers.failed(BREAKER, now)
     return True
+
+
+def _after_failure(
+    letter: Letter, error: Exception, server_is_up: bool, now: datetime
+) -> dict[str, Any]:
+    result: dict[str, Any] = {"error": (str(error) or type(error).__name__).replace("\0", "")[:500]}
+    # While a mail server is down the breaker paces the tries, so all go as soon as it is back.
+    paced = letter.channel is Channel.EMAIL and not server_is_up
+    expired = letter.tries >= MAX_TRIES and not (paced and now - letter.created_at < timedelta(1))
+    if isinstance(error, Undeliverable) or expired:
+        return result | {"state": Delivery.FAILED}
+    wait = (
+        FIRST_RETRY if paced else min(FIRST_RETRY * 2 ** min(letter.tries - 1, 20), LONGEST_RETRY)
+    )
+    return result | {"next_try_at": now + wait}

@@ -8,17 +8,9 @@ from email.utils import format_datetime, parseaddr
 from urllib.parse import unquote, urlsplit
 
 from portal.db import settings
-from portal.outbox.models import Letter
+from portal.outbox.models import Deferred, Letter, Undeliverable
 
 TIMEOUT = 20
-
-
-class Undeliverable(Exception):
-    """Trying again will not help."""
-
-
-class Deferred(Exception):
-    """The server works, but will not take this one letter just now."""
 
 
 def _message(letter: Letter) -> EmailMessage:

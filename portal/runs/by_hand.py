@@ -1,26 +1,26 @@
 """Runs that a person asks for or cancels. None of this touches the job's schedule."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
 
+from portal.accounts import access
 from portal.accounts.models import User
-from portal.db import db, transaction
-from portal.errors import Conflict, Invalid
+from portal.db import db, settings, transaction
+from portal.engine import timing
+from portal.errors import Conflict, Invalid, TooMany
 from portal.fields import Input, Moment, iso
 from portal.jobs import approvals, editing
-from portal.jobs.models import Job, JobState
-from portal.jobs.spec import Environment, JobSpec, TimeLimit
-from portal.runs import claims, endings, hand_over
+from portal.jobs.models import Job, JobState, lock_job, lock_jobs
+from portal.jobs.spec import MAX_TIME, Environment, JobSpec, TimeLimit
+from portal.runs import boxes, claims, endings, hand_over, signals
 from portal.runs.changes import Changes
-from portal.runs.models import OPEN, Hold, Run, State, Trigger
-from portal.timetable.slots import TICK
+from portal.runs.models import Hold, Run, State, Trigger, correlation_of
 
-MAX_BACKFILL = 1000
+# Who asks, when it is Rota itself.
+ROTA = "Rota"
 
 
 class Limited(Input):
@@ -30,62 +30,71 @@ class Limited(Input):
 class AdHoc(Limited):
     at: Moment | None = None
     env: Environment = Field({})
+    release_dependants: bool = False
 
 
-class Backfill(Limited):
-    start: Moment
-    end: Moment
-    repeat_succeeded: bool = False
-
-
-@dataclass(frozen=True)
-class BackfillPreview:
-    slots: list[datetime]
-    left_out: int  # slots that have a run which succeeded, or is still open
-
-
-def _runnable(job: Job) -> JobSpec:
+def runnable(job: Job) -> JobSpec:
     if job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")
     if job.live is None:
         raise Conflict("This job has no approved version yet, so it cannot run.")
+    if job.unmapped or job.live.spec.placeholder:
+        raise Conflict(f"This job cannot run here: {job.unmapped or 'it is a placeholder.'}")
     return job.live.spec
 
 
-def _request(
-    actor: User, job: Job, given: Limited, due: list[datetime], now: datetime, **values: Any
-) -> list[Run]:
-    spec = _runnable(job)
-    timeout = given.timeout or spec.timeout
-    if timeout is None:
-        raise Invalid("This job has no time limit. Give one for this run.", "timeout")
-    # One-off values change what a command does, so they are guarded as an edit is.
-    needed = values.get("env") and approvals.need(actor, job.team, approvals.concerns(spec, now))
-    made = [
-        Run(
-            job_id=job.id,
-            team_id=job.team_id,
-            pool=spec.pool,
-            version=job.live_version,
-            state=State.SCHEDULED if due_at > now and not needed else State.WAITING,
-            due_at=due_at,
-            ready_at=None if needed else max(due_at, now),
-            hold=Hold.APPROVAL if needed else None,
-            reason="Waits for approval of its one-off values." if needed else None,
-            requested_by=actor.email,
-            timeout=timeout,
-            **values,
+def hold(actor: User | str, job: Job) -> None:
+    """As an action on a job begins, but for its whole box, which the action may move on."""
+    if isinstance(actor, User):
+        access.require_team(actor, job.team_id)
+    if job.box_id or job.is_box:
+        lock_jobs(boxes.tree_of(boxes.outermost(job)))
+    lock_job(job)
+
+
+def require_room(job: Job, more: int = 1) -> None:
+    limit = settings().max_backlog
+    waiting = sa.select(Run.id).where(Run.state == State.WAITING, Run.team_id == job.team_id)
+    if db.session.scalar(waiting.offset(max(0, limit - more)).limit(1)):
+        raise TooMany(
+            f"The team has about {limit:,} runs waiting, its limit. Try again when some have run."
         )
-        for due_at in due
-    ]
-    db.session.add_all(made)
-    db.session.flush()
-    if needed:
-        approvals.ask(actor, job.team, needed, now, job_id=job.id, run_id=made[0].id)
-    hand_over.announce(
-        hand_over.Ready(run.id, run.pool, run.team_id, run.ready_at) for run in made if run.ready_at
+
+
+def request(
+    actor: User | str, job: Job, given: Limited, due_at: datetime, now: datetime, **values: Any
+) -> Run:
+    spec = runnable(job)
+    if isinstance(actor, User) and not (given.timeout or spec.timeout or spec.box):
+        raise Invalid("This job has no time limit. Give one for this run.", "timeout")
+    run = Run(
+        job_id=job.id,
+        team_id=job.team_id,
+        pool=spec.pool,
+        version=job.live_version,
+        state=State.SCHEDULED if due_at > now else State.WAITING,
+        due_at=due_at,
+        ready_at=max(due_at, now),
+        requested_by=actor.email if isinstance(actor, User) else actor,
+        timeout=given.timeout,
+        **{"correlation": timing.correlation.get()} | values,
     )
-    return made
+    db.session.add(run)
+    # One-off values change what a command does, so they are guarded as an edit is.
+    needed = (
+        isinstance(actor, User)
+        and run.env
+        and approvals.need(actor, job.team, approvals.concerns(spec, now))
+    )
+    if needed:
+        run.state, run.ready_at, run.hold = State.WAITING, None, Hold.APPROVAL
+        run.reason = "Waits for approval of its one-off values."
+    db.session.flush()
+    if needed and isinstance(actor, User):
+        approvals.ask(actor, job.team, needed, now, job_id=job.id, run_id=run.id)
+    elif run.ready_at:
+        hand_over.announce([hand_over.Ready(run.id, run.pool, run.team_id, run.ready_at)])
+    return run
 
 
 @transaction()
@@ -93,19 +102,20 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
     editing.hold(actor, job)
     if given.at and given.at < now - timedelta(minutes=1):
         raise Invalid("That time has passed. Leave it empty to run now.", "at")
-    if given.env and _runnable(job).http:
-        raise Invalid("An HTTP call has no environment.", "env")
-    due_at = max(given.at or now, now)
-    [run] = _request(actor, job, given, [due_at], now, trigger=Trigger.AD_HOC, env=given.env)
+    if given.env and not runnable(job).command:
+        raise Invalid("Only a command has an environment.", "env")
+    require_room(job)
+    values = {"trigger": Trigger.AD_HOC, "env": given.env, "releases": given.release_dependants}
+    run = request(actor, job, given, max(given.at or now, now), now, **values)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
-    editing.record(actor, "run", job, now, f"run {run.id}, for {iso(due_at)}{with_env}")
+    editing.record(actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}")
     return run
 
 
 @transaction()
-def rerun(actor: User, past: Run, given: Limited, now: datetime) -> Run:
+def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
     """The job's live version, in place of a past run and with its due time."""
-    editing.hold(actor, past.job)
+    hold(actor, past.job)
     db.session.refresh(past)
     if past.is_open:
         raise Conflict("This run is not over yet.")
@@ -115,48 +125,35 @@ def rerun(actor: User, past: Run, given: Limited, now: datetime) -> Run:
     same = sa.select(Run.id).filter_by(job_id=past.job_id, replay_of=original, finished_at=None)
     if other := db.session.scalar(same):
         raise Conflict(f"It is already being rerun, as run {other}.")
-    if not given.timeout and not _runnable(past.job).timeout:
-        given = Limited(timeout=past.timeout)
-    values = {"trigger": Trigger.REPLAY, "env": past.env, "replay_of": original}
-    [run] = _request(actor, past.job, given, [past.due_at], now, **values)
+    if not given.timeout and not runnable(past.job).timeout:
+        # It stands in for a run that had no limit, so it need not be asked for one.
+        given = Limited(
+            timeout=past.timeout or (MAX_TIME if past.trigger is not Trigger.AD_HOC else None)
+        )
+    values = {
+        "trigger": Trigger.REPLAY,
+        "env": past.env,
+        "replay_of": original,
+        "correlation": correlation_of(past),
+    }
+    run = request(actor, past.job, given, past.due_at, now, **values)
+    join_box(run, past.box_run_id, now)
     editing.record(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
     return run
 
 
-def preview_backfill(job: Job, given: Backfill, now: datetime) -> BackfillPreview:
-    schedule = _runnable(job).schedule
-    if not schedule or not (schedule.cron or schedule.every):
-        raise Invalid("Only a cron or fixed-rate schedule has slots to backfill.")
-    if given.end < given.start:
-        raise Invalid("The end is before the start.", "end")
-    anchor = job.anchor_at
-    if schedule.every and given.start <= anchor:
-        step = timedelta(seconds=schedule.every)
-        anchor -= step * ((anchor - given.start) // step + 2)
-    slots, span = schedule.slots(anchor), (given.start - TICK, min(given.end, now))
-    wanted = list(islice(slots.between(*span), MAX_BACKFILL + 1))
-    if len(wanted) > MAX_BACKFILL:
-        raise Invalid(
-            f"That range holds more than {MAX_BACKFILL:,} slots, the most for one backfill. "
-            f"End it by {iso(wanted[-2])}.",
-            "end",
-        )
-    covering = OPEN if given.repeat_succeeded else {*OPEN, State.SUCCEEDED}
-    taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(wanted))
-    covered = set(
-        db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC))
+def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
+    """A member that is mended lets its box's run go on, unless a newer one has begun."""
+    box_run = db.session.get(Run, box_run_id) if box_run_id else None
+    if box_run is None or box_run.state is State.SUCCEEDED:
+        return
+    newer = sa.select(Run.id).where(
+        Run.job_id == box_run.job_id, Run.due_at > box_run.due_at, Run.started_at.is_not(None)
     )
-    return BackfillPreview([slot for slot in wanted if slot not in covered], len(covered))
-
-
-@transaction()
-def backfill(actor: User, job: Job, given: Backfill, now: datetime) -> list[Run]:
-    editing.hold(actor, job)
-    slots = preview_backfill(job, given, now).slots
-    made = _request(actor, job, given, slots, now, trigger=Trigger.BACKFILL)
-    detail = f"{len(made)} slots from {iso(given.start)} to {iso(given.end)}"
-    editing.record(actor, "backfilled", job, now, detail)
-    return made
+    if box_run.is_open or not db.session.scalar(newer.limit(1)):
+        run.box_run_id, run.releases = box_run.id, box_run.releases
+        boxes.reopen(box_run, f"Taken up again by {run.requested_by}.", now)
+        signals.send(signals.Kind.LOOK, job_id=run.job_id)
 
 
 @transaction()

@@ -1,5 +1,7 @@
-"""The other side of an asynchronous call reports how it is getting on."""
+"""A running payload reports how it is getting on; an asynchronous call's other side, how it ended."""
 
+import hmac
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -8,13 +10,16 @@ from pydantic import Field
 
 from portal.accounts.credentials import digest
 from portal.db import db, transaction
-from portal.errors import Conflict, NotFound
+from portal.errors import Conflict, Forbidden, NotFound
 from portal.fields import AnyCase, Input, Line
 from portal.jobs import secrets
 from portal.jobs.models import Version, lock_jobs
+from portal.runs import endings
+from portal.runs.changes import Changes
 from portal.runs.finishing import Outcome, finish
 from portal.runs.masking import Masker
 from portal.runs.models import Attempt, Run, State
+from portal.runs.work import progress_key
 
 
 class Report(Input):
@@ -23,26 +28,42 @@ class Report(Input):
     message: Annotated[Line, Field(max_length=1000)] = ""
 
 
+def _attempt_for(key: str) -> Attempt:
+    signed = re.fullmatch(r"([0-9]{1,18})\.[0-9a-f]{32}", key)
+    if signed and hmac.compare_digest(key, progress_key(int(signed[1]))):
+        attempt = db.session.get(Attempt, int(signed[1]))
+    else:
+        attempt = db.session.scalar(sa.select(Attempt).filter_by(callback=digest(key)))
+    if attempt is None:
+        raise NotFound("There is no such callback.")
+    return attempt
+
+
 @transaction()
 def report(key: str, given: Report, now: datetime) -> Run:
-    """Any attempt's link speaks for the run, as a retry may have been taken for a duplicate."""
-    run_id = db.session.scalar(sa.select(Attempt.run_id).filter_by(callback=digest(key)))
-    if run_id is None:
-        raise NotFound("There is no such callback.")
-    lock_jobs(sa.select(Run.job_id).filter_by(id=run_id))
-    run = db.session.get_one(Run, run_id)
-    attempt = run.tries[-1]
-    if attempt.state not in (State.RUNNING, State.LOST):
-        if attempt.state is State(given.state):  # the same report, sent again
-            return run
-        raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
+    attempt, state = _attempt_for(key), State(given.state)
+    lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
+    db.session.expire_all()
+    run = db.session.get_one(Run, attempt.run_id)
+    if state is not State.RUNNING and not attempt.callback:
+        raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
     names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names
     message = Masker(secrets.reveal(run.team_id, names).values()).text(given.message)
-    if given.state == "running":
-        percent = "" if given.progress is None else f"{given.progress:g}% "
-        attempt.progress = f"{percent}{message}".strip()
-    else:
-        reason = message or f"The other side reported that it {given.state}."
-        finish([Outcome(attempt.id, State(given.state), now, reason)], now)
-        db.session.refresh(run)
+    reason = message or f"The other side reported that it {state}."
+    if state is State.SUCCEEDED and run.is_open:
+        # The work is done, whichever attempt's request the other side acted on.
+        attempt = run.tries[-1]
+    if attempt.state in (State.RUNNING, State.LOST) and state is State.RUNNING:
+        attempt.progress = (
+            f"{'' if given.progress is None else f'{given.progress:g}% '}{message}".strip()
+        )
+    elif attempt.state in (State.RUNNING, State.LOST):
+        finish([Outcome(attempt.id, state, now, reason)], now)
+    elif state is State.SUCCEEDED and run.is_open:
+        changes = Changes(now)
+        changes.move(run, state, reason)
+        endings.conclude(changes)
+    elif state not in (attempt.state, run.state):  # or else it is the same report, sent again
+        raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
+    db.session.refresh(run)
     return run

@@ -1,7 +1,5 @@
-"""A worker takes runs for itself. Only here does a run become `running`."""
+"""A worker takes runs for itself. Only here does a run start."""
 
-import secrets as randomness
-import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,37 +10,54 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from portal.accounts.credentials import digest
-from portal.accounts.models import Grant
-from portal.db import db, settings, table, transaction
-from portal.errors import Invalid
-from portal.jobs import secrets
-from portal.jobs.models import Job, Version, lock_jobs
+from portal.accounts.models import Grant, Team
+from portal.db import db, table, transaction
+from portal.jobs.models import UNREADABLE, Job, Mode, Version, lock_jobs
 from portal.jobs.spec import JobSpec, Overlap
-from portal.runs import endings, overlap
+from portal.runs import endings, gates, overlap, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.models import Attempt, Hold, State
+from portal.runs.models import Attempt, Closure, Hold, Pool, State
 from portal.runs.overlap import Begun, Step
+from portal.runs.work import Work, prepare
 
 SKIPPED = "The previous run was still going."
+ON_HOLD = "The job is on hold."
 
 attempts, jobs, versions, grants = map(table, (Attempt, Job, Version, Grant))
 
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
+_NOW = sa.bindparam("now", type_=runs.c.due_at.type)
 _earlier = runs.alias("earlier")
 _BEHIND_ANOTHER = sa.exists().where(
     _earlier.c.job_id == runs.c.job_id,
     _earlier.c.finished_at.is_(None),
-    _earlier.c.hold.is_distinct_from(Hold.APPROVAL),
+    # These wait for something that may never come, so nothing queues behind them.
+    sa.text("coalesce(earlier.hold, '') NOT IN ('approval', 'condition', 'operator', 'window')"),
     sa.tuple_(_earlier.c.due_at, _earlier.c.id) < sa.tuple_(runs.c.due_at, runs.c.id),
+)
+_CLOSURE = sa.select(sa.func.max(Closure.id)).where(
+    Closure.starts_at <= _NOW,
+    Closure.ends_at > _NOW,
+    Closure.pool.is_(None) | (Closure.pool == runs.c.pool),
 )
 _CANDIDATES = (
     sa.select(
         runs,
         jobs.c.busy_until,
+        jobs.c.mode,
         versions.c.body,
         grants.c.account,
         grants.c.pool.is_not(None).label("granted"),
         _BEHIND_ANOTHER.label("behind_another"),
+        _CLOSURE.scalar_subquery().label("closure_id"),
+        sa.select(Team.max_running)
+        .where(Team.id == runs.c.team_id)
+        .scalar_subquery()
+        .label("team_limit"),
+        sa.select(Pool.max_running)
+        .where(Pool.name == runs.c.pool)
+        .scalar_subquery()
+        .label("pool_limit"),
     )
     .join_from(runs, jobs)
     .join(versions, (versions.c.job_id == runs.c.job_id) & (versions.c.number == runs.c.version))
@@ -56,120 +71,127 @@ _NEW_ATTEMPTS = attempts.insert().returning(attempts.c.run_id, attempts.c.id)
 
 
 @dataclass
-class Work:
-    """All that a worker needs for one attempt, so that it can go on without the database."""
-
-    run_id: int
-    job_id: uuid.UUID
-    number: int
-    due_at: datetime
-    spec: JobSpec
-    env: dict[str, str]
-    timeout: float | None
-    granted: bool
-    account: str | None
-    attempt_id: int = 0
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)
-    callback: str | None = field(default=None, repr=False)
-    problem: str | None = None  # why it cannot start
-
-    @property
-    def callback_url(self) -> str:
-        return f"{settings().address()}/api/v1/callbacks/{self.callback}"
+class Claimed:
+    works: list[Work] = field(default_factory=list)
+    over_a_limit: list[int] = field(default_factory=list)  # still ready, and left as they were
 
 
 @transaction()
-def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> list[Work]:
+def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
     """Any of these may be gone, taken, or not ready after all; those are passed over."""
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
     connection = db.session.connection()
-    found = connection.execute(_CANDIDATES, {"ids": run_ids})
+    found = connection.execute(_CANDIDATES, {"ids": run_ids, "now": now})
     ready = [run for run in found if run.ready_at and run.ready_at <= now and run.pool in pools]
     if not ready:
-        return []
-    under_way = {
-        row.id: row for row in connection.execute(_BEGUN, {"ids": [r.job_id for r in ready]})
-    }
-    begun = defaultdict(list)
-    for row in under_way.values():
-        begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
-
-    changes, claimed = Changes(now), []
+        return Claimed()
+    batch = _Batch(worker, ready, now)
     # Retries first: by the time that a later slot would replace one, it must be running.
     for run in sorted(ready, key=lambda run: (not run.attempts, run.due_at, run.id)):
+        batch.consider(run)
+    if works := batch.claimed.works:
+        made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in works])
+        ids: dict[int, int] = dict(made.all())
+        for work in works:
+            work.attempt_id = ids[work.run_id]
+    endings.conclude(batch.changes)
+    return batch.claimed
+
+
+class _Batch:
+    def __init__(self, worker: str, ready: Sequence[Any], now: datetime) -> None:
+        self.worker, self.now = worker, now
+        self.changes, self.claimed, self.limits = Changes(now), Claimed(), gates.Limits(ready)
+        found = db.session.connection().execute(_BEGUN, {"ids": [run.job_id for run in ready]})
+        self.under_way = {row.id: row for row in found}
+        self.begun = defaultdict(list)
+        for row in self.under_way.values():
+            self.begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
+
+    def consider(self, run: Any) -> None:
         try:
             spec = JobSpec.stored(run.body)
         except ValidationError:
-            changes.move(run, State.CANCELLED, "Rota cannot read this job. Save it again.")
-            continue
+            self.changes.move(run, State.FAILED, UNREADABLE)
+            return
+        if not run.attempts and self._set_aside(run, spec):
+            return
         policy = Overlap.ALLOW if run.attempts else spec.overlap  # a retry still has its turn
         ruling = overlap.rule(
-            policy, run.slot, begun[run.job_id], run.behind_another, run.busy_until, now
+            policy, run.slot, self.begun[run.job_id], run.behind_another, run.busy_until, self.now
         )
-        if ruling.step is Step.START:
-            claimed.append(_start(changes, run, spec, worker))
-            begun[run.job_id].append(Begun(run.id, run.slot, run.started_at or now))
-            under_way.pop(run.id, None)
-        elif ruling.step is Step.SKIP:
-            changes.move(run, State.SKIPPED, SKIPPED)
+        if ruling.step is Step.SKIP:
+            self.changes.move(run, State.SKIPPED, SKIPPED)
+        elif gate := gates.shut_gate(run, spec, self.now):
+            self._wait(run, *gate)
+        elif ruling.step is not Step.START:
+            self._wait_for_previous(run, ruling)
+        elif not spec.box and not self.limits.allow(run):
+            self.claimed.over_a_limit.append(run.id)
+        elif gate := gates.breaker_gate(run, spec, self.now):
+            self._wait(run, *gate)
         else:
-            _wait(changes, run, ruling, under_way)
+            self._start(run, spec)
 
-    if claimed:
-        made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in claimed])
-        ids: dict[int, int] = dict(made.all())
-        for work in claimed:
-            work.attempt_id = ids[work.run_id]
-    endings.conclude(changes)
-    return claimed
+    def _set_aside(self, run: Any, spec: JobSpec) -> bool:
+        """By an operator's mode, or to wait for its condition. A run by hand passes both."""
+        if run.requested_by or run.forced:
+            return False
+        if run.mode is Mode.ICE:
+            self.changes.move(run, State.SKIPPED, "The job is on ice.")
+        elif run.mode is Mode.HOLD:
+            self._wait(run, Hold.OPERATOR, ON_HOLD, None)
+            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+        elif spec.condition and not run.cleared:
+            self._wait(run, Hold.CONDITION, "Waits for its condition.", None)
+            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+        elif run.mode is Mode.NO_EXEC:
+            self.changes.move(run, State.SUCCEEDED, "No-exec: it counts as a success.", exit_code=0)
+        else:
+            return False
+        return True
 
+    def _wait(self, run: Any, hold: Hold, reason: str, until: datetime | None) -> None:
+        if (run.state, run.reason) == (State.WAITING, reason):
+            self.changes.set(run, hold=hold, ready_at=until)
+        else:
+            self.changes.move(run, State.WAITING, reason, hold=hold, ready_at=until)
 
-def _wait(changes: Changes, run: Any, ruling: overlap.Ruling, under_way: dict[int, Any]) -> None:
-    again = ruling.look_again_at
-    if ruling.step is Step.REPLACE:
-        if other := under_way.pop(ruling.other or 0, None):
-            stop(changes, other, f"Replaced by the next slot's run, {run.id}.")
-        else:  # it started in this very batch
-            again = changes.now
-    reason = "Waits for the previous run" + (f", {ruling.other}." if ruling.other else ".")
-    if (run.state, run.reason) == (State.WAITING, reason):
-        changes.set(run, hold=Hold.PREVIOUS_RUN, ready_at=again)
-    else:
-        changes.move(run, State.WAITING, reason, hold=Hold.PREVIOUS_RUN, ready_at=again)
+    def _wait_for_previous(self, run: Any, ruling: overlap.Ruling) -> None:
+        again = ruling.look_again_at
+        if ruling.step is Step.REPLACE:
+            if other := self.under_way.pop(ruling.other or 0, None):
+                stop(self.changes, other, f"Replaced by the next slot's run, {run.id}.")
+            else:  # it started in this very batch
+                again = self.now
+        reason = "Waits for the previous run" + (f", {ruling.other}." if ruling.other else ".")
+        self._wait(run, Hold.PREVIOUS_RUN, reason, again)
+
+    def _start(self, run: Any, spec: JobSpec) -> None:
+        started_at = run.started_at or self.now
+        self.begun[run.job_id].append(Begun(run.id, run.slot, started_at))
+        self.under_way.pop(run.id, None)
+        if spec.box:
+            self.changes.move(run, State.RUNNING, None, "The box opened.", started_at=started_at)
+            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+            return
+        work = prepare(run, spec)
+        self.limits.take(run)
+        self.claimed.works.append(work)
+        note = f"Attempt {work.number} started on {self.worker}."
+        self.changes.move(
+            run, State.RUNNING, None, note, started_at=started_at, attempts=work.number
+        )
 
 
 def stop(changes: Changes, run: Any, reason: str) -> None:
-    """Cancel an open run: at once or, if it is running, by asking its worker."""
+    """Cancel an open run: at once or, if it is running, by asking whoever runs it."""
     if run.state is not State.RUNNING:
         changes.move(run, State.CANCELLED, reason)
     elif not run.stop_reason:
         changes.move(run, State.RUNNING, f"Stopping. {reason}", stop_reason=reason)
-
-
-def _start(changes: Changes, run: Any, spec: JobSpec, worker: str) -> Work:
-    work = Work(
-        run_id=run.id,
-        job_id=run.job_id,
-        number=run.attempts + 1,
-        due_at=run.due_at,
-        spec=spec,
-        env=spec.env | (run.env or {}),
-        timeout=run.timeout or spec.timeout,
-        granted=run.granted,
-        account=run.account,
-    )
-    if spec.http and spec.http.asynchronous:
-        work.callback = randomness.token_urlsafe(32)
-    try:
-        work.secrets = secrets.reveal(run.team_id, spec.secret_names)
-    except Invalid as refusal:
-        work.problem = refusal.message
-    if spec.command and not run.granted:
-        work.problem = f"The team may no longer run commands in the pool {run.pool}."
-    note = f"Attempt {work.number} started on {worker}."
-    started_at = run.started_at or changes.now
-    changes.move(run, State.RUNNING, None, note, started_at=started_at, attempts=work.number)
-    return work
+        if not run.attempts:  # a box
+            signals.send(signals.Kind.LOOK, job_id=run.job_id)
 
 
 def _attempt(work: Work, worker: str, now: datetime) -> dict[str, Any]:
@@ -181,3 +203,27 @@ def _attempt(work: Work, worker: str, now: datetime) -> dict[str, Any]:
         "started_at": now,
         "callback": work.callback and digest(work.callback),
     }
+
+
+@transaction()
+def give_back(attempt_ids: Collection[int], now: datetime) -> None:
+    """For a claim that committed although its worker never heard so, and started nothing."""
+    mine = attempts.c.id.in_(attempt_ids) & (attempts.c.state == State.RUNNING)
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(mine))
+    changes = Changes(now)
+    for run in db.session.execute(runs.select().join(attempts).where(mine)).all():
+        note, before = "Its worker never started it.", run.attempts - 1
+        if run.stop_reason:
+            changes.move(run, State.CANCELLED, run.stop_reason, attempts=before)
+        else:
+            changes.move(
+                run,
+                State.WAITING,
+                None,
+                note,
+                ready_at=now,
+                attempts=before,
+                started_at=run.started_at if before else None,
+            )
+    db.session.execute(attempts.delete().where(mine))
+    endings.conclude(changes)

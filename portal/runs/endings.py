@@ -1,6 +1,7 @@
 """What follows from a run's end, however it came: for its job, and for the runs behind it."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from itertools import takewhile
@@ -9,30 +10,38 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.db import db, table
-from portal.jobs.models import Job, JobState
+from portal.jobs.models import Job, JobState, Need
+from portal.runs import signals
 from portal.runs.changes import Changes, runs
-from portal.runs.models import FAILURES, Hold, State
+from portal.runs.models import FAILURES, Hold, Notice, State, correlation_of
 
 # From this many slots, a stretch that was skipped for one reason becomes one entry.
 LONG_STRETCH = 10
 
 jobs = table(Job)
+Ended = tuple[Any, dict[str, Any]]
 
-_NOTE_END = (
+
+def _if_given(column: str) -> Any:
+    return sa.func.coalesce(
+        sa.bindparam(f"new_{column}", type_=jobs.c[column].type), jobs.c[column]
+    )
+
+
+_RAN = (
     jobs.update()
     .where(jobs.c.id == sa.bindparam("job"))
-    .values(
-        busy_until=sa.func.coalesce(
-            sa.bindparam("busy", type_=jobs.c.busy_until.type), jobs.c.busy_until
-        ),
-        failed_run_id=sa.bindparam("failed"),
-    )
+    .values(busy_until=_if_given("busy_until"), succeeded_at=_if_given("succeeded_at"))
 )
+_RAN_AND_COUNTS = _RAN.values(results=jobs.c.results + 1)
 _HELD = runs.c.hold == Hold.PREVIOUS_RUN
-_TO_FOLLOW_UP = sa.select(jobs.c.id, jobs.c.chained).where(
-    jobs.c.id.in_(sa.bindparam("ids", expanding=True)),
-    jobs.c.chained | sa.exists().where(runs.c.job_id == jobs.c.id, _HELD),
-)
+_FOLLOW_UP = sa.select(
+    jobs.c.id,
+    jobs.c.chained,
+    jobs.c.results,
+    sa.exists().where(runs.c.job_id == jobs.c.id, _HELD).label("has_queue"),
+    sa.exists().where(Need.upstream_id == jobs.c.id).label("watched"),
+).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
 def conclude(changes: Changes) -> None:
@@ -41,26 +50,69 @@ def conclude(changes: Changes) -> None:
     if not changes.ended:
         return
     connection = db.session.connection()
-    if notes := [_end_note(run, values) for run, values in changes.ended if run.started_at]:
-        connection.execute(_NOTE_END, notes)
-    skipped = {run.job_id: run for run, values in changes.ended if values["state"] is State.SKIPPED}
-    for run in skipped.values():
-        _fold(run.job_id, run.slot)
-    slot_ends = {run.job_id: values["finished_at"] for run, values in changes.ended if run.slot}
-    ids = list({run.job_id for run, _ in changes.ended})
-    following = connection.execute(_TO_FOLLOW_UP, {"ids": ids}).all()
-    _release_next([job.id for job in following], changes.now)
+    ran = [ended for ended in changes.ended if _has_result(ended)]
+    for statement, counts in ((_RAN_AND_COUNTS, True), (_RAN, False)):
+        if notes := [_note(*ended) for ended in ran if ended[0].releases == counts]:
+            connection.execute(statement, notes)
+    notice([run.id for run, values in changes.ended if _is_news(run, values["state"])])
+
+    by_job = defaultdict(list)
+    for ended in changes.ended:
+        by_job[ended[0].job_id].append(ended)
+    following = connection.execute(_FOLLOW_UP, {"ids": list(by_job)}).all()
+    _release_next([job.id for job in following if job.has_queue], changes.now)
     for job in following:
-        if job.chained and job.id in slot_ends:
-            _chain(job.id, slot_ends[job.id])
+        _signal(job, by_job[job.id])
+        if slots := [(run, values) for run, values in by_job[job.id] if run.slot]:
+            run, values = slots[-1]
+            if values["state"] in (State.SKIPPED, State.MISSED):
+                _fold(job.id, run.slot)
+            if job.chained:
+                _chain(job.id, max(values["finished_at"], run.slot))
 
 
-def _end_note(run: Any, values: dict[str, Any]) -> dict[str, Any]:
-    return {
+def notice(run_ids: Collection[int]) -> None:
+    if run_ids:
+        db.session.execute(table(Notice).insert(), [{"run_id": each} for each in run_ids])
+
+
+def _has_result(ended: Ended) -> bool:
+    return bool(ended[0].started_at) or ended[1]["state"] in (State.SUCCEEDED, State.FAILED)
+
+
+def _is_news(run: Any, state: State) -> bool:
+    settles_another = (
+        run.replay_of or run.state is State.LOST or (run.requested_by and not run.attempts)
+    )
+    return state in FAILURES or state is State.MISSED or bool(settles_another)
+
+
+def _note(run: Any, values: dict[str, Any]) -> dict[str, Any]:
+    state, at = values["state"], values["finished_at"]
+    note = {
         "job": run.job_id,
-        "busy": run.slot and run.slot + (values["finished_at"] - run.started_at),
-        "failed": run.id if values["state"] in FAILURES else None,
+        "new_busy_until": run.slot and run.started_at and run.slot + (at - run.started_at),
+        "new_succeeded_at": at if state is State.SUCCEEDED else None,
+        "failed_run_id": run.id if state in FAILURES else None,
     }
+    result = {"result": state, "result_code": values.get("exit_code"), "result_at": at}
+    return note | result if run.releases else note
+
+
+def _signal(job: Any, ended: list[Ended]) -> None:
+    count = job.results - sum(each[0].releases and _has_result(each) for each in ended)
+    for run, values in ended:
+        counts = run.releases and _has_result((run, values))
+        count += counts
+        if job.watched or run.box_run_id:
+            signals.send(
+                signals.Kind.RESULT if counts else signals.Kind.IDLE,
+                job_id=job.id,
+                result=values["state"],
+                code=values.get("exit_code"),
+                count=count,
+                correlation=correlation_of(run),
+            )
 
 
 def _release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
@@ -87,7 +139,7 @@ def _chain(job_id: uuid.UUID, ended_at: datetime) -> None:
 def _fold(job_id: uuid.UUID, slot: datetime) -> None:
     before = runs.select().where(runs.c.job_id == job_id, runs.c.slot <= slot)
     recent = db.session.execute(before.order_by(runs.c.slot.desc()).limit(5 * LONG_STRETCH)).all()
-    alike = (State.SKIPPED, recent[0].reason)
+    alike = (recent[0].state, recent[0].reason)
     *later, first = stretch = list(takewhile(lambda run: (run.state, run.reason) == alike, recent))
     size = sum(run.slots for run in stretch)
     if later and size >= LONG_STRETCH:

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ValidationError
 
 from portal.db import db, table, transaction
+from portal.engine import breakers
 from portal.jobs.models import Job, JobState, Version, lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
@@ -45,6 +45,7 @@ class Outcome:
     at: datetime
     reason: str | None = None
     exit_code: int | None = None
+    host: tuple[str, bool] | None = None  # a call's, and whether it was up
 
 
 @transaction()
@@ -83,19 +84,24 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
     if ended:
         connection.execute(_END_ATTEMPT, ended)
     endings.conclude(changes)
+    for host, is_up in sorted(
+        (each.host for each in outcomes if each.host), key=lambda each: each[0]
+    ):
+        if is_up:
+            breakers.worked(host)
+        else:
+            breakers.failed(host, now)
 
 
 def _retry_delay(run: Any, outcome: Outcome) -> float | None:
-    unwanted = run.job_state is JobState.DELETED or (run.job_state is JobState.PAUSED and run.slot)
+    paused = run.job_state is JobState.PAUSED and not run.requested_by
+    unwanted = paused or run.job_state is JobState.DELETED
     if outcome.state not in FAILURES or run.stop_reason or unwanted or run.state is State.LOST:
         return None
-    try:
-        spec = db.session.get_one(Version, (run.job_id, run.version)).spec
-    except ValidationError:
-        return None
+    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
     if outcome.state is State.LOST:
         return 0 if spec.safe_to_repeat and run.number <= spec.retries + MAX_REPEATS else None
-    if run.number > spec.retries:
+    if run.number > spec.retries or (outcome.state is State.TIMED_OUT and not spec.retry_timeouts):
         return None
     backoff: float = spec.retry_delay * 2 ** (run.number - 1)
     return min(backoff, max(MAX_BACKOFF, spec.retry_delay))

@@ -31,6 +31,6 @@ def announce(runs: Iterable[Ready]) -> None:
     for (pool, _), group in groups.items():
         for index in range(0, len(group), RUNS_A_MESSAGE):
             batch = group[index : index + RUNS_A_MESSAGE]
-            entries = tuple((run.id, run.team_id, run.at.timestamp()) for run in batch)
+            entries = tuple((run.id, pool, run.team_id, run.at.timestamp()) for run in batch)
             first = min(run.at for run in batch)
             broker.wake(broker.Message(queue_of(pool), TASK, entries, first - LEAD))

@@ -28,17 +28,21 @@ FAILURES = {State.FAILED, State.TIMED_OUT, State.LOST}
 _OUTCOMES = {State.SUCCEEDED, State.FAILED, State.TIMED_OUT, State.CANCELLED}
 
 MOVES = {
-    State.SCHEDULED: {State.WAITING, State.RUNNING, State.SKIPPED, State.CANCELLED},
-    # An outcome reaches a waiting or lost run when a worker that was given up for dead returns.
-    State.WAITING: {State.WAITING, State.RUNNING, State.SKIPPED, *_OUTCOMES},
+    # A run gets an outcome without running from an operator's mark or no-exec, or when a
+    # worker that was given up for dead returns.
+    State.SCHEDULED: {State.WAITING, State.RUNNING, State.SKIPPED, State.MISSED, *_OUTCOMES},
+    State.WAITING: {State.WAITING, State.RUNNING, State.SKIPPED, State.MISSED, *_OUTCOMES},
     State.RUNNING: {State.RUNNING, State.WAITING, State.LOST, *_OUTCOMES},
     State.LOST: _OUTCOMES,
+    # Only a box, when a member of it is rerun.
+    **{state: {State.RUNNING} for state in (State.FAILED, State.TIMED_OUT, State.CANCELLED)},
 }
 
 
 class Trigger(StrEnum):
     SCHEDULE = "schedule"
     AD_HOC = "ad_hoc"
+    CONDITION = "condition"
     REPLAY = "replay"
     BACKFILL = "backfill"
 
@@ -48,6 +52,11 @@ class Hold(StrEnum):
 
     PREVIOUS_RUN = "previous_run"
     APPROVAL = "approval"
+    CONDITION = "condition"
+    OPERATOR = "operator"
+    WINDOW = "window"
+    CLOSURE = "closure"
+    BREAKER = "breaker"
 
 
 class Run(Model):
@@ -62,6 +71,8 @@ class Run(Model):
         partial_index(
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
+        partial_index("ix_runs_box", "box_run_id", where="box_run_id IS NOT NULL"),
+        partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),
         # An edit deletes planned runs, and their ids must not come round again.
         {"sqlite_autoincrement": True},
     )
@@ -92,6 +103,12 @@ class Run(Model):
     env: Mapped[dict[str, Any] | None]
     timeout: Mapped[float | None]  # in place of the job's
     replay_of: Mapped[int | None]
+    correlation: Mapped[str | None]  # of what asked for it; a slot's run makes its own
+
+    box_run_id: Mapped[int | None]  # the run of a box that it is part of
+    cleared: Mapped[bool] = mapped_column(default=False)  # its condition has held
+    forced: Mapped[bool] = mapped_column(default=False)  # past holds and windows
+    releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants
 
     job: Mapped[Job] = relationship()
     tries: Mapped[list["Attempt"]] = relationship(order_by="Attempt.number", viewonly=True)
@@ -130,6 +147,7 @@ class Attempt(Model):
     # Set once such a call is made. From then on the attempt needs no worker, and no lease.
     answer_by: Mapped[datetime | None]
     progress: Mapped[str | None]
+    output_removed: Mapped[bool] = mapped_column(default=False)
 
 
 class Event(Model):
@@ -154,3 +172,39 @@ class Chunk(Model):
     )
     start: Mapped[int] = mapped_column(primary_key=True)
     data: Mapped[bytes]
+
+
+class Notice(Model):
+    """A run's end that a person may need to hear of. Whoever deals with it deletes the row."""
+
+    __tablename__ = "run_notices"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int]
+
+
+class Pool(Model):
+    """Only a pool that has a limit needs a row."""
+
+    __tablename__ = "pools"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    max_running: Mapped[int]
+
+
+class Closure(Model):
+    """A time in which nothing starts, in one pool or (None) anywhere."""
+
+    __tablename__ = "closures"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    pool: Mapped[str | None]
+    starts_at: Mapped[datetime]
+    ends_at: Mapped[datetime]
+    reason: Mapped[str]
+    after_restore: Mapped[bool] = mapped_column(default=False)
+    last_run_id: Mapped[int | None]  # the newest that the backup had
+
+
+def correlation_of(run: Any) -> str:
+    return str(run.correlation or f"run-{run.id}")

@@ -2,19 +2,21 @@
 
 import logging
 import random
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import joinedload
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import selectinload
 
 from portal.db import db, insert, table, transaction
-from portal.jobs.models import Job
+from portal.jobs.models import UNREADABLE, Job
 from portal.jobs.spec import JobSpec, Missed
-from portal.runs import hand_over
-from portal.runs.models import Run, State, Trigger
+from portal.runs import endings, hand_over
+from portal.runs.models import Closure, Run, State, Trigger
 from portal.timetable import words
 from portal.timetable.slots import TICK, Slots
 
@@ -27,57 +29,71 @@ MAX_CATCH_UP = 10_000
 BATCH = 200
 
 _NO_SCHEDULER = "No scheduler was running at the time"
+_RESTORED = "It fell due before the restored Rota was released, so may have run already."
+_RELEASED = sa.select(sa.func.max(Closure.ends_at)).where(Closure.after_restore)
 Row = dict[str, Any]
 
 
 def plan_due(now: datetime) -> bool:
     """Plan one batch of jobs, and say whether more may be waiting."""
-    due = Job.next_slot_at <= now + HORIZON
+    due = (Job.next_slot_at <= now + HORIZON) & ~sa.exists().where(
+        Closure.after_restore, Closure.ends_at > now
+    )
     if not db.session.scalar(sa.select(sa.exists().where(due))):
         return False
     with transaction():
         query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(BATCH)
-        query = query.options(joinedload(Job.live))
+        # Not joined: had an edit just committed, the lock would pair its job with no version.
+        query = query.options(selectinload(Job.live))
         jobs = db.session.scalars(
             query.with_for_update(of=Job, key_share=True, skip_locked=True)
         ).all()
         plan(jobs, now, now + HORIZON)
-    return len(jobs) == BATCH
+    return bool(jobs)
 
 
 def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
     """Give each slot up to `until` its run, and move the cursors on. The jobs are locked."""
     rows: list[Row] = []
-    for job in jobs:
+    due = [job for job in jobs if job.next_slot_at and job.next_slot_at <= until]
+    released_at = db.session.scalar(_RELEASED) if due else None
+    # A transaction that is silent for long is taken for a frozen scheduler's, and is ended.
+    deadline = time.monotonic() + 0.5
+    for job in due:
+        if time.monotonic() > deadline and rows:
+            break
         try:
-            rows += list(_rows(job, now, until))
-        except Exception as error:
+            rows += list(_rows(job, now, until, released_at and min(released_at, now)))
+        except DBAPIError:
+            raise
+        except Exception:
             # One bad row must not stop the others, nor stop without a word.
             log.exception("Job %s cannot be planned", job.id)
-            reason = f"Rota cannot read this job ({type(error).__name__}). Save it again."
-            rows.append(_missed(job, job.next_slot_at or now, now, reason) | {"pool": ""})
+            rows.append(_missed(job, job.next_slot_at or now, now, UNREADABLE) | {"pool": ""})
             job.next_slot_at = None
     if rows:
         runs = table(Run)
         added = insert(runs).on_conflict_do_nothing()
         made = db.session.execute(
             added.returning(runs.c.id, runs.c.pool, runs.c.team_id, runs.c.ready_at), rows
-        )
+        ).all()
+        endings.notice([run.id for run in made if not run.ready_at])
         hand_over.announce(hand_over.Ready(*run) for run in made if run.ready_at)
 
 
-def _rows(job: Job, now: datetime, until: datetime) -> Iterator[Row]:
-    if not job.next_slot_at or job.next_slot_at > until:
-        return
-    assert job.live and job.live.spec.schedule
+def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None) -> Iterator[Row]:
+    assert job.next_slot_at and job.live and job.live.spec.schedule
     spec, schedule = job.live.spec, job.live.spec.schedule
     slots, after = schedule.slots(job.anchor_at), job.next_slot_at - TICK
-    edge = now - GRACE
-    late = _late_slots(spec, slots, after, edge, now)
+    # The Rota from which this one was restored may have run the slots before the release.
+    doubtful = max(after, released_at or after)
+    edge = max(now - GRACE, doubtful)
+    late = _late_slots(spec, slots, doubtful, edge, now)
     gaps = [(after, late[0] - TICK), (late[-1], edge)] if late else [(after, edge)]
     for start, end in gaps:
         if stretch := slots.stretch(start, end):
-            row = _missed(job, stretch.first, now, _why_missed(spec, stretch.last, now))
+            why = _RESTORED if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
+            row = _missed(job, stretch.first, now, why)
             yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
             if job.chained:  # no run will end, to set the next slot
                 job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)

@@ -1,19 +1,19 @@
 """Looks through SQL, about once a second and on indexes only, for what no wake-up will bring."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
 from portal.db import db, transaction
-from portal.engine import heartbeats
-from portal.engine.heartbeats import Kind
+from portal.engine import breakers
 from portal.jobs.models import lock_jobs
+from portal.runs import closures, gates, signals
 from portal.runs.changes import Changes, runs
 from portal.runs.finishing import Outcome, finish
 from portal.runs.hand_over import Ready
-from portal.runs.models import Attempt, Run, State
+from portal.runs.models import Attempt, Hold, Run, State
 from portal.runs.waiting import ON_A_WORKER, Reasons
 
 # A worker that was handed a run gets this long to claim it before others come looking.
@@ -52,12 +52,12 @@ def note_waiting(now: datetime) -> None:
         changes.write(announce=False)
 
 
-def declare_lost(now: datetime) -> None:
-    # Read in this order, a worker that starts in between has no attempt in the list.
+def declare_lost(silent: Callable[[set[str]], set[str]], now: datetime) -> None:
+    """`silent` picks, from some workers, those whose leases have ended."""
     held = db.session.execute(sa.select(Attempt.id, Attempt.worker).where(ON_A_WORKER)).all()
-    living = {process.id for process in heartbeats.alive(Kind.WORKER)} if held else set()
+    dead = silent({worker for _, worker in held})
     reason = "The worker {} stopped answering, so the outcome is unknown."
-    lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by not in living]
+    lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by in dead]
     if lost:
         finish(lost, now)
 
@@ -76,6 +76,24 @@ def end_unanswered(now: datetime) -> None:
     ]
     if outcomes:
         finish(outcomes, now)
+
+
+def release_calls(now: datetime) -> None:
+    """Calls that are held for a host which has come back need not wait for their next probe."""
+    still_down = [gates.held_for(breaker.target) for breaker in breakers.open_ones()]
+    held = (runs.c.hold == Hold.BREAKER) & runs.c.reason.not_in(still_down)
+    if db.session.scalar(sa.select(runs.c.id).where(runs.c.hold.is_not(None), held).limit(1)):
+        with transaction():
+            closures.look_again(held, now)
+
+
+def nudge_boxes() -> None:
+    """Time alone can end a box, by its time limit."""
+    running = sa.select(Run.job_id).where(Run.state == State.RUNNING, Run.attempts == 0)
+    if job_ids := set(db.session.scalars(running)):
+        with transaction():
+            for job_id in job_ids:
+                signals.send(signals.Kind.LOOK, job_id=job_id)
 
 
 def held_by(worker: str) -> dict[int, str | None]:

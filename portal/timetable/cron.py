@@ -139,6 +139,12 @@ def _seven_fields(expression: str) -> list[str]:
     if expression.startswith("@") and expression not in MACROS:
         raise ValueError(f"{expression[:20]!r} is not a time. Use one of {', '.join(MACROS)}.")
     fields = MACROS.get(expression, expression).split()
+    if re.search(r",\s|\s,", expression):
+        raise ValueError("Put no space beside a comma: a space starts the next field.")
+    if any(re.match(r"[./~]|[a-z]{2,}$", each) for each in fields[6:]) or re.match(
+        "[./~]", "".join(fields[5:])
+    ):
+        raise ValueError("Give only the schedule here, without the command.")
     if not 5 <= len(fields) <= 7:
         raise ValueError(
             f"A cron expression has 5 fields (minute, hour, day, month, weekday); this has "

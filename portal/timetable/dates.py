@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
@@ -44,7 +44,7 @@ def _order(texts: Sequence[Numbered], line: int, example: str) -> bool:
             return int(found[3]) <= 12
     raise ValueError(
         f"Line {line}: in {example[:40]!r}, either the day or the month could be first. "
-        "Write dates like 2027-03-25."
+        "Say which, or write dates like 2027-03-25."
     )
 
 
@@ -55,8 +55,12 @@ def _other_spelling(text: str, numeric: re.Match[str] | None, day_first: bool) -
         text = f"{year}-{month:0>2}-{day:0>2} {numeric[5]}".strip()
     elif found := _YEAR_FIRST.fullmatch(text):
         text = f"{found[1]}-{found[3]:0>2}-{found[4]:0>2} {found[5]}".strip()
+    elif re.fullmatch("[3-7][0-9]{4}([.,][0-9]+)?", text):  # as a spreadsheet stores it
+        days = timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+        return datetime.fromisoformat("1899-12-30") + days
     elif not re.search("[A-Za-z]{3}", text):
         raise ValueError
+    text = re.sub(r" ([0-9]{1,2})\.([0-9]{2})$", r" \1:\2", text)
     with suppress(ValueError):
         return datetime.fromisoformat(text)  # fifty times faster than what follows
     if _YEAR_FIRST.fullmatch(text):

@@ -1,9 +1,10 @@
 """A set of days: those listed, and a country's or an exchange's holidays."""
 
+from calendar import monthrange
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 
 def _holidays(code: str, year: int | None = None) -> Any:
@@ -53,3 +54,35 @@ class Days:
     def named(self, year: int) -> dict[date, str]:
         own = {day: "" for day in self.listed if day.year == year}
         return dict(sorted((own | (_year(self.holidays, year) if self.holidays else {})).items()))
+
+
+# The furthest that a slot is moved. A calendar that is closed for longer drops it.
+LONGEST_MOVE = 40
+
+
+@dataclass(frozen=True)
+class DayRule:
+    """What calendars do to a day on which a schedule would fire."""
+
+    only: Days | None
+    closed: Days
+    move: Literal["before", "after"] | None
+    business_day: int | None
+
+    def place(self, day: date) -> date | None:
+        """The day on which it runs, if any. A later day is never placed before an earlier."""
+        if self.only is not None and day not in self.only:
+            return None
+        if self.business_day:
+            return day if day == self._nth_business_day(day, self.business_day) else None
+        if not self.move:
+            return None if day in self.closed else day
+        step = timedelta(1 if self.move == "after" else -1)
+        return next(
+            filter(self.closed.is_business_day, (day + n * step for n in range(LONGEST_MOVE))), None
+        )
+
+    def _nth_business_day(self, within: date, number: int) -> date | None:
+        month = (within.replace(day=n + 1) for n in range(monthrange(within.year, within.month)[1]))
+        worked = list(filter(self.closed.is_business_day, month))
+        return worked[number - (number > 0)] if abs(number) <= len(worked) else None

@@ -1,22 +1,25 @@
 """A job's schedule as it is given and stored, in any of its kinds."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
     Field,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from portal.fields import Input, Line, Moment
+from portal.fields import Input, Line, Moment, Slug
 from portal.timetable import cron as crons
 from portal.timetable import words, zones
+from portal.timetable.days import DayRule, Days
 from portal.timetable.slots import CronSlots, Grid, Slots, ever_fires
 
 # As the context of a validation: this was checked when it was saved.
@@ -37,6 +40,15 @@ class Schedule(Input):
     starts_at: Moment | None = None
     ends_at: Moment | None = None
     jitter: int = Field(0, ge=0, le=86400)
+    only_on: Slug | None = Field(None, description="A calendar on whose days alone it runs.")
+    except_on: Slug | None = Field(None, description="A calendar of days that are not worked.")
+    move: Literal["before", "after"] | None = Field(
+        None, description="To the nearest business day."
+    )
+    business_day: int | None = Field(None, ge=-23, le=23, description="Of the month; -1 is last.")
+
+    # This package reads no database, so whoever loads a schedule tells it where calendars are.
+    _days_of: Callable[[str], Days] = PrivateAttr()
 
     @field_validator("cron")
     @classmethod
@@ -59,7 +71,25 @@ class Schedule(Input):
             raise ValueError("Give exactly one of cron, every, delay, at and after.")
         if self.starts_at and self.ends_at and self.ends_at < self.starts_at:
             raise ValueError("The last date is before the first.")
+        if not self.cron and (self.calendars or self.move or self.business_day):
+            raise ValueError("Calendars and business days go with a cron schedule.")
+        if self.business_day == 0:
+            raise ValueError("Business days count from 1, or back from -1.")
         return self
+
+    def use_calendars(self, days_of: Callable[[str], Days]) -> None:
+        self._days_of = days_of
+
+    @property
+    def calendars(self) -> list[str]:
+        return [name for name in (self.only_on, self.except_on) if name]
+
+    def _day_rule(self) -> DayRule | None:
+        if not (self.calendars or self.move or self.business_day):
+            return None
+        only = self._days_of(self.only_on) if self.only_on else None
+        closed = self._days_of(self.except_on) if self.except_on else Days()
+        return DayRule(only, closed, self.move, self.business_day)
 
     @model_serializer(mode="wrap")
     def _only_what_applies(self, handler):  # type: ignore[no-untyped-def]
@@ -88,7 +118,8 @@ class Schedule(Input):
         """Intervals count from `anchor`. A fixed delay has one slot until its anchor moves."""
         limits = (self.starts_at, self.ends_at)
         if self.cron:
-            return CronSlots(*limits, tuple(map(crons.parse, self.expressions)), self.zone)
+            parsed = tuple(map(crons.parse, self.expressions))
+            return CronSlots(*limits, parsed, self.zone, self._day_rule())
         if self.at:
             return Grid(*limits, self.at)
         step = timedelta(seconds=self.every or self.delay or self.after or 0)
@@ -144,6 +175,16 @@ class Schedule(Input):
             text = f"once, on {local(self.at)}"
         else:
             text = f"once, {words.duration(self.after or 0)} after it is saved"
+        if self.business_day:
+            text = f"{text.removesuffix(', every day')}, on the {words.nth(self.business_day)} business day of the month"
+        text += f", only on the days of {self.only_on}" if self.only_on else ""
+        if self.move:
+            closed = f" and the days of {self.except_on}" if self.except_on else ""
+            text += f", moved from weekends{closed} to the business day {self.move}"
+        elif self.except_on:
+            text += (
+                f", not {'counting' if self.business_day else 'on'} the days of {self.except_on}"
+            )
         text += f", from {local(self.starts_at)}" if self.starts_at else ""
         text += f", until {local(self.ends_at)}" if self.ends_at else ""
         if self.cron or self.at or self.starts_at or self.ends_at:

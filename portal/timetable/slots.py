@@ -16,11 +16,16 @@ from croniter import CroniterBadDateError, croniter
 
 from portal.timetable import zones
 from portal.timetable.cron import Cron
+from portal.timetable.days import LONGEST_MOVE, DayRule
 
 TICK = timedelta(microseconds=1)
 END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
+# A schedule whose calendars leave it no day for this long has ended, until one is edited.
+_LONGEST_SILENCE = timedelta(days=5 * 366)
+
+_EVERY_DAY = f"0 0 * {','.join(map(str, range(1, 13)))} *"
 
 # A moment, and slots as milliseconds from it.
 Block = tuple[datetime, Sequence[int]]
@@ -90,16 +95,40 @@ class Grid(Slots):
 class CronSlots(Slots):
     crons: tuple[Cron, ...]
     zone: ZoneInfo
+    rule: DayRule | None = None
 
     def _blocks(self, after: datetime) -> Iterator[Block]:
-        day = (after - timedelta(seconds=1)).astimezone(self.zone).date()
+        first = (after - timedelta(seconds=1)).astimezone(self.zone).date()
+        for day, crons in self._placed(first, self.rule) if self.rule else self._days(first):
+            yield _day(crons, day, self.zone)
+
+    def _placed(self, first: date, rule: DayRule) -> Iterator[tuple[date, tuple[Cron, ...]]]:
+        placed: date | None = None
+        landed: dict[Cron, None] = {}
+        for day, crons in self._days(first - timedelta(LONGEST_MOVE if rule.move else 0)):
+            if day - (placed or first) > _LONGEST_SILENCE:
+                break
+            if (target := rule.place(day)) is None or target < first:
+                continue
+            if placed and target != placed:
+                yield placed, tuple(landed)
+                landed = {}
+            placed, landed = target, landed | dict.fromkeys(crons)
+        if placed:
+            yield placed, tuple(landed)
+
+    def _days(self, day: date) -> Iterator[tuple[date, tuple[Cron, ...]]]:
         while True:
             coming = {cron: found for cron in self.crons if (found := _first_day(cron, day))}
             if not coming:
                 return
             day = min(coming.values())
-            yield _day(tuple(cron for cron in coming if coming[cron] == day), day, self.zone)
+            yield day, tuple(cron for cron in coming if coming[cron] == day)
             day += _DAY
+
+    def moved_by_a_calendar(self, slot: datetime) -> bool:
+        day = slot.astimezone(self.zone).date()
+        return all(_first_day(cron, day) != day for cron in self.crons)
 
     def moved(self, slot: datetime) -> bool:
         """Whether a change of the clocks put this slot at a time that the schedule lacks."""
@@ -121,6 +150,9 @@ def _first_day(cron: Cron, earliest: date) -> date | None:
         start = datetime.combine(max(earliest, date(year, 1, 1)), time()) - timedelta(seconds=1)
         days = []
         for pattern in cron.day_patterns():
+            if pattern == _EVERY_DAY:
+                days.append(start.date() + _DAY)
+                continue
             try:
                 days.append(croniter(pattern, start, day_or=False).get_next(datetime).date())
             except CroniterBadDateError:

@@ -110,3 +110,11 @@ def _special_weekday(term: str) -> str:
     if term.startswith("L"):
         return f"the last {WEEKDAYS[int(term[1])]} of the month"
     return f"the {_NTH[int(term[2]) - 1]} {WEEKDAYS[int(term[0])]} of the month"
+
+
+def nth(number: int) -> str:
+    """From the start or, if negative, from the end."""
+    size = abs(number)
+    suffix = {21: "st", 22: "nd", 23: "rd"}.get(size, "th")
+    word = _NTH[size - 1] if size <= len(_NTH) else f"{size}{suffix}"
+    return word if number > 0 else "last" if number == -1 else f"{word} to last"

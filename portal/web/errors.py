@@ -17,11 +17,11 @@ from flask import (
 from flask_limiter import RateLimitExceeded
 from flask_wtf.csrf import CSRFError
 from pydantic import ValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from werkzeug.exceptions import HTTPException
 
-from portal.db import db
+from portal.db import cause_of, db
 from portal.errors import Refusal
 from portal.fields import explain
 from portal.web.access import in_api
@@ -96,9 +96,15 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _database_away(error: Exception) -> Response:
-    log.error("The database is out of reach: %s", error)
+    cause = cause_of(error)
+    log.error("The database failed: %s", cause)
     db.session.rollback()
-    return _answer(503, "Rota cannot reach its database just now. Try again in a moment.")
+    trouble = (
+        "cannot write to its disk"
+        if "disk" in cause or "space" in cause
+        else "cannot reach its database"
+    )
+    return _answer(503, f"Rota {trouble} just now. Try again in a moment.")
 
 
 def init_app(app: Flask) -> None:
@@ -106,4 +112,5 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(HTTPError, _api_error)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(OperationalError, _database_away)
+    app.register_error_handler(InternalError, _database_away)  # such as a primary now read-only
     app.register_error_handler(PoolTimeout, _database_away)

@@ -24,6 +24,7 @@ class Form:
         self.values: MultiDict[str, Any] = MultiDict(request.form if self.posted else initial)
         self.errors: dict[str, str] = {}
         self.status: int | None = None
+        self._gathering = False
 
     def text(self, name: str) -> str:
         value = self.values.get(name)
@@ -46,7 +47,24 @@ class Form:
         try:
             return convert(text) if text.strip() else None
         except ValueError as error:
-            raise Invalid(str(error), name) from None
+            self.fail(name, str(error))
+            return None
+
+    def fail(self, name: str, message: str) -> None:
+        if not self._gathering:
+            raise Invalid(message, name)
+        self.errors[name] = message
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """For a long form: reading goes on past a mistake, so that all are shown at once."""
+        self._gathering = True
+        try:
+            yield
+        finally:
+            self._gathering = False
+        if self.errors:
+            raise Invalid(*reversed(next(iter(self.errors.items()))))
 
     def moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
         return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))

@@ -78,5 +78,8 @@ def once_per_form(act: Callable[[], Response]) -> Response:
     if not request.form.get("submission"):
         return act()
     typed = [pair for pair in request.form.items(multi=True) if pair[0] != "csrf_token"]
-    key = _hash(request.path, typed)
+    files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
+    for each in request.files.values():
+        each.stream.seek(0)
+    key = _hash(request.path, (user := visitor()) and user.id, typed, files)
     return _once(key, key, act)

@@ -20,10 +20,13 @@ class Entry:
 
 SECTIONS = {
     "Scheduler": [
-        Entry("Jobs", "jobs.index", ("job_editor", "job_versions", "run_requests")),
+        Entry("Jobs", "jobs.index", ("job_editor", "job_versions", "run_requests", "operating")),
         Entry("Runs", "runs.index"),
+        Entry("Dead letters", "dead_letters.index"),
         Entry("Approvals", "approvals.index"),
         Entry("Secrets", "secrets.index"),
+        Entry("Globals", "variables.index"),
+        Entry("Import", "imports.start"),
     ],
     "Desk": [
         Entry("My work", "work.show"),
@@ -38,8 +41,13 @@ SECTIONS = {
         Entry("People", "people.index"),
         Entry("Teams", "teams.index"),
         Entry("Mail", "mail.show"),
+        Entry("System", "system.show"),
     ],
-    "Records": [Entry("Audit", "audit.index"), Entry("Calendars", "calendars.index")],
+    "Records": [
+        Entry("Alerts", "alerts.index"),
+        Entry("Audit", "audit.index"),
+        Entry("Calendars", "calendars.index"),
+    ],
 }
 
 

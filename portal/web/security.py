@@ -45,7 +45,7 @@ def init_app(app: Flask, config: Settings) -> None:
         # A poll that was under way at sign-out must not put the old cookie back.
         SESSION_REFRESH_EACH_REQUEST=False,
         MAX_CONTENT_LENGTH=MAX_BODY,
-        MAX_FORM_MEMORY_SIZE=MAX_BODY,
+        MAX_FORM_MEMORY_SIZE=None,  # each route has its limit for the whole body
         WTF_CSRF_CHECK_DEFAULT=False,
         # A form may stay open for hours, and a proxy may change the Host header.
         WTF_CSRF_TIME_LIMIT=None,

@@ -24,7 +24,7 @@ def site(cluster):
 
 def test_each_slot_runs_exactly_once_and_none_early(site):
     api, evidence = site.person("admin", "admin"), site.folder / "evidence"
-    first = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=4)
+    first = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=8)
     slots = [first + timedelta(seconds=n) for n in range(10)]
     schedule = {
         "cron": "* * * * * *",

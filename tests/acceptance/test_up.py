@@ -70,7 +70,7 @@ def test_work_posted_before_a_kill_is_done_after_it(new_site):
     up, api = site.up(), admin_of(site)
     mark = site.folder / "ran"
     job = api.post(
-        "/jobs", {"name": "j", "command": f"echo ran >> {mark}", "schedule": {"after": 3}}
+        "/jobs", {"name": "j", "command": f"echo ran >> {mark}", "schedule": {"after": 6}}
     )
     tickets = [Client(site.url).post("/queries", QUERY) for _ in range(2)]
     everything = family(up)

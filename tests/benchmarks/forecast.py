@@ -17,7 +17,7 @@ HOUR, DAY = 3600, 86400
 # Each advisor's day, as stints in hours. Two stints are one shift with a break.
 ROTA = [[(9, 12), (12.5, 17)], [(9, 13)], [(11, 14), (14.5, 18)], [(13, 18)]]
 # Arrivals an hour, from 08:00, which is an hour before the desk opens.
-DEMAND = [3, 8, 9, 9, 8, 7, 9, 8, 6, 3]
+DEMAND = [2, 6, 7, 7, 6, 5, 7, 6, 5, 2]
 # Each topic's usual length as the manager set it, and its true mean.
 TOPICS = {1: (15 * 60, 13 * 60), 2: (30 * 60, 34 * 60)}
 

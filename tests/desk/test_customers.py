@@ -106,7 +106,7 @@ def test_the_form_cannot_flood_a_mailbox_or_carry_words_to_it(with_smtp, client)
     for n in range(8):
         client.submit("/ask", QUERY | {"email": f"z.oe+{n}@example.com"})
         client.submit("/lost-link", {"email": "z.oe+0@example.com"})
-    assert len(letters()) == 5
+    assert len(letters()) == 5 + 5  # receipts, and lost links, which a flood must not use up
     assert not any(
         word in each.subject + each.body
         for each in letters()

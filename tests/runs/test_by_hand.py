@@ -2,7 +2,7 @@ import pytest
 
 from portal.errors import Conflict, Invalid
 from portal.jobs import editing, lifecycle
-from portal.runs import answers, by_hand
+from portal.runs import answers, backfills, by_hand
 from portal.runs.models import State
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -36,17 +36,17 @@ def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
 def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
     job = make.job(admin, schedule={"every": 600})
     end(*tick(at(600)), at(601))
-    wanted = by_hand.Backfill(start=at(-1200), end=at(9999))
-    preview = by_hand.preview_backfill(job, wanted, at(700))
+    wanted = backfills.Backfill(start=at(-1200), end=at(9999))
+    preview = backfills.preview(job, wanted, at(700))
     assert (preview.slots, preview.left_out) == ([at(-1200), at(-600), at(0)], 1)
-    by_hand.backfill(admin, job, wanted, at(700))
-    assert by_hand.backfill(admin, job, wanted, at(700)) == []
+    backfills.start(admin, job, wanted, at(700))
+    assert backfills.start(admin, job, wanted, at(700)) == []
     for due in preview.slots:
         [work] = tick(at(701))
         assert work.due_at == due
         end(work, at(701))
     with pytest.raises(Invalid, match="more than 1,000"):
-        by_hand.preview_backfill(job, by_hand.Backfill(start=at(days=-30), end=at(0)), at(700))
+        backfills.preview(job, backfills.Backfill(start=at(days=-30), end=at(0)), at(700))
 
 
 def test_why_it_did_not_run(admin):
@@ -58,10 +58,11 @@ def test_why_it_did_not_run(admin):
     expected = {
         -600: "did not exist",
         600: "It did run: succeeded",
-        660: "not due then",
+        690: "not due then",
         1200: "Paused by admin@example.com: freeze",
         2400: "was missed. No scheduler was running",
-        2460: "not due then",
+        2490: "not due then",
+        1230: "Paused by",
         4200: "no scheduler has been running since",
     }
     for second, said in expected.items():

@@ -51,7 +51,7 @@ def test_an_outcome_that_is_sent_twice_counts_once(admin):
 
 def test_a_dead_workers_run_is_lost_and_not_repeated_until_its_true_outcome_comes(admin):
     job, work = started(admin, retries=3)
-    sweeps.declare_lost(at(20))
+    sweeps.declare_lost(set, at(20))
     assert (tick(at(1000)), story(job)) == ([], [(0, "lost")])
     end(work, at(1001))
     assert story(job) == [(0, "succeeded")]
@@ -59,7 +59,7 @@ def test_a_dead_workers_run_is_lost_and_not_repeated_until_its_true_outcome_come
 
 def test_a_returning_worker_cannot_overwrite_a_newer_attempt(admin):
     job, old = started(admin, safe_to_repeat=True)
-    sweeps.declare_lost(at(20))
+    sweeps.declare_lost(set, at(20))
     [new] = tick(at(20))
     end(old, at(21), State.FAILED)
     assert story(job) == [(0, "running")]
@@ -74,7 +74,7 @@ def test_a_returning_worker_cannot_overwrite_a_newer_attempt(admin):
 def test_a_payload_that_keeps_killing_workers_is_given_up(admin):
     job, _ = started(admin, safe_to_repeat=True)
     for second in range(1, 10):
-        sweeps.declare_lost(at(second))
+        sweeps.declare_lost(set, at(second))
         tick(at(second))
     assert [(run.state, run.attempts) for run in runs_of(job)] == [("lost", 4)]
 

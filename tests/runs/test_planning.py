@@ -22,10 +22,10 @@ def test_only_the_next_few_seconds_are_planned(admin):
 def test_a_run_is_claimed_once_never_early_and_only_in_its_pool(admin):
     job = make.job(admin, schedule={"every": 3})
     ids = [run.id for run in runs_of(job)]
-    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)) == []
-    assert claims.claim("a", ["other"], ids, at(3)) == []
-    assert len(claims.claim("a", ["default"], ids, at(3))) == 1
-    assert claims.claim("b", ["default"], ids, at(3)) == []
+    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)).works == []
+    assert claims.claim("a", ["other"], ids, at(3)).works == []
+    assert len(claims.claim("a", ["default"], ids, at(3)).works) == 1
+    assert claims.claim("b", ["default"], ids, at(3)).works == []
 
 
 def test_a_cursor_that_goes_back_makes_no_second_run(admin):
@@ -180,7 +180,7 @@ def test_one_bad_row_stops_no_other_job(admin):
     bad, good = (make.job(admin, name=name, schedule={"every": 60}) for name in ("bad", "good"))
     with transaction():
         db.session.execute(sa.update(Version).filter_by(job_id=bad.id).values(body={"name": 1}))
-    del bad.live.spec  # what this process had already read
+    vars(bad.live).pop("spec", None)  # what this process had already read
     tick(at(60))
     assert story(good) == [(60, "running")]
     assert "cannot read this job" in runs_of(bad)[0].reason

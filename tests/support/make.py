@@ -9,8 +9,8 @@ from portal.db import db, utcnow
 from portal.desk import rotas, tickets
 from portal.fields import parse
 from portal.jobs import editing
-from portal.jobs.spec import JobSpec
-from portal.runs import claims, finishing, planner
+from portal.jobs.spec import PAYLOADS, JobSpec
+from portal.runs import claims, dependants, finishing, planner
 from portal.runs.models import Run, State
 
 # A Monday, far enough ahead that nothing planned for it falls due while a test runs.
@@ -31,7 +31,7 @@ def token(user):
 
 
 def job(user, now=T0, team=None, **body):
-    body = {"name": "job"} | ({} if "http" in body else {"command": "true"}) | body
+    body = {"name": "job"} | ({} if body.keys() & PAYLOADS else {"command": "true"}) | body
     team = access.chosen_team(user, team)
     return editing.create(user, team, parse(JobSpec, body), now, confirm=True)
 
@@ -51,10 +51,14 @@ def story(job):
 def claim_ready(now, worker="worker"):
     """What a worker with unlimited room would start at this moment."""
     works = []
-    while ids := db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all():
-        pools = set(db.session.scalars(sa.select(Run.pool)))
-        works += claims.claim(worker, pools, ids, now)
-    return works
+    while True:
+        while dependants.act_on_next(now):
+            pass
+        ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
+        claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
+        works += claimed.works
+        if len(ids) == len(claimed.over_a_limit):
+            return works
 
 
 def tick(now, worker="worker"):

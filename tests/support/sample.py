@@ -3,12 +3,16 @@
 import re
 from datetime import timedelta
 
+import sqlalchemy as sa
+
 from portal.calendars import editing as calendars
-from portal.db import transaction, utcnow
+from portal.db import db, transaction, utcnow
 from portal.desk import changes, rotas, settings, tickets, work
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Topic
-from portal.jobs import approvals, editing, secrets
+from portal.jobs import approvals, editing, secrets, variables
+from portal.repair import rules, triage
+from portal.repair.models import DeadLetter
 from portal.runs import by_hand, output
 from portal.runs.models import State
 from tests.support import make
@@ -34,6 +38,11 @@ def everything(admin):
     editing.edit(author, job, {"timeout": None}, now, confirm=True)
     calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)
 
+    triage.attend(now)
+    rule = rules.add(
+        admin, rules.NewRule(channel="webhook", target=f"https://example.com/{PRIVATE}"), now
+    )
+    variables.put(admin, team, variables.NewValue(name="KEY", value=PRIVATE), now)
     advisor = make.advisor("holder", now)
     topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
     off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
@@ -46,6 +55,8 @@ def everything(admin):
         "job_id": job.id,
         "run_id": run.id,
         "approval_id": approvals.latest_for(job).id,
+        "rule_id": rule.id,
+        "letter_id": db.session.scalar(sa.select(DeadLetter.id)),
         "team_id": team.id,
         "team": team.name,
         "key": query.key,
@@ -80,6 +91,8 @@ def routes(app, things, **more):
 
 _BODIES = {
     "reject": {"reason": "No"},
+    "status": {"state": "failed"},
+    "mark": {"state": "failed"},
     "revert": {"version": 1},
     "copy": {"name": "copy"},
     "backfill": {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"},

@@ -83,11 +83,11 @@ class Site:
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def start(self, *args, **env):
+    def start(self, *args, program=None, **env):
         log = self.folder / f"{args[0]}-{len(self.processes)}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
-                [self.program, *map(str, args)],
+                [*(program or [self.program]), *map(str, args)],
                 env=self.env | env,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -95,7 +95,7 @@ class Site:
                 stderr=file,
                 start_new_session=True,
             )
-        process.log = log
+        process.log, process.part, process.env = log, args, env
         self.processes.append(process)
         return process
 

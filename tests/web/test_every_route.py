@@ -16,9 +16,9 @@ RULES = [
     (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
     (r"/(account|notices|reports|tasks)", set(ROLES)),
     (r"/(people|teams|mail|system|metrics|maintenance|timings|trail|thresholds)", {"admin"}),
-    (r"/(audit|calendars)", {"admin", "developer", "manager"}),
+    (r"/(audit|calendars|alerts)", {"admin", "developer", "manager"}),
     (
-        r"/(jobs|runs|secrets|approvals|dead-letters|alerts|globals|import|placeholders|events|insight/(jobs|forecast))",
+        r"/(jobs|runs|secrets|approvals|dead-letters|globals|import|placeholders|events|insight/(jobs|forecast))",
         {"admin", "developer"},
     ),
     (r"/(work|me/|assignments)", {"advisor"}),
@@ -58,7 +58,7 @@ def test_another_teams_things_are_closed(app, admin):
     outsider = make.person("outsider", "developer", teams=["others"])
     client, token = app.test_client().sign_in_as(outsider), make.token(outsider)
     # A job's name, team, schedule and state are for every developer.
-    open_to_all = re.compile(r"GET (/api/v1)?/jobs/<uuid:job_id>(/next|/graph)?$")
+    open_to_all = re.compile(r"GET (/api/v1)?/jobs/<uuid:job_id>(/next|/dependencies)?$")
     for method, rule, path in sample.routes(app, things, user_id=admin.id):
         if rule.startswith("/api/"):
             headers = {"Authorization": f"Bearer {token}"}

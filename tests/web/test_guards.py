@@ -34,7 +34,7 @@ def test_an_expired_sign_in_sends_a_live_page_to_the_form(client):
 
 def test_a_live_part_answers_204_until_it_changes(admin, browse_as, api):
     client = browse_as(admin)
-    stamp = re.search(r'"X-Stamp": "(\w+)"', client.get("/jobs").text)[1]
+    stamp = re.search(r'id="live_jobs".*?"X-Stamp": "(\w+)"', client.get("/jobs").text)[1]
     headers = {"HX-Request": "true", "HX-Target": "live_jobs", "X-Stamp": stamp}
     assert client.get("/jobs", headers=headers).status_code == 204
     api("POST", "/jobs", {"name": "fresh", "command": "true"})

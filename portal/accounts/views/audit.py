@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from flask import Blueprint, Response
 from portal.accounts import access, audit
 from portal.accounts.audit import Entry
 from portal.accounts.models import Role
-from portal.db import db
+from portal.db import batches
 from portal.fields import Moment, iso
 from portal.jobs.finding import own_job
 from portal.web.access import actor, allow, developers
@@ -45,7 +46,7 @@ def _asked(form: Form) -> AuditQuery:
 
 def _export(query: sa.Select[Entry]) -> Response:
     def rows() -> Iterator[list[str]]:
-        for e in db.session.scalars(query.order_by(Entry.id).execution_options(yield_per=1000)):
+        for e in chain.from_iterable(batches(query, Entry.id)):
             yield [iso(e.at), e.actor, e.action, e.subject, e.detail]
 
     return csv_download("audit.csv", ["when", "who", "action", "subject", "detail"], rows())

@@ -1,17 +1,21 @@
 """An admin's pages for teams and their grants."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 from sqlalchemy.orm import selectinload
 
-from portal.accounts import teams
+from portal.accounts import access, teams
 from portal.accounts.models import DEFAULT_POOL, Team
 from portal.db import db, get, utcnow
 from portal.web.access import actor, admins
+from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import go
 
 blueprint = Blueprint("teams", __name__, url_prefix="/teams")
+api = api_blueprint("teams")
 
 
 @blueprint.route("", methods=["GET", "POST"])
@@ -33,7 +37,9 @@ def index() -> Response:
 def show(team_id: int) -> Response:
     team = get(Team, team_id, "team")
     granting = "pool" in request.form
-    form = Form({"name": team.name, "second_approval": team.second_approval}, posted=not granting)
+    form = Form(
+        {name: getattr(team, name) for name in teams.TeamSettings.model_fields}, posted=not granting
+    )
     grant = Form({"pool": DEFAULT_POOL}, posted=granting)
     if form.posted:
         with form.attempt():
@@ -53,3 +59,26 @@ def show(team_id: int) -> Response:
 def revoke(team_id: int, pool: str) -> Response:
     teams.revoke(actor(), get(Team, team_id, "team"), pool, utcnow())
     return go("teams.show", f"The team's commands no longer run in {pool}.", team_id=team_id)
+
+
+class TeamInfo(Output):
+    id: int
+    name: str
+    second_approval: bool
+    max_running: int | None
+
+
+@api.get("/teams")
+@admins
+@api.output(list_of(TeamInfo))
+def list_teams() -> dict[str, Any]:
+    return {"items": access.teams_of(actor())}
+
+
+@api.put("/teams/<int:team_id>")
+@admins
+@api.input(teams.TeamSettings, arg_name="body")
+@api.output(TeamInfo)
+def change_team(team_id: int, body: teams.TeamSettings) -> Team:
+    teams.change(actor(), team := get(Team, team_id, "team"), body, utcnow())
+    return team

@@ -64,15 +64,11 @@ def _board() -> Board:
     now = utcnow()
     roster, waiting = Roster(now), Query.state == QueryState.WAITING
     line = sa.select(Query).where(waiting).options(joinedload(Query.topic)).order_by(Query.number)
-    # A wait that the customer asked for is not counted.
-    since = sa.case((Query.not_before > Query.since, Query.not_before), else_=Query.since)
     held, made = estimates.promises_held(now - timedelta(days=7))
     unstaffed = roster.unstaffed_topics()
     return Board(
         waiting=tickets.line_length(),
-        longest_wait_since=db.session.scalar(
-            sa.select(sa.func.min(since)).where(waiting, since <= now)
-        ),
+        longest_wait_since=tickets.longest_wait_since(now),
         line=[QueryFacts.model_validate(query) for query in db.session.scalars(line.limit(SHOWN))],
         advisors=_advisors(roster),
         assignments=[

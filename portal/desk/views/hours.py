@@ -18,7 +18,8 @@ def _minutes(hour: str, minute: str | None, half: str | None) -> int:
 
 def read(text: str) -> list[dict[str, str]]:
     found = []
-    for part in filter(None, map(str.strip, re.split(r"[,;&]| and ", text[:500].lower()))):
+    text = re.sub(r"^\s*(off|none|-)\s*$", "", text[:500].lower())
+    for part in filter(None, map(str.strip, re.split(r"[,;&]| and |(?<=[0-9m]) +(?=[0-9])", text))):
         if not (match := _RANGE.fullmatch(part)):
             raise ValueError(
                 f"Cannot read {part[:30]!r}. Write hours like 09:00-12:30, 13:30-17:00."
@@ -27,6 +28,8 @@ def read(text: str) -> list[dict[str, str]]:
         # "9-5" and "1-5pm" are seldom meant as the 24-hour clock would have them.
         bare_start = not match[3] and len(match[1]) == 1 and int(match[1]) in range(1, 7)
         bare_end = not match[6] and end <= start < 13 * 60 and not match[4].startswith("0")
+        if start == end:
+            raise ValueError(f"{part!r} ends when it starts. For a whole day write 00:00-24:00.")
         if bare_start or bare_end:
             raise ValueError(f"{part!r} could be morning or afternoon. Write it like 09:00-17:00.")
         found.append({"start": _clock(start), "end": _clock(end)})

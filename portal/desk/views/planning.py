@@ -31,6 +31,7 @@ class Week(BaseModel):
 
 class WhatIf(Input):
     advisors: int = Field(ge=1, le=simulation.MAX_ADVISORS)
+    day_first: bool | None = Field(None, description="For dates such as 01/02/2027.")
     csv: str | None = Field(None, description="Without it, the desk's own last 8 weeks.")
 
 
@@ -42,7 +43,7 @@ class CoveredHour(Output):
 
 def _simulated(given: WhatIf, file: bytes | None = None) -> simulation.Result:
     if data := file or (given.csv or "").encode(errors="replace"):
-        return simulation.simulate(arrivals.read(data), given.advisors)
+        return simulation.simulate(arrivals.read(data, given.day_first), given.advisors)
     past = demand.worked(utcnow() - timedelta(weeks=demand.WEEKS))
     if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
         return simulation.simulate(own, given.advisors)

@@ -1,10 +1,12 @@
 """Queries as staff see them: search, one query, reassigning and erasing."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from flask import Blueprint, Response, request
 from pydantic import Field
 
+from portal.accounts.models import Role
 from portal.db import get, utcnow
 from portal.desk import changes, letters, managing, tickets, work
 from portal.desk.models import Query
@@ -39,12 +41,18 @@ class Erased(Output):
     numbers: list[int]
 
 
+def _earlier(query: Query) -> Sequence[Query]:
+    held = changes.holder_of(query)
+    in_hand = held and held.started_at and held.advisor_id == actor().id
+    return work.earlier_queries(query) if in_hand or Role.MANAGER in actor().roles else []
+
+
 def _page(query: Query, form: Form) -> Response:
     return form.page(
         "desk/query.html",
         query=query,
         holder=changes.holder_of(query),
-        earlier=work.earlier_queries(query),
+        earlier=_earlier(query),
         roster=Roster(utcnow()),
         link=letters.link(query),
     )
@@ -81,6 +89,21 @@ def reassign(number: int) -> Response:
     return _page(query, form)
 
 
+@blueprint.post("/<int:number>/cancel")
+@managers
+def cancel(number: int) -> Response:
+    managing.cancel(actor(), get(Query, number, "query"), utcnow())
+    return go("queries.index", f"Ticket {number} is cancelled.")
+
+
+@api.post("/desk/queries/<int:number>/cancel")
+@managers
+@api.output(QuerySummary)
+def cancel_for_customer(number: int) -> Query:
+    managing.cancel(actor(), query := get(Query, number, "query"), utcnow())
+    return query
+
+
 @blueprint.route("/<int:number>/erase", methods=["GET", "POST"])
 @managers
 def erase(number: int) -> Response:
@@ -105,7 +128,7 @@ def search_queries(asked: SearchQuery) -> dict[str, Any]:
 def read_query(number: int) -> QueryDetail:
     query = work.readable(actor(), number)
     detail = QueryDetail.model_validate(query)
-    detail.earlier = [each.number for each in work.earlier_queries(query)]
+    detail.earlier = [each.number for each in _earlier(query)]
     return detail
 
 

@@ -12,9 +12,9 @@ from portal.accounts.models import Role, User
 from portal.db import utcnow
 from portal.desk import rotas, settings
 from portal.desk.roster import Roster
-from portal.desk.shifts import WEEKDAYS
 from portal.desk.views import hours
 from portal.fields import Moment
+from portal.timetable.windows import WEEKDAYS
 from portal.web.access import actor, advisors, desk_staff
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form

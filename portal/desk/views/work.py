@@ -20,7 +20,7 @@ blueprint = Blueprint("work", __name__, url_prefix="/work")
 
 _TAKEN_AWAY = {
     AssignmentState.REASSIGNED: "was reassigned by a manager",
-    AssignmentState.CANCELLED: "was cancelled by its customer",
+    AssignmentState.CANCELLED: "was cancelled",
     AssignmentState.LAPSED: "was not started in time, so it is back in line and you were set away",
 }
 
@@ -95,8 +95,13 @@ def act(assignment_id: int, verb: str) -> Response:
         return go("work.show")
 
     with form.attempt():
-        if verb in ("start", "extend") and form.text("text"):
-            actions[verb]()
-            return _page(form, held.id)  # with what they were writing
-        return once_per_form(do)
+        done = once_per_form(do)
+        if verb not in ("start", "extend") or not form.text("text"):
+            return done  # or else the page comes back with what they were writing
     return _page(form, held.id)
+
+
+@blueprint.get("/<int:_assignment_id>/<_verb>")
+@advisors
+def reload(_assignment_id: int, _verb: str) -> Response:
+    return go("work.show")

@@ -4,6 +4,7 @@ import uuid
 from typing import Any, Self
 
 import sqlalchemy as sa
+from flask import Response
 from pydantic import BaseModel, Field, RootModel, model_validator
 from sqlalchemy.orm import joinedload
 
@@ -11,10 +12,11 @@ from portal.accounts import access
 from portal.db import get, utcnow
 from portal.errors import Invalid
 from portal.fields import Input, Moment, Slug
-from portal.jobs import approvals, decisions, editing, finding, lifecycle, preview
+from portal.jobs import approvals, bulk, decisions, editing, finding, lifecycle, preview, references
 from portal.jobs.finding import own_job
-from portal.jobs.models import Job, JobState, Version
+from portal.jobs.models import Job, JobState, Mode, Version
 from portal.jobs.spec import JobName, JobSpec
+from portal.tasks.views.tasks import accepted
 from portal.timetable.schedule import Schedule
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
@@ -41,10 +43,17 @@ class JobDetail(JobSpec, JobSummary):
     paused_by: str | None
     pause_reason: str | None
     paused_until: Moment | None
+    mode: Mode | None
+    result: str | None = Field(description="Its last result, as conditions see it.")
+    unmapped: str | None
 
 
 class AnyJob(RootModel[JobDetail | JobSummary]):
     pass
+
+
+class DeletedJob(JobDetail):
+    dependants: list[str] = Field(description="The jobs whose conditions name it.")
 
 
 class NewJob(JobSpec):
@@ -122,7 +131,7 @@ class NextRun(Output):
 
 
 def shown(job: Job) -> AnyJob:
-    spec = job.current.spec
+    spec = editing.readable(job)
     fields: dict[str, Any] = {
         "id": job.id,
         "team": job.team.name,
@@ -132,7 +141,15 @@ def shown(job: Job) -> AnyJob:
     }
     if not access.acts_for(actor(), job.team_id):
         return AnyJob.model_construct(JobSummary(name=job.name, schedule=spec.schedule, **fields))
-    for name in ("live_version", "paused_by", "pause_reason", "paused_until"):
+    for name in (
+        "live_version",
+        "paused_by",
+        "pause_reason",
+        "paused_until",
+        "mode",
+        "result",
+        "unmapped",
+    ):
         fields[name] = getattr(job, name)
     return AnyJob.model_construct(JobDetail.model_construct(**dict(spec), **fields))
 
@@ -177,11 +194,12 @@ def edit_job(job_id: uuid.UUID, body: JobChange) -> AnyJob:
 
 @api.delete("/jobs/<uuid:job_id>")
 @developers
-@api.output(AnyJob)
-def delete_job(job_id: uuid.UUID) -> AnyJob:
+@api.output(DeletedJob)
+def delete_job(job_id: uuid.UUID) -> DeletedJob:
     job = own_job(actor(), job_id)
     lifecycle.delete(actor(), job, utcnow())
-    return shown(job)
+    dependants = [each.full_name for each in references.dependants(job)]
+    return DeletedJob.model_construct(**dict(shown(job).root), dependants=dependants)
 
 
 @api.post("/jobs/<uuid:job_id>/restore")
@@ -217,18 +235,20 @@ def resume_job(job_id: uuid.UUID) -> AnyJob:
 @developers
 @api.input(PauseSeveral, arg_name="body")
 @api.output(Several)
-def pause_jobs(body: PauseSeveral) -> Several:
-    lifecycle.pause_or_resume_all(actor(), body.ids, body, utcnow())
-    return Several(ids=body.ids)
+def pause_jobs(body: PauseSeveral) -> Several | Response:
+    task = bulk.start(
+        actor(), body.ids, "pause", body.model_dump(mode="json", exclude={"ids"}), utcnow()
+    )
+    return accepted(task) if task else Several(ids=body.ids)
 
 
 @api.post("/jobs/resume")
 @developers
 @api.input(Several, arg_name="body")
 @api.output(Several)
-def resume_jobs(body: Several) -> Several:
-    lifecycle.pause_or_resume_all(actor(), body.ids, None, utcnow())
-    return body
+def resume_jobs(body: Several) -> Several | Response:
+    task = bulk.start(actor(), body.ids, "resume", {}, utcnow())
+    return accepted(task) if task else body
 
 
 @api.post("/jobs/<uuid:job_id>/copy")
@@ -239,7 +259,7 @@ def resume_jobs(body: Several) -> Several:
 def copy_job(job_id: uuid.UUID, body: Copy) -> AnyJob:
     job = own_job(actor(), job_id)
     team = access.chosen_team(actor(), body.team or job.team.name)
-    spec = job.current.spec.model_copy(update={"name": body.name})
+    spec = editing.readable(job).model_copy(update={"name": body.name})
     return shown(editing.create(actor(), team, spec, utcnow(), body.confirm))
 
 
@@ -278,10 +298,14 @@ def reject_job(job_id: uuid.UUID, body: Reject) -> AnyJob:
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(JobVersion))
 def list_versions(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
-    query = sa.select(Version).filter_by(job_id=own_job(actor(), job_id).id)
+    job = own_job(actor(), job_id)
+    query = sa.select(Version).filter_by(job_id=job.id)
     return paged(query.options(joinedload(Version.author)), paging, Version.number).json(
         lambda row: JobVersion.model_construct(
-            **dict(row.spec), version=row.number, author=row.author.email, created_at=row.created_at
+            **dict(editing.readable(job, row)),
+            version=row.number,
+            author=row.author.email,
+            created_at=row.created_at,
         )
     )
 

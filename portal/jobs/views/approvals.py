@@ -3,10 +3,12 @@
 import uuid
 from typing import Any
 
+import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import AliasPath, Field
 
 from portal.db import db, get, utcnow
+from portal.engine.sealing import unseal
 from portal.fields import Moment
 from portal.jobs import approvals, decisions, diffs, editing
 from portal.jobs.approvals import Approval, Verdict
@@ -28,6 +30,8 @@ class ApprovalRequest(Output):
     version: int | None
     run_id: int | None
     secret_name: str | None
+    variable_name: str | None
+    batch: int | None
     admin_only: bool
     why: str
     asked_by: str = Field(validation_alias=AliasPath("asker", "email"))
@@ -44,17 +48,23 @@ class ApprovalQuery(Paging):
 def _differences(approval: Approval) -> list[diffs.Difference]:
     job = approval.job
     if job and approval.version:
-        proposed = editing.version_of(job, approval.version).spec
-        return diffs.between(job.live and job.live.spec, proposed)
+        proposed = editing.readable(job, editing.version_of(job, approval.version))
+        return diffs.between(job.live and editing.readable(job, job.live), proposed)
     if job and job.live:
         env = job.live.spec.env | (db.session.get_one(Run, approval.run_id).env or {})
         return diffs.between(job.live.spec, job.live.spec.model_copy(update={"env": env}))
+    if approval.variable_name and approval.sealed:
+        return [diffs.Difference(approval.variable_name, [("+", unseal(approval.sealed))])]
     return []
 
 
 def _inbox(form: Form, answering: int | None = None) -> Response:
     mine = approvals.visible_to(actor())
     pending = mine.where(Approval.verdict == Verdict.PENDING)
+    batches = pending.with_only_columns(Approval.batch, sa.func.count()).where(
+        Approval.batch.is_not(None)
+    )
+    pending = pending.where(Approval.batch.is_(None))
     decided = mine.where(Approval.verdict.in_([Verdict.APPROVED, Verdict.REJECTED]))
     return form.page(
         "jobs/approvals.html",
@@ -62,6 +72,7 @@ def _inbox(form: Form, answering: int | None = None) -> Response:
         decided=db.session.scalars(decided.order_by(Approval.id.desc()).limit(10)).all(),
         differences=_differences,
         answering=answering,
+        batches=db.session.execute(batches.group_by(Approval.batch)).all(),
     )
 
 

@@ -1,28 +1,26 @@
 """The job form: new, copy and edit."""
 
+import re
 import uuid
 from typing import Any
 
 from flask import Blueprint, Response, request
-from pydantic import create_model
 
 from portal.accounts import access
-from portal.db import utcnow
+from portal.calendars import editing as calendars
+from portal.db import db, utcnow
 from portal.errors import Invalid
 from portal.fields import parse
-from portal.jobs import diffs, editing, preview
+from portal.jobs import diffs, editing, finding, preview
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job
 from portal.jobs.spec import JobSpec
 from portal.jobs.views import fields, schedule_fields
-from portal.timetable.schedule import Schedule
 from portal.web.access import actor, developers
 from portal.web.forms import Form
 from portal.web.pages import go, page, reader_zone
 
 blueprint = Blueprint("job_editor", __name__, url_prefix="/jobs")
-
-_JustSchedule = create_model("JustSchedule", schedule=(Schedule | None, None))
 
 
 def _text(spec: JobSpec) -> dict[str, Any]:
@@ -31,7 +29,14 @@ def _text(spec: JobSpec) -> dict[str, Any]:
 
 def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
     teams = access.teams_of(actor())
-    return form.page("jobs/form.html", job=job, teams=teams, **_preview(form), **context)
+    return form.page(
+        "jobs/form.html",
+        job=job,
+        teams=teams,
+        calendars=[each.name for each in calendars.every()],
+        **_preview(form),
+        **context,
+    )
 
 
 def _saved(job: Job) -> Response:
@@ -46,13 +51,14 @@ def new() -> Response:
     own_team = actor().teams[0].name if actor().teams else None
     if source := request.args.get("copy", type=uuid.UUID):
         job = own_job(actor(), source)
-        initial = _text(job.current.spec) | {"name": f"{job.name} copy", "team": job.team.name}
+        initial = _text(editing.readable(job)) | {"name": f"{job.name} copy", "team": job.team.name}
     else:
         initial = _text(JobSpec.model_construct(name="")) | {"schedule": "cron", "team": own_team}
     form = Form(initial)
     if form.posted:
         with form.attempt():
-            spec = parse(JobSpec, fields.from_text(form))
+            with form.gathering():
+                spec = parse(JobSpec, fields.from_text(form))
             team = access.chosen_team(actor(), form.text("team") or None)
             return _saved(editing.create(actor(), team, spec, utcnow(), bool(form.text("confirm"))))
     return _page(form)
@@ -62,32 +68,37 @@ def new() -> Response:
 @developers
 def edit(job_id: uuid.UUID) -> Response:
     job = own_job(actor(), job_id)
-    form = Form(_text(job.current.spec) | {"version": job.version})
+    form = Form(_text(editing.readable(job)) | {"version": job.version})
     if not form.posted:
         return _page(form, job)
-    base = editing.version_of(job, min(form.values.get("version", job.version, int), 2**31))
+    number = min(abs(form.values.get("version", job.version, int)), 2**31)
+    base = editing.readable(job, editing.version_of(job, number))
     with form.attempt():
         # A field that was not touched keeps its value exactly, even where the form's text
         # cannot show all of it, such as a time's seconds.
-        untouched = fields.from_text(Form(_text(base.spec), posted=False))
-        typed = fields.from_text(form)
+        untouched = fields.from_text(Form(_text(base), posted=False))
+        with form.gathering():
+            typed = fields.from_text(form)
         changes = {name: typed[name] for name in typed if typed[name] != untouched.get(name, ...)}
         confirm = bool(form.text("confirm"))
         try:
-            editing.edit(actor(), job, changes, utcnow(), based_on=base.number, confirm=confirm)
+            editing.edit(actor(), job, changes, utcnow(), based_on=number, confirm=confirm)
         except editing.Stale:
-            _take_in(form, _text(base.spec), _text(job.current.spec))
+            _take_in(form, _text(base), _text(editing.readable(job)))
             form.values["version"], form.status = job.version, 409
-            return _page(form, job, theirs=diffs.between(base.spec, job.current.spec))
+            return _page(form, job, theirs=diffs.between(base, editing.readable(job)))
         return _saved(job)
     return _page(form, job)
 
 
 def _take_in(form: Form, base: dict[str, Any], theirs: dict[str, Any]) -> None:
     """After a conflict, the form holds their text wherever this person changed nothing."""
-    for name, text in theirs.items():
-        if fields.lines(form.text(name)) == fields.lines(base[name]):
-            form.values[name] = text
+    before, after = Form(base, posted=False).values, Form(theirs, posted=False).values
+    for name in theirs:
+        if fields.lines(" ".join(form.values.getlist(name))) == fields.lines(
+            " ".join(before.getlist(name))
+        ):
+            form.values.setlist(name, after.getlist(name))
 
 
 @blueprint.post("/preview")
@@ -99,13 +110,17 @@ def schedule_preview() -> Response:
 def _preview(form: Form) -> dict[str, Any]:
     now = utcnow()
     try:
-        given: Any = parse(_JustSchedule, {"schedule": schedule_fields.from_text(form)})
+        given = parse(
+            JobSpec, {"name": "-", "box": {}, "schedule": schedule_fields.from_text(form)}
+        )
+        coming = given.schedule and preview.annotated(
+            given.schedule, given.schedule.upcoming(now, now, 3)
+        )
     except Invalid as refusal:
-        typed_nothing = not any(form.text(name) for name in refusal.fields)
+        typed_nothing = all(name in form.values and not form.text(name) for name in refusal.fields)
         return {"problem": None if typed_nothing else next(iter(refusal.fields.values()))}
     if given.schedule is None:
-        return {"words": "It runs only when someone asks."}
-    coming = preview.annotated(given.schedule, given.schedule.upcoming(now, now, 3))
+        return {"words": "It runs when someone asks, or when its condition or its box starts it."}
     if not coming:
         return {"problem": "This schedule has no time left in the future."}
     return {
@@ -113,3 +128,26 @@ def _preview(form: Form) -> dict[str, Any]:
         "coming": coming,
         "cost": preview.cost(given.schedule, now),
     }
+
+
+@blueprint.get("/names")
+@developers
+def complete_names() -> Response:
+    """The condition so far, with its last, unfinished name completed in each way that it can be."""
+    typed = request.args.get("condition", "")[:2000]
+    unfinished = re.search(r"(?<=[A-Za-z]\()[^()]*$", typed)
+    if not unfinished:
+        return page("jobs/_names.html", options=[])
+    team, _, name = unfinished[0].strip().rpartition("/")
+    jobs = (
+        finding.search(parse(finding.Filter, {"q": name[:100], "team": team[:50]}))
+        .order_by(Job.name_key)
+        .limit(10)
+    )
+    own = request.args.get("team")
+    names = [
+        job.name if job.team.name == own else job.full_name for job in db.session.scalars(jobs)
+    ]
+    return page(
+        "jobs/_names.html", options=[f"{typed[: unfinished.start()]}{each})" for each in names]
+    )

@@ -2,31 +2,45 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from portal.jobs.spec import LENGTHS, HttpCall, JobSpec
+from portal.jobs.spec import LENGTHS, PAYLOADS, FileWait, HttpCall, JobSpec
 from portal.jobs.views import schedule_fields
 from portal.timetable.words import duration
 from portal.web.forms import Form
 
 _PLAIN = ("name", "description", "pool", "overlap", "missed", "retries")
+_OPTIONAL = ("condition", "in_box", "repair_job")
+_SWITCHES = ("safe_to_repeat", "retry_timeouts", "box_terminator", "job_terminator")
 
 
 def to_text(spec: JobSpec, zone: str) -> dict[str, Any]:
     call = spec.http or HttpCall.model_construct(url="")
+    wait = spec.file or FileWait.model_construct(path="")
     lengths = {name: getattr(spec, name) for name in LENGTHS}
     return {
         **{name: str(getattr(spec, name)) for name in _PLAIN},
         **{name: "" if value is None else duration(value) for name, value in lengths.items()},
-        **{name: getattr(spec, name) or "" for name in ("command", "shell", "cwd", "stdin")},
+        **{
+            name: getattr(spec, name) or ""
+            for name in ("command", "shell", "cwd", "stdin", *_OPTIONAL)
+        },
+        **{name: "on" if getattr(spec, name) else "" for name in _SWITCHES},
+        **schedule_fields.window_to_text(spec.window, zone),
+        "globals": ", ".join(spec.globals),
+        "file.path": wait.path,
+        "file.min_size": str(wait.min_size),
+        "file.steady_for": duration(wait.steady_for),
+        "box.success": (spec.box and spec.box.success) or "",
+        "box.failure": (spec.box and spec.box.failure) or "",
         **schedule_fields.to_text(spec.schedule, zone),
-        "kind": "http" if spec.http else "command",
+        "kind": next((kind for kind in PAYLOADS if getattr(spec, kind)), "command"),
         "tags": ", ".join(spec.tags),
         "env": "\n".join(f"{name}={_quoted(value)}" for name, value in spec.env.items()),
         "secrets": ", ".join(spec.secrets),
         "success_codes": ", ".join(map(str, spec.success_codes)),
-        "safe_to_repeat": "on" if spec.safe_to_repeat else "",
         "http.method": call.method,
         "http.url": call.url,
         "http.headers": "\n".join(f"{name}: {value}" for name, value in call.headers.items()),
@@ -40,12 +54,16 @@ def from_text(form: Form) -> dict[str, Any]:
     return {
         **{name: form.text(name) for name in _PLAIN if form.text(name) or name == "description"},
         **{name: form.seconds(name) for name in LENGTHS},
-        **(_call(form) if form.text("kind") == "http" else _command(form)),
+        **_PAYLOAD_READERS.get(form.text("kind"), _command)(form),
+        **{name: form.text(name).strip() or None for name in _OPTIONAL},
+        **{name: bool(form.text(name)) for name in _SWITCHES},
+        "window": schedule_fields.window_from_text(form),
         "name": form.text("name"),
         "retry_delay": form.seconds("retry_delay") or 0,
         "schedule": schedule_fields.from_text(form),
-        "tags": _words(form.text("tags")),
-        "safe_to_repeat": bool(form.text("safe_to_repeat")),
+        "tags": [
+            "-".join(tag.split()) for tag in re.split("[,;]", form.text("tags")) if tag.strip()
+        ],
     }
 
 
@@ -57,6 +75,7 @@ def _command(form: Form) -> dict[str, Any]:
         "stdin": lines(form.text("stdin")) or None,
         "env": form.read("env", environment) or {},
         "secrets": _words(form.text("secrets")),
+        "globals": _words(form.text("globals")),
         "success_codes": form.read("success_codes", _numbers) or [0],
     }
 
@@ -71,6 +90,26 @@ def _call(form: Form) -> dict[str, Any]:
         "asynchronous": bool(form.text("http.asynchronous")),
     }
     return {"http": call}
+
+
+def _file(form: Form) -> dict[str, Any]:
+    sizes = {
+        "min_size": form.text("file.min_size") or 0,
+        "steady_for": form.seconds("file.steady_for") or 5,
+    }
+    return {"file": {"path": form.text("file.path"), **sizes}}
+
+
+def _box(form: Form) -> dict[str, Any]:
+    return {"box": {end: form.text(f"box.{end}").strip() or None for end in ("success", "failure")}}
+
+
+_PAYLOAD_READERS: dict[str, Callable[[Form], dict[str, Any]]] = {
+    "http": _call,
+    "file": _file,
+    "box": _box,
+    "placeholder": lambda _: {"placeholder": True},
+}
 
 
 def lines(text: str) -> str:

@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request
 from portal.accounts import access
 from portal.accounts.models import Team
 from portal.db import db, get, utcnow
-from portal.jobs import approvals, diffs, finding, lifecycle, preview
+from portal.jobs import approvals, bulk, diffs, editing, finding, lifecycle, preview, references
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job, Tag
 from portal.jobs.views.api import JobQuery, Several
@@ -42,12 +42,20 @@ def index() -> Response:
 
 @blueprint.post("/<any(pause, resume):verb>")
 @developers
-def bulk(verb: str) -> Response:
-    form = Form()
-    ids = form.parse(Several).ids
-    given = form.parse(lifecycle.Pause) if verb == "pause" else None
-    lifecycle.pause_or_resume_all(actor(), ids, given, utcnow())
-    return go("jobs.index", f"{verb.capitalize()}d {plural(len(ids), 'job')}.", **request.args)
+def several(verb: str) -> Response:
+    form, asked = Form(), Form.from_query().parse(finding.Filter)
+    if form.text("all"):
+        mine = finding.search(asked).where(
+            Job.team_id.in_([team.id for team in access.teams_of(actor())])
+        )
+        ids = list(db.session.scalars(mine.with_only_columns(Job.id)))
+    else:
+        ids = form.parse(Several).ids
+    given = form.parse(lifecycle.Pause).model_dump(mode="json")
+    if task := bulk.start(actor(), ids, verb, given, utcnow()):
+        return go("tasks.show", task_id=task.id)
+    notice = f"{verb.capitalize()}d {plural(len(ids), 'job')}."
+    return go("jobs.index", notice, **asked.model_dump(exclude_defaults=True))
 
 
 @blueprint.get("/<uuid:job_id>")
@@ -61,7 +69,7 @@ def show(job_id: uuid.UUID) -> Response:
     shown = Run.slot.is_(None) | (Run.state != State.SCHEDULED) | (Run.due_at <= now)
     runs = sa.select(Run).where(Run.job_id == job.id, shown)
     found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
-    started = [run for run in found.rows if run.started_at]
+    started = [run for run in found.rows if run.attempts]
     return page(
         "jobs/show.html",
         job=job,
@@ -70,7 +78,7 @@ def show(job_id: uuid.UUID) -> Response:
         reason=Reasons(now),
         latest=max(started, key=lambda run: run.started_at or now, default=None),
         approval=approvals.latest_for(job),
-        settings=diffs.between(None, job.current.spec),
+        settings=diffs.between(None, editing.readable(job)),
     )
 
 
@@ -108,7 +116,7 @@ def resume(job_id: uuid.UUID) -> Response:
 def delete(job_id: uuid.UUID) -> Response:
     job = own_job(actor(), job_id)
     if request.method != "POST":
-        return page("jobs/delete.html", job=job)
+        return page("jobs/delete.html", job=job, dependants=references.dependants(job))
     lifecycle.delete(actor(), job, utcnow())
     return go("jobs.show", job_id=job.id)
 

@@ -7,8 +7,11 @@ from zoneinfo import ZoneInfo
 from portal.errors import Invalid
 from portal.timetable import typed, zones
 from portal.timetable.schedule import Schedule
+from portal.timetable.windows import Window
 from portal.timetable.words import duration
 from portal.web.forms import Form
+
+_BY_CALENDAR = ("only_on", "except_on", "move", "business_day")
 
 
 def to_text(schedule: Schedule | None, zone: str) -> dict[str, Any]:
@@ -24,6 +27,7 @@ def to_text(schedule: Schedule | None, zone: str) -> dict[str, Any]:
             f"schedule.{name}": typed.local(getattr(given, name), given.zone)
             for name in ("at", "starts_at", "ends_at")
         },
+        **{f"schedule.{name}": str(getattr(given, name) or "") for name in _BY_CALENDAR},
         "repeat": "day",
         "repeat_time": "09:00",
         "repeat_day": "1",
@@ -46,9 +50,14 @@ def from_text(form: Form) -> dict[str, Any] | None:
         found = [each for each in form.text("schedule.cron").split(";") if each.strip()]
         kind, value = "cron", found[0] if len(found) == 1 else found or None
     if value is None:
-        raise Invalid("Fill this in, or choose “On demand”.", f"schedule.{kind}")
+        form.fail(
+            f"schedule.{kind}",
+            form.errors.get(f"schedule.{kind}", "Fill this in, or choose “On demand”."),
+        )
+        return None
     return {
         kind: value,
+        **{name: form.text(f"schedule.{name}") or None for name in _BY_CALENDAR if kind == "cron"},
         "timezone": zone.key,
         "starts_at": form.moment("schedule.starts_at", zone),
         "ends_at": form.moment("schedule.ends_at", zone),
@@ -82,3 +91,18 @@ def _picked(form: Form) -> str:
         "month": f"{form.text('repeat_day')} * *",
     }
     return f"{at.minute} {at.hour} {days.get(repeat, '* * *')}"
+
+
+def window_to_text(window: Window | None, zone: str) -> dict[str, Any]:
+    given = window or Window.model_construct(start="", end="", timezone=zone)
+    return {f"window.{name}": value or "" for name, value in given}
+
+
+def window_from_text(form: Form) -> dict[str, Any] | None:
+    if not (form.text("window.start") or form.text("window.end")):
+        return None
+    window = {name: form.text(f"window.{name}") for name in ("start", "end", "timezone")}
+    return window | {
+        "days": form.values.getlist("window.days"),
+        "except_on": form.text("window.except_on") or None,
+    }

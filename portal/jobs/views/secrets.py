@@ -32,7 +32,7 @@ class SecretName(Output):
     set_at: Moment
 
 
-class SecretSaved(Output):
+class ValueSaved(Output):
     name: str
     team: str
     approval_id: int | None = None
@@ -74,19 +74,19 @@ def list_secrets(asked: ForTeam) -> dict[str, Any]:
 @developers
 @api.input(ForTeam, location="query", arg_name="asked")
 @api.input(SecretBody, arg_name="body")
-@api.output(SecretSaved)
-def set_secret(name: str, asked: ForTeam, body: SecretBody) -> SecretSaved:
+@api.output(ValueSaved)
+def set_secret(name: str, asked: ForTeam, body: SecretBody) -> ValueSaved:
     team = access.chosen_team(actor(), body.team or asked.team)
     given = parse(secrets.NewSecret, {"name": name, "value": body.value})
     waits = secrets.put(actor(), team, given, utcnow())
-    return SecretSaved(name=name, team=team.name, approval_id=waits and waits.id)
+    return ValueSaved(name=name, team=team.name, approval_id=waits and waits.id)
 
 
 @api.delete("/secrets/<name>")
 @developers
 @api.input(ForTeam, location="query", arg_name="asked")
-@api.output(SecretSaved)
-def delete_secret(name: str, asked: ForTeam) -> SecretSaved:
+@api.output(ValueSaved)
+def delete_secret(name: str, asked: ForTeam) -> ValueSaved:
     team = access.chosen_team(actor(), asked.team)
     secrets.delete(actor(), team, name, utcnow())
-    return SecretSaved(name=name, team=team.name)
+    return ValueSaved(name=name, team=team.name)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import joinedload
 
 from portal.db import db, utcnow
 from portal.jobs import diffs, editing
-from portal.jobs.approvals import Approval
+from portal.jobs.approvals import Approval, Verdict
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job, Version
 from portal.web.access import actor, developers
@@ -24,15 +24,25 @@ def _page(job: Job, form: Form, reverting: int | None = None) -> Response:
     found = paged(query, Form.from_query().parse(Paging, limit=20), Version.number)
     asked = db.session.scalars(sa.select(Approval).filter_by(job_id=job.id, run_id=None))
 
+    by_version = {approval.version: approval for approval in asked}
+
     def differences(version: Version) -> list[diffs.Difference]:
-        before = db.session.get(Version, (job.id, version.number - 1))
-        return diffs.between(before and before.spec, version.spec)
+        """From the version that it was made from, which is not one that was rejected."""
+        number = version.number - 1
+        while (
+            number > 1 and number in by_version and by_version[number].verdict is Verdict.REJECTED
+        ):
+            number -= 1
+        before = db.session.get(Version, (job.id, number))
+        return diffs.between(
+            before and editing.readable(job, before), editing.readable(job, version)
+        )
 
     return form.page(
         "jobs/versions.html",
         job=job,
         found=found,
-        approvals={approval.version: approval for approval in asked},
+        approvals=by_version,
         differences=differences,
         reverting=reverting,
     )

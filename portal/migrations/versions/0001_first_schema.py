@@ -10,6 +10,27 @@ branch_labels = ("default",)
 
 def upgrade() -> None:
     op.create_table(
+        "breakers",
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("failures", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=False),
+        sa.Column("probe_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("target", name=op.f("pk_breakers")),
+    )
+    op.create_table(
+        "closures",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("pool", sa.Text(), nullable=True),
+        sa.Column("starts_at", sa.DateTime(), nullable=False),
+        sa.Column("ends_at", sa.DateTime(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("after_restore", sa.Boolean(), nullable=False),
+        sa.Column(
+            "last_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_closures")),
+    )
+    op.create_table(
         "desk",
         sa.Column(
             "id",
@@ -30,12 +51,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_desk")),
     )
     op.create_table(
+        "keeping",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("days", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.PrimaryKeyConstraint("kind", name=op.f("pk_keeping")),
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "channel",
+            sa.Enum("email", "webhook", "apprise", name="channel", native_enum=False, length=32),
+            nullable=False,
+        ),
         sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("may_use_loopback", sa.Boolean(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("about", sa.Text(), nullable=True),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("correlation", sa.Text(), nullable=True),
         sa.Column("mailbox", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column(
@@ -46,7 +82,9 @@ def upgrade() -> None:
         sa.Column("tries", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("next_try_at", sa.DateTime(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("noticed", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("outbox", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_outbox_about"), ["about"], unique=False)
@@ -64,21 +102,35 @@ def upgrade() -> None:
             sqlite_where=sa.text("mailbox IS NOT NULL"),
             postgresql_where=sa.text("mailbox IS NOT NULL"),
         )
-        batch_op.create_index(batch_op.f("ix_outbox_state_id"), ["state", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_outbox_state_noticed"), ["state", "noticed"], unique=False
+        )
 
+    op.create_table(
+        "pools",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column(
+            "max_running", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_pools")),
+    )
     op.create_table(
         "processes",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column(
             "kind",
-            sa.Enum("scheduler", "worker", name="kind", native_enum=False, length=32),
+            sa.Enum("web", "scheduler", "worker", name="kind", native_enum=False, length=32),
             nullable=False,
         ),
         sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("pid", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
         sa.Column("pools", sa.JSON(), nullable=False),
         sa.Column("capacity", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("draining", sa.Boolean(), nullable=False),
+        sa.Column("told_to_drain", sa.Boolean(), nullable=False),
         sa.Column("key_print", sa.Text(), nullable=False),
+        sa.Column("skew", sa.Double(), nullable=False),
         sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_processes")),
     )
@@ -96,10 +148,37 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_replies_created_at"), ["created_at"], unique=False)
 
     op.create_table(
+        "run_notices",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_notices")),
+    )
+    op.create_table(
+        "signals",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "kind",
+            sa.Enum("result", "idle", "value", "look", name="kind", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("job_id", sa.Uuid(), nullable=True),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("code", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("correlation", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_signals")),
+    )
+    op.create_table(
         "teams",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("second_approval", sa.Boolean(), nullable=False),
+        sa.Column(
+            "max_running", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_teams")),
         sa.UniqueConstraint("name", name=op.f("uq_teams_name")),
     )
@@ -164,6 +243,7 @@ def upgrade() -> None:
         sa.Column("holidays", sa.Text(), nullable=True),
         sa.Column("dates", sa.JSON(), nullable=False),
         sa.Column("changed_at", sa.DateTime(), nullable=False),
+        sa.Column("followed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_calendars_team_id")),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_calendars")),
     )
@@ -210,11 +290,38 @@ def upgrade() -> None:
         sa.Column(
             "failed_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
         ),
+        sa.Column("succeeded_at", sa.DateTime(), nullable=True),
+        sa.Column("pool", sa.Text(), nullable=True),
+        sa.Column("box_id", sa.Uuid(), nullable=True),
+        sa.Column("is_box", sa.Boolean(), nullable=False),
+        sa.Column(
+            "mode",
+            sa.Enum("hold", "ice", "no_exec", name="mode", native_enum=False, length=32),
+            nullable=True,
+        ),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column(
+            "result_code", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("result_at", sa.DateTime(), nullable=True),
+        sa.Column("results", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("imported_as", sa.Text(), nullable=True),
+        sa.Column("batch", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("unmapped", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["owner_id"], ["users.id"], name=op.f("fk_jobs_owner_id")),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_jobs_team_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_jobs_batch"), ["batch"], unique=False)
+        batch_op.create_index(
+            "ix_jobs_box",
+            ["box_id"],
+            unique=False,
+            sqlite_where=sa.text("box_id IS NOT NULL"),
+            postgresql_where=sa.text("box_id IS NOT NULL"),
+        )
         batch_op.create_index(
             batch_op.f("ix_jobs_created_at_id"), ["created_at", "id"], unique=False
         )
@@ -239,6 +346,9 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("paused_until IS NOT NULL"),
             postgresql_where=sa.text("paused_until IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_jobs_pool_team_id_state"), ["pool", "team_id", "state"], unique=False
         )
         batch_op.create_index(
             "uq_jobs_name",
@@ -343,6 +453,52 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("team_id", "name", name=op.f("pk_secrets")),
     )
     op.create_table(
+        "tasks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("owner_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("args", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "queued",
+                "running",
+                "done",
+                "failed",
+                name="taskstate",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("done", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("total", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("refusals", sa.JSON(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("link", sa.Text(), nullable=True),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.Column("tries", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("next_try_at", sa.DateTime(), nullable=True),
+        sa.Column("broken", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["owner_id"], ["users.id"], name=op.f("fk_tasks_owner_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
+    )
+    with op.batch_alter_table("tasks", schema=None) as batch_op:
+        batch_op.create_index(
+            "ix_tasks_due",
+            ["next_try_at"],
+            unique=False,
+            sqlite_where=sa.text("next_try_at IS NOT NULL"),
+            postgresql_where=sa.text("next_try_at IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_tasks_owner_id_seen"), ["owner_id", "seen"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_tasks_state"), ["state"], unique=False)
+
+    op.create_table(
         "tokens",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -386,6 +542,44 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user_id", "role", name=op.f("pk_user_roles")),
     )
     op.create_table(
+        "variables",
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("values", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("set_by", sa.Text(), nullable=False),
+        sa.Column("set_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_variables_team_id")),
+        sa.PrimaryKeyConstraint("team_id", "name", name=op.f("pk_variables")),
+    )
+    op.create_table(
+        "alert_rules",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("job_id", sa.Uuid(), nullable=True),
+        sa.Column("for_desk", sa.Boolean(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("limits", sa.JSON(), nullable=False),
+        sa.Column("timed", sa.Boolean(), nullable=False),
+        sa.Column("figure", sa.JSON(), nullable=True),
+        sa.Column(
+            "channel",
+            sa.Enum(
+                "email", "webhook", "apprise", "desk", name="way", native_enum=False, length=32
+            ),
+            nullable=False,
+        ),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_alert_rules_job_id")),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_alert_rules_team_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_rules")),
+    )
+    with op.batch_alter_table("alert_rules", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_alert_rules_job_id"), ["job_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_alert_rules_timed"), ["timed"], unique=False)
+
+    op.create_table(
         "approvals",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -393,7 +587,9 @@ def upgrade() -> None:
         sa.Column("version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("secret_name", sa.Text(), nullable=True),
+        sa.Column("variable_name", sa.Text(), nullable=True),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("batch", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("admin_only", sa.Boolean(), nullable=False),
         sa.Column("why", sa.Text(), nullable=False),
         sa.Column("asker_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -420,6 +616,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_approvals")),
     )
     with op.batch_alter_table("approvals", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_approvals_batch"), ["batch"], unique=False)
         batch_op.create_index(batch_op.f("ix_approvals_job_id"), ["job_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_approvals_verdict"), ["verdict"], unique=False)
 
@@ -477,6 +674,95 @@ def upgrade() -> None:
             unique=True,
             sqlite_where=sa.text("ended_at IS NULL"),
             postgresql_where=sa.text("ended_at IS NULL"),
+        )
+
+    op.create_table(
+        "incidents",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column(
+            "kind",
+            sa.Enum(
+                "failed",
+                "lost",
+                "missed",
+                "late",
+                "too_long",
+                "no_success",
+                "no_worker",
+                "desk_wait",
+                "threshold",
+                "recovered",
+                name="trouble",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("job_id", sa.Uuid(), nullable=True),
+        sa.Column("rule_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("correlation", sa.Text(), nullable=True),
+        sa.Column("count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("last_at", sa.DateTime(), nullable=False),
+        sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_incidents_job_id")),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_incidents_team_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_incidents")),
+    )
+    with op.batch_alter_table("incidents", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_incidents_correlation"), ["correlation"], unique=False)
+        batch_op.create_index(
+            "ix_incidents_open",
+            ["team_id", "id"],
+            unique=False,
+            sqlite_where=sa.text("closed_at IS NULL"),
+            postgresql_where=sa.text("closed_at IS NULL"),
+        )
+        batch_op.create_index(
+            "uq_incidents_open",
+            ["key"],
+            unique=True,
+            sqlite_where=sa.text("closed_at IS NULL"),
+            postgresql_where=sa.text("closed_at IS NULL"),
+        )
+
+    op.create_table(
+        "job_needs",
+        sa.Column("job_id", sa.Uuid(), nullable=False),
+        sa.Column(
+            "use",
+            sa.Enum(
+                "job",
+                "variable",
+                "environment",
+                "secret",
+                "calendar",
+                name="use",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("upstream_id", sa.Uuid(), nullable=True),
+        sa.Column("follows", sa.Boolean(), nullable=False),
+        sa.Column("seen", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_job_needs_job_id")),
+        sa.PrimaryKeyConstraint("job_id", "use", "name", name=op.f("pk_job_needs")),
+    )
+    with op.batch_alter_table("job_needs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_job_needs_use_name"), ["use", "name"], unique=False)
+        batch_op.create_index(
+            "ix_needs_upstream",
+            ["upstream_id"],
+            unique=False,
+            sqlite_where=sa.text("upstream_id IS NOT NULL"),
+            postgresql_where=sa.text("upstream_id IS NOT NULL"),
         )
 
     op.create_table(
@@ -581,6 +867,7 @@ def upgrade() -> None:
             sa.Enum(
                 "schedule",
                 "ad_hoc",
+                "condition",
                 "replay",
                 "backfill",
                 name="trigger",
@@ -616,7 +903,18 @@ def upgrade() -> None:
         sa.Column("ready_at", sa.DateTime(), nullable=True),
         sa.Column(
             "hold",
-            sa.Enum("previous_run", "approval", name="hold", native_enum=False, length=32),
+            sa.Enum(
+                "previous_run",
+                "approval",
+                "condition",
+                "operator",
+                "window",
+                "closure",
+                "breaker",
+                name="hold",
+                native_enum=False,
+                length=32,
+            ),
             nullable=True,
         ),
         sa.Column("started_at", sa.DateTime(), nullable=True),
@@ -628,6 +926,13 @@ def upgrade() -> None:
         sa.Column("env", sa.JSON(), nullable=True),
         sa.Column("timeout", sa.Double(), nullable=True),
         sa.Column("replay_of", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("correlation", sa.Text(), nullable=True),
+        sa.Column(
+            "box_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("cleared", sa.Boolean(), nullable=False),
+        sa.Column("forced", sa.Boolean(), nullable=False),
+        sa.Column("releases", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_runs_job_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
         sa.UniqueConstraint("job_id", "slot", name=op.f("uq_runs_job_id_slot")),
@@ -640,6 +945,13 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("started_at IS NOT NULL AND finished_at IS NULL"),
             postgresql_where=sa.text("started_at IS NOT NULL AND finished_at IS NULL"),
+        )
+        batch_op.create_index(
+            "ix_runs_box",
+            ["box_run_id"],
+            unique=False,
+            sqlite_where=sa.text("box_run_id IS NOT NULL"),
+            postgresql_where=sa.text("box_run_id IS NOT NULL"),
         )
         batch_op.create_index(
             "ix_runs_held",
@@ -667,6 +979,13 @@ def upgrade() -> None:
         )
         batch_op.create_index(
             batch_op.f("ix_runs_state_due_at_id"), ["state", "due_at", "id"], unique=False
+        )
+        batch_op.create_index(
+            "ix_runs_trail",
+            ["correlation"],
+            unique=False,
+            sqlite_where=sa.text("correlation IS NOT NULL"),
+            postgresql_where=sa.text("correlation IS NOT NULL"),
         )
 
     op.create_table(
@@ -701,6 +1020,7 @@ def upgrade() -> None:
         sa.Column("callback", sa.Text(), nullable=True),
         sa.Column("answer_by", sa.DateTime(), nullable=True),
         sa.Column("progress", sa.Text(), nullable=True),
+        sa.Column("output_removed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["run_id"], ["runs.id"], name=op.f("fk_attempts_run_id"), ondelete="CASCADE"
         ),
@@ -721,6 +1041,53 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("finished_at IS NULL"),
             postgresql_where=sa.text("finished_at IS NULL"),
+        )
+
+    op.create_table(
+        "dead_letters",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("letter_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("task_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("job_id", sa.Uuid(), nullable=True),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "open",
+                "repairing",
+                "replayed",
+                "dismissed",
+                "settled",
+                name="standing",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column(
+            "repair_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column(
+            "replay_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_dead_letters_job_id")),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_dead_letters_run_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_dead_letters_team_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_dead_letters")),
+    )
+    with op.batch_alter_table("dead_letters", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_dead_letters_run_id"), ["run_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_dead_letters_state_team_id_cause"),
+            ["state", "team_id", "cause"],
+            unique=False,
         )
 
     op.create_table(

@@ -13,10 +13,10 @@ import psutil
 
 from portal.engine import trees
 from portal.engine.guardian import Guardian
-from portal.runs.claims import Work
 from portal.runs.execution import shell
 from portal.runs.execution.payload import Payload
 from portal.runs.models import State
+from portal.runs.work import Work
 
 _LOOK_EVERY = 0.1
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import datetime
 
 from portal.db import utcnow
-from portal.runs.claims import Work
 from portal.runs.execution.spool import Spool
 from portal.runs.finishing import Outcome
 from portal.runs.models import State
+from portal.runs.work import Work
 from portal.timetable import words
 
 
@@ -18,6 +18,7 @@ class Payload:
         self.spool = Spool([*work.secrets.values(), work.callback or ""])
         self.outcome: Outcome | None = None
         self.stopped: tuple[State, str] | None = None
+        self.host_is_up: bool | None = None  # what a call found, for its host's breaker
         self._deadline = time.monotonic() + work.timeout if work.timeout else None
         self._on_end = on_end
 
@@ -42,5 +43,6 @@ class Payload:
             lost = f"Some output was not kept: {self.spool.error.strerror}."
             reason = f"{reason} {lost}" if reason else lost
         reason = reason and self.spool.masker.text(reason).replace("\0", "")[:1000]
-        self.outcome = Outcome(self.work.attempt_id, state, at or utcnow(), reason, exit_code)
+        host = None if self.host_is_up is None else (self.work.host or "", self.host_is_up)
+        self.outcome = Outcome(self.work.attempt_id, state, at or utcnow(), reason, exit_code, host)
         self._on_end()

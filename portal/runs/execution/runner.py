@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 from portal.db import transaction, utcnow
 from portal.engine.consumer import consume
+from portal.engine.heartbeats import BEAT, LEASE
 from portal.engine.loops import Loops
 from portal.runs import claims, finishing, hand_over, output, sweeps
-from portal.runs.claims import Work
 from portal.runs.execution.calls import Call
 from portal.runs.execution.commands import Commands
 from portal.runs.execution.payload import Payload
-from portal.runs.execution.turns import Turns
+from portal.runs.execution.turns import Turn, Turns
 from portal.runs.models import State
+from portal.runs.work import Work
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ CLAIM_BATCH = 25
 # Bytes of output in one transaction, as SQLite has one writer.
 SAVE_BATCH = 2_000_000
 SAVE_EVERY = 0.25
+STALE = LEASE.total_seconds() - 2 * BEAT
 
 
 class Runner:
@@ -60,10 +62,10 @@ class Runner:
     def close(self) -> None:
         self._commands.guardian.close()
 
-    def take(self, *runs: Sequence[float]) -> None:
+    def take(self, *runs: tuple[int, str, int, float]) -> None:
         with self._change:
-            for run_id, team_id, at in runs:
-                self._turns.add(int(run_id), int(team_id), at)
+            for run_id, pool, team_id, at in runs:
+                self._turns.add(Turn(at, run_id, (pool, team_id)))
             self._change.notify()
 
     def sweep(self) -> float:
@@ -71,22 +73,31 @@ class Runner:
         if self.draining.is_set():
             return 1
         found = sweeps.overdue(self.pools, utcnow())
-        self.take(*((run.id, run.team_id, run.at.timestamp()) for run in found))
+        self.take(*((run.id, run.pool, run.team_id, run.at.timestamp()) for run in found))
         return 0.2 if len(found) >= sweeps.BATCH else 1
 
     def launch(self) -> float:
         with self._change:
-            room, wait = self.capacity - len(self.held), self._turns.next_at() - time.time()
+            now = utcnow().timestamp()
+            room, wait = self.capacity - len(self.held), self._turns.next_at() - now
             if room <= 0 or wait > 0 or self.draining.is_set():
                 self._backlog = False
                 self._change.wait(min(wait, 0.5) if wait > 0 else 0.5)
                 return 0
-            run_ids = self._turns.take(min(room, CLAIM_BATCH), time.time())
-            self._backlog = room > CLAIM_BATCH and self._turns.next_at() <= time.time()
+            turns = {turn.run_id: turn for turn in self._turns.take(min(room, CLAIM_BATCH), now)}
+            self._backlog = room > CLAIM_BATCH and self._turns.next_at() <= now
         with self._launching:
-            if not self.draining.is_set():
-                for work in claims.claim(self.name, self.pools, run_ids, utcnow()):
+            if self.draining.is_set():
+                return 0
+            stale_at = time.monotonic() + STALE
+            claimed = claims.claim(self.name, self.pools, list(turns), utcnow())
+            for work in claimed.works:
+                # After a freeze it may have been given up for lost, and repeated.
+                if time.monotonic() < stale_at:
                     self.held[work.attempt_id] = self._begin(work)
+        with self._change:
+            for run_id in claimed.over_a_limit:
+                self._turns.put_back(turns[run_id], now + 0.25)
         return 0
 
     def _begin(self, work: Work) -> Payload:
@@ -108,7 +119,13 @@ class Runner:
             payload.check_time()
 
     def follow_orders(self) -> None:
-        for attempt_id, reason in sweeps.held_by(self.name).items():
+        orders = sweeps.held_by(self.name)
+        if orders.keys() - self.held.keys():
+            with self._launching:
+                # Only the launcher adds to `held`, and what leaves it has ended in the database.
+                if unstarted := orders.keys() - self.held.keys():
+                    claims.give_back(unstarted, utcnow())
+        for attempt_id, reason in orders.items():
             if (payload := self.held.get(attempt_id)) and reason:
                 payload.stop(State.CANCELLED, reason)
 
@@ -143,5 +160,6 @@ class Runner:
         with self._change:
             for outcome in done:
                 self.held.pop(outcome.attempt_id).spool.close()
+                self._turns.stop_resting()
             self._change.notify()
         return 0

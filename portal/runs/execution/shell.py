@@ -14,7 +14,7 @@ from typing import Any
 
 from portal.errors import Refusal
 from portal.fields import iso
-from portal.runs.claims import Work
+from portal.runs.work import Work
 
 # Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
 # above 9. The shell registers itself there before anything of the job's has any say in it.
@@ -47,7 +47,7 @@ def _account(name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
 
 
 def _wrapper(work: Work, names: list[str]) -> str:
-    spec, script = work.spec, work.spec.command or ""
+    spec, script = work.spec, work.spec.script or ""
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
     if spec.cwd:
         steps.append('cd -- "$ROTA_CWD" || exit 126; unset ROTA_CWD; ')
@@ -70,7 +70,9 @@ def spawn(work: Work, output: int, guardian: int) -> subprocess.Popen[bytes]:
         "ROTA_RUN_ID": str(work.run_id),
         "ROTA_DUE_AT": iso(work.due_at),
         "ROTA_ATTEMPT": str(work.number),
-        "ROTA_SCRIPT": work.spec.command or "",
+        "ROTA_CORRELATION_ID": work.correlation,
+        "ROTA_PROGRESS_URL": work.progress_url,
+        "ROTA_SCRIPT": work.spec.script or "",
         **{f"ROTA_SET_{name}": value for name, value in own.items()},
     }
     if cwd := work.spec.cwd:

@@ -11,10 +11,12 @@ from portal.accounts import access
 from portal.db import utcnow
 from portal.fields import Moment
 from portal.jobs.finding import own_job
-from portal.runs import answers, by_hand, callbacks, history, output
+from portal.runs import answers, backfills, by_hand, callbacks, history, output
 from portal.runs.history import own_run
 from portal.runs.models import Run, State, Trigger
 from portal.runs.waiting import Reasons
+from portal.tasks.models import Task
+from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers, public
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
@@ -40,6 +42,7 @@ class RunInfo(Output):
     replay_of: int | None
     requested_by: str | None
     pool: str
+    box_run_id: int | None
 
 
 class AttemptInfo(Output):
@@ -61,7 +64,7 @@ class WhichAttempt(BaseModel):
     attempt: int | None = None
 
 
-class BackfillRequest(by_hand.Backfill):
+class BackfillRequest(backfills.Backfill):
     preview: bool = Field(False, description="Only count the slots.")
 
 
@@ -99,6 +102,8 @@ class Reported(Output):
 def shown(run: Run, reasons: Reasons | None = None) -> RunInfo:
     info = RunInfo.model_validate(run)
     info.reason = (reasons or Reasons(utcnow()))(run)
+    if not access.acts_for(actor(), run.team_id):
+        info.reason = info.exit_code = info.requested_by = None
     return info
 
 
@@ -121,12 +126,20 @@ def run_job(job_id: uuid.UUID, body: by_hand.AdHoc) -> RunInfo:
 @idempotent
 @api.input(BackfillRequest, arg_name="body")
 @api.output(BackfillResult)
-def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult:
+def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | Response:
     job, now = own_job(actor(), job_id), utcnow()
-    found = by_hand.preview_backfill(job, body, now)
-    ids = [] if body.preview else [run.id for run in by_hand.backfill(actor(), job, body, now)]
-    count = len(found.slots if body.preview else ids)
-    return BackfillResult(count=count, left_out=found.left_out, run_ids=ids)
+    found, given = (
+        backfills.preview(job, body, now),
+        backfills.Backfill(**body.model_dump(exclude={"preview"})),
+    )
+    made = [] if body.preview else backfills.start(actor(), job, given, now)
+    if isinstance(made, Task):
+        return accepted(made)
+    return BackfillResult(
+        count=len(found.slots if body.preview else made),
+        left_out=found.left_out,
+        run_ids=[run.id for run in made],
+    )
 
 
 @api.get("/jobs/<uuid:job_id>/runs")
@@ -154,9 +167,8 @@ class RunsInState(RunQuery):
 @api.input(RunsInState, location="query", arg_name="asked")
 @api.output(list_of(RunInfo))
 def list_runs(asked: RunsInState) -> dict[str, Any]:
-    """The runs of all your teams that are in one state."""
-    teams = [team.id for team in access.teams_of(actor())]
-    return _listed(sa.select(Run).where(Run.team_id.in_(teams)), asked)
+    """The company's runs that are in one state. Of another team's, only states and times."""
+    return _listed(sa.select(Run), asked)
 
 
 @api.get("/runs/<int:run_id>")

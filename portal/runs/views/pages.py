@@ -10,7 +10,7 @@ from portal.jobs.models import Job
 from portal.runs import answers, by_hand, history, output
 from portal.runs.history import own_run
 from portal.runs.models import Attempt, Run, State
-from portal.runs.views import colours
+from portal.runs.views import colours, pictures
 from portal.runs.waiting import Reasons
 from portal.web.access import actor, developers
 from portal.web.downloads import download
@@ -24,6 +24,8 @@ SHOWN_OUTPUT = 100_000
 
 @blueprint.app_template_global()
 def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]:
+    if attempt.output_removed:
+        return Markup("This output was older than Rota keeps, and has been removed."), False
     data, more = output.ending(attempt.id, size)
     return colours.to_html(data), more
 
@@ -60,6 +62,7 @@ def show(run_id: int) -> Response:
         job=run.job,
         attempt=history.attempt_of(run, request.args.get("attempt", type=int)),
         reason=Reasons(utcnow())(run),
+        timeline=pictures.timeline(run, utcnow()) if run.job.is_box else None,
         since=answers.since_success(run),
         reruns=db.session.scalars(reruns.order_by(Run.id)).all(),
     )

@@ -8,8 +8,9 @@ from portal.db import utcnow
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job
 from portal.jobs.views.fields import environment
-from portal.runs import by_hand
+from portal.runs import backfills, by_hand
 from portal.runs.history import own_run
+from portal.tasks.models import Task
 from portal.timetable.words import plural
 from portal.web.access import actor, developers
 from portal.web.forms import Form
@@ -70,16 +71,18 @@ def backfill(job_id: uuid.UUID) -> Response:
     form, found = Form(_limit_for(job)), None
 
     def run() -> Response:
-        made = by_hand.backfill(actor(), job, given, utcnow())
+        made = backfills.start(actor(), job, given, utcnow())
+        if isinstance(made, Task):
+            return go("tasks.show", task_id=made.id)
         return go("jobs.show", f"Backfilling {plural(len(made), 'slot')}.", job_id=job.id)
 
     if form.posted:
         with form.attempt():
             span = {name: form.moment(name) for name in ("start", "end")}
-            given = form.parse(by_hand.Backfill, timeout=form.seconds("timeout"), **span)
+            given = form.parse(backfills.Backfill, timeout=form.seconds("timeout"), **span)
             # Only the range that was previewed can be started.
             if form.text("previewed") == given.model_dump_json():
                 return once_per_form(run)
-            found = by_hand.preview_backfill(job, given, utcnow())
+            found = backfills.preview(job, given, utcnow())
             form.values["previewed"] = given.model_dump_json()
     return _offer_a_limit(form).page("runs/backfill.html", job=job, preview=found)

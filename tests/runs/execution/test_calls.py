@@ -114,7 +114,7 @@ def test_an_asynchronous_call_stays_open_until_it_reports(start, serve, runner, 
     server, anyone = serve((202, {})), api_as()
     run = start(http={"url": server.url, "asynchronous": True})
     until(lambda: run.reason and not runner.held)
-    sweeps.declare_lost(utcnow())
+    sweeps.declare_lost(set, utcnow())
     path = server.seen[0].headers["Rota-Callback-Url"].partition("/api/v1")[2]
     anyone("POST", path, {"progress": 40, "message": "halfway"})
     assert (run.state, run.tries[0].progress) == ("running", "40% halfway")

@@ -40,7 +40,15 @@ class TestWhateverTheDatabase:
         own = {"A": value, "B": "once", "ROTA_ATTEMPT": "1", "ROTA_RUN_ID": str(run.id)}
         assert env.items() >= (own | {"ROTA_DUE_AT": iso(run.due_at)}).items()
         shells = {"PWD", "OLDPWD", "SHLVL", "_"}
-        assert env.keys() - own.keys() - shells == {"HOME", "USER", "LANG", "PATH", "ROTA_DUE_AT"}
+        assert env.keys() - own.keys() - shells == {
+            "HOME",
+            "USER",
+            "LANG",
+            "PATH",
+            "ROTA_DUE_AT",
+            "ROTA_CORRELATION_ID",
+            "ROTA_PROGRESS_URL",
+        }
 
     def test_shell_folder_input_and_success_codes(self, start, tmp_path):
         script = "import os, sys\nprint(os.getcwd(), sys.stdin.read(), '$HOME `x`')\nsys.exit(4)"
@@ -105,3 +113,12 @@ class TestWhateverTheDatabase:
             assert (run.state, run.log) == ("succeeded", b"nobody\n")
         else:
             assert run.state == "failed" and "nobody" in run.reason and not run.log
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_job_that_waits_for_a_file(start, tmp_path):
+    run = start(file={"path": f"{tmp_path}/a b*.csv", "min_size": 3, "steady_for": 1})
+    (tmp_path / "a b1.csv").write_text("x")
+    until(lambda: run.log)
+    (tmp_path / "a b2.csv").write_text("enough")
+    assert run.ended().log.endswith(b"a b2.csv\n")

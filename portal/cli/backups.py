@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+from portal.accounts import people
+from portal.accounts.audit import COMMAND_LINE
+from portal.cli.context import application
+from portal.db import utcnow
+from portal.errors import Conflict, Refusal
+from portal.repair import backup
+from portal.runs import closures
+
+
+def write(file: Path, with_key: bool) -> None:
+    with application():
+        if not people.admin_exists():  # or a mistyped folder would give a backup of nothing
+            raise Conflict("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+        try:
+            rows = backup.write(file, with_key)
+        except OSError as error:
+            raise Refusal(f"Cannot write {file}: {error.strerror}.") from None
+    warning = " It holds the secret key, so keep it private." if with_key else ""
+    click.echo(f"Wrote {rows:,} rows to {file}.{warning}")
+
+
+def restore(file: Path) -> None:
+    with application(migrate=None, stall_limit=0):
+        rows = backup.restore(file, utcnow())
+    click.echo(
+        f"Restored {rows:,} rows. Scheduling is held: release it under System, or with `rota release`."
+    )
+
+
+def release() -> None:
+    with application():
+        held = [each for each in closures.coming(utcnow()) if each.after_restore]
+        if not held:
+            raise Conflict("Scheduling is not held.")
+        closures.end(COMMAND_LINE, held[0], utcnow())
+    click.echo("Scheduling is released.")

@@ -1,0 +1,1 @@
+"""Moving in from cron and AutoSys. The readers need no database; `applying.py` does the rest."""

@@ -1,0 +1,234 @@
+"""Carries an import out, as a task. Its jobs arrive paused, so nothing runs in both systems."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import aliased, joinedload
+
+from portal.accounts import access, audit
+from portal.accounts.models import Team, User
+from portal.calendars import editing as calendars
+from portal.calendars.models import Calendar
+from portal.db import db, transaction, utcnow
+from portal.errors import Invalid, Refusal
+from portal.fields import parse
+from portal.importers import plans
+from portal.importers.plans import Order, Plan
+from portal.jobs import editing, lifecycle, references, variables
+from portal.jobs.approvals import Approval
+from portal.jobs.models import Job, JobState, Mode, Need
+from portal.jobs.spec import JobSpec
+from portal.repair import rules
+from portal.repair.models import Rule
+from portal.tasks.models import Task, submit
+from portal.tasks.working import Progress
+from portal.timetable.words import plural
+
+TASK = "import"
+_HALF_DONE = "its condition has not been imported. Mend that, and import it again."
+
+Item = dict[str, Any]
+
+
+def _items(plan: Plan) -> list[Item]:
+    """Everything to do, in order, as JSON, so that a task that is resumed does the same."""
+    reading = plan.reading
+    used = {name: "" for step in plan.steps for name in step.draft.body.get("globals", ())}
+    items: list[Item] = [
+        {"calendar": name, "dates": sorted(map(str, days))}
+        for name, days in reading.calendars.items()
+    ]
+    items += [
+        {"variable": name, "value": value} for name, value in (used | reading.variables).items()
+    ]
+    items += [{"placeholder": name} for name in plan.placeholders]
+    to_come, later = {step.draft.name.casefold() for step in plan.steps if not step.job_id}, []
+    for step in plan.steps:
+        draft, own = step.draft, step.draft.name.casefold()
+        item = {
+            "line": draft.line,
+            "body": draft.body,
+            "alerts": draft.alerts,
+            "mode": draft.mode,
+            "unmapped": step.unmapped,
+            "digest": step.digest,
+        }
+        if any(name.casefold() in to_come for name in plans.named_by(draft)):
+            # It names a job that must come after it, so its conditions follow as a second version.
+            later.append(item)
+            bare: Item = (
+                draft.body | {"condition": None} | ({"box": {}} if "box" in draft.body else {})
+            )
+            item = item | {"body": bare, "alerts": [], "unmapped": _HALF_DONE, "digest": ""}
+        items += [item] if item["digest"] or own in to_come else []
+        to_come.discard(own)
+    return items + later
+
+
+def start(actor: User, order: Order, now: datetime, **more: Any) -> Task:
+    team = access.chosen_team(actor, order.team)
+    plan = plans.make(order, team)
+    if plan.reading.lacks_a_zone:
+        raise Invalid(
+            "The file names no time zone. Say which one its times are in (--tz).", "timezone"
+        )
+    if not (plan.steps or plan.reading.calendars or plan.reading.variables):
+        raise Invalid("There is nothing in this file that Rota can import.", "text")
+    if not order.confirm:
+        raise Invalid(
+            "As before, these jobs have no time limit unless the file gives one. Confirm that.",
+            "confirm",
+        )
+    items = _items(plan)
+    args = {
+        "team": team.id,
+        "source": plan.source,
+        "items": items,
+        "findings": list(map(asdict, plan.reading.findings)),
+    }
+    with transaction():
+        task = submit(
+            actor,
+            TASK,
+            f"Import of {order.source or 'pasted text'}",
+            args,
+            now,
+            total=len(items),
+            **more,
+        )
+        task.link = f"/import/{task.id}"
+        audit.record(
+            actor,
+            "import.started",
+            order.source,
+            now,
+            plural(len(plan.steps), "job"),
+            team_id=team.id,
+        )
+    return task
+
+
+def work(progress: Progress) -> str:
+    task, args = progress.task, progress.task.args
+    actor, team, batch = task.owner, db.session.get_one(Team, args["team"]), task.id
+
+    def one(item: Item) -> None:
+        try:
+            if "body" in item:
+                _job(actor, team, item, args["source"], batch, utcnow())
+            else:
+                _other(actor, team, item, utcnow())
+        except Refusal as refusal:
+            name = item["body"]["name"] if "body" in item else next(iter(item.values()))
+            raise Refusal(f"Line {item.get('line', 0)}: {name}: {refusal.message}") from None
+
+    refused = progress.each(args["items"], one)
+    count = db.session.execute(sa.select(sa.func.count()).where(Job.batch == batch)).scalar_one()
+    refused_too = f", and {len(refused):,} more could not be made" if refused else ""
+    return f"{plural(count, 'job')} of this file are in Rota{refused_too}. New ones are paused."
+
+
+def _other(actor: User, team: Team, item: Item, now: datetime) -> None:
+    if name := item.get("calendar"):
+        calendar = db.session.get(Calendar, name)
+        if calendar is None:
+            calendars.create(
+                actor,
+                parse(
+                    calendars.NewCalendar, {"name": name, "team": team.name, "dates": item["dates"]}
+                ),
+                now,
+            )
+        elif calendar.dates != item["dates"]:
+            if calendar.team_id != team.id:
+                raise Invalid(
+                    "Someone else keeps a calendar of this name, with other days. That one is used."
+                )
+            calendars.change(
+                actor,
+                calendar,
+                calendars.Contents(dates=item["dates"], holidays=calendar.holidays),
+                now,
+            )
+    elif name := item.get("variable"):
+        # A value that has been set since is newer than the file's.
+        if db.session.get(variables.Variable, (team.id, name)) is None:
+            variables.put(
+                actor, team, parse(variables.NewValue, {"name": name, "value": item["value"]}), now
+            )
+    elif not references.find(item["placeholder"], team):
+        editing.create(
+            actor,
+            team,
+            parse(JobSpec, {"name": item["placeholder"], "placeholder": True}),
+            now,
+            source="placeholder",
+        )
+
+
+def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: datetime) -> None:
+    spec, job = parse(JobSpec, item["body"]), references.find(item["body"]["name"], team)
+    state = {
+        "source": source,
+        "imported_as": item["digest"],
+        "batch": batch,
+        "unmapped": item["unmapped"],
+    }
+    if job is None:
+        paused = {"state": JobState.PAUSED, "paused_by": actor.email, "pause_reason": "Imported."}
+        job = editing.create(
+            actor,
+            team,
+            spec,
+            now,
+            True,
+            mode=item["mode"] and Mode(item["mode"]),
+            **state,
+            **paused,
+        )
+    elif job.imported_as == item["digest"]:
+        job.batch = batch
+        return
+    else:
+        if job.source == "placeholder" or item["unmapped"]:
+            lifecycle.pause(actor, job, lifecycle.Pause(reason="Imported."), now)
+        for name, value in state.items():
+            setattr(job, name, value)
+        editing.edit(actor, job, spec.model_dump(), now, confirm=True, verb="imported")
+    if job.version != job.live_version:
+        db.session.execute(
+            sa.update(Approval).filter_by(job_id=job.id, version=job.version).values(batch=batch)
+        )
+    for alert in item["alerts"]:
+        # A local user's name, or no address at all, reaches whoever imports it.
+        target = alert["target"] if "." in alert["target"].partition("@")[2] else actor.email
+        given = parse(rules.NewRule, alert | {"job_id": job.id, "target": target})
+        for old in db.session.scalars(
+            sa.select(Rule).filter_by(job_id=job.id, target=target.lower())
+        ).all():
+            rules.remove(actor, old, now)
+        rules.add(actor, given, now)
+
+
+def without_history(batch: int) -> Sequence[Job]:
+    """Jobs that this import's conditions name, and that have no result for them to see yet."""
+    waiter = aliased(Job)
+    named = (
+        sa.select(Need.upstream_id)
+        .join(waiter, waiter.id == Need.job_id)
+        .where(waiter.batch == batch, Need.follows)
+    )
+    # A box's start resets its members, so for each other they need none.
+    named = named.where(
+        Need.upstream_id == Job.id,
+        waiter.box_id.is_(None) | Job.box_id.is_distinct_from(waiter.box_id),
+    )
+    found = sa.select(Job).where(
+        named.exists(), Job.result.is_(None), Job.state != JobState.DELETED
+    )
+    return db.session.scalars(
+        found.options(joinedload(Job.team)).order_by(Job.name_key).limit(500)
+    ).all()

@@ -1,0 +1,195 @@
+"""Import: the form, its preview, and what follows; as pages and in the API."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+from pydantic import Field
+from sqlalchemy.orm import joinedload
+
+from portal.accounts import access
+from portal.db import db, get, transaction, utcnow
+from portal.errors import NotFound
+from portal.fields import Input, Line, decode, parse
+from portal.importers import applying, plans
+from portal.importers.drafts import Finding
+from portal.importers.plans import Order
+from portal.importers.reading import MAX_SIZE
+from portal.jobs import bulk, decisions
+from portal.jobs.approvals import Approval, Verdict
+from portal.jobs.models import Job, JobState
+from portal.jobs.views.api import Several
+from portal.runs import operating
+from portal.tasks.models import Task
+from portal.tasks.views.tasks import accepted
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent, once_per_form
+from portal.web.pages import go
+from portal.web.paging import Paging, paged
+from portal.web.security import accepts
+
+blueprint = Blueprint("imports", __name__, url_prefix="/import")
+api = api_blueprint("import")
+
+
+class ImportRequest(Order):
+    dry_run: bool = False
+
+
+class Previewed(Output):
+    jobs: list[dict[str, Any]]
+    findings: list[Finding]
+    placeholders: list[str]
+
+
+class Imported(Output):
+    findings: list[Finding]
+    refusals: list[str]
+    without_history: list[uuid.UUID]
+
+
+class Reason(Input):
+    reason: Line = Field("", max_length=500)
+
+
+def _order(form: Form) -> Order:
+    if file := request.files.get("file"):
+        form.values["text"], form.values["source"] = decode(file.read()), file.filename
+    machines = {
+        name.removeprefix("machine:"): pool
+        for name, pool in request.form.items()
+        if name.startswith("machine:") and pool
+    }
+    return form.parse(Order, machines=machines)
+
+
+@blueprint.route("", methods=["GET", "POST"])
+@developers
+@accepts(3 * MAX_SIZE)
+def start() -> Response:
+    form, plan, team = Form(), None, None
+    if form.posted:
+        with form.attempt():
+            order = _order(form)
+            team = access.chosen_team(actor(), order.team)
+            if form.text("go") and not request.files.get("file"):
+                with form.attempt():
+                    return once_per_form(
+                        lambda: go(
+                            "tasks.show", task_id=applying.start(actor(), order, utcnow()).id
+                        )
+                    )
+            plan = plans.make(order, team)
+    return form.page("importers/start.html", teams=access.teams_of(actor()), team=team, plan=plan)
+
+
+def _import(task_id: int) -> Task:
+    task = get(Task, task_id, "import")
+    if task.kind != applying.TASK:
+        raise NotFound("There is no such import.")
+    access.require_team(actor(), task.args["team"])
+    return task
+
+
+def _waiting(task: Task) -> sa.Select[Approval]:
+    return sa.select(Approval).filter_by(batch=task.id, verdict=Verdict.PENDING)
+
+
+def _resumable(task: Task) -> sa.Select[uuid.UUID]:
+    return sa.select(Job.id).filter_by(batch=task.id, state=JobState.PAUSED, unmapped=None)
+
+
+def _act(task: Task, verb: str, given: Reason) -> Task | None:
+    which = (
+        _resumable(task)
+        if verb == "resume"
+        else _waiting(task).with_only_columns(Approval.job_id).order_by(Approval.id)
+    )
+    ids = [each for each in db.session.scalars(which) if each]
+    if verb == "reject":
+        parse(decisions.Rejection, {"reason": given.reason})
+    return bulk.start(actor(), ids, verb, {"batch": task.id, "reason": given.reason}, utcnow())
+
+
+def _page(task: Task, form: Form) -> Response:
+    def count(query: sa.Select[Any]) -> int:
+        return db.session.execute(
+            sa.select(sa.func.count()).select_from(query.subquery())
+        ).scalar_one()
+
+    jobs = sa.select(Job).filter_by(batch=task.id).options(joinedload(Job.current))
+    return form.page(
+        "importers/show.html",
+        task=task,
+        found=paged(jobs, Form.from_query().parse(Paging), Job.name_key, Job.id, rising=True),
+        approval=db.session.scalar(_waiting(task).order_by(Approval.admin_only.desc()).limit(1)),
+        waiting=count(_waiting(task)),
+        resumable=count(_resumable(task)),
+        unknown=applying.without_history(task.id),
+    )
+
+
+@blueprint.get("/<int:task_id>")
+@developers
+def show(task_id: int) -> Response:
+    return _page(_import(task_id), Form())
+
+
+@blueprint.post("/<int:task_id>/<any(resume, approve, reject, mark):verb>")
+@developers
+def act(task_id: int, verb: str) -> Response:
+    task, form = _import(task_id), Form()
+    with form.attempt():
+        if verb == "mark":
+            with transaction():
+                for job_id in form.parse(Several).ids:
+                    operating.mark(
+                        actor(),
+                        get(Job, job_id, "job"),
+                        operating.Mark(state="succeeded"),
+                        utcnow(),
+                    )
+        elif longer := _act(task, verb, form.parse(Reason)):
+            return go("tasks.show", task_id=longer.id)
+        return go("imports.show", "Done.", task_id=task.id)
+    return _page(task, form)
+
+
+@api.post("/import")
+@developers
+@accepts(2 * MAX_SIZE)
+@idempotent
+@api.input(ImportRequest, arg_name="body")
+@api.output(Previewed)
+def import_file(body: ImportRequest) -> Previewed | Response:
+    if not body.dry_run:
+        return accepted(applying.start(actor(), body, utcnow()))
+    plan = plans.make(body, access.chosen_team(actor(), body.team))
+    return Previewed(
+        jobs=[step.draft.body for step in plan.steps],
+        findings=plan.reading.findings,
+        placeholders=plan.placeholders,
+    )
+
+
+@api.get("/import/<int:task_id>")
+@developers
+@api.output(Imported)
+def read_import(task_id: int) -> Imported:
+    task = _import(task_id)
+    unknown = [job.id for job in applying.without_history(task.id)]
+    return Imported(findings=task.args["findings"], refusals=task.refusals, without_history=unknown)
+
+
+@api.post("/import/<int:task_id>/resume", defaults={"verb": "resume"})
+@api.post("/import/<int:task_id>/approve", defaults={"verb": "approve"})
+@api.post("/import/<int:task_id>/reject", defaults={"verb": "reject"})
+@developers
+@api.input(Reason, arg_name="body")
+@api.output(Reason)
+def act_on_import(task_id: int, verb: str, body: Reason) -> Reason | Response:
+    longer = _act(_import(task_id), verb, body)
+    return accepted(longer) if longer else body

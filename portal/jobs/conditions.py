@@ -1,0 +1,168 @@
+"""The language of conditions: reading one, writing one, and telling whether one holds. Pure."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cache, lru_cache
+from itertools import accumulate, pairwise
+from typing import Any
+
+MAX_LENGTH, MAX_DEPTH = 20_000, 50
+NO_LIMIT = "9999"
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+_GRAMMAR = r"""
+group: _part ((AND | OR) _part)*
+_part: term | "(" group ")"
+term: KIND "(" (NAME | QUOTED) ["," AGE] ")" [COMPARISON (WORD | QUOTED)]
+KIND: /success|failure|terminated|done|notrunning|exitcode|value|[sftdnev]/i
+AND: /&&?|and/i
+OR: /\|\|?|or/i
+NAME: /[^\s(),"&|]+( +[^\s(),"&|]+)*/
+AGE: /[0-9]{1,4}([.:][0-9]{1,2})?/
+COMPARISON: /==?|!=|<=?|>=?/
+WORD: /[^\s()"&|]+/
+QUOTED: /"(\\.|[^"\\])*"/
+%ignore /\s+/
+"""
+
+
+@dataclass(frozen=True)
+class Term:
+    kind: str  # s, f, t, d, n, e or v
+    name: str
+    age: str | None = None  # as typed; without it, "since this job last ran"
+    comparison: str | None = None
+    value: str | None = None
+
+    @property
+    def since_last_run(self) -> bool:
+        return self.age is None or (self.age != NO_LIMIT and not self.max_age)
+
+    @property
+    def max_age(self) -> timedelta | None:
+        if self.age in (None, NO_LIMIT):
+            return None
+        hours, _, minutes = str(self.age).replace(":", ".").partition(".")
+        return timedelta(hours=int(hours), minutes=int(minutes or 0))
+
+    def __str__(self) -> str:
+        plain = re.fullmatch(r'[^\s(),"&|]+( [^\s(),"&|]+)*', self.name)
+        text = f"{self.kind}({self.name if plain else _quoted(self.name)}{f', {self.age}' if self.age else ''})"
+        value = _quoted(self.value or "") if self.kind == "v" else self.value
+        return f"{text} {self.comparison} {value}" if self.comparison else text
+
+
+@dataclass(frozen=True)
+class Group:
+    joiner: str  # & or |
+    parts: tuple["Group | Term", ...]
+
+    def __str__(self) -> str:
+        return f" {self.joiner} ".join(
+            f"({p})" if isinstance(p, Group) else str(p) for p in self.parts
+        )
+
+
+Condition = Group | Term
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if text.startswith('"') else str(text)
+
+
+@cache
+def _parser() -> Any:
+    from lark import Lark
+
+    return Lark(_GRAMMAR, start="group", parser="lalr")
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str, left_to_right: bool = False) -> Condition:
+    """AutoSys gives & no precedence over |. Only `left_to_right` accepts the two unbracketed."""
+    from lark import UnexpectedInput
+
+    depths = accumulate((mark == "(") - (mark == ")") for mark in text[:MAX_LENGTH])
+    if len(text) > MAX_LENGTH or max(depths, default=0) > MAX_DEPTH:
+        raise ValueError(
+            f"A condition holds at most {MAX_LENGTH:,} characters, {MAX_DEPTH} brackets deep."
+        )
+    try:
+        return _group(_parser().parse(text), left_to_right)
+    except UnexpectedInput as error:
+        rest = text[max(0, error.pos_in_stream or 0) :][:20]
+        ends_early = getattr(getattr(error, "token", None), "type", "") == "$END"
+        where = "It ends too soon" if ends_early else f"Cannot read it from {rest!r}"
+        raise ValueError(f"{where}. Write it like s(extract) & (s(rates) | f(feed)).") from None
+
+
+def _group(tree: Any, left_to_right: bool) -> Condition:
+    parts = [
+        _term(*each.children) if each.data == "term" else _group(each, left_to_right)
+        for each in tree.children[::2]
+    ]
+    joiners = ["&" if token.type == "AND" else "|" for token in tree.children[1::2]]
+    changes = sum(a != b for a, b in pairwise(joiners))
+    if changes and not left_to_right:
+        raise ValueError("Where & and | meet, add brackets to say which comes first.")
+    if changes > MAX_DEPTH // 5:
+        raise ValueError("This changes between & and | too often. Add brackets.")
+    result, last = parts[0], None
+    for joiner, part in zip(joiners, parts[1:], strict=True):
+        before = result.parts if joiner == last and isinstance(result, Group) else (result,)
+        result, last = Group(joiner, (*before, part)), joiner
+    return result
+
+
+def _term(kind: str, name: str, age: str | None, comparison: str | None, value: str | None) -> Term:
+    term = Term(
+        kind[0].lower(),
+        _unquoted(name),
+        age and str(age),
+        comparison and comparison.replace("==", "="),
+        value and _unquoted(value),
+    )
+    if (term.kind in "ev") != bool(comparison):
+        need = "needs a comparison, such as = 4" if term.kind in "ev" else "takes no comparison"
+        raise ValueError(f"{term.kind}({term.name[:40]}) {need}.")
+    if term.kind == "e" and not re.fullmatch("-?[0-9]{1,3}", term.value or ""):
+        raise ValueError(f"An exit code is a number, not {str(value)[:20]}.")
+    if age and not re.fullmatch("[0-9]+([.:](0|[0-5][0-9]))?", age):
+        raise ValueError(f"Write an age as hours and minutes, such as 01.30, not {age}.")
+    return term
+
+
+def terms(condition: Condition) -> Iterator[Term]:
+    if isinstance(condition, Term):
+        yield condition
+    else:
+        for part in condition.parts:
+            yield from terms(part)
+
+
+def rewritten(condition: Condition, change: Callable[[Term], Term]) -> Condition:
+    if isinstance(condition, Term):
+        return change(condition)
+    return replace(condition, parts=tuple(rewritten(part, change) for part in condition.parts))
+
+
+def unmet(condition: Condition, is_true: Callable[[Term], bool]) -> list[Term]:
+    """The false terms that keep it from holding: none, if it holds."""
+    if isinstance(condition, Term):
+        return [] if is_true(condition) else [condition]
+    found = [unmet(part, is_true) for part in condition.parts]
+    return [] if condition.joiner == "|" and not all(found) else [t for each in found for t in each]

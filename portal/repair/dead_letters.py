@@ -1,0 +1,100 @@
+"""The inbox of what Rota has given up on, and replaying or dismissing from it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from portal.accounts import access, audit
+from portal.accounts.models import User
+from portal.db import db, get, lock, transaction, utcnow
+from portal.errors import Conflict, Forbidden
+from portal.outbox import mail
+from portal.outbox.models import Letter
+from portal.repair.models import DeadLetter, Standing
+from portal.runs import by_hand
+from portal.runs.models import Run, State
+from portal.tasks import models as tasks
+from portal.tasks.working import Progress, summary
+from portal.timetable.words import plural
+
+TASK = "dead letters"
+Verb = Literal["replay", "dismiss"]
+
+
+def visible_to(user: User) -> sa.ColumnElement[bool]:
+    return (
+        sa.true()
+        if user.is_admin
+        else DeadLetter.team_id.in_([team.id for team in access.teams_of(user)])
+    )
+
+
+@transaction()
+def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
+    if not (access.acts_for(actor, letter.team_id) if letter.team_id else actor.is_admin):
+        raise Forbidden("This belongs to another team.")
+    lock("alerts")
+    db.session.refresh(letter)
+    if letter.state is not Standing.OPEN:
+        raise Conflict(f"This dead letter is already {letter.state}.")
+    if verb == "replay":
+        _replay(actor, letter, now)
+    letter.state = Standing.REPLAYED if verb == "replay" else Standing.DISMISSED
+    letter.note = f"By {actor.email}."
+    detail = f"run {letter.run_id}" if letter.run_id else ""
+    audit.record(
+        actor,
+        f"dead_letter.{letter.state}",
+        letter.title,
+        now,
+        detail,
+        team_id=letter.team_id,
+        job_id=letter.job_id,
+    )
+
+
+def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
+    if letter.run_id:
+        run = db.session.get_one(Run, letter.run_id)
+        if run.state is State.SUCCEEDED:
+            raise Conflict("Its worker has come back, and it succeeded after all.")
+        letter.replay_run_id = by_hand.rerun(actor, run, by_hand.Limited(), now).id
+    elif letter.letter_id:
+        mail.post(get(Letter, letter.letter_id, "message any more"), now)
+    else:
+        task = get(tasks.Task, letter.task_id, "request any more")
+        task.tries = 0
+        tasks.queue(task, now)
+
+
+@transaction()
+def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Sequence[int] | tasks.Task:
+    group = sa.select(DeadLetter.id).where(
+        visible_to(actor), DeadLetter.state == Standing.OPEN, DeadLetter.cause == cause
+    )
+    ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
+    if len(ids) > tasks.INLINE:
+        title = f"{verb.capitalize()} {plural(len(ids), 'dead letter')}"
+        return tasks.submit(
+            actor,
+            TASK,
+            title,
+            {"ids": ids, "verb": verb},
+            now,
+            total=len(ids),
+            link="/dead-letters",
+        )
+    for each in ids:
+        settle(actor, db.session.get_one(DeadLetter, each), verb, now)
+    return ids
+
+
+def work(progress: Progress) -> str:
+    args, owner = progress.task.args, progress.task.owner
+    refused = progress.each(
+        args["ids"],
+        lambda each: settle(owner, get(DeadLetter, each, "dead letter"), args["verb"], utcnow()),
+    )
+    return f"Done for {len(args['ids']) - len(refused):,}. {summary(refused)}".strip()

@@ -1,0 +1,16 @@
+"""What this package does in the background."""
+
+from portal.db import utcnow
+from portal.engine.loops import Loops
+from portal.repair import dead_letters, keeping, triage, watch
+
+TASKS = {dead_letters.TASK: dead_letters.work}
+
+
+def start_scheduling(loops: Loops) -> None:
+    loops.start("triage", lambda: 0.05 if triage.attend(utcnow()) else 1)
+    loops.start("watch", lambda: watch.look(utcnow()), every=5)
+
+
+def start_working(loops: Loops) -> None:
+    loops.start("clean-up", lambda: 0.1 if keeping.clean_up(utcnow()) else 300)

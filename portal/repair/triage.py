@@ -1,0 +1,206 @@
+"""Decides what follows from a run that went wrong: a repair, a dead letter, an alert."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.errors import Refusal
+from portal.jobs import references
+from portal.jobs.models import Job, JobState, Version
+from portal.outbox.models import Channel, Delivery, Letter
+from portal.repair import alerts
+from portal.repair.alerts import Alerts
+from portal.repair.models import DeadLetter, Incident, Standing, Trouble
+from portal.runs import by_hand
+from portal.runs.models import FAILURES, Notice, Run, State, Trigger, correlation_of
+from portal.tasks.models import Task
+
+BATCH = 100
+
+_NOTICES = sa.select(Notice).order_by(Notice.id).limit(BATCH)
+_REPAIRED = (
+    sa.select(DeadLetter)
+    .join(Run, Run.id == DeadLetter.repair_run_id)
+    .where(DeadLetter.state == Standing.REPAIRING, Run.finished_at.is_not(None))
+    .limit(BATCH)
+)
+_RECOVERED = (
+    sa.select(Incident)
+    .join(Job)
+    .where(Incident.closed_at.is_(None), Incident.kind.in_(alerts.BY_DEFAULT))
+    .where(
+        (Job.state == JobState.DELETED)
+        | ((Job.succeeded_at >= Incident.last_at) & Job.failed_run_id.is_(None))
+    )
+    .limit(BATCH)
+)
+_UNSENT = (
+    sa.select(Letter).where(Letter.state == Delivery.FAILED, Letter.noticed.is_(False)).limit(BATCH)
+)
+_BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
+_ANYTHING = sa.select(
+    sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN)))
+)
+
+
+def attend(now: datetime) -> bool:
+    """Says whether there was anything to attend to."""
+    if not db.session.scalar(_ANYTHING):
+        return False
+    with alerts.raising(now) as raised:
+        for notice in db.session.scalars(_NOTICES).all():
+            if run := db.session.get(Run, notice.run_id):
+                _on_end(run, raised)
+            db.session.delete(notice)
+        for letter in db.session.scalars(_REPAIRED).all():
+            _after_repair(letter, raised)
+        for incident in db.session.scalars(_RECOVERED).all():
+            raised.close(
+                incident, quietly=bool(incident.job and incident.job.state is JobState.DELETED)
+            )
+        for unsent in db.session.scalars(_UNSENT).all():
+            unsent.noticed = True
+            what = (
+                "An email" if unsent.channel is Channel.EMAIL else f"An alert to {unsent.recipient}"
+            )
+            cause = f"Could not be sent by {unsent.channel}: {unsent.problem}"
+            db.session.add(
+                DeadLetter(
+                    letter_id=unsent.id,
+                    team_id=unsent.team_id,
+                    title=what,
+                    cause=cause,
+                    created_at=now,
+                )
+            )
+        for task in db.session.scalars(_BROKEN).all():
+            task.broken = False
+            db.session.add(
+                DeadLetter(
+                    task_id=task.id,
+                    title=f"A {task.kind} request",
+                    cause=task.outcome or "",
+                    created_at=now,
+                )
+            )
+    return True
+
+
+def _on_end(run: Run, raised: Alerts) -> None:
+    if run.is_open or run.state in (State.CANCELLED, State.SKIPPED):
+        return
+    earlier = (
+        sa.select(DeadLetter)
+        .join(Run, Run.id == DeadLetter.run_id)
+        .where(
+            DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING]),
+            DeadLetter.run_id.in_([run.id, run.replay_of]),
+        )
+    )
+    for letter in db.session.scalars(earlier).all():
+        if letter.run_id == run.id and run.state is State.LOST:
+            return  # known already
+        letter.state, letter.note = (
+            Standing.SETTLED,
+            f"Run {run.id}: {run.state.replace('_', ' ')}.",
+        )
+    marked = run.requested_by and not run.started_at  # a person has said so, and knows
+    if run.state is State.MISSED or (run.state in FAILURES and run.job.is_box):
+        _alert(run, raised)
+    elif run.state in FAILURES and not marked:
+        letter = DeadLetter(
+            run_id=run.id,
+            team_id=run.team_id,
+            job_id=run.job_id,
+            title=run.job.full_name,
+            cause=_cause(run),
+            created_at=raised.now,
+        )
+        db.session.add(letter)
+        if not _repair(run, letter, raised.now):
+            _alert(run, raised)
+
+
+def _cause(run: Run) -> str:
+    """Runs that went wrong for one reason share this text, whichever jobs they belong to."""
+    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
+    if run.state is State.LOST or (run.reason or "").startswith("It could not start"):
+        return run.reason or ""
+    where = spec.http.host if spec.http else run.job.full_name
+    return f"{where}: {run.reason}"[:300]
+
+
+def _alert(run: Run, raised: Alerts, more: str = "") -> None:
+    kind = Trouble(run.state) if run.state is not State.TIMED_OUT else Trouble.FAILED
+    said = {Trouble.FAILED: "failed", Trouble.LOST: "was lost", Trouble.MISSED: "missed a run"}[
+        kind
+    ]
+    incident = Incident(
+        key=f"{kind} {run.job_id}",
+        kind=kind,
+        team_id=run.team_id,
+        job_id=run.job_id,
+        title=f"{run.job.full_name} {said}",
+        detail=f"{run.reason or ''} {more}".strip(),
+        path=f"/runs/{run.id}",
+        correlation=correlation_of(run),
+    )
+    raised.open(incident, run.finished_at)
+
+
+def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
+    reference = run.job.live and run.job.live.spec.repair_job
+    # Once only: not for a repair or its replay, nor again while a person is already alerted.
+    alerted = sa.select(Incident.id).where(
+        Incident.job_id == run.job_id,
+        Incident.closed_at.is_(None),
+        Incident.kind.in_([Trouble.FAILED, Trouble.LOST]),
+    )
+    if not reference or run.requested_by == by_hand.ROTA or db.session.scalar(alerted.limit(1)):
+        return False
+    fixer = db.session.get_one(Job, references.id_of(reference))
+    under_way = sa.select(Run.id).filter_by(
+        job_id=fixer.id, requested_by=by_hand.ROTA, finished_at=None
+    )
+    try:
+        by_hand.hold(by_hand.ROTA, fixer)
+        letter.repair_run_id = (
+            db.session.scalar(under_way.limit(1))
+            or by_hand.request(
+                by_hand.ROTA,
+                fixer,
+                by_hand.Limited(),
+                now,
+                now,
+                trigger=Trigger.AD_HOC,
+                releases=False,
+                correlation=correlation_of(run),
+            ).id
+        )
+    except Refusal as refusal:
+        letter.note = f"Its repair job did not run. {refusal.message}"
+        return False
+    letter.state = Standing.REPAIRING
+    return True
+
+
+def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
+    run, repair = (db.session.get_one(Run, each) for each in (letter.run_id, letter.repair_run_id))
+    letter.state = Standing.OPEN
+    if repair.state is not State.SUCCEEDED:
+        letter.note = f"Its repair job did not succeed either (run {repair.id})."
+    elif run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+        letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
+    elif run.job.state is not JobState.ACTIVE:
+        letter.note = f"Its repair job ran, but the job is now {run.job.state}."
+    else:
+        try:
+            letter.replay_run_id = by_hand.rerun(
+                by_hand.ROTA, run, by_hand.Limited(), raised.now
+            ).id
+            letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
+            return
+        except Refusal as refusal:
+            letter.note = refusal.message
+    _alert(run, raised, letter.note)

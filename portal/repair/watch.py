@@ -1,0 +1,114 @@
+"""Troubles that are states and not events: too late, too long, too quiet, nobody to do it."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
+
+from portal.db import db
+from portal.desk import tickets
+from portal.engine import heartbeats
+from portal.engine.heartbeats import Kind
+from portal.jobs.models import Job, JobState
+from portal.repair import alerts
+from portal.repair.models import Incident, Rule, Trouble
+from portal.runs.models import Run, State
+from portal.timetable.words import duration
+
+# A deploy leaves a pool empty for a moment, which is no news.
+NO_WORKER_FOR = timedelta(seconds=30)
+_MEASURED = (Trouble.LATE, Trouble.TOO_LONG, Trouble.NO_SUCCESS, Trouble.DESK_WAIT)
+
+
+def look(now: datetime) -> None:
+    current = [
+        incident
+        for rule in db.session.scalars(sa.select(Rule).where(Rule.timed)).all()
+        for kind, seconds in rule.limits.items()
+        for incident in _over(rule, Trouble(kind), seconds, now - timedelta(seconds=seconds), now)
+    ]
+    current += _pools_with_no_worker(now)
+    which = Incident.kind.in_([*_MEASURED, Trouble.NO_WORKER])
+    known = set(
+        db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
+    )
+    if known != {each.key for each in current}:
+        with alerts.raising(now) as raised:
+            raised.match(which, current)
+
+
+def _over(
+    rule: Rule, kind: Trouble, seconds: float, edge: datetime, now: datetime
+) -> Iterator[Incident]:
+    limit = duration(seconds)
+    if kind is Trouble.DESK_WAIT:
+        if (since := tickets.longest_wait_since(now)) and since < edge:
+            detail = f"A query has waited for more than {limit}."
+            yield Incident(
+                key=f"{kind} {rule.id}",
+                kind=kind,
+                rule_id=rule.id,
+                title="The desk's wait is too long",
+                detail=detail,
+                path="/desk",
+            )
+        return
+    jobs = sa.select(Job).where(Job.state != JobState.DELETED).options(joinedload(Job.team))
+    jobs = jobs.where(Job.team_id == rule.team_id) if rule.team_id else jobs
+    jobs = jobs.where(Job.id == rule.job_id) if rule.job_id else jobs
+    if kind is Trouble.NO_SUCCESS:
+        quiet = sa.func.coalesce(Job.succeeded_at, Job.created_at) < edge
+        # Of a whole team's jobs, only those that are meant to run by themselves.
+        meant_to = sa.true() if rule.job_id else Job.next_slot_at.is_not(None) | Job.chained
+        jobs, said = (
+            jobs.where(quiet, meant_to, Job.state == JobState.ACTIVE),
+            "has not succeeded for",
+        )
+    elif kind is Trouble.LATE:
+        late = (
+            (Run.state == State.WAITING)
+            & (Run.due_at < edge)
+            & Run.started_at.is_(None)
+            & Run.requested_by.is_(None)
+        )
+        jobs, said = jobs.where(Job.id.in_(sa.select(Run.job_id).where(late))), "is late by over"
+    else:
+        long = (Run.state == State.RUNNING) & (Run.started_at < edge)
+        jobs, said = (
+            jobs.where(Job.id.in_(sa.select(Run.job_id).where(long))),
+            "has been running for over",
+        )
+    for job in db.session.scalars(jobs):
+        yield Incident(
+            key=f"{kind} {rule.id} {job.id}",
+            kind=kind,
+            rule_id=rule.id,
+            team_id=job.team_id,
+            job_id=job.id,
+            title=f"{job.full_name} {said} {limit}",
+            detail="Its page says why.",
+            path=f"/jobs/{job.id}",
+        )
+
+
+def _pools_with_no_worker(now: datetime) -> Iterator[Incident]:
+    served = {
+        pool for each in heartbeats.alive(Kind.WORKER) if not each.draining for pool in each.pools
+    }
+    stranded = (
+        sa.select(Run.team_id, Run.pool)
+        .distinct()
+        .where(
+            Run.state == State.WAITING, Run.ready_at < now - NO_WORKER_FOR, Run.pool.not_in(served)
+        )
+    )
+    for team_id, pool in db.session.execute(stranded):
+        yield Incident(
+            key=f"no worker {team_id} {pool}",
+            kind=Trouble.NO_WORKER,
+            team_id=team_id,
+            title=f"The pool {pool} has no worker",
+            detail="Runs are waiting for one.",
+            path="/runs",
+        )

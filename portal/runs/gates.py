@@ -1,0 +1,87 @@
+"""What can keep a due run from starting, besides its job's previous run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from portal.calendars.editing import days_of
+from portal.db import db, lock
+from portal.engine import breakers
+from portal.fields import iso
+from portal.jobs.models import Job
+from portal.jobs.spec import JobSpec
+from portal.runs.models import Closure, Hold, Run, State
+
+HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
+
+
+class Gate(NamedTuple):
+    hold: Hold
+    reason: str
+    until: datetime
+
+
+def host_of(spec: JobSpec, team_id: int) -> str | None:
+    if spec.http is None:
+        return None
+    return f"{spec.http.host} of team {team_id}" if "{{" in spec.http.host else spec.http.host
+
+
+def held_for(host: str) -> str:
+    return f"Calls to {host} are held back while it is down."
+
+
+def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
+    if run.closure_id:
+        closure = db.session.get_one(Closure, run.closure_id)
+        said = f"Held for maintenance until {iso(closure.ends_at)}: {closure.reason}"
+        return Gate(
+            Hold.CLOSURE, HELD_AFTER_RESTORE if closure.after_restore else said, closure.ends_at
+        )
+    if spec.window and not (run.forced or run.attempts):
+        opens_at = spec.window.opens_at(now, days_of)
+        if opens_at > now:
+            return Gate(Hold.WINDOW, f"Waits for its window, {spec.window.describe()}.", opens_at)
+    return None
+
+
+def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
+    """Ask only for a run that will start if it may, as it becomes the probe."""
+    host = host_of(spec, run.team_id)
+    until = host and breakers.holds_until(host, now)
+    return Gate(Hold.BREAKER, held_for(host), until) if host and until else None
+
+
+def running_by(column: Any, values: Sequence[object] | None = None) -> Counter[Any]:
+    """Boxes take no room."""
+    query = (
+        sa.select(column, sa.func.count())
+        .join_from(Run, Job)
+        .where(Run.state == State.RUNNING, ~Job.is_box)
+    )
+    query = query.where(column.in_(values)) if values else query
+    return Counter(dict(db.session.execute(query.group_by(column)).all()))
+
+
+class Limits:
+    """The room that teams' and pools' limits leave. A count alone would race, so each is locked."""
+
+    def __init__(self, runs: Sequence[Any]) -> None:
+        teams = {run.team_id: run.team_limit for run in runs if run.team_limit}
+        pools = {run.pool: run.pool_limit for run in runs if run.pool_limit}
+        self._room = teams | pools
+        for key in (*sorted(teams), *sorted(pools)):
+            lock(f"limit {key!r}")
+        for column, keys in ((Run.team_id, list(teams)), (Run.pool, list(pools))):
+            for key, count in running_by(column, keys).items() if keys else ():
+                self._room[key] -= count
+
+    def allow(self, run: Any) -> bool:
+        return all(self._room.get(key, 1) > 0 for key in (run.team_id, run.pool))
+
+    def take(self, run: Any) -> None:
+        for key in self._room.keys() & {run.team_id, run.pool}:
+            self._room[key] -= 1

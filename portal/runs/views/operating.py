@@ -1,0 +1,121 @@
+"""A job's dependencies and the operator's actions, as a page and in the API."""
+
+import uuid
+
+from flask import Blueprint, Response
+
+from portal.accounts.access import acts_for
+from portal.db import get, utcnow
+from portal.jobs import editing
+from portal.jobs.finding import own_job
+from portal.jobs.models import Job
+from portal.runs import by_hand, operating
+from portal.runs.facts import Facts
+from portal.runs.history import own_run
+from portal.runs.views import pictures
+from portal.runs.views.api import RunInfo, shown
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent, once_per_form
+from portal.web.pages import go
+
+blueprint = Blueprint("operating", __name__)
+api = api_blueprint("operating")
+
+
+class GraphInfo(Output):
+    nodes: list[pictures.Node]
+    edges: list[pictures.Edge]
+    complete: bool
+
+
+def _page(job: Job, form: Form) -> Response:
+    now = utcnow()
+    condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
+    facts = Facts(job, now)
+    return form.page(
+        "runs/dependencies.html",
+        job=job,
+        graph=pictures.graph(job, now),
+        condition=condition and editing.readable(job, job.live).condition,
+        unmet=facts.in_words(facts.unmet(condition)),
+    )
+
+
+@blueprint.get("/jobs/<uuid:job_id>/dependencies")
+@developers
+def show(job_id: uuid.UUID) -> Response:
+    return _page(get(Job, job_id, "job"), Form())
+
+
+@blueprint.post("/jobs/<uuid:job_id>/<any(mode, force, mark):verb>")
+@developers
+def act(job_id: uuid.UUID, verb: str) -> Response:
+    job, form, now = own_job(actor(), job_id), Form(), utcnow()
+
+    def do() -> Response:
+        if verb == "mode":
+            operating.set_mode(actor(), job, form.parse(operating.NewMode), now)
+        elif verb == "mark":
+            operating.mark(actor(), job, form.parse(operating.Mark), now)
+        else:
+            operating.force_start(
+                actor(), job, form.parse(by_hand.Limited, timeout=form.seconds("timeout")), now
+            )
+        return go("operating.show", job_id=job.id)
+
+    with form.attempt():
+        return once_per_form(do)
+    return _page(job, form)
+
+
+@blueprint.post("/runs/<int:run_id>/rerun-failures")
+@developers
+def rerun_failures(run_id: int) -> Response:
+    operating.rerun_failures(actor(), own_run(actor(), run_id), by_hand.Limited(), utcnow())
+    return go("runs.show", run_id=run_id)
+
+
+@api.get("/jobs/<uuid:job_id>/dependencies")
+@developers
+@api.output(GraphInfo)
+def read_graph(job_id: uuid.UUID) -> pictures.Graph:
+    return pictures.graph(get(Job, job_id, "job"), utcnow())
+
+
+@api.put("/jobs/<uuid:job_id>/mode")
+@developers
+@api.input(operating.NewMode, arg_name="body")
+@api.output(operating.NewMode)
+def set_mode(job_id: uuid.UUID, body: operating.NewMode) -> operating.NewMode:
+    operating.set_mode(actor(), own_job(actor(), job_id), body, utcnow())
+    return body
+
+
+@api.post("/jobs/<uuid:job_id>/force-start")
+@developers
+@idempotent
+@api.input(by_hand.Limited, arg_name="body")
+@api.output(RunInfo, 202)
+def force_start(job_id: uuid.UUID, body: by_hand.Limited) -> RunInfo:
+    return shown(operating.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.post("/jobs/<uuid:job_id>/mark")
+@developers
+@idempotent
+@api.input(operating.Mark, arg_name="body")
+@api.output(RunInfo, 201)
+def mark(job_id: uuid.UUID, body: operating.Mark) -> RunInfo:
+    """Also how a placeholder gets its status."""
+    return shown(operating.mark(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.post("/runs/<int:run_id>/rerun-failures")
+@developers
+@api.input(by_hand.Limited, arg_name="body")
+@api.output(RunInfo, 202)
+def rerun_box(run_id: int, body: by_hand.Limited) -> RunInfo:
+    operating.rerun_failures(actor(), run := own_run(actor(), run_id), body, utcnow())
+    return shown(run)

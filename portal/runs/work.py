@@ -1,0 +1,74 @@
+"""All that a worker needs for one attempt, so that it can go on without the database."""
+
+import hmac
+import secrets as randomness
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from portal.db import settings
+from portal.errors import Invalid
+from portal.jobs import secrets, variables
+from portal.jobs.spec import JobSpec
+from portal.runs import gates
+from portal.runs.models import correlation_of
+
+
+@dataclass
+class Work:
+    run_id: int
+    job_id: uuid.UUID
+    number: int
+    due_at: datetime
+    spec: JobSpec
+    env: dict[str, str]
+    timeout: float | None
+    granted: bool
+    account: str | None
+    host: str | None
+    correlation: str
+    attempt_id: int = 0
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    callback: str | None = field(default=None, repr=False)
+    problem: str | None = None  # why it cannot start
+
+    @property
+    def callback_url(self) -> str:
+        return f"{settings().address()}/api/v1/callbacks/{self.callback}"
+
+    @property
+    def progress_url(self) -> str:
+        return f"{settings().address()}/api/v1/callbacks/{progress_key(self.attempt_id)}"
+
+
+def progress_key(attempt_id: int) -> str:
+    """Signed and not stored, as every command gets one and few use it."""
+    signature = hmac.digest(settings().key().encode(), b"progress %d" % attempt_id, "sha256")
+    return f"{attempt_id}.{signature.hex()[:32]}"
+
+
+def prepare(run: Any, spec: JobSpec) -> Work:
+    work = Work(
+        run_id=run.id,
+        job_id=run.job_id,
+        number=run.attempts + 1,
+        due_at=run.due_at,
+        spec=spec,
+        env={},
+        timeout=run.timeout or spec.timeout,
+        granted=run.granted,
+        account=run.account,
+        host=gates.host_of(spec, run.team_id),
+        correlation=correlation_of(run),
+    )
+    if spec.http and spec.http.asynchronous:
+        work.callback = randomness.token_urlsafe(32)
+    try:
+        work.secrets = secrets.reveal(run.team_id, spec.secret_names)
+        work.env = variables.values(run.team_id, spec.globals) | spec.env | (run.env or {})
+    except Invalid as refusal:
+        work.problem = refusal.message
+    if spec.script and not run.granted:
+        work.problem = f"The team may no longer run commands in the pool {run.pool}."
+    return work

@@ -1,0 +1,67 @@
+from dataclasses import replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.accounts.models import User
+from portal.db import Model, db, partial_index, transaction
+from portal.engine import broker
+
+WAKE = broker.Message("tasks", "tasks.work")
+# Up to this many things are done within the request itself.
+INLINE = 50
+
+
+class TaskState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Task(Model):
+    __tablename__ = "tasks"
+    __table_args__ = (
+        partial_index("ix_tasks_due", "next_try_at", where="next_try_at IS NOT NULL"),
+        sa.Index(None, "owner_id", "seen"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    title: Mapped[str]
+    args: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    created_at: Mapped[datetime]
+
+    state: Mapped[TaskState] = mapped_column(default=TaskState.QUEUED, index=True)
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int | None]
+    refusals: Mapped[list[str]] = mapped_column(sa.JSON, default=list, deferred=True)
+    outcome: Mapped[str | None]
+    link: Mapped[str | None]  # where its result is to be seen
+    seen: Mapped[bool] = mapped_column(default=False)
+
+    tries: Mapped[int] = mapped_column(default=0)
+    next_try_at: Mapped[datetime | None]  # while it runs, the end of its worker's lease
+    broken: Mapped[bool] = mapped_column(default=False)  # and not yet a dead letter
+
+    owner: Mapped[User] = relationship()
+
+
+@transaction()
+def submit(
+    owner: User, kind: str, title: str, args: dict[str, Any], now: datetime, **more: Any
+) -> Task:
+    task = Task(kind=kind, owner_id=owner.id, title=title, args=args, created_at=now, **more)
+    queue(task, task.next_try_at or now)
+    db.session.add(task)
+    db.session.flush()
+    return task
+
+
+def queue(task: Task, at: datetime) -> None:
+    task.state, task.next_try_at, task.seen, task.outcome = TaskState.QUEUED, at, False, None
+    broker.wake(replace(WAKE, at=at))

@@ -1,0 +1,67 @@
+"""How a long request is getting on."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, jsonify, make_response
+from sqlalchemy.exc import SQLAlchemyError
+
+from portal.db import db, get, transaction
+from portal.errors import Forbidden
+from portal.tasks.models import Task, TaskState
+from portal.web.access import actor, signed_in
+from portal.web.api import Output, api_blueprint
+from portal.web.pages import page
+
+blueprint = Blueprint("tasks", __name__, url_prefix="/tasks")
+api = api_blueprint("tasks")
+
+_OVER = (TaskState.DONE, TaskState.FAILED)
+
+
+class TaskInfo(Output):
+    id: int
+    title: str
+    state: TaskState
+    done: int
+    total: int | None
+    outcome: str | None
+
+
+def accepted(task: Task) -> Response:
+    """The API's answer to a request that has become a task."""
+    info = TaskInfo.model_validate(task).model_dump()
+    headers = {"Location": f"/api/v1/tasks/{task.id}"}
+    return make_response(jsonify(message="Being processed.", task=info), 202, headers)
+
+
+def _mine(task_id: int) -> Task:
+    task = get(Task, task_id, "task")
+    if task.owner_id != actor().id:
+        raise Forbidden("This is someone else's request.")
+    if task.state in _OVER and not task.seen:
+        with transaction():
+            task.seen = True
+    return task
+
+
+@blueprint.app_template_global()
+def finished_tasks() -> Sequence[Task]:
+    unseen = sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(_OVER))
+    try:
+        return db.session.scalars(unseen.order_by(Task.id.desc()).limit(3)).all()
+    except SQLAlchemyError:  # the page that says that the database is away has these too
+        return []
+
+
+@blueprint.get("/<int:task_id>")
+@signed_in
+def show(task_id: int) -> Response:
+    return page("tasks/show.html", task=_mine(task_id))
+
+
+@api.get("/tasks/<int:task_id>")
+@signed_in
+@api.output(TaskInfo)
+def read_task(task_id: int) -> Task:
+    return _mine(task_id)

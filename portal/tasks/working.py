@@ -1,0 +1,146 @@
+"""A worker's side of a task."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import OperationalError
+
+from portal.db import cause_of, db, settings, transaction, utcnow
+from portal.engine.consumer import consume
+from portal.engine.loops import Loops
+from portal.errors import Refusal
+from portal.outbox import mail
+from portal.tasks.models import WAKE, Task, TaskState, queue
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LEASE = timedelta(seconds=60)
+MAX_TRIES = 3
+# Its owner has probably left the page by then, so gets an email too.
+LONG = timedelta(minutes=1)
+
+
+class TakenOver(Exception):
+    """This worker stalled for longer than its lease, and another has the task now."""
+
+
+class Progress:
+    def __init__(self, task: Task, on_step: Callable[[int], object]) -> None:
+        self.task, self._turn, self._on_step = task, task.tries, on_step
+        self.always_mail = False
+
+    @contextmanager
+    def step(self) -> Iterator[Task]:
+        """A step and its progress commit together, so a task that is resumed repeats nothing."""
+        with transaction():
+            db.session.refresh(self.task, ["tries", "done"], with_for_update=True)
+            if self.task.tries != self._turn:
+                raise TakenOver
+            self.task.next_try_at = utcnow() + LEASE
+            yield self.task
+
+    def each(self, items: Sequence[T], act: Callable[[T], object]) -> list[str]:
+        """An item that is refused is undone, and the rest go on. Returns the refusals."""
+        while self.task.done < len(items):
+            with self.step() as task:
+                # Short, as SQLite has one writer and runs must start meanwhile.
+                done, deadline = task.done, time.monotonic() + 0.1
+                while done < len(items) and time.monotonic() < deadline:
+                    try:
+                        with db.session.begin_nested():
+                            act(items[done])
+                    except Refusal as refusal:
+                        task.refusals = [*task.refusals, refusal.message]
+                    done += 1
+                task.done = done
+            self._on_step(done)
+            time.sleep(0.01)
+        return self.task.refusals
+
+
+def summary(refusals: list[str]) -> str:
+    return f"{len(refusals):,} refused: {' '.join(refusals[:5])}" if refusals else ""
+
+
+# Does the work, and returns what to tell its owner.
+Handlers = Mapping[str, Callable[[Progress], str]]
+
+
+def start(loops: Loops, handlers: Handlers) -> None:
+    """Two threads, so that one long report does not hold every other request up."""
+    woken = threading.Semaphore(0)
+
+    def work() -> float:
+        woken.acquire(timeout=2)
+        while not loops.stopping.is_set() and work_on_next(handlers, utcnow()):
+            pass
+        return 0
+
+    loops.start(
+        "task queue", lambda: consume([WAKE.queue], {WAKE.task: woken.release}, loops.stopping)
+    )
+    for number in (1, 2):
+        loops.start(f"tasks {number}", work)
+
+
+def work_on_next(handlers: Handlers, now: datetime) -> bool:
+    due = sa.select(Task).where(Task.next_try_at <= now).order_by(Task.next_try_at).limit(1)
+    if db.session.scalar(due) is None:
+        return False
+    with transaction():
+        task = db.session.scalar(due.with_for_update(skip_locked=True))
+        if task is None:
+            return False
+        task.next_try_at = now + LEASE
+    carry_out(task, handlers[task.kind], now)
+    return True
+
+
+def carry_out(
+    task: Task,
+    handler: Callable[[Progress], str],
+    now: datetime,
+    on_step: Callable[[int], object] = int,
+) -> None:
+    with transaction():
+        task.state, task.tries = TaskState.RUNNING, task.tries + 1
+    progress = Progress(task, on_step)
+    try:
+        if not task.owner.active:
+            raise Refusal("Its owner's account is deactivated.")
+        if task.tries > 3 * MAX_TRIES:
+            raise RuntimeError("Its workers keep dying")
+        _end(progress, TaskState.DONE, handler(progress))
+    except TakenOver:
+        pass
+    except Refusal as refusal:
+        _end(progress, TaskState.FAILED, refusal.message)
+    except OperationalError:
+        raise  # no fault of the task's: it is taken up again when its lease ends
+    except Exception as error:
+        log.exception("Task %s failed, on try %s", task.id, task.tries)
+        db.session.rollback()
+        if task.tries < MAX_TRIES:
+            with progress.step():
+                queue(task, now + timedelta(seconds=10 * task.tries))
+        else:
+            _end(
+                progress, TaskState.FAILED, f"It kept failing: {cause_of(error)[:300]}", broken=True
+            )
+
+
+def _end(progress: Progress, state: TaskState, outcome: str, broken: bool = False) -> None:
+    with progress.step() as task:
+        now = utcnow()
+        task.state, task.outcome, task.next_try_at, task.broken = state, outcome, None, broken
+        if progress.always_mail or now - task.created_at > LONG:
+            body = f"{outcome}\n\n{settings().address()}/tasks/{task.id}\n"
+            mail.queue(task.owner.email, f"{task.title}: {state}", body, now)

@@ -1,0 +1,156 @@
+"""A steady load of slots and queries, and a checker that holds the evidence against the database.
+
+Each payload appends a line to a file. That file, and what the customers were told, are the
+evidence: neither passes through Rota.
+"""
+
+import threading
+import time
+import uuid
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import requests
+import sqlalchemy as sa
+
+from portal.accounts import people
+from portal.db import db, transaction, utcnow
+from portal.desk.models import Assignment, Query
+from portal.jobs import editing
+from portal.jobs.models import Job
+from portal.runs.models import Run
+from tests.support import make
+from tests.support.site import Client
+from tests.support.waiting import until
+
+NOW = "$(perl -MTime::HiRes=time -e 'print time')"
+
+
+class Load:
+    def __init__(self, site, jobs=3, pause=0.0, between_queries=0.3):
+        self.site, self.evidence = site, site.folder / "evidence"
+        self.api = site.person("admin", "admin")
+        self.accepted, self.refused, self.over = [], 0, threading.Event()
+        self.first = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=3)
+        self.evidence.touch()
+        command = f'echo "$JOB $ROTA_DUE_AT {NOW}" >> {self.evidence}; sleep {pause}'
+        schedule = {"cron": "* * * * * *", "starts_at": self.first}
+        with site.inside(), transaction():
+            admin, now = people.by_email("admin@example.com"), self.first - timedelta(seconds=1)
+            for n in range(jobs):
+                body = {"command": command, "env": {"JOB": f"j{n}"}, "overlap": "allow"}
+                make.job(admin, now, name=f"j{n}", schedule=schedule, **body)
+        advisors = [site.person(f"advisor{n}", "advisor") for n in range(2)]
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._advise, args=(api,), daemon=True) for api in advisors
+        ]
+        self._threads.append(
+            threading.Thread(target=self._ask, args=(between_queries,), daemon=True)
+        )
+        for thread in self._threads:
+            thread.start()
+
+    def _ask(self, gap):
+        api = Client(self.site.url, self.api.token)
+        while not self.over.wait(gap):
+            key = {"Idempotency-Key": uuid.uuid4().hex}
+            body = {
+                "name": "C",
+                "email": "c@example.com",
+                "subject": key["Idempotency-Key"],
+                "body": "B",
+            }
+            while not self._stopping.is_set():  # as a customer would, until it goes through
+                with suppress(requests.RequestException):
+                    if (
+                        answer := api.request("POST", "/queries", body, headers=key)
+                    ).status_code == 201:
+                        self.accepted.append((answer.json()["number"], body["subject"]))
+                        break
+                self.refused += 1
+                time.sleep(0.2)
+
+    def _advise(self, api):
+        on_duty = False
+        while not self._stopping.wait(0.05):
+            with suppress(requests.RequestException, AssertionError):
+                on_duty = on_duty or api.call("PUT", "/me/presence", {"presence": "on"})
+                for held in api.items("/me/assignments"):
+                    api.post(f"/assignments/{held['id']}/start")
+                    api.post(f"/assignments/{held['id']}/resolve", {"answer": "Done"})
+
+    def ran(self):
+        """(job, due, seconds late) for each payload that has started."""
+        lines = (line.split() for line in self.evidence.read_text().splitlines())
+        found = [(job, datetime.fromisoformat(due), float(at)) for job, due, at in lines]
+        return [(job, due, at - due.timestamp()) for job, due, at in found]
+
+    def goes_on(self, seconds=2):
+        """Waits until a slot that is that far in the future has run."""
+        moment = utcnow() + timedelta(seconds=seconds)
+        until(lambda: any(due >= moment for _, due, _ in self.ran()), 90 + seconds, 0.2)
+
+    def finish(self, now=utcnow, seconds=90):
+        """Ends the schedules, and waits until nothing is left running or waiting."""
+        self.over.set()
+        self._threads[-1].join(seconds)
+        with self.site.inside():
+            admin = people.by_email("admin@example.com")
+            self.last = now()
+            for job in db.session.scalars(sa.select(Job).where(Job.name.like("j%"))).all():
+                editing.edit(admin, job, {"schedule": None}, self.last)
+            unfinished = sa.select(Run.id).where(Run.finished_at.is_(None))
+            unanswered = sa.select(Query.number).where(Query.state != "resolved")
+            until(lambda: not db.session.scalar(unfinished.union(unanswered)), seconds, 0.3)
+        self._stopping.set()
+        return self
+
+    def faults_found(self, early_matters=True):
+        ran = self.ran()
+        found = [
+            f"{job} ran {n} times for {due}"
+            for (job, due), n in Counter(r[:2] for r in ran).items()
+            if n > 1
+        ]
+        found += [
+            f"{job} ran early for {due}" for job, due, late in ran if late < 0 and early_matters
+        ]
+        started = {each[:2] for each in ran}
+        with self.site.inside():
+            self.states = Counter()
+            for job in db.session.scalars(sa.select(Job).where(Job.name.like("j%"))):
+                found += self._slot_faults(job, started)
+            return found + self._line_faults()
+
+    def _slot_faults(self, job, started):
+        covered, found, second = [], [], timedelta(seconds=1)
+        for run in make.runs_of(job):
+            self.states[run.state.value] += run.slots
+            covered += [run.slot + n * second for n in range(run.slots)]
+            did_start = (job.name, run.slot) in started
+            if (run.state == "succeeded" and not did_start) or (did_start and not run.attempts):
+                found.append(f"{job.name} at {run.slot} is {run.state}, against the evidence")
+        expected = [
+            self.first + n * second for n in range(int((self.last - self.first) / second) + 1)
+        ]
+        # The schedule was ended at `last`, but a slot that had just started then is still real.
+        if [slot for slot in covered if slot <= self.last] != expected:
+            found.append(f"{job.name}'s slots are not each accounted for once")
+        return found
+
+    def _line_faults(self):
+        stored = db.session.execute(
+            sa.select(Query.number, Query.subject).order_by(Query.number)
+        ).all()
+        offers = db.session.scalars(sa.select(Assignment).order_by(Assignment.id)).all()
+        first_offers = list(dict.fromkeys(offer.query_number for offer in offers))
+        answers = Counter(offer.query_number for offer in offers if offer.state == "resolved")
+        checks = {
+            "the queries stored are not those accepted": [tuple(row) for row in stored]
+            != self.accepted,
+            "the line did not keep its order": first_offers != [number for number, _ in stored],
+            "a query was answered twice": any(count > 1 for count in answers.values()),
+        }
+        return [said for said, is_so in checks.items() if is_so]

@@ -1,0 +1,137 @@
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from portal.db import utcnow
+from portal.importers import applying
+from portal.runs.duties import TASKS
+from portal.tasks import working
+from tests.support import make
+
+HERE = Path(__file__).parent
+TEAM, SYSTEM, JIL = (
+    (HERE / name).read_text() for name in ("team.crontab", "system.crontab", "close.jil")
+)
+
+
+def bring(api, text, **order):
+    task = api(
+        "POST",
+        "/import",
+        {"text": text, "timezone": "UTC", "pool": "default", "confirm": True} | order,
+        202,
+    )["task"]
+    assert working.work_on_next(TASKS | {applying.TASK: applying.work}, utcnow())
+    assert api("GET", f"/tasks/{task['id']}")["state"] == "done"
+    return f"/import/{task['id']}"
+
+
+def jobs(api):
+    return {job["name"]: job for job in api("GET", "/jobs")["items"]}
+
+
+@pytest.mark.parametrize("text", [TEAM, JIL], ids=["crontab", "jil"])
+def test_jobs_arrive_paused_and_the_same_file_again_changes_nothing(api, text):
+    done = bring(api, text)
+    assert api("GET", done)["refusals"] == []
+    assert [job["state"] for job in jobs(api).values()] == ["paused"] * 6
+    api("POST", f"{done}/resume")
+    before = jobs(api), api("GET", "/alerts/rules")
+    bring(api, text)
+    assert (jobs(api), api("GET", "/alerts/rules")) == before
+    assert {job["state"] for job in before[0].values()} == {"active"}
+
+
+def test_a_changed_crontab_makes_versions_of_the_right_jobs_and_another_file_its_own(api):
+    bring(api, "0 1 * * * /bin/sync a\n0 2 * * * /bin/sync b", source="one")
+    bring(
+        api, "0 0 * * * /bin/sync new\n0 1 * * * /bin/sync a\n0 9 * * * /bin/sync b", source="one"
+    )
+    bring(api, "0 1 * * * /bin/sync elsewhere", source="two")
+    found = {name: (job["command"][10:], job["version"]) for name, job in jobs(api).items()}
+    assert found == {
+        "sync": ("a", 1),
+        "sync (2)": ("b", 2),
+        "sync (3)": ("new", 1),
+        "sync (4)": ("elsewhere", 1),
+    }
+
+
+def test_a_job_that_is_not_mapped_cannot_be_resumed_or_run(api):
+    bring(api, SYSTEM, system=True, owners=["root"])
+    found = jobs(api)
+    api("POST", f"/jobs/{found['trim-spool']['id']}/resume")
+    assert (
+        "postgres" in api("POST", f"/jobs/{found['vacuumdb']['id']}/resume", status=409)["message"]
+    )
+    api("POST", f"/jobs/{found['vacuumdb']['id']}/run", {"timeout": 5}, 409)
+    bring(api, SYSTEM, system=True, owners=["root", "postgres"])
+    api("POST", f"/jobs/{found['vacuumdb']['id']}/resume")
+
+
+def test_one_approval_covers_a_developers_import(api, api_as, developer, browse_as, admin):
+    done = bring(api_as(developer), JIL)
+    assert "An import of 4 jobs" in browse_as(admin).get("/approvals").text
+    assert "Approve them all" in browse_as(admin).get(done).text
+    api_as(developer)("POST", f"{done}/approve", status=403)
+    api("POST", f"{done}/approve"), api("POST", f"{done}/resume")
+    assert {job["state"] for job in jobs(api).values()} == {"active"}
+    api("POST", f"/jobs/{jobs(api)['eod']['id']}/force-start")
+    assert [work.spec.name for work in make.tick(utcnow())] == ["eod_extract"]
+
+
+def test_an_outside_job_is_a_placeholder_until_it_moves_in(api):
+    done = bring(api, "insert_job: mine\ncommand: true\ncondition: s(theirs)")
+    theirs = jobs(api)["theirs"]
+    assert (theirs["placeholder"], api("GET", done)["without_history"]) == (True, [theirs["id"]])
+    api("POST", f"{done}/resume"), api("POST", f"/jobs/{theirs['id']}/mark", {"state": "succeeded"})
+    assert [work.spec.name for work in make.tick(utcnow())] == ["mine"]
+    bring(api, "insert_job: theirs\ncommand: true")
+    assert (
+        api("GET", f"/jobs/{theirs['id']}").items()
+        >= {"command": "true", "state": "paused"}.items()
+    )
+
+
+def test_jobs_that_name_each_other_calendars_and_a_true_cycle(api):
+    text = """calendar: Month_End
+    01/02/2035 00:00
+    insert_job: box job_type: b box_success: s(a) date_conditions: 1 run_calendar: Month_End start_times: "09:00"
+    insert_job: a box_name: box condition: n(b) command: x
+    insert_job: b box_name: box condition: n(a) command: x
+    insert_job: c condition: s(d) command: x
+    insert_job: d condition: s(c) command: x"""
+    text = text.replace("01/02/2035", "01/02/2030")
+    [refusal] = api("GET", bring(api, text))["refusals"]
+    found = jobs(api)
+    assert "wait for itself" in refusal and found["d"]["unmapped"]
+    assert (found["box"]["box"]["success"], found["a"]["condition"], found["b"]["condition"]) == (
+        "s(a, 9999)",
+        "n(b)",
+        "n(a)",
+    )
+    assert api("GET", "/calendars")["items"][0]["dates"] == ["2030-01-02"]
+
+
+def test_the_page_previews_first_and_asks_for_a_zone(admin, browse_as, api):
+    client = browse_as(admin)
+    preview = client.submit(
+        "/import", {"file": (io.BytesIO(JIL.encode("utf-16")), "close.jil"), "go": "yes"}
+    )
+    assert "Pool for batch02" in preview.text and jobs(api) == {}
+    form = {"text": JIL, "go": "yes", "confirm": "on", "machine:batch01": "default"}
+    assert "names no time zone" in client.submit("/import", form).text
+    assert client.submit("/import", form | {"timezone": "UTC"}).location.startswith("/tasks/")
+
+
+def test_the_command(new_site):
+    site = new_site()
+    dry = json.loads(site.command("import", HERE / "team.crontab", "--dry-run", "--json").stdout)
+    assert (len(dry["jobs"]), site.data.exists()) == (6, False)
+    site.command("user", "add", "a@example.com", "--role", "admin")
+    assert (
+        "6 jobs of this file"
+        in site.command("import", HERE / "close.jil", "--tz", "UTC", "--pool", "default").stdout
+    )

@@ -11,10 +11,20 @@ from flask import Blueprint
 from portal import migrations
 from portal.db import connect
 from portal.settings import Settings, load
-from portal.web import access, errors, health, navigation, pages, security
+from portal.web import access, errors, health, navigation, openapi, pages, security, tracing
 from portal.web.api import JsonRequest
 
-FEATURES = ("accounts", "calendars", "jobs", "runs", "desk", "tasks", "repair", "importers")
+FEATURES = (
+    "accounts",
+    "calendars",
+    "jobs",
+    "runs",
+    "desk",
+    "tasks",
+    "repair",
+    "insight",
+    "importers",
+)
 
 
 def _folder(name: str) -> str:
@@ -39,6 +49,7 @@ def create_app(config: Settings | None = None) -> APIFlask:
     app.json.sort_keys = False  # type: ignore[attr-defined]
     connect(app, config)
     migrations.init_app(app)
+    tracing.init_app(app)
     access.init_app(app)
     security.init_app(app, config)
     navigation.init_app(app)
@@ -46,16 +57,17 @@ def create_app(config: Settings | None = None) -> APIFlask:
     app.register_blueprint(health.blueprint)
     for blueprint in _blueprints():
         app.register_blueprint(blueprint)
+    openapi.init_app(app)
     pages.init_app(app)
     return app
 
 
 def _blueprints() -> list[Blueprint]:
-    """A module in a feature's views/ may have a `blueprint` of pages, an `api`, or both."""
+    """Every one that a module in a feature's views/ defines."""
     found = []
     for feature in FEATURES:
         views = import_module(f"portal.{feature}.views")
         for module in iter_modules(views.__path__, f"{views.__name__}."):
             names = vars(import_module(module.name))
-            found += [names[name] for name in ("blueprint", "api") if name in names]
+            found += [each for each in names.values() if isinstance(each, Blueprint)]
     return found

@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -31,6 +32,14 @@ class Settings(BaseSettings):
     web_processes: int = Field(1, ge=1)
     max_backlog: int = Field(20_000, ge=1)
     environment: str = "production"
+    log: Literal["json", "text"] | None = None
+    metrics_token: str | None = None
+    off_peak: str = "0 2 * * *"
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = None
+    oidc_scope: str = "openid email profile"
+    oidc_groups_claim: str = "groups"
     smtp_url: str | None = None
     mail_from: str = "rota@localhost"
 

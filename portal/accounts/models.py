@@ -34,6 +34,7 @@ class User(Model):
     password_hash: Mapped[str | None]
     # Held by every session cookie, so a new one signs the person out everywhere.
     session_key: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(16))
+    sso_subject: Mapped[str | None] = mapped_column(unique=True)  # if the provider vouches for them
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime]
 
@@ -116,3 +117,16 @@ class Token(Model):
     label: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime]
+
+
+class GroupRule(Model):
+    """What a group at the sign-on provider gives its members."""
+
+    __tablename__ = "group_rules"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    group: Mapped[str]
+    role: Mapped[Role]
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
+
+    team: Mapped[Team | None] = relationship()

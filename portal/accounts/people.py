@@ -85,7 +85,7 @@ def add_first_admin(secret: str, given: FirstAdmin, now: datetime) -> User:
 def change(actor: User, user: User, given: Standing, now: datetime) -> None:
     teams.lock_accounts()
     _stand(actor, user, given, now)
-    _keep_an_admin()
+    keep_an_admin()
     audit.record(actor, "person.changed", user.email, now, _summary(user))
 
 
@@ -95,7 +95,7 @@ def set_active(actor: User, user: User, active: bool, now: datetime) -> None:
     user.active = active
     credentials.sign_out_everywhere(user)
     credentials.void_links(user)
-    _keep_an_admin()
+    keep_an_admin()
     audit.record(actor, f"person.{'reactivated' if active else 'deactivated'}", user.email, now)
 
 
@@ -113,7 +113,8 @@ def reset_link(actor: User | str, user: User, now: datetime) -> str:
 def ask_for_link(email: str, now: datetime) -> None:
     """For "I forgot my password". It gives no sign of whether the account exists."""
     user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
-    if user and mail.works():
+    # A password would outlive their place at the sign-on provider.
+    if user and mail.works() and not user.sso_subject:
         # Earlier links stay good, or a stranger could keep spoiling them.
         link = credentials.new_link(user, now, replace=False)
         _mail_link(user, link, now, by_a_stranger=True)
@@ -139,7 +140,7 @@ def _stand(actor: User | str, user: User, given: Standing, now: datetime) -> Non
             teams.require_trust(team, [user], given.trust)
 
 
-def _keep_an_admin() -> None:
+def keep_an_admin() -> None:
     if not admin_exists():
         raise Invalid("Rota needs one active admin. Make someone else an admin first.", "roles")
 

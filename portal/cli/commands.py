@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from portal.errors import Refusal
+
+if TYPE_CHECKING:
+    from portal.cli.remote import Portal
 
 
 def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, Any], None]:
@@ -264,6 +267,67 @@ def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -
     from portal.cli import simulate
 
     simulate.run(file, advisors, day_first, as_json)
+
+
+@rota.group()
+@click.option("--url", envvar="ROTA_URL", required=True, help="The portal's address (ROTA_URL).")
+@click.option("--token", envvar="ROTA_TOKEN", required=True, help="An API token (ROTA_TOKEN).")
+@click.pass_context
+def jobs(context: click.Context, url: str, token: str) -> None:
+    """Work with the jobs of a portal, from anywhere. JOB is a name, team/name or an id."""
+    from portal.cli.remote import Portal
+
+    context.obj = Portal(url, token)
+
+
+@jobs.command("list")
+@click.option("--team", metavar="NAME")
+@click.option("--json", "as_json", is_flag=True)
+@click.pass_obj
+def list_jobs(portal: "Portal", team: str | None, as_json: bool) -> None:
+    """List them."""
+    portal.list_jobs(team, as_json)
+
+
+@jobs.command("run")
+@click.argument("job")
+@click.option("--wait", is_flag=True, help="Follow its output, and exit as it does.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="May repeat.")
+@click.option("--timeout", type=float, metavar="SECONDS")
+@click.pass_obj
+def run_job(
+    portal: "Portal", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
+) -> None:
+    """Run one now, and print its run's number."""
+    run_id = portal.run(job, env, timeout)
+    click.echo(run_id, err=wait)
+    if wait:
+        sys.exit(portal.follow(run_id))
+
+
+@jobs.command()
+@click.argument("run", type=int)
+@click.pass_obj
+def follow(portal: "Portal", run: int) -> None:
+    """Print a run's output as it is written, and exit as it does."""
+    sys.exit(portal.follow(run))
+
+
+@jobs.command()
+@click.argument("job")
+@click.option("--reason", default="")
+@click.pass_obj
+def pause(portal: "Portal", job: str, reason: str) -> None:
+    """Pause one."""
+    portal.act(job, "pause", {"reason": reason})
+
+
+@jobs.command()
+@click.argument("job")
+@click.pass_obj
+def resume(portal: "Portal", job: str) -> None:
+    """Resume one."""
+    portal.act(job, "resume", {})
 
 
 def main(args: Sequence[str] | None = None) -> None:

@@ -1,6 +1,5 @@
 """What a command needs before it can touch the database."""
 
-import logging
 import signal
 import time
 from collections.abc import Iterator
@@ -38,13 +37,6 @@ def prepare_database(migrate: bool = False) -> None:
     if not (migrate or on_sqlite()):
         raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
     migrations.upgrade()
-
-
-def start_logging(part: str) -> None:
-    logging.basicConfig(
-        format=f"%(asctime)s {part} %(levelname)s %(message)s", level=logging.WARNING
-    )
-    logging.getLogger("portal").setLevel(logging.INFO)
 
 
 class StopSignals:

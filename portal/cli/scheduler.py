@@ -4,6 +4,7 @@ from portal.cli.service import service
 from portal.desk import duties as desk
 from portal.engine import broker
 from portal.engine.heartbeats import Kind
+from portal.insight import duties as insight
 from portal.repair import duties as repair
 from portal.runs import duties as runs
 
@@ -14,4 +15,5 @@ def run() -> None:
         runs.start_scheduling(loops, heartbeat)
         desk.start_scheduling(loops)
         repair.start_scheduling(loops)
+        insight.start_scheduling(loops)
         signals.wait()

@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import OperationalError
 
-from portal.cli.context import StopSignals, application, start_logging
+from portal.cli import logs
+from portal.cli.context import StopSignals, application
 from portal.db import db, settings
-from portal.engine import heartbeats
+from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.engine.loops import Loops
 from portal.errors import Refusal
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 def service(
     kind: Kind, pools: Sequence[str] = (), capacity: int = 0
 ) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
-    start_logging(kind)
+    logs.start(kind)
     signals = StopSignals()
     # A frozen scheduler's locks must be gone before the slots that it was planning are due.
     with application(stall_limit=2 if kind is Kind.SCHEDULER else 5) as app:
@@ -32,9 +33,11 @@ def service(
         heartbeat.beat()
         db.session.remove()
         loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
+        loops.start("timings", lambda: timing.flush(kind))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late
         log.debug("Started as %s", heartbeat.id)
         yield loops, heartbeat, signals
         loops.stop()
+        timing.flush(kind)
         with suppress(OperationalError):
             heartbeat.retire()

@@ -15,8 +15,8 @@ import click
 import platformdirs
 
 from portal.accounts import credentials, people
-from portal.cli import private_redis
-from portal.cli.context import StopSignals, application, start_logging
+from portal.cli import logs, private_redis
+from portal.cli.context import StopSignals, application
 from portal.cli.sockets import listen
 from portal.cli.supervisor import Part
 from portal.db import utcnow
@@ -31,7 +31,7 @@ CTRL_C_GRACE = 5
 
 
 def run(host: str, capacity: int, demo: bool) -> None:
-    start_logging("up")
+    logs.start("up")
     if demo:
         os.environ.setdefault("ROTA_DATA", str(platformdirs.user_data_path("rota-demo")))
     config = load()

@@ -7,9 +7,10 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from sqlalchemy.exc import OperationalError
 
-from portal.cli.context import application, start_logging
+from portal.cli import logs
+from portal.cli.context import application
 from portal.cli.sockets import listen
-from portal.engine import heartbeats
+from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.engine.loops import Loops
 from portal.factory import create_app
@@ -29,7 +30,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "threads": 8,
             "graceful_timeout": 5,
-            "loglevel": "warning",
+            "logconfig_dict": logs.FOR_GUNICORN,
             "control_socket_disable": True,
             # gunicorn believes loopback's forwarded headers. Only ROTA_TRUSTED_PROXIES may say so.
             "forwarded_allow_ips": "",
@@ -45,6 +46,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.heartbeat = Heartbeat(Kind.WEB)
         self.loops = Loops(app)
         self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)
+        self.loops.start("timings", lambda: timing.flush("web"))
         gc.freeze()
         return app
 
@@ -52,11 +54,12 @@ class _Server(BaseApplication):  # type: ignore[misc]
         if self.heartbeat:
             self.loops.stop()
             with self.loops.app.app_context(), suppress(OperationalError):
+                timing.flush("web")
                 self.heartbeat.retire()
 
 
 def run(host: str, fd: int | None) -> None:
-    start_logging("web")
+    logs.start("web")
     config = load()
     fd = listen(host, config.port).detach() if fd is None else fd
     with application():

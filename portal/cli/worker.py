@@ -2,6 +2,7 @@
 
 import logging
 import resource
+import sys
 import time
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from portal.desk import duties as desk
 from portal.engine.heartbeats import Kind
 from portal.fields import parse
 from portal.importers import applying
+from portal.insight import duties as insight
 from portal.outbox import sending
 from portal.repair import duties as repair
 from portal.runs import duties as runs
@@ -24,14 +26,18 @@ log = logging.getLogger(__name__)
 def run(capacity: int, named: Sequence[str]) -> None:
     pools = [parse(NewGrant, {"pool": name}).pool for name in named] or [DEFAULT_POOL]
     _allow_open_files(4 * capacity + 256)
+    sys.setswitchinterval(0.001)  # so that a report being built does not make a run late
     with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
         runner = Runner(heartbeat.id, pools, capacity)
         runner.start(loops)
         runs.start_working(loops)
         desk.start_working(loops)
         sending.start(loops)
-        working.start(loops, runs.TASKS | repair.TASKS | {applying.TASK: applying.work})
+        working.start(
+            loops, runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work}
+        )
         repair.start_working(loops)
+        insight.start_working(loops)
         while not signals.received:
             runner.drain() if heartbeat.told_to_drain else runner.draining.clear()
             time.sleep(0.1)

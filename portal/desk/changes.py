@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from portal.accounts.models import User
-from portal.db import db, lock, transaction
+from portal.db import after_commit, db, lock, transaction
 from portal.desk.models import (
     MOVES,
     Advisor,
@@ -19,7 +19,7 @@ from portal.desk.models import (
     QueryState,
     Voice,
 )
-from portal.engine import broker
+from portal.engine import broker, timing
 from portal.errors import Conflict
 
 QUEUE, TASK = "desk", "desk.dispatch"
@@ -81,6 +81,7 @@ def holder_of(query: Query) -> Assignment | None:
 
 def end(assignment: Assignment, how: AssignmentState, now: datetime) -> None:
     assignment.state, assignment.ended_at = how, now
+    time(assignment.query_number, "assignment", how, now - assignment.offered_at)
     if advisor := db.session.get(Advisor, assignment.advisor_id):
         advisor.free_since = now
     db.session.flush()  # before any new assignment meets the unique index
@@ -92,3 +93,11 @@ def back_in_line(assignment: Assignment, how: AssignmentState, note: str, now: d
     query = assignment.query
     query.prefer_id, query.avoid_id = None, assignment.advisor_id
     move(query, QueryState.WAITING, note, now)
+
+
+def time(number: int, operation: str, stage: str, length: timedelta) -> None:
+    about = {"stage": stage, "work_item": f"query {number}", "correlation": f"query-{number}"}
+    after_commit(
+        (number, operation),
+        lambda: timing.record("desk", operation, length.total_seconds(), **about),
+    )

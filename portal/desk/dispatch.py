@@ -92,6 +92,7 @@ def offer(query: Query, member: Member, roster: Roster) -> Assignment:
     )
     db.session.add(assignment)
     changes.dispatch_at(lapses_at)
+    changes.time(query.number, "wait", "offered", now - query.since)
     return assignment
 
 

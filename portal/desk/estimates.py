@@ -14,6 +14,9 @@ from portal.desk.roster import Roster, moment
 FRESH = timedelta(seconds=30)
 HISTORY = 1000
 
+PROMISED = Query.promised_from.is_not(None) & Query.first_started_at.is_not(None)
+HELD = Query.first_started_at.between(Query.promised_from, Query.promised_to)
+
 queries = table(Query)
 
 _STILL_WAITING = queries.update().where(
@@ -109,11 +112,8 @@ def opening(now: datetime) -> tuple[bool, datetime | None]:
 
 def promises_held(since: datetime) -> tuple[int, int]:
     """Of the queries that were given a range and have started: how many within it, and of all."""
-    within = Query.first_started_at.between(Query.promised_from, Query.promised_to)
-    counts = sa.select(sa.func.count().filter(within), sa.func.count()).where(
-        Query.posted_at >= since,
-        Query.promised_from.is_not(None),
-        Query.first_started_at.is_not(None),
+    counts = sa.select(sa.func.count().filter(HELD), sa.func.count()).where(
+        Query.posted_at >= since, PROMISED
     )
     held, total = db.session.execute(counts).one()
     return held, total

@@ -32,7 +32,13 @@ def _send(
     )
     subject = f"{name}, ticket {query.number}: {subject}"
     return mail.queue(
-        query.email, subject, body, now, about=about(query), by_a_stranger=by_a_stranger
+        query.email,
+        subject,
+        body,
+        now,
+        about=about(query),
+        by_a_stranger=by_a_stranger,
+        correlation=f"query-{query.number}",
     )
 
 

@@ -37,6 +37,10 @@ def record(component: str, operation: str, duration: float | None = None, **more
             _lost[0] += 1
 
 
+def room() -> int:
+    return BUFFER - len(_buffer)
+
+
 def flush(source: str) -> float:
     """One batch. If Redis is away or behind, it stays in the buffer."""
     with _lock:
@@ -57,3 +61,8 @@ def flush(source: str) -> float:
             _buffer.popleft()
         _lost[0] -= lost
         return 0.1 if len(_buffer) >= BATCH else 2
+
+
+def count_lost(count: int) -> None:
+    with _lock:
+        _lost[0] += count

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.db import db, transaction, utcnow
-from portal.engine import breakers
+from portal.engine import breakers, timing
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops
 from portal.outbox import chat, mail, smtp, webhook
@@ -61,7 +62,7 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
             return False
         letter.tries, letter.next_try_at = letter.tries + 1, now + LEASE
     result: dict[str, Any] = {"state": Delivery.SENT, "body": "", "sealed": None, "error": None}
-    server_is_up = True
+    server_is_up, began = True, time.monotonic()
     try:
         _SENDERS[letter.channel](letter)
     except Exception as error:
@@ -70,6 +71,20 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
         )
         server_is_up = isinstance(error, Undeliverable | Deferred)
         result = _after_failure(letter, error, server_is_up, now)
+    about = {
+        "work_item": f"letter {letter.id}",
+        "team_id": letter.team_id,
+        "correlation": letter.correlation,
+    }
+    level = "warning" if result["error"] else "info"
+    timing.record(
+        "outbox",
+        letter.channel,
+        time.monotonic() - began,
+        stage=result.get("state", "deferred"),
+        level=level,
+        **about,
+    )
     with transaction():
         mine = sa.update(Letter).filter_by(id=letter.id)
         db.session.execute(mine.values({"next_try_at": None} | result))

@@ -61,14 +61,14 @@ def remove(
     return len(ids)
 
 
-def _oldest(key: Any) -> Any:
+def oldest(key: Any) -> Any:
     return sa.select(key).order_by(key).limit(5 * BATCH)
 
 
 def _output(edge: datetime) -> int:
-    oldest = sa.select(Chunk.attempt_id).distinct().order_by(Chunk.attempt_id).limit(5 * BATCH)
+    first = sa.select(Chunk.attempt_id).distinct().order_by(Chunk.attempt_id).limit(5 * BATCH)
     ids = db.session.scalars(
-        sa.select(Attempt.id).where(Attempt.id.in_(oldest), Attempt.finished_at < edge).limit(20)
+        sa.select(Attempt.id).where(Attempt.id.in_(first), Attempt.finished_at < edge).limit(20)
     ).all()
     if ids:
         with transaction():
@@ -135,7 +135,7 @@ def clean_up(now: datetime) -> int:
         "versions": _versions,
         "queries": _queries,
         "audit": lambda edge: remove(
-            audit.Entry.id, audit.Entry.at < edge, among=_oldest(audit.Entry.id)
+            audit.Entry.id, audit.Entry.at < edge, among=oldest(audit.Entry.id)
         ),
     }
     kept, month_ago = limits(), now - timedelta(30)

@@ -28,7 +28,7 @@ class Report(Input):
     message: Annotated[Line, Field(max_length=1000)] = ""
 
 
-def _attempt_for(key: str) -> Attempt:
+def attempt_for(key: str) -> Attempt:
     signed = re.fullmatch(r"([0-9]{1,18})\.[0-9a-f]{32}", key)
     if signed and hmac.compare_digest(key, progress_key(int(signed[1]))):
         attempt = db.session.get(Attempt, int(signed[1]))
@@ -41,7 +41,7 @@ def _attempt_for(key: str) -> Attempt:
 
 @transaction()
 def report(key: str, given: Report, now: datetime) -> Run:
-    attempt, state = _attempt_for(key), State(given.state)
+    attempt, state = attempt_for(key), State(given.state)
     lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
     db.session.expire_all()
     run = db.session.get_one(Run, attempt.run_id)

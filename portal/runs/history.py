@@ -4,13 +4,16 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import aliased
 
 from portal.accounts import access
 from portal.accounts.models import User
-from portal.db import db, get
+from portal.db import db, get, on_sqlite
 from portal.errors import NotFound
+from portal.jobs.models import Job
 from portal.runs.models import Attempt, Run, State
 
 STRIP = 10
@@ -31,14 +34,27 @@ def attempt_of(run: Run, number: int | None) -> Attempt | None:
     return run.tries[number - 1]
 
 
-def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[Run]]:
-    """Each job's last few runs, oldest first, in one statement that reads only those."""
-    found: dict[uuid.UUID, list[Run]] = defaultdict(list)
-    recent = sa.select(Run.id).where(Run.due_at <= now, Run.state != State.SCHEDULED)
-    recent = recent.order_by(Run.due_at.desc(), Run.id.desc()).limit(STRIP)
-    ids = [sa.select(recent.where(Run.job_id == job_id).subquery()) for job_id in job_ids]
-    if ids:
-        query = sa.select(Run).where(Run.id.in_(sa.union_all(*ids))).order_by(Run.due_at, Run.id)
-        for run in db.session.scalars(query):
-            found[run.job_id].append(run)
+def latest(job_ids: Sequence[uuid.UUID], count: int, *where: Any) -> sa.ColumnElement[bool]:
+    """Picks each job's last few runs, reading only those."""
+    recent = sa.select(Run.id).where(Run.job_id == Job.id, *where).correlate(Job)
+    recent = recent.order_by(Run.due_at.desc(), Run.id.desc()).limit(count)
+    if on_sqlite():  # which has no LATERAL, but makes the same plan of this
+        run = aliased(Run)
+        return Run.id.in_(
+            sa.select(run.id).join_from(Job, run, run.id.in_(recent)).where(Job.id.in_(job_ids))
+        )
+    each = recent.lateral()
+    return Run.id.in_(
+        sa.select(each.c.id).join_from(Job, each, sa.true()).where(Job.id.in_(job_ids))
+    )
+
+
+def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[Any]]:
+    """The ids and states of each job's last few runs, oldest first."""
+    found = defaultdict(list)
+    recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != State.SCHEDULED)
+    for run in db.session.execute(
+        sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
+    ):
+        found[run.job_id].append(run)
     return found

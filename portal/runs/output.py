@@ -44,8 +44,18 @@ def _of(attempt_id: int) -> sa.Select[int, bytes]:
     return sa.select(Chunk.start, Chunk.data).filter_by(attempt_id=attempt_id)
 
 
+def since(attempt_id: int, start: int) -> tuple[bytes, int]:
+    """All from that place on, and the place at which it ends."""
+    rows = db.session.execute(
+        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+    ).all()
+    return b"".join(_joined(rows, start)), max(
+        [start, *(row.start + len(row.data) for row in rows)]
+    )
+
+
 def whole(attempt_id: int) -> bytes:
-    return b"".join(_joined(db.session.execute(_of(attempt_id).order_by(Chunk.start)), 0))
+    return since(attempt_id, 0)[0]
 
 
 def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:

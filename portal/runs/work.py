@@ -20,7 +20,9 @@ class Work:
     run_id: int
     job_id: uuid.UUID
     number: int
+    team_id: int
     due_at: datetime
+    ready_at: datetime
     spec: JobSpec
     env: dict[str, str]
     timeout: float | None
@@ -53,7 +55,9 @@ def prepare(run: Any, spec: JobSpec) -> Work:
         run_id=run.id,
         job_id=run.job_id,
         number=run.attempts + 1,
+        team_id=run.team_id,
         due_at=run.due_at,
+        ready_at=run.ready_at,
         spec=spec,
         env={},
         timeout=run.timeout or spec.timeout,

@@ -61,7 +61,7 @@ def start_session(user: User) -> None:
 
 
 def in_api() -> bool:
-    return request.path.startswith(f"{API_PREFIX}/")
+    return request.path.startswith(f"{API_PREFIX}/") or request.path == "/metrics"
 
 
 def visitor() -> User | None:

@@ -9,7 +9,7 @@ from flask import Request
 from pydantic import BaseModel, ConfigDict, create_model
 
 from portal.errors import Invalid
-from portal.web.access import API_PREFIX
+from portal.web.access import API_PREFIX, View
 
 
 class Output(BaseModel):
@@ -28,6 +28,11 @@ class JsonRequest(Request):
 
 
 class Api(APIBlueprint):
+    def file(self, *kinds: str) -> Callable[[View], View]:
+        """Documents a call that answers with something other than JSON."""
+        content: Any = {kind: {"schema": {"type": "string"}} for kind in kinds}
+        return self.doc(responses={200: {"description": "The file", "content": content}})
+
     if TYPE_CHECKING:
         # APIFlask's types overlook that `output` turns a row into a response.
         def output(self, *args: Any, **kwargs: Any) -> Callable[[Any], Callable[..., Any]]: ...  # type: ignore[override]
@@ -41,3 +46,9 @@ def api_blueprint(name: str) -> Api:
 def list_of(item: type[BaseModel]) -> type[BaseModel]:
     items = list[item]  # type: ignore[valid-type]
     return create_model(f"{item.__name__}List", items=(items, ...), next=(str | None, None))
+
+
+def may_be_a_task(view: View) -> View:
+    """Documents a call that answers 202 when there is much to do."""
+    view.__dict__["may_be_a_task"] = True
+    return view

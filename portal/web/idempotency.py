@@ -70,6 +70,7 @@ def idempotent(view: View) -> View:
         caller = user.id if user else (request.remote_addr, asked)
         return _once(_hash(caller, given), asked, lambda: view(**kwargs))
 
+    wrapper.__dict__["idempotent"] = True
     return cast(View, wrapper)
 
 

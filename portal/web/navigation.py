@@ -37,9 +37,17 @@ SECTIONS = {
         Entry("Walk-in", "walk_in.post"),
         Entry("Settings", "desk_settings.show"),
     ],
+    "Insight": [
+        Entry("Job figures", "job_figures.show"),
+        Entry("Forecast", "forecast.show"),
+        Entry("Desk figures", "desk_figures.show"),
+        Entry("Timings", "timing_figures.show", ("trail",)),
+        Entry("Reports", "reports.index"),
+    ],
     "Admin": [
         Entry("People", "people.index"),
         Entry("Teams", "teams.index"),
+        Entry("Sign-on", "sso_groups.index"),
         Entry("Mail", "mail.show"),
         Entry("System", "system.show"),
     ],

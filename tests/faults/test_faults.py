@@ -132,7 +132,7 @@ def test_redis_is_flushed_and_then_down(cluster):
     until(
         lambda: (
             cluster.redis.client.zcard("rq:scheduler:scheduled_jobs")
-            and cluster.redis.client.scard("rq:workers")
+            and cluster.redis.client.info()["blocked_clients"]
         )
     )
     assert load.finish().faults_found() == []
@@ -215,7 +215,9 @@ def test_the_clock_steps_back_and_then_far_forward_across_slots(cluster):
     clock.write_text("-4")
     load.goes_on(3)
     clock.write_text("7200")
-    until(lambda: any(due > utcnow() + timedelta(seconds=7200) for _, due, _ in load.ran()), 60)
+    until(
+        lambda: sum(due > utcnow() + timedelta(seconds=7100) for _, due, _ in load.ran()) > 200, 60
+    )
     assert (
         load.finish(lambda: utcnow() + timedelta(seconds=7200)).faults_found(early_matters=False)
         == []

@@ -12,13 +12,16 @@ ROLES = ("admin", "developer", "manager", "advisor")
 ANYONE = {None, *ROLES}
 # The first pattern that matches a route's path, less /api/v1, says who may use it.
 RULES = [
-    (r"/($|healthz|readyz|static/|openapi|docs|sign-|forgot|setup/|welcome/|sso/)", ANYONE),
-    (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
-    (r"/(account|notices|reports|tasks)", set(ROLES)),
-    (r"/(people|teams|mail|system|metrics|maintenance|timings|trail|thresholds)", {"admin"}),
-    (r"/(audit|calendars|alerts)", {"admin", "developer", "manager"}),
     (
-        r"/(jobs|runs|secrets|approvals|dead-letters|globals|import|placeholders|events|insight/(jobs|forecast))",
+        r"/($|healthz|readyz|static/|openapi|docs|sign-(in|out)|api-docs|forgot|setup/|welcome/|sso/)",
+        ANYONE,
+    ),
+    (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
+    (r"/(account|tasks)", set(ROLES)),
+    (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
+    (r"/(audit|calendars|alerts|reports)", {"admin", "developer", "manager"}),
+    (
+        r"/(jobs|runs|secrets|approvals|dead-letters|globals|import|events|trail|insight/(jobs|forecast|timings))",
         {"admin", "developer"},
     ),
     (r"/(work|me/|assignments)", {"advisor"}),
@@ -72,7 +75,7 @@ def test_another_teams_things_are_closed(app, admin):
                 else client.get(path)
             )
         assert sample.PRIVATE not in response.text, (method, rule)
-        theirs = re.search("job_id|run_id|approval_id|letter_id|rule_id|<team>", rule)
+        theirs = re.search("job_id|run_id|approval_id|letter_id|rule_id|report_id|<team>", rule)
         if theirs and not open_to_all.match(f"{method} {rule}"):
             assert response.status_code == 403, (method, rule, response.text)
 

@@ -76,6 +76,7 @@ def list_entries(asked: AuditQuery) -> dict[str, Any]:
 @api.get("/audit.csv")
 @readers
 @api.input(audit.Filter, location="query", arg_name="asked")
+@api.file("text/csv")
 def export_entries(asked: audit.Filter) -> Response:
     return _export(audit.search(actor(), asked))
 

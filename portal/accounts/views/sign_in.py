@@ -55,7 +55,7 @@ def home() -> Response:
     user = visitor()
     if user is None:
         return go("tickets.ask")
-    return go(next(page for role, page in _LANDINGS.items() if role in user.roles))
+    return go(next((page for role, page in _LANDINGS.items() if role in user.roles), "tickets.ask"))
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
@@ -69,7 +69,7 @@ def form() -> Response:
     if form.posted:
         with form.attempt():
             given = form.parse(SignIn)
-            return _enter(credentials.sign_in(given.email, given.password))
+            return enter(credentials.sign_in(given.email, given.password))
     return form.page("accounts/sign_in.html")
 
 
@@ -100,7 +100,7 @@ def setup(secret: str) -> Response:
     form = Form({"team": people.FIRST_TEAM})
     if form.posted:
         with form.attempt():
-            return _enter(people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow()))
+            return enter(people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow()))
     return form.page("accounts/setup.html")
 
 
@@ -112,13 +112,13 @@ def welcome(secret: str) -> Response:
     if form.posted:
         with form.attempt():
             given = form.parse(credentials.Welcome)
-            return _enter(credentials.accept_link(secret, given, utcnow()))
+            return enter(credentials.accept_link(secret, given, utcnow()))
     return form.page("accounts/welcome.html", person=user)
 
 
-def _enter(user: User) -> Response:
+def enter(user: User, wanted: str = "") -> Response:
     session.permanent = True
     start_session(user)
-    wanted = request.args.get("next", "")
+    wanted = wanted or request.args.get("next", "")
     on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", wanted)
     return make_response(redirect(wanted, 303)) if on_this_site else go("sign_in.home")

@@ -71,6 +71,7 @@ def coverage() -> Response:
 @blueprint.get("/arrivals.csv")
 @api.get("/desk/arrivals.csv")
 @managers
+@api.file("text/csv")
 def export() -> Response:
     rows = (
         (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)

@@ -75,6 +75,7 @@ def show(number: int) -> Response:
 @blueprint.get("/<int:number>/files/<int:message_id>")
 @api.get("/desk/queries/<int:number>/files/<int:message_id>")
 @desk_staff
+@api.file("application/octet-stream")
 def file(number: int, message_id: int) -> Response:
     return download(*tickets.file_of(work.readable(actor(), number), message_id))
 

@@ -153,6 +153,7 @@ def add_file(key: str) -> Receipt:
 
 @api.get("/queries/<key>/files/<int:message_id>")
 @public
+@api.file("application/octet-stream")
 def read_file(key: str, message_id: int) -> Response:
     return download(*tickets.file_of(tickets.by_key(key), message_id))
 

@@ -24,7 +24,7 @@ from portal.runs import operating
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
-from portal.web.api import Output, api_blueprint
+from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent, once_per_form
 from portal.web.pages import go
@@ -164,6 +164,7 @@ def act(task_id: int, verb: str) -> Response:
 @idempotent
 @api.input(ImportRequest, arg_name="body")
 @api.output(Previewed)
+@may_be_a_task
 def import_file(body: ImportRequest) -> Previewed | Response:
     if not body.dry_run:
         return accepted(applying.start(actor(), body, utcnow()))
@@ -190,6 +191,7 @@ def read_import(task_id: int) -> Imported:
 @developers
 @api.input(Reason, arg_name="body")
 @api.output(Reason)
+@may_be_a_task
 def act_on_import(task_id: int, verb: str, body: Reason) -> Reason | Response:
     longer = _act(_import(task_id), verb, body)
     return accepted(longer) if longer else body

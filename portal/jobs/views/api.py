@@ -19,7 +19,7 @@ from portal.jobs.spec import JobName, JobSpec
 from portal.tasks.views.tasks import accepted
 from portal.timetable.schedule import Schedule
 from portal.web.access import actor, developers
-from portal.web.api import Output, api_blueprint, list_of
+from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
 
@@ -235,6 +235,7 @@ def resume_job(job_id: uuid.UUID) -> AnyJob:
 @developers
 @api.input(PauseSeveral, arg_name="body")
 @api.output(Several)
+@may_be_a_task
 def pause_jobs(body: PauseSeveral) -> Several | Response:
     task = bulk.start(
         actor(), body.ids, "pause", body.model_dump(mode="json", exclude={"ids"}), utcnow()
@@ -246,6 +247,7 @@ def pause_jobs(body: PauseSeveral) -> Several | Response:
 @developers
 @api.input(Several, arg_name="body")
 @api.output(Several)
+@may_be_a_task
 def resume_jobs(body: Several) -> Several | Response:
     task = bulk.start(actor(), body.ids, "resume", {}, utcnow())
     return accepted(task) if task else body

@@ -183,6 +183,42 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_teams_name")),
     )
     op.create_table(
+        "timing_losses",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_timing_losses")),
+    )
+    op.create_table(
+        "timings",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("environment", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("component", sa.Text(), nullable=False),
+        sa.Column("operation", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=True),
+        sa.Column("duration", sa.Double(), nullable=True),
+        sa.Column("work_item", sa.Text(), nullable=True),
+        sa.Column("level", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("trace", sa.Text(), nullable=True),
+        sa.Column("correlation", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_timings")),
+    )
+    with op.batch_alter_table("timings", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_timings_at"), ["at"], unique=False)
+        batch_op.create_index(
+            "ix_timings_trail",
+            ["correlation"],
+            unique=False,
+            sqlite_where=sa.text("correlation IS NOT NULL"),
+            postgresql_where=sa.text("correlation IS NOT NULL"),
+        )
+
+    op.create_table(
         "topics",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -198,10 +234,12 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("password_hash", sa.Text(), nullable=True),
         sa.Column("session_key", sa.Text(), nullable=False),
+        sa.Column("sso_subject", sa.Text(), nullable=True),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("email", name=op.f("uq_users_email")),
+        sa.UniqueConstraint("sso_subject", name=op.f("uq_users_sso_subject")),
     )
     op.create_table(
         "advisors",
@@ -254,6 +292,27 @@ def upgrade() -> None:
         sa.Column("account", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_grants_team_id")),
         sa.PrimaryKeyConstraint("team_id", "pool", name=op.f("pk_grants")),
+    )
+    op.create_table(
+        "group_rules",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("group", sa.Text(), nullable=False),
+        sa.Column(
+            "role",
+            sa.Enum(
+                "admin",
+                "developer",
+                "manager",
+                "advisor",
+                name="role",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("team_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_group_rules_team_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_group_rules")),
     )
     op.create_table(
         "jobs",
@@ -452,6 +511,21 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_secrets_team_id")),
         sa.PrimaryKeyConstraint("team_id", "name", name=op.f("pk_secrets")),
     )
+    op.create_table(
+        "standing_reports",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("owner_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("asked", sa.JSON(), nullable=False),
+        sa.Column("covered_to", sa.DateTime(), nullable=False),
+        sa.Column("next_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["users.id"], name=op.f("fk_standing_reports_owner_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_standing_reports")),
+    )
+    with op.batch_alter_table("standing_reports", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_standing_reports_next_at"), ["next_at"], unique=False)
+
     op.create_table(
         "tasks",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -856,6 +930,25 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "reports",
+        sa.Column(
+            "id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            autoincrement=False,
+            nullable=False,
+        ),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("format", sa.Text(), nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.Column("teams", sa.JSON(), nullable=True),
+        sa.Column("of_the_desk", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["id"], ["tasks.id"], name=op.f("fk_reports_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reports")),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("job_id", sa.Uuid(), nullable=False),
@@ -1090,6 +1183,21 @@ def upgrade() -> None:
             unique=False,
         )
 
+    op.create_table(
+        "report_parts",
+        sa.Column(
+            "report_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["report_id"],
+            ["reports.id"],
+            name=op.f("fk_report_parts_report_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("report_id", "number", name=op.f("pk_report_parts")),
+    )
     op.create_table(
         "run_events",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -15,7 +15,7 @@ from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.words import plural
 from portal.web.access import actor, developers
-from portal.web.api import Output, api_blueprint, list_of
+from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import go, page
@@ -131,6 +131,7 @@ def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
 @developers
 @api.input(Cause, arg_name="body")
 @api.output(Settled)
+@may_be_a_task
 def settle_dead_letters(verb: Verb, body: Cause) -> Settled | Response:
     done = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
     return accepted(done) if isinstance(done, Task) else Settled(ids=list(done))

@@ -1,15 +1,19 @@
 """What commands and HTTP calls have in common while a worker holds them."""
 
+import logging
 import time
 from collections.abc import Callable
 from datetime import datetime
 
 from portal.db import utcnow
+from portal.engine import timing
 from portal.runs.execution.spool import Spool
 from portal.runs.finishing import Outcome
 from portal.runs.models import State
 from portal.runs.work import Work
 from portal.timetable import words
+
+log = logging.getLogger(__name__)
 
 
 class Payload:
@@ -20,7 +24,7 @@ class Payload:
         self.stopped: tuple[State, str] | None = None
         self.host_is_up: bool | None = None  # what a call found, for its host's breaker
         self._deadline = time.monotonic() + work.timeout if work.timeout else None
-        self._on_end = on_end
+        self._on_end, self._began = on_end, utcnow()
 
     def stop(self, state: State, reason: str) -> None:
         """Ask it to end. The first reason given is the one recorded."""
@@ -46,3 +50,46 @@ class Payload:
         host = None if self.host_is_up is None else (self.work.host or "", self.host_is_up)
         self.outcome = Outcome(self.work.attempt_id, state, at or utcnow(), reason, exit_code, host)
         self._on_end()
+
+    def close(self) -> None:
+        """Once the database has its end."""
+        self.spool.close()
+        work, outcome = self.work, self.outcome
+        if outcome is None or outcome.state is State.RUNNING:
+            return
+        about = {
+            "work_item": f"run {work.run_id}",
+            "team_id": work.team_id,
+            "correlation": work.correlation,
+        }
+        waited, ran = (
+            max(0, each.total_seconds())
+            for each in (self._began - work.ready_at, outcome.at - self._began)
+        )
+        timing.record(
+            "runs",
+            "start",
+            waited,
+            at=self._began.timestamp(),
+            stage=f"attempt {work.number}",
+            **about,
+        )
+        failure = (
+            {} if outcome.state is State.SUCCEEDED else {"level": "error", "error": outcome.reason}
+        )
+        timing.record(
+            "runs",
+            "call" if work.spec.http else "command",
+            ran,
+            stage=outcome.state,
+            **about,
+            **failure,
+        )
+        if failure:
+            log.info(
+                "Run %s, attempt %s: %s",
+                work.run_id,
+                work.number,
+                outcome.state,
+                extra={"correlation_id": work.correlation},
+            )

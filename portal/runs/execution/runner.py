@@ -159,7 +159,7 @@ class Runner:
             payload.spool.saved = position
         with self._change:
             for outcome in done:
-                self.held.pop(outcome.attempt_id).spool.close()
+                self.held.pop(outcome.attempt_id).close()
                 self._turns.stop_resting()
             self._change.notify()
         return 0

@@ -18,7 +18,7 @@ from portal.runs.waiting import Reasons
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers, public
-from portal.web.api import Output, api_blueprint, list_of
+from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
 
@@ -60,8 +60,9 @@ class RunQuery(Paging):
     state: State | None = None
 
 
-class WhichAttempt(BaseModel):
+class LogQuery(BaseModel):
     attempt: int | None = None
+    start: int | None = Field(None, ge=0, le=2**62)
 
 
 class BackfillRequest(backfills.Backfill):
@@ -126,6 +127,7 @@ def run_job(job_id: uuid.UUID, body: by_hand.AdHoc) -> RunInfo:
 @idempotent
 @api.input(BackfillRequest, arg_name="body")
 @api.output(BackfillResult)
+@may_be_a_task
 def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | Response:
     job, now = own_job(actor(), job_id), utcnow()
     found, given = (
@@ -194,11 +196,15 @@ def changes_since_success(run_id: int) -> answers.SinceSuccess | ChangesSinceSuc
 
 @api.get("/runs/<int:run_id>/log")
 @developers
-@api.input(WhichAttempt, location="query", arg_name="asked")
-def read_log(run_id: int, asked: WhichAttempt) -> Response:
+@api.input(LogQuery, location="query", arg_name="asked")
+@api.file("text/plain")
+def read_log(run_id: int, asked: LogQuery) -> Response:
+    """To follow it, send the header Rota-Log-End's value back as `start`."""
     attempt = history.attempt_of(own_run(actor(), run_id), asked.attempt)
-    data = output.whole(attempt.id) if attempt else b""
-    return Response(data.decode(errors="replace"), mimetype="text/plain")
+    data, end = output.since(attempt.id, asked.start or 0) if attempt else (b"", 0)
+    # A piece may end in the middle of a character, so whoever follows gets the bytes as they are.
+    body = data.decode(errors="replace") if asked.start is None else data
+    return Response(body, mimetype="text/plain", headers={"Rota-Log-End": str(end)})
 
 
 @api.post("/runs/<int:run_id>/cancel")

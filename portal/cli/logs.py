@@ -1,0 +1,79 @@
+"""Logs: JSON lines for a collector, or plain ones on a terminal. Neither holds a private link."""
+
+import logging
+import re
+import sys
+from typing import Any
+
+import structlog
+
+from portal.engine import timing
+from portal.settings import load
+
+# gunicorn's own lines go through the same handler as all the rest.
+FOR_GUNICORN = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "root": {},
+    "handlers": {},
+    "loggers": {
+        "gunicorn.error": {"level": "WARNING", "handlers": [], "propagate": True},
+        "gunicorn.access": {"level": "WARNING", "handlers": [], "propagate": False},
+    },
+}
+
+_PRIVATE = re.compile(
+    r"(/(?:ticket|queries|welcome|setup|callbacks)/|\brota_|[?&]code=)[\w.-]{20,}|(://[^/\s:@]*:)[^/\s@]+(?=@)"
+)
+
+
+def scrubbed(text: str) -> str:
+    return _PRIVATE.sub(r"\1\2…", text)
+
+
+def _plain(_logger: Any, _method: str, line: Any) -> str:
+    # A name with a line break in it must not pass for a line of the log.
+    said = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
+    text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {said}"
+    return f"{text}\n{line['exception']}" if "exception" in line else text
+
+
+def start(source: str) -> None:
+    as_json = (load().log or ("text" if sys.stderr.isatty() else "json")) == "json"
+
+    def context(_logger: Any, _method: str, line: Any) -> Any:
+        line.setdefault("correlation_id", timing.correlation.get())
+        return {
+            name: scrubbed(value) if isinstance(value, str) else value
+            for name, value in line.items()
+        } | {"source": source}
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                structlog.processors.TimeStamper(fmt="iso"),
+                structlog.stdlib.add_log_level,
+                structlog.stdlib.add_logger_name,
+                structlog.stdlib.ExtraAdder(),
+                structlog.processors.format_exc_info,
+                context,
+            ],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                *(
+                    [
+                        structlog.processors.EventRenamer("message"),
+                        structlog.processors.JSONRenderer(),
+                    ]
+                    if as_json
+                    else [_plain]
+                ),
+            ],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("portal").setLevel(logging.INFO)
+    # A line for each request would bury what `rota up` has to say.
+    logging.getLogger("portal.web.tracing").setLevel(logging.INFO if as_json else logging.WARNING)

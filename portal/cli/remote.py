@@ -1,0 +1,125 @@
+"""`rota jobs ...`: a client of a portal's API."""
+
+import json
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+import requests
+from urllib3 import Retry
+
+from portal.errors import NotFound, Refusal
+
+# Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
+_PATIENCE = Retry(
+    total=6,
+    backoff_factor=0.5,
+    status_forcelist=[502, 503],
+    allowed_methods=None,
+    raise_on_status=False,
+)
+
+
+class Portal:
+    def __init__(self, url: str, token: str) -> None:
+        self._url, self._session = url.rstrip("/"), requests.Session()
+        self._token = f"Bearer {token.strip()}"
+        self._session.mount(self._url, requests.adapters.HTTPAdapter(max_retries=_PATIENCE))
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = (
+            self._token
+        )  # as `auth`, so that .netrc cannot replace it
+        return request
+
+    def _call(self, method: str, path: str, **options: Any) -> requests.Response:
+        headers = {"Idempotency-Key": uuid.uuid4().hex} if method == "POST" else {}
+        try:
+            answer = self._session.request(
+                method,
+                f"{self._url}/api/v1{path}",
+                headers=headers,
+                auth=self._sign,
+                timeout=30,
+                allow_redirects=False,
+                **options,
+            )
+        except requests.RequestException as error:
+            raise Refusal(
+                f"Cannot reach a portal at {self._url} ({type(error).__name__})."
+            ) from None
+        if answer.status_code < 300 and "X-Correlation-Id" in answer.headers:
+            return answer
+        with suppress(ValueError, KeyError, TypeError):
+            raise Refusal(answer.json()["message"])
+        raise Refusal(
+            f"{self._url} answered {answer.status_code}, and not as Rota would. Check the address."
+        )
+
+    def _jobs(self, **filters: str | None) -> Iterator[dict[str, Any]]:
+        page = self._call("GET", "/jobs", params=filters | {"limit": "500"}).json()
+        yield from page["items"]
+        while page["next"]:
+            page = self._call("GET", page["next"].partition("/api/v1")[2]).json()
+            yield from page["items"]
+
+    def _id_of(self, job: str) -> str:
+        with suppress(ValueError):
+            return str(uuid.UUID(job))
+        team, _, name = job.rpartition("/")
+        found = [
+            each
+            for each in self._jobs(q=name, team=team or None)
+            if each["name"].casefold() == name.casefold()
+        ]
+        if len(found) > 1:
+            raise Refusal("Say which: " + ", ".join(f"{each['team']}/{name}" for each in found))
+        if not found:
+            raise NotFound(f"There is no job {job!r}.")
+        return str(found[0]["id"])
+
+    def list_jobs(self, team: str | None, as_json: bool) -> None:
+        jobs = sorted(self._jobs(team=team), key=lambda job: (job["team"], job["name"]))
+        if as_json:
+            click.echo(json.dumps(jobs))
+            return
+        names = [f"{job['team']}/{job['name']}" for job in jobs]
+        width = max(map(len, names), default=0)
+        for name, job in zip(names, jobs, strict=True):
+            click.echo(f"{name:{width}}  {job['state']:16}  {next(iter(job['next_runs']), '-')}")
+
+    def act(self, job: str, verb: str, body: dict[str, Any]) -> None:
+        found = self._call("POST", f"/jobs/{self._id_of(job)}/{verb}", json=body).json()
+        click.echo(f"{found['team']}/{found['name']} is {found['state']}.")
+
+    def run(self, job: str, env: Sequence[str], timeout: float | None) -> int:
+        if odd := next((each for each in env if "=" not in each), None):
+            raise Refusal(f"--env takes NAME=VALUE, not {odd!r}.")
+        body = {"env": dict(each.split("=", 1) for each in env), "timeout": timeout}
+        return int(self._call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
+
+    def follow(self, run_id: int) -> int:
+        """Returns 0 if the run succeeds, or else its exit code, or else 1."""
+        attempt, start, said = 1, "0", None
+        while True:
+            # The state first: if that says it is over, the output read next is all of it.
+            run = self._call("GET", f"/runs/{run_id}").json()
+            if attempt <= run["attempts"]:
+                piece = self._call(
+                    "GET", f"/runs/{run_id}/log", params={"attempt": attempt, "start": start}
+                )
+                sys.stdout.buffer.write(piece.content)
+                sys.stdout.buffer.flush()
+                start = piece.headers["Rota-Log-End"]
+            if attempt < run["attempts"]:
+                attempt, start = attempt + 1, "0"
+                continue
+            if run["reason"] not in (None, said) and "to reach it" not in run["reason"]:
+                click.echo(f"rota: {run['state']}: {(said := run['reason'])}", err=True)
+            if run["finished_at"]:
+                return 0 if run["state"] == "succeeded" else run["exit_code"] or 1
+            time.sleep(0.3)

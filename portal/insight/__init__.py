@@ -1,0 +1,1 @@
+"""Seeing what Rota and its jobs do: timing events, dashboards, predictions, reports, metrics."""

@@ -1,0 +1,174 @@
+"""The desk dashboard."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from portal.accounts.models import User
+from portal.db import db
+from portal.desk import estimates, settings
+from portal.desk.models import Assignment, AssignmentState, Query
+from portal.insight.figures import (
+    ALL,
+    NONE,
+    PERCENTILES,
+    Cell,
+    Figure,
+    Scope,
+    counts,
+    over_time,
+    per_cent,
+    percentiles,
+    seconds,
+)
+from portal.timetable.windows import WEEKDAYS
+
+Rows = list[list[Cell]]
+
+
+def _posted(scope: Scope) -> list[Any]:
+    return [Query.posted_at >= scope.since, Query.posted_at < scope.until]
+
+
+def _worked(scope: Scope) -> list[Any]:
+    return [
+        Assignment.query_number == Query.number,
+        *_posted(scope),
+        Assignment.started_at.is_not(None),
+        Assignment.ended_at.is_not(None),
+    ]
+
+
+def _wait() -> Any:
+    asked_later = (Query.not_before > Query.posted_at) & (
+        Query.not_before <= Query.first_started_at
+    )
+    return (
+        seconds(Query.first_started_at)
+        - seconds(sa.case((asked_later, Query.not_before), else_=Query.posted_at))
+    ) / 60
+
+
+def _length() -> Any:
+    return (seconds(Assignment.ended_at) - seconds(Assignment.started_at)) / 60
+
+
+def _held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+    found = counts(group, [*_posted(scope), estimates.PROMISED], estimates.HELD)
+    return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
+
+
+def _summary(scope: Scope) -> Rows:
+    arrivals, rating = db.session.execute(
+        sa.select(sa.func.count(), sa.func.avg(Query.rating)).where(*_posted(scope))
+    ).one()
+    waits, lengths = (
+        percentiles(ALL, _wait(), *_posted(scope)),
+        percentiles(ALL, _length(), *_worked(scope)),
+    )
+    held = _held(scope, ALL).get(0, NONE)[2]
+    return [
+        [
+            "All",
+            arrivals,
+            *waits.get(0, NONE)[:2],
+            *lengths.get(0, NONE)[:2],
+            rating and round(float(rating), 2),
+            held,
+        ]
+    ]
+
+
+def _arrivals(scope: Scope, labels: list[str], place: Callable[[datetime], int]) -> Rows:
+    # By quarter hours, the finest by which any zone differs from UTC.
+    quarter = sa.cast(sa.func.round(seconds(Query.posted_at) / 900 - 0.4999995), sa.Integer)
+    zone, found = ZoneInfo(settings.current().timezone), Counter[int]()
+    for index, [count] in counts(quarter, _posted(scope)).items():
+        found[place(datetime.fromtimestamp(index * 900, zone))] += count
+    return [[label, found[index]] for index, label in enumerate(labels)]
+
+
+def _advisors(scope: Scope) -> Rows:
+    resolved = sa.func.count().filter(Assignment.state == AssignmentState.RESOLVED)
+    rating = sa.func.avg(Query.rating).filter(Assignment.state == AssignmentState.RESOLVED)
+    found = sa.select(User.name, resolved, sa.func.sum(_length()), rating).where(
+        *_worked(scope), User.id == Assignment.advisor_id
+    )
+    return [
+        [name, count, round(minutes / 60, 1), mean and round(float(mean), 2)]
+        for name, count, minutes, mean in db.session.execute(
+            found.group_by(User.id, User.name).order_by(User.name)
+        )
+    ]
+
+
+def _ratings(scope: Scope) -> Rows:
+    found = counts(Query.rating, _posted(scope))
+    return [[f"{score} of 5", found.get(score, [0])[0]] for score in range(1, 6)]
+
+
+FIGURES = {
+    "summary": Figure(
+        "In all",
+        [
+            "Of",
+            "Arrivals",
+            "Wait: median, min",
+            "Wait: 90th percentile, min",
+            "Length: median, min",
+            "Length: 90th percentile, min",
+            "Mean rating",
+            "Ranges that held, %",
+        ],
+        _summary,
+    ),
+    "hours": Figure(
+        "Arrivals by hour",
+        ["Hour", "Arrivals"],
+        lambda s: _arrivals(s, [f"{hour:02}:00" for hour in range(24)], lambda at: at.hour),
+        "bar",
+        [1],
+        "In the desk's time zone.",
+    ),
+    "weekdays": Figure(
+        "Arrivals by weekday",
+        ["Day", "Arrivals"],
+        lambda s: _arrivals(s, [day.title() for day in WEEKDAYS], datetime.weekday),
+        "bar",
+        [1],
+    ),
+    "waits": Figure(
+        "Waits, in minutes",
+        ["From", *PERCENTILES],
+        lambda s: over_time(s, percentiles(s.step_of(Query.posted_at), _wait(), *_posted(s))),
+        "line",
+        [1, 2],
+    ),
+    "lengths": Figure(
+        "Lengths, in minutes",
+        ["From", *PERCENTILES],
+        lambda s: over_time(s, percentiles(s.step_of(Query.posted_at), _length(), *_worked(s))),
+        "line",
+        [1, 2],
+    ),
+    "advisors": Figure(
+        "Load for each advisor",
+        ["Advisor", "Resolved", "Hours", "Mean rating"],
+        _advisors,
+        "ranking",
+        [2],
+    ),
+    "ratings": Figure("Ratings", ["Rating", "Queries"], _ratings, "bar", [1]),
+    "promises": Figure(
+        "How often the promised range held",
+        ["From", "Promised", "Held", "Held, %"],
+        lambda s: over_time(s, _held(s, s.step_of(Query.posted_at))),
+        "line",
+        [3],
+        "Ranges are meant to hold 8 times in 10.",
+    ),
+}

@@ -1,0 +1,22 @@
+"""What this package does in the background."""
+
+from portal.db import utcnow
+from portal.engine import timing
+from portal.engine.consumer import consume
+from portal.engine.loops import Loops
+from portal.insight import dashboards, report_files, reports, timings
+
+TASKS = {reports.TASK: report_files.build}
+
+
+def start_working(loops: Loops) -> None:
+    loops.start(
+        "timing queue",
+        lambda: consume([timing.QUEUE], {timing.TASK: timings.store}, loops.stopping),
+    )
+    loops.start("timing clean-up", lambda: 0.1 if timings.clean_up(utcnow()) else 300)
+
+
+def start_scheduling(loops: Loops) -> None:
+    loops.start("thresholds", lambda: dashboards.check_thresholds(utcnow()), every=30)
+    loops.start("standing reports", lambda: reports.ask_for_those_due(utcnow()), every=15)

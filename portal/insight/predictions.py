@@ -1,0 +1,134 @@
+"""How long a job will take, and how busy each pool will be."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import accumulate, islice
+
+import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
+
+from portal.db import batches, db, utcnow
+from portal.insight.figures import seconds
+from portal.jobs.models import Job, JobState
+from portal.repair import system
+from portal.runs import history
+from portal.runs.models import Run, State
+from portal.timetable.schedule import Schedule
+
+RECENT, ENOUGH = 30, 3
+MINUTES = 24 * 60
+MINUTE = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    seconds: float  # the median
+    unusual_after: float
+    runs: int
+
+    def end_of(self, run: Run) -> datetime | None:
+        return run.started_at and run.started_at + timedelta(seconds=self.seconds)
+
+    def is_overrun(self, run: Run) -> bool:
+        going = run.state is State.RUNNING and run.started_at and utcnow() - run.started_at
+        return bool(going and going.total_seconds() > self.unusual_after)
+
+
+def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:
+    """From each job's last successes. A job with too few is left out."""
+    taken = defaultdict(list)
+    recent = sa.select(Run.job_id, seconds(Run.finished_at) - seconds(Run.started_at), Run.state)
+    for job_id, length, state in db.session.execute(
+        recent.where(history.latest(job_ids, RECENT), Run.started_at.is_not(None))
+    ):
+        if state is State.SUCCEEDED:
+            taken[job_id].append(max(0.0, length))
+    found = {}
+    for job_id, lengths in taken.items():
+        if len(lengths) >= ENOUGH:
+            middle, high = (sorted(lengths)[int(share * len(lengths))] for share in (0.5, 0.9))
+            found[job_id] = Expectation(
+                round(middle, 3), round(max(1.5 * high, high + 10), 3), len(lengths)
+            )
+    return found
+
+
+@dataclass
+class PoolForecast:
+    pool: str
+    capacity: int
+    jobs: int
+    jobs_with_too_little_history: int
+    hours: list[
+        tuple[datetime, float, float]
+    ]  # its start; runs at once on average, and in its busiest minute
+
+
+def _add_load(
+    steps: list[float], schedule: Schedule, job: Job, length: float, start: datetime
+) -> None:
+    """`steps` holds how the load changes at each minute, so that a long run is two entries."""
+    end = start + MINUTES * MINUTE
+    if schedule.delay:
+        steps[0] += length / (length + schedule.delay)
+        return
+    slots = schedule.slots(job.anchor_at)
+    times = list(islice(slots.between(start, end), 300))
+    if len(times) == 300:  # too many to place one by one, and close enough together not to need it
+        for hour in range(24):
+            found = slots.stretch(start + hour * 60 * MINUTE, start + (hour + 1) * 60 * MINUTE)
+            load = (found.size if found else 0) * length / 3600
+            load = load if job.live and job.live.spec.overlap == "allow" else min(load, 1)
+            steps[hour * 60] += load
+            steps[hour * 60 + 60] -= load
+        return
+    free_at = 0.0
+    for time in times:
+        begins = (time - start) / MINUTE
+        if begins < free_at and job.live and job.live.spec.overlap != "allow":
+            begins = free_at
+        free_at = begins + length / 60
+        for edge, sign in ((begins, 1), (free_at, -1)):
+            if edge < MINUTES:
+                steps[int(edge)] += sign * (1 - edge % 1)
+                steps[int(edge) + 1] += sign * (edge % 1)
+
+
+def forecast(now: datetime) -> list[PoolForecast]:
+    """Of scheduled jobs. What conditions and people will start cannot be known."""
+    start = now.replace(second=0, microsecond=0)
+    found = {
+        pool.name: PoolForecast(
+            pool.name, min(pool.capacity, pool.max_running or pool.capacity), 0, 0, []
+        )
+        for pool in system.pools(now)
+    }
+    steps: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
+    soon = (Job.next_slot_at < start + MINUTES * MINUTE) | Job.chained
+    scheduled = (
+        sa.select(Job)
+        .where(Job.state == JobState.ACTIVE, Job.pool.is_not(None), soon)
+        .options(joinedload(Job.live))
+    )
+    for jobs in batches(scheduled, Job.id, 200):
+        usual = expectations([job.id for job in jobs])
+        for job in jobs:
+            pool = found.setdefault(job.pool or "", PoolForecast(job.pool or "", 0, 0, 0, []))
+            pool.jobs += 1
+            if job.id not in usual:
+                pool.jobs_with_too_little_history += 1
+            elif job.live and job.live.spec.schedule:
+                _add_load(
+                    steps[pool.pool], job.live.spec.schedule, job, usual[job.id].seconds, start
+                )
+    for pool in found.values():
+        load = list(accumulate(steps[pool.pool]))
+        hours = (load[index : index + 60] for index in range(0, MINUTES, 60))
+        pool.hours = [
+            (start + n * 60 * MINUTE, abs(round(sum(each) / 60, 2)), abs(round(max(each), 2)))
+            for n, each in enumerate(hours)
+        ]
+    return list(found.values())

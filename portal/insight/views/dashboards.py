@@ -1,0 +1,137 @@
+"""The dashboards as pages, as CSV and in the API, and setting thresholds on them."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, Literal
+
+from flask import Blueprint, Response, request
+from pydantic import BaseModel
+
+from portal.accounts import access
+from portal.db import utcnow
+from portal.errors import NotFound
+from portal.fields import Slug
+from portal.insight import dashboards, timings
+from portal.insight.dashboards import DASHBOARDS
+from portal.insight.figures import Cell, Scope
+from portal.repair.models import Rule
+from portal.repair.views.alerts import EVERYONE, RuleInfo
+from portal.web.access import actor, developers, managers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.downloads import csv_download
+from portal.web.forms import Form
+from portal.web.pages import go, reader_zone
+
+api = api_blueprint("insight")
+
+PERIODS = {"day": 1, "week": 7, "month": 30, "quarter": 90}
+
+
+class Asked(BaseModel):
+    period: Literal["day", "week", "month", "quarter"] = "day"
+    team: Slug | None = None
+
+
+class FigureTable(Output):
+    figure: str
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+
+
+def _scope(asked: Asked) -> Scope:
+    now, zone = utcnow(), reader_zone()
+    start = now.astimezone(zone).replace(minute=0, second=0, microsecond=0)
+    since = (
+        start - timedelta(hours=23)
+        if asked.period == "day"
+        else start.replace(hour=0) - timedelta(PERIODS[asked.period] - 1)
+    )
+    own = None if actor().is_admin else [team.id for team in access.teams_of(actor())]
+    return Scope(
+        since.astimezone(now.tzinfo),
+        now,
+        [access.chosen_team(actor(), asked.team).id] if asked.team else own,
+        zone,
+    )
+
+
+def _threshold(form: Form) -> dashboards.Threshold:
+    figure, _, column = form.text("column").partition("|")
+    company = form.text("for") == EVERYONE
+    team = None if company else form.text("for") or None
+    return form.parse(
+        dashboards.Threshold,
+        figure=figure,
+        column=column,
+        team=team,
+        company=company,
+        window=form.seconds("window"),
+    )
+
+
+def _dashboard(
+    name: str, endpoint: str, title: str, allowed: Callable[[Any], Any], period: str
+) -> Blueprint:
+    blueprint, figures = Blueprint(endpoint, __name__), DASHBOARDS[name]
+
+    @blueprint.route(f"/insight/{name}", methods=["GET", "POST"])
+    @allowed
+    def show() -> Response:
+        filters, form = (
+            Form({"period": period, **request.args.to_dict()}, posted=False),
+            Form({"window": "1 hour"}),
+        )
+        scope = _scope(filters.parse(Asked))
+        if key := request.args.get("csv"):
+            if key not in figures:
+                raise NotFound("There is no such figure.")
+            return csv_download(f"{name}-{key}.csv", figures[key].columns, figures[key].rows(scope))
+        if form.posted:
+            with form.attempt():
+                dashboards.add_threshold(actor(), name, _threshold(form), utcnow())
+                return go("alerts.index", "The threshold is set.")
+        teams = [] if name == "desk" else [team.name for team in access.teams_of(actor())]
+        return form.page(
+            "insight/dashboard.html",
+            title=title,
+            filters=filters,
+            figures=figures,
+            tables={key: figure.rows(scope) for key, figure in figures.items()},
+            teams=teams,
+            scopes=({EVERYONE: "Every team"} if teams and actor().is_admin else {})
+            | {each: each for each in teams},
+            lost=timings.lost_since(scope.since) if name == "timings" else 0,
+        )
+
+    @api.get(f"/insight/{name}", endpoint=f"read_{name}")
+    @allowed
+    @api.input(Asked, location="query", arg_name="asked")
+    @api.output(list_of(FigureTable))
+    def read_figures(asked: Asked) -> dict[str, Any]:
+        scope = _scope(asked)
+        return {
+            "items": [
+                {
+                    "figure": key,
+                    "title": each.title,
+                    "columns": each.columns,
+                    "rows": each.rows(scope),
+                }
+                for key, each in figures.items()
+            ]
+        }
+
+    @api.post(f"/insight/{name}/thresholds", endpoint=f"watch_{name}")
+    @allowed
+    @api.input(dashboards.Threshold, arg_name="body")
+    @api.output(RuleInfo, 201)
+    def add_threshold(body: dashboards.Threshold) -> Rule:
+        return dashboards.add_threshold(actor(), name, body, utcnow())
+
+    return blueprint
+
+
+jobs = _dashboard("jobs", "job_figures", "Job figures", developers, "day")
+desk = _dashboard("desk", "desk_figures", "Desk figures", managers, "week")
+timing = _dashboard("timings", "timing_figures", "Timings", developers, "day")

@@ -1,0 +1,105 @@
+"""/metrics, for Prometheus and Datadog. It is read from the database, so any web process will do."""
+
+import hmac
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from portal.db import db, settings, utcnow
+from portal.desk import tickets
+from portal.engine.heartbeats import Kind
+from portal.errors import Forbidden
+from portal.insight import timings
+from portal.outbox.models import Letter
+from portal.repair import system
+from portal.repair.models import DeadLetter, Incident, Standing
+from portal.runs.models import OPEN, Run, State
+from portal.web.access import actor, public
+
+blueprint = Blueprint("metrics", __name__)
+
+
+def _gauge(
+    name: str, says: str, values: Mapping[str, float] | float, label: str | None = None
+) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"rota_{name}", says, labels=[label] if label else [])
+    for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
+        gauge.add_metric([key] if label else [], value)
+    return gauge
+
+
+def _count(*where: sa.ColumnElement[bool]) -> int:
+    return db.session.execute(sa.select(sa.func.count()).where(*where)).scalar_one()
+
+
+class _Collector:
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        now = utcnow()
+        health, hour_ago = system.health(now), now - timedelta(hours=1)
+        for name, field, says in (
+            ("runs_waiting", "waiting", "Runs that lack only a worker with room."),
+            (
+                "runs_oldest_wait_seconds",
+                "oldest_wait_seconds",
+                "How long the oldest of those has waited.",
+            ),
+            ("runs_running", "running", "Runs under way."),
+            ("pool_workers", "workers", "Workers that take runs."),
+            ("pool_capacity", "capacity", "Runs that those workers can hold."),
+        ):
+            yield _gauge(
+                name, says, {pool.name: getattr(pool, field) for pool in health.pools}, "pool"
+            )
+        recent = sa.select(Run.state, sa.func.count()).where(
+            Run.state.in_(set(State) - OPEN), Run.due_at >= hour_ago
+        )
+        ended = dict.fromkeys(sorted(set(State) - OPEN), 0) | dict(
+            db.session.execute(recent.group_by(Run.state)).all()
+        )
+        yield _gauge(
+            "runs_last_hour",
+            "Runs due in the last hour that are over.",
+            {str(k): v for k, v in ended.items()},
+            "state",
+        )
+        alive = {str(kind): sum(each.kind is kind for each in health.processes) for kind in Kind}
+        yield _gauge("processes", "Processes that are alive.", alive, "kind")
+        yield _gauge("redis_up", "Whether Redis answers.", health.queues is not None)
+        yield _gauge("queue_depth", "Messages in each RQ queue.", health.queues or {}, "queue")
+        yield _gauge("breakers_open", "Hosts whose calls are held back.", len(health.breakers))
+        yield _gauge(
+            "dead_letters", "Dead letters that are open.", _count(DeadLetter.state == Standing.OPEN)
+        )
+        yield _gauge(
+            "alerts_open", "Alerts that have not recovered.", _count(Incident.closed_at.is_(None))
+        )
+        yield _gauge(
+            "outbox_pending", "Messages still to be sent.", _count(Letter.next_try_at.is_not(None))
+        )
+        yield _gauge("desk_waiting", "Queries in line.", tickets.line_length())
+        waited = now - (tickets.longest_wait_since(now) or now)
+        yield _gauge(
+            "desk_longest_wait_seconds", "The longest wait in line.", waited.total_seconds()
+        )
+        yield _gauge(
+            "timing_events_lost_last_hour",
+            "Timing events that were dropped.",
+            timings.lost_since(hour_ago),
+        )
+
+
+@blueprint.get("/metrics")
+@public
+def show() -> Response:
+    """Its own token spares a scraper from holding an admin's."""
+    own, given = settings().metrics_token, request.headers.get("Authorization", "")
+    if (
+        not (own and hmac.compare_digest(given.encode(), f"Bearer {own}".encode()))
+        and not actor().is_admin
+    ):
+        raise Forbidden("This needs the role admin.")
+    return Response(generate_latest(_Collector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,55 @@
+"""Gives each request a correlation id, and times it."""
+
+import logging
+import re
+import secrets
+import time
+import traceback
+
+from flask import Flask, Response, g, got_request_exception, request
+
+from portal.engine import timing
+
+log = logging.getLogger(__name__)
+
+HEADER = "X-Correlation-Id"
+CORRELATION = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
+
+
+def _begin() -> None:
+    given = request.headers.get(HEADER, "")
+    timing.correlation.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
+    g.began = time.perf_counter()
+
+
+def _failed(_app: Flask, exception: BaseException, **_: object) -> None:
+    # Its message may hold what someone typed, so only its kind and its place are kept.
+    where = "".join(traceback.format_tb(exception.__traceback__)[-10:])
+    g.failure = {"level": "error", "error": type(exception).__name__, "trace": where}
+
+
+def _end(response: Response) -> Response:
+    response.headers[HEADER] = timing.correlation.get() or ""
+    routine = (
+        request.endpoint == "static"
+        or request.blueprint == "health"
+        or "X-Stamp" in request.headers
+    )
+    if "began" in g and (not routine or response.status_code >= 500):
+        # The route and never the path, which may be a private link.
+        route = f"{request.method} {request.url_rule}" if request.url_rule else "no route"
+        took = time.perf_counter() - g.began
+        timing.record("web", route, took, stage=str(response.status_code), **g.get("failure", {}))
+        log.info("%s %s", route, response.status_code, extra={"duration": round(took, 4)})
+    return response
+
+
+def _forget(_error: BaseException | None) -> None:
+    timing.correlation.set(None)
+
+
+def init_app(app: Flask) -> None:
+    app.before_request(_begin)
+    app.after_request(_end)
+    app.teardown_request(_forget)
+    got_request_exception.connect(_failed, app)

@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 	$$p -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$p && break; done)
 
-.PHONY: run demo test lint bench chaos lock
+.PHONY: run demo test lint bench bench-scale chaos lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.lateness $(ARGS)
+
+bench-scale: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks.scale $(ARGS)
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.faults.chaos $(ARGS)

@@ -118,8 +118,8 @@ _MESSAGES = {
     "too_short": "Give at least {min_length}.",
     "string_pattern_mismatch": "Give a time of day, such as 09:30.",
     "too_long": "Use at most {max_length:,}.",
-    "greater_than_equal": "Use {ge:,.20g} or more.",
-    "less_than_equal": "Use {le:,.20g} or less.",
+    "greater_than_equal": "Use {ge} or more.",
+    "less_than_equal": "Use {le} or less.",
     "int_parsing": "Give a whole number.",
     "float_parsing": "Give a number.",
     "timezone_aware": "Give the time's offset too, such as Z or +01:00.",
@@ -132,7 +132,9 @@ def _message(problem: ErrorDetails) -> str:
     if problem["type"] == "too_long" and isinstance(problem["input"], str):
         return _MESSAGES["string_too_long"].format(**problem["ctx"])
     template = _MESSAGES.get(problem["type"])
-    return template.format(**problem.get("ctx", {})) if template else f"{problem['msg']}."
+    limits = problem.get("ctx", {})
+    limits |= {k: f"{v:,.15g}" for k in ("ge", "le") if isinstance(v := limits.get(k), int | float)}
+    return template.format(**limits) if template else f"{problem['msg']}."
 
 
 def explain(error: ValidationError) -> Invalid:

@@ -13,11 +13,13 @@ from pydantic import Field
 
 from portal.accounts import audit
 from portal.accounts.models import Link, Token, User
-from portal.db import db, settings, transaction
+from portal.db import db, settings, transaction, utcnow
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Name, Text
 
 LINK_LIFE = timedelta(days=7)
+# Rota hears from the sign-on provider only at a sign-in. Tokens rest this long after the last.
+VOUCHED_FOR = timedelta(days=30)
 
 Password = Annotated[Text, Field(min_length=8, max_length=1000)]
 
@@ -132,4 +134,5 @@ def revoke_token(user: User, token_id: int, now: datetime) -> None:
 
 def token_holder(secret: str) -> User | None:
     query = sa.select(User).join(Token).where(Token.digest == digest(secret), User.active)
-    return db.session.scalar(query)
+    vouched = User.sso_subject.is_(None) | (User.vouched_at > utcnow() - VOUCHED_FOR)
+    return db.session.scalar(query.where(vouched))

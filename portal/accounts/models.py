@@ -35,6 +35,7 @@ class User(Model):
     # Held by every session cookie, so a new one signs the person out everywhere.
     session_key: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(16))
     sso_subject: Mapped[str | None] = mapped_column(unique=True)  # if the provider vouches for them
+    vouched_at: Mapped[datetime | None]  # when it last did
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime]
 

@@ -103,6 +103,12 @@ def set_active(actor: User, user: User, active: bool, now: datetime) -> None:
 def reset_link(actor: User | str, user: User, now: datetime) -> str:
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
+    if user.sso_subject:
+        if isinstance(actor, User):
+            raise Conflict(
+                f"{user.email} signs in through the company's provider, with no password here."
+            )
+        user.sso_subject = None  # from the command line: the way in when the provider is gone
     audit.record(actor, "person.link_made", user.email, now)
     link = credentials.new_link(user, now)
     _mail_link(user, link, now)

@@ -48,6 +48,7 @@ def remove_rule(actor: User, rule: GroupRule, now: datetime) -> None:
     holders = sa.select(User).where(User.sso_subject.is_not(None), User.serving_as(rule.role))
     for user in db.session.scalars(holders):
         credentials.sign_out_everywhere(user)
+        user.vouched_at = None
 
 
 def sign_in(claims: Mapping[str, Any], now: datetime) -> User:
@@ -64,6 +65,7 @@ def sign_in(claims: Mapping[str, Any], now: datetime) -> User:
         if user is None and given:
             user = _first_time(subject, claims, now)
         if user:
+            user.vouched_at = now
             _follow(user, given, now)
     if user is None or not given or not user.active:
         raise Forbidden(

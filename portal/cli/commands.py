@@ -270,8 +270,8 @@ def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -
 
 
 @rota.group()
-@click.option("--url", envvar="ROTA_URL", required=True, help="The portal's address (ROTA_URL).")
-@click.option("--token", envvar="ROTA_TOKEN", required=True, help="An API token (ROTA_TOKEN).")
+@click.option("--url", envvar="ROTA_URL", default="", help="The portal's address (ROTA_URL).")
+@click.option("--token", envvar="ROTA_TOKEN", default="", help="An API token (ROTA_TOKEN).")
 @click.pass_context
 def jobs(context: click.Context, url: str, token: str) -> None:
     """Work with the jobs of a portal, from anywhere. JOB is a name, team/name or an id."""

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
 from portal.accounts.models import User
+from portal.cli import demo_history
 from portal.db import db, settings, transaction
 from portal.desk import rotas, tickets
 from portal.desk import settings as desk
@@ -49,6 +50,16 @@ JOBS: dict[str, list[dict[str, Any]]] = {
             "retries": 1,
             "retry_delay": 5,
         },
+        {"name": "sample-day-end", "box": {}, "schedule": {"cron": "*/2 * * * *"}},
+        *(
+            {"name": f"sample-{name}", "command": "sleep 2", "in_box": "sample-day-end", **more}
+            for name, more in (
+                ("extract", {}),
+                ("price", {"condition": "s(sample-extract)"}),
+                ("check", {"condition": "s(sample-extract)"}),
+                ("publish", {"condition": "s(sample-price) & s(sample-check)"}),
+            )
+        ),
     ],
     "platform": [
         {"name": "sample-disk-check", "command": "df -h /", "schedule": {"cron": "*/5 * * * *"}},
@@ -94,13 +105,19 @@ def _fill(now: datetime) -> None:
         users[name] = people.add(COMMAND_LINE, parse(people.NewPerson, fields), now)
     admin, manager = users["admin"], users["manager"]
 
+    jobs = []
     for name, bodies in JOBS.items():
         team = teams.find_or_create(admin, name, now)
         teams.grant(admin, team, teams.NewGrant(trust=True), now)
         db.session.refresh(team)
         for body in bodies:
             job = editing.create(admin, team, parse(JobSpec, body), now, confirm=True)
-            by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+            if not job.box_id:
+                jobs.append(job)
+    demo_history.add_runs([job for job in jobs if not job.is_box], now)
+    demo_history.add_queries([users["advisor"], users["advisor2"]], now)
+    for job in jobs:
+        by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
 
     # Long enough that the sample offers are still there when someone signs in to look.
     desk.change(manager, {"name": "Sample desk", "offer_minutes": 60}, now)

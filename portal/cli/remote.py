@@ -1,6 +1,7 @@
 """`rota jobs ...`: a client of a portal's API."""
 
 import json
+import re
 import sys
 import time
 import uuid
@@ -37,6 +38,12 @@ class Portal:
         return request
 
     def _call(self, method: str, path: str, **options: Any) -> requests.Response:
+        if not self._url.startswith(("http://", "https://")):
+            raise Refusal(
+                "Give the portal's address, with its http:// or https://, in --url or ROTA_URL."
+            )
+        if not re.fullmatch(r"Bearer rota_[\w-]+", self._token, re.ASCII):
+            raise Refusal("Give an API token, which begins with rota_, in --token or ROTA_TOKEN.")
         headers = {"Idempotency-Key": uuid.uuid4().hex} if method == "POST" else {}
         try:
             answer = self._session.request(

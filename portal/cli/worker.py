@@ -14,6 +14,7 @@ from portal.engine.heartbeats import Kind
 from portal.fields import parse
 from portal.importers import applying
 from portal.insight import duties as insight
+from portal.insight import reports
 from portal.outbox import sending
 from portal.repair import duties as repair
 from portal.runs import duties as runs
@@ -34,7 +35,9 @@ def run(capacity: int, named: Sequence[str]) -> None:
         desk.start_working(loops)
         sending.start(loops)
         working.start(
-            loops, runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work}
+            loops,
+            runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work},
+            slow=reports.TASK,
         )
         repair.start_working(loops)
         insight.start_working(loops)

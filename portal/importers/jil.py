@@ -125,6 +125,10 @@ def _draft(keys: Keys) -> Draft:
     }
     if kind == "box" and body.pop("retries", None):
         keys.approximate("n_retrys", "A box is not retried. Its members can be.")
+    if len(keys.get("description") or "") > 2000:
+        keys.approximate("description", "Only its first 2,000 characters are kept.")
+    if (status := (keys.get("status") or "inactive").lower()) not in (*_MODES, "inactive"):
+        keys.approximate("status", f"The job starts with no status, not {status}.")
     owner = (keys.get("owner") or "").partition("@")[0]
     draft = Draft(
         line,

@@ -62,7 +62,7 @@ class Keys:
         return str(text)
 
     def number(self, key: str) -> int | None:
-        found: int | None = self.get(key, lambda text: abs(int(text[:15])))
+        found: int | None = self.get(key, lambda text: range(10**9).index(int(text[:15])))
         return found
 
     def switch(self, key: str) -> bool | None:

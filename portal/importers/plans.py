@@ -96,7 +96,7 @@ def make(order: Order, team: Team) -> Plan:
         ours = [
             job for job in existing.values() if job.source in (source, f"{order.source} {UNMAPPED}")
         ]
-        _match_lines(steps, ours, set(existing), reading)
+        _match_lines(steps, ours, set(existing), reading, order.source not in ("", "crontab"))
     kept = []
     for step in steps:
         draft, job = step.draft, existing.get(step.draft.name.casefold())
@@ -106,6 +106,9 @@ def make(order: Order, team: Team) -> Plan:
             reading.refuse(
                 draft.line, f"The team already has a job {job.name}, which no import made."
             )
+            continue
+        if job and source == "jil" and job.source not in ("jil", "placeholder"):
+            reading.refuse(draft.line, f"The team already has a job {job.name}, from a crontab.")
             continue
         if job:
             step.job_id, step.action = (
@@ -118,7 +121,9 @@ def make(order: Order, team: Team) -> Plan:
     return Plan(reading, source, _in_order(kept), placeholders)
 
 
-def _match_lines(steps: list[Step], ours: list[Job], taken: set[str], reading: Reading) -> None:
+def _match_lines(
+    steps: list[Step], ours: list[Job], taken: set[str], reading: Reading, named: bool
+) -> None:
     """A crontab's lines have no names, so each is known by being most like a job of last time."""
 
     def program(name: str) -> str:
@@ -138,6 +143,8 @@ def _match_lines(steps: list[Step], ours: list[Job], taken: set[str], reading: R
                 job = alike.pop()
                 step.job_id, step.draft.body["name"] = job.id, job.name
         ours = [job for each in candidates.values() for job in each]
+        if not named and not any(step.job_id for step in steps):
+            ours = []  # with neither a name nor a line in common, it is another crontab
     for job in ours:
         reading.approximate(
             0, f"{job.name} came from this file, which no longer has it. It is left as it is."

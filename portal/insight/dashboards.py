@@ -17,6 +17,7 @@ from portal.repair import alerts, rules
 from portal.repair.models import Incident, Rule, Trouble, Way
 from portal.timetable.words import duration
 
+_COUNTS = {"Events", "Errors", "Runs", "Failures", "Resolved", "Arrivals"}
 Name = Literal["jobs", "desk", "timings"]
 
 
@@ -74,6 +75,8 @@ def add_threshold(actor: User, dashboard: str, given: Threshold, now: datetime) 
         "said": said,
     }
     how = given.model_dump(include={"team", "company", "channel", "target"})
+    if given.channel is Way.EMAIL and not given.target:
+        how["target"] = actor.email
     rule = rules.NewRule(events=[Trouble.THRESHOLD, Trouble.RECOVERED], **how)
     return rules.add(actor, rule, now, stored, for_desk=dashboard == "desk")
 
@@ -84,20 +87,33 @@ def _breaches(rule: Rule, wanted: dict[str, Any], now: datetime) -> list[Inciden
         now - timedelta(seconds=wanted["window"]), now, [rule.team_id] if rule.team_id else None
     )
     column, sign = figure.columns.index(wanted["column"]), 1 if wanted["side"] == "above" else -1
+    rows = list(figure.rows(scope))
+    if wanted["row"] and not any(row[0] == wanted["row"] for row in rows):
+        # A row with nothing in it is left out of its table, and that is what "below" watches for.
+        rows.append(
+            [wanted["row"], *(0 if name in _COUNTS else None for name in figure.columns[1:])]
+        )
+    still_open = set(
+        db.session.scalars(sa.select(Incident.key).filter_by(rule_id=rule.id, closed_at=None))
+    )
+
+    def is_breach(name: Cell, value: Cell) -> bool:
+        if not isinstance(value, int | float):  # no figure is no recovery
+            return f"threshold {rule.id} {name}" in still_open
+        return bool(sign * value > sign * wanted["value"])
+
     return [
         Incident(
             key=f"threshold {rule.id} {row[0]}",
             kind=Trouble.THRESHOLD,
             rule_id=rule.id,
             team_id=rule.team_id,
-            title=wanted["said"],
-            detail=f"{row[0]}: {value:g}",
+            title=wanted["said"] if wanted["row"] else f"{wanted['said']} ({row[0]})",
+            detail=f"{row[0]}: {'no figure' if row[column] is None else row[column]}",
             path=f"/insight/{wanted['dashboard']}",
         )
-        for row in figure.rows(scope)
-        if wanted["row"] in ("", row[0])
-        and isinstance(value := row[column], int | float)
-        and sign * value > sign * wanted["value"]
+        for row in rows
+        if wanted["row"] in ("", row[0]) and is_breach(row[0], row[column])
     ]
 
 

@@ -31,7 +31,7 @@ class Scope:
         )
 
     def steps(self) -> list[str]:
-        pattern = "%H:%M" if self.step < timedelta(days=1) else "%-d %b"
+        pattern = "%-d %b %H:%M" if self.step < timedelta(days=1) else "%-d %b %Y"
         starts = (
             self.since + n * self.step for n in range(-((self.since - self.until) // self.step))
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
 from portal.db import db
@@ -72,7 +73,9 @@ def _by_team(scope: Scope) -> Rows:
 
 
 def _named(rows: list[tuple[Any, ...]]) -> Rows:
-    return [[db.session.get_one(Job, job_id).full_name, *figures] for job_id, *figures in rows]
+    jobs = sa.select(Job).where(Job.id.in_([row[0] for row in rows])).options(joinedload(Job.team))
+    names = {job.id: job.full_name for job in db.session.scalars(jobs)}
+    return [[names[job_id], *figures] for job_id, *figures in rows]
 
 
 def _slowest(scope: Scope) -> Rows:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate, islice
+from math import ceil
 
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
@@ -68,12 +69,21 @@ class PoolForecast:
 
 
 def _add_load(
-    steps: list[float], schedule: Schedule, job: Job, length: float, start: datetime
+    steps: list[float],
+    peaks: list[float],
+    schedule: Schedule,
+    job: Job,
+    length: float,
+    start: datetime,
 ) -> None:
-    """`steps` holds how the load changes at each minute, so that a long run is two entries."""
+    """Both lists hold how the load changes at each minute, so that a long run is two entries.
+
+    In `steps` a run counts for the share of a minute that it takes. In `peaks` it counts whole.
+    """
     end = start + MINUTES * MINUTE
     if schedule.delay:
         steps[0] += length / (length + schedule.delay)
+        peaks[0] += 1
         return
     slots = schedule.slots(job.anchor_at)
     times = list(islice(slots.between(start, end), 300))
@@ -82,15 +92,19 @@ def _add_load(
             found = slots.stretch(start + hour * 60 * MINUTE, start + (hour + 1) * 60 * MINUTE)
             load = (found.size if found else 0) * length / 3600
             load = load if job.live and job.live.spec.overlap == "allow" else min(load, 1)
-            steps[hour * 60] += load
-            steps[hour * 60 + 60] -= load
+            for each, size in ((steps, load), (peaks, ceil(load))):
+                each[hour * 60] += size
+                each[hour * 60 + 60] -= size
         return
     free_at = 0.0
     for time in times:
         begins = (time - start) / MINUTE
         if begins < free_at and job.live and job.live.spec.overlap != "allow":
             begins = free_at
+        first = max(int(begins), ceil(free_at)) if begins >= free_at else int(begins)
         free_at = begins + length / 60
+        peaks[min(first, MINUTES)] += 1
+        peaks[min(max(ceil(free_at), int(begins) + 1), MINUTES)] -= 1
         for edge, sign in ((begins, 1), (free_at, -1)):
             if edge < MINUTES:
                 steps[int(edge)] += sign * (1 - edge % 1)
@@ -107,6 +121,7 @@ def forecast(now: datetime) -> list[PoolForecast]:
         for pool in system.pools(now)
     }
     steps: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
+    peaks: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
     soon = (Job.next_slot_at < start + MINUTES * MINUTE) | Job.chained
     scheduled = (
         sa.select(Job)
@@ -122,13 +137,17 @@ def forecast(now: datetime) -> list[PoolForecast]:
                 pool.jobs_with_too_little_history += 1
             elif job.live and job.live.spec.schedule:
                 _add_load(
-                    steps[pool.pool], job.live.spec.schedule, job, usual[job.id].seconds, start
+                    steps[pool.pool],
+                    peaks[pool.pool],
+                    job.live.spec.schedule,
+                    job,
+                    usual[job.id].seconds,
+                    start,
                 )
     for pool in found.values():
-        load = list(accumulate(steps[pool.pool]))
-        hours = (load[index : index + 60] for index in range(0, MINUTES, 60))
+        load, most = (list(accumulate(each[pool.pool])) for each in (steps, peaks))
         pool.hours = [
-            (start + n * 60 * MINUTE, abs(round(sum(each) / 60, 2)), abs(round(max(each), 2)))
-            for n, each in enumerate(hours)
+            (start + n * MINUTE, abs(round(sum(load[n : n + 60]) / 60, 2)), max(most[n : n + 60]))
+            for n in range(0, MINUTES, 60)
         ]
     return list(found.values())

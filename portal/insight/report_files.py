@@ -3,7 +3,7 @@
 import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -24,6 +24,8 @@ from portal.timetable.words import plural
 BATCH = 5000
 SHEET_ROWS = 1_048_576
 PART = 2**20
+# Packing a large workbook is one call, with no step in it.
+LEASE = timedelta(minutes=10)
 
 
 def _source(report: Report) -> tuple[Any, Any, Any]:
@@ -91,7 +93,7 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
         ).all()
         yield from rows
         done += len(rows)
-        with progress.step() as task:
+        with progress.step(LEASE) as task:
             task.done, task.total = done, max(total, done)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import count
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -88,7 +89,9 @@ class Request(Input):
     def schedule(self) -> Schedule:
         try:
             cron = self.cron if self.when == "schedule" else settings().off_peak
-            return parse(Schedule, {"cron": cron or "", "timezone": self.timezone})
+            # The machines' quiet hours are the same for everyone who asks.
+            zone = self.timezone if self.when == "schedule" else "UTC"
+            return parse(Schedule, {"cron": cron or "", "timezone": zone})
         except Invalid as refusal:
             raise Invalid(refusal.fields["cron"], "cron") from None
 
@@ -111,11 +114,18 @@ def _scoped(actor: User, given: Request) -> Report:
 @transaction()
 def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
     report = _scoped(actor, given)
+    if given.cron and given.when != "schedule":
+        raise Invalid("A cron line is for a report that is built on a schedule.", "when")
     start = None if given.when == "now" else given.schedule.slots(now).next(now)
     if given.when == "schedule":
         if start is None or (given.schedule.shortest_gap(now) or 0) < 3600:
             raise Invalid(
                 "A report can be built once an hour at most, and at a time still to come.", "cron"
+            )
+        if given.until or (given.since and given.since >= start):
+            raise Invalid(
+                "On a schedule, each report ends as it is built, and the first starts before that.",
+                "until",
             )
         standing = Standing(
             owner_id=actor.id,
@@ -130,8 +140,11 @@ def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
     report.since = given.since or report.until - timedelta(days=30)
     if report.since >= report.until:
         raise Invalid("The period must end after it starts.", "until")
+    since, until = (
+        each.astimezone(ZoneInfo(given.timezone)) for each in (report.since, report.until)
+    )
     title = (
-        f"{given.kind.capitalize()} report, {report.since:%-d %b %Y} to {report.until:%-d %b %Y}"
+        f"{given.kind.capitalize()} report, {since:%-d %b %Y %H:%M} to {until:%-d %b %Y %H:%M %Z}"
     )
     report.task = submit(actor, TASK, title, {}, now, next_try_at=start)
     report.task.link = f"/reports/{report.task.id}/download"
@@ -149,7 +162,7 @@ def ask_for_those_due(now: datetime) -> None:
         for standing in db.session.scalars(due.with_for_update(skip_locked=True)).all():
             given = Request(**standing.asked)
             once = given.model_copy(
-                update={"when": "now", "since": standing.covered_to, "until": now}
+                update={"when": "now", "cron": None, "since": standing.covered_to, "until": now}
             )
             standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
             try:

@@ -100,4 +100,6 @@ def lost_since(since: datetime) -> int:
 
 def clean_up(now: datetime) -> int:
     days = keeping.limits().timings
-    return keeping.remove(Timing.id, Timing.at < now - timedelta(days)) if days else 0
+    if not days:
+        return 0
+    return sum(keeping.remove(each.id, each.at < now - timedelta(days)) for each in (Timing, Loss))

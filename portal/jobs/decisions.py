@@ -41,6 +41,7 @@ def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> 
     _decide(actor, approval, Verdict.REJECTED, now, given.reason)
     if approval.job and approval.version and approval.job.live_version:
         editing.show(approval.job, approval.job.live_version)
+        approval.job.imported_as = None  # so that importing it again asks again
     elif approval.run_id:
         by_hand.refuse(approval.run_id, f"Rejected by {actor.email}: {given.reason}", now)
 

@@ -101,6 +101,13 @@ def check(job: Job, spec: JobSpec) -> None:
             days_of(
                 name, "schedule" if spec.schedule and name in spec.schedule.calendars else "window"
             )
+    for term in (
+        each for text in spec.conditions for each in conditions.terms(conditions.parse(text))
+    ):
+        if term.kind == "e" and db.session.get_one(Job, id_of(term.name)).team_id != job.team_id:
+            raise Invalid(
+                "Another team's exit codes are private. Use s(), f() or d().", "condition"
+            )
     secrets.require_all(job.team_id, spec.secret_names, "http" if spec.http else "secrets")
     variables.values(job.team_id, spec.globals)
     for field in ("in_box", "repair_job"):

@@ -1,6 +1,7 @@
 """Opens and closes incidents, and tells whoever has asked to know."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from portal.outbox import mail
 from portal.outbox.models import Channel, Letter
 from portal.repair.models import Incident, Rule, Trouble, Way
 from portal.timetable.words import plural
+
+log = logging.getLogger(__name__)
 
 # A job's owner hears of these with no rule at all.
 BY_DEFAULT = (Trouble.FAILED, Trouble.LOST, Trouble.MISSED)
@@ -53,6 +56,7 @@ class Alerts:
             incident.opened_at = incident.last_at = at or self.now
             incident.count = 1
             db.session.add(incident)
+            log.info("Alert: %s", incident.title, extra={"correlation_id": incident.correlation})
             self.news.append(News(incident))
         else:
             known.count, known.last_at = known.count + 1, max(known.last_at, at or self.now)

@@ -24,6 +24,7 @@ from portal.db import db, on_sqlite, settings, transaction
 from portal.engine.sealing import seal, unseal
 from portal.errors import Conflict, Invalid
 from portal.runs import closures
+from portal.tasks import models as tasks
 
 FORMAT = 1
 _LEFT_OUT = {"alembic_version", "processes", "breakers"}
@@ -99,13 +100,13 @@ def restore(path: Path, now: datetime) -> int:
                     current := manifest["revision"]
                     in migrations.alembic.script_directory.get_heads()
                 ):
-                    closures.hold_after_restore(now)
+                    _hold(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
         raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
     if not current:
         migrations.upgrade()
         with transaction():
-            closures.hold_after_restore(now)
+            _hold(now)
     return sum(manifest["rows"].values())
 
 
@@ -158,3 +159,8 @@ def _fill(
     if counter is not None and not on_sqlite():
         sequence = sa.func.pg_get_serial_sequence(table.name, counter.name)
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))))
+
+
+def _hold(now: datetime) -> None:
+    closures.hold_after_restore(now)
+    tasks.abandon_all("It was under way when the backup was made, so may have been done since.")

@@ -6,15 +6,17 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import Field
+from sqlalchemy.orm import aliased
 
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import db, lock, transaction
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
+from portal.jobs.approvals import Approval
 from portal.jobs.models import Job, Period, Version
 from portal.outbox.models import Delivery, Letter
-from portal.repair.models import DeadLetter, Keeping, Standing
+from portal.repair.models import DeadLetter, Incident, Keeping, Standing
 from portal.runs.models import OPEN, Attempt, Chunk, Run, State
 from portal.tasks.models import Task
 
@@ -80,15 +82,18 @@ def _output(edge: datetime) -> int:
 
 
 def _runs(edge: datetime) -> int:
+    box = aliased(Run)
     unsettled = sa.exists().where(
         DeadLetter.run_id == Run.id, DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING])
     )
-    return remove(
+    return remove(Incident.id, Incident.closed_at < edge) + remove(
         Run.id,
         Run.state.in_(set(State) - OPEN),
         Run.due_at < edge,
         Run.finished_at < edge,
         ~unsettled,
+        # A box that found no runs of its members would start them again.
+        ~sa.exists().where(box.id == Run.box_run_id, box.finished_at.is_(None)),
     )
 
 
@@ -124,7 +129,9 @@ def _queries(edge: datetime) -> int:
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
 
-    return remove(Query.number, *old, first=their_rows)
+    # A letter that failed still holds its address and its text.
+    unsent = remove(Letter.id, Letter.state == Delivery.FAILED, Letter.created_at < edge)
+    return unsent + remove(Query.number, *old, first=their_rows)
 
 
 def clean_up(now: datetime) -> int:
@@ -143,4 +150,10 @@ def clean_up(now: datetime) -> int:
         act(now - timedelta(days)) for kind, act in kinds.items() if (days := getattr(kept, kind))
     )
     gone += remove(Letter.id, Letter.state == Delivery.SENT, Letter.created_at < month_ago)
-    return gone + remove(Task.id, Task.state == "done", Task.created_at < month_ago)
+    over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
+    return gone + remove(Task.id, *over, first=_unbatch)
+
+
+def _unbatch(task_ids: list[int]) -> None:
+    for model in (Job, Approval):
+        db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))

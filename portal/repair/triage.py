@@ -1,5 +1,6 @@
 """Decides what follows from a run that went wrong: a repair, a dead letter, an alert."""
 
+import logging
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -13,8 +14,10 @@ from portal.repair import alerts
 from portal.repair.alerts import Alerts
 from portal.repair.models import DeadLetter, Incident, Standing, Trouble
 from portal.runs import by_hand
-from portal.runs.models import FAILURES, Notice, Run, State, Trigger, correlation_of
+from portal.runs.models import FAILURES, ROTA, Notice, Run, State, Trigger, correlation_of
 from portal.tasks.models import Task
+
+log = logging.getLogger(__name__)
 
 BATCH = 100
 
@@ -95,7 +98,8 @@ def _on_end(run: Run, raised: Alerts) -> None:
         .join(Run, Run.id == DeadLetter.run_id)
         .where(
             DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING]),
-            DeadLetter.run_id.in_([run.id, run.replay_of]),
+            Run.job_id == run.job_id,
+            sa.func.coalesce(Run.replay_of, Run.id) == (run.replay_of or run.id),
         )
     )
     for letter in db.session.scalars(earlier).all():
@@ -149,6 +153,13 @@ def _alert(run: Run, raised: Alerts, more: str = "") -> None:
     raised.open(incident, run.finished_at)
 
 
+def _stopped(job: Job) -> str | None:
+    """A person may start a job that someone has stopped. Rota may not."""
+    if job.state is not JobState.ACTIVE:
+        return job.state.replace("_", " ")
+    return job.mode and f"on {job.mode.replace('_', '-')}"
+
+
 def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     reference = run.job.live and run.job.live.spec.repair_job
     # Once only: not for a repair or its replay, nor again while a person is already alerted.
@@ -157,18 +168,18 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
         Incident.closed_at.is_(None),
         Incident.kind.in_([Trouble.FAILED, Trouble.LOST]),
     )
-    if not reference or run.requested_by == by_hand.ROTA or db.session.scalar(alerted.limit(1)):
+    if not reference or run.requested_by == ROTA or db.session.scalar(alerted.limit(1)):
         return False
     fixer = db.session.get_one(Job, references.id_of(reference))
-    under_way = sa.select(Run.id).filter_by(
-        job_id=fixer.id, requested_by=by_hand.ROTA, finished_at=None
-    )
+    under_way = sa.select(Run.id).filter_by(job_id=fixer.id, requested_by=ROTA, finished_at=None)
     try:
-        by_hand.hold(by_hand.ROTA, fixer)
+        by_hand.hold(ROTA, fixer)
+        if stopped := _stopped(fixer):
+            raise Refusal(f"It is {stopped}.")
         letter.repair_run_id = (
             db.session.scalar(under_way.limit(1))
             or by_hand.request(
-                by_hand.ROTA,
+                ROTA,
                 fixer,
                 by_hand.Limited(),
                 now,
@@ -187,20 +198,25 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
 
 def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
     run, repair = (db.session.get_one(Run, each) for each in (letter.run_id, letter.repair_run_id))
+    if run.state is State.SUCCEEDED:
+        letter.state, letter.note = Standing.SETTLED, "Its worker came back, and it had succeeded."
+        return
     letter.state = Standing.OPEN
     if repair.state is not State.SUCCEEDED:
         letter.note = f"Its repair job did not succeed either (run {repair.id})."
     elif run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
         letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
-    elif run.job.state is not JobState.ACTIVE:
-        letter.note = f"Its repair job ran, but the job is now {run.job.state}."
+    elif stopped := _stopped(run.job):
+        letter.note = f"Its repair job ran, but the job is now {stopped}."
     else:
         try:
-            letter.replay_run_id = by_hand.rerun(
-                by_hand.ROTA, run, by_hand.Limited(), raised.now
-            ).id
+            with db.session.begin_nested():
+                letter.replay_run_id = by_hand.rerun(ROTA, run, by_hand.Limited(), raised.now).id
             letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
             return
         except Refusal as refusal:
             letter.note = refusal.message
+        except ValueError:  # left to fail the batch, it would hold up every team's alerts
+            log.exception("Run %s cannot be replayed", run.id)
+            letter.note = "Rota failed to replay it. Its log has the cause."
     _alert(run, raised, letter.note)

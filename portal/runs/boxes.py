@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
 
 from portal.db import db
 from portal.jobs import conditions, references
@@ -39,6 +40,7 @@ def tree_of(top: Job) -> set[uuid.UUID]:
 def member_runs(box_run: Run) -> dict[uuid.UUID, Run]:
     """Each member's latest run, as a rerun stands in for the one before it."""
     found = sa.select(Run).filter_by(box_run_id=box_run.id).order_by(Run.id)
+    found = found.options(joinedload(Run.job).joinedload(Job.live))
     return {
         run.job_id: run
         for run in db.session.scalars(found.execution_options(populate_existing=True))
@@ -248,6 +250,8 @@ class _BoxRun:
 
 def reopen(box_run: Run, note: str, now: datetime) -> None:
     """Take up a box's run again, as one of its members is. The tree is locked."""
+    if box_run.state is State.SUCCEEDED:
+        return  # a success is final, so what is inside goes on alone
     if not box_run.is_open:
         changes = Changes(now)
         changes.move(box_run, State.RUNNING, None, note, finished_at=None, stop_reason=None)

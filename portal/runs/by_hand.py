@@ -17,10 +17,7 @@ from portal.jobs.models import Job, JobState, lock_job, lock_jobs
 from portal.jobs.spec import MAX_TIME, Environment, JobSpec, TimeLimit
 from portal.runs import boxes, claims, endings, hand_over, signals
 from portal.runs.changes import Changes
-from portal.runs.models import Hold, Run, State, Trigger, correlation_of
-
-# Who asks, when it is Rota itself.
-ROTA = "Rota"
+from portal.runs.models import ROTA, Hold, Run, State, Trigger, correlation_of
 
 
 class Limited(Input):
@@ -125,6 +122,8 @@ def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
     same = sa.select(Run.id).filter_by(job_id=past.job_id, replay_of=original, finished_at=None)
     if other := db.session.scalar(same):
         raise Conflict(f"It is already being rerun, as run {other}.")
+    if actor == ROTA and past.state is State.SUCCEEDED:
+        raise Conflict("Its worker has come back, and it succeeded after all.")
     if not given.timeout and not runnable(past.job).timeout:
         # It stands in for a run that had no limit, so it need not be asked for one.
         given = Limited(
@@ -135,6 +134,7 @@ def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
         "env": past.env,
         "replay_of": original,
         "correlation": correlation_of(past),
+        "releases": past.releases,
     }
     run = request(actor, past.job, given, past.due_at, now, **values)
     join_box(run, past.box_run_id, now)

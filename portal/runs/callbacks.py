@@ -47,8 +47,7 @@ def report(key: str, given: Report, now: datetime) -> Run:
     run = db.session.get_one(Run, attempt.run_id)
     if state is not State.RUNNING and not attempt.callback:
         raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
-    names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names
-    message = Masker(secrets.reveal(run.team_id, names).values()).text(given.message)
+    message = masker_for(run, key).text(given.message)
     reason = message or f"The other side reported that it {state}."
     if state is State.SUCCEEDED and run.is_open:
         # The work is done, whichever attempt's request the other side acted on.
@@ -67,3 +66,9 @@ def report(key: str, given: Report, now: datetime) -> Run:
         raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
     db.session.refresh(run)
     return run
+
+
+def masker_for(run: Run, key: str) -> Masker:
+    """For whatever a payload says of itself."""
+    names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names
+    return Masker([key, *secrets.reveal(run.team_id, names).values()])

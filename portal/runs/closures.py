@@ -15,7 +15,7 @@ from portal.fields import Input, Line, Moment, Required, Slug, iso
 from portal.jobs.models import lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
-from portal.runs.models import Closure, Hold, Pool, State
+from portal.runs.models import ROTA, Closure, Hold, Pool, State
 from portal.timetable.slots import END_OF_TIME
 
 
@@ -90,7 +90,7 @@ def _drop_what_may_have_run(closure: Closure, now: datetime) -> None:
     doubtful = runs.select().where(
         runs.c.state.in_([State.SCHEDULED, State.WAITING]),
         runs.c.due_at <= now,
-        (runs.c.id <= closure.last_run_id) | runs.c.requested_by.is_(None),
+        (runs.c.id <= closure.last_run_id) | (sa.func.coalesce(runs.c.requested_by, ROTA) == ROTA),
     )
     lock_jobs(doubtful.with_only_columns(runs.c.job_id))
     changes = Changes(now)

@@ -2,6 +2,8 @@
 
 import logging
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -14,7 +16,7 @@ from portal.jobs.spec import Overlap
 from portal.runs import boxes, endings, hand_over
 from portal.runs.changes import Changes
 from portal.runs.facts import Facts
-from portal.runs.models import Hold, Run, State, Trigger
+from portal.runs.models import Hold, Notice, Run, State, Trigger
 from portal.runs.signals import Kind, Signal
 
 log = logging.getLogger(__name__)
@@ -58,11 +60,39 @@ def _act(signal: Signal, now: datetime) -> None:
 
     for job in told:
         if not job.box_id and job.live and job.live.spec.condition and job.state is JobState.ACTIVE:
-            (_look_at_waiting if job.live.spec.schedule else _start_if_it_holds)(job, now, signal)
+            look = _look_at_waiting if job.live.spec.schedule else _start_if_it_holds
+            with _apart(job, now):
+                look(job, now, signal)
     if subject and signal.kind is Kind.LOOK and not subject.box_id:
         _look_at_waiting(subject, now, None)
     for top in trees.values():
-        boxes.advance(top, now)
+        with _apart(top, now):
+            boxes.advance(top, now)
+
+
+@contextmanager
+def _apart(job: Job, now: datetime) -> Iterator[None]:
+    """A fault over one job costs the others nothing, and shows as a failed run of that job."""
+    try:
+        with db.session.begin_nested():
+            yield
+    except DBAPIError:
+        raise
+    except Exception:
+        log.exception("The condition of job %s cannot be judged", job.id)
+        run = Run(job_id=job.id, team_id=job.team_id, pool=job.pool or "", version=job.version)
+        run.trigger, run.state, run.due_at, run.finished_at = (
+            Trigger.CONDITION,
+            State.FAILED,
+            now,
+            now,
+        )
+        run.reason = (
+            "It could not start: Rota failed to judge its condition. Its log has the cause."
+        )
+        db.session.add(run)
+        db.session.flush()
+        db.session.add(Notice(run_id=run.id))
 
 
 def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:

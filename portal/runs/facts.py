@@ -4,6 +4,7 @@ import uuid
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -51,14 +52,25 @@ class Facts:
     ) -> None:
         self.job, self.now, self.within = job, now, within or {}
         self.signal = signal if signal and signal.kind in (Kind.RESULT, Kind.VALUE) else None
-        needs = sa.select(Need).where(Need.job_id == job.id, Need.use.in_([Use.JOB, Use.VARIABLE]))
-        self.needs = {need.name: need for need in db.session.scalars(needs)}
+
+    # Read only when asked for: a box looks at all its waiting members after each one's end, and
+    # `within` answers most of that.
+    @cached_property
+    def needs(self) -> dict[str, Need]:
+        uses = Need.use.in_([Use.JOB, Use.VARIABLE])
+        found = db.session.scalars(sa.select(Need).where(Need.job_id == self.job.id, uses))
+        return {need.name: need for need in found}
+
+    @cached_property
+    def _jobs(self) -> dict[uuid.UUID, Job]:
         ids = [need.upstream_id for need in self.needs.values() if need.upstream_id]
         fresh = sa.select(Job).where(Job.id.in_(ids)).execution_options(populate_existing=True)
-        self._jobs = {each.id: each for each in db.session.scalars(fresh)}
-        self._running = set(
-            db.session.scalars(sa.select(Run.job_id).where(Run.job_id.in_(ids), UNDER_WAY))
-        )
+        return {each.id: each for each in db.session.scalars(fresh)}
+
+    @cached_property
+    def _running(self) -> set[uuid.UUID]:
+        found = sa.select(Run.job_id).where(Run.job_id.in_(self._jobs), UNDER_WAY)
+        return set(db.session.scalars(found))
 
     def _is_signalled(self, need: Need) -> bool:
         return bool(self.signal and need.name in (self.signal.name, f"@{self.signal.job_id}"))

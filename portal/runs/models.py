@@ -59,6 +59,10 @@ class Hold(StrEnum):
     BREAKER = "breaker"
 
 
+# Who asks, when it is Rota itself.
+ROTA = "Rota"
+
+
 class Run(Model):
     __tablename__ = "runs"
     __table_args__ = (

@@ -103,12 +103,13 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
             trigger=Trigger.AD_HOC,
             state=State.WAITING,
             due_at=now,
-            requested_by=actor.email,
             replay_of=job.failed_run_id,
         )
         db.session.add(run)
         db.session.flush()
         by_hand.join_box(run, _last_box_run(job), now)
+    run.requested_by = actor.email
+    db.session.flush()
     code = int(given.state == "failed") if given.exit_code is None else given.exit_code
     changes = Changes(now)
     changes.move(

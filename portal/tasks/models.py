@@ -27,6 +27,7 @@ class Task(Model):
     __table_args__ = (
         partial_index("ix_tasks_due", "next_try_at", where="next_try_at IS NOT NULL"),
         sa.Index(None, "owner_id", "seen"),
+        {"sqlite_autoincrement": True},
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -65,3 +66,8 @@ def submit(
 def queue(task: Task, at: datetime) -> None:
     task.state, task.next_try_at, task.seen, task.outcome = TaskState.QUEUED, at, False, None
     broker.wake(replace(WAKE, at=at))
+
+
+def abandon_all(why: str) -> None:
+    ended = {"state": TaskState.FAILED, "outcome": why, "next_try_at": None}
+    db.session.execute(sa.update(Task).where(Task.next_try_at.is_not(None)).values(ended))

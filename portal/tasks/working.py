@@ -38,13 +38,13 @@ class Progress:
         self.always_mail = False
 
     @contextmanager
-    def step(self) -> Iterator[Task]:
+    def step(self, lease: timedelta = LEASE) -> Iterator[Task]:
         """A step and its progress commit together, so a task that is resumed repeats nothing."""
         with transaction():
             db.session.refresh(self.task, ["tries", "done"], with_for_update=True)
             if self.task.tries != self._turn:
                 raise TakenOver
-            self.task.next_try_at = utcnow() + LEASE
+            self.task.next_try_at = utcnow() + lease
             yield self.task
 
     def each(self, items: Sequence[T], act: Callable[[T], object]) -> list[str]:
@@ -74,25 +74,27 @@ def summary(refusals: list[str]) -> str:
 Handlers = Mapping[str, Callable[[Progress], str]]
 
 
-def start(loops: Loops, handlers: Handlers) -> None:
-    """Two threads, so that one long report does not hold every other request up."""
+def start(loops: Loops, handlers: Handlers, slow: str) -> None:
+    """Two threads. One never takes the `slow` kind, so that it cannot hold up all the rest."""
+    quick = {kind: handler for kind, handler in handlers.items() if kind != slow}
     woken = threading.Semaphore(0)
 
-    def work() -> float:
+    def work(mine: Handlers) -> float:
         woken.acquire(timeout=2)
-        while not loops.stopping.is_set() and work_on_next(handlers, utcnow()):
+        while not loops.stopping.is_set() and work_on_next(mine, utcnow()):
             pass
         return 0
 
     loops.start(
         "task queue", lambda: consume([WAKE.queue], {WAKE.task: woken.release}, loops.stopping)
     )
-    for number in (1, 2):
-        loops.start(f"tasks {number}", work)
+    loops.start("tasks", lambda: work(handlers))
+    loops.start("quick tasks", lambda: work(quick))
 
 
 def work_on_next(handlers: Handlers, now: datetime) -> bool:
-    due = sa.select(Task).where(Task.next_try_at <= now).order_by(Task.next_try_at).limit(1)
+    due = sa.select(Task).where(Task.next_try_at <= now, Task.kind.in_(handlers))
+    due = due.order_by(Task.next_try_at).limit(1)
     if db.session.scalar(due) is None:
         return False
     with transaction():

@@ -13,7 +13,7 @@ from portal.web.access import API_PREFIX, View
 
 
 class Output(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, json_schema_mode_override="serialization")
 
 
 class JsonRequest(Request):
@@ -30,8 +30,9 @@ class JsonRequest(Request):
 class Api(APIBlueprint):
     def file(self, *kinds: str) -> Callable[[View], View]:
         """Documents a call that answers with something other than JSON."""
-        content: Any = {kind: {"schema": {"type": "string"}} for kind in kinds}
-        return self.doc(responses={200: {"description": "The file", "content": content}})
+        content = {kind: {"schema": {"type": "string"}} for kind in kinds}
+        responses: Any = {200: {"description": "The file", "content": content}}
+        return self.doc(responses=responses)
 
     if TYPE_CHECKING:
         # APIFlask's types overlook that `output` turns a row into a response.

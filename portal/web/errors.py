@@ -17,7 +17,7 @@ from flask import (
 from flask_limiter import RateLimitExceeded
 from flask_wtf.csrf import CSRFError
 from pydantic import ValidationError
-from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import DataError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from werkzeug.exceptions import HTTPException
 
@@ -107,10 +107,17 @@ def _database_away(error: Exception) -> Response:
     return _answer(503, f"Rota {trouble} just now. Try again in a moment.")
 
 
+def _unstorable(_error: DataError) -> Response:
+    """What PostgreSQL will not even compare. SQLite just finds nothing for it."""
+    db.session.rollback()
+    return _answer(422, "This holds a NUL character, or a number that is too large.")
+
+
 def init_app(app: Flask) -> None:
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPError, _api_error)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(OperationalError, _database_away)
     app.register_error_handler(InternalError, _database_away)  # such as a primary now read-only
+    app.register_error_handler(DataError, _unstorable)
     app.register_error_handler(PoolTimeout, _database_away)

@@ -13,7 +13,8 @@ from portal.engine import timing
 log = logging.getLogger(__name__)
 
 HEADER = "X-Correlation-Id"
-CORRELATION = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
+# Not the id of a query, whose trail is not a developer's to join.
+CORRELATION = r"(?!query-)[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
 
 
 def _begin() -> None:

@@ -23,12 +23,15 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
   }));
   new Chart(canvas, {
     type: kind === "line" ? "line" : "bar",
-    data: { labels: rows.map((row) => row.cells[0].textContent.slice(0, 36)), datasets },
+    data: { labels: rows.map((row) => row.cells[0].textContent.replace(/^(.{14}).{4,}(.{26})$/, "$1…$2")), datasets },
     options: {
       animation: false,
       maintainAspectRatio: false,
       indexAxis: kind === "ranking" ? "y" : "x",
-      scales: { [kind === "ranking" ? "x" : "y"]: { beginAtZero: true } },
+      scales:
+        kind === "ranking"
+          ? { x: { beginAtZero: true }, y: { ticks: { autoSkip: false } } }
+          : { y: { beginAtZero: true } },
       plugins: { legend: { labels: { boxWidth: 12 } } },
     },
   });

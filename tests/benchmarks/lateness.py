@@ -1,84 +1,156 @@
-"""How late runs start, beside a bare loop that spawns the same commands: `make bench`."""
+"""How late runs start, beside a bare loop and two peers on the same work: `make bench`."""
 
 import argparse
-import statistics
+import json
+import os
 import subprocess
+import sys
 import tempfile
 import time
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
-from portal.accounts import people
-from portal.db import transaction, utcnow
-from tests.support import make
-from tests.support.servers import Postgres
+from tests.benchmarks import bulk
+from tests.benchmarks.measuring import (
+    command,
+    family,
+    floor,
+    megabytes,
+    percentile,
+    spread,
+    times_in,
+)
+from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
 from tests.support.waiting import until
 
-
-def command(file):
-    return f"date +%s.%N >> {file}"
-
-
-def times_in(file, count):
-    until(lambda: file.exists() and file.read_text().count("\n") >= count, 300, every=0.5)
-    return sorted(map(float, file.read_text().split()))
+PEERS = Path(__file__).with_name("peers")
+LONE, LONE_GAP = 100, 0.15
 
 
-def floor(file, dues):
-    children = []
-    for due in dues:
-        if (wait := due - time.time()) > 0:
-            time.sleep(wait)
-        children.append(subprocess.Popen(["/bin/sh", "-c", command(file)]))
-    for child in children:
-        child.wait()
+def installed(*requirements):
+    home = Path(tempfile.gettempdir(), "rota-bench-" + requirements[0].partition("=")[0])
+    uv = Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, home], check=True)
+    install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", home, *requirements]
+    subprocess.run(install, check=True)
+    return home / "bin"
 
 
-def in_rota(site):
-    def schedule(file, dues):
-        with site.inside(), transaction():
-            user = people.by_email("admin@example.com")
-            for number, due in enumerate(dues):
-                at = {"at": datetime.fromtimestamp(due, UTC)}
-                make.job(
-                    user, utcnow(), name=f"{file.name}-{number}", command=command(file), schedule=at
-                )
-        assert time.time() < dues[0] - 2, "making the jobs took too long"
-        time.sleep(dues[-1] - time.time() + 0.5)
+@contextmanager
+def running(folder, *commands, **env):
+    env = os.environ | {"PYTHONPATH": str(PEERS)} | env
+    with (folder / "log").open("w") as log:
+        started = [
+            subprocess.Popen(c, cwd=folder, env=env, stdout=log, stderr=log) for c in commands
+        ]
+    try:
+        yield started
+    finally:
+        for process in started:
+            process.terminate()
+            process.wait()
 
-    return schedule
+
+# Each contender takes a folder and a maker of plans, and yields its processes and start-up time.
+@contextmanager
+def the_floor(_folder, planned):
+    floor(planned(1))
+    yield [], None
 
 
-def lateness(run, file, offsets, lead):
-    start = int(time.time() + lead)
-    dues = [start + offset for offset in offsets]
-    run(file, dues)
-    return [at - due for at, due in zip(times_in(file, len(dues)), dues, strict=True)]
+@contextmanager
+def apscheduler(folder, planned):
+    programs = installed("apscheduler==3.11.*", "sqlalchemy")
+    (folder / "plan.json").write_text(json.dumps(planned(15)))
+    script = [programs / "python", PEERS / "apscheduler_peer.py", "plan.json"]
+    with running(folder, script) as started:
+        yield started, None
+
+
+@contextmanager
+def celery(folder, planned):
+    program, redis = (
+        [installed("celery==5.7.*", "redis") / "celery", "-A", "celery_peer"],
+        RedisServer(),
+    )
+    parts = ([*program, "worker", "-l", "warning"], [*program, "beat"])
+    (folder / "plan.json").write_text(json.dumps([]))
+    began = time.monotonic()
+    with running(folder, [*program, "worker", "-l", "info"], parts[1], BROKER=redis.url):
+        until(lambda: " ready." in (folder / "log").read_text(), 60)
+        took = time.monotonic() - began
+    (folder / "plan.json").write_text(json.dumps(planned(15)))
+    with running(folder, *parts, BROKER=redis.url) as started:
+        yield started, took
+    redis.stop()
+
+
+def rota(on_postgres):
+    @contextmanager
+    def contender(folder, planned):
+        postgres = on_postgres and Postgres(durable=True)
+        site = Site(folder, database_url=postgres and postgres.new_database())
+        site.up(), site.person("admin", "admin"), site.close()
+        site.processes.clear()
+        began = time.monotonic()
+        process, took = site.up(), time.monotonic() - began
+        with site.inside():
+            for (due, text), same in groupby(planned(8)):
+                bulk.jobs(len(list(same)), command=text, schedule=bulk.once_at(due))
+        try:
+            yield [process], took
+        finally:
+            site.close()
+            postgres and postgres.remove()
+
+    return contender
+
+
+CONTENDERS = {
+    "floor": the_floor,
+    "apscheduler": apscheduler,
+    "celery": celery,
+    "rota-sqlite": rota(False),
+    "rota-postgresql": rota(True),
+}
+
+
+def measure(name, options):
+    folder, work = Path(tempfile.mkdtemp(prefix="rota-bench-")), {}
+
+    def planned(lead):
+        start = int(time.time() + lead + 1)
+        work[folder / "lone"] = [start + round(n * LONE_GAP, 2) for n in range(LONE)]
+        start += int(LONE * LONE_GAP) + 3
+        for n in range(options.rounds):
+            work[folder / f"burst-{n}"] = [start + n * options.gap] * options.burst
+        return [(due, command(file)) for file, dues in work.items() for due in dues]
+
+    with CONTENDERS[name](folder, planned) as (processes, start_up):
+        time.sleep(max(0, work[folder / "lone"][0] - 1 - time.time()))
+        memory = megabytes(family(*processes))
+        lone, *bursts = (
+            [at - due for at, due in zip(times_in(file, len(dues)), dues, strict=True)]
+            for file, dues in work.items()
+        )
+    last = spread([each[-1] for each in bursts], 1, 2)
+    cells = (spread(lone), f"{percentile(lone, 0.99) * 1000:.1f}", last)
+    rest = (f"{memory:.0f}" if memory else "", f"{start_up:.1f}" if start_up else "")
+    print("|", " | ".join((name, *cells, *rest)), "|", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--burst", type=int, default=200)
+    parser.add_argument("names", nargs="*", default=list(CONTENDERS))
+    parser.add_argument("--burst", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--gap", type=int, default=9, help="seconds between bursts")
     options = parser.parse_args()
-    folder, postgres = Path(tempfile.mkdtemp()), Postgres(durable=True)
-    print(f"{'':12}{'lone: median':>14}{'worst':>8}   last of {options.burst}, each round (ms)")
-    for name, url in (("floor", None), ("SQLite", None), ("PostgreSQL", postgres.new_database())):
-        site, run, lead = Site(folder / name, database_url=url), floor, 2
-        if name != "floor":
-            site.up(), site.person("admin", "admin")
-            run, lead = in_rota(site), 5
-        lone = lateness(run, folder / f"{name}-lone", [n * 0.4 for n in range(30)], lead)
-        lead += options.burst / 50 * (run is not floor)
-        last = [
-            lateness(run, folder / f"{name}-{n}", [0] * options.burst, lead)[-1]
-            for n in range(options.rounds)
-        ]
-        site.close()
-        rounds = " ".join(f"{each * 1000:.0f}" for each in last)
-        print(f"{name:12}{statistics.median(lone) * 1000:14.1f}{max(lone) * 1000:8.1f}   {rounds}")
-    postgres.remove()
+    print(f"| | Lone, ms | 99 in 100, ms | Last of {options.burst:,}, s | Idle, MB | Ready, s |")
+    for name in options.names:
+        measure(name, options)
 
 
 if __name__ == "__main__":

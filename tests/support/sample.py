@@ -10,11 +10,13 @@ from portal.db import db, transaction, utcnow
 from portal.desk import changes, rotas, settings, tickets, work
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Topic
+from portal.insight import duties, reports
 from portal.jobs import approvals, editing, secrets, variables
 from portal.repair import rules, triage
 from portal.repair.models import DeadLetter
 from portal.runs import by_hand, output
 from portal.runs.models import State
+from portal.tasks.working import work_on_next
 from tests.support import make
 
 # In all that belongs to the team `main` alone.
@@ -43,6 +45,8 @@ def everything(admin):
         admin, rules.NewRule(channel="webhook", target=f"https://example.com/{PRIVATE}"), now
     )
     variables.put(admin, team, variables.NewValue(name="KEY", value=PRIVATE), now)
+    report = reports.ask(admin, reports.Request(kind="runs", team=team.name), now)
+    work_on_next(duties.TASKS, now)
     advisor = make.advisor("holder", now)
     topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
     off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
@@ -56,6 +60,8 @@ def everything(admin):
         "run_id": run.id,
         "approval_id": approvals.latest_for(job).id,
         "rule_id": rule.id,
+        "report_id": report.id,
+        "task_id": report.id,
         "letter_id": db.session.scalar(sa.select(DeadLetter.id)),
         "team_id": team.id,
         "team": team.name,

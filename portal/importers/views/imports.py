@@ -18,7 +18,7 @@ from portal.importers.plans import Order
 from portal.importers.reading import MAX_SIZE
 from portal.jobs import bulk, decisions
 from portal.jobs.approvals import Approval, Verdict
-from portal.jobs.models import Job, JobState
+from portal.jobs.models import Job, JobState, Need
 from portal.jobs.views.api import Several
 from portal.runs import operating
 from portal.tasks.models import Task
@@ -99,7 +99,10 @@ def _waiting(task: Task) -> sa.Select[Approval]:
 
 
 def _resumable(task: Task) -> sa.Select[uuid.UUID]:
-    return sa.select(Job.id).filter_by(batch=task.id, state=JobState.PAUSED, unmapped=None)
+    """Those that follow others first, as a job that is paused misses its upstream's end."""
+    found = sa.select(Job.id).filter_by(batch=task.id, state=JobState.PAUSED, unmapped=None)
+    follows = sa.exists().where(Need.job_id == Job.id, Need.follows)
+    return found.order_by(Job.box_id.is_(None), ~follows)
 
 
 def _act(task: Task, verb: str, given: Reason) -> Task | None:

@@ -41,7 +41,7 @@ class _Collector:
         now = utcnow()
         health, hour_ago = system.health(now), now - timedelta(hours=1)
         for name, field, says in (
-            ("runs_waiting", "waiting", "Runs that lack only a worker with room."),
+            ("runs_waiting", "waiting", "Runs that lack only room, on a worker or under a limit."),
             (
                 "runs_oldest_wait_seconds",
                 "oldest_wait_seconds",

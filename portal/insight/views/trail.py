@@ -137,7 +137,7 @@ def show() -> Response:
     )
 
 
-@api.get("/trail/<correlation>")
+@api.get("/trail/<path:correlation>")
 @developers
 @api.output(list_of(TrailEntry))
 def read_trail(correlation: str) -> dict[str, Any]:
@@ -168,5 +168,12 @@ def send_events_of_a_run(key: str, body: Events) -> Accepted:
     run = db.session.get_one(Run, callbacks.attempt_for(key).run_id)
     if not run.is_open:
         raise Conflict("This run is over.")
-    timings.accept(body.all, run.team_id, correlation_of(run))
+    masker = callbacks.masker_for(run, key)
+    masked = [
+        event.model_copy(
+            update={name: masker.text(value) for name, value in event if isinstance(value, str)}
+        )
+        for event in body.all
+    ]
+    timings.accept(masked, run.team_id, correlation_of(run))
     return Accepted(accepted=len(body.all))

@@ -10,7 +10,7 @@ from portal.engine import timing
 from portal.runs.execution.spool import Spool
 from portal.runs.finishing import Outcome
 from portal.runs.models import State
-from portal.runs.work import Work
+from portal.runs.work import Work, progress_key
 from portal.timetable import words
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 class Payload:
     def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
         self.work = work
-        self.spool = Spool([*work.secrets.values(), work.callback or ""])
+        self.spool = Spool(
+            [*work.secrets.values(), work.callback or "", progress_key(work.attempt_id)]
+        )
         self.outcome: Outcome | None = None
         self.stopped: tuple[State, str] | None = None
         self.host_is_up: bool | None = None  # what a call found, for its host's breaker

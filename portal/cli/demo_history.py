@@ -1,0 +1,56 @@
+"""A made-up week behind the demo, so that its charts and predictions have something to show."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from random import Random
+
+from portal.accounts.models import User
+from portal.db import db
+from portal.desk.models import Assignment, AssignmentState, Query, QueryState
+from portal.jobs.models import Job
+from portal.runs.models import Attempt, Run, State, Trigger
+
+SAMPLE = "This is sample data, and did not happen."
+HOURS = 7 * 24
+
+
+def add_runs(jobs: Sequence[Job], now: datetime) -> None:
+    chance, runs = Random(1), []
+    for number, job in enumerate(jobs):
+        for hours in range(HOURS, 0, -2):
+            due = now - timedelta(hours=hours, minutes=-7 * number)
+            started = due + timedelta(seconds=chance.uniform(0.005, 0.05))
+            failed = chance.random() < 0.02 * (number + 1)
+            run = Run(job_id=job.id, team_id=job.team_id, pool=job.current.spec.pool, version=1)
+            run.trigger, run.due_at, run.slot, run.started_at = Trigger.SCHEDULE, due, due, started
+            run.finished_at = started + timedelta(seconds=chance.uniform(1, 2) * (number + 2))
+            run.state, run.exit_code = State.FAILED if failed else State.SUCCEEDED, int(failed)
+            run.reason, run.attempts = SAMPLE, 1
+            runs.append(run)
+    db.session.add_all(runs)
+    db.session.flush()
+    copied = ("state", "reason", "started_at", "finished_at", "exit_code")
+    db.session.add_all(
+        Attempt(run_id=run.id, number=1, worker="sample", **{n: getattr(run, n) for n in copied})
+        for run in runs
+    )
+
+
+def add_queries(advisors: Sequence[User], now: datetime) -> None:
+    chance = Random(1)
+    for hours in range(HOURS, 1, -1):
+        hour = now - timedelta(hours=hours)
+        for number in range(chance.randint(1, 4) if 8 <= hour.hour < 18 else 0):
+            posted = hour + timedelta(minutes=14 * number)
+            started = posted + timedelta(minutes=chance.expovariate(1 / 5))
+            ended = started + timedelta(minutes=chance.uniform(4, 18))
+            query = Query(name="Sample customer", subject="An earlier sample query", body=SAMPLE)
+            query.key, query.state = secrets.token_urlsafe(24), QueryState.RESOLVED
+            query.posted_at, query.first_started_at, query.since = posted, started, ended
+            query.promised_from, query.promised_to = posted, posted + timedelta(minutes=9)
+            query.rating = chance.choice([None, 3, 4, 5, 5])
+            held = Assignment(query=query, advisor=chance.choice(advisors), due_at=ended)
+            held.offered_at, held.started_at, held.ended_at = started, started, ended
+            held.state = AssignmentState.RESOLVED
+            db.session.add(held)

@@ -1,0 +1,49 @@
+"""The checklist that leads a first admin from the setup link to a working company."""
+
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from flask import Blueprint
+
+from portal.accounts.models import Role, Team, User
+from portal.db import db
+from portal.desk.models import Advisor, Query
+from portal.jobs.models import Job
+from portal.outbox import mail
+from portal.web.access import actor, may_open
+
+blueprint = Blueprint("first_steps", __name__)
+
+
+class Step(NamedTuple):
+    label: str
+    endpoint: str
+    done: bool
+
+
+@blueprint.app_template_global()
+def first_steps() -> list[Step]:
+    """Empty once there are colleagues and work, as mail and the desk are optional."""
+    if not actor().is_admin:
+        return []
+    others = User.id != actor().id
+    facts: list[Any] = [
+        sa.select(Job.id),
+        sa.select(User.id).where(others),
+        sa.select(Team.id).offset(1),
+        sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)),
+        sa.select(Query.number),
+    ]
+    job, colleague, team, rota, query = db.session.execute(
+        sa.select(*(each.exists() for each in facts))
+    ).one()
+    if colleague and (job or query):
+        return []
+    steps = [
+        Step("Add a team", "teams.index", team),
+        Step("Set a mail server", "mail.show", mail.works()),
+        Step("Invite a colleague", "people.invite", colleague),
+        Step("Give an advisor a rota", "rotas.index", rota),
+        Step("Schedule a job", "job_editor.new", job),
+    ]
+    return [step for step in steps if may_open(step.endpoint)]

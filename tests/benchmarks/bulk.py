@@ -1,0 +1,69 @@
+"""Many rows at once, as copies of rows that Rota's own actions made."""
+
+import uuid
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts import people
+from portal.db import db, table, transaction, utcnow
+from portal.desk.models import Query
+from portal.jobs.models import Job, Period, Version
+from portal.runs.models import Run
+from tests.support import make
+
+
+def rows_of(model, *where):
+    return [dict(row) for row in db.session.execute(table(model).select().where(*where)).mappings()]
+
+
+@transaction()
+def jobs(count, **body):
+    """Each is a job of its own, with its own schedule."""
+    name = uuid.uuid4().hex[:8]
+    first = make.job(people.by_email("admin@example.com"), utcnow(), name=name, **body)
+    db.session.flush()
+    ids = [uuid.uuid4() for _ in range(count - 1)]
+    [job] = rows_of(Job, Job.id == first.id)
+    copies = {Job: [job | {"id": i, "name": f"j{i.hex}", "name_key": f"j{i.hex}"} for i in ids]}
+    for model in (Version, Period):
+        found = rows_of(model, model.job_id == first.id)
+        own = [{k: v for k, v in row.items() if k != "id"} for row in found]
+        copies[model] = [row | {"job_id": each} for each in ids for row in own]
+    for model, rows in copies.items():
+        if rows:
+            db.session.execute(table(model).insert(), rows)
+    return first.id
+
+
+def once_at(due):
+    return {"at": datetime.fromtimestamp(due, UTC)}
+
+
+@transaction()
+def runs(each):
+    """So many for every job, four hours apart."""
+    job = table(Job).c
+    for number in range(each, 0, -1):
+        due = utcnow() - timedelta(hours=4 * number - 3)
+        given = {"version": 1, "trigger": "schedule", "attempts": 1, "pool": "default", "slots": 1}
+        given |= {"state": "failed" if number % 20 == 1 else "succeeded", "due_at": due}
+        given |= {"slot": due, "started_at": due, "finished_at": due + timedelta(seconds=number)}
+        values = (sa.literal(value, table(Run).c[name].type) for name, value in given.items())
+        copied = sa.select(job.id, job.team_id, *values)
+        db.session.execute(table(Run).insert().from_select(["job_id", "team_id", *given], copied))
+
+
+@transaction()
+def queries(count, state):
+    first = make.query(utcnow(), email=None)
+    db.session.flush()
+    [row] = rows_of(Query, Query.number == first.number)
+    del row["number"]
+    ago = timedelta(seconds=0 if state == "waiting" else 30)
+    rows = [
+        row | {"key": uuid.uuid4().hex, "state": state, "posted_at": utcnow() - (count - n) * ago}
+        for n in range(count)
+    ]
+    db.session.execute(table(Query).insert(), rows)
+    return [each["key"] for each in rows]

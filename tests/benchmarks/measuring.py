@@ -1,0 +1,61 @@
+import statistics
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+from tests.support.waiting import until
+
+
+def command(file):
+    return f"date +%s.%N >> {file}"
+
+
+def times_in(file, count, every=0.5):
+    until(lambda: file.exists() and file.stat().st_size >= 21 * count, 300, every=every)
+    return sorted(map(float, file.read_text().split()))
+
+
+def floor(plan):
+    """A bare loop that spawns the commands."""
+    children = []
+    for due, text in plan:
+        if due > time.time():
+            children = [child for child in children if child.poll() is None]
+            time.sleep(max(0, due - time.time()))
+        children.append(subprocess.Popen(["/bin/sh", "-c", text]))
+    for child in children:
+        child.wait()
+
+
+def family(*processes):
+    roots = [psutil.Process(each.pid) for each in processes]
+    return [each for root in roots for each in (root, *root.children(recursive=True))]
+
+
+def megabytes(processes):
+    """PSS, so that shared pages count once."""
+    total = 0
+    for each in processes:
+        with suppress(psutil.Error):
+            total += each.memory_full_info().pss
+    return total / 2**20
+
+
+def share_of_a_core(processes, during):
+    def used():
+        return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+    before, began = used(), time.monotonic()
+    during()
+    return (used() - before) / (time.monotonic() - began)
+
+
+def percentile(values, share):
+    return sorted(values)[max(0, round(share * len(values)) - 1)]
+
+
+def spread(values, scale=1000, digits=1):
+    low, middle, high = (f(values) * scale for f in (min, statistics.median, max))
+    return f"{middle:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"

@@ -1,0 +1,238 @@
+"""Rota at a large company's size, each part beside its own baseline: `make bench-scale`."""
+
+import argparse
+import re
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import requests
+import sqlalchemy as sa
+
+from portal.accounts import people
+from portal.db import db, transaction, utcnow
+from portal.desk import settings as desk
+from portal.desk.models import Assignment, Query
+from tests.benchmarks import bulk
+from tests.benchmarks.measuring import (
+    command,
+    family,
+    floor,
+    megabytes,
+    percentile,
+    share_of_a_core,
+    spread,
+    times_in,
+)
+from tests.support import make
+from tests.support.servers import Postgres
+from tests.support.site import PASSWORD, Site
+from tests.support.waiting import until
+
+PAGES = ["jobs", "runs", "runs?state=failed", "desk", "desk/queries", "audit", "system"]
+PAGES += ["api/v1/jobs", "api/v1/runs", "api/v1/desk/queries", "metrics", "insight/jobs"]
+
+
+def burst(site, count, lead=3):
+    due, file = int(time.time() + lead + count / 1500) + 1, site.folder / f"burst-{time.time()}"
+    with site.inside():
+        bulk.jobs(count, command=command(file), schedule=bulk.once_at(due))
+    return due, file
+
+
+def bursts(site, _api):
+    """10,000 due together."""
+    site.up()
+    for count in (1000, 10_000):
+        due, file = burst(site, count)
+        last = times_in(file, count)[-1] - due
+        time.sleep(3)
+        floor([(due := time.time(), command(bare := site.folder / f"bare-{count}"))] * count)
+        print(f"last of {count:,}: {last:.2f} s; floor {times_in(bare, count)[-1] - due:.2f} s")
+
+
+def sustained(site, _api):
+    """As many as it can start, for a minute."""
+    ours, file = family(site.up()), site.folder / "sustained"
+    floor([(began := time.time(), command(site.folder / "bare"))] * 3000)
+    print(f"floor: {3000 / (time.time() - began):.0f} a second")
+    with site.inside():
+        bulk.jobs(400, command=command(file), schedule={"every": 1})
+    time.sleep(10)
+    began, before = time.time(), megabytes(ours)
+    time.sleep(60)
+    rate = sum(each >= began for each in times_in(file, 1)) / (time.time() - began)
+    print(f"of 400 a second: {rate:.0f}; memory {before:.0f} MB, then {megabytes(ours):.0f} MB")
+
+
+def reactions(site, api):
+    """From a request, an upstream job's end or a posted query, to the start or the offer."""
+    site.up()
+    first, second = site.folder / "first", site.folder / "second"
+    job = api.post("/jobs", {"name": "first", "command": command(first)})
+    api.post("/jobs", {"name": "second", "command": command(second), "condition": "s(first)"})
+    asked = []
+    for _ in range(20):
+        asked.append(time.time())
+        api.post(f"/jobs/{job['id']}/run", {"release_dependants": True})
+        time.sleep(0.3)
+    starts = times_in(first, 20)
+    print("ad hoc, ms:", spread([b - a for a, b in zip(asked, starts, strict=True)]))
+    print(
+        "upstream, ms:", spread([b - a for a, b in zip(starts, times_in(second, 20), strict=True)])
+    )
+
+    def offers(count, gap):
+        numbers = []
+        for _ in range(count):
+            body = {"name": "A", "email": f"{time.time()}@example.com", "subject": "B", "body": "C"}
+            numbers.append((time.time(), api.post("/queries", body)["number"]))
+            time.sleep(gap)
+        time.sleep(3)
+        with site.inside():
+            offered = dict(
+                db.session.execute(sa.select(Assignment.query_number, Assignment.offered_at)).all()
+            )
+        return spread([offered[number].timestamp() - at for at, number in numbers])
+
+    with site.inside():
+        for number in range(30):
+            make.advisor(f"advisor{number}", utcnow())
+    print("offer, ms:", offers(20, 0.2))
+    time.sleep(burst(site, 1000)[0] + 0.1 - time.time())
+    print("offer during a burst of 1,000, ms:", offers(8, 0.1))
+
+
+def idle(site, _api):
+    """Jobs that are not due."""
+    for count in (100, 99_900):
+        with site.inside():
+            bulk.jobs(count, schedule={"cron": "0 3 29 2 *"})
+        began = time.monotonic()
+        ours, took = family(site.up()), time.monotonic() - began
+        time.sleep(3)
+        share = share_of_a_core(ours, lambda: time.sleep(10))
+        file, dues = (
+            site.folder / f"lone-{count}",
+            [int(time.time()) + 4 + n / 4 for n in range(20)],
+        )
+        with site.inside():
+            for due in dues:
+                bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
+        late = spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
+        print(f"+{count:,} jobs: ready {took:.1f} s; {share:.1%} of a core; late {late} ms")
+        site.close(), site.processes.clear()
+
+
+def payloads(site, api):
+    """500 that run at once."""
+    ours = family(site.up("--capacity", 500))
+    time.sleep(2)
+    before = megabytes(ours)
+    with site.inside():
+        bulk.jobs(500, command="sleep 12", schedule=bulk.once_at(time.time() + 2))
+    until(lambda: len(api.items("/runs?state=running")) == 500, every=2)
+    print(f"{before:.0f} MB idle, {megabytes(ours):.0f} MB with 500 running")
+
+
+def signed_in(site):
+    browser = requests.Session()
+    token = re.search(r'csrf_token" value="(.+?)"', browser.get(f"{site.url}/sign-in").text)[1]
+    browser.post(
+        f"{site.url}/sign-in",
+        {"csrf_token": token, "email": "admin@example.com", "password": PASSWORD},
+    )
+    return browser
+
+
+def pages(site, api):
+    """Over one screenful, then over 10,000 jobs, a million runs and 100,000 queries."""
+    found = {page: [] for page in PAGES}
+    for jobs, each, queries in ((50, 10, 50), (9950, 100, 100_000)):
+        with site.inside():
+            bulk.jobs(jobs, schedule={"cron": "0 3 29 2 *"})
+            bulk.runs(each), bulk.queries(queries, "resolved")
+            if site.database_url:
+                db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
+        site.up()
+        browser = signed_in(site)
+        for page, figures in found.items():
+            times = []
+            while len(times) < 25 and sum(times) < 3:
+                began = time.monotonic()
+                client = api.session if page.startswith(("api", "metrics")) else browser
+                answer = client.get(f"{site.url}/{page}", allow_redirects=False)
+                assert answer.status_code == 200, page
+                times.append(time.monotonic() - began)
+            figures.append(percentile(times[5:] or times, 0.95) * 1000)
+        site.close(), site.processes.clear()
+    for page, (small, large) in found.items():
+        print(f"/{page}: 95th percentile {small:.0f} ms, then {large:.0f} ms")
+
+
+def customers(site, _api):
+    """2,000 ticket pages that refresh as a browser's do."""
+    with site.inside():
+        with transaction():
+            desk.change(people.by_email("admin@example.com"), {"max_waiting": 5000}, utcnow())
+        make.advisor("advisor", utcnow())
+        bulk.queries(2000, "waiting")
+        keys = db.session.scalars(sa.select(Query.key).order_by(Query.number)).all()
+    ours, took = family(site.up()), []
+    time.sleep(5)
+    asks = [(n / len(keys) * 15, key) for n, key in enumerate(keys[20:])]
+    asks += [
+        (second + n / 10, key) for second in range(0, 14, 2) for n, key in enumerate(keys[:20])
+    ]
+
+    def ask(at, key):
+        time.sleep(max(0, at - time.monotonic()))
+        headers = {"HX-Request": "true", "HX-Target": "live_ticket"}
+        requests.get(f"{site.url}/ticket/{key}", headers=headers, timeout=60).raise_for_status()
+        took.append(time.monotonic() - at)
+
+    def refresh():
+        began = time.monotonic()
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda each: ask(began + each[0], each[1]), sorted(asks)))
+
+    share = share_of_a_core(ours, refresh)
+    print(f"{share:.0%} of a core; median answer {statistics.median(took) * 1000:.0f} ms")
+
+
+def importing(site, _api):
+    """A crontab of 10,000 lines."""
+    file = site.folder / "large.crontab"
+    file.write_text("".join(f"{n % 60} {n % 24} * * * /opt/job{n} --all\n" for n in range(10_000)))
+    began = time.monotonic()
+    site.command("import", file, "--team", "main", "--pool", "default", "--timezone", "UTC")
+    print(f"{time.monotonic() - began:.0f} s")
+
+
+PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, importing]
+
+
+def main():
+    parts = {part.__name__: part for part in PARTS}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", default=list(parts))
+    parser.add_argument("--postgresql", action="store_true")
+    options = parser.parse_args()
+    postgres = options.postgresql and Postgres(durable=True)
+    for name in options.names:
+        print(f"== {name}: {parts[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="rota-bench-") as folder:
+            site = Site(Path(folder), database_url=(postgres and postgres.new_database()) or None)
+            site.command("migrate")
+            api = site.person("admin", "admin")
+            try:
+                parts[name](site, api)
+            finally:
+                site.close()
+    postgres and postgres.remove()
+
+
+if __name__ == "__main__":
+    main()

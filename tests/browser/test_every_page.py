@@ -1,0 +1,44 @@
+"""Every page, with one of everything on it: no serious axe-core finding, and no browser error."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support import make, sample
+from tests.support.site import PASSWORD
+
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
+def test_every_page(app, cluster, visit, scheme, width):
+    with cluster.inside():
+        admin = make.person("admin", "admin", password=PASSWORD)
+        routes = sample.routes(app, sample.everything(admin), user_id=admin.id)
+    cluster.start("web")
+    cluster.wait_for()
+    size = {"width": width, "height": 800}
+    page = visit(f"{cluster.url}/sign-in", "admin", color_scheme=scheme, viewport=size)
+    page.wait_for_url(lambda url: "sign-in" not in url)
+    found, seen = {}, set()
+    for method, rule, path in routes:
+        if method != "GET" or rule.startswith(("/api/", "/sso/")):
+            continue
+        answer = page.request.get(cluster.url + path)
+        is_page = (
+            answer.headers["content-type"].startswith("text/html") and "<html" in answer.text()
+        )
+        if not is_page or answer.url in seen:
+            continue
+        seen.add(answer.url)
+        page.goto(answer.url)
+        options = {"resultTypes": ["violations"]}
+        faults = [
+            f"{each['id']}: {each['nodes'][0]['html'][:200]} {each['nodes'][0]['failureSummary']}"
+            for each in Axe().run(page, options=options).response["violations"]
+            if each["impact"] in ("serious", "critical")
+        ]
+        if faults := faults + ["wider than the screen"] * (page.evaluate(OVERFLOW) > 0):
+            found[path] = faults
+    assert len(seen) > 50
+    assert not found, "\n".join(f"{path} {each}" for path in found for each in found[path])

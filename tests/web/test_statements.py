@@ -1,0 +1,62 @@
+"""A page's SQL statements do not grow with what it shows."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from portal.db import db, utcnow
+from portal.desk.dispatch import dispatch
+from portal.repair import triage
+from portal.runs import by_hand
+from portal.runs.models import State
+from tests.support import make
+
+PAGES = [
+    "jobs",
+    "runs",
+    "dead-letters",
+    "alerts",
+    "audit",
+    "people",
+    "teams",
+    "desk",
+    "desk/queries",
+    "insight/jobs",
+]
+PAGES += [f"api/v1/{name}" for name in ("jobs", "runs", "dead-letters", "desk/queries")]
+
+
+def add(admin, numbers):
+    now = utcnow() - timedelta(seconds=30)
+    for n in numbers:
+        make.person(f"developer{n}", "developer", teams=[f"team{n}"])
+        job = make.job(
+            admin, now, "main", name=f"job{n}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
+        )
+        by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+        make.end(*make.tick(now), now, State.FAILED)
+        make.advisor(f"advisor{n}", now), make.query(now), make.query(now)
+    triage.attend(now), dispatch(now)
+
+
+def test_statements_per_page(admin, browse_as):
+    client, said = browse_as(admin), []
+    token = {"Authorization": f"Bearer {make.token(admin)}"}
+
+    def note(*arguments):
+        said.append(arguments[2])
+
+    def count(page):
+        for _ in range(2):  # the first may note that the token or the person was seen
+            said.clear()
+            assert client.get(f"/{page}", headers=token if "api" in page else {}).status_code == 200
+        return len(said)
+
+    sa.event.listen(db.engine, "before_cursor_execute", note)
+    try:
+        add(admin, range(2))
+        few = {page: count(page) for page in PAGES}
+        add(admin, range(2, 8))
+        assert {page: count(page) for page in PAGES} == few
+    finally:
+        sa.event.remove(db.engine, "before_cursor_execute", note)

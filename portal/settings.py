@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     oidc_client_secret: str | None = None
     oidc_scope: str = "openid email profile"
     oidc_groups_claim: str = "groups"
+
+    _noted: str = ""  # the address that `rota up` left in the data folder
     smtp_url: str | None = None
     mail_from: str = "rota@localhost"
 
@@ -112,8 +114,9 @@ class Settings(BaseSettings):
         """Where people reach the portal. Links never come from a request's Host header."""
         if self.public_url:
             return self.public_url
-        noted = self.data / "address"
-        return noted.read_text() if noted.exists() else f"http://127.0.0.1:{self.port}"
+        if not self._noted and (file := self.data / "address").exists():
+            self._noted = file.read_text()
+        return self._noted or f"http://127.0.0.1:{self.port}"
 
 
 def load() -> Settings:

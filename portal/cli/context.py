@@ -1,7 +1,5 @@
 """What a command needs before it can touch the database."""
 
-import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -37,18 +35,3 @@ def prepare_database(migrate: bool = False) -> None:
     if not (migrate or on_sqlite()):
         raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
     migrations.upgrade()
-
-
-class StopSignals:
-    """Counts the signals that ask a process to stop."""
-
-    def __init__(self) -> None:
-        self.received: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # Under nohup, a hang-up stays ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, lambda received, _: self.received.append(received))
-
-    def wait(self) -> None:
-        while not self.received:
-            time.sleep(0.2)

@@ -13,7 +13,7 @@ from rich.progress import Progress
 from portal.accounts import people
 from portal.accounts.models import Role, User
 from portal.cli.context import application
-from portal.db import db, settings, utcnow
+from portal.db import db, settings, transaction, utcnow
 from portal.errors import Invalid, NotFound
 from portal.fields import decode, parse
 from portal.importers import applying, reading
@@ -50,6 +50,8 @@ def run(
             working.carry_out(
                 task, applying.work, utcnow(), lambda done: bar.update(shown, completed=done)
             )
+        with transaction():
+            task.seen = True
         late = [(each.removeprefix("Line ").partition(": ")) for each in task.refusals]
         findings = task.args["findings"] + [
             {"line": int(n), "level": "refused", "message": text} for n, _, text in late
@@ -72,6 +74,9 @@ def _print(jobs: list[dict[str, Any]], findings: list[dict[str, Any]], as_json: 
         return
     specs = (JobSpec.stored({name: body[name] for name in body.keys() - {"team"}}) for body in jobs)
     lines = [f"{spec.name}: {spec.when_words}" for spec in specs]
-    lines += [f"line {each['line']}: {each['level']}: {each['message']}" for each in findings]
+    lines += [
+        f"line {each['line']}: " * bool(each["line"]) + f"{each['level']}: {each['message']}"
+        for each in findings
+    ]
     for line in lines:
         click.echo("".join(filter(str.isprintable, line)))

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from sqlalchemy.exc import OperationalError
 
 from portal.cli import logs
-from portal.cli.context import StopSignals, application
+from portal.cli.context import application
+from portal.cli.stopping import StopSignals
 from portal.db import db, settings
 from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
@@ -33,11 +34,12 @@ def service(
         heartbeat.beat()
         db.session.remove()
         loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
-        loops.start("timings", lambda: timing.flush(kind))
+        loops.start("timings", lambda: timing.flush(kind, patient=True))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late
         log.debug("Started as %s", heartbeat.id)
         yield loops, heartbeat, signals
         loops.stop()
-        timing.flush(kind)
+        while timing.flush(kind) < 1:
+            pass
         with suppress(OperationalError):
             heartbeat.retire()

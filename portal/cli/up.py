@@ -1,6 +1,7 @@
 """`rota up`: every part of Rota on one machine."""
 
 import fcntl
+import multiprocessing
 import os
 import shlex
 import shutil
@@ -8,19 +9,17 @@ import signal
 import socket
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 import platformdirs
 
-from portal.accounts import credentials, people
 from portal.cli import logs, private_redis
-from portal.cli.context import StopSignals, application
 from portal.cli.sockets import listen
+from portal.cli.stopping import StopSignals
 from portal.cli.supervisor import Part
-from portal.db import utcnow
-from portal.engine import heartbeats
 from portal.engine.guardian import Guardian
 from portal.engine.trees import KILL_AFTER
 from portal.errors import Refusal
@@ -45,7 +44,9 @@ def run(host: str, capacity: int, demo: bool) -> None:
         base = [Part("Redis", redis, guardian)] if redis else []
         if redis:
             private_redis.wait_for(config)
-        welcome = _prepare(demo)
+        # In a child, so that this process never holds the 50 MB of the database's libraries.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            welcome = child.submit(_prepare, demo).result()
 
         rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
         worker = Part("worker", [*rota, "worker", "--capacity", str(capacity)], guardian)
@@ -81,6 +82,11 @@ def _address(host: str, port: int) -> str:
 
 def _prepare(demo: bool) -> list[str]:
     """Migrates, and returns what to tell the user of signing in."""
+    from portal.accounts import credentials, people
+    from portal.cli.context import application
+    from portal.db import utcnow
+    from portal.engine import heartbeats
+
     with application(migrate=True):
         heartbeats.forget_dead_neighbours()
         heartbeats.check_key()

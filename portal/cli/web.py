@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 from portal.cli import logs
 from portal.cli.context import application
 from portal.cli.sockets import listen
+from portal.db import db
 from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.engine.loops import Loops
@@ -29,6 +30,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "workers": self.config.web_processes,
             "worker_class": "gthread",
             "threads": 8,
+            "preload_app": True,  # so that its processes share the code's memory
+            "post_fork": lambda _server, _worker: self._begin(),
             "graceful_timeout": 5,
             "logconfig_dict": logs.FOR_GUNICORN,
             "control_socket_disable": True,
@@ -40,15 +43,18 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        """In each of gunicorn's processes, after the fork."""
-        app = create_app(self.config)
-        with app.app_context():
+        self.app = create_app(self.config)
+        with self.app.app_context():
+            db.engine.dispose()  # no connection may cross the fork
+        gc.freeze()
+        return self.app
+
+    def _begin(self) -> None:
+        with self.app.app_context():
             self.heartbeat = Heartbeat(Kind.WEB)
-        self.loops = Loops(app)
+        self.loops = Loops(self.app)
         self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)
         self.loops.start("timings", lambda: timing.flush("web"))
-        gc.freeze()
-        return app
 
     def _retire(self) -> None:
         if self.heartbeat:

@@ -128,3 +128,9 @@ class Heartbeat:
     def retire(self) -> None:
         long_dead = Process.seen_at < database_now() - timedelta(days=1)
         db.session.execute(sa.delete(Process).where((Process.id == self.id) | long_dead))
+
+
+def lately_dead() -> Sequence[Process]:
+    """One that stops in good order removes its own row."""
+    span = Process.seen_at.between(database_now() - timedelta(hours=1), database_now() - LEASE)
+    return db.session.scalars(sa.select(Process).where(span).order_by(Process.id).limit(20)).all()

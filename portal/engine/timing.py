@@ -5,13 +5,12 @@ They may be lost, and the loss is counted. Audit and history never go this way.
 
 import threading
 from collections import deque
-from contextvars import ContextVar
 from typing import Any
 
 from redis import RedisError
 
 from portal.db import settings, utcnow
-from portal.engine import broker
+from portal.engine import broker, trail
 
 QUEUE, TASK = "timings", "timings.store"
 BUFFER = 20_000
@@ -19,17 +18,15 @@ BATCH = 500
 # With no worker to store them, only this many batches wait in Redis.
 MOST_QUEUED = 40
 
-# Follows one piece of work from its request through the queue to its payload and alerts.
-correlation: ContextVar[str | None] = ContextVar("correlation", default=None)
-
 _buffer: deque[dict[str, Any]] = deque()
 _lock = threading.Lock()
 _lost = [0]
+_seen = [0]  # the buffer's length at the last look
 
 
 def record(component: str, operation: str, duration: float | None = None, **more: Any) -> None:
     event = {"at": utcnow().timestamp(), "component": component, "operation": operation}
-    event |= {"duration": duration, "correlation": correlation.get(), **more}
+    event |= {"duration": duration, "correlation": trail.correlation.get(), **more}
     with _lock:
         if len(_buffer) < BUFFER:
             _buffer.append(event)
@@ -41,11 +38,15 @@ def room() -> int:
     return BUFFER - len(_buffer)
 
 
-def flush(source: str) -> float:
-    """One batch. If Redis is away or behind, it stays in the buffer."""
+def flush(source: str, patient: bool = False) -> float:
+    """One batch. If Redis is away or behind, it stays in the buffer.
+
+    If `patient`, it also stays while a burst is filling the buffer, as starts come first.
+    """
     with _lock:
         batch, lost = [_buffer[index] for index in range(min(BATCH, len(_buffer)))], _lost[0]
-    if not batch and not lost:
+    grown, _seen[0] = len(_buffer) - _seen[0], len(_buffer)
+    if (not batch and not lost) or (patient and grown > BATCH // 5 and len(_buffer) < BUFFER // 4):
         return 2
     try:
         if broker.timers().depth(QUEUE) >= MOST_QUEUED:

@@ -128,7 +128,7 @@ def work(progress: Progress) -> str:
     refused = progress.each(args["items"], one)
     count = db.session.execute(sa.select(sa.func.count()).where(Job.batch == batch)).scalar_one()
     refused_too = f", and {len(refused):,} more could not be made" if refused else ""
-    return f"{plural(count, 'job')} of this file are in Rota{refused_too}. New ones are paused."
+    return f"Rota has {plural(count, 'job')} of this file{refused_too}. New ones are paused."
 
 
 def _other(actor: User, team: Team, item: Item, now: datetime) -> None:

@@ -20,6 +20,7 @@ _KINDS = {
     "box": "box",
     "f": "file",
     "fw": "file",
+    "ft": "file",
 }
 _MODES = {"on_hold": "hold", "on_ice": "ice", "on_noexec": "no_exec"}
 _GLOBAL = re.compile(r"\$\$(?:\{([\w.#-]+)\}|(\w+))")

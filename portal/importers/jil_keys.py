@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 
 from portal.importers.drafts import Reading
@@ -18,6 +19,10 @@ _SWITCHES = {
     "no": False,
     "false": False,
 }
+
+
+# Misspelt, one of these would quietly make a job start at the wrong time.
+_NOT_TO_BE_LOST = ["condition", "date_conditions", "box_name", "start_times", "days_of_week"]
 
 
 class BadValue(Exception):
@@ -71,6 +76,10 @@ class Keys:
 
     def report_the_rest(self) -> None:
         for key in sorted(self._unread):
+            if (meant := get_close_matches(key, _NOT_TO_BE_LOST, 1, 0.88)) not in ([], [key]):
+                raise BadValue(
+                    self.statement.keys[key].line, f"There is no {key}. Is it {meant[0]}?"
+                )
             if unquoted(self.statement.keys[key].text) not in ("", "0"):
                 instead = " The job's team has all rights to it." if key == "permission" else ""
                 self.approximate(key, f"{key} has no effect in Rota.{instead}")

@@ -19,6 +19,7 @@ from portal.importers.drafts import Draft, Reading
 from portal.importers.reading import MAX_SIZE, read
 from portal.jobs import conditions
 from portal.jobs.models import Job, JobState
+from portal.jobs.variables import Variable
 from portal.timetable.schedule import Zone
 
 # The pool of a job that nobody has placed. No worker is meant to serve it.
@@ -110,12 +111,19 @@ def make(order: Order, team: Team) -> Plan:
         if job and source == "jil" and job.source not in ("jil", "placeholder"):
             reading.refuse(draft.line, f"The team already has a job {job.name}, from a crontab.")
             continue
+        if job and step.unmapped and not job.unmapped and job.source != "placeholder":
+            # It may be running, and a forgotten option must not stop it.
+            reading.refuse(draft.line, f"{job.name} is left as it is, as {step.unmapped}")
+            continue
         if job:
             step.job_id, step.action = (
                 job.id,
                 "unchanged" if job.imported_as == step.digest else "changed",
             )
         kept.append(step)
+    for name, value in reading.variables.items():
+        if (known := db.session.get(Variable, (team.id, name))) and known.value != value:
+            reading.approximate(0, f"The global {name} has another value in Rota, which is kept.")
     placeholders = _outside_jobs(kept, set(existing), team, reading)
     reading.findings.sort(key=lambda finding: finding.line)
     return Plan(reading, source, _in_order(kept), placeholders)
@@ -147,7 +155,9 @@ def _match_lines(
             ours = []  # with neither a name nor a line in common, it is another crontab
     for job in ours:
         reading.approximate(
-            0, f"{job.name} came from this file, which no longer has it. It is left as it is."
+            0,
+            f"{job.name} came from this file, which no longer has it. "
+            f"It is still {job.state.replace('_', ' ')}: delete it if it should not run.",
         )
     counts: dict[str, int] = defaultdict(lambda: 1)
     for step in (step for step in steps if not step.job_id):

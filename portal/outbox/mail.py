@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.engine import broker, timing
+from portal.engine import broker, trail
 from portal.outbox.models import Delivery, Letter
 
 SEND = broker.Message("outbox", "outbox.send")
@@ -60,7 +60,7 @@ def post(letter: Letter, now: datetime) -> None:
     """Any kind of letter: a new one, or one that failed and is to be tried afresh."""
     letter.subject, letter.created_at = " ".join(letter.subject.split()), letter.created_at or now
     letter.state, letter.tries, letter.next_try_at = Delivery.PENDING, 0, now
-    letter.noticed, letter.correlation = False, letter.correlation or timing.correlation.get()
+    letter.noticed, letter.correlation = False, letter.correlation or trail.correlation.get()
     db.session.add(letter)
     broker.wake(SEND)
 

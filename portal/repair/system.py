@@ -94,6 +94,8 @@ def health(now: datetime) -> Health:
             abs(each.skew) > 1 for each in processes
         ),
     }
+    for dead in heartbeats.lately_dead():
+        checks[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
     loads = sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
     return Health(
         warnings=[text for text, is_so in checks.items() if is_so] + _replication_warnings(),

@@ -121,6 +121,8 @@ def _on_end(run: Run, raised: Alerts) -> None:
             cause=_cause(run),
             created_at=raised.now,
         )
+        if run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+            letter.note = "It may have done its work, and is not marked safe to repeat. Check before a replay."
         db.session.add(letter)
         if not _repair(run, letter, raised.now):
             _alert(run, raised)

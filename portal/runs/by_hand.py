@@ -9,7 +9,7 @@ from pydantic import Field
 from portal.accounts import access
 from portal.accounts.models import User
 from portal.db import db, settings, transaction
-from portal.engine import timing
+from portal.engine import trail
 from portal.errors import Conflict, Invalid, TooMany
 from portal.fields import Input, Moment, iso
 from portal.jobs import approvals, editing
@@ -74,7 +74,7 @@ def request(
         ready_at=max(due_at, now),
         requested_by=actor.email if isinstance(actor, User) else actor,
         timeout=given.timeout,
-        **{"correlation": timing.correlation.get()} | values,
+        **{"correlation": trail.correlation.get()} | values,
     )
     db.session.add(run)
     # One-off values change what a command does, so they are guarded as an edit is.

@@ -46,8 +46,9 @@ class Work:
 
 def progress_key(attempt_id: int) -> str:
     """Signed and not stored, as every command gets one and few use it."""
-    signature = hmac.digest(settings().key().encode(), b"progress %d" % attempt_id, "sha256")
-    return f"{attempt_id}.{signature.hex()[:32]}"
+    # Not hmac.digest, which lets go of the GIL, and a burst then waits to get it back.
+    signature = hmac.new(settings().key().encode(), b"progress %d" % attempt_id, "sha256")
+    return f"{attempt_id}.{signature.hexdigest()[:32]}"
 
 
 def prepare(run: Any, spec: JobSpec) -> Work:

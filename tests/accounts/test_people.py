@@ -131,3 +131,14 @@ def test_commands_need_a_grant_and_stop_when_it_goes(admin, browse_as, api_as):
     api("POST", f"/jobs/{job['id']}/run")
     client.submit(f"{page}/grants/default/revoke")
     assert "may no longer run commands" in make.tick(utcnow())[0].problem
+
+
+def test_the_checklist_leads_until_there_are_colleagues_and_work(admin, browse_as):
+    def first_page():
+        return browse_as(admin).get("/", follow_redirects=True).text
+
+    assert "Schedule a job</a>" in first_page()
+    make.job(admin)
+    assert "Schedule a job: done" in first_page()
+    make.person("colleague", "advisor")
+    assert "First steps" not in first_page()

@@ -30,7 +30,7 @@ LONE, LONE_GAP = 100, 0.15
 
 
 def installed(*requirements):
-    home = Path(tempfile.gettempdir(), "rota-bench-" + requirements[0].partition("=")[0])
+    home = Path(tempfile.gettempdir(), "rota-bench-" + requirements[0][:6])
     uv = Path(sys.executable).with_name("uv")
     subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, home], check=True)
     install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", home, *requirements]
@@ -72,7 +72,7 @@ def apscheduler(folder, planned):
 @contextmanager
 def celery(folder, planned):
     program, redis = (
-        [installed("celery==5.7.*", "redis") / "celery", "-A", "celery_peer"],
+        [installed("celery[redis]==5.7.*", "packaging") / "celery", "-A", "celery_peer"],
         RedisServer(),
     )
     parts = ([*program, "worker", "-l", "warning"], [*program, "beat"])
@@ -91,7 +91,7 @@ def rota(on_postgres):
     @contextmanager
     def contender(folder, planned):
         postgres = on_postgres and Postgres(durable=True)
-        site = Site(folder, database_url=postgres and postgres.new_database())
+        site = Site(folder, database_url=postgres.new_database() if postgres else None)
         site.up(), site.person("admin", "admin"), site.close()
         site.processes.clear()
         began = time.monotonic()

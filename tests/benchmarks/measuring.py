@@ -13,7 +13,7 @@ def command(file):
 
 
 def times_in(file, count, every=0.5):
-    until(lambda: file.exists() and file.stat().st_size >= 21 * count, 300, every=every)
+    until(lambda: file.exists() and file.stat().st_size >= 21 * count, 60, every=every)
     return sorted(map(float, file.read_text().split()))
 
 

@@ -11,9 +11,7 @@ from pathlib import Path
 import requests
 import sqlalchemy as sa
 
-from portal.accounts import people
-from portal.db import db, transaction, utcnow
-from portal.desk import settings as desk
+from portal.db import db, utcnow
 from portal.desk.models import Assignment, Query
 from tests.benchmarks import bulk
 from tests.benchmarks.measuring import (
@@ -35,7 +33,7 @@ PAGES = ["jobs", "runs", "runs?state=failed", "desk", "desk/queries", "audit", "
 PAGES += ["api/v1/jobs", "api/v1/runs", "api/v1/desk/queries", "metrics", "insight/jobs"]
 
 
-def burst(site, count, lead=3):
+def burst(site, count, lead=6):
     due, file = int(time.time() + lead + count / 1500) + 1, site.folder / f"burst-{time.time()}"
     with site.inside():
         bulk.jobs(count, command=command(file), schedule=bulk.once_at(due))
@@ -132,7 +130,7 @@ def payloads(site, api):
     time.sleep(2)
     before = megabytes(ours)
     with site.inside():
-        bulk.jobs(500, command="sleep 12", schedule=bulk.once_at(time.time() + 2))
+        bulk.jobs(500, command="sleep 12", schedule=bulk.once_at(time.time() + 6))
     until(lambda: len(api.items("/runs?state=running")) == 500, every=2)
     print(f"{before:.0f} MB idle, {megabytes(ours):.0f} MB with 500 running")
 
@@ -175,8 +173,6 @@ def pages(site, api):
 def customers(site, _api):
     """2,000 ticket pages that refresh as a browser's do."""
     with site.inside():
-        with transaction():
-            desk.change(people.by_email("admin@example.com"), {"max_waiting": 5000}, utcnow())
         make.advisor("advisor", utcnow())
         bulk.queries(2000, "waiting")
         keys = db.session.scalars(sa.select(Query.key).order_by(Query.number)).all()

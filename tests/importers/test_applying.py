@@ -135,3 +135,23 @@ def test_the_command(new_site):
         "6 jobs of this file"
         in site.command("import", HERE / "close.jil", "--tz", "UTC", "--pool", "default").stdout
     )
+
+
+def test_another_pasted_crontab_replaces_nothing(api):
+    bring(api, "0 1 * * * /opt/backup.sh /a\n"), bring(api, "0 1 * * * /opt/backup.sh /b\n")
+    commands = {job["command"] for job in jobs(api).values()}
+    assert commands == {"/opt/backup.sh /a", "/opt/backup.sh /b"}
+
+
+def test_a_forgotten_mapping_stops_no_job(api):
+    api("POST", f"{bring(api, JIL)}/resume")
+    before = {name: job for name, job in jobs(api).items() if job["command"]}
+    bring(api, JIL, pool=None)
+    assert {name: jobs(api)[name] for name in before} == before
+
+
+def test_a_misspelt_condition_is_not_dropped(api):
+    text = "insert_job: a\ncommand: true\nmachine: m\nconditon: s(b)\n"
+    found = api("POST", "/import", {"text": text, "timezone": "UTC", "dry_run": True})
+    assert (found["jobs"], found["findings"][0]["level"]) == ([], "refused")
+    assert "Is it condition?" in found["findings"][0]["message"]

@@ -196,3 +196,28 @@ def test_mail_waits_while_its_server_is_down_and_is_not_given_up(with_smtp, app,
     assert sum(sending.send_next(at(0)) for _ in range(8)) == 5
     assert [sending.send_next(at(6)), sending.send_next(at(6))] == [True, False]
     assert set(db.session.scalars(sa.select(Letter.state))) == {"pending"}
+
+
+def test_a_paused_repair_job_does_not_run(admin, api):
+    api("POST", f"/jobs/{make.job(admin, name='restart').id}/pause", {})
+    fail_once(admin, make.job(admin, repair_job="restart"), at(0))
+    assert tick(at(1)) == []
+    assert "It is paused" in db.session.scalar(sa.select(DeadLetter.note))
+
+
+def test_a_success_settles_the_letters_of_earlier_reruns(admin):
+    fail_once(admin, job := make.job(admin), at(0))
+    [first] = make.runs_of(job)
+    for second, state in enumerate((State.FAILED, State.SUCCEEDED), 1):
+        by_hand.rerun(admin, first, by_hand.Limited(), at(second))
+        end(*tick(at(second)), at(second), state), attend(at(second))
+    assert db.session.scalars(sa.select(DeadLetter.state)).all() == ["settled"] * 2
+
+
+def test_the_rerun_of_a_trial_starts_no_chain(admin):
+    job = make.job(admin)
+    make.job(admin, name="next", condition="s(job)")
+    fail_once(admin, job, at(0))
+    by_hand.rerun(admin, *make.runs_of(job), by_hand.Limited(), at(1))
+    end(*tick(at(1)), at(1))
+    assert tick(at(2)) == []

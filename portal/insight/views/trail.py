@@ -10,7 +10,7 @@ from sqlalchemy.orm import joinedload, selectinload
 
 from portal.accounts import access
 from portal.db import db
-from portal.engine import timing
+from portal.engine import trail
 from portal.errors import Conflict
 from portal.fields import Moment
 from portal.insight import timings
@@ -154,7 +154,7 @@ def send_events(asked: ForTeam, body: Events) -> Accepted:
     timings.accept(
         body.all,
         None if for_admins else access.chosen_team(actor(), asked.team).id,
-        timing.correlation.get(),
+        trail.correlation.get(),
     )
     return Accepted(accepted=len(body.all))
 

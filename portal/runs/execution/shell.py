@@ -23,7 +23,7 @@ _REGISTER = "echo $$ >&2; exec 2>&1; "
 
 @cache
 def _own_account() -> dict[str, str]:
-    return {"HOME": str(Path.home()), "USER": getpass.getuser()}
+    return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
 
 
 def _account(name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
@@ -43,7 +43,7 @@ def _account(name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
         raise Refusal(f"Only a worker that was started as root can run commands as {name}.")
     groups = os.getgrouplist(name, entry.pw_gid)
     identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": groups}
-    return {"HOME": entry.pw_dir, "USER": name}, identity
+    return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
 def _wrapper(work: Work, names: list[str]) -> str:

@@ -1,29 +1,29 @@
-"""What a release stored must open in every later one. Add a file for each release; change none."""
+"""What a release stored must open in every later one. Each release adds a folder."""
 
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-STORED = sorted(Path(__file__).with_name("stored").glob("*/"))
+from tests.support.store import STORED
+
+RELEASES = sorted(STORED.iterdir())
 
 
-@pytest.mark.parametrize("release", STORED, ids=lambda path: path.name)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_stored_database_opens(release, new_site):
-    site = new_site(ROTA_SECRET_KEY="the key of the stored sample data")
+    site = new_site()
     site.data.mkdir()
+    shutil.copy(release / "secret-key", site.data)
     with closing(sqlite3.connect(site.data / "rota.db")) as database:
         database.executescript((release / "rota.sql").read_text())
     check(site)
 
 
-@pytest.mark.parametrize("release", STORED, ids=lambda path: path.name)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_stored_backup_restores_onto_postgresql(release, new_site, postgres):
-    site = new_site(
-        database_url=postgres.new_database(), ROTA_SECRET_KEY="the key of the stored sample data"
-    )
+    site = new_site(database_url=postgres.new_database())
     site.command("restore", shutil.copy(release / "backup.zip", site.folder))
     site.command("release")
     check(site)
@@ -31,7 +31,7 @@ def test_a_stored_backup_restores_onto_postgresql(release, new_site, postgres):
 
 def check(site):
     site.up()
-    api = site.person("reader", "admin", "manager")
+    api = site.person("reader", "admin", "manager", teams=["main"])
     jobs = {job["name"]: job for job in api.items("/jobs")}
     assert jobs["job"]["schedule"]["cron"] == "0 3 1 1 *"
     runs = [

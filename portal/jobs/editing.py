@@ -160,12 +160,13 @@ def show(job: Job, number: int) -> None:
 
 def go_live(job: Job, version: Version, now: datetime) -> None:
     with replanning.changing(job, now, f"Version {version.number} took effect."):
-        if not job.live or _pace(job.live.spec) != _pace(version.spec):
+        if not (job.live_version and job.live) or _pace(job.live.spec) != _pace(version.spec):
             job.anchor_at = now
-        job.live_version = version.number
-        db.session.expire(job, ["live"])
-        _label(job, version.spec)
-        references.register(job, version.spec)
+        with db.session.no_autoflush:  # one write of the job, not three
+            job.live_version = version.number
+            db.session.expire(job, ["live"])
+            _label(job, version.spec)
+            references.register(job, version.spec)
 
 
 def _pace(spec: JobSpec) -> object:
@@ -174,7 +175,8 @@ def _pace(spec: JobSpec) -> object:
 
 
 def _label(job: Job, spec: JobSpec) -> None:
-    take_name(job, spec.name)
+    if job.name != spec.name:
+        take_name(job, spec.name)
     kept = {row.tag: row for row in job.tags}
     job.tags = [kept.get(tag) or Tag(tag=tag) for tag in sorted(set(spec.tags))]
 

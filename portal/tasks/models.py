@@ -22,6 +22,17 @@ class TaskState(StrEnum):
     FAILED = "failed"
 
 
+class Given(Model):
+    """Apart from its task's row, which SQLite writes out whole at each step. It may be megabytes."""
+
+    __tablename__ = "task_args"
+
+    task_id: Mapped[int] = mapped_column(
+        sa.ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True
+    )
+    args: Mapped[dict[str, Any]]
+
+
 class Task(Model):
     __tablename__ = "tasks"
     __table_args__ = (
@@ -34,7 +45,6 @@ class Task(Model):
     kind: Mapped[str]
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     title: Mapped[str]
-    args: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     created_at: Mapped[datetime]
 
     state: Mapped[TaskState] = mapped_column(default=TaskState.QUEUED, index=True)
@@ -50,13 +60,20 @@ class Task(Model):
     broken: Mapped[bool] = mapped_column(default=False)  # and not yet a dead letter
 
     owner: Mapped[User] = relationship()
+    given: Mapped[Given] = relationship()
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return self.given.args
 
 
 @transaction()
 def submit(
     owner: User, kind: str, title: str, args: dict[str, Any], now: datetime, **more: Any
 ) -> Task:
-    task = Task(kind=kind, owner_id=owner.id, title=title, args=args, created_at=now, **more)
+    task = Task(
+        kind=kind, owner_id=owner.id, title=title, given=Given(args=args), created_at=now, **more
+    )
     queue(task, task.next_try_at or now)
     db.session.add(task)
     db.session.flush()

@@ -203,7 +203,7 @@ def importing(site, _api):
     file = site.folder / "large.crontab"
     file.write_text("".join(f"{n % 60} {n % 24} * * * /opt/job{n} --all\n" for n in range(10_000)))
     began = time.monotonic()
-    site.command("import", file, "--team", "main", "--pool", "default", "--timezone", "UTC")
+    site.command("import", file, "--team", "main", "--pool", "default", "--tz", "UTC")
     print(f"{time.monotonic() - began:.0f} s")
 
 

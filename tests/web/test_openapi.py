@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 # Left out: the checks that every valid shape is accepted and every other refused. Rota refuses a
 # well-shaped cron line that means nothing, and takes "3" for 3 as people type it.
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,"
@@ -15,6 +17,7 @@ def test_the_document_covers_the_api(app, client):
     assert sum(map(len, documented.values())) == calls - 1  # all but the document itself
 
 
+@pytest.mark.parametrize("backend", ["postgresql"])  # the stricter of the two
 def test_schemathesis(cluster):
     cluster.start("web")  # and no worker, so that nothing made up here is ever run or called
     cluster.wait_for()

@@ -135,7 +135,8 @@ def test_commands_need_a_grant_and_stop_when_it_goes(admin, browse_as, api_as):
 
 def test_the_checklist_leads_until_there_are_colleagues_and_work(admin, browse_as):
     def first_page():
-        return browse_as(admin).get("/", follow_redirects=True).text
+        client = browse_as(admin)
+        return client.get(client.get("/").location).text
 
     assert "Schedule a job</a>" in first_page()
     make.job(admin)

@@ -83,6 +83,8 @@ def test_a_damaged_backup_leaves_nothing_behind(admin, tmp_path, new_machine):
 def test_by_default_only_old_output_goes(admin, api, browse_as):
     things = sample.everything(admin)
     answer(db.session.get(make.tickets.Query, things["query_number"]), utcnow())
+    assert keeping.clean_up(utcnow() + timedelta(29)) == 0
+    assert keeping.clean_up(utcnow() + timedelta(31)) == 1  # the report
     assert keeping.clean_up(utcnow() + timedelta(89)) == 0
     before, later = contents(), utcnow() + timedelta(91)
     keeping.clean_up(later)

@@ -43,6 +43,7 @@ class TestWhateverTheDatabase:
         assert env.keys() - own.keys() - shells == {
             "HOME",
             "USER",
+            "LOGNAME",
             "LANG",
             "PATH",
             "ROTA_DUE_AT",

@@ -33,8 +33,6 @@ def run(host: str, capacity: int, demo: bool) -> None:
     logs.start("up")
     if demo:
         os.environ.setdefault("ROTA_DATA", str(platformdirs.user_data_path("rota-demo")))
-    # glibc gives each thread a heap of its own, which threads that share a GIL have no use for.
-    os.environ.setdefault("MALLOC_ARENA_MAX", "2")
     config = load()
     with ExitStack() as stack:
         _lock(config, stack)

@@ -54,6 +54,7 @@ def create(
 ) -> Job:
     access.require_team(actor, team.id)
     job = Job(team=team, owner_id=actor.id, created_at=now, anchor_at=now, version=0, **state)
+    job.tags = []  # or they would be looked for in the database
     take_name(job, spec.name)
     db.session.add(job)
     db.session.flush()
@@ -108,7 +109,10 @@ def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: b
     if raised and not confirm:
         then = "" if actor.is_admin else " An admin must then approve it."
         raise Invalid(f"{' '.join(raised)} Confirm that you mean this.{then}", "confirm")
-    newest = db.session.scalar(sa.select(sa.func.max(Version.number)).filter_by(job_id=job.id))
+    newest = None
+    if before:
+        newest = db.session.scalar(sa.select(sa.func.max(Version.number)).filter_by(job_id=job.id))
+        approvals.supersede(now, job_id=job.id, run_id=None)
     version = Version(
         job_id=job.id,
         number=(newest or 0) + 1,
@@ -117,8 +121,8 @@ def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: b
         created_at=now,
     )
     db.session.add(version)
-    approvals.supersede(now, job_id=job.id, run_id=None)
     show(job, version.number)
+    db.session.flush()
     if needed := approvals.need(actor, job.team, raised):
         approvals.ask(actor, job.team, needed, now, job_id=job.id, version=version.number)
         if job.live_version is None:

@@ -21,7 +21,7 @@ def start_scheduling(loops: Loops, heartbeat: Heartbeat) -> None:
         sweeps.end_unanswered(utcnow())
         sweeps.release_calls(utcnow())
 
-    loops.start("planner", lambda: 0.005 if planner.plan_due(utcnow()) else 0.5)
+    loops.start("planner", lambda: 0.012 if planner.plan_due(utcnow()) else 0.5)
     loops.start("pauses and calendars", follow_changes, every=0.5)
     loops.start("sweep", sweep)
     loops.start("box sweep", sweeps.nudge_boxes, every=15)

@@ -39,10 +39,15 @@ def plan_due(now: datetime) -> bool:
     due = (Job.next_slot_at <= now + HORIZON) & ~sa.exists().where(
         Closure.after_restore, Closure.ends_at > now
     )
-    if not db.session.scalar(sa.select(sa.exists().where(due))):
+    first = db.session.scalar(
+        sa.select(Job.next_slot_at).where(due).order_by(Job.next_slot_at).limit(1)
+    )
+    if first is None:
         return False
+    # While there is time, in small bites: SQLite has one writer, and runs must start meanwhile.
+    size = BATCH // 8 if first > now + HORIZON / 2 else BATCH
     with transaction():
-        query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(BATCH)
+        query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(size)
         # Not joined: had an edit just committed, the lock would pair its job with no version.
         query = query.options(selectinload(Job.live))
         jobs = db.session.scalars(

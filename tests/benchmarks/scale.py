@@ -57,12 +57,12 @@ def sustained(site, _api):
     floor([(began := time.time(), command(site.folder / "bare"))] * 3000)
     print(f"floor: {3000 / (time.time() - began):.0f} a second")
     with site.inside():
-        bulk.jobs(400, command=command(file), schedule={"every": 1})
+        bulk.jobs(500, command=command(file), schedule={"every": 1})
     time.sleep(10)
     began, before = time.time(), megabytes(ours)
     time.sleep(60)
     rate = sum(each >= began for each in times_in(file, 1)) / (time.time() - began)
-    print(f"of 400 a second: {rate:.0f}; memory {before:.0f} MB, then {megabytes(ours):.0f} MB")
+    print(f"of 500 a second: {rate:.0f}; memory {before:.0f} MB, then {megabytes(ours):.0f} MB")
 
 
 def reactions(site, api):

@@ -55,14 +55,14 @@ def create_app(config: Settings | None = None) -> APIFlask:
     navigation.init_app(app)
     errors.init_app(app)
     app.register_blueprint(health.blueprint)
-    for blueprint in _blueprints():
+    for blueprint in blueprints():
         app.register_blueprint(blueprint)
     openapi.init_app(app)
     pages.init_app(app)
     return app
 
 
-def _blueprints() -> list[Blueprint]:
+def blueprints() -> list[Blueprint]:
     """Every one that a module in a feature's views/ defines."""
     found = []
     for feature in FEATURES:

@@ -1,39 +1,55 @@
-"""Keeps the parts of `rota up` running, and stops them in order."""
+"""Keeps the parts of `rota up` running, and stops them in order.
+
+Each part is a fork of the supervisor, so that the libraries are loaded once and share memory.
+The supervisor must therefore open no database and keep no thread.
+"""
 
 import logging
+import multiprocessing
+import os
 import signal
-import subprocess
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable
 
+from portal.cli import stopping
 from portal.engine import trees
 from portal.engine.guardian import Guardian
 
 log = logging.getLogger(__name__)
 
+FORK = multiprocessing.get_context("fork")
 MAX_BACKOFF = 30
 
 
 class Part:
     def __init__(
-        self, name: str, command: Sequence[str], guardian: Guardian, fds: Sequence[int] = ()
+        self, name: str, work: Callable[[], object], guardian: Guardian, keeps: int = 2
     ) -> None:
-        self.name, self._command, self._guardian, self._fds = name, command, guardian, fds
+        """`keeps` is the one descriptor that it needs besides the standard three."""
+        self.name, self._work, self._guardian, self._keeps = name, work, guardian, keeps
         self._backoff = 0.25
         self._start()
 
     def _start(self) -> None:
-        # In a session of its own, so that Ctrl-C reaches only the supervisor.
-        self.process = subprocess.Popen(
-            self._command, stdin=subprocess.DEVNULL, pass_fds=self._fds, start_new_session=True
-        )
-        self._guardian.watch(self.process.pid)
+        self._process = FORK.Process(target=self._in_the_child)
+        with stopping.held():
+            self._process.start()
+        self._pid = self._process.pid or 0
         self._started, self._restart_at = time.monotonic(), 0.0
+
+    def _in_the_child(self) -> None:
+        os.setsid()  # so that Ctrl-C reaches only the supervisor
+        self._guardian.watch(os.getpid())
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # The guardian's pipe and the data folder's lock must close when the supervisor dies.
+        os.closerange(3, self._keeps)
+        os.closerange(self._keeps + 1, 1024)
+        stopping.release()
+        self._work()
 
     @property
     def running(self) -> bool:
-        return self.process.poll() is None
+        return self._process.is_alive()
 
     def keep_up(self) -> None:
         if self.running:
@@ -44,7 +60,7 @@ class Part:
             steady = now - self._started > MAX_BACKOFF
             self._backoff = 0.5 if steady else min(2 * self._backoff, MAX_BACKOFF)
             self._restart_at = now + self._backoff
-            code = self.process.returncode
+            code = self._process.exitcode
             log.error(
                 "The %s ended with %s. Restarting it in %g s.", self.name, code, self._backoff
             )
@@ -52,16 +68,17 @@ class Part:
             self._start()
 
     def ask_to_stop(self) -> None:
-        self.process.send_signal(signal.SIGTERM)
+        self._process.terminate()
 
     def finish(self) -> None:
         """Wait for it to stop, but not for ever."""
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
+        deadline = time.monotonic() + 10
+        while self.running and time.monotonic() < deadline:
+            time.sleep(0.02)
         if not self._restart_at:
             self._bury()
-        self.process.wait()
+        self._process.join()
 
     def _bury(self) -> None:
-        trees.signal_trees({self.process.pid}, signal.SIGKILL)
-        self._guardian.forget(self.process.pid)
+        trees.signal_trees({self._pid}, signal.SIGKILL)
+        self._guardian.forget(self._pid)

@@ -1,7 +1,7 @@
 """`rota up`: every part of Rota on one machine."""
 
 import fcntl
-import multiprocessing
+import gc
 import os
 import shlex
 import shutil
@@ -11,15 +11,17 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import click
 import platformdirs
 
-from portal.cli import logs, private_redis
+from portal.cli import commands, logs, private_redis
 from portal.cli.sockets import listen
 from portal.cli.stopping import StopSignals
-from portal.cli.supervisor import Part
+from portal.cli.supervisor import FORK, Part
 from portal.engine.guardian import Guardian
 from portal.engine.trees import KILL_AFTER
 from portal.errors import Refusal
@@ -41,17 +43,17 @@ def run(host: str, capacity: int, demo: bool) -> None:
         redis = None if config.redis_url else stack.enter_context(private_redis.prepared(config))
         signals, guardian = StopSignals(), Guardian()
         stack.callback(guardian.close)
-        base = [Part("Redis", redis, guardian)] if redis else []
+        base = [Part("Redis", lambda: os.execv(redis[0], redis), guardian)] if redis else []
+        _load_code()
         if redis:
             private_redis.wait_for(config)
-        # In a child, so that this process never holds the 50 MB of the database's libraries.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        with ProcessPoolExecutor(1, FORK) as child:
             welcome = child.submit(_prepare, demo).result()
 
-        rota, fd = [sys.executable, "-P", "-m", "portal"], server.fileno()
-        worker = Part("worker", [*rota, "worker", "--capacity", str(capacity)], guardian)
-        scheduler = Part("scheduler", [*rota, "scheduler"], guardian)
-        web = Part("web server", [*rota, "web", "--fd", str(fd)], guardian, [fd])
+        fd = server.fileno()
+        worker = Part("worker", partial(_rota, "worker", "--capacity", str(capacity)), guardian)
+        scheduler = Part("scheduler", partial(_rota, "scheduler"), guardian)
+        web = Part("web server", partial(_rota, "web", "--fd", str(fd)), guardian, fd)
         parts = [*base, worker, scheduler, web]
         _announce(config, welcome)
         while not signals.received:
@@ -65,6 +67,24 @@ def run(host: str, capacity: int, demo: bool) -> None:
                 part.ask_to_stop()
             for part in group:
                 part.finish()
+
+
+def _load_code() -> None:
+    """What the parts would each load. Not at the top, so that a refusal to start is quick."""
+    from portal import factory
+
+    factory.blueprints()
+    for part in ("worker", "scheduler", "web"):
+        import_module(f"portal.cli.{part}")
+    gc.freeze()  # or a collection in each part would copy the pages that they share
+
+
+def _rota(*args: str) -> None:
+    if sys.platform == "linux":  # on macOS, setproctitle can crash a forked process
+        from setproctitle import setproctitle
+
+        setproctitle(shlex.join(["rota", *args]))  # or `ps` would show every part as `rota up`
+    commands.main(args)
 
 
 def _lock(config: Settings, stack: ExitStack) -> None:

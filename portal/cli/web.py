@@ -30,6 +30,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "workers": self.config.web_processes,
             "worker_class": "gthread",
             "threads": 8,
+            "proc_name": "rota web",
             "preload_app": True,  # so that its processes share the code's memory
             "post_fork": lambda _server, _worker: self._begin(),
             "graceful_timeout": 5,

@@ -35,6 +35,9 @@ class _Consumer(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         pass
 
+    def procline(self, message: str) -> None:
+        """The process is more than this one consumer, so it keeps its own title."""
+
     def subscribe(self) -> None:
         """Rota takes no orders from Redis, such as RQ's "shutdown"."""
 

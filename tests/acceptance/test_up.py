@@ -1,5 +1,6 @@
 """`rota up`, as a newcomer meets it."""
 
+import sys
 import re
 import signal
 import stat
@@ -88,10 +89,11 @@ def test_work_posted_before_a_kill_is_done_after_it(new_site):
 def test_a_part_that_dies_is_restarted(new_site):
     site = new_site()
     up, api = site.up(), admin_of(site)
-    parts = [
-        part for part in psutil.Process(up.pid).children() if "guardian" not in part.cmdline()[-1]
-    ]
+    titles = {part: " ".join(part.cmdline()) for part in psutil.Process(up.pid).children()}
+    parts = [part for part, title in titles.items() if "guardian" not in title]
     assert len(parts) == 4
+    for name in ("rota worker", "rota scheduler", "rota web") if sys.platform == "linux" else ():
+        assert sum(name in title for title in titles.values()) == 1
     for part in parts:
         part.kill()
     until(lambda: up.log.read_text().count("Restarting it") == 4)

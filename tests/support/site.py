@@ -19,7 +19,8 @@ PASSWORD = "correct horse battery"
 
 
 def clean_environment():
-    ours = ("ROTA_", "DATABASE_URL", "REDIS_URL", "PORT")
+    # With no bytecode kept, every start would be as slow as the first.
+    ours = ("ROTA_", "DATABASE_URL", "REDIS_URL", "PORT", "PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 

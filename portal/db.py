@@ -3,8 +3,8 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime, timedelta
+from contextlib import closing, contextmanager, nullcontext
+from datetime import UTC, datetime
 from enum import Enum
 from functools import partial
 from typing import Any, ClassVar, Literal, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import sqlalchemy as sa
 from flask import Flask, current_app
 from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import exc
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase
 
@@ -19,6 +20,10 @@ from portal.errors import NotFound
 from portal.settings import Settings
 
 Row = TypeVar("Row", bound="Model")
+
+# The database is away or busy, and no fault of the caller's. InternalError is such as a primary
+# that has become read-only.
+OUTAGES = (exc.OperationalError, exc.InternalError, exc.TimeoutError)
 
 # SQLite numbers rows by itself only for a column that is spelt INTEGER.
 BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -118,7 +123,9 @@ def _connect_to_postgresql(url: str, stall_limit: float) -> Any:
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
     # secure_delete, so that a customer's erased text does not linger in free pages.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    # fullfsync, as a plain fsync on macOS does not reach the disk.
+    durable = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON")
+    for pragma in (*durable, "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     # SQLite's own lower() knows only ASCII, which would make searches differ from PostgreSQL's.
     connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
@@ -131,31 +138,6 @@ def settings() -> Settings:
 
 def on_sqlite() -> bool:
     return db.engine.dialect.name == "sqlite"
-
-
-class _Clock:
-    skew = timedelta()
-
-
-def utcnow() -> datetime:
-    return datetime.now(UTC) - _Clock.skew
-
-
-def follow_database_clock() -> timedelta:
-    """A machine whose clock is wrong must not start runs early. Returns how far ahead it is."""
-    before, theirs, after = datetime.now(UTC), database_now(), datetime.now(UTC)
-    # Only the part of the difference that the round trip cannot explain.
-    skew = min(max(timedelta(), before - theirs), after - theirs)
-    _Clock.skew = skew if abs(skew) > timedelta(milliseconds=250) else timedelta()
-    return skew
-
-
-def database_now() -> datetime:
-    """The one clock that every machine shares, for leases."""
-    if on_sqlite():
-        return datetime.now(UTC)
-    now: datetime = db.session.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
-    return now.astimezone(UTC)
 
 
 def insert(table: Any) -> postgresql.Insert | sqlite.Insert:
@@ -193,6 +175,14 @@ def transaction() -> Iterator[None]:
 
 def after_commit(key: Hashable, callback: Callable[[], None]) -> None:
     db.session.info["after_commit"][key] = callback
+
+
+def wipe_log() -> None:
+    """After a commit: SQLite's log would keep deleted text until it was next written over."""
+    if on_sqlite():
+        # Writers wait while this waits for readers, so it gives up on a long one, such as a backup.
+        with closing(sqlite3.connect(db.engine.url.database or "", timeout=2)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def lock(name: str) -> None:

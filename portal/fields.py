@@ -68,6 +68,8 @@ def _not_blank(text: str) -> str:
 
 
 def _email(text: str) -> str:
+    if "=?" in text:  # a mail header would decode what follows into another address
+        raise ValueError("An address cannot hold “=?”.")
     try:
         return validate_email(
             text, check_deliverability=False, test_environment=True

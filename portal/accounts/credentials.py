@@ -13,7 +13,8 @@ from pydantic import Field
 
 from portal.accounts import audit
 from portal.accounts.models import Link, Token, User
-from portal.db import db, settings, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, settings, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Name, Text
 

@@ -5,7 +5,8 @@ import click
 from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import application
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from portal.errors import NotFound
 from portal.fields import parse
 

@@ -5,7 +5,7 @@ import click
 from portal.accounts import people
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import application
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.errors import Conflict, Refusal
 from portal.repair import backup
 from portal.runs import closures

@@ -13,7 +13,8 @@ from rich.progress import Progress
 from portal.accounts import people
 from portal.accounts.models import Role, User
 from portal.cli.context import application
-from portal.db import db, settings, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, settings, transaction
 from portal.errors import Invalid, NotFound
 from portal.fields import decode, parse
 from portal.importers import applying, reading
@@ -43,7 +44,8 @@ def run(
         if actor is None:
             raise NotFound("There is no admin yet. Make one with `rota user add`.")
         # Not due for a while, so that no worker takes it from this process.
-        task = applying.start(actor, order, utcnow(), next_try_at=utcnow() + working.LEASE)
+        args = applying.prepare(actor, order)
+        task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + working.LEASE)
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             shown = bar.add_task("Importing", total=task.total)

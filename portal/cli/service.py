@@ -5,12 +5,10 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from sqlalchemy.exc import OperationalError
-
 from portal.cli import logs
 from portal.cli.context import application
 from portal.cli.stopping import StopSignals
-from portal.db import db, settings
+from portal.db import OUTAGES, db, settings
 from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.engine.loops import Loops
@@ -41,5 +39,5 @@ def service(
         loops.stop()
         while timing.flush(kind) < 1:
             pass
-        with suppress(OperationalError):
+        with suppress(*OUTAGES):
             heartbeat.retire()

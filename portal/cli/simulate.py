@@ -4,7 +4,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from portal.desk import arrivals, simulation
+from portal.desk import arrivals_file, simulation
 from portal.timetable.words import duration
 
 
@@ -12,7 +12,7 @@ def run(file: Path, advisors: int, day_first: bool | None, as_json: bool) -> Non
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Reading", total=None)
-        found = arrivals.read(file.read_bytes(), day_first)
+        found = arrivals_file.read(file.read_bytes(), day_first)
         progress.update(task, description="Simulating", total=len(found))
         result = simulation.simulate(found, advisors, lambda n: progress.update(task, completed=n))
     if as_json:

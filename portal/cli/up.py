@@ -104,7 +104,7 @@ def _prepare(demo: bool) -> list[str]:
     """Migrates, and returns what to tell the user of signing in."""
     from portal.accounts import credentials, people
     from portal.cli.context import application
-    from portal.db import utcnow
+    from portal.clock import utcnow
     from portal.engine import heartbeats
 
     with application(migrate=True):

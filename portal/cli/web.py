@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from sqlalchemy.exc import OperationalError
 
 from portal.cli import logs
 from portal.cli.context import application
 from portal.cli.sockets import listen
-from portal.db import db
+from portal.db import OUTAGES, db
 from portal.engine import heartbeats, timing
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.engine.loops import Loops
@@ -60,7 +59,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def _retire(self) -> None:
         if self.heartbeat:
             self.loops.stop()
-            with self.loops.app.app_context(), suppress(OperationalError):
+            with self.loops.app.app_context(), suppress(*OUTAGES):
                 timing.flush("web")
                 self.heartbeat.retire()
 

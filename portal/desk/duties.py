@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk import changes, estimates, letters, settings
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Query, QueryState, Voice

@@ -11,7 +11,7 @@ from sqlalchemy.orm import joinedload
 
 from portal.accounts import audit
 from portal.accounts.models import User
-from portal.db import db
+from portal.db import after_commit, db, wipe_log
 from portal.desk import changes, letters, tickets, work
 from portal.desk.models import MOVES, AssignmentState, Message, Query, QueryState
 from portal.errors import Conflict
@@ -75,6 +75,7 @@ def erase(actor: User, query: Query, now: datetime) -> list[int]:
             each.name, each.subject, each.body = "Erased", "Erased on request", ""
             each.email, each.key, each.erased = None, secrets.token_urlsafe(24), True
         db.session.execute(sa.delete(Message).where(Message.query_number.in_(numbers)))
+        after_commit("wipe the log", wipe_log)
         mail.forget([letters.about(each) for each in theirs])
         audit.record(actor, "desk.erased", f"tickets {', '.join(map(str, numbers))}", now)
     return numbers

@@ -98,7 +98,7 @@ class Topic(Model):
 class Query(Model):
     __tablename__ = "queries"
     __table_args__ = (
-        sa.Index(None, "state", "number"),
+        sa.Index(None, "state", "number", "not_before"),  # all that a place in line is counted from
         sa.Index(None, "email", "number"),
         {"sqlite_autoincrement": True},
     )

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from portal.desk.arrivals import Arrival
+from portal.desk.arrivals_file import Arrival
 from portal.desk.playback import Person, Playback
 from portal.desk.rule import Ticket
 

@@ -23,6 +23,14 @@ LATEST_START = timedelta(days=90)
 Words = Annotated[Text, Field(max_length=20_000)]
 _OVER = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
 
+# Built once, as every open ticket page asks for both at each refresh.
+_BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
+_AHEAD = sa.select(sa.func.count()).where(
+    Query.state == QueryState.WAITING,
+    Query.number < sa.bindparam("number"),
+    Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("start")),
+)
+
 
 class NotBefore(Input):
     not_before: Moment | None = None
@@ -49,7 +57,7 @@ class Rating(Input):
 
 
 def by_key(key: str) -> Query:
-    query = db.session.scalar(sa.select(Query).filter_by(key=key, erased=False))
+    query = db.session.scalar(_BY_KEY, {"key": key})
     if query is None:
         raise NotFound("There is no ticket at this link. Check that you have all of it.")
     return query
@@ -64,10 +72,8 @@ def position(query: Query, now: datetime) -> int | None:
     """1 is next. Those ahead who asked for a later time than this one are not in its way."""
     if query.state is not QueryState.WAITING:
         return None
-    in_the_way = Query.not_before.is_(None) | (
-        Query.not_before <= max(now, query.not_before or now)
-    )
-    return 1 + line_length(Query.number < query.number, in_the_way)
+    asked = {"number": query.number, "start": max(now, query.not_before or now)}
+    return 1 + db.session.execute(_AHEAD, asked).scalar_one()
 
 
 def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -15,7 +14,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 from rq import Queue
 
-from portal.db import after_commit, settings, utcnow
+from portal.clock import utcnow
+from portal.db import after_commit, settings
 from portal.engine.timers import Timers
 from portal.settings import SENTINELS
 
@@ -76,22 +76,20 @@ def is_up() -> bool:
         return False
 
 
-def wake(*messages: Message) -> None:
-    """Send these once the current transaction has committed, and each only once."""
-    for message in messages:
-        after_commit(message, partial(_send, [message]))
+def wake(message: Message) -> None:
+    """Send it once the current transaction has committed, and only once."""
+    after_commit(message, partial(_send, message))
 
 
-def _send(messages: Sequence[Message]) -> None:
-    now, state = utcnow(), current_app.extensions
+def _send(message: Message) -> None:
+    state = current_app.extensions
     if time.monotonic() < state.get("redis rests until", 0):
         return
     try:
-        for message in messages:
-            if message.at and message.at > now:
-                timers().set(message.at, message.queue, message.task, message.args)
-            else:
-                timers().send_now(message.queue, message.task, message.args)
+        if message.at and message.at > utcnow():
+            timers().set(message.at, message.queue, message.task, message.args)
+        else:
+            timers().send_now(message.queue, message.task, message.args)
     except RedisError as error:
         # A Redis that hangs would otherwise cost every change a timeout.
         state["redis rests until"] = time.monotonic() + REST

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 import urllib3
@@ -41,13 +41,30 @@ def check(host: str, allow_loopback: bool) -> None:
         )
 
 
+class _KeepsItsBody(urllib3.PoolManager):
+    """A body may hold secrets, and urllib3 would send it wherever a redirect points."""
+
+    _first: urllib3.util.Url | None = None
+
+    def urlopen(  # type: ignore[override]
+        self, method: str, url: str, redirect: bool = True, **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        to = urllib3.util.parse_url(url)
+        first = self._first = self._first or to
+        same_port = (to.scheme, to.port) == (first.scheme, first.port)
+        made_secure = (first.scheme, to.scheme, to.port or 443) == ("http", "https", 443)
+        if options.get("body") and not (to.host == first.host and (same_port or made_secure)):
+            raise Forbidden("It redirects to another server, to which a body is not sent.")
+        return super().urlopen(method, url, redirect, **options)
+
+
 class Line:
     """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
 
     def __init__(self, allow_loopback: bool) -> None:
         self._allow_loopback, self._is_cut = allow_loopback, False
         self._sockets: list[socket.socket] = []
-        self._manager = urllib3.PoolManager()
+        self._manager = _KeepsItsBody()
         self._manager.pool_classes_by_scheme = {
             "http": self._guarded(urllib3.HTTPConnectionPool),
             "https": self._guarded(urllib3.HTTPSConnectionPool),

@@ -14,15 +14,8 @@ import psutil
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import (
-    Model,
-    database_now,
-    db,
-    follow_database_clock,
-    on_sqlite,
-    settings,
-    transaction,
-)
+from portal.clock import database_now, follow_database_clock
+from portal.db import Model, db, on_sqlite, settings, transaction
 from portal.errors import Invalid
 
 BEAT = 2.0

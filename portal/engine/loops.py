@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 from flask import Flask
 from redis import RedisError
-from sqlalchemy.exc import InternalError, OperationalError
 
-from portal.db import cause_of
+from portal.db import OUTAGES, cause_of
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class Loops:
                     pause = step()
             except Exception as error:
                 if type(error) is not failing:
-                    outage = isinstance(error, RedisError | OperationalError | InternalError)
+                    outage = isinstance(error, (RedisError, *OUTAGES))
                     cause = cause_of(error)
                     log.error(
                         "%s failed and will keep trying: %s", name, cause, exc_info=not outage

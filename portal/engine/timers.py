@@ -11,7 +11,7 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq_scheduler import Scheduler
 
-from portal.db import utcnow
+from portal.clock import utcnow
 
 # Seconds for which a message that nobody takes is kept. The sweep does not need it.
 MESSAGE_TTL = 60
@@ -36,11 +36,12 @@ class Timers(Scheduler):  # type: ignore[misc]
         self._queues: dict[str, Queue] = {}
 
     def set(self, at: datetime, queue: str, task: str, args: Sequence[Any]) -> None:
-        # enqueue_at drops the fraction and would fire early, so the timer is first parked
-        # beyond reach and then given its exact score.
-        parked = at.replace(year=9999, month=1, day=1)
-        job = self.enqueue_at(parked, task, *args, queue_name=queue, job_description=task)
-        self.connection.zadd(self.scheduled_jobs_key, {job.id: at.timestamp()})
+        """As enqueue_at, which would drop the fraction of a second and so fire early."""
+        job = self._create_job(task, tuple(args), queue_name=queue, description=task, commit=False)
+        with self.connection.pipeline() as pipeline:
+            job.save(pipeline)
+            pipeline.zadd(self.scheduled_jobs_key, {job.id: at.timestamp()})
+            pipeline.execute()
 
     def send_now(self, queue: str, task: str, args: Sequence[Any], keep: bool = False) -> None:
         """`keep` is for a message that is itself the data, which no sweep can find again."""

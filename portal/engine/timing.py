@@ -9,7 +9,8 @@ from typing import Any
 
 from redis import RedisError
 
-from portal.db import settings, utcnow
+from portal.clock import utcnow
+from portal.db import settings
 from portal.engine import broker, trail
 
 QUEUE, TASK = "timings", "timings.store"

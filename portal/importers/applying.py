@@ -12,7 +12,8 @@ from portal.accounts import access, audit
 from portal.accounts.models import Team, User
 from portal.calendars import editing as calendars
 from portal.calendars.models import Calendar
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.errors import Invalid, Refusal
 from portal.fields import parse
 from portal.importers import plans
@@ -68,7 +69,8 @@ def _items(plan: Plan) -> list[Item]:
     return items + later
 
 
-def start(actor: User, order: Order, now: datetime, **more: Any) -> Task:
+def prepare(actor: User, order: Order) -> dict[str, Any]:
+    """The task's arguments. A large file takes seconds, so call this outside any transaction."""
     team = access.chosen_team(actor, order.team)
     plan = plans.make(order, team)
     if plan.reading.lacks_a_zone:
@@ -82,32 +84,22 @@ def start(actor: User, order: Order, now: datetime, **more: Any) -> Task:
             "As before, these jobs have no time limit unless the file gives one. Confirm that.",
             "confirm",
         )
-    items = _items(plan)
-    args = {
+    return {
         "team": team.id,
+        "title": order.source or "pasted text",
         "source": plan.source,
-        "items": items,
+        "jobs": len(plan.steps),
+        "items": _items(plan),
         "findings": list(map(asdict, plan.reading.findings)),
     }
-    with transaction():
-        task = submit(
-            actor,
-            TASK,
-            f"Import of {order.source or 'pasted text'}",
-            args,
-            now,
-            total=len(items),
-            **more,
-        )
-        task.link = f"/import/{task.id}"
-        audit.record(
-            actor,
-            "import.started",
-            order.source,
-            now,
-            plural(len(plan.steps), "job"),
-            team_id=team.id,
-        )
+
+
+@transaction()
+def start(actor: User, args: dict[str, Any], now: datetime, **more: Any) -> Task:
+    title, jobs = args["title"], plural(args["jobs"], "job")
+    task = submit(actor, TASK, f"Import of {title}", args, now, total=len(args["items"]), **more)
+    task.link = f"/import/{task.id}"
+    audit.record(actor, "import.started", title, now, jobs, team_id=args["team"])
     return task
 
 
@@ -198,6 +190,10 @@ def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: date
         for name, value in state.items():
             setattr(job, name, value)
         editing.edit(actor, job, spec.model_dump(), now, confirm=True, verb="imported")
+        for old in db.session.scalars(
+            sa.select(Rule).filter_by(job_id=job.id, imported=True)
+        ).all():
+            rules.remove(actor, old, now)
     if job.version != job.live_version:
         db.session.execute(
             sa.update(Approval).filter_by(job_id=job.id, version=job.version).values(batch=batch)
@@ -206,11 +202,7 @@ def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: date
         # A local user's name, or no address at all, reaches whoever imports it.
         target = alert["target"] if "." in alert["target"].partition("@")[2] else actor.email
         given = parse(rules.NewRule, alert | {"job_id": job.id, "target": target})
-        for old in db.session.scalars(
-            sa.select(Rule).filter_by(job_id=job.id, target=target.lower())
-        ).all():
-            rules.remove(actor, old, now)
-        rules.add(actor, given, now)
+        rules.add(actor, given, now).imported = True
 
 
 def without_history(batch: int) -> Sequence[Job]:

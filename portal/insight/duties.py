@@ -1,6 +1,6 @@
 """What this package does in the background."""
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine import timing
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops

@@ -11,7 +11,8 @@ from math import ceil
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
-from portal.db import batches, db, utcnow
+from portal.clock import utcnow
+from portal.db import batches, db
 from portal.insight.figures import seconds
 from portal.jobs.models import Job, JobState
 from portal.repair import system

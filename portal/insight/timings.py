@@ -9,7 +9,8 @@ from pydantic import Field
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, db, partial_index, table, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import Model, db, partial_index, table, transaction
 from portal.engine import timing
 from portal.errors import TooMany
 from portal.fields import AnyCase, Input, Line, Moment, Required, Text

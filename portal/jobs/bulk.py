@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from portal.accounts import access
 from portal.accounts.models import User
-from portal.db import db, get, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, transaction
 from portal.errors import Invalid
 from portal.fields import parse
 from portal.jobs import decisions, lifecycle

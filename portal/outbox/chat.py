@@ -21,11 +21,36 @@ SERVICES = (
     *("pagerduty", "opsgenie", "pagertree", "victorops", "splunk", "spike", "twilio"),
     *("ntfy", "ntfys", "gotify", "gotifys", "pover", "json", "jsons", "https"),
 )
+# Paging services keep incidents. Where Apprise can name one, these options do, so that a
+# recovery closes its own. To the others a recovery would be a new page, or nothing.
+_PAGERS = {
+    "pagerduty": "action=map&dedup={}",
+    "splunk": "entity_id={}",
+    "victorops": "entity_id={}",
+    **dict.fromkeys(("opsgenie", "pagertree", "spike"), ""),
+}
 _REFUSED = 3
 
 
+def _service(url: str) -> str:
+    return url.partition("://")[0].lower()
+
+
+def is_a_pager(url: str) -> bool:
+    return _service(url) in _PAGERS
+
+
+def takes_recoveries(url: str) -> bool:
+    return _PAGERS.get(_service(url)) != ""
+
+
+def body(text: str, recovered: bool, incident: str) -> str:
+    """A letter's body, for this channel."""
+    return json.dumps({"text": text, "recovered": recovered, "incident": incident})
+
+
 def checked(url: str) -> str:
-    if url.partition("://")[0].lower() not in SERVICES:
+    if _service(url) not in SERVICES:
         raise ValueError(f"Give an Apprise address that begins with one of: {', '.join(SERVICES)}.")
     if re.search(r"[?&;][\s+]*(template|\w*file|\w*path|attach\w*)[\s+]*=", unquote(url).lower()):
         raise ValueError("An option that names a file cannot be used here.")
@@ -55,9 +80,7 @@ def send(letter: Any) -> None:
         raise kind(done.stdout.strip() or "The service did not take it.")
 
 
-def _notify(url: str, title: str, body: str, allow_loopback: bool) -> int:
-    import apprise
-
+def _notify(url: str, title: str, written: str, allow_loopback: bool) -> int:
     from portal.engine import egress
     from portal.errors import Forbidden
 
@@ -71,12 +94,24 @@ def _notify(url: str, title: str, body: str, allow_loopback: bool) -> int:
 
     logging.disable()  # its messages repeat the address
     sys.addaudithook(guard)
+    return hand_to_apprise(url, title, written)
+
+
+def hand_to_apprise(url: str, title: str, written: str) -> int:
+    import apprise
+
+    news = json.loads(written)
+    if options := _PAGERS.get(_service(url)):
+        url += ("&" if "?" in url else "?") + options.format(news["incident"])
     service = apprise.Apprise.instantiate(url)
     if service is None:
         print("Apprise cannot read this address.")
         return _REFUSED
-    # Apprise raises nothing: it only answers false.
-    sent = apprise.Apprise(service).notify(body, title, body_format=apprise.NotifyFormat.TEXT)
+    # Its default kind, INFO, pages nobody. It raises nothing: it only answers false.
+    kind = apprise.NotifyType.SUCCESS if news["recovered"] else apprise.NotifyType.FAILURE
+    sent = apprise.Apprise(service).notify(
+        news["text"], title, notify_type=kind, body_format=apprise.NotifyFormat.TEXT
+    )
     return 0 if sent else 1
 
 

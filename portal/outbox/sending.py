@@ -1,25 +1,24 @@
 """Sends what is due, and tries again what fails. At least once: a crash can repeat a letter."""
 
 import logging
-import threading
 import time
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.engine import breakers, timing
-from portal.engine.consumer import consume
+from portal.engine.consumer import work_when_woken
 from portal.engine.loops import Loops
 from portal.outbox import chat, mail, smtp, webhook
 from portal.outbox.models import Channel, Deferred, Delivery, Letter, Undeliverable
 
 log = logging.getLogger(__name__)
 
-# Longer than any one try can take, so that nobody else picks the letter up meanwhile.
-LEASE = timedelta(minutes=3)
+# Longer than a try at a slow server takes, so that nobody else picks the letter up meanwhile.
+LEASE = timedelta(minutes=4)
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 MAX_TRIES = 32  # about a day
@@ -30,23 +29,11 @@ _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APP
 
 def start(loops: Loops) -> None:
     """Mail has a thread to itself, so that a slow webhook holds up no customer's answer."""
-    woken = {True: threading.Event(), False: threading.Event()}
-
-    def send(by_mail: bool) -> float:
-        woken[by_mail].wait(2)
-        woken[by_mail].clear()
-        while not loops.stopping.is_set() and send_next(utcnow(), by_mail):
-            pass
-        return 0
-
-    def wake() -> None:
-        for event in woken.values():
-            event.set()
-
-    tasks = {mail.SEND.task: wake}
-    loops.start("outbox queue", lambda: consume([mail.SEND.queue], tasks, loops.stopping))
-    loops.start("mail", partial(send, True))
-    loops.start("notifications", partial(send, False))
+    threads = {
+        "mail": lambda: send_next(utcnow(), by_mail=True),
+        "notifications": lambda: send_next(utcnow(), by_mail=False),
+    }
+    work_when_woken(loops, mail.SEND, threads)
 
 
 def send_next(now: datetime, by_mail: bool = True) -> bool:
@@ -86,7 +73,7 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
         **about,
     )
     with transaction():
-        mine = sa.update(Letter).filter_by(id=letter.id)
+        mine = sa.update(Letter).filter_by(id=letter.id, tries=letter.tries)
         db.session.execute(mine.values({"next_try_at": None} | result))
         if by_mail and server_is_up:
             breakers.worked(BREAKER)

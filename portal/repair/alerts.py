@@ -16,7 +16,7 @@ from portal.desk import settings as desk
 from portal.desk import tickets
 from portal.errors import Conflict
 from portal.fields import iso
-from portal.outbox import mail
+from portal.outbox import chat, mail
 from portal.outbox.models import Channel, Letter
 from portal.repair.models import Incident, Rule, Trouble, Way
 from portal.timetable.words import plural
@@ -150,12 +150,23 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
         if not mail.queue(rule.target, *_digest(items), now, about=f"rule {rule.id}"):
             raise Conflict("No mail server is set, so this cannot be sent.")
     elif rule.channel is Way.APPRISE:
-        post(*_digest(items), items[0])
+        for batch in _for_a_service(rule.target, items):
+            (subject, text), first = _digest(batch), batch[0]
+            incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
+            post(subject, chat.body(text, first.recovered, incident), first)
     for news in items:
         if rule.channel is Way.WEBHOOK:
             post(news.title, json.dumps(_as_json(news, now)), news)
         elif rule.channel is Way.DESK and not news.recovered:
             _ask_the_desk(rule, news, now)
+
+
+def _for_a_service(address: str, items: Sequence[News]) -> list[list[News]]:
+    """A chat gets a digest of troubles and one of recoveries. A pager gets each by itself."""
+    if chat.is_a_pager(address):
+        return [[news] for news in items if chat.takes_recoveries(address) or not news.recovered]
+    kinds = ([news for news in items if news.recovered is over] for over in (False, True))
+    return [batch for batch in kinds if batch]
 
 
 def _as_json(news: News, now: datetime) -> dict[str, object]:

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from portal.accounts import access, audit
 from portal.accounts.models import User
-from portal.db import db, get, lock, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, lock, transaction
 from portal.errors import Conflict, Forbidden
 from portal.outbox import mail
 from portal.outbox.models import Letter

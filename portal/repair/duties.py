@@ -1,6 +1,6 @@
 """What this package does in the background."""
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine.loops import Loops
 from portal.repair import dead_letters, keeping, triage, watch
 

@@ -129,9 +129,7 @@ def _queries(edge: datetime) -> int:
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
 
-    # A letter that failed still holds its address and its text.
-    unsent = remove(Letter.id, Letter.state == Delivery.FAILED, Letter.created_at < edge)
-    return unsent + remove(Query.number, *old, first=their_rows)
+    return remove(Query.number, *old, first=their_rows)
 
 
 def clean_up(now: datetime) -> int:
@@ -149,7 +147,11 @@ def clean_up(now: datetime) -> int:
     gone = sum(
         act(now - timedelta(days)) for kind, act in kinds.items() if (days := getattr(kept, kind))
     )
-    gone += remove(Letter.id, Letter.state == Delivery.SENT, Letter.created_at < month_ago)
+    to_replay = sa.exists().where(
+        DeadLetter.state == Standing.OPEN, DeadLetter.letter_id == Letter.id
+    )
+    done_with = Letter.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
+    gone += remove(Letter.id, done_with, Letter.created_at < month_ago)
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return gone + remove(Task.id, *over, first=_unbatch)
 

@@ -79,6 +79,7 @@ class Rule(Model):
     channel: Mapped[Way]
     target: Mapped[str]  # as it may be shown
     sealed: Mapped[bytes | None]
+    imported: Mapped[bool] = mapped_column(default=False)  # so the next import may replace it
 
     team: Mapped[Team | None] = relationship()
     job: Mapped[Job | None] = relationship()

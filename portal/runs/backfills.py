@@ -8,7 +8,8 @@ from itertools import islice
 import sqlalchemy as sa
 
 from portal.accounts.models import User
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.errors import Invalid
 from portal.fields import Moment, iso
 from portal.jobs import editing

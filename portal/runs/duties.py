@@ -1,6 +1,6 @@
 """What runs need done in the background, apart from running their payloads."""
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine.consumer import consume
 from portal.engine.heartbeats import Heartbeat
 from portal.engine.loops import Loops

@@ -19,10 +19,11 @@ def changing(job: Job, now: datetime, note: str, as_of: datetime | None = None) 
     as_of, before = as_of or now, job.live if job.live_version else None
     if before:
         planner.plan([job], now, now)
-        unstarted = (
-            (runs.c.job_id == job.id) & runs.c.finished_at.is_(None) & (runs.c.attempts == 0)
+        # A slot may have passed, and its run started, while the job's lock was waited for.
+        unstarted = runs.c.finished_at.is_(None) & runs.c.started_at.is_(None)
+        db.session.execute(
+            runs.delete().where(runs.c.job_id == job.id, unstarted, runs.c.slot > now)
         )
-        db.session.execute(runs.delete().where(unstarted, runs.c.slot > now))
     was_active = job.state is JobState.ACTIVE
 
     yield

@@ -1,7 +1,6 @@
 """A worker's side of a task."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,10 +8,10 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.exc import OperationalError
 
-from portal.db import cause_of, db, settings, transaction, utcnow
-from portal.engine.consumer import consume
+from portal.clock import utcnow
+from portal.db import OUTAGES, cause_of, db, settings, transaction
+from portal.engine.consumer import work_when_woken
 from portal.engine.loops import Loops
 from portal.errors import Refusal
 from portal.outbox import mail
@@ -77,19 +76,11 @@ Handlers = Mapping[str, Callable[[Progress], str]]
 def start(loops: Loops, handlers: Handlers, slow: str) -> None:
     """Two threads. One never takes the `slow` kind, so that it cannot hold up all the rest."""
     quick = {kind: handler for kind, handler in handlers.items() if kind != slow}
-    woken = threading.Semaphore(0)
-
-    def work(mine: Handlers) -> float:
-        woken.acquire(timeout=2)
-        while not loops.stopping.is_set() and work_on_next(mine, utcnow()):
-            pass
-        return 0
-
-    loops.start(
-        "task queue", lambda: consume([WAKE.queue], {WAKE.task: woken.release}, loops.stopping)
-    )
-    loops.start("tasks", lambda: work(handlers))
-    loops.start("quick tasks", lambda: work(quick))
+    threads = {
+        "tasks": lambda: work_on_next(handlers, utcnow()),
+        "quick tasks": lambda: work_on_next(quick, utcnow()),
+    }
+    work_when_woken(loops, WAKE, threads)
 
 
 def work_on_next(handlers: Handlers, now: datetime) -> bool:
@@ -125,7 +116,7 @@ def carry_out(
         pass
     except Refusal as refusal:
         _end(progress, TaskState.FAILED, refusal.message)
-    except OperationalError:
+    except OUTAGES:
         raise  # no fault of the task's: it is taken up again when its lease ends
     except Exception as error:
         log.exception("Task %s failed, on try %s", task.id, task.tries)

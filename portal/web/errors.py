@@ -17,11 +17,10 @@ from flask import (
 from flask_limiter import RateLimitExceeded
 from flask_wtf.csrf import CSRFError
 from pydantic import ValidationError
-from sqlalchemy.exc import DataError, InternalError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.exc import DataError
 from werkzeug.exceptions import HTTPException
 
-from portal.db import cause_of, db
+from portal.db import OUTAGES, cause_of, db
 from portal.errors import Refusal
 from portal.fields import explain
 from portal.web.access import in_api
@@ -117,7 +116,6 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPError, _api_error)
     app.register_error_handler(HTTPException, _http_error)
-    app.register_error_handler(OperationalError, _database_away)
-    app.register_error_handler(InternalError, _database_away)  # such as a primary now read-only
+    for outage in OUTAGES:
+        app.register_error_handler(outage, _database_away)
     app.register_error_handler(DataError, _unstorable)
-    app.register_error_handler(PoolTimeout, _database_away)

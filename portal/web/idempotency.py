@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from flask import Response, make_response, request
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, db, lock, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import Model, db, lock, transaction
 from portal.errors import Conflict
 from portal.web.access import View, visitor
 
@@ -56,22 +57,32 @@ def _once(key: str, asked: str, act: Callable[[], Any]) -> Response:
     return response
 
 
-def idempotent(view: View) -> View:
+def once_per_key(act: Callable[[], Response]) -> Response:
     """Honours an API call's Idempotency-Key."""
+    given = request.headers.get("Idempotency-Key")
+    if not given:
+        return act()
+    asked = _hash(request.path, request.get_data())
+    user = visitor()
+    # Strangers may share an address, so for them the body is part of who is calling.
+    caller = user.id if user else (request.remote_addr, asked)
+    return _once(_hash(caller, given), asked, act)
+
+
+def takes_a_key(view: View) -> View:
+    """Says so in the API's document, of a view that calls `once_per_key` itself."""
+    view.__dict__["idempotent"] = True
+    return view
+
+
+def idempotent(view: View) -> View:
+    """The whole view then runs in one transaction, so it must be quick."""
 
     @wraps(view)
     def wrapper(**kwargs: Any) -> Any:
-        given = request.headers.get("Idempotency-Key")
-        if not given:
-            return view(**kwargs)
-        asked = _hash(request.path, request.get_data())
-        user = visitor()
-        # Strangers may share an address, so for them the body is part of who is calling.
-        caller = user.id if user else (request.remote_addr, asked)
-        return _once(_hash(caller, given), asked, lambda: view(**kwargs))
+        return once_per_key(lambda: view(**kwargs))
 
-    wrapper.__dict__["idempotent"] = True
-    return cast(View, wrapper)
+    return takes_a_key(cast(View, wrapper))
 
 
 def once_per_form(act: Callable[[], Response]) -> Response:

@@ -1,11 +1,12 @@
 """`rota up`, as a newcomer meets it."""
 
-import sys
 import re
 import signal
 import stat
+import sys
 
 import psutil
+import pytest
 import requests
 
 from portal.engine import trees
@@ -125,3 +126,10 @@ def test_bad_usage_is_one_plain_line(new_site):
     ):
         done = site.command(*args, check=False)
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done
+
+
+@pytest.mark.parametrize("args", [["--help"], ["next", "@daily"]])
+def test_quick_commands_do_not_load_the_web_stack(new_site, args):
+    loaded = new_site(PYTHONPROFILEIMPORTTIME=1).command(*args).stderr
+    modules = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
+    assert "click" in modules and not modules & {"flask", "sqlalchemy", "redis", "gunicorn"}

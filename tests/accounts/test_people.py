@@ -4,7 +4,8 @@ import sqlalchemy as sa
 
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, Token
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.outbox.models import Letter
 from tests.support import make
 from tests.support.client import text_of

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from portal.accounts import credentials, people, sso
-from portal.db import utcnow
+from portal.clock import utcnow
 from tests.support.waiting import free_port, until
 
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from portal.accounts import people
-from portal.db import db, table, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, table, transaction
 from portal.desk.models import Query
 from portal.jobs.models import Job, Period, Version
 from portal.runs.models import Run

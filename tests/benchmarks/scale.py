@@ -10,8 +10,10 @@ from pathlib import Path
 
 import requests
 import sqlalchemy as sa
+from redis import Redis
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk.models import Assignment, Query
 from tests.benchmarks import bulk
 from tests.benchmarks.measuring import (
@@ -145,10 +147,10 @@ def signed_in(site):
     return browser
 
 
-def pages(site, api):
+def pages(site, api, times=1):
     """Over one screenful, then over 10,000 jobs, a million runs and 100,000 queries."""
     found = {page: [] for page in PAGES}
-    for jobs, each, queries in ((50, 10, 50), (9950, 100, 100_000)):
+    for jobs, each, queries in ((50, 10, 50), (10_000 * times - 50, 100, 100_000 * times)):
         with site.inside():
             bulk.jobs(jobs, schedule={"cron": "0 3 29 2 *"})
             bulk.runs(each), bulk.queries(queries, "resolved")
@@ -157,17 +159,22 @@ def pages(site, api):
         site.up()
         browser = signed_in(site)
         for page, figures in found.items():
-            times = []
-            while len(times) < 25 and sum(times) < 3:
+            took = []
+            while len(took) < 45 and sum(took) < 3:
                 began = time.monotonic()
                 client = api.session if page.startswith(("api", "metrics")) else browser
                 answer = client.get(f"{site.url}/{page}", allow_redirects=False)
                 assert answer.status_code == 200, page
-                times.append(time.monotonic() - began)
-            figures.append(percentile(times[5:] or times, 0.95) * 1000)
+                took.append(time.monotonic() - began)
+            figures.append(percentile(took[5:] or took, 0.95) * 1000)
         site.close(), site.processes.clear()
     for page, (small, large) in found.items():
         print(f"/{page}: 95th percentile {small:.0f} ms, then {large:.0f} ms")
+
+
+def tenfold(site, api):
+    """The same pages over ten times as much. It is run only by name, and needs 5 GB of disk."""
+    pages(site, api, 10)
 
 
 def customers(site, _api):
@@ -183,10 +190,15 @@ def customers(site, _api):
         (second + n / 10, key) for second in range(0, 14, 2) for n, key in enumerate(keys[:20])
     ]
 
+    stamps = {}
+
     def ask(at, key):
         time.sleep(max(0, at - time.monotonic()))
-        headers = {"HX-Request": "true", "HX-Target": "live_ticket"}
-        requests.get(f"{site.url}/ticket/{key}", headers=headers, timeout=60).raise_for_status()
+        headers = {"HX-Request": "true", "HX-Target": "live_ticket", "X-Stamp": stamps.get(key, "")}
+        answer = requests.get(f"{site.url}/ticket/{key}", headers=headers, timeout=60)
+        answer.raise_for_status()
+        if answer.text:
+            stamps[key] = re.search(r'X-Stamp": "(\w+)', answer.text)[1]
         took.append(time.monotonic() - at)
 
     def refresh():
@@ -194,6 +206,7 @@ def customers(site, _api):
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda each: ask(began + each[0], each[1]), sorted(asks)))
 
+    refresh(), took.clear()  # the pages open
     share = share_of_a_core(ours, refresh)
     print(f"{share:.0%} of a core; median answer {statistics.median(took) * 1000:.0f} ms")
 
@@ -207,13 +220,52 @@ def importing(site, _api):
     print(f"{time.monotonic() - began:.0f} s")
 
 
-PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, importing]
+def costs(site, _api):
+    """What a run asks of the servers, less what they are asked when idle. On PostgreSQL only."""
+    if not site.database_url:
+        return
+    with site.inside():
+        name = db.session.scalar(sa.text("SELECT current_database()"))
+        db.session.execute(sa.text(f'ALTER DATABASE "{name}" SET log_statement = "all"'))
+        log = Path(db.session.scalar(sa.text("SHOW data_directory"))).with_name("log")
+    ours = family(site.up())
+    redis = Redis(unix_socket_path=str((site.data / "redis.sock").resolve()))
+
+    def counts():
+        text = log.read_text()
+        return (
+            len(re.findall(r"LOG: +(?:statement|execute)", text)),
+            text.count(": COMMIT"),
+            redis.info()["total_commands_processed"],
+            sum(sum(each.cpu_times()[:2]) for each in ours) * 1000,
+        )
+
+    def over_a_while(count, gap):
+        first, file = time.time() + 8, site.folder / f"costs-{count}"
+        with site.inside():
+            for n in range(count if gap else bool(count)):
+                once = bulk.once_at(first + n * gap)
+                bulk.jobs(1 if gap else count, command=command(file), schedule=once)
+        before = counts()
+        time.sleep(30)
+        return [b - a for a, b in zip(before, counts(), strict=True)]
+
+    names = "{:.2f} statements, {:.2f} commits, {:.1f} Redis commands, {:.1f} ms of Rota's CPU"
+    time.sleep(3)
+    quiet = over_a_while(0, 0)
+    print("idle, each second:", names.format(*(each / 30 for each in quiet)))
+    for label, count, gap in (("alone", 15, 1.1), ("in a burst", 1000, 0)):
+        extra = ((b - a) / count for a, b in zip(quiet, over_a_while(count, gap), strict=True))
+        print(f"a run {label}:", names.format(*extra))
+
+
+PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, importing, costs]
 
 
 def main():
-    parts = {part.__name__: part for part in PARTS}
+    parts = {part.__name__: part for part in (*PARTS, tenfold)}
     parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", default=list(parts))
+    parser.add_argument("names", nargs="*", default=[part.__name__ for part in PARTS])
     parser.add_argument("--postgresql", action="store_true")
     options = parser.parse_args()
     postgres = options.postgresql and Postgres(durable=True)

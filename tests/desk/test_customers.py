@@ -3,7 +3,8 @@ import io
 import pytest
 import sqlalchemy as sa
 
-from portal.db import Model, db, utcnow
+from portal.clock import utcnow
+from portal.db import Model, db
 from portal.desk import estimates, settings, tickets, work
 from portal.outbox.models import Letter
 from tests.support import make
@@ -123,7 +124,7 @@ def test_mail_tells_of_the_ticket_a_reply_the_answer_and_a_lost_link(with_smtp, 
     assert "Looking" in letters()[1].body and "Done" in letters()[2].body
 
 
-def test_erasing_leaves_no_trace_in_any_table(with_smtp, held, api, api_as):
+def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_as, app):
     query, user, assignment = held
     second = api_as()("POST", "/queries", QUERY, headers={"Idempotency-Key": "k"})
     work.note(user, assignment, work.Said(text="Zoë rang"), utcnow())
@@ -136,6 +137,8 @@ def test_erasing_leaves_no_trace_in_any_table(with_smtp, held, api, api_as):
         [db.session.execute(table.select()).all() for table in Model.metadata.sorted_tables]
     )
     assert not any(word in stored for word in ("Zoë", "zoe@", "zoe.txt", "bill", "Too high"))
+    files = app.config["ROTA"].data.glob("rota.db*")
+    assert [file.name for file in files if b"Too high" in file.read_bytes()] == []
     api_as()("GET", f"/queries/{second['key']}", status=404)
     assert holders(utcnow()) == {}
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from portal.desk import arrivals, work
+from portal.desk import arrivals_file, work
 from portal.desk.simulation import simulate
 from portal.errors import Invalid
 from tests.benchmarks import forecast
@@ -44,7 +44,7 @@ CLEAN = b"arrived_at,minutes\n2027-03-25T09:00:00,12.5\n2027-03-25T09:05:00,3\n"
     ids=["European spreadsheet", "American spreadsheet", "typed"],
 )
 def test_a_file_as_people_save_it(data):
-    assert arrivals.read(data) == arrivals.read(CLEAN)
+    assert arrivals_file.read(data) == arrivals_file.read(CLEAN)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it(data):
 )
 def test_an_unclear_file_is_refused_by_line(rows, cause):
     with pytest.raises(Invalid, match=cause):
-        arrivals.read(f"arrived_at,minutes\n{rows}".encode())
+        arrivals_file.read(f"arrived_at,minutes\n{rows}".encode())
 
 
 def test_the_desks_own_export_replays(manager, api):

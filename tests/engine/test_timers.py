@@ -1,12 +1,15 @@
 import json
+import signal
 import threading
 import time
 import zlib
 from datetime import timedelta
 
 import pytest
+from redis import RedisError
 
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from portal.engine import broker
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops
@@ -31,7 +34,8 @@ def test_two_schedulers_fire_each_timer_once_and_never_early(loops, redis_server
         loops.start(name, Timers(broker.new_connection(redis_server.url)).fire_due)
     times = [utcnow() + timedelta(seconds=0.5 + n * 0.023) for n in range(40)]
     with transaction():
-        broker.wake(*(broker.Message("q", "note", (at.timestamp(),), at) for at in times))
+        for at in times:
+            broker.wake(broker.Message("q", "note", (at.timestamp(),), at))
     until(lambda: len(fired) >= 40 and not redis_server.client.llen("rq:queue:q"))
     assert sorted(due for due, _ in fired) == [at.timestamp() for at in times]
     assert all(at >= due for due, at in fired)
@@ -62,3 +66,16 @@ def test_nothing_is_sent_for_a_transaction_that_fails(app, redis_server):
         broker.wake(broker.Message("q", "note"))
         raise KeyError
     assert redis_server.client.llen("rq:queue:q") == 0
+
+
+def test_a_consumer_gives_up_on_a_redis_that_hangs(app, redis_server):
+    def freeze():
+        redis_server.process.send_signal(signal.SIGSTOP)
+
+    broker.timers().send_now("q", "ready", [])
+    timer = threading.Timer(0.5, freeze)
+    try:
+        with pytest.raises(RedisError):
+            consume(["q"], {"ready": timer.start}, threading.Event())
+    finally:
+        redis_server.process.send_signal(signal.SIGCONT)

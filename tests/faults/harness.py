@@ -15,7 +15,8 @@ import requests
 import sqlalchemy as sa
 
 from portal.accounts import people
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.desk.models import Assignment, Query
 from portal.jobs import editing
 from portal.jobs.models import Job

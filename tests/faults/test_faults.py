@@ -12,7 +12,8 @@ import pytest
 import requests
 import sqlalchemy as sa
 
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.engine import trees
 from portal.jobs.models import Job
 from tests.faults import mischief

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from portal.db import utcnow
-from portal.importers import applying
+from portal.clock import utcnow
+from portal.db import db
+from portal.importers import applying, plans
 from portal.runs.duties import TASKS
 from portal.tasks import working
 from tests.support import make
@@ -155,3 +156,28 @@ def test_a_misspelt_condition_is_not_dropped(api):
     found = api("POST", "/import", {"text": text, "timezone": "UTC", "dry_run": True})
     assert (found["jobs"], found["findings"][0]["level"]) == ([], "refused")
     assert "Is it condition?" in found["findings"][0]["message"]
+
+
+def test_a_changed_mailto_replaces_the_imported_rule_and_no_other(api):
+    bring(api, "MAILTO=old@example.com\n0 1 * * * /bin/sync", source="one")
+    own = {"job_id": jobs(api)["sync"]["id"], "target": "new@example.com", "events": ["late"]}
+    api("POST", "/alerts/rules", own)
+    bring(api, "MAILTO=new@example.com\n0 1 * * * /bin/sync", source="one")
+    rules = api("GET", "/alerts/rules")["items"]
+    assert sorted(("late" in each["events"], each["target"]) for each in rules) == [
+        (False, "new@example.com"),
+        (True, "new@example.com"),
+    ]
+
+
+def test_a_file_is_read_before_the_database_is_locked(api, monkeypatch):
+    locked, plain = [], plans.make
+
+    def watched(*args):
+        locked.append("after_commit" in db.session.info)
+        return plain(*args)
+
+    monkeypatch.setattr(plans, "make", watched)
+    order = {"text": "0 1 * * * /bin/sync", "timezone": "UTC", "confirm": True}
+    twice = [api("POST", "/import", order, 202, headers={"Idempotency-Key": "k"}) for _ in "12"]
+    assert (locked, twice[0]) == ([False, False], twice[1])

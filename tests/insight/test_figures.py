@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk import changes, tickets, work
 from portal.desk.dispatch import dispatch
 from portal.insight import dashboards, predictions

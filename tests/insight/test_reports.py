@@ -7,7 +7,8 @@ import openpyxl
 import pytest
 
 from portal.accounts import audit
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.insight import duties, report_files, reports, timings
 from portal.tasks.working import work_on_next
 from tests.support import make

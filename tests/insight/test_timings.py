@@ -1,7 +1,7 @@
 import pytest
 
 from portal.cli.logs import scrubbed
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine import timing
 from portal.insight import timings
 

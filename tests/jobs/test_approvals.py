@@ -1,6 +1,7 @@
 import pytest
 
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from tests.support import make
 
 OFTEN = {"schedule": {"cron": "* * * * * *"}}

@@ -1,6 +1,6 @@
 import pytest
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.jobs.spec import JobSpec
 from portal.jobs.views.fields import to_text
 from tests.support import make

@@ -73,3 +73,17 @@ def test_a_change_that_fails_sends_nothing(mailbox):
 def test_with_no_server_nothing_is_queued_and_admins_are_told(admin, browse_as):
     assert not mail.queue("a@example.com", "S", "B", at(0))
     assert "No mail server is set" in browse_as(admin).get("/people").text
+
+
+def test_an_address_that_cannot_be_written_is_not_the_servers_fault(mailbox):
+    mail.queue("=?utf-8?q?a=0Ab?=@example.com", "S", "B", at(0))
+    sending.send_next(at(0))
+    assert only_letter().state == "failed"
+
+
+def test_other_scripts_need_nothing_special_of_the_server(mailbox):
+    mail.queue("a@bücher.example.com", "S", "Grüße", at(0))
+    sending.send_next(at(0))
+    [(recipients, message)] = mailbox.messages
+    assert recipients == ["a@xn--bcher-kva.example.com"]
+    assert message.as_bytes().isascii() and message.get_content().strip() == "Grüße"

@@ -3,11 +3,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import requests
 import sqlalchemy as sa
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk.models import Query
-from portal.outbox import mail, sending
+from portal.outbox import chat, mail, sending
 from portal.outbox.models import Letter
 from portal.repair import triage, watch
 from portal.repair.models import DeadLetter
@@ -221,3 +223,39 @@ def test_the_rerun_of_a_trial_starts_no_chain(admin):
     by_hand.rerun(admin, *make.runs_of(job), by_hand.Limited(), at(1))
     end(*tick(at(1)), at(1))
     assert tick(at(2)) == []
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+@pytest.mark.parametrize(
+    ("target", "what", "which", "expected"),
+    [
+        ("pagerduty://key@token", "event_action", "dedup_key", ["trigger", "trigger", "resolve"]),
+        ("splunk://route@token", "message_type", "entity_id", ["CRITICAL", "CRITICAL", "RECOVERY"]),
+        ("opsgenie://token", "source", "message", ["Apprise Notifications"] * 2),
+    ],
+)
+def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
+    admin, api, monkeypatch, target, what, which, expected
+):
+    sent = []
+
+    def caught(_session, request, **_):  # so that nothing leaves this process
+        sent.append(json.loads(request.body))
+        answer = requests.Response()
+        answer.status_code, answer._content = 200, b'{"requestId": "1"}'
+        return answer
+
+    monkeypatch.setattr(requests.Session, "send", caught)
+    rule = {"channel": "apprise", "target": target, "events": ["failed", "recovered"]}
+    api("POST", "/alerts/rules", rule)
+    jobs = [make.job(admin, name=name) for name in ("one", "two")]
+    for job in jobs:
+        fail_once(admin, job, at(1))
+    by_hand.run_ad_hoc(admin, jobs[0], by_hand.AdHoc(), at(2))
+    end(*tick(at(2)), at(3))
+    attend(at(3))
+    for letter in db.session.scalars(sa.select(Letter).order_by(Letter.id)):
+        assert chat.hand_to_apprise(target, letter.subject, letter.body) == 0
+    assert [each[what] for each in sent] == expected
+    first, second, *closed = (each[which] for each in sent)
+    assert first != second and closed in ([], [first])

@@ -6,11 +6,14 @@ import sqlalchemy as sa
 from flask import Flask
 
 from portal import migrations
-from portal.db import Model, connect, db, utcnow
+from portal.clock import utcnow
+from portal.db import Model, connect, db, transaction
 from portal.errors import Conflict, Invalid
 from portal.jobs import secrets
 from portal.jobs.models import Job
-from portal.repair import backup, keeping
+from portal.outbox import mail
+from portal.outbox.models import Letter
+from portal.repair import backup, keeping, triage
 from portal.runs import by_hand, closures
 from portal.runs.models import Run
 from portal.settings import Settings
@@ -100,3 +103,13 @@ def test_by_default_only_old_output_goes(admin, api, browse_as):
     assert list(db.session.scalars(sa.select(Run.id))) == [things["run_id"]]  # it is a dead letter
     assert (len(left["audit"]), len(left["queries"]), len(left["job_versions"])) == (0, 1, 2)
     assert browse_as(admin).get(f"/jobs/{things['job_id']}/versions").status_code == 200
+
+
+def test_a_failed_letter_goes_after_a_month_unless_it_waits_for_a_replay(with_smtp, api):
+    mail.queue("a@example.com", "S", "B", utcnow())
+    with transaction():
+        db.session.execute(sa.update(Letter).values(state="failed", next_try_at=None))
+    triage.attend(utcnow())
+    assert keeping.clean_up(utcnow() + timedelta(31)) == 0
+    api("POST", f"/dead-letters/{api('GET', '/dead-letters')['items'][0]['id']}/dismiss")
+    assert keeping.clean_up(utcnow() + timedelta(31)) == 1

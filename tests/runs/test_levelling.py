@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.engine.heartbeats import Heartbeat, Kind
 from portal.runs import by_hand, claims, closures, finishing, sweeps
 from portal.runs.duties import TASKS

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from portal.accounts import access, credentials, people
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk import rotas, tickets
 from portal.fields import parse
 from portal.jobs import editing

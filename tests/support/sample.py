@@ -6,7 +6,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from portal.calendars import editing as calendars
-from portal.db import db, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.desk import changes, rotas, settings, tickets, work
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Topic

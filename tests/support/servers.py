@@ -77,12 +77,9 @@ class Postgres:
 
     def start(self):
         options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300"]
-        self.process = subprocess.Popen(
-            [_postgres_programs() / "postgres", *options, *([] if self.durable else ["-F"])],
-            cwd=self.folder,
-            stderr=subprocess.DEVNULL,
-            **self._as,
-        )
+        command = [_postgres_programs() / "postgres", *options, *([] if self.durable else ["-F"])]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(command, cwd=self.folder, stderr=log, **self._as)
         until(self._answers)
 
     def _answers(self):

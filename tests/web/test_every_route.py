@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.desk.dispatch import dispatch
 from tests.support import make, sample
 

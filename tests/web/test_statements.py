@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk.dispatch import dispatch
 from portal.repair import triage
 from portal.runs import by_hand

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from flask import Blueprint, Response
 
-from portal.db import db, settings, utcnow
+from portal.clock import utcnow
+from portal.db import db, settings
 from portal.errors import Conflict
 from portal.outbox import mail
 from portal.outbox.models import Letter

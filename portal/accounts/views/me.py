@@ -5,7 +5,8 @@ from flask import Blueprint, Response
 
 from portal.accounts import credentials
 from portal.accounts.models import Token
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.web.access import actor, signed_in, start_session
 from portal.web.forms import Form
 from portal.web.pages import go

@@ -8,7 +8,8 @@ from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, people
 from portal.accounts.models import Role, User
-from portal.db import db, get, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, transaction
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import go, page

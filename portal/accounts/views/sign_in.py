@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, User
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.fields import Address, Email, Text
 from portal.outbox import mail
 from portal.web.access import public, start_session, visitor

@@ -7,7 +7,8 @@ from flask import Blueprint, Response, current_app, make_response, request, sess
 
 from portal.accounts import sso
 from portal.accounts.views.sign_in import enter
-from portal.db import settings, utcnow
+from portal.clock import utcnow
+from portal.db import settings
 from portal.errors import NotFound, Refusal
 from portal.web.access import public
 

@@ -4,7 +4,8 @@ from flask import Blueprint, Response
 
 from portal.accounts import access, sso
 from portal.accounts.models import GroupRule
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import go

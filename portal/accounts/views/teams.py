@@ -8,7 +8,8 @@ from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, teams
 from portal.accounts.models import DEFAULT_POOL, Team
-from portal.db import db, get, utcnow
+from portal.clock import utcnow
+from portal.db import db, get
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form

@@ -10,7 +10,8 @@ from portal.accounts import access
 from portal.accounts.models import Role
 from portal.calendars import editing, reading
 from portal.calendars.models import Calendar
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.fields import decode
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of

@@ -8,7 +8,8 @@ from flask import Blueprint, Response
 from pydantic import Field
 from sqlalchemy.orm import joinedload
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.desk import estimates, settings, tickets
 from portal.desk.models import Query, QueryState
 from portal.desk.roster import Roster

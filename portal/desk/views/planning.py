@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 from flask import Blueprint, Response, request
 from pydantic import BaseModel, Field
 
-from portal.db import utcnow
-from portal.desk import arrivals, demand, settings, simulation
+from portal.clock import utcnow
+from portal.desk import arrivals_file, demand, settings, simulation
 from portal.errors import Invalid
 from portal.fields import Input, Moment, iso
 from portal.web.access import managers
@@ -43,7 +43,7 @@ class CoveredHour(Output):
 
 def _simulated(given: WhatIf, file: bytes | None = None) -> simulation.Result:
     if data := file or (given.csv or "").encode(errors="replace"):
-        return simulation.simulate(arrivals.read(data, given.day_first), given.advisors)
+        return simulation.simulate(arrivals_file.read(data, given.day_first), given.advisors)
     past = demand.worked(utcnow() - timedelta(weeks=demand.WEEKS))
     if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
         return simulation.simulate(own, given.advisors)
@@ -77,7 +77,7 @@ def export() -> Response:
         (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)
         for each in demand.worked(utcnow() - timedelta(days=366))
     )
-    return csv_download("arrivals.csv", ["ticket", *arrivals.COLUMNS, "waited_minutes"], rows)
+    return csv_download("arrivals.csv", ["ticket", *arrivals_file.COLUMNS, "waited_minutes"], rows)
 
 
 @api.get("/desk/coverage")

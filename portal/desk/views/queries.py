@@ -7,7 +7,8 @@ from flask import Blueprint, Response, request
 from pydantic import Field
 
 from portal.accounts.models import Role
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.desk import changes, letters, managing, tickets, work
 from portal.desk.models import Query
 from portal.desk.roster import Roster

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from flask import Blueprint, Response
 
 from portal.accounts.models import Role, User
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.desk import rotas, settings
 from portal.desk.roster import Roster
 from portal.desk.views import hours

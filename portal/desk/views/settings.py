@@ -7,7 +7,8 @@ from pydantic import field_validator
 
 from portal.accounts.models import User
 from portal.calendars import editing as calendars
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.desk import settings
 from portal.desk.models import Topic
 from portal.web.access import actor, desk_staff, managers

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from flask import Blueprint, Response, request
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.desk import estimates, letters, settings, tickets
 from portal.desk.models import Query
 from portal.fields import Address

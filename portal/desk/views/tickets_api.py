@@ -3,7 +3,8 @@
 from flask import Response, request
 from pydantic import AliasPath, Field
 
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from portal.desk import estimates, letters, settings, tickets
 from portal.desk.models import Query, QueryState, Voice
 from portal.desk.views.tickets import UPLOAD, throttle_posts, throttle_ticket, topic_names, uploaded

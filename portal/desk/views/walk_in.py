@@ -2,7 +2,8 @@
 
 from flask import Blueprint, Response
 
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from portal.desk import tickets
 from portal.desk.views.tickets_api import Receipt, receipt
 from portal.web.access import desk_staff

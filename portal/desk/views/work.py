@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import joinedload
 
-from portal.db import db, get, utcnow
+from portal.clock import utcnow
+from portal.db import db, get
 from portal.desk import rotas, tickets, work
 from portal.desk.models import Assignment, AssignmentState
 from portal.desk.roster import Roster

@@ -6,7 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.desk import rotas, tickets, work
 from portal.desk.models import Assignment, AssignmentState, Presence
 from portal.desk.roster import Roster

@@ -9,7 +9,8 @@ from pydantic import Field
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
-from portal.db import db, get, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, transaction
 from portal.errors import NotFound
 from portal.fields import Input, Line, decode, parse
 from portal.importers import applying, plans
@@ -26,7 +27,7 @@ from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.forms import Form
-from portal.web.idempotency import idempotent, once_per_form
+from portal.web.idempotency import once_per_form, once_per_key, takes_a_key
 from portal.web.pages import go
 from portal.web.paging import Paging, paged
 from portal.web.security import accepts
@@ -77,10 +78,9 @@ def start() -> Response:
             team = access.chosen_team(actor(), order.team)
             if form.text("go") and not request.files.get("file"):
                 with form.attempt():
+                    args = applying.prepare(actor(), order)
                     return once_per_form(
-                        lambda: go(
-                            "tasks.show", task_id=applying.start(actor(), order, utcnow()).id
-                        )
+                        lambda: go("tasks.show", task_id=applying.start(actor(), args, utcnow()).id)
                     )
             plan = plans.make(order, team)
     return form.page("importers/start.html", teams=access.teams_of(actor()), team=team, plan=plan)
@@ -164,13 +164,14 @@ def act(task_id: int, verb: str) -> Response:
 @api.post("/import")
 @developers
 @accepts(2 * MAX_SIZE)
-@idempotent
+@takes_a_key
 @api.input(ImportRequest, arg_name="body")
 @api.output(Previewed)
 @may_be_a_task
 def import_file(body: ImportRequest) -> Previewed | Response:
     if not body.dry_run:
-        return accepted(applying.start(actor(), body, utcnow()))
+        args = applying.prepare(actor(), body)
+        return once_per_key(lambda: accepted(applying.start(actor(), args, utcnow())))
     plan = plans.make(body, access.chosen_team(actor(), body.team))
     return Previewed(
         jobs=[step.draft.body for step in plan.steps],

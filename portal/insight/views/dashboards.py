@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request
 from pydantic import BaseModel
 
 from portal.accounts import access
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.errors import NotFound
 from portal.fields import Slug
 from portal.insight import dashboards, timings

@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, request
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.fields import Moment, iso
 from portal.insight import predictions
 from portal.jobs.finding import own_job

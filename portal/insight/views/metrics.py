@@ -9,7 +9,8 @@ from flask import Blueprint, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from portal.db import db, settings, utcnow
+from portal.clock import utcnow
+from portal.db import db, settings
 from portal.desk import tickets
 from portal.engine.heartbeats import Kind
 from portal.errors import Forbidden

@@ -10,7 +10,8 @@ from sqlalchemy.orm import contains_eager
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.db import db, get, settings, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, settings, transaction
 from portal.errors import Conflict, Forbidden
 from portal.fields import Moment
 from portal.insight import reports

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, RootModel, model_validator
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.errors import Invalid
 from portal.fields import Input, Moment, Slug
 from portal.jobs import approvals, bulk, decisions, editing, finding, lifecycle, preview, references

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import AliasPath, Field
 
-from portal.db import db, get, utcnow
+from portal.clock import utcnow
+from portal.db import db, get
 from portal.engine.sealing import unseal
 from portal.fields import Moment
 from portal.jobs import approvals, decisions, diffs, editing

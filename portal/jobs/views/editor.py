@@ -8,7 +8,8 @@ from flask import Blueprint, Response, request
 
 from portal.accounts import access
 from portal.calendars import editing as calendars
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.errors import Invalid
 from portal.fields import parse
 from portal.jobs import diffs, editing, finding, preview

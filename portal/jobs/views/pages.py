@@ -7,7 +7,8 @@ from flask import Blueprint, Response, request
 
 from portal.accounts import access
 from portal.accounts.models import Team
-from portal.db import db, get, utcnow
+from portal.clock import utcnow
+from portal.db import db, get
 from portal.jobs import approvals, bulk, diffs, editing, finding, lifecycle, preview, references
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job, Tag

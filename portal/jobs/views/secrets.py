@@ -6,7 +6,7 @@ from flask import Blueprint, Response
 from pydantic import BaseModel
 
 from portal.accounts import access
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.fields import Input, Moment, Slug, parse
 from portal.jobs import secrets
 from portal.web.access import actor, developers

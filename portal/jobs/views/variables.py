@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, Response
 
 from portal.accounts import access
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.fields import Input, Moment, parse
 from portal.jobs import variables
 from portal.jobs.views.secrets import ForTeam, ValueSaved

@@ -6,7 +6,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import joinedload
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.jobs import diffs, editing
 from portal.jobs.approvals import Approval, Verdict
 from portal.jobs.finding import own_job

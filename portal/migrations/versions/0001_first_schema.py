@@ -499,7 +499,9 @@ def upgrade() -> None:
         )
         batch_op.create_index(batch_op.f("ix_queries_posted_at"), ["posted_at"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_queries_state_number"), ["state", "number"], unique=False
+            batch_op.f("ix_queries_state_number_not_before"),
+            ["state", "number", "not_before"],
+            unique=False,
         )
 
     op.create_table(
@@ -646,6 +648,7 @@ def upgrade() -> None:
         ),
         sa.Column("target", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("imported", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_alert_rules_job_id")),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_alert_rules_team_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_rules")),

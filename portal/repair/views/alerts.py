@@ -10,8 +10,9 @@ from pydantic import AliasPath, Field
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.db import db, get, utcnow
-from portal.errors import Invalid
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.errors import Conflict, Invalid
 from portal.fields import Moment
 from portal.jobs import references
 from portal.outbox.models import Letter
@@ -117,7 +118,10 @@ def _test(rule_id: int) -> Rule:
 @blueprint.post("/<int:rule_id>/test")
 @watchers
 def test(rule_id: int) -> Response:
-    _test(rule_id)
+    try:
+        _test(rule_id)
+    except Conflict as refusal:
+        return go("alerts.index", refusal.message)
     return go("alerts.index", "A test is on its way.")
 
 

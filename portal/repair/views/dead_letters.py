@@ -6,7 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 from flask import Blueprint, Response
 
-from portal.db import db, get, utcnow
+from portal.clock import utcnow
+from portal.db import db, get
 from portal.fields import Input, Moment, Text
 from portal.repair import dead_letters
 from portal.repair.dead_letters import Verb

@@ -2,7 +2,8 @@
 
 from flask import Blueprint, Response
 
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.engine import heartbeats
 from portal.engine.heartbeats import Kind, Process
 from portal.fields import Moment, parse

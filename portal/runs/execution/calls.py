@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 
 import urllib3
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine import egress
 from portal.errors import Refusal
 from portal.fields import iso

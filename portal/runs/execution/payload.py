@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine import timing
 from portal.runs.execution.spool import Spool
 from portal.runs.finishing import Outcome

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Sequence
 
-from portal.db import transaction, utcnow
+from portal.clock import utcnow
+from portal.db import transaction
 from portal.engine.consumer import consume
 from portal.engine.heartbeats import BEAT, LEASE
 from portal.engine.loops import Loops

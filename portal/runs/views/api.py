@@ -8,7 +8,7 @@ from flask import Response
 from pydantic import BaseModel, Field
 
 from portal.accounts import access
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.fields import Moment
 from portal.jobs.finding import own_job
 from portal.runs import answers, backfills, by_hand, callbacks, history, output

@@ -5,7 +5,8 @@ import uuid
 from flask import Blueprint, Response
 
 from portal.accounts.access import acts_for
-from portal.db import get, utcnow
+from portal.clock import utcnow
+from portal.db import get
 from portal.jobs import editing
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job

@@ -5,7 +5,8 @@ from flask import Blueprint, Response, request
 from markupsafe import Markup
 from sqlalchemy.orm import joinedload
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.jobs.models import Job
 from portal.runs import answers, by_hand, history, output
 from portal.runs.history import own_run

@@ -4,7 +4,7 @@ import uuid
 
 from flask import Blueprint, Response
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job
 from portal.jobs.views.fields import environment

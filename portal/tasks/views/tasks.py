@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
-from portal.db import db, get, transaction, utcnow
+from portal.clock import utcnow
+from portal.db import db, get, transaction
 from portal.errors import Forbidden
 from portal.tasks.models import Task, TaskState
 from portal.web.access import actor, signed_in

@@ -1,6 +1,7 @@
 import pytest
 
-from portal.db import db, utcnow
+from portal.clock import utcnow
+from portal.db import db
 from portal.engine import broker
 from portal.engine.loops import Loops
 from portal.runs import by_hand, output

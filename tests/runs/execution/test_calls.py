@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.runs import sweeps
 from tests.support import make
 from tests.support.waiting import free_port, until
@@ -132,3 +132,22 @@ def test_an_asynchronous_call_that_never_reports_times_out(start, serve):
     assert run.state == "running"
     sweeps.end_unanswered(due)
     assert run.state == "timed_out"
+
+
+@pytest.mark.parametrize(
+    ("status", "elsewhere", "state", "bodies"),
+    [
+        (307, True, "failed", []),
+        (302, True, "failed", []),
+        (303, True, "succeeded", [b""]),
+        (307, False, "succeeded", [b"private"]),
+    ],
+)
+def test_no_body_follows_a_redirect_to_another_server(
+    start, serve, status, elsewhere, state, bodies
+):
+    other = serve()
+    first = serve((status, {"Location": other.url if elsewhere else "/moved"}))
+    run = start(http={"method": "POST", "url": first.url, "body": "private"}).ended()
+    assert (run.state, [each.body for each in first.seen[1:] + other.seen]) == (state, bodies)
+    assert state == "succeeded" or "redirects to another server" in run.reason

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from portal.accounts import teams
-from portal.db import utcnow
+from portal.clock import utcnow
 from portal.engine import trees
 from portal.fields import iso
 from portal.runs import by_hand, output

@@ -9,7 +9,7 @@ CREATE TABLE advisors (
 	CONSTRAINT pk_advisors PRIMARY KEY (user_id), 
 	CONSTRAINT fk_advisors_user_id FOREIGN KEY(user_id) REFERENCES users (id)
 );
-INSERT INTO "advisors" VALUES(3,'{}',1,'on','2026-12-31 14:04:40.152786','2026-12-31 14:04:40.152786');
+INSERT INTO "advisors" VALUES(3,'{}',1,'on','2026-12-31 16:21:48.504507','2026-12-31 16:21:48.504507');
 CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
@@ -27,11 +27,12 @@ CREATE TABLE alert_rules (
 	channel VARCHAR(32) NOT NULL, 
 	target TEXT NOT NULL, 
 	sealed BLOB, 
+	imported BOOLEAN NOT NULL, 
 	CONSTRAINT pk_alert_rules PRIMARY KEY (id), 
 	CONSTRAINT fk_alert_rules_job_id FOREIGN KEY(job_id) REFERENCES jobs (id), 
 	CONSTRAINT fk_alert_rules_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "alert_rules" VALUES(1,1,NULL,0,'["failed", "lost", "missed", "recovered"]','{}',0,'null','webhook','https://example.com…',X'67414141414142724E6D443748767052676C6F377861442D43314B6865476E4E6D6969764570644759644B7A4D76434757385A4876706E52314569655968757239377375397461324A436979794C725659495966616B434131664F7857455037487A376942743650615167354D3563776553326F425479704E56746D464B4368382D4252734C384967365666');
+INSERT INTO "alert_rules" VALUES(1,1,NULL,0,'["failed", "lost", "missed", "recovered"]','{}',0,'null','webhook','https://example.com…',X'67414141414142724E6F45666C784754664C4B7A6B7846454D43324971634161554C64656271364D4B7268686F3838566550304C656258536D66633542456D674359796F77306330334D712D797847662D7261644B595569354D5879364862747A4D566744793856324232574930665F2D6B3664424B566C616E364538797267534E46696447336263646A6C',0);
 CREATE TABLE approvals (
 	id INTEGER NOT NULL, 
 	team_id INTEGER NOT NULL, 
@@ -55,7 +56,7 @@ CREATE TABLE approvals (
 	CONSTRAINT fk_approvals_job_id FOREIGN KEY(job_id) REFERENCES jobs (id), 
 	CONSTRAINT fk_approvals_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "approvals" VALUES(1,1,'adc5e5655132494991c35479b6ba1dc0',4,NULL,NULL,NULL,NULL,NULL,1,'It has no time limit, so a run that hangs goes on for ever.',2,'2026-12-31 14:04:40.152786','pending',NULL,NULL,NULL);
+INSERT INTO "approvals" VALUES(1,1,'847fbe1c50614ffda1c6a4396216ec66',4,NULL,NULL,NULL,NULL,NULL,1,'It has no time limit, so a run that hangs goes on for ever.',2,'2026-12-31 16:21:48.504507','pending',NULL,NULL,NULL);
 CREATE TABLE assignments (
 	id INTEGER NOT NULL, 
 	query_number INTEGER NOT NULL, 
@@ -70,7 +71,7 @@ CREATE TABLE assignments (
 	CONSTRAINT fk_assignments_advisor_id FOREIGN KEY(advisor_id) REFERENCES users (id), 
 	CONSTRAINT fk_assignments_query_number FOREIGN KEY(query_number) REFERENCES queries (number)
 );
-INSERT INTO "assignments" VALUES(1,1,3,'in_progress','2026-12-31 14:04:40.152786','2026-12-31 14:04:40.152786','2026-12-31 14:34:40.152786',0,NULL);
+INSERT INTO "assignments" VALUES(1,1,3,'in_progress','2026-12-31 16:21:48.504507','2026-12-31 16:21:48.504507','2026-12-31 16:51:48.504507',0,NULL);
 CREATE TABLE attempts (
 	id INTEGER NOT NULL, 
 	run_id INTEGER NOT NULL, 
@@ -89,8 +90,8 @@ CREATE TABLE attempts (
 	CONSTRAINT fk_attempts_run_id FOREIGN KEY(run_id) REFERENCES runs (id) ON DELETE CASCADE, 
 	CONSTRAINT uq_attempts_run_id_number UNIQUE (run_id, number)
 );
-INSERT INTO "attempts" VALUES(1,1,1,'worker','succeeded',NULL,'2026-12-31 14:04:39.152786','2026-12-31 14:04:39.152786',0,NULL,NULL,NULL,0);
-INSERT INTO "attempts" VALUES(2,2,1,'worker','failed','It went wrong.','2026-12-31 14:04:40.152786','2026-12-31 14:04:40.152786',1,NULL,NULL,NULL,0);
+INSERT INTO "attempts" VALUES(1,1,1,'worker','succeeded',NULL,'2026-12-31 16:21:47.504507','2026-12-31 16:21:47.504507',0,NULL,NULL,NULL,0);
+INSERT INTO "attempts" VALUES(2,2,1,'worker','failed','It went wrong.','2026-12-31 16:21:48.504507','2026-12-31 16:21:48.504507',1,NULL,NULL,NULL,0);
 CREATE TABLE audit (
 	id INTEGER NOT NULL, 
 	at DATETIME NOT NULL, 
@@ -103,23 +104,23 @@ CREATE TABLE audit (
 	CONSTRAINT pk_audit PRIMARY KEY (id), 
 	CONSTRAINT fk_audit_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "audit" VALUES(1,'2026-12-31 14:04:43.002316','tests','team.created','main','',1,NULL);
-INSERT INTO "audit" VALUES(2,'2026-12-31 14:04:43.002316','tests','person.added','admin@example.com','roles: admin, advisor, developer, manager; teams: main',NULL,NULL);
-INSERT INTO "audit" VALUES(3,'2026-12-31 14:04:43.152982','tests','person.added','author@example.com','roles: developer; teams: main',NULL,NULL);
-INSERT INTO "audit" VALUES(4,'2026-12-31 14:04:38.152786','admin@example.com','secret.set','KEY','',1,NULL);
-INSERT INTO "audit" VALUES(5,'2026-12-31 14:04:38.152786','admin@example.com','job.created','main/job','',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(6,'2026-12-31 14:04:38.152786','admin@example.com','job.edited','main/job','version 2: description',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(7,'2026-12-31 14:04:39.152786','admin@example.com','job.run','main/job','run 1, for 2026-12-31T14:04:39.152Z',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(8,'2026-12-31 14:04:39.152786','admin@example.com','job.edited','main/job','version 3: description',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(9,'2026-12-31 14:04:40.152786','admin@example.com','job.run','main/job','run 2, for 2026-12-31T14:04:40.152Z',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(10,'2026-12-31 14:04:40.152786','author@example.com','job.edited','main/job','version 4: timeout',1,'adc5e5655132494991c35479b6ba1dc0');
-INSERT INTO "audit" VALUES(11,'2026-12-31 14:04:40.152786','admin@example.com','calendar.created','days','holidays: DE; added 0 dates; removed 0 dates',NULL,NULL);
-INSERT INTO "audit" VALUES(12,'2026-12-31 14:04:40.152786','admin@example.com','alert.added','webhook https://example.com…','failed, lost, missed, recovered',1,NULL);
-INSERT INTO "audit" VALUES(13,'2026-12-31 14:04:40.152786','admin@example.com','global.set','KEY','team-private',1,NULL);
-INSERT INTO "audit" VALUES(14,'2026-12-31 14:04:40.152786','admin@example.com','report.asked','Runs report, 1 Dec 2026 14:04 to 31 Dec 2026 14:04 UTC','',NULL,NULL);
-INSERT INTO "audit" VALUES(15,'2026-12-31 14:04:43.503727','tests','person.added','holder@example.com','roles: advisor; teams: none',NULL,NULL);
-INSERT INTO "audit" VALUES(16,'2026-12-31 14:04:40.152786','admin@example.com','desk.topic_saved','Billing','30 minutes; any advisor',NULL,NULL);
-INSERT INTO "audit" VALUES(17,'2026-12-31 14:04:40.152786','admin@example.com','desk.time_off_added','holder@example.com','2027-01-02T14:04:40.152Z to 2027-01-03T14:04:40.152Z',NULL,NULL);
+INSERT INTO "audit" VALUES(1,'2026-12-31 16:21:51.285409','tests','team.created','main','',1,NULL);
+INSERT INTO "audit" VALUES(2,'2026-12-31 16:21:51.285409','tests','person.added','admin@example.com','roles: admin, advisor, developer, manager; teams: main',NULL,NULL);
+INSERT INTO "audit" VALUES(3,'2026-12-31 16:21:51.504740','tests','person.added','author@example.com','roles: developer; teams: main',NULL,NULL);
+INSERT INTO "audit" VALUES(4,'2026-12-31 16:21:46.504507','admin@example.com','secret.set','KEY','',1,NULL);
+INSERT INTO "audit" VALUES(5,'2026-12-31 16:21:46.504507','admin@example.com','job.created','main/job','',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(6,'2026-12-31 16:21:46.504507','admin@example.com','job.edited','main/job','version 2: description',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(7,'2026-12-31 16:21:47.504507','admin@example.com','job.run','main/job','run 1, for 2026-12-31T16:21:47.504Z',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(8,'2026-12-31 16:21:47.504507','admin@example.com','job.edited','main/job','version 3: description',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(9,'2026-12-31 16:21:48.504507','admin@example.com','job.run','main/job','run 2, for 2026-12-31T16:21:48.504Z',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(10,'2026-12-31 16:21:48.504507','author@example.com','job.edited','main/job','version 4: timeout',1,'847fbe1c50614ffda1c6a4396216ec66');
+INSERT INTO "audit" VALUES(11,'2026-12-31 16:21:48.504507','admin@example.com','calendar.created','days','holidays: DE; added 0 dates; removed 0 dates',NULL,NULL);
+INSERT INTO "audit" VALUES(12,'2026-12-31 16:21:48.504507','admin@example.com','alert.added','webhook https://example.com…','failed, lost, missed, recovered',1,NULL);
+INSERT INTO "audit" VALUES(13,'2026-12-31 16:21:48.504507','admin@example.com','global.set','KEY','team-private',1,NULL);
+INSERT INTO "audit" VALUES(14,'2026-12-31 16:21:48.504507','admin@example.com','report.asked','Runs report, 1 Dec 2026 16:21 to 31 Dec 2026 16:21 UTC','',NULL,NULL);
+INSERT INTO "audit" VALUES(15,'2026-12-31 16:21:52.032804','tests','person.added','holder@example.com','roles: advisor; teams: none',NULL,NULL);
+INSERT INTO "audit" VALUES(16,'2026-12-31 16:21:48.504507','admin@example.com','desk.topic_saved','Billing','30 minutes; any advisor',NULL,NULL);
+INSERT INTO "audit" VALUES(17,'2026-12-31 16:21:48.504507','admin@example.com','desk.time_off_added','holder@example.com','2027-01-02T16:21:48.504Z to 2027-01-03T16:21:48.504Z',NULL,NULL);
 CREATE TABLE breakers (
 	target TEXT NOT NULL, 
 	failures INTEGER NOT NULL, 
@@ -138,7 +139,7 @@ CREATE TABLE calendars (
 	CONSTRAINT pk_calendars PRIMARY KEY (name), 
 	CONSTRAINT fk_calendars_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "calendars" VALUES('days',NULL,0,'DE','[]','2026-12-31 14:04:40.152786',0);
+INSERT INTO "calendars" VALUES('days',NULL,0,'DE','[]','2026-12-31 16:21:48.504507',0);
 CREATE TABLE closures (
 	id INTEGER NOT NULL, 
 	pool TEXT, 
@@ -168,7 +169,7 @@ CREATE TABLE dead_letters (
 	CONSTRAINT fk_dead_letters_run_id FOREIGN KEY(run_id) REFERENCES runs (id) ON DELETE CASCADE, 
 	CONSTRAINT fk_dead_letters_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "dead_letters" VALUES(1,2,NULL,NULL,1,'adc5e5655132494991c35479b6ba1dc0','main/job','main/job: It went wrong.','2026-12-31 14:04:40.152786','open',NULL,NULL,NULL);
+INSERT INTO "dead_letters" VALUES(1,2,NULL,NULL,1,'847fbe1c50614ffda1c6a4396216ec66','main/job','main/job: It went wrong.','2026-12-31 16:21:48.504507','open',NULL,NULL,NULL);
 CREATE TABLE desk (
 	id INTEGER NOT NULL, 
 	settings JSON NOT NULL, 
@@ -215,7 +216,7 @@ CREATE TABLE incidents (
 	CONSTRAINT fk_incidents_job_id FOREIGN KEY(job_id) REFERENCES jobs (id), 
 	CONSTRAINT fk_incidents_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "incidents" VALUES(1,'failed adc5e565-5132-4949-91c3-5479b6ba1dc0','failed',1,'adc5e5655132494991c35479b6ba1dc0',NULL,'main/job failed','It went wrong.','/runs/2','run-2',1,'2026-12-31 14:04:40.152786','2026-12-31 14:04:40.152786',NULL);
+INSERT INTO "incidents" VALUES(1,'failed 847fbe1c-5061-4ffd-a1c6-a4396216ec66','failed',1,'847fbe1c50614ffda1c6a4396216ec66',NULL,'main/job failed','It went wrong.','/runs/2','run-2',1,'2026-12-31 16:21:48.504507','2026-12-31 16:21:48.504507',NULL);
 CREATE TABLE job_needs (
 	job_id CHAR(32) NOT NULL, 
 	use VARCHAR(32) NOT NULL, 
@@ -237,16 +238,16 @@ CREATE TABLE job_periods (
 	CONSTRAINT pk_job_periods PRIMARY KEY (id), 
 	CONSTRAINT fk_job_periods_job_id FOREIGN KEY(job_id) REFERENCES jobs (id)
 );
-INSERT INTO "job_periods" VALUES(1,'adc5e5655132494991c35479b6ba1dc0','2026-12-31 14:04:38.152786','active',1,'2026-12-31 14:04:38.152786','Version 1 took effect.');
-INSERT INTO "job_periods" VALUES(2,'adc5e5655132494991c35479b6ba1dc0','2026-12-31 14:04:38.152786','active',2,'2026-12-31 14:04:38.152786','Version 2 took effect.');
-INSERT INTO "job_periods" VALUES(3,'adc5e5655132494991c35479b6ba1dc0','2026-12-31 14:04:39.152786','active',3,'2026-12-31 14:04:38.152786','Version 3 took effect.');
+INSERT INTO "job_periods" VALUES(1,'847fbe1c50614ffda1c6a4396216ec66','2026-12-31 16:21:46.504507','active',1,'2026-12-31 16:21:46.504507','Version 1 took effect.');
+INSERT INTO "job_periods" VALUES(2,'847fbe1c50614ffda1c6a4396216ec66','2026-12-31 16:21:46.504507','active',2,'2026-12-31 16:21:46.504507','Version 2 took effect.');
+INSERT INTO "job_periods" VALUES(3,'847fbe1c50614ffda1c6a4396216ec66','2026-12-31 16:21:47.504507','active',3,'2026-12-31 16:21:46.504507','Version 3 took effect.');
 CREATE TABLE job_tags (
 	job_id CHAR(32) NOT NULL, 
 	tag TEXT NOT NULL, 
 	CONSTRAINT pk_job_tags PRIMARY KEY (job_id, tag), 
 	CONSTRAINT fk_job_tags_job_id FOREIGN KEY(job_id) REFERENCES jobs (id)
 );
-INSERT INTO "job_tags" VALUES('adc5e5655132494991c35479b6ba1dc0','a');
+INSERT INTO "job_tags" VALUES('847fbe1c50614ffda1c6a4396216ec66','a');
 CREATE TABLE job_versions (
 	job_id CHAR(32) NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -257,10 +258,10 @@ CREATE TABLE job_versions (
 	CONSTRAINT fk_job_versions_author_id FOREIGN KEY(author_id) REFERENCES users (id), 
 	CONSTRAINT fk_job_versions_job_id FOREIGN KEY(job_id) REFERENCES jobs (id)
 );
-INSERT INTO "job_versions" VALUES('adc5e5655132494991c35479b6ba1dc0',1,'{"name": "job", "description": "", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 14:04:38.152786');
-INSERT INTO "job_versions" VALUES('adc5e5655132494991c35479b6ba1dc0',2,'{"name": "job", "description": "team-private succeeded", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 14:04:38.152786');
-INSERT INTO "job_versions" VALUES('adc5e5655132494991c35479b6ba1dc0',3,'{"name": "job", "description": "team-private failed", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 14:04:39.152786');
-INSERT INTO "job_versions" VALUES('adc5e5655132494991c35479b6ba1dc0',4,'{"name": "job", "description": "team-private failed", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": null, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',2,'2026-12-31 14:04:40.152786');
+INSERT INTO "job_versions" VALUES('847fbe1c50614ffda1c6a4396216ec66',1,'{"name": "job", "description": "", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 16:21:46.504507');
+INSERT INTO "job_versions" VALUES('847fbe1c50614ffda1c6a4396216ec66',2,'{"name": "job", "description": "team-private succeeded", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 16:21:46.504507');
+INSERT INTO "job_versions" VALUES('847fbe1c50614ffda1c6a4396216ec66',3,'{"name": "job", "description": "team-private failed", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": 86400.0, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',1,'2026-12-31 16:21:47.504507');
+INSERT INTO "job_versions" VALUES('847fbe1c50614ffda1c6a4396216ec66',4,'{"name": "job", "description": "team-private failed", "tags": ["a"], "command": "echo team-private", "shell": null, "cwd": null, "stdin": null, "env": {}, "secrets": [], "success_codes": [0], "globals": [], "http": null, "file": null, "box": null, "placeholder": false, "pool": "default", "schedule": {"cron": "0 3 1 1 *", "timezone": "UTC"}, "overlap": "skip", "missed": "latest", "max_late": 3600, "timeout": null, "retries": 0, "retry_delay": 30.0, "retry_timeouts": true, "safe_to_repeat": false, "repair_job": null, "condition": null, "window": null, "in_box": null, "box_terminator": false, "job_terminator": false}',2,'2026-12-31 16:21:48.504507');
 CREATE TABLE jobs (
 	id CHAR(32) NOT NULL, 
 	team_id INTEGER NOT NULL, 
@@ -296,7 +297,7 @@ CREATE TABLE jobs (
 	CONSTRAINT fk_jobs_owner_id FOREIGN KEY(owner_id) REFERENCES users (id), 
 	CONSTRAINT fk_jobs_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "jobs" VALUES('adc5e5655132494991c35479b6ba1dc0',1,1,'job','job','active','2026-12-31 14:04:38.152786',4,3,NULL,NULL,NULL,'2026-12-31 14:04:38.152786','2027-01-01 03:00:00.000000',0,NULL,2,'2026-12-31 14:04:39.152786','default',NULL,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "jobs" VALUES('847fbe1c50614ffda1c6a4396216ec66',1,1,'job','job','active','2026-12-31 16:21:46.504507',4,3,NULL,NULL,NULL,'2026-12-31 16:21:46.504507','2027-01-01 03:00:00.000000',0,NULL,2,'2026-12-31 16:21:47.504507','default',NULL,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL);
 CREATE TABLE keeping (
 	kind TEXT NOT NULL, 
 	days INTEGER, 
@@ -327,7 +328,7 @@ CREATE TABLE one_offs (
 	CONSTRAINT pk_one_offs PRIMARY KEY (id), 
 	CONSTRAINT fk_one_offs_advisor_id FOREIGN KEY(advisor_id) REFERENCES users (id)
 );
-INSERT INTO "one_offs" VALUES(1,3,0,'2027-01-02 14:04:40.152786','2027-01-03 14:04:40.152786');
+INSERT INTO "one_offs" VALUES(1,3,0,'2027-01-02 16:21:48.504507','2027-01-03 16:21:48.504507');
 CREATE TABLE outbox (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	channel VARCHAR(32) NOT NULL, 
@@ -403,8 +404,8 @@ CREATE TABLE queries (
 	CONSTRAINT fk_queries_topic_id FOREIGN KEY(topic_id) REFERENCES topics (id), 
 	CONSTRAINT uq_queries_key UNIQUE ("key")
 );
-INSERT INTO "queries" VALUES(1,'Z1cwNXAzH6k0dchRGzfP5kub5KVwDF4S','Customer','customer@example.com','Help','Please',1,'2026-12-31 14:04:40.152786',0,0,'in_progress','2026-12-31 14:04:40.152786',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,'2026-12-31 14:04:40.152786',NULL);
-INSERT INTO "queries" VALUES(2,'dlJbSF1TWVcL7JnEJniDVXjyG6d1YLzD','Customer','customer@example.com','Help','Please',NULL,'2026-12-31 14:04:40.152786',0,0,'waiting','2026-12-31 14:04:40.152786',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "queries" VALUES(1,'7HUNjigjHpyiwyiMwBKIOcXs8Ia9DLj1','Customer','customer@example.com','Help','Please',1,'2026-12-31 16:21:48.504507',0,0,'in_progress','2026-12-31 16:21:48.504507',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,'2026-12-31 16:21:48.504507',NULL);
+INSERT INTO "queries" VALUES(2,'lfFttMC-4vtlcJdstyuKoD5Wr-QT8MR9','Customer','customer@example.com','Help','Please',NULL,'2026-12-31 16:21:48.504507',0,0,'waiting','2026-12-31 16:21:48.504507',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE query_messages (
 	id INTEGER NOT NULL, 
 	query_number INTEGER NOT NULL, 
@@ -417,9 +418,9 @@ CREATE TABLE query_messages (
 	CONSTRAINT pk_query_messages PRIMARY KEY (id), 
 	CONSTRAINT fk_query_messages_query_number FOREIGN KEY(query_number) REFERENCES queries (number)
 );
-INSERT INTO "query_messages" VALUES(1,1,'customer',NULL,'More','2026-12-31 14:04:40.152786','a.txt',X'66696C65');
-INSERT INTO "query_messages" VALUES(2,1,'staff_event',NULL,'Offered to holder.','2026-12-31 14:04:40.152786',NULL,NULL);
-INSERT INTO "query_messages" VALUES(3,1,'staff_event',NULL,'holder started on it.','2026-12-31 14:04:40.152786',NULL,NULL);
+INSERT INTO "query_messages" VALUES(1,1,'customer',NULL,'More','2026-12-31 16:21:48.504507','a.txt',X'66696C65');
+INSERT INTO "query_messages" VALUES(2,1,'staff_event',NULL,'Offered to holder.','2026-12-31 16:21:48.504507',NULL,NULL);
+INSERT INTO "query_messages" VALUES(3,1,'staff_event',NULL,'holder started on it.','2026-12-31 16:21:48.504507',NULL,NULL);
 CREATE TABLE replies (
 	"key" TEXT NOT NULL, 
 	request TEXT NOT NULL, 
@@ -436,7 +437,7 @@ CREATE TABLE report_parts (
 	CONSTRAINT pk_report_parts PRIMARY KEY (report_id, number), 
 	CONSTRAINT fk_report_parts_report_id FOREIGN KEY(report_id) REFERENCES reports (id) ON DELETE CASCADE
 );
-INSERT INTO "report_parts" VALUES(1,0,X'EFBBBF69642C7465616D2C6A6F622C76657273696F6E2C747269676765722C73746174652C736C6F74732C6475655F61742C737461727465645F61742C66696E69736865645F61742C617474656D7074732C657869745F636F64652C706F6F6C2C726561736F6E0D0A312C6D61696E2C6A6F622C322C61645F686F632C7375636365656465642C312C323032362D31322D33315431343A30343A33392E3135325A2C323032362D31322D33315431343A30343A33392E3135325A2C323032362D31322D33315431343A30343A33392E3135325A2C312C302C64656661756C742C0D0A');
+INSERT INTO "report_parts" VALUES(1,0,X'EFBBBF69642C7465616D2C6A6F622C76657273696F6E2C747269676765722C73746174652C736C6F74732C6475655F61742C737461727465645F61742C66696E69736865645F61742C617474656D7074732C657869745F636F64652C706F6F6C2C726561736F6E0D0A312C6D61696E2C6A6F622C322C61645F686F632C7375636365656465642C312C323032362D31322D33315431363A32313A34372E3530345A2C323032362D31322D33315431363A32313A34372E3530345A2C323032362D31322D33315431363A32313A34372E3530345A2C312C302C64656661756C742C0D0A');
 CREATE TABLE reports (
 	id INTEGER NOT NULL, 
 	kind TEXT NOT NULL, 
@@ -448,7 +449,7 @@ CREATE TABLE reports (
 	CONSTRAINT pk_reports PRIMARY KEY (id), 
 	CONSTRAINT fk_reports_id FOREIGN KEY(id) REFERENCES tasks (id) ON DELETE CASCADE
 );
-INSERT INTO "reports" VALUES(1,'runs','csv','2026-12-01 14:04:40.152786','2026-12-31 14:04:40.152786','[1]',0);
+INSERT INTO "reports" VALUES(1,'runs','csv','2026-12-01 16:21:48.504507','2026-12-31 16:21:48.504507','[1]',0);
 CREATE TABLE run_events (
 	id INTEGER NOT NULL, 
 	run_id INTEGER NOT NULL, 
@@ -458,10 +459,10 @@ CREATE TABLE run_events (
 	CONSTRAINT pk_run_events PRIMARY KEY (id), 
 	CONSTRAINT fk_run_events_run_id FOREIGN KEY(run_id) REFERENCES runs (id) ON DELETE CASCADE
 );
-INSERT INTO "run_events" VALUES(1,1,'2026-12-31 14:04:39.152786','running','Attempt 1 started on worker.');
-INSERT INTO "run_events" VALUES(2,1,'2026-12-31 14:04:39.152786','succeeded',NULL);
-INSERT INTO "run_events" VALUES(3,2,'2026-12-31 14:04:40.152786','running','Attempt 1 started on worker.');
-INSERT INTO "run_events" VALUES(4,2,'2026-12-31 14:04:40.152786','failed','It went wrong.');
+INSERT INTO "run_events" VALUES(1,1,'2026-12-31 16:21:47.504507','running','Attempt 1 started on worker.');
+INSERT INTO "run_events" VALUES(2,1,'2026-12-31 16:21:47.504507','succeeded',NULL);
+INSERT INTO "run_events" VALUES(3,2,'2026-12-31 16:21:48.504507','running','Attempt 1 started on worker.');
+INSERT INTO "run_events" VALUES(4,2,'2026-12-31 16:21:48.504507','failed','It went wrong.');
 CREATE TABLE run_notices (
 	id INTEGER NOT NULL, 
 	run_id INTEGER NOT NULL, 
@@ -499,8 +500,8 @@ CREATE TABLE runs (
 	CONSTRAINT fk_runs_job_id FOREIGN KEY(job_id) REFERENCES jobs (id), 
 	CONSTRAINT uq_runs_job_id_slot UNIQUE (job_id, slot)
 );
-INSERT INTO "runs" VALUES(1,'adc5e5655132494991c35479b6ba1dc0',1,'default',2,'ad_hoc','succeeded',NULL,'2026-12-31 14:04:39.152786',NULL,1,NULL,NULL,NULL,'2026-12-31 14:04:39.152786','2026-12-31 14:04:39.152786',0,1,NULL,'admin@example.com','{}',NULL,NULL,NULL,NULL,0,0,0);
-INSERT INTO "runs" VALUES(2,'adc5e5655132494991c35479b6ba1dc0',1,'default',3,'ad_hoc','failed','It went wrong.','2026-12-31 14:04:40.152786',NULL,1,NULL,NULL,NULL,'2026-12-31 14:04:40.152786','2026-12-31 14:04:40.152786',1,1,NULL,'admin@example.com','{}',NULL,NULL,NULL,NULL,0,0,0);
+INSERT INTO "runs" VALUES(1,'847fbe1c50614ffda1c6a4396216ec66',1,'default',2,'ad_hoc','succeeded',NULL,'2026-12-31 16:21:47.504507',NULL,1,NULL,NULL,NULL,'2026-12-31 16:21:47.504507','2026-12-31 16:21:47.504507',0,1,NULL,'admin@example.com','{}',NULL,NULL,NULL,NULL,0,0,0);
+INSERT INTO "runs" VALUES(2,'847fbe1c50614ffda1c6a4396216ec66',1,'default',3,'ad_hoc','failed','It went wrong.','2026-12-31 16:21:48.504507',NULL,1,NULL,NULL,NULL,'2026-12-31 16:21:48.504507','2026-12-31 16:21:48.504507',1,1,NULL,'admin@example.com','{}',NULL,NULL,NULL,NULL,0,0,0);
 CREATE TABLE secrets (
 	team_id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -510,7 +511,7 @@ CREATE TABLE secrets (
 	CONSTRAINT pk_secrets PRIMARY KEY (team_id, name), 
 	CONSTRAINT fk_secrets_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "secrets" VALUES(1,'KEY',X'67414141414142724E6D44374751654574585962386B546D47794733476269484E6775677A5933337776326D3265497662464873592D795357374B516C706568354A445436564B7850337745774C46544A716F30627A3568732D47725469374558673D3D','admin@example.com','2026-12-31 14:04:38.152786');
+INSERT INTO "secrets" VALUES(1,'KEY',X'67414141414142724E6F45664F37647667563674744F45777045745A77694D63367261386E5A382D483343494162624734487A3237586367306275486749513377456A3455624B4246755541516274565F6159416C3838734C5543627752485664773D3D','admin@example.com','2026-12-31 16:21:46.504507');
 CREATE TABLE signals (
 	id INTEGER NOT NULL, 
 	kind VARCHAR(32) NOT NULL, 
@@ -559,7 +560,7 @@ CREATE TABLE tasks (
 	broken BOOLEAN NOT NULL, 
 	CONSTRAINT fk_tasks_owner_id FOREIGN KEY(owner_id) REFERENCES users (id)
 );
-INSERT INTO "tasks" VALUES(1,'report',1,'Runs report, 1 Dec 2026 14:04 to 31 Dec 2026 14:04 UTC','2026-12-31 14:04:40.152786','done',1,1,'[]','It has 1 row, and is kept for 30 days.','/reports/1/download',0,1,NULL,0);
+INSERT INTO "tasks" VALUES(1,'report',1,'Runs report, 1 Dec 2026 16:21 to 31 Dec 2026 16:21 UTC','2026-12-31 16:21:48.504507','done',1,1,'[]','It has 1 row, and is kept for 30 days.','/reports/1/download',0,1,NULL,0);
 CREATE TABLE teams (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -625,10 +626,10 @@ CREATE TABLE user_roles (
 	CONSTRAINT pk_user_roles PRIMARY KEY (user_id, role), 
 	CONSTRAINT fk_user_roles_user_id FOREIGN KEY(user_id) REFERENCES users (id)
 );
-INSERT INTO "user_roles" VALUES(1,'manager');
-INSERT INTO "user_roles" VALUES(1,'advisor');
 INSERT INTO "user_roles" VALUES(1,'developer');
+INSERT INTO "user_roles" VALUES(1,'advisor');
 INSERT INTO "user_roles" VALUES(1,'admin');
+INSERT INTO "user_roles" VALUES(1,'manager');
 INSERT INTO "user_roles" VALUES(2,'developer');
 INSERT INTO "user_roles" VALUES(3,'advisor');
 CREATE TABLE users (
@@ -645,9 +646,9 @@ CREATE TABLE users (
 	CONSTRAINT uq_users_email UNIQUE (email), 
 	CONSTRAINT uq_users_sso_subject UNIQUE (sso_subject)
 );
-INSERT INTO "users" VALUES(1,'admin@example.com','admin',NULL,'m_bDV2Jp0xN7R9n00piGJw',NULL,NULL,1,'2026-12-31 14:04:43.002316');
-INSERT INTO "users" VALUES(2,'author@example.com','author',NULL,'J0Gy5JajdyR0F49XRO71KA',NULL,NULL,1,'2026-12-31 14:04:43.152982');
-INSERT INTO "users" VALUES(3,'holder@example.com','holder',NULL,'jorYgCD-m5IjxT4u0Rl95g',NULL,NULL,1,'2026-12-31 14:04:43.503727');
+INSERT INTO "users" VALUES(1,'admin@example.com','admin',NULL,'O_Bg8H4ZtA-SyAWABmMIsQ',NULL,NULL,1,'2026-12-31 16:21:51.285409');
+INSERT INTO "users" VALUES(2,'author@example.com','author',NULL,'DAeuyApNBWmkLzhPclvq_g',NULL,NULL,1,'2026-12-31 16:21:51.504740');
+INSERT INTO "users" VALUES(3,'holder@example.com','holder',NULL,'SoeF6kdx09dqt5HAd9I7Mw',NULL,NULL,1,'2026-12-31 16:21:52.032804');
 CREATE TABLE variables (
 	team_id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -658,7 +659,7 @@ CREATE TABLE variables (
 	CONSTRAINT pk_variables PRIMARY KEY (team_id, name), 
 	CONSTRAINT fk_variables_team_id FOREIGN KEY(team_id) REFERENCES teams (id)
 );
-INSERT INTO "variables" VALUES(1,'KEY','team-private',1,'admin@example.com','2026-12-31 14:04:40.152786');
+INSERT INTO "variables" VALUES(1,'KEY','team-private',1,'admin@example.com','2026-12-31 16:21:48.504507');
 CREATE INDEX ix_outbox_about ON outbox (about);
 CREATE INDEX ix_outbox_due ON outbox (next_try_at) WHERE next_try_at IS NOT NULL;
 CREATE INDEX ix_outbox_mailbox ON outbox (mailbox, created_at) WHERE mailbox IS NOT NULL;
@@ -680,7 +681,7 @@ CREATE UNIQUE INDEX uq_jobs_name ON jobs (team_id, name_key) WHERE state != 'del
 CREATE INDEX ix_one_offs_ends_at ON one_offs (ends_at);
 CREATE INDEX ix_queries_email_number ON queries (email, number);
 CREATE INDEX ix_queries_posted_at ON queries (posted_at);
-CREATE INDEX ix_queries_state_number ON queries (state, number);
+CREATE INDEX ix_queries_state_number_not_before ON queries (state, number, not_before);
 CREATE INDEX ix_standing_reports_next_at ON standing_reports (next_at);
 CREATE INDEX ix_tasks_due ON tasks (next_try_at) WHERE next_try_at IS NOT NULL;
 CREATE INDEX ix_tasks_owner_id_seen ON tasks (owner_id, seen);

@@ -43,7 +43,7 @@ def run(capacity: int, named: Sequence[str]) -> None:
         insight.start_working(loops)
         while not signals.received:
             runner.drain() if heartbeat.told_to_drain else runner.draining.clear()
-            time.sleep(0.1)
+            time.sleep(0.2)
 
         heartbeat.stopping = True
         runner.drain()

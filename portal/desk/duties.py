@@ -26,7 +26,7 @@ def start_scheduling(loops: Loops) -> None:
     def estimate() -> float:
         began = time.monotonic()
         estimates.refresh(utcnow())
-        return max(0.5, 9 * (time.monotonic() - began))  # a tenth of a core at most
+        return max(1, 9 * (time.monotonic() - began))  # a tenth of a core at most
 
     loops.start("estimates", estimate)
     loops.start("silent customers", lambda: chase(utcnow()), every=30)

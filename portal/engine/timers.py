@@ -17,8 +17,9 @@ from portal.clock import utcnow
 MESSAGE_TTL = 60
 # A queue with no consumer keeps only this many ids, so that Redis stays small.
 QUEUE_LIMIT = 10_000
-# The longest sleep, and so how late a timer can be that was set for sooner than this.
-POLL = 0.1
+# The longest sleep, and so how late a timer can be that was set for sooner than this. A
+# run's timer is set for well before the run is due, so that makes no run late.
+POLL = 0.5
 
 
 class JsonJob(Job):

@@ -17,6 +17,15 @@ from portal.jobs.spec import JobName
 from portal.runs import replanning
 from portal.timetable.slots import TICK
 
+_PAUSE_OVER = (
+    sa.select(Job)
+    .where(Job.paused_until <= sa.bindparam("now"), Job.state == JobState.PAUSED)
+    .limit(200)
+)
+_EDITED_CALENDARS = sa.select(Calendar.name, Calendar.changed_at).where(
+    Calendar.followed.is_(False)
+)
+
 
 class Pause(Input):
     reason: Annotated[Line, Field(max_length=500)] = ""
@@ -67,8 +76,7 @@ def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
 
 
 def end_pauses(now: datetime) -> None:
-    ended = sa.select(Job).where(Job.paused_until <= now, Job.state == JobState.PAUSED)
-    for job in db.session.scalars(ended.limit(200)).all():
+    for job in db.session.scalars(_PAUSE_OVER, {"now": now}).all():
         with transaction():
             lock_job(job)
             if job.state is JobState.PAUSED and job.paused_until and job.paused_until <= now:
@@ -104,8 +112,7 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> None:
 
 def follow_calendars(now: datetime) -> None:
     """Re-plan the jobs of each calendar that has been edited."""
-    edited = sa.select(Calendar.name, Calendar.changed_at).where(Calendar.followed.is_(False))
-    for name, changed_at in db.session.execute(edited).all():
+    for name, changed_at in db.session.execute(_EDITED_CALENDARS).all():
         for job in db.session.scalars(
             users_of(Use.CALENDAR, name).where(Job.state == JobState.ACTIVE)
         ).all():

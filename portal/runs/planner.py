@@ -31,27 +31,27 @@ BATCH = 200
 _NO_SCHEDULER = "No scheduler was running at the time"
 _RESTORED = "It fell due before the restored Rota was released, so may have run already."
 _RELEASED = sa.select(sa.func.max(Closure.ends_at)).where(Closure.after_restore)
+_DUE = (Job.next_slot_at <= sa.bindparam("until")) & ~sa.exists().where(
+    Closure.after_restore, Closure.ends_at > sa.bindparam("now")
+)
+_FIRST = sa.select(Job.next_slot_at).where(_DUE).order_by(Job.next_slot_at).limit(1)
 Row = dict[str, Any]
 
 
 def plan_due(now: datetime) -> bool:
     """Plan one batch of jobs, and say whether more may be waiting."""
-    due = (Job.next_slot_at <= now + HORIZON) & ~sa.exists().where(
-        Closure.after_restore, Closure.ends_at > now
-    )
-    first = db.session.scalar(
-        sa.select(Job.next_slot_at).where(due).order_by(Job.next_slot_at).limit(1)
-    )
+    times = {"now": now, "until": now + HORIZON}
+    first = db.session.scalar(_FIRST, times)
     if first is None:
         return False
     # While there is time, in small bites: SQLite has one writer, and runs must start meanwhile.
     size = BATCH // 8 if first > now + HORIZON / 2 else BATCH
     with transaction():
-        query = sa.select(Job).where(due).order_by(Job.next_slot_at).limit(size)
+        query = sa.select(Job).where(_DUE).order_by(Job.next_slot_at).limit(size)
         # Not joined: had an edit just committed, the lock would pair its job with no version.
         query = query.options(selectinload(Job.live))
         jobs = db.session.scalars(
-            query.with_for_update(of=Job, key_share=True, skip_locked=True)
+            query.with_for_update(of=Job, key_share=True, skip_locked=True), times
         ).all()
         plan(jobs, now, now + HORIZON)
     return bool(jobs)

@@ -46,8 +46,8 @@ class Runner:
         loops.start("run sweep", self.sweep)
         loops.start("launcher", self.launch)
         loops.start("commands", self._commands.watch)
-        loops.start("time limits", self.check_times, every=0.1)
-        loops.start("stops", self.follow_orders, every=0.5)
+        loops.start("time limits", self.check_times)
+        loops.start("stops", self.follow_orders)
         loops.start("recorder", self.record)
 
     def drain(self) -> None:
@@ -114,12 +114,13 @@ class Runner:
         payload.end(State.FAILED, f"It could not start. {problem}")
         return payload
 
-    def check_times(self) -> None:
+    def check_times(self) -> float:
         """Apart from the database, so that limits hold while it is away."""
         for payload in list(self.held.values()):
             payload.check_time()
+        return 0.1 if self.held else 0.5
 
-    def follow_orders(self) -> None:
+    def follow_orders(self) -> float:
         orders = sweeps.held_by(self.name)
         if orders.keys() - self.held.keys():
             with self._launching:
@@ -129,6 +130,7 @@ class Runner:
         for attempt_id, reason in orders.items():
             if (payload := self.held.get(attempt_id)) and reason:
                 payload.stop(State.CANCELLED, reason)
+        return 0.5 if self.held else 1
 
     def record(self) -> float:
         self._ended.wait(SAVE_EVERY)

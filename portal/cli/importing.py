@@ -80,5 +80,5 @@ def _print(jobs: list[dict[str, Any]], findings: list[dict[str, Any]], as_json: 
         f"line {each['line']}: " * bool(each["line"]) + f"{each['level']}: {each['message']}"
         for each in findings
     ]
-    for line in lines:
+    for line in lines or ["There is nothing in this file that Rota can import."]:
         click.echo("".join(filter(str.isprintable, line)))

@@ -93,6 +93,10 @@ class Request(Input):
             zone = self.timezone if self.when == "schedule" else "UTC"
             return parse(Schedule, {"cron": cron or "", "timezone": zone})
         except Invalid as refusal:
+            if self.when == "off_peak":
+                raise Invalid(
+                    f"The setting ROTA_OFF_PEAK is wrong: {refusal.fields['cron']}"
+                ) from None
             raise Invalid(refusal.fields["cron"], "cron") from None
 
 

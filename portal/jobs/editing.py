@@ -16,6 +16,12 @@ from portal.jobs.models import UNREADABLE, Job, JobState, Tag, Version, lock_job
 from portal.jobs.spec import PAYLOADS, JobSpec
 from portal.runs import replanning
 
+_NAME_HOLDER = sa.select(Job.id).where(
+    Job.team_id == sa.bindparam("team"),
+    Job.name_key == sa.bindparam("name"),
+    sa.text("state != 'deleted'"),
+)
+
 
 class Stale(Conflict):
     """Someone else saved a version since this edit began."""
@@ -139,7 +145,8 @@ def _check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> No
             "command",
         )
     references.check(job, spec)
-    require_free_name(job, spec.name)
+    if spec.name != job.name:
+        require_free_name(job, spec.name)
     if (
         spec.schedule
         and spec.schedule.jitter
@@ -192,6 +199,6 @@ def take_name(job: Job, name: str) -> None:
 
 def require_free_name(job: Job, name: str) -> None:
     lock(f"job name {job.team.id} {name.casefold()}")
-    taken = sa.select(Job.id).filter_by(team_id=job.team.id, name_key=name.casefold())
-    if db.session.scalar(taken.where(sa.text("state != 'deleted'"))) not in (None, job.id):
+    holder = db.session.scalar(_NAME_HOLDER, {"team": job.team.id, "name": name.casefold()})
+    if holder not in (None, job.id):
         raise Conflict(f"The team {job.team.name} already has a job called {name}.", "name")

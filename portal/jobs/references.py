@@ -32,10 +32,20 @@ def named_term(term: Term, team_id: int) -> Term:
     return term if term.kind == "v" else replace(term, name=name_of(term.name, team_id))
 
 
+_BY_NAME = (
+    sa.select(Job)
+    .join(Team)
+    .where(Job.name_key == sa.bindparam("job"), Team.name == sa.bindparam("team"))
+    .where(Job.state != JobState.DELETED)
+)
+_NEEDS = sa.select(Need).filter_by(job_id=sa.bindparam("job"))
+
+
 def find(name: str, team: Team) -> Job | None:
     team_name, _, own = name.strip().rpartition("/")
-    found = sa.select(Job).where(Job.name_key == own.casefold(), Job.state != JobState.DELETED)
-    return db.session.scalar(found.join(Team).where(Team.name == (team_name.lower() or team.name)))
+    return db.session.scalar(
+        _BY_NAME, {"job": own.casefold(), "team": team_name.lower() or team.name}
+    )
 
 
 def _rewritten(spec: JobSpec, change: Callable[[str, str], str]) -> JobSpec:
@@ -178,7 +188,7 @@ def register(job: Job, spec: JobSpec) -> None:
     wanted: dict[tuple[Use, str], bool] = {}
     for use, name, follows in _named(spec):
         wanted[use, name] = follows or wanted.get((use, name), False)
-    for need in db.session.scalars(sa.select(Need).filter_by(job_id=job.id)).all():
+    for need in db.session.scalars(_NEEDS, {"job": job.id}).all():
         if (need.use, need.name) in wanted:
             need.follows = wanted.pop((need.use, need.name))
         else:

@@ -220,6 +220,21 @@ def importing(site, _api):
     print(f"{time.monotonic() - began:.0f} s")
 
 
+def report(site, api):
+    """A million runs, as a workbook. It is run only by name."""
+    with site.inside():
+        bulk.jobs(10_000, schedule={"cron": "0 3 29 2 *"}), bulk.runs(100)
+    ours = family(site.up())
+    began, sizes = time.monotonic(), [megabytes(ours)]
+    asked = api.post("/reports", {"kind": "runs", "format": "xlsx"})
+    while not (state := api.get(f"/reports/{asked['id']}"))["download"]:
+        assert state["state"] != "failed", state
+        sizes.append(megabytes(ours)), time.sleep(1)
+    print(
+        f"{time.monotonic() - began:.0f} s; {sizes[0]:.0f} MB before, {max(sizes):.0f} MB at most"
+    )
+
+
 def costs(site, _api):
     """What a run asks of the servers, less what they are asked when idle. On PostgreSQL only."""
     if not site.database_url:
@@ -263,7 +278,7 @@ PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, importi
 
 
 def main():
-    parts = {part.__name__: part for part in (*PARTS, tenfold)}
+    parts = {part.__name__: part for part in (*PARTS, tenfold, report)}
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=[part.__name__ for part in PARTS])
     parser.add_argument("--postgresql", action="store_true")

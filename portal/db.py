@@ -180,8 +180,9 @@ def after_commit(key: Hashable, callback: Callable[[], None]) -> None:
 def wipe_log() -> None:
     """After a commit: SQLite's log would keep deleted text until it was next written over."""
     if on_sqlite():
-        # Writers wait while this waits for readers, so it gives up on a long one, such as a backup.
-        with closing(sqlite3.connect(db.engine.url.database or "", timeout=2)) as connection:
+        # Writers wait while this waits for readers, so it gives up at once on a long one, such
+        # as a backup. The workers' clean-up calls it again.
+        with closing(sqlite3.connect(db.engine.url.database or "", timeout=0.05)) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

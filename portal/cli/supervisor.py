@@ -10,14 +10,17 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from portal.cli import stopping
 from portal.engine import trees
 from portal.engine.guardian import Guardian
+from portal.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-FORK = multiprocessing.get_context("fork")
+T = TypeVar("T")
+_FORK = multiprocessing.get_context("fork")
 MAX_BACKOFF = 30
 
 
@@ -31,7 +34,7 @@ class Part:
         self._start()
 
     def _start(self) -> None:
-        self._process = FORK.Process(target=self._in_the_child)
+        self._process = _FORK.Process(target=self._in_the_child)
         with stopping.held():
             self._process.start()
         self._pid = self._process.pid or 0
@@ -82,3 +85,26 @@ class Part:
     def _bury(self) -> None:
         trees.signal_trees({self._pid}, signal.SIGKILL)
         self._guardian.forget(self._pid)
+
+
+def once(name: str, work: Callable[[], T], guardian: Guardian) -> T:
+    """Do it in a child that dies with the supervisor, and pass on its result or its refusal."""
+    reading, writing = _FORK.Pipe(duplex=False)
+
+    def answer() -> None:
+        try:
+            writing.send(work())
+        except Refusal as refusal:
+            writing.send(refusal)
+
+    with reading:
+        with writing:
+            part = Part(name, answer, guardian, writing.fileno())
+        try:
+            result: T | Refusal = reading.recv()
+        except EOFError:
+            result = Refusal(f"The {name} failed.")
+    part.finish()
+    if isinstance(result, Refusal):
+        raise result
+    return result

@@ -9,7 +9,6 @@ import signal
 import socket
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -21,7 +20,7 @@ import platformdirs
 from portal.cli import commands, logs, private_redis
 from portal.cli.sockets import listen
 from portal.cli.stopping import StopSignals
-from portal.cli.supervisor import FORK, Part
+from portal.cli.supervisor import Part, once
 from portal.engine.guardian import Guardian
 from portal.engine.trees import KILL_AFTER
 from portal.errors import Refusal
@@ -47,8 +46,7 @@ def run(host: str, capacity: int, demo: bool) -> None:
         _load_code()
         if redis:
             private_redis.wait_for(config)
-        with ProcessPoolExecutor(1, FORK) as child:
-            welcome = child.submit(_prepare, demo).result()
+        welcome = once("preparation of the database", partial(_prepare, demo), guardian)
 
         fd = server.fileno()
         worker = Part("worker", partial(_rota, "worker", "--capacity", str(capacity)), guardian)

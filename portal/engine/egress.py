@@ -8,7 +8,7 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import urllib3
-from urllib3.connection import HTTPConnection
+from urllib3.connection import HTTPConnection, port_by_scheme
 
 from portal.errors import Forbidden
 
@@ -51,8 +51,8 @@ class _KeepsItsBody(urllib3.PoolManager):
     ) -> urllib3.BaseHTTPResponse:
         to = urllib3.util.parse_url(url)
         first = self._first = self._first or to
-        same_port = (to.scheme, to.port) == (first.scheme, first.port)
-        made_secure = (first.scheme, to.scheme, to.port or 443) == ("http", "https", 443)
+        was, now = ((u.scheme, u.port or port_by_scheme.get(u.scheme or "")) for u in (first, to))
+        same_port, made_secure = was == now, (was[0], now) == ("http", ("https", 443))
         if options.get("body") and not (to.host == first.host and (same_port or made_secure)):
             raise Forbidden("It redirects to another server, to which a body is not sent.")
         return super().urlopen(method, url, redirect, **options)

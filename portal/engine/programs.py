@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -24,20 +25,29 @@ def from_conda_forge(package: str, cache: Path | None = None) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / ".complete").exists():
             print(f"Fetching {package} from conda-forge into {prefix} (once).", file=sys.stderr)
-            try:
-                asyncio.run(_install(package, prefix))
-            except Exception as error:
+            # In a process of its own, as it leaves threads behind, and `rota up` forks.
+            command = [sys.executable, "-P", "-m", __name__, package, str(prefix)]
+            done = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+            if done.returncode:
+                cause = " ".join(done.stderr.split())
                 raise Refusal(
-                    f"Could not fetch {package} ({error}). Install it so that it is on PATH."
-                ) from error
+                    f"Could not fetch {package} ({cause}). Install it so that it is on PATH."
+                )
             (prefix / ".complete").touch()
     return prefix / "bin"
 
 
-async def _install(package: str, prefix: Path) -> None:
-    import rattler  # 25 MB that only the first start needs
+async def _install(package: str, prefix: str) -> None:
+    import rattler
 
     records = await rattler.solve(
         ["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(_install(*sys.argv[1:]))
+    except Exception as error:
+        sys.exit(str(error))

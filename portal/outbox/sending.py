@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import aliased
 
 from portal.clock import utcnow
 from portal.db import db, transaction
@@ -26,6 +27,15 @@ BREAKER = "the mail server"
 
 _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APPRISE: chat.send}
 
+# A recovery that overtook its own alert would close nothing, and the alert would then stay open.
+_earlier = aliased(Letter)
+_BEHIND_ANOTHER = sa.exists().where(
+    _earlier.next_try_at.is_not(None),
+    _earlier.about == Letter.about,
+    _earlier.correlation == Letter.correlation,
+    _earlier.id < Letter.id,
+)
+
 
 def start(loops: Loops) -> None:
     """Mail has a thread to itself, so that a slow webhook holds up no customer's answer."""
@@ -40,7 +50,7 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
     due = sa.select(Letter).where(
         Letter.next_try_at <= now, (Letter.channel == Channel.EMAIL) == by_mail
     )
-    due = due.order_by(Letter.next_try_at).limit(1)
+    due = (due if by_mail else due.where(~_BEHIND_ANOTHER)).order_by(Letter.next_try_at).limit(1)
     if (by_mail and not mail.works()) or db.session.scalar(due) is None:
         return False
     with transaction():

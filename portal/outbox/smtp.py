@@ -5,6 +5,7 @@ import ssl
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from email_validator import validate_email
@@ -15,6 +16,23 @@ from portal.outbox.models import Deferred, Letter, Undeliverable
 TIMEOUT = 20
 # A server may scan a message before it answers. Giving up then would send a copy it has kept.
 TIMEOUT_FOR_THE_ANSWER = 120
+
+
+class _Server(smtplib.SMTP):
+    def data(self, msg: Any) -> tuple[int, bytes]:
+        assert self.sock
+        self.sock.settimeout(TIMEOUT_FOR_THE_ANSWER)
+        try:
+            answer = super().data(msg)
+        except smtplib.SMTPServerDisconnected as error:
+            # It may have kept the letter, so this one backs off, whatever the breaker says.
+            raise Deferred(str(error)) from None
+        self.sock.settimeout(TIMEOUT)
+        return answer
+
+
+class _TlsServer(_Server, smtplib.SMTP_SSL):
+    pass
 
 
 def _message(letter: Letter, to: str) -> EmailMessage:
@@ -44,9 +62,9 @@ def send(letter: Letter) -> None:
     url, tls = urlsplit(settings().smtp_url or ""), ssl.create_default_context()
     host = url.hostname or ""
     if url.scheme == "smtps":
-        server: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, timeout=TIMEOUT, context=tls)
+        server: _Server = _TlsServer(host, url.port or 465, timeout=TIMEOUT, context=tls)
     else:
-        server = smtplib.SMTP(host, url.port or 25, timeout=TIMEOUT)
+        server = _Server(host, url.port or 25, timeout=TIMEOUT)
     with closing(server):
         server.ehlo_or_helo_if_needed()
         if host in ("localhost", "127.0.0.1", "::1"):
@@ -58,11 +76,7 @@ def send(letter: Letter) -> None:
         if url.username:
             server.login(unquote(url.username), unquote(url.password or ""))
         try:
-            assert server.sock
-            server.sock.settimeout(TIMEOUT_FOR_THE_ANSWER)
             server.send_message(message, to_addrs=[to])
-        except smtplib.SMTPServerDisconnected as error:
-            raise Deferred(str(error)) from None  # it may have been kept, so tries are few and far
         except smtplib.SMTPRecipientsRefused as error:
             [(code, text)] = error.recipients.values()
             raise _refusal(code, text) from None
@@ -71,7 +85,6 @@ def send(letter: Letter) -> None:
         except smtplib.SMTPNotSupportedError as error:
             raise Undeliverable(str(error)) from None
         with suppress(OSError):  # it is accepted, however the goodbye goes
-            server.sock.settimeout(TIMEOUT)
             server.quit()
 
 

@@ -137,11 +137,9 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
             subject=subject,
             body=body,
         )
-        letter.team_id, letter.correlation, letter.about = (
-            rule.team_id,
-            news.incident.correlation,
-            f"rule {rule.id}",
-        )
+        letter.team_id, letter.about, incident = rule.team_id, f"rule {rule.id}", news.incident
+        if incident.id:  # not a test
+            letter.correlation = incident.correlation or f"incident-{incident.id}"
         # Any worker may send it, so it takes the trust that reaches every one of them.
         letter.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
         mail.post(letter, now)

@@ -1,6 +1,7 @@
 """What this package does in the background."""
 
 from portal.clock import utcnow
+from portal.db import wipe_log
 from portal.engine.loops import Loops
 from portal.repair import dead_letters, keeping, triage, watch
 
@@ -13,4 +14,10 @@ def start_scheduling(loops: Loops) -> None:
 
 
 def start_working(loops: Loops) -> None:
-    loops.start("clean-up", lambda: 0.1 if keeping.clean_up(utcnow()) else 300)
+    def clean_up() -> float:
+        if keeping.clean_up(utcnow()):
+            return 0.1
+        wipe_log()
+        return 300
+
+    loops.start("clean-up", clean_up)

@@ -133,3 +133,13 @@ def test_quick_commands_do_not_load_the_web_stack(new_site, args):
     loaded = new_site(PYTHONPROFILEIMPORTTIME=1).command(*args).stderr
     modules = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
     assert "click" in modules and not modules & {"flask", "sqlalchemy", "redis", "gunicorn"}
+
+
+def test_a_kill_while_it_prepares_the_database_leaves_nothing(new_site):
+    site = new_site()
+    up = site.start("up", "--demo")
+    until((site.data / "rota.db").exists)
+    everything = family(up)
+    up.kill()
+    until(lambda: all_gone(everything))
+    site.up()

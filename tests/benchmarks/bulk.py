@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from portal.accounts import people
+from portal.accounts.audit import Entry
 from portal.clock import utcnow
 from portal.db import db, table, transaction
-from portal.desk.models import Query
+from portal.desk.models import Assignment, Message, Query
 from portal.jobs.models import Job, Period, Version
-from portal.runs.models import Run
+from portal.runs.models import Attempt, Event, Run
 from tests.support import make
 
 
@@ -69,3 +70,28 @@ def queries(count, state):
     ]
     db.session.execute(table(Query).insert(), rows)
     return [each["key"] for each in rows]
+
+
+@transaction()
+def histories():
+    """An attempt and an event for each run; an assignment, an answer and an audit entry for each query."""
+    run, query, admin = table(Run).c, table(Query).c, people.by_email("admin@example.com")
+
+    def copy(model, key, source, **values):
+        columns = table(model).c
+        chosen = (
+            value if isinstance(value, sa.Column) else sa.literal(value, columns[name].type)
+            for name, value in values.items()
+        )
+        done = db.session.scalar(sa.select(sa.func.max(columns[key]))) or 0
+        rows = sa.select(source, *chosen).where(source > done).order_by(source)
+        db.session.execute(table(model).insert().from_select([key, *values], rows))
+
+    times = {"started_at": run.started_at, "finished_at": run.finished_at}
+    copy(Attempt, "run_id", run.id, number=1, worker="w", state=run.state, **times)
+    copy(Event, "run_id", run.id, at=run.finished_at, state=run.state)
+    times = dict.fromkeys(("offered_at", "started_at", "due_at", "ended_at"), query.posted_at)
+    copy(Assignment, "query_number", query.number, advisor_id=admin.id, state="resolved", **times)
+    copy(Message, "query_number", query.number, voice="answer", text="Done", at=query.posted_at)
+    words = dict.fromkeys(("actor", "action", "subject", "detail"), "job.edited")
+    copy(Entry, "id", query.number, at=query.posted_at, **words)

@@ -55,33 +55,35 @@ def running(folder, *commands, **env):
 
 # Each contender takes a folder and a maker of plans, and yields its processes and start-up time.
 @contextmanager
-def the_floor(_folder, planned):
+def the_floor(_folder, planned, _is_a_burst):
     floor(planned(1))
     yield [], None
 
 
 @contextmanager
-def apscheduler(folder, planned):
+def apscheduler(folder, planned, _is_a_burst):
     programs = installed("apscheduler==3.11.*", "sqlalchemy")
-    (folder / "plan.json").write_text(json.dumps(planned(15)))
+    (folder / "plan.json").write_text(json.dumps(planned(10)))
     script = [programs / "python", PEERS / "apscheduler_peer.py", "plan.json"]
     with running(folder, script) as started:
         yield started, None
 
 
 @contextmanager
-def celery(folder, planned):
+def celery(folder, planned, is_a_burst):
     program, redis = (
         [installed("celery[redis]==5.7.*", "packaging") / "celery", "-A", "celery_peer"],
         RedisServer(),
     )
-    parts = ([*program, "worker", "-l", "warning"], [*program, "beat"])
+    # Ten children for a burst, as APScheduler has ten threads. Otherwise its default, one a core.
+    children = ["-c", "10"] if is_a_burst else []
+    parts = ([*program, "worker", "-l", "warning", *children], [*program, "beat"])
     (folder / "plan.json").write_text(json.dumps([]))
     began = time.monotonic()
     with running(folder, [*program, "worker", "-l", "info"], parts[1], BROKER=redis.url):
         until(lambda: " ready." in (folder / "log").read_text(), 60)
         took = time.monotonic() - began
-    (folder / "plan.json").write_text(json.dumps(planned(15)))
+    (folder / "plan.json").write_text(json.dumps(planned(10)))
     with running(folder, *parts, BROKER=redis.url) as started:
         yield started, took
     redis.stop()
@@ -89,7 +91,7 @@ def celery(folder, planned):
 
 def rota(on_postgres):
     @contextmanager
-    def contender(folder, planned):
+    def contender(folder, planned, _is_a_burst):
         postgres = on_postgres and Postgres(durable=True)
         site = Site(folder, database_url=postgres.new_database() if postgres else None)
         site.up(), site.person("admin", "admin"), site.close()
@@ -117,40 +119,54 @@ CONTENDERS = {
 }
 
 
-def measure(name, options):
-    folder, work = Path(tempfile.mkdtemp(prefix="rota-bench-")), {}
+def one_round(name, offsets):
+    """On a fresh start and with no other schedule, as Celery's beat slows with each that it has."""
+    with tempfile.TemporaryDirectory(prefix="rota-bench-") as folder:
+        file, dues = Path(folder, "times"), []
 
-    def planned(lead):
-        start = int(time.time() + lead + 1)
-        work[folder / "lone"] = [start + round(n * LONE_GAP, 2) for n in range(LONE)]
-        start += int(LONE * LONE_GAP) + 3
-        for n in range(options.rounds):
-            work[folder / f"burst-{n}"] = [start + n * options.gap] * options.burst
-        return [(due, command(file)) for file, dues in work.items() for due in dues]
+        def planned(lead):
+            start = int(time.time() + lead + 1)
+            dues.extend(start + offset for offset in offsets)
+            return [(due, command(file)) for due in dues]
 
-    with CONTENDERS[name](folder, planned) as (processes, start_up):
-        time.sleep(max(0, work[folder / "lone"][0] - 1 - time.time()))
-        memory = megabytes(family(*processes))
-        lone, *bursts = (
-            [at - due for at, due in zip(times_in(file, len(dues)), dues, strict=True)]
-            for file, dues in work.items()
+        with CONTENDERS[name](Path(folder), planned, not any(offsets)) as (processes, start_up):
+            time.sleep(max(0, dues[0] - 1 - time.time()))
+            memory = megabytes(family(*processes))
+            times_in(file, len(dues))
+        late = [at - due for at, due in zip(times_in(file, len(dues)), dues, strict=True)]
+    assert min(late) >= 0 or not name.startswith("rota"), "A run started early."
+    return late, memory, start_up
+
+
+def measure(options):
+    """The contenders take turns, so that a slow spell of the machine falls on all alike."""
+    lone = {
+        name: one_round(name, [round(n * LONE_GAP, 2) for n in range(LONE)])
+        for name in options.names
+    }
+    bursts = {name: [] for name in options.names}
+    for _ in range(options.rounds):
+        for name, found in bursts.items():
+            found.append(one_round(name, [0] * options.burst))
+    for name, (late, memory, start_up) in lone.items():
+        cells = (
+            spread(late),
+            f"{percentile(late, 0.99) * 1000:.1f}",
+            spread([each[0][-1] for each in bursts[name]], 1, 2),
+            f"{memory:.0f}" if memory else "",
+            spread([start_up, *(each[2] for each in bursts[name])], 1) if start_up else "",
         )
-    last = spread([each[-1] for each in bursts], 1, 2)
-    cells = (spread(lone), f"{percentile(lone, 0.99) * 1000:.1f}", last)
-    rest = (f"{memory:.0f}" if memory else "", f"{start_up:.1f}" if start_up else "")
-    print("|", " | ".join((name, *cells, *rest)), "|", flush=True)
+        print("|", " | ".join((name, *cells)), "|")
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=list(CONTENDERS))
     parser.add_argument("--burst", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--gap", type=int, default=9, help="seconds between bursts")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     print(f"| | Lone, ms | 99 in 100, ms | Last of {options.burst:,}, s | Idle, MB | Ready, s |")
-    for name in options.names:
-        measure(name, options)
+    measure(options)
 
 
 if __name__ == "__main__":

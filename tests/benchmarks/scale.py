@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import requests
@@ -15,6 +16,7 @@ from redis import Redis
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Assignment, Query
+from portal.jobs.models import Job
 from tests.benchmarks import bulk
 from tests.benchmarks.measuring import (
     command,
@@ -31,8 +33,11 @@ from tests.support.servers import Postgres
 from tests.support.site import PASSWORD, Site
 from tests.support.waiting import until
 
-PAGES = ["jobs", "runs", "runs?state=failed", "desk", "desk/queries", "audit", "system"]
-PAGES += ["api/v1/jobs", "api/v1/runs", "api/v1/desk/queries", "metrics", "insight/jobs"]
+PAGES = [
+    *("jobs", "jobs?q=abc", "jobs/{job}", "runs", "runs?state=failed", "runs/1", "audit", "system"),
+    *("desk", "desk/queries", "desk/queries?q=absent", "desk/queries/1", "metrics", "insight/jobs"),
+    *("api/v1/jobs", "api/v1/runs", "api/v1/desk/queries"),
+]
 
 
 def burst(site, count, lead=6):
@@ -46,25 +51,31 @@ def bursts(site, _api):
     """10,000 due together."""
     site.up()
     for count in (1000, 10_000):
-        due, file = burst(site, count)
-        last = times_in(file, count)[-1] - due
-        time.sleep(3)
-        floor([(due := time.time(), command(bare := site.folder / f"bare-{count}"))] * count)
-        print(f"last of {count:,}: {last:.2f} s; floor {times_in(bare, count)[-1] - due:.2f} s")
+        ours, bare = [], []
+        for _ in range(3):
+            due, file = burst(site, count)
+            times_in(file, count), time.sleep(3)
+            times = times_in(file, count)
+            assert len(times) == count and times[0] >= due, "A run was doubled, or early."
+            ours.append(times[-1] - due)
+            floor([(due := time.time(), command(file := file.with_suffix(".bare")))] * count)
+            bare.append(times_in(file, count)[-1] - due)
+        print(f"last of {count:,}, s: {spread(ours, 1, 2)}; floor {spread(bare, 1, 2)}")
 
 
 def sustained(site, _api):
-    """As many as it can start, for a minute."""
+    """A little over a third of the floor's rate, for a minute."""
     ours, file = family(site.up()), site.folder / "sustained"
     floor([(began := time.time(), command(site.folder / "bare"))] * 3000)
-    print(f"floor: {3000 / (time.time() - began):.0f} a second")
+    most = 3000 / (time.time() - began)
     with site.inside():
-        bulk.jobs(500, command=command(file), schedule={"every": 1})
+        bulk.jobs(asked := int(0.35 * most), command=command(file), schedule={"every": 1})
     time.sleep(10)
     began, before = time.time(), megabytes(ours)
     time.sleep(60)
     rate = sum(each >= began for each in times_in(file, 1)) / (time.time() - began)
-    print(f"of 500 a second: {rate:.0f}; memory {before:.0f} MB, then {megabytes(ours):.0f} MB")
+    print(f"floor {most:.0f} a second; of {asked}, Rota started {rate:.0f}")
+    print(f"memory {before:.0f} MB, then {megabytes(ours):.0f} MB")
 
 
 def reactions(site, api):
@@ -85,24 +96,25 @@ def reactions(site, api):
     )
 
     def offers(count, gap):
-        numbers = []
-        for _ in range(count):
-            body = {"name": "A", "email": f"{time.time()}@example.com", "subject": "B", "body": "C"}
-            numbers.append((time.time(), api.post("/queries", body)["number"]))
-            time.sleep(gap)
-        time.sleep(3)
+        """Until another connection can see it, so that the waits for locks and commits count."""
+        took = []
         with site.inside():
-            offered = dict(
-                db.session.execute(sa.select(Assignment.query_number, Assignment.offered_at)).all()
-            )
-        return spread([offered[number].timestamp() - at for at, number in numbers])
+            for _ in range(count):
+                began = time.monotonic()
+                body = {"name": "A", "email": f"{began}@example.com", "subject": "B", "body": "C"}
+                number = api.post("/queries", body)["number"]
+                offer = sa.select(Assignment.id).filter_by(query_number=number)
+                until(partial(db.session.scalar, offer), every=0.002)
+                took.append(time.monotonic() - began)
+                time.sleep(gap)
+        return spread(took)
 
     with site.inside():
         for number in range(30):
             make.advisor(f"advisor{number}", utcnow())
     print("offer, ms:", offers(20, 0.2))
     time.sleep(burst(site, 1000)[0] + 0.1 - time.time())
-    print("offer during a burst of 1,000, ms:", offers(8, 0.1))
+    print("offer during a burst of 1,000, ms:", offers(8, 0.03))
 
 
 def idle(site, _api):
@@ -110,10 +122,14 @@ def idle(site, _api):
     for count in (100, 99_900):
         with site.inside():
             bulk.jobs(count, schedule={"cron": "0 3 29 2 *"})
-        began = time.monotonic()
-        ours, took = family(site.up()), time.monotonic() - began
+        took = []
+        for _ in range(3):
+            site.close(), site.processes.clear()
+            began = time.monotonic()
+            ours = family(site.up())
+            took.append(time.monotonic() - began)
         time.sleep(3)
-        share = share_of_a_core(ours, lambda: time.sleep(10))
+        share = share_of_a_core(ours, lambda: time.sleep(60))
         file, dues = (
             site.folder / f"lone-{count}",
             [int(time.time()) + 4 + n / 4 for n in range(20)],
@@ -122,7 +138,7 @@ def idle(site, _api):
             for due in dues:
                 bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
         late = spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
-        print(f"+{count:,} jobs: ready {took:.1f} s; {share:.1%} of a core; late {late} ms")
+        print(f"+{count:,} jobs: ready {spread(took, 1)} s; {share:.1%} of a core; late {late} ms")
         site.close(), site.processes.clear()
 
 
@@ -153,7 +169,8 @@ def pages(site, api, times=1):
     for jobs, each, queries in ((50, 10, 50), (10_000 * times - 50, 100, 100_000 * times)):
         with site.inside():
             bulk.jobs(jobs, schedule={"cron": "0 3 29 2 *"})
-            bulk.runs(each), bulk.queries(queries, "resolved")
+            bulk.runs(each), bulk.queries(queries, "resolved"), bulk.histories()
+            job = db.session.scalar(sa.select(Job.id).order_by(Job.created_at).limit(1))
             if site.database_url:
                 db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
         site.up()
@@ -163,7 +180,7 @@ def pages(site, api, times=1):
             while len(took) < 45 and sum(took) < 3:
                 began = time.monotonic()
                 client = api.session if page.startswith(("api", "metrics")) else browser
-                answer = client.get(f"{site.url}/{page}", allow_redirects=False)
+                answer = client.get(f"{site.url}/{page.format(job=job)}", allow_redirects=False)
                 assert answer.status_code == 200, page
                 took.append(time.monotonic() - began)
             figures.append(percentile(took[5:] or took, 0.95) * 1000)
@@ -173,7 +190,7 @@ def pages(site, api, times=1):
 
 
 def tenfold(site, api):
-    """The same pages over ten times as much. It is run only by name, and needs 5 GB of disk."""
+    """The same pages over ten times as much. It is run only by name, and needs 10 GB of disk."""
     pages(site, api, 10)
 
 

@@ -259,3 +259,17 @@ def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
     assert [each[what] for each in sent] == expected
     first, second, *closed = (each[which] for each in sent)
     assert first != second and closed in ([], [first])
+
+
+def test_a_recovery_does_not_overtake_its_alert(admin, api, hook):
+    rule = {"channel": "webhook", "target": f"http://{hook.address}"}
+    api("POST", "/alerts/rules", rule | {"events": ["failed", "recovered"]})
+    job, hook.status = make.job(admin), 503
+    fail_once(admin, job, at(1))
+    assert sending.send_next(at(1), by_mail=False)
+    by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), at(2))
+    end(*tick(at(2)), at(3))
+    attend(at(3))
+    hook.status = 200
+    assert [sending.send_next(at(t), by_mail=False) for t in (3, 9, 9)] == [False, True, True]
+    assert [each["event"] for each in hook.got] == ["failed", "failed", "recovered"]

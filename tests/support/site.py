@@ -115,7 +115,7 @@ class Site:
             now = self.readiness()
             return now.get("redis") and all(now[name] >= count for name, count in least.items())
 
-        until(ready, 60, every=0.1)
+        until(ready, 60, every=0.05)
 
     @contextmanager
     def inside(self):

@@ -1,4 +1,4 @@
-"""Celery beat and a prefork worker of ten, on Redis, keeping no results."""
+"""Celery beat and a prefork worker, on Redis, keeping no results."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class Once(BaseSchedule):
 
 
 app = Celery("peer", broker=os.environ["BROKER"])
-app.conf.update(task_ignore_result=True, worker_concurrency=10)
+app.conf.update(task_ignore_result=True)
 app.conf.beat_schedule = {
     str(number): {"task": "run", "schedule": Once(due), "args": [command]}
     for number, (due, command) in enumerate(json.loads(Path("plan.json").read_text()))

@@ -114,7 +114,12 @@ def _connect_to_postgresql(url: str, stall_limit: float) -> Any:
         "keepalives_count": 3,
     }
     options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
+    options["client_encoding"] = "UTF8"
     connection = psycopg.connect(**options, autocommit=True)
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        connection.close()
+        advice = "Make it with: createdb --encoding UTF8 --template template0"
+        raise psycopg.OperationalError(f"Its encoding is {encoding}, and must be UTF8. {advice}")
     # A process that freezes in the middle of a transaction loses its locks after this long.
     setting = "SELECT set_config('idle_in_transaction_session_timeout', %s, false)"
     connection.execute(setting, [f"{stall_limit}s"])

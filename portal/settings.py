@@ -1,6 +1,7 @@
 """Settings from the environment, and the files that stand in for them on one machine."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -105,6 +106,12 @@ class Settings(BaseSettings):
                     os.link(draft.name, path)
         self.secret_key = path.read_text().strip()
         return self.secret_key
+
+    def database(self) -> str:
+        """For a person to check, so with no password."""
+        if not self.database_url:
+            return str(self.data / "rota.db")
+        return re.sub(r"(?<=//).*@", "", self.database_url).partition("?")[0]
 
     def redis(self) -> str:
         """REDIS_URL, or the private server that `rota up` links to from the data folder."""

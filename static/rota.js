@@ -11,11 +11,11 @@ const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
 
 const format = (options) => new Intl.DateTimeFormat(undefined, options);
-const clock = { hour: "numeric", minute: "2-digit" };
+const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }; // as schedules and rotas are written
 const formats = {
   today: format({ ...clock, second: "2-digit" }),
   thisYear: format({ day: "numeric", month: "short", ...clock, second: "2-digit" }),
-  anyYear: format({ dateStyle: "medium", timeStyle: "medium" }),
+  anyYear: format({ dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" }),
   full: format({ dateStyle: "full", timeStyle: "long" }),
   minute: format(clock),
   dayAndMinute: format({ weekday: "long", day: "numeric", month: "short", ...clock }),
@@ -132,24 +132,30 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
-// Sending one form must not wipe what is being written in another.
+// A draft outlasts a reload, another form being sent, and signing in again. It ends with the tab.
+const draftOf = (box) => `draft ${box.form.getAttribute("action") ?? ""} ${box.id}`;
+const drafts = (within) => within.querySelectorAll("textarea[data-draft]");
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("textarea[data-draft]")) sessionStorage.setItem(draftOf(target), target.value);
+});
+
 document.addEventListener("submit", (event) => {
-  for (const box of document.querySelectorAll("textarea[data-draft]")) {
-    if (box.form !== event.target && box.value) sessionStorage.setItem(box.id, box.value);
-  }
   for (const input of event.target.querySelectorAll("[data-max-bytes]")) {
     if (!(input.files[0]?.size > input.dataset.maxBytes)) continue;
     event.preventDefault();
     input.setCustomValidity(`That file is over the limit of ${input.dataset.maxBytes / 2 ** 20} MB.`);
     input.reportValidity();
+    return;
   }
+  if (event.target.closest(".who")) sessionStorage.clear(); // signing out
+  for (const box of drafts(event.target)) sessionStorage.removeItem(draftOf(box));
 });
 
 document.addEventListener("DOMContentLoaded", () => {
   if (document.querySelector("time")) document.getElementById("zone-note").textContent = `Times are in your zone, ${zone}, unless they name another.`;
-  for (const box of document.querySelectorAll("textarea[data-draft]")) {
-    box.value ||= sessionStorage.getItem(box.id) ?? "";
-    sessionStorage.removeItem(box.id);
+  for (const box of drafts(document)) {
+    box.value ||= sessionStorage.getItem(draftOf(box)) ?? "";
+    if (box.value) sessionStorage.setItem(draftOf(box), box.value);
   }
   restore();
   setInterval(showTimes, 1000);

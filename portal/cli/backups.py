@@ -9,6 +9,7 @@ from portal.clock import utcnow
 from portal.errors import Conflict, Refusal
 from portal.repair import backup
 from portal.runs import closures
+from portal.settings import load
 
 
 def write(file: Path, with_key: bool) -> None:
@@ -20,14 +21,15 @@ def write(file: Path, with_key: bool) -> None:
         except OSError as error:
             raise Refusal(f"Cannot write {file}: {error.strerror}.") from None
     warning = " It holds the secret key, so keep it private." if with_key else ""
-    click.echo(f"Wrote {rows:,} rows to {file}.{warning}")
+    click.echo(f"Wrote {rows:,} rows of {load().database()} to {file}.{warning}")
 
 
 def restore(file: Path) -> None:
     with application(migrate=None, stall_limit=0):
         rows = backup.restore(file, utcnow())
     click.echo(
-        f"Restored {rows:,} rows. Scheduling is held: release it under System, or with `rota release`."
+        f"Restored {rows:,} rows to {load().database()}. "
+        "Scheduling is held: release it under System, or with `rota release`."
     )
 
 
@@ -35,6 +37,6 @@ def release() -> None:
     with application():
         held = [each for each in closures.coming(utcnow()) if each.after_restore]
         if not held:
-            raise Conflict("Scheduling is not held.")
+            raise Conflict(f"Scheduling is not held in {load().database()}.")
         closures.end(COMMAND_LINE, held[0], utcnow())
     click.echo("Scheduling is released.")

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
 from portal.accounts.models import User
+from portal.calendars import editing as calendars
 from portal.cli import demo_history
 from portal.db import db, settings, transaction
 from portal.desk import rotas, tickets
@@ -16,9 +17,13 @@ from portal.desk import settings as desk
 from portal.desk.models import Topic
 from portal.errors import Refusal
 from portal.fields import parse
-from portal.jobs import editing
+from portal.insight import reports
+from portal.jobs import editing, variables
+from portal.jobs import secrets as job_secrets
 from portal.jobs.spec import JobSpec
+from portal.repair import rules
 from portal.runs import by_hand
+from portal.tasks.models import Task
 from portal.timetable.windows import WEEKDAYS
 
 PEOPLE = {
@@ -27,6 +32,7 @@ PEOPLE = {
     "manager": ("manager", []),
     "advisor": ("advisor", []),
     "advisor2": ("advisor", []),
+    "advisor3": ("advisor", []),
 }
 JOBS: dict[str, list[dict[str, Any]]] = {
     "finance": [
@@ -34,6 +40,8 @@ JOBS: dict[str, list[dict[str, Any]]] = {
             "name": "sample-exchange-rates",
             "command": 'for code in EUR GBP JPY; do echo "fetched $code"; sleep 1; done',
             "schedule": {"every": 15},
+            "secrets": ["SAMPLE_API_KEY"],
+            "globals": ["REGION"],
             "tags": ["rates"],
         },
         {
@@ -50,6 +58,7 @@ JOBS: dict[str, list[dict[str, Any]]] = {
             "retries": 1,
             "retry_delay": 5,
         },
+        {"name": "sample-broken-upload", "command": "ls /no/such/folder", "tags": ["nightly"]},
         {"name": "sample-day-end", "box": {}, "schedule": {"cron": "*/2 * * * *"}},
         *(
             {"name": f"sample-{name}", "command": "sleep 2", "in_box": "sample-day-end", **more}
@@ -63,15 +72,19 @@ JOBS: dict[str, list[dict[str, Any]]] = {
     ],
     "platform": [
         {"name": "sample-disk-check", "command": "df -h /", "schedule": {"cron": "*/5 * * * *"}},
-        {"name": "sample-broken-backup", "command": "ls /no/such/folder", "tags": ["nightly"]},
+        {
+            "name": "sample-workday-report",
+            "command": "echo sent",
+            "schedule": {"cron": "0 8 * * MON-FRI", "except_on": "sample-holidays"},
+        },
     ],
 }
-QUERIES = [
-    ("A charge that I do not recognise", "Billing"),
-    ("I cannot sign in", "Accounts"),
-    ("How do I change my address?", None),
-    ("A refund for last month", "Billing"),
-]
+# The first is always on shift, whenever the demo is started.
+ROTAS = {
+    "advisor": (WEEKDAYS, ("00:00", "24:00"), None),
+    "advisor2": (WEEKDAYS[:5], ("09:00", "17:00"), ("12:30", "13:15")),
+    "advisor3": (WEEKDAYS[1:6:2], ("13:00", "21:00"), ("17:00", "17:30")),
+}
 
 
 def load(now: datetime) -> list[str]:
@@ -103,13 +116,18 @@ def _fill(now: datetime) -> None:
     for name, (role, own) in PEOPLE.items():
         fields = {"email": _email(name), "name": f"Sample {name}", "roles": [role], "teams": own}
         users[name] = people.add(COMMAND_LINE, parse(people.NewPerson, fields), now)
-    admin, manager = users["admin"], users["manager"]
+    admin = users["admin"]
 
+    holidays = {"name": "sample-holidays", "holidays": "DE"}
+    calendars.create(admin, parse(calendars.NewCalendar, holidays), now)
     jobs = []
     for name, bodies in JOBS.items():
         team = teams.find_or_create(admin, name, now)
         teams.grant(admin, team, teams.NewGrant(trust=True), now)
         db.session.refresh(team)
+        secret = job_secrets.NewSecret(name="SAMPLE_API_KEY", value="not a real key")
+        job_secrets.put(admin, team, secret, now)
+        variables.put(admin, team, variables.NewValue(name="REGION", value="sample"), now)
         for body in bodies:
             job = editing.create(admin, team, parse(JobSpec, body), now, confirm=True)
             if not job.box_id:
@@ -118,19 +136,28 @@ def _fill(now: datetime) -> None:
     demo_history.add_queries([users["advisor"], users["advisor2"]], now)
     for job in jobs:
         by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+    developer = users["developer"]
+    editing.edit(developer, jobs[1], {"timeout": None}, now, confirm=True)  # waits for approval
+    rules.add(developer, parse(rules.NewRule, {"target": developer.email}), now)
+    reports.ask(developer, parse(reports.Request, {"kind": "runs"}), now)
+    db.session.execute(sa.update(Task).values(seen=True))  # or it would head every page
+    _fill_the_desk(users, now)
 
+
+def _fill_the_desk(users: dict[str, User], now: datetime) -> None:
+    manager = users["manager"]
     # Long enough that the sample offers are still there when someone signs in to look.
     desk.change(manager, {"name": "Sample desk", "offer_minutes": 60}, now)
     for name, minutes in (("Billing", 15), ("Accounts", 10)):
         desk.save_topic(manager, Topic(), desk.TopicFields(name=name, minutes=minutes), now)
-    all_day = [{"day": day, "start": "00:00", "end": "24:00"} for day in WEEKDAYS]
-    for name in ("advisor", "advisor2"):
-        rotas.set_terms(manager, users[name], parse(rotas.Terms, {"shifts": all_day}), now)
-    for number, (subject, topic) in enumerate(QUERIES, 1):
+    for name, (days, shift, pause) in ROTAS.items():
+        terms = {
+            kind: [{"day": day, "start": hours[0], "end": hours[1]} for day in days if hours]
+            for kind, hours in (("shifts", shift), ("breaks", pause))
+        }
+        rotas.set_terms(manager, users[name], parse(rotas.Terms, terms), now)
+    for number, (subject, topic, body) in enumerate(demo_history.QUERIES, 1):
         query = tickets.WalkIn(
-            name=f"Sample customer {number}",
-            subject=subject,
-            body="This is sample data.",
-            topic=topic,
+            name=f"Sample customer {number}", subject=subject, body=body, topic=topic
         )
         tickets.post(query, now)

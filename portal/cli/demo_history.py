@@ -13,12 +13,22 @@ from portal.runs.models import Attempt, Run, State, Trigger
 
 SAMPLE = "This is sample data, and did not happen."
 HOURS = 7 * 24
+QUERIES = [
+    (
+        "A charge that I do not recognise",
+        "Billing",
+        "There is a charge of 12.50 on the 3rd. What is it for?",
+    ),
+    ("I cannot sign in", "Accounts", "Since yesterday it says that my password is wrong."),
+    ("How do I change my address?", None, "I move next week. Is there a form?"),
+    ("A refund for last month", "Billing", "I paid twice by mistake. Can I have one back?"),
+]
 
 
 def add_runs(jobs: Sequence[Job], now: datetime) -> None:
     chance, runs = Random(1), []
     for number, job in enumerate(jobs):
-        for hours in range(HOURS, 0, -2):
+        for hours in range(HOURS, 0, -1):
             due = now - timedelta(hours=hours, minutes=-7 * number)
             started = due + timedelta(seconds=chance.uniform(0.005, 0.05))
             failed = chance.random() < 0.02 * (number + 1)
@@ -45,7 +55,7 @@ def add_queries(advisors: Sequence[User], now: datetime) -> None:
             posted = hour + timedelta(minutes=14 * number)
             started = posted + timedelta(minutes=chance.expovariate(1 / 5))
             ended = started + timedelta(minutes=chance.uniform(4, 18))
-            query = Query(name="Sample customer", subject="An earlier sample query", body=SAMPLE)
+            query = Query(name="Sample customer", subject=chance.choice(QUERIES)[0], body=SAMPLE)
             query.key, query.state = secrets.token_urlsafe(24), QueryState.RESOLVED
             query.posted_at, query.first_started_at, query.since = posted, started, ended
             query.promised_from, query.promised_to = posted, posted + timedelta(minutes=9)

@@ -1,6 +1,7 @@
 """`rota import`."""
 
 import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,10 @@ def run(
         if actor is None:
             raise NotFound("There is no admin yet. Make one with `rota user add`.")
         # Not due for a while, so that no worker takes it from this process.
-        args = applying.prepare(actor, order)
+        try:
+            args = applying.prepare(actor, order)
+        except Invalid as refusal:
+            raise Invalid(refusal.message + " Use --tz." * ("timezone" in refusal.fields)) from None
         task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + working.LEASE)
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -61,11 +65,11 @@ def run(
         items = {item["body"]["name"]: item for item in task.args["items"] if "body" in item}
         _print([item["body"] for item in items.values()], findings, as_json)
         click.echo(f"{task.outcome} Go on at {settings().address()}{task.link}", err=as_json)
-        if unmapped := sum(bool(item["unmapped"]) for item in items.values()):
-            click.echo(
-                f"{unmapped} cannot be resumed until they are mapped: see --pool, --machine and --owner.",
-                err=True,
-            )
+        unmapped = Counter(item["unmapped"] for item in items.values() if item["unmapped"])
+        for why, count in unmapped.most_common(10):
+            click.echo(f"{count} cannot be resumed: {_printable(why)}", err=True)
+        if unmapped:
+            click.echo("See --pool, --machine, --owner and `rota team grant`.", err=True)
         if task.state == "failed":
             raise Invalid(task.outcome or "")
 
@@ -81,4 +85,8 @@ def _print(jobs: list[dict[str, Any]], findings: list[dict[str, Any]], as_json: 
         for each in findings
     ]
     for line in lines or ["There is nothing in this file that Rota can import."]:
-        click.echo("".join(filter(str.isprintable, line)))
+        click.echo(_printable(line))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))

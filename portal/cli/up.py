@@ -129,6 +129,7 @@ def _announce(config: Settings, welcome: list[str]) -> None:
     lines = [
         f"Rota is running at {config.address()}",
         f"Data folder:  {config.data}",
+        *([f"Database:     {config.database()}"] if config.database_url else []),
         f"Command line: {call} --help",
         *(["", *welcome] if welcome else []),
         "",

@@ -6,9 +6,10 @@ to a stranger.
 
 from collections.abc import Sequence
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from portal import db
-from portal.desk import settings
+from portal.desk import estimates, settings
 from portal.desk.models import Query
 from portal.outbox import mail
 
@@ -19,6 +20,10 @@ def link(query: Query) -> str:
 
 def about(query: Query) -> str:
     return f"query {query.number}"
+
+
+def _local(moment: datetime) -> datetime:
+    return moment.astimezone(ZoneInfo(settings.current().timezone))
 
 
 def _send(
@@ -44,6 +49,8 @@ def _send(
 
 def ticket(query: Query, now: datetime) -> bool:
     text = "We have your query, and it is in line. If you did not send one, ignore this."
+    if opens_at := estimates.opening(now)[1]:
+        text += f"\n\nWe are closed just now, and open again on {_local(opens_at):%A %-d %B at %H:%M %Z}."
     return _send(query, "we have your query", text, now, by_a_stranger=True)
 
 
@@ -62,7 +69,10 @@ def reminder(query: Query, now: datetime) -> None:
 
 def lost_links(queries: Sequence[Query], now: datetime) -> None:
     name = settings.current().name
-    links = "\n\n".join(f"Ticket {query.number}:\n{link(query)}" for query in queries)
+    links = "\n\n".join(
+        f"Ticket {query.number}, sent on {_local(query.posted_at):%-d %B %Y}:\n{link(query)}"
+        for query in queries
+    )
     body = f"Here are the links that were asked for.\n\n{links}\n\n{name}\n"
     first = queries[0]
     mail.queue(

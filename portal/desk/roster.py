@@ -83,6 +83,15 @@ class Member:
             return "free" if self.is_free else "busy"
         return "on_a_break" if self.on_shift else "off_duty"
 
+    @property
+    def stops_at(self) -> datetime | None:
+        """When the present stint ends, for a break or for the day."""
+        return moment(self.stint.end) if self.stint and self.stint.end < self.now + 86400 else None
+
+    @property
+    def has_a_break_next(self) -> bool:
+        return any(s.start <= self.now < s.end < s.shift_end for s in self.planned)
+
     def seat(self) -> Seat | None:
         if self.stint is None:
             return None

@@ -37,7 +37,7 @@ def check(host: str, allow_loopback: bool) -> None:
     if (address.is_loopback or address.is_unspecified) and not allow_loopback:
         raise Forbidden(
             f"{address} is the worker itself, which only a team that may run commands there "
-            "can call."
+            "can call. An admin can grant that."
         )
 
 

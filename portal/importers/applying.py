@@ -74,9 +74,7 @@ def prepare(actor: User, order: Order) -> dict[str, Any]:
     team = access.chosen_team(actor, order.team)
     plan = plans.make(order, team)
     if plan.reading.lacks_a_zone:
-        raise Invalid(
-            "The file names no time zone. Say which one its times are in (--tz).", "timezone"
-        )
+        raise Invalid("The file names no time zone. Say which one its times are in.", "timezone")
     if not (plan.steps or plan.reading.calendars or plan.reading.variables):
         raise Invalid("There is nothing in this file that Rota can import.", "text")
     if not order.confirm:

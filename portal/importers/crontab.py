@@ -105,6 +105,8 @@ def _draft(
     if not (entry := _ENTRY.fullmatch(line)):
         raise ValueError("This is not a schedule and a command, a setting or a comment.")
     expression, rest, owner = " ".join(entry[1].split()), entry[2], ""
+    if expression == "@reboot":
+        raise ValueError("Rota has no @reboot. Leave this line in cron, or make it a service.")
     cron.parse(expression)
     if re.fullmatch(r"[*?]|[0-9*][-0-9*,/]*", rest.split()[0]):
         raise ValueError("This has more than five time fields, which cron would run as a command.")

@@ -249,7 +249,7 @@ def _alerts(keys: Keys) -> list[dict[str, Any]]:
     if asked[0] is False:
         keys.approximate(
             "alarm_if_fail",
-            "A failure still shows on the team's first page, and goes to the job's owner.",
+            "alarm_if_fail is off, but a failure still shows on the team's first page, and goes to the job's owner.",
         )
     limits = jil_times.alarms(keys)
     if minutes := keys.number("max_run_alarm"):

@@ -73,8 +73,11 @@ def _place(step: Step, order: Order, team: Team) -> None:
     if not draft.needs_a_machine:
         step.draft.body["pool"] = order.pool or next(iter(order.machines.values()), "default")
         return
-    grant = team.grant_for(order.machines.get(draft.machine) or order.pool or draft.machine.lower())
-    if grant is None:
+    chosen = order.machines.get(draft.machine) or order.pool
+    grant = team.grant_for(chosen or draft.machine.lower())
+    if grant is None and chosen:
+        step.unmapped = f"the team has no grant to run commands in the pool {chosen}."
+    elif grant is None:
         step.unmapped = f"{draft.machine or 'its machine'} is not mapped to a pool in which the team may run commands."
     elif draft.owner and draft.owner not in (grant.account, *order.owners):
         step.unmapped = f"its owner, {draft.owner}, is not mapped to the team's account in the pool {grant.pool}."

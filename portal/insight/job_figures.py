@@ -180,6 +180,6 @@ FIGURES = {
         ["Pool", "Runs at once, on average", "Capacity now", "Use, %"],
         _pools,
         "bar",
-        [3],
+        [1],
     ),
 }

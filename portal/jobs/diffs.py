@@ -39,6 +39,8 @@ def _lines(value: Any) -> list[str]:
         return value.split("\n") if value else []
     if isinstance(value, list):
         return [", ".join(map(str, value))] if value else []
+    if isinstance(value, bool):
+        return ["yes" if value else "no"]
     return [] if value is None else [json.dumps(value)]
 
 
@@ -48,6 +50,8 @@ def between(old: JobSpec | None, new: JobSpec) -> list[Difference]:
     if old is None:
         given = new.model_dump(exclude_defaults=True)
         after = {field: value for field, value in after.items() if field.split()[0] in given}
+        if after.get("http asynchronous") is False:
+            del after["http asynchronous"]
     found = []
     for field in {**after, **before}:
         was, now = (_lines(side[field]) if field in side else [] for side in (before, after))

@@ -19,7 +19,6 @@ from portal.fields import iso
 from portal.outbox import chat, mail
 from portal.outbox.models import Channel, Letter
 from portal.repair.models import Incident, Rule, Trouble, Way
-from portal.timetable.words import plural
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,9 @@ class News(NamedTuple):
 
     @property
     def text(self) -> str:
-        times = f"This is over. It happened {plural(self.incident.count, 'time')}."
+        times = "This is over." + f" It happened {self.incident.count:,} times." * (
+            self.incident.count > 1
+        )
         return f"{self.title}\n{times if self.recovered else self.incident.detail}\n{self.link}\n"
 
 

@@ -23,7 +23,7 @@ from portal import migrations
 from portal.db import db, on_sqlite, settings, transaction
 from portal.engine.sealing import seal, unseal
 from portal.errors import Conflict, Invalid
-from portal.runs import closures
+from portal.runs import closures, sweeps
 from portal.tasks import models as tasks
 
 FORMAT = 1
@@ -163,4 +163,6 @@ def _fill(
 
 def _hold(now: datetime) -> None:
     closures.hold_after_restore(now)
+    reason = "It was running on {} when the backup was made, so the outcome is unknown."
+    sweeps.declare_lost(lambda workers: workers, now, reason)
     tasks.abandon_all("It was under way when the backup was made, so may have been done since.")

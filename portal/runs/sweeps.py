@@ -20,6 +20,7 @@ from portal.runs.waiting import ON_A_WORKER, Reasons
 HEAD_START = timedelta(milliseconds=250)
 NOTABLY_LATE = timedelta(seconds=2)
 BATCH = 200
+SILENT = "The worker {} stopped answering, so the outcome is unknown."
 
 
 def overdue(pools: Collection[str], now: datetime) -> list[Ready]:
@@ -52,11 +53,12 @@ def note_waiting(now: datetime) -> None:
         changes.write(announce=False)
 
 
-def declare_lost(silent: Callable[[set[str]], set[str]], now: datetime) -> None:
+def declare_lost(
+    silent: Callable[[set[str]], set[str]], now: datetime, reason: str = SILENT
+) -> None:
     """`silent` picks, from some workers, those whose leases have ended."""
     held = db.session.execute(sa.select(Attempt.id, Attempt.worker).where(ON_A_WORKER)).all()
     dead = silent({worker for _, worker in held})
-    reason = "The worker {} stopped answering, so the outcome is unknown."
     lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by in dead]
     if lost:
         finish(lost, now)

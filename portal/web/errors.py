@@ -54,7 +54,9 @@ def _answer(status: int, message: str, detail: dict[str, str] | None = None) -> 
         sent = request.form.items() if status != 413 else ()
         typed = {name: text for name, text in sent if text and name not in _NOT_SHOWN_BACK}
         title = _TITLES.get(status, "That did not go through")
-        page = render_template("error.html", title=title, message=message, typed=typed)
+        page = render_template(
+            "error.html", title=title, message=message, typed=typed, status=status
+        )
         response = make_response(page, status)
     if status in (429, 503):
         response.headers["Retry-After"] = "60" if status == 429 else "5"
@@ -84,9 +86,7 @@ def _http_error(error: HTTPException) -> Response:
         return _answer(400, "This form is out of date, or cookies are off. Open it afresh.")
     if status == 413:
         limit = (request.max_content_length or 0) // 2**20
-        return _answer(
-            413, f"That is too large. The limit here is {limit} MB. Go back to change it."
-        )
+        return _answer(413, f"That is too large. The limit here is {limit} MB.")
     if isinstance(error, RateLimitExceeded):
         return _answer(429, error.description)
     response = _answer(status, _MESSAGES.get(status, error.description or ""))

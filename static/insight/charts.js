@@ -32,7 +32,7 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
         kind === "ranking"
           ? { x: { beginAtZero: true }, y: { ticks: { autoSkip: false } } }
           : { y: { beginAtZero: true } },
-      plugins: { legend: { labels: { boxWidth: 12 } } },
+      plugins: { legend: { labels: { boxWidth: 28, boxHeight: kind === "line" ? 0 : 10 } } },
     },
   });
 }

@@ -143,3 +143,9 @@ def test_a_kill_while_it_prepares_the_database_leaves_nothing(new_site):
     up.kill()
     until(lambda: all_gone(everything))
     site.up()
+
+
+def test_a_database_in_another_encoding_is_refused_plainly(new_site, postgres):
+    postgres.sql("CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    done = new_site(database_url=postgres.url("plain")).command("migrate", check=False)
+    assert (done.returncode, "must be UTF8" in done.stderr, done.stderr.count("\n")) == (2, True, 1)

@@ -7,6 +7,9 @@ from tests.support import make, sample
 from tests.support.site import PASSWORD
 
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+# A class name that Tabler also uses can undo a table's layout, and axe does not notice.
+BROKEN_TABLES = """[...document.querySelectorAll("table:not(.stacks)")]
+    .filter((table) => getComputedStyle(table).display !== "table").length"""
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -38,6 +41,7 @@ def test_every_page(app, cluster, visit, scheme, width):
             for each in Axe().run(page, options=options).response["violations"]
             if each["impact"] in ("serious", "critical")
         ]
+        faults += ["a table is not laid out as one"] * page.evaluate(BROKEN_TABLES)
         if faults := faults + ["wider than the screen"] * (page.evaluate(OVERFLOW) > 0):
             found[path] = faults
     assert len(seen) > 50

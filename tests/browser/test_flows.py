@@ -67,7 +67,11 @@ def test_a_customer_gets_an_answer(new_site, visit):
     expect(desk).to_have_title(re.compile("New offer"))
     desk.get_by_role("button", name="Start").click()
     answer = desk.get_by_label("Your answer")
-    answer.press_sequentially("Turn it off")
+    answer.press_sequentially("Turn it")
+    desk.reload()
+    expect(answer).to_have_value("Turn it")
+    answer.press("End")
+    answer.press_sequentially(" off")
 
     ask(visit, site, "Second")
     third = ask(visit, site, "Third")

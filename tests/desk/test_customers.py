@@ -170,3 +170,10 @@ def test_a_walk_in_needs_no_email_and_search_finds_any_word(manager, api, api_as
         assert [each["number"] for each in api("GET", f"/desk/queries?q={words}")["items"]] == [
             made["number"]
         ]
+
+
+def test_a_receipt_out_of_hours_says_when_the_desk_opens(with_smtp):
+    make.advisor("a", shifts=weekdays("09:00", "17:00"))
+    estimates.refresh(at(1))
+    make.query(at(2))
+    assert "open again on Monday 1 January at 09:00 UTC" in letters()[0].body

@@ -181,3 +181,8 @@ def test_a_file_is_read_before_the_database_is_locked(api, monkeypatch):
     order = {"text": "0 1 * * * /bin/sync", "timezone": "UTC", "confirm": True}
     twice = [api("POST", "/import", order, 202, headers={"Idempotency-Key": "k"}) for _ in "12"]
     assert (locked, twice[0]) == ([False, False], twice[1])
+
+
+def test_a_box_is_not_resumed_while_a_member_cannot_be(api):
+    api("POST", f"{bring(api, JIL, pool='ungranted')}/resume")
+    assert jobs(api)["eod"]["state"] == "paused"

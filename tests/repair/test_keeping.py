@@ -113,3 +113,13 @@ def test_a_failed_letter_goes_after_a_month_unless_it_waits_for_a_replay(with_sm
     assert keeping.clean_up(utcnow() + timedelta(31)) == 0
     api("POST", f"/dead-letters/{api('GET', '/dead-letters')['items'][0]['id']}/dismiss")
     assert keeping.clean_up(utcnow() + timedelta(31)) == 1
+
+
+def test_a_run_that_was_going_at_the_backup_is_lost_for_that_reason(admin, tmp_path, new_machine):
+    run_id = by_hand.run_ad_hoc(admin, make.job(admin), by_hand.AdHoc(), at(1)).id
+    tick(at(1))
+    backup.write(file := tmp_path / "backup")
+    with new_machine():
+        backup.restore(file, at(100))
+        run = db.session.get(Run, run_id)
+        assert (run.state, "when the backup was made" in run.reason) == ("lost", True)

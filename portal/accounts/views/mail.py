@@ -21,7 +21,7 @@ blueprint.add_app_template_global(mail.works, "mail_works")
 @admins
 def show() -> Response:
     letters = db.session.scalars(sa.select(Letter).order_by(Letter.id.desc()).limit(30)).all()
-    server = urlsplit(settings().smtp_url or "").hostname
+    server = urlsplit(settings().smtp_url or "").netloc.rpartition("@")[2]
     return page("accounts/mail.html", letters=letters, server=server, sender=settings().mail_from)
 
 

@@ -7,7 +7,7 @@ from flask import Blueprint, Response
 from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, people
-from portal.accounts.models import Role, User
+from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, get, transaction
 from portal.web.access import actor, admins
@@ -32,7 +32,7 @@ def index() -> Response:
 @blueprint.route("/invite", methods=["GET", "POST"])
 @admins
 def invite() -> Response:
-    form = Form({"roles": [Role.DEVELOPER]})
+    form = Form()
     if form.posted:
         with form.attempt():
             with transaction():

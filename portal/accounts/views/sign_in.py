@@ -11,11 +11,12 @@ from pydantic import TypeAdapter
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
+from portal.desk import settings as desk
 from portal.fields import Address, Email, Text
 from portal.outbox import mail
 from portal.web.access import public, start_session, visitor
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import go, reader_zone
 from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
@@ -100,7 +101,9 @@ def setup(secret: str) -> Response:
     form = Form({"team": people.FIRST_TEAM})
     if form.posted:
         with form.attempt():
-            return enter(people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow()))
+            admin = people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow())
+            desk.change(admin, {"timezone": reader_zone().key}, utcnow())
+            return enter(admin)
     return form.page("accounts/setup.html")
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 from pydantic import Field
-from sqlalchemy.orm import joinedload
+from sqlalchemy.orm import aliased, joinedload
 
 from portal.accounts import access
 from portal.clock import utcnow
 from portal.db import db, get, transaction
-from portal.errors import NotFound
+from portal.errors import Invalid, NotFound
 from portal.fields import Input, Line, decode, parse
 from portal.importers import applying, plans
 from portal.importers.drafts import Finding
@@ -22,7 +22,7 @@ from portal.jobs.approvals import Approval, Verdict
 from portal.jobs.models import Job, JobState, Need
 from portal.jobs.views.api import Several
 from portal.runs import operating
-from portal.tasks.models import Task
+from portal.tasks.models import Task, TaskState
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, may_be_a_task
@@ -83,7 +83,15 @@ def start() -> Response:
                         lambda: go("tasks.show", task_id=applying.start(actor(), args, utcnow()).id)
                     )
             plan = plans.make(order, team)
-    return form.page("importers/start.html", teams=access.teams_of(actor()), team=team, plan=plan)
+    done = sa.select(Task).filter_by(kind=applying.TASK, state=TaskState.DONE)
+    mine = done if actor().is_admin else done.filter_by(owner_id=actor().id)
+    return form.page(
+        "importers/start.html",
+        teams=access.teams_of(actor()),
+        team=team,
+        plan=plan,
+        earlier=db.session.scalars(mine.order_by(Task.id.desc()).limit(20)).all(),
+    )
 
 
 def _import(task_id: int) -> Task:
@@ -101,6 +109,14 @@ def _waiting(task: Task) -> sa.Select[Approval]:
 def _resumable(task: Task) -> sa.Select[uuid.UUID]:
     """Those that follow others first, as a job that is paused misses its upstream's end."""
     found = sa.select(Job.id).filter_by(batch=task.id, state=JobState.PAUSED, unmapped=None)
+    # A box would stay open for a member that cannot run.
+    member = aliased(Job)
+    stuck = (
+        (member.box_id == Job.id)
+        & member.unmapped.is_not(None)
+        & (member.state != JobState.DELETED)
+    )
+    found = found.where(~sa.exists().where(stuck))
     follows = sa.exists().where(Need.job_id == Job.id, Need.follows)
     return found.order_by(Job.box_id.is_(None), ~follows)
 
@@ -147,8 +163,10 @@ def act(task_id: int, verb: str) -> Response:
     task, form = _import(task_id), Form()
     with form.attempt():
         if verb == "mark":
+            if not (ids := form.parse(Several).ids):
+                raise Invalid("Choose at least one job to mark.")
             with transaction():
-                for job_id in form.parse(Several).ids:
+                for job_id in ids:
                     operating.mark(
                         actor(),
                         get(Job, job_id, "job"),
@@ -157,7 +175,7 @@ def act(task_id: int, verb: str) -> Response:
                     )
         elif longer := _act(task, verb, form.parse(Reason)):
             return go("tasks.show", task_id=longer.id)
-        return go("imports.show", "Done.", task_id=task.id)
+        return go("imports.show", f"{verb.removesuffix('e').capitalize()}ed.", task_id=task.id)
     return _page(task, form)
 
 

@@ -31,16 +31,18 @@ def first_steps() -> list[Step]:
         sa.select(Job.id),
         sa.select(User.id).where(others),
         sa.select(Team.id).offset(1),
+        sa.select(Team.id).where(~Team.grants.any()),
         sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)),
         sa.select(Query.number),
     ]
-    job, colleague, team, rota, query = db.session.execute(
+    job, colleague, team, no_grant, rota, query = db.session.execute(
         sa.select(*(each.exists() for each in facts))
     ).one()
     if colleague and (job or query):
         return []
     steps = [
         Step("Add a team", "teams.index", team),
+        Step("Let each team run scripts", "teams.index", team and not no_grant),
         Step("Set a mail server", "mail.show", mail.works()),
         Step("Invite a colleague", "people.invite", colleague),
         Step("Give an advisor a rota", "rotas.index", rota),

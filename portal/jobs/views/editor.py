@@ -4,9 +4,11 @@ import re
 import uuid
 from typing import Any
 
+import sqlalchemy as sa
 from flask import Blueprint, Response, request
 
 from portal.accounts import access
+from portal.accounts.models import Grant
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import db
@@ -30,10 +32,12 @@ def _text(spec: JobSpec) -> dict[str, Any]:
 
 def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
     teams = access.teams_of(actor())
+    granted = set(db.session.scalars(sa.select(Grant.team_id)))
     return form.page(
         "jobs/form.html",
         job=job,
         teams=teams,
+        barred=[team.name for team in ([job.team] if job else teams) if team.id not in granted],
         calendars=[each.name for each in calendars.every()],
         **_preview(form),
         **context,

@@ -78,6 +78,7 @@ def show(job_id: uuid.UUID) -> Response:
         found=found,
         reason=Reasons(now),
         latest=max(started, key=lambda run: run.started_at or now, default=None),
+        members=references.members_of(job.id) if job.is_box else [],
         approval=approvals.latest_for(job),
         settings=diffs.between(None, editing.readable(job)),
     )

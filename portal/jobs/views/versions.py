@@ -62,5 +62,8 @@ def revert(job_id: uuid.UUID, number: int) -> Response:
     with form.attempt():
         editing.revert(actor(), job, number, utcnow(), bool(form.text("confirm")))
         waits = " It waits for approval." if job.version != job.live_version else ""
-        return go("jobs.show", f"Version {job.version} is as {number} was.{waits}", job_id=job.id)
+        notice = f"Reverted to version {number}, as version {job.version}.{waits}"
+        if not waits and (failed := form.values.get("run", type=int)):
+            return go("runs.show", f"{notice} Rerun replays this run with it.", run_id=failed)
+        return go("jobs.show", notice, job_id=job.id)
     return _page(job, form, number)

@@ -27,6 +27,7 @@ class Node:
     state: str
     column: int
     row: int
+    outside: bool  # of the box that the graph is of
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,9 @@ def graph(job: Job, now: datetime) -> Graph:
             if each.state is JobState.ACTIVE
             else each.state
         )
-        nodes.append(
-            Node(
-                each.id, each.name, each.team.name, state, columns[each.id], rows[columns[each.id]]
-            )
-        )
-        rows[columns[each.id]] += 1
+        place, outside = columns[each.id], job.is_box and each is not job and each.id not in seeds
+        nodes.append(Node(each.id, each.name, each.team.name, state, place, rows[place], outside))
+        rows[place] += 1
     return Graph(nodes, edges, complete=len(ids) <= MAX_NODES)
 
 

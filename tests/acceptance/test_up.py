@@ -106,7 +106,7 @@ def test_a_part_that_dies_is_restarted(new_site):
 def test_the_demo_runs_jobs_and_has_advisors_on_shift(new_site):
     site = new_site()
     up = site.up("--demo")
-    sign_ins = dict(re.findall(r"  (\w+) +(sample-\S+) +\S+", up.log.read_text()))
+    sign_ins = dict(reversed(re.findall(r"  (\w+) +(sample-\S+) +\S+", up.log.read_text())))
     assert sign_ins.keys() == {"admin", "developer", "manager", "advisor"}
     admin, advisor = (
         Client(site.url, site.command("token", "create", sign_ins[r]).stdout.strip())

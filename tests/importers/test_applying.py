@@ -184,5 +184,5 @@ def test_a_file_is_read_before_the_database_is_locked(api, monkeypatch):
 
 
 def test_a_box_is_not_resumed_while_a_member_cannot_be(api):
-    api("POST", f"{bring(api, JIL, pool='ungranted')}/resume")
+    api("POST", f"{bring(api, JIL, pool='ungranted')}/resume", status=409)
     assert jobs(api)["eod"]["state"] == "paused"

@@ -11,7 +11,7 @@ from sqlalchemy.orm import aliased, joinedload
 from portal.accounts import access
 from portal.clock import utcnow
 from portal.db import db, get, transaction
-from portal.errors import Invalid, NotFound
+from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Line, decode, parse
 from portal.importers import applying, plans
 from portal.importers.drafts import Finding
@@ -128,6 +128,8 @@ def _act(task: Task, verb: str, given: Reason) -> Task | None:
         else _waiting(task).with_only_columns(Approval.job_id).order_by(Approval.id)
     )
     ids = [each for each in db.session.scalars(which) if each]
+    if not ids:
+        raise Conflict(f"This import has no job to {verb} just now.")
     if verb == "reject":
         parse(decisions.Rejection, {"reason": given.reason})
     return bulk.start(actor(), ids, verb, {"batch": task.id, "reason": given.reason}, utcnow())

@@ -94,4 +94,5 @@ def histories():
     copy(Assignment, "query_number", query.number, advisor_id=admin.id, state="resolved", **times)
     copy(Message, "query_number", query.number, voice="answer", text="Done", at=query.posted_at)
     words = dict.fromkeys(("actor", "action", "subject", "detail"), "job.edited")
-    copy(Entry, "id", query.number, at=query.posted_at, **words)
+    columns = (query.posted_at, *map(sa.literal, words.values()))
+    db.session.execute(table(Entry).insert().from_select(["at", *words], sa.select(*columns)))

@@ -1,6 +1,7 @@
 """Rota at a large company's size, each part beside its own baseline: `make bench-scale`."""
 
 import argparse
+import atexit
 import re
 import statistics
 import tempfile
@@ -301,6 +302,7 @@ def main():
     parser.add_argument("--postgresql", action="store_true")
     options = parser.parse_args()
     postgres = options.postgresql and Postgres(durable=True)
+    postgres and atexit.register(postgres.remove)
     for name in options.names:
         print(f"== {name}: {parts[name].__doc__}", flush=True)
         with tempfile.TemporaryDirectory(prefix="rota-bench-") as folder:
@@ -311,7 +313,6 @@ def main():
                 parts[name](site, api)
             finally:
                 site.close()
-    postgres and postgres.remove()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from portal.accounts import people
 from portal.accounts.audit import Entry
 from portal.clock import utcnow
-from portal.db import db, table, transaction
+from portal.db import db, on_sqlite, table, transaction
 from portal.desk.models import Assignment, Message, Query
 from portal.jobs.models import Job, Period, Version
 from portal.runs.models import Attempt, Event, Run
@@ -47,13 +47,15 @@ def once_at(due):
 def runs(each):
     """So many for every job, four hours apart."""
     job = table(Job).c
+    if on_sqlite():  # for this loader's connection alone, or the indexes' pages spill over and over
+        db.session.execute(sa.text("PRAGMA cache_size = -6000000"))
     for number in range(each, 0, -1):
         due = utcnow() - timedelta(hours=4 * number - 3)
         given = {"version": 1, "trigger": "schedule", "attempts": 1, "pool": "default", "slots": 1}
         given |= {"state": "failed" if number % 20 == 1 else "succeeded", "due_at": due}
         given |= {"slot": due, "started_at": due, "finished_at": due + timedelta(seconds=number)}
         values = (sa.literal(value, table(Run).c[name].type) for name, value in given.items())
-        copied = sa.select(job.id, job.team_id, *values)
+        copied = sa.select(job.id, job.team_id, *values).order_by(job.id)
         db.session.execute(table(Run).insert().from_select(["job_id", "team_id", *given], copied))
 
 

@@ -191,7 +191,7 @@ def pages(site, api, times=1):
 
 
 def tenfold(site, api):
-    """The same pages over ten times as much. It is run only by name, and needs 10 GB of disk."""
+    """The same pages over ten times as much. It is run only by name, and needs 10 GB of disk and of memory."""
     pages(site, api, 10)
 
 

@@ -66,12 +66,14 @@ def queries(count, state):
     [row] = rows_of(Query, Query.number == first.number)
     del row["number"]
     ago = timedelta(seconds=0 if state == "waiting" else 30)
-    rows = [
-        row | {"key": uuid.uuid4().hex, "state": state, "posted_at": utcnow() - (count - n) * ago}
-        for n in range(count)
-    ]
-    db.session.execute(table(Query).insert(), rows)
-    return [each["key"] for each in rows]
+    # In parts, as PostgreSQL ends a transaction that is silent for long.
+    for start in range(0, count, 10_000):
+        rows = [
+            row
+            | {"key": uuid.uuid4().hex, "state": state, "posted_at": utcnow() - (count - n) * ago}
+            for n in range(start, min(count, start + 10_000))
+        ]
+        db.session.execute(table(Query).insert(), rows)
 
 
 @transaction()

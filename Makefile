@@ -4,6 +4,9 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 	$$p -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$p && break; done)
 
+# As pip does, so that tests and benchmarks can install behind a company's proxy.
+export UV_SYSTEM_CERTS := 1
+
 .PHONY: run demo test lint bench bench-scale chaos lock
 
 run: $(VENV)/.run

@@ -21,6 +21,7 @@ def issuer():
     with subprocess.Popen([*command, "oidc-provider-mock==0.3.4", "--port", str(port)]) as provider:
 
         def answers():
+            assert provider.poll() is None, "The provider could not be installed or started."
             with suppress(requests.ConnectionError):
                 return requests.get(f"http://127.0.0.1:{port}", timeout=30).ok
 

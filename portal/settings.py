@@ -111,7 +111,7 @@ class Settings(BaseSettings):
         """For a person to check, so with no password."""
         if not self.database_url:
             return str(self.data / "rota.db")
-        return re.sub(r"(?<=//).*@", "", self.database_url).partition("?")[0]
+        return re.sub(r"(?<=//)[^/]*@", "", self.database_url).partition("?")[0]
 
     def redis(self) -> str:
         """REDIS_URL, or the private server that `rota up` links to from the data folder."""

@@ -48,7 +48,9 @@ def run(
         try:
             args = applying.prepare(actor, order)
         except Invalid as refusal:
-            raise Invalid(refusal.message + " Use --tz." * ("timezone" in refusal.fields)) from None
+            if "timezone" in refusal.fields:
+                raise Invalid(f"{refusal.message} Use --tz.") from None
+            raise
         task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + working.LEASE)
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

@@ -40,9 +40,8 @@ class News(NamedTuple):
 
     @property
     def text(self) -> str:
-        times = "This is over." + f" It happened {self.incident.count:,} times." * (
-            self.incident.count > 1
-        )
+        count = self.incident.count
+        times = f"This is over. It happened {count:,} times." if count > 1 else "This is over."
         return f"{self.title}\n{times if self.recovered else self.incident.detail}\n{self.link}\n"
 
 

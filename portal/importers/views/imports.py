@@ -35,6 +35,8 @@ from portal.web.security import accepts
 blueprint = Blueprint("imports", __name__, url_prefix="/import")
 api = api_blueprint("import")
 
+_DONE = {"resume": "Resumed.", "approve": "Approved.", "reject": "Rejected.", "mark": "Marked."}
+
 
 class ImportRequest(Order):
     dry_run: bool = False
@@ -177,7 +179,7 @@ def act(task_id: int, verb: str) -> Response:
                     )
         elif longer := _act(task, verb, form.parse(Reason)):
             return go("tasks.show", task_id=longer.id)
-        return go("imports.show", f"{verb.removesuffix('e').capitalize()}ed.", task_id=task.id)
+        return go("imports.show", _DONE[verb], task_id=task.id)
     return _page(task, form)
 
 

@@ -12,7 +12,7 @@ from portal.accounts import access
 from portal.accounts.models import Role
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.errors import Conflict, Invalid
+from portal.errors import Invalid
 from portal.fields import Moment
 from portal.jobs import references
 from portal.outbox.models import Letter
@@ -118,10 +118,7 @@ def _test(rule_id: int) -> Rule:
 @blueprint.post("/<int:rule_id>/test")
 @watchers
 def test(rule_id: int) -> Response:
-    try:
-        _test(rule_id)
-    except Conflict as refusal:
-        return go("alerts.index", refusal.message)
+    _test(rule_id)
     return go("alerts.index", "A test is on its way.")
 
 

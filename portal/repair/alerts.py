@@ -14,6 +14,7 @@ from portal.accounts import access
 from portal.db import db, lock, settings, transaction
 from portal.desk import settings as desk
 from portal.desk import tickets
+from portal.engine.sealing import unseal
 from portal.errors import Conflict
 from portal.fields import iso
 from portal.outbox import chat, mail
@@ -148,7 +149,7 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
         if not mail.queue(rule.target, *_digest(items), now, about=f"rule {rule.id}"):
             raise Conflict("No mail server is set, so this cannot be sent.")
     elif rule.channel is Way.APPRISE:
-        for batch in _for_a_service(rule.target, items):
+        for batch in _for_a_service(unseal(rule.sealed or b""), items):
             (subject, text), first = _digest(batch), batch[0]
             incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
             post(subject, chat.body(text, first.recovered, incident), first)

@@ -1,8 +1,9 @@
 """What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar, get_origin
 from zoneinfo import ZoneInfo
 
@@ -11,10 +12,33 @@ from werkzeug.datastructures import MultiDict
 
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
-from portal.timetable import typed
+from portal.timetable import typed, zones
 from portal.web.pages import page, reader_zone
 
 T = TypeVar("T")
+
+_TICK = timedelta(microseconds=1)
+# By the number of digits in a time of day: none, "14", "14:26" or "14:26:10".
+_LENGTHS = {
+    0: timedelta(days=1),
+    2: timedelta(hours=1),
+    4: timedelta(minutes=1),
+    6: timedelta(seconds=1),
+}
+
+
+def _last_moment(text: str, zone: ZoneInfo) -> datetime:
+    typed.moment(text, zone)  # refuses what is not a time
+    given = datetime.fromisoformat(text.strip())
+    time_of_day = re.match(r"[\dW-]{7,10}(?:\D([\d:.,]+))?", text.strip())
+    digits = re.sub(r"\D", "", (time_of_day and time_of_day[1]) or "")
+    length = _LENGTHS.get(len(digits), _TICK)
+    if given.tzinfo:
+        return given.astimezone(UTC) + length - _TICK
+    # Counted on the clock, since a day on which the clocks change is not 24 hours long. A time
+    # that they show twice ends at its second pass, and one that they skip ends with the gap.
+    last = given + length - _TICK
+    return max(zones.passes(last, zone), default=zones.resolve(last, zone) - _TICK)
 
 
 class Form:
@@ -68,6 +92,13 @@ class Form:
 
     def moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
         return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))
+
+    def last_moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
+        """The end of a range that includes it: the last microsecond of the time that was typed.
+
+        "14:26" lasts until 14:26:59.999999, and a date alone until the end of that day.
+        """
+        return self.read(name, lambda text: _last_moment(text, zone or reader_zone()))
 
     def seconds(self, name: str) -> float | None:
         return self.read(name, typed.seconds)

@@ -41,7 +41,7 @@ class AuditQuery(audit.Filter, Paging):
 
 
 def _asked(form: Form) -> AuditQuery:
-    return form.parse(AuditQuery, since=form.moment("since"), until=form.moment("until"))
+    return form.parse(AuditQuery, since=form.moment("since"), until=form.last_moment("until"))
 
 
 def _export(query: sa.Select[Entry]) -> Response:

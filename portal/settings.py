@@ -3,10 +3,12 @@
 import os
 import re
 import secrets
+import ssl
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -18,11 +20,60 @@ from portal.errors import Invalid
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
 
 
-class Settings(BaseSettings):
+@cache
+def _certificates_in(file: Path) -> str:
+    """The certificates of a PEM or DER file, as PEM."""
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot read {file}: {error.strerror}") from None
+    text = content.replace(b"\0", b"").decode("ascii", "ignore")  # Windows may save it as UTF-16
+    blocks = re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
+    certificates = "\n".join(blocks or [ssl.DER_cert_to_PEM_cert(content)]) + "\n"
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+    except ssl.SSLError:
+        raise ValueError(f"{file} must hold certificates, in PEM or DER form") from None
+    return certificates
+
+
+class Network(BaseSettings):
+    """The settings for outgoing connections, which a client of the API needs too."""
+
     model_config = SettingsConfigDict(
         env_prefix="ROTA_", env_ignore_empty=True, validate_by_name=True
     )
 
+    ca_file: Path | None = None
+    proxy: str | None = None
+    no_proxy: str = ""
+
+    @field_validator("ca_file")
+    @classmethod
+    def _holds_certificates(cls, file: Path | None) -> Path | None:
+        if file:
+            file = file.expanduser().absolute()
+            _certificates_in(file)
+        return file
+
+    @field_validator("proxy")
+    @classmethod
+    def _proxy_address(cls, url: str | None) -> str | None:
+        if not url:
+            return None
+        with suppress(ValueError):  # its message could repeat a part of the password
+            parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
+            is_bare = parts.path in ("", "/") and not (parts.query or parts.fragment)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_bare:
+                return f"{parts.scheme}://{parts.netloc}"
+        raise ValueError("must look like http://host:3128 or http://user:password@host:3128")
+
+    def extra_authorities(self) -> str | None:
+        """The certificates in ROTA_CA_FILE, as PEM."""
+        return _certificates_in(self.ca_file) if self.ca_file else None
+
+
+class Settings(Network):
     data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota"))
     database_url: str | None = Field(None, validation_alias="DATABASE_URL")
     redis_url: str | None = Field(None, validation_alias="REDIS_URL")
@@ -126,9 +177,16 @@ class Settings(BaseSettings):
         return self._noted or f"http://127.0.0.1:{self.port}"
 
 
+Kind = TypeVar("Kind", bound=Network)
+
+
 def load() -> Settings:
+    return from_environment(Settings)
+
+
+def from_environment(kind: type[Kind]) -> Kind:
     try:
-        return Settings()
+        return kind()
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])

@@ -1,0 +1,96 @@
+"""Which certificates outgoing connections trust, and which proxy they go through."""
+
+import re
+import ssl
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from portal.db import settings
+from portal.settings import Network
+
+# To a proxy, these would mean the proxy's own machine.
+_ALWAYS_DIRECT = ("localhost", "127.0.0.0/8", "::1")
+
+
+def tls_context(network: Network) -> ssl.SSLContext:
+    """A new context that trusts the system's authorities and those in ROTA_CA_FILE."""
+    context = ssl.create_default_context()
+    # The file may hold an intermediate authority, or one server's own certificate.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    # From 3.13 Python refuses older company authorities that browsers and curl accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if extra := network.extra_authorities():
+        context.load_verify_locations(cadata=extra)
+    return context
+
+
+def proxy_for(url: str, network: Network) -> str | None:
+    """The proxy through which to reach this address, or None to connect directly."""
+    if not network.proxy:
+        return None
+    parts = urllib3.util.parse_url(url)
+    host = (parts.host or "").strip("[]").rstrip(".")
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    direct = (*_ALWAYS_DIRECT, *re.findall(r"[^\s,;]+", network.no_proxy.lower()))
+    return None if any(_covers(entry, host, port) for entry in direct) else network.proxy
+
+
+def _covers(entry: str, host: str, port: int) -> bool:
+    """An entry is `*`, an address, a network, or a domain with its subdomains. It may have a port."""
+    if entry.count(":") == 1 or "]:" in entry:
+        entry = entry.removesuffix(f":{port}")
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(entry.strip("[]"), strict=False)
+    return entry == "*" or f".{host}".endswith(f".{entry.strip('*.')}")
+
+
+def proxy_headers(proxy: str) -> dict[str, str]:
+    parts = urlsplit(proxy)
+    if not parts.username:
+        return {}
+    login = unquote(f"{parts.username}:{parts.password or ''}")
+    return urllib3.make_headers(proxy_basic_auth=login, proxy_basic_auth_encoding="utf-8")
+
+
+class Adapter(HTTPAdapter):
+    """Applies the settings to each request, and so to each step of a redirect."""
+
+    def __init__(self, network: Network, **options: Any) -> None:
+        # Not shared, because requests adds its own list of authorities to the context.
+        self.network, self._context = network, tls_context(network)
+        super().__init__(**options)
+
+    def build_connection_pool_key_attributes(
+        self, request: requests.PreparedRequest, verify: Any, cert: Any = None
+    ) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        return host, ({**pool, "ssl_context": self._context} if verify else pool)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.startswith("https:"):
+            options["proxy_ssl_context"] = self._context
+        return super().proxy_manager_for(proxy, **options)
+
+    def proxy_headers(self, proxy: str) -> dict[str, str]:
+        return proxy_headers(proxy)
+
+    def send(
+        self, request: requests.PreparedRequest, *args: Any, **options: Any
+    ) -> requests.Response:
+        if self.network.proxy:  # without it, requests follows HTTPS_PROXY as it usually does
+            proxy = proxy_for(request.url or "", self.network)
+            options["proxies"] = {"all": proxy} if proxy else {}
+        return super().send(request, *args, **options)
+
+
+def configure(session: requests.Session) -> None:
+    """Make a session follow the application's ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
+    adapter = Adapter(settings())
+    session.mount("http://", adapter)
+    session.mount("https://", adapter)

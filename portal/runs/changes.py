@@ -40,6 +40,8 @@ class Changes:
         values = {"state": state, "reason": reason, "ready_at": None, "hold": None} | values
         if state not in OPEN:
             values.setdefault("finished_at", self.now)
+            if run.started_at and not run.attempts:  # a box
+                values["run_seconds"] = (values["finished_at"] - run.started_at).total_seconds()
             self.ended.append((run, values))
         self.set(run, **values)
         self._events.append(

@@ -27,6 +27,8 @@ _ENDING = (
         attempts.c.id.label("attempt_id"),
         attempts.c.number,
         attempts.c.state.label("attempt_state"),
+        attempts.c.started_at.label("attempt_started_at"),
+        attempts.c.finished_at.label("attempt_finished_at"),
         jobs.c.state.label("job_state"),
     )
     .join_from(attempts, runs)
@@ -74,13 +76,15 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
         )
         if run.number != run.attempts or run.state is State.CANCELLED:
             continue  # a newer attempt, or a person, has the last word
+        result["run_seconds"] = _run_seconds(run, outcome)
         if (delay := _retry_delay(run, outcome)) is None:
             changes.move(run, outcome.state, outcome.reason, **result)
         else:
             wait = f" after {words.duration(delay)}" if delay else ""
             reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
             ready_at = outcome.at + timedelta(seconds=delay)
-            changes.move(run, State.WAITING, reason, ready_at=ready_at, exit_code=outcome.exit_code)
+            result["finished_at"] = None
+            changes.move(run, State.WAITING, reason, ready_at=ready_at, **result)
     if ended:
         connection.execute(_END_ATTEMPT, ended)
     endings.conclude(changes)
@@ -91,6 +95,12 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
             breakers.worked(host)
         else:
             breakers.failed(host, now)
+
+
+def _run_seconds(run: Any, outcome: Outcome) -> float:
+    """An attempt that was given up for lost has been counted up to that moment already."""
+    more: timedelta = outcome.at - (run.attempt_finished_at or run.attempt_started_at)
+    return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
 
 
 def _retry_delay(run: Any, outcome: Outcome) -> float | None:

@@ -99,6 +99,9 @@ class Run(Model):
 
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    # The time that its ended attempts took, without the waits between them. A box has no
+    # attempts, so it has the time from its start to its end.
+    run_seconds: Mapped[float | None]
     exit_code: Mapped[int | None]
     attempts: Mapped[int] = mapped_column(default=0)
     stop_reason: Mapped[str | None]  # set to ask its worker to cancel it
@@ -124,9 +127,7 @@ class Run(Model):
 
     @property
     def duration(self) -> float | None:
-        if self.started_at and self.finished_at:
-            return (self.finished_at - self.started_at).total_seconds()
-        return None
+        return self.run_seconds if self.finished_at else None
 
 
 class Attempt(Model):

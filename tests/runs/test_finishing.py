@@ -22,6 +22,7 @@ def test_retries_back_off_and_run_out(admin):
     end(*tick(at(32)), at(33), State.FAILED, exit_code=4)
     [run] = runs_of(job)
     assert (run.state, run.attempts, run.exit_code, run.started_at) == ("failed", 3, 4, at(0))
+    assert run.duration == 3  # the waits between its attempts are not counted
     assert [event.state for event in run.events] == ["running", "waiting"] * 2 + [
         "running",
         "failed",

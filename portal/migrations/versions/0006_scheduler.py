@@ -21,7 +21,7 @@ def _seconds(table: str) -> str:
 
 
 def _add_run_seconds() -> None:
-    op.add_column("runs", sa.Column("run_seconds", sa.Float()))
+    op.add_column("runs", sa.Column("run_seconds", sa.Double()))
     op.execute(
         f"UPDATE runs SET run_seconds = CASE WHEN attempts = 0 THEN {_seconds('runs')} ELSE "
         f"(SELECT sum({_seconds('attempts')}) FROM attempts WHERE attempts.run_id = runs.id) END "

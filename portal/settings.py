@@ -18,6 +18,16 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from portal.errors import Invalid
 
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
+_ESCAPES = "In a password, write / as %2F, ? as %3F and # as %23"
+
+
+def _names_a_server(url: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.netloc.count("@") == url.count("@")
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and is_whole
+    except ValueError:  # its message could repeat a part of the password
+        return False
 
 
 @cache
@@ -47,6 +57,7 @@ class Network(BaseSettings):
     ca_file: Path | None = None
     proxy: str | None = None
     no_proxy: str = ""
+    proxy_resolves: bool = False
 
     @field_validator("ca_file")
     @classmethod
@@ -61,12 +72,13 @@ class Network(BaseSettings):
     def _proxy_address(cls, url: str | None) -> str | None:
         if not url:
             return None
-        with suppress(ValueError):  # its message could repeat a part of the password
-            parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
-            is_bare = parts.path in ("", "/") and not (parts.query or parts.fragment)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_bare:
-                return f"{parts.scheme}://{parts.netloc}"
-        raise ValueError("must look like http://host:3128 or http://user:password@host:3128")
+        url = url.strip() if "://" in url else f"http://{url.strip()}"
+        if not _names_a_server(url, "http", "https"):
+            raise ValueError(
+                f"must look like http://host:3128 or http://user:password@host:3128. {_ESCAPES}"
+            )
+        parts = urlsplit(url)
+        return f"{parts.scheme}://{parts.netloc}"
 
     def extra_authorities(self) -> str | None:
         """The certificates in ROTA_CA_FILE, as PEM."""
@@ -122,9 +134,10 @@ class Settings(Network):
     @field_validator("smtp_url")
     @classmethod
     def _smtp_scheme(cls, url: str | None) -> str | None:
-        parts = urlsplit(url or "")
-        if url and (parts.scheme not in ("smtp", "smtps") or not parts.hostname or parts.port == 0):
-            raise ValueError("must look like smtp://user:password@host:587, or smtps://...")
+        if url and not _names_a_server(url, "smtp", "smtps"):
+            raise ValueError(
+                f"must look like smtp://user:password@host:587, or smtps://... {_ESCAPES}"
+            )
         return url
 
     @field_validator("public_url")

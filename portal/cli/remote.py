@@ -13,11 +13,14 @@ import click
 import requests
 from urllib3 import Retry
 
+from portal.engine import egress, trust
 from portal.errors import NotFound, Refusal
+from portal.settings import Network, from_environment
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
 _PATIENCE = Retry(
     total=6,
+    other=0,  # such as a certificate that is refused
     backoff_factor=0.5,
     status_forcelist=[502, 503],
     allowed_methods=None,
@@ -29,7 +32,9 @@ class Portal:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._token = f"Bearer {token.strip()}"
-        self._session.mount(self._url, requests.adapters.HTTPAdapter(max_retries=_PATIENCE))
+        adapter = trust.Adapter(from_environment(Network), max_retries=_PATIENCE)
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, adapter)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = (
@@ -56,9 +61,7 @@ class Portal:
                 **options,
             )
         except requests.RequestException as error:
-            raise Refusal(
-                f"Cannot reach a portal at {self._url} ({type(error).__name__})."
-            ) from None
+            raise Refusal(f"Cannot reach a portal at {self._url}: {egress.cause(error)}") from None
         if answer.status_code < 300 and "X-Correlation-Id" in answer.headers:
             return answer
         with suppress(ValueError, KeyError, TypeError):

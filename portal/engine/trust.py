@@ -1,17 +1,17 @@
 """Which certificates outgoing connections trust, and which proxy they go through."""
 
+import base64
 import re
 import ssl
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from portal.db import settings
 from portal.settings import Network
 
 # To a proxy, these would mean the proxy's own machine.
@@ -28,6 +28,13 @@ def tls_context(network: Network) -> ssl.SSLContext:
     if extra := network.extra_authorities():
         context.load_verify_locations(cadata=extra)
     return context
+
+
+def explain(error: ssl.SSLCertVerificationError) -> str:
+    said = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
+    is_unknown = re.search("issuer|self.signed", error.verify_message)
+    advice = " To trust it, add it or the authority that issued it to ROTA_CA_FILE."
+    return said + advice if is_unknown else said
 
 
 def proxy_for(url: str, network: Network) -> str | None:
@@ -51,11 +58,17 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 
 def proxy_headers(proxy: str) -> dict[str, str]:
-    parts = urlsplit(proxy)
-    if not parts.username:
-        return {}
-    login = unquote(f"{parts.username}:{parts.password or ''}")
-    return urllib3.make_headers(proxy_basic_auth=login, proxy_basic_auth_encoding="utf-8")
+    login = basic_login(proxy)
+    return {"Proxy-Authorization": login} if login else {}
+
+
+def basic_login(url: str) -> str | None:
+    """The user and password in an address, in UTF-8, as the value of an Authorization header."""
+    parts = urlsplit(url)
+    if not (parts.username or parts.password):
+        return None
+    login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return f"Basic {base64.b64encode(login).decode()}"
 
 
 class Adapter(HTTPAdapter):
@@ -91,6 +104,9 @@ class Adapter(HTTPAdapter):
 
 def configure(session: requests.Session) -> None:
     """Make a session follow the application's ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
+    # Imported here, so that a client of the API does not load Flask and SQLAlchemy.
+    from portal.db import settings
+
     adapter = Adapter(settings())
     session.mount("http://", adapter)
     session.mount("https://", adapter)

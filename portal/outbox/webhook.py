@@ -2,6 +2,7 @@
 
 import threading
 
+from portal.db import settings
 from portal.engine import egress
 from portal.engine.sealing import unseal
 from portal.errors import Refusal
@@ -10,21 +11,38 @@ from portal.outbox.models import Deferred, Letter, Undeliverable
 TIMEOUT = 15
 
 
+def loopback_advice(letter: Letter) -> str:
+    if letter.team_id is None:
+        return "The desk's alerts are never sent there. Use the address of another machine."
+    return (
+        "A team's alerts are sent there only if its commands run as the worker's own account. "
+        "Use the address of another machine, or ask an admin for a grant with no OS account, "
+        "which applies to alerts raised after it."
+    )
+
+
 def send(letter: Letter) -> None:
     headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{letter.id}"}
-    line = egress.Line(letter.may_use_loopback)
+    line = egress.Line(letter.may_use_loopback, settings())
     timer = threading.Timer(TIMEOUT, line.cut)
     timer.start()
     try:
         url = unseal(letter.sealed or b"")
         with line, line.request("POST", url, headers, letter.body.encode(), follow=False) as answer:
             status = answer.status
+    except egress.Loopback as refusal:
+        raise Undeliverable(f"{refusal.message} {loopback_advice(letter)}") from None
     except Refusal as refusal:
         raise Undeliverable(refusal.message) from None
     except Exception as error:
         raise Deferred(egress.cause(error)) from None
     finally:
         timer.cancel()
+    if 300 <= status < 400:
+        raise Undeliverable(
+            f"It answered {status}, a redirect, which a webhook does not follow. "
+            "Make a rule with the address to which it redirects."
+        )
     if not 200 <= status < 300:
         passing = status >= 500 or status in (408, 429)
         raise (Deferred if passing else Undeliverable)(f"It answered {status}.")

@@ -2,8 +2,9 @@
 
 import pytest
 
-from portal.engine.egress import check
+from portal.engine.egress import check, check_for_proxy
 from portal.errors import Forbidden
+from portal.settings import Network
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,9 @@ def test_loopback_needs_a_grant(address):
     check(address, allow_loopback=True)
     with pytest.raises(Forbidden, match="worker itself"):
         check(address, allow_loopback=False)
+
+
+@pytest.mark.parametrize("host", ["169.254.169.254", "169.254.169.254.", "[fe80::1%25none]"])
+def test_such_an_address_is_not_handed_to_a_proxy(host):
+    with pytest.raises(Forbidden, match="never calls"):
+        check_for_proxy(f"http://{host}/", True, Network(proxy_resolves=True))

@@ -89,3 +89,14 @@ class Proxy(_Server):
     def __init__(self, authority=None, authorization=None):
         self.authorization, self.ports = authorization, {}
         super().__init__(_Forwards, authority)
+
+
+def look_up_test_names(real=socket.getaddrinfo):
+    """A getaddrinfo that asks no name server: service.test is loopback, and nothing else exists."""
+
+    def getaddrinfo(host, *args, **options):
+        if host not in ("service.test", "localhost", "127.0.0.1"):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return real("127.0.0.1", *args, **options)
+
+    return getaddrinfo

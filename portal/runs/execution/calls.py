@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 import urllib3
 
 from portal.clock import utcnow
+from portal.db import settings
 from portal.engine import egress
 from portal.errors import Refusal
 from portal.fields import iso
@@ -27,7 +28,7 @@ _DOWN = (502, 503, 504)
 class Call(Payload):
     def __init__(self, work: Work, call: HttpCall, on_end: Callable[[], None]) -> None:
         super().__init__(work, on_end)
-        self.call, self._line = call, egress.Line(work.granted)
+        self.call, self._line = call, egress.Line(work.granted, settings())
         self._callback_url = work.callback_url if work.callback else ""
         self._answer_by = (
             utcnow() + timedelta(seconds=work.timeout) if work.timeout else END_OF_TIME
@@ -42,20 +43,42 @@ class Call(Payload):
         try:
             status = self._send()
             state = State.SUCCEEDED if self.call.succeeded(status) else State.FAILED
-            reason, self.host_is_up = (
-                f"Answered {status}.",
-                state is State.SUCCEEDED or status not in _DOWN,
-            )
+            reason = self._describe(status)
+            self.host_is_up = state is State.SUCCEEDED or status not in _DOWN
         except Exception as error:
             state, reason = State.FAILED, f"The call failed: {egress.cause(error)}"
+            if isinstance(error, egress.Loopback):
+                reason += (
+                    " Only a team that may run commands there can call it. An admin can grant that."
+                )
             if isinstance(error, urllib3.exceptions.MaxRetryError) and not self.stopped:
-                self.host_is_up = isinstance(error.reason, urllib3.exceptions.ResponseError)
+                self.host_is_up = False
         if self.stopped:
             self.end(*self.stopped)
         elif state is State.SUCCEEDED and self.call.asynchronous:
             self.end(State.RUNNING, f"{reason} Waits for the callback.", at=self._answer_by)
         else:
             self.end(state, reason)
+
+    def _describe(self, status: int) -> str:
+        """Says who gave the answer, because a sign-in page answers 200 too."""
+        followed = self._line.redirects
+        if not followed:
+            return f"Answered {status}."
+        if all(each.is_upgrade for each in followed):
+            return f"Answered {status}, after a redirect to https."
+        url = urllib3.util.parse_url(followed[-1].after.url)
+        # A query, or what follows a semicolon, often holds a token. The path may repeat a part
+        # of a secret address, which would not be masked.
+        path = "" if PLACEHOLDER.search(self.call.url) else (url.path or "").partition(";")[0]
+        place = f"{url.scheme}://{url.netloc}{path[:200]}"
+        if change := next((each for each in followed if each.changes_method), None):
+            method = change.before.method
+            return (
+                f"The {method} was answered {change.status}, a redirect, and a GET of {place} "
+                f"then answered {status}. If that is a sign-in page, the {method} was not carried out."
+            )
+        return f"Answered {status}, after a redirect to {place}."
 
     def _send(self) -> int:
         url = self._filled(self.call.url, lambda text: quote(text, safe=""), whole_first=True)

@@ -1,16 +1,20 @@
 """Handing one letter to the SMTP server."""
 
+import base64
+import hmac
 import smtplib
 import ssl
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from email_validator import validate_email
 
 from portal.db import settings
+from portal.engine import trust
 from portal.outbox.models import Deferred, Letter, Undeliverable
 
 TIMEOUT = 20
@@ -29,6 +33,28 @@ class _Server(smtplib.SMTP):
             raise Deferred(str(error)) from None
         self.sock.settimeout(TIMEOUT)
         return answer
+
+    def sign_in(self, user: bytes, password: bytes) -> None:
+        """As login(), which takes only ASCII. RFC 4616 asks for UTF-8."""
+        self.ehlo_or_helo_if_needed()
+        offered = self.esmtp_features.get("auth", "").upper().split()
+        code, text = 504, b"The server offers none of AUTH PLAIN, LOGIN and CRAM-MD5."
+        for mechanism in (each for each in ("PLAIN", "LOGIN", "CRAM-MD5") if each in offered):
+            code, text = self.docmd("AUTH", mechanism)
+            if code != 334:
+                continue
+            if mechanism == "PLAIN":
+                replies = [b"\0" + user + b"\0" + password]
+            elif mechanism == "LOGIN":
+                replies = [user, password]
+            else:
+                digest = hmac.new(password, base64.b64decode(text), "md5").hexdigest()
+                replies = [user + b" " + digest.encode()]
+            while replies and code == 334:
+                code, text = self.docmd(base64.b64encode(replies.pop(0)).decode())
+            if code == 235:
+                return
+        raise OSError(f"The mail server refused the user and password: {_said(code, text)}")
 
 
 class _TlsServer(_Server, smtplib.SMTP_SSL):
@@ -50,6 +76,38 @@ def _message(letter: Letter, to: str) -> EmailMessage:
     return message
 
 
+@contextmanager
+def _connected(url: SplitResult) -> Iterator[_Server]:
+    host, tls = url.hostname or "", trust.tls_context(settings())
+    try:
+        if url.scheme == "smtps":
+            server: _Server = _TlsServer(host, url.port or 465, timeout=TIMEOUT, context=tls)
+        else:
+            server = _Server(host, url.port or 25, timeout=TIMEOUT)
+        with closing(server):
+            if url.scheme == "smtp":
+                _start_tls(server, url, tls)
+            if url.username:
+                server.sign_in(unquote_to_bytes(url.username), unquote_to_bytes(url.password or ""))
+            yield server
+    except ssl.SSLCertVerificationError as error:
+        raise OSError(f"Cannot use the mail server. {trust.explain(error)}") from None
+
+
+def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
+    server.ehlo_or_helo_if_needed()
+    if url.username:
+        if not (url.hostname in ("localhost", "127.0.0.1", "::1") and server.has_extn("auth")):
+            # This raises if TLS is not offered, so a password never travels in the clear.
+            server.starttls(context=tls)
+    elif server.has_extn("starttls"):
+        # The letter would go in the clear to a server that offers no TLS. So refusing a relay's
+        # own certificate would stop the mail and keep out no impostor (RFC 7435).
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        with suppress(smtplib.SMTPResponseException):  # such as "454 TLS not available"
+            server.starttls(context=tls)
+
+
 def send(letter: Letter) -> None:
     try:
         checked = validate_email(
@@ -59,22 +117,7 @@ def send(letter: Letter) -> None:
         message = _message(letter, to)
     except (ValueError, IndexError):
         raise Undeliverable("A message cannot be written to this address.") from None
-    url, tls = urlsplit(settings().smtp_url or ""), ssl.create_default_context()
-    host = url.hostname or ""
-    if url.scheme == "smtps":
-        server: _Server = _TlsServer(host, url.port or 465, timeout=TIMEOUT, context=tls)
-    else:
-        server = _Server(host, url.port or 25, timeout=TIMEOUT)
-    with closing(server):
-        server.ehlo_or_helo_if_needed()
-        if host in ("localhost", "127.0.0.1", "::1"):
-            needs_tls = bool(url.username) and not server.has_extn("auth")
-        else:  # starttls() raises if it is not offered, so a password never travels in the clear
-            needs_tls = bool(url.username) or server.has_extn("starttls")
-        if needs_tls and url.scheme == "smtp":
-            server.starttls(context=tls)
-        if url.username:
-            server.login(unquote(url.username), unquote(url.password or ""))
+    with _connected(urlsplit(settings().smtp_url or "")) as server:
         try:
             server.send_message(message, to_addrs=[to])
         except smtplib.SMTPRecipientsRefused as error:
@@ -88,6 +131,9 @@ def send(letter: Letter) -> None:
             server.quit()
 
 
+def _said(code: int, text: bytes | str) -> str:
+    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+
+
 def _refusal(code: int, text: bytes | str) -> Exception:
-    said = f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
-    return Undeliverable(said) if code >= 500 else Deferred(said)
+    return (Undeliverable if code >= 500 else Deferred)(_said(code, text))

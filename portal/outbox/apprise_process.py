@@ -1,0 +1,127 @@
+"""The child process that hands one message to Apprise. The last line that it prints says why not."""
+
+import json
+import logging
+import os
+import sys
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import requests
+
+from portal.engine import egress, trust
+from portal.errors import Forbidden
+from portal.outbox import digests, pagers
+from portal.settings import Network
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+# Exit statuses. Any other failure is worth another try.
+REFUSED, LOOPBACK = 3, 4
+
+# Where Apprise's figure is not the service's. ntfy makes a longer message an attachment, and
+# Twilio sends up to 1,600 characters as one text in several parts.
+_LIMITS = {"NotifyNtfy": 4096, "NotifyTwilio": 1600}
+
+_calls_the_proxy = ContextVar("calls_the_proxy", default=False)
+
+
+def notify(url: str, title: str, written: str) -> int:
+    import apprise
+
+    news = json.loads(written)
+    if options := pagers.incident_options(url):
+        url += ("&" if "?" in url else "?") + options.format(news["incident"])
+    service, stand_in = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
+    if service is None or stand_in is None:
+        print("Apprise cannot read this address.")
+        return REFUSED
+    # Its default kind, INFO, pages nobody.
+    kind = apprise.NotifyType.SUCCESS if news["recovered"] else apprise.NotifyType.FAILURE
+    # A title that is merged into the text must leave room for it.
+    room = min(service.title_maxlen or 250, _limit(service) // 3)
+    short_title = digests.shorten_title(title, room)
+    text = digests.shorten(title, news["text"], partial(_fits, stand_in, short_title))
+    return 0 if _hand_over(service, short_title, text, notify_type=kind) else 1
+
+
+def _hand_over(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
+    import apprise
+
+    service.overflow_mode = apprise.OverflowMode.UPSTREAM  # it fits, so is not to be cut again
+    text_format = apprise.NotifyFormat.TEXT
+    return bool(apprise.Apprise(service).notify(text, title, body_format=text_format, **options))
+
+
+def _limit(service: "NotifyBase") -> int:
+    return _LIMITS.get(type(service).__name__, service.body_maxlen)
+
+
+def _fits(stand_in: "NotifyBase", title: str, text: str) -> bool:
+    """Apprise escapes the text for each service, so measure what it would send.
+
+    Services count characters, UTF-16 units or bytes. Bytes are never the fewest.
+    """
+
+    def measure(body: str, title: str = "", **_: Any) -> bool:
+        counted = f"{title}\r\n{body}" if stand_in.overflow_amalgamate_title else body
+        return len(counted.encode()) <= _limit(stand_in)
+
+    stand_in.send = measure  # type: ignore[method-assign, assignment]
+    return _hand_over(stand_in, title, text)
+
+
+class _Adapter(trust.Adapter):
+    """Apprise keeps a failure's cause to itself, so this prints it."""
+
+    def __init__(self, network: Network, allow_loopback: bool) -> None:
+        super().__init__(network)
+        self._allow_loopback = allow_loopback
+
+    def send(
+        self, request: requests.PreparedRequest, *args: Any, **options: Any
+    ) -> requests.Response:
+        url = request.url or ""
+        proxied = _calls_the_proxy.set(bool(trust.proxy_for(url, self.network)))
+        try:
+            if _calls_the_proxy.get():
+                egress.check_for_proxy(url, self._allow_loopback, self.network)
+            answer = super().send(request, *args, **options)
+        except Forbidden as refusal:
+            _refuse(refusal)
+        except OSError as error:
+            print(egress.cause(error))
+            raise
+        finally:
+            _calls_the_proxy.reset(proxied)
+        if not answer.ok:
+            print(f"It answered {answer.status_code}.")
+        return answer
+
+
+def _refuse(refusal: Exception) -> NoReturn:
+    """Exits at once, because Apprise would swallow an exception."""
+    print(refusal, flush=True)
+    os._exit(LOOPBACK if isinstance(refusal, egress.Loopback) else REFUSED)
+
+
+def _main(url: str, title: str, written: str, allow_loopback: bool, network: dict[str, Any]) -> int:
+    def guard(event: str, args: tuple[Any, ...]) -> None:
+        if event in ("socket.connect", "socket.sendto") and not _calls_the_proxy.get():
+            try:
+                egress.check(str(args[1][0]), allow_loopback)
+            except (Forbidden, ValueError) as refusal:
+                _refuse(refusal)
+
+    logging.disable()  # its messages repeat the address
+    sys.addaudithook(guard)
+    # Apprise makes a new session for each request, and has no setting for its adapter.
+    adapter = partial(_Adapter, Network(**network), allow_loopback)
+    requests.sessions.HTTPAdapter = adapter  # type: ignore[assignment]
+    return notify(url, title, written)
+
+
+if __name__ == "__main__":
+    sys.exit(_main(**json.load(sys.stdin)))

@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Annotated
@@ -11,7 +13,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from pydantic import Field
 
-from portal.accounts import audit
+from portal.accounts import audit, teams
 from portal.accounts.models import Link, Token, User
 from portal.clock import utcnow
 from portal.db import db, settings, transaction
@@ -44,12 +46,17 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def hash_password(password: str) -> str:
+    """This is slow on purpose, as is checking a password. Do both before a transaction."""
+    return _hasher.hash(password)
+
+
 @cache
 def _decoy() -> str:
-    return _hasher.hash(secrets.token_hex())
+    return hash_password(secrets.token_hex())
 
 
-def _matches(user: User | None, password: str) -> bool:
+def password_matches(user: User | None, password: str) -> bool:
     # An unknown address costs as much as a known one, so timing does not tell them apart.
     try:
         return _hasher.verify((user and user.password_hash) or _decoy(), password)
@@ -57,15 +64,13 @@ def _matches(user: User | None, password: str) -> bool:
         return False
 
 
-def sign_in(email: str, password: str) -> User:
-    user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
-    if not _matches(user, password) or user is None:
-        raise Invalid("That email address and password do not match an account.", "password")
-    return user
-
-
 def set_password(user: User, password: str) -> None:
-    user.password_hash = _hasher.hash(password)
+    set_password_hash(user, hash_password(password))
+
+
+def set_password_hash(user: User, password_hash: str | None) -> None:
+    """Ends the sessions and one-time links from the time of the old password."""
+    user.password_hash = password_hash
     sign_out_everywhere(user)
     void_links(user)
 
@@ -74,12 +79,26 @@ def sign_out_everywhere(user: User) -> None:
     user.session_key = secrets.token_urlsafe(16)
 
 
-@transaction()
-def change_password(user: User, current: str, new: NewPassword, now: datetime) -> None:
-    if not _matches(user, current):
+@contextmanager
+def confirmed_by_password(user: User, current: str) -> Iterator[None]:
+    """A transaction for a change that the signed-in person must give their password for."""
+    checked = user.session_key
+    if not password_matches(user, current):
         raise Invalid("That is not your current password.", "current")
-    set_password(user, new.password)
-    audit.record(user, "person.password_changed", user.email, now)
+    with transaction():
+        teams.lock_accounts()
+        if user.session_key != checked:
+            raise Conflict("Your account has just changed. Sign in again.")
+        yield
+
+
+def change_password(user: User, current: str, new: NewPassword, now: datetime) -> None:
+    password_hash = hash_password(new.password)
+    with confirmed_by_password(user, current):
+        if new.password == current:
+            raise Invalid("That is the same as your current password.", "password")
+        set_password_hash(user, password_hash)
+        audit.record(user, "person.password_changed", user.email, now)
 
 
 def void_links(user: User | None) -> None:
@@ -104,18 +123,42 @@ def find_link(secret: str, now: datetime, *, setup: bool = False) -> Link:
     return link
 
 
-@transaction()
-def accept_link(secret: str, given: Welcome, now: datetime) -> User:
+def tokens_ended_by_link(user: User) -> Sequence[Token]:
+    """A reset ends them, since whoever had the old password may have made some.
+
+    An invitation does not: a token may be made for someone before they accept it.
+    """
+    return tokens_of(user) if user.password_hash else []
+
+
+def use_link(secret: str, now: datetime) -> User:
+    """Call it in the transaction that gives the link's person their new way to sign in."""
+    teams.lock_accounts()
     user = find_link(secret, now).user
     assert user is not None
-    user.name = given.name
-    set_password(user, given.password)
-    audit.record(user, "person.password_set", user.email, now)
+    if tokens_ended_by_link(user):
+        revoke_tokens(user, user, "the password was reset", now)
     return user
+
+
+def accept_link(secret: str, given: Welcome, now: datetime) -> User:
+    password_hash = hash_password(given.password)
+    with transaction():
+        user = use_link(secret, now)
+        user.name = given.name
+        set_password_hash(user, password_hash)
+        audit.record(user, "person.password_set", user.email, now)
+    return user
+
+
+def tokens_of(user: User) -> Sequence[Token]:
+    query = sa.select(Token).filter_by(user_id=user.id).order_by(Token.id.desc())
+    return db.session.scalars(query).all()
 
 
 @transaction()
 def create_token(actor: User | str, user: User, given: NewToken, now: datetime) -> str:
+    teams.lock_accounts()  # or a token made during a deactivation would outlive it
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
     secret = f"rota_{secrets.token_urlsafe(32)}"
@@ -125,12 +168,23 @@ def create_token(actor: User | str, user: User, given: NewToken, now: datetime) 
 
 
 @transaction()
-def revoke_token(user: User, token_id: int, now: datetime) -> None:
+def revoke_token(actor: User, user: User, token_id: int, now: datetime) -> Token:
+    teams.lock_accounts()
     token = db.session.scalar(sa.select(Token).filter_by(id=token_id, user_id=user.id))
     if token is None:
-        raise NotFound("You have no such token.")
+        raise NotFound("There is no such token. It may have been revoked already.")
     db.session.delete(token)
-    audit.record(user, "token.revoked", user.email, now, token.label)
+    audit.record(actor, "token.revoked", user.email, now, token.label)
+    return token
+
+
+def revoke_tokens(actor: User | str, user: User, reason: str, now: datetime) -> int:
+    """Revokes all of a person's tokens, and returns how many there were."""
+    tokens = tokens_of(user)
+    for token in tokens:
+        db.session.delete(token)
+        audit.record(actor, "token.revoked", user.email, now, f"{token.label} ({reason})")
+    return len(tokens)
 
 
 def token_holder(secret: str) -> User | None:

@@ -36,6 +36,9 @@ class User(Model):
     session_key: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(16))
     sso_subject: Mapped[str | None] = mapped_column(unique=True)  # if the provider vouches for them
     vouched_at: Mapped[datetime | None]  # when it last did
+    # Whether the provider's groups set their roles and teams. Otherwise an admin does.
+    follows_groups: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+    failure_audited_at: Mapped[datetime | None]  # when a failed sign-in was last audited
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime]
 
@@ -108,6 +111,14 @@ class Link(Model):
     expires_at: Mapped[datetime]
 
     user: Mapped[User | None] = relationship()
+
+
+class BrowserSession(Model):
+    __tablename__ = "browser_sessions"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), index=True)
+    expires_at: Mapped[datetime]
 
 
 class Token(Model):

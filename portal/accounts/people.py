@@ -1,5 +1,7 @@
 """Adding people, and changing their roles and teams."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -7,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import Field, field_validator
 
 from portal.accounts import audit, credentials, teams
-from portal.accounts.models import DEFAULT_POOL, Grant, Role, User, UserRole
+from portal.accounts.models import DEFAULT_POOL, Grant, Role, Team, User, UserRole
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Slug
@@ -39,6 +41,12 @@ class FirstAdmin(credentials.Welcome):
     team: Slug = FIRST_TEAM
 
 
+@dataclass(frozen=True)
+class Outcome:
+    changed: bool
+    tokens_revoked: int = 0
+
+
 def by_email(email: str) -> User:
     user = db.session.scalar(sa.select(User).filter_by(email=email.strip().lower()))
     if user is None:
@@ -50,9 +58,20 @@ def admin_exists() -> bool:
     return bool(db.session.scalar(sa.select(sa.exists().where(User.serving_as(Role.ADMIN)))))
 
 
-@transaction()
 def add(actor: User | str, given: NewPerson, now: datetime, password: str | None = None) -> User:
     """Teams that are new are made. The first admin gets every role, and a team that can run."""
+    return _add(actor, given, now, credentials.hash_password(password) if password else None)
+
+
+@transaction()
+def invite(actor: User | str, given: NewPerson, now: datetime) -> tuple[User, str]:
+    """Returns the new person and their invitation link."""
+    user = add(actor, given, now)
+    return user, reset_link(actor, user, now)
+
+
+@transaction()
+def _add(actor: User | str, given: NewPerson, now: datetime, password_hash: str | None) -> User:
     teams.lock_accounts()
     if db.session.scalar(sa.select(User.id).filter_by(email=given.email)):
         raise Conflict(f"There is already an account for {given.email}.", "email")
@@ -60,6 +79,7 @@ def add(actor: User | str, given: NewPerson, now: datetime, password: str | None
     if first:
         given = given.model_copy(update={"roles": list(Role), "teams": given.teams or [FIRST_TEAM]})
     user = User(email=given.email, name=given.name or given.email.split("@")[0], created_at=now)
+    user.password_hash = password_hash
     db.session.add(user)
     db.session.flush()
     _stand(actor, user, given, now)
@@ -68,47 +88,53 @@ def add(actor: User | str, given: NewPerson, now: datetime, password: str | None
         teams.require_trust(home, home.members, given.trust)
         home.grants = [Grant(pool=DEFAULT_POOL, account=None)]
         credentials.void_links(None)
-    if password:
-        credentials.set_password(user, password)
-    audit.record(actor, "person.added", user.email, now, _summary(user))
+    audit.record(actor, "person.added", user.email, now, describe(user.roles, user.teams))
     return user
 
 
-@transaction()
 def add_first_admin(secret: str, given: FirstAdmin, now: datetime) -> User:
-    credentials.find_link(secret, now, setup=True)
     person = NewPerson(email=given.email, name=given.name, roles=[Role.ADMIN], teams=[given.team])
-    return add(given.email, person, now, given.password)
+    password_hash = credentials.hash_password(given.password)
+    with transaction():
+        teams.lock_accounts()
+        credentials.find_link(secret, now, setup=True)
+        return _add(given.email, person, now, password_hash)
 
 
 @transaction()
-def change(actor: User, user: User, given: Standing, now: datetime) -> None:
+def change(actor: User, user: User, given: Standing, now: datetime) -> bool:
+    """Returns whether anything changed."""
     teams.lock_accounts()
+    if (set(given.roles), set(given.teams)) == (user.roles, {team.name for team in user.teams}):
+        return False
     _stand(actor, user, given, now)
     keep_an_admin()
-    audit.record(actor, "person.changed", user.email, now, _summary(user))
+    audit.record(actor, "person.changed", user.email, now, describe(user.roles, user.teams))
+    return True
 
 
 @transaction()
-def set_active(actor: User, user: User, active: bool, now: datetime) -> None:
+def set_active(actor: User, user: User, active: bool, now: datetime) -> Outcome:
     teams.lock_accounts()
+    if user.active == active:
+        return Outcome(changed=False)
     user.active = active
     credentials.sign_out_everywhere(user)
     credentials.void_links(user)
     keep_an_admin()
     audit.record(actor, f"person.{'reactivated' if active else 'deactivated'}", user.email, now)
+    return Outcome(True, credentials.revoke_tokens(actor, user, "the account was deactivated", now))
 
 
 @transaction()
 def reset_link(actor: User | str, user: User, now: datetime) -> str:
+    teams.lock_accounts()
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
     if user.sso_subject:
-        if isinstance(actor, User):
-            raise Conflict(
-                f"{user.email} signs in through the company's provider, with no password here."
-            )
-        user.sso_subject = None  # from the command line: the way in when the provider is gone
+        raise Conflict(
+            f"{user.email} signs in through the company's provider, with no password here."
+        )
     audit.record(actor, "person.link_made", user.email, now)
     link = credentials.new_link(user, now)
     _mail_link(user, link, now)
@@ -116,8 +142,23 @@ def reset_link(actor: User | str, user: User, now: datetime) -> str:
 
 
 @transaction()
+def unlink(actor: User | str, user: User, now: datetime) -> str:
+    """Parts an account from its company account, and returns a link that lets its owner back in."""
+    teams.lock_accounts()
+    if not user.sso_subject:
+        raise Conflict(f"{user.email} is not linked to a company account.")
+    user.sso_subject, user.vouched_at, user.follows_groups = None, None, False
+    credentials.sign_out_everywhere(user)
+    audit.record(actor, "person.unlinked", user.email, now)
+    # Tokens that had stopped for want of a recent sign-on would otherwise work again.
+    credentials.revoke_tokens(actor, user, "the company account was unlinked", now)
+    return reset_link(actor, user, now)
+
+
+@transaction()
 def ask_for_link(email: str, now: datetime) -> None:
     """For "I forgot my password". It gives no sign of whether the account exists."""
+    teams.lock_accounts()
     user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
     # A password would outlive their place at the sign-on provider.
     if user and mail.works() and not user.sso_subject:
@@ -151,6 +192,6 @@ def keep_an_admin() -> None:
         raise Invalid("Rota needs one active admin. Make someone else an admin first.", "roles")
 
 
-def _summary(user: User) -> str:
-    names = ", ".join(team.name for team in user.teams) or "none"
-    return f"roles: {', '.join(sorted(user.roles))}; teams: {names}"
+def describe(roles: Iterable[Role], joined: Iterable[Team]) -> str:
+    names = ", ".join(sorted(team.name for team in joined)) or "none"
+    return f"roles: {', '.join(sorted(roles)) or 'none'}; teams: {names}"

@@ -1,17 +1,34 @@
 """Single sign-on: the provider says who someone is, and their groups say what they may do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.accounts import audit, credentials, people, teams
-from portal.accounts.models import GroupRule, Role, Token, User, UserRole
-from portal.db import db, settings, transaction
-from portal.errors import Forbidden, Invalid
-from portal.fields import Address, Input, Line, Required, Slug, parse
+from portal.accounts import audit, credentials, people, sessions, teams
+from portal.accounts.identity import Identity
+from portal.accounts.models import GroupRule, Role, Team, User, UserRole
+from portal.db import db, get, transaction
+from portal.errors import Conflict, Forbidden, Invalid
+from portal.fields import Input, Line, Required, Slug
+
+ACTOR = "single sign-on"
+
+_NO_GROUP = (
+    "Your company account has no access to Rota. "
+    "Ask an admin to map one of your groups, or to invite you."
+)
+_GROUPS_WITHHELD = (
+    "Your company account is in more groups than the provider will list, so Rota cannot tell what "
+    "you may do. Nothing in Rota has changed. Ask an admin to have the provider send only the "
+    "groups that are assigned to the application."
+)
+_HOW_TO_LINK = (
+    "Sign in with your password and choose “Link your company account” on your account page, "
+    "or use an invitation or another one-time link from an admin."
+)
 
 
 class NewGroupRule(Input):
@@ -26,10 +43,14 @@ def rules() -> Sequence[GroupRule]:
 
 
 @transaction()
-def add_rule(actor: User, given: NewGroupRule, now: datetime) -> None:
+def add_rule(actor: User, given: NewGroupRule, now: datetime) -> bool:
+    """Returns False if there is already exactly this rule."""
+    teams.lock_accounts()
     team = teams.by_name(given.team) if given.team else None
     if given.team and team is None:
         raise Invalid(f"There is no team {given.team}.", "team")
+    if any((r.group, r.role, r.team) == (given.group, given.role, team) for r in rules()):
+        return False
     if team and team.trusted and given.role is not Role.ADMIN and not given.trust:
         raise Invalid(
             f"{teams.trust_warning(team, [])} Confirm that you trust this whole group so.", "trust"
@@ -38,76 +59,146 @@ def add_rule(actor: User, given: NewGroupRule, now: datetime) -> None:
     audit.record(
         actor, "sign_on.group_mapped", given.group, now, f"{given.role} {given.team or ''}".strip()
     )
+    return True
 
 
 @transaction()
-def remove_rule(actor: User, rule: GroupRule, now: datetime) -> None:
-    db.session.delete(rule)
+def remove_rule(actor: User, rule_id: int, now: datetime) -> int:
+    """Returns how many people must sign in again."""
+    teams.lock_accounts()
+    rule = get(GroupRule, rule_id, "mapping")
     audit.record(actor, "sign_on.group_unmapped", rule.group, now, rule.role)
     # Rota learns of people's groups only as they sign in, so all who hold this role must again.
-    holders = sa.select(User).where(User.sso_subject.is_not(None), User.serving_as(rule.role))
-    for user in db.session.scalars(holders):
+    query = sa.select(User).where(User.follows_groups, User.serving_as(rule.role))
+    holders = db.session.scalars(query).all()
+    for user in holders:
         credentials.sign_out_everywhere(user)
         user.vouched_at = None
+    db.session.delete(rule)
+    return len(holders)
 
 
-def sign_in(claims: Mapping[str, Any], now: datetime) -> User:
-    groups = claims.get(settings().oidc_groups_claim) or []
-    subject = f"{claims['iss']} {claims['sub']}"
-    with transaction():
-        teams.lock_accounts()
-        given = [
-            rule
-            for rule in rules()
-            if rule.group in ([groups] if isinstance(groups, str) else groups)
-        ]
-        user = db.session.scalar(sa.select(User).filter_by(sso_subject=subject))
-        if user is None and given:
-            user = _first_time(subject, claims, now)
-        if user:
-            user.vouched_at = now
-            _follow(user, given, now)
-    if user is None or not given or not user.active:
-        raise Forbidden(
-            "Your company account has no access to Rota. Ask an admin to map one of your groups."
-        )
-    return user
+def granted_to(identity: Identity) -> tuple[set[Role], set[Team]]:
+    """The roles and teams that this person's groups map to."""
+    matched = [rule for rule in rules() if rule.group in identity.groups]
+    return {rule.role for rule in matched}, {rule.team for rule in matched if rule.team}
 
 
-def _first_time(subject: str, claims: Mapping[str, Any], now: datetime) -> User:
+def sign_in(identity: Identity, origin: str, now: datetime) -> User:
     try:
-        email = parse(Address, {"email": claims.get("email")}).email
-    except Invalid:
-        raise Forbidden("The sign-on provider gave no email address for you.") from None
-    user = db.session.scalar(sa.select(User).filter_by(email=email))
-    if user and (user.sso_subject or claims.get("email_verified") is not True):
-        raise Forbidden(
-            f"Rota already has an account for {email}, and the provider has not shown that it is yours."
-        )
-    name = "".join(filter(str.isprintable, str(claims.get("name") or email.partition("@")[0])))[
-        :100
-    ]
-    user = user or User(email=email, name=name, created_at=now)
-    user.sso_subject, user.password_hash = subject, None
-    db.session.add(user)
-    db.session.flush()
-    credentials.void_links(user)
+        with transaction():
+            teams.lock_accounts()
+            user = _linked_to(identity) or _first_time(identity, now)
+            _require_active(user)
+            _follow_groups(user, identity, now)
+        # Refused after the commit, so that someone who has left their groups loses their roles.
+        if not user.roles:
+            raise Forbidden(_NO_GROUP)
+    except Forbidden as refusal:
+        if known := _linked_to(identity) or _with_address_of(identity):
+            reason = f"single sign-on refused {identity.label}: “{refusal.message}”"
+            sessions.record_failure(known, reason, origin, now)
+        raise
     return user
 
 
-def _follow(user: User, given: Sequence[GroupRule], now: datetime) -> None:
-    roles, joined = {rule.role for rule in given}, {rule.team for rule in given if rule.team}
-    if (roles, joined) == (user.roles, set(user.teams)):
+def link_by_password(user: User, current: str, identity: Identity, now: datetime) -> None:
+    """The signed-in owner links their account, whatever address the provider gives."""
+    with credentials.confirmed_by_password(user, current):
+        _link(user, identity, "confirmed with the password", now)
+        _follow_groups(user, identity, now)
+
+
+@transaction()
+def link_by_one_time_link(secret: str, identity: Identity, now: datetime) -> User:
+    user = credentials.use_link(secret, now)
+    _link(user, identity, "confirmed with a one-time link", now)
+    _follow_groups(user, identity, now)
+    return user
+
+
+def require_unlinked(identity: Identity) -> None:
+    if other := _linked_to(identity):
+        raise Conflict(f"This company account is already linked to {other.email} in Rota.")
+
+
+def _linked_to(identity: Identity) -> User | None:
+    return db.session.scalar(sa.select(User).filter_by(sso_subject=identity.subject))
+
+
+def _with_address_of(identity: Identity) -> User | None:
+    return db.session.scalar(sa.select(User).filter_by(email=identity.email))
+
+
+def _require_active(user: User) -> None:
+    if not user.active:
+        raise Forbidden("Your account in Rota is deactivated. Ask an admin to reactivate it.")
+
+
+def _first_time(identity: Identity, now: datetime) -> User:
+    user = _with_address_of(identity)
+    roles, _ = granted_to(identity)
+    if rules() and identity.groups_withheld:
+        raise Forbidden(_GROUPS_WITHHELD)
+    # Where groups are not in use, as with Google, having been invited is enough.
+    if not roles and (user is None or (rules() and identity.groups)):
+        raise Forbidden(_NO_GROUP)
+    if identity.email is None:
+        raise Forbidden(
+            "The provider gave no email address for you. Ask an admin to have it send one, "
+            "or to invite you."
+        )
+    if user is None:
+        name = identity.name or identity.email.partition("@")[0]
+        user = User(email=identity.email, name=name, sso_subject=identity.subject, created_at=now)
+        db.session.add(user)
+        db.session.flush()
+        audit.record(ACTOR, "person.added", user.email, now)
+    elif user.sso_subject:
+        raise Forbidden(
+            f"Rota's account for {user.email} is linked to another company account. "
+            "If it is yours, ask an admin to unlink it."
+        )
+    elif identity.email_verified:
+        _link(user, identity, "the provider has verified the address", now)
+    else:
+        raise Forbidden(
+            f"Rota already has an account for {user.email}, and the provider has not shown that "
+            f"it is yours. {_HOW_TO_LINK}"
+        )
+    return user
+
+
+def _link(user: User, identity: Identity, proof: str, now: datetime) -> None:
+    require_unlinked(identity)
+    user.sso_subject = identity.subject
+    # A password would outlive their place at the provider.
+    credentials.set_password_hash(user, None)
+    audit.record(user, "person.linked", user.email, now, f"to {identity.label}; {proof}")
+
+
+def _follow_groups(user: User, identity: Identity, now: datetime) -> None:
+    """Roles that an admin gave stand until one of the person's groups is mapped.
+
+    From then on, a missing list of groups counts as an empty one, because providers leave the
+    claim out for someone who is in no group.
+    """
+    if user.follows_groups and identity.groups_withheld:
+        raise Forbidden(_GROUPS_WITHHELD)
+    roles, joined = granted_to(identity)
+    user.vouched_at = now
+    user.follows_groups = user.follows_groups or bool(roles)
+    if not user.follows_groups or (roles, joined) == (user.roles, set(user.teams)):
         return
-    had_an_admin, kept = user.is_admin, {row.role: row for row in user.role_rows}
-    user.role_rows, user.teams = (
-        [kept.get(role) or UserRole(role=role) for role in roles],
-        list(joined),
-    )
-    if had_an_admin and given:
-        people.keep_an_admin()
-    if not given:
+    was_admin, kept = user.is_admin, {row.role: row for row in user.role_rows}
+    user.role_rows = [kept.get(role) or UserRole(role=role) for role in roles]
+    user.teams = list(joined)
+    if was_admin and roles and not people.admin_exists():
+        raise Forbidden(
+            "You are Rota's only admin, and none of your groups is mapped to the role admin. "
+            "Map one of them, or make someone else an admin first."
+        )
+    audit.record(ACTOR, "person.changed", user.email, now, people.describe(roles, joined))
+    if not roles:
         credentials.sign_out_everywhere(user)
-        db.session.execute(sa.delete(Token).filter_by(user_id=user.id))
-    detail = f"roles: {', '.join(sorted(roles)) or 'none'}; teams: {', '.join(sorted(t.name for t in joined)) or 'none'}"
-    audit.record("single sign-on", "person.changed", user.email, now, detail)
+        credentials.revoke_tokens(ACTOR, user, "no group gives access any more", now)

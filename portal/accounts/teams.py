@@ -76,7 +76,10 @@ def create(actor: User | str, given: TeamName, now: datetime) -> Team:
 
 
 @transaction()
-def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> None:
+def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    if all(getattr(team, name) == value for name, value in given):
+        return False
     if given.name != team.name:
         _require_free(given.name)
     detail = f"name: {given.name}; second approval: {'on' if given.second_approval else 'off'}"
@@ -84,6 +87,7 @@ def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> None:
     audit.record(actor, "team.changed", team.name, now, detail, team_id=team.id)
     team.name, team.second_approval = given.name, given.second_approval
     team.max_running = given.max_running
+    return True
 
 
 def _require_free(name: str) -> None:
@@ -93,8 +97,12 @@ def _require_free(name: str) -> None:
 
 
 @transaction()
-def grant(actor: User | str, team: Team, given: NewGrant, now: datetime) -> None:
+def grant(actor: User | str, team: Team, given: NewGrant, now: datetime) -> bool:
+    """Returns False if the team already has exactly this grant."""
     lock_accounts()
+    held = db.session.get(Grant, (team.id, given.pool))
+    if held and held.account == given.account:
+        return False
     if given.account is None and not given.trust:
         raise Invalid(
             f"{trust_warning(team, team.members)} Confirm that, or name another account.", "trust"
@@ -102,6 +110,7 @@ def grant(actor: User | str, team: Team, given: NewGrant, now: datetime) -> None
     db.session.merge(Grant(team_id=team.id, pool=given.pool, account=given.account))
     detail = f"pool {given.pool}, as {given.account or 'the worker’s own account'}"
     audit.record(actor, "team.granted", team.name, now, detail, team_id=team.id)
+    return True
 
 
 @transaction()

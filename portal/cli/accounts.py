@@ -6,7 +6,6 @@ from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import application
 from portal.clock import utcnow
-from portal.db import transaction
 from portal.errors import NotFound
 from portal.fields import parse
 
@@ -17,9 +16,10 @@ def add_user(fields: dict[str, Any], password: str | None) -> None:
     if password is not None:
         password = parse(credentials.NewPassword, {"password": password}).password
     with application():
-        with transaction():
-            user = people.add(COMMAND_LINE, person, utcnow(), password)
-            link = None if password else people.reset_link(COMMAND_LINE, user, utcnow())
+        if password:
+            user, link = people.add(COMMAND_LINE, person, utcnow(), password), None
+        else:
+            user, link = people.invite(COMMAND_LINE, person, utcnow())
         for team in user.teams:
             affected = team.members if user.is_admin else [user]
             if team.trusted and not all(member.is_admin for member in affected):
@@ -29,7 +29,15 @@ def add_user(fields: dict[str, Any], password: str | None) -> None:
 
 def reset_user(email: str) -> None:
     with application():
-        click.echo(people.reset_link(COMMAND_LINE, people.by_email(email), utcnow()))
+        user = people.by_email(email)
+        if user.sso_subject:  # this is the way in when the provider is gone
+            click.echo(people.unlink(COMMAND_LINE, user, utcnow()))
+            notice = "The company account is unlinked, and any API tokens are revoked."
+            click.echo(f"Notice: {notice}", err=True)
+        else:
+            click.echo(people.reset_link(COMMAND_LINE, user, utcnow()))
+            if credentials.tokens_ended_by_link(user):
+                click.echo("Notice: Using this link revokes the person's API tokens.", err=True)
 
 
 def grant_team(name: str, pool: str, account: str | None) -> None:

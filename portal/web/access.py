@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-from flask import Flask, current_app, g, request
-from flask_login import LoginManager, UserMixin, current_user, login_user
+from flask import Flask, current_app, g, request, session
+from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 
-from portal.accounts import credentials
+from portal.accounts import credentials, sessions
 from portal.accounts.access import acts_for
 from portal.accounts.models import Role, User
-from portal.db import db
+from portal.clock import utcnow
 from portal.errors import Forbidden, Unauthorized
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -44,20 +43,37 @@ desk_staff = allow(Role.ADVISOR, Role.MANAGER)
 @dataclass
 class _Session(UserMixin):  # type: ignore[misc]
     user: User
+    cookie: str
 
     def get_id(self) -> str:
-        return f"{self.user.id}:{self.user.session_key}"
+        return self.cookie
 
 
-def _load_session(value: str) -> _Session | None:
-    user_id, _, key = value.partition(":")
-    query = sa.select(User).filter_by(id=int(user_id), session_key=key, active=True)
-    user = db.session.scalar(query)
-    return user and _Session(user)
+def _load_session(cookie: str) -> _Session | None:
+    user = sessions.holder(cookie, utcnow())
+    return user and _Session(user, cookie)
 
 
-def start_session(user: User) -> None:
-    login_user(_Session(user))
+def origin() -> str:
+    """The visitor's network address, for the audit trail. A proxy's header can hold any text."""
+    return (request.remote_addr or "an unknown address")[:45]
+
+
+def start_session(user: User, method: str | None = None) -> None:
+    """Replaces this browser's session. With a method, such as "a password", it is a sign-in."""
+    earlier = current_user.get_id()
+    cookie = sessions.start(user, utcnow(), method and f"with {method}, from {origin()}")
+    if earlier:
+        sessions.end(earlier)
+    session.permanent = True
+    login_user(_Session(user, cookie))
+
+
+def end_session() -> None:
+    if user := visitor():
+        sessions.sign_out(user, current_user.get_id(), utcnow())
+    logout_user()
+    session.clear()
 
 
 def in_api() -> bool:

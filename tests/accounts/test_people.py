@@ -7,18 +7,9 @@ from portal.accounts.models import Role, Token
 from portal.clock import utcnow
 from portal.db import db
 from portal.outbox.models import Letter
+from tests.accounts.helpers import PASSWORD, link_in, signs_in
 from tests.support import make
 from tests.support.client import text_of
-
-PASSWORD = "a long password"
-
-
-def link_in(text):
-    return re.search(r"/(welcome|setup)/[\w-]+", text)[0]
-
-
-def signs_in(client, email, password=PASSWORD):
-    return client.submit("/sign-in", {"email": email, "password": password}).status_code == 303
 
 
 def test_the_first_link_makes_one_admin_with_every_role(app, client):

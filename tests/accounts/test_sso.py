@@ -10,6 +10,7 @@ import requests
 
 from portal.accounts import credentials, people, sso
 from portal.clock import utcnow
+from tests.accounts.helpers import is_in
 from tests.support.waiting import free_port, until
 
 
@@ -49,10 +50,6 @@ def sign_on(app, admin, issuer, monkeypatch):
     rule = sso.NewGroupRule(group="dev", role="developer", team="main", trust=True)
     sso.add_rule(admin, rule, utcnow())
     return sign_on
-
-
-def is_in(client):
-    return client.get("/account").status_code == 200
 
 
 def test_groups_give_roles_and_take_them_away(sign_on):

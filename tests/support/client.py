@@ -4,6 +4,8 @@ import re
 
 from flask.testing import FlaskClient
 
+from portal.accounts import sessions
+from portal.clock import utcnow
 from portal.db import db
 
 
@@ -17,8 +19,9 @@ class Client(FlaskClient):
         return response
 
     def sign_in_as(self, user):
+        cookie = sessions.start(user, utcnow())
         with self.session_transaction() as session:
-            session["_user_id"] = f"{user.id}:{user.session_key}"
+            session["_user_id"] = cookie
         return self
 
     def submit(self, path, data=None, **options):

@@ -1,12 +1,9 @@
 """A person's own password and API tokens."""
 
-import sqlalchemy as sa
 from flask import Blueprint, Response
 
 from portal.accounts import credentials
-from portal.accounts.models import Token
 from portal.clock import utcnow
-from portal.db import db
 from portal.web.access import actor, signed_in, start_session
 from portal.web.forms import Form
 from portal.web.pages import go
@@ -16,8 +13,7 @@ blueprint = Blueprint("me", __name__, url_prefix="/account")
 
 
 def _page(form: Form, new_token: str | None = None) -> Response:
-    mine = sa.select(Token).filter_by(user_id=actor().id).order_by(Token.id.desc())
-    return form.page("accounts/me.html", tokens=db.session.scalars(mine).all(), new_token=new_token)
+    return form.page("accounts/me.html", tokens=credentials.tokens_of(actor()), new_token=new_token)
 
 
 @blueprint.get("")
@@ -39,7 +35,10 @@ def change_password() -> Response:
         new = form.parse(credentials.NewPassword)
         credentials.change_password(actor(), form.text("current"), new, utcnow())
         start_session(actor())
-        return go("me.show", "Your password is changed, and your other browsers are signed out.")
+        notice = "Your password is changed, and your other browsers are signed out."
+        if credentials.tokens_of(actor()):
+            notice += " Your API tokens still work. Revoke any that you do not trust."
+        return go("me.show", notice)
     return _page(form)
 
 
@@ -58,5 +57,5 @@ def create_token() -> Response:
 @blueprint.post("/tokens/<int:token_id>/revoke")
 @signed_in
 def revoke_token(token_id: int) -> Response:
-    credentials.revoke_token(actor(), token_id, utcnow())
-    return go("me.show", "The token is revoked.")
+    token = credentials.revoke_token(actor(), actor(), token_id, utcnow())
+    return go("me.show", f"The token “{token.label}” is revoked.")

@@ -6,10 +6,11 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import selectinload
 
-from portal.accounts import access, people
+from portal.accounts import access, credentials, people
 from portal.accounts.models import User
 from portal.clock import utcnow
-from portal.db import db, get, transaction
+from portal.db import db, get
+from portal.timetable.words import plural
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import go, page
@@ -35,9 +36,7 @@ def invite() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            with transaction():
-                user = people.add(actor(), form.parse(people.NewPerson), utcnow())
-                link = people.reset_link(actor(), user, utcnow())
+            user, link = people.invite(actor(), form.parse(people.NewPerson), utcnow())
             return page("accounts/link.html", person=user, link=link)
     return _form_page(form, person=None)
 
@@ -49,9 +48,10 @@ def edit(user_id: int) -> Response:
     form = Form({"roles": list(user.roles), "teams": [team.name for team in user.teams]})
     if form.posted:
         with form.attempt():
-            people.change(actor(), user, form.parse(people.Standing), utcnow())
-            return go("people.index" if actor().is_admin else "sign_in.home", "Saved.")
-    return _form_page(form, person=user)
+            changed = people.change(actor(), user, form.parse(people.Standing), utcnow())
+            landing = "people.index" if actor().is_admin else "sign_in.home"
+            return go(landing, "Saved." if changed else "Nothing changed.")
+    return _form_page(form, person=user, tokens=credentials.tokens_of(user))
 
 
 @blueprint.post("/<int:user_id>/link")
@@ -61,9 +61,31 @@ def new_link(user_id: int) -> Response:
     return page("accounts/link.html", person=user, link=people.reset_link(actor(), user, utcnow()))
 
 
+@blueprint.post("/<int:user_id>/unlink")
+@admins
+def unlink(user_id: int) -> Response:
+    user = get(User, user_id, "person")
+    return page("accounts/link.html", person=user, link=people.unlink(actor(), user, utcnow()))
+
+
+@blueprint.post("/<int:user_id>/tokens/<int:token_id>/revoke")
+@admins
+def revoke_token(user_id: int, token_id: int) -> Response:
+    token = credentials.revoke_token(actor(), get(User, user_id, "person"), token_id, utcnow())
+    return go("people.edit", f"The token “{token.label}” is revoked.", user_id=user_id)
+
+
 @blueprint.post("/<int:user_id>/<any(deactivate, reactivate):verb>")
 @admins
 def set_active(user_id: int, verb: str) -> Response:
     user = get(User, user_id, "person")
-    people.set_active(actor(), user, verb == "reactivate", utcnow())
-    return go("people.index", f"{user.email} is {verb}d.")
+    outcome = people.set_active(actor(), user, verb == "reactivate", utcnow())
+    if not outcome.changed:
+        notice = f"{user.email} was already {'active' if user.active else 'deactivated'}."
+    elif outcome.tokens_revoked:
+        notice = (
+            f"{user.email} is {verb}d, and {plural(outcome.tokens_revoked, 'API token')} revoked."
+        )
+    else:
+        notice = f"{user.email} is {verb}d."
+    return go("people.edit", notice, user_id=user.id)

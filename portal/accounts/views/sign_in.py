@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable
 
-from flask import Blueprint, Response, make_response, redirect, request, session
+from flask import Blueprint, Response, make_response, redirect, request
 from flask_limiter import RouteLimit
-from flask_login import logout_user
 from pydantic import TypeAdapter
 
-from portal.accounts import credentials, people
+from portal.accounts import credentials, people, sessions
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.desk import settings as desk
 from portal.fields import Address, Email, Text
 from portal.outbox import mail
-from portal.web.access import public, start_session, visitor
+from portal.web.access import end_session, origin, public, start_session, visitor
 from portal.web.forms import Form
 from portal.web.pages import go, reader_zone
 from portal.web.security import limiter, throttle
@@ -27,6 +26,11 @@ _LANDINGS = {
     Role.MANAGER: "board.show",
     Role.ADVISOR: "work.show",
 }
+# The same words whatever happened, so that they tell a stranger nothing about an account.
+_LINK_ASKED_FOR = (
+    "If that address has an account that does not use single sign-on, Rota mails it a link. "
+    f"It sends at most {mail.UNASKED_A_DAY} such links a day, so use an earlier one if none comes."
+)
 
 
 class SignIn(Address):
@@ -70,7 +74,8 @@ def form() -> Response:
     if form.posted:
         with form.attempt():
             given = form.parse(SignIn)
-            return enter(credentials.sign_in(given.email, given.password))
+            user = sessions.authenticate(given.email, given.password, origin(), utcnow())
+            return enter(user, "a password")
     return form.page("accounts/sign_in.html")
 
 
@@ -82,15 +87,14 @@ def forgot() -> Response:
         with form.attempt():
             throttle("30 per 10 minutes", "forgot")
             people.ask_for_link(form.parse(Address).email, utcnow())
-            return go("sign_in.form", "If that address has an account, a link is on its way to it.")
+            return go("sign_in.form", _LINK_ASKED_FOR)
     return form.page("accounts/forgot.html")
 
 
 @blueprint.post("/sign-out")
 @public
 def sign_out() -> Response:
-    logout_user()
-    session.clear()
+    end_session()
     return go("sign_in.form", "You are signed out.")
 
 
@@ -103,7 +107,7 @@ def setup(secret: str) -> Response:
         with form.attempt():
             admin = people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow())
             desk.change(admin, {"timezone": reader_zone().key}, utcnow())
-            return enter(admin)
+            return enter(admin, "a one-time link")
     return form.page("accounts/setup.html")
 
 
@@ -111,17 +115,18 @@ def setup(secret: str) -> Response:
 @public
 def welcome(secret: str) -> Response:
     user = credentials.find_link(secret, utcnow()).user
-    form = Form({"name": user and user.name})
+    assert user is not None
+    form = Form({"name": user.name})
     if form.posted:
         with form.attempt():
             given = form.parse(credentials.Welcome)
-            return enter(credentials.accept_link(secret, given, utcnow()))
-    return form.page("accounts/welcome.html", person=user)
+            return enter(credentials.accept_link(secret, given, utcnow()), "a one-time link")
+    tokens = credentials.tokens_ended_by_link(user)
+    return form.page("accounts/welcome.html", person=user, tokens=tokens, secret=secret)
 
 
-def enter(user: User, wanted: str = "") -> Response:
-    session.permanent = True
-    start_session(user)
+def enter(user: User, method: str, wanted: str = "") -> Response:
+    start_session(user, method)
     wanted = wanted or request.args.get("next", "")
     on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", wanted)
     return make_response(redirect(wanted, 303)) if on_this_site else go("sign_in.home")

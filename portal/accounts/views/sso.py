@@ -1,81 +1,101 @@
-"""The round trip to an OpenID Connect provider."""
+"""Signing in with a company account, and linking one to an account that is already here."""
 
-import logging
+from dataclasses import asdict, replace
+from datetime import timedelta
 from typing import Any
 
-from flask import Blueprint, Response, current_app, make_response, request, session
+from flask import Blueprint, Response, request, session
 
-from portal.accounts import sso
+from portal.accounts import credentials, people, sso
+from portal.accounts.identity import Identity
+from portal.accounts.models import User
+from portal.accounts.views import provider
 from portal.accounts.views.sign_in import enter
 from portal.clock import utcnow
-from portal.db import settings
-from portal.errors import NotFound, Refusal
-from portal.web.access import public
+from portal.errors import Conflict, NotFound
+from portal.web.access import actor, origin, public, signed_in, start_session
+from portal.web.forms import Form
+from portal.web.pages import go
+from portal.web.security import throttle
 
-log = logging.getLogger(__name__)
+blueprint = Blueprint("sso", __name__)
+blueprint.add_app_template_global(provider.is_set_up, "has_single_sign_on")
+blueprint.add_app_template_global(provider.return_address, "sso_return_address")
 
-blueprint = Blueprint("sso", __name__, url_prefix="/sso")
-
-
-@blueprint.app_template_global()
-def has_single_sign_on() -> bool:
-    return bool(settings().oidc_issuer and settings().oidc_client_id)
-
-
-@blueprint.app_template_global()
-def sso_return_address() -> str:
-    return f"{settings().address()}/sso/return"
+TIME_TO_CONFIRM = timedelta(minutes=10)
+METHOD = "single sign-on"
 
 
-def _provider() -> Any:
-    config = settings()
-    if not has_single_sign_on():
-        raise NotFound("Single sign-on is not set up.")
-    if "sso" not in current_app.extensions:
-        from authlib.integrations.flask_client import OAuth
-
-        current_app.extensions["sso"] = OAuth(current_app).register(
-            "sso",
-            client_id=config.oidc_client_id,
-            client_secret=config.oidc_client_secret,
-            server_metadata_url=f"{str(config.oidc_issuer).rstrip('/')}/.well-known/openid-configuration",
-            client_kwargs={
-                "scope": config.oidc_scope,
-                "code_challenge_method": "S256",
-                "default_timeout": 10,
-            },
-        )
-    return current_app.extensions["sso"]
-
-
-def _failed(error: Exception) -> Refusal:
-    log.warning("Single sign-on failed: %s", type(error).__name__)
-    return Refusal(
-        f"Signing in through your company's provider did not work ({type(error).__name__}). Try again."
-    )
-
-
-@blueprint.get("/start")
+@blueprint.get("/sso/start")
 @public
 def start() -> Response:
-    provider, session["after_sso"] = _provider(), request.args.get("next", "")[:500]
-    try:
-        return make_response(provider.authorize_redirect(sso_return_address()))
-    except Exception as error:
-        raise _failed(error) from None
+    return provider.send_visitor(next=request.args.get("next", "")[:500])
 
 
-@blueprint.get("/return")
+@blueprint.get("/account/link")
+@signed_in
+def start_link() -> Response:
+    if actor().sso_subject:
+        raise Conflict("Your account is already linked to a company account.")
+    return provider.send_visitor(link={"user_id": actor().id})
+
+
+@blueprint.get("/welcome/<secret>/link")
+@public
+def start_link_by_secret(secret: str) -> Response:
+    credentials.find_link(secret, utcnow())
+    return provider.send_visitor(link={"secret": secret})
+
+
+@blueprint.get("/sso/return")
 @public
 def finish() -> Response:
-    provider = _provider()
-    try:
-        token = provider.authorize_access_token()
-        claims = dict(token["userinfo"])
-        # Some providers keep the ID token short, and give the rest only when asked.
-        if not {settings().oidc_groups_claim, "email"} <= claims.keys():
-            more = dict(provider.userinfo(token=token))
-            claims = (more if more.get("sub") == claims["sub"] else {}) | claims
-    except Exception as error:
-        raise _failed(error) from None
-    return enter(sso.sign_in(claims, utcnow()), session.pop("after_sso", ""))
+    identity, purpose = provider.receive_visitor()
+    if "link" not in purpose:
+        return enter(sso.sign_in(identity, origin(), utcnow()), METHOD, purpose.get("next", ""))
+    # Another site can send a browser on this round trip, so only a form completes the link.
+    sso.require_unlinked(identity)
+    # A cookie has no room for hundreds of groups, and only the mapped ones matter here.
+    mapped = list({rule.group for rule in sso.rules()}.intersection(identity.groups))
+    session["pending_link"] = purpose["link"] | {
+        "identity": asdict(replace(identity, groups=mapped)),
+        "expires_at": utcnow() + TIME_TO_CONFIRM,
+    }
+    return go("sso.confirm_link")
+
+
+def _pending_link() -> tuple[User, dict[str, Any]]:
+    pending = session.get("pending_link")
+    if pending and pending["expires_at"] > utcnow():
+        secret = pending.get("secret")
+        user = credentials.find_link(secret, utcnow()).user if secret else actor()
+        if user and (secret or user.id == pending["user_id"]):
+            return user, pending
+    raise NotFound("No company account is waiting to be linked. Start again.")
+
+
+@blueprint.route("/sso/confirm", methods=["GET", "POST"])
+@public
+def confirm_link() -> Response:
+    user, pending = _pending_link()
+    identity, secret = Identity(**pending["identity"]), pending.get("secret")
+    form = Form()
+    if form.posted:
+        with form.attempt():
+            if secret:
+                sso.link_by_one_time_link(secret, identity, utcnow())
+            else:
+                throttle("10 per 5 minutes", "link", str(user.id))
+                sso.link_by_password(user, form.text("current"), identity, utcnow())
+            del session["pending_link"]
+            start_session(user, METHOD)
+            return go("me.show", f"From now on you sign in with {identity.label}.")
+    roles, teams = sso.granted_to(identity)
+    return form.page(
+        "accounts/confirm_link.html",
+        person=user,
+        identity=identity,
+        granted=people.describe(roles, teams) if roles else None,
+        needs_password=not secret,
+        tokens=credentials.tokens_ended_by_link(user) if secret else [],
+    )

@@ -3,9 +3,7 @@
 from flask import Blueprint, Response
 
 from portal.accounts import access, sso
-from portal.accounts.models import GroupRule
 from portal.clock import utcnow
-from portal.db import get
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import go
@@ -19,7 +17,8 @@ def index() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            sso.add_rule(actor(), form.parse(sso.NewGroupRule), utcnow())
+            if not sso.add_rule(actor(), form.parse(sso.NewGroupRule), utcnow()):
+                return go("sso_groups.index", "That group is already mapped in this way.")
             return go("sso_groups.index", "Mapped. It applies as people next sign in.")
     return form.page("accounts/sign_on.html", rules=sso.rules(), teams=access.teams_of(actor()))
 
@@ -27,5 +26,7 @@ def index() -> Response:
 @blueprint.post("/<int:group_id>/delete")
 @admins
 def delete(group_id: int) -> Response:
-    sso.remove_rule(actor(), get(GroupRule, group_id, "mapping"), utcnow())
-    return go("sso_groups.index", "Removed.")
+    notice = "Removed."
+    if sso.remove_rule(actor(), group_id, utcnow()):
+        notice += " People whose groups gave them this role must sign in again, also for their API tokens to work."
+    return go("sso_groups.index", notice)

@@ -44,12 +44,13 @@ def show(team_id: int) -> Response:
     grant = Form({"pool": DEFAULT_POOL}, posted=granting)
     if form.posted:
         with form.attempt():
-            teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
-            return go("teams.show", "Saved.", team_id=team.id)
+            changed = teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
+            return go("teams.show", "Saved." if changed else "Nothing changed.", team_id=team.id)
     if grant.posted:
         with grant.attempt():
-            teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
-            return go("teams.show", "Granted.", team_id=team.id)
+            changed = teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
+            notice = "Granted." if changed else "The team already has this grant."
+            return go("teams.show", notice, team_id=team.id)
     return (grant if granting else form).page(
         "accounts/team.html", team=team, form=form, grant=grant
     )

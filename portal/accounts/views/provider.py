@@ -1,0 +1,119 @@
+"""The round trip to an OpenID Connect provider."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import requests
+from flask import Response, current_app, make_response, redirect, request, session
+
+from portal.accounts.identity import Identity, from_claims, printable
+from portal.db import settings
+from portal.engine import trust
+from portal.errors import NotFound, Refusal
+
+log = logging.getLogger(__name__)
+
+
+def is_set_up() -> bool:
+    return bool(settings().oidc_issuer and settings().oidc_client_id)
+
+
+def return_address() -> str:
+    return f"{settings().address()}/sso/return"
+
+
+def send_visitor(**purpose: Any) -> Response:
+    """Sends the browser to the provider. `receive_visitor` gives `purpose` back."""
+    client = _client()
+    with _explaining_failure():
+        trip = client.create_authorization_url(return_address())
+    client.save_authorize_data(redirect_uri=return_address(), purpose=purpose, **trip)
+    return make_response(redirect(trip["url"]))
+
+
+def receive_visitor() -> tuple[Identity, dict[str, Any]]:
+    client, groups_claim = _client(), settings().oidc_groups_claim
+    # Checked first, or anyone could make a link that shows their words as the provider's error.
+    trip = client.framework.get_state_data(session, request.args.get("state"))
+    if not trip:
+        raise Refusal("This sign-in has expired, or began in another browser. Start it again.")
+    with _explaining_failure():
+        token = client.authorize_access_token()
+        claims = dict(token["userinfo"])
+        # Some providers keep the ID token short, and give the rest only when asked.
+        if not {groups_claim, "email"} <= claims.keys():
+            more = dict(client.userinfo(token=token))
+            if more.get("email") != claims.get("email", more.get("email")):
+                more.pop("email_verified", None)  # it is about another address
+            claims = (more if more.get("sub") == claims["sub"] else {}) | claims
+        return from_claims(claims, groups_claim), trip.get("purpose", {})
+
+
+def _client() -> Any:
+    if not is_set_up():
+        raise NotFound("Single sign-on is not set up.")
+    if "sso" not in current_app.extensions:
+        current_app.extensions["sso"] = _new_client()
+    return current_app.extensions["sso"]
+
+
+def _new_client() -> Any:
+    from authlib.integrations.flask_client import OAuth
+    from authlib.integrations.requests_client import OAuth2Session
+
+    def new_session(**options: Any) -> Any:
+        connection = OAuth2Session(**options)
+        trust.configure(connection)
+        return connection
+
+    config = settings()
+    client = OAuth(current_app).register(
+        "sso",
+        client_id=config.oidc_client_id,
+        client_secret=config.oidc_client_secret,
+        server_metadata_url=f"{str(config.oidc_issuer).rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={
+            "scope": config.oidc_scope,
+            "code_challenge_method": "S256",
+            "default_timeout": 10,
+        },
+    )
+    # Authlib calls this for every connection: discovery, keys, the token and user info.
+    client.client_cls = new_session
+    return client
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("Single sign-on failed: %s: %s", type(error).__name__, printable(error, 1000))
+        raise Refusal(
+            f"Signing in through your company's provider did not work. {_cause(error)}"
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    """For the visitor. The text of a network error names inner hosts, so only the log has it."""
+    from authlib.common.errors import AuthlibBaseError
+
+    match error:
+        case AuthlibBaseError():
+            said = ": ".join(filter(None, (error.error, error.description)))
+            return f"The error was “{printable(said, 600)}”."
+        case requests.exceptions.SSLError():
+            return (
+                "Rota could not verify the provider's certificate. If your company has its own "
+                "certificate authority, an admin must name it in ROTA_CA_FILE."
+            )
+        case requests.exceptions.ProxyError():
+            return "Rota could not reach the provider through the proxy. Its log has the details."
+        case requests.ConnectionError() | requests.Timeout():
+            return "Rota could not reach the provider. Try again in a moment."
+        case requests.HTTPError() if error.response is not None:
+            status = error.response.status_code
+            return f"The provider answered with status {status}. Rota's log has the details."
+    return "Rota could not understand the provider's answer. Its log has the details."

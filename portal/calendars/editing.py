@@ -14,13 +14,13 @@ from portal.calendars.models import Calendar
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, Line, Slug
-from portal.timetable.days import Days, holiday_code
+from portal.timetable import public_holidays
+from portal.timetable.days import Days
 
 
 class Contents(Input):
-    holidays: Annotated[Line, AfterValidator(holiday_code)] | None = None
+    holidays: Annotated[Line, AfterValidator(public_holidays.canonical)] | None = None
     dates: list[date] = Field([], max_length=reading.MAX_DAYS)
-    ical: str | None = Field(None, description="An iCalendar file, whose days are added.")
 
 
 class NewCalendar(Contents):
@@ -42,39 +42,51 @@ def days_of(name: str | None, field: str = "calendar") -> Days:
     return calendar.days
 
 
-@transaction()
 def create(actor: User, given: NewCalendar, now: datetime) -> Calendar:
-    lock(f"calendar {given.name}")
-    if db.session.get(Calendar, given.name):
-        raise Conflict(f"There is already a calendar {given.name}.", "name")
-    calendar = Calendar(name=given.name, for_desk=given.for_desk and not given.team)
-    if given.team or not (calendar.for_desk or actor.is_admin):
-        if Role.DEVELOPER in actor.roles or actor.is_admin:
-            calendar.team_id = access.chosen_team(actor, given.team).id
-        else:
-            calendar.for_desk = True
-    _fill(actor, calendar, given, now, "created")
-    db.session.add(calendar)
+    _require_region(given.holidays)
+    with transaction():
+        lock(f"calendar {given.name}")
+        if db.session.get(Calendar, given.name):
+            raise Conflict(f"There is already a calendar {given.name}.", "name")
+        calendar = Calendar(name=given.name, for_desk=given.for_desk and not given.team)
+        if given.team or not (calendar.for_desk or actor.is_admin):
+            if Role.DEVELOPER in actor.roles or actor.is_admin:
+                calendar.team_id = access.chosen_team(actor, given.team).id
+            else:
+                calendar.for_desk = True
+        require_keeper(actor, calendar)
+        _fill(actor, calendar, given, now, "created")
+        db.session.add(calendar)
     return calendar
 
 
-@transaction()
-def change(actor: User, calendar: Calendar, given: Contents, now: datetime) -> None:
-    lock(f"calendar {calendar.name}")
-    _fill(actor, calendar, given, now, "changed")
+def change(actor: User, calendar: Calendar, given: Contents, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    require_keeper(actor, calendar)
+    if given.holidays != calendar.holidays:  # a calendar may keep the country that it has
+        _require_region(given.holidays)
+    with transaction():
+        lock(f"calendar {calendar.name}")
+        if calendar.days == Days(frozenset(given.dates), given.holidays):
+            return False
+        _fill(actor, calendar, given, now, "changed")
+    return True
+
+
+def require_keeper(actor: User, calendar: Calendar) -> None:
+    if not calendar.kept_by(actor):
+        raise Forbidden("This calendar is not yours to change.")
+
+
+def _require_region(holidays: str | None) -> None:
+    if holidays and (advice := public_holidays.missing_region(holidays)):
+        raise Invalid(advice, "holidays")
 
 
 def _fill(actor: User, calendar: Calendar, given: Contents, now: datetime, verb: str) -> None:
-    if not calendar.kept_by(actor):
-        raise Forbidden("This calendar is not yours to change.")
-    days = set(given.dates)
-    try:
-        days |= reading.from_ical(given.ical, now.date()) if given.ical else set()
-    except ValueError as error:
-        raise Invalid(str(error), "ical") from None
     before = set(calendar.dates or ())
     calendar.holidays, calendar.changed_at, calendar.followed = given.holidays, now, False
-    calendar.dates = sorted(day.isoformat() for day in days)
+    calendar.dates = sorted({day.isoformat() for day in given.dates})
     added, removed = (
         sorted(each) for each in ({*calendar.dates} - before, before - {*calendar.dates})
     )

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -7,6 +7,8 @@ from portal.accounts import access
 from portal.accounts.models import Role, Team, User
 from portal.db import Model
 from portal.timetable.days import Days
+
+WARNING_PERIOD = timedelta(days=31)
 
 
 class Calendar(Model):
@@ -21,12 +23,24 @@ class Calendar(Model):
     dates: Mapped[list[str]] = mapped_column(sa.JSON)
     changed_at: Mapped[datetime]
     followed: Mapped[bool]  # whether the jobs that use it have been re-planned since
+    warned_of: Mapped[date | None]  # the last day about which its keepers have been mailed
 
     team: Mapped[Team | None] = relationship()
 
     @property
     def days(self) -> Days:
         return Days(frozenset(map(date.fromisoformat, self.dates)), self.holidays)
+
+    @property
+    def last_day(self) -> date | None:
+        return self.days.last_day
+
+    def expiry_warning(self, today: date) -> str | None:
+        last = self.last_day
+        if last is None or last - today > WARNING_PERIOD:
+            return None
+        verb = "ran" if last < today else "runs"
+        return f"The calendar {self.name} {verb} out of dates on {last:%-d %B %Y}."
 
     def kept_by(self, user: User) -> bool:
         if self.for_desk and Role.MANAGER in user.roles:

@@ -1,96 +1,135 @@
-"""Days from typed or pasted text, and from iCalendar files."""
+"""Days from typed or pasted text."""
 
 import re
-from collections.abc import Iterator
-from datetime import date, datetime, timedelta
-from typing import Any
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from enum import Enum, auto
 
 from portal.timetable import dates
 
 MAX_DAYS = 10_000
-# How far an event that repeats for ever is followed.
-YEARS_AHEAD = 10
+TOO_MANY_DAYS = f"A calendar holds at most {MAX_DAYS:,} dates."
 
 _MONTH = "[A-Za-z]{3,9}"
 _DATE = re.compile(
     r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]{8}"
-    rf"|[0-9]{{1,2}}(?:st|nd|rd|th|\.)?[ -]{_MONTH}\.?,?[ -][0-9]{{4}}"
+    rf"|[0-9]{{1,2}}(?:st|nd|rd|th|\.)?(?: of)?[ -]{_MONTH}\.?,?[ -][0-9]{{4}}"
     rf"|{_MONTH}\.? [0-9]{{1,2}}(?:st|nd|rd|th)?,? [0-9]{{4}}"
 )
-_TO = re.compile(r"\s*(?:to|until|\.\.\.?|[-–—])\s*", re.IGNORECASE)
+_TIME = re.compile(r"[Tt]?[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?( ?[AaPp][Mm]\b|[Zz]\b)?")
+# These may stand beside a date without changing its meaning: a weekday, or a note in brackets.
+_DECORATION = re.compile(
+    r"\([^()]{0,100}\)|\b(the|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?)\b\.?,?"
+)
+_RANGE_WORD = r"(?:\b(?:(?:up |through )?to(?: and including)?|until|till?|through|thru|bis)\b)"
+_RANGE_SIGN = r"(?:[-\u2010-\u2015\u2212~→]{1,3}>?|\.{2,3}|…)"
+_RANGE = rf"(?:{_RANGE_WORD}|{_RANGE_SIGN})"
 
 
-def _span(first: date, last: date) -> Iterator[date]:
-    return (first + timedelta(days) for days in range(min((last - first).days, MAX_DAYS) + 1))
+class _Link(Enum):
+    """How a date relates to the one before it."""
 
-
-def _add(days: set[date], first: date, last: date) -> None:
-    days.update(_span(first, last))
-    if len(days) > MAX_DAYS:
-        raise ValueError(f"A calendar holds at most {MAX_DAYS:,} dates.")
+    SEPARATE = auto()
+    RANGE = auto()
+    COLUMNS = auto()  # a range whose ends may come in either order
+    UNCLEAR = auto()
 
 
 def typed(text: str) -> set[date]:
-    """Dates and ranges of them. Words beside a date, and a title above them, are passed over."""
+    """Dates and ranges of them. Words beside a date, and a title above them, are ignored."""
     found: list[dates.Numbered] = []
-    ends_a_range: list[object] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        line = " ".join(line[:5000].partition("#")[0].split())
-        matches, position = list(_DATE.finditer(line)), None
+    links: list[_Link] = []
+    in_columns = False
+    for number, raw in enumerate(text.splitlines(), 1):
+        line = " ".join(raw.partition("#")[0].split())
+        if not line.strip(',;|" '):  # such as a spreadsheet's empty row
+            continue
+        written = _DATE.findall(line)
+        if len(found) + len(written) > 2 * MAX_DAYS:
+            raise ValueError(TOO_MANY_DAYS)
         # Left-over digits are part of a date that would otherwise be dropped unseen.
-        rest = re.sub(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?", "", _DATE.sub("", line))
-        half_a_date = re.search(r"(?<![0-9])[0-9]{1,2}(?![0-9])", rest)
-        if (line and not matches and found) or (
-            half_a_date and (found or matches or line[0].isdigit())
-        ):
+        half_a_date = re.search(
+            r"(?<![0-9])[0-9]{1,2}(?![0-9])", _TIME.sub("", _DATE.sub("", line))
+        )
+        if (not written and found) or (half_a_date and (found or written or line[0].isdigit())):
             raise ValueError(
                 f"Line {number}: cannot read {line[:40]!r}. Write dates like 2027-03-25, and "
                 "put # before a note that has a number in it."
             )
-        for match in matches:
-            found.append((number, match[0]))
-            ends_a_range.append(
-                position is not None and _TO.fullmatch(line[position : match.start()])
-            )
-            position = match.end()
+        if written:
+            found += [(number, each.replace(" of ", " ")) for each in written]
+            links += _links(number, line, in_columns)
+        elif _has_start_and_end_columns(raw):
+            in_columns = True
     if text.strip() and not found:
         raise ValueError("There is no date here. Write dates like 2027-03-25.")
-    days: set[date] = set()
+    return days_in(_spans(found, links))
+
+
+def _has_start_and_end_columns(heading: str) -> bool:
+    first_words = set(re.findall(r'(?:^|[\t,;|]|  )[ "]?([a-z]+)', heading.lower()))
+    starts, ends = (
+        {"start", "starts", "from", "first", "begin"},
+        {"end", "ends", "to", "until", "last"},
+    )
+    return bool(first_words & starts and first_words & ends)
+
+
+def _links(number: int, line: str, in_columns: bool) -> list[_Link]:
+    """One link for each date on a line, judged by the text between the dates."""
+    before, *gaps, after = (
+        " ".join(_DECORATION.sub(" ", _TIME.sub(" ", part.lower())).split())
+        for part in _DATE.split(line)
+    )
+    if re.fullmatch(_RANGE_WORD, before) or re.match(rf"{_RANGE_WORD}|{_RANGE_SIGN}$", after):
+        raise ValueError(
+            f"Line {number}: a range needs both of its dates on one line, like "
+            "2027-12-24 to 2027-12-31."
+        )
+    links = [_Link.SEPARATE]
+    for gap in gaps:
+        is_pair = len(gaps) == 1
+        if re.fullmatch(rf",? ?{_RANGE}", gap) or (is_pair and gap == "/"):
+            # "A - B - C" may be a list with dashes in it.
+            links.append(_Link.UNCLEAR if links[-1] is _Link.RANGE else _Link.RANGE)
+        elif is_pair and before.endswith("between") and gap == "and":
+            links.append(_Link.RANGE)
+        elif is_pair and in_columns:
+            links.append(_Link.COLUMNS)
+        elif is_pair and gap in (",", ";") and before.endswith(gap):  # a row such as "Name,A,B"
+            links.append(_Link.UNCLEAR)
+        elif re.search(r"[,;&+|]|\band\b", gap) and not re.search(rf"{_RANGE}$", gap):
+            links.append(_Link.SEPARATE)
+        else:
+            # Two dates side by side may be a spreadsheet's start and end. More are a list.
+            links.append(_Link.UNCLEAR if gap or is_pair else _Link.SEPARATE)
+    return links
+
+
+def _spans(found: list[dates.Numbered], links: list[_Link]) -> Iterator[tuple[date, date]]:
     previous = date.min
-    for (number, _), moment, is_end in zip(found, dates.read(found), ends_a_range, strict=True):
-        if is_end and moment.date() < previous:
+    for (number, _), moment, link in zip(found, dates.read(found), links, strict=True):
+        day = moment.date()
+        if link is _Link.RANGE and day < previous:
             raise ValueError(f"Line {number}: the range ends before it starts.")
-        _add(days, previous if is_end else moment.date(), moment.date())
-        previous = moment.date()
-    return days
+        # With no day between the two, a range and a list mean the same.
+        if link is _Link.UNCLEAR and (day - previous).days > 1:
+            raise ValueError(
+                f"Line {number}: {previous} and {day} could be two days or a range. Put each day "
+                "on its own line, or the word “to” between the ends of a range."
+            )
+        other = previous if link in (_Link.RANGE, _Link.COLUMNS) else day
+        yield min(other, day), max(other, day)
+        previous = day
 
 
-def from_ical(text: str, today: date) -> set[date]:
-    """Every day that an event touches, from last year on."""
-    import icalendar
-    import recurring_ical_events
-
-    if re.search("FREQ=(SECONDLY|MINUTELY|HOURLY)|BY(SECOND|MINUTE|HOUR)=[0-9]+,", text.upper()):
-        raise ValueError("An event here repeats within a day, so this is no calendar of days.")
-    days: set[date] = set()
-    try:
-        events: Any = recurring_ical_events.of(icalendar.Calendar.from_ical(text.strip()))
-        for event in events.after(date(today.year - 1, 1, 1)):
-            start, end = event["DTSTART"].dt, event["DTEND"].dt
-            if start.year > today.year + YEARS_AHEAD:
-                break
-            if event.get("STATUS") != "CANCELLED":
-                # An event's end is the first moment that is no longer part of it.
-                last = _day(
-                    end - timedelta(**{"seconds" if isinstance(end, datetime) else "days": 1})
-                )
-                _add(days, _day(start), max(_day(start), last))
-    except Exception as error:
-        raise ValueError(f"Cannot read this as an iCalendar file: {str(error)[:100]}") from None
-    if not days:
-        raise ValueError("This file has no event from last year on.")
-    return days
-
-
-def _day(when: date) -> date:
-    return when.date() if isinstance(when, datetime) else when
+def days_in(spans: Iterable[tuple[date, date]]) -> set[date]:
+    """Every day from each first day to its last. Days that spans share are visited once."""
+    days: list[date] = []
+    for first, last in sorted(spans):
+        skipped = max(0, (days[-1] - first).days + 1) if days else 0
+        offsets = range(skipped, (last - first).days + 1)
+        if len(days) + len(offsets) > MAX_DAYS:
+            raise ValueError(TOO_MANY_DAYS)
+        days += (first + timedelta(offset) for offset in offsets)
+    return set(days)

@@ -1,5 +1,6 @@
 """`rota scheduler`. Any number may run: they share the work, and none leads."""
 
+from portal.calendars import duties as calendars
 from portal.cli.service import service
 from portal.desk import duties as desk
 from portal.engine import broker
@@ -16,4 +17,5 @@ def run() -> None:
         desk.start_scheduling(loops)
         repair.start_scheduling(loops)
         insight.start_scheduling(loops)
+        calendars.start_scheduling(loops)
         signals.wait()

@@ -3,40 +3,11 @@
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
+from portal.timetable import public_holidays
 
-def _holidays(code: str, year: int | None = None) -> Any:
-    import holidays  # slow to load, and most processes never need it
-
-    name, _, region = code.partition("-")
-    return holidays.country_holidays(name, subdiv=region or None, years=year)
-
-
-def holiday_code(text: str) -> str:
-    """GB, GB-SCT, US-NY, NYSE."""
-    code = "-".join(text.upper().replace("_", " ").replace("-", " ").split())
-    try:
-        found = _holidays(code)
-    except NotImplementedError:
-        raise ValueError(
-            f"There are no holidays for {text[:20]!r}. Give a country (DE), a country and "
-            "region (GB-SCT, US-NY) or an exchange (NYSE)."
-        ) from None
-    if found.subdiv is None and getattr(found, "country", None) == "GB":
-        raise ValueError("UK holidays differ by nation: give GB-ENG, GB-SCT, GB-WLS or GB-NIR.")
-    return code
-
-
-@lru_cache(maxsize=256)
-def _year(code: str, year: int) -> dict[date, str]:
-    return dict(_holidays(code, year))
-
-
-@lru_cache(maxsize=256)
-def _weekend(code: str) -> frozenset[int]:
-    return frozenset(_holidays(code).weekend)
+_NO_HOLIDAYS = public_holidays.Year({}, frozenset(), frozenset())
 
 
 @dataclass(frozen=True)
@@ -44,16 +15,31 @@ class Days:
     listed: frozenset[date] = frozenset()
     holidays: str | None = None
 
+    def _public(self, year: int) -> public_holidays.Year:
+        return public_holidays.of_year(self.holidays, year) if self.holidays else _NO_HOLIDAYS
+
     def __contains__(self, day: date) -> bool:
-        return day in self.listed or bool(self.holidays and day in _year(self.holidays, day.year))
+        return day in self.listed or day in self._public(day.year).holidays
 
     def is_business_day(self, day: date) -> bool:
-        weekend = _weekend(self.holidays) if self.holidays else (5, 6)
-        return day.weekday() not in weekend and day not in self
+        year = self._public(day.year)
+        weekend = day in year.weekends if self.holidays else day.weekday() >= 5
+        return day not in self and (not weekend or day in year.make_up_days)
 
     def named(self, year: int) -> dict[date, str]:
         own = {day: "" for day in self.listed if day.year == year}
-        return dict(sorted((own | (_year(self.holidays, year) if self.holidays else {})).items()))
+        return dict(sorted((own | self._public(year).holidays).items()))
+
+    def make_up_days(self, year: int) -> list[date]:
+        return sorted(filter(self.is_business_day, self._public(year).make_up_days))
+
+    @property
+    def last_day(self) -> date | None:
+        """The day after which it knows no dates. None if it is empty, or its holidays go on."""
+        if not self.holidays:
+            return max(self.listed, default=None)
+        end = public_holidays.last_day(self.holidays)
+        return end and max([end, *self.listed])
 
 
 # The furthest that a slot is moved. A calendar that is closed for longer drops it.

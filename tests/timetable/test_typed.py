@@ -49,3 +49,66 @@ def test_dates_in_any_spelling(text):
 def test_an_unclear_date_is_refused_by_line(text, cause):
     with pytest.raises(ValueError, match=cause):
         reading.typed(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Friday 24 December 2027 - Friday 31 December 2027",
+        "2027-12-24 through 2027-12-31",
+        "Shutdown: from Fri, Dec 24, 2027, thru Fri, Dec 31, 2027 inclusive",
+        "24/12/2027 (Christmas Eve) TILL 31/12/2027 (New Year's Eve)",
+        "the 24th of December 2027 up to and including the 31st of December 2027",
+        "between 2027-12-24 and 2027-12-31",
+        "2027-12-24 00:00 – 2027-12-31 23:59",
+        "2027-12-24/2027-12-31",
+        "2027-12-24-2027-12-31",
+        "24.12.2027 bis 31.12.2027",
+        "Name\tStart date\tEnd date\nShutdown\t2027-12-24\t2027-12-31",
+        "Name,From,To\nShutdown,2027-12-24,2027-12-31",
+        "End;Name;Start\n2027-12-31;Shutdown;2027-12-24\n;;",
+        "2027-12-24 to 2027-12-28, 2027-12-26 to 2027-12-31",
+    ],
+)
+def test_a_range_in_any_spelling_has_all_of_its_days(text):
+    assert reading.typed(text) == {date(2027, 12, day) for day in range(24, 32)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2027-12-24, 2027-12-31",
+        "2027-12-24 and 2027-12-31",
+        "Closed from October to December\n2027-12-24, 2027-12-31",
+        "- 2027-12-24\n- 2027-12-31",
+        "2027-12-24 - Christmas Eve; 2027-12-31 - New Year's Eve",
+        "Christmas Eve 2027-12-24, New Year's Eve 2027-12-31",
+        "2027-12-24 2027-12-31 2027-12-24",
+    ],
+)
+def test_a_list_is_not_a_range(text):
+    assert reading.typed(text) == {date(2027, 12, 24), date(2027, 12, 31)}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("2027-12-24\t2027-12-31", "two days or a range"),
+        ("Shutdown,2027-12-24,2027-12-31", "two days or a range"),
+        ("2027-12-24 jusqu'au 2027-12-31", "two days or a range"),
+        ("2027-12-24 Christmas Eve - 2027-12-31", "two days or a range"),
+        ("2027-12-20 - 2027-12-24 - 2027-12-31", "two days or a range"),
+        ("2027-12-24 to\n2027-12-31", "Line 1: a range needs both"),
+        ("2027-12-24\nuntil 2027-12-31", "Line 2: a range needs both"),
+        ("2027-12-31 through 2027-12-24", "ends before it starts"),
+        ("2027-12-24 to 9999-12-31", "at most 10,000"),
+    ],
+)
+def test_an_unclear_range_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        reading.typed(text)
+
+
+def test_a_long_line_is_read_to_its_end():
+    days = {date.fromordinal(740_000 + 2 * n) for n in range(1000)}
+    assert reading.typed(", ".join(map(str, days))) == days

@@ -1,23 +1,28 @@
 """Calendars, as pages and in the API."""
 
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
-from flask import Blueprint, Response, request
-from pydantic import AliasPath, Field
+from flask import Blueprint, Response, jsonify, make_response, request
+from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import editing, reading
+from portal.calendars import editing, expiry, ical, reading
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
-from portal.fields import decode
+from portal.errors import Invalid
+from portal.fields import Input, decode
+from portal.timetable import public_holidays
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.idempotency import idempotent
+from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.pages import go, page
+
+C = TypeVar("C", bound=editing.Contents)
 
 blueprint = Blueprint("calendars", __name__, url_prefix="/calendars")
 api = api_blueprint("calendars")
@@ -32,55 +37,124 @@ class CalendarInfo(Output):
     for_desk: bool
     holidays: str | None
     dates: list[date]
+    last_day: date | None = Field(description="When it runs out of dates, if it ever does.")
 
 
-def _contents(form: Form) -> dict[str, Any]:
-    file = request.files.get("ical")
-    return {
-        "dates": sorted(form.read("dates", reading.typed) or ()),
-        "ical": decode(file.read()) if file else None,
-    }
+class SavedCalendar(CalendarInfo):
+    left_out: list[str] = Field([], description="The file's events that were not added.")
+
+
+class File(Input):
+    ical: str = Field(description="The text of an iCalendar file.")
+
+
+class ContentsBody(editing.Contents):
+    ical: str | None = Field(None, description="An iCalendar file, whose days are added.")
+    ical_events: list[str] | None = Field(
+        None, description="The names of the file's events to add. By default, all but observances."
+    )
+
+
+class NewCalendarBody(ContentsBody, editing.NewCalendar):
+    pass
+
+
+def _with_days_of(events: Sequence[ical.Event], given: C) -> C:
+    days = {*given.dates, *(day for event in events for day in event.dates)}
+    if len(days) > reading.MAX_DAYS:
+        raise Invalid(reading.TOO_MANY_DAYS, "dates")
+    return given.model_copy(update={"dates": sorted(days)})
+
+
+class CalendarForm(Form):
+    """With a file it takes two steps: the first lists the file's events, and the second saves.
+
+    The events travel in a hidden field, as a browser cannot be given the file to send again.
+    """
+
+    events: Sequence[ical.Event] = ()
+
+    def list_file(self) -> bool:
+        """Reads the file that was just chosen, if there is one, and ticks its days off."""
+        file = request.files.get("ical")
+        if file:
+            self.values["ical"] = ""  # so that an error is shown beside the field
+            self.events = ical.read(decode(file.read()), utcnow().date())
+            self.values["events"] = ical.EVENTS.dump_json(self.events).decode()
+            ticked = ical.choose(self.events, None)
+            self.values.setlist("ical_events", [event.name for event in ticked])
+        return bool(file)
+
+    def contents(self, model: type[C], **more: Any) -> C:
+        try:
+            self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
+        except ValidationError:
+            raise Invalid("The file's events were damaged on the way. Choose it again.") from None
+        given = self.parse(model, dates=sorted(self.read("dates", reading.typed) or ()), **more)
+        return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), given)
 
 
 @blueprint.get("")
 @planners
 def index() -> Response:
-    return page("calendars/index.html", calendars=editing.every())
+    return page("calendars/index.html", calendars=editing.every(), today=utcnow().date())
 
 
 @blueprint.route("/-/new", methods=["GET", "POST"])
 @planners
 def new() -> Response:
-    form = Form({"keeper": request.args.get("keeper", "")})
+    form = CalendarForm({"keeper": request.args.get("keeper", "")})
     if form.posted:
         with form.attempt():
-            for_desk = form.text("keeper") == THE_DESK
-            team = None if for_desk else form.text("keeper") or None
-            given = form.parse(editing.NewCalendar, team=team, for_desk=for_desk, **_contents(form))
-            return go(
-                "calendars.show", "Saved.", name=editing.create(actor(), given, utcnow()).name
-            )
+            if not form.list_file():
+                for_desk = form.text("keeper") == THE_DESK
+                team = None if for_desk else form.text("keeper") or None
+                given = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
+                editing.create(actor(), given, utcnow())
+                return go("calendars.show", "Saved.", name=given.name)
     keepers = {"": "Admins"} if actor().is_admin else {}
     keepers |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
     keepers |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
-    return form.page("calendars/form.html", calendar=None, keepers=keepers)
+    return form.page("calendars/form.html", calendar=None, keepers=keepers, today=utcnow().date())
 
 
 @blueprint.route("/<name>", methods=["GET", "POST"])
 @planners
 def show(name: str) -> Response:
     calendar = get(Calendar, name, "calendar")
-    form = Form({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
+    form = CalendarForm({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
     if form.posted:
         with form.attempt():
-            editing.change(
-                actor(), calendar, form.parse(editing.Contents, **_contents(form)), utcnow()
-            )
-            return go("calendars.show", "Saved.", name=name)
+            editing.require_keeper(actor(), calendar)
+            if not form.list_file():
+                changed = editing.change(
+                    actor(), calendar, form.contents(editing.Contents), utcnow()
+                )
+                return go("calendars.show", "Saved." if changed else "Nothing changed.", name=name)
     today, days = utcnow().date(), calendar.days
     named = days.named(today.year) | days.named(today.year + 1)
-    coming = [(day, label) for day, label in named.items() if day >= today][:30]
-    return form.page("calendars/form.html", calendar=calendar, coming=coming)
+    make_up_days = [*days.make_up_days(today.year), *days.make_up_days(today.year + 1)]
+    return form.page(
+        "calendars/form.html",
+        calendar=calendar,
+        today=today,
+        coming=[(day, label) for day, label in named.items() if day >= today][:30],
+        make_up_days=[day for day in make_up_days if day >= today],
+        consequence=expiry.CONSEQUENCE,
+        missing_region=calendar.holidays and public_holidays.missing_region(calendar.holidays),
+    )
+
+
+def _read_file(body: ContentsBody) -> tuple[list[ical.Event], list[str]]:
+    """The events to add, and the names of the others."""
+    events = ical.read(body.ical, utcnow().date()) if body.ical else []
+    chosen = ical.choose(events, body.ical_events)
+    names = {event.name for event in chosen}
+    return chosen, [event.name for event in events if event.name not in names]
+
+
+def _saved(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
+    return SavedCalendar.model_validate(calendar).model_copy(update={"left_out": left_out})
 
 
 @api.get("/calendars")
@@ -90,20 +164,37 @@ def list_calendars() -> dict[str, Any]:
     return {"items": editing.every()}
 
 
+@api.post("/calendars/ical-events")
+@planners
+@api.input(File, arg_name="body")
+@api.output(list_of(ical.Event))
+def list_events_of_a_file(body: File) -> dict[str, Any]:
+    return {"items": ical.read(body.ical, utcnow().date())}
+
+
 @api.post("/calendars")
 @planners
-@idempotent
-@api.input(editing.NewCalendar, arg_name="body")
-@api.output(CalendarInfo, 201)
-def create_calendar(body: editing.NewCalendar) -> Calendar:
-    return editing.create(actor(), body, utcnow())
+@takes_a_key
+@api.input(NewCalendarBody, arg_name="body")
+@api.output(SavedCalendar, 201)
+def create_calendar(body: NewCalendarBody) -> Response:
+    chosen, left_out = _read_file(body)
+    given = _with_days_of(chosen, body)
+
+    def save() -> Response:
+        saved = _saved(editing.create(actor(), given, utcnow()), left_out)
+        return make_response(jsonify(saved.model_dump(mode="json")), 201)
+
+    return once_per_key(save)
 
 
 @api.put("/calendars/<name>")
 @planners
-@api.input(editing.Contents, arg_name="body")
-@api.output(CalendarInfo)
-def change_calendar(name: str, body: editing.Contents) -> Calendar:
+@api.input(ContentsBody, arg_name="body")
+@api.output(SavedCalendar)
+def change_calendar(name: str, body: ContentsBody) -> SavedCalendar:
     calendar = get(Calendar, name, "calendar")
-    editing.change(actor(), calendar, body, utcnow())
-    return calendar
+    editing.require_keeper(actor(), calendar)
+    chosen, left_out = _read_file(body)
+    editing.change(actor(), calendar, _with_days_of(chosen, body), utcnow())
+    return _saved(calendar, left_out)

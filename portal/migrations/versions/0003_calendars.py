@@ -1,4 +1,7 @@
-"""Calendars and insight."""
+"""Remember calendars' expiry warnings."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0003"
 down_revision = "0002"
@@ -6,4 +9,4 @@ branch_labels = None
 
 
 def upgrade() -> None:
-    pass
+    op.add_column("calendars", sa.Column("warned_of", sa.Date(), nullable=True))

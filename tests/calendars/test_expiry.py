@@ -1,0 +1,89 @@
+from datetime import UTC, date, datetime
+
+import pytest
+import sqlalchemy as sa
+import time_machine
+
+from portal.calendars import editing, expiry
+from portal.db import db, transaction
+from portal.outbox.models import Letter
+from tests.support import make
+from tests.support.client import text_of
+
+LAST = date(2035, 3, 1)
+EARLY, DUE = make.at(days=27), make.at(days=28)  # 32 and 31 days before it
+
+
+def calendar(user, name="closed", **more):
+    return editing.create(
+        user, editing.NewCalendar(**{"name": name, "dates": [LAST]} | more), make.T0
+    )
+
+
+def warned():
+    letters = sa.select(Letter.recipient).where(Letter.subject.contains("out of dates"))
+    return sorted(each.partition("@")[0] for each in db.session.scalars(letters))
+
+
+def test_keepers_are_mailed_once_for_each_last_day(admin, developer, with_smtp):
+    make.person("outsider", "developer", teams=["others"])
+    closed = calendar(developer)
+    expiry.warn_keepers(EARLY)
+    assert warned() == []
+    for now in (DUE, DUE, make.at(days=100)):
+        expiry.warn_keepers(now)
+    assert warned() == ["admin", "developer"]
+    editing.change(developer, closed, editing.Contents(dates=[date(2036, 3, 1)]), DUE)
+    expiry.warn_keepers(DUE)
+    assert len(warned()) == 2
+    expiry.warn_keepers(make.at(days=400))
+    assert len(warned()) == 4
+
+
+def test_the_desks_managers_are_mailed(admin, with_smtp):
+    calendar(make.person("manager", "manager"), for_desk=True)
+    make.person("other", "admin")
+    expiry.warn_keepers(DUE)
+    assert warned() == ["admin", "manager"]
+
+
+def test_admins_are_mailed_when_the_keepers_have_left(admin, with_smtp):
+    leaver = make.person("leaver", "developer", teams=["others"])
+    calendar(leaver)
+    with transaction():
+        leaver.active = False
+    expiry.warn_keepers(DUE)
+    assert warned() == ["admin"]
+
+
+def test_the_mail_waits_for_a_mail_server(admin, request):
+    calendar(admin)
+    expiry.warn_keepers(DUE)
+    request.getfixturevalue("with_smtp")
+    expiry.warn_keepers(DUE)
+    assert warned() == ["admin"]
+
+
+def test_a_broken_calendar_stops_no_other_warning(admin, with_smtp):
+    broken = calendar(admin, "broken")
+    calendar(admin)
+    with transaction():
+        broken.holidays = "GONE"
+    expiry.warn_keepers(DUE)
+    assert warned() == ["admin"]
+
+
+@pytest.mark.parametrize(
+    ("now", "says"),
+    [(EARLY, None), (DUE, "runs out"), (datetime(2036, 1, 1, tzinfo=UTC), "ran out")],
+)
+def test_its_pages_warn(admin, browse_as, now, says):
+    calendar(admin)
+    with time_machine.travel(now):
+        client = browse_as(admin)
+        listing, own = (text_of(client.get(path)) for path in ("/calendars", "/calendars/closed"))
+    if says:
+        assert f"{says} on 1 Mar 2035" in listing
+        assert f"The calendar closed {says} of dates on 1 March 2035." in own
+    else:
+        assert "out of dates" not in own and " out on " not in listing

@@ -6,11 +6,18 @@ from portal.desk import duties as desk
 from portal.engine import broker
 from portal.engine.heartbeats import Kind
 from portal.insight import duties as insight
+from portal.insight import reports
 from portal.repair import duties as repair
 from portal.runs import duties as runs
+from portal.settings import Settings, load
+
+
+def check_settings(config: Settings) -> None:
+    reports.off_peak_schedule(config.off_peak)
 
 
 def run() -> None:
+    check_settings(load())
     with service(Kind.SCHEDULER) as (loops, heartbeat, signals):
         loops.start("timers", broker.timers().fire_due)
         runs.start_scheduling(loops, heartbeat)

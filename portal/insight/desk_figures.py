@@ -12,12 +12,14 @@ from portal.accounts.models import User
 from portal.db import db
 from portal.desk import estimates, settings
 from portal.desk.models import Assignment, AssignmentState, Query
+from portal.insight import subjects
 from portal.insight.figures import (
     ALL,
     NONE,
     PERCENTILES,
     Cell,
     Figure,
+    Rows,
     Scope,
     counts,
     over_time,
@@ -27,17 +29,23 @@ from portal.insight.figures import (
 )
 from portal.timetable.windows import WEEKDAYS
 
-Rows = list[list[Cell]]
+_HOURS = [f"{hour:02}:00" for hour in range(24)]
+_DAYS = [day.title() for day in WEEKDAYS]
+_SCORES = {score: f"{score} of 5" for score in range(1, 6)}
 
 
 def _posted(scope: Scope) -> list[Any]:
     return [Query.posted_at >= scope.since, Query.posted_at < scope.until]
 
 
+def _started(scope: Scope) -> list[Any]:
+    return scope.covers(Query.posted_at, Query.first_started_at)
+
+
 def _worked(scope: Scope) -> list[Any]:
     return [
         Assignment.query_number == Query.number,
-        *_posted(scope),
+        *scope.covers(Query.posted_at, Assignment.ended_at),
         Assignment.started_at.is_not(None),
         Assignment.ended_at.is_not(None),
     ]
@@ -58,7 +66,7 @@ def _length() -> Any:
 
 
 def _held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
-    found = counts(group, [*_posted(scope), estimates.PROMISED], estimates.HELD)
+    found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 
 
@@ -67,7 +75,7 @@ def _summary(scope: Scope) -> Rows:
         sa.select(sa.func.count(), sa.func.avg(Query.rating)).where(*_posted(scope))
     ).one()
     waits, lengths = (
-        percentiles(ALL, _wait(), *_posted(scope)),
+        percentiles(ALL, _wait(), *_started(scope)),
         percentiles(ALL, _length(), *_worked(scope)),
     )
     held = _held(scope, ALL).get(0, NONE)[2]
@@ -95,12 +103,12 @@ def _arrivals(scope: Scope, labels: list[str], place: Callable[[datetime], int])
 def _advisors(scope: Scope) -> Rows:
     resolved = sa.func.count().filter(Assignment.state == AssignmentState.RESOLVED)
     rating = sa.func.avg(Query.rating).filter(Assignment.state == AssignmentState.RESOLVED)
-    found = sa.select(User.name, resolved, sa.func.sum(_length()), rating).where(
+    found = sa.select(User.id, resolved, sa.func.sum(_length()), rating).where(
         *_worked(scope), User.id == Assignment.advisor_id
     )
     return [
-        [name, count, round(minutes / 60, 1), mean and round(float(mean), 2)]
-        for name, count, minutes, mean in db.session.execute(
+        [str(advisor), count, round(minutes / 60, 1), mean and round(float(mean), 2)]
+        for advisor, count, minutes, mean in db.session.execute(
             found.group_by(User.id, User.name).order_by(User.name)
         )
     ]
@@ -108,7 +116,7 @@ def _advisors(scope: Scope) -> Rows:
 
 def _ratings(scope: Scope) -> Rows:
     found = counts(Query.rating, _posted(scope))
-    return [[f"{score} of 5", found.get(score, [0])[0]] for score in range(1, 6)]
+    return [[label, found.get(score, [0])[0]] for score, label in _SCORES.items()]
 
 
 FIGURES = {
@@ -125,21 +133,24 @@ FIGURES = {
             "Ranges that held, %",
         ],
         _summary,
+        subject=subjects.EVERYTHING,
     ),
     "hours": Figure(
         "Arrivals by hour",
         ["Hour", "Arrivals"],
-        lambda s: _arrivals(s, [f"{hour:02}:00" for hour in range(24)], lambda at: at.hour),
+        lambda s: _arrivals(s, _HOURS, lambda at: at.hour),
         "bar",
         [1],
         "In the desk's time zone.",
+        subject=subjects.Labels("hour", _HOURS),
     ),
     "weekdays": Figure(
         "Arrivals by weekday",
         ["Day", "Arrivals"],
-        lambda s: _arrivals(s, [day.title() for day in WEEKDAYS], datetime.weekday),
+        lambda s: _arrivals(s, _DAYS, datetime.weekday),
         "bar",
         [1],
+        subject=subjects.Labels("weekday", _DAYS),
     ),
     "waits": Figure(
         "Waits, in minutes",
@@ -161,8 +172,17 @@ FIGURES = {
         _advisors,
         "ranking",
         [2],
+        subject=subjects.Advisors("advisor"),
+        amounts=["Resolved", "Hours"],
     ),
-    "ratings": Figure("Ratings", ["Rating", "Queries"], _ratings, "bar", [1]),
+    "ratings": Figure(
+        "Ratings",
+        ["Rating", "Queries"],
+        _ratings,
+        "bar",
+        [1],
+        subject=subjects.Labels("rating", list(_SCORES.values())),
+    ),
     "promises": Figure(
         "How often the promised range held",
         ["From", "Promised", "Held", "Held, %"],

@@ -4,7 +4,7 @@ from portal.clock import utcnow
 from portal.engine import timing
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops
-from portal.insight import dashboards, report_files, reports, timings
+from portal.insight import report_files, reports, thresholds, timings
 
 TASKS = {reports.TASK: report_files.build}
 
@@ -18,5 +18,5 @@ def start_working(loops: Loops) -> None:
 
 
 def start_scheduling(loops: Loops) -> None:
-    loops.start("thresholds", lambda: dashboards.check_thresholds(utcnow()), every=30)
+    loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
     loops.start("standing reports", lambda: reports.ask_for_those_due(utcnow()), every=15)

@@ -1,7 +1,7 @@
 """What every dashboard is made of: a scope, tables of figures, and percentiles in SQL."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -9,8 +9,10 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from portal.db import db, on_sqlite
+from portal.insight.subjects import Subject
 
 Cell = str | float | None
+Rows = list[list[Cell]]
 SHARES = (0.5, 0.9, 0.99)
 PERCENTILES = ["Median", "90th percentile", "99th percentile"]
 
@@ -21,6 +23,13 @@ class Scope:
     until: datetime
     teams: Sequence[int] | None = None  # None: all
     zone: ZoneInfo = ZoneInfo("UTC")  # noqa: RUF009
+    # A dashboard counts work in the period in which it began. A threshold counts it when its
+    # outcome is known, or work that outlasts the threshold's window would never be seen.
+    by_outcome: bool = False
+
+    def covers(self, began: Any, outcome: Any) -> list[Any]:
+        column = outcome if self.by_outcome else began
+        return [column >= self.since, column < self.until]
 
     @property
     def step(self) -> timedelta:
@@ -51,10 +60,24 @@ class Figure:
 
     title: str
     columns: list[str]
-    rows: Callable[[Scope], Sequence[Sequence[Cell]]]
+    # Every row that has data, each with its subject's key in the first cell. Thresholds see all.
+    rows: Callable[[Scope], Rows]
     chart: Literal["line", "bar", "ranking"] | None = None
     charted: Sequence[int] = ()  # which columns
     note: str = ""
+    subject: Subject = Subject("row")  # noqa: RUF009
+    shortlist: Callable[[Rows], Rows] | None = None  # picks and orders the rows to show
+    # Columns that are truly 0 when nothing happened. Any other column then has no value.
+    amounts: Collection[str] = ()
+    # Counts of failures, each with the column that counts all the work. No failures out of no
+    # work is not good news.
+    failures: Mapping[str, str] = field(default_factory=dict)
+
+    def table(self, scope: Scope) -> Rows:
+        """The rows that a dashboard shows, by name."""
+        rows = self.shortlist(self.rows(scope)) if self.shortlist else self.rows(scope)
+        names = self.subject.names([str(row[0]) for row in rows])
+        return [[names.get(str(key), key), *cells] for key, *cells in rows]
 
     @property
     def can_alert(self) -> bool:
@@ -97,7 +120,12 @@ def per_cent(part: float, whole: float) -> float | None:
     return round(100 * part / whole, 1) if whole else None
 
 
-def over_time(scope: Scope, found: dict[Any, Any], width: int = 3) -> list[list[Cell]]:
+def highest(count: int, rows: Rows) -> Rows:
+    """The rows with the highest values in their first column of figures."""
+    return sorted(rows, key=lambda row: (-float(row[1] or 0), str(row[0])))[:count]
+
+
+def over_time(scope: Scope, found: dict[Any, Any], width: int = 3) -> Rows:
     return [[label, *found.get(index, [None] * width)] for index, label in enumerate(scope.steps())]
 
 

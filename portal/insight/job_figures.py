@@ -1,47 +1,46 @@
 """The jobs dashboard."""
 
+from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
 from portal.db import db
+from portal.insight import subjects
 from portal.insight.figures import (
     ALL,
     NONE,
     PERCENTILES,
     Cell,
     Figure,
+    Rows,
     Scope,
     counts,
+    highest,
     over_time,
     per_cent,
     percentiles,
     seconds,
 )
-from portal.jobs.models import Job
 from portal.repair import system
 from portal.runs.models import FAILURES, Attempt, Run, State
 
 TOP = 10
-Rows = list[list[Cell]]
+# Runs are indexed by due time and not by their end, so a search by outcome goes this far back.
+LONGEST_RUN = timedelta(days=2)
 
 
 def _ended(scope: Scope) -> list[Any]:
-    """Runs that were due in the period, and ran to an outcome."""
+    """Runs that belong to the period, and ran to an outcome."""
     outcome = Run.state.in_([State.SUCCEEDED, *FAILURES])
     return [
         outcome,
-        Run.due_at >= scope.since,
-        Run.due_at < scope.until,
+        *scope.covers(Run.due_at, Run.finished_at),
+        Run.due_at >= scope.since - LONGEST_RUN,
         Run.attempts > 0,
         scope.of_teams(Run.team_id),
     ]
-
-
-def _duration() -> Any:
-    return seconds(Run.finished_at) - seconds(Run.started_at)
 
 
 def _lateness() -> Any:
@@ -56,7 +55,8 @@ def _success(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
 
 def _summary(scope: Scope) -> Rows:
     spreads = (
-        percentiles(ALL, value, *_ended(scope)).get(0, NONE) for value in (_duration(), _lateness())
+        percentiles(ALL, value, *_ended(scope)).get(0, NONE)
+        for value in (Run.run_seconds, _lateness())
     )
     return [
         [
@@ -68,24 +68,17 @@ def _summary(scope: Scope) -> Rows:
 
 
 def _by_team(scope: Scope) -> Rows:
-    names = dict(db.session.execute(sa.select(Team.id, Team.name)).all())
-    return sorted([names[team], *figures] for team, figures in _success(scope, Run.team_id).items())
+    found = _success(scope, Run.team_id)
+    teams = db.session.scalars(sa.select(Team.id).order_by(Team.name))
+    return [[str(team), *found[team]] for team in teams if team in found]
 
 
-def _named(rows: list[tuple[Any, ...]]) -> Rows:
-    jobs = sa.select(Job).where(Job.id.in_([row[0] for row in rows])).options(joinedload(Job.team))
-    names = {job.id: job.full_name for job in db.session.scalars(jobs)}
-    return [[names[job_id], *figures] for job_id, *figures in rows]
+def _durations(scope: Scope) -> Rows:
+    found = percentiles(Run.job_id, Run.run_seconds, *_ended(scope))
+    return [[str(job), *spread] for job, spread in found.items()]
 
 
-def _slowest(scope: Scope) -> Rows:
-    found = percentiles(Run.job_id, _duration(), *_ended(scope)).items()
-    return _named(
-        [(job, *spread) for job, spread in sorted(found, key=lambda each: -(each[1][0] or 0))[:TOP]]
-    )
-
-
-def _flakiest(scope: Scope) -> Rows:
+def _flakiness(scope: Scope) -> Rows:
     """A job that always fails is broken, not flaky. One that fails and then succeeds is."""
     before = sa.func.lag(Run.state).over(partition_by=Run.job_id, order_by=(Run.due_at, Run.id))
     runs = (
@@ -96,12 +89,8 @@ def _flakiest(scope: Scope) -> Rows:
     mended = (runs.c.state == State.SUCCEEDED) & (
         (runs.c.attempts > 1) | (runs.c.before != "succeeded")
     )
-    found = [
-        (job, per_cent(flaky, all), all)
-        for job, (all, flaky) in counts(runs.c.job_id, [], mended).items()
-        if flaky
-    ]
-    return _named(sorted(found, key=lambda row: -(row[1] or 0))[:TOP])
+    found = counts(runs.c.job_id, [], mended)
+    return [[str(job), per_cent(flaky, total), total] for job, (total, flaky) in found.items()]
 
 
 def _pools(scope: Scope) -> Rows:
@@ -117,6 +106,7 @@ def _pools(scope: Scope) -> Rows:
     )
     capacity = {pool.name: pool.capacity for pool in system.pools(scope.until)}
     period = (scope.until - scope.since).total_seconds()
+    totals = dict.fromkeys(capacity, 0.0) | dict(db.session.execute(used).all())
     return [
         [
             pool,
@@ -124,7 +114,7 @@ def _pools(scope: Scope) -> Rows:
             capacity.get(pool, 0),
             per_cent(total / period, capacity.get(pool, 0)),
         ]
-        for pool, total in db.session.execute(used.order_by(Run.pool))
+        for pool, total in sorted(totals.items())
     ]
 
 
@@ -142,6 +132,8 @@ FIGURES = {
             ),
         ],
         _summary,
+        subject=subjects.EVERYTHING,
+        failures={"Failures": "Runs"},
     ),
     "success": Figure(
         "Success rate",
@@ -150,11 +142,20 @@ FIGURES = {
         "line",
         [3],
     ),
-    "teams": Figure("By team", ["Team", *_COUNTS], _by_team, "bar", [1, 2]),
+    "teams": Figure(
+        "By team",
+        ["Team", *_COUNTS],
+        _by_team,
+        "bar",
+        [1, 2],
+        subject=subjects.Teams("team"),
+        amounts=["Runs", "Failures"],
+        failures={"Failures": "Runs"},
+    ),
     "duration": Figure(
         "Duration, in seconds",
         ["From", *PERCENTILES],
-        lambda s: over_time(s, percentiles(s.step_of(Run.due_at), _duration(), *_ended(s))),
+        lambda s: over_time(s, percentiles(s.step_of(Run.due_at), Run.run_seconds, *_ended(s))),
         "line",
         [1, 2, 3],
     ),
@@ -166,14 +167,25 @@ FIGURES = {
         [1, 2, 3],
         "From a slot's time to its start, whatever held it up.",
     ),
-    "slowest": Figure("Slowest jobs, in seconds", ["Job", *PERCENTILES], _slowest, "ranking", [1]),
+    "slowest": Figure(
+        "Slowest jobs, in seconds",
+        ["Job", *PERCENTILES],
+        _durations,
+        "ranking",
+        [1],
+        subject=subjects.Jobs("job"),
+        shortlist=lambda rows: highest(TOP, rows),
+    ),
     "flakiest": Figure(
         "Flakiest jobs",
         ["Job", "Flaky, %", "Runs"],
-        _flakiest,
+        _flakiness,
         "ranking",
         [1],
         "Runs that succeeded on a retry, or straight after a failure.",
+        subject=subjects.Jobs("job"),
+        shortlist=lambda rows: highest(TOP, [row for row in rows if row[1]]),
+        amounts=["Runs"],
     ),
     "pools": Figure(
         "Pool use",
@@ -181,5 +193,7 @@ FIGURES = {
         _pools,
         "bar",
         [1],
+        subject=subjects.Pools("pool"),
+        amounts=["Runs at once, on average", "Capacity now", "Use, %"],
     ),
 }

@@ -13,7 +13,6 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import batches, db
-from portal.insight.figures import seconds
 from portal.jobs.models import Job, JobState
 from portal.repair import system
 from portal.runs import history
@@ -32,22 +31,30 @@ class Expectation:
     runs: int
 
     def end_of(self, run: Run) -> datetime | None:
-        return run.started_at and run.started_at + timedelta(seconds=self.seconds)
+        start = _attempt_start(run)
+        return start and start + timedelta(seconds=self.seconds)
 
     def is_overrun(self, run: Run) -> bool:
-        going = run.state is State.RUNNING and run.started_at and utcnow() - run.started_at
-        return bool(going and going.total_seconds() > self.unusual_after)
+        start = _attempt_start(run) if run.state is State.RUNNING else None
+        return bool(start and (utcnow() - start).total_seconds() > self.unusual_after)
+
+
+def _attempt_start(run: Run) -> datetime | None:
+    """A retry begins the work again, so what came before it says nothing of when it will end."""
+    if run.attempts and run.state is State.WAITING:
+        return run.ready_at
+    return run.tries[-1].started_at if run.attempts > 1 else run.started_at
 
 
 def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:
     """From each job's last successes. A job with too few is left out."""
     taken = defaultdict(list)
-    recent = sa.select(Run.job_id, seconds(Run.finished_at) - seconds(Run.started_at), Run.state)
+    recent = sa.select(Run.job_id, Run.run_seconds, Run.state)
     for job_id, length, state in db.session.execute(
-        recent.where(history.latest(job_ids, RECENT), Run.started_at.is_not(None))
+        recent.where(history.latest(job_ids, RECENT), Run.run_seconds.is_not(None))
     ):
         if state is State.SUCCEEDED:
-            taken[job_id].append(max(0.0, length))
+            taken[job_id].append(length or 0.0)
     found = {}
     for job_id, lengths in taken.items():
         if len(lengths) >= ENOUGH:

@@ -43,6 +43,7 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
             Run.exit_code,
             Run.pool,
             Run.reason,
+            sa.case((Run.finished_at.is_not(None), Run.run_seconds)).label("duration_seconds"),
         )
         return (
             sa.select(Run.id, Team.name.label("team"), Job.name.label("job"), *columns)

@@ -1,5 +1,6 @@
 """Reports, built by a worker and kept in the database, as machines share no disk."""
 
+import logging
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import count
@@ -11,12 +12,16 @@ from pydantic import Field
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts import access, audit
-from portal.accounts.models import Role, User
-from portal.db import Model, db, settings, transaction
+from portal.accounts.models import Role, Team, User
+from portal.clock import utcnow
+from portal.db import OUTAGES, Model, cause_of, db, settings, transaction
 from portal.errors import Forbidden, Invalid, Refusal
 from portal.fields import AnyCase, Input, Line, Moment, Slug, parse
-from portal.tasks.models import Task, submit
+from portal.outbox import mail
+from portal.tasks.models import Given, Task, TaskState, submit
 from portal.timetable.schedule import Schedule, Zone
+
+log = logging.getLogger(__name__)
 
 TASK = "report"
 Kind = Literal["runs", "audit", "desk", "timings"]
@@ -68,11 +73,20 @@ class Standing(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
-    asked: Mapped[dict[str, Any]]
+    asked: Mapped[dict[str, Any]]  # a Request, without its team
+    # It has no foreign key, as alembic cannot add one on SQLite. Teams are never deleted.
+    team_id: Mapped[int | None]  # None: all of its owner's
     covered_to: Mapped[datetime]
     next_at: Mapped[datetime | None] = mapped_column(index=True)
+    stopped_because: Mapped[str | None]
 
     owner: Mapped[User] = relationship()
+    team: Mapped[Team | None] = relationship(primaryjoin="foreign(Standing.team_id) == Team.id")
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """What was asked for, with the team's present name."""
+        return {**self.asked, "team": self.team and self.team.name}
 
 
 class Request(Input):
@@ -87,17 +101,23 @@ class Request(Input):
 
     @property
     def schedule(self) -> Schedule:
+        if self.when == "off_peak":
+            return off_peak_schedule(settings().off_peak)
         try:
-            cron = self.cron if self.when == "schedule" else settings().off_peak
-            # The machines' quiet hours are the same for everyone who asks.
-            zone = self.timezone if self.when == "schedule" else "UTC"
-            return parse(Schedule, {"cron": cron or "", "timezone": zone})
+            return parse(Schedule, {"cron": self.cron or "", "timezone": self.timezone})
         except Invalid as refusal:
-            if self.when == "off_peak":
-                raise Invalid(
-                    f"The setting ROTA_OFF_PEAK is wrong: {refusal.fields['cron']}"
-                ) from None
             raise Invalid(refusal.fields["cron"], "cron") from None
+
+
+def off_peak_schedule(cron: str) -> Schedule:
+    """In UTC, as the machines' quiet hours are the same for everyone who asks."""
+    try:
+        schedule = parse(Schedule, {"cron": cron})
+    except Invalid as refusal:
+        raise Invalid(f"The setting ROTA_OFF_PEAK is wrong: {refusal.fields['cron']}") from None
+    if schedule.slots(now := utcnow()).next(now) is None:
+        raise Invalid("The setting ROTA_OFF_PEAK is wrong: all of its times are in the past.")
+    return schedule
 
 
 def _scoped(actor: User, given: Request) -> Report:
@@ -115,9 +135,8 @@ def _scoped(actor: User, given: Request) -> Report:
     return report
 
 
-@transaction()
-def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
-    report = _scoped(actor, given)
+def first_build(given: Request, now: datetime) -> datetime | None:
+    """When a report will first be built; None means at once. It reads no database."""
     if given.cron and given.when != "schedule":
         raise Invalid("A cron line is for a report that is built on a schedule.", "when")
     start = None if given.when == "now" else given.schedule.slots(now).next(now)
@@ -131,9 +150,22 @@ def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
                 "On a schedule, each report ends as it is built, and the first starts before that.",
                 "until",
             )
+    return start
+
+
+def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
+    return save(actor, given, first_build(given, now), now)
+
+
+@transaction()
+def save(actor: User, given: Request, start: datetime | None, now: datetime) -> Report | Standing:
+    """`start` is from `first_build`, which can be too slow for a transaction."""
+    report = _scoped(actor, given)
+    if given.when == "schedule":
         standing = Standing(
             owner_id=actor.id,
-            asked=given.model_dump(mode="json"),
+            asked=given.model_dump(mode="json", exclude={"team"}),
+            team_id=report.teams[0] if given.team and report.teams else None,
             covered_to=given.since or now,
             next_at=start,
         )
@@ -159,20 +191,57 @@ def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
 
 
 def ask_for_those_due(now: datetime) -> None:
-    due = sa.select(Standing).where(Standing.next_at <= now).limit(50)
-    if not db.session.scalar(due):
-        return
-    with transaction():
-        for standing in db.session.scalars(due.with_for_update(skip_locked=True)).all():
-            given = Request(**standing.asked)
-            once = given.model_copy(
-                update={"when": "now", "cron": None, "since": standing.covered_to, "until": now}
-            )
-            standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
-            try:
-                ask(standing.owner, once, now)
-            except Refusal:  # its owner may no longer see its data
-                standing.next_at = None
+    due = sa.select(Standing).where(Standing.next_at <= now)
+    for standing_id in db.session.scalars(due.with_only_columns(Standing.id).limit(50)).all():
+        locked = due.where(Standing.id == standing_id).with_for_update(skip_locked=True)
+        try:
+            with transaction():
+                if standing := db.session.scalar(locked):
+                    _ask_again(standing, now)
+            continue
+        except OUTAGES:
+            raise
+        except Forbidden:
+            why = "You no longer have access to its data."
+        except Refusal as refusal:
+            why = refusal.message
+        except Exception as error:
+            log.exception("The scheduled report %s failed", standing_id)
+            why = f"It failed with: {cause_of(error)[:200]}."
+        with transaction():
+            if standing := db.session.scalar(locked):
+                _stop(standing, why, now)
+
+
+def _ask_again(standing: Standing, now: datetime) -> None:
+    if not standing.owner.active:
+        raise Refusal("Its owner's account was deactivated.")
+    given = Request(**standing.request)
+    period = {"when": "now", "cron": None, "since": standing.covered_to, "until": now}
+    ask(standing.owner, given.model_copy(update=period), now)
+    standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
+
+
+def _stop(standing: Standing, why: str, now: datetime) -> None:
+    """Its owner is told by mail, and by a failed task, which every page announces."""
+    standing.next_at, standing.stopped_because = None, why
+    title = f"Scheduled {standing.asked.get('kind')} report"
+    outcome = f"It will not be built again. {why}"
+    db.session.add(
+        Task(
+            kind=TASK,
+            owner_id=standing.owner_id,
+            title=title,
+            given=Given(args={}),
+            created_at=now,
+            state=TaskState.FAILED,
+            outcome=outcome,
+            link="/reports",
+        )
+    )
+    if standing.owner.active:
+        body = f"{outcome}\n\n{settings().address()}/reports\n"
+        mail.queue(standing.owner.email, f"{title}: stopped", body, now)
 
 
 def contents(report_id: int) -> Iterator[bytes]:

@@ -1,14 +1,12 @@
 from datetime import timedelta
 
 import pytest
-import sqlalchemy as sa
+import time_machine
 
 from portal.clock import utcnow
-from portal.db import db
 from portal.desk import changes, tickets, work
 from portal.desk.dispatch import dispatch
-from portal.insight import dashboards, predictions
-from portal.repair.models import Incident
+from portal.insight import predictions
 from portal.runs import by_hand
 from portal.runs.models import State
 from tests.support import make
@@ -68,18 +66,6 @@ def test_desk_figures(admin, api):
     assert [advisor.name, 1, 0.1, 4] in found["advisors"]
 
 
-def test_a_threshold_alerts_once_and_recovers(history, api):
-    body = {"figure": "summary", "column": "Failures", "value": 1, "window": 4 * 3600}
-    api("POST", "/insight/jobs/thresholds", body | {"team": "main"})
-    api("POST", "/insight/jobs/thresholds", body | {"column": "Nothing"}, 422)
-    raised = sa.select(Incident.closed_at).filter_by(kind="threshold")
-    for _ in range(2):
-        dashboards.check_thresholds(utcnow())
-    assert db.session.scalars(raised).all() == [None]
-    dashboards.check_thresholds(later := utcnow() + timedelta(hours=5))
-    assert db.session.scalars(raised).all() == [later]
-
-
 def test_expected_duration_needs_history(history, admin, api):
     assert api("GET", f"/jobs/{history.id}/expected")["seconds"] == pytest.approx(6, abs=0.01)
     assert api("GET", f"/jobs/{make.job(admin, name='new').id}/expected")["seconds"] is None
@@ -110,8 +96,34 @@ def test_short_runs_that_start_together_are_a_peak(admin):
     assert [(hour[0], hour[2]) for hour in pool.hours if hour[2]] == [(make.at(hours=12), 3)]
 
 
-def test_a_count_that_falls_to_nothing_is_below_its_threshold(api):
-    body = {"figure": "teams", "column": "Runs", "row": "main", "side": "below", "value": 1}
-    api("POST", "/insight/jobs/thresholds", body | {"team": "main"})
-    dashboards.check_thresholds(utcnow())
-    assert db.session.scalars(sa.select(Incident.detail)).all() == ["main: 0"]
+def retried(user, job, at):
+    """Fails after 2 s and, after a wait of 600 s, starts again. Returns the second attempt."""
+    by_hand.run_ad_hoc(user, job, by_hand.AdHoc(), at)
+    make.end(*make.tick(at), at + timedelta(seconds=2), State.FAILED)
+    [second] = make.tick(at + timedelta(seconds=602))
+    return second
+
+
+def test_durations_leave_out_the_wait_between_retries(admin, api):
+    start = utcnow() - timedelta(hours=4)
+    job = make.job(admin, start, retries=1, retry_delay=600)
+    for at in (start + timedelta(hours=n) for n in range(3)):
+        make.end(retried(admin, job, at), at + timedelta(seconds=605))
+    found = tables(api, "jobs")
+    assert found["summary"][0][4:7] == [5, 5, 5]
+    assert found["slowest"] == [["main/job", 5, 5, 5]]
+    assert {row[1] for row in found["duration"]} == {None, 5}
+    assert api("GET", f"/jobs/{job.id}/expected")["seconds"] == 5
+
+
+def test_a_retry_is_judged_from_its_own_start(admin):
+    job = make.job(admin, retries=1, retry_delay=600)
+    for n in range(3):
+        ran(admin, job, make.at(hours=n), 30)
+    usual = predictions.expectations([job.id])[job.id]
+    retried(admin, job, make.at(hours=5))
+    run = make.runs_of(job)[-1]
+    assert usual.end_of(run) == make.at(632, hours=5)
+    for seconds, is_long in ((610, False), (700, True)):
+        with time_machine.travel(make.at(seconds, hours=5)):
+            assert usual.is_overrun(run) is is_long

@@ -5,13 +5,18 @@ from datetime import timedelta
 
 import openpyxl
 import pytest
+import sqlalchemy as sa
 
-from portal.accounts import audit
+from portal.accounts import audit, teams
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.insight import duties, report_files, reports, timings
+from portal.outbox.models import Letter
+from portal.runs import by_hand
+from portal.runs.models import State
 from portal.tasks.working import work_on_next
 from tests.support import make
+from tests.support.client import text_of
 
 FORMULAS = ["=1+1", "{=SUM(1)}", "+1+1", "@A1"]
 
@@ -88,3 +93,89 @@ def test_scheduled_reports_cover_every_moment_once(admin):
 
 def test_a_developer_cannot_report_on_the_desk(developer, api_as):
     api_as(developer)("POST", "/reports", {"kind": "desk"}, 403)
+
+
+def test_a_runs_duration_leaves_out_the_wait_between_retries(admin, api):
+    start = utcnow() - timedelta(hours=1)
+    job = make.job(admin, start, retries=1, retry_delay=600)
+    by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), start)
+    make.end(*make.tick(start), start + timedelta(seconds=2), State.FAILED)
+    make.end(*make.tick(start + timedelta(seconds=602)), start + timedelta(seconds=605))
+    [row] = csv.DictReader(io.StringIO(built(api, kind="runs").decode("utf-8-sig")))
+    assert float(row["duration_seconds"]) == 5
+
+
+DAILY = {"kind": "runs", "when": "schedule", "cron": "0 6 * * *"}
+
+
+def test_a_scheduled_report_follows_its_team_through_a_rename(admin, developer, api_as):
+    team = teams.by_name("main")
+    reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
+    teams.change(admin, team, teams.TeamSettings(name="finance"), make.T0)
+    teams.create(admin, teams.TeamName(name="main"), make.T0)
+    reports.ask_for_those_due(make.at(hours=6))
+    assert db.session.scalars(sa.select(reports.Report.teams)).all() == [[team.id]]
+    [shown] = api_as(developer)("GET", "/reports/standing")["items"]
+    assert (shown["asked"]["team"], shown["next_at"]) == ("finance", "2035-01-02T06:00:00.000Z")
+
+
+def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, with_smtp):
+    reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
+    with transaction():
+        developer.teams = []
+    for hours in (6, 30):
+        reports.ask_for_those_due(make.at(hours=hours))
+    stopped = sa.select(Letter.recipient).where(Letter.subject == "Scheduled runs report: stopped")
+    assert db.session.scalars(stopped).all() == [developer.email]
+    client = browse_as(developer)
+    assert "Scheduled runs report : failed" in text_of(client.get("/calendars"))
+    assert "stopped. You no longer have access to its data." in text_of(client.get("/reports"))
+
+
+def test_a_broken_scheduled_report_stops_no_other(admin):
+    broken, sound = (reports.ask(admin, reports.Request(**DAILY), make.T0) for _ in range(2))
+    with transaction():
+        broken.asked = broken.asked | {"timezone": "Atlantis"}
+    reports.ask_for_those_due(make.at(hours=6))
+    assert (broken.next_at, sound.next_at) == (None, make.at(hours=30))
+    assert broken.stopped_because.startswith("It failed with")
+    assert db.session.query(reports.Report).count() == 1
+
+
+@pytest.mark.parametrize("seen_at", ["/reports", "/tasks/{}", "/reports/{}/download"])
+def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen_at):
+    asked_at = utcnow() - timedelta(days=2)
+    report = reports.ask(admin, reports.Request(kind="runs", when="off_peak"), asked_at)
+    assert work_on_next(duties.TASKS, utcnow())
+    client, banner = browse_as(admin), f"{report.task.title} : done."
+    client.get("/reports", headers={"HX-Request": "true", "HX-Target": "live_reports"})
+    assert banner in text_of(client.get("/calendars"))
+    client.get(seen_at.format(report.id))
+    assert banner not in text_of(client.get("/calendars"))
+
+
+@pytest.mark.parametrize(
+    ("asked", "notice"),
+    [
+        ({"when": "now"}, "It is being processed."),
+        ({"when": "off_peak"}, "It will be built off-peak, on"),
+        (DAILY, "The report is scheduled."),
+    ],
+)
+def test_the_page_says_when_a_report_is_built(admin, browse_as, asked, notice):
+    client = browse_as(admin)
+    answer = client.get(client.submit("/reports", {"kind": "runs"} | asked).location)
+    assert notice in text_of(answer)
+
+
+def test_a_report_is_asked_for_once_for_each_key(api):
+    first, second = (
+        api("POST", "/reports", DAILY, 202, {"Idempotency-Key": "k"}) for _ in range(2)
+    )
+    assert api("GET", "/reports/standing")["items"] == [first] == [second]
+
+
+@pytest.mark.parametrize("cron", ["2am", "0 0 2 * * * 2020"])
+def test_the_scheduler_refuses_a_bad_off_peak_time(new_site, cron):
+    done = new_site(ROTA_OFF_PEAK=cron).command("scheduler", check=False)
+    assert (done.returncode, "ROTA_OFF_PEAK is wrong" in done.stderr) == (2, True)

@@ -11,7 +11,7 @@ from portal.accounts import access
 from portal.clock import utcnow
 from portal.errors import NotFound
 from portal.fields import Slug
-from portal.insight import dashboards, timings
+from portal.insight import thresholds, timings
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Scope
 from portal.repair.models import Rule
@@ -56,12 +56,12 @@ def _scope(asked: Asked) -> Scope:
     )
 
 
-def _threshold(form: Form) -> dashboards.Threshold:
+def _threshold(form: Form) -> thresholds.Threshold:
     figure, _, column = form.text("column").partition("|")
     company = form.text("for") == EVERYONE
     team = None if company else form.text("for") or None
     return form.parse(
-        dashboards.Threshold,
+        thresholds.Threshold,
         figure=figure,
         column=column,
         team=team,
@@ -86,18 +86,23 @@ def _dashboard(
         if key := request.args.get("csv"):
             if key not in figures:
                 raise NotFound("There is no such figure.")
-            return csv_download(f"{name}-{key}.csv", figures[key].columns, figures[key].rows(scope))
+            return csv_download(
+                f"{name}-{key}.csv", figures[key].columns, figures[key].table(scope)
+            )
         if form.posted:
             with form.attempt():
-                dashboards.add_threshold(actor(), name, _threshold(form), utcnow())
+                thresholds.add(actor(), name, _threshold(form), utcnow())
                 return go("alerts.index", "The threshold is set.")
         teams = [] if name == "desk" else [team.name for team in access.teams_of(actor())]
+        tables = {key: figure.table(scope) for key, figure in figures.items()}
+        watchable = (row for key in figures if figures[key].can_alert for row in tables[key])
         return form.page(
             "insight/dashboard.html",
             title=title,
             filters=filters,
             figures=figures,
-            tables={key: figure.rows(scope) for key, figure in figures.items()},
+            tables=tables,
+            row_names=dict.fromkeys(row[0] for row in watchable),
             teams=teams,
             scopes=({EVERYONE: "Every team"} if teams and actor().is_admin else {})
             | {each: each for each in teams},
@@ -116,7 +121,7 @@ def _dashboard(
                     "figure": key,
                     "title": each.title,
                     "columns": each.columns,
-                    "rows": each.rows(scope),
+                    "rows": each.table(scope),
                 }
                 for key, each in figures.items()
             ]
@@ -124,10 +129,10 @@ def _dashboard(
 
     @api.post(f"/insight/{name}/thresholds", endpoint=f"watch_{name}")
     @allowed
-    @api.input(dashboards.Threshold, arg_name="body")
+    @api.input(thresholds.Threshold, arg_name="body")
     @api.output(RuleInfo, 201)
-    def add_threshold(body: dashboards.Threshold) -> Rule:
-        return dashboards.add_threshold(actor(), name, body, utcnow())
+    def add_threshold(body: thresholds.Threshold) -> Rule:
+        return thresholds.add(actor(), name, body, utcnow())
 
     return blueprint
 

@@ -1,12 +1,12 @@
 """Asking for reports and downloading them, as pages and in the API."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Blueprint, Response, stream_with_context
+from flask import Blueprint, Response, jsonify, make_response, stream_with_context
 from pydantic import AliasPath, Field, RootModel
-from sqlalchemy.orm import contains_eager
+from sqlalchemy.orm import contains_eager, joinedload
 
 from portal.accounts import access
 from portal.accounts.models import Role
@@ -20,8 +20,8 @@ from portal.tasks.models import Task, TaskState
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.idempotency import idempotent, once_per_form
-from portal.web.pages import go, reader_zone
+from portal.web.idempotency import once_per_form, once_per_key, takes_a_key
+from portal.web.pages import go, htmx, reader_zone
 from portal.web.paging import Paging, paged
 from portal.web.security import throttle
 
@@ -49,8 +49,9 @@ class ReportInfo(Output):
 
 class StandingInfo(Output):
     standing_id: int = Field(validation_alias="id")
-    asked: dict[str, Any]
+    asked: dict[str, Any] = Field(validation_alias="request")
     next_at: Moment | None
+    stopped_because: str | None
 
 
 class Asked(RootModel[ReportInfo | StandingInfo]):
@@ -85,13 +86,33 @@ def _mine() -> sa.Select[Report]:
 
 def _standing() -> Sequence[Standing]:
     return db.session.scalars(
-        sa.select(Standing).filter_by(owner_id=actor().id).order_by(Standing.id)
+        sa.select(Standing)
+        .filter_by(owner_id=actor().id)
+        .options(joinedload(Standing.team))
+        .order_by(Standing.id)
     ).all()
 
 
-def _ask(given: reports.Request) -> Report | Standing:
+def _throttle() -> None:
     throttle("60 per hour", "reports", str(actor().id))
-    return reports.ask(actor(), given, utcnow())
+
+
+def _notice(made: Report | Standing) -> str:
+    if isinstance(made, Standing):
+        return "The report is scheduled."
+    if made.task.next_try_at and made.task.next_try_at > made.task.created_at:
+        start = made.task.next_try_at.astimezone(reader_zone())
+        return f"It will be built off-peak, on {start:%-d %b at %H:%M}. Rota will tell you when it is ready."
+    return "It is being processed. You can go on working."
+
+
+def _mark_seen(tasks: Iterable[Task]) -> None:
+    """Pages stop announcing a report once its owner has seen that it is over."""
+    mine = (task for task in tasks if task.owner_id == actor().id and not task.seen)
+    if over := [task for task in mine if task.state in (TaskState.DONE, TaskState.FAILED)]:
+        with transaction():
+            for task in over:
+                task.seen = True
 
 
 @blueprint.route("", methods=["GET", "POST"])
@@ -101,8 +122,9 @@ def index() -> Response:
 
     def ask() -> Response:
         span = {name: form.moment(name) for name in ("since", "until")}
-        _ask(form.parse(reports.Request, timezone=reader_zone().key, **span))
-        return go("reports.index", "It is being processed. You can go on working.")
+        given = form.parse(reports.Request, timezone=reader_zone().key, **span)
+        _throttle()
+        return go("reports.index", _notice(reports.ask(actor(), given, utcnow())))
 
     if form.posted:
         with form.attempt():
@@ -114,9 +136,12 @@ def index() -> Response:
         "audit",
     ]
     found = paged(_mine(), Form.from_query().parse(Paging, limit=20), Report.id)
-    return form.page(
+    response = form.page(
         "insight/reports.html", found=found, standing=_standing(), teams=teams, kinds=kinds
     )
+    if not htmx:  # a tab that was left open overnight polls with nobody looking
+        _mark_seen(report.task for report in found.rows)
+    return response
 
 
 @blueprint.get("/<int:report_id>/download")
@@ -127,9 +152,7 @@ def download(report_id: int) -> Response:
     report = _open(report_id)
     if report.task.state is not TaskState.DONE:
         raise Conflict(f"This report is {report.task.state}, so has no file.")
-    if report.task.owner_id == actor().id and not report.task.seen:
-        with transaction():
-            report.task.seen = True
+    _mark_seen([report.task])
     headers = {
         "Content-Disposition": f"attachment; filename={report.kind}-{report.id}.{report.format}"
     }
@@ -157,14 +180,20 @@ def stop(standing_id: int) -> Response:
 
 @api.post("/reports")
 @reporters
-@idempotent
+@takes_a_key
 @api.input(reports.Request, arg_name="body")
 @api.output(Asked, 202)
-def ask_for_report(body: reports.Request) -> Asked:
-    made = _ask(body)
-    return Asked.model_construct(
-        _shown(made) if isinstance(made, Report) else StandingInfo.model_validate(made)
-    )
+def ask_for_report(body: reports.Request) -> Response:
+    _throttle()
+    now = utcnow()
+    start = reports.first_build(body, now)
+
+    def save() -> Response:
+        made = reports.save(actor(), body, start, now)
+        info = _shown(made) if isinstance(made, Report) else StandingInfo.model_validate(made)
+        return make_response(jsonify(info.model_dump(mode="json")), 202)
+
+    return once_per_key(save)
 
 
 @api.get("/reports")

@@ -1,13 +1,11 @@
 """How a long request is getting on."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 import sqlalchemy as sa
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
-from portal.clock import utcnow
 from portal.db import db, get, transaction
 from portal.errors import Forbidden
 from portal.tasks.models import Task, TaskState
@@ -49,8 +47,8 @@ def _mine(task_id: int) -> Task:
 
 @blueprint.app_template_global()
 def finished_tasks() -> Sequence[Task]:
+    """Announced on every page until their owner has seen them, as there may be no mail server."""
     unseen = sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(_OVER))
-    unseen = unseen.where(Task.created_at > utcnow() - timedelta(hours=1))  # later, an email tells
     try:
         return db.session.scalars(unseen.order_by(Task.id.desc()).limit(3)).all()
     except SQLAlchemyError:  # the page that says that the database is away has these too

@@ -106,7 +106,10 @@ class Query(Model):
     number: Mapped[int] = mapped_column(primary_key=True)  # its place in line, for good
     key: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
-    email: Mapped[str | None]
+    email: Mapped[str | None]  # as typed, so it may be somebody else's until it is confirmed
+    # Only mail to that address holds this, unlike `key`, which the poster is given too.
+    email_token: Mapped[str | None]
+    email_confirmed_at: Mapped[datetime | None]
     subject: Mapped[str]
     body: Mapped[str]
     topic_id: Mapped[int | None] = mapped_column(sa.ForeignKey("topics.id"))
@@ -121,16 +124,21 @@ class Query(Model):
     avoid_id: Mapped[int | None]
     passed_over: Mapped[str | None]
     reminded: Mapped[bool] = mapped_column(default=False)
+    cancel_reason: Mapped[str | None]  # set for as long as it stays cancelled by a manager
 
     expected_from: Mapped[datetime | None]
     expected_to: Mapped[datetime | None]
     promised_from: Mapped[datetime | None]  # the first range that the customer was given
     promised_to: Mapped[datetime | None]
     first_started_at: Mapped[datetime | None]
-    rating: Mapped[int | None]
+    rating: Mapped[int | None]  # of its latest answer
 
     topic: Mapped[Topic | None] = relationship()
     messages: Mapped[list["Message"]] = relationship(order_by="Message.id", viewonly=True)
+
+    @property
+    def email_confirmed(self) -> bool:
+        return self.email_confirmed_at is not None
 
     @property
     def public_messages(self) -> list["Message"]:
@@ -165,6 +173,8 @@ class Advisor(Model):
     capacity: Mapped[int] = mapped_column(default=1)
     presence: Mapped[Presence] = mapped_column(default=Presence.ROTA)
     presence_since: Mapped[datetime]
+    # When the presence "on" gives way to the rota. It is None if no shift is planned.
+    on_duty_until: Mapped[datetime | None]
     free_since: Mapped[datetime]
 
     user: Mapped[User] = relationship()
@@ -200,6 +210,7 @@ class Assignment(Model):
     due_at: Mapped[datetime]
     extended: Mapped[bool] = mapped_column(default=False)
     ended_at: Mapped[datetime | None]
+    rating: Mapped[int | None]  # of the answer that ended it
 
     query: Mapped[Query] = relationship()
     advisor: Mapped[User] = relationship()

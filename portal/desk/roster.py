@@ -31,6 +31,7 @@ def moment(seconds: float) -> datetime:
 class Member:
     advisor: Advisor
     rota: shifts.Rota
+    rota_is_unreadable: bool  # then `rota` is empty, so that the rest of the desk goes on
     planned: list[Stint]  # by the rota alone
     starts: list[float]  # of shifts, for someone who is away
     held: list[Assignment]
@@ -50,16 +51,35 @@ class Member:
 
     @property
     def presence(self) -> Presence:
-        """Being away lasts until the advisor returns, or their next shift begins."""
-        away = self.advisor.presence is Presence.AWAY
-        over = away and self._since_away and self._since_away[0].start <= self.now
-        return Presence.ROTA if over else self.advisor.presence
+        """Both overrides of the rota end by themselves.
+
+        Being away ends when the next shift begins. Being on duty ends with the stint that was
+        under way, or was next, when the advisor went on duty.
+        """
+        chosen, until = self.advisor.presence, self.advisor.on_duty_until
+        if chosen is Presence.AWAY and self._since_away and self._since_away[0].start <= self.now:
+            return Presence.ROTA
+        if chosen is Presence.ON and until and until.timestamp() <= self.now:
+            return Presence.ROTA
+        return chosen
+
+    @property
+    def _while_on_duty(self) -> list[Stint]:
+        if self.advisor.on_duty_until is None:
+            return [ALWAYS]
+        until = self.advisor.on_duty_until.timestamp()
+        shift_end = next((s.shift_end for s in self.planned if s.end == until), until)
+        later = [s._replace(start=max(s.start, until)) for s in self.planned if s.end > until]
+        return [ALWAYS._replace(end=until, shift_end=shift_end), *later]
 
     @cached_property
     def stints(self) -> list[Stint]:
-        if self.advisor.presence is Presence.ON:
-            return [ALWAYS]
-        coming = self._since_away if self.advisor.presence is Presence.AWAY else self.planned
+        if self.presence is Presence.ON:
+            coming = self._while_on_duty
+        elif self.advisor.presence is Presence.AWAY:
+            coming = self._since_away
+        else:
+            coming = self.planned
         coming = [stint for stint in coming if stint.end > self.now]
         return [s._replace(shift_end=inf) for s in coming] if self.rota.stay_late else coming
 
@@ -90,7 +110,8 @@ class Member:
 
     @property
     def has_a_break_next(self) -> bool:
-        return any(s.start <= self.now < s.end < s.shift_end for s in self.planned)
+        end = self.stint.end if self.stint else None
+        return any(end == stint.end < stint.shift_end for stint in self.planned)
 
     def seat(self) -> Seat | None:
         if self.stint is None:
@@ -140,14 +161,15 @@ class Roster:
         days, zone = days_of(self.settings.calendar), ZoneInfo(self.settings.timezone)
         closed = shifts.closed_spans(days, zone, earliest, end)
         for advisor in advisors:
-            rota, key = shifts.Rota.model_validate(advisor.rota), advisor.user_id
+            stored = shifts.stored_rota(advisor.rota)
+            rota, key = stored or shifts.Rota(), advisor.user_id
             since = earliest if advisor.presence is Presence.AWAY else start
             planned = shifts.stints(
                 rota, since, end, closed, one_offs[key, True], one_offs[key, False]
             )
             held = [each for each in self.open if each.advisor_id == key]
             starts = shifts.starts(rota, since, end, one_offs[key, True]) if away else []
-            yield Member(advisor, rota, planned, starts, held, self.now.timestamp())
+            yield Member(advisor, rota, stored is None, planned, starts, held, self.now.timestamp())
 
     def seats(self) -> list[Seat]:
         return [seat for member in self.members.values() if (seat := member.seat())]

@@ -13,8 +13,8 @@ from portal.accounts.models import Role, User
 from portal.db import db, get
 from portal.desk import changes, settings
 from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
-from portal.desk.roster import Roster
-from portal.desk.shifts import Rota
+from portal.desk.roster import Roster, moment
+from portal.desk.shifts import Rota, stored_rota
 from portal.errors import Forbidden, Invalid, NotFound
 from portal.fields import AnyCase, Input, Moment, iso
 
@@ -47,9 +47,10 @@ def advisor_for(actor: User, user_id: int) -> User:
 
 def terms_of(user: User, zone: str | None = None) -> Terms:
     advisor = db.session.get(Advisor, user.id)
-    if advisor and advisor.rota:
-        return Terms(**advisor.rota, capacity=advisor.capacity)
-    return Terms(timezone=zone or settings.current().timezone, capacity=1)
+    capacity = advisor.capacity if advisor else 1
+    if advisor and advisor.rota and (rota := stored_rota(advisor.rota)):
+        return Terms(**dict(rota), capacity=capacity)
+    return Terms(timezone=zone or settings.current().timezone, capacity=capacity)
 
 
 def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
@@ -70,6 +71,16 @@ def _changing(user: User, now: datetime) -> Iterator[Advisor]:
         if before:
             advisor.presence = before.presence
         yield advisor
+        advisor.on_duty_until = (
+            _end_of_next_stint(user, now) if advisor.presence is Presence.ON else None
+        )
+
+
+def _end_of_next_stint(user: User, now: datetime) -> datetime | None:
+    """By the rota alone. A stint that is under way counts as the next."""
+    member = Roster(now).members.get(user.id)
+    stints = member.planned if member else []
+    return next((moment(stint.end) for stint in stints if stint.end > now.timestamp()), None)
 
 
 def set_presence(user: User, given: NewPresence, now: datetime) -> None:
@@ -84,7 +95,9 @@ def set_presence(user: User, given: NewPresence, now: datetime) -> None:
                 changes.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
 
 
-def set_terms(actor: User, user: User, given: Terms, now: datetime) -> None:
+def set_terms(actor: User, user: User, given: Terms, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    rota = given.model_dump(exclude={"capacity"})
     with _changing(user, now) as advisor:
         if given.capacity not in (None, advisor.capacity or 1):
             if Role.MANAGER not in actor.roles:
@@ -92,8 +105,11 @@ def set_terms(actor: User, user: User, given: Terms, now: datetime) -> None:
                     "Only a manager changes how many queries you take at once.", "capacity"
                 )
             advisor.capacity = given.capacity or 1
-        advisor.rota = given.model_dump(exclude={"capacity"})
+        elif rota == advisor.rota:
+            return False
+        advisor.rota = rota
         audit.record(actor, "desk.rota_changed", user.email, now)
+    return True
 
 
 def add_one_off(actor: User, user: User, given: NewOneOff, now: datetime) -> OneOff:
@@ -112,11 +128,16 @@ def add_one_off(actor: User, user: User, given: NewOneOff, now: datetime) -> One
     return one_off
 
 
+def one_off_of(user: User, one_off_id: int) -> OneOff:
+    one_off = db.session.scalar(sa.select(OneOff).filter_by(id=one_off_id, advisor_id=user.id))
+    if one_off is None:
+        raise NotFound("There is no such time off or extra shift. It may have been removed.")
+    return one_off
+
+
 def remove_one_off(actor: User, user: User, one_off_id: int, now: datetime) -> None:
     with _changing(user, now):
-        one_off = db.session.scalar(sa.select(OneOff).filter_by(id=one_off_id, advisor_id=user.id))
-        if one_off is None:
-            raise NotFound("There is no such entry.")
+        one_off = one_off_of(user, one_off_id)
         db.session.delete(one_off)
         audit.record(actor, "desk.one_off_removed", user.email, now, _dates(one_off))
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from portal.desk.playback import Stint
 from portal.fields import Input
@@ -67,6 +67,14 @@ class Rota(Input):
             for hours in (shifts, breaks)
         )
         return worked, rested
+
+
+def stored_rota(stored: dict[str, Any]) -> Rota | None:
+    """None if it is no longer valid, as when its time zone has been withdrawn."""
+    try:
+        return Rota.model_validate(stored)
+    except ValidationError:
+        return None
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,13 @@
+import re
+
 import sqlalchemy as sa
 
 from portal.db import db
 from portal.desk import changes, settings, work
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Assignment, Topic
+from portal.outbox.models import Letter
+from tests.support.client import text_of
 
 
 def holders(now):
@@ -33,3 +37,27 @@ def topic(manager, name, *advisors, minutes=30):
 
 def weekdays(start, end, days=("mon", "tue", "wed", "thu", "fri")):
     return [{"day": day, "start": start, "end": end} for day in days]
+
+
+def text_after(client, path, form=None):
+    """Sends a form that is accepted, and returns the text of the page that follows."""
+    response = client.submit(path, form)
+    assert response.status_code == 303, text_of(response)
+    return text_of(client.get(response.location))
+
+
+def letters():
+    db.session.expire_all()
+    return db.session.scalars(sa.select(Letter).order_by(Letter.id)).all()
+
+
+def mailed_links(letter):
+    """The path and query string of each ticket's link in a letter."""
+    return re.findall(r"/ticket/\S+", letter.body)
+
+
+def confirm(client, query, verb="confirm"):
+    """Opens the link in the ticket's first letter, and presses one of its two buttons."""
+    link = next(link for each in letters() for link in mailed_links(each) if query.key in link)
+    token = re.search(r'name="token" value="(.+?)"', client.get(link).text)[1]
+    return text_after(client, f"/ticket/{query.key}/{verb}", {"token": token})

@@ -39,6 +39,7 @@ class AdvisorState(Output):
     status: str = "off_duty"
     next_available_at: Moment | None = None
     holding: list[int] = Field([])
+    rota_is_unreadable: bool = False
 
 
 class Board(Output):
@@ -58,6 +59,7 @@ def _advisors(roster: Roster) -> list[AdvisorState]:
         if member := roster.members.get(state.id):
             state.status, state.next_available_at = member.status, roster.next_available(member)
             state.holding = [each.query_number for each in member.held]
+            state.rota_is_unreadable = member.rota_is_unreadable
     return states
 
 

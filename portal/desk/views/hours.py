@@ -2,38 +2,76 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from portal.desk.shifts import Hours
+from portal.desk.shifts import DAY, Hours
 
-_TIME = r"([0-9]{1,2})(?:[:.h]?([0-9]{2}))?\s*(?:([ap])\.?m\.?)?"
+MAX_LENGTH = 500
+
+_TIME = r"([0-9]{1,2})(?:[:.h]?([0-9]{2}))?\s*(?:([ap])\.?m\.?|h)?"
 _RANGE = re.compile(rf"{_TIME}\s*(?:-|–|—|to)\s*{_TIME}")
+_SEPARATOR = re.compile(r"[,;&]| and |(?<=[0-9mh]) +(?=[0-9])")
 
 
-def _minutes(hour: str, minute: str | None, half: str | None) -> int:
-    if int(minute or 0) > 59 or int(hour) > (12 if half else 23 + (not int(minute or 0))):
-        raise ValueError(f"There is no time {hour}:{minute or '00'}.")
-    hours = int(hour) % 12 + (12 if half == "p" else 0) if half else int(hour)
-    return hours * 60 + int(minute or 0)
+@dataclass(frozen=True)
+class _Time:
+    hour: str
+    minute: str | None
+    half: str | None  # "a" for am, or "p" for pm
+
+    @property
+    def minutes(self) -> int:
+        """Since midnight. With no am or pm, it is read on the 24-hour clock."""
+        hour, minute = int(self.hour), int(self.minute or 0)
+        if minute > 59 or hour > (12 if self.half else 23 if minute else 24):
+            raise ValueError(f"There is no time {self.hour}:{minute:02}.")
+        if self.half:
+            hour = hour % 12 + (12 if self.half == "p" else 0)
+        return hour * 60 + minute
+
+    @property
+    def could_be_pm(self) -> bool:
+        return not self.half and 1 <= int(self.hour) <= 12
+
+    @property
+    def has_leading_zero(self) -> bool:
+        return self.hour.startswith("0")
+
+
+def _is_ambiguous(start: _Time, end: _Time) -> bool:
+    """Whether the 24-hour clock is likely to misread a time that has no am or pm."""
+    over_12_hours = (end.minutes - start.minutes) % DAY > DAY / 2
+    # "2pm-6" and "9-5", but not "10pm-6" or "14:00-06:00".
+    if over_12_hours and end.could_be_pm and (start.could_be_pm or not end.has_leading_zero):
+        return True
+    if not start.could_be_pm or start.has_leading_zero:
+        return False
+    # Few shifts start before 7 in the morning: "1-5" and "2-18", but not "6-14".
+    if int(start.hour) < 7 and (over_12_hours or end.could_be_pm):
+        return True
+    # "8-10pm" and "10-6am", but not "9-5pm" or "8-21".
+    return over_12_hours and end.half is not None
 
 
 def read(text: str) -> list[dict[str, str]]:
-    found = []
-    text = re.sub(r"^\s*(off|none|-)\s*$", "", text[:500].lower())
-    for part in filter(None, map(str.strip, re.split(r"[,;&]| and |(?<=[0-9m]) +(?=[0-9])", text))):
-        if not (match := _RANGE.fullmatch(part)):
-            raise ValueError(
-                f"Cannot read {part[:30]!r}. Write hours like 09:00-12:30, 13:30-17:00."
-            )
-        start, end = _minutes(*match.group(1, 2, 3)), _minutes(*match.group(4, 5, 6))
-        # "9-5" and "1-5pm" are seldom meant as the 24-hour clock would have them.
-        bare_start = not match[3] and len(match[1]) == 1 and int(match[1]) in range(1, 7)
-        bare_end = not match[6] and end <= start < 13 * 60 and not match[4].startswith("0")
-        if start == end:
-            raise ValueError(f"{part!r} ends when it starts. For a whole day write 00:00-24:00.")
-        if bare_start or bare_end:
-            raise ValueError(f"{part!r} could be morning or afternoon. Write it like 09:00-17:00.")
-        found.append({"start": _clock(start), "end": _clock(end)})
-    return found
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"Use at most {MAX_LENGTH} characters.")
+    text = re.sub(r"^\s*(off|none|-)\s*$", "", text.lower())
+    text = re.sub(r"(\b12 ?)?(noon|midday)", "12pm", re.sub(r"(\b12 ?)?midnight", "12am", text))
+    return [_read_range(part.strip()) for part in _SEPARATOR.split(text) if part.strip()]
+
+
+def _read_range(text: str) -> dict[str, str]:
+    if not (match := _RANGE.fullmatch(text)):
+        raise ValueError(f"Cannot read {text[:30]!r}. Write hours like 09:00-12:30, 13:30-17:00.")
+    start, end = _Time(*match.group(1, 2, 3)), _Time(*match.group(4, 5, 6))
+    if start.minutes % DAY == end.minutes:
+        raise ValueError(f"{text!r} ends when it starts. For a whole day write 00:00-24:00.")
+    if _is_ambiguous(start, end):
+        raise ValueError(
+            f"{text!r} could be morning or afternoon. Add am or pm to both times, as in 2pm-6pm."
+        )
+    return {"start": _clock(start.minutes), "end": _clock(end.minutes)}
 
 
 def _clock(minutes: int) -> str:
@@ -41,4 +79,15 @@ def _clock(minutes: int) -> str:
 
 
 def written(hours: Sequence[Hours], day: str) -> str:
-    return ", ".join(f"{each.start}-{each.end}" for each in hours if each.day == day)
+    """A day's hours in a form that `read` accepts."""
+    return ", ".join(_write_range(each) for each in hours if each.day == day)
+
+
+def _write_range(hours: Hours) -> str:
+    start, end = (_Time(clock[:2], clock[3:], None) for clock in (hours.start, hours.end))
+    if not _is_ambiguous(start, end):
+        return f"{hours.start}-{hours.end}"
+    return "-".join(
+        f"{int(time.hour) % 12 or 12}:{time.minute}{'pm' if 12 <= int(time.hour) < 24 else 'am'}"
+        for time in (start, end)
+    )

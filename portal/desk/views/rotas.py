@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.desk import rotas, settings
+from portal.desk.models import OneOff
 from portal.desk.roster import Roster
 from portal.desk.views import hours
 from portal.fields import Moment
@@ -32,6 +33,14 @@ class OneOffInfo(Output):
     working: bool
     starts_at: Moment
     ends_at: Moment
+
+
+def _zone_of(user: User) -> ZoneInfo:
+    return ZoneInfo(rotas.terms_of(user, reader_zone().key).timezone)
+
+
+def _kind_of(one_off: OneOff) -> str:
+    return "extra shift" if one_off.working else "time off"
 
 
 def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, datetime]]]:
@@ -104,8 +113,9 @@ def show(user_id: int) -> Response:
                 ]
                 for kind in _KINDS
             }
-            rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
-            return go("rotas.show", "Saved.", user_id=user.id)
+            changed = rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
+            notice = "The rota is saved." if changed else "Nothing was changed."
+            return go("rotas.show", notice, user_id=user.id)
     return render()
 
 
@@ -115,18 +125,21 @@ def add_one_off(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
     _, form, render = _page(user, "one-off")
     with form.attempt():
-        zone = ZoneInfo(rotas.terms_of(user, reader_zone().key).timezone)
-        span = {name: form.moment(name, zone) for name in ("starts_at", "ends_at")}
-        rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
-        return go("rotas.show", "Added.", user_id=user.id)
+        span = {name: form.moment(name, _zone_of(user)) for name in ("starts_at", "ends_at")}
+        added = rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
+        return go("rotas.show", f"The {_kind_of(added)} is added.", user_id=user.id)
     return render()
 
 
-@blueprint.post("/<int:user_id>/one-offs/<int:one_off_id>/remove")
+@blueprint.route("/<int:user_id>/one-offs/<int:one_off_id>/remove", methods=["GET", "POST"])
 @desk_staff
 def remove_one_off(user_id: int, one_off_id: int) -> Response:
-    rotas.remove_one_off(actor(), rotas.advisor_for(actor(), user_id), one_off_id, utcnow())
-    return go("rotas.show", "Removed.", user_id=user_id)
+    user = rotas.advisor_for(actor(), user_id)
+    one_off = rotas.one_off_of(user, one_off_id)
+    if request.method != "POST":
+        return page("desk/remove_one_off.html", advisor=user, one_off=one_off, zone=_zone_of(user))
+    rotas.remove_one_off(actor(), user, one_off_id, utcnow())
+    return go("rotas.show", f"The {_kind_of(one_off)} is removed.", user_id=user_id)
 
 
 @api.get("/me/rota")

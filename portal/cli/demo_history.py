@@ -62,5 +62,5 @@ def add_queries(advisors: Sequence[User], now: datetime) -> None:
             query.rating = chance.choice([None, 3, 4, 5, 5])
             held = Assignment(query=query, advisor=chance.choice(advisors), due_at=ended)
             held.offered_at, held.started_at, held.ended_at = started, started, ended
-            held.state = AssignmentState.RESOLVED
+            held.state, held.rating = AssignmentState.RESOLVED, query.rating
             db.session.add(held)

@@ -20,7 +20,7 @@ from portal.desk.models import (
     Voice,
 )
 from portal.engine import broker, timing
-from portal.errors import Conflict
+from portal.errors import Conflict, NotFound
 
 QUEUE, TASK = "desk", "desk.dispatch"
 
@@ -46,6 +46,15 @@ def to_the_desk() -> Iterator[Desk]:
         dispatch_at(None)
 
 
+@contextmanager
+def to_a_ticket(query: Query) -> Iterator[None]:
+    """For a change to a ticket that may have been erased since it was looked up."""
+    with to_the_desk():
+        if query.erased:
+            raise NotFound("This ticket has been erased.")
+        yield
+
+
 def dispatch_at(when: datetime | None) -> None:
     broker.wake(broker.Message(QUEUE, TASK, at=when))
 
@@ -69,7 +78,7 @@ def move(
     if {query.state, state} != {QueryState.WAITING, QueryState.OFFERED}:
         query.since = now
     query.state, query.reminded, query.passed_over = state, False, None
-    query.expected_from = query.expected_to = None
+    query.expected_from = query.expected_to = query.cancel_reason = None
     say(query, voice, note, now)
 
 

@@ -1,17 +1,20 @@
 """What the desk needs done in the background."""
 
+import logging
 import time
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from portal.clock import utcnow
-from portal.db import db
+from portal.db import OUTAGES, db
 from portal.desk import changes, estimates, letters, settings
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Query, QueryState, Voice
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops
+
+log = logging.getLogger(__name__)
 
 
 def start_working(loops: Loops) -> None:
@@ -35,26 +38,30 @@ def start_scheduling(loops: Loops) -> None:
 def chase(now: datetime) -> None:
     """A query that waits for its customer gets one reminder, and later closes."""
     desk = settings.current()
-    due = (
-        sa.select(Query)
-        .where(
-            Query.state == QueryState.AWAITING_CUSTOMER,
-            Query.since
-            <= sa.case(
-                (Query.reminded, sa.literal(now - timedelta(desk.close_days), Query.since.type)),
-                else_=sa.literal(now - timedelta(desk.remind_days), Query.since.type),
-            ),
-        )
-        .limit(100)
+    remind_by, close_by = now - timedelta(desk.remind_days), now - timedelta(desk.close_days)
+    due = (Query.state == QueryState.AWAITING_CUSTOMER) & (
+        (~Query.reminded & (Query.since <= remind_by))
+        | (Query.reminded & (Query.since <= close_by))
     )
-    if not db.session.scalar(due):
-        return
-    with changes.locked():
-        for query in db.session.scalars(due).all():
-            if query.reminded:
-                note = "Closed, as there was no reply. A new message opens it again."
-                changes.move(query, QueryState.RESOLVED, note, now, Voice.EVENT)
-            else:
-                query.reminded, query.since = True, now
-                changes.say(query, Voice.EVENT, "A reminder: we are waiting for your reply.", now)
-                letters.reminder(query, now)
+    for number in db.session.scalars(
+        sa.select(Query.number).where(due).order_by(Query.number)
+    ).all():
+        try:
+            with changes.locked():
+                # The customer may have replied since the list was read.
+                if query := db.session.scalar(sa.select(Query).where(due, Query.number == number)):
+                    _remind_or_close(query, now)
+        except OUTAGES:
+            raise
+        except Exception:
+            log.exception("Could not remind or close ticket %s. It will be tried again.", number)
+
+
+def _remind_or_close(query: Query, now: datetime) -> None:
+    if query.reminded:
+        note = "Closed, as there was no reply. A new message opens it again."
+        changes.move(query, QueryState.RESOLVED, note, now, Voice.EVENT)
+    else:
+        query.reminded, query.since = True, now
+        changes.say(query, Voice.EVENT, "A reminder: we are waiting for your reply.", now)
+        letters.reminder(query, now)

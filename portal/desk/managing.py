@@ -1,9 +1,9 @@
-"""What a manager does to queries: search, reassign and erase."""
+"""What a manager does to queries: search, reassign and cancel."""
 
 import re
-import secrets
-from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -11,17 +11,27 @@ from sqlalchemy.orm import joinedload
 
 from portal.accounts import audit
 from portal.accounts.models import User
-from portal.db import after_commit, db, wipe_log
 from portal.desk import changes, letters, tickets, work
-from portal.desk.models import MOVES, AssignmentState, Message, Query, QueryState
+from portal.desk.models import AssignmentState, Message, Query, QueryState
 from portal.errors import Conflict
-from portal.fields import Line
-from portal.outbox import mail
+from portal.fields import Input, Line, Required, Text
 
 
 class Search(BaseModel):
     q: Line = Field("", description="A ticket's number, or words in any part of a query.")
     state: QueryState | None = None
+
+
+class Cancellation(Input):
+    reason: Annotated[Text, Field(max_length=2000), Required] = Field(
+        "No reason was given.", description="The customer reads this."
+    )
+
+
+@dataclass(frozen=True)
+class Reassignment:
+    taken_from: User | None
+    routing: work.Routing
 
 
 def search(given: Search) -> sa.Select[Query]:
@@ -38,44 +48,29 @@ def search(given: Search) -> sa.Select[Query]:
     return found.where(Query.state == given.state) if given.state else found
 
 
-def reassign(actor: User, query: Query, given: work.Destination, now: datetime) -> None:
+def reassign(actor: User, query: Query, given: work.Destination, now: datetime) -> Reassignment:
     """To a free advisor, to another topic or, with neither, back to its place in line."""
     with changes.to_the_desk():
-        if held := changes.holder_of(query):
-            note = f"{actor.name} took it from {held.advisor.name}."
+        held, taken_from = changes.holder_of(query), None
+        if held and held.advisor_id == given.advisor_id:  # it is already where it should go
+            given = given.model_copy(update={"advisor_id": None})
+        elif held:
+            taken_from = held.advisor
+            note = f"{actor.name} took it from {taken_from.name}."
             changes.back_in_line(held, AssignmentState.REASSIGNED, note, now)
         elif query.state is not QueryState.WAITING:
             raise Conflict("This query is neither in line nor with an advisor.")
-        work.send_on(actor, query, given, now)
-        audit.record(actor, "desk.reassigned", f"ticket {query.number}", now)
+        routing = work.send_on(actor, query, given, now)
+        if taken_from or routing.new_topic or routing.offered_to:
+            audit.record(actor, "desk.reassigned", f"ticket {query.number}", now)
+    return Reassignment(taken_from, routing)
 
 
-def cancel(actor: User, query: Query, now: datetime) -> None:
+def cancel(actor: User, query: Query, given: Cancellation, now: datetime) -> bool:
+    """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
     with changes.to_the_desk():
-        tickets.cancel(query, now)
+        tickets.cancel(query, now, f"Cancelled by {actor.name}: {given.reason}")
+        query.cancel_reason = given.reason
+        # The reason may be personal, and an erasure does not reach the audit trail.
         audit.record(actor, "desk.cancelled", f"ticket {query.number}", now)
-
-
-def of_the_same_customer(query: Query) -> Sequence[Query]:
-    if not query.email:
-        return [query]
-    return db.session.scalars(
-        sa.select(Query).filter_by(email=query.email).order_by(Query.number)
-    ).all()
-
-
-def erase(actor: User, query: Query, now: datetime) -> list[int]:
-    """All of this customer's tickets. Only their times, topics and ratings stay, for figures."""
-    with changes.to_the_desk():
-        theirs = of_the_same_customer(query)
-        numbers = [each.number for each in theirs]
-        for each in theirs:
-            if QueryState.CANCELLED in MOVES[each.state]:
-                tickets.cancel(each, now)
-            each.name, each.subject, each.body = "Erased", "Erased on request", ""
-            each.email, each.key, each.erased = None, secrets.token_urlsafe(24), True
-        db.session.execute(sa.delete(Message).where(Message.query_number.in_(numbers)))
-        after_commit("wipe the log", wipe_log)
-        mail.forget([letters.about(each) for each in theirs])
-        audit.record(actor, "desk.erased", f"tickets {', '.join(map(str, numbers))}", now)
-    return numbers
+        return letters.cancellation(query, given.reason, now)

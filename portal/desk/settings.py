@@ -48,15 +48,17 @@ def current() -> Settings:
     return Settings.model_construct(**desk.settings) if desk else Settings()
 
 
-def change(actor: User, fields: dict[str, Any], now: datetime) -> Settings:
+def change(actor: User, fields: dict[str, Any], now: datetime) -> bool:
+    """Returns whether anything changed."""
     with changes.to_the_desk() as desk:
         before = current().model_dump()
         given = parse(Settings, before | fields)
         days_of(given.calendar)
         desk.settings = given.model_dump()
         changed = [name for name, value in desk.settings.items() if value != before[name]]
-        audit.record(actor, "desk.settings_changed", given.name, now, ", ".join(changed))
-    return given
+        if changed:
+            audit.record(actor, "desk.settings_changed", given.name, now, ", ".join(changed))
+    return bool(changed)
 
 
 def topics() -> Sequence[Topic]:
@@ -77,6 +79,16 @@ def topic_named(name: str | None) -> Topic | None:
 def advisors() -> Sequence[User]:
     query = sa.select(User).where(User.serving_as(Role.ADVISOR)).order_by(User.name, User.id)
     return db.session.scalars(query).all()
+
+
+def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    with changes.to_the_desk():
+        stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
+        if stored == (given.name, given.minutes, given.retired, set(given.advisors)):
+            return False
+        save_topic(actor, topic, given, now)
+    return True
 
 
 def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:

@@ -1,18 +1,16 @@
 """What a customer does."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.db import db, transaction
-from portal.desk import changes, letters, settings
+from portal.db import db
+from portal.desk import changes, letters, line_limit, settings
 from portal.desk.models import Assignment, AssignmentState, Message, Query, QueryState, Voice
-from portal.errors import Conflict, Invalid, NotFound, TooMany
+from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Moment, Name, Required, Text
 
 MAX_FILE = 5 * 2**20
@@ -63,8 +61,8 @@ def by_key(key: str) -> Query:
     return query
 
 
-def line_length(*conditions: sa.ColumnElement[bool]) -> int:
-    waiting = sa.select(sa.func.count()).where(Query.state == QueryState.WAITING, *conditions)
+def line_length() -> int:
+    waiting = sa.select(sa.func.count()).where(Query.state == QueryState.WAITING)
     return db.session.execute(waiting).scalar_one()
 
 
@@ -78,11 +76,8 @@ def position(query: Query, now: datetime) -> int | None:
 
 def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
     with changes.to_the_desk():
-        # Those who asked for a later time are counted apart, so they cannot close today's line.
-        for_later = sa.func.coalesce(Query.not_before > now, False)
-        alike = for_later if given.not_before else ~for_later
-        if not even_if_full and line_length(alike) >= settings.current().line_limit:
-            raise TooMany("The line is full just now, so we could not take this. Please try later.")
+        if not even_if_full:
+            line_limit.check_room(given.not_before, now)
         query = Query(
             key=secrets.token_urlsafe(24),
             topic=settings.topic_named(given.topic),
@@ -106,26 +101,25 @@ def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
         changes.dispatch_at(when)
 
 
-@contextmanager
-def _changing(query: Query) -> Iterator[None]:
-    with changes.to_the_desk():
-        if query.erased:
-            raise NotFound("This ticket has been erased.")
-        yield
-
-
-def set_not_before(query: Query, given: NotBefore, now: datetime) -> None:
-    with _changing(query):
+def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    with changes.to_a_ticket(query):
         if query.state not in (QueryState.WAITING, QueryState.OFFERED):
             raise Conflict("This query is no longer in line.")
-        _hold_until(query, given.not_before, now)
+        old, new = query.not_before, given.not_before
+        if new == old:
+            return False
+        if line_limit.is_for_later(new, now) != line_limit.is_for_later(old, now):
+            line_limit.check_room(new, now)
+        _hold_until(query, new, now)
         if not query.first_started_at:  # the customer has changed the terms of the promise
             query.promised_from = query.promised_to = None
         query.expected_from = query.expected_to = None
-        if given.not_before and (offer := changes.holder_of(query)):
+        if new and new > now and (offer := changes.holder_of(query)):
             note = "The offer is withdrawn: the customer asked for a later time."
             changes.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
             query.avoid_id = None
+    return True
 
 
 def add(
@@ -134,22 +128,23 @@ def add(
     """A message on a query that is out of the line puts it back, in its own place."""
     if not given.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
-    with _changing(query):
+    file = file and _checked(*file)
+    with changes.to_a_ticket(query):
         counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
         mine = counts.where(Message.query_number == query.number, Message.voice == Voice.CUSTOMER)
         messages, files = db.session.execute(mine).one()
         if messages >= MAX_MESSAGES:
             raise Invalid("This ticket is full. Please send a new query.", "text")
+        if file and files >= MAX_FILES:
+            raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
         message = changes.say(query, Voice.CUSTOMER, given.text, now)
         if file:
-            message.file_name, message.file = _checked(*file, already=files)
+            message.file_name, message.file = file
         if query.state in _OVER:
             _rejoin(query, now)
 
 
-def _checked(name: str, data: bytes, already: int) -> tuple[str, bytes]:
-    if already >= MAX_FILES:
-        raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
+def _checked(name: str, data: bytes) -> tuple[str, bytes]:
     if not 0 < len(data) <= MAX_FILE:
         size = "is empty" if not data else f"is over the limit of {MAX_FILE // 2**20} MB"
         raise Invalid(f"That file {size}.", "file")
@@ -158,13 +153,15 @@ def _checked(name: str, data: bytes, already: int) -> tuple[str, bytes]:
 
 
 def reopen(query: Query, now: datetime) -> None:
-    with _changing(query):
+    with changes.to_a_ticket(query):
         if query.state not in _OVER:
             raise Conflict("This query is still open.")
         _rejoin(query, now)
 
 
 def _rejoin(query: Query, now: datetime) -> None:
+    if query.state is not QueryState.AWAITING_CUSTOMER:  # a reply that we asked for always fits
+        line_limit.check_room(None, now)
     worked = sa.select(Assignment.advisor_id).where(
         Assignment.query_number == query.number, Assignment.started_at.is_not(None)
     )
@@ -173,28 +170,36 @@ def _rejoin(query: Query, now: datetime) -> None:
     changes.move(query, QueryState.WAITING, "Back in line, in its own place.", now, Voice.EVENT)
 
 
-def cancel(query: Query, now: datetime) -> None:
-    with _changing(query):
+def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
+    with changes.to_a_ticket(query):
         if assignment := changes.holder_of(query):
             changes.end(assignment, AssignmentState.CANCELLED, now)
         if not query.first_started_at:
             query.promised_from = query.promised_to = None
-        changes.move(query, QueryState.CANCELLED, "Cancelled.", now, Voice.EVENT)
+        changes.move(query, QueryState.CANCELLED, note, now, Voice.EVENT)
 
 
 def rate(query: Query, given: Rating) -> None:
-    with changes.locked():
+    with changes.to_a_ticket(query):
         if query.state is not QueryState.RESOLVED or query.answer is None:
             raise Conflict("There is no answer to rate yet.")
-        query.rating = given.rating
+        answered = sa.select(Assignment).filter_by(
+            query_number=query.number, state=AssignmentState.RESOLVED
+        )
+        latest = db.session.scalars(answered.order_by(Assignment.id.desc()).limit(1)).one()
+        query.rating = latest.rating = given.rating
 
 
-@transaction()
 def resend_links(email: str, now: datetime) -> None:
-    """It gives no sign of whether the address has any."""
-    theirs = sa.select(Query).filter_by(email=email).order_by(Query.number.desc()).limit(20)
-    if queries := db.session.scalars(theirs).all():
-        letters.lost_links(queries, now)
+    """It gives no sign of whether the address has any.
+
+    Confirmed tickets come first, so that a stranger's posts cannot crowd them out.
+    """
+    order = (Query.email_confirmed_at.is_(None), Query.number.desc())
+    theirs = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
+    with changes.locked():  # or this could mail an address that is just being erased
+        if queries := db.session.scalars(theirs).all():
+            letters.lost_links(queries, now)
 
 
 def file_of(query: Query, message_id: int) -> tuple[str, bytes]:

@@ -1,7 +1,8 @@
 """What an advisor does with an assignment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -10,8 +11,8 @@ from pydantic import Field
 
 from portal.accounts.models import Role, User
 from portal.db import db, get
-from portal.desk import changes, dispatch, letters, settings
-from portal.desk.models import Assignment, AssignmentState, Query, QueryState, Voice
+from portal.desk import addresses, changes, dispatch, letters, settings
+from portal.desk.models import Assignment, AssignmentState, Query, QueryState, Topic, Voice
 from portal.desk.roster import Roster
 from portal.desk.tickets import Words
 from portal.errors import Conflict, Forbidden, Invalid
@@ -37,13 +38,20 @@ class Destination(HandBack):
     topic: Line | None = None
 
 
+@dataclass(frozen=True)
+class Routing:
+    """What `send_on` changed."""
+
+    noted: bool
+    new_topic: Topic | None
+    offered_to: User | None
+
+
 def readable(user: User, number: int) -> Query:
-    """A manager reads every query. An advisor reads their own, and a customer's others while
-    working on one of theirs."""
+    """A manager reads every query. An advisor reads their own, and those linked to one that
+    they are working on."""
     query = get(Query, number, "query")
-    in_hand = (Assignment.state == AssignmentState.IN_PROGRESS) & (
-        Query.email == (query.email or "")
-    )
+    in_hand = (Assignment.state == AssignmentState.IN_PROGRESS) & addresses.linked_to(query)
     given = (
         sa.select(Assignment.id)
         .join(Query)
@@ -52,13 +60,6 @@ def readable(user: User, number: int) -> Query:
     if Role.MANAGER not in user.roles and not db.session.scalar(given.limit(1)):
         raise Forbidden("This query has not been assigned to you.")
     return query
-
-
-def earlier_queries(query: Query) -> Sequence[Query]:
-    if not query.email:
-        return []
-    others = sa.select(Query).where(Query.email == query.email, Query.number != query.number)
-    return db.session.scalars(others.order_by(Query.number.desc()).limit(10)).all()
 
 
 @contextmanager
@@ -103,6 +104,7 @@ def extend(actor: User, assignment: Assignment, now: datetime) -> None:
 def resolve(actor: User, assignment: Assignment, given: Answer, now: datetime) -> None:
     with _mine(actor, assignment) as query:
         changes.say(query, Voice.ANSWER, given.answer, now, actor)
+        query.rating = None  # an earlier answer's rating stays with that answer's assignment
         changes.end(assignment, AssignmentState.RESOLVED, now)
         changes.move(query, QueryState.RESOLVED, f"{actor.name} resolved it.", now)
         letters.answer(query, actor.name, given.answer, now)
@@ -134,18 +136,21 @@ def transfer(actor: User, assignment: Assignment, given: Destination, now: datet
         send_on(actor, query, given, now)
 
 
-def send_on(actor: User, query: Query, given: Destination, now: datetime) -> None:
-    """For a query that is in line."""
-    if given.note.strip():
+def send_on(actor: User, query: Query, given: Destination, now: datetime) -> Routing:
+    """A query that is to go to another advisor must be back in line first."""
+    if noted := bool(given.note.strip()):
         changes.say(query, Voice.NOTE, given.note, now, actor)
-    if topic := settings.topic_named(given.topic):
-        query.topic = topic
-        changes.say(query, Voice.STAFF_EVENT, f"Its topic is now {topic.name}.", now)
-    if given.advisor_id is not None:
-        roster = Roster(now)
-        member = roster.members.get(given.advisor_id)
-        if member is None or not member.is_free:
-            raise Conflict("That advisor is not free just now.", "advisor_id")
-        if query.not_before and query.not_before > now:
-            raise Conflict("The customer asked for a later time.", "advisor_id")
-        dispatch.offer(query, member, roster)
+    topic = settings.topic_named(given.topic)
+    if new_topic := topic if topic is not query.topic else None:
+        query.topic = new_topic
+        changes.say(query, Voice.STAFF_EVENT, f"Its topic is now {new_topic.name}.", now)
+    if given.advisor_id is None:
+        return Routing(noted, new_topic, None)
+    roster = Roster(now)
+    member = roster.members.get(given.advisor_id)
+    if member is None or not member.is_free:
+        raise Conflict("That advisor is not free just now.", "advisor_id")
+    if query.not_before and query.not_before > now:
+        raise Conflict("The customer asked for a later time.", "advisor_id")
+    dispatch.offer(query, member, roster)
+    return Routing(noted, new_topic, member.advisor.user)

@@ -72,5 +72,17 @@ def _mailbox(address: str) -> str:
     return hashlib.sha256(plain.encode()).hexdigest()[:32]
 
 
+def last_has_failed(about: str) -> bool:
+    """Whether Rota has given up on the latest letter about this."""
+    latest = sa.select(Letter.state).filter_by(about=about).order_by(Letter.id.desc()).limit(1)
+    return db.session.scalar(latest) is Delivery.FAILED
+
+
+def mailed_about(address: str) -> set[str]:
+    """The `about` of each letter that is stored for this address."""
+    found = db.session.scalars(sa.select(Letter.about).filter_by(recipient=address))
+    return {about for about in found if about}
+
+
 def forget(about: list[str]) -> None:
     db.session.execute(sa.delete(Letter).where(Letter.about.in_(about)))

@@ -1,22 +1,16 @@
 import io
 
 import pytest
-import sqlalchemy as sa
 
 from portal.clock import utcnow
 from portal.db import Model, db
 from portal.desk import estimates, settings, tickets, work
-from portal.outbox.models import Letter
 from tests.support import make
 from tests.support.client import text_of
-from tests.support.desk import answer, holders, start, weekdays
+from tests.support.desk import answer, holders, letters, start, weekdays
 from tests.support.make import at
 
 QUERY = {"name": "Zoë", "email": "zoe@example.com", "subject": "A <b>bill</b>", "body": "Too high"}
-
-
-def letters():
-    return db.session.scalars(sa.select(Letter).order_by(Letter.id)).all()
 
 
 @pytest.fixture

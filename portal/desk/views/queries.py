@@ -1,23 +1,24 @@
-"""Queries as staff see them: search, one query, reassigning and erasing."""
+"""Queries as staff see them: search, one query, reassigning, cancelling and erasing."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, make_response, url_for
 from pydantic import Field
 
 from portal.accounts.models import Role
 from portal.clock import utcnow
 from portal.db import get
-from portal.desk import changes, letters, managing, tickets, work
+from portal.desk import addresses, changes, erasure, letters, managing, tickets, work
 from portal.desk.models import Query
 from portal.desk.roster import Roster
 from portal.desk.views.tickets_api import QueryFacts, ThreadEntry
+from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import go, page
+from portal.web.pages import go, htmx
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("queries", __name__, url_prefix="/desk/queries")
@@ -40,12 +41,13 @@ class QueryDetail(QuerySummary):
 
 class Erased(Output):
     numbers: list[int]
+    kept: list[int] = Field(description="Other tickets with this address that were not erased.")
 
 
 def _earlier(query: Query) -> Sequence[Query]:
     held = changes.holder_of(query)
     in_hand = held and held.started_at and held.advisor_id == actor().id
-    return work.earlier_queries(query) if in_hand or Role.MANAGER in actor().roles else []
+    return addresses.linked_queries(query) if in_hand or Role.MANAGER in actor().roles else []
 
 
 def _page(query: Query, form: Form) -> Response:
@@ -70,7 +72,11 @@ def index() -> Response:
 @blueprint.get("/<int:number>")
 @desk_staff
 def show(number: int) -> Response:
-    return _page(work.readable(actor(), number), Form())
+    query = work.readable(actor(), number)
+    if query.erased and htmx:
+        # This page was open before the erasure, and its title holds the customer's words too.
+        return make_response("", 204, {"HX-Redirect": url_for("queries.show", number=number)})
+    return _page(query, Form())
 
 
 @blueprint.get("/<int:number>/files/<int:message_id>")
@@ -81,39 +87,75 @@ def file(number: int, message_id: int) -> Response:
     return download(*tickets.file_of(work.readable(actor(), number), message_id))
 
 
+def _reassignment_notice(done: managing.Reassignment) -> str:
+    routing, sentences = done.routing, []
+    if done.taken_from:
+        goes = f"offered to {routing.offered_to.name}" if routing.offered_to else "back in line"
+        sentences.append(f"It is taken from {done.taken_from.name}, and is {goes}.")
+    elif routing.offered_to:
+        sentences.append(f"It is offered to {routing.offered_to.name}.")
+    if routing.new_topic:
+        sentences.append(f"Its topic is now {routing.new_topic.name}.")
+    if routing.noted:
+        sentences.append("Your note is added.")
+    return " ".join(sentences) or "Nothing was changed. Choose another advisor or topic."
+
+
 @blueprint.post("/<int:number>/reassign")
 @managers
 def reassign(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     with form.attempt():
-        managing.reassign(actor(), query, form.parse(work.Destination), utcnow())
-        return go("queries.show", "Reassigned.", number=number)
+        done = managing.reassign(actor(), query, form.parse(work.Destination), utcnow())
+        return go("queries.show", _reassignment_notice(done), number=number)
     return _page(query, form)
 
 
-@blueprint.post("/<int:number>/cancel")
+@blueprint.route("/<int:number>/cancel", methods=["GET", "POST"])
 @managers
 def cancel(number: int) -> Response:
-    managing.cancel(actor(), get(Query, number, "query"), utcnow())
-    return go("queries.index", f"Ticket {number} is cancelled.")
+    query, form = get(Query, number, "query"), Form()
+    if form.posted:
+        with form.attempt():
+            given = form.parse(managing.Cancellation, reason=form.text("reason"))
+            if managing.cancel(actor(), query, given, utcnow()):
+                told = "The customer is told why, on their page and by email."
+            else:
+                told = "The customer’s page says why. They were not emailed."
+            return go("queries.index", f"Ticket {number} is cancelled. {told}")
+    return form.page("desk/cancel.html", query=query, holder=changes.holder_of(query))
 
 
 @api.post("/desk/queries/<int:number>/cancel")
 @managers
+@api.input(managing.Cancellation, arg_name="body")
 @api.output(QuerySummary)
-def cancel_for_customer(number: int) -> Query:
-    managing.cancel(actor(), query := get(Query, number, "query"), utcnow())
+def cancel_for_customer(number: int, body: managing.Cancellation) -> Query:
+    managing.cancel(actor(), query := get(Query, number, "query"), body, utcnow())
     return query
+
+
+def _erasure_notice(done: erasure.Plan) -> str:
+    def named(queries: list[Query]) -> str:
+        if len(queries) > 20:  # a notice travels in a cookie, which has no room for a long list
+            return f"{len(queries)} tickets"
+        numbers = listed([str(query.number) for query in queries])
+        return f"ticket {numbers}" if len(queries) == 1 else f"tickets {numbers}"
+
+    if not done.erased:
+        return "This ticket had already been erased."
+    notice = f"The customer’s personal data is erased from {named(done.erased)}."
+    return f"{notice} The address is still on {named(done.kept)}." if done.kept else notice
 
 
 @blueprint.route("/<int:number>/erase", methods=["GET", "POST"])
 @managers
 def erase(number: int) -> Response:
-    query = get(Query, number, "query")
-    if request.method != "POST":
-        return page("desk/erase.html", query=query, theirs=managing.of_the_same_customer(query))
-    managing.erase(actor(), query, utcnow())
-    return go("queries.show", "The customer’s personal data is erased.", number=number)
+    query, form = get(Query, number, "query"), Form()
+    if not form.posted:
+        return form.page("desk/erase.html", query=query, plan=erasure.plan(query))
+    done = erasure.erase(actor(), query, form.parse(erasure.Erasure), utcnow())
+    return go("queries.show", _erasure_notice(done), number=number)
 
 
 @api.get("/desk/queries")
@@ -146,6 +188,10 @@ def reassign_query(number: int, body: work.Destination) -> Query:
 
 @api.post("/desk/queries/<int:number>/erase")
 @managers
+@api.input(erasure.Erasure, arg_name="body")
 @api.output(Erased)
-def erase_customer(number: int) -> Erased:
-    return Erased(numbers=managing.erase(actor(), get(Query, number, "query"), utcnow()))
+def erase_customer(number: int, body: erasure.Erasure) -> Erased:
+    done = erasure.erase(actor(), get(Query, number, "query"), body, utcnow())
+    return Erased(
+        numbers=[each.number for each in done.erased], kept=[each.number for each in done.kept]
+    )

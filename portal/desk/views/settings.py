@@ -41,8 +41,9 @@ def show() -> Response:
     form = Form({name: f"{v:g}" if isinstance(v, float) else v for name, v in now.items()})
     if form.posted:
         with form.attempt():
-            settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
-            return go("desk_settings.show", "Saved.")
+            changed = settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
+            notice = "The settings are saved." if changed else "Nothing was changed."
+            return go("desk_settings.show", notice)
     names = [calendar.name for calendar in calendars.every()]
     return form.page("desk/settings.html", topics=settings.topics(), calendars=names)
 
@@ -55,8 +56,10 @@ def topic(topic_id: int | None = None) -> Response:
     form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else {"minutes": 30})
     if form.posted:
         with form.attempt():
-            settings.save_topic(actor(), topic, form.parse(settings.TopicFields), utcnow())
-            return go("desk_settings.show", f"The topic {topic.name} is saved.")
+            given = form.parse(settings.TopicFields)
+            changed = settings.change_topic(actor(), topic, given, utcnow())
+            notice = f"The topic {topic.name} is saved." if changed else "Nothing was changed."
+            return go("desk_settings.show", notice)
     advisors = {user.id: user.name for user in settings.advisors()}
     return form.page("desk/topic.html", topic=topic, advisors=advisors)
 
@@ -73,7 +76,8 @@ def read_settings() -> settings.Settings:
 @api.input(settings.Settings, arg_name="body")
 @api.output(settings.Settings)
 def change_settings(body: settings.Settings) -> settings.Settings:
-    return settings.change(actor(), body.model_dump(exclude_unset=True), utcnow())
+    settings.change(actor(), body.model_dump(exclude_unset=True), utcnow())
+    return settings.current()
 
 
 @api.get("/desk/topics")
@@ -97,4 +101,6 @@ def create_topic(body: settings.TopicFields) -> Topic:
 @api.input(settings.TopicFields, arg_name="body")
 @api.output(TopicInfo)
 def change_topic(topic_id: int, body: settings.TopicFields) -> Topic:
-    return settings.save_topic(actor(), get(Topic, topic_id, "topic"), body, utcnow())
+    topic = get(Topic, topic_id, "topic")
+    settings.change_topic(actor(), topic, body, utcnow())
+    return topic

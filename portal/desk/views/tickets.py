@@ -5,22 +5,26 @@ from collections.abc import Callable
 from flask import Blueprint, Response, request
 
 from portal.clock import utcnow
-from portal.desk import estimates, letters, settings, tickets
+from portal.desk import addresses, estimates, letters, settings, tickets
 from portal.desk.models import Query
 from portal.fields import Address
 from portal.outbox import mail
+from portal.timetable import typed
 from portal.web.access import public, visitor
 from portal.web.downloads import download
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_form
-from portal.web.pages import go
+from portal.web.pages import go, reader_zone
 from portal.web.security import accepts, throttle
 
 blueprint = Blueprint("tickets", __name__)
 blueprint.add_app_template_global(settings.current, "desk_settings")
+blueprint.add_app_template_global(letters.mail_reaches)
 
 # Well above a file's own limit, so that one which is too large still gets the form back.
 UPLOAD = 5 * tickets.MAX_FILE
+# The same for every address, so that it gives away none.
+LINKS_ASKED_FOR = f"If that address has tickets, we email it their links, {mail.UNASKED_A_DAY} times a day at most."
 
 
 def throttle_posts(email: str) -> None:
@@ -36,7 +40,11 @@ def throttle_ticket(query: Query) -> None:
 
 def uploaded() -> tuple[str, bytes] | None:
     file = request.files.get("file")
-    return (file.filename or "", file.read(tickets.MAX_FILE + 1)) if file else None
+    if not file:
+        return None
+    data = file.read(tickets.MAX_FILE + 1)
+    file.seek(0)  # the check for a repeated form reads it too
+    return file.filename or "", data
 
 
 @blueprint.app_template_global()
@@ -57,9 +65,15 @@ def ask() -> Response:
 
 
 def _page(query: Query, form: Form) -> Response:
-    now = utcnow()
+    now, token = utcnow(), request.args.get("confirm", "")
+    later_start = query.not_before if query.not_before and query.not_before > now else None
+    shown = typed.local(later_start, reader_zone())
+    asks_to_confirm = not query.email_confirmed and addresses.is_mailed_token(query, token)
     return form.page(
         "desk/ticket.html",
+        later=form if "not_before" in form.values else Form({"not_before": shown}, posted=False),
+        shown_start=shown,
+        mailed_token=token if asks_to_confirm else None,
         query=query,
         now=now,
         link=letters.link(query),
@@ -74,29 +88,55 @@ def show(key: str) -> Response:
     return _page(tickets.by_key(key), Form())
 
 
+def _change_start(query: Query, form: Form) -> str:
+    # The field has no seconds and no zone, so an untouched one is not read back into a time.
+    if form.values.get("shown") == form.text("not_before"):
+        return "Nothing was changed."
+    given = form.parse(tickets.NotBefore, not_before=form.moment("not_before"))
+    if not tickets.set_not_before(query, given, utcnow()):
+        return "Nothing was changed."
+    return "Your later start is saved." if given.not_before else "We will start as soon as we can."
+
+
 @blueprint.post("/ticket/<key>/<any(add, later, cancel, reopen, rate):verb>")
 @public
 @accepts(UPLOAD)
 def act(key: str, verb: str) -> Response:
-    query, form, now = tickets.by_key(key), Form(), utcnow()
-    actions: dict[str, Callable[[], None]] = {
-        "add": lambda: tickets.add(query, form.parse(tickets.Addition), now, uploaded()),
-        "later": lambda: tickets.set_not_before(
-            query, form.parse(tickets.NotBefore, not_before=form.moment("not_before")), now
-        ),
+    query, form, now, file = tickets.by_key(key), Form(), utcnow(), uploaded()
+    # An action returns a notice only if the page would not otherwise show what it did.
+    actions: dict[str, Callable[[], str | None]] = {
+        "add": lambda: tickets.add(query, form.parse(tickets.Addition), now, file),
+        "later": lambda: _change_start(query, form),
         "cancel": lambda: tickets.cancel(query, now),
         "reopen": lambda: tickets.reopen(query, now),
         "rate": lambda: tickets.rate(query, form.parse(tickets.Rating)),
     }
 
     def do() -> Response:
-        actions[verb]()
-        return go("tickets.show", key=key)
+        return go("tickets.show", actions[verb](), key=key)
 
     with form.attempt():
         throttle_ticket(query)
         return once_per_form(do)
     return _page(query, form)
+
+
+# Mail scanners open every link, and so may someone whose address a stranger typed. So the mailed
+# link only shows the query, and it takes a button to confirm it.
+@blueprint.post("/ticket/<key>/confirm")
+@public
+def confirm(key: str) -> Response:
+    addresses.confirm(tickets.by_key(key), Form().parse(addresses.Proof), utcnow())
+    return go("tickets.show", "Thank you. Your email address is confirmed.", key=key)
+
+
+@blueprint.post("/ticket/<key>/disown")
+@public
+def disown(key: str) -> Response:
+    addresses.disown(tickets.by_key(key), Form().parse(addresses.Proof), utcnow())
+    return go(
+        "tickets.ask", "Your address is removed from that ticket. You will hear no more of it."
+    )
 
 
 @blueprint.get("/ticket/<key>/files/<int:message_id>")
@@ -114,6 +154,5 @@ def lost_link() -> Response:
             email = form.parse(Address).email
             throttle_posts(email)
             tickets.resend_links(email, utcnow())
-            notice = "If that address has tickets, we email it their links, 5 times a day at most."
-            return go("tickets.lost_link", notice)
+            return go("tickets.lost_link", LINKS_ASKED_FOR)
     return form.page("desk/lost_link.html")

@@ -1,20 +1,29 @@
 """The customer's API. It needs no token: a ticket's key is the proof."""
 
-from flask import Response, request
+from collections.abc import Callable
+
+from flask import Response, make_response, request
 from pydantic import AliasPath, Field
 
 from portal.clock import utcnow
 from portal.db import transaction
-from portal.desk import estimates, letters, settings, tickets
+from portal.desk import addresses, estimates, letters, settings, tickets
 from portal.desk.models import Query, QueryState, Voice
-from portal.desk.views.tickets import UPLOAD, throttle_posts, throttle_ticket, topic_names, uploaded
+from portal.desk.views.tickets import (
+    LINKS_ASKED_FOR,
+    UPLOAD,
+    throttle_posts,
+    throttle_ticket,
+    topic_names,
+    uploaded,
+)
 from portal.errors import Conflict
 from portal.fields import Address, Moment, parse
 from portal.outbox import mail
 from portal.web.access import public
 from portal.web.api import Output, api_blueprint
 from portal.web.downloads import download
-from portal.web.idempotency import idempotent
+from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.security import accepts
 
 api = api_blueprint("tickets")
@@ -51,6 +60,8 @@ class QueryFacts(Output):
     expected_to: Moment | None
     passed_over: str | None
     rating: int | None
+    email_confirmed: bool
+    cancel_reason: str | None = Field(description="Set if a manager cancelled it.")
 
 
 class TicketInfo(QueryFacts):
@@ -79,6 +90,16 @@ def receipt(query: Query) -> Receipt:
     return Receipt(number=query.number, key=query.key, url=url, state=query.state, position=place)
 
 
+def once_with_receipt(act: Callable[[], Query]) -> Response:
+    """Unlike `idempotent`, this keeps parsing and the rate limit's Redis out of the transaction."""
+
+    @transaction()  # so that the receipt is of the moment of the change
+    def respond() -> Response:
+        return make_response(receipt(act()).model_dump(mode="json"), 201)
+
+    return once_per_key(respond)
+
+
 def _shown(query: Query) -> TicketInfo:
     info = TicketInfo.model_validate(query)
     info.position = tickets.position(query, utcnow())
@@ -103,13 +124,12 @@ def read_desk() -> DeskInfo:
 
 @api.post("/queries")
 @public
-@idempotent
+@takes_a_key
 @api.input(tickets.NewQuery, arg_name="body")
 @api.output(Receipt, 201)
-def post_query(body: tickets.NewQuery) -> Receipt:
+def post_query(body: tickets.NewQuery) -> Response:
     throttle_posts(body.email)
-    with transaction():  # so that the receipt is of the moment of posting
-        return receipt(tickets.post(body, utcnow()))
+    return once_with_receipt(lambda: tickets.post(body, utcnow()))
 
 
 @api.post("/queries/resend-links")
@@ -121,7 +141,7 @@ def resend_links(body: Address) -> Accepted:
         raise Conflict("This desk sends no email. Ask its staff for your link.")
     throttle_posts(body.email)
     tickets.resend_links(body.email, utcnow())
-    return Accepted(message="If that address has tickets, their links will be emailed to it.")
+    return Accepted(message=LINKS_ASKED_FOR)
 
 
 @api.get("/queries/<key>")
@@ -133,12 +153,17 @@ def read_ticket(key: str) -> TicketInfo:
 
 @api.post("/queries/<key>/messages")
 @public
-@idempotent
+@takes_a_key
 @api.input(tickets.Addition, arg_name="body")
 @api.output(Receipt, 201)
-def add_message(key: str, body: tickets.Addition) -> Receipt:
-    tickets.add(query := _to_change(key), body, utcnow())
-    return receipt(query)
+def add_message(key: str, body: tickets.Addition) -> Response:
+    query = _to_change(key)
+
+    def add() -> Query:
+        tickets.add(query, body, utcnow())
+        return query
+
+    return once_with_receipt(add)
 
 
 @api.post("/queries/<key>/files")
@@ -181,6 +206,16 @@ def cancel_query(key: str) -> TicketInfo:
 @api.output(TicketInfo)
 def reopen_query(key: str) -> TicketInfo:
     tickets.reopen(query := _to_change(key), utcnow())
+    return _shown(query)
+
+
+@api.post("/queries/<key>/confirm-email")
+@public
+@api.input(addresses.Proof, arg_name="body")
+@api.output(TicketInfo)
+def confirm_email(key: str, body: addresses.Proof) -> TicketInfo:
+    """The token is the value of `confirm` in the link that was emailed."""
+    addresses.confirm(query := _to_change(key), body, utcnow())
     return _shown(query)
 
 

@@ -3,13 +3,12 @@
 from flask import Blueprint, Response
 
 from portal.clock import utcnow
-from portal.db import transaction
 from portal.desk import tickets
-from portal.desk.views.tickets_api import Receipt, receipt
+from portal.desk.views.tickets_api import Receipt, once_with_receipt
 from portal.web.access import desk_staff
 from portal.web.api import api_blueprint
 from portal.web.forms import Form
-from portal.web.idempotency import idempotent, once_per_form
+from portal.web.idempotency import once_per_form, takes_a_key
 from portal.web.pages import go
 
 blueprint = Blueprint("walk_in", __name__)
@@ -32,9 +31,8 @@ def post() -> Response:
 
 @api.post("/desk/walk-ins")
 @desk_staff
-@idempotent
+@takes_a_key
 @api.input(tickets.WalkIn, arg_name="body")
 @api.output(Receipt, 201)
-def post_walk_in(body: tickets.WalkIn) -> Receipt:
-    with transaction():
-        return receipt(tickets.post(body, utcnow()))
+def post_walk_in(body: tickets.WalkIn) -> Response:
+    return once_with_receipt(lambda: tickets.post(body, utcnow()))

@@ -9,7 +9,7 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.desk import rotas, tickets, work
+from portal.desk import addresses, rotas, tickets, work
 from portal.desk.models import Assignment, AssignmentState
 from portal.desk.roster import Roster
 from portal.web.access import actor, advisors
@@ -50,7 +50,7 @@ def _page(form: Form, acting_on: int | None = None) -> Response:
         waiting=tickets.line_length(),
         history=history,
         taken=[(each, _TAKEN_AWAY[each.state]) for each in lately if each.state in _TAKEN_AWAY],
-        earlier_queries=work.earlier_queries,
+        earlier_queries=addresses.linked_queries,
         acting_on=acting_on,
     )
 

@@ -1,0 +1,34 @@
+"""The line's limit. Callers hold the desk's lock.
+
+Queries that ask for a much later start are counted apart, against the same number, so that
+they cannot close the line to today's customers, nor be turned away by them.
+"""
+
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.desk import settings
+from portal.desk.models import Query, QueryState
+from portal.errors import TooMany
+
+# A start that is sooner than this is today's work, or it would be an easy way into a full line.
+LATER = timedelta(hours=12)
+
+
+def is_for_later(not_before: datetime | None, now: datetime) -> bool:
+    return not_before is not None and not_before > now + LATER
+
+
+def check_room(not_before: datetime | None, now: datetime) -> None:
+    """Raises TooMany if the line has no room for one more query with this start."""
+    counts = sa.select(sa.func.count(), sa.func.count().filter(Query.not_before > now + LATER))
+    waiting, later = db.session.execute(counts.where(Query.state == QueryState.WAITING)).one()
+    limit = settings.current().line_limit
+    if not is_for_later(not_before, now):
+        if waiting - later >= limit:
+            raise TooMany("The line is full just now, so we could not take this. Please try later.")
+    # Later starts come due whether or not there is room, so the whole line is bounded too.
+    elif later >= limit or waiting >= 2 * limit:
+        raise TooMany("The line is full, even for a later start. Please try again another time.")

@@ -60,17 +60,52 @@ function showTimes() {
 let carried = [];
 const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 30;
 
+const FIELDS = "textarea, select, input:not([type=hidden], [readonly])";
+const carriers = (within) => [...within.querySelectorAll(`[id], details, ${FIELDS}`)];
+
+// What an element is known by from one drawing to the next.
+function keyOf(element) {
+  if (element.id) return element.id;
+  if (element.matches("details")) return `fold ${element.querySelector("summary")?.textContent}`;
+  const choice = element.matches("[type=checkbox], [type=radio]") ? element.value : "";
+  return `field ${element.form?.getAttribute("action")} ${element.name} ${choice}`;
+}
+
 function remember(part) {
-  carried = [...part.querySelectorAll("[id]")].map((element) => ({
-    id: element.id,
+  carried = carriers(part).map((element) => ({
+    element,
+    key: keyOf(element),
     top: element.matches(".output") && atEnd(element) ? Infinity : element.scrollTop,
-    checked: element.checked,
-    open: element.open,
-    typed: element.matches("textarea, select, input:not([type=hidden])") ? element.value : null,
-    draft: element.matches("textarea") && element.value.trim(),
     caret: [element.selectionStart, element.selectionEnd],
     focused: element === document.activeElement,
+    error: element.matches(".is-invalid") && document.getElementById(element.getAttribute("aria-describedby")),
   }));
+}
+
+// A choice that is no longer offered stays chosen, or the form would quietly send another.
+function carryChoice(old, select) {
+  const chosen = old.selectedOptions[0];
+  if (!chosen) return;
+  if (![...select.options].some((option) => option.value === chosen.value)) {
+    const gone = " (no longer available)";
+    select.add(new Option(chosen.text.replace(gone, "") + gone, chosen.value));
+  }
+  select.value = chosen.value;
+}
+
+function carryValue(old, field) {
+  // A field that still shows its `data-saved` value is untouched, so it follows what is saved.
+  if (old.value === old.dataset.saved || field.type === "file") return;
+  if (field.matches("select")) carryChoice(old, field);
+  else if (field.matches("[type=checkbox], [type=radio]")) field.checked = old.checked;
+  else field.value = old.value;
+}
+
+// A poll knows nothing of the form that was refused, so it draws the field with no error.
+function carryError(notes, field) {
+  field.classList.add("is-invalid");
+  field.setAttribute("aria-invalid", "true");
+  document.getElementById(notes.id)?.replaceWith(notes);
 }
 
 function rescue(text) {
@@ -85,13 +120,18 @@ function restore() {
     box.dataset.seen = "";
     box.scrollTop = box.scrollHeight;
   }
-  for (const was of carried.splice(0)) {
-    const element = document.getElementById(was.id);
-    if (!element && was.draft) rescue(was.typed);
+  const drawn = new Map(carried.length ? carriers(document).map((each) => [keyOf(each), each]) : []);
+  for (const { element: old, ...was } of carried.splice(0)) {
+    let element = drawn.get(was.key);
+    if (!element && old.matches("textarea") && old.value.trim()) rescue(old.value);
     if (!element) continue;
-    if (was.checked !== undefined) element.checked = was.checked;
-    if (was.open !== undefined) element.open = was.open;
-    if (was.typed !== null && element.type !== "file") element.value = was.typed;
+    if (old.validity?.badInput) {
+      // A date that is half typed has no value to copy, so the field itself is kept.
+      element.replaceWith(old);
+      element = old;
+    } else if (element.matches(FIELDS)) carryValue(old, element);
+    if (element.matches("details")) element.open = old.open;
+    if (was.error) carryError(was.error, element);
     if (was.focused) element.focus({ preventScroll: true });
     if (was.focused && was.caret[0] != null) element.setSelectionRange(...was.caret);
     element.scrollTop = Math.min(was.top, element.scrollHeight);
@@ -103,12 +143,27 @@ let pressing = false;
 addEventListener("pointerdown", () => (pressing = true));
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressing = false));
 
+// An open list or date picker cannot be carried over, so a refresh waits a while for the choice.
+const CHOOSING_MS = 10_000;
+let choosingUntil = 0;
+for (const name of ["pointerdown", "keydown"]) {
+  addEventListener(name, ({ target }) => {
+    choosingUntil = target.matches?.("select, [type^=date]") ? Date.now() + CHOOSING_MS : 0;
+  });
+}
+addEventListener("change", ({ target }) => {
+  if (target.matches("select")) choosingUntil = 0;
+});
+const isChoosingIn = (part) =>
+  Date.now() < choosingUntil && part.querySelector("select:focus, [type^=date]:focus-within");
+
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (!detail.shouldSwap) return;
   // Not under a click, nor under text that is being selected. The next poll tries again.
   const selection = getSelection();
   const selecting = !selection.isCollapsed && detail.target.contains(selection.anchorNode);
-  if (detail.target.id.startsWith("live_") && (pressing || selecting)) detail.shouldSwap = false;
+  const busy = pressing || selecting || isChoosingIn(detail.target);
+  if (detail.target.id.startsWith("live_") && busy) detail.shouldSwap = false;
   else remember(detail.target);
 });
 document.addEventListener("htmx:afterSwap", restore);
@@ -117,6 +172,17 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.elt.id.startsWith("live_")) {
     document.getElementById("offline").hidden = status > 0 && status < 500;
   }
+});
+
+// What a page shows must not stay on screen once it is erased, or closed to this reader.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const { target: part, xhr } = detail;
+  if (!part.id.startsWith("live_") || ![403, 404].includes(xhr.status)) return;
+  // A proxy may answer 404 while Rota restarts. Only Rota's own answers have this header.
+  if (!xhr.getResponseHeader("X-Correlation-Id")) return;
+  detail.isError = false;
+  for (const box of drafts(part)) sessionStorage.removeItem(draftOf(box));
+  location.replace(part.getAttribute("hx-get"));
 });
 
 document.addEventListener("click", async ({ target }) => {

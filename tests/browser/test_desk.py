@@ -1,0 +1,123 @@
+"""What open pages of the desk do while things change under them."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from portal.clock import utcnow
+from portal.db import db
+from portal.desk import erasure, tickets
+from portal.desk.models import Query
+from tests.support import make
+from tests.support.desk import holders, letters, mailed_links, start
+from tests.support.site import PASSWORD
+
+pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
+
+
+@pytest.fixture
+def site(cluster):
+    """Only the web process runs, so nothing happens but what the test does."""
+    cluster.env["ROTA_SMTP_URL"] = "smtp://127.0.0.1:1"
+    cluster.start("web")
+    cluster.wait_for()
+    with cluster.inside():
+        yield cluster
+
+
+@pytest.fixture
+def manager(site):
+    return make.person("manager", "manager", "advisor", password=PASSWORD)
+
+
+def test_an_erasure_clears_the_pages_that_are_open(site, manager, visit):
+    query = make.query(utcnow(), subject="My debts", body="They are large")
+    staff = visit(f"{site.url}/desk/queries/{query.number}", "manager")
+    expect(staff.get_by_text("They are large")).to_be_visible()
+    customer = visit(f"{site.url}/ticket/{query.key}")
+    customer.get_by_label("Add a message").fill("And growing")
+
+    erasure.erase(manager, query, erasure.Erasure(), utcnow())
+    expect(customer.get_by_text("There is no ticket at this link")).to_be_visible()
+    expect(staff.get_by_role("heading", name="Erased on request")).to_be_visible()
+    for page in (customer, staff):
+        kept = page.content() + page.evaluate("JSON.stringify(sessionStorage)")
+        assert not any(words in kept for words in ("My debts", "They are large", "And growing"))
+
+
+def test_a_refresh_keeps_a_transfer_target_who_is_no_longer_free(site, manager, visit):
+    make.presence(manager, "on", utcnow())
+    query = make.query(utcnow())
+    holders(utcnow())
+    start(query, utcnow())
+    other = make.advisor("other", utcnow())
+    page = visit(f"{site.url}/work", "manager")
+    page.get_by_text("Hand back or transfer").click()
+    target = page.get_by_label("To an advisor")
+    target.select_option(label="other")
+
+    make.presence(other, "away", utcnow())
+    expect(target.locator("option:checked")).to_have_text("other (no longer available)")
+    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    expect(page.get_by_text("One more thing")).to_be_visible()
+    expect(target.locator("option:checked")).to_have_text("other (no longer available)")
+
+    page.get_by_role("button", name="Transfer").click()
+    tickets.add(query, tickets.Addition(text="And another"), utcnow())
+    expect(page.get_by_text("And another")).to_be_visible()
+    expect(page.get_by_text("That advisor is not free just now.")).to_be_visible()
+
+    make.presence(other, "on", utcnow())
+    expect(target.locator("option:checked")).to_have_text("other")
+    page.get_by_role("button", name="Transfer").click()
+    expect(page.get_by_text("Nothing for you just now")).to_be_visible()
+    assert holders(utcnow()) == {"Help": "other"}
+
+
+def test_a_later_start_follows_what_is_saved_until_the_customer_types(site, visit):
+    first, second = (utcnow().astimezone(ZoneInfo("Europe/London")) + timedelta(n) for n in (2, 3))
+    query = make.query(utcnow(), not_before=first)
+    page = visit(f"{site.url}/ticket/{query.key}")
+    page.get_by_text("Change your later start").click()
+    field = page.get_by_label("Do not start before")
+    expect(field).to_have_value(f"{first:%Y-%m-%dT%H:%M}")
+    tickets.set_not_before(query, tickets.NotBefore(not_before=second), utcnow())
+    expect(field).to_have_value(f"{second:%Y-%m-%dT%H:%M}")
+
+    field.fill("2020-01-01T09:00")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Choose a time in the next 90 days.")).to_be_visible()
+    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    expect(page.get_by_text("One more thing")).to_be_visible()
+    expect(field).to_have_value("2020-01-01T09:00")
+    expect(page.get_by_text("Choose a time in the next 90 days.")).to_be_visible()
+
+
+def test_a_half_typed_time_outlasts_a_refresh(site, visit):
+    query = make.query(utcnow())
+    page = visit(f"{site.url}/ticket/{query.key}")
+    page.get_by_text("Ask for a later start").click()
+    field = page.get_by_label("Do not start before")
+    field.press_sequentially("0102")
+    field.blur()
+    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    expect(page.get_by_text("One more thing")).to_be_visible()
+    assert field.evaluate("field => field.validity.badInput")
+
+
+def test_the_mailed_link_confirms_an_address(site, visit):
+    page = visit(f"{site.url}/ask", viewport={"width": 375, "height": 700})
+    page.get_by_label("Your name").fill("Customer")
+    page.get_by_label("Your email").fill("customer@example.com")
+    page.get_by_label("Subject").fill("Help")
+    page.get_by_label("How can we help?").fill("Please.")
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_text("Please confirm your address")).to_be_visible()
+    expect(page.get_by_role("button", name="Yes, I sent it")).to_have_count(0)
+
+    page.goto(site.url + mailed_links(letters()[0])[0])
+    page.get_by_role("button", name="Yes, I sent it").click()
+    expect(page.get_by_text("Your email address is confirmed.")).to_be_visible()
+    assert db.session.get(Query, 1).email_confirmed

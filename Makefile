@@ -33,11 +33,16 @@ bench-scale: $(VENV)/.dev
 chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
+# requirements.txt ends with ".", so that a platform which installs it gets the rota command too.
+PINS := grep -vxF . requirements.txt
+
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-annotate --custom-compile-command 'make lock'
 lock: $(VENV)/.dev
-	$(LOCK) -o requirements.txt
-	$(LOCK) --extra dev -c requirements.txt -o tests/requirements.txt
+	$(PINS) > $(VENV)/pins.txt
+	$(LOCK) -o $(VENV)/pins.txt
+	$(LOCK) --extra dev -c $(VENV)/pins.txt -o tests/requirements.txt
+	{ cat $(VENV)/pins.txt; echo .; } > requirements.txt
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { \
@@ -50,7 +55,8 @@ $(BIN)/pip:
 
 $(VENV)/.run: requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Rota's libraries into $(VENV) ..."
-	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	@$(PINS) > $(VENV)/pins.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r $(VENV)/pins.txt -e .
 	@touch $@
 
 $(VENV)/.dev: tests/requirements.txt $(VENV)/.run

@@ -16,7 +16,8 @@ from sqlalchemy import exc
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase
 
-from portal.errors import NotFound
+from portal import postgres
+from portal.errors import NotFound, Refusal
 from portal.settings import Settings
 
 Row = TypeVar("Row", bound="Model")
@@ -83,13 +84,20 @@ _sqlite_writer = threading.Lock()
 
 
 def connect(app: Flask, config: Settings, stall_limit: float = 10) -> Flask:
-    """Outside `transaction()`, each statement stands alone, so no reader holds anything open."""
+    """Outside `transaction()`, each statement stands alone, so no reader holds anything open.
+
+    On PostgreSQL, a process that freezes in a transaction loses its locks after `stall_limit`
+    seconds. 0 means never.
+    """
     url = config.database_url or sa.URL.create("sqlite", database=str(config.file("rota.db")))
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
     if str(url).startswith("sqlite"):
+        _check_sqlite_version()
         options["connect_args"] = {"isolation_level": "IMMEDIATE", "timeout": 30}
+        app.config["ROTA_BEGIN"] = "BEGIN IMMEDIATE"
     else:
-        options["creator"] = partial(_connect_to_postgresql, str(url), stall_limit)
+        options["creator"] = partial(postgres.connect, str(url), config.extra_authorities())
+        app.config["ROTA_BEGIN"] = f"BEGIN; {postgres.limit_stalls(stall_limit)}"
         options["isolation_level"], options["pool_pre_ping"] = "AUTOCOMMIT", True
         url = "postgresql+psycopg://"
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options, ROTA=config)
@@ -100,30 +108,14 @@ def connect(app: Flask, config: Settings, stall_limit: float = 10) -> Flask:
     return app
 
 
-def _connect_to_postgresql(url: str, stall_limit: float) -> Any:
-    """libpq reads the URL itself, so it may name a primary and its standbys."""
-    import psycopg
-
-    defaults = {
-        "connect_timeout": 3,
-        "target_session_attrs": "read-write",
-        # Without these, a server that vanishes holds a thread for a quarter of an hour.
-        "tcp_user_timeout": 10_000,
-        "keepalives_idle": 5,
-        "keepalives_interval": 2,
-        "keepalives_count": 3,
-    }
-    options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
-    options["client_encoding"] = "UTF8"
-    connection = psycopg.connect(**options, autocommit=True)
-    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
-        connection.close()
-        advice = "Make it with: createdb --encoding UTF8 --template template0"
-        raise psycopg.OperationalError(f"Its encoding is {encoding}, and must be UTF8. {advice}")
-    # A process that freezes in the middle of a transaction loses its locks after this long.
-    setting = "SELECT set_config('idle_in_transaction_session_timeout', %s, false)"
-    connection.execute(setting, [f"{stall_limit}s"])
-    return connection
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < (3, 35):  # which brought RETURNING
+        raise Refusal(
+            f"Rota needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}. "
+            "Set DATABASE_URL to a PostgreSQL database, or install Rota with a Python that brings "
+            "its own SQLite, such as uv's or conda-forge's. In a clone, remove .venv and run: "
+            "make run PYTHON=/path/to/python"
+        )
 
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
@@ -166,7 +158,7 @@ def transaction() -> Iterator[None]:
         session.info["after_commit"] = callbacks
         try:
             session.expire_all()
-            session.connection().exec_driver_sql("BEGIN IMMEDIATE" if on_sqlite() else "BEGIN")
+            session.connection().exec_driver_sql(current_app.config["ROTA_BEGIN"])
             yield
             session.commit()
         except BaseException:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import platformdirs
 from pydantic import Field, ValidationError, field_validator
@@ -45,6 +45,12 @@ def _certificates_in(file: Path) -> str:
     except ssl.SSLError:
         raise ValueError(f"{file} must hold certificates, in PEM or DER form") from None
     return certificates
+
+
+def system_authorities() -> str:
+    """The certificates in OpenSSL's default file, as PEM."""
+    file = ssl.get_default_verify_paths().cafile
+    return Path(file).read_text("ascii", "ignore") if file else ""
 
 
 class Network(BaseSettings):
@@ -156,7 +162,11 @@ class Settings(Network):
             raise Invalid(f"Cannot use the data folder {self.data}: {error.strerror}.") from error
         return self.data / name
 
+    def has_key(self) -> bool:
+        return bool(self.secret_key) or self.file("secret-key").exists()
+
     def key(self) -> str:
+        """ROTA_SECRET_KEY, or else the data folder's key, which is made if there is none."""
         if self.secret_key:
             return self.secret_key
         path = self.file("secret-key")
@@ -179,7 +189,10 @@ class Settings(Network):
 
     def redis(self) -> str:
         """REDIS_URL, or the private server that `rota up` links to from the data folder."""
-        return self.redis_url or f"unix://{self.file('redis.sock').resolve()}"
+        url = self.redis_url or f"unix://{self.file('redis.sock').resolve()}"
+        if url.startswith("rediss") and (extra := self.extra_authorities()):
+            url += ("&" if "?" in url else "?") + urlencode({"ssl_ca_data": extra})
+        return url
 
     def address(self) -> str:
         """Where people reach the portal. Links never come from a request's Host header."""

@@ -5,7 +5,9 @@ import click
 from portal.accounts import people
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import application
+from portal.cli.keys import describe_unreadable
 from portal.clock import utcnow
+from portal.engine import installation
 from portal.errors import Conflict, Refusal
 from portal.repair import backup
 from portal.runs import closures
@@ -13,9 +15,11 @@ from portal.settings import load
 
 
 def write(file: Path, with_key: bool) -> None:
-    with application():
+    with application(checked=False):
         if not people.admin_exists():  # or a mistyped folder would give a backup of nothing
             raise Conflict("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+        if with_key:
+            installation.check_key()
         try:
             rows = backup.write(file, with_key)
         except OSError as error:
@@ -24,13 +28,16 @@ def write(file: Path, with_key: bool) -> None:
     click.echo(f"Wrote {rows:,} rows of {load().database()} to {file}.{warning}")
 
 
-def restore(file: Path) -> None:
-    with application(migrate=None, stall_limit=0):
-        rows = backup.restore(file, utcnow())
+def restore(file: Path, lost_key: bool = False) -> None:
+    with application(migrate=None, stall_limit=0, checked=False):
+        rows, unreadable = backup.restore(file, utcnow(), lost_key)
+        installation.adopt_key()
     click.echo(
         f"Restored {rows:,} rows to {load().database()}. "
         "Scheduling is held: release it under System, or with `rota release`."
     )
+    if unreadable:
+        click.echo(describe_unreadable(unreadable))
 
 
 def release() -> None:

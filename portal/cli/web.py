@@ -33,6 +33,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "preload_app": True,  # so that its processes share the code's memory
             "post_fork": lambda _server, _worker: self._begin(),
             "graceful_timeout": 5,
+            # A load balancer must be the one to close an idle connection, or a request that it
+            # sends at that moment fails. Google Cloud's keeps one for 600 s, and most others less.
+            "keepalive": 620,
             "logconfig_dict": logs.FOR_GUNICORN,
             "control_socket_disable": True,
             # gunicorn believes loopback's forwarded headers. Only ROTA_TRUSTED_PROXIES may say so.
@@ -69,5 +72,5 @@ def run(host: str, fd: int | None) -> None:
     config = load()
     fd = listen(host, config.port).detach() if fd is None else fd
     with application():
-        heartbeats.check_key()
+        pass  # it refuses a database, a key or a Redis that cannot be used
     _Server(config, fd).run()

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from portal.errors import Refusal
+from portal.settings import Network, from_environment, system_authorities
 
 
 def redis_server() -> str:
@@ -27,7 +29,8 @@ def from_conda_forge(package: str, cache: Path | None = None) -> Path:
             print(f"Fetching {package} from conda-forge into {prefix} (once).", file=sys.stderr)
             # In a process of its own, as it leaves threads behind, and `rota up` forks.
             command = [sys.executable, "-P", "-m", __name__, package, str(prefix)]
-            done = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+            environment = os.environ | _network_variables(cache / f"{package}.pem")
+            done = subprocess.run(command, stderr=subprocess.PIPE, text=True, env=environment)
             if done.returncode:
                 cause = " ".join(done.stderr.split())
                 raise Refusal(
@@ -35,6 +38,18 @@ def from_conda_forge(package: str, cache: Path | None = None) -> Path:
                 )
             (prefix / ".complete").touch()
     return prefix / "bin"
+
+
+def _network_variables(bundle: Path) -> dict[str, str]:
+    """Rota's settings, in the variables that rattler's HTTP client reads."""
+    network = from_environment(Network)
+    variables: dict[str, str] = {}
+    if network.proxy:
+        variables |= {"HTTPS_PROXY": network.proxy, "NO_PROXY": network.no_proxy}
+    if extra := network.extra_authorities():
+        bundle.write_text(extra + system_authorities())
+        variables["SSL_CERT_FILE"] = str(bundle)
+    return variables
 
 
 async def _install(package: str, prefix: str) -> None:

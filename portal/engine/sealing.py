@@ -1,14 +1,29 @@
 """Encryption at rest, under the installation's secret key. Every such column is `sealed`."""
 
 import base64
+from contextlib import suppress
 from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import settings
+from portal.db import Model, settings
 from portal.errors import Invalid
+
+
+class Installation(Model):
+    """One row, which says which key this database is used with."""
+
+    __tablename__ = "installation"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    key_fingerprint: Mapped[str | None]  # None if it has been used, but with which key is unknown
+
+
+def fingerprint(key: str) -> str:
+    return HKDF(SHA256(), 16, salt=None, info=b"rota fingerprint").derive(key.encode()).hex()
 
 
 @cache
@@ -21,10 +36,18 @@ def seal(text: str) -> bytes:
     return _cipher(settings().key()).encrypt(text.encode())
 
 
-def unseal(sealed: bytes, key: str | None = None) -> str:
-    try:
-        return _cipher(key or settings().key()).decrypt(sealed).decode()
-    except InvalidToken:
+def unseal(sealed: bytes) -> str:
+    text = try_keys(sealed, settings().key())
+    if text is None:
         raise Invalid(
             "A secret was stored with another ROTA_SECRET_KEY. Restore that key, or set it again."
-        ) from None
+        )
+    return text
+
+
+def try_keys(sealed: bytes, *keys: str) -> str | None:
+    """The text, or None if none of these keys opens it."""
+    for key in keys:
+        with suppress(InvalidToken):
+            return _cipher(key).decrypt(sealed).decode()
+    return None

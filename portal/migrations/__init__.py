@@ -2,10 +2,12 @@
 
 import logging
 
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext, RevisionStep
 from flask import Flask, current_app
 from flask_alembic import Alembic
 
-from portal.db import UtcTime, db
+from portal.db import Model, UtcTime, db, lock, transaction
 
 alembic = Alembic(run_mkdir=False)
 
@@ -27,17 +29,22 @@ def _plain_types(kind: str, item: object, _context: object) -> str | bool:
 
 
 def upgrade(to: str = "heads") -> None:
-    """Bring the schema up to date, wholly or not at all, one process at a time."""
-    with current_app.app_context():
-        connection = alembic.migration_context.connection
-        assert connection is not None
-        if db.engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.exec_driver_sql("BEGIN")
-            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('rota migrate'))")
-        alembic.upgrade(to)
-        connection.commit()
+    """Bring the schema up to date, wholly or not at all, one process at a time.
+
+    Inside another transaction, it commits with that one.
+    """
+    scripts = alembic.script_directory
+
+    def steps(applied: tuple[str, ...], _context: MigrationContext) -> list[RevisionStep]:
+        pending = scripts.iterate_revisions(to, applied, implicit_base=True)
+        return [RevisionStep(scripts.revision_map, each, True) for each in reversed(list(pending))]
+
+    with transaction():
+        lock("rota migrate")
+        options = current_app.config["ALEMBIC_CONTEXT"] | {"target_metadata": Model.metadata}
+        context = MigrationContext.configure(db.session.connection(), opts=options | {"fn": steps})
+        with Operations.context(context):
+            context.run_migrations()
 
 
 def is_current() -> bool:

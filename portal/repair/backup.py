@@ -14,20 +14,21 @@ import zlib
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from alembic.util import CommandError
 
-from portal import migrations
-from portal.db import db, on_sqlite, settings, transaction
-from portal.engine.sealing import seal, unseal
+from portal import migrations, postgres
+from portal.db import db, lock, on_sqlite, settings, transaction
+from portal.engine import installation
+from portal.engine.sealing import fingerprint, seal, try_keys
 from portal.errors import Conflict, Invalid
 from portal.runs import closures, sweeps
 from portal.tasks import models as tasks
 
 FORMAT = 1
-_LEFT_OUT = {"alembic_version", "processes", "breakers"}
+_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation"}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
@@ -52,7 +53,7 @@ def write(path: Path, with_key: bool = True) -> int:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-                connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
+                connection.exec_driver_sql(postgres.limit_stalls(0))
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 for table in _tables(connection):
                     with archive.open(f"{table.name}.jsonl", "w", force_zip64=True) as rows:
@@ -65,6 +66,7 @@ def write(path: Path, with_key: bool = True) -> int:
                 revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
                 key = settings().key() if with_key else None
                 manifest = {"format": FORMAT, "revision": revision, "key": key, "rows": counts}
+                manifest["key_fingerprint"] = connection.scalar(installation.FINGERPRINT)
                 archive.writestr("manifest.json", json.dumps(manifest))
             file.flush()
             os.fsync(file.fileno())
@@ -74,9 +76,39 @@ def write(path: Path, with_key: bool = True) -> int:
     return sum(counts.values())
 
 
-def _reader(column: sa.Column[Any], old_key: str | None) -> Callable[[Any], Any] | None:
-    if column.name == "sealed":  # so that the new machine may have a key of its own
-        return lambda text: seal(unseal(base64.b64decode(text), old_key))
+class Restored(NamedTuple):
+    rows: int
+    unreadable: int  # secrets that no key at hand opens
+
+
+class _Secrets:
+    """Encrypts a backup's secrets again, so that the new machine may have a key of its own."""
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self._keys = [key for key in (manifest["key"], settings().key()) if key]
+        self._is_its_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
+        self.unreadable = 0
+
+    def read(self, stored: str) -> bytes:
+        sealed = base64.b64decode(stored)
+        text = try_keys(sealed, *self._keys)
+        if text is None:  # it is kept as it is, in case its key is found
+            self.unreadable += 1
+            return sealed
+        self._is_its_key = True
+        return seal(text)
+
+    def check_key(self) -> None:
+        if self.unreadable and not self._is_its_key:
+            raise Invalid(
+                "This backup's secrets were stored with another ROTA_SECRET_KEY. Set it to that "
+                "key. If the key is lost, restore with --lost-key, and set each secret again."
+            )
+
+
+def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] | None:
+    if column.name == "sealed":
+        return secrets.read
     kinds: dict[Any, Callable[[Any], Any]] = {
         bytes: base64.b64decode,
         datetime: datetime.fromisoformat,
@@ -85,65 +117,61 @@ def _reader(column: sa.Column[Any], old_key: str | None) -> Callable[[Any], Any]
     return None if isinstance(column.type, sa.JSON) else kinds.get(column.type.python_type)
 
 
-def restore(path: Path, now: datetime) -> int:
+def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
     """All or nothing, onto an empty database. Scheduling is then held."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        # One transaction, migrations and all, so that no crash leaves the data there but unheld.
+        with zipfile.ZipFile(path) as archive, transaction():
             manifest = json.loads(archive.read("manifest.json"))
-            _prepare(manifest)
-            with transaction():
-                connection = db.session.connection()
-                for table in _tables(connection):
-                    _fill(connection, table, archive, manifest["key"])
-                # In the same transaction where it can be, so that no crash leaves it unheld.
-                if (
-                    current := manifest["revision"]
-                    in migrations.alembic.script_directory.get_heads()
-                ):
-                    _hold(now)
+            connection, secrets = db.session.connection(), _Secrets(manifest)
+            _prepare(connection, manifest)
+            for table in _tables(connection):
+                _fill(connection, table, archive, secrets)
+            if not lost_key:
+                secrets.check_key()
+            migrations.upgrade()
+            installation.forget_key()
+            _hold(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
         raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
-    if not current:
-        migrations.upgrade()
-        with transaction():
-            _hold(now)
-    return sum(manifest["rows"].values())
+    return Restored(sum(manifest["rows"].values()), secrets.unreadable)
 
 
-def _prepare(manifest: dict[str, Any]) -> None:
+def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
+    """Leaves empty tables, in the backup's schema."""
     try:
         if manifest["format"] != FORMAT:
             raise CommandError
         migrations.alembic.script_directory.get_revision(manifest["revision"])
     except CommandError:
         raise Invalid("This backup is from a newer Rota. Upgrade first.") from None
-    with transaction():
-        connection = db.session.connection()
-        tables = _tables(connection)
-        # A Rota that was started and never used has a few rows of its own, but no people or queries.
-        if any(
-            connection.scalar(sa.select(sa.exists(t.select())))
-            for t in tables
-            if t.name in ("users", "queries")
-        ):
-            raise Conflict("This database is not empty. Restore onto a new one.")
-        if (
-            tables
-            and connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-            != manifest["revision"]
-        ):
-            raise Conflict(
-                "This database has a newer schema than the backup. Restore onto a new one."
-            )
-        for table in reversed(tables):
-            connection.execute(table.delete())
+    lock("restore")  # or two at once would both find the database empty
+    tables = _tables(connection)
+    # A Rota that was started and never used has a few rows of its own, but no people or queries.
+    if any(
+        connection.scalar(sa.select(sa.exists(t.select())))
+        for t in tables
+        if t.name in ("users", "queries")
+    ):
+        raise Conflict("This database is not empty. Restore onto a new one.")
+    if (
+        tables
+        and connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        != manifest["revision"]
+    ):
+        raise Conflict(
+            "This database's schema is not the backup's. Restore onto a new database, "
+            "without running `rota migrate` on it first."
+        )
     migrations.upgrade(manifest["revision"])
+    for table in reversed(_tables(connection)):
+        connection.execute(table.delete())
 
 
 def _fill(
-    connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, key: str | None
+    connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, secrets: _Secrets
 ) -> None:
-    readers = {column.name: _reader(column, key) for column in table.columns}
+    readers = {column.name: _reader(column, secrets) for column in table.columns}
 
     def row(line: bytes) -> dict[str, Any]:
         fields = json.loads(line)

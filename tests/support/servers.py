@@ -1,10 +1,11 @@
-"""Redis and PostgreSQL on loopback, from this machine or else from conda-forge."""
+"""Servers on loopback. Redis and PostgreSQL come from this machine or else from conda-forge."""
 
 import glob
 import os
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import uuid
@@ -19,8 +20,8 @@ from tests.support.waiting import free_port, until
 
 
 class RedisServer:
-    def __init__(self):
-        self.port = free_port()
+    def __init__(self, *options):
+        self.port, self.options = free_port(), list(map(str, options))
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, retry=None)
         self.start()
@@ -28,7 +29,7 @@ class RedisServer:
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         self.process = subprocess.Popen(
-            [programs.redis_server(), *options], stdout=subprocess.DEVNULL
+            [programs.redis_server(), *options, *self.options], stdout=subprocess.DEVNULL
         )
         until(self._answers)
 
@@ -109,3 +110,37 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+class PgBouncer:
+    """In transaction mode, with so few server connections that its clients must share them."""
+
+    def __init__(self, postgres, pool_size):
+        self.port = free_port()
+        (postgres.folder / "users.txt").write_text('"rota" ""\n')
+        config = postgres.folder / f"pgbouncer-{self.port}.ini"
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = trust\nauth_file = users.txt\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nmax_client_conn = 300\n"
+        )
+        self.process = subprocess.Popen(
+            [PGBOUNCER, "--quiet", config], cwd=postgres.folder, **postgres._as
+        )
+        until(lambda: is_listening(self.port))
+
+    def in_front_of(self, url):
+        return f"postgresql://rota@127.0.0.1:{self.port}/{url.rpartition('/')[2]}"
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,167 @@
+"""A database belongs with one secret key, which a new data folder does not have."""
+
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from flask import Flask
+
+from portal import migrations
+from portal.cli import backups, keys
+from portal.cli.context import application
+from portal.clock import utcnow
+from portal.db import connect, db, transaction
+from portal.engine.heartbeats import Heartbeat, Kind
+from portal.errors import Conflict, Invalid
+from portal.jobs import secrets
+from portal.jobs.secrets import Secret
+from portal.runs import closures
+from portal.settings import load
+from tests.support.store import STORED
+
+RELEASE = STORED / "0.1.0"
+NO_KEY = "already has a secret key, which is not in .*Set ROTA_SECRET_KEY.*rota key reset"
+WRONG_KEY = "is used with a different secret key"
+
+
+@pytest.fixture
+def use(request, backend, tmp_path, monkeypatch):
+    """Sets the environment for a data folder, a key and one of several databases."""
+    urls = {}
+
+    def use(folder, key="", database="one"):
+        if database not in urls and backend == "sqlite":
+            urls[database] = f"sqlite:///{tmp_path / database}.db"
+        elif database not in urls:
+            urls[database] = request.getfixturevalue("postgres").new_database()
+        monkeypatch.setenv("DATABASE_URL", urls[database])
+        monkeypatch.setenv("ROTA_DATA", str(tmp_path / folder))
+        monkeypatch.setenv("ROTA_SECRET_KEY", key)
+
+    return use
+
+
+def start(migrate=False):
+    with application(migrate=migrate):
+        pass
+
+
+def the_secret():
+    with application():
+        return secrets.reveal(db.session.scalar(sa.select(Secret.team_id)), ["KEY"])["KEY"]
+
+
+def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_path):
+    use("first"), start(migrate=True), start()
+    use("fresh")
+    for migrate in (False, True):
+        with pytest.raises(Invalid, match=NO_KEY):
+            start(migrate)
+    assert not (tmp_path / "fresh" / "secret-key").exists()
+    use("fresh", key="another")
+    with pytest.raises(Invalid, match=WRONG_KEY):
+        start()
+    use("fresh", key=(tmp_path / "first" / "secret-key").read_text()), start()
+
+
+def test_migrating_on_a_machine_with_no_key_does_not_choose_one(use):
+    use("release"), start(migrate=True)
+    use("web", key="chosen later"), start()
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_the_first_releases_database_is_known_by_its_secrets(use, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "one.db")) as database:
+        database.executescript((RELEASE / "rota.sql").read_text())
+    for key, message in (("", NO_KEY), ("another", WRONG_KEY)):
+        use("fresh", key)
+        with pytest.raises(Invalid, match=message):
+            start()
+    use("fresh")
+    shutil.copy(RELEASE / "secret-key", tmp_path / "fresh")
+    assert the_secret() == "team-private"
+
+
+def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
+    use("fresh")
+    with application(migrate=None, checked=False):
+        migrations.upgrade("0001")
+        with transaction():
+            db.session.execute(
+                sa.text(
+                    "INSERT INTO processes (id, kind, host, pid, version, pools, capacity, "
+                    "draining, told_to_drain, key_print, skew, seen_at) VALUES ('w', 'web', 'h', "
+                    "1, '0.1.0', '[]', 0, false, false, 'p', 0, '2020-01-01 00:00:00')"
+                )
+            )
+    with pytest.raises(Invalid, match=NO_KEY):
+        start(migrate=True)
+    use("fresh", key="the old one"), start()
+
+
+def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):
+    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("fresh", key="new"), keys.reset(), start()
+    assert "Stored values that this key cannot read" in capsys.readouterr().out
+    with pytest.raises(Invalid, match="set it again"):
+        the_secret()
+    keys.reset()
+    assert "already uses this secret key" in capsys.readouterr().out
+    use("first", key="old"), keys.reset()
+    assert the_secret() == "team-private"
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_the_key_is_not_reset_under_a_running_rota(use):
+    use("first")
+    with application():
+        Heartbeat(Kind.WEB).beat()
+    use("fresh")
+    with pytest.raises(Conflict, match="its key is not lost"):
+        keys.reset()
+
+
+def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tmp_path):
+    file = tmp_path / "backup.zip"
+    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("fresh")
+    with pytest.raises(Invalid, match=NO_KEY):
+        backups.write(file, with_key=True)
+    backups.write(file, with_key=False)
+
+    use("second", key="new", database="two")
+    with pytest.raises(Invalid, match="--lost-key"):
+        backups.restore(file)
+    backups.restore(file, lost_key=True), start()
+    use("third", key="old", database="three"), backups.restore(file)
+    assert the_secret() == "team-private"
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_backup_made_after_a_reset_restores(use, tmp_path, capsys):
+    use("first"), backups.restore(RELEASE / "backup.zip")
+    use("fresh"), keys.reset(), backups.write(tmp_path / "backup.zip", with_key=True)
+    capsys.readouterr()
+    use("second", database="two"), backups.restore(tmp_path / "backup.zip"), start()
+    assert "this key cannot read" in capsys.readouterr().out
+
+
+def test_a_restore_that_is_killed_after_migrating_leaves_nothing_unheld(use):
+    use("first")
+    crash = (
+        "import os; from portal.runs import closures; from portal.cli.commands import main; "
+        "closures.hold_after_restore = lambda now: os.kill(os.getpid(), 9); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", crash, "restore", RELEASE / "backup.zip"])
+    assert done.returncode == -signal.SIGKILL
+    with connect(Flask("portal"), load()).app_context():
+        assert sa.inspect(db.engine).get_table_names() == []
+        db.engine.dispose()
+    backups.restore(RELEASE / "backup.zip")
+    with application():
+        assert any(each.after_restore for each in closures.coming(utcnow()))

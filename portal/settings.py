@@ -38,6 +38,7 @@ def _certificates_in(file: Path) -> str:
     except OSError as error:
         raise ValueError(f"cannot read {file}: {error.strerror}") from None
     text = content.replace(b"\0", b"").decode("ascii", "ignore")  # Windows may save it as UTF-16
+    text = "\n".join(text.splitlines())
     blocks = re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
     certificates = "\n".join(blocks or [ssl.DER_cert_to_PEM_cert(content)]) + "\n"
     try:

@@ -44,6 +44,7 @@ def test_the_usual_authorities_are_still_trusted(authority, tmp_path, monkeypatc
     [
         ssl.PEM_cert_to_DER_cert,
         lambda pem: pem.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda pem: pem.replace("\n", "\r").encode(),
         lambda pem: pem.encode("utf-16"),
         lambda pem: f"# Société Générale\n{pem.strip()}".encode(),
     ],

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -83,6 +84,16 @@ db = SQLAlchemy(metadata=Model.metadata, session_options={"expire_on_commit": Fa
 _sqlite_writer = threading.Lock()
 
 
+class _WriteLock:
+    held_since: float | None = None  # by this process, on the monotonic clock
+
+
+def seconds_in_write_lock() -> float:
+    """For how long the transaction that holds SQLite's write lock has, if it is this process's."""
+    since = _WriteLock.held_since
+    return 0 if since is None else time.monotonic() - since
+
+
 def connect(app: Flask, config: Settings, stall_limit: float = 10) -> Flask:
     """Outside `transaction()`, each statement stands alone, so no reader holds anything open.
 
@@ -159,12 +170,14 @@ def transaction() -> Iterator[None]:
         try:
             session.expire_all()
             session.connection().exec_driver_sql(current_app.config["ROTA_BEGIN"])
+            _WriteLock.held_since = time.monotonic() if on_sqlite() else None
             yield
             session.commit()
         except BaseException:
             session.rollback()
             raise
         finally:
+            _WriteLock.held_since = None
             del session.info["after_commit"]
     for callback in callbacks.values():
         callback()

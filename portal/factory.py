@@ -11,7 +11,17 @@ from flask import Blueprint
 from portal import migrations
 from portal.db import connect
 from portal.settings import Settings, load
-from portal.web import access, errors, health, navigation, openapi, pages, security, tracing
+from portal.web import (
+    access,
+    errors,
+    health,
+    navigation,
+    openapi,
+    pages,
+    security,
+    submissions,
+    tracing,
+)
 from portal.web.api import JsonRequest
 
 FEATURES = (
@@ -52,6 +62,7 @@ def create_app(config: Settings | None = None) -> APIFlask:
     tracing.init_app(app)
     access.init_app(app)
     security.init_app(app, config)
+    submissions.init_app(app)
     navigation.init_app(app)
     errors.init_app(app)
     app.register_blueprint(health.blueprint)

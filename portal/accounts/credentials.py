@@ -64,10 +64,6 @@ def password_matches(user: User | None, password: str) -> bool:
         return False
 
 
-def set_password(user: User, password: str) -> None:
-    set_password_hash(user, hash_password(password))
-
-
 def set_password_hash(user: User, password_hash: str | None) -> None:
     """Ends the sessions and one-time links from the time of the old password."""
     user.password_hash = password_hash

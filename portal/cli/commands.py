@@ -235,12 +235,27 @@ def backup(file: Path, without_key: bool) -> None:
 
 @rota.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--lost-key", is_flag=True, help="Restore even if no key opens the secrets.")
 @data_option
-def restore(file: Path) -> None:
+def restore(file: Path, lost_key: bool) -> None:
     """Fill an empty database from a backup."""
     from portal.cli import backups
 
-    backups.restore(file)
+    backups.restore(file, lost_key)
+
+
+@rota.group()
+def key() -> None:
+    """Manage the secret key."""
+
+
+@key.command("reset")
+@data_option
+def reset_key() -> None:
+    """Go on with a new secret key, after the old one was lost."""
+    from portal.cli import keys
+
+    keys.reset()
 
 
 @rota.command()

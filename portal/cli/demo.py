@@ -90,6 +90,7 @@ ROTAS = {
 def load(now: datetime) -> list[str]:
     """Returns the sign-ins. The password is new at each start, so none is ever a default."""
     password = secrets.token_urlsafe(9)
+    password_hash = credentials.hash_password(password)
     with transaction():
         known = set(db.session.scalars(sa.select(User.email)))
         if not known:
@@ -97,7 +98,7 @@ def load(now: datetime) -> list[str]:
         elif not known >= {_email(name) for name in PEOPLE}:
             raise Refusal(f"{settings().data} holds real data. Give the demo a folder of its own.")
         for name in PEOPLE:
-            credentials.set_password(people.by_email(_email(name)), password)
+            credentials.set_password_hash(people.by_email(_email(name)), password_hash)
     lines = [f"  {role:10} {_email(name):30} {password}" for name, (role, _) in PEOPLE.items()]
     address = settings().address()
     return [

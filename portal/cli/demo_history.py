@@ -35,6 +35,7 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
             run = Run(job_id=job.id, team_id=job.team_id, pool=job.current.spec.pool, version=1)
             run.trigger, run.due_at, run.slot, run.started_at = Trigger.SCHEDULE, due, due, started
             run.finished_at = started + timedelta(seconds=chance.uniform(1, 2) * (number + 2))
+            run.run_seconds = (run.finished_at - started).total_seconds()
             run.state, run.exit_code = State.FAILED if failed else State.SUCCEEDED, int(failed)
             run.reason, run.attempts = SAMPLE, 1
             runs.append(run)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from portal.cli import logs
+from portal.cli import logs, watchdog
 from portal.cli.context import application
 from portal.cli.stopping import StopSignals
 from portal.db import OUTAGES, db, settings
@@ -27,10 +27,12 @@ def service(
     with application(stall_limit=2 if kind is Kind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which brings a Redis of its own.")
-        heartbeats.check_key()
         heartbeat, loops = Heartbeat(kind, pools, capacity), Loops(app)
+        if kind is Kind.WORKER:
+            heartbeat.inherit_drain()
         heartbeat.beat()
         db.session.remove()
+        watchdog.send_pulses(loops)
         loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
         loops.start("timings", lambda: timing.flush(kind, patient=True))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late

@@ -5,10 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# How `rota up` asks its worker to stop. A platform may send TERM to every process, and a TERM
+# from the supervisor as well would count as a second one.
+FINISH_RUNS, CANCEL_RUNS = signal.SIGUSR1, signal.SIGUSR2
+
 
 def _stops() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    hang_up = [] if under_nohup else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hang_up, FINISH_RUNS, CANCEL_RUNS]
 
 
 class StopSignals:
@@ -16,6 +21,11 @@ class StopSignals:
         self.received: list[int] = []
         for number in _stops():
             signal.signal(number, lambda received, _: self.received.append(received))
+
+    @property
+    def hurried(self) -> bool:
+        """Whether it has been asked a second time."""
+        return CANCEL_RUNS in self.received or sum(n != FINISH_RUNS for n in self.received) > 1
 
     def wait(self) -> None:
         while not self.received:

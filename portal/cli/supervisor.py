@@ -10,9 +10,11 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import TypeVar
 
-from portal.cli import stopping
+from portal.cli import stopping, watchdog
+from portal.cli.watchdog import Watchdog
 from portal.engine import trees
 from portal.engine.guardian import Guardian
 from portal.errors import Refusal
@@ -34,6 +36,7 @@ class Part:
         self._start()
 
     def _start(self) -> None:
+        self._watchdog = Watchdog()
         self._process = _FORK.Process(target=self._in_the_child)
         with stopping.held():
             self._process.start()
@@ -45,8 +48,9 @@ class Part:
         self._guardian.watch(os.getpid())
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         # The guardian's pipe and the data folder's lock must close when the supervisor dies.
-        os.closerange(3, self._keeps)
-        os.closerange(self._keeps + 1, 1024)
+        kept = sorted({2, self._keeps, self._watchdog.in_the_child(), 1024})
+        for low, high in pairwise(kept):
+            os.closerange(low + 1, high)
         stopping.release()
         self._work()
 
@@ -56,6 +60,14 @@ class Part:
 
     def keep_up(self) -> None:
         if self.running:
+            if self._watchdog.is_stuck():
+                log.error(
+                    "The %s has been stuck for %s s, so it is killed.",
+                    self.name,
+                    watchdog.STUCK_AFTER,
+                )
+                self._process.kill()
+                self._process.join()
             return
         now = time.monotonic()
         if not self._restart_at:
@@ -70,8 +82,9 @@ class Part:
         elif now >= self._restart_at:
             self._start()
 
-    def ask_to_stop(self) -> None:
-        self._process.terminate()
+    def ask_to_stop(self, number: signal.Signals = signal.SIGTERM) -> None:
+        if self.running:
+            os.kill(self._pid, number)
 
     def finish(self) -> None:
         """Wait for it to stop, but not for ever."""
@@ -83,8 +96,9 @@ class Part:
         self._process.join()
 
     def _bury(self) -> None:
-        trees.signal_trees({self._pid}, signal.SIGKILL)
+        trees.kill_trees({self._pid})
         self._guardian.forget(self._pid)
+        self._watchdog.close()
 
 
 def once(name: str, work: Callable[[], T], guardian: Guardian) -> T:

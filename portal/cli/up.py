@@ -19,7 +19,7 @@ import platformdirs
 
 from portal.cli import commands, logs, private_redis
 from portal.cli.sockets import listen
-from portal.cli.stopping import StopSignals
+from portal.cli.stopping import CANCEL_RUNS, FINISH_RUNS, StopSignals
 from portal.cli.supervisor import Part, once
 from portal.engine.guardian import Guardian
 from portal.engine.trees import KILL_AFTER
@@ -44,6 +44,7 @@ def run(host: str, capacity: int, demo: bool) -> None:
         stack.callback(guardian.close)
         base = [Part("Redis", lambda: os.execv(redis[0], redis), guardian)] if redis else []
         _load_code()
+        import_module("portal.cli.scheduler").check_settings(config)
         if redis:
             private_redis.wait_for(config)
         welcome = once("preparation of the database", partial(_prepare, demo), guardian)
@@ -107,7 +108,6 @@ def _prepare(demo: bool) -> list[str]:
 
     with application(migrate=True):
         heartbeats.forget_dead_neighbours()
-        heartbeats.check_key()
         if demo:
             from portal.cli import demo as sample
 
@@ -140,7 +140,7 @@ def _announce(config: Settings, welcome: list[str]) -> None:
 
 def _drain(worker: Part, signals: StopSignals) -> None:
     """The portal stays up meanwhile, so that people can see what is being waited for."""
-    worker.ask_to_stop()
+    worker.ask_to_stop(FINISH_RUNS)
     patient = signals.received[0] == signal.SIGTERM
     began, hurried = time.monotonic(), False
     while worker.running:
@@ -149,7 +149,7 @@ def _drain(worker: Part, signals: StopSignals) -> None:
         if waited < 0.2:
             del signals.received[1:]
         if not hurried and (len(signals.received) > 1 or (not patient and waited > CTRL_C_GRACE)):
-            worker.ask_to_stop()
+            worker.ask_to_stop(CANCEL_RUNS)
             began, hurried = time.monotonic(), True
         elif hurried and waited > KILL_AFTER + 5:
             return  # it cannot reach the database, and its runs will show as lost

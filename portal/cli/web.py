@@ -6,7 +6,7 @@ from contextlib import suppress
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
-from portal.cli import logs
+from portal.cli import logs, watchdog
 from portal.cli.context import application
 from portal.cli.sockets import listen
 from portal.db import OUTAGES, db
@@ -56,6 +56,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         with self.app.app_context():
             self.heartbeat = Heartbeat(Kind.WEB)
         self.loops = Loops(self.app)
+        watchdog.send_pulses(self.loops)
         self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)
         self.loops.start("timings", lambda: timing.flush("web"))
 

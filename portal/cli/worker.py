@@ -11,29 +11,44 @@ from portal.accounts.teams import NewGrant
 from portal.cli.service import service
 from portal.desk import duties as desk
 from portal.engine.heartbeats import Kind
+from portal.errors import Refusal
 from portal.fields import parse
 from portal.importers import applying
 from portal.insight import duties as insight
 from portal.insight import reports
 from portal.outbox import sending
 from portal.repair import duties as repair
+from portal.runs import closures
 from portal.runs import duties as runs
 from portal.runs.execution.runner import Runner
 from portal.tasks import working
 
 log = logging.getLogger(__name__)
 
+# Open files. A worker has connections to the database and Redis. A call has its spool, its socket
+# and a copy of that, and one more copy after a redirect; a command has less.
+FILES_FOR_ITSELF, FILES_FOR_A_RUN = 112, 4
+
 
 def run(capacity: int, named: Sequence[str]) -> None:
     pools = [parse(NewGrant, {"pool": name}).pool for name in named] or [DEFAULT_POOL]
-    _allow_open_files(4 * capacity + 256)
+    wanted, (capacity, files) = capacity, _capacity_within_file_limit(capacity)
     sys.setswitchinterval(0.001)  # so that a report being built does not make a run late
     with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
+        if capacity < wanted:
+            log.warning(
+                "This worker holds %s runs at once, not %s, as it may open only %s files. "
+                "Others wait. To hold them all, raise `ulimit -n` to %s.",
+                *(capacity, wanted, files, _files_for(wanted)),
+            )
         runner = Runner(heartbeat.id, pools, capacity)
+        if heartbeat.told_to_drain:
+            log.warning("This worker was drained before it restarted, so it takes no runs yet.")
+            runner.drain()
         runner.start(loops)
         runs.start_working(loops)
         desk.start_working(loops)
-        sending.start(loops)
+        sending.start(loops, held=closures.held_after_restore)
         working.start(
             loops,
             runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work},
@@ -46,18 +61,31 @@ def run(capacity: int, named: Sequence[str]) -> None:
             time.sleep(0.2)
 
         heartbeat.stopping = True
-        runner.drain()
+        runner.shut_down()
         if going := [each.work for each in runner.held.copy().values() if not each.outcome]:
             names = ", ".join(f"{work.run_id} ({work.spec.name})" for work in going)
             log.info("Waiting for these runs; a second signal cancels them: %s", names)
         while runner.held:
-            if len(signals.received) > 1:
+            if signals.hurried:
                 runner.cancel_all("Cancelled because its worker was stopped.")
             time.sleep(0.05)
     runner.close()
 
 
-def _allow_open_files(count: int) -> None:
+def _files_for(capacity: int) -> int:
+    return FILES_FOR_ITSELF + FILES_FOR_A_RUN * capacity
+
+
+def _capacity_within_file_limit(wanted: int) -> tuple[int, int]:
+    """Raises the limit on open files as far as it must and may. Returns the capacity and the limit."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < count:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard >= 0 else count, hard))
+    if soft == resource.RLIM_INFINITY or soft >= _files_for(wanted):
+        return wanted, soft
+    files = _files_for(wanted) if hard == resource.RLIM_INFINITY else min(_files_for(wanted), hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    if files < _files_for(1):
+        raise Refusal(
+            f"A worker needs to open {_files_for(1)} files, and may open only {files}. "
+            "Raise `ulimit -n`."
+        )
+    return (files - FILES_FOR_ITSELF) // FILES_FOR_A_RUN, files

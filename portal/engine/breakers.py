@@ -1,6 +1,7 @@
 """Circuit breakers: while another system is down, one call at a time goes to see if it is back."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,12 +12,26 @@ OPENS_AFTER = 5
 FIRST_PROBE, LONGEST_PROBE = 5, 60
 
 
+class Circuit(NamedTuple):
+    """One team's calls from one pool to one host. Rota's own calls have no team or pool.
+
+    One team's endpoint can fail while another's on that host works, and one pool's network can
+    fail while another's does not.
+    """
+
+    target: str
+    team_id: int = 0
+    pool: str = ""
+
+
 class Breaker(Model):
-    """A row exists only while its target's last call failed."""
+    """A row exists only while its circuit's last call failed."""
 
     __tablename__ = "breakers"
 
     target: Mapped[str] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(primary_key=True)
+    pool: Mapped[str] = mapped_column(primary_key=True)
     failures: Mapped[int]
     since: Mapped[datetime]
     probe_at: Mapped[datetime | None]  # set once it is open
@@ -26,36 +41,34 @@ class Breaker(Model):
         self.probe_at = now + timedelta(seconds=seconds)
 
 
-def _locked(target: str, skip: bool = False) -> Breaker | None:
-    query = sa.select(Breaker).filter_by(target=target).with_for_update(skip_locked=skip)
+def _locked(circuit: Circuit, skip: bool = False) -> Breaker | None:
+    query = sa.select(Breaker).filter_by(**circuit._asdict()).with_for_update(skip_locked=skip)
     return db.session.scalar(query.execution_options(populate_existing=True))
 
 
-def holds_until(target: str, now: datetime) -> datetime | None:
+def holds_until(circuit: Circuit, now: datetime) -> datetime | None:
     """None lets this call through. If it is the probe, those after it are held."""
-    probe_at = db.session.scalar(sa.select(Breaker.probe_at).filter_by(target=target))
+    probe_at = db.session.scalar(sa.select(Breaker.probe_at).filter_by(**circuit._asdict()))
     if probe_at is None or probe_at > now:
         return probe_at
-    breaker = _locked(target, skip=True)
+    breaker = _locked(circuit, skip=True)
     if breaker is None or breaker.probe_at != probe_at:
         return now + timedelta(seconds=1)  # someone else is probing
     breaker.wait(now)
     return None
 
 
-def failed(target: str, now: datetime) -> None:
-    first = insert(Breaker).values(target=target, failures=0, since=now)
+def failed(circuit: Circuit, now: datetime) -> None:
+    first = insert(Breaker).values(**circuit._asdict(), failures=0, since=now)
     db.session.execute(first.on_conflict_do_nothing())
-    if breaker := _locked(target):
+    if breaker := _locked(circuit):
         breaker.failures += 1
         if breaker.failures >= OPENS_AFTER:
             breaker.wait(now)
 
 
-def worked(target: str) -> bool:
-    """Says whether calls were being held."""
-    gone = sa.delete(Breaker).filter_by(target=target).returning(Breaker.probe_at)
-    return db.session.scalar(gone) is not None
+def worked(circuit: Circuit) -> None:
+    db.session.execute(sa.delete(Breaker).filter_by(**circuit._asdict()))
 
 
 def open_ones() -> list[Breaker]:

@@ -50,9 +50,9 @@ def _guard() -> None:
         elif line[1:].strip().isdigit():
             leaders.discard(-int(line))
     if leaders:
-        from portal.engine.trees import signal_trees  # only now, to stay small while waiting
+        from portal.engine.trees import kill_trees  # only now, to stay small while waiting
 
-        signal_trees(leaders, signal.SIGKILL)
+        kill_trees(leaders)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """Which processes are alive. A worker's heartbeat is its lease on its attempts."""
 
-import hashlib
 import os
 import socket
 import time
 import uuid
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from importlib.metadata import version
 
@@ -15,11 +14,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.clock import database_now, follow_database_clock
-from portal.db import Model, db, on_sqlite, settings, transaction
-from portal.errors import Invalid
+from portal.db import Model, db, lock, on_sqlite, transaction
 
 BEAT = 2.0
 LEASE = timedelta(seconds=12)
+_STOPPED = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Kind(StrEnum):
@@ -40,7 +39,6 @@ class Process(Model):
     capacity: Mapped[int]
     draining: Mapped[bool] = mapped_column(default=False)
     told_to_drain: Mapped[bool] = mapped_column(default=False)
-    key_print: Mapped[str]
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
 
@@ -50,25 +48,20 @@ def alive(kind: Kind | None = None) -> Sequence[Process]:
     return db.session.scalars(query.where(Process.kind == kind) if kind else query).all()
 
 
-def _key_print() -> str:
-    return hashlib.sha256(f"print:{settings().key()}".encode()).hexdigest()[:8]
-
-
-def check_key() -> None:
-    """Machines that each generated a key would sign people out and misread secrets."""
-    if any(process.key_print != _key_print() for process in alive()):
-        raise Invalid(
-            "Other Rota processes on this database use a different secret key. "
-            "Give every one the same ROTA_SECRET_KEY."
-        )
-
-
 @transaction()
 def forget_dead_neighbours() -> None:
     """SQLite's users all share this machine, so their death can be seen without waiting."""
     for process in db.session.scalars(sa.select(Process)).all() if on_sqlite() else ():
         if process.host == socket.gethostname() and not psutil.pid_exists(process.pid):
-            db.session.delete(process)
+            _forget(process)
+
+
+def _forget(process: Process) -> None:
+    """The row of a drained worker stays, for the one that takes its place."""
+    if process.told_to_drain:
+        process.seen_at = _STOPPED
+    else:
+        db.session.delete(process)
 
 
 class Heartbeat:
@@ -81,9 +74,8 @@ class Heartbeat:
             "host": host,
             "pid": os.getpid(),
             "version": version("rota"),
-            "pools": list(pools),
+            "pools": sorted(pools),
             "capacity": capacity,
-            "key_print": _key_print(),
         }
         self._last = self._steady_since = float("-inf")
         self._watched: dict[str, tuple[datetime | None, float]] = {}
@@ -99,6 +91,26 @@ class Heartbeat:
         if time.monotonic() - self._last > 2 * BEAT:
             self._steady_since = time.monotonic()
         self._last = time.monotonic()
+
+    @transaction()
+    def inherit_drain(self) -> None:
+        """Before the first beat: stay drained if the worker that this one replaces was.
+
+        That is one on the same host, with the same pools, whose process is gone.
+        """
+        lock("drains")
+        drained = sa.select(Process).filter_by(host=self._facts["host"], told_to_drain=True)
+        for old in db.session.scalars(drained).all():
+            # In a container, a restarted worker often has the same process id.
+            gone = (
+                old.seen_at == _STOPPED or old.pid == os.getpid() or not psutil.pid_exists(old.pid)
+            )
+            if gone and sorted(old.pools) == self._facts["pools"]:
+                db.session.delete(old)
+                me = Process(id=self.id, seen_at=database_now(), skew=0, **self._facts)
+                me.told_to_drain = True
+                db.session.add(me)
+                return
 
     def silent(self, ids: Collection[str]) -> set[str]:
         """Those that have not renewed for a whole lease, in which this process could.
@@ -120,7 +132,9 @@ class Heartbeat:
     @transaction()
     def retire(self) -> None:
         long_dead = Process.seen_at < database_now() - timedelta(days=1)
-        db.session.execute(sa.delete(Process).where((Process.id == self.id) | long_dead))
+        db.session.execute(sa.delete(Process).where(long_dead, ~Process.told_to_drain))
+        if me := db.session.get(Process, self.id):
+            _forget(me)
 
 
 def lately_dead() -> Sequence[Process]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -11,35 +12,49 @@ import psutil
 KILL_AFTER = 10
 
 
-def members(leaders: Collection[int]) -> set[psutil.Process]:
-    """The living processes in these leaders' sessions, and their descendants in any session."""
-    children: dict[int, list[psutil.Process]] = {}
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.status() != psutil.STATUS_ZOMBIE:
-                children.setdefault(process.ppid(), []).append(process)
-                if os.getsid(process.pid) in leaders:
-                    found.append(process)
-    for process in found:
-        found += children.pop(process.pid, [])
-    return set(found)
+class Snapshot:
+    """The machine's living processes. Listing them is slow, so one list serves many trees."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, list[psutil.Process]] = defaultdict(list)
+        self._sessions: dict[int, list[psutil.Process]] = defaultdict(list)
+        self._living: set[psutil.Process] = set()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError), process.oneshot():
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    self._sessions[os.getsid(process.pid)].append(process)
+                    self._children[process.ppid()].append(process)
+                    self._living.add(process)
+
+    def tree(self, leader: int, known: Collection[psutil.Process] = ()) -> set[psutil.Process]:
+        """The processes in this leader's session, and their descendants in any session.
+
+        `known` adds those that still live but have since lost their way to the leader.
+        """
+        found = self._living.intersection(known).union(self._sessions.get(leader, ()))
+        unvisited = list(found)
+        while unvisited:
+            children = set(self._children.get(unvisited.pop().pid, ())) - found
+            found |= children
+            unvisited += children
+        return found
 
 
-def signal_trees(
-    leaders: Collection[int], number: signal.Signals, known: Collection[psutil.Process] = ()
-) -> set[psutil.Process]:
-    """Signal each process once. `known` adds any that have since lost their way to a leader."""
-    tree = members(leaders) | set(known)
+def signal_tree(leader: int, tree: Collection[psutil.Process], number: signal.Signals) -> None:
+    """Signal each process once."""
     for process in tree:
         with suppress(psutil.Error, OSError):
-            if os.getpgid(process.pid) not in leaders:
+            if os.getpgid(process.pid) != leader:
                 process.send_signal(number)
     # By group where possible, as that also reaches a child forked since the search.
+    with suppress(OSError):
+        os.killpg(leader, number)
+
+
+def kill_trees(leaders: Collection[int]) -> None:
+    snapshot = Snapshot()
     for leader in leaders:
-        with suppress(OSError):
-            os.killpg(leader, number)
-    return tree
+        signal_tree(leader, snapshot.tree(leader), signal.SIGKILL)
 
 
 def lives(process: psutil.Process) -> bool:

@@ -131,6 +131,7 @@ def _draft(
     body: dict[str, Any] = {
         "name": _name(command),
         "command": command,
+        "stop_on_error": False,  # as under cron
         "schedule": {"cron": expression, "timezone": zone},
         "env": env,
         "timeout": None,

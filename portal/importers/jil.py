@@ -206,6 +206,7 @@ def _command(keys: Keys) -> dict[str, Any]:
     codes = _success_codes(keys)
     return {
         "command": script,
+        "stop_on_error": False,  # as under AutoSys
         "env": env,
         "globals": sorted(used),
         "success_codes": codes if codes != [0] else None,

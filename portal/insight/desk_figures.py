@@ -102,7 +102,7 @@ def _arrivals(scope: Scope, labels: list[str], place: Callable[[datetime], int])
 
 def _advisors(scope: Scope) -> Rows:
     resolved = sa.func.count().filter(Assignment.state == AssignmentState.RESOLVED)
-    rating = sa.func.avg(Query.rating).filter(Assignment.state == AssignmentState.RESOLVED)
+    rating = sa.func.avg(Assignment.rating)
     found = sa.select(User.id, resolved, sa.func.sum(_length()), rating).where(
         *_worked(scope), User.id == Assignment.advisor_id
     )

@@ -39,8 +39,11 @@ def approve(actor: User, approval: Approval, now: datetime) -> None:
 @transaction()
 def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> None:
     _decide(actor, approval, Verdict.REJECTED, now, given.reason)
-    if approval.job and approval.version and approval.job.live_version:
-        editing.show(approval.job, approval.job.live_version)
+    if approval.job and approval.version:
+        if approval.job.live_version:
+            editing.show(approval.job, approval.job.live_version)
+        else:
+            approval.job.rejected = True
         approval.job.imported_as = None  # so that importing it again asks again
     elif approval.run_id:
         by_hand.refuse(approval.run_id, f"Rejected by {actor.email}: {given.reason}", now)
@@ -59,7 +62,13 @@ def _decide(
         lock(f"team values {approval.team_id}")
     db.session.refresh(approval)
     if approval.verdict is not Verdict.PENDING:
-        raise Conflict(f"This request is already {approval.verdict}.")
+        newer = approval.verdict is Verdict.SUPERSEDED
+        said = (
+            "out of date, as there has been a newer change"
+            if newer
+            else f"already {approval.verdict}"
+        )
+        raise Conflict(f"This request is {said}.")
     if approval.job and approval.job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")
     sealed, approval.sealed = approval.sealed, None

@@ -79,8 +79,11 @@ def edit(
     based_on: int | None = None,
     confirm: bool = False,
     verb: str = "edited",
-) -> None:
-    """Each field in `changes` is replaced whole. Changing nothing adds no version."""
+) -> bool:
+    """Each field in `changes` is replaced whole. Says whether that made a new version.
+
+    Changing nothing makes none, unless the version was rejected: saving it asks again.
+    """
     hold(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict("This job is deleted. Undelete it first.")
@@ -92,17 +95,20 @@ def edit(
     before = readable(job, old).model_dump()
     spec = parse(JobSpec, before | cleared | changes)
     after = spec.model_dump()
-    if changed := [field for field in after if after[field] != before[field]]:
-        if "pool" in changed and verb != "imported":
-            job.unmapped = None  # a person has now said where it runs
-        _add_version(actor, job, spec, now, confirm)
-        record(actor, verb, job, now, f"version {job.version}: {', '.join(changed)}")
+    changed = [field for field in after if after[field] != before[field]]
+    if not (changed or job.rejected):
+        return False
+    if "pool" in changed and verb != "imported":
+        job.unmapped = None  # a person has now said where it runs
+    _add_version(actor, job, spec, now, confirm)
+    record(actor, verb, job, now, f"version {job.version}: {', '.join(changed) or 'asked again'}")
+    return True
 
 
 @transaction()
-def revert(actor: User, job: Job, number: int, now: datetime, confirm: bool = False) -> None:
+def revert(actor: User, job: Job, number: int, now: datetime, confirm: bool = False) -> bool:
     body = readable(job, version_of(job, number)).model_dump()
-    edit(actor, job, body, now, confirm=confirm, verb="reverted")
+    return edit(actor, job, body, now, confirm=confirm, verb="reverted")
 
 
 def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: bool) -> None:
@@ -165,7 +171,7 @@ def approve(job: Job, version: Version, now: datetime) -> None:
 
 
 def show(job: Job, number: int) -> None:
-    job.version = number
+    job.version, job.rejected = number, False
     db.session.expire(job, ["current"])
 
 

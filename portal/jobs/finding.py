@@ -29,7 +29,11 @@ def own_job(user: User, job_id: uuid.UUID) -> Job:
 
 def search(given: Filter) -> sa.Select[Job]:
     query = sa.select(Job).options(
-        joinedload(Job.team), joinedload(Job.current), joinedload(Job.live), selectinload(Job.tags)
+        joinedload(Job.team),
+        joinedload(Job.owner),
+        joinedload(Job.current),
+        joinedload(Job.live),
+        selectinload(Job.tags),
     )
     waits = Job.live_version.is_distinct_from(Job.version)
     match given.state:
@@ -38,7 +42,9 @@ def search(given: Filter) -> sa.Select[Job]:
         case JobState.ACTIVE:
             query = query.where(Job.state == JobState.ACTIVE, ~waits)
         case JobState.PENDING_APPROVAL:
-            query = query.where(Job.state == JobState.ACTIVE, waits)
+            query = query.where(Job.state == JobState.ACTIVE, waits, ~Job.rejected)
+        case JobState.REJECTED:
+            query = query.where(Job.state == JobState.ACTIVE, Job.rejected)
         case state:
             query = query.where(Job.state == state)
     for word in given.q.casefold().split()[:10]:

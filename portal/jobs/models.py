@@ -28,8 +28,10 @@ class JobState(StrEnum):
     ACTIVE = "active"
     PAUSED = "paused"
     DELETED = "deleted"
-    # Never stored: an active job shows as this while its newest version waits.
+    # These two are never stored. An active job shows as the first while its newest version
+    # waits, and as the second if that was rejected and it has no other.
     PENDING_APPROVAL = "pending_approval"
+    REJECTED = "rejected"
 
 
 class Version(Model):
@@ -92,6 +94,9 @@ class Job(Model):
     version: Mapped[int]  # the one that people see and edit
     live_version: Mapped[int | None]  # the one that runs: the last that was approved
 
+    # Whether it has no live version, and the one that people see was rejected.
+    rejected: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+
     paused_by: Mapped[str | None]
     pause_reason: Mapped[str | None]
     paused_until: Mapped[datetime | None]
@@ -100,7 +105,10 @@ class Job(Model):
     next_slot_at: Mapped[datetime | None]  # the cursor: the first slot that has no run yet
     chained: Mapped[bool] = mapped_column(default=False)  # each run's end sets the next slot
     busy_until: Mapped[datetime | None]  # see runs/overlap.py
-    failed_run_id: Mapped[int | None]  # its last run, if that failed
+    # Until a success makes up for them: the newest run that failed, and when the newest run
+    # that failed or was missed was due. See runs/job_status.py.
+    failed_run_id: Mapped[int | None]
+    failed_due_at: Mapped[datetime | None]
 
     succeeded_at: Mapped[datetime | None]
 
@@ -133,8 +141,9 @@ class Job(Model):
 
     @property
     def shown_state(self) -> JobState:
-        waits = self.state is JobState.ACTIVE and self.version != self.live_version
-        return JobState.PENDING_APPROVAL if waits else self.state
+        if self.state is not JobState.ACTIVE or self.version == self.live_version:
+            return self.state
+        return JobState.REJECTED if self.rejected else JobState.PENDING_APPROVAL
 
     def next_runs(self, now: datetime, count: int) -> list[datetime]:
         schedule = self.live and self.live.spec.schedule

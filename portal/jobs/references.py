@@ -202,6 +202,24 @@ def register(job: Job, spec: JobSpec) -> None:
         db.session.add(need)
 
 
+def warnings(job: Job) -> list[str]:
+    """What the live version names that has been deleted, as can happen while a job is deleted."""
+    if job.live is None:
+        return []
+    spec = job.live.spec
+    found = [
+        f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
+        for name in secrets.missing(job.team_id, spec.secret_names)
+    ]
+    others = {name: "Its condition names" for use, name, _ in _named(spec) if use is Use.JOB}
+    for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):
+        others |= {reference: role} if reference else {}
+    deleted = sa.select(Job).where(Job.id.in_(map(id_of, others)), Job.state == JobState.DELETED)
+    for other in db.session.scalars(deleted) if others else ():
+        found.append(f"{others[f'@{other.id}']} {other.full_name}, which has been deleted.")
+    return found
+
+
 def dependants(job: Job) -> Sequence[Job]:
     found = sa.select(Job).join(Need, Need.job_id == Job.id).where(Need.upstream_id == job.id)
     found = found.where(Job.state != JobState.DELETED).options(joinedload(Job.team))

@@ -60,6 +60,7 @@ def put(actor: User, team: Team, given: NewSecret, now: datetime) -> Approval | 
 
 
 def store(actor: User, team_id: int, name: str, sealed: bytes, now: datetime) -> None:
+    approvals.supersede(now, team_id=team_id, secret_name=name)  # a proposal is older than this
     db.session.merge(
         Secret(team_id=team_id, name=name, sealed=sealed, set_by=actor.email, set_at=now)
     )
@@ -69,6 +70,7 @@ def store(actor: User, team_id: int, name: str, sealed: bytes, now: datetime) ->
 @transaction()
 def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     access.require_team(actor, team.id)
+    lock(f"team values {team.id}")
     secret = db.session.get(Secret, (team.id, name))
     if secret is None:
         raise NotFound("The team has no such secret.")
@@ -81,15 +83,27 @@ def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     audit.record(actor, "secret.deleted", name, now, team_id=team.id)
 
 
-def require_all(team_id: int, names: Collection[str], field: str) -> Sequence[Secret]:
-    if not names:
-        return []
+def _named(team_id: int, names: Collection[str]) -> Sequence[Secret]:
     query = sa.select(Secret).where(Secret.team_id == team_id, Secret.name.in_(names))
-    found = db.session.scalars(query).all()
-    if missing := sorted(set(names) - {secret.name for secret in found}):
-        raise Invalid(f"The team has no secret {missing[0]}. Add it under Secrets.", field)
+    return db.session.scalars(query).all() if names else []
+
+
+def missing(team_id: int, names: Collection[str]) -> list[str]:
+    return sorted(set(names) - {secret.name for secret in _named(team_id, names)})
+
+
+def require_all(team_id: int, names: Collection[str], field: str) -> Sequence[Secret]:
+    found = _named(team_id, names)
+    if len(found) < len(set(names)):
+        name = missing(team_id, names)[0]
+        raise Invalid(f"The team has no secret {name}. Add it under Secrets.", field)
     return found
 
 
 def reveal(team_id: int, names: Collection[str]) -> dict[str, str]:
     return {each.name: unseal(each.sealed) for each in require_all(team_id, names, "secrets")}
+
+
+def unchanged_since(team_id: int, names: Collection[str], moment: datetime) -> list[str]:
+    """The values of those of these secrets that are still as they were at that moment."""
+    return [unseal(each.sealed) for each in _named(team_id, names) if each.set_at <= moment]

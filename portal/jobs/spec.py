@@ -176,6 +176,9 @@ class JobSpec(Input):
 
     command: Annotated[Text, size_limit(MAX_COMMAND), Required] | None = None
     shell: Annotated[Line, Field(max_length=200), Required] | None = None
+    stop_on_error: bool = Field(
+        True, description="With the default shell, stop at the first command that fails."
+    )
     cwd: Annotated[Line, Field(max_length=1000), Required] | None = None
     stdin: Annotated[str, size_limit(MAX_BODY)] | None = None
     env: Environment = Field({})

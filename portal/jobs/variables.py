@@ -61,6 +61,7 @@ def put(actor: User, team: Team, given: NewValue, now: datetime) -> Approval | N
 
 
 def store(actor: User, team_id: int, name: str, value: str, now: datetime) -> None:
+    approvals.supersede(now, team_id=team_id, variable_name=name)  # a proposal is older than this
     variable = db.session.get(Variable, (team_id, name)) or Variable(
         team_id=team_id, name=name, values=0
     )

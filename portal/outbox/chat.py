@@ -77,7 +77,3 @@ def send(letter: Letter) -> None:
         raise Undeliverable(f"{said} {loopback_advice(letter)}")
     if done.returncode:
         raise (Undeliverable if done.returncode == apprise_process.REFUSED else Deferred)(said)
-
-
-# The work of the child process, without its check of addresses.
-hand_to_apprise = apprise_process.notify

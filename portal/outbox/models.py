@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 from enum import StrEnum
 
@@ -57,5 +58,12 @@ class Letter(Model):
 
     @property
     def problem(self) -> str:
-        """The last error, less the address, which a server's refusal tends to repeat."""
-        return (self.error or "").replace(self.recipient, "the recipient")
+        """The last error, less the address, which a server's refusal tends to repeat.
+
+        It may repeat only the part before the @, or spell the domain another way.
+        """
+        if self.channel is not Channel.EMAIL:
+            return self.error or ""
+        mailbox = re.escape(self.recipient.rpartition("@")[0])
+        address = rf"(?<![\w.+-]){mailbox}(?!\w)(@[\w.-]*\w)?"
+        return re.sub(address, "the recipient", self.error or "", flags=re.IGNORECASE)

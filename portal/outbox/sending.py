@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,7 +24,7 @@ LEASE = timedelta(minutes=4)
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 MAX_TRIES = 32  # about a day
-BREAKER = "the mail server"
+BREAKER = breakers.Circuit("the mail server")
 
 _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APPRISE: chat.send}
 
@@ -37,11 +38,14 @@ _BEHIND_ANOTHER = sa.exists().where(
 )
 
 
-def start(loops: Loops) -> None:
-    """Mail has a thread to itself, so that a slow webhook holds up no customer's answer."""
+def start(loops: Loops, held: Callable[[datetime], bool]) -> None:
+    """Mail has a thread to itself, so that a slow webhook holds up no customer's answer.
+
+    While `held` says so, nothing is sent, and every message waits.
+    """
     threads = {
-        "mail": lambda: send_next(utcnow(), by_mail=True),
-        "notifications": lambda: send_next(utcnow(), by_mail=False),
+        "mail": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=True),
+        "notifications": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=False),
     }
     work_when_woken(loops, mail.SEND, threads)
 

@@ -3,33 +3,36 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from portal.accounts import access
 from portal.db import db, lock, settings, transaction
-from portal.desk import settings as desk
 from portal.desk import tickets
 from portal.engine.sealing import unseal
 from portal.errors import Conflict
 from portal.fields import iso
 from portal.outbox import chat, mail
 from portal.outbox.models import Channel, Letter
+from portal.repair import recipients
 from portal.repair.models import Incident, Rule, Trouble, Way
+from portal.runs.isolation import Step, isolated, set_aside
 
 log = logging.getLogger(__name__)
-
-# A job's owner hears of these with no rule at all.
-BY_DEFAULT = (Trouble.FAILED, Trouble.LOST, Trouble.MISSED)
 
 
 class News(NamedTuple):
     incident: Incident
     recovered: bool = False
+
+    @property
+    def is_stored(self) -> bool:
+        stored = sa.inspect(self.incident).persistent
+        return stored and (self.incident.closed_at is not None or not self.recovered)
 
     @property
     def title(self) -> str:
@@ -68,49 +71,76 @@ class Alerts:
         if not quietly:
             self.news.append(News(incident, recovered=True))
 
-    def match(self, which: sa.ColumnElement[bool], current: Sequence[Incident]) -> None:
-        """For troubles that are states: of those that `which` picks, exactly these are open."""
+    def match(
+        self,
+        which: sa.ColumnElement[bool],
+        current: Sequence[Incident],
+        has_recovered: Callable[[Incident], bool] = lambda _: True,
+    ) -> None:
+        """For troubles that are states: of those that `which` picks, exactly these are open.
+
+        One that no longer applies, but has not recovered either, is closed without a message.
+        """
         before = db.session.scalars(
             sa.select(Incident).where(which, Incident.closed_at.is_(None))
         ).all()
         had, has = {each.key for each in before}, {each.key for each in current}
         for incident in (each for each in before if each.key not in has):
-            self.close(incident)
+            self.close(incident, quietly=not has_recovered(incident))
         for incident in (each for each in current if each.key not in had):
             self.open(incident)
 
 
 @contextmanager
 def raising(now: datetime) -> Iterator[Alerts]:
-    """All the news of one block reaches each person or channel as one message."""
+    """All that one block has for a channel, or for a person from one team, is one message."""
     with transaction():
         lock("alerts")
         alerts = Alerts(now)
         yield alerts
-        by_rule: dict[Rule, list[News]] = defaultdict(list)
-        by_address: dict[str, list[News]] = defaultdict(list)
         db.session.flush()
-        for news in alerts.news:
-            listeners = _rules_for(news)
-            for address in {
-                rule.target for rule in listeners if rule.channel is Way.EMAIL
-            } | _owner(news.incident):
-                by_address[address].append(news)
-            for rule in (rule for rule in listeners if rule.channel is not Way.EMAIL):
+        # A savepoint that was rolled back may have taken some of the news with it.
+        _send([news for news in alerts.news if news.is_stored], now)
+
+
+def _send(items: Sequence[News], now: datetime) -> None:
+    by_rule: dict[Rule, list[News]] = defaultdict(list)
+    # Each team's mail goes apart, so that the team can be told if the address refuses it.
+    by_address: dict[tuple[str, int | None], list[News]] = defaultdict(list)
+    for news in items:
+        listeners = _rules_for(news)
+        addresses = dict.fromkeys(recipients.without_a_rule(news.incident), news.incident.team_id)
+        for rule in listeners:
+            if rule.channel is Way.EMAIL:
+                addresses = dict.fromkeys(recipients.of_rule(rule), rule.team_id) | addresses
+            else:
                 by_rule[rule].append(news)
-        for address, items in by_address.items():
-            mail.queue(address, *_digest(items), now, correlation=items[0].incident.correlation)
-        for rule, items in by_rule.items():
-            tell(rule, items, now)
+        for address, team_id in addresses.items():
+            by_address[address, team_id].append(news)
+    for (address, team_id), theirs in by_address.items():
+        _mail(address, team_id, theirs, now)
+    for rule, theirs in by_rule.items():
+        told = [(news.incident.id, news.recovered) for news in theirs]
+        about: dict[str, Any] = {"job_id": rule.job_id, "team_id": rule.team_id, "rule_id": rule.id}
+        with isolated(partial(set_aside, Step.NOTIFY, news=told, **about)):
+            tell(rule, theirs, now)
 
 
-def _owner(incident: Incident) -> set[str]:
-    job = incident.job if incident.kind in BY_DEFAULT else None
-    return (
-        {job.owner.email}
-        if job and job.owner.active and access.acts_for(job.owner, job.team_id)
-        else set()
-    )
+def _mail(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
+    if mail.works():
+        subject, body = _digest(items)
+        letter = Letter(recipient=address, subject=subject, body=body, team_id=team_id)
+        letter.about, letter.correlation = mail_tag(address, team_id), items[0].incident.correlation
+        mail.post(letter, now)
+
+
+def mail_tag(address: str, team_id: int | None) -> str:
+    """By which alert mail is found again. One message may serve several rules."""
+    return f"alerts of team {team_id} to {address}"
+
+
+def tag_of(rule: Rule) -> str:
+    return mail_tag(rule.target, rule.team_id) if rule.channel is Way.EMAIL else f"rule {rule.id}"
 
 
 def _rules_for(news: News) -> list[Rule]:
@@ -138,7 +168,7 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
             subject=subject,
             body=body,
         )
-        letter.team_id, letter.about, incident = rule.team_id, f"rule {rule.id}", news.incident
+        letter.team_id, letter.about, incident = rule.team_id, tag_of(rule), news.incident
         if incident.id:  # not a test
             letter.correlation = incident.correlation or f"incident-{incident.id}"
         # Any worker may send it, so it takes the trust that reaches every one of them.
@@ -146,8 +176,10 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
         mail.post(letter, now)
 
     if rule.channel is Way.EMAIL:
-        if not mail.queue(rule.target, *_digest(items), now, about=f"rule {rule.id}"):
+        if not mail.works():
             raise Conflict("No mail server is set, so this cannot be sent.")
+        for address in recipients.of_rule(rule):
+            _mail(address, rule.team_id, items, now)
     elif rule.channel is Way.APPRISE:
         for batch in _for_a_service(unseal(rule.sealed or b""), items):
             (subject, text), first = _digest(batch), batch[0]
@@ -184,13 +216,12 @@ def _as_json(news: News, now: datetime) -> dict[str, object]:
 
 def _ask_the_desk(rule: Rule, news: News, now: datetime) -> None:
     """Advisors are not the team, so they get the job's name and a link, and nothing else."""
-    offered = {topic.name for topic in desk.topics() if not topic.retired}
     name = news.incident.job.full_name if news.incident.job else "Rota"
     query = tickets.WalkIn(
         name="Rota",
         subject=f"{name} needs attention",
         body=news.link,
-        topic=rule.target if rule.target in offered else None,
+        topic=rule.topic.name if rule.topic and not rule.topic.retired else None,
     )
     tickets.post(query, now, even_if_full=True)
 

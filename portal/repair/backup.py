@@ -28,7 +28,7 @@ from portal.runs import closures, sweeps
 from portal.tasks import models as tasks
 
 FORMAT = 1
-_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation"}
+_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:

@@ -1,6 +1,6 @@
 """The inbox of what Rota has given up on, and replaying or dismissing from it."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -10,11 +10,13 @@ from portal.accounts import access, audit
 from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, get, lock, transaction
-from portal.errors import Conflict, Forbidden
+from portal.errors import Conflict, Forbidden, Refusal
 from portal.outbox import mail
 from portal.outbox.models import Letter
+from portal.repair import failed_steps
 from portal.repair.models import DeadLetter, Standing
 from portal.runs import by_hand
+from portal.runs.isolation import FailedStep, isolated
 from portal.runs.models import Run, State
 from portal.tasks import models as tasks
 from portal.tasks.working import Progress, summary
@@ -42,6 +44,8 @@ def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
         raise Conflict(f"This dead letter is already {letter.state}.")
     if verb == "replay":
         _replay(actor, letter, now)
+    elif letter.step_id:
+        db.session.execute(sa.delete(FailedStep).filter_by(id=letter.step_id))
     letter.state = Standing.REPLAYED if verb == "replay" else Standing.DISMISSED
     letter.note = f"By {actor.email}."
     detail = f"run {letter.run_id}" if letter.run_id else ""
@@ -62,6 +66,8 @@ def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
         if run.state is State.SUCCEEDED:
             raise Conflict("Its worker has come back, and it succeeded after all.")
         letter.replay_run_id = by_hand.rerun(actor, run, by_hand.Limited(), now).id
+    elif letter.step_id:
+        failed_steps.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
     elif letter.letter_id:
         mail.post(get(Letter, letter.letter_id, "message any more"), now)
     else:
@@ -70,8 +76,31 @@ def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
         tasks.queue(task, now)
 
 
+@dataclass
+class Settled:
+    ids: list[int] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)  # each names its dead letter
+
+
+def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
+    letter = get(DeadLetter, letter_id, "dead letter")
+    name = f"{letter.title}, run {letter.run_id}" if letter.run_id else letter.title
+    try:
+        settle(actor, letter, verb, now)
+    except Refusal as refusal:
+        raise Conflict(f"{name}: {refusal.message}") from None
+
+
+def outcome(verb: Verb, done: int, refused: list[str]) -> str:
+    said = (
+        f"{verb.capitalize()}ed {plural(done, 'dead letter')}." if done else "Nothing was changed."
+    )
+    return f"{said} {summary(refused)}".strip()
+
+
 @transaction()
-def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Sequence[int] | tasks.Task:
+def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
+    """One that is refused stays open, and the rest go on."""
     group = sa.select(DeadLetter.id).where(
         visible_to(actor), DeadLetter.state == Standing.OPEN, DeadLetter.cause == cause
     )
@@ -87,15 +116,17 @@ def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Sequence
             total=len(ids),
             link="/dead-letters",
         )
+    settled = Settled()
     for each in ids:
-        settle(actor, db.session.get_one(DeadLetter, each), verb, now)
-    return ids
+        with isolated(settled.refused.append):
+            _settle_one_of_many(actor, each, verb, now)
+            settled.ids.append(each)
+    return settled
 
 
 def work(progress: Progress) -> str:
     args, owner = progress.task.args, progress.task.owner
     refused = progress.each(
-        args["ids"],
-        lambda each: settle(owner, get(DeadLetter, each, "dead letter"), args["verb"], utcnow()),
+        args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())
     )
-    return f"Done for {len(args['ids']) - len(refused):,}. {summary(refused)}".strip()
+    return outcome(args["verb"], len(args["ids"]) - len(refused), refused)

@@ -17,7 +17,7 @@ from portal.jobs.approvals import Approval
 from portal.jobs.models import Job, Period, Version
 from portal.outbox.models import Delivery, Letter
 from portal.repair.models import DeadLetter, Incident, Keeping, Standing
-from portal.runs.models import OPEN, Attempt, Chunk, Run, State
+from portal.runs.models import OPEN, Attempt, Backfill, Chunk, Run, State
 from portal.tasks.models import Task
 
 BATCH = 200
@@ -42,12 +42,17 @@ def limits() -> Limits:
 
 
 @transaction()
-def set_limits(actor: User, given: Limits, now: datetime) -> None:
-    changed = given.model_dump(exclude_unset=True)
+def set_limits(actor: User, given: Limits, now: datetime) -> bool:
+    """Says whether that is a change."""
+    before = limits().model_dump()
+    wanted = given.model_dump(exclude_unset=True)
+    if not (changed := {kind: days for kind, days in wanted.items() if days != before[kind]}):
+        return False
     for kind, days in changed.items():
         db.session.merge(Keeping(kind=kind, days=days))
     said = ", ".join(f"{kind}: {days or 'for ever'}" for kind, days in changed.items())
     audit.record(actor, "system.keeping_changed", "days kept", now, said)
+    return True
 
 
 def remove(
@@ -86,7 +91,9 @@ def _runs(edge: datetime) -> int:
     unsettled = sa.exists().where(
         DeadLetter.run_id == Run.id, DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING])
     )
-    return remove(Incident.id, Incident.closed_at < edge) + remove(
+    emptied = Backfill.created_at < edge, ~sa.exists().where(Run.backfill_id == Backfill.id)
+    gone = remove(Incident.id, Incident.closed_at < edge) + remove(Backfill.id, *emptied)
+    return gone + remove(
         Run.id,
         Run.state.in_(set(State) - OPEN),
         Run.due_at < edge,

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts.models import Team
 from portal.db import Model, partial_index
+from portal.desk.models import Topic
 from portal.jobs.models import Job
 
 
@@ -20,7 +21,7 @@ class Standing(StrEnum):
 
 
 class DeadLetter(Model):
-    """A run, an outgoing letter or a task that Rota has given up on."""
+    """A run, an outgoing letter, a task or a step of its own that Rota has given up on."""
 
     __tablename__ = "dead_letters"
     __table_args__ = (sa.Index(None, "state", "team_id", "cause"),)
@@ -31,6 +32,7 @@ class DeadLetter(Model):
     )
     letter_id: Mapped[int | None]
     task_id: Mapped[int | None]
+    step_id: Mapped[int | None]
     team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))  # None: for admins
     job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
     title: Mapped[str]
@@ -53,6 +55,7 @@ class Trouble(StrEnum):
     NO_WORKER = "no_worker"
     DESK_WAIT = "desk_wait"
     THRESHOLD = "threshold"
+    INTERNAL = "internal"  # an alert that bounced, or a step of Rota's own that failed
     RECOVERED = "recovered"
 
 
@@ -79,10 +82,16 @@ class Rule(Model):
     channel: Mapped[Way]
     target: Mapped[str]  # as it may be shown
     sealed: Mapped[bytes | None]
+    topic_id: Mapped[int | None]  # for the channel `desk`
     imported: Mapped[bool] = mapped_column(default=False)  # so the next import may replace it
 
     team: Mapped[Team | None] = relationship()
     job: Mapped[Job | None] = relationship()
+    topic: Mapped[Topic | None] = relationship(primaryjoin="foreign(Rule.topic_id) == Topic.id")
+
+    @property
+    def shown_target(self) -> str:
+        return self.topic.name if self.topic else self.target
 
 
 class Incident(Model):

@@ -53,7 +53,11 @@ def kept_by(user: User) -> sa.Select[Rule]:
     mine: sa.ColumnElement[bool] = Rule.team_id.in_([team.id for team in access.teams_of(user)])
     mine |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.is_admin else sa.false()
     mine |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
-    return sa.select(Rule).where(mine).options(joinedload(Rule.team), joinedload(Rule.job))
+    return (
+        sa.select(Rule)
+        .where(mine)
+        .options(joinedload(Rule.team), joinedload(Rule.job), joinedload(Rule.topic))
+    )
 
 
 def own(user: User, rule: Rule) -> Rule:
@@ -107,27 +111,28 @@ def add(
     rule.limits = {kind: given.limits.get(kind, LIMITS[kind]) for kind in events & LIMITS.keys()}
     rule.timed = bool(rule.limits or figure)
     rule.target, rule.sealed = _checked(given.channel, given.target)
+    rule.topic = desk.topic_named(rule.target) if given.channel is Way.DESK else None
     db.session.add(rule)
     db.session.flush()
-    _record(actor, "added", rule, now)
+    record(actor, "added", rule, now)
     return rule
 
 
 @transaction()
 def remove(actor: User, rule: Rule, now: datetime) -> None:
-    _record(actor, "removed", own(actor, rule), now)
+    record(actor, "removed", own(actor, rule), now)
     db.session.execute(sa.delete(Incident).filter_by(rule_id=rule.id))
     db.session.delete(rule)
 
 
-def _record(actor: User, verb: str, rule: Rule, now: datetime) -> None:
+def record(actor: User, verb: str, rule: Rule, now: datetime, detail: str = "") -> None:
     action = f"{'desk.alert_' if rule.for_desk else 'alert.'}{verb}"
     audit.record(
         actor,
         action,
-        f"{rule.channel} {rule.target}",
+        f"{rule.channel} {rule.shown_target}",
         now,
-        ", ".join(rule.events),
+        detail or ", ".join(rule.events),
         team_id=rule.team_id,
         job_id=rule.job_id,
     )

@@ -113,6 +113,8 @@ def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
     process = get(Process, worker_id, "worker")
     if process.kind is not Kind.WORKER:
         raise Conflict("Only a worker can be drained.")
+    if process.told_to_drain == wanted:
+        return process
     process.told_to_drain = wanted
     audit.record(actor, "system.drained" if wanted else "system.undrained", worker_id, now)
     return process

@@ -1,7 +1,7 @@
 """Decides what follows from a run that went wrong: a repair, a dead letter, an alert."""
 
-import logging
 from datetime import datetime
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -10,14 +10,13 @@ from portal.errors import Refusal
 from portal.jobs import references
 from portal.jobs.models import Job, JobState, Version
 from portal.outbox.models import Channel, Delivery, Letter
-from portal.repair import alerts
+from portal.repair import alerts, failed_steps, recipients
 from portal.repair.alerts import Alerts
 from portal.repair.models import DeadLetter, Incident, Standing, Trouble
 from portal.runs import by_hand
+from portal.runs.isolation import FailedStep, Step, isolated, set_aside
 from portal.runs.models import FAILURES, ROTA, Notice, Run, State, Trigger, correlation_of
 from portal.tasks.models import Task
-
-log = logging.getLogger(__name__)
 
 BATCH = 100
 
@@ -31,7 +30,7 @@ _REPAIRED = (
 _RECOVERED = (
     sa.select(Incident)
     .join(Job)
-    .where(Incident.closed_at.is_(None), Incident.kind.in_(alerts.BY_DEFAULT))
+    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.BY_DEFAULT))
     .where(
         (Job.state == JobState.DELETED)
         | ((Job.succeeded_at >= Incident.last_at) & Job.failed_run_id.is_(None))
@@ -42,8 +41,9 @@ _UNSENT = (
     sa.select(Letter).where(Letter.state == Delivery.FAILED, Letter.noticed.is_(False)).limit(BATCH)
 )
 _BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
+_STEPS = sa.select(FailedStep).filter_by(noticed=False).order_by(FailedStep.id).limit(BATCH)
 _ANYTHING = sa.select(
-    sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN)))
+    sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN, _STEPS)))
 )
 
 
@@ -54,19 +54,23 @@ def attend(now: datetime) -> bool:
     with alerts.raising(now) as raised:
         for notice in db.session.scalars(_NOTICES).all():
             if run := db.session.get(Run, notice.run_id):
-                _on_end(run, raised)
+                with isolated(partial(set_aside, Step.TRIAGE, job_id=run.job_id, run_id=run.id)):
+                    _on_end(run, raised)
             db.session.delete(notice)
         for letter in db.session.scalars(_REPAIRED).all():
-            _after_repair(letter, raised)
+            with isolated(partial(_leave_to_a_person, letter, raised)):
+                _after_repair(letter, raised)
+        for step in db.session.scalars(_STEPS).all():
+            _on_failed_step(step, now)
         for incident in db.session.scalars(_RECOVERED).all():
             raised.close(
                 incident, quietly=bool(incident.job and incident.job.state is JobState.DELETED)
             )
         for unsent in db.session.scalars(_UNSENT).all():
             unsent.noticed = True
-            what = (
-                "An email" if unsent.channel is Channel.EMAIL else f"An alert to {unsent.recipient}"
-            )
+            # Only a team's own alerts name their address, as other mail may be to a customer.
+            is_alert = unsent.team_id or unsent.channel is not Channel.EMAIL
+            what = f"An alert to {unsent.recipient}" if is_alert else "An email"
             cause = f"Could not be sent by {unsent.channel}: {unsent.problem}"
             db.session.add(
                 DeadLetter(
@@ -88,6 +92,16 @@ def attend(now: datetime) -> bool:
                 )
             )
     return True
+
+
+def _on_failed_step(step: FailedStep, now: datetime) -> None:
+    step.noticed = True
+    job = db.session.get(Job, step.job_id) if step.job_id else None
+    said = f"Rota failed to {failed_steps.WORDS[step.step]}"
+    about = {"team_id": job.team_id if job else step.team_id, "job_id": job and job.id}
+    letter = DeadLetter(step_id=step.id, cause=f"{said}. {step.cause}", created_at=now, **about)
+    letter.title = job.full_name if job else "Rota"
+    db.session.add(letter)
 
 
 def _on_end(run: Run, raised: Alerts) -> None:
@@ -211,14 +225,14 @@ def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
     elif stopped := _stopped(run.job):
         letter.note = f"Its repair job ran, but the job is now {stopped}."
     else:
-        try:
-            with db.session.begin_nested():
-                letter.replay_run_id = by_hand.rerun(ROTA, run, by_hand.Limited(), raised.now).id
-            letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
-            return
-        except Refusal as refusal:
-            letter.note = refusal.message
-        except ValueError:  # left to fail the batch, it would hold up every team's alerts
-            log.exception("Run %s cannot be replayed", run.id)
-            letter.note = "Rota failed to replay it. Its log has the cause."
+        letter.replay_run_id = by_hand.rerun(ROTA, run, by_hand.Limited(), raised.now).id
+        letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
+        return
     _alert(run, raised, letter.note)
+
+
+def _leave_to_a_person(letter: DeadLetter, raised: Alerts, cause: str) -> None:
+    letter.state, letter.note = Standing.OPEN, f"It was not replayed after its repair. {cause}"
+    run = db.session.get_one(Run, letter.run_id)
+    if run.state in FAILURES:
+        _alert(run, raised, letter.note)

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
+from portal.accounts.models import Team
 from portal.db import db
 from portal.desk import tickets
 from portal.engine import heartbeats
 from portal.engine.heartbeats import Kind
 from portal.jobs.models import Job, JobState
 from portal.repair import alerts
-from portal.repair.models import Incident, Rule, Trouble
+from portal.repair.models import DeadLetter, Incident, Rule, Standing, Trouble
 from portal.runs.models import Run, State
 from portal.timetable.words import duration
 
@@ -28,14 +29,49 @@ def look(now: datetime) -> None:
         for kind, seconds in rule.limits.items()
         for incident in _over(rule, Trouble(kind), seconds, now - timedelta(seconds=seconds), now)
     ]
-    current += _pools_with_no_worker(now)
-    which = Incident.kind.in_([*_MEASURED, Trouble.NO_WORKER])
+    current += [*_pools_with_no_worker(now), *_own_failures()]
+    which = Incident.kind.in_([*_MEASURED, Trouble.NO_WORKER, Trouble.INTERNAL])
     known = set(
         db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
     )
     if known != {each.key for each in current}:
         with alerts.raising(now) as raised:
-            raised.match(which, current)
+            raised.match(which, current, _has_recovered)
+
+
+def _has_recovered(incident: Incident) -> bool:
+    """A trouble also stops being seen when its job is paused or deleted, which mends nothing."""
+    job = incident.job
+    if incident.kind is Trouble.NO_SUCCESS:
+        return bool(job and job.succeeded_at and job.succeeded_at >= incident.opened_at)
+    if incident.kind is Trouble.NO_WORKER:
+        return any(incident.key == _no_worker_key(incident.team_id, pool) for pool in _served())
+    if incident.kind is Trouble.LATE and job:
+        started = sa.exists().where(Run.job_id == job.id, Run.started_at >= incident.opened_at)
+        return bool(db.session.scalar(sa.select(started)))
+    return incident.kind is not Trouble.INTERNAL and not (job and job.state is JobState.DELETED)
+
+
+def _own_failures() -> Iterator[Incident]:
+    """While their dead letters are open. A team would otherwise take the silence for good news."""
+    kinds = {
+        "An alert could not be delivered": DeadLetter.letter_id.is_not(None)
+        & DeadLetter.team_id.is_not(None),
+        "Rota failed at a step of its own": DeadLetter.step_id.is_not(None),
+    }
+    for said, which in kinds.items():
+        found = sa.select(DeadLetter.team_id, Team.name).outerjoin(Team).distinct()
+        for team_id, name in db.session.execute(
+            found.where(DeadLetter.state == Standing.OPEN, which)
+        ):
+            yield Incident(
+                key=f"{said} {team_id}",
+                kind=Trouble.INTERNAL,
+                team_id=team_id,
+                title=f"{said}, for the team {name}" if name else said,
+                detail="Its dead letter has the cause. Mend that, then replay or dismiss it.",
+                path="/dead-letters",
+            )
 
 
 def _over(
@@ -92,20 +128,28 @@ def _over(
         )
 
 
+def _served() -> set[str]:
+    workers = heartbeats.alive(Kind.WORKER)
+    return {pool for each in workers if not each.draining for pool in each.pools}
+
+
+def _no_worker_key(team_id: int | None, pool: str) -> str:
+    return f"no worker {team_id} {pool}"
+
+
 def _pools_with_no_worker(now: datetime) -> Iterator[Incident]:
-    served = {
-        pool for each in heartbeats.alive(Kind.WORKER) if not each.draining for pool in each.pools
-    }
     stranded = (
         sa.select(Run.team_id, Run.pool)
         .distinct()
         .where(
-            Run.state == State.WAITING, Run.ready_at < now - NO_WORKER_FOR, Run.pool.not_in(served)
+            Run.state == State.WAITING,
+            Run.ready_at < now - NO_WORKER_FOR,
+            Run.pool.not_in(_served()),
         )
     )
     for team_id, pool in db.session.execute(stranded):
         yield Incident(
-            key=f"no worker {team_id} {pool}",
+            key=_no_worker_key(team_id, pool),
             kind=Trouble.NO_WORKER,
             team_id=team_id,
             title=f"The pool {pool} has no worker",

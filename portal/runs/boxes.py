@@ -71,7 +71,7 @@ def advance(top: Job, now: datetime) -> None:
         .join(Job)
         .where(
             Job.id.in_(tree_of(top)),
-            Job.is_box,
+            Run.attempts == 0,  # the job may have become a box while a command of its was running
             Run.finished_at.is_(None),
             Run.state == State.RUNNING,
         )
@@ -99,7 +99,7 @@ def _gather(box_run: Run, within: dict[uuid.UUID, Status], now: datetime) -> lis
         within[run.job_id] = Status(
             result, run.exit_code, run.finished_at, True, running, run.job.mode is Mode.ICE
         )
-        if run.job.is_box and (run.state is State.RUNNING or not run.is_open):
+        if run.job.is_box and not run.attempts and (run.state is State.RUNNING or not run.is_open):
             found += _gather(run, within, now)
     return found
 
@@ -256,6 +256,7 @@ def reopen(box_run: Run, note: str, now: datetime) -> None:
         changes = Changes(now)
         changes.move(box_run, State.RUNNING, None, note, finished_at=None, stop_reason=None)
         changes.write()
+        db.session.refresh(box_run)  # for the next member that is taken up
     for run in member_runs(box_run).values():
         if run.state is State.SKIPPED and (run.reason or "").startswith((UNREACHABLE, BOX_ENDED)):
             db.session.add(waiting_run(run.job, box_run, now))

@@ -49,12 +49,25 @@ def hold(actor: User | str, job: Job) -> None:
     lock_job(job)
 
 
+def _hold_run(actor: User | str, run: Run) -> None:
+    """Lock its job, and read it afresh. An edit replaces the job's upcoming runs with new ones."""
+    (run_id,) = sa.inspect(run).identity or ()
+    if job := db.session.scalar(sa.select(Job).join(Run).where(Run.id == run_id)):
+        hold(actor, job)
+    fresh = sa.select(Run).filter_by(id=run_id).execution_options(populate_existing=True)
+    if db.session.scalar(fresh) is None:
+        raise Conflict(f"Run {run_id} has just been removed, as its job was changed.")
+
+
 def require_room(job: Job, more: int = 1) -> None:
     limit = settings().max_backlog
-    waiting = sa.select(Run.id).where(Run.state == State.WAITING, Run.team_id == job.team_id)
-    if db.session.scalar(waiting.offset(max(0, limit - more)).limit(1)):
+    asked_for_later = (Run.state == State.SCHEDULED) & Run.slot.is_(None)
+    waiting = sa.select(Run.id).where(
+        (Run.state == State.WAITING) | asked_for_later, Run.team_id == job.team_id
+    )
+    if more > limit or db.session.scalar(waiting.offset(limit - more).limit(1)):
         raise TooMany(
-            f"The team has about {limit:,} runs waiting, its limit. Try again when some have run."
+            f"A team may have {limit:,} runs waiting, and this would be more. Try again when some have run."
         )
 
 
@@ -62,6 +75,8 @@ def request(
     actor: User | str, job: Job, given: Limited, due_at: datetime, now: datetime, **values: Any
 ) -> Run:
     spec = runnable(job)
+    if isinstance(actor, User):
+        require_room(job)
     if isinstance(actor, User) and not (given.timeout or spec.timeout or spec.box):
         raise Invalid("This job has no time limit. Give one for this run.", "timeout")
     run = Run(
@@ -90,7 +105,7 @@ def request(
     if needed and isinstance(actor, User):
         approvals.ask(actor, job.team, needed, now, job_id=job.id, run_id=run.id)
     elif run.ready_at:
-        hand_over.announce([hand_over.Ready(run.id, run.pool, run.team_id, run.ready_at)])
+        hand_over.announce([hand_over.Ready.of(run)])
     return run
 
 
@@ -101,7 +116,6 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
         raise Invalid("That time has passed. Leave it empty to run now.", "at")
     if given.env and not runnable(job).command:
         raise Invalid("Only a command has an environment.", "env")
-    require_room(job)
     values = {"trigger": Trigger.AD_HOC, "env": given.env, "releases": given.release_dependants}
     run = request(actor, job, given, max(given.at or now, now), now, **values)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
@@ -112,8 +126,7 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
 @transaction()
 def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
     """The job's live version, in place of a past run and with its due time."""
-    hold(actor, past.job)
-    db.session.refresh(past)
+    _hold_run(actor, past)
     if past.is_open:
         raise Conflict("This run is not over yet.")
     if past.slots > 1:
@@ -158,8 +171,7 @@ def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
 
 @transaction()
 def cancel(actor: User, run: Run, now: datetime) -> None:
-    editing.hold(actor, run.job)
-    db.session.refresh(run)
+    _hold_run(actor, run)
     if not run.is_open:
         raise Conflict(f"This run is already over: {run.state.replace('_', ' ')}.")
     approvals.supersede(now, run_id=run.id)

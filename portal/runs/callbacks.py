@@ -47,7 +47,7 @@ def report(key: str, given: Report, now: datetime) -> Run:
     run = db.session.get_one(Run, attempt.run_id)
     if state is not State.RUNNING and not attempt.callback:
         raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
-    message = masker_for(run, key).text(given.message)
+    message = _masked(run, key, given.message)
     reason = message or f"The other side reported that it {state}."
     if state is State.SUCCEEDED and run.is_open:
         # The work is done, whichever attempt's request the other side acted on.
@@ -68,7 +68,17 @@ def report(key: str, given: Report, now: datetime) -> Run:
     return run
 
 
+def _masked(run: Run, key: str, message: str) -> str:
+    try:
+        return message and masker_for(run, key).text(message)
+    except Conflict as refusal:
+        return f"Its message is not shown. {refusal.message}"
+
+
 def masker_for(run: Run, key: str) -> Masker:
     """For whatever a payload says of itself."""
     names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names
-    return Masker([key, *secrets.reveal(run.team_id, names).values()])
+    values = secrets.unchanged_since(run.team_id, names, attempt_for(key).started_at)
+    if len(values) < len(names):
+        raise Conflict("A secret of this run has been changed or deleted, so it cannot be masked.")
+    return Masker(values, [key])

@@ -51,8 +51,10 @@ class Changes:
     def set(self, run: Any, **values: Any) -> None:
         self._updates[frozenset(values)].append({"run": run.id, "was": run.state, **values})
         if values.get("ready_at"):
-            pool = values.get("pool", run.pool)
-            self._ready.append(hand_over.Ready(run.id, pool, run.team_id, values["ready_at"]))
+            ready = hand_over.Ready.of(run)
+            self._ready.append(
+                ready._replace(pool=values.get("pool", run.pool), at=values["ready_at"])
+            )
 
     def write(self, announce: bool = True) -> None:
         connection = db.session.connection()

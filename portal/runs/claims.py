@@ -1,9 +1,11 @@
 """A worker takes runs for itself. Only here does a run start."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,8 +18,10 @@ from portal.jobs.models import UNREADABLE, Job, Mode, Version, lock_jobs
 from portal.jobs.spec import JobSpec, Overlap
 from portal.runs import endings, gates, overlap, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.models import Attempt, Closure, Hold, Pool, State
+from portal.runs.isolation import in_one_batch
+from portal.runs.models import Attempt, Closure, Hold, Pool, State, Trigger
 from portal.runs.overlap import Begun, Step
+from portal.runs.waiting import ON_A_WORKER, behind
 from portal.runs.work import Work, prepare
 
 SKIPPED = "The previous run was still going."
@@ -27,18 +31,34 @@ attempts, jobs, versions, grants = map(table, (Attempt, Job, Version, Grant))
 
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _NOW = sa.bindparam("now", type_=runs.c.due_at.type)
-_earlier = runs.alias("earlier")
+_other = runs.alias("other")
+_BACKFILL = sa.literal(Trigger.BACKFILL, runs.c.trigger.type)
 _BEHIND_ANOTHER = sa.exists().where(
-    _earlier.c.job_id == runs.c.job_id,
-    _earlier.c.finished_at.is_(None),
+    _other.c.job_id == runs.c.job_id,
+    _other.c.finished_at.is_(None),
     # These wait for something that may never come, so nothing queues behind them.
-    sa.text("coalesce(earlier.hold, '') NOT IN ('approval', 'condition', 'operator', 'window')"),
-    sa.tuple_(_earlier.c.due_at, _earlier.c.id) < sa.tuple_(runs.c.due_at, runs.c.id),
+    sa.text("coalesce(other.hold, '') NOT IN ('approval', 'condition', 'operator', 'window')"),
+    # A job's runs go in due order, except that a backfill gives way to any other run that is
+    # due or whose slot is about to be.
+    (
+        ((_other.c.trigger != _BACKFILL) | (runs.c.trigger == _BACKFILL))
+        & (sa.tuple_(_other.c.due_at, _other.c.id) < sa.tuple_(runs.c.due_at, runs.c.id))
+    )
+    | (
+        (_other.c.trigger != _BACKFILL)
+        & (runs.c.trigger == _BACKFILL)
+        & (_other.c.slot.is_not(None) | (_other.c.due_at <= _NOW))
+    ),
 )
-_CLOSURE = sa.select(sa.func.max(Closure.id)).where(
-    Closure.starts_at <= _NOW,
-    Closure.ends_at > _NOW,
-    Closure.pool.is_(None) | (Closure.pool == runs.c.pool),
+_CLOSURE = (
+    sa.select(Closure.id)
+    .where(
+        Closure.starts_at <= _NOW,
+        Closure.ends_at > _NOW,
+        Closure.pool.is_(None) | (Closure.pool == runs.c.pool),
+    )
+    .order_by(Closure.ends_at.desc())
+    .limit(1)
 )
 _CANDIDATES = (
     sa.select(
@@ -76,9 +96,27 @@ class Claimed:
     over_a_limit: list[int] = field(default_factory=list)  # still ready, and left as they were
 
 
-@transaction()
 def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
     """Any of these may be gone, taken, or not ready after all; those are passed over."""
+    parts = in_one_batch(
+        run_ids, lambda some: _claim(worker, pools, some, now), partial(_fail_unstarted, now=now)
+    )
+    return Claimed(
+        [work for part in parts for work in part.works],
+        [run_id for part in parts for run_id in part.over_a_limit],
+    )
+
+
+def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
+    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id == run_id))
+    ready = runs.select().where(runs.c.id == run_id, runs.c.ready_at.is_not(None))
+    if run := db.session.execute(ready).first():
+        changes = Changes(now)
+        changes.move(run, State.FAILED, f"It could not start. {cause}")
+        endings.conclude(changes)
+
+
+def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
     connection = db.session.connection()
     found = connection.execute(_CANDIDATES, {"ids": run_ids, "now": now})
@@ -87,7 +125,7 @@ def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: date
         return Claimed()
     batch = _Batch(worker, ready, now)
     # Retries first: by the time that a later slot would replace one, it must be running.
-    for run in sorted(ready, key=lambda run: (not run.attempts, run.due_at, run.id)):
+    for run in sorted(ready, key=lambda run: (not run.attempts, *endings.queue_order(run))):
         batch.consider(run)
     if works := batch.claimed.works:
         made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in works])
@@ -95,6 +133,7 @@ def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: date
         for work in works:
             work.attempt_id = ids[work.run_id]
     endings.conclude(batch.changes)
+    endings.release_next(batch.parked_jobs, now)
     return batch.claimed
 
 
@@ -104,6 +143,7 @@ class _Batch:
         self.changes, self.claimed, self.limits = Changes(now), Claimed(), gates.Limits(ready)
         found = db.session.connection().execute(_BEGUN, {"ids": [run.job_id for run in ready]})
         self.under_way = {row.id: row for row in found}
+        self.parked_jobs: set[uuid.UUID] = set()  # a run of each has left its job's queue
         self.begun = defaultdict(list)
         for row in self.under_way.values():
             self.begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
@@ -113,6 +153,9 @@ class _Batch:
             spec = JobSpec.stored(run.body)
         except ValidationError:
             self.changes.move(run, State.FAILED, UNREADABLE)
+            return
+        if spec.placeholder:
+            self._leave_to_its_placeholder(run)
             return
         if not run.attempts and self._set_aside(run, spec):
             return
@@ -133,6 +176,13 @@ class _Batch:
         else:
             self._start(run, spec)
 
+    def _leave_to_its_placeholder(self, run: Any) -> None:
+        """The job has become a placeholder since this run was made, so there is nothing to start."""
+        if run.box_run_id:
+            self._wait(run, Hold.CONDITION, "Waits for its status to be set.", None)
+        else:
+            self.changes.move(run, State.CANCELLED, "The job has become a placeholder.")
+
     def _set_aside(self, run: Any, spec: JobSpec) -> bool:
         """By an operator's mode, or to wait for its condition. A run by hand passes both."""
         if run.requested_by or run.forced:
@@ -152,6 +202,8 @@ class _Batch:
         return True
 
     def _wait(self, run: Any, hold: Hold, reason: str, until: datetime | None) -> None:
+        if hold in (Hold.CONDITION, Hold.OPERATOR, Hold.WINDOW):
+            self.parked_jobs.add(run.job_id)
         if (run.state, run.reason) == (State.WAITING, reason):
             self.changes.set(run, hold=hold, ready_at=until)
         else:
@@ -164,8 +216,7 @@ class _Batch:
                 stop(self.changes, other, f"Replaced by the next slot's run, {run.id}.")
             else:  # it started in this very batch
                 again = self.now
-        reason = "Waits for the previous run" + (f", {ruling.other}." if ruling.other else ".")
-        self._wait(run, Hold.PREVIOUS_RUN, reason, again)
+        self._wait(run, Hold.PREVIOUS_RUN, behind(ruling.other), again)
 
     def _start(self, run: Any, spec: JobSpec) -> None:
         started_at = run.started_at or self.now
@@ -207,8 +258,8 @@ def _attempt(work: Work, worker: str, now: datetime) -> dict[str, Any]:
 
 @transaction()
 def give_back(attempt_ids: Collection[int], now: datetime) -> None:
-    """For a claim that committed although its worker never heard so, and started nothing."""
-    mine = attempts.c.id.in_(attempt_ids) & (attempts.c.state == State.RUNNING)
+    """For attempts that their worker claimed, and knows that it never started."""
+    mine = attempts.c.id.in_(attempt_ids) & ON_A_WORKER
     lock_jobs(sa.select(runs.c.job_id).join(attempts).where(mine))
     changes = Changes(now)
     for run in db.session.execute(runs.select().join(attempts).where(mine)).all():

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts import audit
-from portal.accounts.models import User
+from portal.accounts.models import DEFAULT_POOL, Grant, User
 from portal.db import db, transaction
+from portal.engine.heartbeats import Process
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, Required, Slug, iso
-from portal.jobs.models import lock_jobs
+from portal.jobs.models import Job, lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
 from portal.runs.models import ROTA, Closure, Hold, Pool, State
@@ -37,8 +38,29 @@ def coming(now: datetime) -> Sequence[Closure]:
     ).all()
 
 
+def known_pools() -> list[str]:
+    """A pool exists once a worker serves it, or a grant, a job or a limit names it."""
+    named: sa.CompoundSelect[str | None] = sa.union(
+        sa.select(Grant.pool), sa.select(Job.pool), sa.select(Pool.name)
+    )
+    served = (pool for pools in db.session.scalars(sa.select(Process.pools)) for pool in pools)
+    return sorted({DEFAULT_POOL, *served, *filter(None, db.session.scalars(named))})
+
+
+def _require_pool(name: str, field: str) -> None:
+    if name not in (known := known_pools()):
+        raise Invalid(f"There is no pool {name!r}. The pools are: {', '.join(known)}.", field)
+
+
+def held_after_restore(now: datetime) -> bool:
+    held = sa.exists().where(Closure.after_restore, Closure.ends_at > now)
+    return bool(db.session.scalar(sa.select(held)))
+
+
 @transaction()
 def declare(actor: User, given: Maintenance, now: datetime) -> Closure:
+    if given.pool:
+        _require_pool(given.pool, "pool")
     closure = Closure(**given.model_dump() | {"starts_at": given.starts_at or now})
     if closure.ends_at <= max(closure.starts_at, now):
         raise Invalid("It must end after it starts, and in the future.", "ends_at")
@@ -50,15 +72,27 @@ def declare(actor: User, given: Maintenance, now: datetime) -> Closure:
 
 
 @transaction()
-def end(actor: User | str, closure: Closure, now: datetime) -> None:
+def end(actor: User | str, closure: Closure, now: datetime) -> str:
+    """Returns what that comes to, in words."""
     if closure.ends_at <= now:
         raise Conflict("That is already over.")
+    had_begun = closure.starts_at <= now
     closure.starts_at, closure.ends_at = min(closure.starts_at, now), now
     if closure.after_restore:
         _drop_what_may_have_run(closure, now)
     look_again(runs.c.hold == Hold.CLOSURE, now)
     verb = "released" if closure.after_restore else "maintenance_ended"
     audit.record(actor, f"system.{verb}", closure.pool or "everything", now)
+    if not had_begun:
+        return "The maintenance window is called off. It had not begun."
+    ended = "The hold is released." if closure.after_restore else "The maintenance window is over."
+    in_force = [each for each in coming(now) if each.starts_at <= now]
+    still = [each for each in in_force if not closure.pool or each.pool in (None, closure.pool)]
+    if not still:
+        return f"{ended} Runs may start again."
+    pools = {each.pool for each in still}
+    where = "" if None in pools else f" in {', '.join(sorted(filter(None, pools)))}"
+    return f"{ended} Runs are still held{where}, for another reason."
 
 
 def look_again(which: Any, now: datetime) -> None:
@@ -104,10 +138,18 @@ def _drop_what_may_have_run(closure: Closure, now: datetime) -> None:
 
 
 @transaction()
-def limit_pool(actor: User, given: PoolLimit, now: datetime) -> None:
+def limit_pool(actor: User, given: PoolLimit, now: datetime) -> bool:
+    """Says whether that is a change."""
+    _require_pool(given.name, "name")
+    if (
+        db.session.scalar(sa.select(Pool.max_running).filter_by(name=given.name))
+        == given.max_running
+    ):
+        return False
     db.session.execute(sa.delete(Pool).filter_by(name=given.name))
     if given.max_running:
         db.session.add(Pool(name=given.name, max_running=given.max_running))
     audit.record(
         actor, "system.pool_limited", given.name, now, str(given.max_running or "no limit")
     )
+    return True

@@ -1,25 +1,21 @@
 """Acts on signals: starts the jobs whose conditions now hold, and moves boxes on."""
 
-import logging
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 
 import sqlalchemy as sa
-from sqlalchemy.exc import DBAPIError
 
-from portal.db import db, lock, transaction
+from portal.db import db, lock, table, transaction
 from portal.jobs import references
 from portal.jobs.models import Job, JobState, Use, lock_jobs, users_of
 from portal.jobs.spec import Overlap
 from portal.runs import boxes, endings, hand_over
 from portal.runs.changes import Changes
 from portal.runs.facts import Facts
-from portal.runs.models import Hold, Notice, Run, State, Trigger
+from portal.runs.isolation import Step, isolated, set_aside
+from portal.runs.models import Hold, Run, State, Trigger
 from portal.runs.signals import Kind, Signal
-
-log = logging.getLogger(__name__)
 
 _NEXT = sa.select(Signal).order_by(Signal.id).limit(1)
 
@@ -28,22 +24,20 @@ def act_on_next(now: datetime) -> bool:
     """One at a time in the whole installation, so that two results cannot both start one job."""
     if db.session.scalar(_NEXT) is None:
         return False
-    signal_id = None
-    try:
-        with transaction():
-            lock("conditions")
-            if signal := db.session.scalar(_NEXT):
-                signal_id = signal.id
+    with transaction():
+        lock("conditions")
+        if signal := db.session.scalar(_NEXT):
+            with isolated(partial(_set_aside, signal)):
                 _act(signal, now)
-                db.session.delete(signal)
-    except DBAPIError:
-        raise
-    except Exception:
-        # One job's bad row must not stop every chain. Its dependants show what they wait for.
-        log.exception("Signal %s cannot be acted on, and is dropped", signal_id)
-        with transaction():
-            db.session.execute(sa.delete(Signal).filter_by(id=signal_id))
+            db.session.delete(signal)
     return True
+
+
+def _set_aside(signal: Signal, cause: str) -> None:
+    fields = {
+        each.name: getattr(signal, each.name) for each in table(Signal).c if each.name != "id"
+    }
+    set_aside(Step.ACT_ON_SIGNAL, cause, signal.job_id, signal.team_id, signal=fields)
 
 
 def _act(signal: Signal, now: datetime) -> None:
@@ -61,38 +55,35 @@ def _act(signal: Signal, now: datetime) -> None:
     for job in told:
         if not job.box_id and job.live and job.live.spec.condition and job.state is JobState.ACTIVE:
             look = _look_at_waiting if job.live.spec.schedule else _start_if_it_holds
-            with _apart(job, now):
+            with isolated(partial(_fail, job, now)):
                 look(job, now, signal)
     if subject and signal.kind is Kind.LOOK and not subject.box_id:
         _look_at_waiting(subject, now, None)
     for top in trees.values():
-        with _apart(top, now):
+        with isolated(partial(_fail, top, now)):
             boxes.advance(top, now)
 
 
-@contextmanager
-def _apart(job: Job, now: datetime) -> Iterator[None]:
+def _fail(job: Job, now: datetime, cause: str) -> None:
     """A fault over one job costs the others nothing, and shows as a failed run of that job."""
-    try:
-        with db.session.begin_nested():
-            yield
-    except DBAPIError:
-        raise
-    except Exception:
-        log.exception("The condition of job %s cannot be judged", job.id)
-        run = Run(job_id=job.id, team_id=job.team_id, pool=job.pool or "", version=job.version)
-        run.trigger, run.state, run.due_at, run.finished_at = (
-            Trigger.CONDITION,
-            State.FAILED,
-            now,
-            now,
-        )
-        run.reason = (
-            "It could not start: Rota failed to judge its condition. Its log has the cause."
-        )
-        db.session.add(run)
-        db.session.flush()
-        db.session.add(Notice(run_id=run.id))
+    run = Run(
+        job_id=job.id,
+        team_id=job.team_id,
+        pool=job.pool or "",
+        version=job.version,
+        trigger=Trigger.CONDITION,
+        state=State.WAITING,
+        due_at=now,
+        releases=False,
+    )
+    db.session.add(run)
+    db.session.flush()
+    changes = Changes(now)
+    reason = f"It could not start: Rota failed to judge its condition. {cause}"
+    changes.move(run, State.FAILED, reason)
+    changes.write()
+    endings.notice([run.id])
+    job.failed_run_id, job.failed_due_at = run.id, now
 
 
 def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
@@ -124,7 +115,7 @@ def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
     db.session.add(run)
     db.session.flush()
     if run.ready_at:
-        hand_over.announce([hand_over.Ready(run.id, run.pool, run.team_id, now)])
+        hand_over.announce([hand_over.Ready.of(run)])
 
 
 def _look_at_waiting(job: Job, now: datetime, signal: Signal | None) -> None:

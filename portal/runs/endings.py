@@ -13,7 +13,8 @@ from portal.db import db, table
 from portal.jobs.models import Job, JobState, Need
 from portal.runs import signals
 from portal.runs.changes import Changes, runs
-from portal.runs.models import FAILURES, Hold, Notice, State, correlation_of
+from portal.runs.job_status import JobStatus
+from portal.runs.models import FAILURES, Hold, Notice, State, Trigger, correlation_of
 
 # From this many slots, a stretch that was skipped for one reason becomes one entry.
 LONG_STRETCH = 10
@@ -31,14 +32,16 @@ def _if_given(column: str) -> Any:
 _RAN = (
     jobs.update()
     .where(jobs.c.id == sa.bindparam("job"))
-    .values(busy_until=_if_given("busy_until"), succeeded_at=_if_given("succeeded_at"))
+    .values(
+        busy_until=_if_given("busy_until"), results=jobs.c.results + sa.bindparam("more_results")
+    )
 )
-_RAN_AND_COUNTS = _RAN.values(results=jobs.c.results + 1)
 _HELD = runs.c.hold == Hold.PREVIOUS_RUN
-_FOLLOW_UP = sa.select(
+_JOBS = sa.select(
     jobs.c.id,
     jobs.c.chained,
     jobs.c.results,
+    *(jobs.c[name] for name in JobStatus._fields),
     sa.exists().where(runs.c.job_id == jobs.c.id, _HELD).label("has_queue"),
     sa.exists().where(Need.upstream_id == jobs.c.id).label("watched"),
 ).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
@@ -49,19 +52,20 @@ def conclude(changes: Changes) -> None:
     changes.write()
     if not changes.ended:
         return
-    connection = db.session.connection()
-    ran = [ended for ended in changes.ended if _has_result(ended)]
-    for statement, counts in ((_RAN_AND_COUNTS, True), (_RAN, False)):
-        if notes := [_note(*ended) for ended in ran if ended[0].releases == counts]:
-            connection.execute(statement, notes)
-    notice([run.id for run, values in changes.ended if _is_news(run, values["state"])])
-
     by_job = defaultdict(list)
     for ended in changes.ended:
         by_job[ended[0].job_id].append(ended)
-    following = connection.execute(_FOLLOW_UP, {"ids": list(by_job)}).all()
-    _release_next([job.id for job in following if job.has_queue], changes.now)
-    for job in following:
+    connection = db.session.connection()
+    concerned = connection.execute(_JOBS, {"ids": list(by_job)}).all()
+    notes = defaultdict(list)  # by the columns that they set, as one statement serves each kind
+    for job in concerned:
+        if note := _note(job, by_job[job.id]):
+            notes[frozenset(note)].append(note)
+    for batch in notes.values():
+        connection.execute(_RAN, batch)
+    notice([run.id for run, values in changes.ended if _is_news(run, values["state"])])
+    release_next([job.id for job in concerned if job.has_queue], changes.now)
+    for job in concerned:
         _signal(job, by_job[job.id])
         if slots := [(run, values) for run, values in by_job[job.id] if run.slot]:
             run, values = slots[-1]
@@ -87,20 +91,23 @@ def _is_news(run: Any, state: State) -> bool:
     return state in FAILURES or state is State.MISSED or bool(settles_another)
 
 
-def _note(run: Any, values: dict[str, Any]) -> dict[str, Any]:
-    state, at = values["state"], values["finished_at"]
-    note = {
-        "job": run.job_id,
-        "new_busy_until": run.slot and run.started_at and run.slot + (at - run.started_at),
-        "new_succeeded_at": at if state is State.SUCCEEDED else None,
-        "failed_run_id": run.id if state in FAILURES else None,
-    }
-    result = {"result": state, "result_code": values.get("exit_code"), "result_at": at}
-    return note | result if run.releases else note
+def _note(job: Any, ended: list[Ended]) -> dict[str, Any] | None:
+    """What these ends change in their job's row, if anything."""
+    status = before = JobStatus(job.failed_run_id, job.failed_due_at, job.succeeded_at)
+    note: dict[str, Any] = {"job": job.id, "new_busy_until": None, "more_results": 0}
+    for run, values in ended:
+        state, at = values["state"], values["finished_at"]
+        status = status.after(run, state, at)
+        if run.slot and run.started_at:
+            note["new_busy_until"] = run.slot + (at - run.started_at)
+        if run.releases and _has_result((run, values)):
+            note["more_results"] += 1
+            note |= {"result": state, "result_code": values.get("exit_code"), "result_at": at}
+    return note | status._asdict() if status != before or any(map(_has_result, ended)) else None
 
 
 def _signal(job: Any, ended: list[Ended]) -> None:
-    count = job.results - sum(each[0].releases and _has_result(each) for each in ended)
+    count = job.results
     for run, values in ended:
         counts = run.releases and _has_result((run, values))
         count += counts
@@ -115,11 +122,20 @@ def _signal(job: Any, ended: list[Ended]) -> None:
             )
 
 
-def _release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+def queue_order(run: Any) -> tuple[bool, datetime, int]:
+    return run.trigger is Trigger.BACKFILL, run.due_at, run.id
+
+
+def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+    """Have a worker look at the first run in each job's queue."""
     changes = Changes(now)
     for job_id in job_ids:
         held = runs.select().where(runs.c.job_id == job_id, _HELD)
-        if run := db.session.execute(held.order_by(runs.c.due_at, runs.c.id).limit(1)).first():
+        first = held.order_by(runs.c.due_at, runs.c.id).limit(1)
+        run = db.session.execute(first).first()
+        if run and run.trigger is Trigger.BACKFILL:
+            run = db.session.execute(first.where(runs.c.trigger != Trigger.BACKFILL)).first() or run
+        if run:
             changes.set(run, hold=None, ready_at=now)
     changes.write()
 

@@ -1,8 +1,9 @@
 """Records how attempts ended, and decides between a retry and the run's end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +13,8 @@ from portal.engine import breakers
 from portal.jobs.models import Job, JobState, Version, lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
-from portal.runs.models import FAILURES, Attempt, State
+from portal.runs.isolation import Step, in_one_batch, set_aside
+from portal.runs.models import FAILURES, OPEN, Attempt, State
 from portal.timetable import words
 
 MAX_BACKOFF = 3600
@@ -47,7 +49,32 @@ class Outcome:
     at: datetime
     reason: str | None = None
     exit_code: int | None = None
-    host: tuple[str, bool] | None = None  # a call's, and whether it was up
+    circuit: tuple[breakers.Circuit, bool] | None = None  # a call's, and whether its host was up
+
+
+def record(outcomes: Sequence[Outcome], now: datetime) -> None:
+    """As `finish`, for loops: an outcome that cannot be recorded holds up no other."""
+    if outcomes:
+        in_one_batch(outcomes, lambda some: finish(some, now), partial(set_outcome_aside, now=now))
+
+
+def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
+    """The run is lost for now. A replay of the step brings its true outcome, as a worker would."""
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id == outcome.attempt_id))
+    run = db.session.execute(_ENDING, {"ids": [outcome.attempt_id]}).first()
+    if run is None:
+        return  # it has been removed for its age
+    set_aside(Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None)))
+    if run.attempt_state is State.RUNNING:
+        reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
+        ended = {"state": State.LOST, "reason": reason, "finished_at": now}
+        db.session.execute(attempts.update().where(attempts.c.id == run.attempt_id).values(ended))
+        # Nothing else follows from this end, as that may be the very thing that fails.
+        changes = Changes(now)
+        if run.state is State.RUNNING and run.number == run.attempts:
+            changes.move(run, State.LOST, reason, run_seconds=_run_seconds(run, now))
+        changes.write()
+        endings.release_next([run.job_id], now)
 
 
 @transaction()
@@ -74,9 +101,9 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
         ended.append(
             {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
         )
-        if run.number != run.attempts or run.state is State.CANCELLED:
-            continue  # a newer attempt, or a person, has the last word
-        result["run_seconds"] = _run_seconds(run, outcome)
+        if run.number != run.attempts or run.state not in (*OPEN, State.LOST):
+            continue  # a newer attempt, a callback or a person has the last word
+        result["run_seconds"] = _run_seconds(run, outcome.at)
         if (delay := _retry_delay(run, outcome)) is None:
             changes.move(run, outcome.state, outcome.reason, **result)
         else:
@@ -88,25 +115,23 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
     if ended:
         connection.execute(_END_ATTEMPT, ended)
     endings.conclude(changes)
-    for host, is_up in sorted(
-        (each.host for each in outcomes if each.host), key=lambda each: each[0]
-    ):
+    found = [outcome.circuit for outcome in outcomes if outcome.circuit]
+    for circuit, is_up in sorted(found, key=lambda each: each[0]):  # always locked in one order
         if is_up:
-            breakers.worked(host)
+            breakers.worked(circuit)
         else:
-            breakers.failed(host, now)
+            breakers.failed(circuit, now)
 
 
-def _run_seconds(run: Any, outcome: Outcome) -> float:
+def _run_seconds(run: Any, ended_at: datetime) -> float:
     """An attempt that was given up for lost has been counted up to that moment already."""
-    more: timedelta = outcome.at - (run.attempt_finished_at or run.attempt_started_at)
+    more: timedelta = ended_at - (run.attempt_finished_at or run.attempt_started_at)
     return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
 
 
 def _retry_delay(run: Any, outcome: Outcome) -> float | None:
-    paused = run.job_state is JobState.PAUSED and not run.requested_by
-    unwanted = paused or run.job_state is JobState.DELETED
-    if outcome.state not in FAILURES or run.stop_reason or unwanted or run.state is State.LOST:
+    unwanted = run.stop_reason or run.job_state is JobState.DELETED
+    if outcome.state not in FAILURES or unwanted or run.state is State.LOST:
         return None
     spec = db.session.get_one(Version, (run.job_id, run.version)).spec
     if outcome.state is State.LOST:

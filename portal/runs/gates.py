@@ -11,7 +11,6 @@ from portal.calendars.editing import days_of
 from portal.db import db, lock
 from portal.engine import breakers
 from portal.fields import iso
-from portal.jobs.models import Job
 from portal.jobs.spec import JobSpec
 from portal.runs.models import Closure, Hold, Run, State
 
@@ -24,23 +23,24 @@ class Gate(NamedTuple):
     until: datetime
 
 
-def host_of(spec: JobSpec, team_id: int) -> str | None:
-    if spec.http is None:
-        return None
-    return f"{spec.http.host} of team {team_id}" if "{{" in spec.http.host else spec.http.host
+def circuit_of(run: Any, spec: JobSpec) -> breakers.Circuit | None:
+    return breakers.Circuit(spec.http.host, run.team_id, run.pool) if spec.http else None
 
 
 def held_for(host: str) -> str:
     return f"Calls to {host} are held back while it is down."
 
 
+def held_by(closure: Closure) -> str:
+    if closure.after_restore:
+        return HELD_AFTER_RESTORE
+    return f"Held for maintenance until {iso(closure.ends_at)}: {closure.reason}"
+
+
 def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
     if run.closure_id:
         closure = db.session.get_one(Closure, run.closure_id)
-        said = f"Held for maintenance until {iso(closure.ends_at)}: {closure.reason}"
-        return Gate(
-            Hold.CLOSURE, HELD_AFTER_RESTORE if closure.after_restore else said, closure.ends_at
-        )
+        return Gate(Hold.CLOSURE, held_by(closure), closure.ends_at)
     if spec.window and not (run.forced or run.attempts):
         opens_at = spec.window.opens_at(now, days_of)
         if opens_at > now:
@@ -50,18 +50,14 @@ def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
 
 def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
     """Ask only for a run that will start if it may, as it becomes the probe."""
-    host = host_of(spec, run.team_id)
-    until = host and breakers.holds_until(host, now)
-    return Gate(Hold.BREAKER, held_for(host), until) if host and until else None
+    circuit = circuit_of(run, spec)
+    until = circuit and breakers.holds_until(circuit, now)
+    return Gate(Hold.BREAKER, held_for(circuit.target), until) if circuit and until else None
 
 
 def running_by(column: Any, values: Sequence[object] | None = None) -> Counter[Any]:
     """Boxes take no room."""
-    query = (
-        sa.select(column, sa.func.count())
-        .join_from(Run, Job)
-        .where(Run.state == State.RUNNING, ~Job.is_box)
-    )
+    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, Run.attempts > 0)
     query = query.where(column.in_(values)) if values else query
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 

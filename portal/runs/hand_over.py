@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from portal.engine import broker
+from portal.runs.models import Trigger
 
 TASK = "runs.take"
 LEAD = timedelta(seconds=2)
@@ -18,6 +19,16 @@ class Ready(NamedTuple):
     pool: str
     team_id: int
     at: datetime
+    is_backfill: bool
+
+    @classmethod
+    def of(cls, run: Any) -> Self:
+        return cls(run.id, run.pool, run.team_id, run.ready_at, run.trigger is Trigger.BACKFILL)
+
+    @property
+    def entry(self) -> tuple[int, str, int, float, bool]:
+        """As a message carries it."""
+        return self.id, self.pool, self.team_id, self.at.timestamp(), self.is_backfill
 
 
 def queue_of(pool: str) -> str:
@@ -31,6 +42,6 @@ def announce(runs: Iterable[Ready]) -> None:
     for (pool, _), group in groups.items():
         for index in range(0, len(group), RUNS_A_MESSAGE):
             batch = group[index : index + RUNS_A_MESSAGE]
-            entries = tuple((run.id, pool, run.team_id, run.at.timestamp()) for run in batch)
+            entries = tuple(run.entry for run in batch)
             first = min(run.at for run in batch)
             broker.wake(broker.Message(queue_of(pool), TASK, entries, first - LEAD))

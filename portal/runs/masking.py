@@ -1,57 +1,151 @@
-"""Hides secrets in output, however the reads happen to divide it."""
+"""Hides secrets in output, in their usual encodings, however the reads happen to divide it."""
 
-import json
+import base64
 import re
-from collections.abc import Iterable
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from html.entities import codepoint2name
+from urllib.parse import quote
 
 MASK = b"***"
+# Masking anything shorter would hide ordinary output, and so give the secret away.
+SHORTEST = 4
+# No encoder escapes these characters. Any other is a part by itself, with its repeats.
+_PARTS = re.compile(r"([A-Za-z0-9._-]+)|(.)\2*", re.DOTALL)
+_OTHER_SPELLINGS = {
+    " ": ["+"],
+    "\n": ["\\n", "\r\n"],
+    "\r": ["\\r"],
+    "\t": ["\\t"],
+    "'": ["&apos;", "'\\''", "'\"'\"'", "''"],
+    '"': ['""'],
+}
 
 
-def _spellings(secret: str) -> set[str]:
-    """As it is, as a shell's `echo $NAME` folds it, and as Rota writes it into a call."""
-    folded = " ".join(secret.split())
-    escaped = (quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1])
-    return {secret, secret.strip(), folded, *escaped} - {""}
+@cache
+def _spellings(character: str) -> tuple[bytes, ...]:
+    """As it is, and as JSON, URLs, HTML, CSV, SQL and shells escape it. The longest come first."""
+    code, units = ord(character), character.encode("utf-16-be").hex(" ", 2).split()
+    found = {character, f"\\{character}", f"&#{code};", f"&#{code:03};"}
+    found.update(_OTHER_SPELLINGS.get(character, ()))
+    if code in codepoint2name:
+        found.add(f"&{codepoint2name[code]};")
+    for case in (str.lower, str.upper):
+        in_a_url = case(quote(character, safe="").replace("~", "%7E"))
+        found |= {in_a_url, in_a_url.replace("%", "%25"), in_a_url.replace("%", "\\x")}
+        found |= {"".join(f"\\u{case(unit)}" for unit in units), f"&#x{case(f'{code:x}')};"}
+    # JSON that is quoted inside other JSON.
+    found |= {each.replace("\\", "\\\\").replace('"', '\\"') for each in found}
+    found.add(f"\\\\\\{character}")
+    return tuple(sorted((each.encode() for each in found), key=lambda each: (-len(each), each)))
+
+
+def _in_base64(data: bytes) -> Iterator[str]:
+    """By itself, and at any place within longer text, such as the "name:password" of a login."""
+    yield base64.b64encode(data).decode()
+    for before in range(3):
+        # The characters at each end depend on the neighbouring bytes too, so they are left out.
+        whole = base64.b64encode(bytes(before) + data).decode()
+        own = whole[(0, 2, 3)[before] : (before + len(data)) * 4 // 3]
+        yield from (own, own.replace("+", "-").replace("/", "_"))
+        for width in (64, 76) if not before else ():  # as openssl and base64 wrap it
+            yield from (own[start : start + width] for start in range(0, len(own), width))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, as a shell's `echo $NAME` folds it, line by line, and in base64 and hex."""
+    data = secret.encode(errors="replace")
+    text = data.decode()
+    lines = (line.strip() for line in text.splitlines())
+    encoded = (*_in_base64(data), data.hex(), data.hex().upper())
+    return (
+        {text, text.strip(), " ".join(text.split())}
+        | {line for line in lines if len(line) >= SHORTEST}
+        | {each for each in encoded if len(each) > SHORTEST}
+    ) - {""}
+
+
+class _Needle:
+    """One form of a secret, as a row of parts that can each be spelt in several ways."""
+
+    def __init__(self, text: str) -> None:
+        self.parts = [
+            (part[1].encode(),) if part[1] else tuple(s * len(part[0]) for s in _spellings(part[2]))
+            for part in _PARTS.finditer(text)
+        ]
+        plain = (part[0] for part in self.parts if len(part) == 1)
+        self.anchor = max(plain, key=len, default=b"")  # any spelling of the whole holds this
+        self._longest = sum(len(part[0]) for part in self.parts)
+        self._first_bytes = {spelling[:1] for spelling in self.parts[0]}
+
+    @cached_property
+    def pattern(self) -> bytes:
+        return b"".join(b"(?:%b)" % b"|".join(map(re.escape, part)) for part in self.parts)
+
+    def unfinished_from(self, data: bytes, start: int, before: int) -> int:
+        """The first place at which this may be beginning as `data` ends, or else `before`."""
+        for byte in self._first_bytes:
+            index = data.find(byte, max(start, len(data) - self._longest + 1), before)
+            while index >= 0 and not self._is_cut_off(data, index):
+                index = data.find(byte, index + 1, before)
+            before = index if index >= 0 else before
+        return before
+
+    def _is_cut_off(self, data: bytes, start: int) -> bool:
+        places = {start}
+        for part in self.parts:
+            steps = [(at, spelling) for at in places for spelling in part]
+            if any(len(data) - at < len(s) and s.startswith(data[at:]) for at, s in steps):
+                return True
+            if not (places := {at + len(s) for at, s in steps if data.startswith(s, at)}):
+                break
+        return False
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        spellings = {each.encode() for secret in secrets for each in _spellings(secret)}
-        self._secrets = sorted(spellings, key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets))) if spellings else None
-        self._held = b""
+    def __init__(self, secrets: Iterable[str], keys: Iterable[str] = ()) -> None:
+        """`keys` are Rota's own short-lived ones, which are masked only as they are."""
+        self._secrets, self._keys, self._held = list(secrets), set(keys) - {""}, b""
+
+    @cached_property
+    def _needles(self) -> list[_Needle]:
+        forms = self._keys.union(*map(_forms, self._secrets))
+        return [_Needle(form) for form in sorted(forms, key=lambda form: (-len(form), form))]
+
+    def _matches(self, data: bytes) -> Iterable[re.Match[bytes]]:
+        # A pattern is slow to compile and to run, and most output holds no part of any secret.
+        possible = [needle.pattern for needle in self._needles if needle.anchor in data]
+        return re.finditer(b"|".join(possible), data) if possible else ()
 
     def text(self, text: str) -> str:
-        data = text.encode(errors="replace")
-        return (self._pattern.sub(MASK, data) if self._pattern else data).decode(errors="replace")
+        return self._mask(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
 
     def feed(self, data: bytes) -> bytes:
         """All that is safe to show so far. What may be a secret's beginning is held back."""
-        if not self._pattern:
-            return data
-        data = self._held + data
+        shown, self._held = self._mask(self._held + data, final=False)
+        return shown
+
+    def flush(self) -> bytes:
+        shown, self._held = self._mask(self._held, final=True)
+        return shown
+
+    def _mask(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
+        """What can be shown, and what is held back."""
+        if not data:
+            return b"", b""
         shown, position = [], 0
-        cut = self._unsettled_from(data, 0)
-        for match in self._pattern.finditer(data):
+        cut = len(data) if final else self._unsettled_from(data, 0)
+        for match in self._matches(data):
             if match.start() >= cut:
                 break
             shown += [data[position : match.start()], MASK]
             position = match.end()
             if position > cut:
                 cut = self._unsettled_from(data, position)
-        self._held = data[cut:]
-        return b"".join([*shown, data[position:cut]])
-
-    def flush(self) -> bytes:
-        held, self._held = self._held, b""
-        return self._pattern.sub(MASK, held) if self._pattern else held
+        return b"".join([*shown, data[position:cut]]), data[cut:]
 
     def _unsettled_from(self, data: bytes, start: int) -> int:
         cut = len(data)
-        for secret in self._secrets:
-            index = data.find(secret[:1], max(start, len(data) - len(secret) + 1))
-            while 0 <= index < cut and not secret.startswith(data[index:]):
-                index = data.find(secret[:1], index + 1)
-            cut = min(cut, index) if index >= 0 else cut
+        for needle in self._needles:
+            cut = needle.unfinished_from(data, start, cut)
         return cut

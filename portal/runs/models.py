@@ -76,6 +76,7 @@ class Run(Model):
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
         partial_index("ix_runs_box", "box_run_id", where="box_run_id IS NOT NULL"),
+        partial_index("ix_runs_backfill", "backfill_id", where="backfill_id IS NOT NULL"),
         partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),
         # An edit deletes planned runs, and their ids must not come round again.
         {"sqlite_autoincrement": True},
@@ -113,6 +114,7 @@ class Run(Model):
     correlation: Mapped[str | None]  # of what asked for it; a slot's run makes its own
 
     box_run_id: Mapped[int | None]  # the run of a box that it is part of
+    backfill_id: Mapped[int | None]
     cleared: Mapped[bool] = mapped_column(default=False)  # its condition has held
     forced: Mapped[bool] = mapped_column(default=False)  # past holds and windows
     releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants
@@ -186,6 +188,25 @@ class Notice(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int]
+
+
+class Backfill(Model):
+    """One request to run a job for the slots of a past range."""
+
+    __tablename__ = "backfills"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
+    requested_by: Mapped[str]
+    created_at: Mapped[datetime]
+    first_slot: Mapped[datetime]
+    last_slot: Mapped[datetime]
+    total: Mapped[int]
+    task_id: Mapped[int | None]  # a long backfill's runs are made by a task
+    stop_reason: Mapped[str | None]
+
+    job: Mapped[Job] = relationship()
 
 
 class Pool(Model):

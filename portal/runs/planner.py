@@ -80,10 +80,13 @@ def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
         runs = table(Run)
         added = insert(runs).on_conflict_do_nothing()
         made = db.session.execute(
-            added.returning(runs.c.id, runs.c.pool, runs.c.team_id, runs.c.ready_at), rows
+            added.returning(
+                runs.c.id, runs.c.pool, runs.c.team_id, runs.c.ready_at, runs.c.trigger
+            ),
+            rows,
         ).all()
         endings.notice([run.id for run in made if not run.ready_at])
-        hand_over.announce(hand_over.Ready(*run) for run in made if run.ready_at)
+        hand_over.announce(hand_over.Ready.of(run) for run in made if run.ready_at)
 
 
 def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None) -> Iterator[Row]:
@@ -100,6 +103,7 @@ def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None
             why = _RESTORED if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
             row = _missed(job, stretch.first, now, why)
             yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
+            job.failed_due_at = max(stretch.last, job.failed_due_at or stretch.last)
             if job.chained:  # no run will end, to set the next slot
                 job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)
                 return

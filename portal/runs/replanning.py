@@ -57,7 +57,8 @@ def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = 
     waiting = runs.c.finished_at.is_(None) & (runs.c.state != State.RUNNING)
     for run in db.session.execute(runs.select().where(runs.c.job_id == job.id, waiting)).all():
         automatic = run.trigger in (Trigger.SCHEDULE, Trigger.CONDITION) and not run.box_run_id
-        if job.state is JobState.DELETED or (job.state is JobState.PAUSED and automatic):
+        paused = job.state is JobState.PAUSED and automatic and not run.started_at
+        if job.state is JobState.DELETED or paused:
             changes.move(
                 run, State.SKIPPED if automatic and not run.attempts else State.CANCELLED, note
             )
@@ -65,6 +66,12 @@ def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = 
                 approvals.supersede(now, run_id=run.id)
         elif job.live and not run.attempts and (values := _revised(run, job.live, before, now)):
             changes.set(run, **values)
+    if before and before.spec.box and not job.is_box:
+        opened = (
+            runs.c.started_at.is_not(None) & runs.c.finished_at.is_(None) & (runs.c.attempts == 0)
+        )
+        for run in db.session.execute(runs.select().where(runs.c.job_id == job.id, opened)).all():
+            changes.move(run, State.CANCELLED, "The job is no longer a box.")
     endings.conclude(changes)
     if job.box_id or (job.live and job.live.spec.condition) or (before and before.spec.condition):
         signals.send(signals.Kind.LOOK, job_id=job.id)

@@ -11,9 +11,9 @@ from portal.engine import breakers
 from portal.jobs.models import lock_jobs
 from portal.runs import closures, gates, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.finishing import Outcome, finish
+from portal.runs.finishing import Outcome, record
 from portal.runs.hand_over import Ready
-from portal.runs.models import Attempt, Hold, Run, State
+from portal.runs.models import Attempt, Hold, Run, State, Trigger
 from portal.runs.waiting import ON_A_WORKER, Reasons
 
 # A worker that was handed a run gets this long to claim it before others come looking.
@@ -24,15 +24,21 @@ SILENT = "The worker {} stopped answering, so the outcome is unknown."
 
 
 def overdue(pools: Collection[str], now: datetime) -> list[Ready]:
-    """The oldest ready runs of each team that has any."""
+    """The oldest ready runs of each team that has any. A long backfill hides no other run."""
     found: list[Ready] = []
     for pool in pools:
         late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
         teams = sa.select(Team.id).where(sa.exists().where(late, Run.team_id == Team.id))
         for team_id in db.session.scalars(teams).all():
-            query = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at)
+            query = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, Run.trigger)
             query = query.where(late, Run.team_id == team_id).order_by(Run.ready_at).limit(BATCH)
-            found += map(Ready._make, db.session.execute(query))
+            oldest = db.session.execute(query).all()
+            if len(oldest) == BATCH and any(run.trigger is Trigger.BACKFILL for run in oldest):
+                oldest = [
+                    *db.session.execute(query.where(Run.trigger != Trigger.BACKFILL)),
+                    *oldest,
+                ]
+            found += map(Ready.of, oldest)
     return found
 
 
@@ -60,8 +66,7 @@ def declare_lost(
     held = db.session.execute(sa.select(Attempt.id, Attempt.worker).where(ON_A_WORKER)).all()
     dead = silent({worker for _, worker in held})
     lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by in dead]
-    if lost:
-        finish(lost, now)
+    record(lost, now)
 
 
 def end_unanswered(now: datetime) -> None:
@@ -76,14 +81,14 @@ def end_unanswered(now: datetime) -> None:
         else Outcome(id, State.TIMED_OUT, now, "No outcome was reported within the time limit.")
         for id, reason in db.session.execute(query.where(Attempt.finished_at.is_(None), over))
     ]
-    if outcomes:
-        finish(outcomes, now)
+    record(outcomes, now)
 
 
 def release_calls(now: datetime) -> None:
     """Calls that are held for a host which has come back need not wait for their next probe."""
-    still_down = [gates.held_for(breaker.target) for breaker in breakers.open_ones()]
-    held = (runs.c.hold == Hold.BREAKER) & runs.c.reason.not_in(still_down)
+    still_down = [(b.team_id, b.pool, gates.held_for(b.target)) for b in breakers.open_ones()]
+    circuit = sa.tuple_(runs.c.team_id, runs.c.pool, runs.c.reason)
+    held = (runs.c.hold == Hold.BREAKER) & circuit.not_in(still_down)
     if db.session.scalar(sa.select(runs.c.id).where(runs.c.hold.is_not(None), held).limit(1)):
         with transaction():
             closures.look_again(held, now)

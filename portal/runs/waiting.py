@@ -1,6 +1,8 @@
 """Why a run has not started."""
 
+import uuid
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -10,13 +12,17 @@ import sqlalchemy as sa
 from portal.accounts.models import Team
 from portal.db import db
 from portal.engine import heartbeats
-from portal.engine.heartbeats import Kind
+from portal.engine.heartbeats import Kind, Process
 from portal.runs import gates
-from portal.runs.models import Attempt, Pool, Run, State
+from portal.runs.models import Attempt, Closure, Hold, Pool, Run, State
 from portal.timetable.words import plural
 
 # Attempts that take up a worker's room, and need its lease.
 ON_A_WORKER = Attempt.finished_at.is_(None) & Attempt.answer_by.is_(None)
+
+
+def behind(other: int | None) -> str:
+    return "Waits for the previous run" + (f", {other}." if other else ".")
 
 
 class Reasons:
@@ -26,6 +32,10 @@ class Reasons:
         self.now = now
 
     @cached_property
+    def _workers(self) -> Sequence[Process]:
+        return heartbeats.alive(Kind.WORKER)
+
+    @cached_property
     def room(self) -> Counter[str]:
         """Free places in each pool that has a worker."""
         load = (
@@ -33,8 +43,8 @@ class Reasons:
         )
         held = dict(db.session.execute(load).all())
         room: Counter[str] = Counter()
-        for worker in heartbeats.alive(Kind.WORKER):
-            if not worker.draining:
+        for worker in self._workers:
+            if not (worker.draining or worker.told_to_drain):
                 free = max(0, worker.capacity - held.get(worker.id, 0))
                 room.update(dict.fromkeys(worker.pools, free))
         return room
@@ -48,15 +58,42 @@ class Reasons:
     def _running(self) -> Counter[object]:
         return gates.running_by(Run.team_id) + gates.running_by(Run.pool)
 
+    @cached_property
+    def _closures(self) -> Sequence[Closure]:
+        in_force = sa.select(Closure).where(
+            Closure.starts_at <= self.now, Closure.ends_at > self.now
+        )
+        return db.session.scalars(in_force.order_by(Closure.ends_at.desc())).all()
+
+    @cached_property
+    def _begun(self) -> dict[uuid.UUID, int]:
+        """For each job that has one, a run that is running or waits to retry."""
+        begun = Run.started_at.is_not(None) & Run.finished_at.is_(None)
+        return dict(db.session.execute(sa.select(Run.job_id, Run.id).where(begun)).all())
+
     def __call__(self, run: Any) -> str | None:
-        reason: str | None = run.reason
-        if run.state not in (State.SCHEDULED, State.WAITING) or run.hold:
-            return reason
-        if run.ready_at > self.now:
+        """The reason on a run's row is as old as a worker's last look, which may be long ago."""
+        stored: str | None = run.reason
+        if run.state not in (State.SCHEDULED, State.WAITING):
+            return stored
+        if run.hold in (Hold.APPROVAL, Hold.CONDITION, Hold.OPERATOR):
+            return stored
+        not_ready = run.ready_at and run.ready_at > self.now
+        if not_ready and run.hold in (None, Hold.WINDOW):
             jittered = run.due_at <= self.now
-            return reason or ("Waits for its jitter." if jittered else "Waits for its time.")
+            return stored or ("Waits for its jitter." if jittered else "Waits for its time.")
+        if closure := next((c for c in self._closures if c.pool in (None, run.pool)), None):
+            return gates.held_by(closure)
+        if run.hold is Hold.PREVIOUS_RUN and run.job_id in self._begun:
+            return behind(self._begun[run.job_id])
         if run.pool not in self.room:
+            if any(each.told_to_drain and run.pool in each.pools for each in self._workers):
+                return f"Every worker in the pool {run.pool} is drained. An admin can undo that."
             return f"No worker is running in the pool {run.pool}."
+        if run.hold is Hold.PREVIOUS_RUN:
+            return "Waits for its turn behind this job's other runs."
+        if not_ready:
+            return stored
         if not self.room[run.pool]:
             return f"Every worker in the pool {run.pool} is full."
         if (limit := self._limits.get(run.team_id)) and self._running[run.team_id] >= limit:

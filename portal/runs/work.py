@@ -8,11 +8,12 @@ from datetime import datetime
 from typing import Any
 
 from portal.db import settings
+from portal.engine.breakers import Circuit
 from portal.errors import Invalid
 from portal.jobs import secrets, variables
 from portal.jobs.spec import JobSpec
 from portal.runs import gates
-from portal.runs.models import correlation_of
+from portal.runs.models import Trigger, correlation_of
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Work:
     job_id: uuid.UUID
     number: int
     team_id: int
+    pool: str
     due_at: datetime
     ready_at: datetime
     spec: JobSpec
@@ -28,7 +30,8 @@ class Work:
     timeout: float | None
     granted: bool
     account: str | None
-    host: str | None
+    circuit: Circuit | None
+    is_backfill: bool
     correlation: str
     attempt_id: int = 0
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
@@ -57,6 +60,7 @@ def prepare(run: Any, spec: JobSpec) -> Work:
         job_id=run.job_id,
         number=run.attempts + 1,
         team_id=run.team_id,
+        pool=run.pool,
         due_at=run.due_at,
         ready_at=run.ready_at,
         spec=spec,
@@ -64,7 +68,8 @@ def prepare(run: Any, spec: JobSpec) -> Work:
         timeout=run.timeout or spec.timeout,
         granted=run.granted,
         account=run.account,
-        host=gates.host_of(spec, run.team_id),
+        circuit=gates.circuit_of(run, spec),
+        is_backfill=run.trigger is Trigger.BACKFILL,
         correlation=correlation_of(run),
     )
     if spec.http and spec.http.asynchronous:
@@ -74,6 +79,4 @@ def prepare(run: Any, spec: JobSpec) -> Work:
         work.env = variables.values(run.team_id, spec.globals) | spec.env | (run.env or {})
     except Invalid as refusal:
         work.problem = refusal.message
-    if spec.script and not run.granted:
-        work.problem = f"The team may no longer run commands in the pool {run.pool}."
     return work

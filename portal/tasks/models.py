@@ -49,6 +49,8 @@ class Task(Model):
 
     state: Mapped[TaskState] = mapped_column(default=TaskState.QUEUED, index=True)
     done: Mapped[int] = mapped_column(default=0)
+    # Of the things done, how many needed no change.
+    unchanged: Mapped[int] = mapped_column(default=0, server_default="0")
     total: Mapped[int | None]
     refusals: Mapped[list[str]] = mapped_column(sa.JSON, default=list, deferred=True)
     outcome: Mapped[str | None]

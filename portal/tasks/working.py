@@ -134,6 +134,6 @@ def _end(progress: Progress, state: TaskState, outcome: str, broken: bool = Fals
     with progress.step() as task:
         now = utcnow()
         task.state, task.outcome, task.next_try_at, task.broken = state, outcome, None, broken
-        if progress.always_mail or now - task.created_at > LONG:
+        if task.owner.active and (progress.always_mail or now - task.created_at > LONG):
             body = f"{outcome}\n\n{settings().address()}/tasks/{task.id}\n"
             mail.queue(task.owner.email, f"{task.title}: {state}", body, now)

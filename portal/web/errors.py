@@ -18,6 +18,7 @@ from flask_limiter import RateLimitExceeded
 from flask_wtf.csrf import CSRFError
 from pydantic import ValidationError
 from sqlalchemy.exc import DataError
+from sqlalchemy.orm.exc import ObjectDeletedError
 from werkzeug.exceptions import HTTPException
 
 from portal.db import OUTAGES, cause_of, db
@@ -112,10 +113,16 @@ def _unstorable(_error: DataError) -> Response:
     return _answer(422, "This holds a NUL character, or a number that is too large.")
 
 
+def _removed_meanwhile(_error: ObjectDeletedError) -> Response:
+    db.session.rollback()
+    return _answer(409, "Something that this needs has just been removed. Open it afresh.")
+
+
 def init_app(app: Flask) -> None:
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPError, _api_error)
     app.register_error_handler(HTTPException, _http_error)
     for outage in OUTAGES:
         app.register_error_handler(outage, _database_away)
+    app.register_error_handler(ObjectDeletedError, _removed_meanwhile)
     app.register_error_handler(DataError, _unstorable)

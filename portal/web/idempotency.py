@@ -1,4 +1,4 @@
-"""Makes a request that is sent twice take effect once."""
+"""Makes an API call that is sent twice with one Idempotency-Key take effect once."""
 
 import hashlib
 from collections.abc import Callable
@@ -76,22 +76,10 @@ def takes_a_key(view: View) -> View:
 
 
 def idempotent(view: View) -> View:
-    """The whole view then runs in one transaction, so it must be quick."""
+    """The view then runs in one transaction. Put this below `api.input`, which parses outside it."""
 
     @wraps(view)
     def wrapper(**kwargs: Any) -> Any:
         return once_per_key(lambda: view(**kwargs))
 
     return takes_a_key(cast(View, wrapper))
-
-
-def once_per_form(act: Callable[[], Response]) -> Response:
-    """For a double click or a reload: each drawing of a form has its own `submission` field."""
-    if not request.form.get("submission"):
-        return act()
-    typed = [pair for pair in request.form.items(multi=True) if pair[0] != "csrf_token"]
-    files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
-    for each in request.files.values():
-        each.stream.seek(0)
-    key = _hash(request.path, (user := visitor()) and user.id, typed, files)
-    return _once(key, key, act)

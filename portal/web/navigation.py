@@ -20,7 +20,11 @@ class Entry:
 
 SECTIONS = {
     "Scheduler": [
-        Entry("Jobs", "jobs.index", ("job_editor", "job_versions", "run_requests", "operating")),
+        Entry(
+            "Jobs",
+            "jobs.index",
+            ("job_editor", "job_versions", "run_requests", "backfills", "operating"),
+        ),
         Entry("Runs", "runs.index"),
         Entry("Dead letters", "dead_letters.index"),
         Entry("Approvals", "approvals.index"),
@@ -45,7 +49,7 @@ SECTIONS = {
         Entry("Reports", "reports.index"),
     ],
     "Admin": [
-        Entry("People", "people.index"),
+        Entry("People", "people.index", ("handover",)),
         Entry("Teams", "teams.index"),
         Entry("Sign-on", "sso_groups.index"),
         Entry("Mail", "mail.show"),

@@ -42,9 +42,11 @@ def page(template: str, **context: Any) -> Response:
     return make_response("", 204) if unchanged else make_response(html)
 
 
-def go(endpoint: str, notice: str | None = None, **values: Any) -> Response:
+def go(
+    endpoint: str, notice: str | None = None, *, warning: bool = False, **values: Any
+) -> Response:
     if notice:
-        flash(notice)
+        flash(notice, "warning" if warning else "message")
     return make_response(redirect(url_for(endpoint, **values), 303))
 
 

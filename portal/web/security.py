@@ -1,5 +1,6 @@
 """Cookies, headers, proxies, size limits and rate limits."""
 
+import hmac
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -74,10 +75,18 @@ def accepts(size: int) -> Callable[[View], View]:
     return mark
 
 
+def limit_key(*who: str | None) -> str:
+    """A keyed digest, so that Redis holds no email or network address that erasure would miss."""
+    key = current_app.config["SECRET_KEY"].encode()
+    return hmac.new(key, f"rate limit {who!r}".encode(), "sha256").hexdigest()[:32]
+
+
 def throttle(limit: str, scope: str, who: str = "") -> None:
     """Counts one act by this address. Unlike a decorator, it lets a form keep its text."""
     try:
-        with limiter.limit(limit, key_func=lambda: f"{request.remote_addr} {who}", scope=scope):
+        with limiter.limit(
+            limit, key_func=lambda: limit_key(request.remote_addr, who), scope=scope
+        ):
             pass
     except RateLimitExceeded:
         raise TooMany(

@@ -54,6 +54,7 @@ def runs(each):
         given = {"version": 1, "trigger": "schedule", "attempts": 1, "pool": "default", "slots": 1}
         given |= {"state": "failed" if number % 20 == 1 else "succeeded", "due_at": due}
         given |= {"slot": due, "started_at": due, "finished_at": due + timedelta(seconds=number)}
+        given |= {"run_seconds": number}
         values = (sa.literal(value, table(Run).c[name].type) for name, value in given.items())
         copied = sa.select(job.id, job.team_id, *values).order_by(job.id)
         db.session.execute(table(Run).insert().from_select(["job_id", "team_id", *given], copied))

@@ -78,7 +78,7 @@ def test_a_customer_gets_an_answer(new_site, visit):
     expect(third.get_by_text("You are number 2 in line")).to_be_visible()
     expect(third.get_by_text("We expect to start between")).to_be_visible()
     # The page has been redrawn under the advisor's hands, and they carry on typing.
-    expect(desk.get_by_role("link", name="3: Third")).to_be_visible()
+    expect(desk.get_by_label("My state")).to_contain_text("In line2")
     desk.keyboard.type(" and on.")
     desk.get_by_role("button", name="Answer and resolve").click()
 

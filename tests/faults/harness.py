@@ -1,6 +1,6 @@
 """A steady load of slots and queries, and a checker that holds the evidence against the database.
 
-Each payload appends a line to a file. That file, and what the customers were told, are the
+Each command, and the server that takes the calls, appends a line to a file. That file, and what the customers were told, are the
 evidence: neither passes through Rota.
 """
 
@@ -10,6 +10,7 @@ import uuid
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import requests
 import sqlalchemy as sa
@@ -28,22 +29,67 @@ from tests.support.waiting import until
 NOW = "$(perl -MTime::HiRes=time -e 'print time')"
 
 
+class Endpoint(ThreadingHTTPServer):
+    """Notes each call. It reports an asynchronous one's success afterwards, until Rota has that."""
+
+    request_queue_size = 1024
+
+    def __init__(self, evidence, stopping):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                with evidence.open("a") as file:
+                    file.write(f"{self.path[1:]} {self.headers['Rota-Due-At']} {time.time()}\n")
+                self.send_response(202)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+                callback = self.headers["Rota-Callback-Url"]
+                while callback and not stopping.wait(1):
+                    with suppress(requests.RequestException), Client("").session as session:
+                        if (
+                            session.post(
+                                callback, json={"state": "succeeded"}, timeout=9
+                            ).status_code
+                            < 500
+                        ):
+                            break
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *_):
+        """A worker that is killed hangs up."""
+
+
 class Load:
+    """Its jobs are commands, calls and asynchronous calls, in turn."""
+
     def __init__(self, site, jobs=3, pause=0.0, between_queries=0.3):
         self.site, self.evidence = site, site.folder / "evidence"
         self.api = site.person("admin", "admin")
         self.accepted, self.refused, self.over = [], 0, threading.Event()
         self.first = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=3)
         self.evidence.touch()
+        self._stopping = threading.Event()
+        self.endpoint = Endpoint(self.evidence, self._stopping)
         command = f'echo "$JOB $ROTA_DUE_AT {NOW}" >> {self.evidence}; sleep {pause}'
         schedule = {"cron": "* * * * * *", "starts_at": self.first}
         with site.inside(), transaction():
             admin, now = people.by_email("admin@example.com"), self.first - timedelta(seconds=1)
             for n in range(jobs):
-                body = {"command": command, "env": {"JOB": f"j{n}"}, "overlap": "allow"}
-                make.job(admin, now, name=f"j{n}", schedule=schedule, **body)
+                call = {
+                    "method": "POST",
+                    "url": f"http://127.0.0.1:{self.endpoint.server_port}/j{n}",
+                }
+                body = [
+                    {"command": command, "env": {"JOB": f"j{n}"}},
+                    {"http": call},
+                    {"http": call | {"asynchronous": True}},
+                ][n % 3]
+                make.job(admin, now, name=f"j{n}", schedule=schedule, overlap="allow", **body)
         advisors = [site.person(f"advisor{n}", "advisor") for n in range(2)]
-        self._stopping = threading.Event()
         self._threads = [
             threading.Thread(target=self._advise, args=(api,), daemon=True) for api in advisors
         ]
@@ -106,6 +152,8 @@ class Load:
             unanswered = sa.select(Query.number).where(Query.state != "resolved")
             until(lambda: not db.session.scalar(unfinished.union(unanswered)), seconds, 0.3)
         self._stopping.set()
+        self.endpoint.shutdown()
+        self.endpoint.server_close()
         return self
 
     def faults_found(self, early_matters=True):

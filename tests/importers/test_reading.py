@@ -31,6 +31,7 @@ def test_a_users_crontab():
     )
     assert jobs["dump"] == {
         "name": "dump",
+        "stop_on_error": False,
         "description": "Dump the ledger",
         "command": "/opt/ledger/dump.sh > /var/backups/ledger-$(date +%F).sql 2>&1",
         "shell": "/bin/bash",

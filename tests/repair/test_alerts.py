@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Query
-from portal.outbox import chat, mail, sending
+from portal.outbox import apprise_process, mail, sending
 from portal.outbox.models import Letter
 from portal.repair import triage, watch
 from portal.repair.models import DeadLetter
@@ -188,7 +188,7 @@ def test_troubles_that_last_raise_once_and_recover(with_smtp, admin, api):
     assert open_at(1000) == {"too_long", "no_success"}
     end(work, at(1500))
     assert open_at(2100) == {"desk_wait"}
-    assert sum(subject.startswith("Rota:") for subject in subjects()) == 4
+    assert sum(subject.startswith("Rota:") for subject in subjects()) == 5  # the desk's goes apart
 
 
 def test_mail_waits_while_its_server_is_down_and_is_not_given_up(with_smtp, app, monkeypatch):
@@ -255,7 +255,7 @@ def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
     end(*tick(at(2)), at(3))
     attend(at(3))
     for letter in db.session.scalars(sa.select(Letter).order_by(Letter.id)):
-        assert chat.hand_to_apprise(target, letter.subject, letter.body) == 0
+        assert apprise_process.notify(target, letter.subject, letter.body) == 0
     assert [each[what] for each in sent] == expected
     first, second, *closed = (each[which] for each in sent)
     assert first != second and closed in ([], [first])

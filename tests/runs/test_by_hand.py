@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
-from portal.errors import Conflict, Invalid
-from portal.jobs import editing, lifecycle
-from portal.runs import answers, backfills, by_hand
+from portal.errors import Conflict
+from portal.jobs import editing
+from portal.runs import by_hand
 from portal.runs.models import State
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -33,40 +35,39 @@ def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
     assert job.failed_run_id is None
 
 
-def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
+def test_every_way_of_asking_for_a_run_counts_against_the_backlog(admin, app, api, monkeypatch):
+    job = make.job(admin, schedule={"every": 600})
+    end(*tick(at(600)), at(601), State.FAILED)
+    failed = runs_of(job)[0]
+    monkeypatch.setattr(app.config["ROTA"], "max_backlog", 2)
+    other = make.job(admin, name="other")
+    by_hand.run_ad_hoc(admin, other, by_hand.AdHoc(), at(602))
+    by_hand.run_ad_hoc(admin, other, by_hand.AdHoc(at=at(days=1)), at(602))
+    for path in (f"/runs/{failed.id}/rerun", f"/jobs/{job.id}/force-start", f"/jobs/{job.id}/run"):
+        assert "may have 2 runs waiting" in api("POST", path, {}, 429)["message"]
+    tick(at(603))
+    api("POST", f"/runs/{failed.id}/rerun", {}, 202)
+
+
+@pytest.mark.parametrize("action", ["cancel", "rerun"])
+def test_an_upcoming_run_that_an_edit_has_just_replaced_is_refused_plainly(admin, action):
+    job = make.job(admin, schedule={"every": 600})
+    tick(at(597))
+    [upcoming] = runs_of(job)
+    editing.edit(admin, job, {"command": "echo new"}, at(598))
+    given = [by_hand.Limited()] if action == "rerun" else []
+    with pytest.raises(Conflict, match="has just been removed, as its job was changed"):
+        getattr(by_hand, action)(admin, upcoming, *given, at(598))
+    assert make.story(job) == [(600, "scheduled")]
+
+
+def test_the_history_shows_each_runs_version(admin, browse_as):
     job = make.job(admin, schedule={"every": 600})
     end(*tick(at(600)), at(601))
-    wanted = backfills.Backfill(start=at(-1200), end=at(9999))
-    preview = backfills.preview(job, wanted, at(700))
-    assert (preview.slots, preview.left_out) == ([at(-1200), at(-600), at(0)], 1)
-    backfills.start(admin, job, wanted, at(700))
-    assert backfills.start(admin, job, wanted, at(700)) == []
-    for due in preview.slots:
-        [work] = tick(at(701))
-        assert work.due_at == due
-        end(work, at(701))
-    with pytest.raises(Invalid, match="more than 1,000"):
-        backfills.preview(job, backfills.Backfill(start=at(days=-30), end=at(0)), at(700))
-
-
-def test_why_it_did_not_run(admin):
-    job = make.job(admin, schedule={"every": 600}, missed="skip")
-    end(*tick(at(600)), at(601))
-    lifecycle.pause(admin, job, lifecycle.Pause(reason="freeze"), at(700))
-    lifecycle.resume(admin, job, at(1500))
-    tick(at(3500))
-    expected = {
-        -600: "did not exist",
-        600: "It did run: succeeded",
-        690: "not due then",
-        1200: "Paused by admin@example.com: freeze",
-        2400: "was missed. No scheduler was running",
-        2490: "not due then",
-        1230: "Paused by",
-        4200: "no scheduler has been running since",
-    }
-    for second, said in expected.items():
-        assert said in answers.why(job, at(second), at(5000)).answer
+    editing.edit(admin, job, {"command": "echo new"}, at(700))
+    end(*tick(at(1200)), at(1201))
+    page = browse_as(admin).get(f"/jobs/{job.id}").text
+    assert re.findall(r'data-label="Version">(\d+)<', page) == ["2", "1"]
 
 
 def test_a_failure_shows_what_changed_since_the_last_success(admin, browse_as):

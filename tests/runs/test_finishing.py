@@ -1,3 +1,6 @@
+import pytest
+
+from portal.clock import utcnow
 from portal.jobs import lifecycle
 from portal.runs import by_hand, sweeps
 from portal.runs.models import State
@@ -87,4 +90,22 @@ def test_a_late_run_records_why(admin):
     assert (run.state, run.events[0].note) == (
         "waiting",
         "No worker is running in the pool default.",
+    )
+
+
+@pytest.mark.parametrize("change", ["none", "replaced", "deleted"])
+def test_a_callback_counts_whatever_has_become_of_the_runs_secret(admin, api, change):
+    api("PUT", "/secrets/KEY", {"value": "first-value"})
+    call = {"url": "http://127.0.0.1:1/{{secrets.KEY}}", "asynchronous": True}
+    job, now = make.job(admin, utcnow(), http=call), utcnow()
+    by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+    [work] = tick(now)
+    api("PATCH", f"/jobs/{job.id}", {"command": "true"})
+    if change != "none":
+        api("PUT" if change == "replaced" else "DELETE", "/secrets/KEY", {"value": "second-value"})
+    api("POST", f"/callbacks/{work.callback}", {"state": "succeeded", "message": "Got first-value"})
+    [run] = runs_of(job)
+    assert (run.state, run.reason[:24]) == (
+        "succeeded",
+        "Got ***" if change == "none" else "Its message is not shown",
     )

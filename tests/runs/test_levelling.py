@@ -56,7 +56,12 @@ def test_a_breaker_holds_calls_probes_with_one_and_resumes(admin):
 
     def answer(work, now, up):
         outcome = finishing.Outcome(
-            work.attempt_id, State.SUCCEEDED if up else State.FAILED, now, "", None, (work.host, up)
+            work.attempt_id,
+            State.SUCCEEDED if up else State.FAILED,
+            now,
+            "",
+            None,
+            (work.circuit, up),
         )
         finishing.finish([outcome], now)
 

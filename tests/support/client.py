@@ -2,6 +2,7 @@ import contextvars
 import html
 import re
 
+from flask import has_app_context
 from flask.testing import FlaskClient
 
 from portal.accounts import sessions
@@ -15,7 +16,8 @@ class Client(FlaskClient):
     def open(self, *args, **kwargs):
         kwargs.setdefault("buffered", True)
         response = contextvars.Context().run(super().open, *args, **kwargs)
-        db.session.expire_all()
+        if has_app_context():  # not while a redirect is followed
+            db.session.expire_all()
         return response
 
     def sign_in_as(self, user):

@@ -15,7 +15,7 @@ from portal.insight import duties, reports
 from portal.jobs import approvals, editing, secrets, variables
 from portal.repair import rules, triage
 from portal.repair.models import DeadLetter
-from portal.runs import by_hand, output
+from portal.runs import backfills, by_hand, output
 from portal.runs.models import State
 from portal.tasks.working import work_on_next
 from tests.support import make
@@ -48,6 +48,9 @@ def everything(admin):
     variables.put(admin, team, variables.NewValue(name="KEY", value=PRIVATE), now)
     report = reports.ask(admin, reports.Request(kind="runs", team=team.name), now)
     work_on_next(duties.TASKS, now)
+    past = backfills.Range(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")
+    backfill = backfills.start(admin, job, past, now)
+    backfills.cancel(admin, backfill, now)
     advisor = make.advisor("holder", now)
     topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
     off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
@@ -59,6 +62,7 @@ def everything(admin):
     return {
         "job_id": job.id,
         "run_id": run.id,
+        "backfill_id": backfill.id,
         "approval_id": approvals.latest_for(job).id,
         "rule_id": rule.id,
         "report_id": report.id,
@@ -100,6 +104,7 @@ _BODIES = {
     "reject": {"reason": "No"},
     "status": {"state": "failed"},
     "mark": {"state": "failed"},
+    "owner": {"email": "admin@example.com"},
     "revert": {"version": 1},
     "copy": {"name": "copy"},
     "backfill": {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"},

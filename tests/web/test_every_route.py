@@ -21,7 +21,7 @@ RULES = [
     (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/(audit|calendars|alerts|reports)", {"admin", "developer", "manager"}),
     (
-        r"/(jobs|runs|secrets|approvals|dead-letters|globals|import|events|trail|insight/(jobs|forecast|timings))",
+        r"/(jobs|runs|backfills|secrets|approvals|dead-letters|globals|import|events|trail|insight/(jobs|forecast|timings))",
         {"admin", "developer"},
     ),
     (r"/(work|me/|assignments)", {"advisor"}),
@@ -75,7 +75,9 @@ def test_another_teams_things_are_closed(app, admin):
                 else client.get(path)
             )
         assert sample.PRIVATE not in response.text, (method, rule)
-        theirs = re.search("job_id|run_id|approval_id|letter_id|rule_id|report_id|<team>", rule)
+        theirs = re.search(
+            "job_id|run_id|backfill_id|approval_id|letter_id|rule_id|report_id|<team>", rule
+        )
         if theirs and not open_to_all.match(f"{method} {rule}"):
             assert response.status_code == 403, (method, rule, response.text)
 

@@ -107,3 +107,10 @@ def test_forwarded_headers_count_only_when_told_to(app, tmp_path, redis_server, 
             for n in range(12)
         ]
     assert answers[-1] == (422 if believed else 429)
+
+
+def test_a_rate_limit_keeps_no_customers_address(api_as, redis_server):
+    query = {"name": "C", "email": "private@example.com", "subject": "S", "body": "B"}
+    api_as()("POST", "/queries", query)
+    keys = b" ".join(redis_server.client.keys("LIMITS*"))
+    assert b"one customer" in keys and b"private" not in keys

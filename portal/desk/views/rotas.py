@@ -184,8 +184,8 @@ def list_one_offs(user_id: int) -> dict[str, Any]:
 
 @api.post("/advisors/<int:user_id>/one-offs")
 @desk_staff
-@idempotent
 @api.input(rotas.NewOneOff, arg_name="body")
+@idempotent
 @api.output(OneOffInfo, 201)
 def create_one_off(user_id: int, body: rotas.NewOneOff) -> OneOffInfo:
     made = rotas.add_one_off(actor(), rotas.advisor_for(actor(), user_id), body, utcnow())

@@ -89,8 +89,8 @@ def list_topics() -> dict[str, Any]:
 
 @api.post("/desk/topics")
 @managers
-@idempotent
 @api.input(settings.TopicFields, arg_name="body")
+@idempotent
 @api.output(TopicInfo, 201)
 def create_topic(body: settings.TopicFields) -> Topic:
     return settings.save_topic(actor(), Topic(), body, utcnow())

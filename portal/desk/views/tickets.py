@@ -13,7 +13,6 @@ from portal.timetable import typed
 from portal.web.access import public, visitor
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_form
 from portal.web.pages import go, reader_zone
 from portal.web.security import accepts, throttle
 
@@ -60,7 +59,7 @@ def ask() -> Response:
         with form.attempt():
             given = form.parse(tickets.NewQuery, not_before=form.moment("not_before"))
             throttle_posts(given.email)
-            return once_per_form(lambda: go("tickets.show", key=tickets.post(given, utcnow()).key))
+            return go("tickets.show", key=tickets.post(given, utcnow()).key)
     return form.page("desk/ask.html", opening=estimates.opening(utcnow()))
 
 
@@ -112,12 +111,9 @@ def act(key: str, verb: str) -> Response:
         "rate": lambda: tickets.rate(query, form.parse(tickets.Rating)),
     }
 
-    def do() -> Response:
-        return go("tickets.show", actions[verb](), key=key)
-
     with form.attempt():
         throttle_ticket(query)
-        return once_per_form(do)
+        return go("tickets.show", actions[verb](), key=key)
     return _page(query, form)
 
 

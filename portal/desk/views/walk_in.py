@@ -8,7 +8,7 @@ from portal.desk.views.tickets_api import Receipt, once_with_receipt
 from portal.web.access import desk_staff
 from portal.web.api import api_blueprint
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_form, takes_a_key
+from portal.web.idempotency import takes_a_key
 from portal.web.pages import go
 
 blueprint = Blueprint("walk_in", __name__)
@@ -23,9 +23,7 @@ def post() -> Response:
         with form.attempt():
             given = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
             notice = "Give them this ticket’s number and its link, or print this page."
-            return once_per_form(
-                lambda: go("tickets.show", notice, key=tickets.post(given, utcnow()).key)
-            )
+            return go("tickets.show", notice, key=tickets.post(given, utcnow()).key)
     return form.page("desk/walk_in.html")
 
 

@@ -14,7 +14,6 @@ from portal.desk.models import Assignment, AssignmentState
 from portal.desk.roster import Roster
 from portal.web.access import actor, advisors
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_form
 from portal.web.pages import go
 
 blueprint = Blueprint("work", __name__, url_prefix="/work")
@@ -91,14 +90,10 @@ def act(assignment_id: int, verb: str) -> Response:
         ),
     }
 
-    def do() -> Response:
-        actions[verb]()
-        return go("work.show")
-
     with form.attempt():
-        done = once_per_form(do)
+        actions[verb]()
         if verb not in ("start", "extend") or not form.text("text"):
-            return done  # or else the page comes back with what they were writing
+            return go("work.show")  # or else the page comes back with what they were writing
     return _page(form, held.id)
 
 

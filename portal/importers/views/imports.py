@@ -27,15 +27,13 @@ from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_form, once_per_key, takes_a_key
+from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.pages import go
 from portal.web.paging import Paging, paged
 from portal.web.security import accepts
 
 blueprint = Blueprint("imports", __name__, url_prefix="/import")
 api = api_blueprint("import")
-
-_DONE = {"resume": "Resumed.", "approve": "Approved.", "reject": "Rejected.", "mark": "Marked."}
 
 
 class ImportRequest(Order):
@@ -81,9 +79,7 @@ def start() -> Response:
             if form.text("go") and not request.files.get("file"):
                 with form.attempt():
                     args = applying.prepare(actor(), order)
-                    return once_per_form(
-                        lambda: go("tasks.show", task_id=applying.start(actor(), args, utcnow()).id)
-                    )
+                    return go("tasks.show", task_id=applying.start(actor(), args, utcnow()).id)
             plan = plans.make(order, team)
     done = sa.select(Task).filter_by(kind=applying.TASK, state=TaskState.DONE)
     mine = done if actor().is_admin else done.filter_by(owner_id=actor().id)
@@ -123,7 +119,7 @@ def _resumable(task: Task) -> sa.Select[uuid.UUID]:
     return found.order_by(Job.box_id.is_(None), ~follows)
 
 
-def _act(task: Task, verb: str, given: Reason) -> Task | None:
+def _act(task: Task, verb: str, given: Reason) -> Task | str:
     which = (
         _resumable(task)
         if verb == "resume"
@@ -177,9 +173,11 @@ def act(task_id: int, verb: str) -> Response:
                         operating.Mark(state="succeeded"),
                         utcnow(),
                     )
-        elif longer := _act(task, verb, form.parse(Reason)):
-            return go("tasks.show", task_id=longer.id)
-        return go("imports.show", _DONE[verb], task_id=task.id)
+            return go("imports.show", "Marked.", task_id=task.id)
+        done = _act(task, verb, form.parse(Reason))
+        if isinstance(done, Task):
+            return go("tasks.show", task_id=done.id)
+        return go("imports.show", done, task_id=task.id)
     return _page(task, form)
 
 
@@ -219,5 +217,5 @@ def read_import(task_id: int) -> Imported:
 @api.output(Reason)
 @may_be_a_task
 def act_on_import(task_id: int, verb: str, body: Reason) -> Reason | Response:
-    longer = _act(_import(task_id), verb, body)
-    return accepted(longer) if longer else body
+    done = _act(_import(task_id), verb, body)
+    return accepted(done) if isinstance(done, Task) else body

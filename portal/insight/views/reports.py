@@ -20,7 +20,7 @@ from portal.tasks.models import Task, TaskState
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_form, once_per_key, takes_a_key
+from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.pages import go, htmx, reader_zone
 from portal.web.paging import Paging, paged
 from portal.web.security import throttle
@@ -119,16 +119,12 @@ def _mark_seen(tasks: Iterable[Task]) -> None:
 @reporters
 def index() -> Response:
     form = Form({"when": "now", "format": "csv"})
-
-    def ask() -> Response:
-        span = {name: form.moment(name) for name in ("since", "until")}
-        given = form.parse(reports.Request, timezone=reader_zone().key, **span)
-        _throttle()
-        return go("reports.index", _notice(reports.ask(actor(), given, utcnow())))
-
     if form.posted:
         with form.attempt():
-            return once_per_form(ask)
+            span = {name: form.moment(name) for name in ("since", "until")}
+            given = form.parse(reports.Request, timezone=reader_zone().key, **span)
+            _throttle()
+            return go("reports.index", _notice(reports.ask(actor(), given, utcnow())))
     teams = [team.name for team in access.teams_of(actor())]
     kinds = [
         *(["runs", "timings"] if teams else []),

@@ -12,11 +12,22 @@ from portal.accounts import access
 from portal.clock import utcnow
 from portal.db import get
 from portal.errors import Invalid
-from portal.fields import Input, Moment, Slug
-from portal.jobs import approvals, bulk, decisions, editing, finding, lifecycle, preview, references
+from portal.fields import Address, Input, Moment, Slug
+from portal.jobs import (
+    approvals,
+    bulk,
+    decisions,
+    editing,
+    finding,
+    lifecycle,
+    owners,
+    preview,
+    references,
+)
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job, JobState, Mode, Version
 from portal.jobs.spec import JobName, JobSpec
+from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.schedule import Schedule
 from portal.web.access import actor, developers
@@ -40,6 +51,7 @@ class JobSummary(BaseModel):
 
 
 class JobDetail(JobSpec, JobSummary):
+    owner: str = Field(description="The email address of the person who hears of its failures.")
     live_version: int | None
     paused_by: str | None
     pause_reason: str | None
@@ -57,6 +69,10 @@ class DeletedJob(JobDetail):
     dependants: list[str] = Field(description="The jobs whose conditions name it.")
 
 
+class RestoredJob(JobDetail):
+    warnings: list[str] = Field(description="What it needs that has been deleted meanwhile.")
+
+
 class NewJob(JobSpec):
     team: Slug | None = None
     confirm: bool = False
@@ -67,7 +83,7 @@ class NewJob(JobSpec):
         """A job that was read from the API can be sent back whole."""
         if not isinstance(body, dict) or "id" not in body:
             return body
-        read_only = JobDetail.model_fields.keys() - cls.model_fields.keys()
+        read_only = RestoredJob.model_fields.keys() - cls.model_fields.keys()
         return {name: value for name, value in body.items() if name not in read_only}
 
     def spec(self) -> JobSpec:
@@ -152,13 +168,15 @@ def shown(job: Job) -> AnyJob:
         "unmapped",
     ):
         fields[name] = getattr(job, name)
-    return AnyJob.model_construct(JobDetail.model_construct(**dict(spec), **fields))
+    return AnyJob.model_construct(
+        JobDetail.model_construct(**dict(spec), **fields, owner=job.owner.email)
+    )
 
 
 @api.post("/jobs")
 @developers
-@idempotent
 @api.input(NewJob, arg_name="body")
+@idempotent
 @api.output(AnyJob, 201)
 def create_job(body: NewJob) -> AnyJob:
     team = access.chosen_team(actor(), body.team)
@@ -206,10 +224,20 @@ def delete_job(job_id: uuid.UUID) -> DeletedJob:
 @api.post("/jobs/<uuid:job_id>/restore")
 @developers
 @api.input(lifecycle.Undelete, arg_name="body")
-@api.output(AnyJob)
-def restore_job(job_id: uuid.UUID, body: lifecycle.Undelete) -> AnyJob:
+@api.output(RestoredJob)
+def restore_job(job_id: uuid.UUID, body: lifecycle.Undelete) -> RestoredJob:
     job = own_job(actor(), job_id)
     lifecycle.undelete(actor(), job, body, utcnow())
+    return RestoredJob.model_construct(**dict(shown(job).root), warnings=references.warnings(job))
+
+
+@api.put("/jobs/<uuid:job_id>/owner")
+@developers
+@api.input(Address, arg_name="body")
+@api.output(AnyJob)
+def change_owner(job_id: uuid.UUID, body: Address) -> AnyJob:
+    job = own_job(actor(), job_id)
+    owners.change(actor(), job, body, utcnow())
     return shown(job)
 
 
@@ -241,7 +269,7 @@ def pause_jobs(body: PauseSeveral) -> Several | Response:
     task = bulk.start(
         actor(), body.ids, "pause", body.model_dump(mode="json", exclude={"ids"}), utcnow()
     )
-    return accepted(task) if task else Several(ids=body.ids)
+    return accepted(task) if isinstance(task, Task) else Several(ids=body.ids)
 
 
 @api.post("/jobs/resume")
@@ -251,13 +279,13 @@ def pause_jobs(body: PauseSeveral) -> Several | Response:
 @may_be_a_task
 def resume_jobs(body: Several) -> Several | Response:
     task = bulk.start(actor(), body.ids, "resume", {}, utcnow())
-    return accepted(task) if task else body
+    return accepted(task) if isinstance(task, Task) else body
 
 
 @api.post("/jobs/<uuid:job_id>/copy")
 @developers
-@idempotent
 @api.input(Copy, arg_name="body")
+@idempotent
 @api.output(AnyJob, 201)
 def copy_job(job_id: uuid.UUID, body: Copy) -> AnyJob:
     job = own_job(actor(), job_id)

@@ -44,9 +44,13 @@ def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
     )
 
 
-def _saved(job: Job) -> Response:
-    waits = job.version != job.live_version
-    notice = f"Version {job.version} waits for approval." if waits else "Saved."
+def _saved(job: Job, changed: bool = True) -> Response:
+    if not changed:
+        notice = "Nothing was changed, so there is no new version."
+    elif job.version != job.live_version:
+        notice = f"Version {job.version} waits for approval."
+    else:
+        notice = "Saved."
     return go("jobs.show", notice, job_id=job.id)
 
 
@@ -87,12 +91,14 @@ def edit(job_id: uuid.UUID) -> Response:
         changes = {name: typed[name] for name in typed if typed[name] != untouched.get(name, ...)}
         confirm = bool(form.text("confirm"))
         try:
-            editing.edit(actor(), job, changes, utcnow(), based_on=number, confirm=confirm)
+            changed = editing.edit(
+                actor(), job, changes, utcnow(), based_on=number, confirm=confirm
+            )
         except editing.Stale:
             _take_in(form, _text(base), _text(editing.readable(job)))
             form.values["version"], form.status = job.version, 409
             return _page(form, job, theirs=diffs.between(base, editing.readable(job)))
-        return _saved(job)
+        return _saved(job, changed)
     return _page(form, job)
 
 

@@ -29,6 +29,7 @@ def to_text(spec: JobSpec, zone: str) -> dict[str, Any]:
         },
         **{name: "on" if getattr(spec, name) else "" for name in _SWITCHES},
         **schedule_fields.window_to_text(spec.window, zone),
+        "stop_on_error": "on" if spec.stop_on_error else "",
         "globals": ", ".join(spec.globals),
         "file.path": wait.path,
         "file.min_size": str(wait.min_size),
@@ -71,6 +72,7 @@ def _command(form: Form) -> dict[str, Any]:
     return {
         "command": lines(form.text("command")),
         "shell": form.text("shell").strip() or None,
+        "stop_on_error": bool(form.text("stop_on_error")),
         "cwd": form.text("cwd").strip() or None,
         "stdin": lines(form.text("stdin")) or None,
         "env": form.read("env", environment) or {},

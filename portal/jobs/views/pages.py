@@ -9,14 +9,25 @@ from portal.accounts import access
 from portal.accounts.models import Team
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.jobs import approvals, bulk, diffs, editing, finding, lifecycle, preview, references
+from portal.fields import Address
+from portal.jobs import (
+    approvals,
+    bulk,
+    diffs,
+    editing,
+    finding,
+    lifecycle,
+    owners,
+    preview,
+    references,
+)
 from portal.jobs.finding import own_job
 from portal.jobs.models import Job, Tag
 from portal.jobs.views.api import JobQuery, Several
-from portal.runs import answers, history
+from portal.runs import answers, backfills, history
 from portal.runs.models import Run, State
 from portal.runs.waiting import Reasons
-from portal.timetable.words import plural
+from portal.tasks.models import Task
 from portal.web.access import actor, developers
 from portal.web.forms import Form
 from portal.web.pages import go, page
@@ -53,10 +64,10 @@ def several(verb: str) -> Response:
     else:
         ids = form.parse(Several).ids
     given = form.parse(lifecycle.Pause).model_dump(mode="json")
-    if task := bulk.start(actor(), ids, verb, given, utcnow()):
-        return go("tasks.show", task_id=task.id)
-    notice = f"{verb.capitalize()}d {plural(len(ids), 'job')}."
-    return go("jobs.index", notice, **asked.model_dump(exclude_defaults=True))
+    done = bulk.start(actor(), ids, verb, given, utcnow())
+    if isinstance(done, Task):
+        return go("tasks.show", task_id=done.id)
+    return go("jobs.index", done, **asked.model_dump(exclude_defaults=True))
 
 
 @blueprint.get("/<uuid:job_id>")
@@ -80,6 +91,9 @@ def show(job_id: uuid.UUID) -> Response:
         latest=max(started, key=lambda run: run.started_at or now, default=None),
         members=references.members_of(job.id) if job.is_box else [],
         approval=approvals.latest_for(job),
+        warnings=references.warnings(job),
+        backfills=backfills.under_way(job),
+        owner_has_left=not owners.can_own(job.owner, job.team_id),
         settings=diffs.between(None, editing.readable(job)),
     )
 
@@ -109,8 +123,9 @@ def pause(job_id: uuid.UUID) -> Response:
 @blueprint.post("/<uuid:job_id>/resume")
 @developers
 def resume(job_id: uuid.UUID) -> Response:
-    lifecycle.resume(actor(), own_job(actor(), job_id), utcnow())
-    return go("jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id)
+    if lifecycle.resume(actor(), own_job(actor(), job_id), utcnow()):
+        return go("jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id)
+    return go("jobs.show", "Nothing was changed: the job was not paused.", job_id=job_id)
 
 
 @blueprint.route("/<uuid:job_id>/delete", methods=["GET", "POST"])
@@ -128,6 +143,25 @@ def delete(job_id: uuid.UUID) -> Response:
 def undelete(job_id: uuid.UUID) -> Response:
     job, form = own_job(actor(), job_id), Form()
     with form.attempt():
-        lifecycle.undelete(actor(), job, form.parse(lifecycle.Undelete), utcnow())
+        if not lifecycle.undelete(actor(), job, form.parse(lifecycle.Undelete), utcnow()):
+            return go("jobs.show", "Nothing was changed: the job was not deleted.", job_id=job.id)
         return go("jobs.show", "Undeleted. What fell due meanwhile does not run.", job_id=job.id)
     return form.page("jobs/undelete.html", job=job)
+
+
+@blueprint.route("/<uuid:job_id>/owner", methods=["GET", "POST"])
+@developers
+def owner(job_id: uuid.UUID) -> Response:
+    job = own_job(actor(), job_id)
+    form = Form({"email": job.owner.email})
+    if form.posted:
+        with form.attempt():
+            changed = owners.change(actor(), job, form.parse(Address), utcnow())
+            said = (
+                "now owns this job."
+                if changed
+                else "owns this job already, so nothing was changed."
+            )
+            return go("jobs.show", f"{job.owner.name} {said}", job_id=job.id)
+    people = {user.email: f"{user.name} ({user.email})" for user in owners.candidates(job.team)}
+    return form.page("jobs/owner.html", job=job, people=people)

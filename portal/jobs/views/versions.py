@@ -60,7 +60,9 @@ def index(job_id: uuid.UUID) -> Response:
 def revert(job_id: uuid.UUID, number: int) -> Response:
     job, form = own_job(actor(), job_id), Form()
     with form.attempt():
-        editing.revert(actor(), job, number, utcnow(), bool(form.text("confirm")))
+        if not editing.revert(actor(), job, number, utcnow(), bool(form.text("confirm"))):
+            same = f"Nothing was changed: the job is already the same as version {number}."
+            return go("jobs.show", same, job_id=job.id)
         waits = " It waits for approval." if job.version != job.live_version else ""
         notice = f"Reverted to version {number}, as version {job.version}.{waits}"
         if not waits and (failed := form.values.get("run", type=int)):

@@ -9,7 +9,7 @@ from flask import Blueprint, Response, request
 from pydantic import AliasPath, Field
 
 from portal.accounts import access
-from portal.accounts.models import Role
+from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Invalid
@@ -42,7 +42,7 @@ class RuleInfo(Output):
     limits: dict[Trouble, float]
     figure: dict[str, Any] | None
     channel: Way
-    target: str
+    target: str = Field(validation_alias="shown_target")
 
 
 class IncidentInfo(Output):
@@ -56,8 +56,12 @@ class IncidentInfo(Output):
 
 
 def _open_incidents() -> sa.Select[Incident]:
-    teams = Incident.team_id.in_([team.id for team in access.teams_of(actor())])
+    teams: sa.ColumnElement[bool] = Incident.team_id.in_(
+        [team.id for team in access.teams_of(actor())]
+    )
     own_rules = Incident.rule_id.in_(rules.kept_by(actor()).with_only_columns(Rule.id))
+    if actor().is_admin:
+        teams |= Incident.kind == Trouble.INTERNAL
     return sa.select(Incident).where(Incident.closed_at.is_(None), teams | own_rules)
 
 
@@ -97,7 +101,7 @@ def index() -> Response:
     found = paged(rules.kept_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(Letter.id))
-        .where(Letter.about.in_([f"rule {rule.id}" for rule in found.rows]))
+        .where(Letter.about.in_([alerts.tag_of(rule) for rule in found.rows]))
         .group_by(Letter.about)
     )
     letters = {
@@ -105,7 +109,15 @@ def index() -> Response:
         for letter in db.session.scalars(sa.select(Letter).where(Letter.id.in_(last)))
     }
     scopes = {name: name for name in teams} | ({EVERYONE: "Every team"} if actor().is_admin else {})
-    return form.page("repair/alerts.html", found=found, letters=letters, scopes=scopes)
+    targets = [rule.target for rule in found.rows]
+    left = sa.select(User.email).where(User.email.in_(targets), ~User.active)
+    return form.page(
+        "repair/alerts.html",
+        found=found,
+        letters={rule.id: letters.get(alerts.tag_of(rule)) for rule in found.rows},
+        leavers=set(db.session.scalars(left)),
+        scopes=scopes,
+    )
 
 
 def _test(rule_id: int) -> Rule:
@@ -147,8 +159,8 @@ def list_rules(paging: Paging) -> dict[str, Any]:
 
 @api.post("/alerts/rules")
 @watchers
-@idempotent
 @api.input(rules.NewRule, arg_name="body")
+@idempotent
 @api.output(RuleInfo, 201)
 def add_rule(body: rules.NewRule) -> Rule:
     return rules.add(actor(), body, utcnow())

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from flask import Blueprint, Response
+from pydantic import Field
 
 from portal.clock import utcnow
 from portal.db import db, get
@@ -14,7 +15,6 @@ from portal.repair.dead_letters import Verb
 from portal.repair.models import DeadLetter, Standing
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
-from portal.timetable.words import plural
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
@@ -50,6 +50,7 @@ class Cause(Input):
 
 class Settled(Output):
     ids: list[int]
+    refused: list[str] = Field(description="Those that stay open, each with the reason.")
 
 
 def _listed(asked: DeadLetterQuery) -> Page[DeadLetter]:
@@ -70,6 +71,7 @@ def index() -> Response:
         newest,
         sa.func.min(DeadLetter.title),
         sa.func.count(DeadLetter.title.distinct()),
+        sa.func.min(DeadLetter.id),
     )
     groups = (
         groups.where(mine, DeadLetter.state == Standing.OPEN)
@@ -104,7 +106,8 @@ def settle_group(verb: Verb) -> Response:
     done = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
     if isinstance(done, Task):
         return go("tasks.show", task_id=done.id)
-    return go("dead_letters.index", f"{verb.capitalize()}ed {plural(len(done), 'dead letter')}.")
+    notice = dead_letters.outcome(verb, len(done.ids), done.refused)
+    return go("dead_letters.index", notice, warning=bool(done.refused))
 
 
 @api.get("/dead-letters")
@@ -135,4 +138,4 @@ def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
 @may_be_a_task
 def settle_dead_letters(verb: Verb, body: Cause) -> Settled | Response:
     done = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
-    return accepted(done) if isinstance(done, Task) else Settled(ids=list(done))
+    return accepted(done) if isinstance(done, Task) else Settled.model_validate(done)

@@ -1,9 +1,12 @@
 """The system page, and its API."""
 
+import sqlalchemy as sa
 from flask import Blueprint, Response
+from pydantic import Field
 
+from portal.accounts.models import Team
 from portal.clock import utcnow
-from portal.db import get
+from portal.db import db, get
 from portal.engine import heartbeats
 from portal.engine.heartbeats import Kind, Process
 from portal.fields import Moment, parse
@@ -43,6 +46,8 @@ class ClosureInfo(Output):
 
 class BreakerInfo(Output):
     target: str
+    team_id: int = Field(description="0 for Rota's own calls, such as to the mail server.")
+    pool: str
     since: Moment
 
 
@@ -75,6 +80,8 @@ def _page(form: Form, section: str = "") -> Response:
         now=utcnow(),
         section=section,
         kept=kept,
+        pools=closures.known_pools(),
+        teams=dict(db.session.execute(sa.select(Team.id, Team.name)).all()),
     )
 
 
@@ -92,20 +99,20 @@ def change(section: str) -> Response:
         if section == "maintenance":
             span = {name: form.moment(name) for name in ("starts_at", "ends_at")}
             closures.declare(actor(), form.parse(closures.Maintenance, **span), now)
+            changed = True
         elif section == "pools":
-            closures.limit_pool(actor(), form.parse(closures.PoolLimit), now)
+            changed = closures.limit_pool(actor(), form.parse(closures.PoolLimit), now)
         else:
             days = {name: form.text(name).strip() or None for name in keeping.Limits.model_fields}
-            keeping.set_limits(actor(), parse(keeping.Limits, days), now)
-        return go("system.show", "Saved.")
+            changed = keeping.set_limits(actor(), parse(keeping.Limits, days), now)
+        return go("system.show", "Saved." if changed else "Nothing was changed.")
     return _page(form, section)
 
 
 @blueprint.post("/closures/<int:closure_id>/end")
 @admins
 def end_closure(closure_id: int) -> Response:
-    closures.end(actor(), get(Closure, closure_id, "window"), utcnow())
-    return go("system.show", "Runs may start again.")
+    return go("system.show", closures.end(actor(), get(Closure, closure_id, "window"), utcnow()))
 
 
 @blueprint.post("/workers/<worker_id>/<any(drain, undrain):verb>")
@@ -132,8 +139,8 @@ def drain_worker(worker_id: str, wanted: bool) -> Process:
 
 @api.post("/system/maintenance")
 @admins
-@idempotent
 @api.input(closures.Maintenance, arg_name="body")
+@idempotent
 @api.output(ClosureInfo, 201)
 def declare_maintenance(body: closures.Maintenance) -> Closure:
     return closures.declare(actor(), body, utcnow())

@@ -4,9 +4,11 @@ import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import psutil
@@ -19,22 +21,35 @@ from portal.runs.models import State
 from portal.runs.work import Work
 
 _LOOK_EVERY = 0.1
+# A platform that sends TERM to every process may reach a command this long before its worker.
+_TERM_SPREAD = 1.0
+_ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
 class Command(Payload):
     process: subprocess.Popen[bytes]
     pipe: int | None = None
-    # Once it has been told to stop: what it had started, and when to stop asking.
+    exited_at: float | None = None
+    # Once it has been sent TERM: those of its processes that still live, and when KILL follows.
     tree: set[psutil.Process] | None = None
     kill_at = float("inf")
 
-    def conclude(self) -> None:
+    def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
+        super().__init__(work, on_end)
+        self.leftovers = ExitStack()  # what to remove once it has ended
+
+    def conclude(self, worker_is_stopping: bool) -> None:
+        self.leftovers.close()
         code = self.process.returncode
         exit_code = code if code >= 0 else 128 - code
         if self.stopped and self.tree is not None:
             self.end(*self.stopped, exit_code)
         elif code in self.work.spec.success_codes:
             self.end(State.SUCCEEDED, None, code)
+        elif code in _ENDED_BY_TERM and worker_is_stopping:
+            # Like one whose worker died, it is repeated if that is safe.
+            state = State.LOST if self.work.spec.safe_to_repeat else State.FAILED
+            self.end(state, "It was sent TERM as its worker was being shut down.", exit_code)
         elif code < 0:
             self.end(
                 State.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
@@ -44,21 +59,26 @@ class Command(Payload):
 
 
 class Commands:
-    def __init__(self) -> None:
-        self.guardian = Guardian()
+    def __init__(self, scripts: Path) -> None:
+        """`scripts` is a private folder, for scripts that their shells read from a file."""
+        self.guardian, self._scripts = Guardian(), scripts
+        self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
         self._started: SimpleQueue[Command] = SimpleQueue()
         self._running: set[Command] = set()
         self._closing: set[Command] = set()  # at the end of their output, so about to exit
         self._next_look = 0.0
+        self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
 
     def start(self, work: Work, on_end: Callable[[], None]) -> Command:
         command = Command(work, on_end)
         reading, writing = os.pipe()
         try:
-            command.process = shell.spawn(work, writing, self.guardian.pipe)
+            script = command.leftovers.enter_context(shell.script_file(work, self._scripts))
+            command.process = shell.spawn(work, script, writing, self.guardian.pipe)
         except BaseException:
             os.close(reading)
+            command.leftovers.close()
             raise
         finally:
             os.close(writing)
@@ -66,6 +86,33 @@ class Commands:
         os.set_blocking(reading, False)
         self._started.put(command)
         return command
+
+    def enforce_stops(self) -> float:
+        """One turn of the thread that sends TERM, and then KILL, to commands that must stop.
+
+        Finding their processes is slow, so it is done once for all of them, and not on the
+        thread that reads output.
+        """
+        running = self._running.copy()
+        if stopping := [each for each in running if each.stopped and each.tree != set()]:
+            snapshot = trees.Snapshot()
+            for command in stopping:
+                with self._signalling:
+                    self._enforce_stop(command, snapshot)
+        return _LOOK_EVERY if running else 0.5
+
+    def _enforce_stop(self, command: Command, snapshot: trees.Snapshot) -> None:
+        leader = command.process.pid
+        tree = snapshot.tree(leader, command.tree or ())
+        if command.tree is None:
+            if command.process.poll() is not None:
+                return  # it ended by itself first, so its own outcome counts
+            trees.signal_tree(leader, tree, signal.SIGTERM)
+            command.kill_at = time.monotonic() + trees.KILL_AFTER
+        elif time.monotonic() >= command.kill_at:
+            trees.signal_tree(leader, tree, signal.SIGKILL)
+            tree = set()
+        command.tree = tree
 
     def watch(self) -> float:
         """One turn of the watching thread."""
@@ -107,16 +154,16 @@ class Commands:
             command.pipe = None
 
     def _look_at(self, command: Command) -> None:
-        leader, exited = command.process.pid, command.process.poll() is not None
-        if command.tree is None and command.stopped and not exited:
-            command.tree = trees.signal_trees({leader}, signal.SIGTERM)
-            command.kill_at = time.monotonic() + trees.KILL_AFTER
-        elif command.tree is not None:
-            if time.monotonic() >= command.kill_at:
-                trees.signal_trees({leader}, signal.SIGKILL, command.tree)
-            elif exited and (any(map(trees.lives, command.tree)) or trees.members({leader})):
+        with self._signalling:
+            code = command.process.poll()
+            if code is None or command.tree:
                 return
-        if exited:
+        command.exited_at = command.exited_at or time.monotonic()
+        unexplained = code in _ENDED_BY_TERM and command.tree is None
+        worker_may_follow = time.monotonic() < command.exited_at + _TERM_SPREAD
+        if unexplained and worker_may_follow and not self.worker_is_stopping:
+            self._closing.discard(command)  # it is looked at again, but not in a hurry
+        else:
             self._reap(command)
 
     def _reap(self, command: Command) -> None:
@@ -129,7 +176,7 @@ class Commands:
         self._running.discard(command)
         self._closing.discard(command)
         self.guardian.forget(command.process.pid)
-        command.conclude()
+        command.conclude(self.worker_is_stopping)
 
 
 def _leave_a_reader(pipe: int) -> None:

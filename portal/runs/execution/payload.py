@@ -9,6 +9,7 @@ from portal.clock import utcnow
 from portal.engine import timing
 from portal.runs.execution.spool import Spool
 from portal.runs.finishing import Outcome
+from portal.runs.masking import Masker
 from portal.runs.models import State
 from portal.runs.work import Work, progress_key
 from portal.timetable import words
@@ -19,9 +20,8 @@ log = logging.getLogger(__name__)
 class Payload:
     def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
         self.work = work
-        self.spool = Spool(
-            [*work.secrets.values(), work.callback or "", progress_key(work.attempt_id)]
-        )
+        keys = [work.callback or "", progress_key(work.attempt_id)]
+        self.spool = Spool(Masker(work.secrets.values(), keys))
         self.outcome: Outcome | None = None
         self.stopped: tuple[State, str] | None = None
         self.host_is_up: bool | None = None  # what a call found, for its host's breaker
@@ -49,8 +49,11 @@ class Payload:
             lost = f"Some output was not kept: {self.spool.error.strerror}."
             reason = f"{reason} {lost}" if reason else lost
         reason = reason and self.spool.masker.text(reason).replace("\0", "")[:1000]
-        host = None if self.host_is_up is None else (self.work.host or "", self.host_is_up)
-        self.outcome = Outcome(self.work.attempt_id, state, at or utcnow(), reason, exit_code, host)
+        circuit, is_up = self.work.circuit, self.host_is_up
+        found = (circuit, is_up) if circuit and is_up is not None else None
+        self.outcome = Outcome(
+            self.work.attempt_id, state, at or utcnow(), reason, exit_code, found
+        )
         self._on_end()
 
     def close(self) -> None:

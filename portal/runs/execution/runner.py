@@ -1,12 +1,15 @@
 """A worker's runs, from being told of one to recording its end. Each step is a thread's loop."""
 
+import errno
 import logging
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from portal.clock import utcnow
-from portal.db import transaction
+from portal.db import settings
 from portal.engine.consumer import consume
 from portal.engine.heartbeats import BEAT, LEASE
 from portal.engine.loops import Loops
@@ -14,7 +17,8 @@ from portal.runs import claims, finishing, hand_over, output, sweeps
 from portal.runs.execution.calls import Call
 from portal.runs.execution.commands import Commands
 from portal.runs.execution.payload import Payload
-from portal.runs.execution.turns import Turn, Turns
+from portal.runs.execution.turns import Lane, Turn, Turns
+from portal.runs.isolation import in_one_batch, isolated
 from portal.runs.models import State
 from portal.runs.work import Work
 
@@ -26,6 +30,9 @@ CLAIM_BATCH = 25
 SAVE_BATCH = 2_000_000
 SAVE_EVERY = 0.25
 STALE = LEASE.total_seconds() - 2 * BEAT
+# The machine is short of files, processes or memory. That is no fault of the run's, which waits.
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+REST_AFTER_SHORTAGE = 5
 
 
 class Runner:
@@ -33,12 +40,14 @@ class Runner:
         self.name, self.pools, self.capacity = name, pools, capacity
         self.held: dict[int, Payload] = {}  # by attempt, until the database has its end
         self.draining = threading.Event()
-        self._commands = Commands()
+        self._commands = Commands(settings().file("scripts"))
         self._turns = Turns()
         self._change = threading.Condition()
         self._launching = threading.Lock()
         self._ended = threading.Event()
         self._backlog = False
+        self._rest_until = 0.0
+        self._backfill_attempts: set[int] = set()
 
     def start(self, loops: Loops) -> None:
         queues = [hand_over.queue_of(pool) for pool in self.pools]
@@ -46,6 +55,7 @@ class Runner:
         loops.start("run sweep", self.sweep)
         loops.start("launcher", self.launch)
         loops.start("commands", self._commands.watch)
+        loops.start("stopping commands", self._commands.enforce_stops)
         loops.start("time limits", self.check_times)
         loops.start("stops", self.follow_orders)
         loops.start("recorder", self.record)
@@ -56,6 +66,10 @@ class Runner:
         with self._launching:
             pass
 
+    def shut_down(self) -> None:
+        self._commands.worker_is_stopping = True
+        self.drain()
+
     def cancel_all(self, reason: str) -> None:
         for payload in list(self.held.values()):
             payload.stop(State.CANCELLED, reason)
@@ -63,10 +77,10 @@ class Runner:
     def close(self) -> None:
         self._commands.guardian.close()
 
-    def take(self, *runs: tuple[int, str, int, float]) -> None:
+    def take(self, *runs: tuple[int, str, int, float, bool]) -> None:
         with self._change:
-            for run_id, pool, team_id, at in runs:
-                self._turns.add(Turn(at, run_id, (pool, team_id)))
+            for run_id, pool, team_id, at, is_backfill in runs:
+                self._turns.add(Turn(at, run_id, Lane(pool, team_id, is_backfill)))
             self._change.notify()
 
     def sweep(self) -> float:
@@ -74,19 +88,24 @@ class Runner:
         if self.draining.is_set():
             return 1
         found = sweeps.overdue(self.pools, utcnow())
-        self.take(*((run.id, run.pool, run.team_id, run.at.timestamp()) for run in found))
+        self.take(*(run.entry for run in found))
         return 0.2 if len(found) >= sweeps.BATCH else 1
 
     def launch(self) -> float:
         with self._change:
             now = utcnow().timestamp()
-            room, wait = self.capacity - len(self.held), self._turns.next_at() - now
+            room = self.capacity - len(self.held)
+            # Backfills leave half of the places free for runs that fall due.
+            for_backfills = max(1, self.capacity // 2) - len(self._backfill_attempts)
+            next_at = self._turns.next_at(with_backfills=for_backfills > 0)
+            wait = max(next_at - now, self._rest_until - time.monotonic())
             if room <= 0 or wait > 0 or self.draining.is_set():
                 self._backlog = False
                 self._change.wait(min(wait, 0.5) if wait > 0 else 0.5)
                 return 0
-            turns = {turn.run_id: turn for turn in self._turns.take(min(room, CLAIM_BATCH), now)}
-            self._backlog = room > CLAIM_BATCH and self._turns.next_at() <= now
+            taken = self._turns.take(min(room, CLAIM_BATCH), now, for_backfills)
+            turns = {turn.run_id: turn for turn in taken}
+            self._backlog = room > CLAIM_BATCH and self._turns.next_at(with_backfills=False) <= now
         with self._launching:
             if self.draining.is_set():
                 return 0
@@ -94,14 +113,17 @@ class Runner:
             claimed = claims.claim(self.name, self.pools, list(turns), utcnow())
             for work in claimed.works:
                 # After a freeze it may have been given up for lost, and repeated.
-                if time.monotonic() < stale_at:
-                    self.held[work.attempt_id] = self._begin(work)
+                if time.monotonic() < stale_at and (payload := self._begin(work)):
+                    if work.is_backfill:
+                        self._backfill_attempts.add(work.attempt_id)
+                    self.held[work.attempt_id] = payload
         with self._change:
             for run_id in claimed.over_a_limit:
                 self._turns.put_back(turns[run_id], now + 0.25)
         return 0
 
-    def _begin(self, work: Work) -> Payload:
+    def _begin(self, work: Work) -> Payload | None:
+        """None if it must wait. `follow_orders` then gives it back."""
         problem = work.problem
         try:
             if not problem and work.spec.http:
@@ -109,6 +131,10 @@ class Runner:
             if not problem:
                 return self._commands.start(work, self._ended.set)
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in _SHORTAGES:
+                log.warning("Run %s must wait, as it cannot start now: %s", work.run_id, error)
+                self._rest_until = time.monotonic() + REST_AFTER_SHORTAGE
+                return None
             problem = str(error)
         payload = Payload(work, self._ended.set)
         payload.end(State.FAILED, f"It could not start. {problem}")
@@ -123,14 +149,21 @@ class Runner:
     def follow_orders(self) -> float:
         orders = sweeps.held_by(self.name)
         if orders.keys() - self.held.keys():
-            with self._launching:
-                # Only the launcher adds to `held`, and what leaves it has ended in the database.
-                if unstarted := orders.keys() - self.held.keys():
-                    claims.give_back(unstarted, utcnow())
+            self._give_back_unstarted()
         for attempt_id, reason in orders.items():
             if (payload := self.held.get(attempt_id)) and reason:
                 payload.stop(State.CANCELLED, reason)
         return 0.5 if self.held else 1
+
+    def _give_back_unstarted(self) -> None:
+        """The order matters. Nothing joins `held` under this lock, and an attempt leaves it only
+        after the database has its end. So one that is not in `held` first, and that the database
+        shows as this worker's afterwards, was never started.
+        """
+        with self._launching:
+            started = set(self.held.copy())
+            if unstarted := sweeps.held_by(self.name).keys() - started:
+                claims.give_back(unstarted, utcnow())
 
     def record(self) -> float:
         self._ended.wait(SAVE_EVERY)
@@ -138,31 +171,52 @@ class Runner:
         while self._backlog and time.monotonic() < patience:
             time.sleep(0.005)  # starts come before the bookkeeping of ends
         self._ended.clear()
-        pieces: list[tuple[int, int, bytes]] = []
-        saved: dict[Payload, int] = {}
-        done, budget = [], SAVE_BATCH
+        saves, budget = [], SAVE_BATCH
         # Those with least to save go first, so that a flood of output holds up nobody's end.
         for payload in sorted(
             self.held.copy().values(), key=lambda p: p.spool.size - p.spool.saved
         ):
             outcome, spool = payload.outcome, payload.spool
-            saved[payload] = spool.saved
-            for start, data in spool.unsaved(budget):
-                pieces.append((payload.work.attempt_id, start, data))
-                saved[payload], budget = start + len(data), budget - len(data)
-            if outcome and saved[payload] >= spool.size:
-                done.append(outcome)
-            elif outcome:
+            pieces = spool.unsaved(budget)
+            budget -= sum(len(data) for _, data in pieces)
+            up_to = pieces[-1][0] + len(pieces[-1][1]) if pieces else spool.saved
+            if outcome and up_to < spool.size:
+                outcome = None  # until the rest of its output is saved
                 self._ended.set()
-        if pieces or done:
-            with transaction():
-                output.store(pieces)
-                finishing.finish(done, utcnow())
-        for payload, position in saved.items():
-            payload.spool.saved = position
+            if pieces or outcome:
+                saves.append(_Save(payload, pieces, up_to, outcome))
+        if saves:
+            in_one_batch(saves, _store, _store_apart)
         with self._change:
-            for outcome in done:
-                self.held.pop(outcome.attempt_id).close()
-                self._turns.stop_resting()
+            for save in saves:
+                save.payload.spool.saved = save.up_to
+                if save.outcome:
+                    self._backfill_attempts.discard(save.outcome.attempt_id)
+                    self.held.pop(save.outcome.attempt_id).close()
+                    self._turns.stop_resting()
+                    self._rest_until = 0
             self._change.notify()
         return 0
+
+
+class _Save(NamedTuple):
+    """What the database lacks of one attempt."""
+
+    payload: Payload
+    pieces: list[tuple[int, bytes]]
+    up_to: int
+    outcome: finishing.Outcome | None
+
+
+def _store(saves: Sequence[_Save]) -> None:
+    output.store([(save.payload.work.attempt_id, *each) for save in saves for each in save.pieces])
+    finishing.finish([save.outcome for save in saves if save.outcome], utcnow())
+
+
+def _store_apart(save: _Save, _cause: str) -> None:
+    """Either the output or the outcome cannot be stored, so each is tried by itself."""
+    with isolated(lambda _: log.error("Output of run %s was not kept", save.payload.work.run_id)):
+        _store([save._replace(outcome=None)])
+    if outcome := save.outcome:
+        with isolated(partial(finishing.set_outcome_aside, outcome, now=utcnow())):
+            finishing.finish([outcome], utcnow())

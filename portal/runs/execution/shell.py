@@ -7,18 +7,22 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from portal.errors import Refusal
 from portal.fields import iso
+from portal.jobs.spec import JobSpec
 from portal.runs.work import Work
 
 # Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
 # above 9. The shell registers itself there before anything of the job's has any say in it.
 _REGISTER = "echo $$ >&2; exec 2>&1; "
+# Other accounts cannot enter the data folder. Only a worker that is root runs their commands.
+_SCRIPTS_OF_OTHER_ACCOUNTS = Path("/var/run/rota-scripts")
 
 
 @cache
@@ -26,8 +30,13 @@ def _own_account() -> dict[str, str]:
     return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
 
 
-def _account(name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
-    """Its variables, and the arguments that make Popen become it."""
+def _account(work: Work) -> tuple[dict[str, str], dict[str, Any]]:
+    """The variables of the account that the team is granted, and the arguments that make Popen
+    become it. No process is started without this, so this is where the grant is checked.
+    """
+    if not work.granted:
+        raise Refusal(f"The team may not run commands in the pool {work.pool}.")
+    name = work.account
     if name is None:
         return _own_account(), {}
     try:
@@ -46,22 +55,54 @@ def _account(name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
     return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
-def _wrapper(work: Work, names: list[str]) -> str:
-    spec, script = work.spec, work.spec.script or ""
+def _interpreter(spec: JobSpec) -> str | None:
+    """None for the default shell."""
+    script = spec.script or ""
+    first_line = script[2:].partition("\n")[0] if script.startswith("#!") else None
+    return None if spec.file else spec.shell or first_line
+
+
+@contextmanager
+def script_file(work: Work, folder: Path) -> Iterator[Path | None]:
+    """A file that holds the script, if an interpreter is to read it. Some cannot read a pipe.
+
+    It is not under the shared temporary folder: interpreters look for modules beside and above
+    a script, where another account could plant them.
+    """
+    if not _interpreter(work.spec):
+        yield None
+        return
+    _, identity = _account(work)
+    folder = _SCRIPTS_OF_OTHER_ACCOUNTS if identity else folder
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o711)
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+        path = Path(own, f"run-{work.run_id}")
+        path.touch(0o600)
+        path.write_text(f"{work.spec.script}\n", encoding="utf-8")
+        if identity:
+            os.chown(path, identity["user"], identity["group"])
+            os.chmod(own, 0o711)
+        yield path
+
+
+def _wrapper(spec: JobSpec, script: Path | None, names: list[str]) -> str:
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
     if spec.cwd:
         steps.append('cd -- "$ROTA_CWD" || exit 126; unset ROTA_CWD; ')
-    shell = spec.shell or (script[2:].partition("\n")[0] if script.startswith("#!") else None)
-    if shell:
-        steps.append("ROTA_TEXT=$ROTA_SCRIPT; unset ROTA_SCRIPT; ")
-        steps.append(f"exec {shlex.join(shlex.split(shell))} /dev/fd/3 3<<END\n$ROTA_TEXT\nEND\n")
+    if script:
+        command = [*shlex.split(_interpreter(spec) or ""), str(script)]
+        steps.append(f"unset ROTA_SCRIPT; exec {shlex.join(command)}")
     else:
-        steps.append('eval "unset ROTA_SCRIPT; $ROTA_SCRIPT"')
+        stop = "set -e; " if spec.command and spec.stop_on_error else ""
+        steps.append(f'eval "unset ROTA_SCRIPT; {stop}$ROTA_SCRIPT"')
     return _REGISTER + "cd 2>/dev/null; " + "".join(steps)
 
 
-def spawn(work: Work, output: int, guardian: int) -> subprocess.Popen[bytes]:
-    base, identity = _account(work.account)
+def spawn(work: Work, script: Path | None, output: int, guardian: int) -> subprocess.Popen[bytes]:
+    base, identity = _account(work)
+    if work.spec.script is None:
+        raise Refusal("This kind of job has no command.")
     own = work.env | work.secrets
     env = {
         **base,
@@ -72,7 +113,7 @@ def spawn(work: Work, output: int, guardian: int) -> subprocess.Popen[bytes]:
         "ROTA_ATTEMPT": str(work.number),
         "ROTA_CORRELATION_ID": work.correlation,
         "ROTA_PROGRESS_URL": work.progress_url,
-        "ROTA_SCRIPT": work.spec.script or "",
+        "ROTA_SCRIPT": work.spec.script,
         **{f"ROTA_SET_{name}": value for name, value in own.items()},
     }
     if cwd := work.spec.cwd:
@@ -89,7 +130,7 @@ def spawn(work: Work, output: int, guardian: int) -> subprocess.Popen[bytes]:
             for descriptor in {output, stdin} - {subprocess.DEVNULL}:
                 os.fchown(descriptor, identity["user"], identity["group"])
         return subprocess.Popen(
-            ["/bin/sh", "-c", _wrapper(work, list(own))],
+            ["/bin/sh", "-c", _wrapper(work.spec, script, list(own))],
             stdin=stdin,
             stdout=output,
             stderr=guardian,

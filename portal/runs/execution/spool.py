@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
 
 from portal.runs.masking import Masker
@@ -15,8 +14,8 @@ IN_MEMORY = 16 * 1024
 class Spool:
     """The first HEAD bytes, then a ring of the last TAIL."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self.masker = Masker(secrets)
+    def __init__(self, masker: Masker) -> None:
+        self.masker = masker
         self.size = 0
         self.saved = 0
         self.error: OSError | None = None

@@ -5,19 +5,25 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 
+class Lane(NamedTuple):
+    pool: str
+    team_id: int
+    is_backfill: bool = False
+
+
 class Turn(NamedTuple):
     at: float
     run_id: int
-    lane: tuple[str, int]  # its pool and its team
+    lane: Lane
 
 
 class Turns:
-    """Gives out runs that are due: in due order within a team, and in turn across teams."""
+    """Gives out due runs: in due order within a team, in turn across teams, and backfills last."""
 
     def __init__(self) -> None:
-        self._lanes: OrderedDict[tuple[str, int], list[Turn]] = OrderedDict()
+        self._lanes: OrderedDict[Lane, list[Turn]] = OrderedDict()
         self._known: set[Turn] = set()
-        self._resting: dict[tuple[str, int], float] = {}
+        self._resting: dict[Lane, float] = {}
 
     def add(self, turn: Turn) -> None:
         if turn not in self._known:
@@ -32,16 +38,22 @@ class Turns:
     def stop_resting(self) -> None:
         self._resting.clear()
 
-    def _ready_at(self, lane: tuple[str, int]) -> float:
+    def _ready_at(self, lane: Lane) -> float:
         return max(self._lanes[lane][0].at, self._resting.get(lane, 0))
 
-    def next_at(self) -> float:
-        return min(map(self._ready_at, self._lanes), default=float("inf"))
+    def next_at(self, with_backfills: bool = True) -> float:
+        lanes = (lane for lane in self._lanes if with_backfills or not lane.is_backfill)
+        return min(map(self._ready_at, lanes), default=float("inf"))
 
-    def take(self, count: int, now: float) -> list[Turn]:
+    def take(self, count: int, now: float, most_backfills: int = 0) -> list[Turn]:
+        taken = self._take(count, now, backfills=False)
+        return taken + self._take(min(most_backfills, count - len(taken)), now, backfills=True)
+
+    def _take(self, count: int, now: float, backfills: bool) -> list[Turn]:
         taken: list[Turn] = []
         while len(taken) < count:
-            lane = next((lane for lane in self._lanes if self._ready_at(lane) <= now), None)
+            lanes = (lane for lane in self._lanes if lane.is_backfill == backfills)
+            lane = next((lane for lane in lanes if self._ready_at(lane) <= now), None)
             if lane is None:
                 break
             taken.append(heapq.heappop(self._lanes[lane]))

@@ -11,14 +11,12 @@ from portal.accounts import access
 from portal.clock import utcnow
 from portal.fields import Moment
 from portal.jobs.finding import own_job
-from portal.runs import answers, backfills, by_hand, callbacks, history, output
+from portal.runs import answers, by_hand, callbacks, history, output
 from portal.runs.history import own_run
 from portal.runs.models import Run, State, Trigger
 from portal.runs.waiting import Reasons
-from portal.tasks.models import Task
-from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers, public
-from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
+from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
 
@@ -43,6 +41,7 @@ class RunInfo(Output):
     requested_by: str | None
     pool: str
     box_run_id: int | None
+    backfill_id: int | None
 
 
 class AttemptInfo(Output):
@@ -65,22 +64,13 @@ class LogQuery(BaseModel):
     start: int | None = Field(None, ge=0, le=2**62)
 
 
-class BackfillRequest(backfills.Backfill):
-    preview: bool = Field(False, description="Only count the slots.")
-
-
-class BackfillResult(Output):
-    count: int
-    left_out: int
-    run_ids: list[int]
-
-
 class When(BaseModel):
     at: Moment
 
 
 class WhyAnswer(Output):
     answer: str
+    slot: Moment | None = Field(description="The slot that the answer is about, if any.")
     run: RunInfo | None
     slot_before: Moment | None
     slot_after: Moment | None
@@ -115,33 +105,11 @@ def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
 
 @api.post("/jobs/<uuid:job_id>/run")
 @developers
-@idempotent
 @api.input(by_hand.AdHoc, arg_name="body")
+@idempotent
 @api.output(RunInfo, 202)
 def run_job(job_id: uuid.UUID, body: by_hand.AdHoc) -> RunInfo:
     return shown(by_hand.run_ad_hoc(actor(), own_job(actor(), job_id), body, utcnow()))
-
-
-@api.post("/jobs/<uuid:job_id>/backfill")
-@developers
-@idempotent
-@api.input(BackfillRequest, arg_name="body")
-@api.output(BackfillResult)
-@may_be_a_task
-def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | Response:
-    job, now = own_job(actor(), job_id), utcnow()
-    found, given = (
-        backfills.preview(job, body, now),
-        backfills.Backfill(**body.model_dump(exclude={"preview"})),
-    )
-    made = [] if body.preview else backfills.start(actor(), job, given, now)
-    if isinstance(made, Task):
-        return accepted(made)
-    return BackfillResult(
-        count=len(found.slots if body.preview else made),
-        left_out=found.left_out,
-        run_ids=[run.id for run in made],
-    )
 
 
 @api.get("/jobs/<uuid:job_id>/runs")
@@ -218,8 +186,8 @@ def cancel_run(run_id: int) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun")
 @developers
-@idempotent
 @api.input(by_hand.Limited, arg_name="body")
+@idempotent
 @api.output(RunInfo, 202)
 def rerun(run_id: int, body: by_hand.Limited) -> RunInfo:
     return shown(by_hand.rerun(actor(), own_run(actor(), run_id), body, utcnow()))

@@ -18,7 +18,7 @@ from portal.runs.views.api import RunInfo, shown
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
-from portal.web.idempotency import idempotent, once_per_form
+from portal.web.idempotency import idempotent
 from portal.web.pages import go
 
 blueprint = Blueprint("operating", __name__)
@@ -55,7 +55,7 @@ def show(job_id: uuid.UUID) -> Response:
 def act(job_id: uuid.UUID, verb: str) -> Response:
     job, form, now = own_job(actor(), job_id), Form(), utcnow()
 
-    def do() -> Response:
+    with form.attempt():
         if verb == "mode":
             operating.set_mode(actor(), job, form.parse(operating.NewMode), now)
         elif verb == "mark":
@@ -66,8 +66,6 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
             )
         return go("operating.show", job_id=job.id)
 
-    with form.attempt():
-        return once_per_form(do)
     return _page(job, form)
 
 
@@ -96,8 +94,8 @@ def set_mode(job_id: uuid.UUID, body: operating.NewMode) -> operating.NewMode:
 
 @api.post("/jobs/<uuid:job_id>/force-start")
 @developers
-@idempotent
 @api.input(by_hand.Limited, arg_name="body")
+@idempotent
 @api.output(RunInfo, 202)
 def force_start(job_id: uuid.UUID, body: by_hand.Limited) -> RunInfo:
     return shown(operating.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
@@ -105,8 +103,8 @@ def force_start(job_id: uuid.UUID, body: by_hand.Limited) -> RunInfo:
 
 @api.post("/jobs/<uuid:job_id>/mark")
 @developers
-@idempotent
 @api.input(operating.Mark, arg_name="body")
+@idempotent
 @api.output(RunInfo, 201)
 def mark(job_id: uuid.UUID, body: operating.Mark) -> RunInfo:
     """Also how a placeholder gets its status."""

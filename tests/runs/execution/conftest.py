@@ -47,6 +47,7 @@ def start(runner, admin):
         job = make.job(user, utcnow(), **body)
         return Going(by_hand.run_ad_hoc(user, job, by_hand.AdHoc(env=one_off or {}), utcnow()))
 
+    start.runner = runner
     return start
 
 

@@ -1,0 +1,75 @@
+"""How `rota up` tells that a part is stuck, though its process lives.
+
+Each process of a part sends a pulse down a pipe every second, except while it sits on SQLite's
+write lock. So the pulses stop if the process is frozen, or if it holds up every other writer.
+"""
+
+import faulthandler
+import logging
+import os
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar
+
+import psutil
+
+from portal.engine import trees
+
+if TYPE_CHECKING:
+    from portal.engine.loops import Loops
+
+log = logging.getLogger(__name__)
+
+# In seconds. Slots count as missed after a minute, so the part must be back before that.
+STUCK_AFTER = 30
+
+
+class Watchdog:
+    pipe_of_this_part: ClassVar[int | None] = None
+
+    def __init__(self) -> None:
+        self._reading, self._writing = os.pipe()
+        os.set_blocking(self._reading, False)
+        os.set_blocking(self._writing, False)
+        self._silent_for: dict[psutil.Process, float] = {}
+        self._looked_at = time.monotonic()
+
+    def in_the_child(self) -> int:
+        """Returns the descriptor that the child must keep open."""
+        Watchdog.pipe_of_this_part = self._writing
+        return self._writing
+
+    def is_stuck(self) -> bool:
+        """Call this often. A process is watched from its first pulse, so Redis never is."""
+        # After a long gap the supervisor was frozen itself, and the part probably was too.
+        passed, self._looked_at = min(time.monotonic() - self._looked_at, 1), time.monotonic()
+        self._silent_for = {
+            process: seconds + passed
+            for process, seconds in self._silent_for.items()
+            if trees.lives(process)
+        }
+        with suppress(BlockingIOError):
+            for pid in set(os.read(self._reading, 65536).split()):
+                with suppress(psutil.Error):
+                    self._silent_for[psutil.Process(int(pid))] = 0
+        return any(seconds > STUCK_AFTER for seconds in self._silent_for.values())
+
+    def close(self) -> None:
+        os.close(self._reading)
+        os.close(self._writing)
+
+
+def send_pulses(loops: "Loops") -> None:
+    """In a part's process. Outside `rota up` nobody listens, but a long write is still logged."""
+    from portal.db import seconds_in_write_lock  # the supervisor starts without the database's code
+
+    def pulse() -> None:
+        seconds = seconds_in_write_lock()
+        if STUCK_AFTER / 2 <= seconds < STUCK_AFTER / 2 + 1:
+            log.error("A transaction has held SQLite's write lock for %d s. Its threads:", seconds)
+            faulthandler.dump_traceback()
+        if seconds < 1 and Watchdog.pipe_of_this_part:
+            with suppress(OSError):
+                os.write(Watchdog.pipe_of_this_part, b"%d\n" % os.getpid())
+
+    loops.start("pulse", pulse)

@@ -1,0 +1,56 @@
+"""Rota's own steps that failed for one row: what each means to a person, and trying it again."""
+
+from datetime import datetime
+
+from pydantic import TypeAdapter
+
+from portal.accounts.models import User
+from portal.db import db, get, transaction
+from portal.errors import Conflict
+from portal.jobs import lifecycle
+from portal.jobs.models import Job
+from portal.repair import alerts
+from portal.repair.models import Incident, Rule
+from portal.runs import endings, finishing, signals
+from portal.runs.isolation import FailedStep, Step, isolated
+
+# Each follows "Rota failed to".
+WORDS = {
+    Step.RECORD_OUTCOME: "record how a run ended",
+    Step.ACT_ON_SIGNAL: "look at the jobs that wait for a result or a global",
+    Step.END_PAUSE: "end a pause at its time",
+    Step.FOLLOW_CALENDAR: "follow a change to a calendar",
+    Step.TRIAGE: "decide what follows from a run that went wrong",
+    Step.NOTIFY: "write an alert",
+}
+
+
+@transaction()
+def replay(actor: User, failed: FailedStep, now: datetime) -> None:
+    causes: list[str] = []
+    with isolated(causes.append):
+        _try_again(actor, failed, now)
+    if causes:
+        raise Conflict(f"It failed again. {causes[0]}")
+    db.session.delete(failed)
+
+
+def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
+    args = failed.args
+    match failed.step:
+        case Step.RECORD_OUTCOME:
+            finishing.finish([TypeAdapter(finishing.Outcome).validate_python(args)], now)
+        case Step.ACT_ON_SIGNAL:
+            signals.send(**args["signal"] | {"job_id": failed.job_id})
+        case Step.END_PAUSE:
+            lifecycle.resume(actor, get(Job, failed.job_id, "job"), now)
+        case Step.FOLLOW_CALENDAR:
+            lifecycle.follow_calendar(get(Job, failed.job_id, "job"), args["calendar"], now)
+        case Step.TRIAGE:
+            endings.notice([args["run_id"]])
+        case Step.NOTIFY:
+            news = [
+                alerts.News(get(Incident, key, "alert any more"), over)
+                for key, over in args["news"]
+            ]
+            alerts.tell(get(Rule, args["rule_id"], "rule any more"), news, now)

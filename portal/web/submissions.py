@@ -1,0 +1,121 @@
+"""Makes a form that is sent twice, by a double click or a reload, take effect once.
+
+Each drawing of a page gives its forms a random `submission` field. The first transaction that a
+form's request commits also inserts a row for that submission, so a twin can commit nothing, and
+gets the first one's reply. No view needs to know of this, and none is kept in one long
+transaction. A form that was refused leaves no row, so it can be sent again.
+"""
+
+import base64
+import hashlib
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+from cryptography.fernet import Fernet
+from flask import Flask, Response, flash, g, has_request_context, make_response, request, session
+from flask.json.tag import TaggedJSONSerializer
+from sqlalchemy.orm import Session
+
+from portal.clock import utcnow
+from portal.db import OUTAGES, db, insert, transaction
+from portal.errors import Conflict
+from portal.web.access import in_api, visitor
+from portal.web.idempotency import KEPT, Reply
+
+# A twin that comes this soon is a double click, whose sender has not seen the first reply.
+DOUBLE_CLICK = timedelta(seconds=10)
+_NO_REPLY_YET = 0
+_ALREADY_SENT = "This form had been sent already, so it was not acted on a second time."
+
+
+@dataclass
+class _Submission:
+    key: str
+    # A reply may hold a new token or a private link, so it is encrypted. The key is made from
+    # the form itself, which Rota does not keep, so only its sender can read the reply again.
+    cipher: Fernet
+    claimed: bool = False  # this request has committed the row
+
+
+def _identify() -> None:
+    if request.method != "POST" or in_api() or not request.form.get("submission"):
+        return
+    files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
+    for each in request.files.values():
+        each.stream.seek(0)
+    sent = (request.full_path, (user := visitor()) and user.id, list(request.form.lists()), files)
+    digest = hashlib.sha512(repr(sent).encode()).digest()
+    g.submission = _Submission(digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:])))
+    if _stored(g.submission):
+        raise Conflict(_ALREADY_SENT)  # `_reply` puts the first reply in place of this
+
+
+def _claim(db_session: Session) -> None:
+    mine = g.get("submission") if has_request_context() else None
+    if mine is None or mine.claimed or db_session.in_nested_transaction():
+        return
+    row = {"request": "", "status": _NO_REPLY_YET, "headers": {}, "body": b""}
+    new = insert(Reply).values(key=mine.key, created_at=utcnow(), **row)
+    if db_session.scalar(new.on_conflict_do_nothing().returning(Reply.key)) is None:
+        raise Conflict(_ALREADY_SENT)
+    mine.claimed = True
+
+
+def _stored(submission: _Submission) -> Reply | None:
+    return db.session.get(Reply, submission.key, populate_existing=True)
+
+
+def _reply(response: Response) -> Response:
+    mine: _Submission | None = g.pop("submission", None)
+    if mine is None or response.status_code >= 500:
+        return response
+    try:
+        if mine.claimed:
+            _keep(mine, response)
+            return response
+        return _first_reply(mine) or response
+    except OUTAGES:
+        return response
+
+
+@transaction()
+def _keep(mine: _Submission, response: Response) -> None:
+    db.session.execute(sa.delete(Reply).where(Reply.created_at < utcnow() - KEPT))
+    if response.status_code >= 400 or response.is_streamed:
+        db.session.execute(sa.delete(Reply).filter_by(key=mine.key))
+        return
+    kept = {"location": response.location, "page": response.get_data(), "session": dict(session)}
+    sealed = mine.cipher.encrypt(TaggedJSONSerializer().dumps(kept).encode())
+    db.session.execute(
+        sa.update(Reply).filter_by(key=mine.key).values(status=response.status_code, body=sealed)
+    )
+
+
+def _first_reply(mine: _Submission) -> Response | None:
+    """The reply that a twin of this request got, once it has one."""
+    while (first := _stored(mine)) and first.status == _NO_REPLY_YET:
+        if utcnow() - first.created_at > DOUBLE_CLICK:
+            return None  # its process has died
+        time.sleep(0.05)
+    if first is None:
+        return None
+    kept = TaggedJSONSerializer().loads(mine.cipher.decrypt(first.body).decode())
+    if utcnow() - first.created_at < DOUBLE_CLICK:
+        session.clear()
+        session.update(kept["session"])  # its notices, and a sign-in
+    elif kept["location"]:
+        flash(_ALREADY_SENT, "warning")
+    return make_response(
+        kept["page"], first.status, {"Location": kept["location"]} if kept["location"] else {}
+    )
+
+
+def init_app(app: Flask) -> None:
+    """Call this after the checks of access and of the CSRF token are in place."""
+    app.before_request(_identify)
+    app.after_request(_reply)
+
+
+sa.event.listen(db.session, "before_commit", _claim)

@@ -1,0 +1,133 @@
+import pytest
+
+from portal.errors import Conflict, Invalid
+from portal.jobs import editing, lifecycle
+from portal.runs import backfills, by_hand, duties, operating, sweeps
+from portal.runs.execution.turns import Lane, Turn, Turns
+from portal.runs.models import State
+from portal.tasks.working import work_on_next
+from tests.support import make
+from tests.support.client import text_of
+from tests.support.make import at, end, runs_of, tick
+
+PAST = {"start": "2020-01-01T00:00:00Z", "end": "2020-01-01T00:02:00Z"}
+EVERY_MINUTE = {"cron": "* * * * *"}
+
+
+def backfill(user, job, slots, now=make.T0):
+    wanted = backfills.Range(start=at(minutes=-slots), end=at(minutes=-1))
+    return backfills.start(user, job, wanted, now)
+
+
+def counts(made):
+    return backfills.tallies([made])[0].counts
+
+
+def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
+    job = make.job(admin, schedule={"every": 600})
+    end(*tick(at(600)), at(601))
+    wanted = backfills.Range(start=at(-1200), end=at(9999))
+    preview = backfills.preview(job, wanted, at(700))
+    assert (preview.slots, preview.left_out) == ([at(-1200), at(-600), at(0)], 1)
+    backfills.start(admin, job, wanted, at(700))
+    assert backfills.start(admin, job, wanted, at(700)) is None
+    for due in preview.slots:
+        [work] = tick(at(701))
+        assert work.due_at == due
+        end(work, at(701))
+    with pytest.raises(Invalid, match="more than 1,000"):
+        backfills.preview(job, backfills.Range(start=at(days=-30), end=at(0)), at(700))
+
+
+@pytest.mark.parametrize("overlap", ["skip", "queue", "replace"])
+def test_a_scheduled_run_waits_for_no_more_than_the_backfill_run_that_is_going(admin, overlap):
+    job = make.job(admin, schedule=EVERY_MINUTE, overlap=overlap)
+    made, going = backfill(admin, job, 30), []
+    for second in range(0, 1000, 2):  # each run takes 18 s
+        if going and second - going[1] >= 18:
+            end(going[0], at(second))
+            going = []
+        for work in tick(at(second)):
+            assert not going
+            going = [work, second]
+    scheduled = [run for run in runs_of(job) if run.slot]
+    assert {run.state for run in scheduled} == {"succeeded"}
+    assert max((run.started_at - run.slot).total_seconds() for run in scheduled) <= 18
+    assert counts(made) == {"succeeded": 30}
+
+
+def test_a_backfill_goes_on_while_a_scheduled_run_is_held_or_far_off(admin):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    operating.set_mode(admin, job, operating.NewMode(mode="hold"), at(1))
+    by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(at=at(days=7)), at(1))
+    tick(at(57))
+    backfill(admin, job, 2, at(58))
+    assert tick(at(58)) == []  # the slot at 60 is about to be due
+    assert [work.due_at for work in tick(at(60))] == [at(-120)]
+
+
+def test_a_worker_takes_backfills_last_and_only_as_many_as_it_is_told():
+    turns = Turns()
+    for run_id in range(1, 6):
+        turns.add(Turn(1, run_id, Lane("pool", 1, is_backfill=True)))
+    turns.add(Turn(9, 99, Lane("pool", 1)))
+    assert [turn.run_id for turn in turns.take(10, now=10, most_backfills=2)] == [99, 1, 2]
+    assert (turns.next_at(), turns.next_at(with_backfills=False)) == (1, float("inf"))
+
+
+def test_the_sweep_finds_a_scheduled_run_behind_a_long_backfill(admin, monkeypatch):
+    monkeypatch.setattr(sweeps, "BATCH", 3)
+    backfill(admin, make.job(admin, schedule=EVERY_MINUTE, overlap="allow"), 5)
+    other = make.job(admin, name="other", schedule={"every": 4})
+    assert runs_of(other)[0].id in [run.id for run in sweeps.overdue(["default"], at(5))]
+
+
+@pytest.mark.parametrize("how", ["cancel", "pause", "delete"])
+@pytest.mark.parametrize("slots", [3, 60], ids=["made at once", "still being made"])
+def test_stopping_a_backfill_drops_what_has_not_started(admin, how, slots):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    made = backfill(admin, job, slots)
+    going = tick(at(1))
+    if how == "cancel":
+        backfills.cancel(admin, made, at(2))
+    elif how == "pause":
+        lifecycle.pause(admin, job, lifecycle.Pause(), at(2))
+    else:
+        lifecycle.delete(admin, job, at(2))
+    work_on_next(duties.TASKS, at(3))
+    for work in going:
+        end(work, at(4))
+    assert tick(at(5)) == []
+    assert counts(made) == ({"succeeded": 1, "cancelled": 2} if slots == 3 else {})
+    assert backfills.tallies([made])[0].state == "cancelled"
+    with pytest.raises(Conflict, match="no run left to start"):
+        backfills.cancel(admin, made, at(6))
+
+
+def test_a_paused_job_can_be_backfilled_and_edited_meanwhile(admin):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    lifecycle.pause(admin, job, lifecycle.Pause(), at(0))
+    made = backfill(admin, job, 2)
+    editing.edit(admin, job, {"command": "echo mended"}, at(1))
+    end(*tick(at(2)), at(3))
+    end(*tick(at(3)), at(4), State.FAILED)
+    assert counts(made) == {"succeeded": 1, "failed": 1}
+
+
+def test_cancelling_one_backfill_leaves_another(admin, api, browse_as):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    first = api("POST", f"/jobs/{job.id}/backfill", PAST)
+    later = {"start": "2020-02-01T00:00:00Z", "end": "2020-02-01T00:01:00Z"}
+    second = api("POST", f"/jobs/{job.id}/backfill", later)
+    assert (first["count"], len(first["run_ids"])) == (3, 3)
+    assert api("POST", f"/jobs/{job.id}/backfill", PAST)["id"] is None
+    cancelled = api("POST", f"/backfills/{first['id']}/cancel")
+    assert (cancelled["state"], cancelled["runs"]) == ("cancelled", {"cancelled": 3})
+    listed = api("GET", f"/jobs/{job.id}/backfills")["items"]
+    assert [(each["id"], each["state"]) for each in listed] == [
+        (second["id"], "running"),
+        (first["id"], "cancelled"),
+    ]
+    page = text_of(browse_as(admin).get(f"/jobs/{job.id}"))
+    assert f"Backfill {second['id']} is under way: 0 of 2 runs ended" in page
+    assert f"Backfill {first['id']} is" not in page

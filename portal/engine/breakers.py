@@ -30,8 +30,8 @@ class Breaker(Model):
     __tablename__ = "breakers"
 
     target: Mapped[str] = mapped_column(primary_key=True)
-    team_id: Mapped[int] = mapped_column(primary_key=True)
-    pool: Mapped[str] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(primary_key=True, server_default="0")
+    pool: Mapped[str] = mapped_column(primary_key=True, server_default="")
     failures: Mapped[int]
     since: Mapped[datetime]
     probe_at: Mapped[datetime | None]  # set once it is open

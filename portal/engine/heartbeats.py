@@ -39,6 +39,8 @@ class Process(Model):
     capacity: Mapped[int]
     draining: Mapped[bool] = mapped_column(default=False)
     told_to_drain: Mapped[bool] = mapped_column(default=False)
+    # Unused. It can go once no upgrade starts from a release whose heartbeat writes it.
+    key_print: Mapped[str] = mapped_column(default="")
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
 

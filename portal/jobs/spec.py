@@ -235,6 +235,9 @@ class JobSpec(Input):
 
     @classmethod
     def stored(cls, data: dict[str, Any]) -> Self:
+        """A version is never rewritten, and a command with no `stop_on_error` was saved without it."""
+        if isinstance(data, dict) and data.get("command"):
+            data = {"stop_on_error": False} | data
         return cls.model_validate(data, context=STORED)
 
     @property

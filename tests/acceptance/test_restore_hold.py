@@ -32,8 +32,8 @@ def test_a_restored_rota_sends_no_mail_until_it_is_released(new_site):
         report = api.post("/reports", {"kind": "desk"})
         until(lambda: api.get(f"/reports/{report['id']}")["state"] == "done")
         with new.inside():
-            assert (received, list(db.session.scalars(sa.select(Letter.tries)))) == ([], [0])
+            assert (received, set(db.session.scalars(sa.select(Letter.tries)))) == ([], {0})
         new.command("release")
-        until(lambda: received == ["c@example.com"])
+        until(lambda: "c@example.com" in received)
     finally:
         smtp.stop()

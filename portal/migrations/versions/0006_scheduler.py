@@ -1,4 +1,8 @@
-"""Backfills, failed steps, breakers for each team and pool, and what runs and jobs keep besides."""
+"""Add backfills, failed steps, breakers for each team and pool, and columns of runs and jobs.
+
+Workers of the release before may still be finishing their runs, so all that they read and write
+stays valid.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,7 +22,6 @@ def upgrade() -> None:
     _keep_rules_topics_by_id()
     op.add_column("tasks", sa.Column("unchanged", ID, nullable=False, server_default="0"))
     _key_breakers_by_team_and_pool()
-    op.drop_column("processes", "key_print")  # the table `installation` has taken its place
     _keep_going_after_errors()
     _supersede_stale_proposals()
 
@@ -108,8 +111,8 @@ def _key_breakers_by_team_and_pool() -> None:
     op.create_table(
         "breakers",
         sa.Column("target", sa.Text(), nullable=False),
-        sa.Column("team_id", ID, nullable=False),
-        sa.Column("pool", sa.Text(), nullable=False),
+        sa.Column("team_id", ID, nullable=False, server_default="0"),
+        sa.Column("pool", sa.Text(), nullable=False, server_default=""),
         sa.Column("failures", ID, nullable=False),
         sa.Column("since", sa.DateTime(), nullable=False),
         sa.Column("probe_at", sa.DateTime()),
@@ -118,25 +121,16 @@ def _key_breakers_by_team_and_pool() -> None:
 
 
 def _keep_going_after_errors() -> None:
-    """Stored commands, and those of imports under way, were written for a shell that goes on.
+    """The commands of an import that is under way were written for a shell that goes on.
 
     The JSON is edited as text, as PostgreSQL's own functions would put its keys in another order.
     """
     cast = "" if op.get_bind().dialect.name == "sqlite" else "::json"
-    off = '{"stop_on_error": false, '
-    for statement, values in (
-        (
-            f"UPDATE job_versions SET body = (:off || substr(CAST(body AS text), 2)){cast} "
-            "WHERE CAST(body AS text) LIKE :command",
-            {"off": off, "command": '{%"command": "%'},
-        ),
-        (
-            f"UPDATE task_args SET args = replace(CAST(args AS text), :old, :new){cast} WHERE "
-            "task_id IN (SELECT id FROM tasks WHERE kind = 'import' AND state != 'done')",
-            {"old": '"body": {', "new": f'"body": {off}'},
-        ),
-    ):
-        op.execute(sa.text(statement).bindparams(**values))
+    statement = sa.text(
+        f"UPDATE task_args SET args = replace(CAST(args AS text), :old, :new){cast} "
+        "WHERE task_id IN (SELECT id FROM tasks WHERE kind = 'import' AND state != 'done')"
+    )
+    op.execute(statement.bindparams(old='"body": {', new='"body": {"stop_on_error": false, '))
 
 
 def _supersede_stale_proposals() -> None:

@@ -31,7 +31,7 @@ class Breaker(Model):
 
     target: Mapped[str] = mapped_column(primary_key=True)
     team_id: Mapped[int] = mapped_column(primary_key=True, server_default="0")
-    pool: Mapped[str] = mapped_column(primary_key=True, server_default="")
+    pool: Mapped[str] = mapped_column(primary_key=True, server_default=sa.text("''"))
     failures: Mapped[int]
     since: Mapped[datetime]
     probe_at: Mapped[datetime | None]  # set once it is open

@@ -44,6 +44,10 @@ class Process(Model):
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
 
+    @property
+    def takes_runs(self) -> bool:
+        return not (self.draining or self.told_to_drain)
+
 
 def alive(kind: Kind | None = None) -> Sequence[Process]:
     query = sa.select(Process).where(Process.seen_at > database_now() - LEASE).order_by(Process.id)

@@ -12,11 +12,12 @@ from portal.calendars.models import Calendar
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
+from portal.isolation import isolated
 from portal.jobs import editing, references
 from portal.jobs.models import Job, JobState, Use, lock_job, users_of
 from portal.jobs.spec import JobName
 from portal.runs import backfills, replanning
-from portal.runs.isolation import Step, isolated, set_aside
+from portal.runs.failed_steps import Step, record_failed_step
 from portal.timetable.slots import TICK
 
 _PAUSE_OVER = (
@@ -93,7 +94,7 @@ def end_pauses(now: datetime) -> None:
 
 def _stay_paused(job: Job, cause: str) -> None:
     job.paused_until = None
-    set_aside(Step.END_PAUSE, cause, job.id)
+    record_failed_step(Step.END_PAUSE, cause, job.id)
 
 
 @transaction()
@@ -132,7 +133,9 @@ def follow_calendars(now: datetime) -> None:
     for name, changed_at in db.session.execute(_EDITED_CALENDARS).all():
         users = users_of(Use.CALENDAR, name).where(Job.state == JobState.ACTIVE)
         for job_id in db.session.scalars(users.with_only_columns(Job.id)).all():
-            with isolated(partial(set_aside, Step.FOLLOW_CALENDAR, job_id=job_id, calendar=name)):
+            with isolated(
+                partial(record_failed_step, Step.FOLLOW_CALENDAR, job_id=job_id, calendar=name)
+            ):
                 follow_calendar(db.session.get_one(Job, job_id), name, now)
         with transaction():
             db.session.execute(

@@ -235,7 +235,7 @@ class JobSpec(Input):
 
     @classmethod
     def stored(cls, data: dict[str, Any]) -> Self:
-        """A version is never rewritten, and a command with no `stop_on_error` was saved without it."""
+        """A command that was saved before `stop_on_error` existed keeps it off."""
         if isinstance(data, dict) and data.get("command"):
             data = {"stop_on_error": False} | data
         return cls.model_validate(data, context=STORED)

@@ -16,11 +16,12 @@ from portal.desk import tickets
 from portal.engine.sealing import unseal
 from portal.errors import Conflict
 from portal.fields import iso
+from portal.isolation import isolated
 from portal.outbox import chat, mail
 from portal.outbox.models import Channel, Letter
 from portal.repair import recipients
 from portal.repair.models import Incident, Rule, Trouble, Way
-from portal.runs.isolation import Step, isolated, set_aside
+from portal.runs.failed_steps import Step, record_failed_step
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,7 @@ def _send(items: Sequence[News], now: datetime) -> None:
     for rule, theirs in by_rule.items():
         told = [(news.incident.id, news.recovered) for news in theirs]
         about: dict[str, Any] = {"job_id": rule.job_id, "team_id": rule.team_id, "rule_id": rule.id}
-        with isolated(partial(set_aside, Step.NOTIFY, news=told, **about)):
+        with isolated(partial(record_failed_step, Step.NOTIFY, news=told, **about)):
             tell(rule, theirs, now)
 
 

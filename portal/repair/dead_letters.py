@@ -11,12 +11,13 @@ from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, get, lock, transaction
 from portal.errors import Conflict, Forbidden, Refusal
+from portal.isolation import isolated
 from portal.outbox import mail
 from portal.outbox.models import Letter
-from portal.repair import failed_steps
+from portal.repair import step_replays
 from portal.repair.models import DeadLetter, Standing
 from portal.runs import by_hand
-from portal.runs.isolation import FailedStep, isolated
+from portal.runs.failed_steps import FailedStep
 from portal.runs.models import Run, State
 from portal.tasks import models as tasks
 from portal.tasks.working import Progress, summary
@@ -67,7 +68,7 @@ def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
             raise Conflict("Its worker has come back, and it succeeded after all.")
         letter.replay_run_id = by_hand.rerun(actor, run, by_hand.Limited(), now).id
     elif letter.step_id:
-        failed_steps.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
+        step_replays.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
     elif letter.letter_id:
         mail.post(get(Letter, letter.letter_id, "message any more"), now)
     else:

@@ -21,7 +21,7 @@ class Standing(StrEnum):
 
 
 class DeadLetter(Model):
-    """A run, an outgoing letter, a task or a step of its own that Rota has given up on."""
+    """A run, an outgoing letter, a task or an internal step that Rota has given up on."""
 
     __tablename__ = "dead_letters"
     __table_args__ = (sa.Index(None, "state", "team_id", "cause"),)
@@ -55,7 +55,7 @@ class Trouble(StrEnum):
     NO_WORKER = "no_worker"
     DESK_WAIT = "desk_wait"
     THRESHOLD = "threshold"
-    INTERNAL = "internal"  # an alert that bounced, or a step of Rota's own that failed
+    INTERNAL = "internal"  # an alert that bounced, or an internal step that failed
     RECOVERED = "recovered"
 
 

@@ -48,7 +48,7 @@ def pools(now: datetime) -> list[PoolLoad]:
 
     of(DEFAULT_POOL)
     for worker in heartbeats.alive(Kind.WORKER):
-        for pool in map(of, () if worker.draining else worker.pools):
+        for pool in map(of, worker.pools if worker.takes_runs else ()):
             pool.workers, pool.capacity = pool.workers + 1, pool.capacity + worker.capacity
     for name, count in gates.running_by(Run.pool).items():
         of(name).running = count

@@ -7,14 +7,15 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.errors import Refusal
+from portal.isolation import isolated
 from portal.jobs import references
 from portal.jobs.models import Job, JobState, Version
 from portal.outbox.models import Channel, Delivery, Letter
-from portal.repair import alerts, failed_steps, recipients
+from portal.repair import alerts, recipients, step_replays
 from portal.repair.alerts import Alerts
 from portal.repair.models import DeadLetter, Incident, Standing, Trouble
 from portal.runs import by_hand
-from portal.runs.isolation import FailedStep, Step, isolated, set_aside
+from portal.runs.failed_steps import FailedStep, Step, record_failed_step
 from portal.runs.models import FAILURES, ROTA, Notice, Run, State, Trigger, correlation_of
 from portal.tasks.models import Task
 
@@ -54,7 +55,9 @@ def attend(now: datetime) -> bool:
     with alerts.raising(now) as raised:
         for notice in db.session.scalars(_NOTICES).all():
             if run := db.session.get(Run, notice.run_id):
-                with isolated(partial(set_aside, Step.TRIAGE, job_id=run.job_id, run_id=run.id)):
+                with isolated(
+                    partial(record_failed_step, Step.TRIAGE, job_id=run.job_id, run_id=run.id)
+                ):
                     _on_end(run, raised)
             db.session.delete(notice)
         for letter in db.session.scalars(_REPAIRED).all():
@@ -97,7 +100,7 @@ def attend(now: datetime) -> bool:
 def _on_failed_step(step: FailedStep, now: datetime) -> None:
     step.noticed = True
     job = db.session.get(Job, step.job_id) if step.job_id else None
-    said = f"Rota failed to {failed_steps.WORDS[step.step]}"
+    said = f"Rota failed to {step_replays.WORDS[step.step]}"
     about = {"team_id": job.team_id if job else step.team_id, "job_id": job and job.id}
     letter = DeadLetter(step_id=step.id, cause=f"{said}. {step.cause}", created_at=now, **about)
     letter.title = job.full_name if job else "Rota"

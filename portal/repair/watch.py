@@ -54,18 +54,17 @@ def _has_recovered(incident: Incident) -> bool:
 
 def _own_failures() -> Iterator[Incident]:
     """While their dead letters are open. A team would otherwise take the silence for good news."""
-    kinds = {
-        "An alert could not be delivered": DeadLetter.letter_id.is_not(None)
-        & DeadLetter.team_id.is_not(None),
-        "Rota failed at a step of its own": DeadLetter.step_id.is_not(None),
-    }
-    for said, which in kinds.items():
+    of_an_alert = DeadLetter.letter_id.is_not(None) & DeadLetter.team_id.is_not(None)
+    for code, said, which in (
+        ("undelivered", "An alert could not be delivered", of_an_alert),
+        ("failed step", "An internal step of Rota's failed", DeadLetter.step_id.is_not(None)),
+    ):
         found = sa.select(DeadLetter.team_id, Team.name).outerjoin(Team).distinct()
         for team_id, name in db.session.execute(
             found.where(DeadLetter.state == Standing.OPEN, which)
         ):
             yield Incident(
-                key=f"{said} {team_id}",
+                key=f"{code} {team_id}",
                 kind=Trouble.INTERNAL,
                 team_id=team_id,
                 title=f"{said}, for the team {name}" if name else said,
@@ -130,7 +129,7 @@ def _over(
 
 def _served() -> set[str]:
     workers = heartbeats.alive(Kind.WORKER)
-    return {pool for each in workers if not each.draining for pool in each.pools}
+    return {pool for each in workers if each.takes_runs for pool in each.pools}
 
 
 def _no_worker_key(team_id: int | None, pool: str) -> str:

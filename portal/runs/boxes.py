@@ -14,7 +14,16 @@ from portal.jobs.spec import Box
 from portal.runs import claims, endings
 from portal.runs.changes import Changes
 from portal.runs.facts import Facts, Status
-from portal.runs.models import FAILURES, Hold, Run, State, Trigger, correlation_of
+from portal.runs.models import (
+    FAILURES,
+    OF_A_BOX,
+    Hold,
+    Run,
+    State,
+    Trigger,
+    correlation_of,
+    is_of_a_box,
+)
 from portal.timetable import words
 from portal.timetable.slots import TICK
 
@@ -71,7 +80,7 @@ def advance(top: Job, now: datetime) -> None:
         .join(Job)
         .where(
             Job.id.in_(tree_of(top)),
-            Run.attempts == 0,  # the job may have become a box while a command of its was running
+            OF_A_BOX,
             Run.finished_at.is_(None),
             Run.state == State.RUNNING,
         )
@@ -99,7 +108,7 @@ def _gather(box_run: Run, within: dict[uuid.UUID, Status], now: datetime) -> lis
         within[run.job_id] = Status(
             result, run.exit_code, run.finished_at, True, running, run.job.mode is Mode.ICE
         )
-        if run.job.is_box and not run.attempts and (run.state is State.RUNNING or not run.is_open):
+        if is_of_a_box(run):
             found += _gather(run, within, now)
     return found
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from portal.db import db, table
 from portal.runs import hand_over
-from portal.runs.models import MOVES, OPEN, Event, Run, State
+from portal.runs.models import MOVES, OPEN, Event, Run, State, is_of_a_box
 
 runs = table(Run)
 
@@ -40,7 +40,7 @@ class Changes:
         values = {"state": state, "reason": reason, "ready_at": None, "hold": None} | values
         if state not in OPEN:
             values.setdefault("finished_at", self.now)
-            if run.started_at and not run.attempts:  # a box
+            if is_of_a_box(run):
                 values["run_seconds"] = (values["finished_at"] - run.started_at).total_seconds()
             self.ended.append((run, values))
         self.set(run, **values)

@@ -14,12 +14,21 @@ from pydantic import ValidationError
 from portal.accounts.credentials import digest
 from portal.accounts.models import Grant, Team
 from portal.db import db, table, transaction
+from portal.isolation import in_one_batch
 from portal.jobs.models import UNREADABLE, Job, Mode, Version, lock_jobs
 from portal.jobs.spec import JobSpec, Overlap
 from portal.runs import endings, gates, overlap, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.isolation import in_one_batch
-from portal.runs.models import Attempt, Closure, Hold, Pool, State, Trigger
+from portal.runs.models import (
+    OUT_OF_THE_QUEUE,
+    Attempt,
+    Closure,
+    Hold,
+    Pool,
+    State,
+    Trigger,
+    is_of_a_box,
+)
 from portal.runs.overlap import Begun, Step
 from portal.runs.waiting import ON_A_WORKER, behind
 from portal.runs.work import Work, prepare
@@ -36,8 +45,7 @@ _BACKFILL = sa.literal(Trigger.BACKFILL, runs.c.trigger.type)
 _BEHIND_ANOTHER = sa.exists().where(
     _other.c.job_id == runs.c.job_id,
     _other.c.finished_at.is_(None),
-    # These wait for something that may never come, so nothing queues behind them.
-    sa.text("coalesce(other.hold, '') NOT IN ('approval', 'condition', 'operator', 'window')"),
+    _other.c.hold.is_(None) | sa.and_(*(_other.c.hold != hold for hold in OUT_OF_THE_QUEUE)),
     # A job's runs go in due order, except that a backfill gives way to any other run that is
     # due or whose slot is about to be.
     (
@@ -202,7 +210,7 @@ class _Batch:
         return True
 
     def _wait(self, run: Any, hold: Hold, reason: str, until: datetime | None) -> None:
-        if hold in (Hold.CONDITION, Hold.OPERATOR, Hold.WINDOW):
+        if hold in OUT_OF_THE_QUEUE:
             self.parked_jobs.add(run.job_id)
         if (run.state, run.reason) == (State.WAITING, reason):
             self.changes.set(run, hold=hold, ready_at=until)
@@ -241,7 +249,7 @@ def stop(changes: Changes, run: Any, reason: str) -> None:
         changes.move(run, State.CANCELLED, reason)
     elif not run.stop_reason:
         changes.move(run, State.RUNNING, f"Stopping. {reason}", stop_reason=reason)
-        if not run.attempts:  # a box
+        if is_of_a_box(run):
             signals.send(signals.Kind.LOOK, job_id=run.job_id)
 
 

@@ -7,13 +7,15 @@ from functools import partial
 import sqlalchemy as sa
 
 from portal.db import db, lock, table, transaction
+from portal.isolation import isolated
 from portal.jobs import references
 from portal.jobs.models import Job, JobState, Use, lock_jobs, users_of
 from portal.jobs.spec import Overlap
 from portal.runs import boxes, endings, hand_over
 from portal.runs.changes import Changes
 from portal.runs.facts import Facts
-from portal.runs.isolation import Step, isolated, set_aside
+from portal.runs.failed_steps import Step, record_failed_step
+from portal.runs.job_status import JobStatus
 from portal.runs.models import Hold, Run, State, Trigger
 from portal.runs.signals import Kind, Signal
 
@@ -37,7 +39,7 @@ def _set_aside(signal: Signal, cause: str) -> None:
     fields = {
         each.name: getattr(signal, each.name) for each in table(Signal).c if each.name != "id"
     }
-    set_aside(Step.ACT_ON_SIGNAL, cause, signal.job_id, signal.team_id, signal=fields)
+    record_failed_step(Step.ACT_ON_SIGNAL, cause, signal.job_id, signal.team_id, signal=fields)
 
 
 def _act(signal: Signal, now: datetime) -> None:
@@ -83,7 +85,7 @@ def _fail(job: Job, now: datetime, cause: str) -> None:
     changes.move(run, State.FAILED, reason)
     changes.write()
     endings.notice([run.id])
-    job.failed_run_id, job.failed_due_at = run.id, now
+    JobStatus.of(job).after(run, State.FAILED, now).store_in(job)
 
 
 def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:

@@ -93,7 +93,7 @@ def _is_news(run: Any, state: State) -> bool:
 
 def _note(job: Any, ended: list[Ended]) -> dict[str, Any] | None:
     """What these ends change in their job's row, if anything."""
-    status = before = JobStatus(job.failed_run_id, job.failed_due_at, job.succeeded_at)
+    status = before = JobStatus.of(job)
     note: dict[str, Any] = {"job": job.id, "new_busy_until": None, "more_results": 0}
     for run, values in ended:
         state, at = values["state"], values["finished_at"]

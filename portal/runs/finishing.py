@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from portal.db import db, table, transaction
 from portal.engine import breakers
+from portal.isolation import in_one_batch
 from portal.jobs.models import Job, JobState, Version, lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
-from portal.runs.isolation import Step, in_one_batch, set_aside
+from portal.runs.failed_steps import Step, record_failed_step
 from portal.runs.models import FAILURES, OPEN, Attempt, State
 from portal.timetable import words
 
@@ -52,7 +53,7 @@ class Outcome:
     circuit: tuple[breakers.Circuit, bool] | None = None  # a call's, and whether its host was up
 
 
-def record(outcomes: Sequence[Outcome], now: datetime) -> None:
+def finish_each(outcomes: Sequence[Outcome], now: datetime) -> None:
     """As `finish`, for loops: an outcome that cannot be recorded holds up no other."""
     if outcomes:
         in_one_batch(outcomes, lambda some: finish(some, now), partial(set_outcome_aside, now=now))
@@ -64,7 +65,9 @@ def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
     run = db.session.execute(_ENDING, {"ids": [outcome.attempt_id]}).first()
     if run is None:
         return  # it has been removed for its age
-    set_aside(Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None)))
+    record_failed_step(
+        Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None))
+    )
     if run.attempt_state is State.RUNNING:
         reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
         ended = {"state": State.LOST, "reason": reason, "finished_at": now}

@@ -12,7 +12,7 @@ from portal.db import db, lock
 from portal.engine import breakers
 from portal.fields import iso
 from portal.jobs.spec import JobSpec
-from portal.runs.models import Closure, Hold, Run, State
+from portal.runs.models import OF_A_BOX, Closure, Hold, Run, State
 
 HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
 
@@ -57,7 +57,7 @@ def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
 
 def running_by(column: Any, values: Sequence[object] | None = None) -> Counter[Any]:
     """Boxes take no room."""
-    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, Run.attempts > 0)
+    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, ~OF_A_BOX)
     query = query.where(column.in_(values)) if values else query
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 

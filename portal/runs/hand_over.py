@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from portal.engine import broker
 from portal.runs.models import Trigger
 
-TASK = "runs.take"
+TASK, BACKFILL_TASK = "runs.take", "runs.take_backfills"
 LEAD = timedelta(seconds=2)
 # RQ spends some 60 Redis commands on a message, so runs that are due together share one.
 RUNS_A_MESSAGE = 50
@@ -26,9 +26,9 @@ class Ready(NamedTuple):
         return cls(run.id, run.pool, run.team_id, run.ready_at, run.trigger is Trigger.BACKFILL)
 
     @property
-    def entry(self) -> tuple[int, str, int, float, bool]:
+    def entry(self) -> tuple[int, str, int, float]:
         """As a message carries it."""
-        return self.id, self.pool, self.team_id, self.at.timestamp(), self.is_backfill
+        return self.id, self.pool, self.team_id, self.at.timestamp()
 
 
 def queue_of(pool: str) -> str:
@@ -38,10 +38,12 @@ def queue_of(pool: str) -> str:
 def announce(runs: Iterable[Ready]) -> None:
     groups = defaultdict(list)
     for run in runs:
-        groups[run.pool, run.at.replace(microsecond=0)].append(run)
-    for (pool, _), group in groups.items():
+        groups[
+            run.pool, BACKFILL_TASK if run.is_backfill else TASK, run.at.replace(microsecond=0)
+        ].append(run)
+    for (pool, task, _), group in groups.items():
         for index in range(0, len(group), RUNS_A_MESSAGE):
             batch = group[index : index + RUNS_A_MESSAGE]
             entries = tuple(run.entry for run in batch)
             first = min(run.at for run in batch)
-            broker.wake(broker.Message(queue_of(pool), TASK, entries, first - LEAD))
+            broker.wake(broker.Message(queue_of(pool), task, entries, first - LEAD))

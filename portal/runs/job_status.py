@@ -7,6 +7,7 @@ So a success makes up for a failure only if it is at least as new.
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from portal.jobs.models import Job
 from portal.runs.models import FAILURES, State, Trigger
 
 
@@ -15,15 +16,25 @@ class JobStatus(NamedTuple):
     failed_due_at: datetime | None
     succeeded_at: datetime | None
 
+    @classmethod
+    def of(cls, job: Any) -> "JobStatus":
+        return cls(job.failed_run_id, job.failed_due_at, job.succeeded_at)
+
+    def store_in(self, job: Job) -> None:
+        job.failed_run_id, job.failed_due_at, job.succeeded_at = self
+
     def after(self, run: Any, state: State, ended_at: datetime) -> "JobStatus":
         if state is State.SUCCEEDED:
             return JobStatus(None, None, ended_at) if self._is_current(run, ended_at) else self
         if state not in FAILURES and state is not State.MISSED:
             return self
-        newest = max(run.due_at, self.failed_due_at or run.due_at)
-        if state is State.MISSED or (self.failed_run_id and run.due_at < newest):
-            return self._replace(failed_due_at=newest)
-        return self._replace(failed_run_id=run.id, failed_due_at=newest)
+        status = self.after_missing(run.due_at)
+        newer_has_failed = self.failed_run_id and status.failed_due_at != run.due_at
+        keep = state is State.MISSED or newer_has_failed
+        return status if keep else status._replace(failed_run_id=run.id)
+
+    def after_missing(self, slot: datetime) -> "JobStatus":
+        return self._replace(failed_due_at=max(slot, self.failed_due_at or slot))
 
     def _is_current(self, run: Any, ended_at: datetime) -> bool:
         if self.failed_due_at is None:

@@ -76,6 +76,7 @@ class _Needle:
         plain = (part[0] for part in self.parts if len(part) == 1)
         self.anchor = max(plain, key=len, default=b"")  # any spelling of the whole holds this
         self._longest = sum(len(part[0]) for part in self.parts)
+        self._bytes = {byte for part in self.parts for spelling in part for byte in spelling}
         self._first_bytes = {spelling[:1] for spelling in self.parts[0]}
 
     @cached_property
@@ -84,6 +85,8 @@ class _Needle:
 
     def unfinished_from(self, data: bytes, start: int, before: int) -> int:
         """The first place at which this may be beginning as `data` ends, or else `before`."""
+        if data[-1] not in self._bytes:  # as when a read ends with its line, and most do
+            return before
         for byte in self._first_bytes:
             index = data.find(byte, max(start, len(data) - self._longest + 1), before)
             while index >= 0 and not self._is_cut_off(data, index):

@@ -59,6 +59,9 @@ class Hold(StrEnum):
     BREAKER = "breaker"
 
 
+# A run with one of these waits for something that may never come, so nothing queues behind it.
+OUT_OF_THE_QUEUE = (Hold.APPROVAL, Hold.CONDITION, Hold.OPERATOR, Hold.WINDOW)
+
 # Who asks, when it is Rota itself.
 ROTA = "Rota"
 
@@ -234,3 +237,11 @@ class Closure(Model):
 
 def correlation_of(run: Any) -> str:
     return str(run.correlation or f"run-{run.id}")
+
+
+# A box's run starts, but makes no attempt. Its job cannot tell: that may have changed kind since.
+OF_A_BOX = Run.started_at.is_not(None) & (Run.attempts == 0)
+
+
+def is_of_a_box(run: Any) -> bool:
+    return bool(run.started_at and not run.attempts)

@@ -16,6 +16,7 @@ from portal.db import db, insert, table, transaction
 from portal.jobs.models import UNREADABLE, Job
 from portal.jobs.spec import JobSpec, Missed
 from portal.runs import endings, hand_over
+from portal.runs.job_status import JobStatus
 from portal.runs.models import Closure, Run, State, Trigger
 from portal.timetable import words
 from portal.timetable.slots import TICK, Slots
@@ -103,7 +104,7 @@ def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None
             why = _RESTORED if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
             row = _missed(job, stretch.first, now, why)
             yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
-            job.failed_due_at = max(stretch.last, job.failed_due_at or stretch.last)
+            JobStatus.of(job).after_missing(stretch.last).store_in(job)
             if job.chained:  # no run will end, to set the next slot
                 job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)
                 return

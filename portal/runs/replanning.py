@@ -10,7 +10,7 @@ from portal.jobs import approvals
 from portal.jobs.models import Job, JobState, Period, Version
 from portal.runs import endings, planner, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.models import Hold, State, Trigger
+from portal.runs.models import OF_A_BOX, Hold, State, Trigger
 
 
 @contextmanager
@@ -67,9 +67,7 @@ def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = 
         elif job.live and not run.attempts and (values := _revised(run, job.live, before, now)):
             changes.set(run, **values)
     if before and before.spec.box and not job.is_box:
-        opened = (
-            runs.c.started_at.is_not(None) & runs.c.finished_at.is_(None) & (runs.c.attempts == 0)
-        )
+        opened = OF_A_BOX & runs.c.finished_at.is_(None)
         for run in db.session.execute(runs.select().where(runs.c.job_id == job.id, opened)).all():
             changes.move(run, State.CANCELLED, "The job is no longer a box.")
     endings.conclude(changes)

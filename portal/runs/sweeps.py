@@ -11,9 +11,9 @@ from portal.engine import breakers
 from portal.jobs.models import lock_jobs
 from portal.runs import closures, gates, signals
 from portal.runs.changes import Changes, runs
-from portal.runs.finishing import Outcome, record
+from portal.runs.finishing import Outcome, finish_each
 from portal.runs.hand_over import Ready
-from portal.runs.models import Attempt, Hold, Run, State, Trigger
+from portal.runs.models import OF_A_BOX, Attempt, Hold, Run, State, Trigger
 from portal.runs.waiting import ON_A_WORKER, Reasons
 
 # A worker that was handed a run gets this long to claim it before others come looking.
@@ -66,7 +66,7 @@ def declare_lost(
     held = db.session.execute(sa.select(Attempt.id, Attempt.worker).where(ON_A_WORKER)).all()
     dead = silent({worker for _, worker in held})
     lost = [Outcome(id, State.LOST, now, reason.format(by)) for id, by in held if by in dead]
-    record(lost, now)
+    finish_each(lost, now)
 
 
 def end_unanswered(now: datetime) -> None:
@@ -81,7 +81,7 @@ def end_unanswered(now: datetime) -> None:
         else Outcome(id, State.TIMED_OUT, now, "No outcome was reported within the time limit.")
         for id, reason in db.session.execute(query.where(Attempt.finished_at.is_(None), over))
     ]
-    record(outcomes, now)
+    finish_each(outcomes, now)
 
 
 def release_calls(now: datetime) -> None:
@@ -96,7 +96,7 @@ def release_calls(now: datetime) -> None:
 
 def nudge_boxes() -> None:
     """Time alone can end a box, by its time limit."""
-    running = sa.select(Run.job_id).where(Run.state == State.RUNNING, Run.attempts == 0)
+    running = sa.select(Run.job_id).where(Run.state == State.RUNNING, OF_A_BOX)
     if job_ids := set(db.session.scalars(running)):
         with transaction():
             for job_id in job_ids:

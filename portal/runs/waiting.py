@@ -44,7 +44,7 @@ class Reasons:
         held = dict(db.session.execute(load).all())
         room: Counter[str] = Counter()
         for worker in self._workers:
-            if not (worker.draining or worker.told_to_drain):
+            if worker.takes_runs:
                 free = max(0, worker.capacity - held.get(worker.id, 0))
                 room.update(dict.fromkeys(worker.pools, free))
         return room

@@ -61,7 +61,7 @@ def test_an_outcome(admin, breaks, replay_once_mended):
     (bad, good), works = started(admin, "bad", "good")
     after = make.job(admin, name="after", condition="s(bad)")
     breaks(finishing, "_retry_delay", lambda run, _: run.job_id == bad.id)
-    finishing.record(
+    finishing.finish_each(
         [finishing.Outcome(w.attempt_id, State.SUCCEEDED, at(5), None, 0) for w in works], at(6)
     )
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "succeeded")])

@@ -119,14 +119,15 @@ class TestLeavers:
         assert "owns 1 job and is the recipient of 1 alert rule" in text_of(
             client.get(f"/people/{developer.id}")
         )
-        for name, said in (
-            ("outsider", "Nothing was changed"),
-            ("developer", "Choose someone else"),
-            ("heir", "heir has taken over 1 job and 1 alert rule."),
-            ("heir", "Nothing was changed"),
-        ):
-            sent = client.submit(path, {"email": f"{name}@example.com"}, follow_redirects=True)
-            assert said in text_of(sent) or (name == "developer" and sent.status_code == 422)
+
+        def hand_to(name):
+            data = {"email": f"{name}@example.com"}
+            return text_of(client.submit(path, data, follow_redirects=True))
+
+        assert "Nothing was changed" in hand_to("outsider")
+        assert "Choose someone else" in hand_to("developer")
+        assert "heir has taken over 1 job and 1 alert rule." in hand_to("heir")
+        assert "Nothing is left to hand over" in hand_to("heir")
         assert api("GET", f"/jobs/{job.id}")["owner"] == "heir@example.com"
         fail(admin, job)
         assert [to for to, _ in mail()] == ["heir"]

@@ -106,7 +106,7 @@ def _keep_rules_topics_by_id() -> None:
 
 
 def _key_breakers_by_team_and_pool() -> None:
-    """A breaker is worth nothing stored: one whose host is still down opens again."""
+    """The old rows are dropped. A host that is still down opens its breaker again."""
     op.drop_table("breakers")
     op.create_table(
         "breakers",

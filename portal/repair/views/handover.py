@@ -7,14 +7,14 @@ from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Address
-from portal.repair import recipients
+from portal.repair import handover
 from portal.timetable.words import plural
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import go
 
 blueprint = Blueprint("handover", __name__)
-blueprint.add_app_template_global(recipients.duties_of)
+blueprint.add_app_template_global(handover.owned_by)
 
 
 @blueprint.route("/people/<int:user_id>/hand-over", methods=["GET", "POST"])
@@ -23,7 +23,7 @@ def show(user_id: int) -> Response:
     person, form = get(User, user_id, "person"), Form()
     if form.posted:
         with form.attempt():
-            successor, jobs, rules = recipients.hand_over(
+            successor, jobs, rules = handover.transfer(
                 actor(), person, form.parse(Address), utcnow()
             )
             said = f"{successor.name} has taken over {plural(jobs, 'job')} and {plural(rules, 'alert rule')}."

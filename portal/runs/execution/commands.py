@@ -30,19 +30,18 @@ class Command(Payload):
     process: subprocess.Popen[bytes]
     pipe: int | None = None
     exited_at: float | None = None
-    # Once it has been sent TERM: those of its processes that still live, and when KILL follows.
-    tree: set[psutil.Process] | None = None
-    kill_at = float("inf")
+    kill_at: float | None = None  # set once it has been sent TERM
 
     def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
         super().__init__(work, on_end)
+        self.survivors: set[psutil.Process] = set()  # of its processes, after TERM
         self.leftovers = ExitStack()  # what to remove once it has ended
 
     def conclude(self, worker_is_stopping: bool) -> None:
         self.leftovers.close()
         code = self.process.returncode
         exit_code = code if code >= 0 else 128 - code
-        if self.stopped and self.tree is not None:
+        if self.stopped and self.kill_at:
             self.end(*self.stopped, exit_code)
         elif code in self.work.spec.success_codes:
             self.end(State.SUCCEEDED, None, code)
@@ -94,7 +93,9 @@ class Commands:
         thread that reads output.
         """
         running = self._running.copy()
-        if stopping := [each for each in running if each.stopped and each.tree != set()]:
+        if stopping := [
+            each for each in running if each.survivors or (each.stopped and not each.kill_at)
+        ]:
             snapshot = trees.Snapshot()
             for command in stopping:
                 with self._signalling:
@@ -103,8 +104,8 @@ class Commands:
 
     def _enforce_stop(self, command: Command, snapshot: trees.Snapshot) -> None:
         leader = command.process.pid
-        tree = snapshot.tree(leader, command.tree or ())
-        if command.tree is None:
+        tree = snapshot.tree(leader, command.survivors)
+        if command.kill_at is None:
             if command.process.poll() is not None:
                 return  # it ended by itself first, so its own outcome counts
             trees.signal_tree(leader, tree, signal.SIGTERM)
@@ -112,7 +113,7 @@ class Commands:
         elif time.monotonic() >= command.kill_at:
             trees.signal_tree(leader, tree, signal.SIGKILL)
             tree = set()
-        command.tree = tree
+        command.survivors = tree
 
     def watch(self) -> float:
         """One turn of the watching thread."""
@@ -156,10 +157,10 @@ class Commands:
     def _look_at(self, command: Command) -> None:
         with self._signalling:
             code = command.process.poll()
-            if code is None or command.tree:
+            if code is None or command.survivors:
                 return
         command.exited_at = command.exited_at or time.monotonic()
-        unexplained = code in _ENDED_BY_TERM and command.tree is None
+        unexplained = code in _ENDED_BY_TERM and not command.kill_at
         worker_may_follow = time.monotonic() < command.exited_at + _TERM_SPREAD
         if unexplained and worker_may_follow and not self.worker_is_stopping:
             self._closing.discard(command)  # it is looked at again, but not in a hurry

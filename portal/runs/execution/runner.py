@@ -13,12 +13,12 @@ from portal.db import settings
 from portal.engine.consumer import consume
 from portal.engine.heartbeats import BEAT, LEASE
 from portal.engine.loops import Loops
+from portal.isolation import in_one_batch, isolated
 from portal.runs import claims, finishing, hand_over, output, sweeps
 from portal.runs.execution.calls import Call
 from portal.runs.execution.commands import Commands
 from portal.runs.execution.payload import Payload
 from portal.runs.execution.turns import Lane, Turn, Turns
-from portal.runs.isolation import in_one_batch, isolated
 from portal.runs.models import State
 from portal.runs.work import Work
 
@@ -47,11 +47,14 @@ class Runner:
         self._ended = threading.Event()
         self._backlog = False
         self._rest_until = 0.0
-        self._backfill_attempts: set[int] = set()
 
     def start(self, loops: Loops) -> None:
         queues = [hand_over.queue_of(pool) for pool in self.pools]
-        loops.start("runs", lambda: consume(queues, {hand_over.TASK: self.take}, self.draining))
+        tasks = {
+            hand_over.TASK: partial(self.take, False),
+            hand_over.BACKFILL_TASK: partial(self.take, True),
+        }
+        loops.start("runs", lambda: consume(queues, tasks, self.draining))
         loops.start("run sweep", self.sweep)
         loops.start("launcher", self.launch)
         loops.start("commands", self._commands.watch)
@@ -77,9 +80,9 @@ class Runner:
     def close(self) -> None:
         self._commands.guardian.close()
 
-    def take(self, *runs: tuple[int, str, int, float, bool]) -> None:
+    def take(self, is_backfill: bool, *runs: tuple[int, str, int, float]) -> None:
         with self._change:
-            for run_id, pool, team_id, at, is_backfill in runs:
+            for run_id, pool, team_id, at in runs:
                 self._turns.add(Turn(at, run_id, Lane(pool, team_id, is_backfill)))
             self._change.notify()
 
@@ -88,7 +91,8 @@ class Runner:
         if self.draining.is_set():
             return 1
         found = sweeps.overdue(self.pools, utcnow())
-        self.take(*(run.entry for run in found))
+        for is_backfill in (False, True):
+            self.take(is_backfill, *(run.entry for run in found if run.is_backfill == is_backfill))
         return 0.2 if len(found) >= sweeps.BATCH else 1
 
     def launch(self) -> float:
@@ -96,7 +100,8 @@ class Runner:
             now = utcnow().timestamp()
             room = self.capacity - len(self.held)
             # Backfills leave half of the places free for runs that fall due.
-            for_backfills = max(1, self.capacity // 2) - len(self._backfill_attempts)
+            backfills = sum(payload.work.is_backfill for payload in self.held.values())
+            for_backfills = max(1, self.capacity // 2) - backfills
             next_at = self._turns.next_at(with_backfills=for_backfills > 0)
             wait = max(next_at - now, self._rest_until - time.monotonic())
             if room <= 0 or wait > 0 or self.draining.is_set():
@@ -114,8 +119,6 @@ class Runner:
             for work in claimed.works:
                 # After a freeze it may have been given up for lost, and repeated.
                 if time.monotonic() < stale_at and (payload := self._begin(work)):
-                    if work.is_backfill:
-                        self._backfill_attempts.add(work.attempt_id)
                     self.held[work.attempt_id] = payload
         with self._change:
             for run_id in claimed.over_a_limit:
@@ -191,7 +194,6 @@ class Runner:
             for save in saves:
                 save.payload.spool.saved = save.up_to
                 if save.outcome:
-                    self._backfill_attempts.discard(save.outcome.attempt_id)
                     self.held.pop(save.outcome.attempt_id).close()
                     self._turns.stop_resting()
                     self._rest_until = 0

@@ -10,6 +10,7 @@ from pydantic import Field
 from portal.accounts import access
 from portal.clock import utcnow
 from portal.db import db, get
+from portal.errors import Conflict
 from portal.fields import Moment
 from portal.jobs.finding import own_job
 from portal.runs import backfills
@@ -102,7 +103,10 @@ def show(backfill_id: int) -> Response:
 @blueprint.post("/backfills/<int:backfill_id>/cancel")
 @developers
 def cancel(backfill_id: int) -> Response:
-    backfills.cancel(actor(), _own(backfill_id), utcnow())
+    try:
+        backfills.cancel(actor(), _own(backfill_id), utcnow())
+    except Conflict as refusal:  # its last run has started since the page was drawn
+        return go("backfills.show", refusal.message, warning=True, backfill_id=backfill_id)
     return go("backfills.show", backfill_id=backfill_id)
 
 

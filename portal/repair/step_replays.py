@@ -1,4 +1,4 @@
-"""Rota's own steps that failed for one row: what each means to a person, and trying it again."""
+"""What each internal step that can fail means to a person, and trying one again."""
 
 from datetime import datetime
 
@@ -7,12 +7,13 @@ from pydantic import TypeAdapter
 from portal.accounts.models import User
 from portal.db import db, get, transaction
 from portal.errors import Conflict
+from portal.isolation import isolated
 from portal.jobs import lifecycle
 from portal.jobs.models import Job
 from portal.repair import alerts
 from portal.repair.models import Incident, Rule
 from portal.runs import endings, finishing, signals
-from portal.runs.isolation import FailedStep, Step, isolated
+from portal.runs.failed_steps import FailedStep, Step
 
 # Each follows "Rota failed to".
 WORDS = {

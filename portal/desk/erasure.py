@@ -1,7 +1,7 @@
 """Erasing a customer's personal data. Only times, topics and ratings stay, for figures."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -14,14 +14,16 @@ from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
 from portal.desk import addresses, changes, letters, tickets
 from portal.desk.models import MOVES, Message, Query, QueryState
+from portal.errors import Invalid
 from portal.fields import Input
 
 
 class Erasure(Input):
-    keep: list[Annotated[int, Field(ge=1, le=2**62)]] = Field(
-        [],
+    also: list[Annotated[int, Field(ge=1, le=2**62)]] | None = Field(
+        None,
         max_length=10_000,
-        description="Other tickets with this address that are somebody else's, by number.",
+        description="Other tickets with this address to erase, by number. By default, all of "
+        "them if this ticket's address is confirmed, and none if it is not.",
     )
 
 
@@ -31,26 +33,35 @@ class Plan:
     kept: list[Query]
 
 
-def plan(query: Query, keep: Sequence[int] = ()) -> Plan:
+def plan(query: Query, also: Collection[int] | None = None) -> Plan:
     """Divides the tickets that have this one's address.
 
-    Whoever sent an unconfirmed ticket may have typed a stranger's address, so erasing it never
-    reaches the tickets that the address's owner has confirmed.
+    Whoever sent an unconfirmed ticket may have typed a stranger's address, so erasing it reaches
+    only the other tickets that a manager names.
     """
-    if not query.email:
-        return Plan([] if query.erased else [query], [])
-    found = Plan([], [])
-    same_address = sa.select(Query).filter_by(email=query.email).order_by(Query.number)
-    for other in db.session.scalars(same_address):
-        protected = other.email_confirmed and not query.email_confirmed
-        is_kept = other is not query and (protected or other.number in keep)
-        (found.kept if is_kept else found.erased).append(other)
-    return found
+    if query.erased:
+        return Plan([], [])
+    same_address: Sequence[Query] = [query]
+    if query.email:
+        found = sa.select(Query).filter_by(email=query.email).order_by(Query.number)
+        same_address = db.session.scalars(found).all()
+    numbers = {each.number for each in same_address}
+    if also is None:
+        also = numbers if query.email_confirmed else ()
+    chosen = {query.number, *also}
+    if unknown := chosen - numbers:
+        raise Invalid(
+            f"Ticket {min(unknown)} does not have this ticket’s address, so nothing was erased."
+        )
+    return Plan(
+        erased=[each for each in same_address if each.number in chosen],
+        kept=[each for each in same_address if each.number not in chosen],
+    )
 
 
 def erase(actor: User, query: Query, given: Erasure, now: datetime) -> Plan:
     with changes.to_the_desk():
-        done = plan(query, given.keep)
+        done = plan(query, given.also)
         if not done.erased:
             return done
         if query.email:

@@ -53,8 +53,8 @@ class Member:
     def presence(self) -> Presence:
         """Both overrides of the rota end by themselves.
 
-        Being away ends when the next shift begins. Being on duty ends with the stint that was
-        under way, or was next, when the advisor went on duty.
+        Being away ends when the next shift begins. Being on duty ends at the time that was
+        worked out when the advisor went on duty, or last changed their rota.
         """
         chosen, until = self.advisor.presence, self.advisor.on_duty_until
         if chosen is Presence.AWAY and self._since_away and self._since_away[0].start <= self.now:

@@ -14,7 +14,7 @@ from portal.db import db, get
 from portal.desk import changes, settings
 from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
 from portal.desk.roster import Roster, moment
-from portal.desk.shifts import Rota, stored_rota
+from portal.desk.shifts import Rota, stored_rota, usual_shift_end
 from portal.errors import Forbidden, Invalid, NotFound
 from portal.fields import AnyCase, Input, Moment, iso
 
@@ -71,16 +71,22 @@ def _changing(user: User, now: datetime) -> Iterator[Advisor]:
         if before:
             advisor.presence = before.presence
         yield advisor
-        advisor.on_duty_until = (
-            _end_of_next_stint(user, now) if advisor.presence is Presence.ON else None
-        )
+        advisor.on_duty_until = _end_of_duty(user, now) if advisor.presence is Presence.ON else None
 
 
-def _end_of_next_stint(user: User, now: datetime) -> datetime | None:
-    """By the rota alone. A stint that is under way counts as the next."""
-    member = Roster(now).members.get(user.id)
-    stints = member.planned if member else []
-    return next((moment(stint.end) for stint in stints if stint.end > now.timestamp()), None)
+def _end_of_duty(user: User, now: datetime) -> datetime | None:
+    """The end of the rota's next stint. One that is under way counts as the next.
+
+    If a break, time off or a closed day takes the rest of the usual shift, it is that shift's end.
+    """
+    member, seconds = Roster(now).members.get(user.id), now.timestamp()
+    if member is None:
+        return None
+    coming = next((stint for stint in member.planned if stint.end > seconds), None)
+    usual_end = usual_shift_end(member.rota, now)
+    if usual_end and (coming is None or coming.start > usual_end):
+        return moment(usual_end)
+    return moment(coming.end) if coming else None
 
 
 def set_presence(user: User, given: NewPresence, now: datetime) -> None:

@@ -121,6 +121,12 @@ def starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) ->
     return sorted(first for first, _ in (*rota.spans(start.date(), end.date())[0], *extra))
 
 
+def usual_shift_end(rota: Rota, now: datetime) -> float | None:
+    """The end of the weekly shift that is under way, whatever time off or closed day there is."""
+    weekly, _ = rota.spans(now.date(), now.date() + timedelta(2))
+    return next((end for start, end in _merged(weekly) if start <= now.timestamp() < end), None)
+
+
 def stints(
     rota: Rota,
     start: datetime,

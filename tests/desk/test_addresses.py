@@ -1,11 +1,18 @@
 """Anyone can type any address, so it counts only once its owner has confirmed it."""
 
+import re
+
 import pytest
+import sqlalchemy as sa
 
 from portal.clock import utcnow
-from portal.db import transaction
+from portal.db import Model, db, transaction
 from portal.desk import tickets
+from portal.outbox import sending
 from portal.outbox.models import Delivery
+from portal.repair import triage
+from portal.repair.models import DeadLetter
+from tests.outbox.test_mail import mailbox  # noqa: F401
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import answer, confirm, holders, letters, mailed_links, start, text_after
@@ -128,27 +135,73 @@ def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_ma
     assert "may not reach them" in browse_as(advisor).get("/work").text
 
 
-def test_erasing_from_an_unconfirmed_ticket_spares_those_that_the_owner_confirmed(
-    client, api, browse_as, manager
-):
-    own, planted = post("Mine"), post("Planted")
-    confirm(client, own)
-    page = text_of(browse_as(manager).get(f"/desk/queries/{planted.number}/erase"))
-    assert "This ticket’s address is not confirmed" in page
+def ticked_to_erase(staff, query):
+    page = staff.get(f"/desk/queries/{query.number}/erase").text
+    return [int(each) for each in re.findall(r'name="also" value="(\d+)" checked', page)]
+
+
+def test_erasing_an_unconfirmed_ticket_takes_no_other_by_default(client, api, browse_as, manager):
+    confirmed, unconfirmed, planted = post("Mine"), post("Mine too"), post("Planted")
+    confirm(client, confirmed)
+    assert ticked_to_erase(browse_as(manager), planted) == []
     erased = api("POST", f"/desk/queries/{planted.number}/erase")
-    assert erased == {"numbers": [planted.number], "kept": [own.number]}
-    assert [each.about for each in letters()] == [f"query {own.number}"]
-    assert own.subject == "Mine"
+    assert erased == {"numbers": [planted.number], "kept": [confirmed.number, unconfirmed.number]}
+    assert [each.about for each in letters()] == [f"query {each}" for each in erased["kept"]]
+    assert (confirmed.subject, unconfirmed.subject) == ("Mine", "Mine too")
 
 
-def test_erasing_from_a_confirmed_ticket_takes_all_but_those_that_the_manager_keeps(
-    client, browse_as, manager
-):
+def test_erasing_a_confirmed_ticket_takes_all_with_its_address_by_default(client, api):
+    own, unconfirmed = post(), post()
+    post(email="other@example.com")
+    confirm(client, own)
+    erased = api("POST", f"/desk/queries/{own.number}/erase")
+    assert erased == {"numbers": [own.number, unconfirmed.number], "kept": []}
+
+
+def test_the_page_erases_only_the_tickets_that_are_ticked(client, browse_as, manager):
     own, unconfirmed, anothers = post(), post(), post()
     confirm(client, own)
     staff, path = browse_as(manager), f"/desk/queries/{own.number}/erase"
-    page = text_after(staff, path, {"keep": [anothers.number]})
+    assert ticked_to_erase(staff, own) == [unconfirmed.number, anothers.number]
+    unseen = post()
+    page = text_after(staff, path, {"also": [unconfirmed.number]})
     assert f"is erased from tickets {own.number} and {unconfirmed.number}." in page
+    assert f"still on tickets {anothers.number} and {unseen.number}." in page
     assert [each.erased for each in (own, unconfirmed, anothers)] == [True, True, False]
     assert (own.email_token, own.email_confirmed) == (None, False)
-    assert "already been erased" in text_after(staff, path)
+    assert "already been erased" in text_after(staff, path, {"also": [unconfirmed.number]})
+
+
+def test_with_every_box_unticked_the_page_erases_one_ticket(client, browse_as, manager):
+    own, other = post(), post()
+    confirm(client, own)
+    text_after(browse_as(manager), f"/desk/queries/{own.number}/erase")
+    assert (own.erased, other.erased) == (True, False)
+
+
+def test_an_erasure_refuses_a_ticket_with_another_address(api, browse_as, manager):
+    own, other = post(), post(email="other@example.com")
+    path, body = f"/desk/queries/{own.number}/erase", {"also": [other.number]}
+    api("POST", path, body, 422)
+    page = text_of(browse_as(manager).submit(path, body))
+    assert f"Ticket {other.number} does not have this ticket’s address" in page
+    assert (own.erased, other.erased) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "550 5.1.1 <zoe.quill@example.com>: Recipient address rejected",
+        "550 5.1.1 <Zoe.Quill@EXAMPLE.COM>... User unknown",
+        "550 No mailbox zoe.quill here.",
+    ],
+)
+def test_a_bounce_leaves_no_erased_address_in_a_dead_letter(mailbox, api, refusal):  # noqa: F811
+    query = post(email="zoe.quill@example.com")
+    mailbox.refusals.append(refusal)
+    sending.send_next(utcnow())
+    triage.attend(utcnow())
+    api("POST", f"/desk/queries/{query.number}/erase")
+    assert "the recipient" in db.session.scalars(sa.select(DeadLetter.cause)).one()
+    stored = [db.session.execute(each.select()).all() for each in Model.metadata.sorted_tables]
+    assert "quill" not in str(stored).lower()

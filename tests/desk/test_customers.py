@@ -123,10 +123,8 @@ def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_
     second = api_as()("POST", "/queries", QUERY, headers={"Idempotency-Key": "k"})
     work.note(user, assignment, work.Said(text="Zoë rang"), utcnow())
     tickets.add(query, tickets.Addition(), utcnow(), ("zoe.txt", b"Too high"))
-    assert api("POST", f"/desk/queries/{query.number}/erase")["numbers"] == [
-        query.number,
-        second["number"],
-    ]
+    erased = api("POST", f"/desk/queries/{query.number}/erase", {"also": [second["number"]]})
+    assert erased["numbers"] == [query.number, second["number"]]
     stored = str(
         [db.session.execute(table.select()).all() for table in Model.metadata.sorted_tables]
     )

@@ -55,6 +55,21 @@ def test_going_on_duty_before_or_in_a_shift_keeps_its_breaks_and_its_end(advisor
     assert (member.presence, member.stops_at, member.has_a_break_next) == ("on", at(hours=12), True)
 
 
+def test_going_on_duty_in_a_break_that_closes_the_shift_keeps_its_end(app):
+    advisor = make.advisor(
+        "a", shifts=weekdays("09:00", "17:00"), breaks=weekdays("16:30", "17:00")
+    )
+    make.presence(advisor, "on", at(hours=16.75))
+    assert statuses(advisor, 16.75, 17, 24 + 9) == ["free", "off_duty", "free"]
+
+
+def test_going_on_duty_in_an_afternoon_off_keeps_the_end_of_the_shift(advisor):
+    off = rotas.NewOneOff(working=False, starts_at=at(hours=13), ends_at=at(hours=24))
+    rotas.add_one_off(advisor, advisor, off, at(0))
+    make.presence(advisor, "on", at(hours=14))
+    assert statuses(advisor, 14, 17, 24 + 9) == ["free", "off_duty", "free"]
+
+
 def test_going_on_duty_after_a_shift_holds_until_the_rota_takes_over(advisor):
     make.presence(advisor, "on", at(hours=18))
     assert statuses(advisor, 18, 23, 24 + 18) == ["free", "free", "off_duty"]

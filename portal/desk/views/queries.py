@@ -151,11 +151,16 @@ def _erasure_notice(done: erasure.Plan) -> str:
 @blueprint.route("/<int:number>/erase", methods=["GET", "POST"])
 @managers
 def erase(number: int) -> Response:
-    query, form = get(Query, number, "query"), Form()
-    if not form.posted:
-        return form.page("desk/erase.html", query=query, plan=erasure.plan(query))
-    done = erasure.erase(actor(), query, form.parse(erasure.Erasure), utcnow())
-    return go("queries.show", _erasure_notice(done), number=number)
+    query = get(Query, number, "query")
+    plan = erasure.plan(query)
+    form = Form({"also": [each.number for each in plan.erased]})
+    if form.posted:
+        with form.attempt():
+            given = form.parse(erasure.Erasure, also=form.values.getlist("also"))
+            done = erasure.erase(actor(), query, given, utcnow())
+            return go("queries.show", _erasure_notice(done), number=number)
+    others = [each for each in (*plan.erased, *plan.kept) if each is not query]
+    return form.page("desk/erase.html", query=query, others=others)
 
 
 @api.get("/desk/queries")

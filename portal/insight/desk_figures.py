@@ -51,6 +51,17 @@ def _worked(scope: Scope) -> list[Any]:
     ]
 
 
+def _rated(scope: Scope) -> list[Any]:
+    """A query's rating is that of its latest answer."""
+    answered_at = sa.select(sa.func.max(Assignment.ended_at)).where(
+        Assignment.query_number == Query.number, Assignment.state == AssignmentState.RESOLVED
+    )
+    return [
+        Query.rating.is_not(None),
+        *scope.covers(Query.posted_at, answered_at.scalar_subquery()),
+    ]
+
+
 def _wait() -> Any:
     asked_later = (Query.not_before > Query.posted_at) & (
         Query.not_before <= Query.first_started_at
@@ -71,9 +82,8 @@ def _held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
 
 
 def _summary(scope: Scope) -> Rows:
-    arrivals, rating = db.session.execute(
-        sa.select(sa.func.count(), sa.func.avg(Query.rating)).where(*_posted(scope))
-    ).one()
+    arrivals = db.session.scalar(sa.select(sa.func.count()).where(*_posted(scope)))
+    rating = db.session.scalar(sa.select(sa.func.avg(Query.rating)).where(*_rated(scope)))
     waits, lengths = (
         percentiles(ALL, _wait(), *_started(scope)),
         percentiles(ALL, _length(), *_worked(scope)),
@@ -115,7 +125,7 @@ def _advisors(scope: Scope) -> Rows:
 
 
 def _ratings(scope: Scope) -> Rows:
-    found = counts(Query.rating, _posted(scope))
+    found = counts(Query.rating, _rated(scope))
     return [[label, found.get(score, [0])[0]] for score, label in _SCORES.items()]
 
 

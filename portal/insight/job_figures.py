@@ -1,6 +1,5 @@
 """The jobs dashboard."""
 
-from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,8 +26,15 @@ from portal.repair import system
 from portal.runs.models import FAILURES, Attempt, Run, State
 
 TOP = 10
-# Runs are indexed by due time and not by their end, so a search by outcome goes this far back.
-LONGEST_RUN = timedelta(days=2)
+
+# Thresholds look for the runs that have just ended, however long ago those were due.
+sa.Index(
+    "ix_runs_ended",
+    Run.state,
+    Run.finished_at,
+    sqlite_where=Run.finished_at.is_not(None),
+    postgresql_where=Run.finished_at.is_not(None),
+)
 
 
 def _ended(scope: Scope) -> list[Any]:
@@ -37,7 +43,6 @@ def _ended(scope: Scope) -> list[Any]:
     return [
         outcome,
         *scope.covers(Run.due_at, Run.finished_at),
-        Run.due_at >= scope.since - LONGEST_RUN,
         Run.attempts > 0,
         scope.of_teams(Run.team_id),
     ]

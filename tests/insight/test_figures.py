@@ -10,6 +10,7 @@ from portal.insight import predictions
 from portal.runs import by_hand
 from portal.runs.models import State
 from tests.support import make
+from tests.support.desk import answer
 
 
 def ran(user, job, at, seconds, state=State.SUCCEEDED):
@@ -64,6 +65,23 @@ def test_desk_figures(admin, api):
     found = tables(api, "desk")
     assert found["summary"][0][:7] == ["All", 1, 1, 1, 6, 6, 4]
     assert [advisor.name, 1, 0.1, 4] in found["advisors"]
+
+
+def test_an_advisors_rating_is_of_their_own_answers(api):
+    now = utcnow() - timedelta(hours=2)
+    first, query = make.advisor("first", now), make.query(now)
+    for rating in (1, 2, None):
+        dispatch(now)
+        answer(query, now)
+        if rating:
+            tickets.rate(query, tickets.Rating(rating=rating))
+        tickets.reopen(query, now)
+    make.presence(first, "away", now)
+    make.advisor("second", now)
+    dispatch(now)
+    answer(query, now)
+    tickets.rate(query, tickets.Rating(rating=5))
+    assert tables(api, "desk")["advisors"] == [["first", 3, 0, 1.5], ["second", 1, 0, 5]]
 
 
 def test_expected_duration_needs_history(history, admin, api):

@@ -1,7 +1,7 @@
 import csv
 import io
 import tracemalloc
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import openpyxl
 import pytest
@@ -55,6 +55,15 @@ def test_every_kind_has_its_rows(kind, admin, api):
     make.tick(start + timedelta(seconds=1)), make.query(start)
     timings.store([event(start)], 0)
     assert len(built(api, kind=kind).splitlines()) == 2
+
+
+@pytest.mark.parametrize(("until", "rows"), [("2026-03-02T14:26", 1), ("2026-03-02", 2)])
+def test_a_period_includes_all_of_the_minute_or_day_at_which_it_ends(admin, browse_as, until, rows):
+    for posted in ("2026-03-02T14:26:10Z", "2026-03-02T14:27:00Z", "2026-03-03T00:00:00Z"):
+        make.query(datetime.fromisoformat(posted))
+    browse_as(admin).submit("/reports", {"kind": "desk", "until": until})
+    assert work_on_next(duties.TASKS, utcnow())
+    assert db.session.scalars(sa.select(reports.Report)).one().task.done == rows
 
 
 def event(at):

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from portal.accounts import teams
 from portal.db import db, transaction
-from portal.desk import changes, work
+from portal.desk import changes, tickets, work
 from portal.desk.dispatch import dispatch
 from portal.insight import job_figures, thresholds, timings
 from portal.jobs import editing, lifecycle
@@ -14,6 +14,7 @@ from portal.repair.models import Incident, Rule
 from portal.runs import by_hand
 from portal.runs.models import State
 from tests.support import make
+from tests.support.desk import answer
 from tests.support.make import at
 
 pytestmark = pytest.mark.usefixtures("with_smtp")
@@ -127,10 +128,28 @@ def test_a_job_that_is_no_longer_flaky_recovers(admin, watch):
     assert told(at(100, hours=2)) == [f"Recovered: {alert}"]
 
 
-def test_a_run_that_outlasts_the_window_is_seen(admin, watch):
+@pytest.mark.parametrize("hours", [2, 72])
+def test_a_run_that_outlasts_the_window_is_seen(admin, watch, hours):
     watch("summary", "Failures", 0)
-    ran(admin, make.job(admin), at(0), 7200, State.FAILED)
-    assert len(told(at(7210))) == 1
+    ran(admin, make.job(admin), at(0), hours * 3600, State.FAILED)
+    assert len(told(at(10, hours=hours))) == 1
+
+
+@pytest.mark.parametrize(
+    ("figure", "column", "limit"),
+    [
+        ("summary", "Mean rating", {"value": 3, "side": "below"}),
+        ("ratings", "Queries", {"value": 0, "row": "1 of 5"}),
+    ],
+)
+def test_the_rating_of_a_query_that_outlasts_the_window_is_seen(watch, figure, column, limit):
+    watch(figure, column, dashboard="desk", **limit)
+    query, later = make.query(at(0)), at(hours=2)
+    make.advisor("helper", later)
+    dispatch(later)
+    answer(query, later)
+    tickets.rate(query, tickets.Rating(rating=1))
+    assert len(told(at(10, hours=2))) == 1
 
 
 def test_a_wait_that_outlasts_the_window_is_seen(watch):

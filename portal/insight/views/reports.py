@@ -121,7 +121,7 @@ def index() -> Response:
     form = Form({"when": "now", "format": "csv"})
     if form.posted:
         with form.attempt():
-            span = {name: form.moment(name) for name in ("since", "until")}
+            span = {"since": form.moment("since"), "until": form.last_moment("until")}
             given = form.parse(reports.Request, timezone=reader_zone().key, **span)
             _throttle()
             return go("reports.index", _notice(reports.ask(actor(), given, utcnow())))

@@ -1,4 +1,7 @@
-"""Remember calendars' expiry warnings, and let reports and thresholds refer to things by id."""
+"""Remember calendars' expiry warnings, and let reports and thresholds refer to things by id.
+
+It also indexes runs by their end, for thresholds.
+"""
 
 from typing import Any
 
@@ -39,6 +42,14 @@ def upgrade() -> None:
     team_id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
     op.add_column("standing_reports", sa.Column("team_id", team_id, nullable=True))
     op.add_column("standing_reports", sa.Column("stopped_because", sa.Text(), nullable=True))
+    ended = sa.text("finished_at IS NOT NULL")
+    op.create_index(
+        "ix_runs_ended",
+        "runs",
+        ["state", "finished_at"],
+        sqlite_where=ended,
+        postgresql_where=ended,
+    )
     connection = op.get_bind()
     current = dict(connection.execute(sa.select(teams.c.name, teams.c.id)).all())
     # The audit has each name that a team had before it was renamed.

@@ -8,16 +8,11 @@ import sqlalchemy as sa
 
 from portal.accounts.models import Role, User
 from portal.calendars import editing
-from portal.calendars.models import Calendar
+from portal.calendars.models import Calendar, Expiry
 from portal.db import OUTAGES, db, lock, settings, transaction
 from portal.outbox import mail
 
 log = logging.getLogger(__name__)
-
-CONSEQUENCE = (
-    "After that day, a job that runs only on its days does not run, and a job or a desk that is "
-    "closed on its days works through every holiday."
-)
 
 
 def warn_keepers(now: datetime) -> None:
@@ -26,7 +21,7 @@ def warn_keepers(now: datetime) -> None:
     for calendar in editing.every():
         name = calendar.name
         try:
-            if _warning_to_send(calendar, now):
+            if _unannounced_expiry(calendar, now):
                 _warn(calendar, now)
         except OUTAGES:
             raise
@@ -34,20 +29,21 @@ def warn_keepers(now: datetime) -> None:
             log.exception("Could not check when the calendar %s runs out of dates", name)
 
 
-def _warning_to_send(calendar: Calendar, now: datetime) -> str | None:
-    return None if calendar.warned_of == calendar.last_day else calendar.expiry_warning(now.date())
+def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
+    expiry = calendar.expiry(now.date())
+    return expiry if expiry and expiry.last_day != calendar.warned_of else None
 
 
 @transaction()
 def _warn(calendar: Calendar, now: datetime) -> None:
     lock(f"calendar {calendar.name}")
     db.session.refresh(calendar)  # another scheduler may have sent it, or a keeper added dates
-    if warning := _warning_to_send(calendar, now):
+    if expiry := _unannounced_expiry(calendar, now):
         link = f"{settings().address()}/calendars/{calendar.name}"
-        body = f"{warning}\n\n{CONSEQUENCE}\n\nAdd its next dates here:\n{link}\n"
+        body = f"{expiry.warning}\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"
         for keeper in _keepers(calendar):
-            mail.queue(keeper.email, f"Rota: {warning.removesuffix('.')}", body, now)
-        calendar.warned_of = calendar.last_day
+            mail.queue(keeper.email, f"Rota: {expiry.warning.removesuffix('.')}", body, now)
+        calendar.warned_of = expiry.last_day
 
 
 def _keepers(calendar: Calendar) -> Sequence[User]:

@@ -24,6 +24,9 @@ _DECORATION = re.compile(
 _RANGE_WORD = r"(?:\b(?:(?:up |through )?to(?: and including)?|until|till?|through|thru|bis)\b)"
 _RANGE_SIGN = r"(?:[-\u2010-\u2015\u2212~→]{1,3}>?|\.{2,3}|…)"
 _RANGE = rf"(?:{_RANGE_WORD}|{_RANGE_SIGN})"
+# As a form's answers are written: "Start: 2027-12-24, End: 2027-12-31".
+_START_LABEL = r"\b(?:from|starts?|begins?|first day)(?: date)?:?"
+_END_LABEL = r"(?:to|until|ends?|last day)(?: date)?:?"
 
 
 class _Link(Enum):
@@ -81,22 +84,29 @@ def _links(number: int, line: str, in_columns: bool) -> list[_Link]:
         " ".join(_DECORATION.sub(" ", _TIME.sub(" ", part.lower())).split())
         for part in _DATE.split(line)
     )
-    if re.fullmatch(_RANGE_WORD, before) or re.match(rf"{_RANGE_WORD}|{_RANGE_SIGN}$", after):
+    opens_with_an_end = re.fullmatch(rf"{_RANGE_WORD}|{_END_LABEL}", before)
+    if opens_with_an_end or re.match(rf"{_RANGE_WORD}|{_RANGE_SIGN}$", after):
         raise ValueError(
             f"Line {number}: a range needs both of its dates on one line, like "
             "2027-12-24 to 2027-12-31."
         )
     links = [_Link.SEPARATE]
+    is_pair = len(gaps) == 1
     for gap in gaps:
-        is_pair = len(gaps) == 1
+        is_labelled = re.search(rf"{_START_LABEL}$", before) and re.fullmatch(
+            rf"[,;|]? ?{_END_LABEL}", gap
+        )
         if re.fullmatch(rf",? ?{_RANGE}", gap) or (is_pair and gap == "/"):
             # "A - B - C" may be a list with dashes in it.
             links.append(_Link.UNCLEAR if links[-1] is _Link.RANGE else _Link.RANGE)
-        elif is_pair and before.endswith("between") and gap == "and":
+        elif is_labelled or (is_pair and before.endswith("between") and gap == "and"):
             links.append(_Link.RANGE)
         elif is_pair and in_columns:
             links.append(_Link.COLUMNS)
-        elif is_pair and gap in (",", ";") and before.endswith(gap):  # a row such as "Name,A,B"
+        # A row such as "Name,A,B" or "A,B,Name".
+        elif (
+            is_pair and gap in (",", ";") and (before.endswith(gap) or re.match(rf"{gap}.", after))
+        ):
             links.append(_Link.UNCLEAR)
         elif re.search(r"[,;&+|]|\band\b", gap) and not re.search(rf"{_RANGE}$", gap):
             links.append(_Link.SEPARATE)

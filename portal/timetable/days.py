@@ -34,11 +34,16 @@ class Days:
         return sorted(filter(self.is_business_day, self._public(year).make_up_days))
 
     @property
+    def last_day_of_holidays(self) -> date | None:
+        """None if it has no holidays, or their list has no end."""
+        return public_holidays.last_day(self.holidays) if self.holidays else None
+
+    @property
     def last_day(self) -> date | None:
         """The day after which it knows no dates. None if it is empty, or its holidays go on."""
         if not self.holidays:
             return max(self.listed, default=None)
-        end = public_holidays.last_day(self.holidays)
+        end = self.last_day_of_holidays
         return end and max([end, *self.listed])
 
 

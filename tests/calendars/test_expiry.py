@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime
 
+import holidays
 import pytest
 import sqlalchemy as sa
 import time_machine
@@ -64,6 +65,33 @@ def test_the_mail_waits_for_a_mail_server(admin, request):
     assert warned() == ["admin"]
 
 
+def subjects():
+    return db.session.scalars(sa.select(Letter.subject).order_by(Letter.id)).all()
+
+
+def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):
+    closed = calendar(admin, holidays="DE")
+    expiry.warn_keepers(EARLY)
+    assert subjects() == []
+    for now in (DUE, make.at(days=100)):
+        expiry.warn_keepers(now)
+    assert subjects() == ["Rota: The calendar closed runs out of listed dates on 1 March 2035"]
+    editing.change(admin, closed, editing.Contents(holidays="DE"), DUE)
+    assert closed.expiry(LAST) is None
+
+
+def test_holidays_run_out_even_if_the_listed_dates_go_on(admin, with_smtp):
+    closed, year = calendar(admin, holidays="LK"), holidays.LK().end_year
+    for day in (1, 2):
+        expiry.warn_keepers(datetime(year, 12, day, tzinfo=UTC))
+    assert closed.expiry(date(year + 1, 1, 1)) is None
+    expiry.warn_keepers(DUE)
+    assert subjects() == [
+        f"Rota: The calendar closed runs out of public holidays on 31 December {year}",
+        "Rota: The calendar closed runs out of dates on 1 March 2035",
+    ]
+
+
 def test_a_broken_calendar_stops_no_other_warning(admin, with_smtp):
     broken = calendar(admin, "broken")
     calendar(admin)
@@ -83,7 +111,7 @@ def test_its_pages_warn(admin, browse_as, now, says):
         client = browse_as(admin)
         listing, own = (text_of(client.get(path)) for path in ("/calendars", "/calendars/closed"))
     if says:
-        assert f"{says} on 1 Mar 2035" in listing
+        assert f"dates {says.replace('runs', 'run')} on 1 Mar 2035" in listing
         assert f"The calendar closed {says} of dates on 1 March 2035." in own
     else:
         assert "out of dates" not in own and " out on " not in listing

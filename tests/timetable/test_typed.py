@@ -62,6 +62,8 @@ def test_an_unclear_date_is_refused_by_line(text, cause):
         "between 2027-12-24 and 2027-12-31",
         "2027-12-24 00:00 – 2027-12-31 23:59",
         "2027-12-24/2027-12-31",
+        "Start: 2027-12-24, End: 2027-12-31",
+        "Shutdown from: 2027-12-24; to: 2027-12-31",
         "2027-12-24-2027-12-31",
         "24.12.2027 bis 31.12.2027",
         "Name\tStart date\tEnd date\nShutdown\t2027-12-24\t2027-12-31",
@@ -84,6 +86,8 @@ def test_a_range_in_any_spelling_has_all_of_its_days(text):
         "2027-12-24 - Christmas Eve; 2027-12-31 - New Year's Eve",
         "Christmas Eve 2027-12-24, New Year's Eve 2027-12-31",
         "2027-12-24 2027-12-31 2027-12-24",
+        "Term end 2027-12-24, year end 2027-12-31",
+        "2027-12-24 Start of the break\n2027-12-31 End of the year",
     ],
 )
 def test_a_list_is_not_a_range(text):
@@ -95,6 +99,8 @@ def test_a_list_is_not_a_range(text):
     [
         ("2027-12-24\t2027-12-31", "two days or a range"),
         ("Shutdown,2027-12-24,2027-12-31", "two days or a range"),
+        ("2027-12-24,2027-12-31,Shutdown", "two days or a range"),
+        ("From: 2027-12-24\nTo: 2027-12-31", "Line 2: a range needs both"),
         ("2027-12-24 jusqu'au 2027-12-31", "two days or a range"),
         ("2027-12-24 Christmas Eve - 2027-12-31", "two days or a range"),
         ("2027-12-20 - 2027-12-24 - 2027-12-31", "two days or a range"),

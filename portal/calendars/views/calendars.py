@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import editing, expiry, ical, reading
+from portal.calendars import editing, ical, reading
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
@@ -140,7 +140,6 @@ def show(name: str) -> Response:
         today=today,
         coming=[(day, label) for day, label in named.items() if day >= today][:30],
         make_up_days=[day for day in make_up_days if day >= today],
-        consequence=expiry.CONSEQUENCE,
         missing_region=calendar.holidays and public_holidays.missing_region(calendar.holidays),
     )
 

@@ -5,7 +5,7 @@ import socket
 import time
 import uuid
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from importlib.metadata import version
 
@@ -18,7 +18,8 @@ from portal.db import Model, db, lock, on_sqlite, transaction
 
 BEAT = 2.0
 LEASE = timedelta(seconds=12)
-_STOPPED = datetime(1970, 1, 1, tzinfo=UTC)
+# For how long the row of a process that has gone is kept, and with it a worker's drain.
+REMEMBERED = timedelta(days=7)
 
 
 class Kind(StrEnum):
@@ -43,6 +44,9 @@ class Process(Model):
     key_print: Mapped[str] = mapped_column(default="")
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
+    # Whether it is known to have ended, and whether another worker has taken its place.
+    stopped: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+    replaced: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
 
     @property
     def takes_runs(self) -> bool:
@@ -50,7 +54,11 @@ class Process(Model):
 
 
 def alive(kind: Kind | None = None) -> Sequence[Process]:
-    query = sa.select(Process).where(Process.seen_at > database_now() - LEASE).order_by(Process.id)
+    query = (
+        sa.select(Process)
+        .where(Process.seen_at > database_now() - LEASE, ~Process.stopped)
+        .order_by(Process.id)
+    )
     return db.session.scalars(query.where(Process.kind == kind) if kind else query).all()
 
 
@@ -59,15 +67,7 @@ def forget_dead_neighbours() -> None:
     """SQLite's users all share this machine, so their death can be seen without waiting."""
     for process in db.session.scalars(sa.select(Process)).all() if on_sqlite() else ():
         if process.host == socket.gethostname() and not psutil.pid_exists(process.pid):
-            _forget(process)
-
-
-def _forget(process: Process) -> None:
-    """The row of a drained worker stays, for the one that takes its place."""
-    if process.told_to_drain:
-        process.seen_at = _STOPPED
-    else:
-        db.session.delete(process)
+            process.stopped = True
 
 
 class Heartbeat:
@@ -102,19 +102,17 @@ class Heartbeat:
     def inherit_drain(self) -> None:
         """Before the first beat: stay drained if the worker that this one replaces was.
 
-        That is one on the same host, with the same pools, whose process is gone.
+        That is the last one to go of those on the same host with the same pools.
         """
         lock("drains")
-        drained = sa.select(Process).filter_by(host=self._facts["host"], told_to_drain=True)
-        for old in db.session.scalars(drained).all():
+        neighbours = sa.select(Process).filter_by(host=self._facts["host"], kind=Kind.WORKER)
+        for old in db.session.scalars(neighbours.order_by(Process.seen_at.desc())).all():
             # In a container, a restarted worker often has the same process id.
-            gone = (
-                old.seen_at == _STOPPED or old.pid == os.getpid() or not psutil.pid_exists(old.pid)
-            )
-            if gone and sorted(old.pools) == self._facts["pools"]:
-                db.session.delete(old)
+            gone = old.stopped or old.pid == os.getpid() or not psutil.pid_exists(old.pid)
+            if gone and not old.replaced and sorted(old.pools) == self._facts["pools"]:
+                old.replaced = True
                 me = Process(id=self.id, seen_at=database_now(), skew=0, **self._facts)
-                me.told_to_drain = True
+                me.told_to_drain = old.told_to_drain
                 db.session.add(me)
                 return
 
@@ -137,13 +135,16 @@ class Heartbeat:
 
     @transaction()
     def retire(self) -> None:
-        long_dead = Process.seen_at < database_now() - timedelta(days=1)
-        db.session.execute(sa.delete(Process).where(long_dead, ~Process.told_to_drain))
-        if me := db.session.get(Process, self.id):
-            _forget(me)
+        now = database_now()
+        db.session.execute(sa.delete(Process).where(Process.seen_at < now - REMEMBERED))
+        db.session.execute(
+            sa.update(Process).filter_by(id=self.id).values(stopped=True, seen_at=now)
+        )
 
 
 def lately_dead() -> Sequence[Process]:
-    """One that stops in good order removes its own row."""
+    """Those that fell silent without stopping in good order."""
     span = Process.seen_at.between(database_now() - timedelta(hours=1), database_now() - LEASE)
-    return db.session.scalars(sa.select(Process).where(span).order_by(Process.id).limit(20)).all()
+    return db.session.scalars(
+        sa.select(Process).where(span, ~Process.stopped).order_by(Process.id).limit(20)
+    ).all()

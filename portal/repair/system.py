@@ -111,8 +111,8 @@ def health(now: datetime) -> Health:
 @transaction()
 def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
     process = get(Process, worker_id, "worker")
-    if process.kind is not Kind.WORKER:
-        raise Conflict("Only a worker can be drained.")
+    if process.kind is not Kind.WORKER or process.stopped:
+        raise Conflict("Only a worker that is running can be drained, or take work again.")
     if process.told_to_drain == wanted:
         return process
     process.told_to_drain = wanted

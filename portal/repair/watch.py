@@ -40,16 +40,18 @@ def look(now: datetime) -> None:
 
 
 def _has_recovered(incident: Incident) -> bool:
-    """A trouble also stops being seen when its job is paused or deleted, which mends nothing."""
+    """A trouble also stops being seen when its job is paused or its run is stopped, which mends nothing."""
     job = incident.job
     if incident.kind is Trouble.NO_SUCCESS:
         return bool(job and job.succeeded_at and job.succeeded_at >= incident.opened_at)
     if incident.kind is Trouble.NO_WORKER:
         return any(incident.key == _no_worker_key(incident.team_id, pool) for pool in _served())
-    if incident.kind is Trouble.LATE and job:
-        started = sa.exists().where(Run.job_id == job.id, Run.started_at >= incident.opened_at)
-        return bool(db.session.scalar(sa.select(started)))
-    return incident.kind is not Trouble.INTERNAL and not (job and job.state is JobState.DELETED)
+    if job and incident.kind in (Trouble.LATE, Trouble.TOO_LONG):
+        since = incident.opened_at
+        succeeded = (Run.state == State.SUCCEEDED) & (Run.finished_at >= since)
+        mended = Run.started_at >= since if incident.kind is Trouble.LATE else succeeded
+        return bool(db.session.scalar(sa.select(sa.exists().where(Run.job_id == job.id, mended))))
+    return incident.kind is not Trouble.INTERNAL
 
 
 def _own_failures() -> Iterator[Incident]:

@@ -102,10 +102,12 @@ def start(
                 _ask_for(actor, job, backfill.id, given, slot, now)
         else:
             args = {"job": job.id, "given": given, "slots": slots}
-            title, link = f"Backfill of {job.name}", f"/backfills/{backfill.id}"
-            backfill.task_id = submit(
+            title, link = f"Queueing the backfill of {job.name}", f"/backfills/{backfill.id}"
+            task = submit(
                 actor, TASK, title, to_jsonable_python(args), now, total=len(slots), link=link
-            ).id
+            )
+            # Its end needs no announcement, as the backfill's own page shows the progress.
+            backfill.task_id, task.seen = task.id, True
     return backfill
 
 
@@ -160,7 +162,9 @@ class Tally:
 _QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
     Task.id == Backfill.task_id, Task.next_try_at.is_not(None)
 )
-_NOT_STARTED = Run.finished_at.is_(None) & Run.started_at.is_(None)
+# A backfill's own runs, as opposed to the members of its boxes.
+OWN = Run.trigger == Trigger.BACKFILL
+_WAITING = OWN & Run.finished_at.is_(None) & (Run.state == State.WAITING)
 
 
 def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
@@ -168,7 +172,7 @@ def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
         return []
     counts: dict[int | None, dict[State, int]] = defaultdict(dict)
     by_state = sa.select(Run.backfill_id, Run.state, sa.func.count()).where(
-        Run.backfill_id.in_(ids)
+        Run.backfill_id.in_(ids), OWN
     )
     for backfill_id, state, count in db.session.execute(
         by_state.group_by(Run.backfill_id, Run.state)
@@ -190,14 +194,14 @@ def _with_runs(job: Job, which: sa.ColumnElement[bool]) -> Sequence[Backfill]:
 
 
 def under_way(job: Job) -> list[Tally]:
-    return tallies(_with_runs(job, Run.finished_at.is_(None)))
+    return tallies(_with_runs(job, OWN & Run.finished_at.is_(None)))
 
 
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
-    """Its runs that have started go on."""
+    """Drops its runs that wait to start or to retry. One that is running goes on."""
     editing.hold(actor, backfill.job)
-    if backfill not in _with_runs(backfill.job, _NOT_STARTED):
+    if backfill not in _with_runs(backfill.job, _WAITING):
         raise Conflict("This backfill has no run left to start.")
     backfill.stop_reason = f"Cancelled by {actor.email}."
     _drop_runs(Run.backfill_id == backfill.id, backfill.stop_reason, now)
@@ -206,16 +210,16 @@ def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
 
 def stop_all(job: Job, reason: str, now: datetime) -> bool:
     """Says whether there was anything to stop. The job is locked."""
-    stopped = _with_runs(job, _NOT_STARTED)
+    stopped = _with_runs(job, _WAITING)
     for backfill in stopped:
         backfill.stop_reason = reason
-    dropped = _drop_runs((Run.job_id == job.id) & (Run.trigger == Trigger.BACKFILL), reason, now)
+    dropped = _drop_runs(Run.job_id == job.id, reason, now)
     return bool(stopped or dropped)
 
 
 def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:
     changes = Changes(now)
-    for run in db.session.execute(runs.select().where(which, _NOT_STARTED)).all():
+    for run in db.session.execute(runs.select().where(which, _WAITING)).all():
         changes.move(run, State.CANCELLED, reason)
     endings.conclude(changes)
     return len(changes.ended)

@@ -134,6 +134,7 @@ def waiting_run(member: Job, box_run: Run, now: datetime) -> Run:
         hold=Hold.CONDITION,
         due_at=box_run.due_at,
         box_run_id=box_run.id,
+        backfill_id=box_run.backfill_id,
         releases=box_run.releases,
         correlation=correlation_of(box_run),
     )

@@ -26,7 +26,8 @@ from portal.runs.models import (
     Hold,
     Pool,
     State,
-    Trigger,
+    in_a_backfill,
+    is_in_a_backfill,
     is_of_a_box,
 )
 from portal.runs.overlap import Begun, Step
@@ -41,21 +42,17 @@ attempts, jobs, versions, grants = map(table, (Attempt, Job, Version, Grant))
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _NOW = sa.bindparam("now", type_=runs.c.due_at.type)
 _other = runs.alias("other")
-_BACKFILL = sa.literal(Trigger.BACKFILL, runs.c.trigger.type)
 _BEHIND_ANOTHER = sa.exists().where(
     _other.c.job_id == runs.c.job_id,
     _other.c.finished_at.is_(None),
     _other.c.hold.is_(None) | sa.and_(*(_other.c.hold != hold for hold in OUT_OF_THE_QUEUE)),
-    # A job's runs go in due order, except that a backfill gives way to any other run that is
-    # due or whose slot is about to be.
-    (
-        ((_other.c.trigger != _BACKFILL) | (runs.c.trigger == _BACKFILL))
-        & (sa.tuple_(_other.c.due_at, _other.c.id) < sa.tuple_(runs.c.due_at, runs.c.id))
-    )
-    | (
-        (_other.c.trigger != _BACKFILL)
-        & (runs.c.trigger == _BACKFILL)
-        & (_other.c.slot.is_not(None) | (_other.c.due_at <= _NOW))
+    # A job's runs go in due order, except that a backfill gives way to any other run that is due.
+    sa.case(
+        (
+            in_a_backfill(_other.c) == in_a_backfill(runs.c),
+            sa.tuple_(_other.c.due_at, _other.c.id) < sa.tuple_(runs.c.due_at, runs.c.id),
+        ),
+        else_=in_a_backfill(runs.c) & (_other.c.due_at <= _NOW),
     ),
 )
 _CLOSURE = (
@@ -133,7 +130,10 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         return Claimed()
     batch = _Batch(worker, ready, now)
     # Retries first: by the time that a later slot would replace one, it must be running.
-    for run in sorted(ready, key=lambda run: (not run.attempts, *endings.queue_order(run))):
+    for run in sorted(
+        ready,
+        key=lambda run: (is_in_a_backfill(run) or not run.attempts, *endings.queue_order(run)),
+    ):
         batch.consider(run)
     if works := batch.claimed.works:
         made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in works])
@@ -153,8 +153,11 @@ class _Batch:
         self.under_way = {row.id: row for row in found}
         self.parked_jobs: set[uuid.UUID] = set()  # a run of each has left its job's queue
         self.begun = defaultdict(list)
+        self.resting: set[int] = set()  # runs of backfills that are between two attempts
         for row in self.under_way.values():
             self.begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
+            if row.state is State.WAITING and is_in_a_backfill(row):
+                self.resting.add(row.id)
 
     def consider(self, run: Any) -> None:
         try:
@@ -167,10 +170,7 @@ class _Batch:
             return
         if not run.attempts and self._set_aside(run, spec):
             return
-        policy = Overlap.ALLOW if run.attempts else spec.overlap  # a retry still has its turn
-        ruling = overlap.rule(
-            policy, run.slot, self.begun[run.job_id], run.behind_another, run.busy_until, self.now
-        )
+        ruling = self._overlap(run, spec)
         if ruling.step is Step.SKIP:
             self.changes.move(run, State.SKIPPED, SKIPPED)
         elif gate := gates.shut_gate(run, spec, self.now):
@@ -183,6 +183,17 @@ class _Batch:
             self._wait(run, *gate)
         else:
             self._start(run, spec)
+
+    def _overlap(self, run: Any, spec: JobSpec) -> overlap.Ruling:
+        policy, begun = spec.overlap, self.begun[run.job_id]
+        if not is_in_a_backfill(run):
+            policy = Overlap.ALLOW if run.attempts else policy  # a retry still has its turn
+        elif spec.box:
+            policy = Overlap.QUEUE  # boxes take no room, so all of them would open at once
+        if run.attempts or not is_in_a_backfill(run):
+            # Between its attempts, a backfill's run holds up only the rest of the backfill.
+            begun = [other for other in begun if other.id not in self.resting]
+        return overlap.rule(policy, run.slot, begun, run.behind_another, run.busy_until, self.now)
 
     def _leave_to_its_placeholder(self, run: Any) -> None:
         """The job has become a placeholder since this run was made, so there is nothing to start."""
@@ -230,6 +241,7 @@ class _Batch:
         started_at = run.started_at or self.now
         self.begun[run.job_id].append(Begun(run.id, run.slot, started_at))
         self.under_way.pop(run.id, None)
+        self.resting.discard(run.id)
         if spec.box:
             self.changes.move(run, State.RUNNING, None, "The box opened.", started_at=started_at)
             signals.send(signals.Kind.LOOK, job_id=run.job_id)

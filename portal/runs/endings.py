@@ -14,7 +14,15 @@ from portal.jobs.models import Job, JobState, Need
 from portal.runs import signals
 from portal.runs.changes import Changes, runs
 from portal.runs.job_status import JobStatus
-from portal.runs.models import FAILURES, Hold, Notice, State, Trigger, correlation_of
+from portal.runs.models import (
+    FAILURES,
+    Hold,
+    Notice,
+    State,
+    correlation_of,
+    in_a_backfill,
+    is_in_a_backfill,
+)
 
 # From this many slots, a stretch that was skipped for one reason becomes one entry.
 LONG_STRETCH = 10
@@ -72,7 +80,7 @@ def conclude(changes: Changes) -> None:
             if values["state"] in (State.SKIPPED, State.MISSED):
                 _fold(job.id, run.slot)
             if job.chained:
-                _chain(job.id, max(values["finished_at"], run.slot))
+                set_next_slot(job.id, max(values["finished_at"], run.slot))
 
 
 def notice(run_ids: Collection[int]) -> None:
@@ -123,7 +131,7 @@ def _signal(job: Any, ended: list[Ended]) -> None:
 
 
 def queue_order(run: Any) -> tuple[bool, datetime, int]:
-    return run.trigger is Trigger.BACKFILL, run.due_at, run.id
+    return is_in_a_backfill(run), run.due_at, run.id
 
 
 def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
@@ -133,21 +141,26 @@ def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
         held = runs.select().where(runs.c.job_id == job_id, _HELD)
         first = held.order_by(runs.c.due_at, runs.c.id).limit(1)
         run = db.session.execute(first).first()
-        if run and run.trigger is Trigger.BACKFILL:
-            run = db.session.execute(first.where(runs.c.trigger != Trigger.BACKFILL)).first() or run
+        if run and is_in_a_backfill(run):
+            run = db.session.execute(first.where(~in_a_backfill(runs.c))).first() or run
         if run:
             changes.set(run, hold=None, ready_at=now)
     changes.write()
 
 
-def _chain(job_id: uuid.UUID, ended_at: datetime) -> None:
+def set_next_slot(job_id: uuid.UUID, ended_at: datetime) -> None:
     """A fixed delay counts from the end of the last scheduled run."""
     job = db.session.get_one(Job, job_id, populate_existing=True)
     another = sa.exists().where(
         runs.c.job_id == job_id, runs.c.finished_at.is_(None), runs.c.slot.is_not(None)
     )
     schedule = job.live and job.live.spec.schedule
-    if schedule and job.state is JobState.ACTIVE and not db.session.scalar(sa.select(another)):
+    if (
+        schedule
+        and job.chained
+        and job.state is JobState.ACTIVE
+        and not db.session.scalar(sa.select(another))
+    ):
         job.anchor_at = ended_at
         job.next_slot_at = schedule.slots(ended_at).next(ended_at)
 

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 
 from portal.db import db, table, transaction
 from portal.engine import breakers
-from portal.isolation import in_one_batch
+from portal.isolation import in_one_batch, isolated
 from portal.jobs.models import Job, JobState, Version, lock_jobs
 from portal.runs import endings
 from portal.runs.changes import Changes, runs
 from portal.runs.failed_steps import Step, record_failed_step
-from portal.runs.models import FAILURES, OPEN, Attempt, State
+from portal.runs.models import FAILURES, OPEN, Attempt, State, is_in_a_backfill
 from portal.timetable import words
 
 MAX_BACKOFF = 3600
@@ -72,12 +72,15 @@ def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
         reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
         ended = {"state": State.LOST, "reason": reason, "finished_at": now}
         db.session.execute(attempts.update().where(attempts.c.id == run.attempt_id).values(ended))
-        # Nothing else follows from this end, as that may be the very thing that fails.
+        # Little follows from this end, as that may be the very thing that fails. But the job goes on.
         changes = Changes(now)
         if run.state is State.RUNNING and run.number == run.attempts:
             changes.move(run, State.LOST, reason, run_seconds=_run_seconds(run, now))
         changes.write()
         endings.release_next([run.job_id], now)
+        if run.slot:
+            with isolated(lambda _: None):  # a replay of the step tries this again
+                endings.set_next_slot(run.job_id, now)
 
 
 @transaction()
@@ -88,6 +91,7 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
     by_attempt = {outcome.attempt_id: outcome for outcome in outcomes}
     lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(by_attempt)))
     connection, changes, ended = db.session.connection(), Changes(now), []
+    resting = set()  # jobs whose other runs need not wait for a backfill's retry
     for run in connection.execute(_ENDING, {"ids": list(by_attempt)}).all():
         outcome = by_attempt[run.attempt_id]
         returned = run.attempt_state is State.LOST and outcome.state is not State.LOST
@@ -114,10 +118,13 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
             reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
             ready_at = outcome.at + timedelta(seconds=delay)
             result["finished_at"] = None
+            if is_in_a_backfill(run):
+                resting.add(run.job_id)
             changes.move(run, State.WAITING, reason, ready_at=ready_at, **result)
     if ended:
         connection.execute(_END_ATTEMPT, ended)
     endings.conclude(changes)
+    endings.release_next(resting, now)
     found = [outcome.circuit for outcome in outcomes if outcome.circuit]
     for circuit, is_up in sorted(found, key=lambda each: each[0]):  # always locked in one order
         if is_up:

@@ -12,7 +12,7 @@ from portal.db import db, lock
 from portal.engine import breakers
 from portal.fields import iso
 from portal.jobs.spec import JobSpec
-from portal.runs.models import OF_A_BOX, Closure, Hold, Run, State
+from portal.runs.models import OF_A_BOX, Closure, Hold, Run, State, in_a_backfill, is_in_a_backfill
 
 HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
 
@@ -55,11 +55,18 @@ def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
     return Gate(Hold.BREAKER, held_for(circuit.target), until) if circuit and until else None
 
 
-def running_by(column: Any, values: Sequence[object] | None = None) -> Counter[Any]:
+def running_by(
+    column: Any, values: Sequence[object] | None = None, *only: sa.ColumnElement[bool]
+) -> Counter[Any]:
     """Boxes take no room."""
-    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, ~OF_A_BOX)
+    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, ~OF_A_BOX, *only)
     query = query.where(column.in_(values)) if values else query
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
+
+
+def backfills_share(places: int) -> int:
+    """Of a worker's capacity, or of a limit. The rest stays free for runs that fall due."""
+    return max(1, places // 2)
 
 
 class Limits:
@@ -69,15 +76,26 @@ class Limits:
         teams = {run.team_id: run.team_limit for run in runs if run.team_limit}
         pools = {run.pool: run.pool_limit for run in runs if run.pool_limit}
         self._room = teams | pools
+        backfills = any(map(is_in_a_backfill, runs))
+        self._for_backfills = {key: backfills_share(limit) for key, limit in self._room.items()}
         for key in (*sorted(teams), *sorted(pools)):
             lock(f"limit {key!r}")
         for column, keys in ((Run.team_id, list(teams)), (Run.pool, list(pools))):
             for key, count in running_by(column, keys).items() if keys else ():
                 self._room[key] -= count
+            if keys and backfills:
+                for key, count in running_by(column, keys, in_a_backfill(Run)).items():
+                    self._for_backfills[key] -= count
+
+    def _rooms(self, run: Any) -> list[dict[Any, int]]:
+        return [self._room, self._for_backfills] if is_in_a_backfill(run) else [self._room]
 
     def allow(self, run: Any) -> bool:
-        return all(self._room.get(key, 1) > 0 for key in (run.team_id, run.pool))
+        return all(
+            room.get(key, 1) > 0 for room in self._rooms(run) for key in (run.team_id, run.pool)
+        )
 
     def take(self, run: Any) -> None:
-        for key in self._room.keys() & {run.team_id, run.pool}:
-            self._room[key] -= 1
+        for room in self._rooms(run):
+            for key in room.keys() & {run.team_id, run.pool}:
+                room[key] -= 1

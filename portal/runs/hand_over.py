@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from portal.engine import broker
-from portal.runs.models import Trigger
+from portal.runs.models import is_in_a_backfill
 
 TASK, BACKFILL_TASK = "runs.take", "runs.take_backfills"
 LEAD = timedelta(seconds=2)
@@ -23,7 +23,7 @@ class Ready(NamedTuple):
 
     @classmethod
     def of(cls, run: Any) -> Self:
-        return cls(run.id, run.pool, run.team_id, run.ready_at, run.trigger is Trigger.BACKFILL)
+        return cls(run.id, run.pool, run.team_id, run.ready_at, is_in_a_backfill(run))
 
     @property
     def entry(self) -> tuple[int, str, int, float]:

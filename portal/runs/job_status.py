@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from portal.jobs.models import Job
-from portal.runs.models import FAILURES, State, Trigger
+from portal.runs.models import FAILURES, State, Trigger, is_in_a_backfill
 
 
 class JobStatus(NamedTuple):
@@ -38,8 +38,10 @@ class JobStatus(NamedTuple):
 
     def _is_current(self, run: Any, ended_at: datetime) -> bool:
         if self.failed_due_at is None:
-            return run.trigger is not Trigger.BACKFILL
-        # A backfill or a rerun does the work of its due time, and any other run that of its start.
-        for_the_past = run.trigger in (Trigger.BACKFILL, Trigger.REPLAY)
-        as_of: datetime = run.due_at if for_the_past else run.started_at or ended_at
+            done_since = self.succeeded_at and run.due_at <= self.succeeded_at
+            return not (is_in_a_backfill(run) or (run.trigger is Trigger.REPLAY and done_since))
+        # A backfill, a rerun or a box's member does the work of its due time. Any other run does
+        # the work of the moment at which it starts.
+        dated = run.trigger in (Trigger.BACKFILL, Trigger.REPLAY) or run.box_run_id
+        as_of: datetime = run.due_at if dated else run.started_at or ended_at
         return as_of >= self.failed_due_at

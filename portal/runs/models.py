@@ -117,7 +117,7 @@ class Run(Model):
     correlation: Mapped[str | None]  # of what asked for it; a slot's run makes its own
 
     box_run_id: Mapped[int | None]  # the run of a box that it is part of
-    backfill_id: Mapped[int | None]
+    backfill_id: Mapped[int | None]  # the members of a backfilled box have it too
     cleared: Mapped[bool] = mapped_column(default=False)  # its condition has held
     forced: Mapped[bool] = mapped_column(default=False)  # past holds and windows
     releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants
@@ -245,3 +245,12 @@ OF_A_BOX = Run.started_at.is_not(None) & (Run.attempts == 0)
 
 def is_of_a_box(run: Any) -> bool:
     return bool(run.started_at and not run.attempts)
+
+
+def in_a_backfill(columns: Any) -> sa.ColumnElement[bool]:
+    """For the runs table or an alias of it. A run that is older than backfills' ids has none."""
+    return sa.or_(columns.trigger == Trigger.BACKFILL, columns.backfill_id.is_not(None))
+
+
+def is_in_a_backfill(run: Any) -> bool:
+    return run.trigger is Trigger.BACKFILL or run.backfill_id is not None

@@ -82,7 +82,12 @@ def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
         added = insert(runs).on_conflict_do_nothing()
         made = db.session.execute(
             added.returning(
-                runs.c.id, runs.c.pool, runs.c.team_id, runs.c.ready_at, runs.c.trigger
+                runs.c.id,
+                runs.c.pool,
+                runs.c.team_id,
+                runs.c.ready_at,
+                runs.c.trigger,
+                runs.c.backfill_id,
             ),
             rows,
         ).all()

@@ -13,7 +13,7 @@ from portal.runs import closures, gates, signals
 from portal.runs.changes import Changes, runs
 from portal.runs.finishing import Outcome, finish_each
 from portal.runs.hand_over import Ready
-from portal.runs.models import OF_A_BOX, Attempt, Hold, Run, State, Trigger
+from portal.runs.models import OF_A_BOX, Attempt, Hold, Run, State, in_a_backfill
 from portal.runs.waiting import ON_A_WORKER, Reasons
 
 # A worker that was handed a run gets this long to claim it before others come looking.
@@ -30,15 +30,14 @@ def overdue(pools: Collection[str], now: datetime) -> list[Ready]:
         late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
         teams = sa.select(Team.id).where(sa.exists().where(late, Run.team_id == Team.id))
         for team_id in db.session.scalars(teams).all():
-            query = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, Run.trigger)
+            query = sa.select(
+                Run.id, Run.pool, Run.team_id, Run.ready_at, Run.trigger, Run.backfill_id
+            )
             query = query.where(late, Run.team_id == team_id).order_by(Run.ready_at).limit(BATCH)
-            oldest = db.session.execute(query).all()
-            if len(oldest) == BATCH and any(run.trigger is Trigger.BACKFILL for run in oldest):
-                oldest = [
-                    *db.session.execute(query.where(Run.trigger != Trigger.BACKFILL)),
-                    *oldest,
-                ]
-            found += map(Ready.of, oldest)
+            oldest = list(map(Ready.of, db.session.execute(query)))
+            if len(oldest) == BATCH and any(run.is_backfill for run in oldest):
+                oldest += map(Ready.of, db.session.execute(query.where(~in_a_backfill(Run))))
+            found += oldest
     return found
 
 

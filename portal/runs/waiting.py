@@ -14,7 +14,7 @@ from portal.db import db
 from portal.engine import heartbeats
 from portal.engine.heartbeats import Kind, Process
 from portal.runs import gates
-from portal.runs.models import Attempt, Closure, Hold, Pool, Run, State
+from portal.runs.models import Attempt, Closure, Hold, Pool, Run, State, is_in_a_backfill
 from portal.timetable.words import plural
 
 # Attempts that take up a worker's room, and need its lease.
@@ -69,7 +69,10 @@ class Reasons:
     def _begun(self) -> dict[uuid.UUID, int]:
         """For each job that has one, a run that is running or waits to retry."""
         begun = Run.started_at.is_not(None) & Run.finished_at.is_(None)
-        return dict(db.session.execute(sa.select(Run.job_id, Run.id).where(begun)).all())
+        running_last = (
+            sa.select(Run.job_id, Run.id).where(begun).order_by(Run.state == State.RUNNING)
+        )
+        return dict(db.session.execute(running_last).all())
 
     def __call__(self, run: Any) -> str | None:
         """The reason on a run's row is as old as a worker's last look, which may be long ago."""
@@ -84,7 +87,7 @@ class Reasons:
             return stored or ("Waits for its jitter." if jittered else "Waits for its time.")
         if closure := next((c for c in self._closures if c.pool in (None, run.pool)), None):
             return gates.held_by(closure)
-        if run.hold is Hold.PREVIOUS_RUN and run.job_id in self._begun:
+        if run.hold is Hold.PREVIOUS_RUN and self._begun.get(run.job_id, run.id) != run.id:
             return behind(self._begun[run.job_id])
         if run.pool not in self.room:
             if any(each.told_to_drain and run.pool in each.pools for each in self._workers):
@@ -100,4 +103,6 @@ class Reasons:
             return f"The team is at its limit of {plural(limit, 'run')} at once."
         if (limit := self._limits.get(run.pool)) and self._running[run.pool] >= limit:
             return f"The pool {run.pool} is at its limit of {plural(limit, 'run')} at once."
+        if is_in_a_backfill(run):
+            return "Waits for room. Backfills take at most half of a worker, or of a limit."
         return f"Waits for a worker in the pool {run.pool} to reach it."

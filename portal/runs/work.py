@@ -13,7 +13,7 @@ from portal.errors import Invalid
 from portal.jobs import secrets, variables
 from portal.jobs.spec import JobSpec
 from portal.runs import gates
-from portal.runs.models import Trigger, correlation_of
+from portal.runs.models import correlation_of, is_in_a_backfill
 
 
 @dataclass
@@ -69,7 +69,7 @@ def prepare(run: Any, spec: JobSpec) -> Work:
         granted=run.granted,
         account=run.account,
         circuit=gates.circuit_of(run, spec),
-        is_backfill=run.trigger is Trigger.BACKFILL,
+        is_backfill=is_in_a_backfill(run),
         correlation=correlation_of(run),
     )
     if spec.http and spec.http.asynchronous:

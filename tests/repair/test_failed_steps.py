@@ -71,6 +71,14 @@ def test_an_outcome(admin, breaks, replay_once_mended):
     assert [work.job_id for work in tick(at(60))] == [after.id]
 
 
+def test_a_fixed_delay_goes_on_without_the_replay(admin, breaks):
+    make.job(admin, schedule={"delay": 60})
+    [work] = tick(at(60))
+    breaks(finishing, "_retry_delay", lambda *_: True)
+    finishing.finish_each([finishing.Outcome(work.attempt_id, State.SUCCEEDED, at(61))], at(61))
+    assert [work.due_at for work in tick(at(121))] == [at(121)]
+
+
 def test_a_lost_run(admin, breaks):
     (bad, good), _ = started(admin, "bad", "good", safe_to_repeat=True)
     breaks(finishing, "_retry_delay", lambda run, _: run.job_id == bad.id)

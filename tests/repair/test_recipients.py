@@ -89,6 +89,24 @@ class TestRecovery:
         watch.look(at(days=2))
         assert mail() == []
 
+    def test_stopping_a_run_that_is_too_long_is_none(self, admin):
+        given = rules.NewRule(events=["too_long", "recovered"], target="oncall@example.com")
+        rules.add(admin, given, at(0))
+        by_hand.run_ad_hoc(admin, make.job(admin), by_hand.AdHoc(), at(0))
+        [work] = tick(at(0))
+        watch.look(at(hours=2))
+        assert len(mail()) == 1
+        end(work, at(hours=3), State.CANCELLED)
+        watch.look(at(hours=3))
+        assert mail() == []
+
+    def test_rerunning_an_old_success_does_not_count_as_a_new_one(self, admin):
+        job = make.job(admin, schedule={"every": 600})
+        end(*tick(at(600)), at(601))
+        by_hand.rerun(admin, runs_of(job)[0], by_hand.Limited(), at(900))
+        end(*tick(at(900)), at(901))
+        assert job.succeeded_at == at(601)
+
 
 class TestLeavers:
     @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from portal.errors import Conflict, Invalid
 from portal.jobs import editing, lifecycle
-from portal.runs import backfills, by_hand, duties, operating, sweeps
+from portal.runs import backfills, by_hand, closures, duties, operating, sweeps
 from portal.runs.execution.turns import Lane, Turn, Turns
 from portal.runs.models import State
 from portal.tasks.working import work_on_next
@@ -60,10 +60,60 @@ def test_a_backfill_goes_on_while_a_scheduled_run_is_held_or_far_off(admin):
     job = make.job(admin, schedule=EVERY_MINUTE)
     operating.set_mode(admin, job, operating.NewMode(mode="hold"), at(1))
     by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(at=at(days=7)), at(1))
-    tick(at(57))
-    backfill(admin, job, 2, at(58))
-    assert tick(at(58)) == []  # the slot at 60 is about to be due
+    backfill(admin, job, 2, at(60))
     assert [work.due_at for work in tick(at(60))] == [at(-120)]
+
+
+def test_a_job_that_is_due_every_few_seconds_can_be_backfilled(admin):
+    job = make.job(admin, schedule={"every": 4})
+    made = backfills.start(admin, job, backfills.Range(start=at(-20), end=at(0)), at(0))
+    for second in range(12):
+        for work in tick(at(second)):
+            end(work, at(second))
+    assert counts(made) == {"succeeded": 6}
+
+
+def test_a_backfill_that_waits_to_retry_holds_up_no_scheduled_run(admin):
+    job = make.job(admin, schedule=EVERY_MINUTE, retries=3, retry_delay=50)
+    made = backfill(admin, job, 2)
+    [first] = tick(at(0))
+    assert tick(at(60)) == []
+    end(first, at(61), State.FAILED)
+    [scheduled] = tick(at(61))
+    assert (scheduled.due_at, tick(at(111))) == (at(60), [])  # the retry does not overlap it
+    end(scheduled, at(112))
+    [retry] = tick(at(112))
+    assert (retry.run_id, retry.number) == (first.run_id, 2)
+    end(retry, at(113), State.FAILED)
+    backfills.cancel(admin, made, at(114))
+    assert counts(made) == {"cancelled": 2}
+
+
+def test_a_backfill_leaves_half_of_a_limit_free(admin):
+    closures.limit_pool(admin, closures.PoolLimit(name="default", max_running=4), at(0))
+    backfill(admin, make.job(admin, schedule=EVERY_MINUTE, overlap="allow"), 9)
+    assert [len(tick(at(second))) for second in (0, 1)] == [2, 0]
+    assert [work.due_at for work in tick(at(60))] == [at(60)]
+
+
+def test_a_box_is_backfilled_one_slot_at_a_time_and_its_members_count_as_a_backfill(admin):
+    box = make.job(admin, name="box", box={}, schedule=EVERY_MINUTE, overlap="allow")
+    member = make.job(admin, name="member", in_box="box", overlap="allow")
+    end(*tick(at(60)), at(61), State.FAILED)
+    tick(at(61))
+    made = backfill(admin, box, 5, at(62))
+    [work] = tick(at(62))
+    assert work.is_backfill
+    backfills.cancel(admin, made, at(63))
+    end(work, at(64))
+    assert (tick(at(64)), counts(made)) == ([], {"succeeded": 1, "cancelled": 4})
+    assert member.failed_run_id == runs_of(member)[-1].id  # an old slot is no recovery
+
+
+def test_queueing_a_long_backfill_is_not_announced_as_its_end(admin, browse_as):
+    backfill(admin, make.job(admin, schedule=EVERY_MINUTE), 60)
+    work_on_next(duties.TASKS, at(1))
+    assert "backfill of job" not in text_of(browse_as(admin).get("/jobs")).lower()
 
 
 def test_a_worker_takes_backfills_last_and_only_as_many_as_it_is_told():

@@ -96,6 +96,6 @@ def test_a_long_request_answers_at_once_and_tells_its_owner(admin, api, browse_a
     task = f"/tasks/{asked['task']['id']}"
     assert "Being processed" in browse_as(admin).get(task).text
     assert working.work_on_next(TASKS, utcnow())
-    assert "Backfill of job</a>: done" in browse_as(admin).get("/jobs").text
+    assert "is under way: 0 of" in browse_as(admin).get(f"/jobs/{job.id}").text
     assert api("GET", task).items() >= {"state": "done", "done": 120, "total": 120}.items()
     assert sum(run.trigger == "backfill" for run in runs_of(job)) == 120

@@ -79,6 +79,17 @@ def test_a_second_worker_beside_a_drained_one_takes_work(admin):
     assert not worker().told_to_drain
 
 
+def test_a_retired_workers_drain_does_not_pass_to_its_neighbour(admin):
+    stays = worker()
+    with transaction():
+        db.session.get_one(heartbeats.Process, stays.id).pid = 1  # a process that lives
+    retired = worker()
+    system.drain(admin, retired.id, True, utcnow())
+    retired.retire()
+    stays.retire()
+    assert not worker().told_to_drain
+
+
 def test_maintenance_and_limits_take_only_a_pool_that_exists(admin, api):
     window = {"ends_at": "2199-01-01T00:00:00Z", "reason": "Disks"}
     said = api("POST", "/system/maintenance", window | {"pool": "defualt"}, 422)["detail"]["pool"]

@@ -23,6 +23,10 @@ def upgrade() -> None:
     op.add_column("tasks", sa.Column("unchanged", ID, nullable=False, server_default="0"))
     _key_breakers_by_team_and_pool()
     _keep_going_after_errors()
+    for name in ("stopped", "replaced"):
+        op.add_column(
+            "processes", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
     _supersede_stale_proposals()
 
 

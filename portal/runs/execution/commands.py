@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import psutil
@@ -58,9 +57,8 @@ class Command(Payload):
 
 
 class Commands:
-    def __init__(self, scripts: Path) -> None:
-        """`scripts` is a private folder, for scripts that their shells read from a file."""
-        self.guardian, self._scripts = Guardian(), scripts
+    def __init__(self) -> None:
+        self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
         self._started: SimpleQueue[Command] = SimpleQueue()
@@ -73,7 +71,7 @@ class Commands:
         command = Command(work, on_end)
         reading, writing = os.pipe()
         try:
-            script = command.leftovers.enter_context(shell.script_file(work, self._scripts))
+            script = command.leftovers.enter_context(shell.script_file(work))
             command.process = shell.spawn(work, script, writing, self.guardian.pipe)
         except BaseException:
             os.close(reading)

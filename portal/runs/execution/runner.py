@@ -9,12 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 from portal.clock import utcnow
-from portal.db import settings
 from portal.engine.consumer import consume
 from portal.engine.heartbeats import BEAT, LEASE
 from portal.engine.loops import Loops
 from portal.isolation import in_one_batch, isolated
-from portal.runs import claims, finishing, hand_over, output, sweeps
+from portal.runs import claims, finishing, gates, hand_over, output, sweeps
 from portal.runs.execution.calls import Call
 from portal.runs.execution.commands import Commands
 from portal.runs.execution.payload import Payload
@@ -40,7 +39,7 @@ class Runner:
         self.name, self.pools, self.capacity = name, pools, capacity
         self.held: dict[int, Payload] = {}  # by attempt, until the database has its end
         self.draining = threading.Event()
-        self._commands = Commands(settings().file("scripts"))
+        self._commands = Commands()
         self._turns = Turns()
         self._change = threading.Condition()
         self._launching = threading.Lock()
@@ -99,9 +98,8 @@ class Runner:
         with self._change:
             now = utcnow().timestamp()
             room = self.capacity - len(self.held)
-            # Backfills leave half of the places free for runs that fall due.
             backfills = sum(payload.work.is_backfill for payload in self.held.values())
-            for_backfills = max(1, self.capacity // 2) - backfills
+            for_backfills = gates.backfills_share(self.capacity) - backfills
             next_at = self._turns.next_at(with_backfills=for_backfills > 0)
             wait = max(next_at - now, self._rest_until - time.monotonic())
             if room <= 0 or wait > 0 or self.draining.is_set():

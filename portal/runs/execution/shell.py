@@ -8,11 +8,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from portal.db import settings
 from portal.errors import Refusal
 from portal.fields import iso
 from portal.jobs.spec import JobSpec
@@ -62,20 +63,27 @@ def _interpreter(spec: JobSpec) -> str | None:
     return None if spec.file else spec.shell or first_line
 
 
-@contextmanager
-def script_file(work: Work, folder: Path) -> Iterator[Path | None]:
-    """A file that holds the script, if an interpreter is to read it. Some cannot read a pipe.
+def _scripts_folder(for_another_account: bool) -> Path | None:
+    """None, which means the shared temporary folder, only on a machine that is otherwise read-only.
 
-    It is not under the shared temporary folder: interpreters look for modules beside and above
-    a script, where another account could plant them.
+    Interpreters look for modules beside and above a script, and there others could plant them.
     """
+    with suppress(Refusal, OSError):
+        folder = _SCRIPTS_OF_OTHER_ACCOUNTS if for_another_account else settings().file("scripts")
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o711)
+        return folder
+    return None
+
+
+@contextmanager
+def script_file(work: Work) -> Iterator[Path | None]:
+    """A file that holds the script, if an interpreter is to read it. Some cannot read a pipe."""
     if not _interpreter(work.spec):
         yield None
         return
     _, identity = _account(work)
-    folder = _SCRIPTS_OF_OTHER_ACCOUNTS if identity else folder
-    folder.mkdir(exist_ok=True)
-    folder.chmod(0o711)
+    folder = _scripts_folder(bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         path = Path(own, f"run-{work.run_id}")
         path.touch(0o600)

@@ -90,7 +90,7 @@ def start(job_id: uuid.UUID) -> Response:
 @developers
 def show(backfill_id: int) -> Response:
     backfill, paging = _own(backfill_id), Form.from_query().parse(Paging)
-    its_runs = sa.select(Run).filter_by(backfill_id=backfill.id)
+    its_runs = sa.select(Run).where(Run.backfill_id == backfill.id, backfills.OWN)
     return page(
         "runs/backfill_progress.html",
         job=backfill.job,
@@ -159,6 +159,6 @@ def read_backfill(backfill_id: int) -> BackfillInfo:
 @developers
 @api.output(BackfillInfo)
 def cancel_backfill(backfill_id: int) -> BackfillInfo:
-    """Its runs that have started go on."""
+    """Drops its runs that wait. One that is running goes on."""
     backfills.cancel(actor(), backfill := _own(backfill_id), utcnow())
     return _shown(*backfills.tallies([backfill]))

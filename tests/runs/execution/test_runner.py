@@ -3,6 +3,7 @@
 import errno
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -166,6 +167,10 @@ class TestScripts:
         script = 'test -f "$(readlink -f "$0")" && ls -l "$0" | cut -c1-10'
         assert start(command=script, shell="sh").ended().log == b"-rw-------\n"
         assert list(settings().file("scripts").iterdir()) == []
+
+    def test_a_worker_needs_no_data_folder_for_that(self, start, monkeypatch):
+        monkeypatch.setattr(settings(), "data", Path("/dev/null/none"))
+        assert start(command="echo ran", shell="sh").ended().log == b"ran\n"
 
     @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another account")
     def test_another_account_reads_its_own_script_but_none_of_rotas_files(self, start, admin):

@@ -20,7 +20,7 @@ OnFailure = Callable[[str], object]
 
 
 @contextmanager
-def contained(on_failure: OnFailure) -> Iterator[None]:
+def contained(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
     """If the block fails, `on_failure` gets the cause in words that any user may be shown."""
     try:
         yield
@@ -35,7 +35,7 @@ def contained(on_failure: OnFailure) -> Iterator[None]:
 
 
 @contextmanager
-def isolated(on_failure: OnFailure) -> Iterator[None]:
+def isolated(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
     """As `contained`, in a transaction. Only the block's own writes are undone."""
     with transaction(), contained(on_failure), db.session.begin_nested():
         yield

@@ -1,15 +1,15 @@
 """Mails a calendar's keepers, once, a month before it runs out of dates."""
 
 import logging
-from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
-import sqlalchemy as sa
-
-from portal.accounts.models import Role, User
+from portal.accounts.models import User
+from portal.accounts.responsible import responsible_for
 from portal.calendars import editing
-from portal.calendars.models import Calendar, Expiry
-from portal.db import OUTAGES, db, lock, settings, transaction
+from portal.calendars.models import WARNING_PERIOD, Calendar, Expiry
+from portal.db import db, lock, settings, transaction
+from portal.isolation import contained
 from portal.outbox import mail
 
 log = logging.getLogger(__name__)
@@ -19,14 +19,16 @@ def warn_keepers(now: datetime) -> None:
     if not mail.works():  # the warning is sent once there is a mail server
         return
     for calendar in editing.every():
-        name = calendar.name
-        try:
+        with contained(partial(log.error, "Could not check the calendar %s. %s", calendar.name)):
             if _unannounced_expiry(calendar, now):
                 _warn(calendar, now)
-        except OUTAGES:
-            raise
-        except Exception:
-            log.exception("Could not check when the calendar %s runs out of dates", name)
+
+
+def to_show(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
+    """This person's calendars, from a month before they run out until a month after."""
+    today, kept = now.date(), (each for each in editing.every() if each.kept_by(user))
+    ending = ((each, expiry) for each in kept if (expiry := each.expiry(today)))
+    return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
 
 
 def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
@@ -41,20 +43,6 @@ def _warn(calendar: Calendar, now: datetime) -> None:
     if expiry := _unannounced_expiry(calendar, now):
         link = f"{settings().address()}/calendars/{calendar.name}"
         body = f"{expiry.warning}\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"
-        for keeper in _keepers(calendar):
+        for keeper in responsible_for(calendar.team, calendar.for_desk):
             mail.queue(keeper.email, f"Rota: {expiry.warning.removesuffix('.')}", body, now)
         calendar.warned_of = expiry.last_day
-
-
-def _keepers(calendar: Calendar) -> Sequence[User]:
-    """Its team or the desk's managers. Admins get the warning if there is nobody else."""
-    found: Sequence[User] = ()
-    if calendar.team:
-        found = [user for user in calendar.team.members if user.active and calendar.kept_by(user)]
-    elif calendar.for_desk:
-        found = _serving_as(Role.MANAGER)
-    return found or _serving_as(Role.ADMIN)
-
-
-def _serving_as(role: Role) -> Sequence[User]:
-    return db.session.scalars(sa.select(User).where(User.serving_as(role))).all()

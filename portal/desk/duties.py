@@ -3,16 +3,18 @@
 import logging
 import time
 from datetime import datetime, timedelta
+from functools import partial
 
 import sqlalchemy as sa
 
 from portal.clock import utcnow
-from portal.db import OUTAGES, db
+from portal.db import db
 from portal.desk import changes, estimates, letters, settings
 from portal.desk.dispatch import dispatch
 from portal.desk.models import Query, QueryState, Voice
 from portal.engine.consumer import consume
 from portal.engine.loops import Loops
+from portal.isolation import contained
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +48,13 @@ def chase(now: datetime) -> None:
     for number in db.session.scalars(
         sa.select(Query.number).where(due).order_by(Query.number)
     ).all():
-        try:
-            with changes.locked():
-                # The customer may have replied since the list was read.
-                if query := db.session.scalar(sa.select(Query).where(due, Query.number == number)):
-                    _remind_or_close(query, now)
-        except OUTAGES:
-            raise
-        except Exception:
-            log.exception("Could not remind or close ticket %s. It will be tried again.", number)
+        failed = partial(
+            log.error, "Could not remind or close ticket %s. It will be tried again. %s", number
+        )
+        with contained(failed), changes.locked():
+            # The customer may have replied since the list was read.
+            if query := db.session.scalar(sa.select(Query).where(due, Query.number == number)):
+                _remind_or_close(query, now)
 
 
 def _remind_or_close(query: Query, now: datetime) -> None:

@@ -27,15 +27,6 @@ from portal.runs.models import FAILURES, Attempt, Run, State
 
 TOP = 10
 
-# Thresholds look for the runs that have just ended, however long ago those were due.
-sa.Index(
-    "ix_runs_ended",
-    Run.state,
-    Run.finished_at,
-    sqlite_where=Run.finished_at.is_not(None),
-    postgresql_where=Run.finished_at.is_not(None),
-)
-
 
 def _ended(scope: Scope) -> list[Any]:
     """Runs that belong to the period, and ran to an outcome."""

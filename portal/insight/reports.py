@@ -1,8 +1,8 @@
 """Reports, built by a worker and kept in the database, as machines share no disk."""
 
-import logging
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -14,14 +14,13 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from portal.accounts import access, audit
 from portal.accounts.models import Role, Team, User
 from portal.clock import utcnow
-from portal.db import OUTAGES, Model, cause_of, db, settings, transaction
+from portal.db import Model, db, settings, transaction
 from portal.errors import Forbidden, Invalid, Refusal
 from portal.fields import AnyCase, Input, Line, Moment, Slug, parse
+from portal.isolation import isolated
 from portal.outbox import mail
 from portal.tasks.models import Given, Task, TaskState, submit
 from portal.timetable.schedule import Schedule, Zone
-
-log = logging.getLogger(__name__)
 
 TASK = "report"
 Kind = Literal["runs", "audit", "desk", "timings"]
@@ -194,23 +193,10 @@ def ask_for_those_due(now: datetime) -> None:
     due = sa.select(Standing).where(Standing.next_at <= now)
     for standing_id in db.session.scalars(due.with_only_columns(Standing.id).limit(50)).all():
         locked = due.where(Standing.id == standing_id).with_for_update(skip_locked=True)
-        try:
-            with transaction():
-                if standing := db.session.scalar(locked):
-                    _ask_again(standing, now)
-            continue
-        except OUTAGES:
-            raise
-        except Forbidden:
-            why = "You no longer have access to its data."
-        except Refusal as refusal:
-            why = refusal.message
-        except Exception as error:
-            log.exception("The scheduled report %s failed", standing_id)
-            why = f"It failed with: {cause_of(error)[:200]}."
         with transaction():
             if standing := db.session.scalar(locked):
-                _stop(standing, why, now)
+                with isolated(partial(_stop, standing, now=now)):
+                    _ask_again(standing, now)
 
 
 def _ask_again(standing: Standing, now: datetime) -> None:
@@ -218,7 +204,10 @@ def _ask_again(standing: Standing, now: datetime) -> None:
         raise Refusal("Its owner's account was deactivated.")
     given = Request(**standing.request)
     period = {"when": "now", "cron": None, "since": standing.covered_to, "until": now}
-    ask(standing.owner, given.model_copy(update=period), now)
+    try:
+        ask(standing.owner, given.model_copy(update=period), now)
+    except Forbidden:
+        raise Refusal("You no longer have access to its data.") from None
     standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
 
 

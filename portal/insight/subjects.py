@@ -10,13 +10,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from portal.accounts.models import Grant, Role, Team, User
-from portal.clock import utcnow
+from portal.accounts.models import Role, Team, User
 from portal.db import db
 from portal.errors import Invalid
 from portal.insight.timings import Timing
 from portal.jobs.models import Job, JobState
-from portal.repair import system
+from portal.runs import closures
 
 TeamIds = Sequence[int] | None  # None: all
 # A key, its name, and any other spellings that people may use for it.
@@ -125,9 +124,7 @@ class Advisors(Subject):
 
 class Pools(Subject):
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
-        in_use = db.session.scalars(sa.union(sa.select(Job.pool), sa.select(Grant.pool)))
-        known = {*in_use, *(pool.name for pool in system.pools(utcnow()))}
-        return [(name, name) for name in known if name]
+        return [(name, name) for name in closures.known_pools()]
 
 
 class Operations(Subject):

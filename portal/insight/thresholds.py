@@ -1,7 +1,7 @@
 """Alerts on a dashboard's figures."""
 
-import logging
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -9,16 +9,15 @@ from pydantic import BaseModel, Field
 
 from portal.accounts import access
 from portal.accounts.models import User
-from portal.db import OUTAGES, cause_of, db
-from portal.errors import Invalid, Refusal
+from portal.db import db
+from portal.errors import Invalid
 from portal.fields import AnyCase, Input, Line, Slug
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Figure, Scope
+from portal.isolation import contained
 from portal.repair import alerts, rules
 from portal.repair.models import Incident, Rule, Trouble, Way
 from portal.timetable.words import duration
-
-log = logging.getLogger(__name__)
 
 
 class Limit(BaseModel):
@@ -183,22 +182,7 @@ def _say_that_it_cannot_be_checked(rule_id: int, why: str, now: datetime) -> Non
 def check_all(now: datetime) -> None:
     timed = db.session.execute(sa.select(Rule.id, Rule.figure).where(Rule.timed).order_by(Rule.id))
     for rule_id in [rule_id for rule_id, figure in timed if figure]:
-        try:
-            _check_or_report(rule_id, now)
-        except OUTAGES:
-            raise
-        except Exception:  # even its alert failed, which must not stop the other thresholds
-            log.exception("Could not raise an alert for the threshold %s", rule_id)
-
-
-def _check_or_report(rule_id: int, now: datetime) -> None:
-    try:
-        if rule := db.session.get(Rule, rule_id):
-            _check(rule, now)
-    except OUTAGES:
-        raise
-    except Refusal as refusal:
-        _say_that_it_cannot_be_checked(rule_id, refusal.message, now)
-    except Exception as error:
-        log.exception("Could not check the threshold %s", rule_id)
-        _say_that_it_cannot_be_checked(rule_id, f"It failed with: {cause_of(error)[:200]}.", now)
+        # The outer guard is for a threshold whose alert fails too.
+        with contained(), contained(partial(_say_that_it_cannot_be_checked, rule_id, now=now)):
+            if rule := db.session.get(Rule, rule_id):
+                _check(rule, now)

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from portal.accounts import access
 from portal.accounts.models import Role, Team, User
+from portal.accounts.responsible import responsible_for, with_role
 from portal.db import db, transaction
 from portal.errors import Invalid
 from portal.fields import Address
@@ -17,27 +18,12 @@ def can_own(user: User, team_id: int) -> bool:
     return user.active and access.acts_for(user, team_id)
 
 
-def with_role(role: Role) -> list[User]:
-    return list(
-        db.session.scalars(sa.select(User).where(User.serving_as(role)).order_by(User.name))
-    )
-
-
-def _members(team: Team) -> list[User]:
-    return [user for user in team.members if can_own(user, team.id)]
-
-
 def candidates(team: Team) -> list[User]:
-    return list(dict.fromkeys([*_members(team), *with_role(Role.ADMIN)]))
-
-
-def stand_ins(team: Team) -> list[User]:
-    """Who is told in place of someone who has left: the team or, if nobody is in it, the admins."""
-    return _members(team) or with_role(Role.ADMIN)
+    return list(dict.fromkeys([*responsible_for(team), *with_role(Role.ADMIN)]))
 
 
 def to_notify(job: Job) -> list[User]:
-    return [job.owner] if can_own(job.owner, job.team_id) else stand_ins(job.team)
+    return [job.owner] if can_own(job.owner, job.team_id) else responsible_for(job.team)
 
 
 @transaction()

@@ -2,7 +2,8 @@
 
 import sqlalchemy as sa
 
-from portal.accounts.models import Role, Team, User
+from portal.accounts.models import Team, User
+from portal.accounts.responsible import responsible_for
 from portal.db import db
 from portal.jobs import owners
 from portal.repair.models import Incident, Rule, Trouble
@@ -16,7 +17,7 @@ def without_a_rule(incident: Incident) -> list[str]:
         people = owners.to_notify(incident.job)
     elif incident.kind is Trouble.INTERNAL:
         team = db.session.get(Team, incident.team_id) if incident.team_id else None
-        people = owners.stand_ins(team) if team else owners.with_role(Role.ADMIN)
+        people = responsible_for(team)
     else:
         people = []
     return [user.email for user in people]
@@ -30,7 +31,4 @@ def of_rule(rule: Rule) -> list[str]:
     """Its own address or, if that is a deactivated person's, those of the people who keep it."""
     if not has_left(rule.target):
         return [rule.target]
-    if rule.team:
-        return [user.email for user in owners.stand_ins(rule.team)]
-    managers = owners.with_role(Role.MANAGER) if rule.for_desk else []
-    return [user.email for user in managers or owners.with_role(Role.ADMIN)]
+    return [user.email for user in responsible_for(rule.team, rule.for_desk)]

@@ -79,7 +79,7 @@ def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
         changes.write()
         endings.release_next([run.job_id], now)
         if run.slot:
-            with isolated(lambda _: None):  # a replay of the step tries this again
+            with isolated():  # a replay of the step tries this again
                 endings.set_next_slot(run.job_id, now)
 
 

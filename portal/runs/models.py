@@ -78,6 +78,7 @@ class Run(Model):
         partial_index(
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
+        partial_index("ix_runs_ended", "state", "finished_at", where="finished_at IS NOT NULL"),
         partial_index("ix_runs_box", "box_run_id", where="box_run_id IS NOT NULL"),
         partial_index("ix_runs_backfill", "backfill_id", where="backfill_id IS NOT NULL"),
         partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),

@@ -97,7 +97,7 @@ def test_saving_a_calendar_as_it_is_changes_nothing(admin, api, browse_as):
     same = {"holidays": "de", "dates": f"1 Jan {YEAR}"}
     client = browse_as(admin)
     answer = client.get(client.submit("/calendars/closed", same).location)
-    assert "Nothing changed." in text_of(answer)
+    assert "Nothing was changed." in text_of(answer)
     assert db.session.scalar(sa.select(Entry).filter_by(action="calendar.changed")) is None
 
 

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 import time_machine
 
 from portal.calendars import editing, expiry
+from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.outbox.models import Letter
 from tests.support import make
@@ -115,3 +116,14 @@ def test_its_pages_warn(admin, browse_as, now, says):
         assert f"The calendar closed {says} of dates on 1 March 2035." in own
     else:
         assert "out of dates" not in own and " out on " not in listing
+
+
+def test_keepers_see_the_warning_on_their_first_page(admin, developer, browse_as):
+    outsider = make.person("outsider", "developer", teams=["others"])
+    calendar(developer, dates=[utcnow().date()])
+    for user, path, warned in (
+        (developer, "/jobs", 1),
+        (admin, "/desk", 1),
+        (outsider, "/jobs", 0),
+    ):
+        assert text_of(browse_as(user).get(path)).count("Add its next dates") == warned

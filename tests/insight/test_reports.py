@@ -147,7 +147,7 @@ def test_a_broken_scheduled_report_stops_no_other(admin):
         broken.asked = broken.asked | {"timezone": "Atlantis"}
     reports.ask_for_those_due(make.at(hours=6))
     assert (broken.next_at, sound.next_at) == (None, make.at(hours=30))
-    assert broken.stopped_because.startswith("It failed with")
+    assert broken.stopped_because.startswith("An internal error")
     assert db.session.query(reports.Report).count() == 1
 
 

@@ -224,7 +224,10 @@ def test_a_deleted_jobs_alert_closes_without_a_recovery(admin, watch):
 
 @pytest.mark.parametrize(
     ("damage", "why"),
-    [({"row": "mian"}, "This figure has no team 'mian'."), ({"figure": "gone"}, "It failed with")],
+    [
+        ({"row": "mian"}, "This figure has no team 'mian'."),
+        ({"figure": "gone"}, "An internal error"),
+    ],
 )
 def test_a_threshold_that_cannot_be_checked_says_so_and_stops_no_other(watch, damage, why):
     broken = db.session.get(Rule, watch("teams", "Runs", 1, side="below")["id"])

@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import editing, ical, reading
+from portal.calendars import editing, expiry, ical, reading
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
@@ -29,6 +29,7 @@ api = api_blueprint("calendars")
 
 planners = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
 THE_DESK = "(desk)"
+blueprint.add_app_template_global(lambda: expiry.to_show(actor(), utcnow()), "expiring_calendars")
 
 
 class CalendarInfo(Output):
@@ -130,7 +131,9 @@ def show(name: str) -> Response:
                 changed = editing.change(
                     actor(), calendar, form.contents(editing.Contents), utcnow()
                 )
-                return go("calendars.show", "Saved." if changed else "Nothing changed.", name=name)
+                return go(
+                    "calendars.show", "Saved." if changed else "Nothing was changed.", name=name
+                )
     today, days = utcnow().date(), calendar.days
     named = days.named(today.year) | days.named(today.year + 1)
     make_up_days = [*days.make_up_days(today.year), *days.make_up_days(today.year + 1)]

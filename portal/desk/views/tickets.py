@@ -42,7 +42,6 @@ def uploaded() -> tuple[str, bytes] | None:
     if not file:
         return None
     data = file.read(tickets.MAX_FILE + 1)
-    file.seek(0)  # the check for a repeated form reads it too
     return file.filename or "", data
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
 from pydantic import Field, ValidationError, field_validator
@@ -144,6 +144,15 @@ class Settings(Network):
         if url and not _names_a_server(url, "smtp", "smtps"):
             raise ValueError(
                 f"must look like smtp://user:password@host:587, or smtps://... {_ESCAPES}"
+            )
+        parts = urlsplit(url or "")
+        starttls = dict(parse_qsl(parts.query)).get("starttls", "required")
+        if starttls not in ("required", "unverified"):
+            raise ValueError("its option starttls must be required or unverified")
+        if starttls == "unverified" and (parts.username or parts.scheme == "smtps"):
+            raise ValueError(
+                "starttls=unverified cannot be used with a password or with smtps://. "
+                "Add the server's certificate to ROTA_CA_FILE instead"
             )
         return url
 

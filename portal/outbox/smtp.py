@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
+from ipaddress import ip_address
 from typing import Any
-from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote_to_bytes, urlsplit
 
 from email_validator import validate_email
 
@@ -96,16 +97,31 @@ def _connected(url: SplitResult) -> Iterator[_Server]:
 
 def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
     server.ehlo_or_helo_if_needed()
-    if url.username:
-        if not (url.hostname in ("localhost", "127.0.0.1", "::1") and server.has_extn("auth")):
-            # This raises if TLS is not offered, so a password never travels in the clear.
-            server.starttls(context=tls)
-    elif server.has_extn("starttls"):
-        # The letter would go in the clear to a server that offers no TLS. So refusing a relay's
-        # own certificate would stop the mail and keep out no impostor (RFC 7435).
+    assert server.sock
+    asked = dict(parse_qsl(url.query)).get("starttls")
+    is_here = url.hostname in ("localhost", "127.0.0.1", "::1")
+    if asked == "required" or (url.username and not (is_here and server.has_extn("auth"))):
+        # This raises if TLS is not offered, so a password never travels in the clear.
+        server.starttls(context=tls)
+    elif not server.has_extn("starttls"):
+        return
+    elif (
+        is_here or asked == "unverified" or _may_have_own_certificate(server.sock.getpeername()[0])
+    ):
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         with suppress(smtplib.SMTPResponseException):  # such as "454 TLS not available"
             server.starttls(context=tls)
+    else:
+        server.starttls(context=tls)
+
+
+def _may_have_own_certificate(address: str) -> bool:
+    """A relay inside a company often has a certificate that it made itself.
+
+    Refusing it would stop the mail, while an impostor could simply offer no TLS (RFC 7435).
+    An admin who has set ROTA_CA_FILE has said which certificates to trust.
+    """
+    return not (settings().ca_file or ip_address(address).is_global)
 
 
 def send(letter: Letter) -> None:

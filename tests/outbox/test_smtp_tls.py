@@ -1,6 +1,7 @@
 import base64
 import hmac
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -8,7 +9,7 @@ from aiosmtpd.smtp import AuthResult
 
 from portal.db import settings
 from portal.errors import Invalid
-from portal.outbox import mail, sending
+from portal.outbox import mail, sending, smtp
 from portal.settings import load
 from tests.outbox.test_mail import Mailbox, only_letter
 from tests.support.make import at
@@ -20,6 +21,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:Session.login_data is deprecated"),
 ]
 PASSWORD = "£5 a/b".encode()
+ANOTHER_MACHINE = "127.1"  # loopback, but not by a name that Rota takes for its own machine
 LOGIN = "zoë:£5%20a%2Fb@"
 
 
@@ -43,12 +45,15 @@ class Relay(Mailbox):
 def send(app, tmp_path, monkeypatch):
     """Sends a letter through a relay that takes nothing without TLS."""
 
-    def send(scheme, login="", trusted=True, mechanism="PLAIN", names=("127.0.0.1",)):
-        relay, authority = Relay(), Authority(tmp_path, names)
+    def send(scheme, login="", trusted=True, mechanism="PLAIN", name="127.0.0.1", **relay_is):
+        host, query = relay_is.get("host", "127.0.0.1"), relay_is.get("query", "")
+        relay, authority = Relay(), Authority(tmp_path, [name])
         context = authority.server_context()
         options = {"tls_context": context, "require_starttls": True}
         if scheme == "smtps":
             options = {"ssl_context": context, "auth_require_tls": False}
+        if relay_is.get("plain"):
+            options = {}
         server = Controller(
             relay,
             hostname="127.0.0.1",
@@ -59,7 +64,8 @@ def send(app, tmp_path, monkeypatch):
         )
         server.start()
         stack.callback(server.stop)
-        monkeypatch.setattr(settings(), "smtp_url", f"{scheme}://{login}127.0.0.1:{server.port}")
+        url = f"{scheme}://{login}{host}:{server.port}{query}"
+        monkeypatch.setattr(settings(), "smtp_url", url)
         monkeypatch.setattr(settings(), "ca_file", authority.ca_file if trusted else None)
         mail.queue("a@example.com", "S", "B", at(0))
         sending.send_next(at(0))
@@ -86,9 +92,54 @@ def test_no_password_goes_to_a_server_with_an_unknown_certificate(send, scheme):
     assert "ROTA_CA_FILE" in only_letter().error
 
 
-def test_a_relay_that_needs_no_password_may_have_any_certificate(send):
-    relay = send("smtp", trusted=False, names=("another-name",))
-    assert (only_letter().error, len(relay.messages)) == (None, 1)
+@pytest.mark.parametrize(
+    ("host", "has_ca_file", "query", "is_sent"),
+    [
+        ("127.0.0.1", False, "", True),
+        ("127.0.0.1", True, "", True),
+        ("127.0.0.1", False, "?starttls=required", False),
+        (ANOTHER_MACHINE, False, "", True),
+        (ANOTHER_MACHINE, True, "", False),
+        (ANOTHER_MACHINE, True, "?starttls=unverified", True),
+    ],
+)
+def test_when_a_relay_with_no_password_may_have_any_certificate(
+    send, host, has_ca_file, query, is_sent
+):
+    relay = send("smtp", trusted=has_ca_file, name="another-name", host=host, query=query)
+    assert len(relay.messages) == is_sent
+    assert is_sent or "Its certificate was refused" in only_letter().error
+
+
+def test_a_relay_at_a_public_address_is_verified(send, monkeypatch):
+    monkeypatch.setattr(smtp, "ip_address", lambda _: SimpleNamespace(is_global=True))
+    relay = send("smtp", trusted=False, host=ANOTHER_MACHINE)
+    assert (relay.messages, only_letter().state) == ([], "pending")
+    assert "ROTA_CA_FILE" in only_letter().error
+
+
+@pytest.mark.parametrize("offers_tls", [True, False])
+def test_with_starttls_required_no_letter_goes_in_the_clear(send, offers_tls):
+    relay = send("smtp", query="?starttls=required", plain=not offers_tls)
+    assert len(relay.messages) == offers_tls
+    assert offers_tls or (only_letter().state, "STARTTLS" in only_letter().error) == (
+        "pending",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "smtp://localhost?starttls=yes",
+        "smtp://me:pw@localhost?starttls=unverified",
+        "smtps://localhost?starttls=unverified",
+    ],
+)
+def test_a_starttls_option_that_would_be_ignored_is_refused(backend, monkeypatch, url):
+    monkeypatch.setenv("ROTA_SMTP_URL", url)
+    with pytest.raises(Invalid, match="starttls"):
+        load()
 
 
 def test_a_wrong_password_is_named_and_the_letter_waits(send):

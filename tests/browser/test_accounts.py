@@ -50,5 +50,5 @@ def test_a_person_links_a_company_account_and_later_leaves(new_site, visit, prov
     assert api.request("GET", "/jobs").status_code == 401
     admin.get_by_role("button", name="Deactivate").click()
     expect(admin.get_by_role("button", name="Reactivate")).to_be_visible()
-    page.reload()
+    # The page's next poll takes it there. A reload would race with that, and be aborted.
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -5,14 +5,25 @@ keeps nothing in a session: no prepared statement, no setting and no lock.
 """
 
 import os
+import random
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
+from portal.errors import Conflict
 from portal.settings import system_authorities
 
+LOCK_PATIENCE = 120  # seconds
+_TIMED_OUT = "57014"
+_OWN_TABLES = (
+    "SELECT quote_ident(tablename) FROM pg_tables "
+    "WHERE schemaname = current_schema() AND pg_has_role(tableowner, 'USAGE')"
+)
 _DEFAULTS = {
     "connect_timeout": 3,
     "target_session_attrs": "read-write",
@@ -42,6 +53,34 @@ def connect(url: str, extra_authorities: str | None) -> Any:
 def limit_stalls(seconds: float) -> str:
     """SQL that ends this transaction if its client is silent for that long. 0 means never."""
     return f"SET LOCAL idle_in_transaction_session_timeout = {seconds * 1000:.0f}"
+
+
+def lock_all_tables(connection: sa.Connection) -> None:
+    """Until this transaction ends, so that a migration cannot deadlock with running processes.
+
+    They take their locks in many orders. So each try lets go of all its locks well within the
+    second after which PostgreSQL looks for a deadlock, and the next try uses another order.
+    """
+    run = connection.exec_driver_sql
+    tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_PATIENCE
+    while tables:
+        random.shuffle(tables)
+        run("SAVEPOINT locking; SET LOCAL statement_timeout = 300")
+        try:
+            run(f"LOCK TABLE {', '.join(tables)}")
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) != _TIMED_OUT:
+                raise
+            run("ROLLBACK TO locking; RELEASE locking")
+        else:
+            run("SET LOCAL statement_timeout TO DEFAULT; RELEASE locking")
+            return
+        if time.monotonic() > deadline:
+            raise Conflict(
+                "The database's tables stayed in use, so nothing was changed. Let any backup "
+                "end, or stop the schedulers for a moment, and try again."
+            )
+        time.sleep(0.3)
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """What a command needs before it can touch the database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from flask import Flask
 from sqlalchemy.exc import DatabaseError
 
-from portal import migrations
-from portal.db import cause_of, connect, db, on_sqlite, settings
+from portal import migrations, postgres
+from portal.db import cause_of, connect, db, lock, on_sqlite, settings, transaction
 from portal.engine import broker, installation
 from portal.errors import Refusal
 from portal.settings import load
@@ -27,11 +27,14 @@ def application(
         try:
             if checked and settings().redis_url:
                 broker.check_url()
-            if migrate is not None:
-                prepare_database(migrate)
-            if checked:
-                # A platform migrates on a machine that it then throws away, key and all.
-                installation.check_key(may_make_one=not migrate)
+            is_behind = migrate is not None and _needs_upgrade(migrate)
+            # A wrong key undoes the migration, so that the release before can still start.
+            with transaction() if is_behind else nullcontext():
+                if is_behind:
+                    upgrade_schema()
+                if checked:
+                    # A platform migrates on a machine that it then throws away, key and all.
+                    installation.check_key(may_make_one=not migrate)
             yield app
         except DatabaseError as error:
             raise Refusal(f"Cannot use the database: {cause_of(error)}") from error
@@ -39,10 +42,18 @@ def application(
         db.engine.dispose()
 
 
-def prepare_database(migrate: bool = False) -> None:
+def upgrade_schema() -> None:
+    """Call this in a transaction. Processes of the release before may be using the database."""
+    if not on_sqlite():
+        lock("schema upgrade")  # a second upgrade waits here, for as long as the first takes
+        postgres.lock_all_tables(db.session.connection())
+    migrations.upgrade()
+
+
+def _needs_upgrade(migrate: bool) -> bool:
     """SQLite is migrated on sight. A shared database waits to be told, as others may use it."""
     if migrations.is_current():
-        return
+        return False
     if not (migrate or on_sqlite()):
         raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
-    migrations.upgrade()
+    return True

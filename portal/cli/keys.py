@@ -1,25 +1,26 @@
 """`rota key reset`: going on after the secret key was lost."""
 
 import click
+import sqlalchemy as sa
 
-from portal.accounts import audit
-from portal.cli.context import application
+from portal import migrations
+from portal.accounts import audit, people
+from portal.cli.context import application, upgrade_schema
 from portal.clock import utcnow
-from portal.db import transaction
+from portal.db import db, transaction
 from portal.engine import heartbeats, installation
+from portal.engine.sealing import Installation
 from portal.errors import Conflict
 
 
 def reset() -> None:
     """Deletes nothing, so running it again with the old key undoes it."""
-    with application(migrate=True, checked=False):
-        heartbeats.forget_dead_neighbours()
-        if heartbeats.alive():
-            raise Conflict(
-                "Rota is running on this database, so its key is not lost. "
-                "Take the key from one of its processes, or stop them all first."
-            )
-        with transaction():
+    with application(migrate=None, checked=False):
+        is_behind = not migrations.is_current()
+        with transaction():  # so that a refusal leaves the schema as it was
+            if is_behind:
+                upgrade_schema()
+            _require_used_and_stopped()
             if changed := installation.adopt_key():
                 audit.record(audit.COMMAND_LINE, "system.key_reset", "the secret key", utcnow())
         unreadable = installation.count_unreadable()
@@ -29,6 +30,18 @@ def reset() -> None:
         click.echo("The database already uses this secret key.")
     if unreadable:
         click.echo(describe_unreadable(unreadable))
+
+
+def _require_used_and_stopped() -> None:
+    # Or a mistyped folder would seem to have had its key reset.
+    if not (people.admin_exists() or db.session.scalar(sa.select(Installation.id))):
+        raise Conflict("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+    heartbeats.forget_dead_neighbours()
+    if heartbeats.alive():
+        raise Conflict(
+            "Rota is running on this database, so its key is not lost. "
+            "Take the key from one of its processes, or stop them all first."
+        )
 
 
 def describe_unreadable(count: int) -> str:

@@ -1,10 +1,12 @@
 """Ties a database to its secret key, so that no process uses it with another one unnoticed."""
 
+import hashlib
 from collections.abc import Iterator
 
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
+from portal.engine import heartbeats
 from portal.engine.sealing import Installation, fingerprint, try_keys
 from portal.errors import Invalid
 
@@ -48,11 +50,18 @@ def _record(key: str, replace: bool) -> bool:
 
 
 def _could_be_its_key() -> bool:
-    """For a database with no key on record, its secrets are the evidence."""
+    """For a database with no key on record, its secrets and its running processes are the evidence.
+
+    With neither, nothing depends on the earlier key, so any key will do.
+    """
     secrets = list(_secrets())
-    if settings().has_key():
-        return not secrets or any(map(_opens, secrets))
-    return not secrets and db.session.get(Installation, 1) is None
+    if not settings().has_key():
+        return not secrets and db.session.get(Installation, 1) is None
+    # Processes of release 0.1.0 note their key so, and can store secrets until they are stopped.
+    ours = hashlib.sha256(f"print:{settings().key()}".encode()).hexdigest()[:8]
+    if any(process.key_print not in ("", ours) for process in heartbeats.alive()):
+        return False
+    return not secrets or any(map(_opens, secrets))
 
 
 def _opens(sealed: bytes) -> bool:

@@ -1,5 +1,6 @@
 """A database belongs with one secret key, which a new data folder does not have."""
 
+import hashlib
 import shutil
 import signal
 import sqlite3
@@ -22,6 +23,7 @@ from portal.jobs import secrets
 from portal.jobs.secrets import Secret
 from portal.runs import closures
 from portal.settings import load
+from tests.support.site import ROTA
 from tests.support.store import STORED
 
 RELEASE = STORED / "0.1.0"
@@ -87,8 +89,9 @@ def test_the_first_releases_database_is_known_by_its_secrets(use, tmp_path):
     assert the_secret() == "team-private"
 
 
-def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
-    use("fresh")
+def first_release(key, seen_at):
+    """Its database, with no secrets, and the heartbeat of a process that has this key."""
+    key_print = hashlib.sha256(f"print:{key}".encode()).hexdigest()[:8]
     with application(migrate=None, checked=False):
         migrations.upgrade("0001")
         with transaction():
@@ -96,12 +99,47 @@ def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
                 sa.text(
                     "INSERT INTO processes (id, kind, host, pid, version, pools, capacity, "
                     "draining, told_to_drain, key_print, skew, seen_at) VALUES ('w', 'web', 'h', "
-                    "1, '0.1.0', '[]', 0, false, false, 'p', 0, '2020-01-01 00:00:00')"
+                    f"1, '0.1.0', '[]', 0, false, false, '{key_print}', 0, '{seen_at}')"
                 )
             )
+
+
+def schema():
+    with application(migrate=None, checked=False):
+        return db.session.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
+    use("fresh"), first_release("old", seen_at="2020-01-01 00:00:00")
     with pytest.raises(Invalid, match=NO_KEY):
         start(migrate=True)
-    use("fresh", key="the old one"), start()
+    use("fresh", key="nothing needs the old one"), start(migrate=True)
+
+
+def test_an_upgrade_with_another_key_than_the_running_releases_changes_nothing(use):
+    use("fresh", key="mistyped"), first_release("old", seen_at="2999-01-01 00:00:00")
+    with pytest.raises(Invalid, match=WRONG_KEY):
+        start(migrate=True)
+    with pytest.raises(Conflict, match="its key is not lost"):
+        keys.reset()
+    assert schema() == "0001"
+    use("fresh", key="old"), start(migrate=True), start()
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_the_commands_for_a_lost_key_run(use, tmp_path):
+    def rota(*args):
+        return subprocess.run([ROTA, *args], capture_output=True, text=True)
+
+    file = tmp_path / "backup.zip"
+    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    backups.write(file, with_key=False)
+    use("fresh", key="new")
+    assert "now uses this secret key" in rota("key", "reset").stdout
+    use("second", key="new", database="two")
+    assert "This database is empty" in rota("key", "reset").stderr
+    assert "this key cannot read" in rota("restore", "--lost-key", file).stdout
+    start()
 
 
 def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):

@@ -40,7 +40,7 @@ class Process(Model):
     capacity: Mapped[int]
     draining: Mapped[bool] = mapped_column(default=False)
     told_to_drain: Mapped[bool] = mapped_column(default=False)
-    # Unused. It can go once no upgrade starts from a release whose heartbeat writes it.
+    # Only a process of release 0.1.0 fills this in. See installation.py.
     key_print: Mapped[str] = mapped_column(default="")
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
@@ -56,7 +56,7 @@ class Process(Model):
 def alive(kind: Kind | None = None) -> Sequence[Process]:
     query = (
         sa.select(Process)
-        .where(Process.seen_at > database_now() - LEASE, ~Process.stopped)
+        .where(Process.seen_at > database_now() - LEASE, ~Process.stopped, ~Process.replaced)
         .order_by(Process.id)
     )
     return db.session.scalars(query.where(Process.kind == kind) if kind else query).all()

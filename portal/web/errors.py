@@ -24,7 +24,7 @@ from werkzeug.exceptions import HTTPException
 from portal.db import OUTAGES, cause_of, db
 from portal.errors import Refusal
 from portal.fields import explain
-from portal.web.access import in_api
+from portal.web.access import in_api, visitor
 from portal.web.pages import htmx
 
 log = logging.getLogger(__name__)
@@ -84,6 +84,9 @@ def _api_error(error: HTTPError) -> Response:
 def _http_error(error: HTTPException) -> Response:
     status = error.code or 500
     if isinstance(error, CSRFError):
+        if request.endpoint == "sign_in.sign_out" and not visitor():
+            # The first of two clicks has signed them out, which also ended the form's token.
+            return make_response(redirect(url_for("sign_in.form"), 303))
         return _answer(400, "This form is out of date, or cookies are off. Open it afresh.")
     if status == 413:
         limit = (request.max_content_length or 0) // 2**20

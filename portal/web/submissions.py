@@ -9,6 +9,7 @@ transaction. A form that was refused leaves no row, so it can be sent again.
 import base64
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -16,13 +17,15 @@ import sqlalchemy as sa
 from cryptography.fernet import Fernet
 from flask import Flask, Response, flash, g, has_request_context, make_response, request, session
 from flask.json.tag import TaggedJSONSerializer
+from flask_wtf.csrf import CSRFError
 from sqlalchemy.orm import Session
 
 from portal.clock import utcnow
 from portal.db import OUTAGES, db, insert, transaction
 from portal.errors import Conflict
-from portal.web.access import in_api, visitor
+from portal.web.access import in_api
 from portal.web.idempotency import KEPT, Reply
+from portal.web.security import csrf
 
 # A twin that comes this soon is a double click, whose sender has not seen the first reply.
 DOUBLE_CLICK = timedelta(seconds=10)
@@ -45,7 +48,8 @@ def _identify() -> None:
     files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
     for each in request.files.values():
         each.stream.seek(0)
-    sent = (request.full_path, (user := visitor()) and user.id, list(request.form.lists()), files)
+    # The form's CSRF token ties it to its browser. Who is signed in may differ between twins.
+    sent = (request.full_path, list(request.form.lists()), files)
     digest = hashlib.sha512(repr(sent).encode()).digest()
     g.submission = _Submission(digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:])))
     if _stored(g.submission):
@@ -68,6 +72,11 @@ def _stored(submission: _Submission) -> Reply | None:
 
 
 def _reply(response: Response) -> Response:
+    if response.status_code == 401 and request.method == "POST" and not in_api():
+        # Its twin may have ended the session, as a change of password does.
+        with suppress(CSRFError, Conflict, *OUTAGES):
+            csrf.protect()
+            _identify()
     mine: _Submission | None = g.pop("submission", None)
     if mine is None or response.status_code >= 500:
         return response
@@ -75,7 +84,7 @@ def _reply(response: Response) -> Response:
         if mine.claimed:
             _keep(mine, response)
             return response
-        return _first_reply(mine) or response
+        return _first_reply(mine, signed_out=response.status_code == 401) or response
     except OUTAGES:
         return response
 
@@ -93,7 +102,7 @@ def _keep(mine: _Submission, response: Response) -> None:
     )
 
 
-def _first_reply(mine: _Submission) -> Response | None:
+def _first_reply(mine: _Submission, signed_out: bool) -> Response | None:
     """The reply that a twin of this request got, once it has one."""
     while (first := _stored(mine)) and first.status == _NO_REPLY_YET:
         if utcnow() - first.created_at > DOUBLE_CLICK:
@@ -105,6 +114,8 @@ def _first_reply(mine: _Submission) -> Response | None:
     if utcnow() - first.created_at < DOUBLE_CLICK:
         session.clear()
         session.update(kept["session"])  # its notices, and a sign-in
+    elif signed_out:
+        return None  # a reply is not shown again to someone whose session has ended since
     elif kept["location"]:
         flash(_ALREADY_SENT, "warning")
     return make_response(

@@ -10,7 +10,7 @@ def test_saving_a_person_as_they_are(admin, developer, browse_as):
     client, page = browse_as(admin), f"/people/{developer.id}"
     form = {"roles": ["advisor", "developer"], "teams": "main"}
     assert "Saved." in after(client, page, form)
-    assert "Nothing changed" in after(client, page, form)
+    assert "Nothing was changed" in after(client, page, form)
     assert len(audited("person.changed")) == 1
 
 
@@ -34,7 +34,7 @@ def test_saving_a_team_as_it_is(admin, browse_as):
     client, page = browse_as(admin), f"/teams/{admin.teams[0].id}"
     form = {"name": "Main", "max_running": "3"}
     assert "Saved." in after(client, page, form)
-    assert "Nothing changed" in after(client, page, form)
+    assert "Nothing was changed" in after(client, page, form)
     assert len(audited("team.changed")) == 1
 
 

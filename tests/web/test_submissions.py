@@ -7,12 +7,15 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from portal.accounts import credentials, people
 from portal.accounts.models import Token, User
-from portal.db import db
+from portal.clock import utcnow
+from portal.db import db, transaction
 from portal.jobs import conditions
 from portal.jobs.models import Job
 from portal.web import submissions
 from portal.web.idempotency import Reply
+from tests.accounts.helpers import PASSWORD, is_in
 from tests.support import make
 from tests.support.client import text_of
 
@@ -61,6 +64,40 @@ def test_reloading_a_new_tokens_page_shows_the_same_token_which_is_not_stored(cl
     assert token.encode() not in db.session.scalar(sa.select(Reply.body))
     client.submit("/account/tokens", data | {"submission": "drawn again"})
     assert count(Token) == 2
+
+
+@pytest.mark.parametrize("has_new_cookie", [True, False])
+@pytest.mark.parametrize("form", ["set a password", "change a password", "sign out"])
+def test_a_double_click_on_a_form_that_changes_the_session_succeeds(
+    app, admin, form, has_new_cookie
+):
+    user, browser = make.person("known", "advisor", password=PASSWORD), app.test_client()
+    data = {"name": "N", "current": PASSWORD, "password": "another password", "submission": "1"}
+    path = "/sign-out" if form == "sign out" else "/account/password"
+    if form == "set a password":
+        path = "/welcome/" + people.reset_link(admin, user, utcnow()).rpartition("/")[2]
+    else:
+        browser.sign_in_as(user)
+    browser.submit("/sign-in")  # for its CSRF token
+    before = browser.get_cookie("rota").value
+    first = browser.submit(path, data)
+    if not has_new_cookie:
+        browser.set_cookie("rota", before)
+    second = browser.submit(path, data)
+    assert (second.status_code, second.location) == (303, first.location)
+    assert is_in(browser) == (form != "sign out")
+
+
+def test_a_new_tokens_page_is_not_shown_again_once_the_session_has_ended(
+    admin, client, monkeypatch
+):
+    data = {"label": "CI", "submission": "drawn once"}
+    client.submit("/account/tokens", data)
+    monkeypatch.setattr(submissions, "DOUBLE_CLICK", submissions.DOUBLE_CLICK * 0)
+    with transaction():
+        credentials.sign_out_everywhere(admin)
+    again = client.submit("/account/tokens", data)
+    assert (again.status_code, "rota_" in again.text) == (401, False)
 
 
 def test_a_refused_form_can_be_sent_again(admin, client, api):

@@ -50,7 +50,7 @@ def edit(user_id: int) -> Response:
         with form.attempt():
             changed = people.change(actor(), user, form.parse(people.Standing), utcnow())
             landing = "people.index" if actor().is_admin else "sign_in.home"
-            return go(landing, "Saved." if changed else "Nothing changed.")
+            return go(landing, "Saved." if changed else "Nothing was changed.")
     return _form_page(form, person=user, tokens=credentials.tokens_of(user))
 
 

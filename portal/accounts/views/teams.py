@@ -45,7 +45,9 @@ def show(team_id: int) -> Response:
     if form.posted:
         with form.attempt():
             changed = teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
-            return go("teams.show", "Saved." if changed else "Nothing changed.", team_id=team.id)
+            return go(
+                "teams.show", "Saved." if changed else "Nothing was changed.", team_id=team.id
+            )
     if grant.posted:
         with grant.attempt():
             changed = teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())

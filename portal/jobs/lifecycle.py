@@ -54,7 +54,7 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
     if given.until and given.until <= now:
         raise Invalid("Give a time in the future.", "until")
     note = f"Paused by {actor.email}" + (f": {given.reason}" if given.reason else ".")
-    stopped = backfills.stop_all(job, note, now)
+    stopped = backfills.stop_all(actor, job, note, now)
     if job.state is JobState.PAUSED and given == Pause():
         return stopped
     with replanning.changing(job, now, note):
@@ -105,7 +105,7 @@ def delete(actor: User, job: Job, now: datetime) -> None:
     if members := references.members_of(job.id):
         raise Conflict(f"This box still holds {', '.join(each.name for each in members[:10])}.")
     note = f"Deleted by {actor.email}."
-    backfills.stop_all(job, note, now)
+    backfills.stop_all(actor, job, note, now)
     with replanning.changing(job, now, note):
         job.state, job.failed_run_id, job.failed_due_at = JobState.DELETED, None, None
     editing.record(actor, "deleted", job, now)

@@ -162,7 +162,7 @@ class Tally:
 _QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
     Task.id == Backfill.task_id, Task.next_try_at.is_not(None)
 )
-# A backfill's own runs, as opposed to the members of its boxes.
+# A backfill's own runs, as opposed to their reruns and the members of its boxes.
 OWN = Run.trigger == Trigger.BACKFILL
 _WAITING = OWN & Run.finished_at.is_(None) & (Run.state == State.WAITING)
 
@@ -203,18 +203,23 @@ def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
     editing.hold(actor, backfill.job)
     if backfill not in _with_runs(backfill.job, _WAITING):
         raise Conflict("This backfill has no run left to start.")
-    backfill.stop_reason = f"Cancelled by {actor.email}."
-    _drop_runs(Run.backfill_id == backfill.id, backfill.stop_reason, now)
-    editing.record(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
+    reason = f"Cancelled by {actor.email}."
+    _stop(actor, backfill, reason, now)
+    _drop_runs(Run.backfill_id == backfill.id, reason, now)
 
 
-def stop_all(job: Job, reason: str, now: datetime) -> bool:
+def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:
     """Says whether there was anything to stop. The job is locked."""
     stopped = _with_runs(job, _WAITING)
     for backfill in stopped:
-        backfill.stop_reason = reason
+        _stop(actor, backfill, reason, now)
     dropped = _drop_runs(Run.job_id == job.id, reason, now)
     return bool(stopped or dropped)
+
+
+def _stop(actor: User, backfill: Backfill, reason: str, now: datetime) -> None:
+    backfill.stop_reason = reason
+    editing.record(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
 
 
 def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:

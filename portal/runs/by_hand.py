@@ -146,6 +146,7 @@ def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
         "trigger": Trigger.REPLAY,
         "env": past.env,
         "replay_of": original,
+        "backfill_id": past.backfill_id,  # so that it gives way to scheduled runs, as that did
         "correlation": correlation_of(past),
         "releases": past.releases,
     }

@@ -118,7 +118,7 @@ class Run(Model):
     correlation: Mapped[str | None]  # of what asked for it; a slot's run makes its own
 
     box_run_id: Mapped[int | None]  # the run of a box that it is part of
-    backfill_id: Mapped[int | None]  # the members of a backfilled box have it too
+    backfill_id: Mapped[int | None]  # its boxes' members and its reruns have it too
     cleared: Mapped[bool] = mapped_column(default=False)  # its condition has held
     forced: Mapped[bool] = mapped_column(default=False)  # past holds and windows
     releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants

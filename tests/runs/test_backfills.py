@@ -89,6 +89,29 @@ def test_a_backfill_that_waits_to_retry_holds_up_no_scheduled_run(admin):
     assert counts(made) == {"cancelled": 2}
 
 
+def test_reruns_of_a_backfills_failures_give_way_too(admin):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    made = backfill(admin, job, 3)
+    for second in range(3):
+        end(*tick(at(second)), at(second), State.FAILED)
+    for failed in runs_of(job):
+        by_hand.rerun(admin, failed, by_hand.Limited(), at(50))
+    [first] = tick(at(50))
+    assert tick(at(60)) == []
+    end(first, at(61))
+    assert [work.due_at for work in tick(at(61))] == [at(60)]
+    assert counts(made) == {"failed": 3}
+
+
+def test_a_pause_that_only_stops_a_backfill_is_audited(admin, api):
+    job = make.job(admin, schedule=EVERY_MINUTE)
+    lifecycle.pause(admin, job, lifecycle.Pause(), at(0))
+    made = backfill(admin, job, 2)
+    lifecycle.pause(admin, job, lifecycle.Pause(), at(1))
+    latest = api("GET", f"/jobs/{job.id}/audit")["items"][0]
+    assert (latest["action"], latest["detail"]) == ("job.backfill_cancelled", f"backfill {made.id}")
+
+
 def test_a_backfill_leaves_half_of_a_limit_free(admin):
     closures.limit_pool(admin, closures.PoolLimit(name="default", max_running=4), at(0))
     backfill(admin, make.job(admin, schedule=EVERY_MINUTE, overlap="allow"), 9)

@@ -129,11 +129,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
     if not ready:
         return Claimed()
     batch = _Batch(worker, ready, now)
-    # Retries first: by the time that a later slot would replace one, it must be running.
-    for run in sorted(
-        ready,
-        key=lambda run: (is_in_a_backfill(run) or not run.attempts, *endings.queue_order(run)),
-    ):
+    for run in sorted(ready, key=_claim_order):
         batch.consider(run)
     if works := batch.claimed.works:
         made = connection.execute(_NEW_ATTEMPTS, [_attempt(work, worker, now) for work in works])
@@ -143,6 +139,14 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
     endings.conclude(batch.changes)
     endings.release_next(batch.parked_jobs, now)
     return batch.claimed
+
+
+def _claim_order(run: Any) -> tuple[bool, bool, datetime, int]:
+    """Backfills come last. Other retries come first: by the time that a later slot would replace
+    one, it must be running.
+    """
+    is_backfill = is_in_a_backfill(run)
+    return is_backfill, is_backfill or not run.attempts, run.due_at, run.id
 
 
 class _Batch:

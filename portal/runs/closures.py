@@ -38,6 +38,12 @@ def coming(now: datetime) -> Sequence[Closure]:
     ).all()
 
 
+def in_force(now: datetime) -> Sequence[Closure]:
+    """The one that ends last comes first."""
+    found = sa.select(Closure).where(Closure.starts_at <= now, Closure.ends_at > now)
+    return db.session.scalars(found.order_by(Closure.ends_at.desc())).all()
+
+
 def known_pools() -> list[str]:
     """A pool exists once a worker serves it, or a grant, a job or a limit names it."""
     named: sa.CompoundSelect[str | None] = sa.union(
@@ -86,8 +92,9 @@ def end(actor: User | str, closure: Closure, now: datetime) -> str:
     if not had_begun:
         return "The maintenance window is called off. It had not begun."
     ended = "The hold is released." if closure.after_restore else "The maintenance window is over."
-    in_force = [each for each in coming(now) if each.starts_at <= now]
-    still = [each for each in in_force if not closure.pool or each.pool in (None, closure.pool)]
+    still = [
+        each for each in in_force(now) if not closure.pool or each.pool in (None, closure.pool)
+    ]
     if not still:
         return f"{ended} Runs may start again."
     pools = {each.pool for each in still}

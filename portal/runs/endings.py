@@ -130,10 +130,6 @@ def _signal(job: Any, ended: list[Ended]) -> None:
             )
 
 
-def queue_order(run: Any) -> tuple[bool, datetime, int]:
-    return is_in_a_backfill(run), run.due_at, run.id
-
-
 def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
     """Have a worker look at the first run in each job's queue."""
     changes = Changes(now)

@@ -13,7 +13,7 @@ from portal.accounts.models import Team
 from portal.db import db
 from portal.engine import heartbeats
 from portal.engine.heartbeats import Kind, Process
-from portal.runs import gates
+from portal.runs import closures, gates
 from portal.runs.models import Attempt, Closure, Hold, Pool, Run, State, is_in_a_backfill
 from portal.timetable.words import plural
 
@@ -60,10 +60,7 @@ class Reasons:
 
     @cached_property
     def _closures(self) -> Sequence[Closure]:
-        in_force = sa.select(Closure).where(
-            Closure.starts_at <= self.now, Closure.ends_at > self.now
-        )
-        return db.session.scalars(in_force.order_by(Closure.ends_at.desc())).all()
+        return closures.in_force(self.now)
 
     @cached_property
     def _begun(self) -> dict[uuid.UUID, int]:

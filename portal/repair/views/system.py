@@ -64,7 +64,7 @@ class SystemInfo(Output):
 def why_nothing_starts() -> list[str]:
     """For the first page of everyone who has jobs."""
     now = utcnow()
-    held = [each for each in closures.coming(now) if each.starts_at <= now and not each.pool]
+    held = [each for each in closures.in_force(now) if not each.pool]
     said = [
         gates.HELD_AFTER_RESTORE if each.after_restore else f"Maintenance: {each.reason}"
         for each in held

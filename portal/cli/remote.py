@@ -32,9 +32,7 @@ class Portal:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._token = f"Bearer {token.strip()}"
-        adapter = trust.Adapter(from_environment(Network), max_retries=_PATIENCE)
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, adapter)
+        trust.configure(self._session, from_environment(Network), max_retries=_PATIENCE)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = (

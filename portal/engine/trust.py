@@ -102,11 +102,8 @@ class Adapter(HTTPAdapter):
         return super().send(request, *args, **options)
 
 
-def configure(session: requests.Session) -> None:
-    """Make a session follow the application's ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
-    # Imported here, so that a client of the API does not load Flask and SQLAlchemy.
-    from portal.db import settings
-
-    adapter = Adapter(settings())
+def configure(session: requests.Session, network: Network, **adapter_options: Any) -> None:
+    """Make a session follow ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
+    adapter = Adapter(network, **adapter_options)
     session.mount("http://", adapter)
     session.mount("https://", adapter)

@@ -29,6 +29,10 @@ class Reply(Model):
     created_at: Mapped[datetime] = mapped_column(index=True)
 
 
+def delete_old_replies(now: datetime) -> None:
+    db.session.execute(sa.delete(Reply).where(Reply.created_at < now - KEPT))
+
+
 def _hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -38,7 +42,7 @@ def _once(key: str, asked: str, act: Callable[[], Any]) -> Response:
     """The reply is stored in the transaction of the change, so neither exists alone."""
     lock(key)
     now = utcnow()
-    db.session.execute(sa.delete(Reply).where(Reply.created_at < now - KEPT))
+    delete_old_replies(now)
     if reply := db.session.get(Reply, key):
         if reply.request != asked:
             raise Conflict("This Idempotency-Key was already used for a different request.")

@@ -24,7 +24,7 @@ from portal.clock import utcnow
 from portal.db import OUTAGES, db, insert, transaction
 from portal.errors import Conflict
 from portal.web.access import in_api
-from portal.web.idempotency import KEPT, Reply
+from portal.web.idempotency import Reply, delete_old_replies
 from portal.web.security import csrf
 
 # A twin that comes this soon is a double click, whose sender has not seen the first reply.
@@ -91,7 +91,7 @@ def _reply(response: Response) -> Response:
 
 @transaction()
 def _keep(mine: _Submission, response: Response) -> None:
-    db.session.execute(sa.delete(Reply).where(Reply.created_at < utcnow() - KEPT))
+    delete_old_replies(utcnow())
     if response.status_code >= 400 or response.is_streamed:
         db.session.execute(sa.delete(Reply).filter_by(key=mine.key))
         return

@@ -3,7 +3,6 @@ import ssl
 
 import pytest
 import requests
-from flask import Flask
 
 from portal.engine import trust
 from portal.errors import Invalid
@@ -18,10 +17,8 @@ def authority(tmp_path):
 
 
 def session_with(**given):
-    app, session = Flask("portal"), requests.Session()
-    app.config["ROTA"] = Settings(**given)
-    with app.app_context():
-        trust.configure(session)
+    session = requests.Session()
+    trust.configure(session, Settings(**given))
     return session
 
 

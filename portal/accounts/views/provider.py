@@ -65,7 +65,7 @@ def _new_client() -> Any:
 
     def new_session(**options: Any) -> Any:
         connection = OAuth2Session(**options)
-        trust.configure(connection)
+        trust.configure(connection, settings())
         return connection
 
     config = settings()

@@ -27,11 +27,11 @@ from portal.web.api import JsonRequest
 FEATURES = (
     "accounts",
     "calendars",
-    "jobs",
-    "runs",
+    "scheduler",
     "desk",
     "tasks",
-    "repair",
+    "alerts",
+    "ops",
     "insight",
     "importers",
 )

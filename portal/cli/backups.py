@@ -7,10 +7,10 @@ from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import application
 from portal.cli.keys import describe_unreadable
 from portal.clock import utcnow
-from portal.engine import installation
 from portal.errors import Conflict, Refusal
-from portal.repair import backup
-from portal.runs import closures
+from portal.ops import backup
+from portal.runtime import installation
+from portal.scheduler.runs.admission import maintenance_windows
 from portal.settings import load
 
 
@@ -42,8 +42,8 @@ def restore(file: Path, lost_key: bool = False) -> None:
 
 def release() -> None:
     with application():
-        held = [each for each in closures.coming(utcnow()) if each.after_restore]
+        held = [each for each in maintenance_windows.coming(utcnow()) if each.after_restore]
         if not held:
             raise Conflict(f"Scheduling is not held in {load().database()}.")
-        closures.end(COMMAND_LINE, held[0], utcnow())
+        maintenance_windows.end(COMMAND_LINE, held[0], utcnow())
     click.echo("Scheduling is released.")

@@ -8,8 +8,8 @@ from sqlalchemy.exc import DatabaseError
 
 from portal import migrations, postgres
 from portal.db import cause_of, connect, db, lock, on_sqlite, settings, transaction
-from portal.engine import broker, installation
 from portal.errors import Refusal
+from portal.runtime import broker, installation
 from portal.settings import load
 
 

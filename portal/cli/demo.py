@@ -9,20 +9,21 @@ import sqlalchemy as sa
 from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
 from portal.accounts.models import User
+from portal.alerts import rules
 from portal.calendars import editing as calendars
 from portal.cli import demo_history
 from portal.db import db, settings, transaction
-from portal.desk import rotas, tickets
 from portal.desk import settings as desk
 from portal.desk.models import Topic
+from portal.desk.queries import tickets
+from portal.desk.staffing import rotas
 from portal.errors import Refusal
 from portal.fields import parse
 from portal.insight import reports
-from portal.jobs import editing, variables
-from portal.jobs import secrets as job_secrets
-from portal.jobs.spec import JobSpec
-from portal.repair import rules
-from portal.runs import by_hand
+from portal.scheduler.actions import editing, manual_runs
+from portal.scheduler.jobs import secrets as job_secrets
+from portal.scheduler.jobs import variables
+from portal.scheduler.jobs.spec import JobSpec
 from portal.tasks.models import Task
 from portal.timetable.windows import WEEKDAYS
 
@@ -136,7 +137,7 @@ def _fill(now: datetime) -> None:
     demo_history.add_runs([job for job in jobs if not job.is_box], now)
     demo_history.add_queries([users["advisor"], users["advisor2"]], now)
     for job in jobs:
-        by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+        manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
     developer = users["developer"]
     editing.edit(developer, jobs[1], {"timeout": None}, now, confirm=True)  # waits for approval
     rules.add(developer, parse(rules.NewRule, {"target": developer.email}), now)

@@ -8,8 +8,8 @@ from random import Random
 from portal.accounts.models import User
 from portal.db import db
 from portal.desk.models import Assignment, AssignmentState, Query, QueryState
-from portal.jobs.models import Job
-from portal.runs.models import Attempt, Run, State, Trigger
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.models import Attempt, Run, State, Trigger
 
 SAMPLE = "This is sample data, and did not happen."
 HOURS = 7 * 24

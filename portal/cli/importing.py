@@ -20,8 +20,8 @@ from portal.errors import Invalid, NotFound
 from portal.fields import decode, parse
 from portal.importers import applying, reading
 from portal.importers.plans import Order
-from portal.jobs.spec import JobSpec
-from portal.tasks import working
+from portal.scheduler.jobs.spec import JobSpec
+from portal.tasks import runner
 
 
 def run(
@@ -51,11 +51,11 @@ def run(
             if "timezone" in refusal.fields:
                 raise Invalid(f"{refusal.message} Use --tz.") from None
             raise
-        task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + working.LEASE)
+        task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + runner.LEASE)
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             shown = bar.add_task("Importing", total=task.total)
-            working.carry_out(
+            runner.carry_out(
                 task, applying.work, utcnow(), lambda done: bar.update(shown, completed=done)
             )
         with transaction():

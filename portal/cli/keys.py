@@ -8,9 +8,9 @@ from portal.accounts import audit, people
 from portal.cli.context import application, upgrade_schema
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.engine import heartbeats, installation
-from portal.engine.sealing import Installation
 from portal.errors import Conflict
+from portal.runtime import heartbeats, installation
+from portal.runtime.encryption import Installation
 
 
 def reset() -> None:

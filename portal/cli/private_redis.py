@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from portal.engine.programs import redis_server
+from portal.runtime.programs import redis_server
 from portal.settings import Settings
 
 

@@ -13,8 +13,8 @@ import click
 import requests
 from urllib3 import Retry
 
-from portal.engine import egress, trust
 from portal.errors import NotFound, Refusal
+from portal.network import egress, trust
 from portal.settings import Network, from_environment
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.

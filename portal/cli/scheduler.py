@@ -1,14 +1,14 @@
 """`rota scheduler`. Any number may run: they share the work, and none leads."""
 
-from portal.calendars import duties as calendars
+from portal.alerts import background_loops as repair
+from portal.calendars import background_loops as calendars
 from portal.cli.service import service
-from portal.desk import duties as desk
-from portal.engine import broker
-from portal.engine.heartbeats import Kind
-from portal.insight import duties as insight
+from portal.desk import background_loops as desk
+from portal.insight import background_loops as insight
 from portal.insight import reports
-from portal.repair import duties as repair
-from portal.runs import duties as runs
+from portal.runtime import broker
+from portal.runtime.heartbeats import Kind
+from portal.scheduler import background_loops as runs
 from portal.settings import Settings, load
 
 

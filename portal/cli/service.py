@@ -9,10 +9,10 @@ from portal.cli import logs, watchdog
 from portal.cli.context import application
 from portal.cli.stopping import StopSignals
 from portal.db import OUTAGES, db, settings
-from portal.engine import heartbeats, timing
-from portal.engine.heartbeats import Heartbeat, Kind
-from portal.engine.loops import Loops
 from portal.errors import Refusal
+from portal.runtime import heartbeats, timing
+from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from portal.desk import arrivals_file, simulation
+from portal.desk.staffing import arrivals_file, simulation
 from portal.timetable.words import duration
 
 

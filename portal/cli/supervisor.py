@@ -15,9 +15,9 @@ from typing import TypeVar
 
 from portal.cli import stopping, watchdog
 from portal.cli.watchdog import Watchdog
-from portal.engine import trees
-from portal.engine.guardian import Guardian
 from portal.errors import Refusal
+from portal.executor import process_tree
+from portal.executor.guardian import Guardian
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ class Part:
         self._process.join()
 
     def _bury(self) -> None:
-        trees.kill_trees({self._pid})
+        process_tree.kill_trees({self._pid})
         self._guardian.forget(self._pid)
         self._watchdog.close()
 

@@ -21,9 +21,9 @@ from portal.cli import commands, logs, private_redis
 from portal.cli.sockets import listen
 from portal.cli.stopping import CANCEL_RUNS, FINISH_RUNS, StopSignals
 from portal.cli.supervisor import Part, once
-from portal.engine.guardian import Guardian
-from portal.engine.trees import KILL_AFTER
 from portal.errors import Refusal
+from portal.executor.guardian import Guardian
+from portal.executor.process_tree import KILL_AFTER
 from portal.settings import Settings, load
 
 # Seconds that Ctrl-C leaves running jobs. SIGTERM waits for them however long they take.
@@ -104,7 +104,7 @@ def _prepare(demo: bool) -> list[str]:
     from portal.accounts import credentials, people
     from portal.cli.context import application
     from portal.clock import utcnow
-    from portal.engine import heartbeats
+    from portal.runtime import heartbeats
 
     with application(migrate=True):
         heartbeats.forget_dead_neighbours()

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 import psutil
 
-from portal.engine import trees
+from portal.executor import process_tree
 
 if TYPE_CHECKING:
-    from portal.engine.loops import Loops
+    from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Watchdog:
         self._silent_for = {
             process: seconds + passed
             for process, seconds in self._silent_for.items()
-            if trees.lives(process)
+            if process_tree.lives(process)
         }
         with suppress(BlockingIOError):
             for pid in set(os.read(self._reading, 65536).split()):

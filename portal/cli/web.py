@@ -10,10 +10,10 @@ from portal.cli import logs, watchdog
 from portal.cli.context import application
 from portal.cli.sockets import listen
 from portal.db import OUTAGES, db
-from portal.engine import heartbeats, timing
-from portal.engine.heartbeats import Heartbeat, Kind
-from portal.engine.loops import Loops
 from portal.factory import create_app
+from portal.runtime import heartbeats, timing
+from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.loops import Loops
 from portal.settings import Settings, load
 
 

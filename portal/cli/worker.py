@@ -8,20 +8,20 @@ from collections.abc import Sequence
 
 from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import NewGrant
+from portal.alerts import background_loops as repair
 from portal.cli.service import service
-from portal.desk import duties as desk
-from portal.engine.heartbeats import Kind
+from portal.desk import background_loops as desk
 from portal.errors import Refusal
+from portal.executor.executor import Runner
 from portal.fields import parse
 from portal.importers import applying
-from portal.insight import duties as insight
+from portal.insight import background_loops as insight
 from portal.insight import reports
 from portal.outbox import sending
-from portal.repair import duties as repair
-from portal.runs import closures
-from portal.runs import duties as runs
-from portal.runs.execution.runner import Runner
-from portal.tasks import working
+from portal.runtime.heartbeats import Kind
+from portal.scheduler import background_loops as runs
+from portal.scheduler.runs.admission import maintenance_windows
+from portal.tasks import runner as working
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def run(capacity: int, named: Sequence[str]) -> None:
         runner.start(loops)
         runs.start_working(loops)
         desk.start_working(loops)
-        sending.start(loops, held=closures.held_after_restore)
+        sending.start(loops, held=maintenance_windows.held_after_restore)
         working.start(
             loops,
             runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work},

@@ -12,7 +12,7 @@ from portal.accounts import audit
 from portal.accounts.models import Role, User
 from portal.calendars.editing import days_of
 from portal.db import db
-from portal.desk import changes
+from portal.desk import transitions
 from portal.desk.models import Desk, Topic
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Name, Slug, Text, parse
@@ -50,7 +50,7 @@ def current() -> Settings:
 
 def change(actor: User, fields: dict[str, Any], now: datetime) -> bool:
     """Returns whether anything changed."""
-    with changes.to_the_desk() as desk:
+    with transitions.to_the_desk() as desk:
         before = current().model_dump()
         given = parse(Settings, before | fields)
         days_of(given.calendar)
@@ -83,7 +83,7 @@ def advisors() -> Sequence[User]:
 
 def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with changes.to_the_desk():
+    with transitions.to_the_desk():
         stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
         if stored == (given.name, given.minutes, given.retired, set(given.advisors)):
             return False
@@ -92,7 +92,7 @@ def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -
 
 
 def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:
-    with changes.to_the_desk():
+    with transitions.to_the_desk():
         if any(t.name.casefold() == given.name.casefold() and t is not topic for t in topics()):
             raise Conflict(f"There is already a topic {given.name}.", "name")
         chosen = [user for user in advisors() if user.id in given.advisors]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
-from portal.desk.playback import Stint
+from portal.desk.dispatch.playback import Stint
 from portal.fields import Input
 from portal.timetable import zones
 from portal.timetable.days import Days

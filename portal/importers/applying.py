@@ -10,6 +10,8 @@ from sqlalchemy.orm import aliased, joinedload
 
 from portal.accounts import access, audit
 from portal.accounts.models import Team, User
+from portal.alerts import rules
+from portal.alerts.models import Rule
 from portal.calendars import editing as calendars
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
@@ -18,14 +20,13 @@ from portal.errors import Invalid, Refusal
 from portal.fields import parse
 from portal.importers import plans
 from portal.importers.plans import Order, Plan
-from portal.jobs import editing, lifecycle, references, variables
-from portal.jobs.approvals import Approval
-from portal.jobs.models import Job, JobState, Mode, Need
-from portal.jobs.spec import JobSpec
-from portal.repair import rules
-from portal.repair.models import Rule
+from portal.scheduler.actions import editing, lifecycle
+from portal.scheduler.jobs import references, variables
+from portal.scheduler.jobs.approvals import Approval
+from portal.scheduler.jobs.models import Job, JobState, Mode, Need
+from portal.scheduler.jobs.spec import JobSpec
 from portal.tasks.models import Task, submit
-from portal.tasks.working import Progress
+from portal.tasks.runner import Progress
 from portal.timetable.words import plural
 
 TASK = "import"

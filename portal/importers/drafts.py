@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from portal.errors import Invalid
 from portal.fields import parse
-from portal.jobs.spec import JobSpec
+from portal.scheduler.jobs.spec import JobSpec
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from portal.importers import jil_times
 from portal.importers.drafts import Draft, Reading
 from portal.importers.jil_keys import BadValue, Keys, slug, variable_name
 from portal.importers.jil_syntax import Statement, statements, unquoted
-from portal.jobs import conditions
-from portal.jobs.conditions import Term
+from portal.scheduler.jobs import conditions
+from portal.scheduler.jobs.conditions import Term
 from portal.timetable import dates
 
 _KINDS = {

@@ -17,9 +17,9 @@ from portal.db import db
 from portal.fields import Input, Line, Slug
 from portal.importers.drafts import Draft, Reading
 from portal.importers.reading import MAX_SIZE, read
-from portal.jobs import conditions
-from portal.jobs.models import Job, JobState
-from portal.jobs.variables import Variable
+from portal.scheduler.jobs import conditions
+from portal.scheduler.jobs.models import Job, JobState
+from portal.scheduler.jobs.variables import Variable
 from portal.timetable.schedule import Zone
 
 # The pool of a job that nobody has placed. No worker is meant to serve it.

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 
 from portal.accounts.models import User
 from portal.db import db
-from portal.desk import estimates, settings
+from portal.desk import settings
+from portal.desk.forecast import estimates
 from portal.desk.models import Assignment, AssignmentState, Query
 from portal.insight import subjects
 from portal.insight.figures import (

@@ -22,8 +22,8 @@ from portal.insight.figures import (
     percentiles,
     seconds,
 )
-from portal.repair import system
-from portal.runs.models import FAILURES, Attempt, Run, State
+from portal.ops import system_health
+from portal.scheduler.runs.models import FAILURES, Attempt, Run, State
 
 TOP = 10
 
@@ -100,7 +100,7 @@ def _pools(scope: Scope) -> Rows:
         .where(*_ended(scope))
         .group_by(Run.pool)
     )
-    capacity = {pool.name: pool.capacity for pool in system.pools(scope.until)}
+    capacity = {pool.name: pool.capacity for pool in system_health.pools(scope.until)}
     period = (scope.until - scope.since).total_seconds()
     totals = dict.fromkeys(capacity, 0.0) | dict(db.session.execute(used).all())
     return [

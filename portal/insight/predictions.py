@@ -13,10 +13,10 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import batches, db
-from portal.jobs.models import Job, JobState
-from portal.repair import system
-from portal.runs import history
-from portal.runs.models import Run, State
+from portal.ops import system_health
+from portal.scheduler.jobs.models import Job, JobState
+from portal.scheduler.runs import history
+from portal.scheduler.runs.models import Run, State
 from portal.timetable.schedule import Schedule
 
 RECENT, ENOUGH = 30, 3
@@ -126,7 +126,7 @@ def forecast(now: datetime) -> list[PoolForecast]:
         pool.name: PoolForecast(
             pool.name, min(pool.capacity, pool.max_running or pool.capacity), 0, 0, []
         )
-        for pool in system.pools(now)
+        for pool in system_health.pools(now)
     }
     steps: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
     peaks: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))

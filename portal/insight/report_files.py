@@ -16,9 +16,9 @@ from portal.desk.models import Query, Topic
 from portal.fields import iso
 from portal.insight.reports import Part, Report
 from portal.insight.timings import Timing
-from portal.jobs.models import Job
-from portal.runs.models import Run
-from portal.tasks.working import Progress
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.models import Run
+from portal.tasks.runner import Progress
 from portal.timetable.words import plural
 
 BATCH = 5000

@@ -9,14 +9,14 @@ from pydantic import BaseModel, Field
 
 from portal.accounts import access
 from portal.accounts.models import User
+from portal.alerts import incidents, rules
+from portal.alerts.models import Incident, Rule, Trouble, Way
 from portal.db import db
 from portal.errors import Invalid
 from portal.fields import AnyCase, Input, Line, Slug
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Figure, Scope
 from portal.isolation import contained
-from portal.repair import alerts, rules
-from portal.repair.models import Incident, Rule, Trouble, Way
 from portal.timetable.words import duration
 
 
@@ -135,7 +135,7 @@ def _check(rule: Rule, now: datetime) -> None:
     scope = Scope(now - timedelta(seconds=stored.window), now, _teams(rule), by_outcome=True)
     alerting = {key.removeprefix(prefix) for key in _open_incidents(rule) if key.startswith(prefix)}
     readings = _readings(stored, scope, alerting)
-    with alerts.raising(now) as raised:
+    with incidents.raising(now) as raised:
         if not _is_still_wanted(rule_id):
             return
         rule.figure, before = stored.model_dump(), _open_incidents(rule)
@@ -166,7 +166,7 @@ def _unchecked_key(rule_id: int) -> str:
 
 def _say_that_it_cannot_be_checked(rule_id: int, why: str, now: datetime) -> None:
     """This alert takes the place of the threshold's others, which may no longer be true."""
-    with alerts.raising(now) as raised:
+    with incidents.raising(now) as raised:
         if not _is_still_wanted(rule_id):
             return
         rule, key = db.session.get_one(Rule, rule_id), _unchecked_key(rule_id)

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.clock import utcnow
 from portal.db import Model, db, partial_index, table, transaction
-from portal.engine import timing
 from portal.errors import TooMany
 from portal.fields import AnyCase, Input, Line, Moment, Required, Text
-from portal.repair import keeping
+from portal.ops import retention
+from portal.runtime import timing
 
 Short = Annotated[Line, Field(max_length=200)]
 
@@ -100,7 +100,9 @@ def lost_since(since: datetime) -> int:
 
 
 def clean_up(now: datetime) -> int:
-    days = keeping.limits().timings
+    days = retention.limits().timings
     if not days:
         return 0
-    return sum(keeping.remove(each.id, each.at < now - timedelta(days)) for each in (Timing, Loss))
+    return sum(
+        retention.remove(each.id, each.at < now - timedelta(days)) for each in (Timing, Loss)
+    )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import requests
 
-from portal.engine import egress, trust
 from portal.errors import Forbidden
+from portal.network import egress, trust
 from portal.outbox import digests, pagers
 from portal.settings import Network
 

@@ -12,10 +12,10 @@ import sys
 from urllib.parse import unquote
 
 from portal.db import settings
-from portal.engine.sealing import unseal
 from portal.outbox import apprise_process, pagers
 from portal.outbox.models import Deferred, Letter, Undeliverable
 from portal.outbox.webhook import loopback_advice
+from portal.runtime.encryption import unseal
 from portal.settings import Network
 
 TIMEOUT = 60

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.engine import broker, trail
 from portal.outbox.models import Delivery, Letter
+from portal.runtime import broker
+from portal.runtime import correlation as trail
 
 SEND = broker.Message("outbox", "outbox.send")
 # Anyone can type anyone's address into a public form.

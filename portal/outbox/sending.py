@@ -11,11 +11,11 @@ from sqlalchemy.orm import aliased
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.engine import breakers, timing
-from portal.engine.consumer import work_when_woken
-from portal.engine.loops import Loops
 from portal.outbox import chat, mail, smtp, webhook
 from portal.outbox.models import Channel, Deferred, Delivery, Letter, Undeliverable
+from portal.runtime import breakers, timing
+from portal.runtime.consumer import work_when_woken
+from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
 

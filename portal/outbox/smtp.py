@@ -15,7 +15,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote_to_bytes, urlsplit
 from email_validator import validate_email
 
 from portal.db import settings
-from portal.engine import trust
+from portal.network import trust
 from portal.outbox.models import Deferred, Letter, Undeliverable
 
 TIMEOUT = 20

@@ -3,10 +3,10 @@
 import threading
 
 from portal.db import settings
-from portal.engine import egress
-from portal.engine.sealing import unseal
 from portal.errors import Refusal
+from portal.network import egress
 from portal.outbox.models import Deferred, Letter, Undeliverable
+from portal.runtime.encryption import unseal
 
 TIMEOUT = 15
 

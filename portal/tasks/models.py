@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts.models import User
 from portal.db import Model, db, partial_index, transaction
-from portal.engine import broker
+from portal.runtime import broker
 
 WAKE = broker.Message("tasks", "tasks.work")
 # Up to this many things are done within the request itself.

@@ -1,8 +1,8 @@
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
-from portal.engine import broker, heartbeats
-from portal.engine.heartbeats import Kind
+from portal.runtime import broker, heartbeats
+from portal.runtime.heartbeats import Kind
 from portal.web.access import public
 
 blueprint = Blueprint("health", __name__)

@@ -11,9 +11,9 @@ from flask_wtf.csrf import CSRFProtect
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter
 
-from portal.engine.broker import new_connection
 from portal.errors import Invalid, TooMany
 from portal.fields import storable
+from portal.runtime.broker import new_connection
 from portal.settings import Settings
 from portal.web.access import View, in_api
 

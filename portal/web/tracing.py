@@ -8,7 +8,7 @@ import traceback
 
 from flask import Flask, Response, g, got_request_exception, request
 
-from portal.engine import timing, trail
+from portal.runtime import correlation, timing
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ CORRELATION = r"(?!query-)[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
 
 def _begin() -> None:
     given = request.headers.get(HEADER, "")
-    trail.correlation.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
+    correlation.correlation.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
     g.began = time.perf_counter()
 
 
@@ -30,7 +30,7 @@ def _failed(_app: Flask, exception: BaseException, **_: object) -> None:
 
 
 def _end(response: Response) -> Response:
-    response.headers[HEADER] = trail.correlation.get() or ""
+    response.headers[HEADER] = correlation.correlation.get() or ""
     routine = (
         request.endpoint == "static"
         or request.blueprint == "health"
@@ -46,7 +46,7 @@ def _end(response: Response) -> Response:
 
 
 def _forget(_error: BaseException | None) -> None:
-    trail.correlation.set(None)
+    correlation.correlation.set(None)
 
 
 def init_app(app: Flask) -> None:

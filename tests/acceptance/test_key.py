@@ -17,11 +17,11 @@ from portal.cli import backups, keys
 from portal.cli.context import application
 from portal.clock import utcnow
 from portal.db import connect, db, transaction
-from portal.engine.heartbeats import Heartbeat, Kind
 from portal.errors import Conflict, Invalid
-from portal.jobs import secrets
-from portal.jobs.secrets import Secret
-from portal.runs import closures
+from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.scheduler.jobs import secrets
+from portal.scheduler.jobs.secrets import Secret
+from portal.scheduler.runs.admission import maintenance_windows
 from portal.settings import load
 from tests.support.site import ROTA
 from tests.support.store import STORED
@@ -202,4 +202,4 @@ def test_a_restore_that_is_killed_after_migrating_leaves_nothing_unheld(use):
         db.engine.dispose()
     backups.restore(RELEASE / "backup.zip")
     with application():
-        assert any(each.after_restore for each in closures.coming(utcnow()))
+        assert any(each.after_restore for each in maintenance_windows.coming(utcnow()))

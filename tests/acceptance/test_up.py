@@ -9,7 +9,7 @@ import psutil
 import pytest
 import requests
 
-from portal.engine import trees
+from portal.executor import process_tree
 from tests.support.site import PASSWORD, Client
 from tests.support.waiting import free_port, until
 
@@ -21,7 +21,7 @@ def family(process):
 
 
 def all_gone(processes):
-    return not any(map(trees.lives, processes))
+    return not any(map(process_tree.lives, processes))
 
 
 def admin_of(site):

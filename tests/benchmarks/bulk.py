@@ -10,8 +10,8 @@ from portal.accounts.audit import Entry
 from portal.clock import utcnow
 from portal.db import db, on_sqlite, table, transaction
 from portal.desk.models import Assignment, Message, Query
-from portal.jobs.models import Job, Period, Version
-from portal.runs.models import Attempt, Event, Run
+from portal.scheduler.jobs.models import Job, Period, Version
+from portal.scheduler.runs.models import Attempt, Event, Run
 from tests.support import make
 
 

@@ -9,9 +9,9 @@ import random
 from statistics import fmean
 from typing import NamedTuple
 
-from portal.desk import forecast
-from portal.desk.playback import Person, Playback, Stint
-from portal.desk.rule import Ticket, time_needed
+from portal.desk.dispatch.playback import Person, Playback, Stint
+from portal.desk.dispatch.rule import Ticket, time_needed
+from portal.desk.forecast import wait_ranges
 
 HOUR, DAY = 3600, 86400
 # Each advisor's day, as stints in hours. Two stints are one shift with a break.
@@ -64,21 +64,21 @@ def measure(days, seed):
         if number in offers:
             continue
         done = [n for n, (_, _, at) in offers.items() if at + lengths[n] <= now][-1000:]
-        past = [forecast.Taken(offers[n][0].topic, pickups[n], lengths[n]) for n in done]
+        past = [wait_ranges.Taken(offers[n][0].topic, pickups[n], lengths[n]) for n in done]
         busy = [
-            forecast.Holding(p, t.topic, at)
+            wait_ranges.Holding(p, t.topic, at)
             for n, (t, p, at) in offers.items()
             if at + lengths[n] > now
         ]
         people = _people(range(int(now // DAY), int(now // DAY) + 4))
-        known = forecast.Lengths(past, lambda topic: TOPICS[topic][0], seed=0)
+        known = wait_ranges.Lengths(past, lambda topic: TOPICS[topic][0], seed=0)
         waits = [
             at + pickups[n] - ticket.since for n, (ticket, _, at) in list(offers.items())[-20:]
         ]
         on_duty = sum(any(s.start <= now < s.end for s in person.stints) for person in people)
         mean_length = fmean([each.to_end for each in past] or [20 * 60])
         guesses[number] = (
-            forecast.ranges(list(desk.line), people, busy, known, now)[number],
+            wait_ranges.ranges(list(desk.line), people, busy, known, now)[number],
             now + fmean(waits or [0]),
             now + len(desk.line) * mean_length / (on_duty or len(people)),
         )

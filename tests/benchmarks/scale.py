@@ -17,7 +17,7 @@ from redis import Redis
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Assignment, Query
-from portal.jobs.models import Job
+from portal.scheduler.jobs.models import Job
 from tests.benchmarks import bulk
 from tests.benchmarks.measuring import (
     command,

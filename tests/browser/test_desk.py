@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk import erasure, tickets
 from portal.desk.models import Query
+from portal.desk.queries import erasure, tickets
 from tests.support import make
 from tests.support.desk import holders, letters, mailed_links, start
 from tests.support.site import PASSWORD

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from portal.engine import programs
+from portal.runtime import programs
 from tests.faults import mischief
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer

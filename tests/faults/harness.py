@@ -19,9 +19,9 @@ from portal.accounts import people
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.desk.models import Assignment, Query
-from portal.jobs import editing
-from portal.jobs.models import Job
-from portal.runs.models import Run
+from portal.scheduler.actions import editing
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.models import Run
 from tests.support import make
 from tests.support.site import Client
 from tests.support.waiting import until

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.engine import trees
-from portal.jobs.models import Job
+from portal.executor import process_tree
+from portal.scheduler.jobs.models import Job
 from tests.faults import mischief
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
@@ -99,7 +99,7 @@ def test_workers_are_killed_and_frozen(cluster):
     sleeper.send_signal(signal.SIGSTOP)
     killed_at = utcnow()
     cluster.start("worker")
-    until(lambda: not any(map(trees.lives, payloads)))
+    until(lambda: not any(map(process_tree.lives, payloads)))
     lost = api.run_reaches(unsafe, "lost")
     assert datetime.fromisoformat(lost["finished_at"]) - killed_at < timedelta(seconds=20)
     api.run_reaches(cut_off, "lost")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 import requests
 
-from portal.engine import trees
+from portal.executor import process_tree
 from tests.faults import mischief
 from tests.faults.test_faults import gated, on_sqlite, start
 from tests.support.site import ROTA, Client
@@ -36,7 +36,7 @@ def test_rota_up_replaces_a_part_that_sits_on_the_write_lock_or_is_frozen(new_si
 
     frozen = psutil.Process(int(worker["id"].split("-")[-2]))
     frozen.send_signal(signal.SIGSTOP)
-    until(lambda: not trees.lives(frozen))
+    until(lambda: not process_tree.lives(frozen))
     api.run_reaches(api.post(f"/jobs/{job['id']}/run")["id"], "succeeded")
     assert "The scheduler has been stuck" not in up.log.read_text()
 

@@ -7,8 +7,8 @@ import pytest
 from portal.clock import utcnow
 from portal.db import db
 from portal.importers import applying, plans
-from portal.runs.duties import TASKS
-from portal.tasks import working
+from portal.scheduler.background_loops import TASKS
+from portal.tasks import runner
 from tests.support import make
 
 HERE = Path(__file__).parent
@@ -24,7 +24,7 @@ def bring(api, text, **order):
         {"text": text, "timezone": "UTC", "pool": "default", "confirm": True} | order,
         202,
     )["task"]
-    assert working.work_on_next(TASKS | {applying.TASK: applying.work}, utcnow())
+    assert runner.work_on_next(TASKS | {applying.TASK: applying.work}, utcnow())
     assert api("GET", f"/tasks/{task['id']}")["state"] == "done"
     return f"/import/{task['id']}"
 

@@ -4,17 +4,18 @@ import pytest
 import time_machine
 
 from portal.clock import utcnow
-from portal.desk import changes, tickets, work
-from portal.desk.dispatch import dispatch
+from portal.desk import transitions
+from portal.desk.dispatch.offers import dispatch
+from portal.desk.queries import advisor_actions, tickets
 from portal.insight import predictions
-from portal.runs import by_hand
-from portal.runs.models import State
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.models import State
 from tests.support import make
 from tests.support.desk import answer
 
 
 def ran(user, job, at, seconds, state=State.SUCCEEDED):
-    by_hand.run_ad_hoc(user, job, by_hand.AdHoc(), at)
+    manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), at)
     [started] = make.tick(at)
     make.end(started, at + timedelta(seconds=seconds), state)
 
@@ -58,9 +59,11 @@ def test_desk_figures(admin, api):
     start = utcnow() - timedelta(hours=2)
     advisor, query = make.advisor("helper", start), make.query(start)
     dispatch(start)
-    held = changes.holder_of(query)
-    work.start(advisor, held, start + timedelta(minutes=1))
-    work.resolve(advisor, held, work.Answer(answer="Done"), start + timedelta(minutes=7))
+    held = transitions.holder_of(query)
+    advisor_actions.start(advisor, held, start + timedelta(minutes=1))
+    advisor_actions.resolve(
+        advisor, held, advisor_actions.Answer(answer="Done"), start + timedelta(minutes=7)
+    )
     tickets.rate(query, tickets.Rating(rating=4))
     found = tables(api, "desk")
     assert found["summary"][0][:7] == ["All", 1, 1, 1, 6, 6, 4]
@@ -90,7 +93,9 @@ def test_expected_duration_needs_history(history, admin, api):
 
 
 def test_a_long_run_is_flagged(history, admin, api):
-    run = by_hand.run_ad_hoc(admin, history, by_hand.AdHoc(), at := utcnow() - timedelta(hours=1))
+    run = manual_runs.run_ad_hoc(
+        admin, history, manual_runs.AdHoc(), at := utcnow() - timedelta(hours=1)
+    )
     make.tick(at)
     assert api("GET", f"/runs/{run.id}/expected")["unusually_long"] is True
 
@@ -116,7 +121,7 @@ def test_short_runs_that_start_together_are_a_peak(admin):
 
 def retried(user, job, at):
     """Fails after 2 s and, after a wait of 600 s, starts again. Returns the second attempt."""
-    by_hand.run_ad_hoc(user, job, by_hand.AdHoc(), at)
+    manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), at)
     make.end(*make.tick(at), at + timedelta(seconds=2), State.FAILED)
     [second] = make.tick(at + timedelta(seconds=602))
     return second

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from portal.accounts import audit, teams
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.insight import duties, report_files, reports, timings
+from portal.insight import background_loops, report_files, reports, timings
 from portal.outbox.models import Letter
-from portal.runs import by_hand
-from portal.runs.models import State
-from portal.tasks.working import work_on_next
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.models import State
+from portal.tasks.runner import work_on_next
 from tests.support import make
 from tests.support.client import text_of
 
@@ -24,7 +24,7 @@ FORMULAS = ["=1+1", "{=SUM(1)}", "+1+1", "@A1"]
 def built(api, **asked):
     report = api("POST", "/reports", asked)
     assert report["download"] is None
-    assert work_on_next(duties.TASKS, utcnow())
+    assert work_on_next(background_loops.TASKS, utcnow())
     path = f"/api/v1/reports/{report['id']}/download"
     return api.client.get(path, headers=api.headers).data
 
@@ -62,7 +62,7 @@ def test_a_period_includes_all_of_the_minute_or_day_at_which_it_ends(admin, brow
     for posted in ("2026-03-02T14:26:10Z", "2026-03-02T14:27:00Z", "2026-03-03T00:00:00Z"):
         make.query(datetime.fromisoformat(posted))
     browse_as(admin).submit("/reports", {"kind": "desk", "until": until})
-    assert work_on_next(duties.TASKS, utcnow())
+    assert work_on_next(background_loops.TASKS, utcnow())
     assert db.session.scalars(sa.select(reports.Report)).one().task.done == rows
 
 
@@ -80,7 +80,7 @@ def test_memory_does_not_grow_with_rows(admin, monkeypatch):
         timings.store([event(utcnow())] * count, 0)
         reports.ask(admin, reports.Request(kind="timings"), utcnow())
         tracemalloc.start()
-        work_on_next(duties.TASKS, utcnow())
+        work_on_next(background_loops.TASKS, utcnow())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2 * peaks[1]
@@ -88,8 +88,8 @@ def test_memory_does_not_grow_with_rows(admin, monkeypatch):
 
 def test_off_peak_waits(admin):
     reports.ask(admin, reports.Request(kind="runs", when="off_peak"), make.at(hours=12))
-    assert not work_on_next(duties.TASKS, make.at(hours=13))
-    assert work_on_next(duties.TASKS, make.at(hours=36))
+    assert not work_on_next(background_loops.TASKS, make.at(hours=13))
+    assert work_on_next(background_loops.TASKS, make.at(hours=36))
 
 
 def test_scheduled_reports_cover_every_moment_once(admin):
@@ -107,7 +107,7 @@ def test_a_developer_cannot_report_on_the_desk(developer, api_as):
 def test_a_runs_duration_leaves_out_the_wait_between_retries(admin, api):
     start = utcnow() - timedelta(hours=1)
     job = make.job(admin, start, retries=1, retry_delay=600)
-    by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), start)
+    manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), start)
     make.end(*make.tick(start), start + timedelta(seconds=2), State.FAILED)
     make.end(*make.tick(start + timedelta(seconds=602)), start + timedelta(seconds=605))
     [row] = csv.DictReader(io.StringIO(built(api, kind="runs").decode("utf-8-sig")))
@@ -155,7 +155,7 @@ def test_a_broken_scheduled_report_stops_no_other(admin):
 def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen_at):
     asked_at = utcnow() - timedelta(days=2)
     report = reports.ask(admin, reports.Request(kind="runs", when="off_peak"), asked_at)
-    assert work_on_next(duties.TASKS, utcnow())
+    assert work_on_next(background_loops.TASKS, utcnow())
     client, banner = browse_as(admin), f"{report.task.title} : done."
     client.get("/reports", headers={"HX-Request": "true", "HX-Target": "live_reports"})
     assert banner in text_of(client.get("/calendars"))

@@ -4,15 +4,15 @@ import pytest
 import sqlalchemy as sa
 
 from portal.accounts import teams
+from portal.alerts.models import Incident, Rule
 from portal.db import db, transaction
-from portal.desk import changes, tickets, work
-from portal.desk.dispatch import dispatch
+from portal.desk import transitions
+from portal.desk.dispatch.offers import dispatch
+from portal.desk.queries import advisor_actions, tickets
 from portal.insight import job_figures, thresholds, timings
-from portal.jobs import editing, lifecycle
 from portal.outbox.models import Letter
-from portal.repair.models import Incident, Rule
-from portal.runs import by_hand
-from portal.runs.models import State
+from portal.scheduler.actions import editing, lifecycle, manual_runs
+from portal.scheduler.runs.models import State
 from tests.support import make
 from tests.support.desk import answer
 from tests.support.make import at
@@ -30,7 +30,7 @@ def watch(api):
 
 
 def ran(user, job, start, seconds=1, state=State.SUCCEEDED):
-    by_hand.run_ad_hoc(user, job, by_hand.AdHoc(), start)
+    manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), start)
     make.end(*make.tick(start), start + timedelta(seconds=seconds), state)
 
 
@@ -157,7 +157,7 @@ def test_a_wait_that_outlasts_the_window_is_seen(watch):
     query, later = make.query(at(0)), at(hours=2)
     advisor = make.advisor("helper", later)
     dispatch(later)
-    work.start(advisor, changes.holder_of(query), later)
+    advisor_actions.start(advisor, transitions.holder_of(query), later)
     assert len(told(at(10, hours=2))) == 1
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from portal.cli.logs import scrubbed
 from portal.clock import utcnow
-from portal.engine import timing
 from portal.insight import timings
+from portal.runtime import timing
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from portal.db import settings, transaction
-from portal.engine.sealing import seal
 from portal.outbox import chat, mail, sending
 from portal.outbox.models import Channel, Letter
+from portal.runtime.encryption import seal
 from tests.outbox.test_mail import only_letter
 from tests.support import http
 from tests.support.http import Proxy, WebServer

@@ -3,9 +3,10 @@ import re
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.desk import changes, settings, work
-from portal.desk.dispatch import dispatch
+from portal.desk import settings, transitions
+from portal.desk.dispatch.offers import dispatch
 from portal.desk.models import Assignment, Topic
+from portal.desk.queries import advisor_actions
 from portal.outbox.models import Letter
 from tests.support.client import text_of
 
@@ -19,13 +20,13 @@ def holders(now):
 
 
 def start(query, now):
-    held = changes.holder_of(query)
-    work.start(held.advisor, held, now)
+    held = transitions.holder_of(query)
+    advisor_actions.start(held.advisor, held, now)
     return held.advisor, held
 
 
 def answer(query, now):
-    work.resolve(*start(query, now), work.Answer(answer="Done"), now)
+    advisor_actions.resolve(*start(query, now), advisor_actions.Answer(answer="Done"), now)
 
 
 def topic(manager, name, *advisors, minutes=30):

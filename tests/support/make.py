@@ -7,12 +7,15 @@ import sqlalchemy as sa
 from portal.accounts import access, credentials, people
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk import rotas, tickets
+from portal.desk.queries import tickets
+from portal.desk.staffing import rotas
 from portal.fields import parse
-from portal.jobs import editing
-from portal.jobs.spec import PAYLOADS, JobSpec
-from portal.runs import claims, dependants, finishing, planner
-from portal.runs.models import Run, State
+from portal.scheduler.actions import editing
+from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
+from portal.scheduler.runs import planner
+from portal.scheduler.runs.attempts import attempt_results, claim
+from portal.scheduler.runs.models import Run, State
+from portal.scheduler.workflow import triggers
 
 # A Monday, far enough ahead that nothing planned for it falls due while a test runs.
 T0 = datetime(2035, 1, 1, tzinfo=UTC)
@@ -53,10 +56,10 @@ def claim_ready(now, worker="worker"):
     """What a worker with unlimited room would start at this moment."""
     works = []
     while True:
-        while dependants.act_on_next(now):
+        while triggers.act_on_next(now):
             pass
         ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
-        claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
+        claimed = claim.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
         works += claimed.works
         if len(ids) == len(claimed.over_a_limit):
             return works
@@ -70,7 +73,9 @@ def tick(now, worker="worker"):
 
 def end(work, now, state=State.SUCCEEDED, exit_code=None):
     reason = None if state is State.SUCCEEDED else "It went wrong."
-    finishing.finish([finishing.Outcome(work.attempt_id, state, now, reason, exit_code)], now)
+    attempt_results.finish(
+        [attempt_results.Outcome(work.attempt_id, state, now, reason, exit_code)], now
+    )
     db.session.expire_all()
 
 

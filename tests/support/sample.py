@@ -5,19 +5,22 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from portal.alerts import rules, triage
+from portal.alerts.models import DeadLetter
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.desk import changes, rotas, settings, tickets, work
-from portal.desk.dispatch import dispatch
+from portal.desk import settings, transitions
+from portal.desk.dispatch.offers import dispatch
 from portal.desk.models import Topic
-from portal.insight import duties, reports
-from portal.jobs import approvals, editing, secrets, variables
-from portal.repair import rules, triage
-from portal.repair.models import DeadLetter
-from portal.runs import backfills, by_hand, output
-from portal.runs.models import State
-from portal.tasks.working import work_on_next
+from portal.desk.queries import advisor_actions, tickets
+from portal.desk.staffing import rotas
+from portal.insight import background_loops, reports
+from portal.scheduler.actions import backfills, editing, manual_runs
+from portal.scheduler.jobs import approvals, secrets, variables
+from portal.scheduler.runs.attempts import output
+from portal.scheduler.runs.models import State
+from portal.tasks.runner import work_on_next
 from tests.support import make
 
 # In all that belongs to the team `main` alone.
@@ -33,7 +36,9 @@ def everything(admin):
     )
     for state in (State.SUCCEEDED, State.FAILED):
         editing.edit(admin, job, {"description": f"{PRIVATE} {state}"}, now)
-        run = by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now := now + timedelta(seconds=1))
+        run = manual_runs.run_ad_hoc(
+            admin, job, manual_runs.AdHoc(), now := now + timedelta(seconds=1)
+        )
         [started] = make.tick(now)
         with transaction():
             output.store([(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
@@ -47,7 +52,7 @@ def everything(admin):
     )
     variables.put(admin, team, variables.NewValue(name="KEY", value=PRIVATE), now)
     report = reports.ask(admin, reports.Request(kind="runs", team=team.name), now)
-    work_on_next(duties.TASKS, now)
+    work_on_next(background_loops.TASKS, now)
     past = backfills.Range(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")
     backfill = backfills.start(admin, job, past, now)
     backfills.cancel(admin, backfill, now)
@@ -58,7 +63,7 @@ def everything(admin):
     tickets.add(query, tickets.Addition(text="More"), now, ("a.txt", b"file"))
     make.query(now)
     dispatch(now)
-    work.start(advisor, changes.holder_of(query), now)
+    advisor_actions.start(advisor, transitions.holder_of(query), now)
     return {
         "job_id": job.id,
         "run_id": run.id,
@@ -73,7 +78,7 @@ def everything(admin):
         "key": query.key,
         "query_number": query.number,
         "message_id": query.messages[0].id,
-        "assignment_id": changes.holder_of(query).id,
+        "assignment_id": transitions.holder_of(query).id,
         "advisor_id": advisor.id,
         "one_off_id": rotas.add_one_off(admin, advisor, off, now).id,
         "topic_id": topic.id,

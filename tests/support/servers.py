@@ -15,7 +15,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from portal.engine import programs
+from portal.runtime import programs
 from tests.support.waiting import free_port, until
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from portal.clock import utcnow
-from portal.desk.dispatch import dispatch
+from portal.desk.dispatch.offers import dispatch
 from tests.support import make, sample
 
 ROLES = ("admin", "developer", "manager", "advisor")

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from portal.alerts import triage
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk.dispatch import dispatch
-from portal.repair import triage
-from portal.runs import by_hand
-from portal.runs.models import State
+from portal.desk.dispatch.offers import dispatch
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.models import State
 from tests.support import make
 
 PAGES = [
@@ -34,7 +34,7 @@ def add(admin, numbers):
         job = make.job(
             admin, now, "main", name=f"job{n}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
         )
-        by_hand.run_ad_hoc(admin, job, by_hand.AdHoc(), now)
+        manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
         make.end(*make.tick(now), now, State.FAILED)
         make.advisor(f"advisor{n}", now), make.query(now), make.query(now)
     triage.attend(now), dispatch(now)

@@ -11,8 +11,8 @@ from portal.accounts import credentials, people
 from portal.accounts.models import Token, User
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.jobs import conditions
-from portal.jobs.models import Job
+from portal.scheduler.jobs import conditions
+from portal.scheduler.jobs.models import Job
 from portal.web import submissions
 from portal.web.idempotency import Reply
 from tests.accounts.helpers import PASSWORD, is_in

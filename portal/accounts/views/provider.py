@@ -10,8 +10,8 @@ from flask import Response, current_app, make_response, redirect, request, sessi
 
 from portal.accounts.identity import Identity, from_claims, printable
 from portal.db import settings
-from portal.engine import trust
 from portal.errors import NotFound, Refusal
+from portal.network import trust
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,11 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk import estimates, settings, tickets
+from portal.desk import settings
+from portal.desk.dispatch.roster import Roster
+from portal.desk.forecast import estimates
 from portal.desk.models import Query, QueryState
-from portal.desk.roster import Roster
+from portal.desk.queries import tickets
 from portal.desk.views.tickets_api import QueryFacts
 from portal.fields import Moment
 from portal.web.access import desk_staff, managers

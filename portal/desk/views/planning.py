@@ -8,7 +8,8 @@ from flask import Blueprint, Response, request
 from pydantic import BaseModel, Field
 
 from portal.clock import utcnow
-from portal.desk import arrivals_file, demand, settings, simulation
+from portal.desk import settings
+from portal.desk.staffing import arrivals_file, demand, simulation
 from portal.errors import Invalid
 from portal.fields import Input, Moment, iso
 from portal.web.access import managers

@@ -9,9 +9,17 @@ from pydantic import Field
 from portal.accounts.models import Role
 from portal.clock import utcnow
 from portal.db import get
-from portal.desk import addresses, changes, erasure, letters, managing, tickets, work
+from portal.desk import transitions
+from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Query
-from portal.desk.roster import Roster
+from portal.desk.queries import (
+    addresses,
+    advisor_actions,
+    emails,
+    erasure,
+    manager_actions,
+    tickets,
+)
 from portal.desk.views.tickets_api import QueryFacts, ThreadEntry
 from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
@@ -25,7 +33,7 @@ blueprint = Blueprint("queries", __name__, url_prefix="/desk/queries")
 api = api_blueprint("queries")
 
 
-class SearchQuery(managing.Search, Paging):
+class SearchQuery(manager_actions.Search, Paging):
     pass
 
 
@@ -45,7 +53,7 @@ class Erased(Output):
 
 
 def _earlier(query: Query) -> Sequence[Query]:
-    held = changes.holder_of(query)
+    held = transitions.holder_of(query)
     in_hand = held and held.started_at and held.advisor_id == actor().id
     return addresses.linked_queries(query) if in_hand or Role.MANAGER in actor().roles else []
 
@@ -54,10 +62,10 @@ def _page(query: Query, form: Form) -> Response:
     return form.page(
         "desk/query.html",
         query=query,
-        holder=changes.holder_of(query),
+        holder=transitions.holder_of(query),
         earlier=_earlier(query),
         roster=Roster(utcnow()),
-        link=letters.link(query),
+        link=emails.link(query),
     )
 
 
@@ -66,13 +74,15 @@ def _page(query: Query, form: Form) -> Response:
 def index() -> Response:
     form = Form.from_query()
     asked = form.parse(SearchQuery)
-    return form.page("desk/queries.html", found=paged(managing.search(asked), asked, Query.number))
+    return form.page(
+        "desk/queries.html", found=paged(manager_actions.search(asked), asked, Query.number)
+    )
 
 
 @blueprint.get("/<int:number>")
 @desk_staff
 def show(number: int) -> Response:
-    query = work.readable(actor(), number)
+    query = advisor_actions.readable(actor(), number)
     if query.erased and htmx:
         # This page was open before the erasure, and its title holds the customer's words too.
         return make_response("", 204, {"HX-Redirect": url_for("queries.show", number=number)})
@@ -84,10 +94,10 @@ def show(number: int) -> Response:
 @desk_staff
 @api.file("application/octet-stream")
 def file(number: int, message_id: int) -> Response:
-    return download(*tickets.file_of(work.readable(actor(), number), message_id))
+    return download(*tickets.file_of(advisor_actions.readable(actor(), number), message_id))
 
 
-def _reassignment_notice(done: managing.Reassignment) -> str:
+def _reassignment_notice(done: manager_actions.Reassignment) -> str:
     routing, sentences = done.routing, []
     if done.taken_from:
         goes = f"offered to {routing.offered_to.name}" if routing.offered_to else "back in line"
@@ -106,7 +116,9 @@ def _reassignment_notice(done: managing.Reassignment) -> str:
 def reassign(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     with form.attempt():
-        done = managing.reassign(actor(), query, form.parse(work.Destination), utcnow())
+        done = manager_actions.reassign(
+            actor(), query, form.parse(advisor_actions.Destination), utcnow()
+        )
         return go("queries.show", _reassignment_notice(done), number=number)
     return _page(query, form)
 
@@ -117,21 +129,21 @@ def cancel(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     if form.posted:
         with form.attempt():
-            given = form.parse(managing.Cancellation, reason=form.text("reason"))
-            if managing.cancel(actor(), query, given, utcnow()):
+            given = form.parse(manager_actions.Cancellation, reason=form.text("reason"))
+            if manager_actions.cancel(actor(), query, given, utcnow()):
                 told = "The customer is told why, on their page and by email."
             else:
                 told = "The customer’s page says why. They were not emailed."
             return go("queries.index", f"Ticket {number} is cancelled. {told}")
-    return form.page("desk/cancel.html", query=query, holder=changes.holder_of(query))
+    return form.page("desk/cancel.html", query=query, holder=transitions.holder_of(query))
 
 
 @api.post("/desk/queries/<int:number>/cancel")
 @managers
-@api.input(managing.Cancellation, arg_name="body")
+@api.input(manager_actions.Cancellation, arg_name="body")
 @api.output(QuerySummary)
-def cancel_for_customer(number: int, body: managing.Cancellation) -> Query:
-    managing.cancel(actor(), query := get(Query, number, "query"), body, utcnow())
+def cancel_for_customer(number: int, body: manager_actions.Cancellation) -> Query:
+    manager_actions.cancel(actor(), query := get(Query, number, "query"), body, utcnow())
     return query
 
 
@@ -168,14 +180,14 @@ def erase(number: int) -> Response:
 @api.input(SearchQuery, location="query", arg_name="asked")
 @api.output(list_of(QuerySummary))
 def search_queries(asked: SearchQuery) -> dict[str, Any]:
-    return paged(managing.search(asked), asked, Query.number).json()
+    return paged(manager_actions.search(asked), asked, Query.number).json()
 
 
 @api.get("/desk/queries/<int:number>")
 @desk_staff
 @api.output(QueryDetail)
 def read_query(number: int) -> QueryDetail:
-    query = work.readable(actor(), number)
+    query = advisor_actions.readable(actor(), number)
     detail = QueryDetail.model_validate(query)
     detail.earlier = [each.number for each in _earlier(query)]
     return detail
@@ -183,11 +195,11 @@ def read_query(number: int) -> QueryDetail:
 
 @api.post("/desk/queries/<int:number>/reassign")
 @managers
-@api.input(work.Destination, arg_name="body")
+@api.input(advisor_actions.Destination, arg_name="body")
 @api.output(QuerySummary)
-def reassign_query(number: int, body: work.Destination) -> Query:
+def reassign_query(number: int, body: advisor_actions.Destination) -> Query:
     query = get(Query, number, "query")
-    managing.reassign(actor(), query, body, utcnow())
+    manager_actions.reassign(actor(), query, body, utcnow())
     return query
 
 

@@ -10,9 +10,10 @@ from flask import Blueprint, Response, request
 
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
-from portal.desk import rotas, settings
+from portal.desk import settings
+from portal.desk.dispatch.roster import Roster
 from portal.desk.models import OneOff
-from portal.desk.roster import Roster
+from portal.desk.staffing import rotas
 from portal.desk.views import hours
 from portal.fields import Moment
 from portal.timetable.windows import WEEKDAYS

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from flask import Blueprint, Response, request
 
 from portal.clock import utcnow
-from portal.desk import addresses, estimates, letters, settings, tickets
+from portal.desk import settings
+from portal.desk.forecast import estimates
 from portal.desk.models import Query
+from portal.desk.queries import addresses, emails, tickets
 from portal.fields import Address
 from portal.outbox import mail
 from portal.timetable import typed
@@ -18,7 +20,7 @@ from portal.web.security import accepts, throttle
 
 blueprint = Blueprint("tickets", __name__)
 blueprint.add_app_template_global(settings.current, "desk_settings")
-blueprint.add_app_template_global(letters.mail_reaches)
+blueprint.add_app_template_global(emails.mail_reaches)
 
 # Well above a file's own limit, so that one which is too large still gets the form back.
 UPLOAD = 5 * tickets.MAX_FILE
@@ -74,7 +76,7 @@ def _page(query: Query, form: Form) -> Response:
         mailed_token=token if asks_to_confirm else None,
         query=query,
         now=now,
-        link=letters.link(query),
+        link=emails.link(query),
         position=tickets.position(query, now),
         opening=estimates.opening(now),
     )

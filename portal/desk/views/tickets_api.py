@@ -7,8 +7,10 @@ from pydantic import AliasPath, Field
 
 from portal.clock import utcnow
 from portal.db import transaction
-from portal.desk import addresses, estimates, letters, settings, tickets
+from portal.desk import settings
+from portal.desk.forecast import estimates
 from portal.desk.models import Query, QueryState, Voice
+from portal.desk.queries import addresses, emails, tickets
 from portal.desk.views.tickets import (
     LINKS_ASKED_FOR,
     UPLOAD,
@@ -86,7 +88,7 @@ class Accepted(Output):
 
 
 def receipt(query: Query) -> Receipt:
-    place, url = tickets.position(query, utcnow()), letters.link(query)
+    place, url = tickets.position(query, utcnow()), emails.link(query)
     return Receipt(number=query.number, key=query.key, url=url, state=query.state, position=place)
 
 

@@ -3,7 +3,7 @@
 from flask import Blueprint, Response
 
 from portal.clock import utcnow
-from portal.desk import tickets
+from portal.desk.queries import tickets
 from portal.desk.views.tickets_api import Receipt, once_with_receipt
 from portal.web.access import desk_staff
 from portal.web.api import api_blueprint

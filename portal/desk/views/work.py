@@ -9,9 +9,10 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.desk import addresses, rotas, tickets, work
+from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState
-from portal.desk.roster import Roster
+from portal.desk.queries import addresses, advisor_actions, tickets
+from portal.desk.staffing import rotas
 from portal.web.access import actor, advisors
 from portal.web.forms import Form
 from portal.web.pages import go
@@ -74,19 +75,21 @@ def presence() -> Response:
 def act(assignment_id: int, verb: str) -> Response:
     me, held, form, now = actor(), get(Assignment, assignment_id, "assignment"), Form(), utcnow()
     actions: dict[str, Callable[[], None]] = {
-        "start": lambda: work.start(me, held, now),
-        "reply": lambda: work.reply(me, held, form.parse(work.Said), now),
-        "note": lambda: work.note(me, held, form.parse(work.Said), now),
-        "extend": lambda: work.extend(me, held, now),
-        "resolve": lambda: work.resolve(
-            me, held, work.Answer(answer=form.parse(work.Said).text), now
+        "start": lambda: advisor_actions.start(me, held, now),
+        "reply": lambda: advisor_actions.reply(me, held, form.parse(advisor_actions.Said), now),
+        "note": lambda: advisor_actions.note(me, held, form.parse(advisor_actions.Said), now),
+        "extend": lambda: advisor_actions.extend(me, held, now),
+        "resolve": lambda: advisor_actions.resolve(
+            me, held, advisor_actions.Answer(answer=form.parse(advisor_actions.Said).text), now
         ),
-        "wait": lambda: work.wait_for_customer(me, held, form.parse(work.Said), now),
-        "back": lambda: work.hand_back(
-            me, held, form.parse(work.HandBack, note=form.text("text")), now
+        "wait": lambda: advisor_actions.wait_for_customer(
+            me, held, form.parse(advisor_actions.Said), now
         ),
-        "transfer": lambda: work.transfer(
-            me, held, form.parse(work.Destination, note=form.text("text")), now
+        "back": lambda: advisor_actions.hand_back(
+            me, held, form.parse(advisor_actions.HandBack, note=form.text("text")), now
+        ),
+        "transfer": lambda: advisor_actions.transfer(
+            me, held, form.parse(advisor_actions.Destination, note=form.text("text")), now
         ),
     }
 

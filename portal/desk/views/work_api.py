@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from portal.clock import utcnow
 from portal.db import get
-from portal.desk import rotas, tickets, work
+from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, Presence
-from portal.desk.roster import Roster
+from portal.desk.queries import advisor_actions, tickets
+from portal.desk.staffing import rotas
 from portal.desk.views.work import ended_for
 from portal.fields import Moment
 from portal.web.access import actor, advisors
@@ -97,11 +98,11 @@ def _add_action(
     api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(taking)))
 
 
-_add_action("start", work.start)
-_add_action("reply", work.reply, work.Said)
-_add_action("note", work.note, work.Said)
-_add_action("extend", work.extend)
-_add_action("resolve", work.resolve, work.Answer)
-_add_action("wait-for-customer", work.wait_for_customer, work.Said)
-_add_action("hand-back", work.hand_back, work.HandBack)
-_add_action("transfer", work.transfer, work.Destination)
+_add_action("start", advisor_actions.start)
+_add_action("reply", advisor_actions.reply, advisor_actions.Said)
+_add_action("note", advisor_actions.note, advisor_actions.Said)
+_add_action("extend", advisor_actions.extend)
+_add_action("resolve", advisor_actions.resolve, advisor_actions.Answer)
+_add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.Said)
+_add_action("hand-back", advisor_actions.hand_back, advisor_actions.HandBack)
+_add_action("transfer", advisor_actions.transfer, advisor_actions.Destination)

@@ -17,11 +17,10 @@ from portal.importers import applying, plans
 from portal.importers.drafts import Finding
 from portal.importers.plans import Order
 from portal.importers.reading import MAX_SIZE
-from portal.jobs import bulk, decisions
-from portal.jobs.approvals import Approval, Verdict
-from portal.jobs.models import Job, JobState, Need
-from portal.jobs.views.api import Several
-from portal.runs import operating
+from portal.scheduler.actions import approval_decisions, bulk, operator_actions
+from portal.scheduler.jobs.approvals import Approval, Verdict
+from portal.scheduler.jobs.models import Job, JobState, Need
+from portal.scheduler.views.jobs_api import Several
 from portal.tasks.models import Task, TaskState
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
@@ -129,7 +128,7 @@ def _act(task: Task, verb: str, given: Reason) -> Task | str:
     if not ids:
         raise Conflict(f"This import has no job to {verb} just now.")
     if verb == "reject":
-        parse(decisions.Rejection, {"reason": given.reason})
+        parse(approval_decisions.Rejection, {"reason": given.reason})
     return bulk.start(actor(), ids, verb, {"batch": task.id, "reason": given.reason}, utcnow())
 
 
@@ -167,10 +166,10 @@ def act(task_id: int, verb: str) -> Response:
                 raise Invalid("Choose at least one job to mark.")
             with transaction():
                 for job_id in ids:
-                    operating.mark(
+                    operator_actions.mark(
                         actor(),
                         get(Job, job_id, "job"),
-                        operating.Mark(state="succeeded"),
+                        operator_actions.Mark(state="succeeded"),
                         utcnow(),
                     )
             return go("imports.show", "Marked.", task_id=task.id)

@@ -8,14 +8,14 @@ from flask import Blueprint, Response, request
 from pydantic import BaseModel
 
 from portal.accounts import access
+from portal.alerts.models import Rule
+from portal.alerts.views.alerts import EVERYONE, RuleInfo
 from portal.clock import utcnow
 from portal.errors import NotFound
 from portal.fields import Slug
 from portal.insight import thresholds, timings
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Scope
-from portal.repair.models import Rule
-from portal.repair.views.alerts import EVERYONE, RuleInfo
 from portal.web.access import actor, developers, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download

@@ -8,8 +8,8 @@ from flask import Blueprint
 from portal.accounts.models import Role, Team, User
 from portal.db import db
 from portal.desk.models import Advisor, Query
-from portal.jobs.models import Job
 from portal.outbox import mail
+from portal.scheduler.jobs.models import Job
 from portal.web.access import actor, may_open
 
 blueprint = Blueprint("first_steps", __name__)

@@ -8,8 +8,8 @@ from flask import Blueprint, Response, request
 from portal.clock import utcnow
 from portal.fields import Moment, iso
 from portal.insight import predictions
-from portal.jobs.finding import own_job
-from portal.runs.history import own_run
+from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.runs.history import own_run
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download

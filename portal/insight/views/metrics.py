@@ -9,16 +9,16 @@ from flask import Blueprint, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
+from portal.alerts.models import DeadLetter, Incident, Standing
 from portal.clock import utcnow
 from portal.db import db, settings
-from portal.desk import tickets
-from portal.engine.heartbeats import Kind
+from portal.desk.queries import tickets
 from portal.errors import Forbidden
 from portal.insight import timings
+from portal.ops import system_health
 from portal.outbox.models import Letter
-from portal.repair import system
-from portal.repair.models import DeadLetter, Incident, Standing
-from portal.runs.models import OPEN, Run, State
+from portal.runtime.heartbeats import Kind
+from portal.scheduler.runs.models import OPEN, Run, State
 from portal.web.access import actor, public
 
 blueprint = Blueprint("metrics", __name__)
@@ -40,7 +40,7 @@ def _count(*where: sa.ColumnElement[bool]) -> int:
 class _Collector:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = utcnow()
-        health, hour_ago = system.health(now), now - timedelta(hours=1)
+        health, hour_ago = system_health.health(now), now - timedelta(hours=1)
         for name, field, says in (
             ("runs_waiting", "waiting", "Runs that lack only room, on a worker or under a limit."),
             (

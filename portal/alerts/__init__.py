@@ -1,0 +1,1 @@
+"""Alert rules, incidents, dead letters, and repair jobs."""

@@ -1,0 +1,133 @@
+"""The inbox of what Rota has given up on, and replaying or dismissing from it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from portal.accounts import access, audit
+from portal.accounts.models import User
+from portal.alerts import step_replays
+from portal.alerts.models import DeadLetter, Standing
+from portal.clock import utcnow
+from portal.db import db, get, lock, transaction
+from portal.errors import Conflict, Forbidden, Refusal
+from portal.isolation import isolated
+from portal.outbox import mail
+from portal.outbox.models import Letter
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.failed_steps import FailedStep
+from portal.scheduler.runs.models import Run, State
+from portal.tasks import models as tasks
+from portal.tasks.runner import Progress, summary
+from portal.timetable.words import plural
+
+TASK = "dead letters"
+Verb = Literal["replay", "dismiss"]
+
+
+def visible_to(user: User) -> sa.ColumnElement[bool]:
+    return (
+        sa.true()
+        if user.is_admin
+        else DeadLetter.team_id.in_([team.id for team in access.teams_of(user)])
+    )
+
+
+@transaction()
+def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
+    if not (access.acts_for(actor, letter.team_id) if letter.team_id else actor.is_admin):
+        raise Forbidden("This belongs to another team.")
+    lock("alerts")
+    db.session.refresh(letter)
+    if letter.state is not Standing.OPEN:
+        raise Conflict(f"This dead letter is already {letter.state}.")
+    if verb == "replay":
+        _replay(actor, letter, now)
+    elif letter.step_id:
+        db.session.execute(sa.delete(FailedStep).filter_by(id=letter.step_id))
+    letter.state = Standing.REPLAYED if verb == "replay" else Standing.DISMISSED
+    letter.note = f"By {actor.email}."
+    detail = f"run {letter.run_id}" if letter.run_id else ""
+    audit.record(
+        actor,
+        f"dead_letter.{letter.state}",
+        letter.title,
+        now,
+        detail,
+        team_id=letter.team_id,
+        job_id=letter.job_id,
+    )
+
+
+def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
+    if letter.run_id:
+        run = db.session.get_one(Run, letter.run_id)
+        if run.state is State.SUCCEEDED:
+            raise Conflict("Its worker has come back, and it succeeded after all.")
+        letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.Limited(), now).id
+    elif letter.step_id:
+        step_replays.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
+    elif letter.letter_id:
+        mail.post(get(Letter, letter.letter_id, "message any more"), now)
+    else:
+        task = get(tasks.Task, letter.task_id, "request any more")
+        task.tries = 0
+        tasks.queue(task, now)
+
+
+@dataclass
+class Settled:
+    ids: list[int] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)  # each names its dead letter
+
+
+def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
+    letter = get(DeadLetter, letter_id, "dead letter")
+    name = f"{letter.title}, run {letter.run_id}" if letter.run_id else letter.title
+    try:
+        settle(actor, letter, verb, now)
+    except Refusal as refusal:
+        raise Conflict(f"{name}: {refusal.message}") from None
+
+
+def outcome(verb: Verb, done: int, refused: list[str]) -> str:
+    said = (
+        f"{verb.capitalize()}ed {plural(done, 'dead letter')}." if done else "Nothing was changed."
+    )
+    return f"{said} {summary(refused)}".strip()
+
+
+@transaction()
+def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
+    """One that is refused stays open, and the rest go on."""
+    group = sa.select(DeadLetter.id).where(
+        visible_to(actor), DeadLetter.state == Standing.OPEN, DeadLetter.cause == cause
+    )
+    ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
+    if len(ids) > tasks.INLINE:
+        title = f"{verb.capitalize()} {plural(len(ids), 'dead letter')}"
+        return tasks.submit(
+            actor,
+            TASK,
+            title,
+            {"ids": ids, "verb": verb},
+            now,
+            total=len(ids),
+            link="/dead-letters",
+        )
+    settled = Settled()
+    for each in ids:
+        with isolated(settled.refused.append):
+            _settle_one_of_many(actor, each, verb, now)
+            settled.ids.append(each)
+    return settled
+
+
+def work(progress: Progress) -> str:
+    args, owner = progress.task.args, progress.task.owner
+    refused = progress.each(
+        args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())
+    )
+    return outcome(args["verb"], len(args["ids"]) - len(refused), refused)

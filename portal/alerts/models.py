@@ -1,0 +1,130 @@
+import uuid
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from portal.accounts.models import Team
+from portal.db import Model, partial_index
+from portal.desk.models import Topic
+from portal.scheduler.jobs.models import Job
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    REPAIRING = "repairing"
+    REPLAYED = "replayed"
+    DISMISSED = "dismissed"
+    SETTLED = "settled"  # by a later run, a mark, or its worker's return
+
+
+class DeadLetter(Model):
+    """A run, an outgoing letter, a task or an internal step that Rota has given up on."""
+
+    __tablename__ = "dead_letters"
+    __table_args__ = (sa.Index(None, "state", "team_id", "cause"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int | None] = mapped_column(
+        sa.ForeignKey("runs.id", ondelete="CASCADE"), index=True
+    )
+    letter_id: Mapped[int | None]
+    task_id: Mapped[int | None]
+    step_id: Mapped[int | None]
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))  # None: for admins
+    job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
+    title: Mapped[str]
+    cause: Mapped[str]
+    created_at: Mapped[datetime]
+
+    state: Mapped[Standing] = mapped_column(default=Standing.OPEN)
+    repair_run_id: Mapped[int | None]
+    replay_run_id: Mapped[int | None]
+    note: Mapped[str | None]
+
+
+class Trouble(StrEnum):
+    FAILED = "failed"
+    LOST = "lost"
+    MISSED = "missed"
+    LATE = "late"
+    TOO_LONG = "too_long"
+    NO_SUCCESS = "no_success"
+    NO_WORKER = "no_worker"
+    DESK_WAIT = "desk_wait"
+    THRESHOLD = "threshold"
+    INTERNAL = "internal"  # an alert that bounced, or an internal step that failed
+    RECOVERED = "recovered"
+
+
+class Way(StrEnum):
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    APPRISE = "apprise"
+    DESK = "desk"
+
+
+class Rule(Model):
+    """Whom to tell of what. With no team, it is for the whole company, or for the desk."""
+
+    __tablename__ = "alert_rules"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
+    job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
+    for_desk: Mapped[bool] = mapped_column(default=False)
+    events: Mapped[list[str]] = mapped_column(sa.JSON)
+    limits: Mapped[dict[str, Any]]  # in seconds, by event
+    timed: Mapped[bool] = mapped_column(index=True)  # it has limits, so the watch looks at it
+    figure: Mapped[dict[str, Any] | None]  # for the event `threshold`
+    channel: Mapped[Way]
+    target: Mapped[str]  # as it may be shown
+    sealed: Mapped[bytes | None]
+    topic_id: Mapped[int | None]  # for the channel `desk`
+    imported: Mapped[bool] = mapped_column(default=False)  # so the next import may replace it
+
+    team: Mapped[Team | None] = relationship()
+    job: Mapped[Job | None] = relationship()
+    topic: Mapped[Topic | None] = relationship(primaryjoin="foreign(Rule.topic_id) == Topic.id")
+
+    @property
+    def shown_target(self) -> str:
+        return self.topic.name if self.topic else self.target
+
+
+class Incident(Model):
+    """One spell of one trouble. It makes one alert as it opens, and one recovery."""
+
+    __tablename__ = "incidents"
+    __table_args__ = (
+        partial_index("uq_incidents_open", "key", where="closed_at IS NULL", unique=True),
+        partial_index("ix_incidents_open", "team_id", "id", where="closed_at IS NULL"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str]
+    kind: Mapped[Trouble]
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
+    job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
+    rule_id: Mapped[int | None]  # if it is measured against that rule's own limit
+    title: Mapped[str]
+    detail: Mapped[str]
+    path: Mapped[str]
+    correlation: Mapped[str | None] = mapped_column(index=True)
+    count: Mapped[int] = mapped_column(default=1)
+    opened_at: Mapped[datetime]
+    last_at: Mapped[datetime]
+    closed_at: Mapped[datetime | None]
+
+    job: Mapped[Job | None] = relationship()
+
+
+class Keeping(Model):
+    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
+
+    __tablename__ = "keeping"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    days: Mapped[int | None]

@@ -1,0 +1,65 @@
+"""Handing over the jobs and alert rules of someone who has left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
+
+from portal.accounts import audit
+from portal.accounts.models import Team, User
+from portal.alerts import rules
+from portal.alerts.models import Rule, Way
+from portal.db import db, transaction
+from portal.errors import Invalid
+from portal.fields import Address
+from portal.scheduler.jobs import owners
+from portal.scheduler.jobs.models import Job, lock_jobs
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """What is in one person's name."""
+
+    jobs: dict[Team, int]  # deleted ones too, as they can come back
+    rules: Sequence[Rule]
+
+
+class Transferred(NamedTuple):
+    successor: User
+    jobs: int
+    rules: int
+
+
+def owned_by(user: User) -> Ownership:
+    jobs = sa.select(Team, sa.func.count()).join(Job).where(Job.owner_id == user.id)
+    theirs = sa.select(Rule).filter_by(channel=Way.EMAIL, target=user.email)
+    return Ownership(
+        dict(db.session.execute(jobs.group_by(Team.id).order_by(Team.name)).all()),
+        db.session.scalars(theirs.options(joinedload(Rule.team))).all(),
+    )
+
+
+@transaction()
+def transfer(actor: User, leaver: User, given: Address, now: datetime) -> Transferred:
+    """The successor takes all that their own roles and teams allow, and the rest stays."""
+    successor = db.session.scalar(sa.select(User).filter_by(email=given.email, active=True))
+    if successor is None or successor is leaver:
+        raise Invalid("Choose someone else whose account is active.", "email")
+    owned = owned_by(leaver)
+    counts = {team: n for team, n in owned.jobs.items() if owners.can_own(successor, team.id)}
+    taken = [rule for rule in owned.rules if rules.keeps(successor, rule)]
+    said = f"from {leaver.email} to {successor.email}"
+    for team, count in counts.items():
+        theirs = (Job.owner_id == leaver.id) & (Job.team_id == team.id)
+        lock_jobs(sa.select(Job.id).where(theirs))
+        db.session.execute(sa.update(Job).where(theirs).values(owner_id=successor.id))
+        audit.record(
+            actor, "team.jobs_handed_over", team.name, now, f"{count} {said}", team_id=team.id
+        )
+    for rule in taken:
+        rule.target = successor.email
+        rules.record(actor, "handed_over", rule, now, said)
+    return Transferred(successor, sum(counts.values()), len(taken))

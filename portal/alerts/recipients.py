@@ -1,0 +1,34 @@
+"""Who gets an alert by email."""
+
+import sqlalchemy as sa
+
+from portal.accounts.models import Team, User
+from portal.accounts.responsible import responsible_for
+from portal.alerts.models import Incident, Rule, Trouble
+from portal.db import db
+from portal.scheduler.jobs import owners
+
+# A job's owner hears of these with no rule at all.
+BY_DEFAULT = (Trouble.FAILED, Trouble.LOST, Trouble.MISSED)
+
+
+def without_a_rule(incident: Incident) -> list[str]:
+    if incident.job and incident.kind in BY_DEFAULT:
+        people = owners.to_notify(incident.job)
+    elif incident.kind is Trouble.INTERNAL:
+        team = db.session.get(Team, incident.team_id) if incident.team_id else None
+        people = responsible_for(team)
+    else:
+        people = []
+    return [user.email for user in people]
+
+
+def has_left(address: str) -> bool:
+    return bool(db.session.scalar(sa.select(User.id).filter_by(email=address, active=False)))
+
+
+def of_rule(rule: Rule) -> list[str]:
+    """Its own address or, if that is a deactivated person's, those of the people who keep it."""
+    if not has_left(rule.target):
+        return [rule.target]
+    return [user.email for user in responsible_for(rule.team, rule.for_desk)]

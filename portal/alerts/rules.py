@@ -1,0 +1,138 @@
+"""Alert rules: who may keep one, and what makes one valid."""
+
+import uuid
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+from pydantic import Field
+from sqlalchemy.orm import joinedload
+
+from portal.accounts import access, audit
+from portal.accounts.models import Role, User
+from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.db import db, transaction
+from portal.desk import settings as desk
+from portal.errors import Forbidden, Invalid
+from portal.fields import Address, AnyCase, Input, Line, Slug, parse
+from portal.outbox import chat
+from portal.runtime.encryption import seal
+from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.spec import HttpCall
+
+USUAL = [Trouble.FAILED, Trouble.LOST, Trouble.MISSED, Trouble.RECOVERED]
+LIMITS = {
+    Trouble.LATE: 300,
+    Trouble.TOO_LONG: 3600,
+    Trouble.NO_SUCCESS: 90_000,
+    Trouble.DESK_WAIT: 1800,
+}
+_FOR_THE_DESK = {Trouble.DESK_WAIT, Trouble.THRESHOLD, Trouble.RECOVERED}
+
+
+class NewRule(Input):
+    team: Slug | None = None
+    job_id: uuid.UUID | None = None
+    company: bool = Field(False, description="For every team. Admins only.")
+    events: list[Trouble] = Field(USUAL, min_length=1)
+    limits: dict[Trouble, Annotated[float, Field(ge=1, le=4e7)]] = Field({}, description="Seconds.")
+    channel: Annotated[Way, AnyCase] = Way.EMAIL
+    target: Annotated[Line, Field(max_length=2000)] = Field(
+        "", description="An address, URL or topic."
+    )
+
+
+def keeps(user: User, rule: Rule) -> bool:
+    if rule.for_desk:
+        return Role.MANAGER in user.roles
+    return access.acts_for(user, rule.team_id) if rule.team_id else user.is_admin
+
+
+def kept_by(user: User) -> sa.Select[Rule]:
+    mine: sa.ColumnElement[bool] = Rule.team_id.in_([team.id for team in access.teams_of(user)])
+    mine |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.is_admin else sa.false()
+    mine |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
+    return (
+        sa.select(Rule)
+        .where(mine)
+        .options(joinedload(Rule.team), joinedload(Rule.job), joinedload(Rule.topic))
+    )
+
+
+def own(user: User, rule: Rule) -> Rule:
+    if not keeps(user, rule):
+        raise Forbidden("This rule is not yours.")
+    return rule
+
+
+def _checked(channel: Way, target: str) -> tuple[str, bytes | None]:
+    """What may be shown of a target, and the whole of it if that is secret."""
+    try:
+        if channel is Way.EMAIL:
+            return parse(Address, {"email": target}).email, None
+        if channel is Way.DESK:
+            return topic.name if (topic := desk.topic_named(target)) else "", None
+        url = (
+            chat.checked(target) if channel is Way.APPRISE else parse(HttpCall, {"url": target}).url
+        )
+        parts = urlsplit(url)
+    except (Invalid, ValueError) as error:
+        said = next(iter(error.fields.values())) if isinstance(error, Invalid) else str(error)
+        raise Invalid(said, "target") from None
+    return f"{parts.scheme}://{parts.hostname if channel is Way.WEBHOOK else ''}…", seal(url)
+
+
+@transaction()
+def add(
+    actor: User,
+    given: NewRule,
+    now: datetime,
+    figure: dict[str, Any] | None = None,
+    for_desk: bool = False,
+) -> Rule:
+    events = set(given.events)
+    if (Trouble.THRESHOLD in events) != bool(figure):
+        raise Invalid("A threshold is set on a dashboard's figure, under Insight.", "events")
+    rule = Rule(
+        events=sorted(events),
+        channel=given.channel,
+        figure=figure,
+        for_desk=for_desk or Trouble.DESK_WAIT in events,
+    )
+    if rule.for_desk and not events <= _FOR_THE_DESK:
+        raise Invalid("The desk's wait needs a rule of its own.", "events")
+    if given.job_id:
+        job = own_job(actor, given.job_id)
+        rule.job_id, rule.team_id = job.id, job.team_id
+    elif not (given.company or rule.for_desk):
+        rule.team_id = access.chosen_team(actor, given.team).id
+    own(actor, rule)
+    rule.limits = {kind: given.limits.get(kind, LIMITS[kind]) for kind in events & LIMITS.keys()}
+    rule.timed = bool(rule.limits or figure)
+    rule.target, rule.sealed = _checked(given.channel, given.target)
+    rule.topic = desk.topic_named(rule.target) if given.channel is Way.DESK else None
+    db.session.add(rule)
+    db.session.flush()
+    record(actor, "added", rule, now)
+    return rule
+
+
+@transaction()
+def remove(actor: User, rule: Rule, now: datetime) -> None:
+    record(actor, "removed", own(actor, rule), now)
+    db.session.execute(sa.delete(Incident).filter_by(rule_id=rule.id))
+    db.session.delete(rule)
+
+
+def record(actor: User, verb: str, rule: Rule, now: datetime, detail: str = "") -> None:
+    action = f"{'desk.alert_' if rule.for_desk else 'alert.'}{verb}"
+    audit.record(
+        actor,
+        action,
+        f"{rule.channel} {rule.shown_target}",
+        now,
+        detail or ", ".join(rule.events),
+        team_id=rule.team_id,
+        job_id=rule.job_id,
+    )

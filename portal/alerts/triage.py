@@ -1,0 +1,241 @@
+"""Decides what follows from a run that went wrong: a repair, a dead letter, an alert."""
+
+from datetime import datetime
+from functools import partial
+
+import sqlalchemy as sa
+
+from portal.alerts import incidents, recipients, step_replays
+from portal.alerts.incidents import Alerts
+from portal.alerts.models import DeadLetter, Incident, Standing, Trouble
+from portal.db import db
+from portal.errors import Refusal
+from portal.isolation import isolated
+from portal.outbox.models import Channel, Delivery, Letter
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.jobs import references
+from portal.scheduler.jobs.models import Job, JobState, Version
+from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
+from portal.scheduler.runs.models import FAILURES, ROTA, Notice, Run, State, Trigger, correlation_of
+from portal.tasks.models import Task
+
+BATCH = 100
+
+_NOTICES = sa.select(Notice).order_by(Notice.id).limit(BATCH)
+_REPAIRED = (
+    sa.select(DeadLetter)
+    .join(Run, Run.id == DeadLetter.repair_run_id)
+    .where(DeadLetter.state == Standing.REPAIRING, Run.finished_at.is_not(None))
+    .limit(BATCH)
+)
+_RECOVERED = (
+    sa.select(Incident)
+    .join(Job)
+    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.BY_DEFAULT))
+    .where(
+        (Job.state == JobState.DELETED)
+        | ((Job.succeeded_at >= Incident.last_at) & Job.failed_run_id.is_(None))
+    )
+    .limit(BATCH)
+)
+_UNSENT = (
+    sa.select(Letter).where(Letter.state == Delivery.FAILED, Letter.noticed.is_(False)).limit(BATCH)
+)
+_BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
+_STEPS = sa.select(FailedStep).filter_by(noticed=False).order_by(FailedStep.id).limit(BATCH)
+_ANYTHING = sa.select(
+    sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN, _STEPS)))
+)
+
+
+def attend(now: datetime) -> bool:
+    """Says whether there was anything to attend to."""
+    if not db.session.scalar(_ANYTHING):
+        return False
+    with incidents.raising(now) as raised:
+        for notice in db.session.scalars(_NOTICES).all():
+            if run := db.session.get(Run, notice.run_id):
+                with isolated(
+                    partial(record_failed_step, Step.TRIAGE, job_id=run.job_id, run_id=run.id)
+                ):
+                    _on_end(run, raised)
+            db.session.delete(notice)
+        for letter in db.session.scalars(_REPAIRED).all():
+            with isolated(partial(_leave_to_a_person, letter, raised)):
+                _after_repair(letter, raised)
+        for step in db.session.scalars(_STEPS).all():
+            _on_failed_step(step, now)
+        for incident in db.session.scalars(_RECOVERED).all():
+            raised.close(
+                incident, quietly=bool(incident.job and incident.job.state is JobState.DELETED)
+            )
+        for unsent in db.session.scalars(_UNSENT).all():
+            unsent.noticed = True
+            # Only a team's own alerts name their address, as other mail may be to a customer.
+            is_alert = unsent.team_id or unsent.channel is not Channel.EMAIL
+            what = f"An alert to {unsent.recipient}" if is_alert else "An email"
+            cause = f"Could not be sent by {unsent.channel}: {unsent.problem}"
+            db.session.add(
+                DeadLetter(
+                    letter_id=unsent.id,
+                    team_id=unsent.team_id,
+                    title=what,
+                    cause=cause,
+                    created_at=now,
+                )
+            )
+        for task in db.session.scalars(_BROKEN).all():
+            task.broken = False
+            db.session.add(
+                DeadLetter(
+                    task_id=task.id,
+                    title=f"A {task.kind} request",
+                    cause=task.outcome or "",
+                    created_at=now,
+                )
+            )
+    return True
+
+
+def _on_failed_step(step: FailedStep, now: datetime) -> None:
+    step.noticed = True
+    job = db.session.get(Job, step.job_id) if step.job_id else None
+    said = f"Rota failed to {step_replays.WORDS[step.step]}"
+    about = {"team_id": job.team_id if job else step.team_id, "job_id": job and job.id}
+    letter = DeadLetter(step_id=step.id, cause=f"{said}. {step.cause}", created_at=now, **about)
+    letter.title = job.full_name if job else "Rota"
+    db.session.add(letter)
+
+
+def _on_end(run: Run, raised: Alerts) -> None:
+    if run.is_open or run.state in (State.CANCELLED, State.SKIPPED):
+        return
+    earlier = (
+        sa.select(DeadLetter)
+        .join(Run, Run.id == DeadLetter.run_id)
+        .where(
+            DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING]),
+            Run.job_id == run.job_id,
+            sa.func.coalesce(Run.replay_of, Run.id) == (run.replay_of or run.id),
+        )
+    )
+    for letter in db.session.scalars(earlier).all():
+        if letter.run_id == run.id and run.state is State.LOST:
+            return  # known already
+        letter.state, letter.note = (
+            Standing.SETTLED,
+            f"Run {run.id}: {run.state.replace('_', ' ')}.",
+        )
+    marked = run.requested_by and not run.started_at  # a person has said so, and knows
+    if run.state is State.MISSED or (run.state in FAILURES and run.job.is_box):
+        _alert(run, raised)
+    elif run.state in FAILURES and not marked:
+        letter = DeadLetter(
+            run_id=run.id,
+            team_id=run.team_id,
+            job_id=run.job_id,
+            title=run.job.full_name,
+            cause=_cause(run),
+            created_at=raised.now,
+        )
+        if run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+            letter.note = "It may have done its work, and is not marked safe to repeat. Check before a replay."
+        db.session.add(letter)
+        if not _repair(run, letter, raised.now):
+            _alert(run, raised)
+
+
+def _cause(run: Run) -> str:
+    """Runs that went wrong for one reason share this text, whichever jobs they belong to."""
+    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
+    if run.state is State.LOST or (run.reason or "").startswith("It could not start"):
+        return run.reason or ""
+    where = spec.http.host if spec.http else run.job.full_name
+    return f"{where}: {run.reason}"[:300]
+
+
+def _alert(run: Run, raised: Alerts, more: str = "") -> None:
+    kind = Trouble(run.state) if run.state is not State.TIMED_OUT else Trouble.FAILED
+    said = {Trouble.FAILED: "failed", Trouble.LOST: "was lost", Trouble.MISSED: "missed a run"}[
+        kind
+    ]
+    incident = Incident(
+        key=f"{kind} {run.job_id}",
+        kind=kind,
+        team_id=run.team_id,
+        job_id=run.job_id,
+        title=f"{run.job.full_name} {said}",
+        detail=f"{run.reason or ''} {more}".strip(),
+        path=f"/runs/{run.id}",
+        correlation=correlation_of(run),
+    )
+    raised.open(incident, run.finished_at)
+
+
+def _stopped(job: Job) -> str | None:
+    """A person may start a job that someone has stopped. Rota may not."""
+    if job.state is not JobState.ACTIVE:
+        return job.state.replace("_", " ")
+    return job.mode and f"on {job.mode.replace('_', '-')}"
+
+
+def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
+    reference = run.job.live and run.job.live.spec.repair_job
+    # Once only: not for a repair or its replay, nor again while a person is already alerted.
+    alerted = sa.select(Incident.id).where(
+        Incident.job_id == run.job_id,
+        Incident.closed_at.is_(None),
+        Incident.kind.in_([Trouble.FAILED, Trouble.LOST]),
+    )
+    if not reference or run.requested_by == ROTA or db.session.scalar(alerted.limit(1)):
+        return False
+    fixer = db.session.get_one(Job, references.id_of(reference))
+    under_way = sa.select(Run.id).filter_by(job_id=fixer.id, requested_by=ROTA, finished_at=None)
+    try:
+        manual_runs.hold(ROTA, fixer)
+        if stopped := _stopped(fixer):
+            raise Refusal(f"It is {stopped}.")
+        letter.repair_run_id = (
+            db.session.scalar(under_way.limit(1))
+            or manual_runs.request(
+                ROTA,
+                fixer,
+                manual_runs.Limited(),
+                now,
+                now,
+                trigger=Trigger.AD_HOC,
+                releases=False,
+                correlation=correlation_of(run),
+            ).id
+        )
+    except Refusal as refusal:
+        letter.note = f"Its repair job did not run. {refusal.message}"
+        return False
+    letter.state = Standing.REPAIRING
+    return True
+
+
+def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
+    run, repair = (db.session.get_one(Run, each) for each in (letter.run_id, letter.repair_run_id))
+    if run.state is State.SUCCEEDED:
+        letter.state, letter.note = Standing.SETTLED, "Its worker came back, and it had succeeded."
+        return
+    letter.state = Standing.OPEN
+    if repair.state is not State.SUCCEEDED:
+        letter.note = f"Its repair job did not succeed either (run {repair.id})."
+    elif run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+        letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
+    elif stopped := _stopped(run.job):
+        letter.note = f"Its repair job ran, but the job is now {stopped}."
+    else:
+        letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.Limited(), raised.now).id
+        letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
+        return
+    _alert(run, raised, letter.note)
+
+
+def _leave_to_a_person(letter: DeadLetter, raised: Alerts, cause: str) -> None:
+    letter.state, letter.note = Standing.OPEN, f"It was not replayed after its repair. {cause}"
+    run = db.session.get_one(Run, letter.run_id)
+    if run.state in FAILURES:
+        _alert(run, raised, letter.note)

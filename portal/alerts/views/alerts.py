@@ -1,0 +1,181 @@
+"""Alert rules and open incidents, as a page and in the API."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+from pydantic import AliasPath, Field
+
+from portal.accounts import access
+from portal.accounts.models import Role, User
+from portal.alerts import incidents, rules
+from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.errors import Invalid
+from portal.fields import Moment
+from portal.outbox.models import Letter
+from portal.scheduler.jobs import references
+from portal.timetable.words import duration
+from portal.web.access import actor, allow
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go
+from portal.web.paging import Paging, paged
+from portal.web.security import throttle
+
+blueprint = Blueprint("alerts", __name__, url_prefix="/alerts")
+api = api_blueprint("alerts")
+
+watchers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+EVERYONE = "(company)"
+
+
+class RuleInfo(Output):
+    id: int
+    team: str | None = Field(None, validation_alias=AliasPath("team", "name"))
+    job_id: uuid.UUID | None
+    events: list[Trouble]
+    limits: dict[Trouble, float]
+    figure: dict[str, Any] | None
+    channel: Way
+    target: str = Field(validation_alias="shown_target")
+
+
+class IncidentInfo(Output):
+    id: int
+    kind: Trouble
+    job_id: uuid.UUID | None
+    title: str
+    detail: str
+    count: int
+    opened_at: Moment
+
+
+def _open_incidents() -> sa.Select[Incident]:
+    teams: sa.ColumnElement[bool] = Incident.team_id.in_(
+        [team.id for team in access.teams_of(actor())]
+    )
+    own_rules = Incident.rule_id.in_(rules.kept_by(actor()).with_only_columns(Rule.id))
+    if actor().is_admin:
+        teams |= Incident.kind == Trouble.INTERNAL
+    return sa.select(Incident).where(Incident.closed_at.is_(None), teams | own_rules)
+
+
+@blueprint.app_template_global()
+def open_incidents(limit: int) -> Sequence[Incident]:
+    return db.session.scalars(_open_incidents().order_by(Incident.id.desc()).limit(limit)).all()
+
+
+def _typed(form: Form) -> rules.NewRule:
+    team = None if form.text("team") == EVERYONE else form.text("team") or None
+    job = None
+    if name := form.text("job").strip():
+        job = references.find(name, access.chosen_team(actor(), team))
+        if job is None:
+            raise Invalid(f"The team has no job {name[:100]!r}.", "job")
+    limits = {kind: seconds for kind in rules.LIMITS if (seconds := form.seconds(f"limits.{kind}"))}
+    return form.parse(
+        rules.NewRule,
+        team=team,
+        company=form.text("team") == EVERYONE,
+        job_id=job and job.id,
+        limits=limits,
+    )
+
+
+@blueprint.route("", methods=["GET", "POST"])
+@watchers
+def index() -> Response:
+    teams = [team.name for team in access.teams_of(actor())]
+    limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.LIMITS.items()}
+    events = rules.USUAL if teams else [Trouble.DESK_WAIT, Trouble.RECOVERED]
+    form = Form({"events": events, "channel": Way.EMAIL, **limits, **request.args.to_dict()})
+    if form.posted:
+        with form.attempt():
+            rules.add(actor(), _typed(form), utcnow())
+            return go("alerts.index", "The rule is added. Send it a test.")
+    found = paged(rules.kept_by(actor()), Form.from_query().parse(Paging), Rule.id)
+    last = (
+        sa.select(sa.func.max(Letter.id))
+        .where(Letter.about.in_([incidents.tag_of(rule) for rule in found.rows]))
+        .group_by(Letter.about)
+    )
+    letters = {
+        letter.about: letter
+        for letter in db.session.scalars(sa.select(Letter).where(Letter.id.in_(last)))
+    }
+    scopes = {name: name for name in teams} | ({EVERYONE: "Every team"} if actor().is_admin else {})
+    targets = [rule.target for rule in found.rows]
+    left = sa.select(User.email).where(User.email.in_(targets), ~User.active)
+    return form.page(
+        "alerts/alerts.html",
+        found=found,
+        letters={rule.id: letters.get(incidents.tag_of(rule)) for rule in found.rows},
+        leavers=set(db.session.scalars(left)),
+        scopes=scopes,
+    )
+
+
+def _test(rule_id: int) -> Rule:
+    rule = rules.own(actor(), get(Rule, rule_id, "rule"))
+    throttle("30 per 10 minutes", "test alerts", str(actor().id))
+    incidents.send_test(rule, utcnow())
+    return rule
+
+
+@blueprint.post("/<int:rule_id>/test")
+@watchers
+def test(rule_id: int) -> Response:
+    _test(rule_id)
+    return go("alerts.index", "A test is on its way.")
+
+
+@blueprint.post("/<int:rule_id>/delete")
+@watchers
+def delete(rule_id: int) -> Response:
+    rules.remove(actor(), get(Rule, rule_id, "rule"), utcnow())
+    return go("alerts.index", "The rule is removed.")
+
+
+@api.get("/alerts")
+@watchers
+@api.input(Paging, location="query", arg_name="paging")
+@api.output(list_of(IncidentInfo))
+def list_open_alerts(paging: Paging) -> dict[str, Any]:
+    return paged(_open_incidents(), paging, Incident.id).json()
+
+
+@api.get("/alerts/rules")
+@watchers
+@api.input(Paging, location="query", arg_name="paging")
+@api.output(list_of(RuleInfo))
+def list_rules(paging: Paging) -> dict[str, Any]:
+    return paged(rules.kept_by(actor()), paging, Rule.id).json()
+
+
+@api.post("/alerts/rules")
+@watchers
+@api.input(rules.NewRule, arg_name="body")
+@idempotent
+@api.output(RuleInfo, 201)
+def add_rule(body: rules.NewRule) -> Rule:
+    return rules.add(actor(), body, utcnow())
+
+
+@api.post("/alerts/rules/<int:rule_id>/test")
+@watchers
+@api.output(RuleInfo, 202)
+def test_rule(rule_id: int) -> Rule:
+    return _test(rule_id)
+
+
+@api.delete("/alerts/rules/<int:rule_id>")
+@watchers
+@api.output({}, 204)
+def remove_rule(rule_id: int) -> str:
+    rules.remove(actor(), get(Rule, rule_id, "rule"), utcnow())
+    return ""

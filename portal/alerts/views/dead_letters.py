@@ -1,0 +1,141 @@
+"""The dead letter inbox, as a page and in the API."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from pydantic import Field
+
+from portal.alerts import dead_letters
+from portal.alerts.dead_letters import Verb
+from portal.alerts.models import DeadLetter, Standing
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.fields import Input, Moment, Text
+from portal.tasks.models import Task
+from portal.tasks.views.tasks import accepted
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go, page
+from portal.web.paging import Page, Paging, paged
+
+blueprint = Blueprint("dead_letters", __name__, url_prefix="/dead-letters")
+api = api_blueprint("dead letters")
+
+
+class DeadLetterInfo(Output):
+    id: int
+    run_id: int | None
+    job_id: uuid.UUID | None
+    title: str
+    cause: str
+    state: Standing
+    note: str | None
+    repair_run_id: int | None
+    replay_run_id: int | None
+    created_at: Moment
+
+
+class DeadLetterQuery(Paging):
+    state: Standing = Standing.OPEN
+    cause: str | None = None
+
+
+class Cause(Input):
+    cause: Text
+
+
+class Settled(Output):
+    ids: list[int]
+    refused: list[str] = Field(description="Those that stay open, each with the reason.")
+
+
+def _listed(asked: DeadLetterQuery) -> Page[DeadLetter]:
+    query = sa.select(DeadLetter).where(
+        dead_letters.visible_to(actor()), DeadLetter.state == asked.state
+    )
+    return paged(query.filter_by(cause=asked.cause) if asked.cause else query, asked, DeadLetter.id)
+
+
+@blueprint.get("")
+@developers
+def index() -> Response:
+    asked, mine = Form.from_query().parse(DeadLetterQuery), dead_letters.visible_to(actor())
+    newest = sa.func.max(DeadLetter.created_at)
+    groups = sa.select(
+        DeadLetter.cause,
+        sa.func.count(),
+        newest,
+        sa.func.min(DeadLetter.title),
+        sa.func.count(DeadLetter.title.distinct()),
+        sa.func.min(DeadLetter.id),
+    )
+    groups = (
+        groups.where(mine, DeadLetter.state == Standing.OPEN)
+        .group_by(DeadLetter.cause)
+        .order_by(newest.desc())
+        .limit(100)
+    )
+    repairing = sa.select(DeadLetter).where(mine, DeadLetter.state == Standing.REPAIRING).limit(20)
+    return page(
+        "alerts/dead_letters.html",
+        groups=db.session.execute(
+            groups.having(DeadLetter.cause == asked.cause) if asked.cause else groups
+        ).all(),
+        found=_listed(asked) if asked.cause else None,
+        repairing=db.session.scalars(repairing).all(),
+    )
+
+
+@blueprint.post("/<int:letter_id>/<any(replay, dismiss):verb>")
+@developers
+def settle(letter_id: int, verb: Verb) -> Response:
+    letter = get(DeadLetter, letter_id, "dead letter")
+    dead_letters.settle(actor(), letter, verb, utcnow())
+    if letter.replay_run_id:
+        return go("runs.show", run_id=letter.replay_run_id)
+    return go("dead_letters.index", f"{letter.state.capitalize()}.")
+
+
+@blueprint.post("/<any(replay, dismiss):verb>")
+@developers
+def settle_group(verb: Verb) -> Response:
+    done = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
+    if isinstance(done, Task):
+        return go("tasks.show", task_id=done.id)
+    notice = dead_letters.outcome(verb, len(done.ids), done.refused)
+    return go("dead_letters.index", notice, warning=bool(done.refused))
+
+
+@api.get("/dead-letters")
+@developers
+@api.input(DeadLetterQuery, location="query", arg_name="asked")
+@api.output(list_of(DeadLetterInfo))
+def list_dead_letters(asked: DeadLetterQuery) -> dict[str, Any]:
+    return _listed(asked).json()
+
+
+@api.post("/dead-letters/<int:letter_id>/replay", defaults={"verb": "replay"})
+@api.post("/dead-letters/<int:letter_id>/dismiss", defaults={"verb": "dismiss"})
+@developers
+@idempotent
+@api.output(DeadLetterInfo)
+def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
+    dead_letters.settle(
+        actor(), letter := get(DeadLetter, letter_id, "dead letter"), verb, utcnow()
+    )
+    return letter
+
+
+@api.post("/dead-letters/replay", defaults={"verb": "replay"})
+@api.post("/dead-letters/dismiss", defaults={"verb": "dismiss"})
+@developers
+@api.input(Cause, arg_name="body")
+@api.output(Settled)
+@may_be_a_task
+def settle_dead_letters(verb: Verb, body: Cause) -> Settled | Response:
+    done = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
+    return accepted(done) if isinstance(done, Task) else Settled.model_validate(done)

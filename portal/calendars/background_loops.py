@@ -1,0 +1,9 @@
+"""What this package does in the background."""
+
+from portal.calendars import expiry
+from portal.clock import utcnow
+from portal.runtime.loops import Loops
+
+
+def start_scheduling(loops: Loops) -> None:
+    loops.start("calendar warnings", lambda: expiry.warn_keepers(utcnow()), every=600)

@@ -1,0 +1,1 @@
+"""Which waiting query goes to which advisor."""

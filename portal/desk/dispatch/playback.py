@@ -1,0 +1,98 @@
+"""Plays a line forward in time through the dispatch rule, for the estimate and the simulator."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+from portal.desk.dispatch.rule import Seat, Ticket, match
+
+
+class Stint(NamedTuple):
+    """A stretch on duty with no break in it, and the shift that it is part of."""
+
+    start: float
+    end: float
+    shift_start: float
+    shift_end: float
+
+
+ALWAYS = Stint(-inf, inf, -inf, inf)
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    stints: Sequence[Stint] = (ALWAYS,)
+    capacity: int = 1
+    free_since: float = 0
+
+
+class Playback:
+    def __init__(
+        self, people: Sequence[Person], now: float, length_of: Callable[[Ticket], float]
+    ) -> None:
+        self.now, self._length_of = now, length_of
+        self.line: deque[Ticket] = deque()
+        self._seats = {p.id: Seat(p.id, p.capacity, 0, p.free_since) for p in people}
+        self._on_duty: list[Seat] = []
+        self._events: list[tuple[float, int, int, Seat | None, Stint | None]] = []
+        self._order = count()
+        for person in people:
+            for stint in person.stints:
+                if stint.end > now:
+                    self._at(stint.start, _BEGINS, self._seats[person.id], stint)
+                    self._at(stint.end, _ENDS, self._seats[person.id])
+
+    def _at(self, when: float, kind: int, seat: Seat | None, stint: Stint | None = None) -> None:
+        if when < inf:
+            heapq.heappush(self._events, (when, kind, next(self._order), seat, stint))
+
+    def hold(self, person: int, until: float) -> None:
+        """Work that is already under way."""
+        self._seats[person].load += 1
+        self._at(until, _DONE, self._seats[person])
+
+    def join(self, tickets: Iterable[Ticket]) -> None:
+        for ticket in tickets:
+            self.line.append(ticket)
+            if ticket.not_before > self.now:
+                self._at(ticket.not_before, _DONE, None)
+
+    def run(self, until: float = inf) -> Iterator[tuple[Ticket, int, float]]:
+        """Yields each ticket as it is offered, with to whom and when."""
+        events = self._events
+        while True:
+            while events and events[0][0] <= self.now:
+                self._happen(*heapq.heappop(events))
+            if self.line:
+                for ticket, seat in match(self.line, self._on_duty, self.now).pairs:
+                    self.line.remove(ticket)
+                    self._at(self.now + self._length_of(ticket), _DONE, seat)
+                    yield ticket, seat.id, self.now
+            if not events or events[0][0] > until or (until == inf and not self.line):
+                self.now = self.now if until == inf else until
+                return
+            self.now = events[0][0]
+
+    def _happen(
+        self, when: float, kind: int, _: int, seat: Seat | None, stint: Stint | None
+    ) -> None:
+        if seat is None:
+            return
+        if kind == _ENDS:
+            self._on_duty.remove(seat)
+            return
+        seat.free_since = max(seat.free_since, when)
+        if stint:
+            seat.shift_end = stint.shift_end
+            self._on_duty.append(seat)
+        else:
+            seat.load -= 1
+
+
+# At one moment, events are taken in this order.
+_ENDS, _DONE, _BEGINS = range(3)

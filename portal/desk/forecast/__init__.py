@@ -1,0 +1,1 @@
+"""When each waiting query is expected to start."""

@@ -1,0 +1,103 @@
+"""When each waiting query will start, as a range. Pure.
+
+The line is played forward many times, over the real rota and through the dispatcher's own
+rule, each time with lengths drawn afresh from those that queries have really taken.
+"""
+
+import random
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from math import ceil, exp, floor, inf
+from statistics import NormalDist
+from typing import NamedTuple
+
+from portal.desk.dispatch.playback import Person, Playback
+from portal.desk.dispatch.rule import Ticket
+
+PLAYS = 100
+# A long line gets fewer plays, to keep the work near this many tickets.
+BUDGET, FEWEST_PLAYS = 40_000, 15
+# A topic with fewer past lengths than this has the rest made up around its usual length.
+ENOUGH = 20
+SPREAD = 0.6  # of those made-up lengths, on a log scale
+
+
+class Taken(NamedTuple):
+    """One past assignment, in seconds from its offer."""
+
+    topic: int | None
+    to_start: float
+    to_end: float
+
+
+class Holding(NamedTuple):
+    person: int
+    topic: int | None
+    offered_at: float
+    said_end: float | None = None  # if the advisor has asked for more time
+
+
+class Lengths:
+    def __init__(
+        self, past: Iterable[Taken], usual: Callable[[int | None], float], seed: int
+    ) -> None:
+        self.random, self._usual = random.Random(seed), usual
+        self._past: dict[int | None, list[float]] = defaultdict(list)
+        self._sorted: dict[int | None, list[float]] = {}
+        self._pickups: list[float] = []
+        for taken in past:
+            self._past[taken.topic].append(taken.to_end)
+            self._pickups.append(taken.to_start)
+        self._pickups += [self.random.uniform(5, 120) for _ in range(ENOUGH - len(self._pickups))]
+
+    def _of(self, topic: int | None) -> list[float]:
+        if topic not in self._sorted:
+            known, mean = self._past[topic], self._usual(topic)
+            lacking = max(0, ENOUGH - len(known))
+            curve = NormalDist(-(SPREAD**2) / 2, SPREAD)
+            made_up = [mean * exp(curve.inv_cdf((n + 0.5) / lacking)) for n in range(lacking)]
+            self._sorted[topic] = sorted(known + made_up)
+        return self._sorted[topic]
+
+    def draw(self, ticket: Ticket) -> float:
+        return self.random.choice(self._of(ticket.topic))
+
+    def pickup(self) -> float:
+        return self.random.choice(self._pickups)
+
+    def end_of(self, holding: Holding, now: float) -> float:
+        """Drawn from the lengths that are longer than this one has already been."""
+        if holding.said_end and holding.said_end > now:
+            return now + (holding.said_end - now) * self.random.uniform(0.5, 1.5)
+        lengths, elapsed = self._of(holding.topic), now - holding.offered_at
+        longer = bisect_right(lengths, elapsed)
+        if longer == len(lengths):
+            return now + elapsed * self.random.uniform(0.05, 0.5)
+        return holding.offered_at + lengths[self.random.randrange(longer, len(lengths))]
+
+
+def ranges(
+    line: Sequence[Ticket],
+    people: Sequence[Person],
+    holdings: Sequence[Holding],
+    lengths: Lengths,
+    now: float,
+) -> dict[int, tuple[float, float]]:
+    """The middle 80% of starts, to whole minutes. None for a query that the rota never reaches."""
+    plays = max(FEWEST_PLAYS, min(PLAYS, BUDGET // max(1, len(line))))
+    starts: dict[int, list[float]] = defaultdict(list)
+    for _ in range(plays):
+        playback = Playback(people, now, lengths.draw)
+        for holding in holdings:
+            playback.hold(holding.person, lengths.end_of(holding, now))
+        playback.join(line)
+        for ticket, _, offered_at in playback.run():
+            starts[ticket.number].append(offered_at + lengths.pickup())
+    found = {}
+    outside = max(0, round(0.1 * (plays + 1)) - 1)
+    for number, times in starts.items():
+        times = sorted(times) + [inf] * (plays - len(times))
+        if (high := times[-1 - outside]) < inf:
+            found[number] = (floor(times[outside] / 60) * 60.0, ceil(high / 60) * 60.0)
+    return found

@@ -1,0 +1,68 @@
+"""Confirming that a ticket's email address is its poster's, and what follows from that.
+
+Anyone can type any address, and the poster is shown the ticket's link, so neither proves
+anything. The proof is a second token, which is only ever sent to the address.
+"""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.desk import transitions
+from portal.desk.models import Query, Voice
+from portal.desk.queries import emails
+from portal.errors import Invalid
+from portal.fields import Input, Line
+from portal.outbox import mail
+
+
+class Proof(Input):
+    token: Line = ""
+
+
+def is_mailed_token(query: Query, token: str) -> bool:
+    mailed = query.email_token
+    return mailed is not None and secrets.compare_digest(mailed.encode(), token.encode())
+
+
+def _check(query: Query, given: Proof) -> None:
+    if not is_mailed_token(query, given.token):
+        raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
+
+
+def confirm(query: Query, given: Proof, now: datetime) -> None:
+    """The address's owner says that they sent this query."""
+    with transitions.to_a_ticket(query):
+        _check(query, given)
+        if not query.email_confirmed:
+            query.email_confirmed_at = now
+            transitions.say(query, Voice.STAFF_EVENT, "The customer confirmed their address.", now)
+
+
+def disown(query: Query, given: Proof, now: datetime) -> None:
+    """The address's owner says that they did not send it. It stays in line, with no address."""
+    with transitions.to_a_ticket(query):
+        _check(query, given)
+        remove(query)
+        note = "The owner of its email address did not send this query, so the address is removed."
+        transitions.say(query, Voice.STAFF_EVENT, note, now)
+
+
+def remove(query: Query) -> None:
+    query.email = query.email_token = query.email_confirmed_at = None
+    mail.forget([emails.about(query)])
+
+
+def linked_to(query: Query) -> sa.ColumnElement[bool]:
+    """Matches the queries that are known to be from the same customer as this one."""
+    if not query.email_confirmed:
+        return sa.false()
+    return (Query.email == query.email) & Query.email_confirmed_at.is_not(None)
+
+
+def linked_queries(query: Query) -> Sequence[Query]:
+    others = sa.select(Query).where(linked_to(query), Query.number != query.number)
+    return db.session.scalars(others.order_by(Query.number.desc()).limit(10)).all()

@@ -1,0 +1,79 @@
+"""What a manager does to queries: search, reassign and cancel."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import joinedload
+
+from portal.accounts import audit
+from portal.accounts.models import User
+from portal.desk import transitions
+from portal.desk.models import AssignmentState, Message, Query, QueryState
+from portal.desk.queries import advisor_actions, emails, tickets
+from portal.errors import Conflict
+from portal.fields import Input, Line, Required, Text
+
+
+class Search(BaseModel):
+    q: Line = Field("", description="A ticket's number, or words in any part of a query.")
+    state: QueryState | None = None
+
+
+class Cancellation(Input):
+    reason: Annotated[Text, Field(max_length=2000), Required] = Field(
+        "No reason was given.", description="The customer reads this."
+    )
+
+
+@dataclass(frozen=True)
+class Reassignment:
+    taken_from: User | None
+    routing: advisor_actions.Routing
+
+
+def search(given: Search) -> sa.Select[Query]:
+    found = sa.select(Query).options(joinedload(Query.topic))
+    # An apostrophe has several spellings, so it parts words as a space does.
+    for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", given.q.lower()).split()[:10]:
+        columns = (Query.name, Query.email, Query.subject, Query.body)
+        places = [column.icontains(word, autoescape=True) for column in columns]
+        said = Message.text + " " + sa.func.coalesce(Message.file_name, "")
+        places.append(Query.messages.any(said.icontains(word, autoescape=True)))
+        if re.fullmatch("#?[0-9]{1,15}", word):
+            places.append(Query.number == int(word.lstrip("#")))
+        found = found.where(sa.or_(*places))
+    return found.where(Query.state == given.state) if given.state else found
+
+
+def reassign(
+    actor: User, query: Query, given: advisor_actions.Destination, now: datetime
+) -> Reassignment:
+    """To a free advisor, to another topic or, with neither, back to its place in line."""
+    with transitions.to_the_desk():
+        held, taken_from = transitions.holder_of(query), None
+        if held and held.advisor_id == given.advisor_id:  # it is already where it should go
+            given = given.model_copy(update={"advisor_id": None})
+        elif held:
+            taken_from = held.advisor
+            note = f"{actor.name} took it from {taken_from.name}."
+            transitions.back_in_line(held, AssignmentState.REASSIGNED, note, now)
+        elif query.state is not QueryState.WAITING:
+            raise Conflict("This query is neither in line nor with an advisor.")
+        routing = advisor_actions.send_on(actor, query, given, now)
+        if taken_from or routing.new_topic or routing.offered_to:
+            audit.record(actor, "desk.reassigned", f"ticket {query.number}", now)
+    return Reassignment(taken_from, routing)
+
+
+def cancel(actor: User, query: Query, given: Cancellation, now: datetime) -> bool:
+    """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
+    with transitions.to_the_desk():
+        tickets.cancel(query, now, f"Cancelled by {actor.name}: {given.reason}")
+        query.cancel_reason = given.reason
+        # The reason may be personal, and an erasure does not reach the audit trail.
+        audit.record(actor, "desk.cancelled", f"ticket {query.number}", now)
+        return emails.cancellation(query, given.reason, now)

@@ -1,0 +1,218 @@
+"""What a customer does."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from portal.db import db
+from portal.desk import settings, transitions
+from portal.desk.models import Assignment, AssignmentState, Message, Query, QueryState, Voice
+from portal.desk.queries import emails, line_limit
+from portal.errors import Conflict, Invalid, NotFound
+from portal.fields import Email, Input, Line, Moment, Name, Required, Text
+
+MAX_FILE = 5 * 2**20
+MAX_FILES = 10
+MAX_MESSAGES = 200
+LATEST_START = timedelta(days=90)
+
+Words = Annotated[Text, Field(max_length=20_000)]
+_OVER = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
+
+# Built once, as every open ticket page asks for both at each refresh.
+_BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
+_AHEAD = sa.select(sa.func.count()).where(
+    Query.state == QueryState.WAITING,
+    Query.number < sa.bindparam("number"),
+    Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("start")),
+)
+
+
+class NotBefore(Input):
+    not_before: Moment | None = None
+
+
+class WalkIn(NotBefore):
+    name: Name
+    email: Email | None = None
+    subject: Annotated[Line, Field(max_length=200), Required]
+    body: Annotated[Words, Required]
+    topic: Line | None = None
+
+
+class NewQuery(WalkIn):
+    email: Email
+
+
+class Addition(Input):
+    text: Words = ""
+
+
+class Rating(Input):
+    rating: int = Field(ge=1, le=5)
+
+
+def by_key(key: str) -> Query:
+    query = db.session.scalar(_BY_KEY, {"key": key})
+    if query is None:
+        raise NotFound("There is no ticket at this link. Check that you have all of it.")
+    return query
+
+
+def line_length() -> int:
+    waiting = sa.select(sa.func.count()).where(Query.state == QueryState.WAITING)
+    return db.session.execute(waiting).scalar_one()
+
+
+def position(query: Query, now: datetime) -> int | None:
+    """1 is next. Those ahead who asked for a later time than this one are not in its way."""
+    if query.state is not QueryState.WAITING:
+        return None
+    asked = {"number": query.number, "start": max(now, query.not_before or now)}
+    return 1 + db.session.execute(_AHEAD, asked).scalar_one()
+
+
+def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
+    with transitions.to_the_desk():
+        if not even_if_full:
+            line_limit.check_room(given.not_before, now)
+        query = Query(
+            key=secrets.token_urlsafe(24),
+            topic=settings.topic_named(given.topic),
+            state=QueryState.WAITING,
+            posted_at=now,
+            since=now,
+            **given.model_dump(include={"name", "email", "subject", "body"}),
+        )
+        _hold_until(query, given.not_before, now)
+        db.session.add(query)
+        db.session.flush()
+        query.link_mailed = emails.ticket(query, now)
+    return query
+
+
+def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
+    if when and not now - timedelta(minutes=1) < when <= now + LATEST_START:
+        raise Invalid(f"Choose a time in the next {LATEST_START.days} days.", "not_before")
+    query.not_before = when
+    if when:
+        transitions.dispatch_at(when)
+
+
+def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    with transitions.to_a_ticket(query):
+        if query.state not in (QueryState.WAITING, QueryState.OFFERED):
+            raise Conflict("This query is no longer in line.")
+        old, new = query.not_before, given.not_before
+        if new == old:
+            return False
+        if line_limit.is_for_later(new, now) != line_limit.is_for_later(old, now):
+            line_limit.check_room(new, now)
+        _hold_until(query, new, now)
+        if not query.first_started_at:  # the customer has changed the terms of the promise
+            query.promised_from = query.promised_to = None
+        query.expected_from = query.expected_to = None
+        if new and new > now and (offer := transitions.holder_of(query)):
+            note = "The offer is withdrawn: the customer asked for a later time."
+            transitions.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
+            query.avoid_id = None
+    return True
+
+
+def add(
+    query: Query, given: Addition, now: datetime, file: tuple[str, bytes] | None = None
+) -> None:
+    """A message on a query that is out of the line puts it back, in its own place."""
+    if not given.text.strip() and not file:
+        raise Invalid("Write a message, or choose a file.", "text")
+    file = file and _checked(*file)
+    with transitions.to_a_ticket(query):
+        counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
+        mine = counts.where(Message.query_number == query.number, Message.voice == Voice.CUSTOMER)
+        messages, files = db.session.execute(mine).one()
+        if messages >= MAX_MESSAGES:
+            raise Invalid("This ticket is full. Please send a new query.", "text")
+        if file and files >= MAX_FILES:
+            raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
+        message = transitions.say(query, Voice.CUSTOMER, given.text, now)
+        if file:
+            message.file_name, message.file = file
+        if query.state in _OVER:
+            _rejoin(query, now)
+
+
+def _checked(name: str, data: bytes) -> tuple[str, bytes]:
+    if not 0 < len(data) <= MAX_FILE:
+        size = "is empty" if not data else f"is over the limit of {MAX_FILE // 2**20} MB"
+        raise Invalid(f"That file {size}.", "file")
+    plain = "".join(filter(str.isprintable, name.replace("\\", "/").rpartition("/")[2]))
+    return plain[-150:].strip() or "file", data
+
+
+def reopen(query: Query, now: datetime) -> None:
+    with transitions.to_a_ticket(query):
+        if query.state not in _OVER:
+            raise Conflict("This query is still open.")
+        _rejoin(query, now)
+
+
+def _rejoin(query: Query, now: datetime) -> None:
+    if query.state is not QueryState.AWAITING_CUSTOMER:  # a reply that we asked for always fits
+        line_limit.check_room(None, now)
+    worked = sa.select(Assignment.advisor_id).where(
+        Assignment.query_number == query.number, Assignment.started_at.is_not(None)
+    )
+    query.prefer_id = db.session.scalar(worked.order_by(Assignment.id.desc()).limit(1))
+    query.avoid_id = query.not_before = None
+    transitions.move(query, QueryState.WAITING, "Back in line, in its own place.", now, Voice.EVENT)
+
+
+def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
+    with transitions.to_a_ticket(query):
+        if assignment := transitions.holder_of(query):
+            transitions.end(assignment, AssignmentState.CANCELLED, now)
+        if not query.first_started_at:
+            query.promised_from = query.promised_to = None
+        transitions.move(query, QueryState.CANCELLED, note, now, Voice.EVENT)
+
+
+def rate(query: Query, given: Rating) -> None:
+    with transitions.to_a_ticket(query):
+        if query.state is not QueryState.RESOLVED or query.answer is None:
+            raise Conflict("There is no answer to rate yet.")
+        answered = sa.select(Assignment).filter_by(
+            query_number=query.number, state=AssignmentState.RESOLVED
+        )
+        latest = db.session.scalars(answered.order_by(Assignment.id.desc()).limit(1)).one()
+        query.rating = latest.rating = given.rating
+
+
+def resend_links(email: str, now: datetime) -> None:
+    """It gives no sign of whether the address has any.
+
+    Confirmed tickets come first, so that a stranger's posts cannot crowd them out.
+    """
+    order = (Query.email_confirmed_at.is_(None), Query.number.desc())
+    theirs = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
+    with transitions.locked():  # or this could mail an address that is just being erased
+        if queries := db.session.scalars(theirs).all():
+            emails.lost_links(queries, now)
+
+
+def file_of(query: Query, message_id: int) -> tuple[str, bytes]:
+    message = db.session.get(Message, message_id)
+    if not message or message.query_number != query.number or not message.file_name:
+        raise NotFound("There is no such file.")
+    return message.file_name, message.file or b""
+
+
+def longest_wait_since(now: datetime) -> datetime | None:
+    """A wait that the customer asked for is not counted."""
+    since = sa.case((Query.not_before > Query.since, Query.not_before), else_=Query.since)
+    oldest = sa.select(sa.func.min(since)).where(Query.state == QueryState.WAITING, since <= now)
+    found: datetime | None = db.session.scalar(oldest)
+    return found

@@ -1,0 +1,1 @@
+"""Advisors' rotas, and how well they cover the demand."""

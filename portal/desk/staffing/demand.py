@@ -1,0 +1,78 @@
+"""What the desk has been asked to do, and how the rota covers it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from itertools import groupby, pairwise
+from math import ceil
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.desk import settings
+from portal.desk.dispatch.roster import Roster
+from portal.desk.models import Assignment, Query
+from portal.timetable import zones
+
+WEEKS = 8
+
+
+@dataclass(frozen=True)
+class Worked:
+    number: int
+    arrived_at: datetime
+    minutes: float
+    waited_minutes: float
+
+
+@dataclass(frozen=True)
+class Hour:
+    starts_at: datetime
+    on_duty: float
+    needed: float  # advisors' hours of work that usually arrive in this hour
+
+
+def worked(since: datetime) -> Iterator[Worked]:
+    """Each query that advisors have worked on, with all the time that they spent."""
+    rows = db.session.execute(
+        sa.select(Query.number, Query.posted_at, Assignment.started_at, Assignment.ended_at)
+        .join(Assignment)
+        .where(Query.posted_at >= since, Assignment.started_at.is_not(None))
+        .where(Assignment.ended_at.is_not(None))
+        .order_by(Query.number, Assignment.id)
+    )
+    for number, group in groupby(rows, lambda row: row.number):
+        spells = list(group)
+        spent = sum((spell.ended_at - spell.started_at).total_seconds() for spell in spells)
+        waited = (spells[0].started_at - spells[0].posted_at).total_seconds()
+        yield Worked(number, spells[0].posted_at, round(spent / 60, 2), round(waited / 60, 2))
+
+
+def _usual(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]:
+    since = now - timedelta(weeks=WEEKS)
+    posted = db.session.scalars(sa.select(Query.posted_at).where(Query.posted_at >= since)).all()
+    lengths = [each.minutes for each in worked(since)]
+    mean = sum(lengths) / len(lengths) if lengths else settings.current().usual_minutes
+    weeks = ceil((now - min(posted, default=now)) / timedelta(weeks=1)) or 1
+    counts = Counter(
+        (local.weekday(), local.hour) for local in (at.astimezone(zone) for at in posted)
+    )
+    return {key: count / weeks * mean / 60 for key, count in counts.items()}
+
+
+def week(day: date, now: datetime) -> list[list[Hour]]:
+    """Seven days of 24 hours, from the Monday of the week that holds `day`, in the desk's zone."""
+    zone = ZoneInfo(settings.current().timezone)
+    monday = datetime.combine(day - timedelta(day.weekday()), time())
+    edges = [zones.resolve(monday + timedelta(hours=hour), zone) for hour in range(7 * 24 + 1)]
+    members = Roster(now, edges[0], edges[-1]).members.values()
+    stints, usual = [stint for member in members for stint in member.planned], _usual(now, zone)
+    hours = []
+    for index, (start, end) in enumerate(pairwise(edges)):
+        low, high = start.timestamp(), end.timestamp()
+        covered = sum(max(0, min(high, stint.end) - max(low, stint.start)) for stint in stints)
+        needed = usual.get(divmod(index, 24), 0)
+        hours.append(Hour(start, round(covered / ((high - low) or 1), 1), round(needed, 1)))
+    return [hours[index : index + 24] for index in range(0, 7 * 24, 24)]

@@ -1,0 +1,152 @@
+"""When an advisor works: their presence, their weekly rota, time off and one-off shifts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from portal.accounts import audit
+from portal.accounts.models import Role, User
+from portal.db import db, get
+from portal.desk import settings, transitions
+from portal.desk.dispatch.roster import Roster, moment
+from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
+from portal.desk.shifts import Rota, stored_rota, usual_shift_end
+from portal.errors import Forbidden, Invalid, NotFound
+from portal.fields import AnyCase, Input, Moment, iso
+
+MAX_ONE_OFFS = 500
+
+
+class NewPresence(Input):
+    presence: Annotated[Presence, AnyCase]
+
+
+class Terms(Rota):
+    capacity: int | None = Field(None, ge=1, le=50, description="Only a manager sets this.")
+
+
+class NewOneOff(Input):
+    working: bool = Field(description="True for an extra shift, false for time off.")
+    starts_at: Moment
+    ends_at: Moment
+
+
+def advisor_for(actor: User, user_id: int) -> User:
+    """An advisor keeps their own rota, and a manager anyone's."""
+    if user_id != actor.id and Role.MANAGER not in actor.roles:
+        raise Forbidden("This is another advisor's rota.")
+    user = get(User, user_id, "advisor")
+    if Role.ADVISOR not in user.roles:
+        raise NotFound("There is no such advisor.")
+    return user
+
+
+def terms_of(user: User, zone: str | None = None) -> Terms:
+    advisor = db.session.get(Advisor, user.id)
+    capacity = advisor.capacity if advisor else 1
+    if advisor and advisor.rota and (rota := stored_rota(advisor.rota)):
+        return Terms(**dict(rota), capacity=capacity)
+    return Terms(timezone=zone or settings.current().timezone, capacity=capacity)
+
+
+def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
+    coming = sa.select(OneOff).where(OneOff.advisor_id == user.id, OneOff.ends_at > now)
+    return db.session.scalars(coming.order_by(OneOff.starts_at)).all()
+
+
+@contextmanager
+def _changing(user: User, now: datetime) -> Iterator[Advisor]:
+    with transitions.to_the_desk():
+        before = Roster(now).members.get(user.id)
+        advisor = db.session.get(Advisor, user.id)
+        if advisor is None:
+            advisor = Advisor(user_id=user.id, rota={}, presence_since=now, free_since=now)
+            db.session.add(advisor)
+        if before is None or before.stint is None:
+            advisor.free_since = now  # if this puts them on duty, they have only just come
+        if before:
+            advisor.presence = before.presence
+        yield advisor
+        advisor.on_duty_until = _end_of_duty(user, now) if advisor.presence is Presence.ON else None
+
+
+def _end_of_duty(user: User, now: datetime) -> datetime | None:
+    """The end of the rota's next stint. One that is under way counts as the next.
+
+    If a break, time off or a closed day takes the rest of the usual shift, it is that shift's end.
+    """
+    member, seconds = Roster(now).members.get(user.id), now.timestamp()
+    if member is None:
+        return None
+    coming = next((stint for stint in member.planned if stint.end > seconds), None)
+    usual_end = usual_shift_end(member.rota, now)
+    if usual_end and (coming is None or coming.start > usual_end):
+        return moment(usual_end)
+    return moment(coming.end) if coming else None
+
+
+def set_presence(user: User, given: NewPresence, now: datetime) -> None:
+    with _changing(user, now) as advisor:
+        advisor.presence, advisor.presence_since = given.presence, now
+        if given.presence is Presence.AWAY:
+            offers = sa.select(Assignment).filter_by(
+                advisor_id=user.id, ended_at=None, started_at=None
+            )
+            for offer in db.session.scalars(offers).all():
+                note = f"The offer is withdrawn: {user.name} stepped away."
+                transitions.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
+
+
+def set_terms(actor: User, user: User, given: Terms, now: datetime) -> bool:
+    """Returns whether anything changed."""
+    rota = given.model_dump(exclude={"capacity"})
+    with _changing(user, now) as advisor:
+        if given.capacity not in (None, advisor.capacity or 1):
+            if Role.MANAGER not in actor.roles:
+                raise Forbidden(
+                    "Only a manager changes how many queries you take at once.", "capacity"
+                )
+            advisor.capacity = given.capacity or 1
+        elif rota == advisor.rota:
+            return False
+        advisor.rota = rota
+        audit.record(actor, "desk.rota_changed", user.email, now)
+    return True
+
+
+def add_one_off(actor: User, user: User, given: NewOneOff, now: datetime) -> OneOff:
+    if given.ends_at <= max(given.starts_at, now):
+        raise Invalid("It must end after it starts, and in the future.", "ends_at")
+    if given.working and given.ends_at - given.starts_at > timedelta(hours=24):
+        raise Invalid("A shift lasts 24 hours at most.", "ends_at")
+    with _changing(user, now):
+        if len(one_offs_of(user, now)) >= MAX_ONE_OFFS:
+            raise Invalid(f"An advisor has at most {MAX_ONE_OFFS} of these to come.")
+        one_off = OneOff(advisor_id=user.id, **given.model_dump())
+        db.session.add(one_off)
+        db.session.flush()
+        verb = "extra_shift_added" if given.working else "time_off_added"
+        audit.record(actor, f"desk.{verb}", user.email, now, _dates(one_off))
+    return one_off
+
+
+def one_off_of(user: User, one_off_id: int) -> OneOff:
+    one_off = db.session.scalar(sa.select(OneOff).filter_by(id=one_off_id, advisor_id=user.id))
+    if one_off is None:
+        raise NotFound("There is no such time off or extra shift. It may have been removed.")
+    return one_off
+
+
+def remove_one_off(actor: User, user: User, one_off_id: int, now: datetime) -> None:
+    with _changing(user, now):
+        one_off = one_off_of(user, one_off_id)
+        db.session.delete(one_off)
+        audit.record(actor, "desk.one_off_removed", user.email, now, _dates(one_off))
+
+
+def _dates(one_off: OneOff) -> str:
+    return f"{iso(one_off.starts_at)} to {iso(one_off.ends_at)}"

@@ -1,1 +1,0 @@
-"""Redis, RQ, timers, heartbeats and processes. Nothing here knows of a job or a query."""

@@ -1,0 +1,1 @@
+"""Starts payloads and watches them. It imports no Flask, SQLAlchemy or Redis."""

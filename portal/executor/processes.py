@@ -1,0 +1,192 @@
+"""Running commands: one thread reads the output of them all, and sees each one end."""
+
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from queue import Empty, SimpleQueue
+
+import psutil
+
+from portal.executor import process_tree, shell
+from portal.executor.execution import Payload
+from portal.executor.guardian import Guardian
+from portal.scheduler.runs.attempts.preparation import Work
+from portal.scheduler.runs.models import State
+
+_LOOK_EVERY = 0.1
+# A platform that sends TERM to every process may reach a command this long before its worker.
+_TERM_SPREAD = 1.0
+_ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
+
+
+class Command(Payload):
+    process: subprocess.Popen[bytes]
+    pipe: int | None = None
+    exited_at: float | None = None
+    kill_at: float | None = None  # set once it has been sent TERM
+
+    def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
+        super().__init__(work, on_end)
+        self.survivors: set[psutil.Process] = set()  # of its processes, after TERM
+        self.leftovers = ExitStack()  # what to remove once it has ended
+
+    def conclude(self, worker_is_stopping: bool) -> None:
+        self.leftovers.close()
+        code = self.process.returncode
+        exit_code = code if code >= 0 else 128 - code
+        if self.stopped and self.kill_at:
+            self.end(*self.stopped, exit_code)
+        elif code in self.work.spec.success_codes:
+            self.end(State.SUCCEEDED, None, code)
+        elif code in _ENDED_BY_TERM and worker_is_stopping:
+            # Like one whose worker died, it is repeated if that is safe.
+            state = State.LOST if self.work.spec.safe_to_repeat else State.FAILED
+            self.end(state, "It was sent TERM as its worker was being shut down.", exit_code)
+        elif code < 0:
+            self.end(
+                State.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
+            )
+        else:
+            self.end(State.FAILED, f"Exit code {code}.", code)
+
+
+class Commands:
+    def __init__(self) -> None:
+        self.guardian = Guardian()
+        self.worker_is_stopping = False
+        self._selector = selectors.DefaultSelector()
+        self._started: SimpleQueue[Command] = SimpleQueue()
+        self._running: set[Command] = set()
+        self._closing: set[Command] = set()  # at the end of their output, so about to exit
+        self._next_look = 0.0
+        self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
+
+    def start(self, work: Work, on_end: Callable[[], None]) -> Command:
+        command = Command(work, on_end)
+        reading, writing = os.pipe()
+        try:
+            script = command.leftovers.enter_context(shell.script_file(work))
+            command.process = shell.spawn(work, script, writing, self.guardian.pipe)
+        except BaseException:
+            os.close(reading)
+            command.leftovers.close()
+            raise
+        finally:
+            os.close(writing)
+        command.pipe = reading
+        os.set_blocking(reading, False)
+        self._started.put(command)
+        return command
+
+    def enforce_stops(self) -> float:
+        """One turn of the thread that sends TERM, and then KILL, to commands that must stop.
+
+        Finding their processes is slow, so it is done once for all of them, and not on the
+        thread that reads output.
+        """
+        running = self._running.copy()
+        if stopping := [
+            each for each in running if each.survivors or (each.stopped and not each.kill_at)
+        ]:
+            snapshot = process_tree.Snapshot()
+            for command in stopping:
+                with self._signalling:
+                    self._enforce_stop(command, snapshot)
+        return _LOOK_EVERY if running else 0.5
+
+    def _enforce_stop(self, command: Command, snapshot: process_tree.Snapshot) -> None:
+        leader = command.process.pid
+        tree = snapshot.tree(leader, command.survivors)
+        if command.kill_at is None:
+            if command.process.poll() is not None:
+                return  # it ended by itself first, so its own outcome counts
+            process_tree.signal_tree(leader, tree, signal.SIGTERM)
+            command.kill_at = time.monotonic() + process_tree.KILL_AFTER
+        elif time.monotonic() >= command.kill_at:
+            process_tree.signal_tree(leader, tree, signal.SIGKILL)
+            tree = set()
+        command.survivors = tree
+
+    def watch(self) -> float:
+        """One turn of the watching thread."""
+        with suppress(Empty):
+            wait: float | None = None if self._running else 0.5
+            while command := self._started.get(block=bool(wait), timeout=wait):
+                self._running.add(command)
+                self._selector.register(command.pipe or 0, selectors.EVENT_READ, command)
+                wait = None
+        for key, _ in self._selector.select(0.001 if self._closing else 0.01 * bool(self._running)):
+            self._read(key.data)
+        looking = self._closing
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_EVERY
+            self.guardian.revive(command.process.pid for command in self._running)
+            looking, self._closing = self._running, set()
+        for command in list(looking):
+            self._look_at(command)
+        return 0
+
+    def _read(self, command: Command) -> bool:
+        """Whether there may be more to read just now."""
+        if command.pipe is None:
+            return False
+        try:
+            data = os.read(command.pipe, 65536)
+        except BlockingIOError:
+            return False
+        command.spool.write(data)
+        if not data:
+            self._close(command)
+            self._closing.add(command)
+        return bool(data)
+
+    def _close(self, command: Command) -> None:
+        if command.pipe is not None:
+            self._selector.unregister(command.pipe)
+            os.close(command.pipe)
+            command.pipe = None
+
+    def _look_at(self, command: Command) -> None:
+        with self._signalling:
+            code = command.process.poll()
+            if code is None or command.survivors:
+                return
+        command.exited_at = command.exited_at or time.monotonic()
+        unexplained = code in _ENDED_BY_TERM and not command.kill_at
+        worker_may_follow = time.monotonic() < command.exited_at + _TERM_SPREAD
+        if unexplained and worker_may_follow and not self.worker_is_stopping:
+            self._closing.discard(command)  # it is looked at again, but not in a hurry
+        else:
+            self._reap(command)
+
+    def _reap(self, command: Command) -> None:
+        for _ in range(16):  # a pipe holds 1 MB at most, but a child may go on writing
+            if not self._read(command):
+                break
+        if command.pipe is not None:
+            _leave_a_reader(command.pipe)
+            self._close(command)
+        self._running.discard(command)
+        self._closing.discard(command)
+        self.guardian.forget(command.process.pid)
+        command.conclude(self.worker_is_stopping)
+
+
+def _leave_a_reader(pipe: int) -> None:
+    """A child that outlives its run would die at its next write if nobody read the pipe."""
+    os.set_blocking(pipe, True)
+    with suppress(OSError):
+        subprocess.run(
+            ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )

@@ -1,0 +1,22 @@
+"""What this package does in the background."""
+
+from portal.clock import utcnow
+from portal.insight import report_files, reports, thresholds, timings
+from portal.runtime import timing
+from portal.runtime.consumer import consume
+from portal.runtime.loops import Loops
+
+TASKS = {reports.TASK: report_files.build}
+
+
+def start_working(loops: Loops) -> None:
+    loops.start(
+        "timing queue",
+        lambda: consume([timing.QUEUE], {timing.TASK: timings.store}, loops.stopping),
+    )
+    loops.start("timing clean-up", lambda: 0.1 if timings.clean_up(utcnow()) else 300)
+
+
+def start_scheduling(loops: Loops) -> None:
+    loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
+    loops.start("standing reports", lambda: reports.ask_for_those_due(utcnow()), every=15)

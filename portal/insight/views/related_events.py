@@ -1,0 +1,179 @@
+"""Timing events from outside, and all that shares one correlation id."""
+
+import re
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+from pydantic import Field, RootModel, TypeAdapter, model_validator
+from sqlalchemy.orm import joinedload, selectinload
+
+from portal.accounts import access
+from portal.alerts.models import Incident
+from portal.db import db
+from portal.errors import Conflict
+from portal.fields import Moment
+from portal.insight import timings
+from portal.insight.timings import Timing
+from portal.runtime import correlation as trail
+from portal.scheduler.runs.attempts import callbacks
+from portal.scheduler.runs.models import Run, correlation_of
+from portal.scheduler.views.secrets import ForTeam
+from portal.web.access import actor, developers, public
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.pages import page
+
+blueprint = Blueprint("trail", __name__)
+api = api_blueprint("events")
+
+MOST = 500
+
+
+class Events(RootModel[timings.Event | Annotated[list[timings.Event], Field(max_length=MOST)]]):
+    """One event, or a list of them."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _one_kind_of_error(cls, body: Any, _handler: Any) -> Any:
+        # Told which it is, so that a mistake is not also reported as "not a list".
+        kind: Any = (
+            Annotated[list[timings.Event], Field(max_length=MOST)]
+            if isinstance(body, list)
+            else timings.Event
+        )
+        return cls.model_construct(TypeAdapter(kind).validate_python(body))
+
+    @property
+    def all(self) -> list[timings.Event]:
+        return self.root if isinstance(self.root, list) else [self.root]
+
+
+class Accepted(Output):
+    accepted: int
+
+
+class TrailEntry(Output):
+    at: Moment
+    source: str
+    what: str
+    duration: float | None = None
+    level: str = "info"
+    detail: str = ""
+    trace: str | None = None
+    path: str | None = None
+
+
+def _trail(correlation: str) -> list[TrailEntry]:
+    teams = [team.id for team in access.teams_of(actor())]
+    own = (
+        sa.and_(Run.id == int(correlation[4:]), Run.correlation.is_(None))
+        if re.fullmatch("run-[0-9]{1,18}", correlation)
+        else sa.false()
+    )
+    found = sa.select(Run).where((Run.correlation == correlation) | own, Run.team_id.in_(teams))
+    runs = db.session.scalars(
+        found.options(joinedload(Run.job), selectinload(Run.events)).limit(100)
+    ).all()
+    # Rota's own events are for admins, but the request that began one's own run is part of it.
+    visible = (
+        sa.true()
+        if actor().is_admin
+        else Timing.team_id.in_(teams)
+        | (Timing.team_id.is_(None) & Timing.component.in_(["web", "outbox"] if runs else []))
+    )
+    entries = [
+        TrailEntry(
+            at=each.at,
+            source=each.source,
+            what=" ".join(filter(None, (f"{each.component}:", each.operation, each.stage))),
+            duration=each.duration,
+            level=each.level,
+            detail=" ".join(filter(None, (each.work_item, each.message, each.error))),
+            trace=each.trace if each.team_id or actor().is_admin else None,
+        )
+        for each in db.session.scalars(
+            sa.select(Timing).where(Timing.correlation == correlation, visible).limit(MOST)
+        )
+    ]
+    for run in runs:
+        entries += [
+            TrailEntry(
+                at=event.at,
+                source="history",
+                what=f"{run.job.name}, run {run.id}: {event.state}",
+                detail=event.note or "",
+                path=f"/runs/{run.id}",
+            )
+            for event in run.events
+        ]
+    for incident in db.session.scalars(
+        sa.select(Incident).where(Incident.correlation == correlation, Incident.team_id.in_(teams))
+    ):
+        entries.append(
+            TrailEntry(
+                at=incident.opened_at,
+                source="alerts",
+                what=f"Alert: {incident.title}",
+                level="warning",
+            )
+        )
+        entries += (
+            [TrailEntry(at=incident.closed_at, source="alerts", what="Recovered")]
+            if incident.closed_at
+            else []
+        )
+    return sorted(entries, key=lambda entry: entry.at)
+
+
+@blueprint.get("/trail")
+@developers
+def show() -> Response:
+    correlation = request.args.get("correlation", "").strip()
+    return page(
+        "insight/related_events.html",
+        form=Form.from_query(),
+        entries=_trail(correlation) if correlation else None,
+    )
+
+
+@api.get("/trail/<path:correlation>")
+@developers
+@api.output(list_of(TrailEntry))
+def read_trail(correlation: str) -> dict[str, Any]:
+    return {"items": _trail(correlation)}
+
+
+@api.post("/events")
+@developers
+@api.input(ForTeam, location="query", arg_name="asked")
+@api.input(Events, arg_name="body")
+@api.output(Accepted, 202)
+def send_events(asked: ForTeam, body: Events) -> Accepted:
+    for_admins = actor().is_admin and not asked.team and len(actor().teams) != 1
+    timings.accept(
+        body.all,
+        None if for_admins else access.chosen_team(actor(), asked.team).id,
+        trail.correlation.get(),
+    )
+    return Accepted(accepted=len(body.all))
+
+
+@api.post("/callbacks/<key>/events")
+@public
+@api.input(Events, arg_name="body")
+@api.output(Accepted, 202)
+def send_events_of_a_run(key: str, body: Events) -> Accepted:
+    """For a running payload, which needs no token: its ROTA_PROGRESS_URL, and /events."""
+    run = db.session.get_one(Run, callbacks.attempt_for(key).run_id)
+    if not run.is_open:
+        raise Conflict("This run is over.")
+    masker = callbacks.masker_for(run, key)
+    masked = [
+        event.model_copy(
+            update={name: masker.text(value) for name, value in event if isinstance(value, str)}
+        )
+        for event in body.all
+    ]
+    timings.accept(masked, run.team_id, correlation_of(run))
+    return Accepted(accepted=len(body.all))

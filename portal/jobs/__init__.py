@@ -1,1 +1,0 @@
-"""What is to run: jobs, their versions, their teams' secrets, and approvals."""

@@ -1,0 +1,1 @@
+"""Outgoing connections: the address guard, redirects, certificates and proxies."""

@@ -1,0 +1,197 @@
+"""One file that holds everything, and that either database can be filled from.
+
+It is a zip file: manifest.json, and a file of JSON rows for each table. Both directions go by
+the database's own schema and not by the models, so a later release can open an earlier backup
+by migrating to that schema, filling it, and migrating on.
+"""
+
+import base64
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from alembic.util import CommandError
+
+from portal import migrations, postgres
+from portal.db import db, lock, on_sqlite, settings, transaction
+from portal.errors import Conflict, Invalid
+from portal.runtime import installation
+from portal.runtime.encryption import fingerprint, seal, try_keys
+from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.runs.attempts import recovery
+from portal.tasks import models as tasks
+
+FORMAT = 1
+_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
+
+
+def _tables(connection: sa.Connection) -> list[sa.Table]:
+    schema = sa.MetaData()
+    schema.reflect(connection)
+    return [table for table in schema.sorted_tables if table.name not in _LEFT_OUT]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.hex if isinstance(value, uuid.UUID) else str(value)
+
+
+def write(path: Path, with_key: bool = True) -> int:
+    """From one snapshot, so Rota can go on running. Returns the number of rows."""
+    draft, counts = path.with_name(f"{path.name}.partial"), {}
+    private = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        with open(private, "wb") as file, db.engine.connect() as connection:
+            if on_sqlite():
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql(postgres.limit_stalls(0))
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                for table in _tables(connection):
+                    with archive.open(f"{table.name}.jsonl", "w", force_zip64=True) as rows:
+                        counts[table.name] = 0
+                        for row in connection.execute(
+                            table.select().execution_options(yield_per=50)
+                        ):
+                            rows.write(json.dumps(row._asdict(), default=_as_text).encode() + b"\n")
+                            counts[table.name] += 1
+                revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+                key = settings().key() if with_key else None
+                manifest = {"format": FORMAT, "revision": revision, "key": key, "rows": counts}
+                manifest["key_fingerprint"] = connection.scalar(installation.FINGERPRINT)
+                archive.writestr("manifest.json", json.dumps(manifest))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return sum(counts.values())
+
+
+class Restored(NamedTuple):
+    rows: int
+    unreadable: int  # secrets that no key at hand opens
+
+
+class _Secrets:
+    """Encrypts a backup's secrets again, so that the new machine may have a key of its own."""
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self._keys = [key for key in (manifest["key"], settings().key()) if key]
+        self._is_its_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
+        self.unreadable = 0
+
+    def read(self, stored: str) -> bytes:
+        sealed = base64.b64decode(stored)
+        text = try_keys(sealed, *self._keys)
+        if text is None:  # it is kept as it is, in case its key is found
+            self.unreadable += 1
+            return sealed
+        self._is_its_key = True
+        return seal(text)
+
+    def check_key(self) -> None:
+        if self.unreadable and not self._is_its_key:
+            raise Invalid(
+                "This backup's secrets were stored with another ROTA_SECRET_KEY. Set it to that "
+                "key. If the key is lost, restore with --lost-key, and set each secret again."
+            )
+
+
+def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] | None:
+    if column.name == "sealed":
+        return secrets.read
+    kinds: dict[Any, Callable[[Any], Any]] = {
+        bytes: base64.b64decode,
+        datetime: datetime.fromisoformat,
+        uuid.UUID: uuid.UUID,
+    }
+    return None if isinstance(column.type, sa.JSON) else kinds.get(column.type.python_type)
+
+
+def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
+    """All or nothing, onto an empty database. Scheduling is then held."""
+    try:
+        # One transaction, migrations and all, so that no crash leaves the data there but unheld.
+        with zipfile.ZipFile(path) as archive, transaction():
+            manifest = json.loads(archive.read("manifest.json"))
+            connection, secrets = db.session.connection(), _Secrets(manifest)
+            _prepare(connection, manifest)
+            for table in _tables(connection):
+                _fill(connection, table, archive, secrets)
+            if not lost_key:
+                secrets.check_key()
+            migrations.upgrade()
+            installation.forget_key()
+            _hold(now)
+    except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
+        raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
+    return Restored(sum(manifest["rows"].values()), secrets.unreadable)
+
+
+def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
+    """Leaves empty tables, in the backup's schema."""
+    try:
+        if manifest["format"] != FORMAT:
+            raise CommandError
+        migrations.alembic.script_directory.get_revision(manifest["revision"])
+    except CommandError:
+        raise Invalid("This backup is from a newer Rota. Upgrade first.") from None
+    lock("restore")  # or two at once would both find the database empty
+    tables = _tables(connection)
+    # A Rota that was started and never used has a few rows of its own, but no people or queries.
+    if any(
+        connection.scalar(sa.select(sa.exists(t.select())))
+        for t in tables
+        if t.name in ("users", "queries")
+    ):
+        raise Conflict("This database is not empty. Restore onto a new one.")
+    if (
+        tables
+        and connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        != manifest["revision"]
+    ):
+        raise Conflict(
+            "This database's schema is not the backup's. Restore onto a new database, "
+            "without running `rota migrate` on it first."
+        )
+    migrations.upgrade(manifest["revision"])
+    for table in reversed(_tables(connection)):
+        connection.execute(table.delete())
+
+
+def _fill(
+    connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, secrets: _Secrets
+) -> None:
+    readers = {column.name: _reader(column, secrets) for column in table.columns}
+
+    def row(line: bytes) -> dict[str, Any]:
+        fields = json.loads(line)
+        return {
+            name: read(value) if value is not None and (read := readers[name]) else value
+            for name, value in fields.items()
+        }
+
+    with archive.open(f"{table.name}.jsonl") as lines:
+        while batch := lines.readlines(2_000_000):
+            connection.execute(table.insert(), list(map(row, batch)))
+    counter = table.autoincrement_column
+    if counter is not None and not on_sqlite():
+        sequence = sa.func.pg_get_serial_sequence(table.name, counter.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))))
+
+
+def _hold(now: datetime) -> None:
+    maintenance_windows.hold_after_restore(now)
+    reason = "It was running on {} when the backup was made, so the outcome is unknown."
+    recovery.declare_lost(lambda workers: workers, now, reason)
+    tasks.abandon_all("It was under way when the backup was made, so may have been done since.")

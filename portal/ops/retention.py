@@ -1,0 +1,168 @@
+"""How long records are kept, and removing the old ones a small batch at a time."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import Field
+from sqlalchemy.orm import aliased
+
+from portal.accounts import audit
+from portal.accounts.models import User
+from portal.alerts.models import DeadLetter, Incident, Keeping, Standing
+from portal.db import db, lock, transaction
+from portal.desk.models import Assignment, Message, Query, QueryState
+from portal.fields import Input
+from portal.outbox.models import Delivery, Letter
+from portal.scheduler.jobs.approvals import Approval
+from portal.scheduler.jobs.models import Job, Period, Version
+from portal.scheduler.runs.models import OPEN, Attempt, Backfill, Chunk, Run, State
+from portal.tasks.models import Task
+
+BATCH = 200
+Days = Annotated[int, Field(ge=1, le=36_500)] | None
+
+
+class Limits(Input):
+    """In days. Null keeps them for ever."""
+
+    output: Days = 90
+    timings: Days = 90
+    runs: Days = None
+    versions: Days = None
+    audit: Days = None
+    queries: Days = None
+
+
+def limits() -> Limits:
+    return Limits.model_validate(
+        dict(db.session.execute(sa.select(Keeping.kind, Keeping.days)).all())
+    )
+
+
+@transaction()
+def set_limits(actor: User, given: Limits, now: datetime) -> bool:
+    """Says whether that is a change."""
+    before = limits().model_dump()
+    wanted = given.model_dump(exclude_unset=True)
+    if not (changed := {kind: days for kind, days in wanted.items() if days != before[kind]}):
+        return False
+    for kind, days in changed.items():
+        db.session.merge(Keeping(kind=kind, days=days))
+    said = ", ".join(f"{kind}: {days or 'for ever'}" for kind, days in changed.items())
+    audit.record(actor, "system.keeping_changed", "days kept", now, said)
+    return True
+
+
+def remove(
+    key: Any, *old: Any, first: Callable[[list[Any]], object] = lambda _: None, among: Any = None
+) -> int:
+    """`among` narrows the look to the oldest few rows, where no index leads to the old ones."""
+    found = sa.select(key).where(*old).limit(BATCH)
+    ids = list(db.session.scalars(found.where(key.in_(among)) if among is not None else found))
+    if ids:
+        with transaction():
+            first(ids)
+            db.session.execute(sa.delete(key.class_).where(key.in_(ids), *old))
+    return len(ids)
+
+
+def oldest(key: Any) -> Any:
+    return sa.select(key).order_by(key).limit(5 * BATCH)
+
+
+def _output(edge: datetime) -> int:
+    first = sa.select(Chunk.attempt_id).distinct().order_by(Chunk.attempt_id).limit(5 * BATCH)
+    ids = db.session.scalars(
+        sa.select(Attempt.id).where(Attempt.id.in_(first), Attempt.finished_at < edge).limit(20)
+    ).all()
+    if ids:
+        with transaction():
+            db.session.execute(sa.delete(Chunk).where(Chunk.attempt_id.in_(ids)))
+            db.session.execute(
+                sa.update(Attempt).where(Attempt.id.in_(ids)).values(output_removed=True)
+            )
+    return len(ids)
+
+
+def _runs(edge: datetime) -> int:
+    box = aliased(Run)
+    unsettled = sa.exists().where(
+        DeadLetter.run_id == Run.id, DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING])
+    )
+    emptied = Backfill.created_at < edge, ~sa.exists().where(Run.backfill_id == Backfill.id)
+    gone = remove(Incident.id, Incident.closed_at < edge) + remove(Backfill.id, *emptied)
+    return gone + remove(
+        Run.id,
+        Run.state.in_(set(State) - OPEN),
+        Run.due_at < edge,
+        Run.finished_at < edge,
+        ~unsettled,
+        # A box that found no runs of its members would start them again.
+        ~sa.exists().where(box.id == Run.box_run_id, box.finished_at.is_(None)),
+    )
+
+
+def _versions(edge: datetime) -> int:
+    """Not the one in force, nor one that a run which is kept has used."""
+    used = sa.exists().where(Run.job_id == Version.job_id, Run.version == Version.number)
+    old = (
+        sa.select(Version.job_id, Version.number)
+        .join(Job)
+        .where(Version.created_at < edge, Version.number < Job.live_version, ~used)
+    )
+    if found := db.session.execute(old.limit(BATCH)).all():
+        with transaction():
+            db.session.execute(
+                sa.delete(Period).where(sa.tuple_(Period.job_id, Period.version).in_(found))
+            )
+            db.session.execute(
+                sa.delete(Version).where(sa.tuple_(Version.job_id, Version.number).in_(found))
+            )
+    return len(found)
+
+
+def _queries(edge: datetime) -> int:
+    old = (
+        Query.state.in_([QueryState.RESOLVED, QueryState.CANCELLED]),
+        Query.posted_at < edge,
+        Query.since < edge,
+    )
+
+    def their_rows(numbers: list[int]) -> None:
+        lock("desk")
+        still = sa.select(Query.number).where(Query.number.in_(numbers), *old)  # not reopened since
+        for model in (Message, Assignment):
+            db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
+
+    return remove(Query.number, *old, first=their_rows)
+
+
+def clean_up(now: datetime) -> int:
+    """One batch of each kind. Returns how many rows went."""
+    kinds: dict[str, Callable[[datetime], int]] = {
+        "output": _output,
+        "runs": _runs,
+        "versions": _versions,
+        "queries": _queries,
+        "audit": lambda edge: remove(
+            audit.Entry.id, audit.Entry.at < edge, among=oldest(audit.Entry.id)
+        ),
+    }
+    kept, month_ago = limits(), now - timedelta(30)
+    gone = sum(
+        act(now - timedelta(days)) for kind, act in kinds.items() if (days := getattr(kept, kind))
+    )
+    to_replay = sa.exists().where(
+        DeadLetter.state == Standing.OPEN, DeadLetter.letter_id == Letter.id
+    )
+    done_with = Letter.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
+    gone += remove(Letter.id, done_with, Letter.created_at < month_ago)
+    over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
+    return gone + remove(Task.id, *over, first=_unbatch)
+
+
+def _unbatch(task_ids: list[int]) -> None:
+    for model in (Job, Approval):
+        db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))

@@ -1,0 +1,121 @@
+"""How the installation itself is doing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from portal.accounts import audit
+from portal.accounts.models import DEFAULT_POOL, User
+from portal.db import db, get, on_sqlite, transaction
+from portal.errors import Conflict
+from portal.runtime import breakers, broker, heartbeats
+from portal.runtime.breakers import Breaker
+from portal.runtime.heartbeats import Kind, Process
+from portal.scheduler.runs.admission import checks as gates
+from portal.scheduler.runs.admission import maintenance_windows as closures
+from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER
+from portal.scheduler.runs.models import Attempt, Closure, Pool, Run
+
+
+@dataclass
+class PoolLoad:
+    name: str
+    workers: int = 0
+    capacity: int = 0
+    running: int = 0
+    waiting: int = 0  # only those that lack nothing but a worker with room
+    oldest_wait_seconds: float = 0
+    max_running: int | None = None
+
+
+@dataclass(frozen=True)
+class Health:
+    warnings: list[str]
+    processes: Sequence[Process]
+    loads: dict[str, int]
+    pools: list[PoolLoad]
+    queues: dict[str, int] | None
+    breakers: list[Breaker]
+    closures: Sequence[Closure]
+
+
+def pools(now: datetime) -> list[PoolLoad]:
+    found: dict[str, PoolLoad] = {}
+
+    def of(name: str) -> PoolLoad:
+        return found.setdefault(name, PoolLoad(name))
+
+    of(DEFAULT_POOL)
+    for worker in heartbeats.alive(Kind.WORKER):
+        for pool in map(of, worker.pools if worker.takes_runs else ()):
+            pool.workers, pool.capacity = pool.workers + 1, pool.capacity + worker.capacity
+    for name, count in gates.running_by(Run.pool).items():
+        of(name).running = count
+    ready = sa.select(Run.pool, sa.func.count(), sa.func.min(Run.ready_at)).where(
+        Run.ready_at <= now
+    )
+    for name, count, oldest in db.session.execute(ready.group_by(Run.pool)):
+        of(name).waiting, of(name).oldest_wait_seconds = (
+            count,
+            (now - (oldest or now)).total_seconds(),
+        )
+    for limited in db.session.scalars(sa.select(Pool)):
+        of(limited.name).max_running = limited.max_running
+    return sorted(found.values(), key=lambda pool: pool.name)
+
+
+def _replication_warnings() -> list[str]:
+    modes = (
+        []
+        if on_sqlite()
+        else list(db.session.scalars(sa.text("SELECT sync_state FROM pg_stat_replication")))
+    )
+    if modes and None in modes:
+        return [
+            "The database has a standby. Grant Rota's role pg_monitor, so that it can tell whether that is synchronous."
+        ]
+    if modes and not {"sync", "quorum"} & set(modes):
+        return [
+            "The database's standbys are all asynchronous. A failover can lose claims, so a run could start twice."
+        ]
+    return []
+
+
+def health(now: datetime) -> Health:
+    processes, queues = heartbeats.alive(), broker.depths()
+    kinds = {process.kind for process in processes}
+    checks = {
+        "No scheduler is alive, so no slot is being planned.": Kind.SCHEDULER not in kinds,
+        "No worker is alive, so nothing runs and no query is assigned.": Kind.WORKER not in kinds,
+        "Redis is out of reach. Work goes on, about a second late.": queues is None,
+        "The processes are of different versions.": len({each.version for each in processes}) > 1,
+        "A machine's clock is over a second out. Rota follows the database's.": any(
+            abs(each.skew) > 1 for each in processes
+        ),
+    }
+    for dead in heartbeats.lately_dead():
+        checks[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
+    loads = sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
+    return Health(
+        warnings=[text for text, is_so in checks.items() if is_so] + _replication_warnings(),
+        processes=processes,
+        loads=dict(db.session.execute(loads).all()),
+        pools=pools(now),
+        queues=queues,
+        breakers=breakers.open_ones(),
+        closures=closures.coming(now),
+    )
+
+
+@transaction()
+def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
+    process = get(Process, worker_id, "worker")
+    if process.kind is not Kind.WORKER or process.stopped:
+        raise Conflict("Only a worker that is running can be drained, or take work again.")
+    if process.told_to_drain == wanted:
+        return process
+    process.told_to_drain = wanted
+    audit.record(actor, "system.drained" if wanted else "system.undrained", worker_id, now)
+    return process

@@ -1,0 +1,173 @@
+"""The system page, and its API."""
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from pydantic import Field
+
+from portal.accounts.models import Team
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.fields import Moment, parse
+from portal.ops import retention, system_health
+from portal.runtime import heartbeats
+from portal.runtime.heartbeats import Kind, Process
+from portal.scheduler.runs.admission import checks
+from portal.scheduler.runs.admission import maintenance_windows as closures
+from portal.scheduler.runs.models import Closure
+from portal.web.access import actor, admins
+from portal.web.api import Output, api_blueprint
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go
+
+blueprint = Blueprint("system", __name__, url_prefix="/system")
+api = api_blueprint("system")
+
+
+class ProcessInfo(Output):
+    id: str
+    kind: Kind
+    version: str
+    pools: list[str]
+    capacity: int
+    draining: bool
+    told_to_drain: bool
+    skew: float
+    seen_at: Moment
+
+
+class ClosureInfo(Output):
+    id: int
+    pool: str | None
+    starts_at: Moment
+    ends_at: Moment
+    reason: str
+    after_restore: bool
+
+
+class BreakerInfo(Output):
+    target: str
+    team_id: int = Field(description="0 for Rota's own calls, such as to the mail server.")
+    pool: str
+    since: Moment
+
+
+class SystemInfo(Output):
+    warnings: list[str]
+    processes: list[ProcessInfo]
+    pools: list[system_health.PoolLoad]
+    queues: dict[str, int] | None
+    breakers: list[BreakerInfo]
+    closures: list[ClosureInfo]
+
+
+@blueprint.app_template_global()
+def why_nothing_starts() -> list[str]:
+    """For the first page of everyone who has jobs."""
+    now = utcnow()
+    held = [each for each in closures.in_force(now) if not each.pool]
+    said = [
+        checks.HELD_AFTER_RESTORE if each.after_restore else f"Maintenance: {each.reason}"
+        for each in held
+    ]
+    return said + ([] if heartbeats.alive(Kind.SCHEDULER) else ["No scheduler is alive."])
+
+
+def _page(form: Form, section: str = "") -> Response:
+    kept = form if section == "keeping" else Form(retention.limits().model_dump(), posted=False)
+    return form.page(
+        "ops/system.html",
+        health=system_health.health(utcnow()),
+        now=utcnow(),
+        section=section,
+        kept=kept,
+        pools=closures.known_pools(),
+        teams=dict(db.session.execute(sa.select(Team.id, Team.name)).all()),
+    )
+
+
+@blueprint.get("")
+@admins
+def show() -> Response:
+    return _page(Form())
+
+
+@blueprint.post("/<any(maintenance, pools, keeping):section>")
+@admins
+def change(section: str) -> Response:
+    form, now = Form(), utcnow()
+    with form.attempt():
+        if section == "maintenance":
+            span = {name: form.moment(name) for name in ("starts_at", "ends_at")}
+            closures.declare(actor(), form.parse(closures.Maintenance, **span), now)
+            changed = True
+        elif section == "pools":
+            changed = closures.limit_pool(actor(), form.parse(closures.PoolLimit), now)
+        else:
+            days = {name: form.text(name).strip() or None for name in retention.Limits.model_fields}
+            changed = retention.set_limits(actor(), parse(retention.Limits, days), now)
+        return go("system.show", "Saved." if changed else "Nothing was changed.")
+    return _page(form, section)
+
+
+@blueprint.post("/closures/<int:closure_id>/end")
+@admins
+def end_closure(closure_id: int) -> Response:
+    return go("system.show", closures.end(actor(), get(Closure, closure_id, "window"), utcnow()))
+
+
+@blueprint.post("/workers/<worker_id>/<any(drain, undrain):verb>")
+@admins
+def drain(worker_id: str, verb: str) -> Response:
+    system_health.drain(actor(), worker_id, verb == "drain", utcnow())
+    return go("system.show")
+
+
+@api.get("/system")
+@admins
+@api.output(SystemInfo)
+def read_system() -> system_health.Health:
+    return system_health.health(utcnow())
+
+
+@api.post("/system/workers/<worker_id>/drain", defaults={"wanted": True})
+@api.post("/system/workers/<worker_id>/undrain", defaults={"wanted": False})
+@admins
+@api.output(ProcessInfo)
+def drain_worker(worker_id: str, wanted: bool) -> Process:
+    return system_health.drain(actor(), worker_id, wanted, utcnow())
+
+
+@api.post("/system/maintenance")
+@admins
+@api.input(closures.Maintenance, arg_name="body")
+@idempotent
+@api.output(ClosureInfo, 201)
+def declare_maintenance(body: closures.Maintenance) -> Closure:
+    return closures.declare(actor(), body, utcnow())
+
+
+@api.post("/system/closures/<int:closure_id>/end")
+@admins
+@api.output(ClosureInfo)
+def end_maintenance_or_hold(closure_id: int) -> Closure:
+    closures.end(actor(), closure := get(Closure, closure_id, "window"), utcnow())
+    return closure
+
+
+@api.put("/system/pools")
+@admins
+@api.input(closures.PoolLimit, arg_name="body")
+@api.output(closures.PoolLimit)
+def limit_pool(body: closures.PoolLimit) -> closures.PoolLimit:
+    closures.limit_pool(actor(), body, utcnow())
+    return body
+
+
+@api.patch("/system/keeping")
+@admins
+@api.input(retention.Limits, arg_name="body")
+@api.output(retention.Limits)
+def set_days_kept(body: retention.Limits) -> retention.Limits:
+    retention.set_limits(actor(), body, utcnow())
+    return retention.limits()

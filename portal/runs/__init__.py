@@ -1,1 +1,0 @@
-"""The way of a run: planner, hand_over, claims, execution/, finishing."""

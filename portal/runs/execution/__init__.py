@@ -1,1 +1,0 @@
-"""A worker's side of a run. `runner.py` ties the rest together."""

@@ -1,0 +1,1 @@
+"""Redis, RQ, timers, heartbeats and background loops. Nothing here knows of a job or a query."""

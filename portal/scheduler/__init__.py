@@ -1,0 +1,1 @@
+"""Jobs and their runs. Layers, from the top: actions, workflow, runs, jobs."""

@@ -1,0 +1,230 @@
+"""Running a job once for each slot of a past range."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from portal.accounts.models import User
+from portal.clock import utcnow
+from portal.db import db, transaction
+from portal.errors import Conflict, Invalid
+from portal.fields import Moment, iso
+from portal.scheduler.actions import editing, manual_runs
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs import completion
+from portal.scheduler.runs.models import OPEN, Backfill, Run, State, Trigger
+from portal.scheduler.runs.transitions import Changes, runs
+from portal.tasks.models import INLINE, Task, submit
+from portal.tasks.runner import Progress, summary
+from portal.timetable.slots import TICK
+from portal.timetable.words import plural
+
+MAX_SLOTS = 1000
+TASK = "backfill"
+
+
+class Range(manual_runs.Limited):
+    start: Moment
+    end: Moment
+    repeat_succeeded: bool = False
+
+
+@dataclass(frozen=True)
+class Preview:
+    slots: list[datetime]
+    left_out: int  # slots that have a run which succeeded, or is still open
+
+
+def preview(job: Job, given: Range, now: datetime) -> Preview:
+    spec = manual_runs.runnable(job)
+    if not spec.schedule or not (spec.schedule.cron or spec.schedule.every):
+        raise Invalid("Only a cron or fixed-rate schedule has slots to backfill.")
+    if given.end < given.start:
+        raise Invalid("The end is before the start.", "end")
+    if not (given.timeout or spec.timeout or spec.box):
+        raise Invalid("This job has no time limit. Give one for these runs.", "timeout")
+    anchor = job.anchor_at
+    if spec.schedule.every and given.start <= anchor:
+        step = timedelta(seconds=spec.schedule.every)
+        anchor -= step * ((anchor - given.start) // step + 2)
+    slots = spec.schedule.slots(anchor).between(given.start - TICK, min(given.end, now))
+    wanted = list(islice(slots, MAX_SLOTS + 1))
+    if len(wanted) > MAX_SLOTS:
+        raise Invalid(
+            f"That range holds more than {MAX_SLOTS:,} slots, the most for one backfill. "
+            f"End it by {iso(wanted[-2])}.",
+            "end",
+        )
+    covered = _covered(job, given, wanted)
+    return Preview([slot for slot in wanted if slot not in covered], len(covered))
+
+
+def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
+    covering = OPEN if given.repeat_succeeded else {*OPEN, State.SUCCEEDED}
+    taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(slots))
+    return set(
+        db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC))
+    )
+
+
+def start(
+    actor: User, job: Job, given: Range, now: datetime, previewed: Preview | None = None
+) -> Backfill | None:
+    """None if no slot needs a run. The slots are worked out before the write lock is taken."""
+    slots = (previewed or preview(job, given, now)).slots
+    with transaction():
+        editing.hold(actor, job)
+        slots = sorted(set(slots) - _covered(job, given, slots))  # as another may have just begun
+        if not slots:
+            return None
+        manual_runs.require_room(job, len(slots))
+        backfill = Backfill(
+            job=job,
+            requested_by=actor.email,
+            created_at=now,
+            first_slot=slots[0],
+            last_slot=slots[-1],
+            total=len(slots),
+        )
+        db.session.add(backfill)
+        db.session.flush()
+        detail = f"{len(slots)} slots from {iso(given.start)} to {iso(given.end)}"
+        editing.record(actor, "backfilled", job, now, detail)
+        if len(slots) <= INLINE:
+            for slot in slots:
+                _ask_for(actor, job, backfill.id, given, slot, now)
+        else:
+            args = {"job": job.id, "given": given, "slots": slots}
+            title, link = f"Queueing the backfill of {job.name}", f"/backfills/{backfill.id}"
+            task = submit(
+                actor, TASK, title, to_jsonable_python(args), now, total=len(slots), link=link
+            )
+            # Its end needs no announcement, as the backfill's own page shows the progress.
+            backfill.task_id, task.seen = task.id, True
+    return backfill
+
+
+def _ask_for(
+    actor: User, job: Job, backfill_id: int | None, given: Range, slot: datetime, now: datetime
+) -> None:
+    values = {"trigger": Trigger.BACKFILL, "releases": False, "backfill_id": backfill_id}
+    manual_runs.request(actor, job, given, slot, now, **values)
+
+
+def work(progress: Progress) -> str:
+    task, args = progress.task, progress.task.args
+    job, given = db.session.get_one(Job, uuid.UUID(args["job"])), Range(**args["given"])
+    its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
+
+    def one(slot: datetime) -> None:
+        editing.hold(task.owner, job)
+        backfill_id, stopped = db.session.execute(its).first() or (None, None)
+        if stopped or _covered(job, given, [slot]):
+            task.unchanged += 1
+        else:
+            _ask_for(task.owner, job, backfill_id, given, slot, utcnow())
+
+    refused = progress.each([datetime.fromisoformat(slot) for slot in args["slots"]], one)
+    queued = len(args["slots"]) - len(refused) - task.unchanged
+    return f"Runs were queued for {queued:,} of {plural(len(args['slots']), 'slot')}. {summary(refused)}".strip()
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How far a backfill has got."""
+
+    backfill: Backfill
+    counts: dict[State, int]  # of its runs
+    queueing: bool  # its task is still making them
+
+    @property
+    def ended(self) -> int:
+        return sum(count for state, count in self.counts.items() if state not in OPEN)
+
+    @property
+    def is_open(self) -> bool:
+        return self.queueing or bool(self.counts.keys() & OPEN)
+
+    @property
+    def state(self) -> Literal["running", "cancelled", "finished"]:
+        return (
+            "cancelled" if self.backfill.stop_reason else "running" if self.is_open else "finished"
+        )
+
+
+_QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
+    Task.id == Backfill.task_id, Task.next_try_at.is_not(None)
+)
+# A backfill's own runs, as opposed to their reruns and the members of its boxes.
+OWN = Run.trigger == Trigger.BACKFILL
+_WAITING = OWN & Run.finished_at.is_(None) & (Run.state == State.WAITING)
+
+
+def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
+    if not (ids := [backfill.id for backfill in backfills]):
+        return []
+    counts: dict[int | None, dict[State, int]] = defaultdict(dict)
+    by_state = sa.select(Run.backfill_id, Run.state, sa.func.count()).where(
+        Run.backfill_id.in_(ids), OWN
+    )
+    for backfill_id, state, count in db.session.execute(
+        by_state.group_by(Run.backfill_id, Run.state)
+    ):
+        counts[backfill_id][state] = count
+    queueing = set(
+        db.session.scalars(sa.select(Backfill.id).where(Backfill.id.in_(ids), _QUEUEING))
+    )
+    return [Tally(each, counts[each.id], each.id in queueing) for each in backfills]
+
+
+def _with_runs(job: Job, which: sa.ColumnElement[bool]) -> Sequence[Backfill]:
+    """Those that have such runs, or are still making theirs."""
+    such = sa.select(Run.backfill_id).where(Run.job_id == job.id, which)
+    found = sa.select(Backfill).filter_by(job_id=job.id, stop_reason=None)
+    return db.session.scalars(
+        found.where(Backfill.id.in_(such) | _QUEUEING).order_by(Backfill.id)
+    ).all()
+
+
+def under_way(job: Job) -> list[Tally]:
+    return tallies(_with_runs(job, OWN & Run.finished_at.is_(None)))
+
+
+@transaction()
+def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
+    """Drops its runs that wait to start or to retry. One that is running goes on."""
+    editing.hold(actor, backfill.job)
+    if backfill not in _with_runs(backfill.job, _WAITING):
+        raise Conflict("This backfill has no run left to start.")
+    reason = f"Cancelled by {actor.email}."
+    _stop(actor, backfill, reason, now)
+    _drop_runs(Run.backfill_id == backfill.id, reason, now)
+
+
+def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:
+    """Says whether there was anything to stop. The job is locked."""
+    stopped = _with_runs(job, _WAITING)
+    for backfill in stopped:
+        _stop(actor, backfill, reason, now)
+    dropped = _drop_runs(Run.job_id == job.id, reason, now)
+    return bool(stopped or dropped)
+
+
+def _stop(actor: User, backfill: Backfill, reason: str, now: datetime) -> None:
+    backfill.stop_reason = reason
+    editing.record(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
+
+
+def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:
+    changes = Changes(now)
+    for run in db.session.execute(runs.select().where(which, _WAITING)).all():
+        changes.move(run, State.CANCELLED, reason)
+    completion.conclude(changes)
+    return len(changes.ended)

@@ -1,0 +1,92 @@
+"""One action on many jobs: a few at once and all or none, or any number as a task."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from portal.accounts.models import User
+from portal.clock import utcnow
+from portal.db import db, get, transaction
+from portal.errors import Invalid
+from portal.fields import parse
+from portal.scheduler.actions import approval_decisions, lifecycle
+from portal.scheduler.jobs.approvals import Approval, Verdict
+from portal.scheduler.jobs.models import Job, JobState, lock_jobs
+from portal.tasks.models import INLINE, Task, submit
+from portal.tasks.runner import Progress, summary
+from portal.timetable.words import plural
+
+TASK = "bulk"
+MAX_JOBS = 50_000
+# What is said of the jobs that changed, and of those that did not need to.
+_WORDS = {
+    "pause": ("Paused", "paused already"),
+    "resume": ("Resumed", "not paused"),
+    "approve": ("Approved", "not waiting for approval"),
+    "reject": ("Rejected", "not waiting for approval"),
+}
+
+
+def _apply(actor: User, job: Job, verb: str, fields: dict[str, Any], now: datetime) -> bool:
+    """Says whether anything changed."""
+    if verb == "pause":
+        # Someone else's pause keeps its reason and its end.
+        given = {} if job.state is JobState.PAUSED else fields
+        return lifecycle.pause(actor, job, parse(lifecycle.Pause, given), now)
+    if verb == "resume":
+        return lifecycle.resume(actor, job, now)
+    asked = sa.select(Approval).filter_by(
+        job_id=job.id, verdict=Verdict.PENDING, batch=fields["batch"]
+    )
+    pending = db.session.scalars(asked).all()
+    for approval in pending:
+        if verb == "approve":
+            approval_decisions.approve(actor, approval, now)
+        else:
+            approval_decisions.reject(
+                actor, approval, approval_decisions.Rejection(reason=fields["reason"]), now
+            )
+    return bool(pending)
+
+
+def _outcome(verb: str, changed: int, unchanged: int) -> str:
+    done, already = _WORDS[verb]
+    said = f"{done} {plural(changed, 'job')}." if changed else "Nothing was changed."
+    if unchanged:
+        said += f" {plural(unchanged, 'job')} {'was' if unchanged == 1 else 'were'} {already}."
+    return said
+
+
+@transaction()
+def start(
+    actor: User, ids: Sequence[uuid.UUID], verb: str, fields: dict[str, Any], now: datetime
+) -> Task | str:
+    """`verb` is pause or resume or, for the versions of one import, approve or reject.
+
+    Returns the task that will do it or, if it is done already, what came of it.
+    """
+    ids = list(dict.fromkeys(ids))
+    if not 1 <= len(ids) <= MAX_JOBS:
+        raise Invalid(f"Choose from 1 to {MAX_JOBS:,} jobs.")
+    if len(ids) > INLINE:
+        args = {"ids": list(map(str, ids)), "verb": verb, "fields": fields}
+        title = f"{verb.capitalize()} {plural(len(ids), 'job')}"
+        return submit(actor, TASK, title, args, now, total=len(ids), link="/jobs")
+    lock_jobs(ids)
+    changed = sum(_apply(actor, get(Job, job_id, "job"), verb, fields, now) for job_id in ids)
+    return _outcome(verb, changed, len(ids) - changed)
+
+
+def work(progress: Progress) -> str:
+    task, args = progress.task, progress.task.args
+
+    def one(job_id: uuid.UUID) -> None:
+        if not _apply(task.owner, get(Job, job_id, "job"), args["verb"], args["fields"], utcnow()):
+            task.unchanged += 1
+
+    refused = progress.each([uuid.UUID(each) for each in args["ids"]], one)
+    changed = len(args["ids"]) - len(refused) - task.unchanged
+    return f"{_outcome(args['verb'], changed, task.unchanged)} {summary(refused)}".strip()

@@ -1,0 +1,152 @@
+"""Pausing, resuming, deleting and undeleting."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from portal.accounts.models import User
+from portal.calendars.models import Calendar
+from portal.db import db, transaction
+from portal.errors import Conflict, Invalid
+from portal.fields import Input, Line, Moment, iso
+from portal.isolation import isolated
+from portal.scheduler.actions import backfills, editing, replanning
+from portal.scheduler.jobs import references
+from portal.scheduler.jobs.models import Job, JobState, Use, lock_job, users_of
+from portal.scheduler.jobs.spec import JobName
+from portal.scheduler.runs.failed_steps import Step, record_failed_step
+from portal.timetable.slots import TICK
+
+_PAUSE_OVER = (
+    sa.select(Job)
+    .where(Job.paused_until <= sa.bindparam("now"), Job.state == JobState.PAUSED)
+    .limit(200)
+)
+_EDITED_CALENDARS = sa.select(Calendar.name, Calendar.changed_at).where(
+    Calendar.followed.is_(False)
+)
+
+
+class Pause(Input):
+    reason: Annotated[Line, Field(max_length=500)] = ""
+    until: Moment | None = None
+
+
+class Undelete(Input):
+    name: JobName | None = Field(None, description="A new name, if the old one is now taken.")
+
+
+def _hold_undeleted(actor: User, job: Job) -> None:
+    editing.hold(actor, job)
+    if job.state is JobState.DELETED:
+        raise Conflict(f"{job.name} is deleted. Undelete it first.")
+
+
+@transaction()
+def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
+    """Says whether anything changed. It also stops the job's backfills."""
+    _hold_undeleted(actor, job)
+    if given.until and job.unmapped:
+        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}", "until")
+    if given.until and given.until <= now:
+        raise Invalid("Give a time in the future.", "until")
+    note = f"Paused by {actor.email}" + (f": {given.reason}" if given.reason else ".")
+    stopped = backfills.stop_all(actor, job, note, now)
+    if job.state is JobState.PAUSED and given == Pause():
+        return stopped
+    with replanning.changing(job, now, note):
+        job.state, job.paused_by = JobState.PAUSED, actor.email
+        job.pause_reason, job.paused_until = given.reason, given.until
+    until = f" (until {iso(given.until)})" if given.until else ""
+    editing.record(actor, "paused", job, now, f"{given.reason}{until}".strip())
+    return True
+
+
+@transaction()
+def resume(actor: User, job: Job, now: datetime) -> bool:
+    """Says whether it was paused."""
+    _hold_undeleted(actor, job)
+    if job.unmapped:
+        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}")
+    if was_paused := job.state is JobState.PAUSED:
+        _resume(actor.email, job, now, now)
+    return was_paused
+
+
+def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
+    with replanning.changing(job, now, f"Resumed by {who}.", as_of):
+        job.state = JobState.ACTIVE
+        job.paused_by = job.pause_reason = job.paused_until = None
+    editing.record(who, "resumed", job, now)
+
+
+def end_pauses(now: datetime) -> None:
+    for job in db.session.scalars(_PAUSE_OVER, {"now": now}).all():
+        with isolated(partial(_stay_paused, job)):
+            lock_job(job)
+            if job.state is JobState.PAUSED and job.paused_until and job.paused_until <= now:
+                # As of the time that was set, so a slot at or since that time is not dropped.
+                _resume("Rota", job, now, job.paused_until - TICK)
+
+
+def _stay_paused(job: Job, cause: str) -> None:
+    job.paused_until = None
+    record_failed_step(Step.END_PAUSE, cause, job.id)
+
+
+@transaction()
+def delete(actor: User, job: Job, now: datetime) -> None:
+    editing.hold(actor, job)
+    if job.state is JobState.DELETED:
+        return
+    if members := references.members_of(job.id):
+        raise Conflict(f"This box still holds {', '.join(each.name for each in members[:10])}.")
+    note = f"Deleted by {actor.email}."
+    backfills.stop_all(actor, job, note, now)
+    with replanning.changing(job, now, note):
+        job.state, job.failed_run_id, job.failed_due_at = JobState.DELETED, None, None
+    editing.record(actor, "deleted", job, now)
+
+
+@transaction()
+def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
+    """Says whether it was deleted. If it was paused too, that pause goes on until its end."""
+    editing.hold(actor, job)
+    if job.state is not JobState.DELETED:
+        return False
+    editing.take_name(job, given.name or job.name)
+    with replanning.changing(job, now, f"Undeleted by {actor.email}."):
+        if job.paused_until and job.paused_until <= now:
+            job.paused_by = job.pause_reason = job.paused_until = None
+        job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
+    editing.record(actor, "undeleted", job, now)
+    if given.name:
+        editing.edit(actor, job, {"name": given.name}, now, confirm=True)
+    return True
+
+
+def follow_calendars(now: datetime) -> None:
+    """Re-plan the jobs of each calendar that has been edited."""
+    for name, changed_at in db.session.execute(_EDITED_CALENDARS).all():
+        users = users_of(Use.CALENDAR, name).where(Job.state == JobState.ACTIVE)
+        for job_id in db.session.scalars(users.with_only_columns(Job.id)).all():
+            with isolated(
+                partial(record_failed_step, Step.FOLLOW_CALENDAR, job_id=job_id, calendar=name)
+            ):
+                follow_calendar(db.session.get_one(Job, job_id), name, now)
+        with transaction():
+            db.session.execute(
+                sa.update(Calendar)
+                .filter_by(name=name, changed_at=changed_at)
+                .values(followed=True)
+            )
+
+
+def follow_calendar(job: Job, name: str, now: datetime) -> None:
+    lock_job(job)
+    if job.state is JobState.ACTIVE:
+        with replanning.changing(job, now, f"The calendar {name} changed."):
+            pass

@@ -1,0 +1,1 @@
+"""A job's definition: its versions, approvals, secrets and globals. Nothing here knows of a run."""

@@ -1,0 +1,231 @@
+"""How a job names others. People see names; a version stores ids, so a renaming breaks nothing."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy.orm import joinedload
+
+from portal.accounts.models import Team
+from portal.calendars.editing import days_of
+from portal.db import db, lock
+from portal.errors import Invalid
+from portal.scheduler.jobs import conditions, secrets, variables
+from portal.scheduler.jobs.conditions import Term
+from portal.scheduler.jobs.models import Job, JobState, Need, Use
+from portal.scheduler.jobs.spec import JobSpec
+
+MAX_NESTING = 20
+
+
+def id_of(reference: str) -> uuid.UUID:
+    return uuid.UUID(reference.removeprefix("@"))
+
+
+def name_of(reference: str, team_id: int) -> str:
+    job = db.session.get_one(Job, id_of(reference))
+    return job.name if job.team_id == team_id else job.full_name
+
+
+def named_term(term: Term, team_id: int) -> Term:
+    return term if term.kind == "v" else replace(term, name=name_of(term.name, team_id))
+
+
+_BY_NAME = (
+    sa.select(Job)
+    .join(Team)
+    .where(Job.name_key == sa.bindparam("job"), Team.name == sa.bindparam("team"))
+    .where(Job.state != JobState.DELETED)
+)
+_NEEDS = sa.select(Need).filter_by(job_id=sa.bindparam("job"))
+
+
+def find(name: str, team: Team) -> Job | None:
+    team_name, _, own = name.strip().rpartition("/")
+    return db.session.scalar(
+        _BY_NAME, {"job": own.casefold(), "team": team_name.lower() or team.name}
+    )
+
+
+def _rewritten(spec: JobSpec, change: Callable[[str, str], str]) -> JobSpec:
+    def condition(text: str | None, field: str) -> str | None:
+        def term(old: Term) -> Term:
+            return old if old.kind == "v" else replace(old, name=change(old.name, field))
+
+        return text and str(conditions.rewritten(conditions.parse(text), term))
+
+    if not (spec.conditions or spec.in_box or spec.repair_job):
+        return spec
+    ends = {name: condition(text, f"box.{name}") for name, text in spec.box or ()}
+    return spec.model_copy(
+        update={
+            "condition": condition(spec.condition, "condition"),
+            "box": spec.box and spec.box.model_copy(update=ends),
+            "in_box": spec.in_box and change(spec.in_box, "in_box"),
+            "repair_job": spec.repair_job and change(spec.repair_job, "repair_job"),
+        }
+    )
+
+
+def with_names(spec: JobSpec, team_id: int) -> JobSpec:
+    return _rewritten(spec, lambda reference, _: name_of(reference, team_id))
+
+
+def with_ids(spec: JobSpec, job: Job, before: JobSpec | None) -> JobSpec:
+    """A name that `before` already had still means the same job, even one that is deleted."""
+    known: dict[str, str] = {}
+    if before:
+        _rewritten(before, lambda had, _: known.setdefault(name_of(had, job.team_id), had))
+
+    def resolved(name: str, field: str) -> str:
+        other = find(name, job.team)
+        if other is None and name not in known:
+            raise Invalid(f"There is no job {name!r}. For another team's, write team/name.", field)
+        return f"@{other.id}" if other else known[name]
+
+    return _rewritten(spec, resolved)
+
+
+def _named(spec: JobSpec) -> Iterator[tuple[Use, str, bool]]:
+    for text in spec.conditions:
+        for term in conditions.terms(conditions.parse(text)):
+            follows = term.kind != "n" and text == spec.condition
+            yield Use.VARIABLE if term.kind == "v" else Use.JOB, term.name, follows
+    calendars = [
+        *(spec.schedule.calendars if spec.schedule else ()),
+        spec.window and spec.window.except_on,
+    ]
+    for use, names in (
+        (Use.CALENDAR, calendars),
+        (Use.SECRET, spec.secret_names),
+        (Use.ENVIRONMENT, spec.globals),
+    ):
+        yield from ((use, name, False) for name in names if name)
+
+
+def check(job: Job, spec: JobSpec) -> None:
+    """`spec` has ids."""
+    for use, name, _ in _named(spec):
+        if use is Use.CALENDAR:
+            days_of(
+                name, "schedule" if spec.schedule and name in spec.schedule.calendars else "window"
+            )
+    for term in (
+        each for text in spec.conditions for each in conditions.terms(conditions.parse(text))
+    ):
+        if term.kind == "e" and db.session.get_one(Job, id_of(term.name)).team_id != job.team_id:
+            raise Invalid(
+                "Another team's exit codes are private. Use s(), f() or d().", "condition"
+            )
+    secrets.require_all(job.team_id, spec.secret_names, "http" if spec.http else "secrets")
+    variables.values(job.team_id, spec.globals)
+    for field in ("in_box", "repair_job"):
+        if reference := getattr(spec, field):
+            other = db.session.get_one(Job, id_of(reference))
+            if other.team_id != job.team_id or other is job:
+                raise Invalid("This must be another job of the same team.", field)
+            if field == "in_box" and not other.current.spec.box:
+                raise Invalid(f"{other.name} is not a box.", field)
+    if job.is_box and not spec.box and members_of(job.id):
+        raise Invalid("This box still holds jobs. Move them out first.")
+    _refuse_cycles(job, spec)
+
+
+def _refuse_cycles(job: Job, spec: JobSpec) -> None:
+    named = [(id_of(name), follows) for use, name, follows in _named(spec) if use is Use.JOB]
+    # Jobs may keep out of each other's way with n(), if something else starts them.
+    alone = not (spec.schedule or spec.in_box or spec.box or any(each[2] for each in _named(spec)))
+    starts = [other for other, follows in named if follows or alone]
+    if not starts and not spec.in_box:
+        return
+    lock("dependencies")
+    boxes = [job.id]
+    box_id = id_of(spec.in_box) if spec.in_box else None
+    while box_id:
+        if box_id in boxes or len(boxes) > MAX_NESTING:
+            raise Invalid(
+                f"A box cannot hold itself, or nest more than {MAX_NESTING} deep.", "in_box"
+            )
+        boxes.append(box_id)
+        box_id = db.session.get_one(Job, box_id).box_id
+    # A job waits for what it follows, and a box's end waits for its members.
+    came_from: dict[uuid.UUID, uuid.UUID] = dict.fromkeys(starts, job.id)
+    frontier = starts
+    waited_for = sa.exists().where(Need.upstream_id.in_(boxes), Need.follows)
+    can_be_reached = {*starts} & {*boxes} or job.is_box or db.session.scalar(sa.select(waited_for))
+    while frontier and can_be_reached:
+        if met := next((each for each in frontier if each in boxes), None):
+            path = [met]
+            while len(path) == 1 or path[-1] != job.id:
+                path.append(came_from[path[-1]])
+            names = " → ".join(name_of(f"@{each}", job.team_id) for each in reversed(path))
+            raise Invalid(f"This would wait for itself: {names}.", "condition")
+        follows = sa.select(Need.upstream_id, Need.job_id).where(
+            Need.job_id.in_(frontier), Need.follows, Need.upstream_id.is_not(None)
+        )
+        holds = sa.select(Job.id, Job.box_id).where(Job.box_id.in_(frontier))
+        step = {
+            new: old
+            for new, old in db.session.execute(follows.union(holds))
+            if new and new not in came_from
+        }
+        came_from |= step
+        frontier = list(step)
+    if inner := next(
+        (each for each in starts if db.session.get_one(Job, each).box_id == job.id), None
+    ):
+        raise Invalid(
+            f"A box cannot wait for its own member, {name_of(f'@{inner}', job.team_id)}.",
+            "condition",
+        )
+
+
+def register(job: Job, spec: JobSpec) -> None:
+    """Note what the live version names. Results from before the job last ran are not news."""
+    job.pool, job.is_box = spec.pool if spec.script or spec.http else None, spec.box is not None
+    job.box_id = id_of(spec.in_box) if spec.in_box else None
+    wanted: dict[tuple[Use, str], bool] = {}
+    for use, name, follows in _named(spec):
+        wanted[use, name] = follows or wanted.get((use, name), False)
+    for need in db.session.scalars(_NEEDS, {"job": job.id}).all():
+        if (need.use, need.name) in wanted:
+            need.follows = wanted.pop((need.use, need.name))
+        else:
+            db.session.delete(need)
+    for (use, name), follows in wanted.items():
+        need = Need(job_id=job.id, use=use, name=name, follows=follows, seen=0)
+        if use is Use.JOB:
+            other = db.session.get_one(Job, id_of(name))
+            old_news = job.result_at and other.result_at and other.result_at <= job.result_at
+            need.upstream_id, need.seen = other.id, other.results if old_news else 0
+        db.session.add(need)
+
+
+def warnings(job: Job) -> list[str]:
+    """What the live version names that has been deleted, as can happen while a job is deleted."""
+    if job.live is None:
+        return []
+    spec = job.live.spec
+    found = [
+        f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
+        for name in secrets.missing(job.team_id, spec.secret_names)
+    ]
+    others = {name: "Its condition names" for use, name, _ in _named(spec) if use is Use.JOB}
+    for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):
+        others |= {reference: role} if reference else {}
+    deleted = sa.select(Job).where(Job.id.in_(map(id_of, others)), Job.state == JobState.DELETED)
+    for other in db.session.scalars(deleted) if others else ():
+        found.append(f"{others[f'@{other.id}']} {other.full_name}, which has been deleted.")
+    return found
+
+
+def dependants(job: Job) -> Sequence[Job]:
+    found = sa.select(Job).join(Need, Need.job_id == Job.id).where(Need.upstream_id == job.id)
+    found = found.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
+    return db.session.scalars(found.order_by(Job.name_key)).all()
+
+
+def members_of(box_id: uuid.UUID) -> Sequence[Job]:
+    found = sa.select(Job).where(Job.box_id == box_id, Job.state != JobState.DELETED)
+    return db.session.scalars(found.order_by(Job.name_key)).all()

@@ -1,0 +1,1 @@
+"""A run's life: it is planned, enqueued, admitted, attempted and completed."""

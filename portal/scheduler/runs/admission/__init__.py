@@ -1,0 +1,1 @@
+"""What can keep a run that is due from starting."""

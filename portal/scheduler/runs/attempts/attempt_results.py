@@ -1,0 +1,152 @@
+"""Records how attempts ended, and decides between a retry and the run's end."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from portal.db import db, table, transaction
+from portal.isolation import in_one_batch, isolated
+from portal.runtime import breakers
+from portal.scheduler.jobs.models import Job, JobState, Version, lock_jobs
+from portal.scheduler.runs import completion
+from portal.scheduler.runs.failed_steps import Step, record_failed_step
+from portal.scheduler.runs.models import FAILURES, OPEN, Attempt, State, is_in_a_backfill
+from portal.scheduler.runs.transitions import Changes, runs
+from portal.timetable import words
+
+MAX_BACKOFF = 3600
+# A payload that takes its machine down must not take every machine down in turn.
+MAX_REPEATS = 3
+
+attempts, jobs = table(Attempt), table(Job)
+
+_ENDING = (
+    sa.select(
+        runs,
+        attempts.c.id.label("attempt_id"),
+        attempts.c.number,
+        attempts.c.state.label("attempt_state"),
+        attempts.c.started_at.label("attempt_started_at"),
+        attempts.c.finished_at.label("attempt_finished_at"),
+        jobs.c.state.label("job_state"),
+    )
+    .join_from(attempts, runs)
+    .join(jobs)
+    .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
+)
+_END_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state `running` means that a call was made, and its callback is due by `at`."""
+
+    attempt_id: int
+    state: State
+    at: datetime
+    reason: str | None = None
+    exit_code: int | None = None
+    circuit: tuple[breakers.Circuit, bool] | None = None  # a call's, and whether its host was up
+
+
+def finish_each(outcomes: Sequence[Outcome], now: datetime) -> None:
+    """As `finish`, for loops: an outcome that cannot be recorded holds up no other."""
+    if outcomes:
+        in_one_batch(outcomes, lambda some: finish(some, now), partial(set_outcome_aside, now=now))
+
+
+def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
+    """The run is lost for now. A replay of the step brings its true outcome, as a worker would."""
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id == outcome.attempt_id))
+    run = db.session.execute(_ENDING, {"ids": [outcome.attempt_id]}).first()
+    if run is None:
+        return  # it has been removed for its age
+    record_failed_step(
+        Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None))
+    )
+    if run.attempt_state is State.RUNNING:
+        reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
+        ended = {"state": State.LOST, "reason": reason, "finished_at": now}
+        db.session.execute(attempts.update().where(attempts.c.id == run.attempt_id).values(ended))
+        # Little follows from this end, as that may be the very thing that fails. But the job goes on.
+        changes = Changes(now)
+        if run.state is State.RUNNING and run.number == run.attempts:
+            changes.move(run, State.LOST, reason, run_seconds=_run_seconds(run, now))
+        changes.write()
+        completion.release_next([run.job_id], now)
+        if run.slot:
+            with isolated():  # a replay of the step tries this again
+                completion.set_next_slot(run.job_id, now)
+
+
+@transaction()
+def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
+    """Safe to repeat: an attempt takes only its first outcome, or a true one after `lost`."""
+    if not outcomes:
+        return
+    by_attempt = {outcome.attempt_id: outcome for outcome in outcomes}
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(by_attempt)))
+    connection, changes, ended = db.session.connection(), Changes(now), []
+    resting = set()  # jobs whose other runs need not wait for a backfill's retry
+    for run in connection.execute(_ENDING, {"ids": list(by_attempt)}).all():
+        outcome = by_attempt[run.attempt_id]
+        returned = run.attempt_state is State.LOST and outcome.state is not State.LOST
+        if run.attempt_state is not State.RUNNING and not returned:
+            continue
+        if outcome.state is State.RUNNING:
+            if not returned:
+                connection.execute(
+                    _END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at}
+                )
+                changes.move(run, State.RUNNING, outcome.reason)
+            continue
+        result: dict[str, Any] = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
+        ended.append(
+            {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
+        )
+        if run.number != run.attempts or run.state not in (*OPEN, State.LOST):
+            continue  # a newer attempt, a callback or a person has the last word
+        result["run_seconds"] = _run_seconds(run, outcome.at)
+        if (delay := _retry_delay(run, outcome)) is None:
+            changes.move(run, outcome.state, outcome.reason, **result)
+        else:
+            wait = f" after {words.duration(delay)}" if delay else ""
+            reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
+            ready_at = outcome.at + timedelta(seconds=delay)
+            result["finished_at"] = None
+            if is_in_a_backfill(run):
+                resting.add(run.job_id)
+            changes.move(run, State.WAITING, reason, ready_at=ready_at, **result)
+    if ended:
+        connection.execute(_END_ATTEMPT, ended)
+    completion.conclude(changes)
+    completion.release_next(resting, now)
+    found = [outcome.circuit for outcome in outcomes if outcome.circuit]
+    for circuit, is_up in sorted(found, key=lambda each: each[0]):  # always locked in one order
+        if is_up:
+            breakers.worked(circuit)
+        else:
+            breakers.failed(circuit, now)
+
+
+def _run_seconds(run: Any, ended_at: datetime) -> float:
+    """An attempt that was given up for lost has been counted up to that moment already."""
+    more: timedelta = ended_at - (run.attempt_finished_at or run.attempt_started_at)
+    return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
+
+
+def _retry_delay(run: Any, outcome: Outcome) -> float | None:
+    unwanted = run.stop_reason or run.job_state is JobState.DELETED
+    if outcome.state not in FAILURES or unwanted or run.state is State.LOST:
+        return None
+    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
+    if outcome.state is State.LOST:
+        return 0 if spec.safe_to_repeat and run.number <= spec.retries + MAX_REPEATS else None
+    if run.number > spec.retries or (outcome.state is State.TIMED_OUT and not spec.retry_timeouts):
+        return None
+    backoff: float = spec.retry_delay * 2 ** (run.number - 1)
+    return min(backoff, max(MAX_BACKOFF, spec.retry_delay))

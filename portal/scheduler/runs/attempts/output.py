@@ -1,0 +1,70 @@
+"""An attempt's output in the database: its start and its end, up to a cap."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from portal.db import db, insert, table
+from portal.scheduler.runs.models import Chunk
+
+HEAD = TAIL = 5_000_000
+CHUNK = 64 * 1024
+
+chunks = table(Chunk)
+
+
+def store(pieces: Sequence[tuple[int, int, bytes]]) -> None:
+    """Each piece is an attempt's id, a place in its output, and bytes. Safe to repeat."""
+    if not pieces:
+        return
+    statement = insert(chunks)
+    db.session.execute(
+        statement.on_conflict_do_update(
+            index_elements=["attempt_id", "start"], set_={"data": statement.excluded.data}
+        ),
+        [{"attempt_id": attempt, "start": start, "data": data} for attempt, start, data in pieces],
+    )
+    ends = {attempt: start + len(data) for attempt, start, data in pieces}
+    for attempt, end in ends.items():
+        if end > HEAD + TAIL:
+            middle = (chunks.c.start >= HEAD) & (chunks.c.start < end - TAIL)
+            db.session.execute(chunks.delete().where(chunks.c.attempt_id == attempt, middle))
+
+
+def _joined(rows: Iterable[Sequence[Any]], position: int) -> Iterator[bytes]:
+    for start, data in rows:
+        if start > position:
+            yield f"\n[... {start - position:,} bytes left out ...]\n".encode()
+        yield data[max(0, position - start) :]
+        position = max(position, start + len(data))
+
+
+def _of(attempt_id: int) -> sa.Select[int, bytes]:
+    return sa.select(Chunk.start, Chunk.data).filter_by(attempt_id=attempt_id)
+
+
+def since(attempt_id: int, start: int) -> tuple[bytes, int]:
+    """All from that place on, and the place at which it ends."""
+    rows = db.session.execute(
+        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+    ).all()
+    return b"".join(_joined(rows, start)), max(
+        [start, *(row.start + len(row.data) for row in rows)]
+    )
+
+
+def whole(attempt_id: int) -> bytes:
+    return since(attempt_id, 0)[0]
+
+
+def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
+    """About the last `size` bytes, and whether there is more before them."""
+    last = db.session.execute(_of(attempt_id).order_by(Chunk.start.desc()).limit(1)).first()
+    if last is None:
+        return b"", False
+    start = max(0, last.start + len(last.data) - size)
+    rows = db.session.execute(
+        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+    )
+    return b"".join(_joined(rows, start)), start > 0

@@ -1,0 +1,164 @@
+"""Answers for 3 a.m.: why a job did not run, and what changed before it failed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
+from typing import Any
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.errors import Invalid
+from portal.scheduler.actions import editing
+from portal.scheduler.jobs import diffs
+from portal.scheduler.jobs.models import Job, JobState, Period
+from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.models import FAILURES, Run, State, Trigger
+from portal.timetable import words
+from portal.timetable.slots import TICK
+
+SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
+_NO_RECORD = (
+    "Rota has no record of it. Either runs this old have been removed, or a calendar was "
+    "different at the time."
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    answer: str
+    slot: datetime | None = None
+    run: Run | None = None
+    slot_before: datetime | None = None
+    slot_after: datetime | None = None
+
+
+@dataclass(frozen=True)
+class SinceSuccess:
+    success: Run
+    differences: list[diffs.Difference]
+
+
+def why(job: Job, at: datetime, now: datetime) -> Answer:
+    """For the second that begins at `at`. If nothing was due then, for the nearest slot."""
+    if at > now:
+        raise Invalid("That time is still to come.", "at")
+    at = at.replace(microsecond=0)
+    end = min(at + SECOND - TICK, now)
+    if found := next(_slots(job, at, end, now), None):
+        return found
+    period = next(iter(_periods(job, at, at)), None)
+    if period is None:
+        return Answer("The job did not exist yet, or had no approved version.")
+    before = _entry_before(job, at)
+    later = sa.select(sa.func.min(Run.slot)).where(Run.job_id == job.id, Run.slot > at)
+    neighbours: dict[str, Any] = {
+        "slot_before": before
+        and (before.last_slot if (before.last_slot or at) < at else before.slot),
+        "slot_after": db.session.scalar(later) or job.next_slot_at,
+    }
+    if period.state is not JobState.ACTIVE:
+        return Answer(_inactive(period), **neighbours)
+    if nearest := _nearest(job, at, now):
+        return replace(nearest, answer=f"Nothing was due at exactly that time. {nearest.answer}")
+    schedule = editing.version_of(job, period.version or 0).spec.when_words
+    said = f"It was not due then. The schedule of version {period.version}: {schedule}."
+    return Answer(said, **neighbours)
+
+
+def _nearest(job: Job, at: datetime, now: datetime) -> Answer | None:
+    """Within a minute, and never across a pause or a deletion: the job was active at `at`."""
+    start, end = at - MINUTE + TICK, min(at + MINUTE - TICK, now)
+    periods = _periods(job, start, end)
+    for period, following in zip_longest(periods, periods[1:]):
+        if period.state is not JobState.ACTIVE and period.since > at:
+            end = min(end, period.since - TICK)
+        elif period.state is not JobState.ACTIVE and following:
+            start = max(start, following.since + TICK)
+    return min(_slots(job, start, end, now), key=lambda a: abs((a.slot or at) - at), default=None)
+
+
+def _inactive(period: Period) -> str:
+    return f"The job was {period.state}. {period.note}"
+
+
+def _periods(job: Job, start: datetime, end: datetime) -> list[Period]:
+    """The one in force at `start`, and those that began from then until `end`."""
+    its = sa.select(Period).where(Period.job_id == job.id, Period.version.is_not(None))
+    first = (
+        its.where(Period.since <= start).order_by(Period.since.desc(), Period.id.desc()).limit(1)
+    )
+    later = its.where(Period.since > start, Period.since <= end).order_by(Period.since, Period.id)
+    return [*db.session.scalars(first), *db.session.scalars(later)]
+
+
+def _entry_before(job: Job, at: datetime) -> Run | None:
+    made = sa.select(Run).where(Run.job_id == job.id, Run.slot <= at)
+    return db.session.scalar(made.order_by(Run.slot.desc()).limit(1))
+
+
+def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[Answer]:
+    """What came of each time from `start` to `end` at which the job was due. Runs come first."""
+
+    def answer(slot: datetime, fate: str, run: Run | None = None) -> Answer:
+        schedule = job.current.spec.schedule
+        local = slot.astimezone(schedule.zone if schedule else UTC)
+        return Answer(f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {fate}", slot, run)
+
+    due = sa.select(Run).where(
+        Run.job_id == job.id,
+        Run.due_at.between(start, end),
+        Run.trigger.in_([Trigger.SCHEDULE, Trigger.CONDITION]),
+    )
+    recorded = {run.due_at: run for run in db.session.scalars(due.order_by(Run.due_at, Run.id))}
+    for slot, run in recorded.items():
+        yield answer(slot, _fate(run, now), run)
+    periods = _periods(job, start - TICK, end)
+    for period, following in zip_longest(periods, periods[1:]):
+        spec = editing.version_of(job, period.version or 0).spec
+        if not spec.schedule or spec.in_box:  # a member is due only when its box is
+            continue
+        span = (max(start - TICK, period.since), following.since if following else end)
+        for slot in spec.schedule.slots(period.anchor_at).between(*span):
+            if slot in recorded:
+                continue
+            if period.state is not JobState.ACTIVE:
+                yield answer(slot, _inactive(period))
+            elif (entry := _entry_before(job, slot)) and slot <= (entry.last_slot or entry.due_at):
+                yield answer(slot, _fate(entry, now), entry)
+            elif job.next_slot_at and job.next_slot_at <= slot:
+                yield answer(slot, "It was due, but no scheduler has been running since.")
+            elif not spec.schedule.delay:
+                yield answer(slot, _NO_RECORD)
+
+
+def _fate(run: Run, now: datetime) -> str:
+    state, reason = run.state.replace("_", " "), Reasons(now)(run) or ""
+    if run.started_at is None:
+        return f"It was due, and {'is' if run.is_open else 'was'} {state}. {reason}".strip()
+    late = (run.started_at - run.due_at).total_seconds()
+    waits = [event.note or "" for event in run.events if event.state is State.WAITING]
+    delay = f", {words.duration(round(late))} late" if late >= 2 else ""
+    because = f" Before it started: {waits[0]}" if delay and waits else ""
+    return f"It did run{delay}: {state}. {reason}".strip() + because
+
+
+def since_success(run: Run) -> SinceSuccess | None:
+    """For a run that failed: the job's last success before it, and how the job has changed."""
+    if run.state not in FAILURES or not run.tries:
+        return None
+    earlier = sa.select(Run).where(
+        Run.job_id == run.job_id,
+        Run.state == State.SUCCEEDED,
+        Run.started_at < run.started_at,
+        Run.attempts > 0,
+    )
+    success = db.session.scalar(earlier.order_by(Run.due_at.desc(), Run.id.desc()).limit(1))
+    if success is None:
+        return None
+    old, new = (
+        editing.readable(run.job, editing.version_of(run.job, each.version))
+        for each in (success, run)
+    )
+    return SinceSuccess(success, diffs.between(old, new))

@@ -1,0 +1,60 @@
+"""Reading runs back."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import aliased
+
+from portal.accounts import access
+from portal.accounts.models import User
+from portal.db import db, get, on_sqlite
+from portal.errors import NotFound
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.models import Attempt, Run, State
+
+STRIP = 10
+
+
+def own_run(user: User, run_id: int) -> Run:
+    run = get(Run, run_id, "run")
+    access.require_team(user, run.team_id)
+    return run
+
+
+def attempt_of(run: Run, number: int | None) -> Attempt | None:
+    """The last one, unless a number is given."""
+    if number is None:
+        return run.tries[-1] if run.tries else None
+    if not 1 <= number <= len(run.tries):
+        raise NotFound(f"The run has no attempt {number}.")
+    return run.tries[number - 1]
+
+
+def latest(job_ids: Sequence[uuid.UUID], count: int, *where: Any) -> sa.ColumnElement[bool]:
+    """Picks each job's last few runs, reading only those."""
+    recent = sa.select(Run.id).where(Run.job_id == Job.id, *where).correlate(Job)
+    recent = recent.order_by(Run.due_at.desc(), Run.id.desc()).limit(count)
+    if on_sqlite():  # which has no LATERAL, but makes the same plan of this
+        run = aliased(Run)
+        return Run.id.in_(
+            sa.select(run.id).join_from(Job, run, run.id.in_(recent)).where(Job.id.in_(job_ids))
+        )
+    each = recent.lateral()
+    return Run.id.in_(
+        sa.select(each.c.id).join_from(Job, each, sa.true()).where(Job.id.in_(job_ids))
+    )
+
+
+def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[Any]]:
+    """The ids and states of each job's last few runs, oldest first."""
+    found = defaultdict(list)
+    recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != State.SCHEDULED)
+    for run in db.session.execute(
+        sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
+    ):
+        found[run.job_id].append(run)
+    return found

@@ -1,0 +1,127 @@
+"""The approvals inbox, as a page and in the API."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Blueprint, Response
+from pydantic import AliasPath, Field
+
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.fields import Moment
+from portal.runtime.encryption import unseal
+from portal.scheduler.actions import approval_decisions, editing
+from portal.scheduler.jobs import approvals, diffs
+from portal.scheduler.jobs.approvals import Approval, Verdict
+from portal.scheduler.runs.models import Run
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.pages import go
+from portal.web.paging import Paging, paged
+
+blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
+api = api_blueprint("approvals")
+
+
+class ApprovalRequest(Output):
+    id: int
+    team: str = Field(validation_alias=AliasPath("team", "name"))
+    job_id: uuid.UUID | None
+    version: int | None
+    run_id: int | None
+    secret_name: str | None
+    variable_name: str | None
+    batch: int | None
+    admin_only: bool
+    why: str
+    asked_by: str = Field(validation_alias=AliasPath("asker", "email"))
+    asked_at: Moment
+    verdict: Verdict
+    decided_by: str | None
+    reason: str | None
+
+
+class ApprovalQuery(Paging):
+    verdict: Verdict = Verdict.PENDING
+
+
+def _differences(approval: Approval) -> list[diffs.Difference]:
+    job = approval.job
+    if job and approval.version:
+        proposed = editing.readable(job, editing.version_of(job, approval.version))
+        return diffs.between(job.live and editing.readable(job, job.live), proposed)
+    if job and job.live:
+        env = job.live.spec.env | (db.session.get_one(Run, approval.run_id).env or {})
+        return diffs.between(job.live.spec, job.live.spec.model_copy(update={"env": env}))
+    if approval.variable_name and approval.sealed:
+        return [diffs.Difference(approval.variable_name, [("+", unseal(approval.sealed))])]
+    return []
+
+
+def _inbox(form: Form, answering: int | None = None) -> Response:
+    mine = approvals.visible_to(actor())
+    pending = mine.where(Approval.verdict == Verdict.PENDING)
+    batches = pending.with_only_columns(Approval.batch, sa.func.count()).where(
+        Approval.batch.is_not(None)
+    )
+    pending = pending.where(Approval.batch.is_(None))
+    decided = mine.where(Approval.verdict.in_([Verdict.APPROVED, Verdict.REJECTED]))
+    return form.page(
+        "jobs/approvals.html",
+        found=paged(pending, Form.from_query().parse(Paging, limit=20), Approval.id, rising=True),
+        decided=db.session.scalars(decided.order_by(Approval.id.desc()).limit(10)).all(),
+        differences=_differences,
+        answering=answering,
+        batches=db.session.execute(batches.group_by(Approval.batch)).all(),
+    )
+
+
+@blueprint.get("")
+@developers
+def index() -> Response:
+    return _inbox(Form())
+
+
+@blueprint.post("/<int:approval_id>/<any(approve, reject):verb>")
+@developers
+def decide(approval_id: int, verb: str) -> Response:
+    approval, form = get(Approval, approval_id, "request"), Form()
+    with form.attempt():
+        if verb == "approve":
+            approval_decisions.approve(actor(), approval, utcnow())
+        else:
+            approval_decisions.reject(
+                actor(), approval, form.parse(approval_decisions.Rejection), utcnow()
+            )
+        return go("approvals.index", f"{approval.verdict.capitalize()}.")
+    return _inbox(form, approval.id)
+
+
+@api.get("/approvals")
+@developers
+@api.input(ApprovalQuery, location="query", arg_name="asked")
+@api.output(list_of(ApprovalRequest))
+def list_approvals(asked: ApprovalQuery) -> dict[str, Any]:
+    query = approvals.visible_to(actor()).where(Approval.verdict == asked.verdict)
+    return paged(query, asked, Approval.id).json()
+
+
+@api.post("/approvals/<int:approval_id>/approve")
+@developers
+@api.output(ApprovalRequest)
+def approve(approval_id: int) -> Approval:
+    approval = get(Approval, approval_id, "request")
+    approval_decisions.approve(actor(), approval, utcnow())
+    return approval
+
+
+@api.post("/approvals/<int:approval_id>/reject")
+@developers
+@api.input(approval_decisions.Rejection, arg_name="body")
+@api.output(ApprovalRequest)
+def reject(approval_id: int, body: approval_decisions.Rejection) -> Approval:
+    approval = get(Approval, approval_id, "request")
+    approval_decisions.reject(actor(), approval, body, utcnow())
+    return approval

@@ -1,0 +1,158 @@
+"""The job list, a job's page, and pausing and deleting."""
+
+import uuid
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+
+from portal.accounts import access
+from portal.accounts.models import Team
+from portal.clock import utcnow
+from portal.db import db, get
+from portal.fields import Address
+from portal.scheduler.actions import backfills, bulk, editing, lifecycle
+from portal.scheduler.jobs import approvals, diffs, job_search, owners, preview, references
+from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.models import Job, Tag
+from portal.scheduler.runs import diagnostics, history
+from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.models import Run, State
+from portal.scheduler.views.jobs_api import JobQuery, Several
+from portal.tasks.models import Task
+from portal.web.access import actor, developers
+from portal.web.forms import Form
+from portal.web.pages import go, page
+from portal.web.paging import Paging, paged
+
+blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
+
+
+@blueprint.get("")
+@developers
+def index() -> Response:
+    form, now = Form.from_query(), utcnow()
+    asked = form.parse(JobQuery, limit=25)
+    found = paged(job_search.search(asked), asked, Job.name_key, Job.id, rising=True)
+    return form.page(
+        "jobs/index.html",
+        found=found,
+        now=now,
+        strips=history.strips([job.id for job in found.rows], now),
+        teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
+        tags=db.session.scalars(sa.select(Tag.tag).distinct().order_by(Tag.tag).limit(200)).all(),
+    )
+
+
+@blueprint.post("/<any(pause, resume):verb>")
+@developers
+def several(verb: str) -> Response:
+    form, asked = Form(), Form.from_query().parse(job_search.Filter)
+    if form.text("all"):
+        mine = job_search.search(asked).where(
+            Job.team_id.in_([team.id for team in access.teams_of(actor())])
+        )
+        ids = list(db.session.scalars(mine.with_only_columns(Job.id)))
+    else:
+        ids = form.parse(Several).ids
+    given = form.parse(lifecycle.Pause).model_dump(mode="json")
+    done = bulk.start(actor(), ids, verb, given, utcnow())
+    if isinstance(done, Task):
+        return go("tasks.show", task_id=done.id)
+    return go("jobs.index", done, **asked.model_dump(exclude_defaults=True))
+
+
+@blueprint.get("/<uuid:job_id>")
+@developers
+def show(job_id: uuid.UUID) -> Response:
+    job, now = get(Job, job_id, "job"), utcnow()
+    coming = preview.of_job(job, now, min(max(request.args.get("next", 3, int), 1), 500))
+    if not access.acts_for(actor(), job.team_id):
+        return page("jobs/summary.html", job=job, coming=coming)
+    # Planned slots are under "Next runs" already.
+    shown = Run.slot.is_(None) | (Run.state != State.SCHEDULED) | (Run.due_at <= now)
+    runs = sa.select(Run).where(Run.job_id == job.id, shown)
+    found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
+    started = [run for run in found.rows if run.attempts]
+    return page(
+        "jobs/show.html",
+        job=job,
+        coming=coming,
+        found=found,
+        reason=Reasons(now),
+        latest=max(started, key=lambda run: run.started_at or now, default=None),
+        members=references.members_of(job.id) if job.is_box else [],
+        approval=approvals.latest_for(job),
+        warnings=references.warnings(job),
+        backfills=backfills.under_way(job),
+        owner_has_left=not owners.can_own(job.owner, job.team_id),
+        settings=diffs.between(None, editing.readable(job)),
+    )
+
+
+@blueprint.get("/<uuid:job_id>/why")
+@developers
+def why(job_id: uuid.UUID) -> Response:
+    job, form, answer = own_job(actor(), job_id), Form.from_query(), None
+    with form.attempt():
+        if at := form.moment("at"):
+            answer = diagnostics.why(job, at, utcnow())
+    return form.page("jobs/why.html", job=job, answer=answer)
+
+
+@blueprint.route("/<uuid:job_id>/pause", methods=["GET", "POST"])
+@developers
+def pause(job_id: uuid.UUID) -> Response:
+    job, form = own_job(actor(), job_id), Form()
+    if form.posted:
+        with form.attempt():
+            given = form.parse(lifecycle.Pause, until=form.moment("until"))
+            lifecycle.pause(actor(), job, given, utcnow())
+            return go("jobs.show", job_id=job.id)
+    return form.page("jobs/pause.html", job=job)
+
+
+@blueprint.post("/<uuid:job_id>/resume")
+@developers
+def resume(job_id: uuid.UUID) -> Response:
+    if lifecycle.resume(actor(), own_job(actor(), job_id), utcnow()):
+        return go("jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id)
+    return go("jobs.show", "Nothing was changed: the job was not paused.", job_id=job_id)
+
+
+@blueprint.route("/<uuid:job_id>/delete", methods=["GET", "POST"])
+@developers
+def delete(job_id: uuid.UUID) -> Response:
+    job = own_job(actor(), job_id)
+    if request.method != "POST":
+        return page("jobs/delete.html", job=job, dependants=references.dependants(job))
+    lifecycle.delete(actor(), job, utcnow())
+    return go("jobs.show", job_id=job.id)
+
+
+@blueprint.post("/<uuid:job_id>/undelete")
+@developers
+def undelete(job_id: uuid.UUID) -> Response:
+    job, form = own_job(actor(), job_id), Form()
+    with form.attempt():
+        if not lifecycle.undelete(actor(), job, form.parse(lifecycle.Undelete), utcnow()):
+            return go("jobs.show", "Nothing was changed: the job was not deleted.", job_id=job.id)
+        return go("jobs.show", "Undeleted. What fell due meanwhile does not run.", job_id=job.id)
+    return form.page("jobs/undelete.html", job=job)
+
+
+@blueprint.route("/<uuid:job_id>/owner", methods=["GET", "POST"])
+@developers
+def owner(job_id: uuid.UUID) -> Response:
+    job = own_job(actor(), job_id)
+    form = Form({"email": job.owner.email})
+    if form.posted:
+        with form.attempt():
+            changed = owners.change(actor(), job, form.parse(Address), utcnow())
+            said = (
+                "now owns this job."
+                if changed
+                else "owns this job already, so nothing was changed."
+            )
+            return go("jobs.show", f"{job.owner.name} {said}", job_id=job.id)
+    people = {user.email: f"{user.name} ({user.email})" for user in owners.candidates(job.team)}
+    return form.page("jobs/owner.html", job=job, people=people)

@@ -1,0 +1,121 @@
+"""A job's dependencies and the operator's actions, as a page and in the API."""
+
+import uuid
+
+from flask import Blueprint, Response
+
+from portal.accounts.access import acts_for
+from portal.clock import utcnow
+from portal.db import get
+from portal.scheduler.actions import editing, manual_runs, operator_actions
+from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.history import own_run
+from portal.scheduler.views import diagrams
+from portal.scheduler.views.runs_api import RunInfo, shown
+from portal.scheduler.workflow.condition_evaluator import Facts
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint
+from portal.web.forms import Form
+from portal.web.idempotency import idempotent
+from portal.web.pages import go
+
+blueprint = Blueprint("operating", __name__)
+api = api_blueprint("operating")
+
+
+class GraphInfo(Output):
+    nodes: list[diagrams.Node]
+    edges: list[diagrams.Edge]
+    complete: bool
+
+
+def _page(job: Job, form: Form) -> Response:
+    now = utcnow()
+    condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
+    facts = Facts(job, now)
+    return form.page(
+        "runs/dependencies.html",
+        job=job,
+        graph=diagrams.graph(job, now),
+        condition=condition and editing.readable(job, job.live).condition,
+        unmet=facts.in_words(facts.unmet(condition)),
+    )
+
+
+@blueprint.get("/jobs/<uuid:job_id>/dependencies")
+@developers
+def show(job_id: uuid.UUID) -> Response:
+    return _page(get(Job, job_id, "job"), Form())
+
+
+@blueprint.post("/jobs/<uuid:job_id>/<any(mode, force, mark):verb>")
+@developers
+def act(job_id: uuid.UUID, verb: str) -> Response:
+    job, form, now = own_job(actor(), job_id), Form(), utcnow()
+
+    with form.attempt():
+        if verb == "mode":
+            operator_actions.set_mode(actor(), job, form.parse(operator_actions.NewMode), now)
+        elif verb == "mark":
+            operator_actions.mark(actor(), job, form.parse(operator_actions.Mark), now)
+        else:
+            operator_actions.force_start(
+                actor(), job, form.parse(manual_runs.Limited, timeout=form.seconds("timeout")), now
+            )
+        return go("operating.show", job_id=job.id)
+
+    return _page(job, form)
+
+
+@blueprint.post("/runs/<int:run_id>/rerun-failures")
+@developers
+def rerun_failures(run_id: int) -> Response:
+    operator_actions.rerun_failures(
+        actor(), own_run(actor(), run_id), manual_runs.Limited(), utcnow()
+    )
+    return go("runs.show", run_id=run_id)
+
+
+@api.get("/jobs/<uuid:job_id>/dependencies")
+@developers
+@api.output(GraphInfo)
+def read_graph(job_id: uuid.UUID) -> diagrams.Graph:
+    return diagrams.graph(get(Job, job_id, "job"), utcnow())
+
+
+@api.put("/jobs/<uuid:job_id>/mode")
+@developers
+@api.input(operator_actions.NewMode, arg_name="body")
+@api.output(operator_actions.NewMode)
+def set_mode(job_id: uuid.UUID, body: operator_actions.NewMode) -> operator_actions.NewMode:
+    operator_actions.set_mode(actor(), own_job(actor(), job_id), body, utcnow())
+    return body
+
+
+@api.post("/jobs/<uuid:job_id>/force-start")
+@developers
+@api.input(manual_runs.Limited, arg_name="body")
+@idempotent
+@api.output(RunInfo, 202)
+def force_start(job_id: uuid.UUID, body: manual_runs.Limited) -> RunInfo:
+    return shown(operator_actions.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.post("/jobs/<uuid:job_id>/mark")
+@developers
+@api.input(operator_actions.Mark, arg_name="body")
+@idempotent
+@api.output(RunInfo, 201)
+def mark(job_id: uuid.UUID, body: operator_actions.Mark) -> RunInfo:
+    """Also how a placeholder gets its status."""
+    return shown(operator_actions.mark(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.post("/runs/<int:run_id>/rerun-failures")
+@developers
+@api.input(manual_runs.Limited, arg_name="body")
+@api.output(RunInfo, 202)
+def rerun_box(run_id: int, body: manual_runs.Limited) -> RunInfo:
+    operator_actions.rerun_failures(actor(), run := own_run(actor(), run_id), body, utcnow())
+    return shown(run)

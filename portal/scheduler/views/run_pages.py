@@ -1,0 +1,86 @@
+"""The company's runs, and one run's page."""
+
+import sqlalchemy as sa
+from flask import Blueprint, Response, request
+from markupsafe import Markup
+from sqlalchemy.orm import joinedload
+
+from portal.clock import utcnow
+from portal.db import db
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs import diagnostics, history
+from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.attempts import output
+from portal.scheduler.runs.history import own_run
+from portal.scheduler.runs.models import Attempt, Run, State
+from portal.scheduler.views import ansi_colours, diagrams
+from portal.web.access import actor, developers
+from portal.web.downloads import download
+from portal.web.pages import go, page
+
+blueprint = Blueprint("runs", __name__, url_prefix="/runs")
+
+SHOWN_RUNS = 50
+SHOWN_OUTPUT = 100_000
+
+
+@blueprint.app_template_global()
+def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]:
+    if attempt.output_removed:
+        return Markup("This output was older than Rota keeps, and has been removed."), False
+    data, more = output.ending(attempt.id, size)
+    return ansi_colours.to_html(data), more
+
+
+@blueprint.get("")
+@developers
+def index() -> Response:
+    failing = sa.select(Job.failed_run_id).where(Job.failed_run_id.is_not(None))
+    groups = {
+        "Failed": (Run.id.in_(failing), Run.finished_at.desc()),
+        "Running": (Run.state == State.RUNNING, Run.due_at),
+        "Waiting": (Run.state == State.WAITING, Run.due_at),
+    }
+    query = sa.select(Run).options(joinedload(Run.job).joinedload(Job.team)).limit(SHOWN_RUNS)
+    count = sa.select(sa.func.count()).select_from(Run)
+    found = {
+        title: (
+            db.session.scalar(count.where(which)),
+            db.session.scalars(query.where(which).order_by(order, Run.id)).all(),
+        )
+        for title, (which, order) in groups.items()
+    }
+    return page("runs/index.html", groups=found, reason=Reasons(utcnow()))
+
+
+@blueprint.get("/<int:run_id>")
+@developers
+def show(run_id: int) -> Response:
+    run = own_run(actor(), run_id)
+    reruns = sa.select(Run).filter_by(job_id=run.job_id, due_at=run.due_at, replay_of=run.id)
+    return page(
+        "runs/show.html",
+        run=run,
+        job=run.job,
+        attempt=history.attempt_of(run, request.args.get("attempt", type=int)),
+        reason=Reasons(utcnow())(run),
+        timeline=diagrams.timeline(run, utcnow()) if run.job.is_box else None,
+        since=diagnostics.since_success(run),
+        reruns=db.session.scalars(reruns.order_by(Run.id)).all(),
+    )
+
+
+@blueprint.get("/<int:run_id>/output")
+@developers
+def download_output(run_id: int) -> Response:
+    attempt = history.attempt_of(own_run(actor(), run_id), request.args.get("attempt", type=int))
+    data = output.whole(attempt.id) if attempt else b""
+    return download(f"run-{run_id}-attempt-{attempt.number if attempt else 0}.log", data)
+
+
+@blueprint.post("/<int:run_id>/cancel")
+@developers
+def cancel(run_id: int) -> Response:
+    manual_runs.cancel(actor(), own_run(actor(), run_id), utcnow())
+    return go("runs.show", run_id=run_id)

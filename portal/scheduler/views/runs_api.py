@@ -1,0 +1,203 @@
+"""The API for runs."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from flask import Response
+from pydantic import BaseModel, Field
+
+from portal.accounts import access
+from portal.clock import utcnow
+from portal.fields import Moment
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.runs import diagnostics, history
+from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.attempts import callbacks, output
+from portal.scheduler.runs.history import own_run
+from portal.scheduler.runs.models import Run, State, Trigger
+from portal.web.access import actor, developers, public
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.idempotency import idempotent
+from portal.web.paging import Paging, paged
+
+api = api_blueprint("runs")
+
+
+class RunInfo(Output):
+    id: int
+    job_id: uuid.UUID
+    version: int
+    trigger: Trigger
+    state: State
+    reason: str | None
+    due_at: Moment
+    started_at: Moment | None
+    finished_at: Moment | None
+    exit_code: int | None
+    attempts: int
+    slots: int = Field(description="More than 1 for a stretch that was skipped or missed.")
+    last_slot: Moment | None
+    replay_of: int | None
+    requested_by: str | None
+    pool: str
+    box_run_id: int | None
+    backfill_id: int | None
+
+
+class AttemptInfo(Output):
+    number: int
+    worker: str
+    state: State
+    reason: str | None
+    started_at: Moment
+    finished_at: Moment | None
+    exit_code: int | None
+    progress: str | None
+
+
+class RunQuery(Paging):
+    state: State | None = None
+
+
+class LogQuery(BaseModel):
+    attempt: int | None = None
+    start: int | None = Field(None, ge=0, le=2**62)
+
+
+class When(BaseModel):
+    at: Moment
+
+
+class WhyAnswer(Output):
+    answer: str
+    slot: Moment | None = Field(description="The slot that the answer is about, if any.")
+    run: RunInfo | None
+    slot_before: Moment | None
+    slot_after: Moment | None
+
+
+class FieldDifference(Output):
+    field: str
+    lines: list[tuple[str, str]]
+
+
+class ChangesSinceSuccess(Output):
+    success: RunInfo | None = None
+    differences: list[FieldDifference] = Field([])
+
+
+class Reported(Output):
+    state: State
+
+
+def shown(run: Run, reasons: Reasons | None = None) -> RunInfo:
+    info = RunInfo.model_validate(run)
+    info.reason = (reasons or Reasons(utcnow()))(run)
+    if not access.acts_for(actor(), run.team_id):
+        info.reason = info.exit_code = info.requested_by = None
+    return info
+
+
+def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
+    query, reasons = query.filter_by(state=asked.state) if asked.state else query, Reasons(utcnow())
+    return paged(query, asked, Run.due_at, Run.id).json(lambda run: shown(run, reasons))
+
+
+@api.post("/jobs/<uuid:job_id>/run")
+@developers
+@api.input(manual_runs.AdHoc, arg_name="body")
+@idempotent
+@api.output(RunInfo, 202)
+def run_job(job_id: uuid.UUID, body: manual_runs.AdHoc) -> RunInfo:
+    return shown(manual_runs.run_ad_hoc(actor(), own_job(actor(), job_id), body, utcnow()))
+
+
+@api.get("/jobs/<uuid:job_id>/runs")
+@developers
+@api.input(RunQuery, location="query", arg_name="asked")
+@api.output(list_of(RunInfo))
+def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
+    return _listed(sa.select(Run).filter_by(job_id=own_job(actor(), job_id).id), asked)
+
+
+@api.get("/jobs/<uuid:job_id>/why")
+@developers
+@api.input(When, location="query", arg_name="asked")
+@api.output(WhyAnswer)
+def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Answer:
+    return diagnostics.why(own_job(actor(), job_id), asked.at, utcnow())
+
+
+class RunsInState(RunQuery):
+    state: State = State.RUNNING
+
+
+@api.get("/runs")
+@developers
+@api.input(RunsInState, location="query", arg_name="asked")
+@api.output(list_of(RunInfo))
+def list_runs(asked: RunsInState) -> dict[str, Any]:
+    """The company's runs that are in one state. Of another team's, only states and times."""
+    return _listed(sa.select(Run), asked)
+
+
+@api.get("/runs/<int:run_id>")
+@developers
+@api.output(RunInfo)
+def read_run(run_id: int) -> RunInfo:
+    return shown(own_run(actor(), run_id))
+
+
+@api.get("/runs/<int:run_id>/attempts")
+@developers
+@api.output(list_of(AttemptInfo))
+def list_attempts(run_id: int) -> dict[str, Any]:
+    return {"items": own_run(actor(), run_id).tries[::-1]}
+
+
+@api.get("/runs/<int:run_id>/changes")
+@developers
+@api.output(ChangesSinceSuccess)
+def changes_since_success(run_id: int) -> diagnostics.SinceSuccess | ChangesSinceSuccess:
+    return diagnostics.since_success(own_run(actor(), run_id)) or ChangesSinceSuccess()
+
+
+@api.get("/runs/<int:run_id>/log")
+@developers
+@api.input(LogQuery, location="query", arg_name="asked")
+@api.file("text/plain")
+def read_log(run_id: int, asked: LogQuery) -> Response:
+    """To follow it, send the header Rota-Log-End's value back as `start`."""
+    attempt = history.attempt_of(own_run(actor(), run_id), asked.attempt)
+    data, end = output.since(attempt.id, asked.start or 0) if attempt else (b"", 0)
+    # A piece may end in the middle of a character, so whoever follows gets the bytes as they are.
+    body = data.decode(errors="replace") if asked.start is None else data
+    return Response(body, mimetype="text/plain", headers={"Rota-Log-End": str(end)})
+
+
+@api.post("/runs/<int:run_id>/cancel")
+@developers
+@api.output(RunInfo)
+def cancel_run(run_id: int) -> RunInfo:
+    run = own_run(actor(), run_id)
+    manual_runs.cancel(actor(), run, utcnow())
+    return shown(run)
+
+
+@api.post("/runs/<int:run_id>/rerun")
+@developers
+@api.input(manual_runs.Limited, arg_name="body")
+@idempotent
+@api.output(RunInfo, 202)
+def rerun(run_id: int, body: manual_runs.Limited) -> RunInfo:
+    return shown(manual_runs.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
+
+
+@api.post("/callbacks/<key>")
+@public
+@api.input(callbacks.Report, arg_name="body")
+@api.output(Reported)
+def report_back(key: str, body: callbacks.Report) -> Run:
+    return callbacks.report(key, body, utcnow())

@@ -1,0 +1,1 @@
+"""Conditions and boxes: how one job's result starts another job."""

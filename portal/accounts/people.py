@@ -18,7 +18,7 @@ from portal.outbox import mail
 FIRST_TEAM = "main"
 
 
-class Standing(Input):
+class RolesAndTeams(Input):
     roles: list[Role]
     teams: list[Slug] = Field(default_factory=list)
     trust: bool = False
@@ -31,7 +31,7 @@ class Standing(Input):
         return roles
 
 
-class NewPerson(Standing):
+class NewPerson(RolesAndTeams):
     email: Email
     name: Annotated[Line, Field(max_length=100)] = ""
 
@@ -102,7 +102,7 @@ def add_first_admin(secret: str, given: FirstAdmin, now: datetime) -> User:
 
 
 @transaction()
-def change(actor: User, user: User, given: Standing, now: datetime) -> bool:
+def change(actor: User, user: User, given: RolesAndTeams, now: datetime) -> bool:
     """Returns whether anything changed."""
     teams.lock_accounts()
     if (set(given.roles), set(given.teams)) == (user.roles, {team.name for team in user.teams}):
@@ -176,7 +176,7 @@ def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False
     mail.queue(user.email, subject, body, now, by_a_stranger=by_a_stranger, allowance="password")
 
 
-def _stand(actor: User | str, user: User, given: Standing, now: datetime) -> None:
+def _stand(actor: User | str, user: User, given: RolesAndTeams, now: datetime) -> None:
     # An admin who stops being one keeps an admin's power through any such team.
     confirmed = [] if user.is_admin else list(user.teams)
     user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(given.teams))]

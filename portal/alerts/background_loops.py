@@ -9,12 +9,12 @@ from portal.runtime.loops import Loops
 TASKS = {dead_letters.TASK: dead_letters.work}
 
 
-def start_scheduling(loops: Loops) -> None:
-    loops.start("triage", lambda: 0.05 if triage.attend(utcnow()) else 1)
-    loops.start("watch", lambda: monitors.look(utcnow()), every=5)
+def start_in_scheduler(loops: Loops) -> None:
+    loops.start("triage", lambda: 0.05 if triage.triage_pending(utcnow()) else 1)
+    loops.start("watch", lambda: monitors.check(utcnow()), every=5)
 
 
-def start_working(loops: Loops) -> None:
+def start_in_worker(loops: Loops) -> None:
     def clean_up() -> float:
         if retention.clean_up(utcnow()):
             return 0.1

@@ -9,16 +9,16 @@ import sqlalchemy as sa
 from portal.accounts import access, audit
 from portal.accounts.models import User
 from portal.alerts import step_replays
-from portal.alerts.models import DeadLetter, Standing
+from portal.alerts.models import DeadLetter, DeadLetterState
 from portal.clock import utcnow
 from portal.db import db, get, lock, transaction
 from portal.errors import Conflict, Forbidden, Refusal
 from portal.isolation import isolated
 from portal.outbox import mail
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.failed_steps import FailedStep
-from portal.scheduler.runs.models import Run, State
+from portal.scheduler.runs.models import Run, RunState
 from portal.tasks import models as tasks
 from portal.tasks.runner import Progress, summary
 from portal.timetable.words import plural
@@ -41,13 +41,13 @@ def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
         raise Forbidden("This belongs to another team.")
     lock("alerts")
     db.session.refresh(letter)
-    if letter.state is not Standing.OPEN:
+    if letter.state is not DeadLetterState.OPEN:
         raise Conflict(f"This dead letter is already {letter.state}.")
     if verb == "replay":
         _replay(actor, letter, now)
     elif letter.step_id:
         db.session.execute(sa.delete(FailedStep).filter_by(id=letter.step_id))
-    letter.state = Standing.REPLAYED if verb == "replay" else Standing.DISMISSED
+    letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
     letter.note = f"By {actor.email}."
     detail = f"run {letter.run_id}" if letter.run_id else ""
     audit.record(
@@ -64,13 +64,13 @@ def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
 def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
     if letter.run_id:
         run = db.session.get_one(Run, letter.run_id)
-        if run.state is State.SUCCEEDED:
+        if run.state is RunState.SUCCEEDED:
             raise Conflict("Its worker has come back, and it succeeded after all.")
-        letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.Limited(), now).id
+        letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
     elif letter.step_id:
         step_replays.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
     elif letter.letter_id:
-        mail.post(get(Letter, letter.letter_id, "message any more"), now)
+        mail.post(get(OutgoingMessage, letter.letter_id, "message any more"), now)
     else:
         task = get(tasks.Task, letter.task_id, "request any more")
         task.tries = 0
@@ -103,7 +103,7 @@ def outcome(verb: Verb, done: int, refused: list[str]) -> str:
 def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
     """One that is refused stays open, and the rest go on."""
     group = sa.select(DeadLetter.id).where(
-        visible_to(actor), DeadLetter.state == Standing.OPEN, DeadLetter.cause == cause
+        visible_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
     if len(ids) > tasks.INLINE:

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from portal.alerts import recipients
-from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db, lock, settings, transaction
 from portal.desk.queries import tickets
 from portal.errors import Conflict
 from portal.fields import iso
 from portal.isolation import isolated
 from portal.outbox import chat, mail
-from portal.outbox.models import Channel, Letter
-from portal.runtime.encryption import unseal
+from portal.outbox.models import Channel, OutgoingMessage
+from portal.runtime.encryption import decrypt
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ def _send(items: Sequence[News], now: datetime) -> None:
         listeners = _rules_for(news)
         addresses = dict.fromkeys(recipients.without_a_rule(news.incident), news.incident.team_id)
         for rule in listeners:
-            if rule.channel is Way.EMAIL:
+            if rule.channel is AlertChannel.EMAIL:
                 addresses = dict.fromkeys(recipients.of_rule(rule), rule.team_id) | addresses
             else:
                 by_rule[rule].append(news)
@@ -130,7 +130,7 @@ def _send(items: Sequence[News], now: datetime) -> None:
 def _mail(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
     if mail.works():
         subject, body = _digest(items)
-        letter = Letter(recipient=address, subject=subject, body=body, team_id=team_id)
+        letter = OutgoingMessage(recipient=address, subject=subject, body=body, team_id=team_id)
         letter.about, letter.correlation = mail_tag(address, team_id), items[0].incident.correlation
         mail.post(letter, now)
 
@@ -141,7 +141,11 @@ def mail_tag(address: str, team_id: int | None) -> str:
 
 
 def tag_of(rule: Rule) -> str:
-    return mail_tag(rule.target, rule.team_id) if rule.channel is Way.EMAIL else f"rule {rule.id}"
+    return (
+        mail_tag(rule.target, rule.team_id)
+        if rule.channel is AlertChannel.EMAIL
+        else f"rule {rule.id}"
+    )
 
 
 def _rules_for(news: News) -> list[Rule]:
@@ -151,7 +155,7 @@ def _rules_for(news: News) -> list[Rule]:
     found = db.session.scalars(
         sa.select(Rule).where(Rule.id == incident.rule_id if incident.rule_id else scope)
     )
-    wanted = {incident.kind, Trouble.RECOVERED} if news.recovered else {incident.kind}
+    wanted = {incident.kind, IncidentKind.RECOVERED} if news.recovered else {incident.kind}
     return [rule for rule in found if wanted <= set(rule.events)]
 
 
@@ -162,7 +166,7 @@ def _digest(items: Sequence[News]) -> tuple[str, str]:
 
 def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
     def post(subject: str, body: str, news: News) -> None:
-        letter = Letter(
+        letter = OutgoingMessage(
             channel=Channel(rule.channel),
             recipient=rule.target,
             sealed=rule.sealed,
@@ -176,20 +180,20 @@ def tell(rule: Rule, items: Sequence[News], now: datetime) -> None:
         letter.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
         mail.post(letter, now)
 
-    if rule.channel is Way.EMAIL:
+    if rule.channel is AlertChannel.EMAIL:
         if not mail.works():
             raise Conflict("No mail server is set, so this cannot be sent.")
         for address in recipients.of_rule(rule):
             _mail(address, rule.team_id, items, now)
-    elif rule.channel is Way.APPRISE:
-        for batch in _for_a_service(unseal(rule.sealed or b""), items):
+    elif rule.channel is AlertChannel.APPRISE:
+        for batch in _for_a_service(decrypt(rule.sealed or b""), items):
             (subject, text), first = _digest(batch), batch[0]
             incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
             post(subject, chat.body(text, first.recovered, incident), first)
     for news in items:
-        if rule.channel is Way.WEBHOOK:
+        if rule.channel is AlertChannel.WEBHOOK:
             post(news.title, json.dumps(_as_json(news, now)), news)
-        elif rule.channel is Way.DESK and not news.recovered:
+        elif rule.channel is AlertChannel.DESK and not news.recovered:
             _ask_the_desk(rule, news, now)
 
 
@@ -204,7 +208,7 @@ def _for_a_service(address: str, items: Sequence[News]) -> list[list[News]]:
 def _as_json(news: News, now: datetime) -> dict[str, object]:
     incident = news.incident
     return {
-        "event": Trouble.RECOVERED if news.recovered else incident.kind,
+        "event": IncidentKind.RECOVERED if news.recovered else incident.kind,
         "incident": {"id": incident.id, "kind": incident.kind, "count": incident.count},
         "job_id": incident.job_id and str(incident.job_id),
         "title": news.title,

@@ -12,7 +12,7 @@ from portal.desk.models import Topic
 from portal.scheduler.jobs.models import Job
 
 
-class Standing(StrEnum):
+class DeadLetterState(StrEnum):
     OPEN = "open"
     REPAIRING = "repairing"
     REPLAYED = "replayed"
@@ -39,13 +39,13 @@ class DeadLetter(Model):
     cause: Mapped[str]
     created_at: Mapped[datetime]
 
-    state: Mapped[Standing] = mapped_column(default=Standing.OPEN)
+    state: Mapped[DeadLetterState] = mapped_column(default=DeadLetterState.OPEN)
     repair_run_id: Mapped[int | None]
     replay_run_id: Mapped[int | None]
     note: Mapped[str | None]
 
 
-class Trouble(StrEnum):
+class IncidentKind(StrEnum):
     FAILED = "failed"
     LOST = "lost"
     MISSED = "missed"
@@ -59,7 +59,7 @@ class Trouble(StrEnum):
     RECOVERED = "recovered"
 
 
-class Way(StrEnum):
+class AlertChannel(StrEnum):
     EMAIL = "email"
     WEBHOOK = "webhook"
     APPRISE = "apprise"
@@ -79,7 +79,7 @@ class Rule(Model):
     limits: Mapped[dict[str, Any]]  # in seconds, by event
     timed: Mapped[bool] = mapped_column(index=True)  # it has limits, so the watch looks at it
     figure: Mapped[dict[str, Any] | None]  # for the event `threshold`
-    channel: Mapped[Way]
+    channel: Mapped[AlertChannel]
     target: Mapped[str]  # as it may be shown
     sealed: Mapped[bytes | None]
     topic_id: Mapped[int | None]  # for the channel `desk`
@@ -105,7 +105,7 @@ class Incident(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str]
-    kind: Mapped[Trouble]
+    kind: Mapped[IncidentKind]
     team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
     job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
     rule_id: Mapped[int | None]  # if it is measured against that rule's own limit
@@ -121,7 +121,7 @@ class Incident(Model):
     job: Mapped[Job | None] = relationship()
 
 
-class Keeping(Model):
+class RetentionPeriod(Model):
     """For how many days one kind of record is kept, where an admin has said; None is for ever."""
 
     __tablename__ = "keeping"

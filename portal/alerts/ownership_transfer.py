@@ -11,7 +11,7 @@ from sqlalchemy.orm import joinedload
 from portal.accounts import audit
 from portal.accounts.models import Team, User
 from portal.alerts import rules
-from portal.alerts.models import Rule, Way
+from portal.alerts.models import AlertChannel, Rule
 from portal.db import db, transaction
 from portal.errors import Invalid
 from portal.fields import Address
@@ -35,7 +35,7 @@ class Transferred(NamedTuple):
 
 def owned_by(user: User) -> Ownership:
     jobs = sa.select(Team, sa.func.count()).join(Job).where(Job.owner_id == user.id)
-    theirs = sa.select(Rule).filter_by(channel=Way.EMAIL, target=user.email)
+    theirs = sa.select(Rule).filter_by(channel=AlertChannel.EMAIL, target=user.email)
     return Ownership(
         dict(db.session.execute(jobs.group_by(Team.id).order_by(Team.name)).all()),
         db.session.scalars(theirs.options(joinedload(Rule.team))).all(),

@@ -4,18 +4,18 @@ import sqlalchemy as sa
 
 from portal.accounts.models import Team, User
 from portal.accounts.responsible import responsible_for
-from portal.alerts.models import Incident, Rule, Trouble
+from portal.alerts.models import Incident, IncidentKind, Rule
 from portal.db import db
 from portal.scheduler.jobs import owners
 
 # A job's owner hears of these with no rule at all.
-BY_DEFAULT = (Trouble.FAILED, Trouble.LOST, Trouble.MISSED)
+BY_DEFAULT = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
 
 
 def without_a_rule(incident: Incident) -> list[str]:
     if incident.job and incident.kind in BY_DEFAULT:
         people = owners.to_notify(incident.job)
-    elif incident.kind is Trouble.INTERNAL:
+    elif incident.kind is IncidentKind.INTERNAL:
         team = db.session.get(Team, incident.team_id) if incident.team_id else None
         people = responsible_for(team)
     else:

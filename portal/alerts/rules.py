@@ -11,33 +11,35 @@ from sqlalchemy.orm import joinedload
 
 from portal.accounts import access, audit
 from portal.accounts.models import Role, User
-from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db, transaction
 from portal.desk import settings as desk
 from portal.errors import Forbidden, Invalid
 from portal.fields import Address, AnyCase, Input, Line, Slug, parse
 from portal.outbox import chat
-from portal.runtime.encryption import seal
+from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs.job_search import own_job
 from portal.scheduler.jobs.spec import HttpCall
 
-USUAL = [Trouble.FAILED, Trouble.LOST, Trouble.MISSED, Trouble.RECOVERED]
+USUAL = [IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED, IncidentKind.RECOVERED]
 LIMITS = {
-    Trouble.LATE: 300,
-    Trouble.TOO_LONG: 3600,
-    Trouble.NO_SUCCESS: 90_000,
-    Trouble.DESK_WAIT: 1800,
+    IncidentKind.LATE: 300,
+    IncidentKind.TOO_LONG: 3600,
+    IncidentKind.NO_SUCCESS: 90_000,
+    IncidentKind.DESK_WAIT: 1800,
 }
-_FOR_THE_DESK = {Trouble.DESK_WAIT, Trouble.THRESHOLD, Trouble.RECOVERED}
+_FOR_THE_DESK = {IncidentKind.DESK_WAIT, IncidentKind.THRESHOLD, IncidentKind.RECOVERED}
 
 
 class NewRule(Input):
     team: Slug | None = None
     job_id: uuid.UUID | None = None
     company: bool = Field(False, description="For every team. Admins only.")
-    events: list[Trouble] = Field(USUAL, min_length=1)
-    limits: dict[Trouble, Annotated[float, Field(ge=1, le=4e7)]] = Field({}, description="Seconds.")
-    channel: Annotated[Way, AnyCase] = Way.EMAIL
+    events: list[IncidentKind] = Field(USUAL, min_length=1)
+    limits: dict[IncidentKind, Annotated[float, Field(ge=1, le=4e7)]] = Field(
+        {}, description="Seconds."
+    )
+    channel: Annotated[AlertChannel, AnyCase] = AlertChannel.EMAIL
     target: Annotated[Line, Field(max_length=2000)] = Field(
         "", description="An address, URL or topic."
     )
@@ -66,21 +68,26 @@ def own(user: User, rule: Rule) -> Rule:
     return rule
 
 
-def _checked(channel: Way, target: str) -> tuple[str, bytes | None]:
+def _checked(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
     """What may be shown of a target, and the whole of it if that is secret."""
     try:
-        if channel is Way.EMAIL:
+        if channel is AlertChannel.EMAIL:
             return parse(Address, {"email": target}).email, None
-        if channel is Way.DESK:
+        if channel is AlertChannel.DESK:
             return topic.name if (topic := desk.topic_named(target)) else "", None
         url = (
-            chat.checked(target) if channel is Way.APPRISE else parse(HttpCall, {"url": target}).url
+            chat.checked(target)
+            if channel is AlertChannel.APPRISE
+            else parse(HttpCall, {"url": target}).url
         )
         parts = urlsplit(url)
     except (Invalid, ValueError) as error:
         said = next(iter(error.fields.values())) if isinstance(error, Invalid) else str(error)
         raise Invalid(said, "target") from None
-    return f"{parts.scheme}://{parts.hostname if channel is Way.WEBHOOK else ''}…", seal(url)
+    return (
+        f"{parts.scheme}://{parts.hostname if channel is AlertChannel.WEBHOOK else ''}…",
+        encrypt(url),
+    )
 
 
 @transaction()
@@ -92,13 +99,13 @@ def add(
     for_desk: bool = False,
 ) -> Rule:
     events = set(given.events)
-    if (Trouble.THRESHOLD in events) != bool(figure):
+    if (IncidentKind.THRESHOLD in events) != bool(figure):
         raise Invalid("A threshold is set on a dashboard's figure, under Insight.", "events")
     rule = Rule(
         events=sorted(events),
         channel=given.channel,
         figure=figure,
-        for_desk=for_desk or Trouble.DESK_WAIT in events,
+        for_desk=for_desk or IncidentKind.DESK_WAIT in events,
     )
     if rule.for_desk and not events <= _FOR_THE_DESK:
         raise Invalid("The desk's wait needs a rule of its own.", "events")
@@ -111,7 +118,7 @@ def add(
     rule.limits = {kind: given.limits.get(kind, LIMITS[kind]) for kind in events & LIMITS.keys()}
     rule.timed = bool(rule.limits or figure)
     rule.target, rule.sealed = _checked(given.channel, given.target)
-    rule.topic = desk.topic_named(rule.target) if given.channel is Way.DESK else None
+    rule.topic = desk.topic_named(rule.target) if given.channel is AlertChannel.DESK else None
     db.session.add(rule)
     db.session.flush()
     record(actor, "added", rule, now)

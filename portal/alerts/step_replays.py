@@ -41,8 +41,8 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
     args = failed.args
     match failed.step:
         case Step.RECORD_OUTCOME:
-            attempt_results.finish(
-                [TypeAdapter(attempt_results.Outcome).validate_python(args)], now
+            attempt_results.record(
+                [TypeAdapter(attempt_results.AttemptResult).validate_python(args)], now
             )
         case Step.ACT_ON_SIGNAL:
             signals.send(**args["signal"] | {"job_id": failed.job_id})
@@ -51,7 +51,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
         case Step.FOLLOW_CALENDAR:
             lifecycle.follow_calendar(get(Job, failed.job_id, "job"), args["calendar"], now)
         case Step.TRIAGE:
-            completion.notice([args["run_id"]])
+            completion.notify_triage([args["run_id"]])
         case Step.NOTIFY:
             news = [
                 incidents.News(get(Incident, key, "alert any more"), over)

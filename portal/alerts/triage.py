@@ -7,25 +7,33 @@ import sqlalchemy as sa
 
 from portal.alerts import incidents, recipients, step_replays
 from portal.alerts.incidents import Alerts
-from portal.alerts.models import DeadLetter, Incident, Standing, Trouble
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind
 from portal.db import db
 from portal.errors import Refusal
 from portal.isolation import isolated
-from portal.outbox.models import Channel, Delivery, Letter
+from portal.outbox.models import Channel, Delivery, OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Job, JobState, Version
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
-from portal.scheduler.runs.models import FAILURES, ROTA, Notice, Run, State, Trigger, correlation_of
+from portal.scheduler.runs.models import (
+    FAILURES,
+    ROTA,
+    Run,
+    RunNotice,
+    RunState,
+    Trigger,
+    correlation_of,
+)
 from portal.tasks.models import Task
 
 BATCH = 100
 
-_NOTICES = sa.select(Notice).order_by(Notice.id).limit(BATCH)
+_NOTICES = sa.select(RunNotice).order_by(RunNotice.id).limit(BATCH)
 _REPAIRED = (
     sa.select(DeadLetter)
     .join(Run, Run.id == DeadLetter.repair_run_id)
-    .where(DeadLetter.state == Standing.REPAIRING, Run.finished_at.is_not(None))
+    .where(DeadLetter.state == DeadLetterState.REPAIRING, Run.finished_at.is_not(None))
     .limit(BATCH)
 )
 _RECOVERED = (
@@ -39,7 +47,9 @@ _RECOVERED = (
     .limit(BATCH)
 )
 _UNSENT = (
-    sa.select(Letter).where(Letter.state == Delivery.FAILED, Letter.noticed.is_(False)).limit(BATCH)
+    sa.select(OutgoingMessage)
+    .where(OutgoingMessage.state == Delivery.FAILED, OutgoingMessage.noticed.is_(False))
+    .limit(BATCH)
 )
 _BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
 _STEPS = sa.select(FailedStep).filter_by(noticed=False).order_by(FailedStep.id).limit(BATCH)
@@ -48,7 +58,7 @@ _ANYTHING = sa.select(
 )
 
 
-def attend(now: datetime) -> bool:
+def triage_pending(now: datetime) -> bool:
     """Says whether there was anything to attend to."""
     if not db.session.scalar(_ANYTHING):
         return False
@@ -108,26 +118,26 @@ def _on_failed_step(step: FailedStep, now: datetime) -> None:
 
 
 def _on_end(run: Run, raised: Alerts) -> None:
-    if run.is_open or run.state in (State.CANCELLED, State.SKIPPED):
+    if run.is_open or run.state in (RunState.CANCELLED, RunState.SKIPPED):
         return
     earlier = (
         sa.select(DeadLetter)
         .join(Run, Run.id == DeadLetter.run_id)
         .where(
-            DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING]),
+            DeadLetter.state.in_([DeadLetterState.OPEN, DeadLetterState.REPAIRING]),
             Run.job_id == run.job_id,
             sa.func.coalesce(Run.replay_of, Run.id) == (run.replay_of or run.id),
         )
     )
     for letter in db.session.scalars(earlier).all():
-        if letter.run_id == run.id and run.state is State.LOST:
+        if letter.run_id == run.id and run.state is RunState.LOST:
             return  # known already
         letter.state, letter.note = (
-            Standing.SETTLED,
+            DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
     marked = run.requested_by and not run.started_at  # a person has said so, and knows
-    if run.state is State.MISSED or (run.state in FAILURES and run.job.is_box):
+    if run.state is RunState.MISSED or (run.state in FAILURES and run.job.is_box):
         _alert(run, raised)
     elif run.state in FAILURES and not marked:
         letter = DeadLetter(
@@ -138,7 +148,7 @@ def _on_end(run: Run, raised: Alerts) -> None:
             cause=_cause(run),
             created_at=raised.now,
         )
-        if run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+        if run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
             letter.note = "It may have done its work, and is not marked safe to repeat. Check before a replay."
         db.session.add(letter)
         if not _repair(run, letter, raised.now):
@@ -148,17 +158,19 @@ def _on_end(run: Run, raised: Alerts) -> None:
 def _cause(run: Run) -> str:
     """Runs that went wrong for one reason share this text, whichever jobs they belong to."""
     spec = db.session.get_one(Version, (run.job_id, run.version)).spec
-    if run.state is State.LOST or (run.reason or "").startswith("It could not start"):
+    if run.state is RunState.LOST or (run.reason or "").startswith("It could not start"):
         return run.reason or ""
     where = spec.http.host if spec.http else run.job.full_name
     return f"{where}: {run.reason}"[:300]
 
 
 def _alert(run: Run, raised: Alerts, more: str = "") -> None:
-    kind = Trouble(run.state) if run.state is not State.TIMED_OUT else Trouble.FAILED
-    said = {Trouble.FAILED: "failed", Trouble.LOST: "was lost", Trouble.MISSED: "missed a run"}[
-        kind
-    ]
+    kind = IncidentKind(run.state) if run.state is not RunState.TIMED_OUT else IncidentKind.FAILED
+    said = {
+        IncidentKind.FAILED: "failed",
+        IncidentKind.LOST: "was lost",
+        IncidentKind.MISSED: "missed a run",
+    }[kind]
     incident = Incident(
         key=f"{kind} {run.job_id}",
         kind=kind,
@@ -185,14 +197,14 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     alerted = sa.select(Incident.id).where(
         Incident.job_id == run.job_id,
         Incident.closed_at.is_(None),
-        Incident.kind.in_([Trouble.FAILED, Trouble.LOST]),
+        Incident.kind.in_([IncidentKind.FAILED, IncidentKind.LOST]),
     )
     if not reference or run.requested_by == ROTA or db.session.scalar(alerted.limit(1)):
         return False
     fixer = db.session.get_one(Job, references.id_of(reference))
     under_way = sa.select(Run.id).filter_by(job_id=fixer.id, requested_by=ROTA, finished_at=None)
     try:
-        manual_runs.hold(ROTA, fixer)
+        manual_runs.lock_with_box(ROTA, fixer)
         if stopped := _stopped(fixer):
             raise Refusal(f"It is {stopped}.")
         letter.repair_run_id = (
@@ -200,7 +212,7 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
             or manual_runs.request(
                 ROTA,
                 fixer,
-                manual_runs.Limited(),
+                manual_runs.RunOptions(),
                 now,
                 now,
                 trigger=Trigger.AD_HOC,
@@ -211,31 +223,37 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     except Refusal as refusal:
         letter.note = f"Its repair job did not run. {refusal.message}"
         return False
-    letter.state = Standing.REPAIRING
+    letter.state = DeadLetterState.REPAIRING
     return True
 
 
 def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
     run, repair = (db.session.get_one(Run, each) for each in (letter.run_id, letter.repair_run_id))
-    if run.state is State.SUCCEEDED:
-        letter.state, letter.note = Standing.SETTLED, "Its worker came back, and it had succeeded."
+    if run.state is RunState.SUCCEEDED:
+        letter.state, letter.note = (
+            DeadLetterState.SETTLED,
+            "Its worker came back, and it had succeeded.",
+        )
         return
-    letter.state = Standing.OPEN
-    if repair.state is not State.SUCCEEDED:
+    letter.state = DeadLetterState.OPEN
+    if repair.state is not RunState.SUCCEEDED:
         letter.note = f"Its repair job did not succeed either (run {repair.id})."
-    elif run.state is State.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
+    elif run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
         letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
     elif stopped := _stopped(run.job):
         letter.note = f"Its repair job ran, but the job is now {stopped}."
     else:
-        letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.Limited(), raised.now).id
-        letter.state, letter.note = Standing.REPLAYED, "Replayed after its repair job ran."
+        letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.RunOptions(), raised.now).id
+        letter.state, letter.note = DeadLetterState.REPLAYED, "Replayed after its repair job ran."
         return
     _alert(run, raised, letter.note)
 
 
 def _leave_to_a_person(letter: DeadLetter, raised: Alerts, cause: str) -> None:
-    letter.state, letter.note = Standing.OPEN, f"It was not replayed after its repair. {cause}"
+    letter.state, letter.note = (
+        DeadLetterState.OPEN,
+        f"It was not replayed after its repair. {cause}",
+    )
     run = db.session.get_one(Run, letter.run_id)
     if run.state in FAILURES:
         _alert(run, raised, letter.note)

@@ -5,5 +5,5 @@ from portal.clock import utcnow
 from portal.runtime.loops import Loops
 
 
-def start_scheduling(loops: Loops) -> None:
+def start_in_scheduler(loops: Loops) -> None:
     loops.start("calendar warnings", lambda: expiry.warn_keepers(utcnow()), every=600)

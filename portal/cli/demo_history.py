@@ -9,7 +9,7 @@ from portal.accounts.models import User
 from portal.db import db
 from portal.desk.models import Assignment, AssignmentState, Query, QueryState
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import Attempt, Run, State, Trigger
+from portal.scheduler.runs.models import Attempt, Run, RunState, Trigger
 
 SAMPLE = "This is sample data, and did not happen."
 HOURS = 7 * 24
@@ -36,7 +36,10 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
             run.trigger, run.due_at, run.slot, run.started_at = Trigger.SCHEDULE, due, due, started
             run.finished_at = started + timedelta(seconds=chance.uniform(1, 2) * (number + 2))
             run.run_seconds = (run.finished_at - started).total_seconds()
-            run.state, run.exit_code = State.FAILED if failed else State.SUCCEEDED, int(failed)
+            run.state, run.exit_code = (
+                RunState.FAILED if failed else RunState.SUCCEEDED,
+                int(failed),
+            )
             run.reason, run.attempts = SAMPLE, 1
             runs.append(run)
     db.session.add_all(runs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from portal.runtime import correlation
+from portal.runtime.correlation import correlation_id
 from portal.settings import load
 
 # gunicorn's own lines go through the same handler as all the rest.
@@ -42,7 +42,7 @@ def start(source: str) -> None:
     as_json = (load().log or ("text" if sys.stderr.isatty() else "json")) == "json"
 
     def context(_logger: Any, _method: str, line: Any) -> Any:
-        line.setdefault("correlation_id", correlation.correlation.get())
+        line.setdefault("correlation_id", correlation_id.get())
         return {
             name: scrubbed(value) if isinstance(value, str) else value
             for name, value in line.items()

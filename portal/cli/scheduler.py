@@ -7,7 +7,7 @@ from portal.desk import background_loops as desk
 from portal.insight import background_loops as insight
 from portal.insight import reports
 from portal.runtime import broker
-from portal.runtime.heartbeats import Kind
+from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler import background_loops as runs
 from portal.settings import Settings, load
 
@@ -18,11 +18,11 @@ def check_settings(config: Settings) -> None:
 
 def run() -> None:
     check_settings(load())
-    with service(Kind.SCHEDULER) as (loops, heartbeat, signals):
+    with service(ProcessKind.SCHEDULER) as (loops, heartbeat, signals):
         loops.start("timers", broker.timers().fire_due)
-        runs.start_scheduling(loops, heartbeat)
-        desk.start_scheduling(loops)
-        repair.start_scheduling(loops)
-        insight.start_scheduling(loops)
-        calendars.start_scheduling(loops)
+        runs.start_in_scheduler(loops, heartbeat)
+        desk.start_in_scheduler(loops)
+        repair.start_in_scheduler(loops)
+        insight.start_in_scheduler(loops)
+        calendars.start_in_scheduler(loops)
         signals.wait()

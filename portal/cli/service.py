@@ -11,7 +11,7 @@ from portal.cli.stopping import StopSignals
 from portal.db import OUTAGES, db, settings
 from portal.errors import Refusal
 from portal.runtime import heartbeats, timing
-from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
@@ -19,16 +19,16 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def service(
-    kind: Kind, pools: Sequence[str] = (), capacity: int = 0
+    kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0
 ) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
     logs.start(kind)
     signals = StopSignals()
     # A frozen scheduler's locks must be gone before the slots that it was planning are due.
-    with application(stall_limit=2 if kind is Kind.SCHEDULER else 5) as app:
+    with application(stall_limit=2 if kind is ProcessKind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which brings a Redis of its own.")
         heartbeat, loops = Heartbeat(kind, pools, capacity), Loops(app)
-        if kind is Kind.WORKER:
+        if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()
         heartbeat.beat()
         db.session.remove()

@@ -12,7 +12,7 @@ from portal.cli.sockets import listen
 from portal.db import OUTAGES, db
 from portal.factory import create_app
 from portal.runtime import heartbeats, timing
-from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.runtime.loops import Loops
 from portal.settings import Settings, load
 
@@ -54,7 +54,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def _begin(self) -> None:
         with self.app.app_context():
-            self.heartbeat = Heartbeat(Kind.WEB)
+            self.heartbeat = Heartbeat(ProcessKind.WEB)
         self.loops = Loops(self.app)
         watchdog.send_pulses(self.loops)
         self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)

@@ -12,13 +12,13 @@ from portal.alerts import background_loops as repair
 from portal.cli.service import service
 from portal.desk import background_loops as desk
 from portal.errors import Refusal
-from portal.executor.executor import Runner
+from portal.executor.executor import Executor
 from portal.fields import parse
 from portal.importers import applying
 from portal.insight import background_loops as insight
 from portal.insight import reports
 from portal.outbox import sending
-from portal.runtime.heartbeats import Kind
+from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler import background_loops as runs
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.tasks import runner as working
@@ -34,28 +34,28 @@ def run(capacity: int, named: Sequence[str]) -> None:
     pools = [parse(NewGrant, {"pool": name}).pool for name in named] or [DEFAULT_POOL]
     wanted, (capacity, files) = capacity, _capacity_within_file_limit(capacity)
     sys.setswitchinterval(0.001)  # so that a report being built does not make a run late
-    with service(Kind.WORKER, pools, capacity) as (loops, heartbeat, signals):
+    with service(ProcessKind.WORKER, pools, capacity) as (loops, heartbeat, signals):
         if capacity < wanted:
             log.warning(
                 "This worker holds %s runs at once, not %s, as it may open only %s files. "
                 "Others wait. To hold them all, raise `ulimit -n` to %s.",
                 *(capacity, wanted, files, _files_for(wanted)),
             )
-        runner = Runner(heartbeat.id, pools, capacity)
+        runner = Executor(heartbeat.id, pools, capacity)
         if heartbeat.told_to_drain:
             log.warning("This worker was drained before it restarted, so it takes no runs yet.")
             runner.drain()
         runner.start(loops)
-        runs.start_working(loops)
-        desk.start_working(loops)
+        runs.start_in_worker(loops)
+        desk.start_in_worker(loops)
         sending.start(loops, held=maintenance_windows.held_after_restore)
         working.start(
             loops,
             runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work},
             slow=reports.TASK,
         )
-        repair.start_working(loops)
-        insight.start_working(loops)
+        repair.start_in_worker(loops)
+        insight.start_in_worker(loops)
         while not signals.received:
             runner.drain() if heartbeat.told_to_drain else runner.draining.clear()
             time.sleep(0.2)

@@ -12,7 +12,7 @@ from portal.db import db
 from portal.desk import settings, transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.forecast import estimates
-from portal.desk.models import Query, QueryState, Voice
+from portal.desk.models import MessageKind, Query, QueryState
 from portal.desk.queries import emails
 from portal.isolation import contained
 from portal.runtime.consumer import consume
@@ -21,13 +21,13 @@ from portal.runtime.loops import Loops
 log = logging.getLogger(__name__)
 
 
-def start_working(loops: Loops) -> None:
+def start_in_worker(loops: Loops) -> None:
     tasks = {transitions.TASK: lambda: dispatch(utcnow())}
     loops.start("desk", lambda: consume([transitions.QUEUE], tasks, loops.stopping))
     loops.start("desk sweep", lambda: dispatch(utcnow()))
 
 
-def start_scheduling(loops: Loops) -> None:
+def start_in_scheduler(loops: Loops) -> None:
     """Here and not in a worker, where the forecast's arithmetic would make runs late."""
 
     def estimate() -> float:
@@ -36,10 +36,10 @@ def start_scheduling(loops: Loops) -> None:
         return max(1, 9 * (time.monotonic() - began))  # a tenth of a core at most
 
     loops.start("estimates", estimate)
-    loops.start("silent customers", lambda: chase(utcnow()), every=30)
+    loops.start("silent customers", lambda: follow_up_silent_customers(utcnow()), every=30)
 
 
-def chase(now: datetime) -> None:
+def follow_up_silent_customers(now: datetime) -> None:
     """A query that waits for its customer gets one reminder, and later closes."""
     desk = settings.current()
     remind_by, close_by = now - timedelta(desk.remind_days), now - timedelta(desk.close_days)
@@ -62,8 +62,10 @@ def chase(now: datetime) -> None:
 def _remind_or_close(query: Query, now: datetime) -> None:
     if query.reminded:
         note = "Closed, as there was no reply. A new message opens it again."
-        transitions.move(query, QueryState.RESOLVED, note, now, Voice.EVENT)
+        transitions.move(query, QueryState.RESOLVED, note, now, MessageKind.EVENT)
     else:
         query.reminded, query.since = True, now
-        transitions.say(query, Voice.EVENT, "A reminder: we are waiting for your reply.", now)
+        transitions.add_message(
+            query, MessageKind.EVENT, "A reminder: we are waiting for your reply.", now
+        )
         emails.reminder(query, now)

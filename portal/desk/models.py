@@ -49,7 +49,7 @@ class Presence(StrEnum):
     AWAY = "away"
 
 
-class Voice(StrEnum):
+class MessageKind(StrEnum):
     CUSTOMER = "customer"
     REPLY = "reply"
     ANSWER = "answer"
@@ -59,7 +59,7 @@ class Voice(StrEnum):
     STAFF_EVENT = "staff_event"
 
 
-PUBLIC = (Voice.CUSTOMER, Voice.REPLY, Voice.ANSWER, Voice.EVENT)
+PUBLIC = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, MessageKind.EVENT)
 
 
 class Desk(Model):
@@ -146,7 +146,9 @@ class Query(Model):
 
     @property
     def answer(self) -> str | None:
-        answers = (each.text for each in reversed(self.messages) if each.voice is Voice.ANSWER)
+        answers = (
+            each.text for each in reversed(self.messages) if each.voice is MessageKind.ANSWER
+        )
         return next(answers, None)
 
 
@@ -157,7 +159,7 @@ class Message(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     query_number: Mapped[int] = mapped_column(sa.ForeignKey("queries.number"), index=True)
-    voice: Mapped[Voice]
+    voice: Mapped[MessageKind]
     author: Mapped[str | None]  # a member of staff's name
     text: Mapped[str]
     at: Mapped[datetime]

@@ -50,7 +50,7 @@ def current() -> Settings:
 
 def change(actor: User, fields: dict[str, Any], now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.to_the_desk() as desk:
+    with transitions.changing_desk() as desk:
         before = current().model_dump()
         given = parse(Settings, before | fields)
         days_of(given.calendar)
@@ -83,7 +83,7 @@ def advisors() -> Sequence[User]:
 
 def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
         if stored == (given.name, given.minutes, given.retired, set(given.advisors)):
             return False
@@ -92,7 +92,7 @@ def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -
 
 
 def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         if any(t.name.casefold() == given.name.casefold() and t is not topic for t in topics()):
             raise Conflict(f"There is already a topic {given.name}.", "name")
         chosen = [user for user in advisors() if user.id in given.advisors]

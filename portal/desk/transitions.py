@@ -15,9 +15,9 @@ from portal.desk.models import (
     AssignmentState,
     Desk,
     Message,
+    MessageKind,
     Query,
     QueryState,
-    Voice,
 )
 from portal.errors import Conflict, NotFound
 from portal.runtime import broker, timing
@@ -38,7 +38,7 @@ def locked() -> Iterator[Desk]:
 
 
 @contextmanager
-def to_the_desk() -> Iterator[Desk]:
+def changing_desk() -> Iterator[Desk]:
     """For a change after which an assignment may be possible, and the estimate is stale."""
     with locked() as desk:
         desk.revision += 1
@@ -47,9 +47,9 @@ def to_the_desk() -> Iterator[Desk]:
 
 
 @contextmanager
-def to_a_ticket(query: Query) -> Iterator[None]:
+def changing_ticket(query: Query) -> Iterator[None]:
     """For a change to a ticket that may have been erased since it was looked up."""
-    with to_the_desk():
+    with changing_desk():
         if query.erased:
             raise NotFound("This ticket has been erased.")
         yield
@@ -59,8 +59,8 @@ def dispatch_at(when: datetime | None) -> None:
     broker.wake(broker.Message(QUEUE, TASK, at=when))
 
 
-def say(
-    query: Query, voice: Voice, text: str, now: datetime, author: User | None = None
+def add_message(
+    query: Query, voice: MessageKind, text: str, now: datetime, author: User | None = None
 ) -> Message:
     message = Message(
         query_number=query.number, voice=voice, text=text, at=now, author=author and author.name
@@ -70,7 +70,11 @@ def say(
 
 
 def move(
-    query: Query, state: QueryState, note: str, now: datetime, voice: Voice = Voice.STAFF_EVENT
+    query: Query,
+    state: QueryState,
+    note: str,
+    now: datetime,
+    voice: MessageKind = MessageKind.STAFF_EVENT,
 ) -> None:
     if state not in MOVES[query.state]:
         raise Conflict(f"That cannot be done now: this query is {query.state.replace('_', ' ')}.")
@@ -79,32 +83,32 @@ def move(
         query.since = now
     query.state, query.reminded, query.passed_over = state, False, None
     query.expected_from = query.expected_to = query.cancel_reason = None
-    say(query, voice, note, now)
+    add_message(query, voice, note, now)
 
 
-def holder_of(query: Query) -> Assignment | None:
+def open_assignment_of(query: Query) -> Assignment | None:
     return db.session.scalar(
         sa.select(Assignment).filter_by(query_number=query.number, ended_at=None)
     )
 
 
-def end(assignment: Assignment, how: AssignmentState, now: datetime) -> None:
+def end_assignment(assignment: Assignment, how: AssignmentState, now: datetime) -> None:
     assignment.state, assignment.ended_at = how, now
-    time(assignment.query_number, "assignment", how, now - assignment.offered_at)
+    record_timing(assignment.query_number, "assignment", how, now - assignment.offered_at)
     if advisor := db.session.get(Advisor, assignment.advisor_id):
         advisor.free_since = now
     db.session.flush()  # before any new assignment meets the unique index
 
 
-def back_in_line(assignment: Assignment, how: AssignmentState, note: str, now: datetime) -> None:
+def return_to_line(assignment: Assignment, how: AssignmentState, note: str, now: datetime) -> None:
     """To its own place, and to someone else if anyone else is free."""
-    end(assignment, how, now)
+    end_assignment(assignment, how, now)
     query = assignment.query
     query.prefer_id, query.avoid_id = None, assignment.advisor_id
     move(query, QueryState.WAITING, note, now)
 
 
-def time(number: int, operation: str, stage: str, length: timedelta) -> None:
+def record_timing(number: int, operation: str, stage: str, length: timedelta) -> None:
     about = {"stage": stage, "work_item": f"query {number}", "correlation": f"query-{number}"}
     after_commit(
         (number, operation),

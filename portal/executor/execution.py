@@ -9,37 +9,37 @@ from portal.clock import utcnow
 from portal.executor.masking import Masker
 from portal.executor.spool import Spool
 from portal.runtime import timing
-from portal.scheduler.runs.attempts.attempt_results import Outcome
-from portal.scheduler.runs.attempts.preparation import Work, progress_key
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.attempts.attempt_results import AttemptResult
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt, progress_key
+from portal.scheduler.runs.models import RunState
 from portal.timetable import words
 
 log = logging.getLogger(__name__)
 
 
-class Payload:
-    def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
+class Execution:
+    def __init__(self, work: ClaimedAttempt, on_end: Callable[[], None]) -> None:
         self.work = work
         keys = [work.callback or "", progress_key(work.attempt_id)]
         self.spool = Spool(Masker(work.secrets.values(), keys))
-        self.outcome: Outcome | None = None
-        self.stopped: tuple[State, str] | None = None
+        self.outcome: AttemptResult | None = None
+        self.stopped: tuple[RunState, str] | None = None
         self.host_is_up: bool | None = None  # what a call found, for its host's breaker
         self._deadline = time.monotonic() + work.timeout if work.timeout else None
         self._on_end, self._began = on_end, utcnow()
 
-    def stop(self, state: State, reason: str) -> None:
+    def stop(self, state: RunState, reason: str) -> None:
         """Ask it to end. The first reason given is the one recorded."""
         self.stopped = self.stopped or (state, reason)
 
     def check_time(self) -> None:
         if self._deadline and not self.stopped and time.monotonic() > self._deadline:
             limit = words.duration(self.work.timeout or 0)
-            self.stop(State.TIMED_OUT, f"Stopped at its time limit of {limit}.")
+            self.stop(RunState.TIMED_OUT, f"Stopped at its time limit of {limit}.")
 
     def end(
         self,
-        state: State,
+        state: RunState,
         reason: str | None,
         exit_code: int | None = None,
         at: datetime | None = None,
@@ -51,7 +51,7 @@ class Payload:
         reason = reason and self.spool.masker.text(reason).replace("\0", "")[:1000]
         circuit, is_up = self.work.circuit, self.host_is_up
         found = (circuit, is_up) if circuit and is_up is not None else None
-        self.outcome = Outcome(
+        self.outcome = AttemptResult(
             self.work.attempt_id, state, at or utcnow(), reason, exit_code, found
         )
         self._on_end()
@@ -60,7 +60,7 @@ class Payload:
         """Once the database has its end."""
         self.spool.close()
         work, outcome = self.work, self.outcome
-        if outcome is None or outcome.state is State.RUNNING:
+        if outcome is None or outcome.state is RunState.RUNNING:
             return
         about = {
             "work_item": f"run {work.run_id}",
@@ -80,7 +80,9 @@ class Payload:
             **about,
         )
         failure = (
-            {} if outcome.state is State.SUCCEEDED else {"level": "error", "error": outcome.reason}
+            {}
+            if outcome.state is RunState.SUCCEEDED
+            else {"level": "error", "error": outcome.reason}
         )
         timing.record(
             "runs",

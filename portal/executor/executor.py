@@ -9,9 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from portal.clock import utcnow
-from portal.executor.execution import Payload
-from portal.executor.http_call import Call
-from portal.executor.processes import Commands
+from portal.executor.execution import Execution
+from portal.executor.http_call import HttpExecution
+from portal.executor.processes import Processes
 from portal.isolation import in_one_batch, isolated
 from portal.runtime.consumer import consume
 from portal.runtime.heartbeats import BEAT, LEASE
@@ -19,9 +19,9 @@ from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
 from portal.scheduler.runs.admission import checks
 from portal.scheduler.runs.attempts import attempt_results, claim, output, recovery
-from portal.scheduler.runs.attempts.preparation import Work
-from portal.scheduler.runs.attempts.ready_queue import Lane, Turn, Turns
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
+from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
+from portal.scheduler.runs.models import RunState
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +36,13 @@ _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
 REST_AFTER_SHORTAGE = 5
 
 
-class Runner:
+class Executor:
     def __init__(self, name: str, pools: Sequence[str], capacity: int) -> None:
         self.name, self.pools, self.capacity = name, pools, capacity
-        self.held: dict[int, Payload] = {}  # by attempt, until the database has its end
+        self.held: dict[int, Execution] = {}  # by attempt, until the database has its end
         self.draining = threading.Event()
-        self._commands = Commands()
-        self._turns = Turns()
+        self._commands = Processes()
+        self._turns = ReadyQueue()
         self._change = threading.Condition()
         self._launching = threading.Lock()
         self._ended = threading.Event()
@@ -76,7 +76,7 @@ class Runner:
 
     def cancel_all(self, reason: str) -> None:
         for payload in list(self.held.values()):
-            payload.stop(State.CANCELLED, reason)
+            payload.stop(RunState.CANCELLED, reason)
 
     def close(self) -> None:
         self._commands.guardian.close()
@@ -84,7 +84,7 @@ class Runner:
     def take(self, is_backfill: bool, *runs: tuple[int, str, int, float]) -> None:
         with self._change:
             for run_id, pool, team_id, at in runs:
-                self._turns.add(Turn(at, run_id, Lane(pool, team_id, is_backfill)))
+                self._turns.add(Entry(at, run_id, Lane(pool, team_id, is_backfill)))
             self._change.notify()
 
     def sweep(self) -> float:
@@ -125,12 +125,12 @@ class Runner:
                 self._turns.put_back(turns[run_id], now + 0.25)
         return 0
 
-    def _begin(self, work: Work) -> Payload | None:
+    def _begin(self, work: ClaimedAttempt) -> Execution | None:
         """None if it must wait. `follow_orders` then gives it back."""
         problem = work.problem
         try:
             if not problem and work.spec.http:
-                return Call(work, work.spec.http, self._ended.set)
+                return HttpExecution(work, work.spec.http, self._ended.set)
             if not problem:
                 return self._commands.start(work, self._ended.set)
         except Exception as error:
@@ -139,8 +139,8 @@ class Runner:
                 self._rest_until = time.monotonic() + REST_AFTER_SHORTAGE
                 return None
             problem = str(error)
-        payload = Payload(work, self._ended.set)
-        payload.end(State.FAILED, f"It could not start. {problem}")
+        payload = Execution(work, self._ended.set)
+        payload.end(RunState.FAILED, f"It could not start. {problem}")
         return payload
 
     def check_times(self) -> float:
@@ -155,7 +155,7 @@ class Runner:
             self._give_back_unstarted()
         for attempt_id, reason in orders.items():
             if (payload := self.held.get(attempt_id)) and reason:
-                payload.stop(State.CANCELLED, reason)
+                payload.stop(RunState.CANCELLED, reason)
         return 0.5 if self.held else 1
 
     def _give_back_unstarted(self) -> None:
@@ -204,15 +204,15 @@ class Runner:
 class _Save(NamedTuple):
     """What the database lacks of one attempt."""
 
-    payload: Payload
+    payload: Execution
     pieces: list[tuple[int, bytes]]
     up_to: int
-    outcome: attempt_results.Outcome | None
+    outcome: attempt_results.AttemptResult | None
 
 
 def _store(saves: Sequence[_Save]) -> None:
     output.store([(save.payload.work.attempt_id, *each) for save in saves for each in save.pieces])
-    attempt_results.finish([save.outcome for save in saves if save.outcome], utcnow())
+    attempt_results.record([save.outcome for save in saves if save.outcome], utcnow())
 
 
 def _store_apart(save: _Save, _cause: str) -> None:
@@ -220,5 +220,5 @@ def _store_apart(save: _Save, _cause: str) -> None:
     with isolated(lambda _: log.error("Output of run %s was not kept", save.payload.work.run_id)):
         _store([save._replace(outcome=None)])
     if outcome := save.outcome:
-        with isolated(partial(attempt_results.set_outcome_aside, outcome, now=utcnow())):
-            attempt_results.finish([outcome], utcnow())
+        with isolated(partial(attempt_results.set_aside, outcome, now=utcnow())):
+            attempt_results.record([outcome], utcnow())

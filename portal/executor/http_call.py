@@ -13,40 +13,40 @@ import urllib3
 from portal.clock import utcnow
 from portal.db import settings
 from portal.errors import Refusal
-from portal.executor.execution import Payload
+from portal.executor.execution import Execution
 from portal.fields import iso
 from portal.network import egress
 from portal.scheduler.jobs.spec import PLACEHOLDER, HttpCall
-from portal.scheduler.runs.attempts.preparation import Work
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
+from portal.scheduler.runs.models import RunState
 from portal.timetable.slots import END_OF_TIME
 
 # What a gateway answers for a server that is down. Other errors are one endpoint's own.
 _DOWN = (502, 503, 504)
 
 
-class Call(Payload):
-    def __init__(self, work: Work, call: HttpCall, on_end: Callable[[], None]) -> None:
+class HttpExecution(Execution):
+    def __init__(self, work: ClaimedAttempt, call: HttpCall, on_end: Callable[[], None]) -> None:
         super().__init__(work, on_end)
-        self.call, self._line = call, egress.Line(work.granted, settings())
+        self.call, self._line = call, egress.Session(work.granted, settings())
         self._callback_url = work.callback_url if work.callback else ""
         self._answer_by = (
             utcnow() + timedelta(seconds=work.timeout) if work.timeout else END_OF_TIME
         )
         threading.Thread(target=self._run, name=f"call {work.run_id}", daemon=True).start()
 
-    def stop(self, state: State, reason: str) -> None:
+    def stop(self, state: RunState, reason: str) -> None:
         super().stop(state, reason)
         self._line.cut()
 
     def _run(self) -> None:
         try:
             status = self._send()
-            state = State.SUCCEEDED if self.call.succeeded(status) else State.FAILED
+            state = RunState.SUCCEEDED if self.call.succeeded(status) else RunState.FAILED
             reason = self._describe(status)
-            self.host_is_up = state is State.SUCCEEDED or status not in _DOWN
+            self.host_is_up = state is RunState.SUCCEEDED or status not in _DOWN
         except Exception as error:
-            state, reason = State.FAILED, f"The call failed: {egress.cause(error)}"
+            state, reason = RunState.FAILED, f"The call failed: {egress.cause(error)}"
             if isinstance(error, egress.Loopback):
                 reason += (
                     " Only a team that may run commands there can call it. An admin can grant that."
@@ -55,8 +55,8 @@ class Call(Payload):
                 self.host_is_up = False
         if self.stopped:
             self.end(*self.stopped)
-        elif state is State.SUCCEEDED and self.call.asynchronous:
-            self.end(State.RUNNING, f"{reason} Waits for the callback.", at=self._answer_by)
+        elif state is RunState.SUCCEEDED and self.call.asynchronous:
+            self.end(RunState.RUNNING, f"{reason} Waits for the callback.", at=self._answer_by)
         else:
             self.end(state, reason)
 

@@ -13,10 +13,10 @@ from queue import Empty, SimpleQueue
 import psutil
 
 from portal.executor import process_tree, shell
-from portal.executor.execution import Payload
+from portal.executor.execution import Execution
 from portal.executor.guardian import Guardian
-from portal.scheduler.runs.attempts.preparation import Work
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
+from portal.scheduler.runs.models import RunState
 
 _LOOK_EVERY = 0.1
 # A platform that sends TERM to every process may reach a command this long before its worker.
@@ -24,13 +24,13 @@ _TERM_SPREAD = 1.0
 _ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
-class Command(Payload):
+class ProcessExecution(Execution):
     process: subprocess.Popen[bytes]
     pipe: int | None = None
     exited_at: float | None = None
     kill_at: float | None = None  # set once it has been sent TERM
 
-    def __init__(self, work: Work, on_end: Callable[[], None]) -> None:
+    def __init__(self, work: ClaimedAttempt, on_end: Callable[[], None]) -> None:
         super().__init__(work, on_end)
         self.survivors: set[psutil.Process] = set()  # of its processes, after TERM
         self.leftovers = ExitStack()  # what to remove once it has ended
@@ -42,32 +42,32 @@ class Command(Payload):
         if self.stopped and self.kill_at:
             self.end(*self.stopped, exit_code)
         elif code in self.work.spec.success_codes:
-            self.end(State.SUCCEEDED, None, code)
+            self.end(RunState.SUCCEEDED, None, code)
         elif code in _ENDED_BY_TERM and worker_is_stopping:
             # Like one whose worker died, it is repeated if that is safe.
-            state = State.LOST if self.work.spec.safe_to_repeat else State.FAILED
+            state = RunState.LOST if self.work.spec.safe_to_repeat else RunState.FAILED
             self.end(state, "It was sent TERM as its worker was being shut down.", exit_code)
         elif code < 0:
             self.end(
-                State.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
+                RunState.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
             )
         else:
-            self.end(State.FAILED, f"Exit code {code}.", code)
+            self.end(RunState.FAILED, f"Exit code {code}.", code)
 
 
-class Commands:
+class Processes:
     def __init__(self) -> None:
         self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
-        self._started: SimpleQueue[Command] = SimpleQueue()
-        self._running: set[Command] = set()
-        self._closing: set[Command] = set()  # at the end of their output, so about to exit
+        self._started: SimpleQueue[ProcessExecution] = SimpleQueue()
+        self._running: set[ProcessExecution] = set()
+        self._closing: set[ProcessExecution] = set()  # at the end of their output, so about to exit
         self._next_look = 0.0
         self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
 
-    def start(self, work: Work, on_end: Callable[[], None]) -> Command:
-        command = Command(work, on_end)
+    def start(self, work: ClaimedAttempt, on_end: Callable[[], None]) -> ProcessExecution:
+        command = ProcessExecution(work, on_end)
         reading, writing = os.pipe()
         try:
             script = command.leftovers.enter_context(shell.script_file(work))
@@ -99,7 +99,7 @@ class Commands:
                     self._enforce_stop(command, snapshot)
         return _LOOK_EVERY if running else 0.5
 
-    def _enforce_stop(self, command: Command, snapshot: process_tree.Snapshot) -> None:
+    def _enforce_stop(self, command: ProcessExecution, snapshot: process_tree.Snapshot) -> None:
         leader = command.process.pid
         tree = snapshot.tree(leader, command.survivors)
         if command.kill_at is None:
@@ -131,7 +131,7 @@ class Commands:
             self._look_at(command)
         return 0
 
-    def _read(self, command: Command) -> bool:
+    def _read(self, command: ProcessExecution) -> bool:
         """Whether there may be more to read just now."""
         if command.pipe is None:
             return False
@@ -145,13 +145,13 @@ class Commands:
             self._closing.add(command)
         return bool(data)
 
-    def _close(self, command: Command) -> None:
+    def _close(self, command: ProcessExecution) -> None:
         if command.pipe is not None:
             self._selector.unregister(command.pipe)
             os.close(command.pipe)
             command.pipe = None
 
-    def _look_at(self, command: Command) -> None:
+    def _look_at(self, command: ProcessExecution) -> None:
         with self._signalling:
             code = command.process.poll()
             if code is None or command.survivors:
@@ -164,7 +164,7 @@ class Commands:
         else:
             self._reap(command)
 
-    def _reap(self, command: Command) -> None:
+    def _reap(self, command: ProcessExecution) -> None:
         for _ in range(16):  # a pipe holds 1 MB at most, but a child may go on writing
             if not self._read(command):
                 break

@@ -17,7 +17,7 @@ from portal.db import settings
 from portal.errors import Refusal
 from portal.fields import iso
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.attempts.preparation import Work
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
 
 # Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
 # above 9. The shell registers itself there before anything of the job's has any say in it.
@@ -31,7 +31,7 @@ def _own_account() -> dict[str, str]:
     return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
 
 
-def _account(work: Work) -> tuple[dict[str, str], dict[str, Any]]:
+def _account(work: ClaimedAttempt) -> tuple[dict[str, str], dict[str, Any]]:
     """The variables of the account that the team is granted, and the arguments that make Popen
     become it. No process is started without this, so this is where the grant is checked.
     """
@@ -77,7 +77,7 @@ def _scripts_folder(for_another_account: bool) -> Path | None:
 
 
 @contextmanager
-def script_file(work: Work) -> Iterator[Path | None]:
+def script_file(work: ClaimedAttempt) -> Iterator[Path | None]:
     """A file that holds the script, if an interpreter is to read it. Some cannot read a pipe."""
     if not _interpreter(work.spec):
         yield None
@@ -107,7 +107,9 @@ def _wrapper(spec: JobSpec, script: Path | None, names: list[str]) -> str:
     return _REGISTER + "cd 2>/dev/null; " + "".join(steps)
 
 
-def spawn(work: Work, script: Path | None, output: int, guardian: int) -> subprocess.Popen[bytes]:
+def spawn(
+    work: ClaimedAttempt, script: Path | None, output: int, guardian: int
+) -> subprocess.Popen[bytes]:
     base, identity = _account(work)
     if work.spec.script is None:
         raise Refusal("This kind of job has no command.")

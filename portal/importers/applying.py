@@ -23,7 +23,7 @@ from portal.importers.plans import Order, Plan
 from portal.scheduler.actions import editing, lifecycle
 from portal.scheduler.jobs import references, variables
 from portal.scheduler.jobs.approvals import Approval
-from portal.scheduler.jobs.models import Job, JobState, Mode, Need
+from portal.scheduler.jobs.models import Dependency, Job, JobState, Mode
 from portal.scheduler.jobs.spec import JobSpec
 from portal.tasks.models import Task, submit
 from portal.tasks.runner import Progress
@@ -208,13 +208,13 @@ def without_history(batch: int) -> Sequence[Job]:
     """Jobs that this import's conditions name, and that have no result for them to see yet."""
     waiter = aliased(Job)
     named = (
-        sa.select(Need.upstream_id)
-        .join(waiter, waiter.id == Need.job_id)
-        .where(waiter.batch == batch, Need.follows)
+        sa.select(Dependency.upstream_id)
+        .join(waiter, waiter.id == Dependency.job_id)
+        .where(waiter.batch == batch, Dependency.follows)
     )
     # A box's start resets its members, so for each other they need none.
     named = named.where(
-        Need.upstream_id == Job.id,
+        Dependency.upstream_id == Job.id,
         waiter.box_id.is_(None) | Job.box_id.is_distinct_from(waiter.box_id),
     )
     found = sa.select(Job).where(

@@ -9,7 +9,7 @@ from portal.runtime.loops import Loops
 TASKS = {reports.TASK: report_files.build}
 
 
-def start_working(loops: Loops) -> None:
+def start_in_worker(loops: Loops) -> None:
     loops.start(
         "timing queue",
         lambda: consume([timing.QUEUE], {timing.TASK: timings.store}, loops.stopping),
@@ -17,6 +17,6 @@ def start_working(loops: Loops) -> None:
     loops.start("timing clean-up", lambda: 0.1 if timings.clean_up(utcnow()) else 300)
 
 
-def start_scheduling(loops: Loops) -> None:
+def start_in_scheduler(loops: Loops) -> None:
     loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
     loops.start("standing reports", lambda: reports.ask_for_those_due(utcnow()), every=15)

@@ -23,14 +23,14 @@ from portal.insight.figures import (
     seconds,
 )
 from portal.ops import system_health
-from portal.scheduler.runs.models import FAILURES, Attempt, Run, State
+from portal.scheduler.runs.models import FAILURES, Attempt, Run, RunState
 
 TOP = 10
 
 
 def _ended(scope: Scope) -> list[Any]:
     """Runs that belong to the period, and ran to an outcome."""
-    outcome = Run.state.in_([State.SUCCEEDED, *FAILURES])
+    outcome = Run.state.in_([RunState.SUCCEEDED, *FAILURES])
     return [
         outcome,
         *scope.covers(Run.due_at, Run.finished_at),
@@ -45,7 +45,7 @@ def _lateness() -> Any:
 
 
 def _success(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
-    found = counts(group, _ended(scope), Run.state == State.SUCCEEDED)
+    found = counts(group, _ended(scope), Run.state == RunState.SUCCEEDED)
     return {key: [runs, runs - good, per_cent(good, runs)] for key, (runs, good) in found.items()}
 
 
@@ -82,7 +82,7 @@ def _flakiness(scope: Scope) -> Rows:
         .where(*_ended(scope))
         .subquery()
     )
-    mended = (runs.c.state == State.SUCCEEDED) & (
+    mended = (runs.c.state == RunState.SUCCEEDED) & (
         (runs.c.attempts > 1) | (runs.c.before != "succeeded")
     )
     found = counts(runs.c.job_id, [], mended)

@@ -16,7 +16,7 @@ from portal.db import batches, db
 from portal.ops import system_health
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs import history
-from portal.scheduler.runs.models import Run, State
+from portal.scheduler.runs.models import Run, RunState
 from portal.timetable.schedule import Schedule
 
 RECENT, ENOUGH = 30, 3
@@ -35,13 +35,13 @@ class Expectation:
         return start and start + timedelta(seconds=self.seconds)
 
     def is_overrun(self, run: Run) -> bool:
-        start = _attempt_start(run) if run.state is State.RUNNING else None
+        start = _attempt_start(run) if run.state is RunState.RUNNING else None
         return bool(start and (utcnow() - start).total_seconds() > self.unusual_after)
 
 
 def _attempt_start(run: Run) -> datetime | None:
     """A retry begins the work again, so what came before it says nothing of when it will end."""
-    if run.attempts and run.state is State.WAITING:
+    if run.attempts and run.state is RunState.WAITING:
         return run.ready_at
     return run.tries[-1].started_at if run.attempts > 1 else run.started_at
 
@@ -53,7 +53,7 @@ def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:
     for job_id, length, state in db.session.execute(
         recent.where(history.latest(job_ids, RECENT), Run.run_seconds.is_not(None))
     ):
-        if state is State.SUCCEEDED:
+        if state is RunState.SUCCEEDED:
             taken[job_id].append(length or 0.0)
     found = {}
     for job_id, lengths in taken.items():

@@ -19,7 +19,7 @@ from portal.errors import Forbidden, Invalid, Refusal
 from portal.fields import AnyCase, Input, Line, Moment, Slug, parse
 from portal.isolation import isolated
 from portal.outbox import mail
-from portal.tasks.models import Given, Task, TaskState, submit
+from portal.tasks.models import Task, TaskArguments, TaskState, submit
 from portal.timetable.schedule import Schedule, Zone
 
 TASK = "report"
@@ -65,7 +65,7 @@ class Part(Model):
     data: Mapped[bytes]
 
 
-class Standing(Model):
+class ScheduledReport(Model):
     """A report that is built on a schedule, each time for the period since the last."""
 
     __tablename__ = "standing_reports"
@@ -152,16 +152,18 @@ def first_build(given: Request, now: datetime) -> datetime | None:
     return start
 
 
-def ask(actor: User, given: Request, now: datetime) -> Report | Standing:
+def ask(actor: User, given: Request, now: datetime) -> Report | ScheduledReport:
     return save(actor, given, first_build(given, now), now)
 
 
 @transaction()
-def save(actor: User, given: Request, start: datetime | None, now: datetime) -> Report | Standing:
+def save(
+    actor: User, given: Request, start: datetime | None, now: datetime
+) -> Report | ScheduledReport:
     """`start` is from `first_build`, which can be too slow for a transaction."""
     report = _scoped(actor, given)
     if given.when == "schedule":
-        standing = Standing(
+        standing = ScheduledReport(
             owner_id=actor.id,
             asked=given.model_dump(mode="json", exclude={"team"}),
             team_id=report.teams[0] if given.team and report.teams else None,
@@ -190,16 +192,18 @@ def save(actor: User, given: Request, start: datetime | None, now: datetime) -> 
 
 
 def ask_for_those_due(now: datetime) -> None:
-    due = sa.select(Standing).where(Standing.next_at <= now)
-    for standing_id in db.session.scalars(due.with_only_columns(Standing.id).limit(50)).all():
-        locked = due.where(Standing.id == standing_id).with_for_update(skip_locked=True)
+    due = sa.select(ScheduledReport).where(ScheduledReport.next_at <= now)
+    for standing_id in db.session.scalars(
+        due.with_only_columns(ScheduledReport.id).limit(50)
+    ).all():
+        locked = due.where(ScheduledReport.id == standing_id).with_for_update(skip_locked=True)
         with transaction():
             if standing := db.session.scalar(locked):
                 with isolated(partial(_stop, standing, now=now)):
                     _ask_again(standing, now)
 
 
-def _ask_again(standing: Standing, now: datetime) -> None:
+def _ask_again(standing: ScheduledReport, now: datetime) -> None:
     if not standing.owner.active:
         raise Refusal("Its owner's account was deactivated.")
     given = Request(**standing.request)
@@ -211,7 +215,7 @@ def _ask_again(standing: Standing, now: datetime) -> None:
     standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
 
 
-def _stop(standing: Standing, why: str, now: datetime) -> None:
+def _stop(standing: ScheduledReport, why: str, now: datetime) -> None:
     """Its owner is told by mail, and by a failed task, which every page announces."""
     standing.next_at, standing.stopped_because = None, why
     title = f"Scheduled {standing.asked.get('kind')} report"
@@ -221,7 +225,7 @@ def _stop(standing: Standing, why: str, now: datetime) -> None:
             kind=TASK,
             owner_id=standing.owner_id,
             title=title,
-            given=Given(args={}),
+            given=TaskArguments(args={}),
             created_at=now,
             state=TaskState.FAILED,
             outcome=outcome,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from portal.accounts import access
 from portal.accounts.models import User
 from portal.alerts import incidents, rules
-from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db
 from portal.errors import Invalid
 from portal.fields import AnyCase, Input, Line, Slug
@@ -34,7 +34,7 @@ class Limit(BaseModel):
 class Threshold(Input, Limit):
     team: Slug | None = None
     company: bool = False
-    channel: Annotated[Way, AnyCase] = Way.EMAIL
+    channel: Annotated[AlertChannel, AnyCase] = AlertChannel.EMAIL
     target: Line = ""
 
 
@@ -78,9 +78,9 @@ def add(actor: User, dashboard: str, given: Threshold, now: datetime) -> Rule:
     stored = Stored(dashboard=dashboard, **given.model_dump(include=set(Limit.model_fields)))
     stored = stored.with_its_row(_teams(draft))
     how = given.model_dump(include={"team", "company", "channel", "target"})
-    if given.channel is Way.EMAIL and not given.target:
+    if given.channel is AlertChannel.EMAIL and not given.target:
         how["target"] = actor.email
-    rule = rules.NewRule(events=[Trouble.THRESHOLD, Trouble.RECOVERED], **how)
+    rule = rules.NewRule(events=[IncidentKind.THRESHOLD, IncidentKind.RECOVERED], **how)
     return rules.add(actor, rule, now, stored.model_dump(), for_desk=draft.for_desk)
 
 
@@ -110,7 +110,7 @@ def _readings(stored: Stored, scope: Scope, alerting: set[str]) -> dict[str, Rea
 def _incident(rule: Rule, key: str, title: str, detail: str, path: str) -> Incident:
     return Incident(
         key=key,
-        kind=Trouble.THRESHOLD,
+        kind=IncidentKind.THRESHOLD,
         rule_id=rule.id,
         team_id=rule.team_id,
         title=title,

@@ -100,7 +100,7 @@ def lost_since(since: datetime) -> int:
 
 
 def clean_up(now: datetime) -> int:
-    days = retention.limits().timings
+    days = retention.current().timings
     if not days:
         return 0
     return sum(

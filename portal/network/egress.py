@@ -61,7 +61,7 @@ def check_for_proxy(url: str, allow_loopback: bool, network: Network) -> None:
         check(str(address[0]), allow_loopback)
 
 
-class Line:
+class Session:
     """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
 
     def __init__(self, allow_loopback: bool, network: Network) -> None:

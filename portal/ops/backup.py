@@ -23,7 +23,7 @@ from portal import migrations, postgres
 from portal.db import db, lock, on_sqlite, settings, transaction
 from portal.errors import Conflict, Invalid
 from portal.runtime import installation
-from portal.runtime.encryption import fingerprint, seal, try_keys
+from portal.runtime.encryption import decrypt_with_any, encrypt, fingerprint
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.attempts import recovery
 from portal.tasks import models as tasks
@@ -92,12 +92,12 @@ class _Secrets:
 
     def read(self, stored: str) -> bytes:
         sealed = base64.b64decode(stored)
-        text = try_keys(sealed, *self._keys)
+        text = decrypt_with_any(sealed, *self._keys)
         if text is None:  # it is kept as it is, in case its key is found
             self.unreadable += 1
             return sealed
         self._is_its_key = True
-        return seal(text)
+        return encrypt(text)
 
     def check_key(self) -> None:
         if self.unreadable and not self._is_its_key:

@@ -10,21 +10,21 @@ from sqlalchemy.orm import aliased
 
 from portal.accounts import audit
 from portal.accounts.models import User
-from portal.alerts.models import DeadLetter, Incident, Keeping, Standing
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident, RetentionPeriod
 from portal.db import db, lock, transaction
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
-from portal.outbox.models import Delivery, Letter
+from portal.outbox.models import Delivery, OutgoingMessage
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
-from portal.scheduler.runs.models import OPEN, Attempt, Backfill, Chunk, Run, State
+from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
 from portal.tasks.models import Task
 
 BATCH = 200
 Days = Annotated[int, Field(ge=1, le=36_500)] | None
 
 
-class Limits(Input):
+class Retention(Input):
     """In days. Null keeps them for ever."""
 
     output: Days = 90
@@ -35,21 +35,21 @@ class Limits(Input):
     queries: Days = None
 
 
-def limits() -> Limits:
-    return Limits.model_validate(
-        dict(db.session.execute(sa.select(Keeping.kind, Keeping.days)).all())
+def current() -> Retention:
+    return Retention.model_validate(
+        dict(db.session.execute(sa.select(RetentionPeriod.kind, RetentionPeriod.days)).all())
     )
 
 
 @transaction()
-def set_limits(actor: User, given: Limits, now: datetime) -> bool:
+def change(actor: User, given: Retention, now: datetime) -> bool:
     """Says whether that is a change."""
-    before = limits().model_dump()
+    before = current().model_dump()
     wanted = given.model_dump(exclude_unset=True)
     if not (changed := {kind: days for kind, days in wanted.items() if days != before[kind]}):
         return False
     for kind, days in changed.items():
-        db.session.merge(Keeping(kind=kind, days=days))
+        db.session.merge(RetentionPeriod(kind=kind, days=days))
     said = ", ".join(f"{kind}: {days or 'for ever'}" for kind, days in changed.items())
     audit.record(actor, "system.keeping_changed", "days kept", now, said)
     return True
@@ -73,13 +73,18 @@ def oldest(key: Any) -> Any:
 
 
 def _output(edge: datetime) -> int:
-    first = sa.select(Chunk.attempt_id).distinct().order_by(Chunk.attempt_id).limit(5 * BATCH)
+    first = (
+        sa.select(OutputChunk.attempt_id)
+        .distinct()
+        .order_by(OutputChunk.attempt_id)
+        .limit(5 * BATCH)
+    )
     ids = db.session.scalars(
         sa.select(Attempt.id).where(Attempt.id.in_(first), Attempt.finished_at < edge).limit(20)
     ).all()
     if ids:
         with transaction():
-            db.session.execute(sa.delete(Chunk).where(Chunk.attempt_id.in_(ids)))
+            db.session.execute(sa.delete(OutputChunk).where(OutputChunk.attempt_id.in_(ids)))
             db.session.execute(
                 sa.update(Attempt).where(Attempt.id.in_(ids)).values(output_removed=True)
             )
@@ -89,13 +94,14 @@ def _output(edge: datetime) -> int:
 def _runs(edge: datetime) -> int:
     box = aliased(Run)
     unsettled = sa.exists().where(
-        DeadLetter.run_id == Run.id, DeadLetter.state.in_([Standing.OPEN, Standing.REPAIRING])
+        DeadLetter.run_id == Run.id,
+        DeadLetter.state.in_([DeadLetterState.OPEN, DeadLetterState.REPAIRING]),
     )
     emptied = Backfill.created_at < edge, ~sa.exists().where(Run.backfill_id == Backfill.id)
     gone = remove(Incident.id, Incident.closed_at < edge) + remove(Backfill.id, *emptied)
     return gone + remove(
         Run.id,
-        Run.state.in_(set(State) - OPEN),
+        Run.state.in_(set(RunState) - OPEN),
         Run.due_at < edge,
         Run.finished_at < edge,
         ~unsettled,
@@ -150,15 +156,15 @@ def clean_up(now: datetime) -> int:
             audit.Entry.id, audit.Entry.at < edge, among=oldest(audit.Entry.id)
         ),
     }
-    kept, month_ago = limits(), now - timedelta(30)
+    kept, month_ago = current(), now - timedelta(30)
     gone = sum(
         act(now - timedelta(days)) for kind, act in kinds.items() if (days := getattr(kept, kind))
     )
     to_replay = sa.exists().where(
-        DeadLetter.state == Standing.OPEN, DeadLetter.letter_id == Letter.id
+        DeadLetter.state == DeadLetterState.OPEN, DeadLetter.letter_id == OutgoingMessage.id
     )
-    done_with = Letter.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
-    gone += remove(Letter.id, done_with, Letter.created_at < month_ago)
+    done_with = OutgoingMessage.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
+    gone += remove(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return gone + remove(Task.id, *over, first=_unbatch)
 

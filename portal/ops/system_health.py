@@ -12,11 +12,10 @@ from portal.db import db, get, on_sqlite, transaction
 from portal.errors import Conflict
 from portal.runtime import breakers, broker, heartbeats
 from portal.runtime.breakers import Breaker
-from portal.runtime.heartbeats import Kind, Process
-from portal.scheduler.runs.admission import checks as gates
-from portal.scheduler.runs.admission import maintenance_windows as closures
+from portal.runtime.heartbeats import Process, ProcessKind
+from portal.scheduler.runs.admission import checks, maintenance_windows
 from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER
-from portal.scheduler.runs.models import Attempt, Closure, Pool, Run
+from portal.scheduler.runs.models import Attempt, MaintenanceWindow, Pool, Run
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Health:
     pools: list[PoolLoad]
     queues: dict[str, int] | None
     breakers: list[Breaker]
-    closures: Sequence[Closure]
+    closures: Sequence[MaintenanceWindow]
 
 
 def pools(now: datetime) -> list[PoolLoad]:
@@ -48,10 +47,10 @@ def pools(now: datetime) -> list[PoolLoad]:
         return found.setdefault(name, PoolLoad(name))
 
     of(DEFAULT_POOL)
-    for worker in heartbeats.alive(Kind.WORKER):
+    for worker in heartbeats.alive(ProcessKind.WORKER):
         for pool in map(of, worker.pools if worker.takes_runs else ()):
             pool.workers, pool.capacity = pool.workers + 1, pool.capacity + worker.capacity
-    for name, count in gates.running_by(Run.pool).items():
+    for name, count in checks.running_by(Run.pool).items():
         of(name).running = count
     ready = sa.select(Run.pool, sa.func.count(), sa.func.min(Run.ready_at)).where(
         Run.ready_at <= now
@@ -86,9 +85,10 @@ def _replication_warnings() -> list[str]:
 def health(now: datetime) -> Health:
     processes, queues = heartbeats.alive(), broker.depths()
     kinds = {process.kind for process in processes}
-    checks = {
-        "No scheduler is alive, so no slot is being planned.": Kind.SCHEDULER not in kinds,
-        "No worker is alive, so nothing runs and no query is assigned.": Kind.WORKER not in kinds,
+    problems = {
+        "No scheduler is alive, so no slot is being planned.": ProcessKind.SCHEDULER not in kinds,
+        "No worker is alive, so nothing runs and no query is assigned.": ProcessKind.WORKER
+        not in kinds,
         "Redis is out of reach. Work goes on, about a second late.": queues is None,
         "The processes are of different versions.": len({each.version for each in processes}) > 1,
         "A machine's clock is over a second out. Rota follows the database's.": any(
@@ -96,23 +96,23 @@ def health(now: datetime) -> Health:
         ),
     }
     for dead in heartbeats.lately_dead():
-        checks[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
+        problems[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
     loads = sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
     return Health(
-        warnings=[text for text, is_so in checks.items() if is_so] + _replication_warnings(),
+        warnings=[text for text, is_so in problems.items() if is_so] + _replication_warnings(),
         processes=processes,
         loads=dict(db.session.execute(loads).all()),
         pools=pools(now),
         queues=queues,
         breakers=breakers.open_ones(),
-        closures=closures.coming(now),
+        closures=maintenance_windows.coming(now),
     )
 
 
 @transaction()
 def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
     process = get(Process, worker_id, "worker")
-    if process.kind is not Kind.WORKER or process.stopped:
+    if process.kind is not ProcessKind.WORKER or process.stopped:
         raise Conflict("Only a worker that is running can be drained, or take work again.")
     if process.told_to_drain == wanted:
         return process

@@ -13,9 +13,9 @@ from urllib.parse import unquote
 
 from portal.db import settings
 from portal.outbox import apprise_process, pagers
-from portal.outbox.models import Deferred, Letter, Undeliverable
+from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.outbox.webhook import loopback_advice
-from portal.runtime.encryption import unseal
+from portal.runtime.encryption import decrypt
 from portal.settings import Network
 
 TIMEOUT = 60
@@ -51,9 +51,9 @@ def checked(url: str) -> str:
     return url
 
 
-def send(letter: Letter) -> None:
+def send(letter: OutgoingMessage) -> None:
     order = {
-        "url": unseal(letter.sealed or b""),
+        "url": decrypt(letter.sealed or b""),
         "title": letter.subject,
         "written": letter.body,
         "allow_loopback": letter.may_use_loopback,

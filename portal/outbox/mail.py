@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.outbox.models import Delivery, Letter
+from portal.outbox.models import Delivery, OutgoingMessage
 from portal.runtime import broker
-from portal.runtime import correlation as trail
+from portal.runtime.correlation import correlation_id
 
 SEND = broker.Message("outbox", "outbox.send")
 # Anyone can type anyone's address into a public form.
@@ -37,14 +37,16 @@ def queue(
     mailbox = allowance + _mailbox(to) if by_a_stranger else None
     if mailbox:
         lock(f"mailbox {mailbox}")
-        recent = (Letter.mailbox == mailbox) & (Letter.created_at > now - timedelta(days=1))
+        recent = (OutgoingMessage.mailbox == mailbox) & (
+            OutgoingMessage.created_at > now - timedelta(days=1)
+        )
         if (
             db.session.execute(sa.select(sa.func.count()).where(recent)).scalar_one()
             >= UNASKED_A_DAY
         ):
             return False
     post(
-        Letter(
+        OutgoingMessage(
             recipient=to,
             subject=subject,
             body=body,
@@ -57,11 +59,11 @@ def queue(
     return True
 
 
-def post(letter: Letter, now: datetime) -> None:
+def post(letter: OutgoingMessage, now: datetime) -> None:
     """Any kind of letter: a new one, or one that failed and is to be tried afresh."""
     letter.subject, letter.created_at = " ".join(letter.subject.split()), letter.created_at or now
     letter.state, letter.tries, letter.next_try_at = Delivery.PENDING, 0, now
-    letter.noticed, letter.correlation = False, letter.correlation or trail.correlation.get()
+    letter.noticed, letter.correlation = False, letter.correlation or correlation_id.get()
     db.session.add(letter)
     broker.wake(SEND)
 
@@ -75,15 +77,20 @@ def _mailbox(address: str) -> str:
 
 def last_has_failed(about: str) -> bool:
     """Whether Rota has given up on the latest letter about this."""
-    latest = sa.select(Letter.state).filter_by(about=about).order_by(Letter.id.desc()).limit(1)
+    latest = (
+        sa.select(OutgoingMessage.state)
+        .filter_by(about=about)
+        .order_by(OutgoingMessage.id.desc())
+        .limit(1)
+    )
     return db.session.scalar(latest) is Delivery.FAILED
 
 
 def mailed_about(address: str) -> set[str]:
     """The `about` of each letter that is stored for this address."""
-    found = db.session.scalars(sa.select(Letter.about).filter_by(recipient=address))
+    found = db.session.scalars(sa.select(OutgoingMessage.about).filter_by(recipient=address))
     return {about for about in found if about}
 
 
 def forget(about: list[str]) -> None:
-    db.session.execute(sa.delete(Letter).where(Letter.about.in_(about)))
+    db.session.execute(sa.delete(OutgoingMessage).where(OutgoingMessage.about.in_(about)))

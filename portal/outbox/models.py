@@ -28,7 +28,7 @@ class Deferred(Exception):
     """The other side works, but will not take this one letter just now."""
 
 
-class Letter(Model):
+class OutgoingMessage(Model):
     __tablename__ = "outbox"
     __table_args__ = (
         partial_index("ix_outbox_due", "next_try_at", where="next_try_at IS NOT NULL"),

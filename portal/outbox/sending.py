@@ -12,7 +12,7 @@ from sqlalchemy.orm import aliased
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.outbox import chat, mail, smtp, webhook
-from portal.outbox.models import Channel, Deferred, Delivery, Letter, Undeliverable
+from portal.outbox.models import Channel, Deferred, Delivery, OutgoingMessage, Undeliverable
 from portal.runtime import breakers, timing
 from portal.runtime.consumer import work_when_woken
 from portal.runtime.loops import Loops
@@ -29,12 +29,12 @@ BREAKER = breakers.Circuit("the mail server")
 _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APPRISE: chat.send}
 
 # A recovery that overtook its own alert would close nothing, and the alert would then stay open.
-_earlier = aliased(Letter)
+_earlier = aliased(OutgoingMessage)
 _BEHIND_ANOTHER = sa.exists().where(
     _earlier.next_try_at.is_not(None),
-    _earlier.about == Letter.about,
-    _earlier.correlation == Letter.correlation,
-    _earlier.id < Letter.id,
+    _earlier.about == OutgoingMessage.about,
+    _earlier.correlation == OutgoingMessage.correlation,
+    _earlier.id < OutgoingMessage.id,
 )
 
 
@@ -51,10 +51,14 @@ def start(loops: Loops, held: Callable[[datetime], bool]) -> None:
 
 
 def send_next(now: datetime, by_mail: bool = True) -> bool:
-    due = sa.select(Letter).where(
-        Letter.next_try_at <= now, (Letter.channel == Channel.EMAIL) == by_mail
+    due = sa.select(OutgoingMessage).where(
+        OutgoingMessage.next_try_at <= now, (OutgoingMessage.channel == Channel.EMAIL) == by_mail
     )
-    due = (due if by_mail else due.where(~_BEHIND_ANOTHER)).order_by(Letter.next_try_at).limit(1)
+    due = (
+        (due if by_mail else due.where(~_BEHIND_ANOTHER))
+        .order_by(OutgoingMessage.next_try_at)
+        .limit(1)
+    )
     if (by_mail and not mail.works()) or db.session.scalar(due) is None:
         return False
     with transaction():
@@ -87,7 +91,7 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
         **about,
     )
     with transaction():
-        mine = sa.update(Letter).filter_by(id=letter.id, tries=letter.tries)
+        mine = sa.update(OutgoingMessage).filter_by(id=letter.id, tries=letter.tries)
         db.session.execute(mine.values({"next_try_at": None} | result))
         if by_mail and server_is_up:
             breakers.worked(BREAKER)
@@ -97,7 +101,7 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
 
 
 def _after_failure(
-    letter: Letter, error: Exception, server_is_up: bool, now: datetime
+    letter: OutgoingMessage, error: Exception, server_is_up: bool, now: datetime
 ) -> dict[str, Any]:
     result: dict[str, Any] = {"error": (str(error) or type(error).__name__).replace("\0", "")[:500]}
     # While a mail server is down the breaker paces the tries, so all go as soon as it is back.

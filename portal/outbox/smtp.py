@@ -16,7 +16,7 @@ from email_validator import validate_email
 
 from portal.db import settings
 from portal.network import trust
-from portal.outbox.models import Deferred, Letter, Undeliverable
+from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 
 TIMEOUT = 20
 # A server may scan a message before it answers. Giving up then would send a copy it has kept.
@@ -62,7 +62,7 @@ class _TlsServer(_Server, smtplib.SMTP_SSL):
     pass
 
 
-def _message(letter: Letter, to: str) -> EmailMessage:
+def _message(letter: OutgoingMessage, to: str) -> EmailMessage:
     sender = settings().mail_from
     message = EmailMessage()
     message["From"], message["To"] = sender, to
@@ -124,7 +124,7 @@ def _may_have_own_certificate(address: str) -> bool:
     return not (settings().ca_file or ip_address(address).is_global)
 
 
-def send(letter: Letter) -> None:
+def send(letter: OutgoingMessage) -> None:
     try:
         checked = validate_email(
             letter.recipient, check_deliverability=False, test_environment=True

@@ -5,13 +5,13 @@ import threading
 from portal.db import settings
 from portal.errors import Refusal
 from portal.network import egress
-from portal.outbox.models import Deferred, Letter, Undeliverable
-from portal.runtime.encryption import unseal
+from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
+from portal.runtime.encryption import decrypt
 
 TIMEOUT = 15
 
 
-def loopback_advice(letter: Letter) -> str:
+def loopback_advice(letter: OutgoingMessage) -> str:
     if letter.team_id is None:
         return "The desk's alerts are never sent there. Use the address of another machine."
     return (
@@ -21,13 +21,13 @@ def loopback_advice(letter: Letter) -> str:
     )
 
 
-def send(letter: Letter) -> None:
+def send(letter: OutgoingMessage) -> None:
     headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{letter.id}"}
-    line = egress.Line(letter.may_use_loopback, settings())
+    line = egress.Session(letter.may_use_loopback, settings())
     timer = threading.Timer(TIMEOUT, line.cut)
     timer.start()
     try:
-        url = unseal(letter.sealed or b"")
+        url = decrypt(letter.sealed or b"")
         with line, line.request("POST", url, headers, letter.body.encode(), follow=False) as answer:
             status = answer.status
     except egress.Loopback as refusal:

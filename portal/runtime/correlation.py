@@ -1,4 +1,4 @@
 from contextvars import ContextVar
 
 # Follows one piece of work from its request through the queue to its payload and alerts.
-correlation: ContextVar[str | None] = ContextVar("correlation", default=None)
+correlation_id: ContextVar[str | None] = ContextVar("correlation", default=None)

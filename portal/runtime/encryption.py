@@ -32,12 +32,12 @@ def _cipher(key: str) -> Fernet:
     return Fernet(base64.urlsafe_b64encode(derived))
 
 
-def seal(text: str) -> bytes:
+def encrypt(text: str) -> bytes:
     return _cipher(settings().key()).encrypt(text.encode())
 
 
-def unseal(sealed: bytes) -> str:
-    text = try_keys(sealed, settings().key())
+def decrypt(sealed: bytes) -> str:
+    text = decrypt_with_any(sealed, settings().key())
     if text is None:
         raise Invalid(
             "A secret was stored with another ROTA_SECRET_KEY. Restore that key, or set it again."
@@ -45,7 +45,7 @@ def unseal(sealed: bytes) -> str:
     return text
 
 
-def try_keys(sealed: bytes, *keys: str) -> str | None:
+def decrypt_with_any(sealed: bytes, *keys: str) -> str | None:
     """The text, or None if none of these keys opens it."""
     for key in keys:
         with suppress(InvalidToken):

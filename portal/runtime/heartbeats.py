@@ -22,7 +22,7 @@ LEASE = timedelta(seconds=12)
 REMEMBERED = timedelta(days=7)
 
 
-class Kind(StrEnum):
+class ProcessKind(StrEnum):
     WEB = "web"
     SCHEDULER = "scheduler"
     WORKER = "worker"
@@ -32,7 +32,7 @@ class Process(Model):
     __tablename__ = "processes"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    kind: Mapped[Kind]
+    kind: Mapped[ProcessKind]
     host: Mapped[str]
     pid: Mapped[int]
     version: Mapped[str]
@@ -53,7 +53,7 @@ class Process(Model):
         return not (self.draining or self.told_to_drain)
 
 
-def alive(kind: Kind | None = None) -> Sequence[Process]:
+def alive(kind: ProcessKind | None = None) -> Sequence[Process]:
     query = (
         sa.select(Process)
         .where(Process.seen_at > database_now() - LEASE, ~Process.stopped, ~Process.replaced)
@@ -71,7 +71,7 @@ def forget_dead_neighbours() -> None:
 
 
 class Heartbeat:
-    def __init__(self, kind: Kind, pools: Sequence[str] = (), capacity: int = 0) -> None:
+    def __init__(self, kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0) -> None:
         host = socket.gethostname()
         self.id = f"{host}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
         self.stopping = self.told_to_drain = False
@@ -105,7 +105,7 @@ class Heartbeat:
         That is the last one to go of those on the same host with the same pools.
         """
         lock("drains")
-        neighbours = sa.select(Process).filter_by(host=self._facts["host"], kind=Kind.WORKER)
+        neighbours = sa.select(Process).filter_by(host=self._facts["host"], kind=ProcessKind.WORKER)
         for old in db.session.scalars(neighbours.order_by(Process.seen_at.desc())).all():
             # In a container, a restarted worker often has the same process id.
             gone = old.stopped or old.pid == os.getpid() or not psutil.pid_exists(old.pid)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from portal.db import db, lock, settings, transaction
 from portal.errors import Invalid
 from portal.runtime import heartbeats
-from portal.runtime.encryption import Installation, fingerprint, try_keys
+from portal.runtime.encryption import Installation, decrypt_with_any, fingerprint
 
 FINGERPRINT = sa.select(Installation.key_fingerprint)
 
@@ -65,7 +65,7 @@ def _could_be_its_key() -> bool:
 
 
 def _opens(sealed: bytes) -> bool:
-    return try_keys(sealed, settings().key()) is not None
+    return decrypt_with_any(sealed, settings().key()) is not None
 
 
 def _secrets() -> Iterator[bytes]:

@@ -11,7 +11,8 @@ from redis import RedisError
 
 from portal.clock import utcnow
 from portal.db import settings
-from portal.runtime import broker, correlation
+from portal.runtime import broker
+from portal.runtime.correlation import correlation_id
 
 QUEUE, TASK = "timings", "timings.store"
 BUFFER = 20_000
@@ -27,7 +28,7 @@ _seen = [0]  # the buffer's length at the last look
 
 def record(component: str, operation: str, duration: float | None = None, **more: Any) -> None:
     event = {"at": utcnow().timestamp(), "component": component, "operation": operation}
-    event |= {"duration": duration, "correlation": correlation.correlation.get(), **more}
+    event |= {"duration": duration, "correlation": correlation_id.get(), **more}
     with _lock:
         if len(_buffer) < BUFFER:
             _buffer.append(event)

@@ -12,7 +12,7 @@ from portal.scheduler.workflow import triggers
 TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
 
-def start_scheduling(loops: Loops, heartbeat: Heartbeat) -> None:
+def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     def follow_changes() -> None:
         lifecycle.end_pauses(utcnow())
         lifecycle.follow_calendars(utcnow())
@@ -29,7 +29,7 @@ def start_scheduling(loops: Loops, heartbeat: Heartbeat) -> None:
     loops.start("box sweep", recovery.nudge_boxes, every=15)
 
 
-def start_working(loops: Loops) -> None:
+def start_in_worker(loops: Loops) -> None:
     def act() -> None:
         while triggers.act_on_next(utcnow()):
             pass

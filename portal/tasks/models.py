@@ -22,7 +22,7 @@ class TaskState(StrEnum):
     FAILED = "failed"
 
 
-class Given(Model):
+class TaskArguments(Model):
     """Apart from its task's row, which SQLite writes out whole at each step. It may be megabytes."""
 
     __tablename__ = "task_args"
@@ -62,7 +62,7 @@ class Task(Model):
     broken: Mapped[bool] = mapped_column(default=False)  # and not yet a dead letter
 
     owner: Mapped[User] = relationship()
-    given: Mapped[Given] = relationship()
+    given: Mapped[TaskArguments] = relationship()
 
     @property
     def args(self) -> dict[str, Any]:
@@ -74,7 +74,12 @@ def submit(
     owner: User, kind: str, title: str, args: dict[str, Any], now: datetime, **more: Any
 ) -> Task:
     task = Task(
-        kind=kind, owner_id=owner.id, title=title, given=Given(args=args), created_at=now, **more
+        kind=kind,
+        owner_id=owner.id,
+        title=title,
+        given=TaskArguments(args=args),
+        created_at=now,
+        **more,
     )
     queue(task, task.next_try_at or now)
     db.session.add(task)

@@ -2,7 +2,7 @@ from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
 from portal.runtime import broker, heartbeats
-from portal.runtime.heartbeats import Kind
+from portal.runtime.heartbeats import ProcessKind
 from portal.web.access import public
 
 blueprint = Blueprint("health", __name__)
@@ -25,7 +25,7 @@ def ready() -> Response:
     report = jsonify(
         database=database,
         redis=broker.is_up(),
-        schedulers=kinds.count(Kind.SCHEDULER),
-        workers=kinds.count(Kind.WORKER),
+        schedulers=kinds.count(ProcessKind.SCHEDULER),
+        workers=kinds.count(ProcessKind.WORKER),
     )
     return make_response(report, 200 if database else 503)

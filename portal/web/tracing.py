@@ -8,7 +8,8 @@ import traceback
 
 from flask import Flask, Response, g, got_request_exception, request
 
-from portal.runtime import correlation, timing
+from portal.runtime import timing
+from portal.runtime.correlation import correlation_id
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ CORRELATION = r"(?!query-)[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
 
 def _begin() -> None:
     given = request.headers.get(HEADER, "")
-    correlation.correlation.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
+    correlation_id.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
     g.began = time.perf_counter()
 
 
@@ -30,7 +31,7 @@ def _failed(_app: Flask, exception: BaseException, **_: object) -> None:
 
 
 def _end(response: Response) -> Response:
-    response.headers[HEADER] = correlation.correlation.get() or ""
+    response.headers[HEADER] = correlation_id.get() or ""
     routine = (
         request.endpoint == "static"
         or request.blueprint == "health"
@@ -46,7 +47,7 @@ def _end(response: Response) -> Response:
 
 
 def _forget(_error: BaseException | None) -> None:
-    correlation.correlation.set(None)
+    correlation_id.set(None)
 
 
 def init_app(app: Flask) -> None:

@@ -18,7 +18,7 @@ from portal.cli.context import application
 from portal.clock import utcnow
 from portal.db import connect, db, transaction
 from portal.errors import Conflict, Invalid
-from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.jobs import secrets
 from portal.scheduler.jobs.secrets import Secret
 from portal.scheduler.runs.admission import maintenance_windows
@@ -158,7 +158,7 @@ def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):
 def test_the_key_is_not_reset_under_a_running_rota(use):
     use("first")
     with application():
-        Heartbeat(Kind.WEB).beat()
+        Heartbeat(ProcessKind.WEB).beat()
     use("fresh")
     with pytest.raises(Conflict, match="its key is not lost"):
         keys.reset()

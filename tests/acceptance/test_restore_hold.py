@@ -2,7 +2,7 @@ import sqlalchemy as sa
 from aiosmtpd.controller import Controller
 
 from portal.db import db
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.support.site import Client
 from tests.support.waiting import free_port, until
 
@@ -32,7 +32,10 @@ def test_a_restored_rota_sends_no_mail_until_it_is_released(new_site):
         report = api.post("/reports", {"kind": "desk"})
         until(lambda: api.get(f"/reports/{report['id']}")["state"] == "done")
         with new.inside():
-            assert (received, set(db.session.scalars(sa.select(Letter.tries)))) == ([], {0})
+            assert (received, set(db.session.scalars(sa.select(OutgoingMessage.tries)))) == (
+                [],
+                {0},
+            )
         new.command("release")
         until(lambda: "c@example.com" in received)
     finally:

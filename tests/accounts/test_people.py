@@ -6,7 +6,7 @@ from portal.accounts import credentials, people
 from portal.accounts.models import Role, Token
 from portal.clock import utcnow
 from portal.db import db
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.accounts.helpers import PASSWORD, link_in, signs_in
 from tests.support import make
 from tests.support.client import text_of
@@ -41,7 +41,7 @@ def test_a_forgotten_password_is_reset_by_mail_and_ends_other_sessions(
     elsewhere = browse_as(admin)
     for email in ("nobody@example.com", admin.email):
         assert client.submit("/forgot", {"email": email}).status_code == 303
-    [letter] = db.session.scalars(sa.select(Letter))
+    [letter] = db.session.scalars(sa.select(OutgoingMessage))
     client.submit(link_in(letter.body), {"name": "Admin", "password": PASSWORD})
     assert (client.get("/people").status_code, elsewhere.get("/people").status_code) == (200, 302)
 

@@ -72,7 +72,7 @@ def test_with_no_groups_an_invited_person_has_the_roles_that_an_admin_gave(
     google = {"email": EMAIL, "email_verified": True, "hd": "example.com"}
     round_trip(client, **google)
     assert client.get("/jobs").status_code == 200
-    people.change(admin, user, people.Standing(roles=["advisor"]), utcnow())
+    people.change(admin, user, people.RolesAndTeams(roles=["advisor"]), utcnow())
     sso.add_rule(admin, sso.NewGroupRule(group="unused", role="manager"), utcnow())
     again = app.test_client()
     round_trip(again, **google)

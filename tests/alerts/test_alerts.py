@@ -12,28 +12,28 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Query
 from portal.outbox import apprise_process, mail, sending
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, tick
 from tests.support.waiting import free_port
 
 
 def attend(now):
-    while triage.attend(now):
+    while triage.triage_pending(now):
         pass
     db.session.expire_all()
 
 
 def subjects():
-    return list(db.session.scalars(sa.select(Letter.subject).order_by(Letter.id)))
+    return list(db.session.scalars(sa.select(OutgoingMessage.subject).order_by(OutgoingMessage.id)))
 
 
 def fail_once(user, job, now):
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), now)
-    end(*tick(now), now, State.FAILED)
+    end(*tick(now), now, RunState.FAILED)
     attend(now)
 
 
@@ -60,7 +60,7 @@ def test_many_failures_make_one_alert_and_one_recovery_and_one_group(
 ):
     make.job(admin, schedule={"every": 60})
     for minute in range(1, 7):
-        end(*tick(at(minutes=minute)), at(1, minutes=minute), State.FAILED)
+        end(*tick(at(minutes=minute)), at(1, minutes=minute), RunState.FAILED)
         attend(at(2, minutes=minute))
     assert "main/job failed</a>, 6 times" in browse_as(admin).get("/jobs").text
     end(*tick(at(minutes=7)), at(minutes=7))
@@ -80,9 +80,9 @@ def test_many_failures_make_one_alert_and_one_recovery_and_one_group(
 @pytest.mark.parametrize(
     ("repair", "replay", "alerted"),
     [
-        (State.SUCCEEDED, State.SUCCEEDED, False),
-        (State.SUCCEEDED, State.FAILED, True),
-        (State.FAILED, None, True),
+        (RunState.SUCCEEDED, RunState.SUCCEEDED, False),
+        (RunState.SUCCEEDED, RunState.FAILED, True),
+        (RunState.FAILED, None, True),
     ],
 )
 def test_a_repair_job_is_tried_once_before_a_person_is_told(
@@ -97,7 +97,10 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
         end(*tick(at(3)), at(4), replay), attend(at(4))
     assert tick(at(5)) == []
     assert (
-        any("main/job failed" in letter.body for letter in db.session.scalars(sa.select(Letter)))
+        any(
+            "main/job failed" in letter.body
+            for letter in db.session.scalars(sa.select(OutgoingMessage))
+        )
         == alerted
     )
 
@@ -176,7 +179,7 @@ def test_troubles_that_last_raise_once_and_recover(with_smtp, admin, api):
     make.job(admin, schedule={"cron": "10 0 * * *"}), make.query()
 
     def open_at(second):
-        monitors.look(at(second)), monitors.look(at(second))
+        monitors.check(at(second)), monitors.check(at(second))
         return {each["kind"] for each in api("GET", "/alerts")["items"]}
 
     make.planner.plan_due(at(600)), recovery.note_waiting(at(605))
@@ -198,7 +201,7 @@ def test_mail_waits_while_its_server_is_down_and_is_not_given_up(with_smtp, app,
         mail.queue("a@example.com", str(n), "B", at(0))
     assert sum(sending.send_next(at(0)) for _ in range(8)) == 5
     assert [sending.send_next(at(6)), sending.send_next(at(6))] == [True, False]
-    assert set(db.session.scalars(sa.select(Letter.state))) == {"pending"}
+    assert set(db.session.scalars(sa.select(OutgoingMessage.state))) == {"pending"}
 
 
 def test_a_paused_repair_job_does_not_run(admin, api):
@@ -211,8 +214,8 @@ def test_a_paused_repair_job_does_not_run(admin, api):
 def test_a_success_settles_the_letters_of_earlier_reruns(admin):
     fail_once(admin, job := make.job(admin), at(0))
     [first] = make.runs_of(job)
-    for second, state in enumerate((State.FAILED, State.SUCCEEDED), 1):
-        manual_runs.rerun(admin, first, manual_runs.Limited(), at(second))
+    for second, state in enumerate((RunState.FAILED, RunState.SUCCEEDED), 1):
+        manual_runs.rerun(admin, first, manual_runs.RunOptions(), at(second))
         end(*tick(at(second)), at(second), state), attend(at(second))
     assert db.session.scalars(sa.select(DeadLetter.state)).all() == ["settled"] * 2
 
@@ -221,7 +224,7 @@ def test_the_rerun_of_a_trial_starts_no_chain(admin):
     job = make.job(admin)
     make.job(admin, name="next", condition="s(job)")
     fail_once(admin, job, at(0))
-    manual_runs.rerun(admin, *make.runs_of(job), manual_runs.Limited(), at(1))
+    manual_runs.rerun(admin, *make.runs_of(job), manual_runs.RunOptions(), at(1))
     end(*tick(at(1)), at(1))
     assert tick(at(2)) == []
 
@@ -255,7 +258,7 @@ def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
     manual_runs.run_ad_hoc(admin, jobs[0], manual_runs.AdHoc(), at(2))
     end(*tick(at(2)), at(3))
     attend(at(3))
-    for letter in db.session.scalars(sa.select(Letter).order_by(Letter.id)):
+    for letter in db.session.scalars(sa.select(OutgoingMessage).order_by(OutgoingMessage.id)):
         assert apprise_process.notify(target, letter.subject, letter.body) == 0
     assert [each[what] for each in sent] == expected
     first, second, *closed = (each[which] for each in sent)

@@ -8,7 +8,7 @@ from portal.alerts.models import DeadLetter
 from portal.db import db
 from portal.scheduler.actions import lifecycle, manual_runs, replanning
 from portal.scheduler.runs.attempts import attempt_results, claim, recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from portal.scheduler.workflow import triggers
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
@@ -35,9 +35,9 @@ def breaks(monkeypatch):
 @pytest.fixture
 def replay_once_mended(api, monkeypatch):
     def replay(said):
-        while triage.attend(at(50)):
+        while triage.triage_pending(at(50)):
             pass
-        monitors.look(at(50))
+        monitors.check(at(50))
         [letter] = [each for each in api("GET", "/dead-letters")["items"] if not each["run_id"]]
         assert letter["cause"] == (
             f"Rota failed to {said}. An internal error (KeyError), which Rota's log describes."
@@ -45,7 +45,7 @@ def replay_once_mended(api, monkeypatch):
         assert "internal" in [each["kind"] for each in api("GET", "/alerts")["items"]]
         monkeypatch.undo()
         api("POST", f"/dead-letters/{letter['id']}/replay")
-        monitors.look(at(51))
+        monitors.check(at(51))
         assert "internal" not in [each["kind"] for each in api("GET", "/alerts")["items"]]
 
     return replay
@@ -62,8 +62,11 @@ def test_an_outcome(admin, breaks, replay_once_mended):
     (bad, good), works = started(admin, "bad", "good")
     after = make.job(admin, name="after", condition="s(bad)")
     breaks(attempt_results, "_retry_delay", lambda run, _: run.job_id == bad.id)
-    attempt_results.finish_each(
-        [attempt_results.Outcome(w.attempt_id, State.SUCCEEDED, at(5), None, 0) for w in works],
+    attempt_results.record_each(
+        [
+            attempt_results.AttemptResult(w.attempt_id, RunState.SUCCEEDED, at(5), None, 0)
+            for w in works
+        ],
         at(6),
     )
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "succeeded")])
@@ -77,8 +80,8 @@ def test_a_fixed_delay_goes_on_without_the_replay(admin, breaks):
     make.job(admin, schedule={"delay": 60})
     [work] = tick(at(60))
     breaks(attempt_results, "_retry_delay", lambda *_: True)
-    attempt_results.finish_each(
-        [attempt_results.Outcome(work.attempt_id, State.SUCCEEDED, at(61))], at(61)
+    attempt_results.record_each(
+        [attempt_results.AttemptResult(work.attempt_id, RunState.SUCCEEDED, at(61))], at(61)
     )
     assert [work.due_at for work in tick(at(121))] == [at(121)]
 
@@ -118,7 +121,7 @@ def test_the_end_of_a_pause(admin, breaks, replay_once_mended, api):
     for _ in range(2):
         lifecycle.end_pauses(at(10))
     assert (bad.state, good.state) == ("paused", "active")
-    triage.attend(at(11))
+    triage.triage_pending(at(11))
     [letter] = api("GET", "/dead-letters")["items"]
     assert (
         "failed again" in api("POST", f"/dead-letters/{letter['id']}/replay", status=409)["message"]
@@ -131,11 +134,11 @@ def test_triage(admin, with_smtp, breaks, replay_once_mended, api):
     (bad, good), works = started(admin, "bad", "good")
     breaks(triage, "_on_end", lambda run, _: run.job_id == bad.id)
     for work in works:
-        end(work, at(1), State.FAILED)
-    triage.attend(at(2))
+        end(work, at(1), RunState.FAILED)
+    triage.triage_pending(at(2))
     assert [each["title"] for each in api("GET", "/alerts")["items"]] == ["main/good failed"]
     replay_once_mended("decide what follows from a run that went wrong")
-    triage.attend(at(60))
+    triage.triage_pending(at(60))
     of_runs = sa.select(DeadLetter.job_id).where(DeadLetter.run_id.is_not(None))
     assert list(db.session.scalars(of_runs.order_by(DeadLetter.id))) == [good.id, bad.id]
 
@@ -148,8 +151,8 @@ def test_one_rules_alert(admin, breaks, replay_once_mended):
         for host in ("bad", "good")
     )
     breaks(incidents, "tell", lambda rule, *_: rule is bad)
-    end(*started(admin, "job")[1], at(1), State.FAILED)
-    triage.attend(at(2))
+    end(*started(admin, "job")[1], at(1), RunState.FAILED)
+    triage.triage_pending(at(2))
     sent_to = sa.text("SELECT recipient FROM outbox ORDER BY id")
     assert list(db.session.scalars(sent_to)) == [good.target]
     replay_once_mended("write an alert")

@@ -9,11 +9,11 @@ from portal.db import db, transaction
 from portal.desk import settings as desk
 from portal.desk.models import Query
 from portal.outbox import sending
-from portal.outbox.models import Channel, Letter, Undeliverable
+from portal.outbox.models import Channel, OutgoingMessage, Undeliverable
 from portal.runtime import breakers
 from portal.scheduler.actions import backfills, lifecycle, manual_runs
 from portal.scheduler.runs.attempts import attempt_results
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import topic
@@ -24,16 +24,18 @@ pytestmark = pytest.mark.usefixtures("with_smtp")
 
 def mail(now=None):
     """(mailbox, subject) of all that has been queued since the last call."""
-    while triage.attend(now or at(days=1)):
+    while triage.triage_pending(now or at(days=1)):
         pass
     with transaction():
-        found = db.session.execute(sa.delete(Letter).returning(Letter.recipient, Letter.subject))
+        found = db.session.execute(
+            sa.delete(OutgoingMessage).returning(OutgoingMessage.recipient, OutgoingMessage.subject)
+        )
         return sorted((to.partition("@")[0], subject) for to, subject in found)
 
 
 def fail(user, job, now=make.T0):
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), now)
-    end(*tick(now), now, State.FAILED)
+    end(*tick(now), now, RunState.FAILED)
 
 
 class TestRecovery:
@@ -41,7 +43,7 @@ class TestRecovery:
     def job(self, admin):
         job = make.job(admin, schedule={"every": 600})
         end(*tick(at(600)), at(601))
-        end(*tick(at(1200)), at(1201), State.FAILED)
+        end(*tick(at(1200)), at(1201), RunState.FAILED)
         assert mail() == [("admin", "Rota: main/job failed")]
         return job
 
@@ -50,10 +52,10 @@ class TestRecovery:
         if how == "backfill":
             backfills.start(admin, job, backfills.Range(start=at(0), end=at(0)), at(1300))
         else:
-            manual_runs.rerun(admin, runs_of(job)[0], manual_runs.Limited(), at(1300))
+            manual_runs.rerun(admin, runs_of(job)[0], manual_runs.RunOptions(), at(1300))
         end(*tick(at(1300)), at(1301))
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(1302))
-        end(*tick(at(1302)), at(1303), State.CANCELLED)
+        end(*tick(at(1302)), at(1303), RunState.CANCELLED)
         assert mail() == []
         assert job.failed_run_id == next(run.id for run in runs_of(job) if run.state == "failed")
 
@@ -62,7 +64,7 @@ class TestRecovery:
         if how == "backfill":
             backfills.start(admin, job, backfills.Range(start=at(1200), end=at(1200)), at(1300))
         elif how == "rerun":
-            manual_runs.rerun(admin, runs_of(job)[1], manual_runs.Limited(), at(1300))
+            manual_runs.rerun(admin, runs_of(job)[1], manual_runs.RunOptions(), at(1300))
         now = at(1800 if how == "next slot" else 1300)
         end(*tick(now), now)
         assert mail() == [("admin", "Rota: Recovered: main/job failed")]
@@ -83,10 +85,10 @@ class TestRecovery:
         job = make.job(admin, schedule={"every": 600_000})
         given = rules.NewRule(events=["no_success", "recovered"], target="oncall@example.com")
         rules.add(admin, given, at(0))
-        monitors.look(at(days=2))
+        monitors.check(at(days=2))
         assert len(mail()) == 1
         lifecycle.pause(admin, job, lifecycle.Pause(), at(days=2))
-        monitors.look(at(days=2))
+        monitors.check(at(days=2))
         assert mail() == []
 
     def test_stopping_a_run_that_is_too_long_is_none(self, admin):
@@ -94,16 +96,16 @@ class TestRecovery:
         rules.add(admin, given, at(0))
         manual_runs.run_ad_hoc(admin, make.job(admin), manual_runs.AdHoc(), at(0))
         [work] = tick(at(0))
-        monitors.look(at(hours=2))
+        monitors.check(at(hours=2))
         assert len(mail()) == 1
-        end(work, at(hours=3), State.CANCELLED)
-        monitors.look(at(hours=3))
+        end(work, at(hours=3), RunState.CANCELLED)
+        monitors.check(at(hours=3))
         assert mail() == []
 
     def test_rerunning_an_old_success_does_not_count_as_a_new_one(self, admin):
         job = make.job(admin, schedule={"every": 600})
         end(*tick(at(600)), at(601))
-        manual_runs.rerun(admin, runs_of(job)[0], manual_runs.Limited(), at(900))
+        manual_runs.rerun(admin, runs_of(job)[0], manual_runs.RunOptions(), at(900))
         end(*tick(at(900)), at(901))
         assert job.succeeded_at == at(601)
 
@@ -170,11 +172,11 @@ def test_a_team_is_told_that_its_alert_mail_bounces(
     monkeypatch.setitem(sending._SENDERS, Channel.EMAIL, refuse_the_typo)
     rules.add(developer, rules.NewRule(target="typo@example.com"), at(0))
     fail(admin, make.job(admin))
-    triage.attend(at(1))
+    triage.triage_pending(at(1))
     while sending.send_next(at(2)):
         pass
-    triage.attend(at(3))
-    monitors.look(at(3))
+    triage.triage_pending(at(3))
+    monitors.check(at(3))
     client = browse_as(developer)
     assert "550 No such user" in text_of(client.get("/alerts"))
     assert "An alert could not be delivered, for the team main" in text_of(client.get("/jobs"))
@@ -205,10 +207,10 @@ def test_a_breaker_holds_back_only_its_own_team_and_pool(admin):
     for _ in range(breakers.OPENS_AFTER):
         manual_runs.run_ad_hoc(guest, failing, manual_runs.AdHoc(), at(0))
         [work] = tick(at(0))
-        down = attempt_results.Outcome(
-            work.attempt_id, State.FAILED, at(0), "503", circuit=(work.circuit, False)
+        down = attempt_results.AttemptResult(
+            work.attempt_id, RunState.FAILED, at(0), "503", circuit=(work.circuit, False)
         )
-        attempt_results.finish([down], at(0))
+        attempt_results.record([down], at(0))
     others = [make.job(admin, http=call), make.job(guest, name="elsewhere", http=call, pool="dmz")]
     for job in (failing, *others):
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(1))

@@ -11,7 +11,7 @@ from portal.clock import utcnow
 from portal.db import db, on_sqlite, table, transaction
 from portal.desk.models import Assignment, Message, Query
 from portal.scheduler.jobs.models import Job, Period, Version
-from portal.scheduler.runs.models import Attempt, Event, Run
+from portal.scheduler.runs.models import Attempt, Run, RunEvent
 from tests.support import make
 
 
@@ -94,7 +94,7 @@ def histories():
 
     times = {"started_at": run.started_at, "finished_at": run.finished_at}
     copy(Attempt, "run_id", run.id, number=1, worker="w", state=run.state, **times)
-    copy(Event, "run_id", run.id, at=run.finished_at, state=run.state)
+    copy(RunEvent, "run_id", run.id, at=run.finished_at, state=run.state)
     times = dict.fromkeys(("offered_at", "started_at", "due_at", "ended_at"), query.posted_at)
     copy(Assignment, "query_number", query.number, advisor_id=admin.id, state="resolved", **times)
     copy(Message, "query_number", query.number, voice="answer", text="Done", at=query.posted_at)

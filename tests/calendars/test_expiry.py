@@ -8,7 +8,7 @@ import time_machine
 from portal.calendars import editing, expiry
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.support import make
 from tests.support.client import text_of
 
@@ -23,7 +23,9 @@ def calendar(user, name="closed", **more):
 
 
 def warned():
-    letters = sa.select(Letter.recipient).where(Letter.subject.contains("out of dates"))
+    letters = sa.select(OutgoingMessage.recipient).where(
+        OutgoingMessage.subject.contains("out of dates")
+    )
     return sorted(each.partition("@")[0] for each in db.session.scalars(letters))
 
 
@@ -67,7 +69,7 @@ def test_the_mail_waits_for_a_mail_server(admin, request):
 
 
 def subjects():
-    return db.session.scalars(sa.select(Letter.subject).order_by(Letter.id)).all()
+    return db.session.scalars(sa.select(OutgoingMessage.subject).order_by(OutgoingMessage.id)).all()
 
 
 def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):

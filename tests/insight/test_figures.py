@@ -9,12 +9,12 @@ from portal.desk.dispatch.offers import dispatch
 from portal.desk.queries import advisor_actions, tickets
 from portal.insight import predictions
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.desk import answer
 
 
-def ran(user, job, at, seconds, state=State.SUCCEEDED):
+def ran(user, job, at, seconds, state=RunState.SUCCEEDED):
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), at)
     [started] = make.tick(at)
     make.end(started, at + timedelta(seconds=seconds), state)
@@ -30,7 +30,7 @@ def history(admin):
     start = utcnow() - timedelta(hours=3)
     job = make.job(admin, start)
     for n in range(1, 11):
-        state = State.FAILED if n in (3, 10) else State.SUCCEEDED
+        state = RunState.FAILED if n in (3, 10) else RunState.SUCCEEDED
         ran(admin, job, start + timedelta(minutes=n), n, state)
     return job
 
@@ -59,7 +59,7 @@ def test_desk_figures(admin, api):
     start = utcnow() - timedelta(hours=2)
     advisor, query = make.advisor("helper", start), make.query(start)
     dispatch(start)
-    held = transitions.holder_of(query)
+    held = transitions.open_assignment_of(query)
     advisor_actions.start(advisor, held, start + timedelta(minutes=1))
     advisor_actions.resolve(
         advisor, held, advisor_actions.Answer(answer="Done"), start + timedelta(minutes=7)
@@ -122,7 +122,7 @@ def test_short_runs_that_start_together_are_a_peak(admin):
 def retried(user, job, at):
     """Fails after 2 s and, after a wait of 600 s, starts again. Returns the second attempt."""
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), at)
-    make.end(*make.tick(at), at + timedelta(seconds=2), State.FAILED)
+    make.end(*make.tick(at), at + timedelta(seconds=2), RunState.FAILED)
     [second] = make.tick(at + timedelta(seconds=602))
     return second
 

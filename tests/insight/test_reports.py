@@ -11,9 +11,9 @@ from portal.accounts import audit, teams
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.insight import background_loops, report_files, reports, timings
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
 from tests.support import make
 from tests.support.client import text_of
@@ -108,7 +108,7 @@ def test_a_runs_duration_leaves_out_the_wait_between_retries(admin, api):
     start = utcnow() - timedelta(hours=1)
     job = make.job(admin, start, retries=1, retry_delay=600)
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), start)
-    make.end(*make.tick(start), start + timedelta(seconds=2), State.FAILED)
+    make.end(*make.tick(start), start + timedelta(seconds=2), RunState.FAILED)
     make.end(*make.tick(start + timedelta(seconds=602)), start + timedelta(seconds=605))
     [row] = csv.DictReader(io.StringIO(built(api, kind="runs").decode("utf-8-sig")))
     assert float(row["duration_seconds"]) == 5
@@ -134,7 +134,9 @@ def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, 
         developer.teams = []
     for hours in (6, 30):
         reports.ask_for_those_due(make.at(hours=hours))
-    stopped = sa.select(Letter.recipient).where(Letter.subject == "Scheduled runs report: stopped")
+    stopped = sa.select(OutgoingMessage.recipient).where(
+        OutgoingMessage.subject == "Scheduled runs report: stopped"
+    )
     assert db.session.scalars(stopped).all() == [developer.email]
     client = browse_as(developer)
     assert "Scheduled runs report : failed" in text_of(client.get("/calendars"))

@@ -10,9 +10,9 @@ from portal.desk import transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.queries import advisor_actions, tickets
 from portal.insight import job_figures, thresholds, timings
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import editing, lifecycle, manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.desk import answer
 from tests.support.make import at
@@ -29,7 +29,7 @@ def watch(api):
     return watch
 
 
-def ran(user, job, start, seconds=1, state=State.SUCCEEDED):
+def ran(user, job, start, seconds=1, state=RunState.SUCCEEDED):
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), start)
     make.end(*make.tick(start), start + timedelta(seconds=seconds), state)
 
@@ -42,10 +42,10 @@ def timed(when, operation="load", **more):
 def told(now):
     """Checks twice, and returns the subjects of the mails that this sends."""
     with transaction():
-        db.session.execute(sa.delete(Letter))
+        db.session.execute(sa.delete(OutgoingMessage))
     thresholds.check_all(now)
     thresholds.check_all(now)
-    subjects = db.session.scalars(sa.select(Letter.subject).order_by(Letter.id))
+    subjects = db.session.scalars(sa.select(OutgoingMessage.subject).order_by(OutgoingMessage.id))
     return [subject.removeprefix("Rota: ") for subject in subjects]
 
 
@@ -67,7 +67,7 @@ def still_open():
 def test_only_good_data_is_a_recovery(admin, watch, figure, column, limit, row):
     job = make.job(admin)
     watch(figure, column, **limit, row=row)
-    ran(admin, job, at(0), 60, State.FAILED)
+    ran(admin, job, at(0), 60, RunState.FAILED)
     [alert] = told(at(100))
     assert told(at(hours=5)) == []
     assert "no data in the last 1 hour" in still_open()[0]
@@ -121,7 +121,7 @@ def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatc
 def test_a_job_that_is_no_longer_flaky_recovers(admin, watch):
     job = make.job(admin)
     watch("flakiest", "Flaky, %", 10)
-    ran(admin, job, at(0), state=State.FAILED)
+    ran(admin, job, at(0), state=RunState.FAILED)
     ran(admin, job, at(10))
     [alert] = told(at(100))
     ran(admin, job, at(hours=2))
@@ -131,7 +131,7 @@ def test_a_job_that_is_no_longer_flaky_recovers(admin, watch):
 @pytest.mark.parametrize("hours", [2, 72])
 def test_a_run_that_outlasts_the_window_is_seen(admin, watch, hours):
     watch("summary", "Failures", 0)
-    ran(admin, make.job(admin), at(0), hours * 3600, State.FAILED)
+    ran(admin, make.job(admin), at(0), hours * 3600, RunState.FAILED)
     assert len(told(at(10, hours=hours))) == 1
 
 
@@ -157,7 +157,7 @@ def test_a_wait_that_outlasts_the_window_is_seen(watch):
     query, later = make.query(at(0)), at(hours=2)
     advisor = make.advisor("helper", later)
     dispatch(later)
-    advisor_actions.start(advisor, transitions.holder_of(query), later)
+    advisor_actions.start(advisor, transitions.open_assignment_of(query), later)
     assert len(told(at(10, hours=2))) == 1
 
 

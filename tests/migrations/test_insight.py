@@ -60,7 +60,7 @@ def test_scheduled_reports_get_their_teams_id(store):
     reports.ask_for_those_due(at(hours=1))
     built = db.session.scalars(sa.select(reports.Report.teams)).all()
     assert sorted(built, key=str) == [None, [7], [7]]
-    standing = db.session.scalars(sa.select(reports.Standing).order_by("id")).all()
+    standing = db.session.scalars(sa.select(reports.ScheduledReport).order_by("id")).all()
     assert [each.next_at for each in standing] == [at(hours=6)] * 3 + [None]
     assert standing[3].stopped_because == "There is no team gone any more."
 

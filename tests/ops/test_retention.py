@@ -12,7 +12,7 @@ from portal.db import Model, connect, db, transaction
 from portal.errors import Conflict, Invalid
 from portal.ops import backup, retention
 from portal.outbox import mail
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import secrets
 from portal.scheduler.jobs.models import Job
@@ -110,8 +110,8 @@ def test_by_default_only_old_output_goes(admin, api, browse_as):
 def test_a_failed_letter_goes_after_a_month_unless_it_waits_for_a_replay(with_smtp, api):
     mail.queue("a@example.com", "S", "B", utcnow())
     with transaction():
-        db.session.execute(sa.update(Letter).values(state="failed", next_try_at=None))
-    triage.attend(utcnow())
+        db.session.execute(sa.update(OutgoingMessage).values(state="failed", next_try_at=None))
+    triage.triage_pending(utcnow())
     assert retention.clean_up(utcnow() + timedelta(31)) == 0
     api("POST", f"/dead-letters/{api('GET', '/dead-letters')['items'][0]['id']}/dismiss")
     assert retention.clean_up(utcnow() + timedelta(31)) == 1

@@ -6,7 +6,7 @@ from aiosmtpd.controller import Controller
 
 from portal.db import db, transaction
 from portal.outbox import mail, sending
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.support.make import at
 from tests.support.waiting import free_port
 
@@ -36,7 +36,7 @@ def mailbox(app, monkeypatch):
 
 def only_letter():
     db.session.expire_all()
-    return db.session.scalars(sa.select(Letter)).one()
+    return db.session.scalars(sa.select(OutgoingMessage)).one()
 
 
 def test_a_letter_arrives_once_with_its_text_as_text(mailbox):

@@ -6,8 +6,8 @@ import pytest
 
 from portal.db import settings, transaction
 from portal.outbox import chat, mail, sending
-from portal.outbox.models import Channel, Letter
-from portal.runtime.encryption import seal
+from portal.outbox.models import Channel, OutgoingMessage
+from portal.runtime.encryption import encrypt
 from tests.outbox.test_mail import only_letter
 from tests.support import http
 from tests.support.http import Proxy, WebServer
@@ -49,10 +49,10 @@ def fake_names(tmp_path, monkeypatch):
 
 
 def send(url, may_use_loopback=True, team_id=None):
-    letter = Letter(
+    letter = OutgoingMessage(
         channel=Channel.APPRISE if url.startswith("json") else Channel.WEBHOOK,
         recipient="a service",
-        sealed=seal(url),
+        sealed=encrypt(url),
         subject="Title",
         body=chat.body("Text", False, "rota-1"),
         may_use_loopback=may_use_loopback,

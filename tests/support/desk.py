@@ -7,7 +7,7 @@ from portal.desk import settings, transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.models import Assignment, Topic
 from portal.desk.queries import advisor_actions
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.support.client import text_of
 
 
@@ -20,7 +20,7 @@ def holders(now):
 
 
 def start(query, now):
-    held = transitions.holder_of(query)
+    held = transitions.open_assignment_of(query)
     advisor_actions.start(held.advisor, held, now)
     return held.advisor, held
 
@@ -49,7 +49,7 @@ def text_after(client, path, form=None):
 
 def letters():
     db.session.expire_all()
-    return db.session.scalars(sa.select(Letter).order_by(Letter.id)).all()
+    return db.session.scalars(sa.select(OutgoingMessage).order_by(OutgoingMessage.id)).all()
 
 
 def mailed_links(letter):

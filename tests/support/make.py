@@ -14,7 +14,7 @@ from portal.scheduler.actions import editing
 from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import attempt_results, claim
-from portal.scheduler.runs.models import Run, State
+from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.workflow import triggers
 
 # A Monday, far enough ahead that nothing planned for it falls due while a test runs.
@@ -71,10 +71,10 @@ def tick(now, worker="worker"):
     return claim_ready(now, worker)
 
 
-def end(work, now, state=State.SUCCEEDED, exit_code=None):
-    reason = None if state is State.SUCCEEDED else "It went wrong."
-    attempt_results.finish(
-        [attempt_results.Outcome(work.attempt_id, state, now, reason, exit_code)], now
+def end(work, now, state=RunState.SUCCEEDED, exit_code=None):
+    reason = None if state is RunState.SUCCEEDED else "It went wrong."
+    attempt_results.record(
+        [attempt_results.AttemptResult(work.attempt_id, state, now, reason, exit_code)], now
     )
     db.session.expire_all()
 

@@ -19,7 +19,7 @@ from portal.insight import background_loops, reports
 from portal.scheduler.actions import backfills, editing, manual_runs
 from portal.scheduler.jobs import approvals, secrets, variables
 from portal.scheduler.runs.attempts import output
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
 from tests.support import make
 
@@ -34,7 +34,7 @@ def everything(admin):
     job = make.job(
         admin, now, command=f"echo {PRIVATE}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
     )
-    for state in (State.SUCCEEDED, State.FAILED):
+    for state in (RunState.SUCCEEDED, RunState.FAILED):
         editing.edit(admin, job, {"description": f"{PRIVATE} {state}"}, now)
         run = manual_runs.run_ad_hoc(
             admin, job, manual_runs.AdHoc(), now := now + timedelta(seconds=1)
@@ -42,11 +42,11 @@ def everything(admin):
         [started] = make.tick(now)
         with transaction():
             output.store([(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
-        make.end(started, now, state, exit_code=int(state is State.FAILED))
+        make.end(started, now, state, exit_code=int(state is RunState.FAILED))
     editing.edit(author, job, {"timeout": None}, now, confirm=True)
     calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)
 
-    triage.attend(now)
+    triage.triage_pending(now)
     rule = rules.add(
         admin, rules.NewRule(channel="webhook", target=f"https://example.com/{PRIVATE}"), now
     )
@@ -63,7 +63,7 @@ def everything(admin):
     tickets.add(query, tickets.Addition(text="More"), now, ("a.txt", b"file"))
     make.query(now)
     dispatch(now)
-    advisor_actions.start(advisor, transitions.holder_of(query), now)
+    advisor_actions.start(advisor, transitions.open_assignment_of(query), now)
     return {
         "job_id": job.id,
         "run_id": run.id,
@@ -78,7 +78,7 @@ def everything(admin):
         "key": query.key,
         "query_number": query.number,
         "message_id": query.messages[0].id,
-        "assignment_id": transitions.holder_of(query).id,
+        "assignment_id": transitions.open_assignment_of(query).id,
         "advisor_id": advisor.id,
         "one_off_id": rotas.add_one_off(admin, advisor, off, now).id,
         "topic_id": topic.id,

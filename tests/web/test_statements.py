@@ -9,7 +9,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.desk.dispatch.offers import dispatch
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 
 PAGES = [
@@ -35,9 +35,9 @@ def add(admin, numbers):
             admin, now, "main", name=f"job{n}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
         )
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
-        make.end(*make.tick(now), now, State.FAILED)
+        make.end(*make.tick(now), now, RunState.FAILED)
         make.advisor(f"advisor{n}", now), make.query(now), make.query(now)
-    triage.attend(now), dispatch(now)
+    triage.triage_pending(now), dispatch(now)
 
 
 def test_statements_per_page(admin, browse_as):

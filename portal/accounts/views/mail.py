@@ -9,7 +9,7 @@ from portal.clock import utcnow
 from portal.db import db, settings
 from portal.errors import Conflict
 from portal.outbox import mail
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.web.access import actor, admins
 from portal.web.pages import go, page
 
@@ -20,7 +20,9 @@ blueprint.add_app_template_global(mail.works, "mail_works")
 @blueprint.get("")
 @admins
 def show() -> Response:
-    letters = db.session.scalars(sa.select(Letter).order_by(Letter.id.desc()).limit(30)).all()
+    letters = db.session.scalars(
+        sa.select(OutgoingMessage).order_by(OutgoingMessage.id.desc()).limit(30)
+    ).all()
     server = urlsplit(settings().smtp_url or "").netloc.rpartition("@")[2]
     return page("accounts/mail.html", letters=letters, server=server, sender=settings().mail_from)
 

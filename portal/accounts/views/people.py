@@ -48,7 +48,7 @@ def edit(user_id: int) -> Response:
     form = Form({"roles": list(user.roles), "teams": [team.name for team in user.teams]})
     if form.posted:
         with form.attempt():
-            changed = people.change(actor(), user, form.parse(people.Standing), utcnow())
+            changed = people.change(actor(), user, form.parse(people.RolesAndTeams), utcnow())
             landing = "people.index" if actor().is_admin else "sign_in.home"
             return go(landing, "Saved." if changed else "Nothing was changed.")
     return _form_page(form, person=user, tokens=credentials.tokens_of(user))

@@ -11,12 +11,12 @@ from pydantic import AliasPath, Field
 from portal.accounts import access
 from portal.accounts.models import Role, User
 from portal.alerts import incidents, rules
-from portal.alerts.models import Incident, Rule, Trouble, Way
+from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Invalid
 from portal.fields import Moment
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from portal.scheduler.jobs import references
 from portal.timetable.words import duration
 from portal.web.access import actor, allow
@@ -38,16 +38,16 @@ class RuleInfo(Output):
     id: int
     team: str | None = Field(None, validation_alias=AliasPath("team", "name"))
     job_id: uuid.UUID | None
-    events: list[Trouble]
-    limits: dict[Trouble, float]
+    events: list[IncidentKind]
+    limits: dict[IncidentKind, float]
     figure: dict[str, Any] | None
-    channel: Way
+    channel: AlertChannel
     target: str = Field(validation_alias="shown_target")
 
 
 class IncidentInfo(Output):
     id: int
-    kind: Trouble
+    kind: IncidentKind
     job_id: uuid.UUID | None
     title: str
     detail: str
@@ -61,7 +61,7 @@ def _open_incidents() -> sa.Select[Incident]:
     )
     own_rules = Incident.rule_id.in_(rules.kept_by(actor()).with_only_columns(Rule.id))
     if actor().is_admin:
-        teams |= Incident.kind == Trouble.INTERNAL
+        teams |= Incident.kind == IncidentKind.INTERNAL
     return sa.select(Incident).where(Incident.closed_at.is_(None), teams | own_rules)
 
 
@@ -92,21 +92,25 @@ def _typed(form: Form) -> rules.NewRule:
 def index() -> Response:
     teams = [team.name for team in access.teams_of(actor())]
     limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.LIMITS.items()}
-    events = rules.USUAL if teams else [Trouble.DESK_WAIT, Trouble.RECOVERED]
-    form = Form({"events": events, "channel": Way.EMAIL, **limits, **request.args.to_dict()})
+    events = rules.USUAL if teams else [IncidentKind.DESK_WAIT, IncidentKind.RECOVERED]
+    form = Form(
+        {"events": events, "channel": AlertChannel.EMAIL, **limits, **request.args.to_dict()}
+    )
     if form.posted:
         with form.attempt():
             rules.add(actor(), _typed(form), utcnow())
             return go("alerts.index", "The rule is added. Send it a test.")
     found = paged(rules.kept_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
-        sa.select(sa.func.max(Letter.id))
-        .where(Letter.about.in_([incidents.tag_of(rule) for rule in found.rows]))
-        .group_by(Letter.about)
+        sa.select(sa.func.max(OutgoingMessage.id))
+        .where(OutgoingMessage.about.in_([incidents.tag_of(rule) for rule in found.rows]))
+        .group_by(OutgoingMessage.about)
     )
     letters = {
         letter.about: letter
-        for letter in db.session.scalars(sa.select(Letter).where(Letter.id.in_(last)))
+        for letter in db.session.scalars(
+            sa.select(OutgoingMessage).where(OutgoingMessage.id.in_(last))
+        )
     }
     scopes = {name: name for name in teams} | ({EVERYONE: "Every team"} if actor().is_admin else {})
     targets = [rule.target for rule in found.rows]

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from portal.alerts import dead_letters
 from portal.alerts.dead_letters import Verb
-from portal.alerts.models import DeadLetter, Standing
+from portal.alerts.models import DeadLetter, DeadLetterState
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Input, Moment, Text
@@ -32,7 +32,7 @@ class DeadLetterInfo(Output):
     job_id: uuid.UUID | None
     title: str
     cause: str
-    state: Standing
+    state: DeadLetterState
     note: str | None
     repair_run_id: int | None
     replay_run_id: int | None
@@ -40,7 +40,7 @@ class DeadLetterInfo(Output):
 
 
 class DeadLetterQuery(Paging):
-    state: Standing = Standing.OPEN
+    state: DeadLetterState = DeadLetterState.OPEN
     cause: str | None = None
 
 
@@ -74,12 +74,14 @@ def index() -> Response:
         sa.func.min(DeadLetter.id),
     )
     groups = (
-        groups.where(mine, DeadLetter.state == Standing.OPEN)
+        groups.where(mine, DeadLetter.state == DeadLetterState.OPEN)
         .group_by(DeadLetter.cause)
         .order_by(newest.desc())
         .limit(100)
     )
-    repairing = sa.select(DeadLetter).where(mine, DeadLetter.state == Standing.REPAIRING).limit(20)
+    repairing = (
+        sa.select(DeadLetter).where(mine, DeadLetter.state == DeadLetterState.REPAIRING).limit(20)
+    )
     return page(
         "alerts/dead_letters.html",
         groups=db.session.execute(

@@ -14,10 +14,10 @@ from portal.desk.models import (
     AssignmentState,
     Desk,
     Message,
+    MessageKind,
     Presence,
     Query,
     QueryState,
-    Voice,
 )
 
 PASSED_OVER = {
@@ -73,7 +73,7 @@ def _say_why(numbers: list[int], text: str, now: datetime) -> None:
         told = db.session.scalars(
             sa.update(Query).where(untold).values(passed_over=text).returning(Query.number)
         ).all()
-        entry = {"voice": Voice.EVENT, "text": f"{text} It keeps its place.", "at": now}
+        entry = {"voice": MessageKind.EVENT, "text": f"{text} It keeps its place.", "at": now}
         if told:
             db.session.execute(
                 sa.insert(Message), [entry | {"query_number": each} for each in told]
@@ -93,7 +93,7 @@ def offer(query: Query, member: Member, roster: Roster) -> Assignment:
     )
     db.session.add(assignment)
     transitions.dispatch_at(lapses_at)
-    transitions.time(query.number, "wait", "offered", now - query.since)
+    transitions.record_timing(query.number, "wait", "offered", now - query.since)
     return assignment
 
 
@@ -111,4 +111,4 @@ def _take_back(assignment: Assignment, roster: Roster) -> None:
         how, note = AssignmentState.LAPSED, f"{name} did not start it in time, and is set away."
     else:
         how, note = AssignmentState.WITHDRAWN, f"The offer is withdrawn: {name} is not on duty."
-    transitions.back_in_line(assignment, how, note, roster.now)
+    transitions.return_to_line(assignment, how, note, roster.now)

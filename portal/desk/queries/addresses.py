@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.desk import transitions
-from portal.desk.models import Query, Voice
+from portal.desk.models import MessageKind, Query
 from portal.desk.queries import emails
 from portal.errors import Invalid
 from portal.fields import Input, Line
@@ -35,20 +35,22 @@ def _check(query: Query, given: Proof) -> None:
 
 def confirm(query: Query, given: Proof, now: datetime) -> None:
     """The address's owner says that they sent this query."""
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         _check(query, given)
         if not query.email_confirmed:
             query.email_confirmed_at = now
-            transitions.say(query, Voice.STAFF_EVENT, "The customer confirmed their address.", now)
+            transitions.add_message(
+                query, MessageKind.STAFF_EVENT, "The customer confirmed their address.", now
+            )
 
 
 def disown(query: Query, given: Proof, now: datetime) -> None:
     """The address's owner says that they did not send it. It stays in line, with no address."""
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         _check(query, given)
         remove(query)
         note = "The owner of its email address did not send this query, so the address is removed."
-        transitions.say(query, Voice.STAFF_EVENT, note, now)
+        transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
 
 
 def remove(query: Query) -> None:

@@ -14,7 +14,7 @@ from portal.db import db, get
 from portal.desk import settings, transitions
 from portal.desk.dispatch import offers
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Assignment, AssignmentState, Query, QueryState, Topic, Voice
+from portal.desk.models import Assignment, AssignmentState, MessageKind, Query, QueryState, Topic
 from portal.desk.queries import addresses, emails
 from portal.desk.queries.tickets import Words
 from portal.errors import Conflict, Forbidden, Invalid
@@ -68,7 +68,7 @@ def readable(user: User, number: int) -> Query:
 def _mine(actor: User, assignment: Assignment, started: bool = True) -> Iterator[Query]:
     if assignment.advisor_id != actor.id:
         raise Forbidden("This is another advisor's assignment.")
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         if assignment.ended_at:
             raise Conflict(f"You no longer hold this query: {assignment.state.replace('_', ' ')}.")
         if started and not assignment.started_at:
@@ -89,13 +89,13 @@ def start(actor: User, assignment: Assignment, now: datetime) -> None:
 
 def reply(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
     with _mine(actor, assignment) as query:
-        transitions.say(query, Voice.REPLY, given.text, now, actor)
+        transitions.add_message(query, MessageKind.REPLY, given.text, now, actor)
         emails.reply(query, actor.name, given.text, now)
 
 
 def note(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
     with _mine(actor, assignment, started=False) as query:
-        transitions.say(query, Voice.NOTE, given.text, now, actor)
+        transitions.add_message(query, MessageKind.NOTE, given.text, now, actor)
 
 
 def extend(actor: User, assignment: Assignment, now: datetime) -> None:
@@ -105,24 +105,24 @@ def extend(actor: User, assignment: Assignment, now: datetime) -> None:
 
 def resolve(actor: User, assignment: Assignment, given: Answer, now: datetime) -> None:
     with _mine(actor, assignment) as query:
-        transitions.say(query, Voice.ANSWER, given.answer, now, actor)
+        transitions.add_message(query, MessageKind.ANSWER, given.answer, now, actor)
         query.rating = None  # an earlier answer's rating stays with that answer's assignment
-        transitions.end(assignment, AssignmentState.RESOLVED, now)
+        transitions.end_assignment(assignment, AssignmentState.RESOLVED, now)
         transitions.move(query, QueryState.RESOLVED, f"{actor.name} resolved it.", now)
         emails.answer(query, actor.name, given.answer, now)
 
 
 def wait_for_customer(actor: User, assignment: Assignment, given: Said, now: datetime) -> None:
     with _mine(actor, assignment) as query:
-        transitions.say(query, Voice.REPLY, given.text, now, actor)
-        transitions.end(assignment, AssignmentState.AWAITING_CUSTOMER, now)
+        transitions.add_message(query, MessageKind.REPLY, given.text, now, actor)
+        transitions.end_assignment(assignment, AssignmentState.AWAITING_CUSTOMER, now)
         transitions.move(query, QueryState.AWAITING_CUSTOMER, "Waiting for the customer.", now)
         emails.reply(query, actor.name, given.text, now)
 
 
 def hand_back(actor: User, assignment: Assignment, given: HandBack, now: datetime) -> None:
     with _mine(actor, assignment, started=False) as query:
-        transitions.back_in_line(
+        transitions.return_to_line(
             assignment, AssignmentState.HANDED_BACK, f"{actor.name} handed it back.", now
         )
         send_on(actor, query, Destination(note=given.note), now)
@@ -132,7 +132,7 @@ def transfer(actor: User, assignment: Assignment, given: Destination, now: datet
     if given.advisor_id in (None, actor.id) and not given.topic:
         raise Invalid("Choose another advisor or a topic.", "advisor_id")
     with _mine(actor, assignment, started=False) as query:
-        transitions.back_in_line(
+        transitions.return_to_line(
             assignment, AssignmentState.TRANSFERRED, f"{actor.name} transferred it.", now
         )
         send_on(actor, query, given, now)
@@ -141,11 +141,13 @@ def transfer(actor: User, assignment: Assignment, given: Destination, now: datet
 def send_on(actor: User, query: Query, given: Destination, now: datetime) -> Routing:
     """A query that is to go to another advisor must be back in line first."""
     if noted := bool(given.note.strip()):
-        transitions.say(query, Voice.NOTE, given.note, now, actor)
+        transitions.add_message(query, MessageKind.NOTE, given.note, now, actor)
     topic = settings.topic_named(given.topic)
     if new_topic := topic if topic is not query.topic else None:
         query.topic = new_topic
-        transitions.say(query, Voice.STAFF_EVENT, f"Its topic is now {new_topic.name}.", now)
+        transitions.add_message(
+            query, MessageKind.STAFF_EVENT, f"Its topic is now {new_topic.name}.", now
+        )
     if given.advisor_id is None:
         return Routing(noted, new_topic, None)
     roster = Roster(now)

@@ -61,7 +61,7 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
 
 
 def erase(actor: User, query: Query, given: Erasure, now: datetime) -> Plan:
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         done = plan(query, given.also)
         if not done.erased:
             return done

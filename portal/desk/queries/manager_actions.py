@@ -53,14 +53,14 @@ def reassign(
     actor: User, query: Query, given: advisor_actions.Destination, now: datetime
 ) -> Reassignment:
     """To a free advisor, to another topic or, with neither, back to its place in line."""
-    with transitions.to_the_desk():
-        held, taken_from = transitions.holder_of(query), None
+    with transitions.changing_desk():
+        held, taken_from = transitions.open_assignment_of(query), None
         if held and held.advisor_id == given.advisor_id:  # it is already where it should go
             given = given.model_copy(update={"advisor_id": None})
         elif held:
             taken_from = held.advisor
             note = f"{actor.name} took it from {taken_from.name}."
-            transitions.back_in_line(held, AssignmentState.REASSIGNED, note, now)
+            transitions.return_to_line(held, AssignmentState.REASSIGNED, note, now)
         elif query.state is not QueryState.WAITING:
             raise Conflict("This query is neither in line nor with an advisor.")
         routing = advisor_actions.send_on(actor, query, given, now)
@@ -71,7 +71,7 @@ def reassign(
 
 def cancel(actor: User, query: Query, given: Cancellation, now: datetime) -> bool:
     """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         tickets.cancel(query, now, f"Cancelled by {actor.name}: {given.reason}")
         query.cancel_reason = given.reason
         # The reason may be personal, and an erasure does not reach the audit trail.

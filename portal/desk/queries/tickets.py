@@ -9,7 +9,7 @@ from pydantic import Field
 
 from portal.db import db
 from portal.desk import settings, transitions
-from portal.desk.models import Assignment, AssignmentState, Message, Query, QueryState, Voice
+from portal.desk.models import Assignment, AssignmentState, Message, MessageKind, Query, QueryState
 from portal.desk.queries import emails, line_limit
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Moment, Name, Required, Text
@@ -76,7 +76,7 @@ def position(query: Query, now: datetime) -> int | None:
 
 
 def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         if not even_if_full:
             line_limit.check_room(given.not_before, now)
         query = Query(
@@ -104,7 +104,7 @@ def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
 
 def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         if query.state not in (QueryState.WAITING, QueryState.OFFERED):
             raise Conflict("This query is no longer in line.")
         old, new = query.not_before, given.not_before
@@ -116,9 +116,9 @@ def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
         if not query.first_started_at:  # the customer has changed the terms of the promise
             query.promised_from = query.promised_to = None
         query.expected_from = query.expected_to = None
-        if new and new > now and (offer := transitions.holder_of(query)):
+        if new and new > now and (offer := transitions.open_assignment_of(query)):
             note = "The offer is withdrawn: the customer asked for a later time."
-            transitions.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
+            transitions.return_to_line(offer, AssignmentState.WITHDRAWN, note, now)
             query.avoid_id = None
     return True
 
@@ -130,15 +130,17 @@ def add(
     if not given.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
     file = file and _checked(*file)
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
-        mine = counts.where(Message.query_number == query.number, Message.voice == Voice.CUSTOMER)
+        mine = counts.where(
+            Message.query_number == query.number, Message.voice == MessageKind.CUSTOMER
+        )
         messages, files = db.session.execute(mine).one()
         if messages >= MAX_MESSAGES:
             raise Invalid("This ticket is full. Please send a new query.", "text")
         if file and files >= MAX_FILES:
             raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
-        message = transitions.say(query, Voice.CUSTOMER, given.text, now)
+        message = transitions.add_message(query, MessageKind.CUSTOMER, given.text, now)
         if file:
             message.file_name, message.file = file
         if query.state in _OVER:
@@ -154,7 +156,7 @@ def _checked(name: str, data: bytes) -> tuple[str, bytes]:
 
 
 def reopen(query: Query, now: datetime) -> None:
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         if query.state not in _OVER:
             raise Conflict("This query is still open.")
         _rejoin(query, now)
@@ -168,20 +170,22 @@ def _rejoin(query: Query, now: datetime) -> None:
     )
     query.prefer_id = db.session.scalar(worked.order_by(Assignment.id.desc()).limit(1))
     query.avoid_id = query.not_before = None
-    transitions.move(query, QueryState.WAITING, "Back in line, in its own place.", now, Voice.EVENT)
+    transitions.move(
+        query, QueryState.WAITING, "Back in line, in its own place.", now, MessageKind.EVENT
+    )
 
 
 def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
-    with transitions.to_a_ticket(query):
-        if assignment := transitions.holder_of(query):
-            transitions.end(assignment, AssignmentState.CANCELLED, now)
+    with transitions.changing_ticket(query):
+        if assignment := transitions.open_assignment_of(query):
+            transitions.end_assignment(assignment, AssignmentState.CANCELLED, now)
         if not query.first_started_at:
             query.promised_from = query.promised_to = None
-        transitions.move(query, QueryState.CANCELLED, note, now, Voice.EVENT)
+        transitions.move(query, QueryState.CANCELLED, note, now, MessageKind.EVENT)
 
 
 def rate(query: Query, given: Rating) -> None:
-    with transitions.to_a_ticket(query):
+    with transitions.changing_ticket(query):
         if query.state is not QueryState.RESOLVED or query.answer is None:
             raise Conflict("There is no answer to rate yet.")
         answered = sa.select(Assignment).filter_by(

@@ -60,7 +60,7 @@ def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
 
 @contextmanager
 def _changing(user: User, now: datetime) -> Iterator[Advisor]:
-    with transitions.to_the_desk():
+    with transitions.changing_desk():
         before = Roster(now).members.get(user.id)
         advisor = db.session.get(Advisor, user.id)
         if advisor is None:
@@ -98,7 +98,7 @@ def set_presence(user: User, given: NewPresence, now: datetime) -> None:
             )
             for offer in db.session.scalars(offers).all():
                 note = f"The offer is withdrawn: {user.name} stepped away."
-                transitions.back_in_line(offer, AssignmentState.WITHDRAWN, note, now)
+                transitions.return_to_line(offer, AssignmentState.WITHDRAWN, note, now)
 
 
 def set_terms(actor: User, user: User, given: Terms, now: datetime) -> bool:

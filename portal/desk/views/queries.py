@@ -53,7 +53,7 @@ class Erased(Output):
 
 
 def _earlier(query: Query) -> Sequence[Query]:
-    held = transitions.holder_of(query)
+    held = transitions.open_assignment_of(query)
     in_hand = held and held.started_at and held.advisor_id == actor().id
     return addresses.linked_queries(query) if in_hand or Role.MANAGER in actor().roles else []
 
@@ -62,7 +62,7 @@ def _page(query: Query, form: Form) -> Response:
     return form.page(
         "desk/query.html",
         query=query,
-        holder=transitions.holder_of(query),
+        holder=transitions.open_assignment_of(query),
         earlier=_earlier(query),
         roster=Roster(utcnow()),
         link=emails.link(query),
@@ -135,7 +135,7 @@ def cancel(number: int) -> Response:
             else:
                 told = "The customer’s page says why. They were not emailed."
             return go("queries.index", f"Ticket {number} is cancelled. {told}")
-    return form.page("desk/cancel.html", query=query, holder=transitions.holder_of(query))
+    return form.page("desk/cancel.html", query=query, holder=transitions.open_assignment_of(query))
 
 
 @api.post("/desk/queries/<int:number>/cancel")

@@ -9,7 +9,7 @@ from portal.clock import utcnow
 from portal.db import transaction
 from portal.desk import settings
 from portal.desk.forecast import estimates
-from portal.desk.models import Query, QueryState, Voice
+from portal.desk.models import MessageKind, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.desk.views.tickets import (
     LINKS_ASKED_FOR,
@@ -33,7 +33,7 @@ api = api_blueprint("tickets")
 
 class ThreadEntry(Output):
     id: int
-    voice: Voice
+    voice: MessageKind
     author: str | None
     text: str
     at: Moment

@@ -19,7 +19,7 @@ from portal.importers.plans import Order
 from portal.importers.reading import MAX_SIZE
 from portal.scheduler.actions import approval_decisions, bulk, operator_actions
 from portal.scheduler.jobs.approvals import Approval, Verdict
-from portal.scheduler.jobs.models import Job, JobState, Need
+from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.views.jobs_api import Several
 from portal.tasks.models import Task, TaskState
 from portal.tasks.views.tasks import accepted
@@ -114,7 +114,7 @@ def _resumable(task: Task) -> sa.Select[uuid.UUID]:
         & (member.state != JobState.DELETED)
     )
     found = found.where(~sa.exists().where(stuck))
-    follows = sa.exists().where(Need.job_id == Job.id, Need.follows)
+    follows = sa.exists().where(Dependency.job_id == Job.id, Dependency.follows)
     return found.order_by(Job.box_id.is_(None), ~follows)
 
 

@@ -9,16 +9,16 @@ from flask import Blueprint, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from portal.alerts.models import DeadLetter, Incident, Standing
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.clock import utcnow
 from portal.db import db, settings
 from portal.desk.queries import tickets
 from portal.errors import Forbidden
 from portal.insight import timings
 from portal.ops import system_health
-from portal.outbox.models import Letter
-from portal.runtime.heartbeats import Kind
-from portal.scheduler.runs.models import OPEN, Run, State
+from portal.outbox.models import OutgoingMessage
+from portal.runtime.heartbeats import ProcessKind
+from portal.scheduler.runs.models import OPEN, Run, RunState
 from portal.web.access import actor, public
 
 blueprint = Blueprint("metrics", __name__)
@@ -56,9 +56,9 @@ class _Collector:
                 name, says, {pool.name: getattr(pool, field) for pool in health.pools}, "pool"
             )
         recent = sa.select(Run.state, sa.func.count()).where(
-            Run.state.in_(set(State) - OPEN), Run.due_at >= hour_ago
+            Run.state.in_(set(RunState) - OPEN), Run.due_at >= hour_ago
         )
-        ended = dict.fromkeys(sorted(set(State) - OPEN), 0) | dict(
+        ended = dict.fromkeys(sorted(set(RunState) - OPEN), 0) | dict(
             db.session.execute(recent.group_by(Run.state)).all()
         )
         yield _gauge(
@@ -67,19 +67,25 @@ class _Collector:
             {str(k): v for k, v in ended.items()},
             "state",
         )
-        alive = {str(kind): sum(each.kind is kind for each in health.processes) for kind in Kind}
+        alive = {
+            str(kind): sum(each.kind is kind for each in health.processes) for kind in ProcessKind
+        }
         yield _gauge("processes", "Processes that are alive.", alive, "kind")
         yield _gauge("redis_up", "Whether Redis answers.", health.queues is not None)
         yield _gauge("queue_depth", "Messages in each RQ queue.", health.queues or {}, "queue")
         yield _gauge("breakers_open", "Hosts whose calls are held back.", len(health.breakers))
         yield _gauge(
-            "dead_letters", "Dead letters that are open.", _count(DeadLetter.state == Standing.OPEN)
+            "dead_letters",
+            "Dead letters that are open.",
+            _count(DeadLetter.state == DeadLetterState.OPEN),
         )
         yield _gauge(
             "alerts_open", "Alerts that have not recovered.", _count(Incident.closed_at.is_(None))
         )
         yield _gauge(
-            "outbox_pending", "Messages still to be sent.", _count(Letter.next_try_at.is_not(None))
+            "outbox_pending",
+            "Messages still to be sent.",
+            _count(OutgoingMessage.next_try_at.is_not(None)),
         )
         yield _gauge("desk_waiting", "Queries in line.", tickets.line_length())
         waited = now - (tickets.longest_wait_since(now) or now)

@@ -15,7 +15,7 @@ from portal.errors import Conflict
 from portal.fields import Moment
 from portal.insight import timings
 from portal.insight.timings import Timing
-from portal.runtime import correlation as trail
+from portal.runtime.correlation import correlation_id
 from portal.scheduler.runs.attempts import callbacks
 from portal.scheduler.runs.models import Run, correlation_of
 from portal.scheduler.views.secrets import ForTeam
@@ -154,7 +154,7 @@ def send_events(asked: ForTeam, body: Events) -> Accepted:
     timings.accept(
         body.all,
         None if for_admins else access.chosen_team(actor(), asked.team).id,
-        trail.correlation.get(),
+        correlation_id.get(),
     )
     return Accepted(accepted=len(body.all))
 

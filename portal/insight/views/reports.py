@@ -15,7 +15,7 @@ from portal.db import db, get, settings, transaction
 from portal.errors import Conflict, Forbidden
 from portal.fields import Moment
 from portal.insight import reports
-from portal.insight.reports import Report, Standing
+from portal.insight.reports import Report, ScheduledReport
 from portal.tasks.models import Task, TaskState
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
@@ -84,12 +84,12 @@ def _mine() -> sa.Select[Report]:
     )
 
 
-def _standing() -> Sequence[Standing]:
+def _standing() -> Sequence[ScheduledReport]:
     return db.session.scalars(
-        sa.select(Standing)
+        sa.select(ScheduledReport)
         .filter_by(owner_id=actor().id)
-        .options(joinedload(Standing.team))
-        .order_by(Standing.id)
+        .options(joinedload(ScheduledReport.team))
+        .order_by(ScheduledReport.id)
     ).all()
 
 
@@ -97,8 +97,8 @@ def _throttle() -> None:
     throttle("60 per hour", "reports", str(actor().id))
 
 
-def _notice(made: Report | Standing) -> str:
-    if isinstance(made, Standing):
+def _notice(made: Report | ScheduledReport) -> str:
+    if isinstance(made, ScheduledReport):
         return "The report is scheduled."
     if made.task.next_try_at and made.task.next_try_at > made.task.created_at:
         start = made.task.next_try_at.astimezone(reader_zone())
@@ -161,7 +161,7 @@ def download(report_id: int) -> Response:
 
 def _stop(standing_id: int) -> None:
     with transaction():
-        standing = get(Standing, standing_id, "standing report")
+        standing = get(ScheduledReport, standing_id, "standing report")
         if standing.owner_id != actor().id:
             raise Forbidden("This is someone else's.")
         db.session.delete(standing)

@@ -10,10 +10,9 @@ from portal.db import db, get
 from portal.fields import Moment, parse
 from portal.ops import retention, system_health
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import Kind, Process
-from portal.scheduler.runs.admission import checks
-from portal.scheduler.runs.admission import maintenance_windows as closures
-from portal.scheduler.runs.models import Closure
+from portal.runtime.heartbeats import Process, ProcessKind
+from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.runs.models import MaintenanceWindow
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
@@ -26,7 +25,7 @@ api = api_blueprint("system")
 
 class ProcessInfo(Output):
     id: str
-    kind: Kind
+    kind: ProcessKind
     version: str
     pools: list[str]
     capacity: int
@@ -65,23 +64,23 @@ class SystemInfo(Output):
 def why_nothing_starts() -> list[str]:
     """For the first page of everyone who has jobs."""
     now = utcnow()
-    held = [each for each in closures.in_force(now) if not each.pool]
+    held = [each for each in maintenance_windows.in_force(now) if not each.pool]
     said = [
         checks.HELD_AFTER_RESTORE if each.after_restore else f"Maintenance: {each.reason}"
         for each in held
     ]
-    return said + ([] if heartbeats.alive(Kind.SCHEDULER) else ["No scheduler is alive."])
+    return said + ([] if heartbeats.alive(ProcessKind.SCHEDULER) else ["No scheduler is alive."])
 
 
 def _page(form: Form, section: str = "") -> Response:
-    kept = form if section == "keeping" else Form(retention.limits().model_dump(), posted=False)
+    kept = form if section == "keeping" else Form(retention.current().model_dump(), posted=False)
     return form.page(
         "ops/system.html",
         health=system_health.health(utcnow()),
         now=utcnow(),
         section=section,
         kept=kept,
-        pools=closures.known_pools(),
+        pools=maintenance_windows.known_pools(),
         teams=dict(db.session.execute(sa.select(Team.id, Team.name)).all()),
     )
 
@@ -99,13 +98,19 @@ def change(section: str) -> Response:
     with form.attempt():
         if section == "maintenance":
             span = {name: form.moment(name) for name in ("starts_at", "ends_at")}
-            closures.declare(actor(), form.parse(closures.Maintenance, **span), now)
+            maintenance_windows.declare(
+                actor(), form.parse(maintenance_windows.Maintenance, **span), now
+            )
             changed = True
         elif section == "pools":
-            changed = closures.limit_pool(actor(), form.parse(closures.PoolLimit), now)
+            changed = maintenance_windows.limit_pool(
+                actor(), form.parse(maintenance_windows.PoolLimit), now
+            )
         else:
-            days = {name: form.text(name).strip() or None for name in retention.Limits.model_fields}
-            changed = retention.set_limits(actor(), parse(retention.Limits, days), now)
+            days = {
+                name: form.text(name).strip() or None for name in retention.Retention.model_fields
+            }
+            changed = retention.change(actor(), parse(retention.Retention, days), now)
         return go("system.show", "Saved." if changed else "Nothing was changed.")
     return _page(form, section)
 
@@ -113,7 +118,10 @@ def change(section: str) -> Response:
 @blueprint.post("/closures/<int:closure_id>/end")
 @admins
 def end_closure(closure_id: int) -> Response:
-    return go("system.show", closures.end(actor(), get(Closure, closure_id, "window"), utcnow()))
+    return go(
+        "system.show",
+        maintenance_windows.end(actor(), get(MaintenanceWindow, closure_id, "window"), utcnow()),
+    )
 
 
 @blueprint.post("/workers/<worker_id>/<any(drain, undrain):verb>")
@@ -140,34 +148,36 @@ def drain_worker(worker_id: str, wanted: bool) -> Process:
 
 @api.post("/system/maintenance")
 @admins
-@api.input(closures.Maintenance, arg_name="body")
+@api.input(maintenance_windows.Maintenance, arg_name="body")
 @idempotent
 @api.output(ClosureInfo, 201)
-def declare_maintenance(body: closures.Maintenance) -> Closure:
-    return closures.declare(actor(), body, utcnow())
+def declare_maintenance(body: maintenance_windows.Maintenance) -> MaintenanceWindow:
+    return maintenance_windows.declare(actor(), body, utcnow())
 
 
 @api.post("/system/closures/<int:closure_id>/end")
 @admins
 @api.output(ClosureInfo)
-def end_maintenance_or_hold(closure_id: int) -> Closure:
-    closures.end(actor(), closure := get(Closure, closure_id, "window"), utcnow())
+def end_maintenance_or_hold(closure_id: int) -> MaintenanceWindow:
+    maintenance_windows.end(
+        actor(), closure := get(MaintenanceWindow, closure_id, "window"), utcnow()
+    )
     return closure
 
 
 @api.put("/system/pools")
 @admins
-@api.input(closures.PoolLimit, arg_name="body")
-@api.output(closures.PoolLimit)
-def limit_pool(body: closures.PoolLimit) -> closures.PoolLimit:
-    closures.limit_pool(actor(), body, utcnow())
+@api.input(maintenance_windows.PoolLimit, arg_name="body")
+@api.output(maintenance_windows.PoolLimit)
+def limit_pool(body: maintenance_windows.PoolLimit) -> maintenance_windows.PoolLimit:
+    maintenance_windows.limit_pool(actor(), body, utcnow())
     return body
 
 
 @api.patch("/system/keeping")
 @admins
-@api.input(retention.Limits, arg_name="body")
-@api.output(retention.Limits)
-def set_days_kept(body: retention.Limits) -> retention.Limits:
-    retention.set_limits(actor(), body, utcnow())
-    return retention.limits()
+@api.input(retention.Retention, arg_name="body")
+@api.output(retention.Retention)
+def set_days_kept(body: retention.Retention) -> retention.Retention:
+    retention.change(actor(), body, utcnow())
+    return retention.current()

@@ -10,7 +10,7 @@ from portal.accounts.models import User
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Forbidden
 from portal.fields import Input, Line, Required
-from portal.runtime.encryption import unseal
+from portal.runtime.encryption import decrypt
 from portal.scheduler.actions import editing, manual_runs
 from portal.scheduler.jobs import secrets, variables
 from portal.scheduler.jobs.approvals import Approval, Verdict
@@ -28,7 +28,7 @@ def approve(actor: User, approval: Approval, now: datetime) -> None:
         editing.approve(approval.job, editing.version_of(approval.job, approval.version), now)
     elif approval.variable_name and sealed:
         variables.store(
-            approval.asker, approval.team_id, approval.variable_name, unseal(sealed), now
+            approval.asker, approval.team_id, approval.variable_name, decrypt(sealed), now
         )
     elif approval.run_id:
         manual_runs.release(approval.run_id, actor, now)
@@ -57,7 +57,7 @@ def _decide(
         who = "an admin" if approval.admin_only else "a member of the team or an admin"
         raise Forbidden(f"This needs {who}, other than the person who asked.")
     if approval.job:
-        editing.hold(actor, approval.job)
+        editing.authorize_and_lock(actor, approval.job)
     else:
         lock(f"team values {approval.team_id}")
     db.session.refresh(approval)
@@ -76,7 +76,9 @@ def _decide(
     approval.decided_by, approval.decided_at = actor.email, now
     if approval.job:
         what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
-        editing.record(actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what)
+        editing.record_audit(
+            actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what
+        )
     else:
         kind, name = (
             ("secret", approval.secret_name)

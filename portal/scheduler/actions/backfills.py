@@ -19,8 +19,8 @@ from portal.fields import Moment, iso
 from portal.scheduler.actions import editing, manual_runs
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.models import OPEN, Backfill, Run, State, Trigger
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger
+from portal.scheduler.runs.transitions import Transitions, runs
 from portal.tasks.models import INLINE, Task, submit
 from portal.tasks.runner import Progress, summary
 from portal.timetable.slots import TICK
@@ -30,7 +30,7 @@ MAX_SLOTS = 1000
 TASK = "backfill"
 
 
-class Range(manual_runs.Limited):
+class Range(manual_runs.RunOptions):
     start: Moment
     end: Moment
     repeat_succeeded: bool = False
@@ -67,7 +67,7 @@ def preview(job: Job, given: Range, now: datetime) -> Preview:
 
 
 def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
-    covering = OPEN if given.repeat_succeeded else {*OPEN, State.SUCCEEDED}
+    covering = OPEN if given.repeat_succeeded else {*OPEN, RunState.SUCCEEDED}
     taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(slots))
     return set(
         db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC))
@@ -80,7 +80,7 @@ def start(
     """None if no slot needs a run. The slots are worked out before the write lock is taken."""
     slots = (previewed or preview(job, given, now)).slots
     with transaction():
-        editing.hold(actor, job)
+        editing.authorize_and_lock(actor, job)
         slots = sorted(set(slots) - _covered(job, given, slots))  # as another may have just begun
         if not slots:
             return None
@@ -96,7 +96,7 @@ def start(
         db.session.add(backfill)
         db.session.flush()
         detail = f"{len(slots)} slots from {iso(given.start)} to {iso(given.end)}"
-        editing.record(actor, "backfilled", job, now, detail)
+        editing.record_audit(actor, "backfilled", job, now, detail)
         if len(slots) <= INLINE:
             for slot in slots:
                 _ask_for(actor, job, backfill.id, given, slot, now)
@@ -124,7 +124,7 @@ def work(progress: Progress) -> str:
     its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
 
     def one(slot: datetime) -> None:
-        editing.hold(task.owner, job)
+        editing.authorize_and_lock(task.owner, job)
         backfill_id, stopped = db.session.execute(its).first() or (None, None)
         if stopped or _covered(job, given, [slot]):
             task.unchanged += 1
@@ -141,7 +141,7 @@ class Tally:
     """How far a backfill has got."""
 
     backfill: Backfill
-    counts: dict[State, int]  # of its runs
+    counts: dict[RunState, int]  # of its runs
     queueing: bool  # its task is still making them
 
     @property
@@ -164,13 +164,13 @@ _QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
 )
 # A backfill's own runs, as opposed to their reruns and the members of its boxes.
 OWN = Run.trigger == Trigger.BACKFILL
-_WAITING = OWN & Run.finished_at.is_(None) & (Run.state == State.WAITING)
+_WAITING = OWN & Run.finished_at.is_(None) & (Run.state == RunState.WAITING)
 
 
 def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
     if not (ids := [backfill.id for backfill in backfills]):
         return []
-    counts: dict[int | None, dict[State, int]] = defaultdict(dict)
+    counts: dict[int | None, dict[RunState, int]] = defaultdict(dict)
     by_state = sa.select(Run.backfill_id, Run.state, sa.func.count()).where(
         Run.backfill_id.in_(ids), OWN
     )
@@ -200,7 +200,7 @@ def under_way(job: Job) -> list[Tally]:
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
     """Drops its runs that wait to start or to retry. One that is running goes on."""
-    editing.hold(actor, backfill.job)
+    editing.authorize_and_lock(actor, backfill.job)
     if backfill not in _with_runs(backfill.job, _WAITING):
         raise Conflict("This backfill has no run left to start.")
     reason = f"Cancelled by {actor.email}."
@@ -219,12 +219,12 @@ def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:
 
 def _stop(actor: User, backfill: Backfill, reason: str, now: datetime) -> None:
     backfill.stop_reason = reason
-    editing.record(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
+    editing.record_audit(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
 
 
 def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:
-    changes = Changes(now)
+    transitions = Transitions(now)
     for run in db.session.execute(runs.select().where(which, _WAITING)).all():
-        changes.move(run, State.CANCELLED, reason)
-    completion.conclude(changes)
-    return len(changes.ended)
+        transitions.move(run, RunState.CANCELLED, reason)
+    completion.apply(transitions)
+    return len(transitions.ended)

@@ -27,13 +27,13 @@ class Stale(Conflict):
     """Someone else saved a version since this edit began."""
 
 
-def hold(actor: User, job: Job) -> None:
+def authorize_and_lock(actor: User, job: Job) -> None:
     """The first step of any action on a job."""
     access.require_team(actor, job.team_id)
     lock_job(job)
 
 
-def record(actor: User | str, verb: str, job: Job, now: datetime, detail: str = "") -> None:
+def record_audit(actor: User | str, verb: str, job: Job, now: datetime, detail: str = "") -> None:
     audit.record(
         actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id
     )
@@ -65,7 +65,7 @@ def create(
     db.session.add(job)
     db.session.flush()
     _add_version(actor, job, spec, now, confirm)
-    record(actor, "created", job, now)
+    record_audit(actor, "created", job, now)
     return job
 
 
@@ -84,7 +84,7 @@ def edit(
 
     Changing nothing makes none, unless the version was rejected: saving it asks again.
     """
-    hold(actor, job)
+    authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict("This job is deleted. Undelete it first.")
     old = job.current
@@ -101,7 +101,9 @@ def edit(
     if "pool" in changed and verb != "imported":
         job.unmapped = None  # a person has now said where it runs
     _add_version(actor, job, spec, now, confirm)
-    record(actor, verb, job, now, f"version {job.version}: {', '.join(changed) or 'asked again'}")
+    record_audit(
+        actor, verb, job, now, f"version {job.version}: {', '.join(changed) or 'asked again'}"
+    )
     return True
 
 
@@ -135,7 +137,7 @@ def _add_version(actor: User, job: Job, spec: JobSpec, now: datetime, confirm: b
     db.session.add(version)
     show(job, version.number)
     db.session.flush()
-    if needed := approvals.need(actor, job.team, raised):
+    if needed := approvals.requirement(actor, job.team, raised):
         approvals.ask(actor, job.team, needed, now, job_id=job.id, version=version.number)
         if job.live_version is None:
             _label(job, spec)

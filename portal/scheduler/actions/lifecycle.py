@@ -15,7 +15,7 @@ from portal.fields import Input, Line, Moment, iso
 from portal.isolation import isolated
 from portal.scheduler.actions import backfills, editing, replanning
 from portal.scheduler.jobs import references
-from portal.scheduler.jobs.models import Job, JobState, Use, lock_job, users_of
+from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_job, users_of
 from portal.scheduler.jobs.spec import JobName
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
 from portal.timetable.slots import TICK
@@ -39,8 +39,8 @@ class Undelete(Input):
     name: JobName | None = Field(None, description="A new name, if the old one is now taken.")
 
 
-def _hold_undeleted(actor: User, job: Job) -> None:
-    editing.hold(actor, job)
+def _lock_undeleted(actor: User, job: Job) -> None:
+    editing.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict(f"{job.name} is deleted. Undelete it first.")
 
@@ -48,7 +48,7 @@ def _hold_undeleted(actor: User, job: Job) -> None:
 @transaction()
 def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
     """Says whether anything changed. It also stops the job's backfills."""
-    _hold_undeleted(actor, job)
+    _lock_undeleted(actor, job)
     if given.until and job.unmapped:
         raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}", "until")
     if given.until and given.until <= now:
@@ -61,14 +61,14 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
         job.state, job.paused_by = JobState.PAUSED, actor.email
         job.pause_reason, job.paused_until = given.reason, given.until
     until = f" (until {iso(given.until)})" if given.until else ""
-    editing.record(actor, "paused", job, now, f"{given.reason}{until}".strip())
+    editing.record_audit(actor, "paused", job, now, f"{given.reason}{until}".strip())
     return True
 
 
 @transaction()
 def resume(actor: User, job: Job, now: datetime) -> bool:
     """Says whether it was paused."""
-    _hold_undeleted(actor, job)
+    _lock_undeleted(actor, job)
     if job.unmapped:
         raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}")
     if was_paused := job.state is JobState.PAUSED:
@@ -80,7 +80,7 @@ def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
     with replanning.changing(job, now, f"Resumed by {who}.", as_of):
         job.state = JobState.ACTIVE
         job.paused_by = job.pause_reason = job.paused_until = None
-    editing.record(who, "resumed", job, now)
+    editing.record_audit(who, "resumed", job, now)
 
 
 def end_pauses(now: datetime) -> None:
@@ -99,7 +99,7 @@ def _stay_paused(job: Job, cause: str) -> None:
 
 @transaction()
 def delete(actor: User, job: Job, now: datetime) -> None:
-    editing.hold(actor, job)
+    editing.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         return
     if members := references.members_of(job.id):
@@ -108,13 +108,13 @@ def delete(actor: User, job: Job, now: datetime) -> None:
     backfills.stop_all(actor, job, note, now)
     with replanning.changing(job, now, note):
         job.state, job.failed_run_id, job.failed_due_at = JobState.DELETED, None, None
-    editing.record(actor, "deleted", job, now)
+    editing.record_audit(actor, "deleted", job, now)
 
 
 @transaction()
 def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     """Says whether it was deleted. If it was paused too, that pause goes on until its end."""
-    editing.hold(actor, job)
+    editing.authorize_and_lock(actor, job)
     if job.state is not JobState.DELETED:
         return False
     editing.take_name(job, given.name or job.name)
@@ -122,7 +122,7 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
         if job.paused_until and job.paused_until <= now:
             job.paused_by = job.pause_reason = job.paused_until = None
         job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
-    editing.record(actor, "undeleted", job, now)
+    editing.record_audit(actor, "undeleted", job, now)
     if given.name:
         editing.edit(actor, job, {"name": given.name}, now, confirm=True)
     return True
@@ -131,7 +131,7 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
 def follow_calendars(now: datetime) -> None:
     """Re-plan the jobs of each calendar that has been edited."""
     for name, changed_at in db.session.execute(_EDITED_CALENDARS).all():
-        users = users_of(Use.CALENDAR, name).where(Job.state == JobState.ACTIVE)
+        users = users_of(DependencyKind.CALENDAR, name).where(Job.state == JobState.ACTIVE)
         for job_id in db.session.scalars(users.with_only_columns(Job.id)).all():
             with isolated(
                 partial(record_failed_step, Step.FOLLOW_CALENDAR, job_id=job_id, calendar=name)

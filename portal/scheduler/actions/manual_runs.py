@@ -11,23 +11,23 @@ from portal.accounts.models import User
 from portal.db import db, settings, transaction
 from portal.errors import Conflict, Invalid, TooMany
 from portal.fields import Input, Moment, iso
-from portal.runtime import correlation
+from portal.runtime.correlation import correlation_id
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.models import Job, JobState, lock_job, lock_jobs
 from portal.scheduler.jobs.spec import MAX_TIME, Environment, JobSpec, TimeLimit
 from portal.scheduler.runs import completion, enqueue, signals
 from portal.scheduler.runs.attempts import claim
-from portal.scheduler.runs.models import ROTA, Hold, Run, State, Trigger, correlation_of
-from portal.scheduler.runs.transitions import Changes
+from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
+from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import boxes
 
 
-class Limited(Input):
+class RunOptions(Input):
     timeout: TimeLimit | None = Field(None, description="Needed if the job has no time limit.")
 
 
-class AdHoc(Limited):
+class AdHoc(RunOptions):
     at: Moment | None = None
     env: Environment = Field({})
     release_dependants: bool = False
@@ -43,7 +43,7 @@ def runnable(job: Job) -> JobSpec:
     return job.live.spec
 
 
-def hold(actor: User | str, job: Job) -> None:
+def lock_with_box(actor: User | str, job: Job) -> None:
     """As an action on a job begins, but for its whole box, which the action may move on."""
     if isinstance(actor, User):
         access.require_team(actor, job.team_id)
@@ -52,11 +52,11 @@ def hold(actor: User | str, job: Job) -> None:
     lock_job(job)
 
 
-def _hold_run(actor: User | str, run: Run) -> None:
+def _lock_run(actor: User | str, run: Run) -> None:
     """Lock its job, and read it afresh. An edit replaces the job's upcoming runs with new ones."""
     (run_id,) = sa.inspect(run).identity or ()
     if job := db.session.scalar(sa.select(Job).join(Run).where(Run.id == run_id)):
-        hold(actor, job)
+        lock_with_box(actor, job)
     fresh = sa.select(Run).filter_by(id=run_id).execution_options(populate_existing=True)
     if db.session.scalar(fresh) is None:
         raise Conflict(f"Run {run_id} has just been removed, as its job was changed.")
@@ -64,9 +64,9 @@ def _hold_run(actor: User | str, run: Run) -> None:
 
 def require_room(job: Job, more: int = 1) -> None:
     limit = settings().max_backlog
-    asked_for_later = (Run.state == State.SCHEDULED) & Run.slot.is_(None)
+    asked_for_later = (Run.state == RunState.SCHEDULED) & Run.slot.is_(None)
     waiting = sa.select(Run.id).where(
-        (Run.state == State.WAITING) | asked_for_later, Run.team_id == job.team_id
+        (Run.state == RunState.WAITING) | asked_for_later, Run.team_id == job.team_id
     )
     if more > limit or db.session.scalar(waiting.offset(limit - more).limit(1)):
         raise TooMany(
@@ -75,7 +75,7 @@ def require_room(job: Job, more: int = 1) -> None:
 
 
 def request(
-    actor: User | str, job: Job, given: Limited, due_at: datetime, now: datetime, **values: Any
+    actor: User | str, job: Job, given: RunOptions, due_at: datetime, now: datetime, **values: Any
 ) -> Run:
     spec = runnable(job)
     if isinstance(actor, User):
@@ -87,34 +87,34 @@ def request(
         team_id=job.team_id,
         pool=spec.pool,
         version=job.live_version,
-        state=State.SCHEDULED if due_at > now else State.WAITING,
+        state=RunState.SCHEDULED if due_at > now else RunState.WAITING,
         due_at=due_at,
         ready_at=max(due_at, now),
         requested_by=actor.email if isinstance(actor, User) else actor,
         timeout=given.timeout,
-        **{"correlation": correlation.correlation.get()} | values,
+        **{"correlation": correlation_id.get()} | values,
     )
     db.session.add(run)
     # One-off values change what a command does, so they are guarded as an edit is.
     needed = (
         isinstance(actor, User)
         and run.env
-        and approvals.need(actor, job.team, approvals.concerns(spec, now))
+        and approvals.requirement(actor, job.team, approvals.concerns(spec, now))
     )
     if needed:
-        run.state, run.ready_at, run.hold = State.WAITING, None, Hold.APPROVAL
+        run.state, run.ready_at, run.hold = RunState.WAITING, None, WaitsFor.APPROVAL
         run.reason = "Waits for approval of its one-off values."
     db.session.flush()
     if needed and isinstance(actor, User):
         approvals.ask(actor, job.team, needed, now, job_id=job.id, run_id=run.id)
     elif run.ready_at:
-        enqueue.announce([enqueue.Ready.of(run)])
+        enqueue.send([enqueue.ReadyRun.of(run)])
     return run
 
 
 @transaction()
 def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
-    editing.hold(actor, job)
+    editing.authorize_and_lock(actor, job)
     if given.at and given.at < now - timedelta(minutes=1):
         raise Invalid("That time has passed. Leave it empty to run now.", "at")
     if given.env and not runnable(job).command:
@@ -122,14 +122,14 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
     values = {"trigger": Trigger.AD_HOC, "env": given.env, "releases": given.release_dependants}
     run = request(actor, job, given, max(given.at or now, now), now, **values)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
-    editing.record(actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}")
+    editing.record_audit(actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}")
     return run
 
 
 @transaction()
-def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
+def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run:
     """The job's live version, in place of a past run and with its due time."""
-    _hold_run(actor, past)
+    _lock_run(actor, past)
     if past.is_open:
         raise Conflict("This run is not over yet.")
     if past.slots > 1:
@@ -138,11 +138,11 @@ def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
     same = sa.select(Run.id).filter_by(job_id=past.job_id, replay_of=original, finished_at=None)
     if other := db.session.scalar(same):
         raise Conflict(f"It is already being rerun, as run {other}.")
-    if actor == ROTA and past.state is State.SUCCEEDED:
+    if actor == ROTA and past.state is RunState.SUCCEEDED:
         raise Conflict("Its worker has come back, and it succeeded after all.")
     if not given.timeout and not runnable(past.job).timeout:
         # It stands in for a run that had no limit, so it need not be asked for one.
-        given = Limited(
+        given = RunOptions(
             timeout=past.timeout or (MAX_TIME if past.trigger is not Trigger.AD_HOC else None)
         )
     values = {
@@ -155,14 +155,14 @@ def rerun(actor: User | str, past: Run, given: Limited, now: datetime) -> Run:
     }
     run = request(actor, past.job, given, past.due_at, now, **values)
     join_box(run, past.box_run_id, now)
-    editing.record(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
+    editing.record_audit(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
     return run
 
 
 def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
     """A member that is mended lets its box's run go on, unless a newer one has begun."""
     box_run = db.session.get(Run, box_run_id) if box_run_id else None
-    if box_run is None or box_run.state is State.SUCCEEDED:
+    if box_run is None or box_run.state is RunState.SUCCEEDED:
         return
     newer = sa.select(Run.id).where(
         Run.job_id == box_run.job_id, Run.due_at > box_run.due_at, Run.started_at.is_not(None)
@@ -170,28 +170,28 @@ def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
     if box_run.is_open or not db.session.scalar(newer.limit(1)):
         run.box_run_id, run.releases = box_run.id, box_run.releases
         boxes.reopen(box_run, f"Taken up again by {run.requested_by}.", now)
-        signals.send(signals.Kind.LOOK, job_id=run.job_id)
+        signals.send(signals.SignalKind.LOOK, job_id=run.job_id)
 
 
 @transaction()
 def cancel(actor: User, run: Run, now: datetime) -> None:
-    _hold_run(actor, run)
+    _lock_run(actor, run)
     if not run.is_open:
         raise Conflict(f"This run is already over: {run.state.replace('_', ' ')}.")
     approvals.supersede(now, run_id=run.id)
     refuse(run.id, f"Cancelled by {actor.email}.", now)
-    editing.record(actor, "run_cancelled", run.job, now, f"run {run.id}")
+    editing.record_audit(actor, "run_cancelled", run.job, now, f"run {run.id}")
     db.session.refresh(run)
 
 
 def refuse(run_id: int, reason: str, now: datetime) -> None:
-    changes = Changes(now)
-    claim.stop(changes, db.session.get_one(Run, run_id), reason)
-    completion.conclude(changes)
+    transitions = Transitions(now)
+    claim.stop(transitions, db.session.get_one(Run, run_id), reason)
+    completion.apply(transitions)
 
 
 def release(run_id: int, approver: User, now: datetime) -> None:
-    run, changes = db.session.get_one(Run, run_id), Changes(now)
+    run, transitions = db.session.get_one(Run, run_id), Transitions(now)
     note = f"Approved by {approver.email}."
-    changes.move(run, State.WAITING, None, note, ready_at=max(run.due_at, now))
-    changes.write()
+    transitions.move(run, RunState.WAITING, None, note, ready_at=max(run.due_at, now))
+    transitions.write()

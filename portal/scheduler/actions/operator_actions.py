@@ -13,12 +13,12 @@ from portal.fields import AnyCase, Input
 from portal.scheduler.actions import editing, manual_runs, replanning
 from portal.scheduler.jobs.models import Job, JobState, Mode
 from portal.scheduler.runs import completion, signals
-from portal.scheduler.runs.models import Hold, Run, State, Trigger
-from portal.scheduler.runs.transitions import Changes
+from portal.scheduler.runs.models import Run, RunState, Trigger, WaitsFor
+from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import boxes
-from portal.scheduler.workflow.condition_evaluator import Facts
+from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator
 
-_PARKED = (Hold.CONDITION, Hold.OPERATOR, Hold.WINDOW)
+_PARKED = (WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.WINDOW)
 
 
 class NewMode(Input):
@@ -32,15 +32,15 @@ class Mark(Input):
 
 @transaction()
 def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
-    editing.hold(actor, job)
+    editing.authorize_and_lock(actor, job)
     if job.mode is given.mode:
         return
     job.mode = given.mode
     replanning.revise_waiting(job, now, "")
     if job.mode is Mode.ICE:  # its dependants go on
         job.results += 1
-        signals.send(signals.Kind.RESULT, job_id=job.id, count=job.results)
-    editing.record(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
+        signals.send(signals.SignalKind.RESULT, job_id=job.id, count=job.results)
+    editing.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
 
 
 def _parked(job: Job) -> Run | None:
@@ -58,41 +58,43 @@ def _last_box_run(job: Job) -> int | None:
 
 
 @transaction()
-def force_start(actor: User, job: Job, given: manual_runs.Limited, now: datetime) -> Run:
+def force_start(actor: User, job: Job, given: manual_runs.RunOptions, now: datetime) -> Run:
     """Whatever its condition, mode and window say. A run that waits for those is the one started."""
-    manual_runs.hold(actor, job)
+    manual_runs.lock_with_box(actor, job)
     manual_runs.runnable(job)
     if run := _parked(job):
-        changes = Changes(now)
-        changes.move(
+        transitions = Transitions(now)
+        transitions.move(
             run,
-            State.WAITING,
+            RunState.WAITING,
             None,
             f"Forced by {actor.email}.",
             ready_at=now,
             cleared=True,
             forced=True,
         )
-        changes.write()
+        transitions.write()
         db.session.refresh(run)
     else:
         run = manual_runs.request(
             actor, job, given, now, now, trigger=Trigger.AD_HOC, cleared=True, forced=True
         )
         manual_runs.join_box(run, _last_box_run(job), now)
-    Facts(job, now).use_up()
-    editing.record(actor, "force_started", job, now, f"run {run.id}")
+    ConditionEvaluator(job, now).use_up()
+    editing.record_audit(actor, "force_started", job, now, f"run {run.id}")
     return run
 
 
 @transaction()
 def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
     """Gives the job a result without running it, which also settles a run that was lost."""
-    manual_runs.hold(actor, job)
+    manual_runs.lock_with_box(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")
     if db.session.scalar(
-        sa.select(Run.id).filter_by(job_id=job.id, finished_at=None, state=State.RUNNING).limit(1)
+        sa.select(Run.id)
+        .filter_by(job_id=job.id, finished_at=None, state=RunState.RUNNING)
+        .limit(1)
     ):
         raise Conflict("This job is running. Cancel that run first.")
     if (run := _parked(job)) is None:
@@ -102,7 +104,7 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
             pool=job.current.spec.pool,
             version=job.live_version or job.version,
             trigger=Trigger.AD_HOC,
-            state=State.WAITING,
+            state=RunState.WAITING,
             due_at=now,
             replay_of=job.failed_run_id,
         )
@@ -112,21 +114,21 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
     run.requested_by = actor.email
     db.session.flush()
     code = int(given.state == "failed") if given.exit_code is None else given.exit_code
-    changes = Changes(now)
-    changes.move(
-        run, State(given.state), f"Marked as {given.state} by {actor.email}.", exit_code=code
+    transitions = Transitions(now)
+    transitions.move(
+        run, RunState(given.state), f"Marked as {given.state} by {actor.email}.", exit_code=code
     )
     db.session.flush()
-    completion.conclude(changes)
-    editing.record(actor, f"marked_{given.state}", job, now, f"run {run.id}")
+    completion.apply(transitions)
+    editing.record_audit(actor, f"marked_{given.state}", job, now, f"run {run.id}")
     db.session.refresh(run)
     return run
 
 
 @transaction()
-def rerun_failures(actor: User, box_run: Run, given: manual_runs.Limited, now: datetime) -> None:
+def rerun_failures(actor: User, box_run: Run, given: manual_runs.RunOptions, now: datetime) -> None:
     """The members that succeeded are not run again."""
-    manual_runs.hold(actor, box_run.job)
+    manual_runs.lock_with_box(actor, box_run.job)
     failed = [run for run in boxes.member_runs(box_run).values() if run.state in boxes.BAD]
     if not failed:
         raise Conflict("No member of this run has failed.")
@@ -137,5 +139,5 @@ def rerun_failures(actor: User, box_run: Run, given: manual_runs.Limited, now: d
             rerun_failures(actor, run, given, now)
         else:
             manual_runs.rerun(actor, run, given, now)
-    editing.record(actor, "rerun_from_failures", box_run.job, now, f"run {box_run.id}")
+    editing.record_audit(actor, "rerun_from_failures", box_run.job, now, f"run {box_run.id}")
     db.session.refresh(box_run)

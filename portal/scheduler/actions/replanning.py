@@ -9,8 +9,8 @@ from portal.db import db
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.models import Job, JobState, Period, Version
 from portal.scheduler.runs import completion, planner, signals
-from portal.scheduler.runs.models import OF_A_BOX, Hold, State, Trigger
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.models import IS_BOX_RUN, RunState, Trigger, WaitsFor
+from portal.scheduler.runs.transitions import Transitions, runs
 
 
 @contextmanager
@@ -53,31 +53,33 @@ def changing(job: Job, now: datetime, note: str, as_of: datetime | None = None) 
 
 def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = None) -> None:
     """Drop the runs that are no longer wanted, and have the rest looked at afresh."""
-    changes = Changes(now)
-    waiting = runs.c.finished_at.is_(None) & (runs.c.state != State.RUNNING)
+    transitions = Transitions(now)
+    waiting = runs.c.finished_at.is_(None) & (runs.c.state != RunState.RUNNING)
     for run in db.session.execute(runs.select().where(runs.c.job_id == job.id, waiting)).all():
         automatic = run.trigger in (Trigger.SCHEDULE, Trigger.CONDITION) and not run.box_run_id
         paused = job.state is JobState.PAUSED and automatic and not run.started_at
         if job.state is JobState.DELETED or paused:
-            changes.move(
-                run, State.SKIPPED if automatic and not run.attempts else State.CANCELLED, note
+            transitions.move(
+                run,
+                RunState.SKIPPED if automatic and not run.attempts else RunState.CANCELLED,
+                note,
             )
-            if run.hold is Hold.APPROVAL:
+            if run.hold is WaitsFor.APPROVAL:
                 approvals.supersede(now, run_id=run.id)
         elif job.live and not run.attempts and (values := _revised(run, job.live, before, now)):
-            changes.set(run, **values)
+            transitions.set(run, **values)
     if before and before.spec.box and not job.is_box:
-        opened = OF_A_BOX & runs.c.finished_at.is_(None)
+        opened = IS_BOX_RUN & runs.c.finished_at.is_(None)
         for run in db.session.execute(runs.select().where(runs.c.job_id == job.id, opened)).all():
-            changes.move(run, State.CANCELLED, "The job is no longer a box.")
-    completion.conclude(changes)
+            transitions.move(run, RunState.CANCELLED, "The job is no longer a box.")
+    completion.apply(transitions)
     if job.box_id or (job.live and job.live.spec.condition) or (before and before.spec.condition):
-        signals.send(signals.Kind.LOOK, job_id=job.id)
+        signals.send(signals.SignalKind.LOOK, job_id=job.id)
 
 
 def _revised(run: Any, live: Version, before: Version | None, now: datetime) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    if run.hold in (Hold.PREVIOUS_RUN, Hold.OPERATOR, Hold.WINDOW, Hold.BREAKER):
+    if run.hold in (WaitsFor.PREVIOUS_RUN, WaitsFor.OPERATOR, WaitsFor.WINDOW, WaitsFor.BREAKER):
         values |= {"hold": None, "ready_at": now}
     if run.version != live.number:
         # Whoever mends a command does not want the queue to go on running the old one.

@@ -13,7 +13,7 @@ from portal.accounts import access
 from portal.accounts.models import Team, User
 from portal.db import Model, db
 from portal.errors import Conflict
-from portal.scheduler.jobs.models import Job, JobState, Use, Version, users_of
+from portal.scheduler.jobs.models import DependencyKind, Job, JobState, Version, users_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.timetable.words import plural
 
@@ -61,7 +61,7 @@ class Approval(Model):
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     admin_only: bool
     why: str
 
@@ -77,25 +77,27 @@ def concerns(spec: JobSpec, now: datetime) -> list[str]:
     return found
 
 
-def need(actor: User, team: Team, raised: list[str]) -> Need | None:
+def requirement(actor: User, team: Team, raised: list[str]) -> Requirement | None:
     if raised and not actor.is_admin:
-        return Need(True, " ".join(raised))
+        return Requirement(True, " ".join(raised))
     if team.second_approval:
-        return Need(False, "The team asks for a second person's approval of every change.")
+        return Requirement(False, "The team asks for a second person's approval of every change.")
     return None
 
 
-def need_for_value(actor: User, team: Team, use: Use, name: str, now: datetime) -> Need | None:
+def requirement_for_value(
+    actor: User, team: Team, use: DependencyKind, name: str, now: datetime
+) -> Requirement | None:
     """A secret or a global changes what a command does, so it is guarded as an edit is."""
     jobs = db.session.scalars(users_of(use, name, team.id).options(selectinload(Job.live))).all()
     raised = next(
         (found for job in jobs if job.live and (found := concerns(job.live.spec, now))), []
     )
     said = [f"A job that uses it needs an admin's approval. {raised[0]}"] if raised else []
-    return need(actor, team, said) if jobs else None
+    return requirement(actor, team, said) if jobs else None
 
 
-def ask(actor: User, team: Team, needed: Need, now: datetime, **subject: Any) -> Approval:
+def ask(actor: User, team: Team, needed: Requirement, now: datetime, **subject: Any) -> Approval:
     approval = Approval(
         team_id=team.id,
         admin_only=needed.admin_only,

@@ -153,7 +153,7 @@ class Job(Model):
         return schedule.upcoming(self.anchor_at, max(start, now), count)
 
 
-class Use(StrEnum):
+class DependencyKind(StrEnum):
     JOB = "job"
     VARIABLE = "variable"
     ENVIRONMENT = "environment"
@@ -161,7 +161,7 @@ class Use(StrEnum):
     CALENDAR = "calendar"
 
 
-class Need(Model):
+class Dependency(Model):
     """Something that a job's live version names: another job, or a thing that has a name."""
 
     __tablename__ = "job_needs"
@@ -171,7 +171,7 @@ class Need(Model):
     )
 
     job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
-    use: Mapped[Use] = mapped_column(primary_key=True)
+    use: Mapped[DependencyKind] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     upstream_id: Mapped[uuid.UUID | None]
     # False where a condition asks only that the other job is not running.
@@ -209,9 +209,11 @@ def lock_job(job: Job) -> None:
     db.session.refresh(job)
 
 
-def users_of(use: Use, name: str, team_id: int | None = None) -> sa.Select[Job]:
+def users_of(use: DependencyKind, name: str, team_id: int | None = None) -> sa.Select[Job]:
     """Deleted jobs too, as they can come back."""
     found = (
-        sa.select(Job).join(Need, Need.job_id == Job.id).where(Need.use == use, Need.name == name)
+        sa.select(Job)
+        .join(Dependency, Dependency.job_id == Job.id)
+        .where(Dependency.use == use, Dependency.name == name)
     )
     return found.where(Job.team_id == team_id) if team_id else found

@@ -29,7 +29,7 @@ def to_notify(job: Job) -> list[User]:
 @transaction()
 def change(actor: User, job: Job, given: Address, now: datetime) -> bool:
     """Says whether that is a new owner."""
-    editing.hold(actor, job)
+    editing.authorize_and_lock(actor, job)
     owner = db.session.scalar(sa.select(User).filter_by(email=given.email))
     if owner is None or not can_own(owner, job.team_id):
         raise Invalid(
@@ -37,6 +37,8 @@ def change(actor: User, job: Job, given: Address, now: datetime) -> bool:
         )
     if owner is job.owner:
         return False
-    editing.record(actor, "owner_changed", job, now, f"from {job.owner.email} to {owner.email}")
+    editing.record_audit(
+        actor, "owner_changed", job, now, f"from {job.owner.email} to {owner.email}"
+    )
     job.owner = owner
     return True

@@ -13,7 +13,7 @@ from portal.db import db, lock
 from portal.errors import Invalid
 from portal.scheduler.jobs import conditions, secrets, variables
 from portal.scheduler.jobs.conditions import Term
-from portal.scheduler.jobs.models import Job, JobState, Need, Use
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.spec import JobSpec
 
 MAX_NESTING = 20
@@ -38,7 +38,7 @@ _BY_NAME = (
     .where(Job.name_key == sa.bindparam("job"), Team.name == sa.bindparam("team"))
     .where(Job.state != JobState.DELETED)
 )
-_NEEDS = sa.select(Need).filter_by(job_id=sa.bindparam("job"))
+_NEEDS = sa.select(Dependency).filter_by(job_id=sa.bindparam("job"))
 
 
 def find(name: str, team: Team) -> Job | None:
@@ -87,19 +87,23 @@ def with_ids(spec: JobSpec, job: Job, before: JobSpec | None) -> JobSpec:
     return _rewritten(spec, resolved)
 
 
-def _named(spec: JobSpec) -> Iterator[tuple[Use, str, bool]]:
+def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
     for text in spec.conditions:
         for term in conditions.terms(conditions.parse(text)):
             follows = term.kind != "n" and text == spec.condition
-            yield Use.VARIABLE if term.kind == "v" else Use.JOB, term.name, follows
+            yield (
+                DependencyKind.VARIABLE if term.kind == "v" else DependencyKind.JOB,
+                term.name,
+                follows,
+            )
     calendars = [
         *(spec.schedule.calendars if spec.schedule else ()),
         spec.window and spec.window.except_on,
     ]
     for use, names in (
-        (Use.CALENDAR, calendars),
-        (Use.SECRET, spec.secret_names),
-        (Use.ENVIRONMENT, spec.globals),
+        (DependencyKind.CALENDAR, calendars),
+        (DependencyKind.SECRET, spec.secret_names),
+        (DependencyKind.ENVIRONMENT, spec.globals),
     ):
         yield from ((use, name, False) for name in names if name)
 
@@ -107,7 +111,7 @@ def _named(spec: JobSpec) -> Iterator[tuple[Use, str, bool]]:
 def check(job: Job, spec: JobSpec) -> None:
     """`spec` has ids."""
     for use, name, _ in _named(spec):
-        if use is Use.CALENDAR:
+        if use is DependencyKind.CALENDAR:
             days_of(
                 name, "schedule" if spec.schedule and name in spec.schedule.calendars else "window"
             )
@@ -133,7 +137,9 @@ def check(job: Job, spec: JobSpec) -> None:
 
 
 def _refuse_cycles(job: Job, spec: JobSpec) -> None:
-    named = [(id_of(name), follows) for use, name, follows in _named(spec) if use is Use.JOB]
+    named = [
+        (id_of(name), follows) for use, name, follows in _named(spec) if use is DependencyKind.JOB
+    ]
     # Jobs may keep out of each other's way with n(), if something else starts them.
     alone = not (spec.schedule or spec.in_box or spec.box or any(each[2] for each in _named(spec)))
     starts = [other for other, follows in named if follows or alone]
@@ -152,7 +158,7 @@ def _refuse_cycles(job: Job, spec: JobSpec) -> None:
     # A job waits for what it follows, and a box's end waits for its members.
     came_from: dict[uuid.UUID, uuid.UUID] = dict.fromkeys(starts, job.id)
     frontier = starts
-    waited_for = sa.exists().where(Need.upstream_id.in_(boxes), Need.follows)
+    waited_for = sa.exists().where(Dependency.upstream_id.in_(boxes), Dependency.follows)
     can_be_reached = {*starts} & {*boxes} or job.is_box or db.session.scalar(sa.select(waited_for))
     while frontier and can_be_reached:
         if met := next((each for each in frontier if each in boxes), None):
@@ -161,8 +167,8 @@ def _refuse_cycles(job: Job, spec: JobSpec) -> None:
                 path.append(came_from[path[-1]])
             names = " → ".join(name_of(f"@{each}", job.team_id) for each in reversed(path))
             raise Invalid(f"This would wait for itself: {names}.", "condition")
-        follows = sa.select(Need.upstream_id, Need.job_id).where(
-            Need.job_id.in_(frontier), Need.follows, Need.upstream_id.is_not(None)
+        follows = sa.select(Dependency.upstream_id, Dependency.job_id).where(
+            Dependency.job_id.in_(frontier), Dependency.follows, Dependency.upstream_id.is_not(None)
         )
         holds = sa.select(Job.id, Job.box_id).where(Job.box_id.in_(frontier))
         step = {
@@ -185,7 +191,7 @@ def register(job: Job, spec: JobSpec) -> None:
     """Note what the live version names. Results from before the job last ran are not news."""
     job.pool, job.is_box = spec.pool if spec.script or spec.http else None, spec.box is not None
     job.box_id = id_of(spec.in_box) if spec.in_box else None
-    wanted: dict[tuple[Use, str], bool] = {}
+    wanted: dict[tuple[DependencyKind, str], bool] = {}
     for use, name, follows in _named(spec):
         wanted[use, name] = follows or wanted.get((use, name), False)
     for need in db.session.scalars(_NEEDS, {"job": job.id}).all():
@@ -194,8 +200,8 @@ def register(job: Job, spec: JobSpec) -> None:
         else:
             db.session.delete(need)
     for (use, name), follows in wanted.items():
-        need = Need(job_id=job.id, use=use, name=name, follows=follows, seen=0)
-        if use is Use.JOB:
+        need = Dependency(job_id=job.id, use=use, name=name, follows=follows, seen=0)
+        if use is DependencyKind.JOB:
             other = db.session.get_one(Job, id_of(name))
             old_news = job.result_at and other.result_at and other.result_at <= job.result_at
             need.upstream_id, need.seen = other.id, other.results if old_news else 0
@@ -211,7 +217,9 @@ def warnings(job: Job) -> list[str]:
         f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
         for name in secrets.missing(job.team_id, spec.secret_names)
     ]
-    others = {name: "Its condition names" for use, name, _ in _named(spec) if use is Use.JOB}
+    others = {
+        name: "Its condition names" for use, name, _ in _named(spec) if use is DependencyKind.JOB
+    }
     for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):
         others |= {reference: role} if reference else {}
     deleted = sa.select(Job).where(Job.id.in_(map(id_of, others)), Job.state == JobState.DELETED)
@@ -221,7 +229,11 @@ def warnings(job: Job) -> list[str]:
 
 
 def dependants(job: Job) -> Sequence[Job]:
-    found = sa.select(Job).join(Need, Need.job_id == Job.id).where(Need.upstream_id == job.id)
+    found = (
+        sa.select(Job)
+        .join(Dependency, Dependency.job_id == Job.id)
+        .where(Dependency.upstream_id == job.id)
+    )
     found = found.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
     return db.session.scalars(found.order_by(Job.name_key)).all()
 

@@ -13,10 +13,10 @@ from portal.accounts.models import Team, User
 from portal.db import Model, db, lock, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Required
-from portal.runtime.encryption import seal, unseal
+from portal.runtime.encryption import decrypt, encrypt
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.approvals import Approval
-from portal.scheduler.jobs.models import Job, JobState, Use, users_of
+from portal.scheduler.jobs.models import DependencyKind, Job, JobState, users_of
 from portal.scheduler.jobs.spec import VariableName, size_limit
 
 # A shorter one would be masked all over the output, which would give it away.
@@ -50,8 +50,8 @@ def put(actor: User, team: Team, given: NewSecret, now: datetime) -> Approval | 
     """A new value changes what jobs do, so it waits for approval where an edit would."""
     access.require_team(actor, team.id)
     lock(f"team values {team.id}")
-    sealed = seal(given.value)
-    if need := approvals.need_for_value(actor, team, Use.SECRET, given.name, now):
+    sealed = encrypt(given.value)
+    if need := approvals.requirement_for_value(actor, team, DependencyKind.SECRET, given.name, now):
         approvals.supersede(now, team_id=team.id, secret_name=given.name)
         audit.record(actor, "secret.proposed", given.name, now, team_id=team.id)
         return approvals.ask(actor, team, need, now, secret_name=given.name, sealed=sealed)
@@ -74,7 +74,7 @@ def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     secret = db.session.get(Secret, (team.id, name))
     if secret is None:
         raise NotFound("The team has no such secret.")
-    in_use = users_of(Use.SECRET, name, team.id).where(Job.state != JobState.DELETED)
+    in_use = users_of(DependencyKind.SECRET, name, team.id).where(Job.state != JobState.DELETED)
     users = [job.name for job in db.session.scalars(in_use.limit(10))]
     if users:
         raise Conflict(f"{name} is in use by {', '.join(users[:10])}. Take it out of them first.")
@@ -101,9 +101,9 @@ def require_all(team_id: int, names: Collection[str], field: str) -> Sequence[Se
 
 
 def reveal(team_id: int, names: Collection[str]) -> dict[str, str]:
-    return {each.name: unseal(each.sealed) for each in require_all(team_id, names, "secrets")}
+    return {each.name: decrypt(each.sealed) for each in require_all(team_id, names, "secrets")}
 
 
 def unchanged_since(team_id: int, names: Collection[str], moment: datetime) -> list[str]:
     """The values of those of these secrets that are still as they were at that moment."""
-    return [unseal(each.sealed) for each in _named(team_id, names) if each.set_at <= moment]
+    return [decrypt(each.sealed) for each in _named(team_id, names) if each.set_at <= moment]

@@ -13,10 +13,10 @@ from portal.accounts.models import Team, User
 from portal.db import Model, db, lock, transaction
 from portal.errors import Invalid
 from portal.fields import Input, Line
-from portal.runtime.encryption import seal
+from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.approvals import Approval
-from portal.scheduler.jobs.models import Use
+from portal.scheduler.jobs.models import DependencyKind
 from portal.scheduler.jobs.spec import VariableName
 from portal.scheduler.runs import signals
 
@@ -50,11 +50,13 @@ def of_teams(teams: Sequence[Team]) -> Sequence[Variable]:
 def put(actor: User, team: Team, given: NewValue, now: datetime) -> Approval | None:
     access.require_team(actor, team.id)
     lock(f"team values {team.id}")
-    if need := approvals.need_for_value(actor, team, Use.ENVIRONMENT, given.name, now):
+    if need := approvals.requirement_for_value(
+        actor, team, DependencyKind.ENVIRONMENT, given.name, now
+    ):
         approvals.supersede(now, team_id=team.id, variable_name=given.name)
         audit.record(actor, "global.proposed", given.name, now, given.value, team_id=team.id)
         return approvals.ask(
-            actor, team, need, now, variable_name=given.name, sealed=seal(given.value)
+            actor, team, need, now, variable_name=given.name, sealed=encrypt(given.value)
         )
     store(actor, team.id, given.name, given.value, now)
     return None
@@ -69,7 +71,7 @@ def store(actor: User, team_id: int, name: str, value: str, now: datetime) -> No
     variable.values += 1
     db.session.add(variable)
     signals.send(
-        signals.Kind.VALUE, team_id=team_id, name=name, result=value, count=variable.values
+        signals.SignalKind.VALUE, team_id=team_id, name=name, result=value, count=variable.values
     )
     audit.record(actor, "global.set", name, now, value, team_id=team_id)
 

@@ -10,19 +10,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.db import db, table
-from portal.scheduler.jobs.models import Job, JobState, Need
+from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.runs import signals
-from portal.scheduler.runs.job_status import JobStatus
+from portal.scheduler.runs.job_status import FailureStatus
 from portal.scheduler.runs.models import (
     FAILURES,
-    Hold,
-    Notice,
-    State,
+    RunNotice,
+    RunState,
+    WaitsFor,
     correlation_of,
     in_a_backfill,
     is_in_a_backfill,
 )
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.transitions import Transitions, runs
 
 # From this many slots, a stretch that was skipped for one reason becomes one entry.
 LONG_STRETCH = 10
@@ -44,24 +44,24 @@ _RAN = (
         busy_until=_if_given("busy_until"), results=jobs.c.results + sa.bindparam("more_results")
     )
 )
-_HELD = runs.c.hold == Hold.PREVIOUS_RUN
+_HELD = runs.c.hold == WaitsFor.PREVIOUS_RUN
 _JOBS = sa.select(
     jobs.c.id,
     jobs.c.chained,
     jobs.c.results,
-    *(jobs.c[name] for name in JobStatus._fields),
+    *(jobs.c[name] for name in FailureStatus._fields),
     sa.exists().where(runs.c.job_id == jobs.c.id, _HELD).label("has_queue"),
-    sa.exists().where(Need.upstream_id == jobs.c.id).label("watched"),
+    sa.exists().where(Dependency.upstream_id == jobs.c.id).label("watched"),
 ).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
-def conclude(changes: Changes) -> None:
+def apply(transitions: Transitions) -> None:
     """Write these changes, and all that follows from them."""
-    changes.write()
-    if not changes.ended:
+    transitions.write()
+    if not transitions.ended:
         return
     by_job = defaultdict(list)
-    for ended in changes.ended:
+    for ended in transitions.ended:
         by_job[ended[0].job_id].append(ended)
     connection = db.session.connection()
     concerned = connection.execute(_JOBS, {"ids": list(by_job)}).all()
@@ -71,37 +71,37 @@ def conclude(changes: Changes) -> None:
             notes[frozenset(note)].append(note)
     for batch in notes.values():
         connection.execute(_RAN, batch)
-    notice([run.id for run, values in changes.ended if _is_news(run, values["state"])])
-    release_next([job.id for job in concerned if job.has_queue], changes.now)
+    notify_triage([run.id for run, values in transitions.ended if _is_news(run, values["state"])])
+    release_next([job.id for job in concerned if job.has_queue], transitions.now)
     for job in concerned:
         _signal(job, by_job[job.id])
         if slots := [(run, values) for run, values in by_job[job.id] if run.slot]:
             run, values = slots[-1]
-            if values["state"] in (State.SKIPPED, State.MISSED):
+            if values["state"] in (RunState.SKIPPED, RunState.MISSED):
                 _fold(job.id, run.slot)
             if job.chained:
                 set_next_slot(job.id, max(values["finished_at"], run.slot))
 
 
-def notice(run_ids: Collection[int]) -> None:
+def notify_triage(run_ids: Collection[int]) -> None:
     if run_ids:
-        db.session.execute(table(Notice).insert(), [{"run_id": each} for each in run_ids])
+        db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
 
 
 def _has_result(ended: Ended) -> bool:
-    return bool(ended[0].started_at) or ended[1]["state"] in (State.SUCCEEDED, State.FAILED)
+    return bool(ended[0].started_at) or ended[1]["state"] in (RunState.SUCCEEDED, RunState.FAILED)
 
 
-def _is_news(run: Any, state: State) -> bool:
+def _is_news(run: Any, state: RunState) -> bool:
     settles_another = (
-        run.replay_of or run.state is State.LOST or (run.requested_by and not run.attempts)
+        run.replay_of or run.state is RunState.LOST or (run.requested_by and not run.attempts)
     )
-    return state in FAILURES or state is State.MISSED or bool(settles_another)
+    return state in FAILURES or state is RunState.MISSED or bool(settles_another)
 
 
 def _note(job: Any, ended: list[Ended]) -> dict[str, Any] | None:
     """What these ends change in their job's row, if anything."""
-    status = before = JobStatus.of(job)
+    status = before = FailureStatus.of(job)
     note: dict[str, Any] = {"job": job.id, "new_busy_until": None, "more_results": 0}
     for run, values in ended:
         state, at = values["state"], values["finished_at"]
@@ -121,7 +121,7 @@ def _signal(job: Any, ended: list[Ended]) -> None:
         count += counts
         if job.watched or run.box_run_id:
             signals.send(
-                signals.Kind.RESULT if counts else signals.Kind.IDLE,
+                signals.SignalKind.RESULT if counts else signals.SignalKind.IDLE,
                 job_id=job.id,
                 result=values["state"],
                 code=values.get("exit_code"),
@@ -132,7 +132,7 @@ def _signal(job: Any, ended: list[Ended]) -> None:
 
 def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
     """Have a worker look at the first run in each job's queue."""
-    changes = Changes(now)
+    transitions = Transitions(now)
     for job_id in job_ids:
         held = runs.select().where(runs.c.job_id == job_id, _HELD)
         first = held.order_by(runs.c.due_at, runs.c.id).limit(1)
@@ -140,8 +140,8 @@ def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
         if run and is_in_a_backfill(run):
             run = db.session.execute(first.where(~in_a_backfill(runs.c))).first() or run
         if run:
-            changes.set(run, hold=None, ready_at=now)
-    changes.write()
+            transitions.set(run, hold=None, ready_at=now)
+    transitions.write()
 
 
 def set_next_slot(job_id: uuid.UUID, ended_at: datetime) -> None:

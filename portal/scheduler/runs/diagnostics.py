@@ -13,8 +13,8 @@ from portal.errors import Invalid
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs import diffs
 from portal.scheduler.jobs.models import Job, JobState, Period
-from portal.scheduler.runs.admission.wait_reasons import Reasons
-from portal.scheduler.runs.models import FAILURES, Run, State, Trigger
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
+from portal.scheduler.runs.models import FAILURES, Run, RunState, Trigger
 from portal.timetable import words
 from portal.timetable.slots import TICK
 
@@ -26,7 +26,7 @@ _NO_RECORD = (
 
 
 @dataclass(frozen=True)
-class Answer:
+class Explanation:
     answer: str
     slot: datetime | None = None
     run: Run | None = None
@@ -40,7 +40,7 @@ class SinceSuccess:
     differences: list[diffs.Difference]
 
 
-def why(job: Job, at: datetime, now: datetime) -> Answer:
+def explain_time(job: Job, at: datetime, now: datetime) -> Explanation:
     """For the second that begins at `at`. If nothing was due then, for the nearest slot."""
     if at > now:
         raise Invalid("That time is still to come.", "at")
@@ -50,7 +50,7 @@ def why(job: Job, at: datetime, now: datetime) -> Answer:
         return found
     period = next(iter(_periods(job, at, at)), None)
     if period is None:
-        return Answer("The job did not exist yet, or had no approved version.")
+        return Explanation("The job did not exist yet, or had no approved version.")
     before = _entry_before(job, at)
     later = sa.select(sa.func.min(Run.slot)).where(Run.job_id == job.id, Run.slot > at)
     neighbours: dict[str, Any] = {
@@ -59,15 +59,15 @@ def why(job: Job, at: datetime, now: datetime) -> Answer:
         "slot_after": db.session.scalar(later) or job.next_slot_at,
     }
     if period.state is not JobState.ACTIVE:
-        return Answer(_inactive(period), **neighbours)
+        return Explanation(_inactive(period), **neighbours)
     if nearest := _nearest(job, at, now):
         return replace(nearest, answer=f"Nothing was due at exactly that time. {nearest.answer}")
     schedule = editing.version_of(job, period.version or 0).spec.when_words
     said = f"It was not due then. The schedule of version {period.version}: {schedule}."
-    return Answer(said, **neighbours)
+    return Explanation(said, **neighbours)
 
 
-def _nearest(job: Job, at: datetime, now: datetime) -> Answer | None:
+def _nearest(job: Job, at: datetime, now: datetime) -> Explanation | None:
     """Within a minute, and never across a pause or a deletion: the job was active at `at`."""
     start, end = at - MINUTE + TICK, min(at + MINUTE - TICK, now)
     periods = _periods(job, start, end)
@@ -98,13 +98,13 @@ def _entry_before(job: Job, at: datetime) -> Run | None:
     return db.session.scalar(made.order_by(Run.slot.desc()).limit(1))
 
 
-def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[Answer]:
+def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[Explanation]:
     """What came of each time from `start` to `end` at which the job was due. Runs come first."""
 
-    def answer(slot: datetime, fate: str, run: Run | None = None) -> Answer:
+    def answer(slot: datetime, fate: str, run: Run | None = None) -> Explanation:
         schedule = job.current.spec.schedule
         local = slot.astimezone(schedule.zone if schedule else UTC)
-        return Answer(f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {fate}", slot, run)
+        return Explanation(f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {fate}", slot, run)
 
     due = sa.select(Run).where(
         Run.job_id == job.id,
@@ -134,11 +134,11 @@ def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[
 
 
 def _fate(run: Run, now: datetime) -> str:
-    state, reason = run.state.replace("_", " "), Reasons(now)(run) or ""
+    state, reason = run.state.replace("_", " "), WaitReasons(now)(run) or ""
     if run.started_at is None:
         return f"It was due, and {'is' if run.is_open else 'was'} {state}. {reason}".strip()
     late = (run.started_at - run.due_at).total_seconds()
-    waits = [event.note or "" for event in run.events if event.state is State.WAITING]
+    waits = [event.note or "" for event in run.events if event.state is RunState.WAITING]
     delay = f", {words.duration(round(late))} late" if late >= 2 else ""
     because = f" Before it started: {waits[0]}" if delay and waits else ""
     return f"It did run{delay}: {state}. {reason}".strip() + because
@@ -150,7 +150,7 @@ def since_success(run: Run) -> SinceSuccess | None:
         return None
     earlier = sa.select(Run).where(
         Run.job_id == run.job_id,
-        Run.state == State.SUCCEEDED,
+        Run.state == RunState.SUCCEEDED,
         Run.started_at < run.started_at,
         Run.attempts > 0,
     )

@@ -14,7 +14,7 @@ LEAD = timedelta(seconds=2)
 RUNS_A_MESSAGE = 50
 
 
-class Ready(NamedTuple):
+class ReadyRun(NamedTuple):
     id: int
     pool: str
     team_id: int
@@ -35,7 +35,7 @@ def queue_of(pool: str) -> str:
     return f"runs.{pool}"
 
 
-def announce(runs: Iterable[Ready]) -> None:
+def send(runs: Iterable[ReadyRun]) -> None:
     groups = defaultdict(list)
     for run in runs:
         groups[

@@ -14,7 +14,7 @@ from portal.accounts.models import User
 from portal.db import db, get, on_sqlite
 from portal.errors import NotFound
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import Attempt, Run, State
+from portal.scheduler.runs.models import Attempt, Run, RunState
 
 STRIP = 10
 
@@ -52,7 +52,7 @@ def latest(job_ids: Sequence[uuid.UUID], count: int, *where: Any) -> sa.ColumnEl
 def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[Any]]:
     """The ids and states of each job's last few runs, oldest first."""
     found = defaultdict(list)
-    recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != State.SCHEDULED)
+    recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != RunState.SCHEDULED)
     for run in db.session.execute(
         sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
     ):

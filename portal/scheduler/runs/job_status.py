@@ -8,32 +8,32 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import FAILURES, State, Trigger, is_in_a_backfill
+from portal.scheduler.runs.models import FAILURES, RunState, Trigger, is_in_a_backfill
 
 
-class JobStatus(NamedTuple):
+class FailureStatus(NamedTuple):
     failed_run_id: int | None
     failed_due_at: datetime | None
     succeeded_at: datetime | None
 
     @classmethod
-    def of(cls, job: Any) -> "JobStatus":
+    def of(cls, job: Any) -> "FailureStatus":
         return cls(job.failed_run_id, job.failed_due_at, job.succeeded_at)
 
     def store_in(self, job: Job) -> None:
         job.failed_run_id, job.failed_due_at, job.succeeded_at = self
 
-    def after(self, run: Any, state: State, ended_at: datetime) -> "JobStatus":
-        if state is State.SUCCEEDED:
-            return JobStatus(None, None, ended_at) if self._is_current(run, ended_at) else self
-        if state not in FAILURES and state is not State.MISSED:
+    def after(self, run: Any, state: RunState, ended_at: datetime) -> "FailureStatus":
+        if state is RunState.SUCCEEDED:
+            return FailureStatus(None, None, ended_at) if self._is_current(run, ended_at) else self
+        if state not in FAILURES and state is not RunState.MISSED:
             return self
         status = self.after_missing(run.due_at)
         newer_has_failed = self.failed_run_id and status.failed_due_at != run.due_at
-        keep = state is State.MISSED or newer_has_failed
+        keep = state is RunState.MISSED or newer_has_failed
         return status if keep else status._replace(failed_run_id=run.id)
 
-    def after_missing(self, slot: datetime) -> "JobStatus":
+    def after_missing(self, slot: datetime) -> "FailureStatus":
         return self._replace(failed_due_at=max(slot, self.failed_due_at or slot))
 
     def _is_current(self, run: Any, ended_at: datetime) -> bool:

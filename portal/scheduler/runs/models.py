@@ -10,7 +10,7 @@ from portal.db import Model, partial_index
 from portal.scheduler.jobs.models import Job
 
 
-class State(StrEnum):
+class RunState(StrEnum):
     SCHEDULED = "scheduled"
     WAITING = "waiting"
     RUNNING = "running"
@@ -23,19 +23,34 @@ class State(StrEnum):
     LOST = "lost"
 
 
-OPEN = {State.SCHEDULED, State.WAITING, State.RUNNING}
-FAILURES = {State.FAILED, State.TIMED_OUT, State.LOST}
-_OUTCOMES = {State.SUCCEEDED, State.FAILED, State.TIMED_OUT, State.CANCELLED}
+OPEN = {RunState.SCHEDULED, RunState.WAITING, RunState.RUNNING}
+FAILURES = {RunState.FAILED, RunState.TIMED_OUT, RunState.LOST}
+_OUTCOMES = {RunState.SUCCEEDED, RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED}
 
-MOVES = {
+RUN_TRANSITIONS = {
     # A run gets an outcome without running from an operator's mark or no-exec, or when a
     # worker that was given up for dead returns.
-    State.SCHEDULED: {State.WAITING, State.RUNNING, State.SKIPPED, State.MISSED, *_OUTCOMES},
-    State.WAITING: {State.WAITING, State.RUNNING, State.SKIPPED, State.MISSED, *_OUTCOMES},
-    State.RUNNING: {State.RUNNING, State.WAITING, State.LOST, *_OUTCOMES},
-    State.LOST: _OUTCOMES,
+    RunState.SCHEDULED: {
+        RunState.WAITING,
+        RunState.RUNNING,
+        RunState.SKIPPED,
+        RunState.MISSED,
+        *_OUTCOMES,
+    },
+    RunState.WAITING: {
+        RunState.WAITING,
+        RunState.RUNNING,
+        RunState.SKIPPED,
+        RunState.MISSED,
+        *_OUTCOMES,
+    },
+    RunState.RUNNING: {RunState.RUNNING, RunState.WAITING, RunState.LOST, *_OUTCOMES},
+    RunState.LOST: _OUTCOMES,
     # Only a box, when a member of it is rerun.
-    **{state: {State.RUNNING} for state in (State.FAILED, State.TIMED_OUT, State.CANCELLED)},
+    **{
+        state: {RunState.RUNNING}
+        for state in (RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED)
+    },
 }
 
 
@@ -47,7 +62,7 @@ class Trigger(StrEnum):
     BACKFILL = "backfill"
 
 
-class Hold(StrEnum):
+class WaitsFor(StrEnum):
     """What must happen before a worker looks at a waiting run again."""
 
     PREVIOUS_RUN = "previous_run"
@@ -60,7 +75,7 @@ class Hold(StrEnum):
 
 
 # A run with one of these waits for something that may never come, so nothing queues behind it.
-OUT_OF_THE_QUEUE = (Hold.APPROVAL, Hold.CONDITION, Hold.OPERATOR, Hold.WINDOW)
+OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.WINDOW)
 
 # Who asks, when it is Rota itself.
 ROTA = "Rota"
@@ -92,7 +107,7 @@ class Run(Model):
     pool: Mapped[str]
     version: Mapped[int]
     trigger: Mapped[Trigger]
-    state: Mapped[State]
+    state: Mapped[RunState]
     reason: Mapped[str | None]
 
     due_at: Mapped[datetime]
@@ -100,7 +115,7 @@ class Run(Model):
     slots: Mapped[int] = mapped_column(default=1)  # more for a stretch that was skipped or missed
     last_slot: Mapped[datetime | None]  # of such a stretch
     ready_at: Mapped[datetime | None]  # when a worker should next look at it, if ever
-    hold: Mapped[Hold | None]
+    hold: Mapped[WaitsFor | None]
 
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
@@ -125,7 +140,7 @@ class Run(Model):
 
     job: Mapped[Job] = relationship()
     tries: Mapped[list["Attempt"]] = relationship(order_by="Attempt.number", viewonly=True)
-    events: Mapped[list["Event"]] = relationship(order_by="Event.id", viewonly=True)
+    events: Mapped[list["RunEvent"]] = relationship(order_by="RunEvent.id", viewonly=True)
 
     @property
     def is_open(self) -> bool:
@@ -148,7 +163,7 @@ class Attempt(Model):
     run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id", ondelete="CASCADE"))
     number: Mapped[int]
     worker: Mapped[str]
-    state: Mapped[State]
+    state: Mapped[RunState]
     reason: Mapped[str | None]
     started_at: Mapped[datetime]
     finished_at: Mapped[datetime | None]
@@ -161,7 +176,7 @@ class Attempt(Model):
     output_removed: Mapped[bool] = mapped_column(default=False)
 
 
-class Event(Model):
+class RunEvent(Model):
     """One change of a run's state, written with the change."""
 
     __tablename__ = "run_events"
@@ -169,11 +184,11 @@ class Event(Model):
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id", ondelete="CASCADE"), index=True)
     at: Mapped[datetime]
-    state: Mapped[State]
+    state: Mapped[RunState]
     note: Mapped[str | None]
 
 
-class Chunk(Model):
+class OutputChunk(Model):
     """Output as bytes, from `start` in all that the attempt wrote."""
 
     __tablename__ = "output"
@@ -185,7 +200,7 @@ class Chunk(Model):
     data: Mapped[bytes]
 
 
-class Notice(Model):
+class RunNotice(Model):
     """A run's end that a person may need to hear of. Whoever deals with it deletes the row."""
 
     __tablename__ = "run_notices"
@@ -222,7 +237,7 @@ class Pool(Model):
     max_running: Mapped[int]
 
 
-class Closure(Model):
+class MaintenanceWindow(Model):
     """A time in which nothing starts, in one pool or (None) anywhere."""
 
     __tablename__ = "closures"
@@ -241,10 +256,10 @@ def correlation_of(run: Any) -> str:
 
 
 # A box's run starts, but makes no attempt. Its job cannot tell: that may have changed kind since.
-OF_A_BOX = Run.started_at.is_not(None) & (Run.attempts == 0)
+IS_BOX_RUN = Run.started_at.is_not(None) & (Run.attempts == 0)
 
 
-def is_of_a_box(run: Any) -> bool:
+def is_box_run(run: Any) -> bool:
     return bool(run.started_at and not run.attempts)
 
 

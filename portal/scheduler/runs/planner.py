@@ -16,8 +16,8 @@ from portal.db import db, insert, table, transaction
 from portal.scheduler.jobs.models import UNREADABLE, Job
 from portal.scheduler.jobs.spec import JobSpec, Missed
 from portal.scheduler.runs import completion, enqueue
-from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import Closure, Run, State, Trigger
+from portal.scheduler.runs.job_status import FailureStatus
+from portal.scheduler.runs.models import MaintenanceWindow, Run, RunState, Trigger
 from portal.timetable import words
 from portal.timetable.slots import TICK, Slots
 
@@ -31,9 +31,9 @@ BATCH = 200
 
 _NO_SCHEDULER = "No scheduler was running at the time"
 _RESTORED = "It fell due before the restored Rota was released, so may have run already."
-_RELEASED = sa.select(sa.func.max(Closure.ends_at)).where(Closure.after_restore)
+_RELEASED = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(MaintenanceWindow.after_restore)
 _DUE = (Job.next_slot_at <= sa.bindparam("until")) & ~sa.exists().where(
-    Closure.after_restore, Closure.ends_at > sa.bindparam("now")
+    MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > sa.bindparam("now")
 )
 _FIRST = sa.select(Job.next_slot_at).where(_DUE).order_by(Job.next_slot_at).limit(1)
 Row = dict[str, Any]
@@ -91,8 +91,8 @@ def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
             ),
             rows,
         ).all()
-        completion.notice([run.id for run in made if not run.ready_at])
-        enqueue.announce(enqueue.Ready.of(run) for run in made if run.ready_at)
+        completion.notify_triage([run.id for run in made if not run.ready_at])
+        enqueue.send(enqueue.ReadyRun.of(run) for run in made if run.ready_at)
 
 
 def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None) -> Iterator[Row]:
@@ -109,14 +109,17 @@ def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None
             why = _RESTORED if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
             row = _missed(job, stretch.first, now, why)
             yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
-            JobStatus.of(job).after_missing(stretch.last).store_in(job)
+            FailureStatus.of(job).after_missing(stretch.last).store_in(job)
             if job.chained:  # no run will end, to set the next slot
                 job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)
                 return
     for slot in [*late, *slots.between(max(after, edge), until)]:
         ready_at = slot + timedelta(seconds=random.uniform(0, schedule.jitter))
         reason = f"{_NO_SCHEDULER}, so it runs late." if slot <= edge else None
-        yield _row(job, slot, State.SCHEDULED, reason) | {"pool": spec.pool, "ready_at": ready_at}
+        yield _row(job, slot, RunState.SCHEDULED, reason) | {
+            "pool": spec.pool,
+            "ready_at": ready_at,
+        }
     job.next_slot_at = slots.next(until)
 
 
@@ -147,10 +150,10 @@ def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> str:
 
 
 def _missed(job: Job, slot: datetime, now: datetime, reason: str) -> Row:
-    return _row(job, slot, State.MISSED, reason) | {"finished_at": now}
+    return _row(job, slot, RunState.MISSED, reason) | {"finished_at": now}
 
 
-def _row(job: Job, slot: datetime, state: State, reason: str | None) -> Row:
+def _row(job: Job, slot: datetime, state: RunState, reason: str | None) -> Row:
     return {
         "job_id": job.id,
         "team_id": job.team_id,

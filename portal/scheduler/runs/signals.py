@@ -16,7 +16,7 @@ from portal.runtime import broker
 WAKE = broker.Message("conditions", "conditions.look")
 
 
-class Kind(StrEnum):
+class SignalKind(StrEnum):
     RESULT = "result"  # a job has a new result
     IDLE = "idle"  # a run that does not count has ended
     VALUE = "value"  # a global has a new value
@@ -27,7 +27,7 @@ class Signal(Model):
     __tablename__ = "signals"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    kind: Mapped[Kind]
+    kind: Mapped[SignalKind]
     job_id: Mapped[uuid.UUID | None]
     run_id: Mapped[int | None]
     team_id: Mapped[int | None]
@@ -39,6 +39,6 @@ class Signal(Model):
     correlation: Mapped[str | None]
 
 
-def send(kind: Kind, **facts: Any) -> None:
+def send(kind: SignalKind, **facts: Any) -> None:
     db.session.add(Signal(kind=kind, **facts))
     broker.wake(WAKE)

@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
-from portal.runtime.encryption import unseal
+from portal.runtime.encryption import decrypt
 from portal.scheduler.actions import approval_decisions, editing
 from portal.scheduler.jobs import approvals, diffs
 from portal.scheduler.jobs.approvals import Approval, Verdict
@@ -56,7 +56,7 @@ def _differences(approval: Approval) -> list[diffs.Difference]:
         env = job.live.spec.env | (db.session.get_one(Run, approval.run_id).env or {})
         return diffs.between(job.live.spec, job.live.spec.model_copy(update={"env": env}))
     if approval.variable_name and approval.sealed:
-        return [diffs.Difference(approval.variable_name, [("+", unseal(approval.sealed))])]
+        return [diffs.Difference(approval.variable_name, [("+", decrypt(approval.sealed))])]
     return []
 
 

@@ -14,8 +14,8 @@ from portal.errors import Conflict
 from portal.fields import Moment
 from portal.scheduler.actions import backfills
 from portal.scheduler.jobs.job_search import own_job
-from portal.scheduler.runs.admission.wait_reasons import Reasons
-from portal.scheduler.runs.models import Backfill, Run, State
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
+from portal.scheduler.runs.models import Backfill, Run, RunState
 from portal.scheduler.views.run_forms import limit_for, offer_a_limit
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
@@ -51,7 +51,7 @@ class BackfillInfo(Output):
     first_slot: Moment
     last_slot: Moment
     total: int
-    runs: dict[State, int] = Field(description="How many of its runs are in each state.")
+    runs: dict[RunState, int] = Field(description="How many of its runs are in each state.")
 
 
 def _shown(tally: backfills.Tally) -> BackfillInfo:
@@ -96,7 +96,7 @@ def show(backfill_id: int) -> Response:
         job=backfill.job,
         tally=backfills.tallies([backfill])[0],
         found=paged(its_runs, paging, Run.due_at, Run.id, rising=True),
-        reason=Reasons(utcnow()),
+        reason=WaitReasons(utcnow()),
     )
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.db import db
-from portal.scheduler.jobs.models import Job, JobState, Need
+from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.runs import history
 from portal.scheduler.runs.models import Run
 from portal.scheduler.workflow import boxes
@@ -47,7 +47,9 @@ class Bar:
 
 
 def _edges(touching: sa.ColumnElement[bool]) -> list[Edge]:
-    found = sa.select(Need.upstream_id, Need.job_id).join(Job, Job.id == Need.job_id)
+    found = sa.select(Dependency.upstream_id, Dependency.job_id).join(
+        Job, Job.id == Dependency.job_id
+    )
     found = found.where(touching, Job.state != JobState.DELETED).limit(10 * MAX_NODES)
     return [(first, then) for first, then in db.session.execute(found) if first]
 
@@ -56,7 +58,7 @@ def graph(job: Job, now: datetime) -> Graph:
     """A box with all that it holds, or else all that is upstream and downstream of a job."""
     seeds = sorted(boxes.tree_of(job) - {job.id}) if job.is_box else []
     ids = dict.fromkeys([job.id, *seeds])
-    for column, far_end in ((Need.job_id, 0), (Need.upstream_id, 1)):
+    for column, far_end in ((Dependency.job_id, 0), (Dependency.upstream_id, 1)):
         frontier = [job.id, *seeds]
         while frontier and len(ids) <= MAX_NODES:
             frontier = [
@@ -69,7 +71,7 @@ def graph(job: Job, now: datetime) -> Graph:
     ).all()
     edges = [
         (a, b)
-        for a, b in _edges(Need.job_id.in_(shown) & Need.upstream_id.in_(shown))
+        for a, b in _edges(Dependency.job_id.in_(shown) & Dependency.upstream_id.in_(shown))
         if all(each.id != a or each.box_id != b for each in jobs)
     ]
     follows_a_member = {b for a, b in edges if a in seeds}

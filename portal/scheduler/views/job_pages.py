@@ -15,8 +15,8 @@ from portal.scheduler.jobs import approvals, diffs, job_search, owners, preview,
 from portal.scheduler.jobs.job_search import own_job
 from portal.scheduler.jobs.models import Job, Tag
 from portal.scheduler.runs import diagnostics, history
-from portal.scheduler.runs.admission.wait_reasons import Reasons
-from portal.scheduler.runs.models import Run, State
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
+from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.views.jobs_api import JobQuery, Several
 from portal.tasks.models import Task
 from portal.web.access import actor, developers
@@ -69,7 +69,7 @@ def show(job_id: uuid.UUID) -> Response:
     if not access.acts_for(actor(), job.team_id):
         return page("jobs/summary.html", job=job, coming=coming)
     # Planned slots are under "Next runs" already.
-    shown = Run.slot.is_(None) | (Run.state != State.SCHEDULED) | (Run.due_at <= now)
+    shown = Run.slot.is_(None) | (Run.state != RunState.SCHEDULED) | (Run.due_at <= now)
     runs = sa.select(Run).where(Run.job_id == job.id, shown)
     found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
     started = [run for run in found.rows if run.attempts]
@@ -78,7 +78,7 @@ def show(job_id: uuid.UUID) -> Response:
         job=job,
         coming=coming,
         found=found,
-        reason=Reasons(now),
+        reason=WaitReasons(now),
         latest=max(started, key=lambda run: run.started_at or now, default=None),
         members=references.members_of(job.id) if job.is_box else [],
         approval=approvals.latest_for(job),
@@ -95,7 +95,7 @@ def why(job_id: uuid.UUID) -> Response:
     job, form, answer = own_job(actor(), job_id), Form.from_query(), None
     with form.attempt():
         if at := form.moment("at"):
-            answer = diagnostics.why(job, at, utcnow())
+            answer = diagnostics.explain_time(job, at, utcnow())
     return form.page("jobs/why.html", job=job, answer=answer)
 
 

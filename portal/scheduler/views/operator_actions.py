@@ -13,7 +13,7 @@ from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.views import diagrams
 from portal.scheduler.views.runs_api import RunInfo, shown
-from portal.scheduler.workflow.condition_evaluator import Facts
+from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
@@ -33,7 +33,7 @@ class GraphInfo(Output):
 def _page(job: Job, form: Form) -> Response:
     now = utcnow()
     condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
-    facts = Facts(job, now)
+    facts = ConditionEvaluator(job, now)
     return form.page(
         "runs/dependencies.html",
         job=job,
@@ -61,7 +61,10 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
             operator_actions.mark(actor(), job, form.parse(operator_actions.Mark), now)
         else:
             operator_actions.force_start(
-                actor(), job, form.parse(manual_runs.Limited, timeout=form.seconds("timeout")), now
+                actor(),
+                job,
+                form.parse(manual_runs.RunOptions, timeout=form.seconds("timeout")),
+                now,
             )
         return go("operating.show", job_id=job.id)
 
@@ -72,7 +75,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
 @developers
 def rerun_failures(run_id: int) -> Response:
     operator_actions.rerun_failures(
-        actor(), own_run(actor(), run_id), manual_runs.Limited(), utcnow()
+        actor(), own_run(actor(), run_id), manual_runs.RunOptions(), utcnow()
     )
     return go("runs.show", run_id=run_id)
 
@@ -95,10 +98,10 @@ def set_mode(job_id: uuid.UUID, body: operator_actions.NewMode) -> operator_acti
 
 @api.post("/jobs/<uuid:job_id>/force-start")
 @developers
-@api.input(manual_runs.Limited, arg_name="body")
+@api.input(manual_runs.RunOptions, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
-def force_start(job_id: uuid.UUID, body: manual_runs.Limited) -> RunInfo:
+def force_start(job_id: uuid.UUID, body: manual_runs.RunOptions) -> RunInfo:
     return shown(operator_actions.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
 
 
@@ -114,8 +117,8 @@ def mark(job_id: uuid.UUID, body: operator_actions.Mark) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun-failures")
 @developers
-@api.input(manual_runs.Limited, arg_name="body")
+@api.input(manual_runs.RunOptions, arg_name="body")
 @api.output(RunInfo, 202)
-def rerun_box(run_id: int, body: manual_runs.Limited) -> RunInfo:
+def rerun_box(run_id: int, body: manual_runs.RunOptions) -> RunInfo:
     operator_actions.rerun_failures(actor(), run := own_run(actor(), run_id), body, utcnow())
     return shown(run)

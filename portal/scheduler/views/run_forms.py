@@ -46,6 +46,6 @@ def ad_hoc(job_id: uuid.UUID) -> Response:
 def rerun(run_id: int) -> Response:
     past, form = own_run(actor(), run_id), Form()
     with form.attempt():
-        given = form.parse(manual_runs.Limited, timeout=form.seconds("timeout"))
+        given = form.parse(manual_runs.RunOptions, timeout=form.seconds("timeout"))
         return go("runs.show", run_id=manual_runs.rerun(actor(), past, given, utcnow()).id)
     return offer_a_limit(form).page("runs/rerun.html", job=past.job, run=past)

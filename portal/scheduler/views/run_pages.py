@@ -10,10 +10,10 @@ from portal.db import db
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
-from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.runs.models import Attempt, Run, State
+from portal.scheduler.runs.models import Attempt, Run, RunState
 from portal.scheduler.views import ansi_colours, diagrams
 from portal.web.access import actor, developers
 from portal.web.downloads import download
@@ -39,8 +39,8 @@ def index() -> Response:
     failing = sa.select(Job.failed_run_id).where(Job.failed_run_id.is_not(None))
     groups = {
         "Failed": (Run.id.in_(failing), Run.finished_at.desc()),
-        "Running": (Run.state == State.RUNNING, Run.due_at),
-        "Waiting": (Run.state == State.WAITING, Run.due_at),
+        "Running": (Run.state == RunState.RUNNING, Run.due_at),
+        "Waiting": (Run.state == RunState.WAITING, Run.due_at),
     }
     query = sa.select(Run).options(joinedload(Run.job).joinedload(Job.team)).limit(SHOWN_RUNS)
     count = sa.select(sa.func.count()).select_from(Run)
@@ -51,7 +51,7 @@ def index() -> Response:
         )
         for title, (which, order) in groups.items()
     }
-    return page("runs/index.html", groups=found, reason=Reasons(utcnow()))
+    return page("runs/index.html", groups=found, reason=WaitReasons(utcnow()))
 
 
 @blueprint.get("/<int:run_id>")
@@ -64,7 +64,7 @@ def show(run_id: int) -> Response:
         run=run,
         job=run.job,
         attempt=history.attempt_of(run, request.args.get("attempt", type=int)),
-        reason=Reasons(utcnow())(run),
+        reason=WaitReasons(utcnow())(run),
         timeline=diagrams.timeline(run, utcnow()) if run.job.is_box else None,
         since=diagnostics.since_success(run),
         reruns=db.session.scalars(reruns.order_by(Run.id)).all(),

@@ -13,10 +13,10 @@ from portal.fields import Moment
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs.job_search import own_job
 from portal.scheduler.runs import diagnostics, history
-from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import callbacks, output
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.runs.models import Run, State, Trigger
+from portal.scheduler.runs.models import Run, RunState, Trigger
 from portal.web.access import actor, developers, public
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
@@ -30,7 +30,7 @@ class RunInfo(Output):
     job_id: uuid.UUID
     version: int
     trigger: Trigger
-    state: State
+    state: RunState
     reason: str | None
     due_at: Moment
     started_at: Moment | None
@@ -49,7 +49,7 @@ class RunInfo(Output):
 class AttemptInfo(Output):
     number: int
     worker: str
-    state: State
+    state: RunState
     reason: str | None
     started_at: Moment
     finished_at: Moment | None
@@ -58,7 +58,7 @@ class AttemptInfo(Output):
 
 
 class RunQuery(Paging):
-    state: State | None = None
+    state: RunState | None = None
 
 
 class LogQuery(BaseModel):
@@ -89,19 +89,22 @@ class ChangesSinceSuccess(Output):
 
 
 class Reported(Output):
-    state: State
+    state: RunState
 
 
-def shown(run: Run, reasons: Reasons | None = None) -> RunInfo:
+def shown(run: Run, reasons: WaitReasons | None = None) -> RunInfo:
     info = RunInfo.model_validate(run)
-    info.reason = (reasons or Reasons(utcnow()))(run)
+    info.reason = (reasons or WaitReasons(utcnow()))(run)
     if not access.acts_for(actor(), run.team_id):
         info.reason = info.exit_code = info.requested_by = None
     return info
 
 
 def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
-    query, reasons = query.filter_by(state=asked.state) if asked.state else query, Reasons(utcnow())
+    query, reasons = (
+        query.filter_by(state=asked.state) if asked.state else query,
+        WaitReasons(utcnow()),
+    )
     return paged(query, asked, Run.due_at, Run.id).json(lambda run: shown(run, reasons))
 
 
@@ -126,12 +129,12 @@ def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
 @developers
 @api.input(When, location="query", arg_name="asked")
 @api.output(WhyAnswer)
-def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Answer:
-    return diagnostics.why(own_job(actor(), job_id), asked.at, utcnow())
+def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Explanation:
+    return diagnostics.explain_time(own_job(actor(), job_id), asked.at, utcnow())
 
 
 class RunsInState(RunQuery):
-    state: State = State.RUNNING
+    state: RunState = RunState.RUNNING
 
 
 @api.get("/runs")
@@ -188,10 +191,10 @@ def cancel_run(run_id: int) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun")
 @developers
-@api.input(manual_runs.Limited, arg_name="body")
+@api.input(manual_runs.RunOptions, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
-def rerun(run_id: int, body: manual_runs.Limited) -> RunInfo:
+def rerun(run_id: int, body: manual_runs.RunOptions) -> RunInfo:
     return shown(manual_runs.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
 
 

@@ -15,22 +15,22 @@ from portal.scheduler.runs import completion
 from portal.scheduler.runs.attempts import claim
 from portal.scheduler.runs.models import (
     FAILURES,
-    OF_A_BOX,
-    Hold,
+    IS_BOX_RUN,
     Run,
-    State,
+    RunState,
     Trigger,
+    WaitsFor,
     correlation_of,
-    is_of_a_box,
+    is_box_run,
 )
-from portal.scheduler.runs.transitions import Changes
-from portal.scheduler.workflow.condition_evaluator import Facts, Status
+from portal.scheduler.runs.transitions import Transitions
+from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator, Status
 from portal.timetable import words
 from portal.timetable.slots import TICK
 
 UNREACHABLE = "Its condition can no longer hold in this run of the box"
 BOX_ENDED = "Its box ended first."
-BAD = {*FAILURES, State.CANCELLED}
+BAD = {*FAILURES, RunState.CANCELLED}
 
 
 def outermost(job: Job) -> Job:
@@ -57,21 +57,23 @@ def member_runs(box_run: Run) -> dict[uuid.UUID, Run]:
     }
 
 
-def settle_wait(changes: Changes, run: Run, facts: Facts, unmet: list[Term]) -> None:
+def settle_wait(
+    transitions: Transitions, run: Run, facts: ConditionEvaluator, unmet: list[Term]
+) -> None:
     """Let a run that waits for its condition go, or say what it still waits for."""
     if not unmet:
         if run.releases:
             facts.use_up()
-        changes.move(
+        transitions.move(
             run,
-            State.WAITING,
+            RunState.WAITING,
             None,
             "Its condition holds.",
             cleared=True,
-            ready_at=max(run.due_at, changes.now),
+            ready_at=max(run.due_at, transitions.now),
         )
     elif (reason := f"Waits for {facts.in_words(unmet)}.") != run.reason:
-        changes.move(run, State.WAITING, reason, hold=Hold.CONDITION)
+        transitions.move(run, RunState.WAITING, reason, hold=WaitsFor.CONDITION)
 
 
 def advance(top: Job, now: datetime) -> None:
@@ -81,9 +83,9 @@ def advance(top: Job, now: datetime) -> None:
         .join(Job)
         .where(
             Job.id.in_(tree_of(top)),
-            OF_A_BOX,
+            IS_BOX_RUN,
             Run.finished_at.is_(None),
-            Run.state == State.RUNNING,
+            Run.state == RunState.RUNNING,
         )
     )
     found = db.session.scalars(running.execution_options(populate_existing=True)).all()
@@ -91,16 +93,16 @@ def advance(top: Job, now: datetime) -> None:
     for box_run in [run for run in found if run.box_run_id not in {each.id for each in found}]:
         within = {key: Status() for key in tree_of(box_run.job) - {box_run.job_id}}
         runs = _gather(box_run, within, now)
-        changes = Changes(now)
+        transitions = Transitions(now)
         for each in runs:
-            if each.run.state is State.RUNNING:
-                each.step(changes)
-        completion.conclude(changes)
+            if each.run.state is RunState.RUNNING:
+                each.step(transitions)
+        completion.apply(transitions)
 
 
 def _gather(box_run: Run, within: dict[uuid.UUID, Status], now: datetime) -> list["_BoxRun"]:
     members = member_runs(box_run)
-    if not members and box_run.state is State.RUNNING:
+    if not members and box_run.state is RunState.RUNNING:
         members = _open(box_run, now)
     found = [_BoxRun(box_run, members, within, now)]
     for run in members.values():
@@ -109,7 +111,7 @@ def _gather(box_run: Run, within: dict[uuid.UUID, Status], now: datetime) -> lis
         within[run.job_id] = Status(
             result, run.exit_code, run.finished_at, True, running, run.job.mode is Mode.ICE
         )
-        if is_of_a_box(run):
+        if is_box_run(run):
             found += _gather(run, within, now)
     return found
 
@@ -131,8 +133,8 @@ def waiting_run(member: Job, box_run: Run, now: datetime) -> Run:
         pool=spec.pool,
         version=member.live_version or member.version,
         trigger=Trigger.CONDITION,
-        state=State.WAITING,
-        hold=Hold.CONDITION,
+        state=RunState.WAITING,
+        hold=WaitsFor.CONDITION,
         due_at=box_run.due_at,
         box_run_id=box_run.id,
         backfill_id=box_run.backfill_id,
@@ -144,7 +146,7 @@ def waiting_run(member: Job, box_run: Run, now: datetime) -> Run:
         if slot and slot < box_run.due_at + timedelta(days=1):
             run.due_at = slot
         else:
-            run.state, run.hold, run.finished_at = State.SKIPPED, None, now
+            run.state, run.hold, run.finished_at = RunState.SKIPPED, None, now
             run.reason = "Its own schedule has no slot within a day of its box's."
     return run
 
@@ -160,13 +162,13 @@ class _BoxRun:
         self.run, self.members, self.within, self.now = run, list(members.values()), within, now
         self.spec = (run.job.live or run.job.current).spec
 
-    def step(self, changes: Changes) -> None:
+    def step(self, transitions: Transitions) -> None:
         if verdict := self._early_verdict():
-            self._end(changes, *verdict)
+            self._end(transitions, *verdict)
             return
         active, stuck = False, {}
         for run in (run for run in self.members if run.is_open):
-            if run.hold is not Hold.CONDITION:
+            if run.hold is not WaitsFor.CONDITION:
                 active = True
             elif (
                 run.job.state is JobState.PAUSED
@@ -180,10 +182,10 @@ class _BoxRun:
                     else "The job is paused, or not approved yet."
                 )
                 if reason != run.reason:
-                    changes.move(run, State.WAITING, reason, hold=Hold.CONDITION)
+                    transitions.move(run, RunState.WAITING, reason, hold=WaitsFor.CONDITION)
             else:
                 facts, condition = (
-                    Facts(run.job, self.now, within=self.within),
+                    ConditionEvaluator(run.job, self.now, within=self.within),
                     run.job.live.spec.condition,
                 )
                 unmet = [] if run.job.mode is Mode.ICE else facts.unmet(condition)
@@ -191,16 +193,16 @@ class _BoxRun:
                     stuck[run] = f"{UNREACHABLE}: {facts.in_words(unmet)}."
                 else:
                     active = True
-                    settle_wait(changes, run, facts, unmet)
+                    settle_wait(transitions, run, facts, unmet)
                     if not unmet:
                         self.within[run.job_id] = self.within[run.job_id]._replace(running=True)
         # Each of these ends is a signal, after which those that wait for them are looked at.
         for run, reason in stuck.items():
-            changes.move(run, State.SKIPPED, reason)
+            transitions.move(run, RunState.SKIPPED, reason)
         if not active and not stuck:
-            self._conclude(changes)
+            self._conclude(transitions)
 
-    def _could_hold(self, condition: str, facts: Facts) -> bool:
+    def _could_hold(self, condition: str, facts: ConditionEvaluator) -> bool:
         return not conditions.unmet(
             conditions.parse(condition), lambda term: facts.is_true(term) or self._may_change(term)
         )
@@ -215,61 +217,69 @@ class _BoxRun:
     def _failed(self) -> list[Run]:
         return [run for run in self.members if run.state in BAD]
 
-    def _early_verdict(self) -> tuple[State, str] | None:
+    def _early_verdict(self) -> tuple[RunState, str] | None:
         limit, box = self.run.timeout or self.spec.timeout, self.spec.box or Box()
         if self.run.stop_reason:
-            return State.CANCELLED, self.run.stop_reason
-        opened = max(event.at for event in self.run.events if event.state is State.RUNNING)
+            return RunState.CANCELLED, self.run.stop_reason
+        opened = max(event.at for event in self.run.events if event.state is RunState.RUNNING)
         if limit and self.now - opened > timedelta(seconds=limit):
-            return State.TIMED_OUT, f"Stopped at its time limit of {words.duration(limit)}."
+            return RunState.TIMED_OUT, f"Stopped at its time limit of {words.duration(limit)}."
         for run in self._failed():
             if run.job.live and run.job.live.spec.box_terminator:
-                return State.FAILED, f"{run.job.name} failed, which ends its box."
-        for text, state in ((box.failure, State.FAILED), (box.success, State.SUCCEEDED)):
-            if text and not Facts(self.run.job, self.now, within=self.within).unmet(text):
+                return RunState.FAILED, f"{run.job.name} failed, which ends its box."
+        for text, state in ((box.failure, RunState.FAILED), (box.success, RunState.SUCCEEDED)):
+            if text and not ConditionEvaluator(self.run.job, self.now, within=self.within).unmet(
+                text
+            ):
                 return (
                     state,
-                    f"Its condition for {'failure' if state is State.FAILED else 'success'} holds.",
+                    f"Its condition for {'failure' if state is RunState.FAILED else 'success'} holds.",
                 )
         return None
 
-    def _conclude(self, changes: Changes) -> None:
+    def _conclude(self, transitions: Transitions) -> None:
         """Nothing more can run."""
         box, failed = self.spec.box or Box(), ", ".join(run.job.name for run in self._failed()[:10])
         if (
             box.success
-            and self._could_hold(box.success, Facts(self.run.job, self.now, within=self.within))
+            and self._could_hold(
+                box.success, ConditionEvaluator(self.run.job, self.now, within=self.within)
+            )
             and (box.failure or not failed)
         ):
             return  # it waits for something outside the box
         if box.success:
-            self._end(changes, State.FAILED, "Its condition for success can no longer hold.")
+            self._end(transitions, RunState.FAILED, "Its condition for success can no longer hold.")
         elif failed and not box.failure:
-            self._end(changes, State.FAILED, f"Not all of its members succeeded: {failed}.")
+            self._end(transitions, RunState.FAILED, f"Not all of its members succeeded: {failed}.")
         else:
-            self._end(changes, State.SUCCEEDED, None)
+            self._end(transitions, RunState.SUCCEEDED, None)
 
-    def _end(self, changes: Changes, state: State, reason: str | None) -> None:
+    def _end(self, transitions: Transitions, state: RunState, reason: str | None) -> None:
         for run in (run for run in self.members if run.is_open):
-            terminates = state is State.FAILED and run.job.live and run.job.live.spec.job_terminator
+            terminates = (
+                state is RunState.FAILED and run.job.live and run.job.live.spec.job_terminator
+            )
             if not run.started_at:
-                changes.move(run, State.SKIPPED, BOX_ENDED)
-            elif terminates or state in (State.CANCELLED, State.TIMED_OUT):
-                claim.stop(changes, run, "Its box ended.")
-        changes.move(self.run, state, reason, exit_code=None)
+                transitions.move(run, RunState.SKIPPED, BOX_ENDED)
+            elif terminates or state in (RunState.CANCELLED, RunState.TIMED_OUT):
+                claim.stop(transitions, run, "Its box ended.")
+        transitions.move(self.run, state, reason, exit_code=None)
 
 
 def reopen(box_run: Run, note: str, now: datetime) -> None:
     """Take up a box's run again, as one of its members is. The tree is locked."""
-    if box_run.state is State.SUCCEEDED:
+    if box_run.state is RunState.SUCCEEDED:
         return  # a success is final, so what is inside goes on alone
     if not box_run.is_open:
-        changes = Changes(now)
-        changes.move(box_run, State.RUNNING, None, note, finished_at=None, stop_reason=None)
-        changes.write()
+        transitions = Transitions(now)
+        transitions.move(box_run, RunState.RUNNING, None, note, finished_at=None, stop_reason=None)
+        transitions.write()
         db.session.refresh(box_run)  # for the next member that is taken up
     for run in member_runs(box_run).values():
-        if run.state is State.SKIPPED and (run.reason or "").startswith((UNREACHABLE, BOX_ENDED)):
+        if run.state is RunState.SKIPPED and (run.reason or "").startswith(
+            (UNREACHABLE, BOX_ENDED)
+        ):
             db.session.add(waiting_run(run.job, box_run, now))
     if box_run.box_run_id:
         reopen(db.session.get_one(Run, box_run.box_run_id), note, now)

@@ -12,22 +12,22 @@ import sqlalchemy as sa
 from portal.db import db
 from portal.scheduler.jobs import conditions, references
 from portal.scheduler.jobs.conditions import COMPARISONS, Term
-from portal.scheduler.jobs.models import Job, Mode, Need, Use
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, Mode
 from portal.scheduler.jobs.variables import Variable
-from portal.scheduler.runs.models import Hold, Run, State
-from portal.scheduler.runs.signals import Kind, Signal
+from portal.scheduler.runs.models import Run, RunState, WaitsFor
+from portal.scheduler.runs.signals import Signal, SignalKind
 
-_TERMINATED = {State.CANCELLED, State.TIMED_OUT}
+_TERMINATED = {RunState.CANCELLED, RunState.TIMED_OUT}
 _WANTS = {
-    "s": {State.SUCCEEDED},
-    "f": {State.FAILED},
+    "s": {RunState.SUCCEEDED},
+    "f": {RunState.FAILED},
     "t": _TERMINATED,
-    "d": {State.SUCCEEDED, State.FAILED, *_TERMINATED},
+    "d": {RunState.SUCCEEDED, RunState.FAILED, *_TERMINATED},
 }
 # A run that has been let go counts as running, or two jobs that exclude each other could both start.
 UNDER_WAY = Run.finished_at.is_(None) & (
     Run.started_at.is_not(None)
-    | (Run.cleared & (Run.hold.is_(None) | (Run.hold == Hold.PREVIOUS_RUN)))
+    | (Run.cleared & (Run.hold.is_(None) | (Run.hold == WaitsFor.PREVIOUS_RUN)))
 )
 
 
@@ -40,7 +40,7 @@ class Status(NamedTuple):
     iced: bool = False
 
 
-class Facts:
+class ConditionEvaluator:
     """As one job sees them. `within` has the statuses of the jobs that share its box's run."""
 
     def __init__(
@@ -51,14 +51,18 @@ class Facts:
         within: dict[uuid.UUID, Status] | None = None,
     ) -> None:
         self.job, self.now, self.within = job, now, within or {}
-        self.signal = signal if signal and signal.kind in (Kind.RESULT, Kind.VALUE) else None
+        self.signal = (
+            signal if signal and signal.kind in (SignalKind.RESULT, SignalKind.VALUE) else None
+        )
 
     # Read only when asked for: a box looks at all its waiting members after each one's end, and
     # `within` answers most of that.
     @cached_property
-    def needs(self) -> dict[str, Need]:
-        uses = Need.use.in_([Use.JOB, Use.VARIABLE])
-        found = db.session.scalars(sa.select(Need).where(Need.job_id == self.job.id, uses))
+    def needs(self) -> dict[str, Dependency]:
+        uses = Dependency.use.in_([DependencyKind.JOB, DependencyKind.VARIABLE])
+        found = db.session.scalars(
+            sa.select(Dependency).where(Dependency.job_id == self.job.id, uses)
+        )
         return {need.name: need for need in found}
 
     @cached_property
@@ -72,13 +76,13 @@ class Facts:
         found = sa.select(Run.job_id).where(Run.job_id.in_(self._jobs), UNDER_WAY)
         return set(db.session.scalars(found))
 
-    def _is_signalled(self, need: Need) -> bool:
+    def _is_signalled(self, need: Dependency) -> bool:
         return bool(self.signal and need.name in (self.signal.name, f"@{self.signal.job_id}"))
 
     def _variable(self, name: str) -> Variable | None:
         return db.session.get(Variable, (self.job.team_id, name))
 
-    def _count(self, need: Need) -> int:
+    def _count(self, need: Dependency) -> int:
         if self.signal and self._is_signalled(need):
             return self.signal.count
         if need.upstream_id:

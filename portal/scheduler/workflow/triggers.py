@@ -9,16 +9,16 @@ import sqlalchemy as sa
 from portal.db import db, lock, table, transaction
 from portal.isolation import isolated
 from portal.scheduler.jobs import references
-from portal.scheduler.jobs.models import Job, JobState, Use, lock_jobs, users_of
+from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_jobs, users_of
 from portal.scheduler.jobs.spec import Overlap
 from portal.scheduler.runs import completion, enqueue
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
-from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import Hold, Run, State, Trigger
-from portal.scheduler.runs.signals import Kind, Signal
-from portal.scheduler.runs.transitions import Changes
+from portal.scheduler.runs.job_status import FailureStatus
+from portal.scheduler.runs.models import Run, RunState, Trigger, WaitsFor
+from portal.scheduler.runs.signals import Signal, SignalKind
+from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import boxes
-from portal.scheduler.workflow.condition_evaluator import Facts
+from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator
 
 _NEXT = sa.select(Signal).order_by(Signal.id).limit(1)
 
@@ -45,10 +45,14 @@ def _set_aside(signal: Signal, cause: str) -> None:
 
 def _act(signal: Signal, now: datetime) -> None:
     subject = db.session.get_one(Job, signal.job_id) if signal.job_id else None
-    if signal.kind is Kind.VALUE:
-        told = db.session.scalars(users_of(Use.VARIABLE, signal.name or "", signal.team_id)).all()
+    if signal.kind is SignalKind.VALUE:
+        told = db.session.scalars(
+            users_of(DependencyKind.VARIABLE, signal.name or "", signal.team_id)
+        ).all()
     else:
-        told = references.dependants(subject) if subject and signal.kind is not Kind.LOOK else []
+        told = (
+            references.dependants(subject) if subject and signal.kind is not SignalKind.LOOK else []
+        )
     concerned = [*told, subject] if subject else list(told)
     trees = {top.id: top for top in map(boxes.outermost, concerned) if top.is_box}
     ids: set[uuid.UUID] = {job.id for job in concerned}
@@ -60,7 +64,7 @@ def _act(signal: Signal, now: datetime) -> None:
             look = _look_at_waiting if job.live.spec.schedule else _start_if_it_holds
             with isolated(partial(_fail, job, now)):
                 look(job, now, signal)
-    if subject and signal.kind is Kind.LOOK and not subject.box_id:
+    if subject and signal.kind is SignalKind.LOOK and not subject.box_id:
         _look_at_waiting(subject, now, None)
     for top in trees.values():
         with isolated(partial(_fail, top, now)):
@@ -75,23 +79,23 @@ def _fail(job: Job, now: datetime, cause: str) -> None:
         pool=job.pool or "",
         version=job.version,
         trigger=Trigger.CONDITION,
-        state=State.WAITING,
+        state=RunState.WAITING,
         due_at=now,
         releases=False,
     )
     db.session.add(run)
     db.session.flush()
-    changes = Changes(now)
+    transitions = Transitions(now)
     reason = f"It could not start: Rota failed to judge its condition. {cause}"
-    changes.move(run, State.FAILED, reason)
-    changes.write()
-    completion.notice([run.id])
-    JobStatus.of(job).after(run, State.FAILED, now).store_in(job)
+    transitions.move(run, RunState.FAILED, reason)
+    transitions.write()
+    completion.notify_triage([run.id])
+    FailureStatus.of(job).after(run, RunState.FAILED, now).store_in(job)
 
 
 def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
     assert job.live
-    spec, facts = job.live.spec, Facts(job, now, signal)
+    spec, facts = job.live.spec, ConditionEvaluator(job, now, signal)
     if not facts.has_news() or facts.unmet(spec.condition):
         return
     facts.use_up()
@@ -101,7 +105,7 @@ def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
         pool=spec.pool,
         version=job.live.number,
         trigger=Trigger.CONDITION,
-        state=State.WAITING,
+        state=RunState.WAITING,
         due_at=now,
         ready_at=now,
         cleared=True,
@@ -113,33 +117,33 @@ def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
     if spec.overlap in (Overlap.SKIP, Overlap.REPLACE) and (
         other := db.session.scalar(unstarted.limit(1))
     ):
-        run.state, run.ready_at, run.finished_at = State.SKIPPED, None, now
+        run.state, run.ready_at, run.finished_at = RunState.SKIPPED, None, now
         run.reason = f"Its condition held again before run {other} had started."
     db.session.add(run)
     db.session.flush()
     if run.ready_at:
-        enqueue.announce([enqueue.Ready.of(run)])
+        enqueue.send([enqueue.ReadyRun.of(run)])
 
 
 def _look_at_waiting(job: Job, now: datetime, signal: Signal | None) -> None:
     """Of the runs that wait for a condition or an operator, only the newest goes on waiting."""
     parked = sa.select(Run).where(
-        Run.job_id == job.id, Run.hold.in_([Hold.CONDITION, Hold.OPERATOR])
+        Run.job_id == job.id, Run.hold.in_([WaitsFor.CONDITION, WaitsFor.OPERATOR])
     )
     found = db.session.scalars(parked.order_by(Run.due_at, Run.id)).all()
     if not found or not job.live:
         return
     *older, run = found
-    changes, facts = Changes(now), Facts(job, now, signal)
+    transitions, facts = Transitions(now), ConditionEvaluator(job, now, signal)
     unmet = facts.unmet(job.live.spec.condition)
     for each in older:
-        if each.hold is Hold.OPERATOR:
-            changes.move(each, State.SKIPPED, "The job was on hold.")
+        if each.hold is WaitsFor.OPERATOR:
+            transitions.move(each, RunState.SKIPPED, "The job was on hold.")
         else:
             still = f" Still false: {facts.in_words(unmet)}." if unmet else ""
-            changes.move(
-                each, State.MISSED, f"Its next slot came before its condition held.{still}"
+            transitions.move(
+                each, RunState.MISSED, f"Its next slot came before its condition held.{still}"
             )
-    if run.hold is Hold.CONDITION:
-        boxes.settle_wait(changes, run, facts, unmet)
-    completion.conclude(changes)
+    if run.hold is WaitsFor.CONDITION:
+        boxes.settle_wait(transitions, run, facts, unmet)
+    completion.apply(transitions)

@@ -170,7 +170,7 @@ def test_a_silent_customer_is_reminded_once_and_then_closed(app):
     )
     seen = []
     for day in (2, 3, 6, 7):
-        background_loops.chase(at(days=day))
+        background_loops.follow_up_silent_customers(at(days=day))
         seen.append((query.state, sum("reminder" in each.text for each in query.messages)))
     assert seen == [("awaiting_customer", 0), *[("awaiting_customer", 1)] * 2, ("resolved", 1)]
-    assert transitions.holder_of(query) is None
+    assert transitions.open_assignment_of(query) is None

@@ -87,7 +87,7 @@ class Line(RuleBasedStateMachine):
         held, waiting = self.open(), [query for query in self.queries if query.state == "waiting"]
         assert len({each.advisor_id for each in held}) == len(held)
         for query in self.queries:
-            holder = transitions.holder_of(query)
+            holder = transitions.open_assignment_of(query)
             assert (holder and holder.state) == (
                 query.state if query.state in ("offered", "in_progress") else None
             )

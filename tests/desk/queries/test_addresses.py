@@ -200,7 +200,7 @@ def test_a_bounce_leaves_no_erased_address_in_a_dead_letter(mailbox, api, refusa
     query = post(email="zoe.quill@example.com")
     mailbox.refusals.append(refusal)
     sending.send_next(utcnow())
-    triage.attend(utcnow())
+    triage.triage_pending(utcnow())
     api("POST", f"/desk/queries/{query.number}/erase")
     assert "the recipient" in db.session.scalars(sa.select(DeadLetter.cause)).one()
     stored = [db.session.execute(each.select()).all() for each in Model.metadata.sorted_tables]

@@ -14,7 +14,7 @@ from portal.desk.models import Assignment
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.queries import emails as desk_letters
 from portal.outbox import mail
-from portal.outbox.models import Letter
+from portal.outbox.models import OutgoingMessage
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import answer, holders, letters, start, text_after, topic
@@ -112,7 +112,7 @@ def test_erasing_a_customer_who_is_also_staff_leaves_their_other_mail(with_smtp,
     query = make.query(utcnow())
     mail.queue(query.email, "An alert", "A job failed", utcnow())
     api("POST", f"/desk/queries/{query.number}/erase")
-    assert db.session.scalars(sa.select(Letter.subject)).all() == ["An alert"]
+    assert db.session.scalars(sa.select(OutgoingMessage.subject)).all() == ["An alert"]
 
 
 def later_start_form(client, query):
@@ -139,7 +139,7 @@ def test_asking_for_no_later_start_keeps_an_offer(app, when):
     make.advisor("a")
     query = make.query()
     holders(at(0))
-    offer = transitions.holder_of(query)
+    offer = transitions.open_assignment_of(query)
     tickets.set_not_before(query, tickets.NotBefore(not_before=when), at(0))
     assert offer.state == "offered"
 
@@ -179,7 +179,7 @@ def test_a_reminder_that_fails_holds_up_no_other(app, monkeypatch, caplog):
         send(query, now)
 
     monkeypatch.setattr(desk_letters, "reminder", reminder)
-    background_loops.chase(at(days=3))
+    background_loops.follow_up_silent_customers(at(days=3))
     with transaction():
         assert [query.reminded for query in queries] == [False, True]
     assert f"ticket {broken}" in caplog.text

@@ -5,8 +5,8 @@ from portal.scheduler import background_loops
 from portal.scheduler.actions import backfills, editing, lifecycle, manual_runs, operator_actions
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.runs.attempts.ready_queue import Lane, Turn, Turns
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
+from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
 from tests.support import make
 from tests.support.client import text_of
@@ -80,13 +80,13 @@ def test_a_backfill_that_waits_to_retry_holds_up_no_scheduled_run(admin):
     made = backfill(admin, job, 2)
     [first] = tick(at(0))
     assert tick(at(60)) == []
-    end(first, at(61), State.FAILED)
+    end(first, at(61), RunState.FAILED)
     [scheduled] = tick(at(61))
     assert (scheduled.due_at, tick(at(111))) == (at(60), [])  # the retry does not overlap it
     end(scheduled, at(112))
     [retry] = tick(at(112))
     assert (retry.run_id, retry.number) == (first.run_id, 2)
-    end(retry, at(113), State.FAILED)
+    end(retry, at(113), RunState.FAILED)
     backfills.cancel(admin, made, at(114))
     assert counts(made) == {"cancelled": 2}
 
@@ -95,9 +95,9 @@ def test_reruns_of_a_backfills_failures_give_way_too(admin):
     job = make.job(admin, schedule=EVERY_MINUTE)
     made = backfill(admin, job, 3)
     for second in range(3):
-        end(*tick(at(second)), at(second), State.FAILED)
+        end(*tick(at(second)), at(second), RunState.FAILED)
     for failed in runs_of(job):
-        manual_runs.rerun(admin, failed, manual_runs.Limited(), at(50))
+        manual_runs.rerun(admin, failed, manual_runs.RunOptions(), at(50))
     [first] = tick(at(50))
     assert tick(at(60)) == []
     end(first, at(61))
@@ -126,7 +126,7 @@ def test_a_backfill_leaves_half_of_a_limit_free(admin):
 def test_a_box_is_backfilled_one_slot_at_a_time_and_its_members_count_as_a_backfill(admin):
     box = make.job(admin, name="box", box={}, schedule=EVERY_MINUTE, overlap="allow")
     member = make.job(admin, name="member", in_box="box", overlap="allow")
-    end(*tick(at(60)), at(61), State.FAILED)
+    end(*tick(at(60)), at(61), RunState.FAILED)
     tick(at(61))
     made = backfill(admin, box, 5, at(62))
     [work] = tick(at(62))
@@ -144,10 +144,10 @@ def test_queueing_a_long_backfill_is_not_announced_as_its_end(admin, browse_as):
 
 
 def test_a_worker_takes_backfills_last_and_only_as_many_as_it_is_told():
-    turns = Turns()
+    turns = ReadyQueue()
     for run_id in range(1, 6):
-        turns.add(Turn(1, run_id, Lane("pool", 1, is_backfill=True)))
-    turns.add(Turn(9, 99, Lane("pool", 1)))
+        turns.add(Entry(1, run_id, Lane("pool", 1, is_backfill=True)))
+    turns.add(Entry(9, 99, Lane("pool", 1)))
     assert [turn.run_id for turn in turns.take(10, now=10, most_backfills=2)] == [99, 1, 2]
     assert (turns.next_at(), turns.next_at(with_backfills=False)) == (1, float("inf"))
 
@@ -187,7 +187,7 @@ def test_a_paused_job_can_be_backfilled_and_edited_meanwhile(admin):
     made = backfill(admin, job, 2)
     editing.edit(admin, job, {"command": "echo mended"}, at(1))
     end(*tick(at(2)), at(3))
-    end(*tick(at(3)), at(4), State.FAILED)
+    end(*tick(at(3)), at(4), RunState.FAILED)
     assert counts(made) == {"succeeded": 1, "failed": 1}
 
 

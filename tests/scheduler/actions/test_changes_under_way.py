@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 
@@ -40,7 +40,7 @@ def test_a_running_command_keeps_its_own_outcome(admin, new):
     editing.edit(admin, job, KINDS[new], at(1))
     make.job(admin, at(2), name="member", **({"in_box": "job"} if new == "box" else {}))
     assert (tick(at(3)), story(job)) == ([], [(0, "running")])
-    end(work, at(4), State.FAILED)
+    end(work, at(4), RunState.FAILED)
     assert story(job) == [(0, "failed")]
 
 
@@ -59,7 +59,7 @@ def test_a_pause_lets_a_started_run_go_on_with_its_retries(admin, paused_at):
     [work] = tick(at(600))
     steps = {
         paused_at: lambda now: lifecycle.pause(admin, job, lifecycle.Pause(), now),
-        602: lambda now: end(work, now, State.FAILED),
+        602: lambda now: end(work, now, RunState.FAILED),
     }
     for second in sorted(steps):
         steps[second](at(second))
@@ -80,7 +80,7 @@ def test_a_timed_pause_still_ends_after_a_delete_and_an_undelete(admin, undelete
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])
-@pytest.mark.parametrize("state", [State.FAILED, State.CANCELLED])
+@pytest.mark.parametrize("state", [RunState.FAILED, RunState.CANCELLED])
 def test_a_box_is_rerun_from_any_number_of_failures(admin, api, count, state):
     box = make.job(admin, name="box", box={})
     for number in range(count):
@@ -92,7 +92,7 @@ def test_a_box_is_rerun_from_any_number_of_failures(admin, api, count, state):
             end(work, at(1), state)
         tick(at(1))
         assert story(box) == [(0, "failed")]
-        operator_actions.rerun_failures(admin, box_run, manual_runs.Limited(), at(1))
+        operator_actions.rerun_failures(admin, box_run, manual_runs.RunOptions(), at(1))
     works = tick(at(2))
     assert len(works) == count
     for work in works:

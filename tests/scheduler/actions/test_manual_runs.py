@@ -4,7 +4,7 @@ import pytest
 
 from portal.errors import Conflict
 from portal.scheduler.actions import editing, manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
 
@@ -18,12 +18,12 @@ def test_an_ad_hoc_run_at_a_chosen_time_leaves_the_schedule_alone(admin):
 
 def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
     job = make.job(admin, schedule={"every": 600})
-    end(*tick(at(600)), at(601), State.FAILED)
+    end(*tick(at(600)), at(601), RunState.FAILED)
     editing.edit(admin, job, {"command": "echo mended"}, at(700))
     failed = runs_of(job)[0]
-    manual_runs.rerun(admin, failed, manual_runs.Limited(), at(710))
+    manual_runs.rerun(admin, failed, manual_runs.RunOptions(), at(710))
     with pytest.raises(Conflict, match="already being rerun"):
-        manual_runs.rerun(admin, failed, manual_runs.Limited(), at(710))
+        manual_runs.rerun(admin, failed, manual_runs.RunOptions(), at(710))
     [work] = tick(at(710))
     assert (work.due_at, work.spec.command, job.failed_run_id) == (
         at(600),
@@ -36,7 +36,7 @@ def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
 
 def test_every_way_of_asking_for_a_run_counts_against_the_backlog(admin, app, api, monkeypatch):
     job = make.job(admin, schedule={"every": 600})
-    end(*tick(at(600)), at(601), State.FAILED)
+    end(*tick(at(600)), at(601), RunState.FAILED)
     failed = runs_of(job)[0]
     monkeypatch.setattr(app.config["ROTA"], "max_backlog", 2)
     other = make.job(admin, name="other")
@@ -54,7 +54,7 @@ def test_an_upcoming_run_that_an_edit_has_just_replaced_is_refused_plainly(admin
     tick(at(597))
     [upcoming] = runs_of(job)
     editing.edit(admin, job, {"command": "echo new"}, at(598))
-    given = [manual_runs.Limited()] if action == "rerun" else []
+    given = [manual_runs.RunOptions()] if action == "rerun" else []
     with pytest.raises(Conflict, match="has just been removed, as its job was changed"):
         getattr(manual_runs, action)(admin, upcoming, *given, at(598))
     assert make.story(job) == [(600, "scheduled")]
@@ -73,7 +73,7 @@ def test_a_failure_shows_what_changed_since_the_last_success(admin, browse_as):
     job = make.job(admin, schedule={"every": 600}, command="echo good")
     end(*tick(at(600), "old-worker"), at(602))
     editing.edit(admin, job, {"command": "echo bad"}, at(700))
-    end(*tick(at(1200), "new-worker"), at(1209), State.FAILED)
+    end(*tick(at(1200), "new-worker"), at(1209), RunState.FAILED)
     page = browse_as(admin).get(f"/runs/{runs_of(job)[1].id}").text
     for said in ("- echo good", "+ echo bad", "old-worker, now new-worker", "2.0 s, now 9.0 s"):
         assert said in page

@@ -30,7 +30,7 @@ def test_why_it_did_not_run(admin):
         4200: "no scheduler has been running since",
     }
     for second, said in expected.items():
-        assert said in diagnostics.why(job, at(second), at(5000)).answer
+        assert said in diagnostics.explain_time(job, at(second), at(5000)).answer
 
 
 def test_a_time_just_off_a_slot_names_that_slot_in_the_jobs_zone(admin, api):
@@ -53,7 +53,7 @@ def test_a_slot_whose_run_has_been_removed_is_not_called_not_due(admin):
     end(*tick(at(600)), at(601))
     with transaction():
         db.session.execute(sa.delete(Run))
-    assert "no record of it" in diagnostics.why(job, at(600), at(700)).answer
+    assert "no record of it" in diagnostics.explain_time(job, at(600), at(700)).answer
 
 
 @settings(max_examples=12)
@@ -85,7 +85,7 @@ def test_every_answer_agrees_with_the_history(app, step, changes):
     ran = {run.slot for run in runs_of(job) if run.attempts}
     assert ran == {at(s) for s in range(step, 101, step) if states[s] == "active"}
     for second in range(1, 100):
-        answer = diagnostics.why(job, at(second), at(100))
+        answer = diagnostics.explain_time(job, at(second), at(100))
         if second % step == 0:
             assert answer.slot == at(second)
         assert ("It did run" in answer.answer) == (answer.slot in ran)

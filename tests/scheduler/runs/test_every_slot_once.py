@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portal.scheduler.actions import editing, lifecycle, manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from portal.timetable.schedule import Schedule
 from tests.conftest import empty_tables
 from tests.support import make
@@ -60,7 +60,9 @@ def test_every_slot_is_accounted_for_once(app, now, schedule, overlap, missed, s
             assert overlap == "allow" or len(running) <= 1
         elif step in ("end", "fail"):
             while running:
-                make.end(running.pop(), now, State.FAILED if step == "fail" else State.SUCCEEDED)
+                make.end(
+                    running.pop(), now, RunState.FAILED if step == "fail" else RunState.SUCCEEDED
+                )
         elif job.state == "deleted":
             lifecycle.undelete(user, job, lifecycle.Undelete(), now)
         elif step == "command":

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portal.executor.masking import Masker
-from portal.scheduler.runs.attempts.ready_queue import Lane, Turn, Turns
+from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
 from portal.scheduler.views.ansi_colours import to_html
 
 
@@ -23,8 +23,8 @@ def test_colours_become_classes_and_all_else_stays_text():
 
 
 def test_due_runs_come_in_order_within_a_team_and_in_turn_across_teams():
-    turns = Turns()
+    turns = ReadyQueue()
     for run_id, team, due in [(3, 1, 3), (1, 1, 1), (2, 1, 2), (1, 1, 1), (9, 2, 5), (8, 2, 99)]:
-        turns.add(Turn(due, run_id, Lane("pool", team)))
+        turns.add(Entry(due, run_id, Lane("pool", team)))
     assert [turn.run_id for turn in turns.take(10, now=10)] == [1, 9, 2, 3]
     assert turns.next_at() == 99

@@ -2,7 +2,7 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.executor.executor import Runner
+from portal.executor.executor import Executor
 from portal.runtime import broker
 from portal.runtime.loops import Loops
 from portal.scheduler.actions import manual_runs
@@ -14,7 +14,7 @@ from tests.support.waiting import until
 @pytest.fixture
 def runner(app):
     """A worker's threads inside the test's process. Its payloads are real."""
-    loops, runner = Loops(app), Runner("tester", ["default"], 20)
+    loops, runner = Loops(app), Executor("tester", ["default"], 20)
     runner.start(loops)
     loops.start("timers", broker.timers().fire_due)
     yield runner

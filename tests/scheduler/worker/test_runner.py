@@ -12,11 +12,11 @@ from portal.clock import utcnow
 from portal.db import settings
 from portal.executor import executor as runner_module
 from portal.executor import process_tree, shell
-from portal.executor.execution import Payload
-from portal.executor.executor import Runner
+from portal.executor.execution import Execution
+from portal.executor.executor import Executor
 from portal.scheduler.actions import backfills, manual_runs
 from portal.scheduler.runs.attempts import attempt_results, claim, recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, runs_of, tick
 from tests.support.waiting import until
@@ -32,14 +32,14 @@ def asked(admin, **body):
 
 def test_a_call_that_is_answered_as_the_worker_looks_is_not_sent_again(admin, monkeypatch):
     job = asked(admin, http={"url": "http://127.0.0.1:1/", "asynchronous": True})
-    [work], idle = tick(at(0), "tester"), Runner("tester", ["default"], 1)
-    idle.held[work.attempt_id] = payload = Payload(work, lambda: None)
+    [work], idle = tick(at(0), "tester"), Executor("tester", ["default"], 1)
+    idle.held[work.attempt_id] = payload = Execution(work, lambda: None)
     look = recovery.held_by
 
     def answered_meanwhile(worker):
         found = look(worker)
         if idle.held:
-            payload.end(State.RUNNING, "Answered 202.", at=at(600))
+            payload.end(RunState.RUNNING, "Answered 202.", at=at(600))
             idle.record()
         return found
 
@@ -51,7 +51,7 @@ def test_a_call_that_is_answered_as_the_worker_looks_is_not_sent_again(admin, mo
 
 
 def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
-    job, idle = asked(admin), Runner("tester", ["default"], 1)
+    job, idle = asked(admin), Executor("tester", ["default"], 1)
     tick(at(0), "tester")
     idle.follow_orders()
     idle.close()

@@ -4,7 +4,7 @@ from portal.errors import Conflict, Invalid
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions
 from portal.scheduler.jobs import variables
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 
@@ -32,11 +32,11 @@ class World:
     def force(self, *names):
         for name in names:
             operator_actions.force_start(
-                self.user, self.jobs[name], manual_runs.Limited(), self.now
+                self.user, self.jobs[name], manual_runs.RunOptions(), self.now
             )
         return self.started()
 
-    def end(self, *names, state=State.SUCCEEDED, code=0):
+    def end(self, *names, state=RunState.SUCCEEDED, code=0):
         for name in names:
             end(self.running.pop(name), self.now, state, code)
         return self.started()
@@ -65,15 +65,15 @@ def world(admin):
 @pytest.mark.parametrize(
     ("condition", "state", "code", "starts"),
     [
-        ("SUCCESS(a)", State.SUCCEEDED, 0, True),
-        ("s(a)", State.FAILED, 1, False),
-        ("f(a)", State.FAILED, 1, True),
-        ("f(a)", State.TIMED_OUT, 1, False),
-        ("t(a) or f(b)", State.TIMED_OUT, 1, True),
-        ("d(a) AND n(b)", State.CANCELLED, 1, True),
-        ("e(a) > 3", State.FAILED, 4, True),
-        ("exitcode(a) = 3", State.FAILED, 4, False),
-        ("d(a)", State.LOST, None, False),
+        ("SUCCESS(a)", RunState.SUCCEEDED, 0, True),
+        ("s(a)", RunState.FAILED, 1, False),
+        ("f(a)", RunState.FAILED, 1, True),
+        ("f(a)", RunState.TIMED_OUT, 1, False),
+        ("t(a) or f(b)", RunState.TIMED_OUT, 1, True),
+        ("d(a) AND n(b)", RunState.CANCELLED, 1, True),
+        ("e(a) > 3", RunState.FAILED, 4, True),
+        ("exitcode(a) = 3", RunState.FAILED, 4, False),
+        ("d(a)", RunState.LOST, None, False),
     ],
 )
 def test_terms(world, condition, state, code, starts):
@@ -93,7 +93,7 @@ def test_two_that_end_together_start_it_once_and_old_results_count_only_if_asked
 def test_a_result_counts_though_its_job_is_already_running_again(world):
     world.add("then", "s(a)")
     world.force("a")
-    operator_actions.force_start(world.user, world.jobs["a"], manual_runs.Limited(), world.now)
+    operator_actions.force_start(world.user, world.jobs["a"], manual_runs.RunOptions(), world.now)
     end(world.running["a"], world.now)
     make.claims.claim("w", ["default"], [world.last("a").id], world.now)
     assert world.started() == ["then"]
@@ -107,8 +107,8 @@ def test_an_ad_hoc_run_releases_only_when_asked_and_a_rerun_always(world):
         )
         world.started()
         assert world.end("a") == ["then"] * asked
-    world.end("then"), world.ran("a", state=State.FAILED)
-    manual_runs.rerun(world.user, world.last("a"), manual_runs.Limited(), world.now)
+    world.end("then"), world.ran("a", state=RunState.FAILED)
+    manual_runs.rerun(world.user, world.last("a"), manual_runs.RunOptions(), world.now)
     world.started()
     assert world.end("a") == ["then"]
 
@@ -219,13 +219,13 @@ def test_a_box_runs_each_member_once_in_order_every_time(box):
 
 
 def test_a_box_fails_once_nothing_more_can_run_and_reruns_from_its_failures(box, browse_as):
-    box.force("box"), box.end("one", state=State.FAILED)
+    box.force("box"), box.end("one", state=RunState.FAILED)
     assert box.last("box").state == "running"
     box.end("side")
     failed = box.last("box")
     assert (failed.state, box.last("inner").state) == ("failed", "skipped")
     assert "Rerun from its failures" in browse_as(box.user).get(f"/runs/{failed.id}").text
-    operator_actions.rerun_failures(box.user, failed, manual_runs.Limited(), box.now)
+    operator_actions.rerun_failures(box.user, failed, manual_runs.RunOptions(), box.now)
     assert [box.started(), box.end("one"), box.end("two")] == [["one"], ["two"], ["after"]]
     assert (
         browse_as(box.user)
@@ -244,13 +244,13 @@ def test_a_held_member_keeps_its_box_running(box):
 def test_terminators(box):
     editing.edit(box.user, box.jobs["one"], {"box_terminator": True}, box.now)
     editing.edit(box.user, box.jobs["side"], {"job_terminator": True}, box.now)
-    box.force("box"), box.end("one", state=State.FAILED)
+    box.force("box"), box.end("one", state=RunState.FAILED)
     assert (box.last("box").state, box.last("side").stop_reason) == ("failed", "Its box ended.")
 
 
 def test_a_boxs_own_rule_for_success(box):
     editing.edit(box.user, box.jobs["box"], {"box": {"success": "s(two)"}}, box.now)
-    box.force("box"), box.end("side", state=State.FAILED), box.end("one")
+    box.force("box"), box.end("side", state=RunState.FAILED), box.end("one")
     assert box.end("two") == ["after"]
 
 

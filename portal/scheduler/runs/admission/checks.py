@@ -13,11 +13,11 @@ from portal.fields import iso
 from portal.runtime import breakers
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.models import (
-    OF_A_BOX,
-    Closure,
-    Hold,
+    IS_BOX_RUN,
+    MaintenanceWindow,
     Run,
-    State,
+    RunState,
+    WaitsFor,
     in_a_backfill,
     is_in_a_backfill,
 )
@@ -25,8 +25,8 @@ from portal.scheduler.runs.models import (
 HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
 
 
-class Gate(NamedTuple):
-    hold: Hold
+class Wait(NamedTuple):
+    hold: WaitsFor
     reason: str
     until: datetime
 
@@ -39,35 +39,39 @@ def held_for(host: str) -> str:
     return f"Calls to {host} are held back while it is down."
 
 
-def held_by(closure: Closure) -> str:
+def held_by(closure: MaintenanceWindow) -> str:
     if closure.after_restore:
         return HELD_AFTER_RESTORE
     return f"Held for maintenance until {iso(closure.ends_at)}: {closure.reason}"
 
 
-def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
+def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Wait | None:
     if run.closure_id:
-        closure = db.session.get_one(Closure, run.closure_id)
-        return Gate(Hold.CLOSURE, held_by(closure), closure.ends_at)
+        closure = db.session.get_one(MaintenanceWindow, run.closure_id)
+        return Wait(WaitsFor.CLOSURE, held_by(closure), closure.ends_at)
     if spec.window and not (run.forced or run.attempts):
         opens_at = spec.window.opens_at(now, days_of)
         if opens_at > now:
-            return Gate(Hold.WINDOW, f"Waits for its window, {spec.window.describe()}.", opens_at)
+            return Wait(
+                WaitsFor.WINDOW, f"Waits for its window, {spec.window.describe()}.", opens_at
+            )
     return None
 
 
-def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Gate | None:
+def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Wait | None:
     """Ask only for a run that will start if it may, as it becomes the probe."""
     circuit = circuit_of(run, spec)
     until = circuit and breakers.holds_until(circuit, now)
-    return Gate(Hold.BREAKER, held_for(circuit.target), until) if circuit and until else None
+    return Wait(WaitsFor.BREAKER, held_for(circuit.target), until) if circuit and until else None
 
 
 def running_by(
     column: Any, values: Sequence[object] | None = None, *only: sa.ColumnElement[bool]
 ) -> Counter[Any]:
     """Boxes take no room."""
-    query = sa.select(column, sa.func.count()).where(Run.state == State.RUNNING, ~OF_A_BOX, *only)
+    query = sa.select(column, sa.func.count()).where(
+        Run.state == RunState.RUNNING, ~IS_BOX_RUN, *only
+    )
     query = query.where(column.in_(values)) if values else query
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 

@@ -15,8 +15,8 @@ from portal.fields import Input, Line, Moment, Required, Slug, iso
 from portal.runtime.heartbeats import Process
 from portal.scheduler.jobs.models import Job, lock_jobs
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.models import ROTA, Closure, Hold, Pool, State
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.models import ROTA, MaintenanceWindow, Pool, RunState, WaitsFor
+from portal.scheduler.runs.transitions import Transitions, runs
 from portal.timetable.slots import END_OF_TIME
 
 
@@ -32,16 +32,20 @@ class PoolLimit(Input):
     max_running: int | None = Field(None, ge=1, le=1_000_000)
 
 
-def coming(now: datetime) -> Sequence[Closure]:
+def coming(now: datetime) -> Sequence[MaintenanceWindow]:
     return db.session.scalars(
-        sa.select(Closure).where(Closure.ends_at > now).order_by(Closure.starts_at)
+        sa.select(MaintenanceWindow)
+        .where(MaintenanceWindow.ends_at > now)
+        .order_by(MaintenanceWindow.starts_at)
     ).all()
 
 
-def in_force(now: datetime) -> Sequence[Closure]:
+def in_force(now: datetime) -> Sequence[MaintenanceWindow]:
     """The one that ends last comes first."""
-    found = sa.select(Closure).where(Closure.starts_at <= now, Closure.ends_at > now)
-    return db.session.scalars(found.order_by(Closure.ends_at.desc())).all()
+    found = sa.select(MaintenanceWindow).where(
+        MaintenanceWindow.starts_at <= now, MaintenanceWindow.ends_at > now
+    )
+    return db.session.scalars(found.order_by(MaintenanceWindow.ends_at.desc())).all()
 
 
 def known_pools() -> list[str]:
@@ -59,15 +63,15 @@ def _require_pool(name: str, field: str) -> None:
 
 
 def held_after_restore(now: datetime) -> bool:
-    held = sa.exists().where(Closure.after_restore, Closure.ends_at > now)
+    held = sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
     return bool(db.session.scalar(sa.select(held)))
 
 
 @transaction()
-def declare(actor: User, given: Maintenance, now: datetime) -> Closure:
+def declare(actor: User, given: Maintenance, now: datetime) -> MaintenanceWindow:
     if given.pool:
         _require_pool(given.pool, "pool")
-    closure = Closure(**given.model_dump() | {"starts_at": given.starts_at or now})
+    closure = MaintenanceWindow(**given.model_dump() | {"starts_at": given.starts_at or now})
     if closure.ends_at <= max(closure.starts_at, now):
         raise Invalid("It must end after it starts, and in the future.", "ends_at")
     db.session.add(closure)
@@ -78,7 +82,7 @@ def declare(actor: User, given: Maintenance, now: datetime) -> Closure:
 
 
 @transaction()
-def end(actor: User | str, closure: Closure, now: datetime) -> str:
+def end(actor: User | str, closure: MaintenanceWindow, now: datetime) -> str:
     """Returns what that comes to, in words."""
     if closure.ends_at <= now:
         raise Conflict("That is already over.")
@@ -86,7 +90,7 @@ def end(actor: User | str, closure: Closure, now: datetime) -> str:
     closure.starts_at, closure.ends_at = min(closure.starts_at, now), now
     if closure.after_restore:
         _drop_what_may_have_run(closure, now)
-    look_again(runs.c.hold == Hold.CLOSURE, now)
+    readmit(runs.c.hold == WaitsFor.CLOSURE, now)
     verb = "released" if closure.after_restore else "maintenance_ended"
     audit.record(actor, f"system.{verb}", closure.pool or "everything", now)
     if not had_begun:
@@ -102,21 +106,25 @@ def end(actor: User | str, closure: Closure, now: datetime) -> str:
     return f"{ended} Runs are still held{where}, for another reason."
 
 
-def look_again(which: Any, now: datetime) -> None:
+def readmit(which: Any, now: datetime) -> None:
     """Held runs keep their order, as those that are ready together start by id."""
-    held = runs.select().where(runs.c.state == State.WAITING, which)
+    held = runs.select().where(runs.c.state == RunState.WAITING, which)
     lock_jobs(held.with_only_columns(runs.c.job_id))
-    changes = Changes(now)
+    transitions = Transitions(now)
     for run in db.session.execute(held).all():
-        changes.set(run, hold=None, ready_at=now)
-    changes.write()
+        transitions.set(run, hold=None, ready_at=now)
+    transitions.write()
 
 
 def hold_after_restore(now: datetime) -> None:
     last_run = db.session.scalar(sa.select(sa.func.max(runs.c.id)))
-    db.session.execute(sa.delete(Closure).where(Closure.after_restore, Closure.ends_at > now))
+    db.session.execute(
+        sa.delete(MaintenanceWindow).where(
+            MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now
+        )
+    )
     db.session.add(
-        Closure(
+        MaintenanceWindow(
             starts_at=now,
             ends_at=END_OF_TIME,
             reason="Restored",
@@ -126,22 +134,22 @@ def hold_after_restore(now: datetime) -> None:
     )
 
 
-def _drop_what_may_have_run(closure: Closure, now: datetime) -> None:
+def _drop_what_may_have_run(closure: MaintenanceWindow, now: datetime) -> None:
     """The Rota that was backed up went on afterwards, and may have done any of these."""
     doubtful = runs.select().where(
-        runs.c.state.in_([State.SCHEDULED, State.WAITING]),
+        runs.c.state.in_([RunState.SCHEDULED, RunState.WAITING]),
         runs.c.due_at <= now,
         (runs.c.id <= closure.last_run_id) | (sa.func.coalesce(runs.c.requested_by, ROTA) == ROTA),
     )
     lock_jobs(doubtful.with_only_columns(runs.c.job_id))
-    changes = Changes(now)
+    transitions = Transitions(now)
     for run in db.session.execute(doubtful).all():
-        changes.move(
+        transitions.move(
             run,
-            State.CANCELLED,
+            RunState.CANCELLED,
             "It fell due before the restored Rota was released, so may have run already.",
         )
-    completion.conclude(changes)
+    completion.apply(transitions)
 
 
 @transaction()

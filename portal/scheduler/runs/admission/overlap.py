@@ -12,7 +12,7 @@ from typing import NamedTuple
 from portal.scheduler.jobs.spec import Overlap
 
 
-class Begun(NamedTuple):
+class StartedRun(NamedTuple):
     """A run of the same job that is running, or waiting to retry."""
 
     id: int
@@ -20,38 +20,38 @@ class Begun(NamedTuple):
     started_at: datetime
 
 
-class Step(Enum):
+class Action(Enum):
     START = auto()
     WAIT = auto()
     SKIP = auto()
     REPLACE = auto()
 
 
-class Ruling(NamedTuple):
-    step: Step
+class Decision(NamedTuple):
+    step: Action
     other: int | None = None
     look_again_at: datetime | None = None
 
 
-def rule(
+def decide(
     policy: Overlap,
     slot: datetime | None,
-    begun: list[Begun],
+    begun: list[StartedRun],
     behind_another: bool,
     busy_until: datetime | None,
     now: datetime,
-) -> Ruling:
+) -> Decision:
     """`busy_until` is when the last slot's run would have ended, had it started on time."""
     if policy is Overlap.ALLOW:
-        return Ruling(Step.START)
+        return Decision(Action.START)
     if slot and policy is Overlap.SKIP and busy_until and slot < busy_until:
-        return Ruling(Step.SKIP)
+        return Decision(Action.SKIP)
     for other in begun:
         if slot and other.slot and policy is not Overlap.QUEUE:
             clash_at = other.started_at + (slot - other.slot)
             if now < clash_at:
-                return Ruling(Step.WAIT, other.id, clash_at)
-            return Ruling(Step.SKIP if policy is Overlap.SKIP else Step.REPLACE, other.id)
+                return Decision(Action.WAIT, other.id, clash_at)
+            return Decision(Action.SKIP if policy is Overlap.SKIP else Action.REPLACE, other.id)
     if begun or behind_another:
-        return Ruling(Step.WAIT, begun[0].id if begun else None)
-    return Ruling(Step.START)
+        return Decision(Action.WAIT, begun[0].id if begun else None)
+    return Decision(Action.START)

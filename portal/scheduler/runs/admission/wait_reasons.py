@@ -12,9 +12,17 @@ import sqlalchemy as sa
 from portal.accounts.models import Team
 from portal.db import db
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import Kind, Process
+from portal.runtime.heartbeats import Process, ProcessKind
 from portal.scheduler.runs.admission import checks, maintenance_windows
-from portal.scheduler.runs.models import Attempt, Closure, Hold, Pool, Run, State, is_in_a_backfill
+from portal.scheduler.runs.models import (
+    Attempt,
+    MaintenanceWindow,
+    Pool,
+    Run,
+    RunState,
+    WaitsFor,
+    is_in_a_backfill,
+)
 from portal.timetable.words import plural
 
 # Attempts that take up a worker's room, and need its lease.
@@ -25,7 +33,7 @@ def behind(other: int | None) -> str:
     return "Waits for the previous run" + (f", {other}." if other else ".")
 
 
-class Reasons:
+class WaitReasons:
     """Gives each run's reason as it stands now. The workers are looked up at most once."""
 
     def __init__(self, now: datetime) -> None:
@@ -33,7 +41,7 @@ class Reasons:
 
     @cached_property
     def _workers(self) -> Sequence[Process]:
-        return heartbeats.alive(Kind.WORKER)
+        return heartbeats.alive(ProcessKind.WORKER)
 
     @cached_property
     def room(self) -> Counter[str]:
@@ -59,7 +67,7 @@ class Reasons:
         return checks.running_by(Run.team_id) + checks.running_by(Run.pool)
 
     @cached_property
-    def _closures(self) -> Sequence[Closure]:
+    def _closures(self) -> Sequence[MaintenanceWindow]:
         return maintenance_windows.in_force(self.now)
 
     @cached_property
@@ -67,30 +75,30 @@ class Reasons:
         """For each job that has one, a run that is running or waits to retry."""
         begun = Run.started_at.is_not(None) & Run.finished_at.is_(None)
         running_last = (
-            sa.select(Run.job_id, Run.id).where(begun).order_by(Run.state == State.RUNNING)
+            sa.select(Run.job_id, Run.id).where(begun).order_by(Run.state == RunState.RUNNING)
         )
         return dict(db.session.execute(running_last).all())
 
     def __call__(self, run: Any) -> str | None:
         """The reason on a run's row is as old as a worker's last look, which may be long ago."""
         stored: str | None = run.reason
-        if run.state not in (State.SCHEDULED, State.WAITING):
+        if run.state not in (RunState.SCHEDULED, RunState.WAITING):
             return stored
-        if run.hold in (Hold.APPROVAL, Hold.CONDITION, Hold.OPERATOR):
+        if run.hold in (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR):
             return stored
         not_ready = run.ready_at and run.ready_at > self.now
-        if not_ready and run.hold in (None, Hold.WINDOW):
+        if not_ready and run.hold in (None, WaitsFor.WINDOW):
             jittered = run.due_at <= self.now
             return stored or ("Waits for its jitter." if jittered else "Waits for its time.")
         if closure := next((c for c in self._closures if c.pool in (None, run.pool)), None):
             return checks.held_by(closure)
-        if run.hold is Hold.PREVIOUS_RUN and self._begun.get(run.job_id, run.id) != run.id:
+        if run.hold is WaitsFor.PREVIOUS_RUN and self._begun.get(run.job_id, run.id) != run.id:
             return behind(self._begun[run.job_id])
         if run.pool not in self.room:
             if any(each.told_to_drain and run.pool in each.pools for each in self._workers):
                 return f"Every worker in the pool {run.pool} is drained. An admin can undo that."
             return f"No worker is running in the pool {run.pool}."
-        if run.hold is Hold.PREVIOUS_RUN:
+        if run.hold is WaitsFor.PREVIOUS_RUN:
             return "Waits for its turn behind this job's other runs."
         if not_ready:
             return stored

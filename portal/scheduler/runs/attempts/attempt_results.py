@@ -14,8 +14,8 @@ from portal.runtime import breakers
 from portal.scheduler.jobs.models import Job, JobState, Version, lock_jobs
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
-from portal.scheduler.runs.models import FAILURES, OPEN, Attempt, State, is_in_a_backfill
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.models import FAILURES, OPEN, Attempt, RunState, is_in_a_backfill
+from portal.scheduler.runs.transitions import Transitions, runs
 from portal.timetable import words
 
 MAX_BACKOFF = 3600
@@ -42,24 +42,24 @@ _END_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttemptResult:
     """The state `running` means that a call was made, and its callback is due by `at`."""
 
     attempt_id: int
-    state: State
+    state: RunState
     at: datetime
     reason: str | None = None
     exit_code: int | None = None
     circuit: tuple[breakers.Circuit, bool] | None = None  # a call's, and whether its host was up
 
 
-def finish_each(outcomes: Sequence[Outcome], now: datetime) -> None:
+def record_each(outcomes: Sequence[AttemptResult], now: datetime) -> None:
     """As `finish`, for loops: an outcome that cannot be recorded holds up no other."""
     if outcomes:
-        in_one_batch(outcomes, lambda some: finish(some, now), partial(set_outcome_aside, now=now))
+        in_one_batch(outcomes, lambda some: record(some, now), partial(set_aside, now=now))
 
 
-def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
+def set_aside(outcome: AttemptResult, cause: str, now: datetime) -> None:
     """The run is lost for now. A replay of the step brings its true outcome, as a worker would."""
     lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id == outcome.attempt_id))
     run = db.session.execute(_ENDING, {"ids": [outcome.attempt_id]}).first()
@@ -68,15 +68,15 @@ def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
     record_failed_step(
         Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None))
     )
-    if run.attempt_state is State.RUNNING:
+    if run.attempt_state is RunState.RUNNING:
         reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
-        ended = {"state": State.LOST, "reason": reason, "finished_at": now}
+        ended = {"state": RunState.LOST, "reason": reason, "finished_at": now}
         db.session.execute(attempts.update().where(attempts.c.id == run.attempt_id).values(ended))
         # Little follows from this end, as that may be the very thing that fails. But the job goes on.
-        changes = Changes(now)
-        if run.state is State.RUNNING and run.number == run.attempts:
-            changes.move(run, State.LOST, reason, run_seconds=_run_seconds(run, now))
-        changes.write()
+        transitions = Transitions(now)
+        if run.state is RunState.RUNNING and run.number == run.attempts:
+            transitions.move(run, RunState.LOST, reason, run_seconds=_run_seconds(run, now))
+        transitions.write()
         completion.release_next([run.job_id], now)
         if run.slot:
             with isolated():  # a replay of the step tries this again
@@ -84,35 +84,35 @@ def set_outcome_aside(outcome: Outcome, cause: str, now: datetime) -> None:
 
 
 @transaction()
-def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
+def record(outcomes: Sequence[AttemptResult], now: datetime) -> None:
     """Safe to repeat: an attempt takes only its first outcome, or a true one after `lost`."""
     if not outcomes:
         return
     by_attempt = {outcome.attempt_id: outcome for outcome in outcomes}
     lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(by_attempt)))
-    connection, changes, ended = db.session.connection(), Changes(now), []
+    connection, transitions, ended = db.session.connection(), Transitions(now), []
     resting = set()  # jobs whose other runs need not wait for a backfill's retry
     for run in connection.execute(_ENDING, {"ids": list(by_attempt)}).all():
         outcome = by_attempt[run.attempt_id]
-        returned = run.attempt_state is State.LOST and outcome.state is not State.LOST
-        if run.attempt_state is not State.RUNNING and not returned:
+        returned = run.attempt_state is RunState.LOST and outcome.state is not RunState.LOST
+        if run.attempt_state is not RunState.RUNNING and not returned:
             continue
-        if outcome.state is State.RUNNING:
+        if outcome.state is RunState.RUNNING:
             if not returned:
                 connection.execute(
                     _END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at}
                 )
-                changes.move(run, State.RUNNING, outcome.reason)
+                transitions.move(run, RunState.RUNNING, outcome.reason)
             continue
         result: dict[str, Any] = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
         ended.append(
             {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
         )
-        if run.number != run.attempts or run.state not in (*OPEN, State.LOST):
+        if run.number != run.attempts or run.state not in (*OPEN, RunState.LOST):
             continue  # a newer attempt, a callback or a person has the last word
         result["run_seconds"] = _run_seconds(run, outcome.at)
         if (delay := _retry_delay(run, outcome)) is None:
-            changes.move(run, outcome.state, outcome.reason, **result)
+            transitions.move(run, outcome.state, outcome.reason, **result)
         else:
             wait = f" after {words.duration(delay)}" if delay else ""
             reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
@@ -120,10 +120,10 @@ def finish(outcomes: Sequence[Outcome], now: datetime) -> None:
             result["finished_at"] = None
             if is_in_a_backfill(run):
                 resting.add(run.job_id)
-            changes.move(run, State.WAITING, reason, ready_at=ready_at, **result)
+            transitions.move(run, RunState.WAITING, reason, ready_at=ready_at, **result)
     if ended:
         connection.execute(_END_ATTEMPT, ended)
-    completion.conclude(changes)
+    completion.apply(transitions)
     completion.release_next(resting, now)
     found = [outcome.circuit for outcome in outcomes if outcome.circuit]
     for circuit, is_up in sorted(found, key=lambda each: each[0]):  # always locked in one order
@@ -139,14 +139,16 @@ def _run_seconds(run: Any, ended_at: datetime) -> float:
     return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
 
 
-def _retry_delay(run: Any, outcome: Outcome) -> float | None:
+def _retry_delay(run: Any, outcome: AttemptResult) -> float | None:
     unwanted = run.stop_reason or run.job_state is JobState.DELETED
-    if outcome.state not in FAILURES or unwanted or run.state is State.LOST:
+    if outcome.state not in FAILURES or unwanted or run.state is RunState.LOST:
         return None
     spec = db.session.get_one(Version, (run.job_id, run.version)).spec
-    if outcome.state is State.LOST:
+    if outcome.state is RunState.LOST:
         return 0 if spec.safe_to_repeat and run.number <= spec.retries + MAX_REPEATS else None
-    if run.number > spec.retries or (outcome.state is State.TIMED_OUT and not spec.retry_timeouts):
+    if run.number > spec.retries or (
+        outcome.state is RunState.TIMED_OUT and not spec.retry_timeouts
+    ):
         return None
     backoff: float = spec.retry_delay * 2 ** (run.number - 1)
     return min(backoff, max(MAX_BACKOFF, spec.retry_delay))

@@ -16,10 +16,10 @@ from portal.fields import AnyCase, Input, Line
 from portal.scheduler.jobs import secrets
 from portal.scheduler.jobs.models import Version, lock_jobs
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.attempts.attempt_results import Outcome, finish
+from portal.scheduler.runs.attempts.attempt_results import AttemptResult, record
 from portal.scheduler.runs.attempts.preparation import progress_key
-from portal.scheduler.runs.models import Attempt, Run, State
-from portal.scheduler.runs.transitions import Changes
+from portal.scheduler.runs.models import Attempt, Run, RunState
+from portal.scheduler.runs.transitions import Transitions
 
 
 class Report(Input):
@@ -41,27 +41,27 @@ def attempt_for(key: str) -> Attempt:
 
 @transaction()
 def report(key: str, given: Report, now: datetime) -> Run:
-    attempt, state = attempt_for(key), State(given.state)
+    attempt, state = attempt_for(key), RunState(given.state)
     lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
     db.session.expire_all()
     run = db.session.get_one(Run, attempt.run_id)
-    if state is not State.RUNNING and not attempt.callback:
+    if state is not RunState.RUNNING and not attempt.callback:
         raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
     message = _masked(run, key, given.message)
     reason = message or f"The other side reported that it {state}."
-    if state is State.SUCCEEDED and run.is_open:
+    if state is RunState.SUCCEEDED and run.is_open:
         # The work is done, whichever attempt's request the other side acted on.
         attempt = run.tries[-1]
-    if attempt.state in (State.RUNNING, State.LOST) and state is State.RUNNING:
+    if attempt.state in (RunState.RUNNING, RunState.LOST) and state is RunState.RUNNING:
         attempt.progress = (
             f"{'' if given.progress is None else f'{given.progress:g}% '}{message}".strip()
         )
-    elif attempt.state in (State.RUNNING, State.LOST):
-        finish([Outcome(attempt.id, state, now, reason)], now)
-    elif state is State.SUCCEEDED and run.is_open:
-        changes = Changes(now)
-        changes.move(run, state, reason)
-        completion.conclude(changes)
+    elif attempt.state in (RunState.RUNNING, RunState.LOST):
+        record([AttemptResult(attempt.id, state, now, reason)], now)
+    elif state is RunState.SUCCEEDED and run.is_open:
+        transitions = Transitions(now)
+        transitions.move(run, state, reason)
+        completion.apply(transitions)
     elif state not in (attempt.state, run.state):  # or else it is the same report, sent again
         raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
     db.session.refresh(run)

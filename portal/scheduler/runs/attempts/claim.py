@@ -19,21 +19,21 @@ from portal.scheduler.jobs.models import UNREADABLE, Job, Mode, Version, lock_jo
 from portal.scheduler.jobs.spec import JobSpec, Overlap
 from portal.scheduler.runs import completion, signals
 from portal.scheduler.runs.admission import checks, overlap
-from portal.scheduler.runs.admission.overlap import Begun, Step
+from portal.scheduler.runs.admission.overlap import Action, StartedRun
 from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER, behind
-from portal.scheduler.runs.attempts.preparation import Work, prepare
+from portal.scheduler.runs.attempts.preparation import ClaimedAttempt, prepare
 from portal.scheduler.runs.models import (
     OUT_OF_THE_QUEUE,
     Attempt,
-    Closure,
-    Hold,
+    MaintenanceWindow,
     Pool,
-    State,
+    RunState,
+    WaitsFor,
     in_a_backfill,
+    is_box_run,
     is_in_a_backfill,
-    is_of_a_box,
 )
-from portal.scheduler.runs.transitions import Changes, runs
+from portal.scheduler.runs.transitions import Transitions, runs
 
 SKIPPED = "The previous run was still going."
 ON_HOLD = "The job is on hold."
@@ -57,13 +57,13 @@ _BEHIND_ANOTHER = sa.exists().where(
     ),
 )
 _CLOSURE = (
-    sa.select(Closure.id)
+    sa.select(MaintenanceWindow.id)
     .where(
-        Closure.starts_at <= _NOW,
-        Closure.ends_at > _NOW,
-        Closure.pool.is_(None) | (Closure.pool == runs.c.pool),
+        MaintenanceWindow.starts_at <= _NOW,
+        MaintenanceWindow.ends_at > _NOW,
+        MaintenanceWindow.pool.is_(None) | (MaintenanceWindow.pool == runs.c.pool),
     )
-    .order_by(Closure.ends_at.desc())
+    .order_by(MaintenanceWindow.ends_at.desc())
     .limit(1)
 )
 _CANDIDATES = (
@@ -98,7 +98,7 @@ _NEW_ATTEMPTS = attempts.insert().returning(attempts.c.run_id, attempts.c.id)
 
 @dataclass
 class Claimed:
-    works: list[Work] = field(default_factory=list)
+    works: list[ClaimedAttempt] = field(default_factory=list)
     over_a_limit: list[int] = field(default_factory=list)  # still ready, and left as they were
 
 
@@ -117,9 +117,9 @@ def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id == run_id))
     ready = runs.select().where(runs.c.id == run_id, runs.c.ready_at.is_not(None))
     if run := db.session.execute(ready).first():
-        changes = Changes(now)
-        changes.move(run, State.FAILED, f"It could not start. {cause}")
-        completion.conclude(changes)
+        transitions = Transitions(now)
+        transitions.move(run, RunState.FAILED, f"It could not start. {cause}")
+        completion.apply(transitions)
 
 
 def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
@@ -137,7 +137,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         ids: dict[int, int] = dict(made.all())
         for work in works:
             work.attempt_id = ids[work.run_id]
-    completion.conclude(batch.changes)
+    completion.apply(batch.transitions)
     completion.release_next(batch.parked_jobs, now)
     return batch.claimed
 
@@ -153,22 +153,26 @@ def _claim_order(run: Any) -> tuple[bool, bool, datetime, int]:
 class _Batch:
     def __init__(self, worker: str, ready: Sequence[Any], now: datetime) -> None:
         self.worker, self.now = worker, now
-        self.changes, self.claimed, self.limits = Changes(now), Claimed(), checks.Limits(ready)
+        self.transitions, self.claimed, self.limits = (
+            Transitions(now),
+            Claimed(),
+            checks.Limits(ready),
+        )
         found = db.session.connection().execute(_BEGUN, {"ids": [run.job_id for run in ready]})
         self.under_way = {row.id: row for row in found}
         self.parked_jobs: set[uuid.UUID] = set()  # a run of each has left its job's queue
         self.begun = defaultdict(list)
         self.resting: set[int] = set()  # runs of backfills that are between two attempts
         for row in self.under_way.values():
-            self.begun[row.job_id].append(Begun(row.id, row.slot, row.started_at))
-            if row.state is State.WAITING and is_in_a_backfill(row):
+            self.begun[row.job_id].append(StartedRun(row.id, row.slot, row.started_at))
+            if row.state is RunState.WAITING and is_in_a_backfill(row):
                 self.resting.add(row.id)
 
     def consider(self, run: Any) -> None:
         try:
             spec = JobSpec.stored(run.body)
         except ValidationError:
-            self.changes.move(run, State.FAILED, UNREADABLE)
+            self.transitions.move(run, RunState.FAILED, UNREADABLE)
             return
         if spec.placeholder:
             self._leave_to_its_placeholder(run)
@@ -176,11 +180,11 @@ class _Batch:
         if not run.attempts and self._set_aside(run, spec):
             return
         ruling = self._overlap(run, spec)
-        if ruling.step is Step.SKIP:
-            self.changes.move(run, State.SKIPPED, SKIPPED)
+        if ruling.step is Action.SKIP:
+            self.transitions.move(run, RunState.SKIPPED, SKIPPED)
         elif gate := checks.shut_gate(run, spec, self.now):
             self._wait(run, *gate)
-        elif ruling.step is not Step.START:
+        elif ruling.step is not Action.START:
             self._wait_for_previous(run, ruling)
         elif not spec.box and not self.limits.allow(run):
             self.claimed.over_a_limit.append(run.id)
@@ -189,7 +193,7 @@ class _Batch:
         else:
             self._start(run, spec)
 
-    def _overlap(self, run: Any, spec: JobSpec) -> overlap.Ruling:
+    def _overlap(self, run: Any, spec: JobSpec) -> overlap.Decision:
         policy, begun = spec.overlap, self.begun[run.job_id]
         if not is_in_a_backfill(run):
             policy = Overlap.ALLOW if run.attempts else policy  # a retry still has its turn
@@ -198,84 +202,88 @@ class _Batch:
         if run.attempts or not is_in_a_backfill(run):
             # Between its attempts, a backfill's run holds up only the rest of the backfill.
             begun = [other for other in begun if other.id not in self.resting]
-        return overlap.rule(policy, run.slot, begun, run.behind_another, run.busy_until, self.now)
+        return overlap.decide(policy, run.slot, begun, run.behind_another, run.busy_until, self.now)
 
     def _leave_to_its_placeholder(self, run: Any) -> None:
         """The job has become a placeholder since this run was made, so there is nothing to start."""
         if run.box_run_id:
-            self._wait(run, Hold.CONDITION, "Waits for its status to be set.", None)
+            self._wait(run, WaitsFor.CONDITION, "Waits for its status to be set.", None)
         else:
-            self.changes.move(run, State.CANCELLED, "The job has become a placeholder.")
+            self.transitions.move(run, RunState.CANCELLED, "The job has become a placeholder.")
 
     def _set_aside(self, run: Any, spec: JobSpec) -> bool:
         """By an operator's mode, or to wait for its condition. A run by hand passes both."""
         if run.requested_by or run.forced:
             return False
         if run.mode is Mode.ICE:
-            self.changes.move(run, State.SKIPPED, "The job is on ice.")
+            self.transitions.move(run, RunState.SKIPPED, "The job is on ice.")
         elif run.mode is Mode.HOLD:
-            self._wait(run, Hold.OPERATOR, ON_HOLD, None)
-            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+            self._wait(run, WaitsFor.OPERATOR, ON_HOLD, None)
+            signals.send(signals.SignalKind.LOOK, job_id=run.job_id)
         elif spec.condition and not run.cleared:
-            self._wait(run, Hold.CONDITION, "Waits for its condition.", None)
-            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+            self._wait(run, WaitsFor.CONDITION, "Waits for its condition.", None)
+            signals.send(signals.SignalKind.LOOK, job_id=run.job_id)
         elif run.mode is Mode.NO_EXEC:
-            self.changes.move(run, State.SUCCEEDED, "No-exec: it counts as a success.", exit_code=0)
+            self.transitions.move(
+                run, RunState.SUCCEEDED, "No-exec: it counts as a success.", exit_code=0
+            )
         else:
             return False
         return True
 
-    def _wait(self, run: Any, hold: Hold, reason: str, until: datetime | None) -> None:
+    def _wait(self, run: Any, hold: WaitsFor, reason: str, until: datetime | None) -> None:
         if hold in OUT_OF_THE_QUEUE:
             self.parked_jobs.add(run.job_id)
-        if (run.state, run.reason) == (State.WAITING, reason):
-            self.changes.set(run, hold=hold, ready_at=until)
+        if (run.state, run.reason) == (RunState.WAITING, reason):
+            self.transitions.set(run, hold=hold, ready_at=until)
         else:
-            self.changes.move(run, State.WAITING, reason, hold=hold, ready_at=until)
+            self.transitions.move(run, RunState.WAITING, reason, hold=hold, ready_at=until)
 
-    def _wait_for_previous(self, run: Any, ruling: overlap.Ruling) -> None:
+    def _wait_for_previous(self, run: Any, ruling: overlap.Decision) -> None:
         again = ruling.look_again_at
-        if ruling.step is Step.REPLACE:
+        if ruling.step is Action.REPLACE:
             if other := self.under_way.pop(ruling.other or 0, None):
-                stop(self.changes, other, f"Replaced by the next slot's run, {run.id}.")
+                stop(self.transitions, other, f"Replaced by the next slot's run, {run.id}.")
             else:  # it started in this very batch
                 again = self.now
-        self._wait(run, Hold.PREVIOUS_RUN, behind(ruling.other), again)
+        self._wait(run, WaitsFor.PREVIOUS_RUN, behind(ruling.other), again)
 
     def _start(self, run: Any, spec: JobSpec) -> None:
         started_at = run.started_at or self.now
-        self.begun[run.job_id].append(Begun(run.id, run.slot, started_at))
+        self.begun[run.job_id].append(StartedRun(run.id, run.slot, started_at))
         self.under_way.pop(run.id, None)
         self.resting.discard(run.id)
         if spec.box:
-            self.changes.move(run, State.RUNNING, None, "The box opened.", started_at=started_at)
-            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+            self.transitions.move(
+                run, RunState.RUNNING, None, "The box opened.", started_at=started_at
+            )
+            signals.send(signals.SignalKind.LOOK, job_id=run.job_id)
             return
         work = prepare(run, spec)
         self.limits.take(run)
         self.claimed.works.append(work)
         note = f"Attempt {work.number} started on {self.worker}."
-        self.changes.move(
-            run, State.RUNNING, None, note, started_at=started_at, attempts=work.number
+        self.transitions.move(
+            run, RunState.RUNNING, None, note, started_at=started_at, attempts=work.number
         )
 
 
-def stop(changes: Changes, run: Any, reason: str) -> None:
+def stop(transitions: Transitions, run: Any, reason: str) -> None:
     """Cancel an open run: at once or, if it is running, by asking whoever runs it."""
-    if run.state is not State.RUNNING:
-        changes.move(run, State.CANCELLED, reason)
+    if run.state is not RunState.RUNNING:
+        transitions.move(run, RunState.CANCELLED, reason)
     elif not run.stop_reason:
-        changes.move(run, State.RUNNING, f"Stopping. {reason}", stop_reason=reason)
-        if is_of_a_box(run):
-            signals.send(signals.Kind.LOOK, job_id=run.job_id)
+        transitions.move(run, RunState.RUNNING, f"Stopping. {reason}", stop_reason=reason)
+        if is_box_run(run):
+            signals.send(signals.SignalKind.LOOK, job_id=run.job_id)
 
 
-def _attempt(work: Work, worker: str, now: datetime) -> dict[str, Any]:
+def _attempt(work: ClaimedAttempt, worker: str, now: datetime) -> dict[str, Any]:
     return {
         "run_id": work.run_id,
         "number": work.number,
         "worker": worker,
-        "state": State.RUNNING,
+        "state": RunState.RUNNING,
         "started_at": now,
         "callback": work.callback and digest(work.callback),
     }
@@ -286,15 +294,15 @@ def give_back(attempt_ids: Collection[int], now: datetime) -> None:
     """For attempts that their worker claimed, and knows that it never started."""
     mine = attempts.c.id.in_(attempt_ids) & ON_A_WORKER
     lock_jobs(sa.select(runs.c.job_id).join(attempts).where(mine))
-    changes = Changes(now)
+    transitions = Transitions(now)
     for run in db.session.execute(runs.select().join(attempts).where(mine)).all():
         note, before = "Its worker never started it.", run.attempts - 1
         if run.stop_reason:
-            changes.move(run, State.CANCELLED, run.stop_reason, attempts=before)
+            transitions.move(run, RunState.CANCELLED, run.stop_reason, attempts=before)
         else:
-            changes.move(
+            transitions.move(
                 run,
-                State.WAITING,
+                RunState.WAITING,
                 None,
                 note,
                 ready_at=now,
@@ -302,4 +310,4 @@ def give_back(attempt_ids: Collection[int], now: datetime) -> None:
                 started_at=run.started_at if before else None,
             )
     db.session.execute(attempts.delete().where(mine))
-    completion.conclude(changes)
+    completion.apply(transitions)

@@ -6,12 +6,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.db import db, insert, table
-from portal.scheduler.runs.models import Chunk
+from portal.scheduler.runs.models import OutputChunk
 
 HEAD = TAIL = 5_000_000
 CHUNK = 64 * 1024
 
-chunks = table(Chunk)
+chunks = table(OutputChunk)
 
 
 def store(pieces: Sequence[tuple[int, int, bytes]]) -> None:
@@ -41,13 +41,13 @@ def _joined(rows: Iterable[Sequence[Any]], position: int) -> Iterator[bytes]:
 
 
 def _of(attempt_id: int) -> sa.Select[int, bytes]:
-    return sa.select(Chunk.start, Chunk.data).filter_by(attempt_id=attempt_id)
+    return sa.select(OutputChunk.start, OutputChunk.data).filter_by(attempt_id=attempt_id)
 
 
 def since(attempt_id: int, start: int) -> tuple[bytes, int]:
     """All from that place on, and the place at which it ends."""
     rows = db.session.execute(
-        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+        _of(attempt_id).where(OutputChunk.start > start - CHUNK).order_by(OutputChunk.start)
     ).all()
     return b"".join(_joined(rows, start)), max(
         [start, *(row.start + len(row.data) for row in rows)]
@@ -60,11 +60,11 @@ def whole(attempt_id: int) -> bytes:
 
 def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
     """About the last `size` bytes, and whether there is more before them."""
-    last = db.session.execute(_of(attempt_id).order_by(Chunk.start.desc()).limit(1)).first()
+    last = db.session.execute(_of(attempt_id).order_by(OutputChunk.start.desc()).limit(1)).first()
     if last is None:
         return b"", False
     start = max(0, last.start + len(last.data) - size)
     rows = db.session.execute(
-        _of(attempt_id).where(Chunk.start > start - CHUNK).order_by(Chunk.start)
+        _of(attempt_id).where(OutputChunk.start > start - CHUNK).order_by(OutputChunk.start)
     )
     return b"".join(_joined(rows, start)), start > 0

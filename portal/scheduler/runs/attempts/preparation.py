@@ -17,7 +17,7 @@ from portal.scheduler.runs.models import correlation_of, is_in_a_backfill
 
 
 @dataclass
-class Work:
+class ClaimedAttempt:
     run_id: int
     job_id: uuid.UUID
     number: int
@@ -54,8 +54,8 @@ def progress_key(attempt_id: int) -> str:
     return f"{attempt_id}.{signature.hexdigest()[:32]}"
 
 
-def prepare(run: Any, spec: JobSpec) -> Work:
-    work = Work(
+def prepare(run: Any, spec: JobSpec) -> ClaimedAttempt:
+    work = ClaimedAttempt(
         run_id=run.id,
         job_id=run.job_id,
         number=run.attempts + 1,

@@ -4,13 +4,13 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.background_loops import TASKS
 from portal.scheduler.runs.admission import maintenance_windows
-from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import attempt_results, claim, recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from portal.tasks import runner
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -38,9 +38,9 @@ def test_a_limit_holds_between_racing_workers(app, admin, whose):
     with ThreadPoolExecutor(12) as pool:
         started = [work for works in pool.map(claim, [run.id for run in runs]) for work in works]
     assert len(started) == 3
-    Heartbeat(Kind.WORKER, ["default"], 100).beat()
+    Heartbeat(ProcessKind.WORKER, ["default"], 100).beat()
     db.session.expire_all()
-    assert "at its limit of 3 runs" in Reasons(at(1))(
+    assert "at its limit of 3 runs" in WaitReasons(at(1))(
         next(run for run in runs if run.state == "waiting")
     )
     end(started[0], at(2))
@@ -59,15 +59,15 @@ def test_a_breaker_holds_calls_probes_with_one_and_resumes(admin):
     job = make.job(admin, http={"url": "https://down.example.com/x"}, overlap="allow")
 
     def answer(work, now, up):
-        outcome = attempt_results.Outcome(
+        outcome = attempt_results.AttemptResult(
             work.attempt_id,
-            State.SUCCEEDED if up else State.FAILED,
+            RunState.SUCCEEDED if up else RunState.FAILED,
             now,
             "",
             None,
             (work.circuit, up),
         )
-        attempt_results.finish([outcome], now)
+        attempt_results.record([outcome], now)
 
     ask(admin, job, 5)
     for work in tick(at(0)):

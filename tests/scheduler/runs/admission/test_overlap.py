@@ -1,7 +1,7 @@
 import pytest
 
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 
@@ -45,7 +45,7 @@ def test_replace_starts_only_once_the_old_run_has_ended(admin):
     [first] = tick(at(60))
     assert tick(at(120)) == []
     assert "Replaced" in runs_of(job)[0].stop_reason
-    end(first, at(121), State.CANCELLED)
+    end(first, at(121), RunState.CANCELLED)
     tick(at(121))
     assert story(job) == [(60, "cancelled"), (120, "running")]
 

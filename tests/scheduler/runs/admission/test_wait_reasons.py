@@ -6,16 +6,16 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.ops import system_health
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import Heartbeat, Kind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.admission import maintenance_windows
-from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from tests.support import make
 from tests.support.make import at, end, tick
 
 
 def worker(*pools):
-    heartbeat = Heartbeat(Kind.WORKER, pools or ["default"], 10)
+    heartbeat = Heartbeat(ProcessKind.WORKER, pools or ["default"], 10)
     heartbeat.inherit_drain()
     heartbeat.beat()
     return heartbeat
@@ -30,7 +30,7 @@ def maintenance(admin, start, finish, **more):
 
 def why(run, second):
     db.session.expire_all()
-    return Reasons(at(second))(run)
+    return WaitReasons(at(second))(run)
 
 
 def test_a_waiting_run_names_the_run_that_is_in_its_way_now(admin):

@@ -2,9 +2,9 @@ import pytest
 
 from portal.clock import utcnow
 from portal.scheduler.actions import lifecycle, manual_runs
-from portal.scheduler.runs.admission.wait_reasons import Reasons
+from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.runs.models import State
+from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 
@@ -17,12 +17,12 @@ def started(user, **body):
 
 def test_retries_back_off_and_run_out(admin):
     job, work = started(admin, retries=2, retry_delay=10)
-    end(work, at(1), State.FAILED)
-    assert "Attempt 2 follows after 10 seconds" in Reasons(at(2))(runs_of(job)[0])
+    end(work, at(1), RunState.FAILED)
+    assert "Attempt 2 follows after 10 seconds" in WaitReasons(at(2))(runs_of(job)[0])
     assert tick(at(10.9)) == []
-    end(*tick(at(11)), at(12), State.TIMED_OUT)
+    end(*tick(at(11)), at(12), RunState.TIMED_OUT)
     assert tick(at(31.9)) == []
-    end(*tick(at(32)), at(33), State.FAILED, exit_code=4)
+    end(*tick(at(32)), at(33), RunState.FAILED, exit_code=4)
     [run] = runs_of(job)
     assert (run.state, run.attempts, run.exit_code, run.started_at) == ("failed", 3, 4, at(0))
     assert run.duration == 3  # the waits between its attempts are not counted
@@ -35,21 +35,21 @@ def test_retries_back_off_and_run_out(admin):
 def test_a_cancelled_run_is_not_retried(admin):
     job, work = started(admin, retries=2)
     manual_runs.cancel(admin, runs_of(job)[0], at(1))
-    end(work, at(2), State.FAILED)
+    end(work, at(2), RunState.FAILED)
     assert story(job) == [(0, "failed")]
 
 
 def test_a_deleted_job_is_not_retried(admin):
     job, work = started(admin, retries=2)
     lifecycle.delete(admin, job, at(1))
-    end(work, at(2), State.FAILED)
+    end(work, at(2), RunState.FAILED)
     assert story(job) == [(0, "failed")]
 
 
 def test_an_outcome_that_is_sent_twice_counts_once(admin):
     job, work = started(admin)
     end(work, at(1))
-    end(work, at(2), State.FAILED)
+    end(work, at(2), RunState.FAILED)
     assert story(job) == [(0, "succeeded")]
 
 
@@ -65,7 +65,7 @@ def test_a_returning_worker_cannot_overwrite_a_newer_attempt(admin):
     job, old = started(admin, safe_to_repeat=True)
     recovery.declare_lost(set, at(20))
     [new] = tick(at(20))
-    end(old, at(21), State.FAILED)
+    end(old, at(21), RunState.FAILED)
     assert story(job) == [(0, "running")]
     end(new, at(22))
     [run] = runs_of(job)

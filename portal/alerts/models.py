@@ -119,12 +119,3 @@ class Incident(Model):
     closed_at: Mapped[datetime | None]
 
     job: Mapped[Job | None] = relationship()
-
-
-class RetentionPeriod(Model):
-    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
-
-    __tablename__ = "keeping"
-
-    kind: Mapped[str] = mapped_column(primary_key=True)
-    days: Mapped[int | None]

@@ -18,7 +18,7 @@ from portal.errors import Forbidden, Invalid
 from portal.fields import Address, AnyCase, Input, Line, Slug, parse
 from portal.outbox import chat
 from portal.runtime.encryption import encrypt
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.spec import HttpCall
 
 USUAL = [IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED, IncidentKind.RECOVERED]

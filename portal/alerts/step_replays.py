@@ -5,10 +5,11 @@ from datetime import datetime
 from pydantic import TypeAdapter
 
 from portal.accounts.models import User
-from portal.alerts import incidents
+from portal.alerts import notifications
 from portal.alerts.models import Incident, Rule
 from portal.db import db, get, transaction
 from portal.errors import Conflict
+from portal.executor import messages
 from portal.isolation import isolated
 from portal.scheduler.actions import lifecycle
 from portal.scheduler.jobs.models import Job
@@ -41,9 +42,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
     args = failed.args
     match failed.step:
         case Step.RECORD_OUTCOME:
-            attempt_results.record(
-                [TypeAdapter(attempt_results.AttemptResult).validate_python(args)], now
-            )
+            attempt_results.record([TypeAdapter(messages.AttemptResult).validate_python(args)], now)
         case Step.ACT_ON_SIGNAL:
             signals.send(**args["signal"] | {"job_id": failed.job_id})
         case Step.END_PAUSE:
@@ -54,7 +53,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
             completion.notify_triage([args["run_id"]])
         case Step.NOTIFY:
             news = [
-                incidents.News(get(Incident, key, "alert any more"), over)
+                notifications.News(get(Incident, key, "alert any more"), over)
                 for key, over in args["news"]
             ]
-            incidents.tell(get(Rule, args["rule_id"], "rule any more"), news, now)
+            notifications.send_to_rule(get(Rule, args["rule_id"], "rule any more"), news, now)

@@ -10,6 +10,7 @@ from portal.clock import utcnow
 from portal.errors import Conflict, Refusal
 from portal.ops import backup
 from portal.runtime import installation
+from portal.scheduler.actions import maintenance
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.settings import load
 
@@ -45,5 +46,5 @@ def release() -> None:
         held = [each for each in maintenance_windows.coming(utcnow()) if each.after_restore]
         if not held:
             raise Conflict(f"Scheduling is not held in {load().database()}.")
-        maintenance_windows.end(COMMAND_LINE, held[0], utcnow())
+        maintenance.end(COMMAND_LINE, held[0], utcnow())
     click.echo("Scheduling is released.")

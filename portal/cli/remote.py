@@ -14,7 +14,7 @@ import requests
 from urllib3 import Retry
 
 from portal.errors import NotFound, Refusal
-from portal.network import egress, trust
+from portal.network import egress, requests_adapter
 from portal.settings import Network, from_environment
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
@@ -32,7 +32,7 @@ class Portal:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._token = f"Bearer {token.strip()}"
-        trust.configure(self._session, from_environment(Network), max_retries=_PATIENCE)
+        requests_adapter.configure(self._session, from_environment(Network), max_retries=_PATIENCE)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = (

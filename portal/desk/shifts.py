@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
-from portal.desk.dispatch.playback import Stint
 from portal.fields import Input
 from portal.timetable import zones
 from portal.timetable.days import Days
@@ -18,6 +17,15 @@ from portal.timetable.windows import WEEKDAYS, Clock, Weekday, minutes
 DAY, WEEK = 24 * 60, 7 * 24 * 60
 
 Span = tuple[float, float]
+
+
+class Stint(NamedTuple):
+    """A stretch on duty with no break in it, and the shift that it is part of."""
+
+    start: float
+    end: float
+    shift_start: float
+    shift_end: float
 
 
 class Hours(Input):

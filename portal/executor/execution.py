@@ -7,9 +7,9 @@ from datetime import datetime
 
 from portal.clock import utcnow
 from portal.executor.masking import Masker
+from portal.executor.messages import AttemptResult
 from portal.executor.spool import Spool
 from portal.runtime import timing
-from portal.scheduler.runs.attempts.attempt_results import AttemptResult
 from portal.scheduler.runs.attempts.preparation import ClaimedAttempt, progress_key
 from portal.scheduler.runs.models import RunState
 from portal.timetable import words

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from portal.clock import utcnow
+from portal.executor import messages
 from portal.executor.execution import Execution
 from portal.executor.http_call import HttpExecution
 from portal.executor.processes import Processes
@@ -17,7 +18,7 @@ from portal.runtime.consumer import consume
 from portal.runtime.heartbeats import BEAT, LEASE
 from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
-from portal.scheduler.runs.admission import checks
+from portal.scheduler.runs.admission import limits
 from portal.scheduler.runs.attempts import attempt_results, claim, output, recovery
 from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
 from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
@@ -101,7 +102,7 @@ class Executor:
             now = utcnow().timestamp()
             room = self.capacity - len(self.held)
             backfills = sum(payload.work.is_backfill for payload in self.held.values())
-            for_backfills = checks.backfills_share(self.capacity) - backfills
+            for_backfills = limits.backfills_share(self.capacity) - backfills
             next_at = self._turns.next_at(with_backfills=for_backfills > 0)
             wait = max(next_at - now, self._rest_until - time.monotonic())
             if room <= 0 or wait > 0 or self.draining.is_set():
@@ -207,7 +208,7 @@ class _Save(NamedTuple):
     payload: Execution
     pieces: list[tuple[int, bytes]]
     up_to: int
-    outcome: attempt_results.AttemptResult | None
+    outcome: messages.AttemptResult | None
 
 
 def _store(saves: Sequence[_Save]) -> None:

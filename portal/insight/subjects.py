@@ -14,8 +14,8 @@ from portal.accounts.models import Role, Team, User
 from portal.db import db
 from portal.errors import Invalid
 from portal.insight.timings import Timing
+from portal.scheduler.actions import pools
 from portal.scheduler.jobs.models import Job, JobState
-from portal.scheduler.runs.admission import maintenance_windows
 
 TeamIds = Sequence[int] | None  # None: all
 # A key, its name, and any other spellings that people may use for it.
@@ -124,7 +124,7 @@ class Advisors(Subject):
 
 class Pools(Subject):
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
-        return [(name, name) for name in maintenance_windows.known_pools()]
+        return [(name, name) for name in pools.known_pools()]
 
 
 class Operations(Subject):

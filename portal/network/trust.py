@@ -5,12 +5,9 @@ import re
 import ssl
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import requests
 import urllib3
-from requests.adapters import HTTPAdapter
 
 from portal.settings import Network
 
@@ -69,41 +66,3 @@ def basic_login(url: str) -> str | None:
         return None
     login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
     return f"Basic {base64.b64encode(login).decode()}"
-
-
-class Adapter(HTTPAdapter):
-    """Applies the settings to each request, and so to each step of a redirect."""
-
-    def __init__(self, network: Network, **options: Any) -> None:
-        # Not shared, because requests adds its own list of authorities to the context.
-        self.network, self._context = network, tls_context(network)
-        super().__init__(**options)
-
-    def build_connection_pool_key_attributes(
-        self, request: requests.PreparedRequest, verify: Any, cert: Any = None
-    ) -> Any:
-        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-        return host, ({**pool, "ssl_context": self._context} if verify else pool)
-
-    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        if proxy.startswith("https:"):
-            options["proxy_ssl_context"] = self._context
-        return super().proxy_manager_for(proxy, **options)
-
-    def proxy_headers(self, proxy: str) -> dict[str, str]:
-        return proxy_headers(proxy)
-
-    def send(
-        self, request: requests.PreparedRequest, *args: Any, **options: Any
-    ) -> requests.Response:
-        if self.network.proxy:  # without it, requests follows HTTPS_PROXY as it usually does
-            proxy = proxy_for(request.url or "", self.network)
-            options["proxies"] = {"all": proxy} if proxy else {}
-        return super().send(request, *args, **options)
-
-
-def configure(session: requests.Session, network: Network, **adapter_options: Any) -> None:
-    """Make a session follow ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
-    adapter = Adapter(network, **adapter_options)
-    session.mount("http://", adapter)
-    session.mount("https://", adapter)

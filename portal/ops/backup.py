@@ -24,7 +24,7 @@ from portal.db import db, lock, on_sqlite, settings, transaction
 from portal.errors import Conflict, Invalid
 from portal.runtime import installation
 from portal.runtime.encryption import decrypt_with_any, encrypt, fingerprint
-from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.actions import maintenance
 from portal.scheduler.runs.attempts import recovery
 from portal.tasks import models as tasks
 
@@ -191,7 +191,7 @@ def _fill(
 
 
 def _hold(now: datetime) -> None:
-    maintenance_windows.hold_after_restore(now)
+    maintenance.hold_after_restore(now)
     reason = "It was running on {} when the backup was made, so the outcome is unknown."
     recovery.declare_lost(lambda workers: workers, now, reason)
     tasks.abandon_all("It was under way when the backup was made, so may have been done since.")

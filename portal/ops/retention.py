@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import Field
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from portal.accounts import audit
 from portal.accounts.models import User
-from portal.alerts.models import DeadLetter, DeadLetterState, Incident, RetentionPeriod
-from portal.db import db, lock, transaction
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident
+from portal.db import Model, db, lock, transaction
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
 from portal.outbox.models import Delivery, OutgoingMessage
@@ -172,3 +172,12 @@ def clean_up(now: datetime) -> int:
 def _unbatch(task_ids: list[int]) -> None:
     for model in (Job, Approval):
         db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))
+
+
+class RetentionPeriod(Model):
+    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
+
+    __tablename__ = "keeping"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    days: Mapped[int | None]

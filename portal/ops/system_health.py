@@ -13,7 +13,7 @@ from portal.errors import Conflict
 from portal.runtime import breakers, broker, heartbeats
 from portal.runtime.breakers import Breaker
 from portal.runtime.heartbeats import Process, ProcessKind
-from portal.scheduler.runs.admission import checks, maintenance_windows
+from portal.scheduler.runs.admission import limits, maintenance_windows
 from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER
 from portal.scheduler.runs.models import Attempt, MaintenanceWindow, Pool, Run
 
@@ -50,7 +50,7 @@ def pools(now: datetime) -> list[PoolLoad]:
     for worker in heartbeats.alive(ProcessKind.WORKER):
         for pool in map(of, worker.pools if worker.takes_runs else ()):
             pool.workers, pool.capacity = pool.workers + 1, pool.capacity + worker.capacity
-    for name, count in checks.running_by(Run.pool).items():
+    for name, count in limits.running_by(Run.pool).items():
         of(name).running = count
     ready = sa.select(Run.pool, sa.func.count(), sa.func.min(Run.ready_at)).where(
         Run.ready_at <= now

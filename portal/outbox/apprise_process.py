@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import requests
 
 from portal.errors import Forbidden
-from portal.network import egress, trust
+from portal.network import egress, requests_adapter, trust
 from portal.outbox import digests, pagers
 from portal.settings import Network
 
@@ -73,7 +73,7 @@ def _fits(stand_in: "NotifyBase", title: str, text: str) -> bool:
     return _hand_over(stand_in, title, text)
 
 
-class _Adapter(trust.Adapter):
+class _Adapter(requests_adapter.Adapter):
     """Apprise keeps a failure's cause to itself, so this prints it."""
 
     def __init__(self, network: Network, allow_loopback: bool) -> None:

@@ -13,8 +13,8 @@ import psutil
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.clock import database_now, follow_database_clock
 from portal.db import Model, db, lock, on_sqlite, transaction
+from portal.runtime.database_clock import database_now, follow_database_clock
 
 BEAT = 2.0
 LEASE = timedelta(seconds=12)

@@ -192,8 +192,8 @@ def test_a_backup_made_after_a_reset_restores(use, tmp_path, capsys):
 def test_a_restore_that_is_killed_after_migrating_leaves_nothing_unheld(use):
     use("first")
     crash = (
-        "import os; from portal.runs import closures; from portal.cli.commands import main; "
-        "closures.hold_after_restore = lambda now: os.kill(os.getpid(), 9); main()"
+        "import os; from portal.scheduler.actions import maintenance; from portal.cli.commands import main; "
+        "maintenance.hold_after_restore = lambda now: os.kill(os.getpid(), 9); main()"
     )
     done = subprocess.run([sys.executable, "-c", crash, "restore", RELEASE / "backup.zip"])
     assert done.returncode == -signal.SIGKILL

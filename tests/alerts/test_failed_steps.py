@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from portal.alerts import incidents, monitors, rules, triage
 from portal.alerts.models import DeadLetter
 from portal.db import db
+from portal.executor import messages
 from portal.scheduler.actions import lifecycle, manual_runs, replanning
 from portal.scheduler.runs.attempts import attempt_results, claim, recovery
 from portal.scheduler.runs.models import RunState
@@ -61,12 +62,9 @@ def started(admin, *names, **body):
 def test_an_outcome(admin, breaks, replay_once_mended):
     (bad, good), works = started(admin, "bad", "good")
     after = make.job(admin, name="after", condition="s(bad)")
-    breaks(attempt_results, "_retry_delay", lambda run, _: run.job_id == bad.id)
+    breaks(attempt_results, "delay_before_retry", lambda run, _: run.job_id == bad.id)
     attempt_results.record_each(
-        [
-            attempt_results.AttemptResult(w.attempt_id, RunState.SUCCEEDED, at(5), None, 0)
-            for w in works
-        ],
+        [messages.AttemptResult(w.attempt_id, RunState.SUCCEEDED, at(5), None, 0) for w in works],
         at(6),
     )
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "succeeded")])
@@ -79,16 +77,16 @@ def test_an_outcome(admin, breaks, replay_once_mended):
 def test_a_fixed_delay_goes_on_without_the_replay(admin, breaks):
     make.job(admin, schedule={"delay": 60})
     [work] = tick(at(60))
-    breaks(attempt_results, "_retry_delay", lambda *_: True)
+    breaks(attempt_results, "delay_before_retry", lambda *_: True)
     attempt_results.record_each(
-        [attempt_results.AttemptResult(work.attempt_id, RunState.SUCCEEDED, at(61))], at(61)
+        [messages.AttemptResult(work.attempt_id, RunState.SUCCEEDED, at(61))], at(61)
     )
     assert [work.due_at for work in tick(at(121))] == [at(121)]
 
 
 def test_a_lost_run(admin, breaks):
     (bad, good), _ = started(admin, "bad", "good", safe_to_repeat=True)
-    breaks(attempt_results, "_retry_delay", lambda run, _: run.job_id == bad.id)
+    breaks(attempt_results, "delay_before_retry", lambda run, _: run.job_id == bad.id)
     recovery.declare_lost(set, at(20))
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "waiting")])
 

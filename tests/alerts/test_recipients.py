@@ -8,6 +8,7 @@ from portal.alerts import monitors, rules, triage
 from portal.db import db, transaction
 from portal.desk import settings as desk
 from portal.desk.models import Query
+from portal.executor import messages
 from portal.outbox import sending
 from portal.outbox.models import Channel, OutgoingMessage, Undeliverable
 from portal.runtime import breakers
@@ -207,7 +208,7 @@ def test_a_breaker_holds_back_only_its_own_team_and_pool(admin):
     for _ in range(breakers.OPENS_AFTER):
         manual_runs.run_ad_hoc(guest, failing, manual_runs.AdHoc(), at(0))
         [work] = tick(at(0))
-        down = attempt_results.AttemptResult(
+        down = messages.AttemptResult(
             work.attempt_id, RunState.FAILED, at(0), "503", circuit=(work.circuit, False)
         )
         attempt_results.record([down], at(0))

@@ -9,9 +9,10 @@ import random
 from statistics import fmean
 from typing import NamedTuple
 
-from portal.desk.dispatch.playback import Person, Playback, Stint
+from portal.desk.dispatch.playback import Person, Playback
 from portal.desk.dispatch.rule import Ticket, time_needed
 from portal.desk.forecast import wait_ranges
+from portal.desk.shifts import Stint
 
 HOUR, DAY = 3600, 86400
 # Each advisor's day, as stints in hours. Two stints are one shift with a break.

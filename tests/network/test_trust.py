@@ -5,7 +5,7 @@ import pytest
 import requests
 
 from portal.errors import Invalid
-from portal.network import trust
+from portal.network import requests_adapter, trust
 from portal.settings import Network, Settings, load
 from tests.support.http import Proxy, WebServer
 from tests.support.tls import Authority
@@ -18,7 +18,7 @@ def authority(tmp_path):
 
 def session_with(**given):
     session = requests.Session()
-    trust.configure(session, Settings(**given))
+    requests_adapter.configure(session, Settings(**given))
     return session
 
 

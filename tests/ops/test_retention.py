@@ -13,7 +13,7 @@ from portal.errors import Conflict, Invalid
 from portal.ops import backup, retention
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
-from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions import maintenance, manual_runs
 from portal.scheduler.jobs import secrets
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.admission import maintenance_windows
@@ -63,7 +63,7 @@ def test_a_backup_comes_back_whole_on_either_database_and_held(admin, tmp_path, 
         job = db.session.get(Job, job_id)
         asked = manual_runs.run_ad_hoc(job.owner, job, manual_runs.AdHoc(), at(101))
         assert tick(at(200)) == []
-        maintenance_windows.end(job.owner, maintenance_windows.coming(at(200))[0], at(200))
+        maintenance.end(job.owner, maintenance_windows.coming(at(200))[0], at(200))
         [work] = tick(at(201))
         assert work.run_id == asked.id
         make.end(work, at(202)), tick(at(240))

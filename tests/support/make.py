@@ -9,6 +9,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.desk.queries import tickets
 from portal.desk.staffing import rotas
+from portal.executor import messages
 from portal.fields import parse
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
@@ -74,7 +75,7 @@ def tick(now, worker="worker"):
 def end(work, now, state=RunState.SUCCEEDED, exit_code=None):
     reason = None if state is RunState.SUCCEEDED else "It went wrong."
     attempt_results.record(
-        [attempt_results.AttemptResult(work.attempt_id, state, now, reason, exit_code)], now
+        [messages.AttemptResult(work.attempt_id, state, now, reason, exit_code)], now
     )
     db.session.expire_all()
 

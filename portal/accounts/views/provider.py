@@ -11,7 +11,7 @@ from flask import Response, current_app, make_response, redirect, request, sessi
 from portal.accounts.identity import Identity, from_claims, printable
 from portal.db import settings
 from portal.errors import NotFound, Refusal
-from portal.network import trust
+from portal.network import requests_adapter
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def _new_client() -> Any:
 
     def new_session(**options: Any) -> Any:
         connection = OAuth2Session(**options)
-        trust.configure(connection, settings())
+        requests_adapter.configure(connection, settings())
         return connection
 
     config = settings()

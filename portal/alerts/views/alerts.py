@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field
 
 from portal.accounts import access
 from portal.accounts.models import Role, User
-from portal.alerts import incidents, rules
+from portal.alerts import notifications, rules
 from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.clock import utcnow
 from portal.db import db, get
@@ -103,7 +103,7 @@ def index() -> Response:
     found = paged(rules.kept_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(OutgoingMessage.id))
-        .where(OutgoingMessage.about.in_([incidents.tag_of(rule) for rule in found.rows]))
+        .where(OutgoingMessage.about.in_([notifications.tag_of(rule) for rule in found.rows]))
         .group_by(OutgoingMessage.about)
     )
     letters = {
@@ -118,7 +118,7 @@ def index() -> Response:
     return form.page(
         "alerts/alerts.html",
         found=found,
-        letters={rule.id: letters.get(incidents.tag_of(rule)) for rule in found.rows},
+        letters={rule.id: letters.get(notifications.tag_of(rule)) for rule in found.rows},
         leavers=set(db.session.scalars(left)),
         scopes=scopes,
     )
@@ -127,7 +127,7 @@ def index() -> Response:
 def _test(rule_id: int) -> Rule:
     rule = rules.own(actor(), get(Rule, rule_id, "rule"))
     throttle("30 per 10 minutes", "test alerts", str(actor().id))
-    incidents.send_test(rule, utcnow())
+    notifications.send_test(rule, utcnow())
     return rule
 
 

@@ -6,19 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import inf
-from typing import NamedTuple
 
 from portal.desk.dispatch.rule import Seat, Ticket, match
-
-
-class Stint(NamedTuple):
-    """A stretch on duty with no break in it, and the shift that it is part of."""
-
-    start: float
-    end: float
-    shift_start: float
-    shift_end: float
-
+from portal.desk.shifts import Stint
 
 ALWAYS = Stint(-inf, inf, -inf, inf)
 

@@ -16,9 +16,10 @@ from portal.calendars.editing import days_of
 from portal.db import db
 from portal.desk import settings, shifts
 from portal.desk.dispatch import rule
-from portal.desk.dispatch.playback import ALWAYS, Person, Stint
+from portal.desk.dispatch.playback import ALWAYS, Person
 from portal.desk.dispatch.rule import Seat, Ticket
 from portal.desk.models import Advisor, Assignment, OneOff, Presence, Query, QueryState
+from portal.desk.shifts import Stint
 
 # Far enough to see past a long holiday.
 HORIZON = timedelta(days=28)

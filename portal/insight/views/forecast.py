@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request
 from portal.clock import utcnow
 from portal.fields import Moment, iso
 from portal.insight import predictions
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.history import own_run
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of

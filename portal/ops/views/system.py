@@ -11,6 +11,7 @@ from portal.fields import Moment, parse
 from portal.ops import retention, system_health
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process, ProcessKind
+from portal.scheduler.actions import maintenance, pools
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.models import MaintenanceWindow
 from portal.web.access import actor, admins
@@ -66,7 +67,9 @@ def why_nothing_starts() -> list[str]:
     now = utcnow()
     held = [each for each in maintenance_windows.in_force(now) if not each.pool]
     said = [
-        checks.HELD_AFTER_RESTORE if each.after_restore else f"Maintenance: {each.reason}"
+        maintenance_windows.HELD_AFTER_RESTORE
+        if each.after_restore
+        else f"Maintenance: {each.reason}"
         for each in held
     ]
     return said + ([] if heartbeats.alive(ProcessKind.SCHEDULER) else ["No scheduler is alive."])
@@ -80,7 +83,7 @@ def _page(form: Form, section: str = "") -> Response:
         now=utcnow(),
         section=section,
         kept=kept,
-        pools=maintenance_windows.known_pools(),
+        pools=pools.known_pools(),
         teams=dict(db.session.execute(sa.select(Team.id, Team.name)).all()),
     )
 
@@ -98,14 +101,10 @@ def change(section: str) -> Response:
     with form.attempt():
         if section == "maintenance":
             span = {name: form.moment(name) for name in ("starts_at", "ends_at")}
-            maintenance_windows.declare(
-                actor(), form.parse(maintenance_windows.Maintenance, **span), now
-            )
+            maintenance.declare(actor(), form.parse(maintenance.Maintenance, **span), now)
             changed = True
         elif section == "pools":
-            changed = maintenance_windows.limit_pool(
-                actor(), form.parse(maintenance_windows.PoolLimit), now
-            )
+            changed = pools.limit_pool(actor(), form.parse(pools.PoolLimit), now)
         else:
             days = {
                 name: form.text(name).strip() or None for name in retention.Retention.model_fields
@@ -120,7 +119,7 @@ def change(section: str) -> Response:
 def end_closure(closure_id: int) -> Response:
     return go(
         "system.show",
-        maintenance_windows.end(actor(), get(MaintenanceWindow, closure_id, "window"), utcnow()),
+        maintenance.end(actor(), get(MaintenanceWindow, closure_id, "window"), utcnow()),
     )
 
 
@@ -148,29 +147,27 @@ def drain_worker(worker_id: str, wanted: bool) -> Process:
 
 @api.post("/system/maintenance")
 @admins
-@api.input(maintenance_windows.Maintenance, arg_name="body")
+@api.input(maintenance.Maintenance, arg_name="body")
 @idempotent
 @api.output(ClosureInfo, 201)
-def declare_maintenance(body: maintenance_windows.Maintenance) -> MaintenanceWindow:
-    return maintenance_windows.declare(actor(), body, utcnow())
+def declare_maintenance(body: maintenance.Maintenance) -> MaintenanceWindow:
+    return maintenance.declare(actor(), body, utcnow())
 
 
 @api.post("/system/closures/<int:closure_id>/end")
 @admins
 @api.output(ClosureInfo)
 def end_maintenance_or_hold(closure_id: int) -> MaintenanceWindow:
-    maintenance_windows.end(
-        actor(), closure := get(MaintenanceWindow, closure_id, "window"), utcnow()
-    )
+    maintenance.end(actor(), closure := get(MaintenanceWindow, closure_id, "window"), utcnow())
     return closure
 
 
 @api.put("/system/pools")
 @admins
-@api.input(maintenance_windows.PoolLimit, arg_name="body")
-@api.output(maintenance_windows.PoolLimit)
-def limit_pool(body: maintenance_windows.PoolLimit) -> maintenance_windows.PoolLimit:
-    maintenance_windows.limit_pool(actor(), body, utcnow())
+@api.input(pools.PoolLimit, arg_name="body")
+@api.output(pools.PoolLimit)
+def limit_pool(body: pools.PoolLimit) -> pools.PoolLimit:
+    pools.limit_pool(actor(), body, utcnow())
     return body
 
 

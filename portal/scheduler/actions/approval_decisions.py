@@ -12,7 +12,7 @@ from portal.errors import Conflict, Forbidden
 from portal.fields import Input, Line, Required
 from portal.runtime.encryption import decrypt
 from portal.scheduler.actions import editing, manual_runs
-from portal.scheduler.jobs import secrets, variables
+from portal.scheduler.jobs import job_access, secrets, variables, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import JobState
 
@@ -25,7 +25,7 @@ class Rejection(Input):
 def approve(actor: User, approval: Approval, now: datetime) -> None:
     sealed = _decide(actor, approval, Verdict.APPROVED, now)
     if approval.job and approval.version:
-        editing.approve(approval.job, editing.version_of(approval.job, approval.version), now)
+        editing.approve(approval.job, versions.version_of(approval.job, approval.version), now)
     elif approval.variable_name and sealed:
         variables.store(
             approval.asker, approval.team_id, approval.variable_name, decrypt(sealed), now
@@ -57,7 +57,7 @@ def _decide(
         who = "an admin" if approval.admin_only else "a member of the team or an admin"
         raise Forbidden(f"This needs {who}, other than the person who asked.")
     if approval.job:
-        editing.authorize_and_lock(actor, approval.job)
+        job_access.authorize_and_lock(actor, approval.job)
     else:
         lock(f"team values {approval.team_id}")
     db.session.refresh(approval)
@@ -76,7 +76,7 @@ def _decide(
     approval.decided_by, approval.decided_at = actor.email, now
     if approval.job:
         what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
-        editing.record_audit(
+        job_access.record_audit(
             actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what
         )
     else:

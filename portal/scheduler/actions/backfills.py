@@ -16,7 +16,8 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Moment, iso
-from portal.scheduler.actions import editing, manual_runs
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger
@@ -80,7 +81,7 @@ def start(
     """None if no slot needs a run. The slots are worked out before the write lock is taken."""
     slots = (previewed or preview(job, given, now)).slots
     with transaction():
-        editing.authorize_and_lock(actor, job)
+        job_access.authorize_and_lock(actor, job)
         slots = sorted(set(slots) - _covered(job, given, slots))  # as another may have just begun
         if not slots:
             return None
@@ -96,7 +97,7 @@ def start(
         db.session.add(backfill)
         db.session.flush()
         detail = f"{len(slots)} slots from {iso(given.start)} to {iso(given.end)}"
-        editing.record_audit(actor, "backfilled", job, now, detail)
+        job_access.record_audit(actor, "backfilled", job, now, detail)
         if len(slots) <= INLINE:
             for slot in slots:
                 _ask_for(actor, job, backfill.id, given, slot, now)
@@ -124,7 +125,7 @@ def work(progress: Progress) -> str:
     its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
 
     def one(slot: datetime) -> None:
-        editing.authorize_and_lock(task.owner, job)
+        job_access.authorize_and_lock(task.owner, job)
         backfill_id, stopped = db.session.execute(its).first() or (None, None)
         if stopped or _covered(job, given, [slot]):
             task.unchanged += 1
@@ -200,7 +201,7 @@ def under_way(job: Job) -> list[Tally]:
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
     """Drops its runs that wait to start or to retry. One that is running goes on."""
-    editing.authorize_and_lock(actor, backfill.job)
+    job_access.authorize_and_lock(actor, backfill.job)
     if backfill not in _with_runs(backfill.job, _WAITING):
         raise Conflict("This backfill has no run left to start.")
     reason = f"Cancelled by {actor.email}."
@@ -219,7 +220,9 @@ def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:
 
 def _stop(actor: User, backfill: Backfill, reason: str, now: datetime) -> None:
     backfill.stop_reason = reason
-    editing.record_audit(actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}")
+    job_access.record_audit(
+        actor, "backfill_cancelled", backfill.job, now, f"backfill {backfill.id}"
+    )
 
 
 def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:

@@ -6,52 +6,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from portal.accounts import access, audit
+from portal.accounts import access
 from portal.accounts.models import Team, User
-from portal.db import db, lock, transaction
-from portal.errors import Conflict, Forbidden, Invalid, NotFound
+from portal.db import db, transaction
+from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import parse
 from portal.scheduler.actions import replanning
 from portal.scheduler.jobs import approvals, references
-from portal.scheduler.jobs.models import UNREADABLE, Job, JobState, Tag, Version, lock_job
+from portal.scheduler.jobs.job_access import authorize_and_lock, record_audit
+from portal.scheduler.jobs.job_names import require_free_name, take_name
+from portal.scheduler.jobs.models import Job, JobState, Tag, Version
 from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
-
-_NAME_HOLDER = sa.select(Job.id).where(
-    Job.team_id == sa.bindparam("team"),
-    Job.name_key == sa.bindparam("name"),
-    sa.text("state != 'deleted'"),
-)
+from portal.scheduler.jobs.versions import readable, version_of
 
 
 class Stale(Conflict):
     """Someone else saved a version since this edit began."""
-
-
-def authorize_and_lock(actor: User, job: Job) -> None:
-    """The first step of any action on a job."""
-    access.require_team(actor, job.team_id)
-    lock_job(job)
-
-
-def record_audit(actor: User | str, verb: str, job: Job, now: datetime, detail: str = "") -> None:
-    audit.record(
-        actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id
-    )
-
-
-def readable(job: Job, version: Version | None = None) -> JobSpec:
-    """A version as people see and edit it: by default, the current one."""
-    spec = (version or job.current).spec
-    if spec.name == UNREADABLE:
-        return spec.model_copy(update={"name": job.name, "description": UNREADABLE})
-    return references.with_names(spec, job.team_id)
-
-
-def version_of(job: Job, number: int) -> Version:
-    version = db.session.get(Version, (job.id, number))
-    if version is None:
-        raise NotFound(f"The job has no version {number}.")
-    return version
 
 
 @transaction()
@@ -198,15 +168,3 @@ def _label(job: Job, spec: JobSpec) -> None:
         take_name(job, spec.name)
     kept = {row.tag: row for row in job.tags}
     job.tags = [kept.get(tag) or Tag(tag=tag) for tag in sorted(set(spec.tags))]
-
-
-def take_name(job: Job, name: str) -> None:
-    require_free_name(job, name)
-    job.name, job.name_key = name, name.casefold()
-
-
-def require_free_name(job: Job, name: str) -> None:
-    lock(f"job name {job.team.id} {name.casefold()}")
-    holder = db.session.scalar(_NAME_HOLDER, {"team": job.team.id, "name": name.casefold()})
-    if holder not in (None, job.id):
-        raise Conflict(f"The team {job.team.name} already has a job called {name}.", "name")

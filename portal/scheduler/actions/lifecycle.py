@@ -14,7 +14,7 @@ from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
 from portal.isolation import isolated
 from portal.scheduler.actions import backfills, editing, replanning
-from portal.scheduler.jobs import references
+from portal.scheduler.jobs import job_access, job_names, references
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_job, users_of
 from portal.scheduler.jobs.spec import JobName
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
@@ -40,7 +40,7 @@ class Undelete(Input):
 
 
 def _lock_undeleted(actor: User, job: Job) -> None:
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict(f"{job.name} is deleted. Undelete it first.")
 
@@ -61,7 +61,7 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
         job.state, job.paused_by = JobState.PAUSED, actor.email
         job.pause_reason, job.paused_until = given.reason, given.until
     until = f" (until {iso(given.until)})" if given.until else ""
-    editing.record_audit(actor, "paused", job, now, f"{given.reason}{until}".strip())
+    job_access.record_audit(actor, "paused", job, now, f"{given.reason}{until}".strip())
     return True
 
 
@@ -80,7 +80,7 @@ def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
     with replanning.changing(job, now, f"Resumed by {who}.", as_of):
         job.state = JobState.ACTIVE
         job.paused_by = job.pause_reason = job.paused_until = None
-    editing.record_audit(who, "resumed", job, now)
+    job_access.record_audit(who, "resumed", job, now)
 
 
 def end_pauses(now: datetime) -> None:
@@ -99,7 +99,7 @@ def _stay_paused(job: Job, cause: str) -> None:
 
 @transaction()
 def delete(actor: User, job: Job, now: datetime) -> None:
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         return
     if members := references.members_of(job.id):
@@ -108,21 +108,21 @@ def delete(actor: User, job: Job, now: datetime) -> None:
     backfills.stop_all(actor, job, note, now)
     with replanning.changing(job, now, note):
         job.state, job.failed_run_id, job.failed_due_at = JobState.DELETED, None, None
-    editing.record_audit(actor, "deleted", job, now)
+    job_access.record_audit(actor, "deleted", job, now)
 
 
 @transaction()
 def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     """Says whether it was deleted. If it was paused too, that pause goes on until its end."""
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     if job.state is not JobState.DELETED:
         return False
-    editing.take_name(job, given.name or job.name)
+    job_names.take_name(job, given.name or job.name)
     with replanning.changing(job, now, f"Undeleted by {actor.email}."):
         if job.paused_until and job.paused_until <= now:
             job.paused_by = job.pause_reason = job.paused_until = None
         job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
-    editing.record_audit(actor, "undeleted", job, now)
+    job_access.record_audit(actor, "undeleted", job, now)
     if given.name:
         editing.edit(actor, job, {"name": given.name}, now, confirm=True)
     return True

@@ -12,8 +12,7 @@ from portal.db import db, settings, transaction
 from portal.errors import Conflict, Invalid, TooMany
 from portal.fields import Input, Moment, iso
 from portal.runtime.correlation import correlation_id
-from portal.scheduler.actions import editing
-from portal.scheduler.jobs import approvals
+from portal.scheduler.jobs import approvals, job_access
 from portal.scheduler.jobs.models import Job, JobState, lock_job, lock_jobs
 from portal.scheduler.jobs.spec import MAX_TIME, Environment, JobSpec, TimeLimit
 from portal.scheduler.runs import completion, enqueue, signals
@@ -114,7 +113,7 @@ def request(
 
 @transaction()
 def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     if given.at and given.at < now - timedelta(minutes=1):
         raise Invalid("That time has passed. Leave it empty to run now.", "at")
     if given.env and not runnable(job).command:
@@ -122,7 +121,9 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
     values = {"trigger": Trigger.AD_HOC, "env": given.env, "releases": given.release_dependants}
     run = request(actor, job, given, max(given.at or now, now), now, **values)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
-    editing.record_audit(actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}")
+    job_access.record_audit(
+        actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}"
+    )
     return run
 
 
@@ -155,7 +156,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
     }
     run = request(actor, past.job, given, past.due_at, now, **values)
     join_box(run, past.box_run_id, now)
-    editing.record_audit(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
+    job_access.record_audit(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
     return run
 
 
@@ -180,7 +181,7 @@ def cancel(actor: User, run: Run, now: datetime) -> None:
         raise Conflict(f"This run is already over: {run.state.replace('_', ' ')}.")
     approvals.supersede(now, run_id=run.id)
     refuse(run.id, f"Cancelled by {actor.email}.", now)
-    editing.record_audit(actor, "run_cancelled", run.job, now, f"run {run.id}")
+    job_access.record_audit(actor, "run_cancelled", run.job, now, f"run {run.id}")
     db.session.refresh(run)
 
 

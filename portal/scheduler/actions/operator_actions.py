@@ -10,7 +10,8 @@ from portal.accounts.models import User
 from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.fields import AnyCase, Input
-from portal.scheduler.actions import editing, manual_runs, replanning
+from portal.scheduler.actions import manual_runs, replanning
+from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job, JobState, Mode
 from portal.scheduler.runs import completion, signals
 from portal.scheduler.runs.models import Run, RunState, Trigger, WaitsFor
@@ -32,7 +33,7 @@ class Mark(Input):
 
 @transaction()
 def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     if job.mode is given.mode:
         return
     job.mode = given.mode
@@ -40,7 +41,7 @@ def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
     if job.mode is Mode.ICE:  # its dependants go on
         job.results += 1
         signals.send(signals.SignalKind.RESULT, job_id=job.id, count=job.results)
-    editing.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
+    job_access.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
 
 
 def _parked(job: Job) -> Run | None:
@@ -81,7 +82,7 @@ def force_start(actor: User, job: Job, given: manual_runs.RunOptions, now: datet
         )
         manual_runs.join_box(run, _last_box_run(job), now)
     ConditionEvaluator(job, now).use_up()
-    editing.record_audit(actor, "force_started", job, now, f"run {run.id}")
+    job_access.record_audit(actor, "force_started", job, now, f"run {run.id}")
     return run
 
 
@@ -120,7 +121,7 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
     )
     db.session.flush()
     completion.apply(transitions)
-    editing.record_audit(actor, f"marked_{given.state}", job, now, f"run {run.id}")
+    job_access.record_audit(actor, f"marked_{given.state}", job, now, f"run {run.id}")
     db.session.refresh(run)
     return run
 
@@ -139,5 +140,5 @@ def rerun_failures(actor: User, box_run: Run, given: manual_runs.RunOptions, now
             rerun_failures(actor, run, given, now)
         else:
             manual_runs.rerun(actor, run, given, now)
-    editing.record_audit(actor, "rerun_from_failures", box_run.job, now, f"run {box_run.id}")
+    job_access.record_audit(actor, "rerun_from_failures", box_run.job, now, f"run {box_run.id}")
     db.session.refresh(box_run)

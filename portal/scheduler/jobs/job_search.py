@@ -1,15 +1,12 @@
 """Looking jobs up. Every developer sees a job's name, team, schedule and state; no more."""
 
-import uuid
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import joinedload, selectinload
 
-from portal.accounts import access
-from portal.accounts.models import Team, User
-from portal.db import get
+from portal.accounts.models import Team
 from portal.fields import AnyCase, Line
 from portal.scheduler.jobs.models import Job, JobState, Tag
 
@@ -19,12 +16,6 @@ class Filter(BaseModel):
     team: Annotated[Line, AnyCase] = ""
     tag: Annotated[Line, AnyCase] = ""
     state: JobState | None = Field(None, description="Without it, all that are not deleted.")
-
-
-def own_job(user: User, job_id: uuid.UUID) -> Job:
-    job = get(Job, job_id, "job")
-    access.require_team(user, job.team_id)
-    return job
 
 
 def search(given: Filter) -> sa.Select[Job]:

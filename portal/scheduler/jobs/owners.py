@@ -10,7 +10,7 @@ from portal.accounts.responsible import responsible_for, with_role
 from portal.db import db, transaction
 from portal.errors import Invalid
 from portal.fields import Address
-from portal.scheduler.actions import editing
+from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job
 
 
@@ -29,7 +29,7 @@ def to_notify(job: Job) -> list[User]:
 @transaction()
 def change(actor: User, job: Job, given: Address, now: datetime) -> bool:
     """Says whether that is a new owner."""
-    editing.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job)
     owner = db.session.scalar(sa.select(User).filter_by(email=given.email))
     if owner is None or not can_own(owner, job.team_id):
         raise Invalid(
@@ -37,7 +37,7 @@ def change(actor: User, job: Job, given: Address, now: datetime) -> bool:
         )
     if owner is job.owner:
         return False
-    editing.record_audit(
+    job_access.record_audit(
         actor, "owner_changed", job, now, f"from {job.owner.email} to {owner.email}"
     )
     job.owner = owner

@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.errors import Invalid
-from portal.scheduler.actions import editing
-from portal.scheduler.jobs import diffs
+from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.models import Job, JobState, Period
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.models import FAILURES, Run, RunState, Trigger
@@ -62,7 +61,7 @@ def explain_time(job: Job, at: datetime, now: datetime) -> Explanation:
         return Explanation(_inactive(period), **neighbours)
     if nearest := _nearest(job, at, now):
         return replace(nearest, answer=f"Nothing was due at exactly that time. {nearest.answer}")
-    schedule = editing.version_of(job, period.version or 0).spec.when_words
+    schedule = versions.version_of(job, period.version or 0).spec.when_words
     said = f"It was not due then. The schedule of version {period.version}: {schedule}."
     return Explanation(said, **neighbours)
 
@@ -116,7 +115,7 @@ def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[
         yield answer(slot, _fate(run, now), run)
     periods = _periods(job, start - TICK, end)
     for period, following in zip_longest(periods, periods[1:]):
-        spec = editing.version_of(job, period.version or 0).spec
+        spec = versions.version_of(job, period.version or 0).spec
         if not spec.schedule or spec.in_box:  # a member is due only when its box is
             continue
         span = (max(start - TICK, period.since), following.since if following else end)
@@ -158,7 +157,7 @@ def since_success(run: Run) -> SinceSuccess | None:
     if success is None:
         return None
     old, new = (
-        editing.readable(run.job, editing.version_of(run.job, each.version))
+        versions.readable(run.job, versions.version_of(run.job, each.version))
         for each in (success, run)
     )
     return SinceSuccess(success, diffs.between(old, new))

@@ -11,8 +11,8 @@ from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
 from portal.runtime.encryption import decrypt
-from portal.scheduler.actions import approval_decisions, editing
-from portal.scheduler.jobs import approvals, diffs
+from portal.scheduler.actions import approval_decisions
+from portal.scheduler.jobs import approvals, diffs, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.runs.models import Run
 from portal.web.access import actor, developers
@@ -50,8 +50,8 @@ class ApprovalQuery(Paging):
 def _differences(approval: Approval) -> list[diffs.Difference]:
     job = approval.job
     if job and approval.version:
-        proposed = editing.readable(job, editing.version_of(job, approval.version))
-        return diffs.between(job.live and editing.readable(job, job.live), proposed)
+        proposed = versions.readable(job, versions.version_of(job, approval.version))
+        return diffs.between(job.live and versions.readable(job, job.live), proposed)
     if job and job.live:
         env = job.live.spec.env | (db.session.get_one(Run, approval.run_id).env or {})
         return diffs.between(job.live.spec, job.live.spec.model_copy(update={"env": env}))

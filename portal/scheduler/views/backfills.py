@@ -13,7 +13,7 @@ from portal.db import db, get
 from portal.errors import Conflict
 from portal.fields import Moment
 from portal.scheduler.actions import backfills
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.models import Backfill, Run, RunState
 from portal.scheduler.views.run_forms import limit_for, offer_a_limit

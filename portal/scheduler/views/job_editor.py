@@ -15,8 +15,8 @@ from portal.db import db
 from portal.errors import Invalid
 from portal.fields import parse
 from portal.scheduler.actions import editing
-from portal.scheduler.jobs import diffs, job_search, preview
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs import diffs, job_search, preview, versions
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.views import job_form, schedule_form
@@ -61,7 +61,10 @@ def new() -> Response:
     own_team = actor().teams[0].name if actor().teams else None
     if source := request.args.get("copy", type=uuid.UUID):
         job = own_job(actor(), source)
-        initial = _text(editing.readable(job)) | {"name": f"{job.name} copy", "team": job.team.name}
+        initial = _text(versions.readable(job)) | {
+            "name": f"{job.name} copy",
+            "team": job.team.name,
+        }
     else:
         initial = _text(JobSpec.model_construct(name="")) | {"schedule": "cron", "team": own_team}
     form = Form(initial)
@@ -78,11 +81,11 @@ def new() -> Response:
 @developers
 def edit(job_id: uuid.UUID) -> Response:
     job = own_job(actor(), job_id)
-    form = Form(_text(editing.readable(job)) | {"version": job.version})
+    form = Form(_text(versions.readable(job)) | {"version": job.version})
     if not form.posted:
         return _page(form, job)
     number = min(abs(form.values.get("version", job.version, int)), 2**31)
-    base = editing.readable(job, editing.version_of(job, number))
+    base = versions.readable(job, versions.version_of(job, number))
     with form.attempt():
         # A field that was not touched keeps its value exactly, even where the form's text
         # cannot show all of it, such as a time's seconds.
@@ -96,9 +99,9 @@ def edit(job_id: uuid.UUID) -> Response:
                 actor(), job, changes, utcnow(), based_on=number, confirm=confirm
             )
         except editing.Stale:
-            _take_in(form, _text(base), _text(editing.readable(job)))
+            _take_in(form, _text(base), _text(versions.readable(job)))
             form.values["version"], form.status = job.version, 409
-            return _page(form, job, theirs=diffs.between(base, editing.readable(job)))
+            return _page(form, job, theirs=diffs.between(base, versions.readable(job)))
         return _saved(job, changed)
     return _page(form, job)
 

@@ -10,9 +10,17 @@ from portal.accounts.models import Team
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Address
-from portal.scheduler.actions import backfills, bulk, editing, lifecycle
-from portal.scheduler.jobs import approvals, diffs, job_search, owners, preview, references
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.actions import backfills, bulk, lifecycle
+from portal.scheduler.jobs import (
+    approvals,
+    diffs,
+    job_search,
+    owners,
+    preview,
+    references,
+    versions,
+)
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Tag
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
@@ -85,7 +93,7 @@ def show(job_id: uuid.UUID) -> Response:
         warnings=references.warnings(job),
         backfills=backfills.under_way(job),
         owner_has_left=not owners.can_own(job.owner, job.team_id),
-        settings=diffs.between(None, editing.readable(job)),
+        settings=diffs.between(None, versions.readable(job)),
     )
 
 

@@ -9,9 +9,9 @@ from sqlalchemy.orm import joinedload
 from portal.clock import utcnow
 from portal.db import db
 from portal.scheduler.actions import editing
-from portal.scheduler.jobs import diffs
+from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Version
 from portal.web.access import actor, developers
 from portal.web.forms import Form
@@ -37,7 +37,7 @@ def _page(job: Job, form: Form, reverting: int | None = None) -> Response:
             number -= 1
         before = db.session.get(Version, (job.id, number))
         return diffs.between(
-            before and editing.readable(job, before), editing.readable(job, version)
+            before and versions.readable(job, before), versions.readable(job, version)
         )
 
     return form.page(

@@ -14,8 +14,8 @@ from portal.db import get
 from portal.errors import Invalid
 from portal.fields import Address, Input, Moment, Slug
 from portal.scheduler.actions import approval_decisions, bulk, editing, lifecycle
-from portal.scheduler.jobs import approvals, job_search, owners, preview, references
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs import approvals, job_search, owners, preview, references, versions
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, JobState, Mode, Version
 from portal.scheduler.jobs.spec import JobName, JobSpec
 from portal.tasks.models import Task
@@ -139,7 +139,7 @@ class NextRun(Output):
 
 
 def shown(job: Job) -> AnyJob:
-    spec = editing.readable(job)
+    spec = versions.readable(job)
     fields: dict[str, Any] = {
         "id": job.id,
         "team": job.team.name,
@@ -281,7 +281,7 @@ def resume_jobs(body: Several) -> Several | Response:
 def copy_job(job_id: uuid.UUID, body: Copy) -> AnyJob:
     job = own_job(actor(), job_id)
     team = access.chosen_team(actor(), body.team or job.team.name)
-    spec = editing.readable(job).model_copy(update={"name": body.name})
+    spec = versions.readable(job).model_copy(update={"name": body.name})
     return shown(editing.create(actor(), team, spec, utcnow(), body.confirm))
 
 
@@ -324,7 +324,7 @@ def list_versions(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
     query = sa.select(Version).filter_by(job_id=job.id)
     return paged(query.options(joinedload(Version.author)), paging, Version.number).json(
         lambda row: JobVersion.model_construct(
-            **dict(editing.readable(job, row)),
+            **dict(versions.readable(job, row)),
             version=row.number,
             author=row.author.email,
             created_at=row.created_at,

@@ -7,8 +7,9 @@ from flask import Blueprint, Response
 from portal.accounts.access import acts_for
 from portal.clock import utcnow
 from portal.db import get
-from portal.scheduler.actions import editing, manual_runs, operator_actions
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.actions import manual_runs, operator_actions
+from portal.scheduler.jobs import versions
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.views import diagrams
@@ -38,7 +39,7 @@ def _page(job: Job, form: Form) -> Response:
         "runs/dependencies.html",
         job=job,
         graph=diagrams.graph(job, now),
-        condition=condition and editing.readable(job, job.live).condition,
+        condition=condition and versions.readable(job, job.live).condition,
         unmet=facts.in_words(facts.unmet(condition)),
     )
 

@@ -6,7 +6,7 @@ from flask import Blueprint, Response
 
 from portal.clock import utcnow
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.views.job_form import environment

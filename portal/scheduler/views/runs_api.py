@@ -11,7 +11,7 @@ from portal.accounts import access
 from portal.clock import utcnow
 from portal.fields import Moment
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.jobs.job_search import own_job
+from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import callbacks, output

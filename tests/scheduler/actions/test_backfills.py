@@ -2,8 +2,14 @@ import pytest
 
 from portal.errors import Conflict, Invalid
 from portal.scheduler import background_loops
-from portal.scheduler.actions import backfills, editing, lifecycle, manual_runs, operator_actions
-from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.actions import (
+    backfills,
+    editing,
+    lifecycle,
+    manual_runs,
+    operator_actions,
+    pools,
+)
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
 from portal.scheduler.runs.models import RunState
@@ -115,9 +121,7 @@ def test_a_pause_that_only_stops_a_backfill_is_audited(admin, api):
 
 
 def test_a_backfill_leaves_half_of_a_limit_free(admin):
-    maintenance_windows.limit_pool(
-        admin, maintenance_windows.PoolLimit(name="default", max_running=4), at(0)
-    )
+    pools.limit_pool(admin, pools.PoolLimit(name="default", max_running=4), at(0))
     backfill(admin, make.job(admin, schedule=EVERY_MINUTE, overlap="allow"), 9)
     assert [len(tick(at(second))) for second in (0, 1)] == [2, 0]
     assert [work.due_at for work in tick(at(60))] == [at(60)]

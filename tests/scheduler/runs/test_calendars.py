@@ -3,8 +3,7 @@ from datetime import date
 import pytest
 
 from portal.calendars import editing as calendars
-from portal.scheduler.actions import lifecycle, manual_runs
-from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.actions import lifecycle, maintenance, manual_runs
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
 
@@ -60,11 +59,11 @@ def test_work_outside_its_window_is_held_in_order(admin):
 
 def test_maintenance_holds_a_pool_until_it_is_ended(admin):
     job = make.job(admin, schedule={"every": 60})
-    window = maintenance_windows.declare(
+    window = maintenance.declare(
         admin,
-        maintenance_windows.Maintenance(pool="default", ends_at=at(9000), reason="Disks"),
+        maintenance.Maintenance(pool="default", ends_at=at(9000), reason="Disks"),
         at(0),
     )
     assert tick(at(60)) == [] and "Disks" in runs_of(job)[0].reason
-    maintenance_windows.end(admin, window, at(70))
+    maintenance.end(admin, window, at(70))
     assert len(tick(at(70))) == 1

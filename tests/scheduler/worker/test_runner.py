@@ -121,10 +121,10 @@ def test_a_run_waits_when_the_machine_is_short_of_files(start, monkeypatch):
 
 
 def test_an_outcome_that_cannot_be_recorded_holds_up_no_other(start, monkeypatch):
-    delay = attempt_results._retry_delay
+    delay = attempt_results.delay_before_retry
     monkeypatch.setattr(
         attempt_results,
-        "_retry_delay",
+        "delay_before_retry",
         lambda run, outcome: 1 / 0 if outcome.exit_code == 7 else delay(run, outcome),
     )
     bad, good = start(name="bad", command="echo kept; exit 7"), start(name="good", command="true")

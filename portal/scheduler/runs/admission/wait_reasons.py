@@ -13,7 +13,7 @@ from portal.accounts.models import Team
 from portal.db import db
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process, ProcessKind
-from portal.scheduler.runs.admission import checks, maintenance_windows
+from portal.scheduler.runs.admission import limits, maintenance_windows
 from portal.scheduler.runs.models import (
     Attempt,
     MaintenanceWindow,
@@ -64,7 +64,7 @@ class WaitReasons:
 
     @cached_property
     def _running(self) -> Counter[object]:
-        return checks.running_by(Run.team_id) + checks.running_by(Run.pool)
+        return limits.running_by(Run.team_id) + limits.running_by(Run.pool)
 
     @cached_property
     def _closures(self) -> Sequence[MaintenanceWindow]:
@@ -91,7 +91,7 @@ class WaitReasons:
             jittered = run.due_at <= self.now
             return stored or ("Waits for its jitter." if jittered else "Waits for its time.")
         if closure := next((c for c in self._closures if c.pool in (None, run.pool)), None):
-            return checks.held_by(closure)
+            return maintenance_windows.held_by(closure)
         if run.hold is WaitsFor.PREVIOUS_RUN and self._begun.get(run.job_id, run.id) != run.id:
             return behind(self._begun[run.job_id])
         if run.pool not in self.room:

@@ -1,7 +1,7 @@
 """Records how attempts ended, and decides between a retry and the run's end."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -9,18 +9,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.db import db, table, transaction
+from portal.executor.messages import AttemptResult
 from portal.isolation import in_one_batch, isolated
 from portal.runtime import breakers
-from portal.scheduler.jobs.models import Job, JobState, Version, lock_jobs
+from portal.scheduler.jobs.models import Job, lock_jobs
 from portal.scheduler.runs import completion
+from portal.scheduler.runs.attempts.retries import delay_before_retry
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
-from portal.scheduler.runs.models import FAILURES, OPEN, Attempt, RunState, is_in_a_backfill
+from portal.scheduler.runs.models import OPEN, Attempt, RunState, is_in_a_backfill
 from portal.scheduler.runs.transitions import Transitions, runs
 from portal.timetable import words
-
-MAX_BACKOFF = 3600
-# A payload that takes its machine down must not take every machine down in turn.
-MAX_REPEATS = 3
 
 attempts, jobs = table(Attempt), table(Job)
 
@@ -39,18 +37,6 @@ _ENDING = (
     .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
 )
 _END_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
-
-
-@dataclass(frozen=True)
-class AttemptResult:
-    """The state `running` means that a call was made, and its callback is due by `at`."""
-
-    attempt_id: int
-    state: RunState
-    at: datetime
-    reason: str | None = None
-    exit_code: int | None = None
-    circuit: tuple[breakers.Circuit, bool] | None = None  # a call's, and whether its host was up
 
 
 def record_each(outcomes: Sequence[AttemptResult], now: datetime) -> None:
@@ -111,7 +97,7 @@ def record(outcomes: Sequence[AttemptResult], now: datetime) -> None:
         if run.number != run.attempts or run.state not in (*OPEN, RunState.LOST):
             continue  # a newer attempt, a callback or a person has the last word
         result["run_seconds"] = _run_seconds(run, outcome.at)
-        if (delay := _retry_delay(run, outcome)) is None:
+        if (delay := delay_before_retry(run, outcome)) is None:
             transitions.move(run, outcome.state, outcome.reason, **result)
         else:
             wait = f" after {words.duration(delay)}" if delay else ""
@@ -137,18 +123,3 @@ def _run_seconds(run: Any, ended_at: datetime) -> float:
     """An attempt that was given up for lost has been counted up to that moment already."""
     more: timedelta = ended_at - (run.attempt_finished_at or run.attempt_started_at)
     return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
-
-
-def _retry_delay(run: Any, outcome: AttemptResult) -> float | None:
-    unwanted = run.stop_reason or run.job_state is JobState.DELETED
-    if outcome.state not in FAILURES or unwanted or run.state is RunState.LOST:
-        return None
-    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
-    if outcome.state is RunState.LOST:
-        return 0 if spec.safe_to_repeat and run.number <= spec.retries + MAX_REPEATS else None
-    if run.number > spec.retries or (
-        outcome.state is RunState.TIMED_OUT and not spec.retry_timeouts
-    ):
-        return None
-    backoff: float = spec.retry_delay * 2 ** (run.number - 1)
-    return min(backoff, max(MAX_BACKOFF, spec.retry_delay))

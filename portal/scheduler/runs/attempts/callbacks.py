@@ -12,11 +12,12 @@ from portal.accounts.credentials import digest
 from portal.db import db, transaction
 from portal.errors import Conflict, Forbidden, NotFound
 from portal.executor.masking import Masker
+from portal.executor.messages import AttemptResult
 from portal.fields import AnyCase, Input, Line
 from portal.scheduler.jobs import secrets
 from portal.scheduler.jobs.models import Version, lock_jobs
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.attempts.attempt_results import AttemptResult, record
+from portal.scheduler.runs.attempts.attempt_results import record
 from portal.scheduler.runs.attempts.preparation import progress_key
 from portal.scheduler.runs.models import Attempt, Run, RunState
 from portal.scheduler.runs.transitions import Transitions

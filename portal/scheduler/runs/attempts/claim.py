@@ -18,7 +18,7 @@ from portal.isolation import in_one_batch
 from portal.scheduler.jobs.models import UNREADABLE, Job, Mode, Version, lock_jobs
 from portal.scheduler.jobs.spec import JobSpec, Overlap
 from portal.scheduler.runs import completion, signals
-from portal.scheduler.runs.admission import checks, overlap
+from portal.scheduler.runs.admission import checks, limits, overlap
 from portal.scheduler.runs.admission.overlap import Action, StartedRun
 from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER, behind
 from portal.scheduler.runs.attempts.preparation import ClaimedAttempt, prepare
@@ -156,7 +156,7 @@ class _Batch:
         self.transitions, self.claimed, self.limits = (
             Transitions(now),
             Claimed(),
-            checks.Limits(ready),
+            limits.Limits(ready),
         )
         found = db.session.connection().execute(_BEGUN, {"ids": [run.job_id for run in ready]})
         self.under_way = {row.id: row for row in found}

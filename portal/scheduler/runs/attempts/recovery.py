@@ -7,12 +7,13 @@ import sqlalchemy as sa
 
 from portal.accounts.models import Team
 from portal.db import db, transaction
+from portal.executor.messages import AttemptResult
 from portal.runtime import breakers
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import signals
 from portal.scheduler.runs.admission import checks, maintenance_windows
 from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER, WaitReasons
-from portal.scheduler.runs.attempts.attempt_results import AttemptResult, record_each
+from portal.scheduler.runs.attempts.attempt_results import record_each
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import IS_BOX_RUN, Attempt, Run, RunState, WaitsFor, in_a_backfill
 from portal.scheduler.runs.transitions import Transitions, runs

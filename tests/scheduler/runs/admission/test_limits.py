@@ -4,10 +4,10 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db, transaction
+from portal.executor import messages
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
-from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions import manual_runs, pools
 from portal.scheduler.background_loops import TASKS
-from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import attempt_results, claim, recovery
 from portal.scheduler.runs.models import RunState
@@ -24,9 +24,9 @@ def ask(user, job, count, now=make.T0):
 def test_a_limit_holds_between_racing_workers(app, admin, whose):
     with transaction():
         admin.teams[0].max_running = 3 if whose == "team" else None
-    maintenance_windows.limit_pool(
+    pools.limit_pool(
         admin,
-        maintenance_windows.PoolLimit(name="default", max_running=3 if whose == "pool" else None),
+        pools.PoolLimit(name="default", max_running=3 if whose == "pool" else None),
         at(0),
     )
     runs = [ask(admin, make.job(admin, name=f"j{n}"), 1)[0] for n in range(12)]
@@ -59,7 +59,7 @@ def test_a_breaker_holds_calls_probes_with_one_and_resumes(admin):
     job = make.job(admin, http={"url": "https://down.example.com/x"}, overlap="allow")
 
     def answer(work, now, up):
-        outcome = attempt_results.AttemptResult(
+        outcome = messages.AttemptResult(
             work.attempt_id,
             RunState.SUCCEEDED if up else RunState.FAILED,
             now,

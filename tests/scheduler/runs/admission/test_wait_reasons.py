@@ -7,8 +7,7 @@ from portal.db import db, transaction
 from portal.ops import system_health
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
-from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.actions import maintenance, manual_runs
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from tests.support import make
 from tests.support.make import at, end, tick
@@ -21,11 +20,9 @@ def worker(*pools):
     return heartbeat
 
 
-def maintenance(admin, start, finish, **more):
-    given = maintenance_windows.Maintenance(
-        starts_at=at(start), ends_at=at(finish), reason="Disks", **more
-    )
-    return maintenance_windows.declare(admin, given, at(0))
+def declare_maintenance(admin, start, finish, **more):
+    given = maintenance.Maintenance(starts_at=at(start), ends_at=at(finish), reason="Disks", **more)
+    return maintenance.declare(admin, given, at(0))
 
 
 def why(run, second):
@@ -50,7 +47,7 @@ def test_maintenance_and_a_drain_are_named_while_they_last(admin):
     job, heartbeat = make.job(admin), worker()
     runs = [manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(0)) for _ in range(3)]
     [work] = tick(at(0))
-    maintenance(admin, 1, 100)
+    declare_maintenance(admin, 1, 100)
     end(work, at(2))
     for _ in ("before a worker has looked", "after"):
         assert all(why(run, 3).startswith("Held for maintenance until") for run in runs[1:])
@@ -105,9 +102,12 @@ def test_maintenance_and_limits_take_only_a_pool_that_exists(admin, api):
 
 
 def test_ending_maintenance_says_whether_runs_may_start(admin):
-    everywhere, one_pool = maintenance(admin, 0, 100), maintenance(admin, 0, 100, pool="default")
-    assert "had not begun" in maintenance_windows.end(admin, maintenance(admin, 50, 60), at(1))
-    assert maintenance_windows.end(admin, everywhere, at(1)).endswith(
+    everywhere, one_pool = (
+        declare_maintenance(admin, 0, 100),
+        maintenance(admin, 0, 100, pool="default"),
+    )
+    assert "had not begun" in maintenance.end(admin, declare_maintenance(admin, 50, 60), at(1))
+    assert maintenance.end(admin, everywhere, at(1)).endswith(
         "still held in default, for another reason."
     )
-    assert maintenance_windows.end(admin, one_pool, at(1)).endswith("Runs may start again.")
+    assert maintenance.end(admin, one_pool, at(1)).endswith("Runs may start again.")

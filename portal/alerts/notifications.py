@@ -1,0 +1,181 @@
+"""Writes the messages about incidents, for each rule's channel."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from portal.alerts import recipients
+from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
+from portal.db import db, settings, transaction
+from portal.desk.queries import tickets
+from portal.errors import Conflict
+from portal.fields import iso
+from portal.isolation import isolated
+from portal.outbox import chat, mail
+from portal.outbox.models import Channel, OutgoingMessage
+from portal.runtime.encryption import decrypt
+from portal.scheduler.runs.failed_steps import Step, record_failed_step
+
+
+class News(NamedTuple):
+    incident: Incident
+    recovered: bool = False
+
+    @property
+    def is_stored(self) -> bool:
+        stored = sa.inspect(self.incident).persistent
+        return stored and (self.incident.closed_at is not None or not self.recovered)
+
+    @property
+    def title(self) -> str:
+        return f"{'Recovered: ' if self.recovered else ''}{self.incident.title}"
+
+    @property
+    def link(self) -> str:
+        return settings().address() + self.incident.path
+
+    @property
+    def text(self) -> str:
+        count = self.incident.count
+        times = f"This is over. It happened {count:,} times." if count > 1 else "This is over."
+        return f"{self.title}\n{times if self.recovered else self.incident.detail}\n{self.link}\n"
+
+
+def send(items: Sequence[News], now: datetime) -> None:
+    by_rule: dict[Rule, list[News]] = defaultdict(list)
+    # Each team's mail goes apart, so that the team can be told if the address refuses it.
+    by_address: dict[tuple[str, int | None], list[News]] = defaultdict(list)
+    for news in items:
+        listeners = _rules_for(news)
+        addresses = dict.fromkeys(recipients.without_a_rule(news.incident), news.incident.team_id)
+        for rule in listeners:
+            if rule.channel is AlertChannel.EMAIL:
+                addresses = dict.fromkeys(recipients.of_rule(rule), rule.team_id) | addresses
+            else:
+                by_rule[rule].append(news)
+        for address, team_id in addresses.items():
+            by_address[address, team_id].append(news)
+    for (address, team_id), theirs in by_address.items():
+        _mail(address, team_id, theirs, now)
+    for rule, theirs in by_rule.items():
+        told = [(news.incident.id, news.recovered) for news in theirs]
+        about: dict[str, Any] = {"job_id": rule.job_id, "team_id": rule.team_id, "rule_id": rule.id}
+        with isolated(partial(record_failed_step, Step.NOTIFY, news=told, **about)):
+            send_to_rule(rule, theirs, now)
+
+
+def _mail(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
+    if mail.works():
+        subject, body = _digest(items)
+        letter = OutgoingMessage(recipient=address, subject=subject, body=body, team_id=team_id)
+        letter.about, letter.correlation = mail_tag(address, team_id), items[0].incident.correlation
+        mail.post(letter, now)
+
+
+def mail_tag(address: str, team_id: int | None) -> str:
+    """By which alert mail is found again. One message may serve several rules."""
+    return f"alerts of team {team_id} to {address}"
+
+
+def tag_of(rule: Rule) -> str:
+    return (
+        mail_tag(rule.target, rule.team_id)
+        if rule.channel is AlertChannel.EMAIL
+        else f"rule {rule.id}"
+    )
+
+
+def _rules_for(news: News) -> list[Rule]:
+    incident = news.incident
+    scope = (Rule.team_id == incident.team_id) | (Rule.team_id.is_(None) & ~Rule.for_desk)
+    scope &= Rule.job_id.is_(None) | (Rule.job_id == incident.job_id)
+    found = db.session.scalars(
+        sa.select(Rule).where(Rule.id == incident.rule_id if incident.rule_id else scope)
+    )
+    wanted = {incident.kind, IncidentKind.RECOVERED} if news.recovered else {incident.kind}
+    return [rule for rule in found if wanted <= set(rule.events)]
+
+
+def _digest(items: Sequence[News]) -> tuple[str, str]:
+    more = f", and {len(items) - 1} more" if len(items) > 1 else ""
+    return f"Rota: {items[0].title}{more}", "\n".join(news.text for news in items[:100])
+
+
+def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
+    def post(subject: str, body: str, news: News) -> None:
+        letter = OutgoingMessage(
+            channel=Channel(rule.channel),
+            recipient=rule.target,
+            sealed=rule.sealed,
+            subject=subject,
+            body=body,
+        )
+        letter.team_id, letter.about, incident = rule.team_id, tag_of(rule), news.incident
+        if incident.id:  # not a test
+            letter.correlation = incident.correlation or f"incident-{incident.id}"
+        # Any worker may send it, so it takes the trust that reaches every one of them.
+        letter.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
+        mail.post(letter, now)
+
+    if rule.channel is AlertChannel.EMAIL:
+        if not mail.works():
+            raise Conflict("No mail server is set, so this cannot be sent.")
+        for address in recipients.of_rule(rule):
+            _mail(address, rule.team_id, items, now)
+    elif rule.channel is AlertChannel.APPRISE:
+        for batch in _for_a_service(decrypt(rule.sealed or b""), items):
+            (subject, text), first = _digest(batch), batch[0]
+            incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
+            post(subject, chat.body(text, first.recovered, incident), first)
+    for news in items:
+        if rule.channel is AlertChannel.WEBHOOK:
+            post(news.title, json.dumps(_as_json(news, now)), news)
+        elif rule.channel is AlertChannel.DESK and not news.recovered:
+            _ask_the_desk(rule, news, now)
+
+
+def _for_a_service(address: str, items: Sequence[News]) -> list[list[News]]:
+    """A chat gets a digest of troubles and one of recoveries. A pager gets each by itself."""
+    if chat.is_a_pager(address):
+        return [[news] for news in items if chat.takes_recoveries(address) or not news.recovered]
+    kinds = ([news for news in items if news.recovered is over] for over in (False, True))
+    return [batch for batch in kinds if batch]
+
+
+def _as_json(news: News, now: datetime) -> dict[str, object]:
+    incident = news.incident
+    return {
+        "event": IncidentKind.RECOVERED if news.recovered else incident.kind,
+        "incident": {"id": incident.id, "kind": incident.kind, "count": incident.count},
+        "job_id": incident.job_id and str(incident.job_id),
+        "title": news.title,
+        "text": news.text,
+        "url": news.link,
+        "correlation_id": incident.correlation,
+        "at": iso(now),
+    }
+
+
+def _ask_the_desk(rule: Rule, news: News, now: datetime) -> None:
+    """Advisors are not the team, so they get the job's name and a link, and nothing else."""
+    name = news.incident.job.full_name if news.incident.job else "Rota"
+    query = tickets.WalkIn(
+        name="Rota",
+        subject=f"{name} needs attention",
+        body=news.link,
+        topic=rule.topic.name if rule.topic and not rule.topic.retired else None,
+    )
+    tickets.post(query, now, even_if_full=True)
+
+
+@transaction()
+def send_test(rule: Rule, now: datetime) -> None:
+    test = Incident(
+        kind="test", title="A test alert", detail="This rule works.", path="/alerts", count=1
+    )
+    send_to_rule(rule, [News(test)], now)

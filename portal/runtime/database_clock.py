@@ -1,0 +1,24 @@
+"""The database's clock, which is the one clock that all machines share."""
+
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal import clock
+from portal.db import db, on_sqlite
+
+
+def follow_database_clock() -> timedelta:
+    """A machine whose clock is wrong must not start runs early. Returns how far ahead it is."""
+    before, theirs, after = datetime.now(UTC), database_now(), datetime.now(UTC)
+    # Only the part of the difference that the round trip cannot explain.
+    skew = min(max(timedelta(), before - theirs), after - theirs)
+    clock.correct_by(skew if abs(skew) > timedelta(milliseconds=250) else timedelta())
+    return skew
+
+
+def database_now() -> datetime:
+    if on_sqlite():
+        return datetime.now(UTC)
+    now: datetime = db.session.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
+    return now.astimezone(UTC)

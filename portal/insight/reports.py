@@ -80,7 +80,9 @@ class ScheduledReport(Model):
     stopped_because: Mapped[str | None]
 
     owner: Mapped[User] = relationship()
-    team: Mapped[Team | None] = relationship(primaryjoin="foreign(Standing.team_id) == Team.id")
+    team: Mapped[Team | None] = relationship(
+        primaryjoin="foreign(ScheduledReport.team_id) == Team.id"
+    )
 
     @property
     def request(self) -> dict[str, Any]:

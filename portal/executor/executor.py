@@ -19,7 +19,7 @@ from portal.runtime.heartbeats import BEAT, LEASE
 from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
 from portal.scheduler.runs.admission import limits
-from portal.scheduler.runs.attempts import attempt_results, claim, output, recovery
+from portal.scheduler.runs.attempts import attempt_results, claims, output, recovery
 from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
 from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
 from portal.scheduler.runs.models import RunState
@@ -116,7 +116,7 @@ class Executor:
             if self.draining.is_set():
                 return 0
             stale_at = time.monotonic() + STALE
-            claimed = claim.claim(self.name, self.pools, list(turns), utcnow())
+            claimed = claims.claim(self.name, self.pools, list(turns), utcnow())
             for work in claimed.works:
                 # After a freeze it may have been given up for lost, and repeated.
                 if time.monotonic() < stale_at and (payload := self._begin(work)):
@@ -167,7 +167,7 @@ class Executor:
         with self._launching:
             started = set(self.held.copy())
             if unstarted := recovery.held_by(self.name).keys() - started:
-                claim.give_back(unstarted, utcnow())
+                claims.give_back(unstarted, utcnow())
 
     def record(self) -> float:
         self._ended.wait(SAVE_EVERY)

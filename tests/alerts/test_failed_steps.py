@@ -3,12 +3,12 @@
 import pytest
 import sqlalchemy as sa
 
-from portal.alerts import incidents, monitors, rules, triage
+from portal.alerts import monitors, notifications, rules, triage
 from portal.alerts.models import DeadLetter
 from portal.db import db
 from portal.executor import messages
 from portal.scheduler.actions import lifecycle, manual_runs, replanning
-from portal.scheduler.runs.attempts import attempt_results, claim, recovery
+from portal.scheduler.runs.attempts import attempt_results, claims, recovery
 from portal.scheduler.runs.models import RunState
 from portal.scheduler.workflow import triggers
 from tests.support import make
@@ -92,7 +92,7 @@ def test_a_lost_run(admin, breaks):
 
 
 def test_a_claim(admin, breaks):
-    breaks(claim, "prepare", lambda _, spec: spec.name == "bad")
+    breaks(claims, "prepare", lambda _, spec: spec.name == "bad")
     (bad, good), works = started(admin, "bad", "good")
     assert [work.job_id for work in works] == [good.id]
     assert (runs_of(bad)[0].state, runs_of(bad)[0].attempts) == ("failed", 0)
@@ -148,7 +148,7 @@ def test_one_rules_alert(admin, breaks, replay_once_mended):
         )
         for host in ("bad", "good")
     )
-    breaks(incidents, "tell", lambda rule, *_: rule is bad)
+    breaks(notifications, "send_to_rule", lambda rule, *_: rule is bad)
     end(*started(admin, "job")[1], at(1), RunState.FAILED)
     triage.triage_pending(at(2))
     sent_to = sa.text("SELECT recipient FROM outbox ORDER BY id")

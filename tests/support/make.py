@@ -14,7 +14,7 @@ from portal.fields import parse
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
 from portal.scheduler.runs import planner
-from portal.scheduler.runs.attempts import attempt_results, claim
+from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.workflow import triggers
 
@@ -60,7 +60,7 @@ def claim_ready(now, worker="worker"):
         while triggers.act_on_next(now):
             pass
         ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
-        claimed = claim.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
+        claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
         works += claimed.works
         if len(ids) == len(claimed.over_a_limit):
             return works

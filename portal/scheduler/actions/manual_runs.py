@@ -16,7 +16,7 @@ from portal.scheduler.jobs import approvals, job_access
 from portal.scheduler.jobs.models import Job, JobState, lock_job, lock_jobs
 from portal.scheduler.jobs.spec import MAX_TIME, Environment, JobSpec, TimeLimit
 from portal.scheduler.runs import completion, enqueue, signals
-from portal.scheduler.runs.attempts import claim
+from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
 from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import boxes
@@ -187,7 +187,7 @@ def cancel(actor: User, run: Run, now: datetime) -> None:
 
 def refuse(run_id: int, reason: str, now: datetime) -> None:
     transitions = Transitions(now)
-    claim.stop(transitions, db.session.get_one(Run, run_id), reason)
+    claims.stop(transitions, db.session.get_one(Run, run_id), reason)
     completion.apply(transitions)
 
 

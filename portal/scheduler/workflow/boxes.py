@@ -12,7 +12,7 @@ from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Job, JobState, Mode
 from portal.scheduler.jobs.spec import Box
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.attempts import claim
+from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.models import (
     FAILURES,
     IS_BOX_RUN,
@@ -263,7 +263,7 @@ class _BoxRun:
             if not run.started_at:
                 transitions.move(run, RunState.SKIPPED, BOX_ENDED)
             elif terminates or state in (RunState.CANCELLED, RunState.TIMED_OUT):
-                claim.stop(transitions, run, "Its box ended.")
+                claims.stop(transitions, run, "Its box ended.")
         transitions.move(self.run, state, reason, exit_code=None)
 
 

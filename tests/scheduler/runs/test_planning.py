@@ -7,7 +7,7 @@ from portal.db import db, transaction
 from portal.scheduler.actions import editing, lifecycle
 from portal.scheduler.jobs.models import Version
 from portal.scheduler.runs import planner
-from portal.scheduler.runs.attempts import claim
+from portal.scheduler.runs.attempts import claims
 from tests.support import make
 from tests.support.make import T0, at, end, runs_of, story, tick
 
@@ -23,10 +23,10 @@ def test_only_the_next_few_seconds_are_planned(admin):
 def test_a_run_is_claimed_once_never_early_and_only_in_its_pool(admin):
     job = make.job(admin, schedule={"every": 3})
     ids = [run.id for run in runs_of(job)]
-    assert claim.claim("a", ["default"], ids, at(3, microseconds=-1)).works == []
-    assert claim.claim("a", ["other"], ids, at(3)).works == []
-    assert len(claim.claim("a", ["default"], ids, at(3)).works) == 1
-    assert claim.claim("b", ["default"], ids, at(3)).works == []
+    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)).works == []
+    assert claims.claim("a", ["other"], ids, at(3)).works == []
+    assert len(claims.claim("a", ["default"], ids, at(3)).works) == 1
+    assert claims.claim("b", ["default"], ids, at(3)).works == []
 
 
 def test_a_cursor_that_goes_back_makes_no_second_run(admin):

@@ -15,7 +15,7 @@ from portal.executor import process_tree, shell
 from portal.executor.execution import Execution
 from portal.executor.executor import Executor
 from portal.scheduler.actions import backfills, manual_runs
-from portal.scheduler.runs.attempts import attempt_results, claim, recovery
+from portal.scheduler.runs.attempts import attempt_results, claims, recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, runs_of, tick
@@ -45,7 +45,7 @@ def test_a_call_that_is_answered_as_the_worker_looks_is_not_sent_again(admin, mo
 
     monkeypatch.setattr(recovery, "held_by", answered_meanwhile)
     idle.follow_orders()
-    claim.give_back([work.attempt_id], at(1))
+    claims.give_back([work.attempt_id], at(1))
     idle.close()
     assert [(run.state, run.attempts) for run in runs_of(job)] == [("running", 1)]
 

@@ -9,7 +9,7 @@ from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.actions import manual_runs, pools
 from portal.scheduler.background_loops import TASKS
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import attempt_results, claim, recovery
+from portal.scheduler.runs.attempts import attempt_results, claims, recovery
 from portal.scheduler.runs.models import RunState
 from portal.tasks import runner
 from tests.support import make
@@ -33,7 +33,7 @@ def test_a_limit_holds_between_racing_workers(app, admin, whose):
 
     def claim(run_id):
         with app.app_context():
-            return claim.claim("w", ["default"], [run_id], at(1)).works
+            return claims.claim("w", ["default"], [run_id], at(1)).works
 
     with ThreadPoolExecutor(12) as pool:
         started = [work for works in pool.map(claim, [run.id for run in runs]) for work in works]
@@ -85,7 +85,7 @@ def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
     job = make.job(admin)
     ask(admin, job, 1)
     [unheard] = tick(at(0))
-    claim.give_back([unheard.attempt_id], at(1))
+    claims.give_back([unheard.attempt_id], at(1))
     assert [work.number for work in tick(at(1))] == [1]
 
 

@@ -104,7 +104,7 @@ def test_maintenance_and_limits_take_only_a_pool_that_exists(admin, api):
 def test_ending_maintenance_says_whether_runs_may_start(admin):
     everywhere, one_pool = (
         declare_maintenance(admin, 0, 100),
-        maintenance(admin, 0, 100, pool="default"),
+        declare_maintenance(admin, 0, 100, pool="default"),
     )
     assert "had not begun" in maintenance.end(admin, declare_maintenance(admin, 50, 60), at(1))
     assert maintenance.end(admin, everywhere, at(1)).endswith(

@@ -1,4 +1,4 @@
-"""Troubles that are states and not events: too late, too long, too quiet, nobody to do it."""
+"""Raises alerts for lasting problems, such as a run that is late or a pool with no worker."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -14,10 +14,11 @@ from portal.desk.queries import tickets
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler.jobs.models import Job, JobState
+from portal.scheduler.runs.job_status import JobStatus, status_of
 from portal.scheduler.runs.models import Run, RunState
 from portal.timetable.words import duration
 
-# A deploy leaves a pool empty for a moment, which is no news.
+# A deploy leaves a pool empty for a moment, which is not worth an alert.
 NO_WORKER_FOR = timedelta(seconds=30)
 _MEASURED = (
     IncidentKind.LATE,
@@ -32,7 +33,7 @@ def check(now: datetime) -> None:
         incident
         for rule in db.session.scalars(sa.select(Rule).where(Rule.timed)).all()
         for kind, seconds in rule.limits.items()
-        for incident in _over(
+        for incident in _over_the_limit(
             rule, IncidentKind(kind), seconds, now - timedelta(seconds=seconds), now
         )
     ]
@@ -47,10 +48,11 @@ def check(now: datetime) -> None:
 
 
 def _has_recovered(incident: Incident) -> bool:
-    """A trouble also stops being seen when its job is paused or its run is stopped, which mends nothing."""
+    """A problem also disappears when its job is paused or its run is cancelled. That is no recovery."""
     job = incident.job
     if incident.kind is IncidentKind.NO_SUCCESS:
-        return bool(job and job.succeeded_at and job.succeeded_at >= incident.opened_at)
+        succeeded_at = job and status_of(job).succeeded_at
+        return bool(succeeded_at and succeeded_at >= incident.opened_at)
     if incident.kind is IncidentKind.NO_WORKER:
         return any(incident.key == _no_worker_key(incident.team_id, pool) for pool in _served())
     if job and incident.kind in (IncidentKind.LATE, IncidentKind.TOO_LONG):
@@ -62,9 +64,9 @@ def _has_recovered(incident: Incident) -> bool:
 
 
 def _own_failures() -> Iterator[Incident]:
-    """While their dead letters are open. A team would otherwise take the silence for good news."""
+    """Rota's own failures alert while their dead letters are open, or silence would look like good news."""
     of_an_alert = DeadLetter.letter_id.is_not(None) & DeadLetter.team_id.is_not(None)
-    for code, said, which in (
+    for code, problem, which in (
         ("undelivered", "An alert could not be delivered", of_an_alert),
         ("failed step", "An internal step of Rota's failed", DeadLetter.step_id.is_not(None)),
     ):
@@ -76,13 +78,13 @@ def _own_failures() -> Iterator[Incident]:
                 key=f"{code} {team_id}",
                 kind=IncidentKind.INTERNAL,
                 team_id=team_id,
-                title=f"{said}, for the team {name}" if name else said,
-                detail="Its dead letter has the cause. Mend that, then replay or dismiss it.",
+                title=f"{problem}, for the team {name}" if name else problem,
+                detail="Its dead letter has the cause. Fix that, then replay or dismiss it.",
                 path="/dead-letters",
             )
 
 
-def _over(
+def _over_the_limit(
     rule: Rule, kind: IncidentKind, seconds: float, edge: datetime, now: datetime
 ) -> Iterator[Incident]:
     limit = duration(seconds)
@@ -102,10 +104,12 @@ def _over(
     jobs = jobs.where(Job.team_id == rule.team_id) if rule.team_id else jobs
     jobs = jobs.where(Job.id == rule.job_id) if rule.job_id else jobs
     if kind is IncidentKind.NO_SUCCESS:
-        quiet = sa.func.coalesce(Job.succeeded_at, Job.created_at) < edge
+        quiet = sa.func.coalesce(JobStatus.succeeded_at, Job.created_at) < edge
         # Of a whole team's jobs, only those that are meant to run by themselves.
-        meant_to = sa.true() if rule.job_id else Job.next_slot_at.is_not(None) | Job.chained
-        jobs, said = (
+        meant_to = (
+            sa.true() if rule.job_id else JobStatus.next_slot_at.is_not(None) | JobStatus.chained
+        )
+        jobs, problem = (
             jobs.where(quiet, meant_to, Job.state == JobState.ACTIVE),
             "has not succeeded for",
         )
@@ -116,10 +120,10 @@ def _over(
             & Run.started_at.is_(None)
             & Run.requested_by.is_(None)
         )
-        jobs, said = jobs.where(Job.id.in_(sa.select(Run.job_id).where(late))), "is late by over"
+        jobs, problem = jobs.where(Job.id.in_(sa.select(Run.job_id).where(late))), "is late by over"
     else:
         long = (Run.state == RunState.RUNNING) & (Run.started_at < edge)
-        jobs, said = (
+        jobs, problem = (
             jobs.where(Job.id.in_(sa.select(Run.job_id).where(long))),
             "has been running for over",
         )
@@ -130,8 +134,8 @@ def _over(
             rule_id=rule.id,
             team_id=job.team_id,
             job_id=job.id,
-            title=f"{job.full_name} {said} {limit}",
-            detail="Its page says why.",
+            title=f"{job.full_name} {problem} {limit}",
+            detail="The job's page says why.",
             path=f"/jobs/{job.id}",
         )
 
@@ -161,6 +165,6 @@ def _pools_with_no_worker(now: datetime) -> Iterator[Incident]:
             kind=IncidentKind.NO_WORKER,
             team_id=team_id,
             title=f"The pool {pool} has no worker",
-            detail="Runs are waiting for one.",
+            detail="Runs are waiting for a worker in this pool.",
             path="/runs",
         )

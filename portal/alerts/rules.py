@@ -15,11 +15,11 @@ from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db, transaction
 from portal.desk import settings as desk
 from portal.errors import Forbidden, Invalid
+from portal.executor.payloads.http import HttpCall
 from portal.fields import Address, AnyCase, Input, Line, Slug, parse
 from portal.outbox import chat
 from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs.job_access import own_job
-from portal.scheduler.jobs.spec import HttpCall
 
 USUAL = [IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED, IncidentKind.RECOVERED]
 LIMITS = {

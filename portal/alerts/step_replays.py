@@ -1,4 +1,4 @@
-"""What each internal step that can fail means to a person, and trying one again."""
+"""Describes an internal step that failed, and tries it again."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from portal.alerts import notifications
 from portal.alerts.models import Incident, Rule
 from portal.db import db, get, transaction
 from portal.errors import Conflict
-from portal.executor import messages
+from portal.executor.attempt import AttemptResult
 from portal.isolation import isolated
 from portal.scheduler.actions import lifecycle
 from portal.scheduler.jobs.models import Job
@@ -42,9 +42,9 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
     args = failed.args
     match failed.step:
         case Step.RECORD_OUTCOME:
-            attempt_results.record([TypeAdapter(messages.AttemptResult).validate_python(args)], now)
+            attempt_results.record([TypeAdapter(AttemptResult).validate_python(args)], now)
         case Step.ACT_ON_SIGNAL:
-            signals.send(**args["signal"] | {"job_id": failed.job_id})
+            signals.send(signals.Signal(**args["signal"] | {"job_id": failed.job_id}))
         case Step.END_PAUSE:
             lifecycle.resume(actor, get(Job, failed.job_id, "job"), now)
         case Step.FOLLOW_CALENDAR:

@@ -15,7 +15,9 @@ from portal.outbox.models import Channel, Delivery, OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Job, JobState, Version
+from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
+from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import (
     FAILURES,
     ROTA,
@@ -25,6 +27,7 @@ from portal.scheduler.runs.models import (
     Trigger,
     correlation_of,
 )
+from portal.scheduler.runs.reasons import ReasonCode
 from portal.tasks.models import Task
 
 BATCH = 100
@@ -42,7 +45,7 @@ _RECOVERED = (
     .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.BY_DEFAULT))
     .where(
         (Job.state == JobState.DELETED)
-        | ((Job.succeeded_at >= Incident.last_at) & Job.failed_run_id.is_(None))
+        | ((JobStatus.succeeded_at >= Incident.last_at) & JobStatus.failed_run_id.is_(None))
     )
     .limit(BATCH)
 )
@@ -59,7 +62,7 @@ _ANYTHING = sa.select(
 
 
 def triage_pending(now: datetime) -> bool:
-    """Says whether there was anything to attend to."""
+    """Deals with one batch of each kind of failure. Returns whether there were any."""
     if not db.session.scalar(_ANYTHING):
         return False
     with incidents.raising(now) as raised:
@@ -110,9 +113,11 @@ def triage_pending(now: datetime) -> bool:
 def _on_failed_step(step: FailedStep, now: datetime) -> None:
     step.noticed = True
     job = db.session.get(Job, step.job_id) if step.job_id else None
-    said = f"Rota failed to {step_replays.WORDS[step.step]}"
+    what_happened = f"Rota failed to {step_replays.WORDS[step.step]}"
     about = {"team_id": job.team_id if job else step.team_id, "job_id": job and job.id}
-    letter = DeadLetter(step_id=step.id, cause=f"{said}. {step.cause}", created_at=now, **about)
+    letter = DeadLetter(
+        step_id=step.id, cause=f"{what_happened}. {step.cause}", created_at=now, **about
+    )
     letter.title = job.full_name if job else "Rota"
     db.session.add(letter)
 
@@ -136,7 +141,7 @@ def _on_end(run: Run, raised: Alerts) -> None:
             DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
-    marked = run.requested_by and not run.started_at  # a person has said so, and knows
+    marked = run.requested_by and not run.started_at  # a person has what_happened so, and knows
     if run.state is RunState.MISSED or (run.state in FAILURES and run.job.is_box):
         _alert(run, raised)
     elif run.state in FAILURES and not marked:
@@ -158,15 +163,15 @@ def _on_end(run: Run, raised: Alerts) -> None:
 def _cause(run: Run) -> str:
     """Runs that went wrong for one reason share this text, whichever jobs they belong to."""
     spec = db.session.get_one(Version, (run.job_id, run.version)).spec
-    if run.state is RunState.LOST or (run.reason or "").startswith("It could not start"):
+    if run.state is RunState.LOST or run.reason_code is ReasonCode.COULD_NOT_START:
         return run.reason or ""
-    where = spec.http.host if spec.http else run.job.full_name
+    where = spec.payload.remote_host or run.job.full_name
     return f"{where}: {run.reason}"[:300]
 
 
 def _alert(run: Run, raised: Alerts, more: str = "") -> None:
     kind = IncidentKind(run.state) if run.state is not RunState.TIMED_OUT else IncidentKind.FAILED
-    said = {
+    what_happened = {
         IncidentKind.FAILED: "failed",
         IncidentKind.LOST: "was lost",
         IncidentKind.MISSED: "missed a run",
@@ -176,7 +181,7 @@ def _alert(run: Run, raised: Alerts, more: str = "") -> None:
         kind=kind,
         team_id=run.team_id,
         job_id=run.job_id,
-        title=f"{run.job.full_name} {said}",
+        title=f"{run.job.full_name} {what_happened}",
         detail=f"{run.reason or ''} {more}".strip(),
         path=f"/runs/{run.id}",
         correlation=correlation_of(run),
@@ -185,7 +190,7 @@ def _alert(run: Run, raised: Alerts, more: str = "") -> None:
 
 
 def _stopped(job: Job) -> str | None:
-    """A person may start a job that someone has stopped. Rota may not."""
+    """Says how the job has been stopped, if it has. Rota does not start such a job unasked."""
     if job.state is not JobState.ACTIVE:
         return job.state.replace("_", " ")
     return job.mode and f"on {job.mode.replace('_', '-')}"
@@ -193,7 +198,7 @@ def _stopped(job: Job) -> str | None:
 
 def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     reference = run.job.live and run.job.live.spec.repair_job
-    # Once only: not for a repair or its replay, nor again while a person is already alerted.
+    # A repair is tried once: not for a run that Rota asked for, nor while an alert is open.
     alerted = sa.select(Incident.id).where(
         Incident.job_id == run.job_id,
         Incident.closed_at.is_(None),
@@ -207,18 +212,9 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
         manual_runs.lock_with_box(ROTA, fixer)
         if stopped := _stopped(fixer):
             raise Refusal(f"It is {stopped}.")
+        new = NewRun(fixer, Trigger.AD_HOC, now, releases=False, correlation=correlation_of(run))
         letter.repair_run_id = (
-            db.session.scalar(under_way.limit(1))
-            or manual_runs.request(
-                ROTA,
-                fixer,
-                manual_runs.RunOptions(),
-                now,
-                now,
-                trigger=Trigger.AD_HOC,
-                releases=False,
-                correlation=correlation_of(run),
-            ).id
+            db.session.scalar(under_way.limit(1)) or manual_runs.request(ROTA, new, now).id
         )
     except Refusal as refusal:
         letter.note = f"Its repair job did not run. {refusal.message}"

@@ -20,10 +20,8 @@ from portal.desk.staffing import rotas
 from portal.errors import Refusal
 from portal.fields import parse
 from portal.insight import reports
-from portal.scheduler.actions import editing, manual_runs
-from portal.scheduler.jobs import secrets as job_secrets
-from portal.scheduler.jobs import variables
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.actions import editing, manual_runs, set_values
+from portal.scheduler.jobs.body import JobBody
 from portal.tasks.models import Task
 from portal.timetable.windows import WEEKDAYS
 
@@ -127,11 +125,11 @@ def _fill(now: datetime) -> None:
         team = teams.find_or_create(admin, name, now)
         teams.grant(admin, team, teams.NewGrant(trust=True), now)
         db.session.refresh(team)
-        secret = job_secrets.NewSecret(name="SAMPLE_API_KEY", value="not a real key")
-        job_secrets.put(admin, team, secret, now)
-        variables.put(admin, team, variables.NewValue(name="REGION", value="sample"), now)
+        secret = set_values.NewSecret(name="SAMPLE_API_KEY", value="not a real key")
+        set_values.put(admin, team, secret, now)
+        set_values.put(admin, team, set_values.NewGlobal(name="REGION", value="sample"), now)
         for body in bodies:
-            job = editing.create(admin, team, parse(JobSpec, body), now, confirm=True)
+            job = editing.create(admin, team, parse(JobBody, body), now, confirm=True)
             if not job.box_id:
                 jobs.append(job)
     demo_history.add_runs([job for job in jobs if not job.is_box], now)

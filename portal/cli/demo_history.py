@@ -26,6 +26,7 @@ QUERIES = [
 
 
 def add_runs(jobs: Sequence[Job], now: datetime) -> None:
+    """These are rows of past history, inserted directly, so nothing follows from them."""
     chance, runs = Random(1), []
     for number, job in enumerate(jobs):
         for hours in range(HOURS, 0, -1):
@@ -44,11 +45,12 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
             runs.append(run)
     db.session.add_all(runs)
     db.session.flush()
-    copied = ("state", "reason", "started_at", "finished_at", "exit_code")
-    db.session.add_all(
-        Attempt(run_id=run.id, number=1, worker="sample", **{n: getattr(run, n) for n in copied})
-        for run in runs
-    )
+    copied = ("reason", "started_at", "finished_at", "exit_code")
+    for run in runs:
+        attempt = Attempt(run_id=run.id, number=1, worker="sample", shown_state=run.state)
+        for name in copied:
+            setattr(attempt, name, getattr(run, name))
+        db.session.add(attempt)
 
 
 def add_queries(advisors: Sequence[User], now: datetime) -> None:

@@ -20,7 +20,7 @@ from portal.errors import Invalid, NotFound
 from portal.fields import decode, parse
 from portal.importers import applying, reading
 from portal.importers.plans import Order
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.body import JobBody
 from portal.tasks import runner
 
 
@@ -80,8 +80,10 @@ def _print(jobs: list[dict[str, Any]], findings: list[dict[str, Any]], as_json: 
     if as_json:
         click.echo(json.dumps({"jobs": jobs, "findings": findings}))
         return
-    specs = (JobSpec.stored({name: body[name] for name in body.keys() - {"team"}}) for body in jobs)
-    lines = [f"{spec.name}: {spec.when_words}" for spec in specs]
+    bodies = (
+        JobBody.stored({name: body[name] for name in body.keys() - {"team"}}) for body in jobs
+    )
+    lines = [f"{body.name}: {body.spec().when_words}" for body in bodies]
     lines += [
         f"line {each['line']}: " * bool(each["line"]) + f"{each['level']}: {each['message']}"
         for each in findings

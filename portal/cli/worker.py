@@ -12,7 +12,6 @@ from portal.alerts import background_loops as repair
 from portal.cli.service import service
 from portal.desk import background_loops as desk
 from portal.errors import Refusal
-from portal.executor.executor import Executor
 from portal.fields import parse
 from portal.importers import applying
 from portal.insight import background_loops as insight
@@ -21,6 +20,7 @@ from portal.outbox import sending
 from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler import background_loops as runs
 from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.worker.startup import start_executor
 from portal.tasks import runner as working
 
 log = logging.getLogger(__name__)
@@ -41,11 +41,9 @@ def run(capacity: int, named: Sequence[str]) -> None:
                 "Others wait. To hold them all, raise `ulimit -n` to %s.",
                 *(capacity, wanted, files, _files_for(wanted)),
             )
-        runner = Executor(heartbeat.id, pools, capacity)
+        executor = start_executor(loops, heartbeat.id, pools, capacity, heartbeat.told_to_drain)
         if heartbeat.told_to_drain:
             log.warning("This worker was drained before it restarted, so it takes no runs yet.")
-            runner.drain()
-        runner.start(loops)
         runs.start_in_worker(loops)
         desk.start_in_worker(loops)
         sending.start(loops, held=maintenance_windows.held_after_restore)
@@ -57,19 +55,21 @@ def run(capacity: int, named: Sequence[str]) -> None:
         repair.start_in_worker(loops)
         insight.start_in_worker(loops)
         while not signals.received:
-            runner.drain() if heartbeat.told_to_drain else runner.draining.clear()
+            executor.drain() if heartbeat.told_to_drain else executor.draining.clear()
             time.sleep(0.2)
 
         heartbeat.stopping = True
-        runner.shut_down()
-        if going := [each.work for each in runner.held.copy().values() if not each.outcome]:
-            names = ", ".join(f"{work.run_id} ({work.spec.name})" for work in going)
+        executor.shut_down()
+        if going := [
+            each.attempt for each in executor.held.copy().values() if not each.execution.result
+        ]:
+            names = ", ".join(f"{each.run_id} ({each.job_name})" for each in going)
             log.info("Waiting for these runs; a second signal cancels them: %s", names)
-        while runner.held:
+        while executor.held:
             if signals.hurried:
-                runner.cancel_all("Cancelled because its worker was stopped.")
+                executor.cancel_all("Cancelled because its worker was stopped.")
             time.sleep(0.05)
-    runner.close()
+    executor.close()
 
 
 def _files_for(capacity: int) -> int:

@@ -1,225 +1,208 @@
-"""A worker's runs, from being told of one to recording its end. Each step is a thread's loop."""
+"""The executor's main loops: claim attempts, start them, stop them when told, and report on them."""
 
 import errno
 import logging
 import threading
 import time
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
-from portal.clock import utcnow
-from portal.executor import messages
+from portal.errors import Refusal
+from portal.executor.attempt import AttemptResult, AttemptState
+from portal.executor.backend import Backend, ClaimedAttempt, ClaimRequest
 from portal.executor.execution import Execution
-from portal.executor.http_call import HttpExecution
+from portal.executor.payloads.base import Machine
 from portal.executor.processes import Processes
-from portal.isolation import in_one_batch, isolated
-from portal.runtime.consumer import consume
-from portal.runtime.heartbeats import BEAT, LEASE
-from portal.runtime.loops import Loops
-from portal.scheduler.runs import enqueue
-from portal.scheduler.runs.admission import limits
-from portal.scheduler.runs.attempts import attempt_results, claims, output, recovery
-from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
-from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
-from portal.scheduler.runs.models import RunState
+from portal.executor.spool import Output
+from portal.settings import Network
 
 log = logging.getLogger(__name__)
 
-# Runs claimed in one transaction. A worker that dies before it starts them loses this many.
+# Attempts in one claim. If the executor dies before it starts them, this many runs are lost.
 CLAIM_BATCH = 25
-# Bytes of output in one transaction, as SQLite has one writer.
+# Bytes of output in one call. SQLite has one writer, so a larger batch would hold up claims.
 SAVE_BATCH = 2_000_000
 SAVE_EVERY = 0.25
-STALE = LEASE.total_seconds() - 2 * BEAT
-# The machine is short of files, processes or memory. That is no fault of the run's, which waits.
+LONGEST_WAIT = 0.5
+# These mean that the machine is short of files, processes or memory. That is no fault of the
+# run's, so it is given back, and nothing is claimed for some seconds.
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
-REST_AFTER_SHORTAGE = 5
+PAUSE_AFTER_SHORTAGE = 5
+
+
+class Held(NamedTuple):
+    attempt: ClaimedAttempt
+    execution: Execution
+
+
+class _Unsaved(NamedTuple):
+    """What the backend does not have yet of one attempt."""
+
+    execution: Execution
+    output: list[Output]
+    result: AttemptResult | None
 
 
 class Executor:
-    def __init__(self, name: str, pools: Sequence[str], capacity: int) -> None:
-        self.name, self.pools, self.capacity = name, pools, capacity
-        self.held: dict[int, Execution] = {}  # by attempt, until the database has its end
+    def __init__(
+        self, backend: Backend, capacity: int, network: Network, scripts_folder: Callable[[], Path]
+    ) -> None:
+        """`scripts_folder` gives a private place for script files, or raises if there is none."""
+        self.backend, self.capacity = backend, capacity
+        self.held: dict[int, Held] = {}  # by attempt id, until the backend has the result
         self.draining = threading.Event()
-        self._commands = Processes()
-        self._turns = ReadyQueue()
-        self._change = threading.Condition()
-        self._launching = threading.Lock()
         self._ended = threading.Event()
-        self._backlog = False
-        self._rest_until = 0.0
+        self._woken = threading.Event()
+        self._machine = Machine(Processes(scripts_folder), network, self._ended.set)
+        self._launching = threading.Lock()  # nothing is added to `held` without it
+        self._has_backlog = False
+        self._paused_until = 0.0
 
-    def start(self, loops: Loops) -> None:
-        queues = [enqueue.queue_of(pool) for pool in self.pools]
-        tasks = {
-            enqueue.TASK: partial(self.take, False),
-            enqueue.BACKFILL_TASK: partial(self.take, True),
+    def loops(self) -> dict[str, Callable[[], float]]:
+        """Each is to be called repeatedly on a thread of its own, and returns seconds to sleep.
+
+        If a call to the backend fails, its exception comes out of the loop, and the loop can be
+        called again. Payloads and their time limits go on meanwhile.
+        """
+        return {
+            "launcher": self.launch,
+            "commands": self._machine.processes.watch,
+            "stopping commands": self._machine.processes.enforce_stops,
+            "time limits": self.enforce_time_limits,
+            "executor heartbeat": self.heartbeat,
+            "recorder": self.record,
         }
-        loops.start("runs", lambda: consume(queues, tasks, self.draining))
-        loops.start("run sweep", self.sweep)
-        loops.start("launcher", self.launch)
-        loops.start("commands", self._commands.watch)
-        loops.start("stopping commands", self._commands.enforce_stops)
-        loops.start("time limits", self.check_times)
-        loops.start("stops", self.follow_orders)
-        loops.start("recorder", self.record)
+
+    def wake(self) -> None:
+        """Makes the launcher claim again at once, as there may be new work or new room."""
+        self._woken.set()
 
     def drain(self) -> None:
-        """Take nothing new. Once this returns, `held` only shrinks."""
+        """Stops claiming. Once this returns, `held` only shrinks."""
         self.draining.set()
         with self._launching:
             pass
 
     def shut_down(self) -> None:
-        self._commands.worker_is_stopping = True
+        self._machine.processes.worker_is_stopping = True
         self.drain()
 
     def cancel_all(self, reason: str) -> None:
-        for payload in list(self.held.values()):
-            payload.stop(RunState.CANCELLED, reason)
+        for _, execution in self.held.copy().values():
+            execution.stop(AttemptState.CANCELLED, reason)
 
     def close(self) -> None:
-        self._commands.guardian.close()
-
-    def take(self, is_backfill: bool, *runs: tuple[int, str, int, float]) -> None:
-        with self._change:
-            for run_id, pool, team_id, at in runs:
-                self._turns.add(Entry(at, run_id, Lane(pool, team_id, is_backfill)))
-            self._change.notify()
-
-    def sweep(self) -> float:
-        """Finds what no message brought, so runs start, a little late, with no Redis at all."""
-        if self.draining.is_set():
-            return 1
-        found = recovery.overdue(self.pools, utcnow())
-        for is_backfill in (False, True):
-            self.take(is_backfill, *(run.entry for run in found if run.is_backfill == is_backfill))
-        return 0.2 if len(found) >= recovery.BATCH else 1
+        self._machine.processes.guardian.close()
 
     def launch(self) -> float:
-        with self._change:
-            now = utcnow().timestamp()
-            room = self.capacity - len(self.held)
-            backfills = sum(payload.work.is_backfill for payload in self.held.values())
-            for_backfills = limits.backfills_share(self.capacity) - backfills
-            next_at = self._turns.next_at(with_backfills=for_backfills > 0)
-            wait = max(next_at - now, self._rest_until - time.monotonic())
-            if room <= 0 or wait > 0 or self.draining.is_set():
-                self._backlog = False
-                self._change.wait(min(wait, 0.5) if wait > 0 else 0.5)
-                return 0
-            taken = self._turns.take(min(room, CLAIM_BATCH), now, for_backfills)
-            turns = {turn.run_id: turn for turn in taken}
-            self._backlog = room > CLAIM_BATCH and self._turns.next_at(with_backfills=False) <= now
+        self._woken.clear()
+        room = self.capacity - len(self.held)
+        self._has_backlog &= room > CLAIM_BATCH  # or the recorder must make room first
         with self._launching:
-            if self.draining.is_set():
-                return 0
-            stale_at = time.monotonic() + STALE
-            claimed = claims.claim(self.name, self.pools, list(turns), utcnow())
-            for work in claimed.works:
-                # After a freeze it may have been given up for lost, and repeated.
-                if time.monotonic() < stale_at and (payload := self._begin(work)):
-                    self.held[work.attempt_id] = payload
-        with self._change:
-            for run_id in claimed.over_a_limit:
-                self._turns.put_back(turns[run_id], now + 0.25)
+            if room <= 0 or self.draining.is_set() or time.monotonic() < self._paused_until:
+                self._has_backlog, next_claim_at = False, time.monotonic() + LONGEST_WAIT
+            else:
+                next_claim_at = self._claim_and_start(room)
+        if (wait := next_claim_at - time.monotonic()) > 0:
+            self._woken.wait(min(wait, LONGEST_WAIT))
         return 0
 
-    def _begin(self, work: ClaimedAttempt) -> Execution | None:
-        """None if it must wait. `follow_orders` then gives it back."""
-        problem = work.problem
+    def _claim_and_start(self, room: int) -> float:
+        """Returns when to claim again, by the monotonic clock."""
+        backfills = sum(each.attempt.is_backfill for each in self.held.copy().values())
+        asked_at = time.monotonic()
+        claim = self.backend.claim(ClaimRequest(min(room, CLAIM_BATCH), self.capacity, backfills))
+        next_claim_at = time.monotonic() + claim.ask_again_in
+        self._has_backlog = room > CLAIM_BATCH and claim.ask_again_in <= 0
+        for attempt in claim.attempts:
+            # The process may have been frozen since it asked. The heartbeat gives these back.
+            is_stale = time.monotonic() > asked_at + claim.start_within
+            if not is_stale and (execution := self._start(attempt)):
+                self.held[attempt.attempt_id] = Held(attempt, execution)
+        return next_claim_at
+
+    def _start(self, attempt: ClaimedAttempt) -> Execution | None:
+        """Returns None if the machine cannot start it just now. The heartbeat gives it back."""
         try:
-            if not problem and work.spec.http:
-                return HttpExecution(work, work.spec.http, self._ended.set)
-            if not problem:
-                return self._commands.start(work, self._ended.set)
+            if attempt.problem:
+                raise Refusal(attempt.problem)
+            if attempt.payload.needs_grant:
+                attempt.require_grant()
+            return attempt.payload.start(attempt, self._machine)
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _SHORTAGES:
-                log.warning("Run %s must wait, as it cannot start now: %s", work.run_id, error)
-                self._rest_until = time.monotonic() + REST_AFTER_SHORTAGE
+                log.warning("Run %s must wait, as it cannot start now: %s", attempt.run_id, error)
+                self._paused_until = time.monotonic() + PAUSE_AFTER_SHORTAGE
                 return None
-            problem = str(error)
-        payload = Execution(work, self._ended.set)
-        payload.end(RunState.FAILED, f"It could not start. {problem}")
-        return payload
+            failed = Execution(attempt, self._ended.set)
+            failed.end(AttemptState.FAILED, f"It could not start. {error}", could_not_start=True)
+            return failed
 
-    def check_times(self) -> float:
-        """Apart from the database, so that limits hold while it is away."""
-        for payload in list(self.held.values()):
-            payload.check_time()
+    def enforce_time_limits(self) -> float:
+        for _, execution in self.held.copy().values():
+            execution.enforce_time_limit()
         return 0.1 if self.held else 0.5
 
-    def follow_orders(self) -> float:
-        orders = recovery.held_by(self.name)
-        if orders.keys() - self.held.keys():
+    def heartbeat(self) -> float:
+        leases = self.backend.heartbeat()
+        if any(lease.attempt_id not in self.held for lease in leases):
             self._give_back_unstarted()
-        for attempt_id, reason in orders.items():
-            if (payload := self.held.get(attempt_id)) and reason:
-                payload.stop(RunState.CANCELLED, reason)
+        for lease in leases:
+            if lease.stop_reason and (held := self.held.get(lease.attempt_id)):
+                held.execution.stop(AttemptState.CANCELLED, lease.stop_reason)
         return 0.5 if self.held else 1
 
     def _give_back_unstarted(self) -> None:
-        """The order matters. Nothing joins `held` under this lock, and an attempt leaves it only
-        after the database has its end. So one that is not in `held` first, and that the database
-        shows as this worker's afterwards, was never started.
+        """`held` must be read before the backend is asked.
+
+        Nothing joins `held` under this lock, and an attempt leaves it only after the backend has
+        its result. So an attempt that is not in `held` first, and still has a lease afterwards,
+        was never started.
         """
         with self._launching:
             started = set(self.held.copy())
-            if unstarted := recovery.held_by(self.name).keys() - started:
-                claims.give_back(unstarted, utcnow())
+            unstarted = [
+                each for each in self.backend.heartbeat() if each.attempt_id not in started
+            ]
+            if unstarted:
+                self.backend.heartbeat(give_back=unstarted)
 
     def record(self) -> float:
         self._ended.wait(SAVE_EVERY)
-        patience = time.monotonic() + SAVE_EVERY
-        while self._backlog and time.monotonic() < patience:
-            time.sleep(0.005)  # starts come before the bookkeeping of ends
+        # In a burst, starting the next runs comes before recording those that have ended.
+        latest = time.monotonic() + SAVE_EVERY
+        while self._has_backlog and time.monotonic() < latest:
+            time.sleep(0.005)
         self._ended.clear()
-        saves, budget = [], SAVE_BATCH
-        # Those with least to save go first, so that a flood of output holds up nobody's end.
-        for payload in sorted(
-            self.held.copy().values(), key=lambda p: p.spool.size - p.spool.saved
-        ):
-            outcome, spool = payload.outcome, payload.spool
-            pieces = spool.unsaved(budget)
-            budget -= sum(len(data) for _, data in pieces)
-            up_to = pieces[-1][0] + len(pieces[-1][1]) if pieces else spool.saved
-            if outcome and up_to < spool.size:
-                outcome = None  # until the rest of its output is saved
-                self._ended.set()
-            if pieces or outcome:
-                saves.append(_Save(payload, pieces, up_to, outcome))
-        if saves:
-            in_one_batch(saves, _store, _store_apart)
-        with self._change:
-            for save in saves:
-                save.payload.spool.saved = save.up_to
-                if save.outcome:
-                    self.held.pop(save.outcome.attempt_id).close()
-                    self._turns.stop_resting()
-                    self._rest_until = 0
-            self._change.notify()
+        batch = self._unsaved()
+        output = [chunk for each in batch for chunk in each.output]
+        if results := [each.result for each in batch if each.result]:
+            self.backend.finish(results, output)
+        elif output:
+            self.backend.append_output(output)
+        for execution, chunks, result in batch:
+            if chunks:
+                execution.spool.saved = chunks[-1].end
+            if result:
+                del self.held[result.attempt_id]
+                execution.spool.close()
+        if results:
+            self._paused_until = 0
+            self.wake()
         return 0
 
-
-class _Save(NamedTuple):
-    """What the database lacks of one attempt."""
-
-    payload: Execution
-    pieces: list[tuple[int, bytes]]
-    up_to: int
-    outcome: messages.AttemptResult | None
-
-
-def _store(saves: Sequence[_Save]) -> None:
-    output.store([(save.payload.work.attempt_id, *each) for save in saves for each in save.pieces])
-    attempt_results.record([save.outcome for save in saves if save.outcome], utcnow())
-
-
-def _store_apart(save: _Save, _cause: str) -> None:
-    """Either the output or the outcome cannot be stored, so each is tried by itself."""
-    with isolated(lambda _: log.error("Output of run %s was not kept", save.payload.work.run_id)):
-        _store([save._replace(outcome=None)])
-    if outcome := save.outcome:
-        with isolated(partial(attempt_results.set_aside, outcome, now=utcnow())):
-            attempt_results.record([outcome], utcnow())
+    def _unsaved(self) -> list[_Unsaved]:
+        batch, budget = [], SAVE_BATCH
+        executions = [each.execution for each in self.held.copy().values()]
+        # Those with least to save go first, so that a flood of output delays nobody's result.
+        for execution in sorted(executions, key=lambda each: each.spool.size - each.spool.saved):
+            result, spool = execution.result, execution.spool
+            output = spool.unsaved(budget)
+            budget -= sum(len(chunk.data) for chunk in output)
+            if result and (output[-1].end if output else spool.saved) < spool.size:
+                result = None  # it is sent with the last of its output
+                self._ended.set()
+            if output or result:
+                batch.append(_Unsaved(execution, output, result))
+        return batch

@@ -1,4 +1,4 @@
-"""Running commands: one thread reads the output of them all, and sees each one end."""
+"""Runs processes. One thread reads the output of them all, and notices when each one exits."""
 
 import os
 import selectors
@@ -8,17 +8,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import psutil
 
 from portal.executor import process_tree, shell
+from portal.executor.attempt import AttemptContext, AttemptState
 from portal.executor.execution import Execution
 from portal.executor.guardian import Guardian
-from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
-from portal.scheduler.runs.models import RunState
+from portal.executor.shell import Program
 
-_LOOK_EVERY = 0.1
+_POLL_EVERY = 0.1
 # A platform that sends TERM to every process may reach a command this long before its worker.
 _TERM_SPREAD = 1.0
 _ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
@@ -30,51 +31,60 @@ class ProcessExecution(Execution):
     exited_at: float | None = None
     kill_at: float | None = None  # set once it has been sent TERM
 
-    def __init__(self, work: ClaimedAttempt, on_end: Callable[[], None]) -> None:
-        super().__init__(work, on_end)
-        self.survivors: set[psutil.Process] = set()  # of its processes, after TERM
-        self.leftovers = ExitStack()  # what to remove once it has ended
+    def __init__(
+        self, attempt: AttemptContext, program: Program, on_end: Callable[[], None]
+    ) -> None:
+        super().__init__(attempt, on_end)
+        self.program = program
+        self.survivors: set[psutil.Process] = set()  # its processes that TERM has not ended
+        self.cleanup = ExitStack()  # what to remove once it has ended
 
     def conclude(self, worker_is_stopping: bool) -> None:
-        self.leftovers.close()
+        self.cleanup.close()
         code = self.process.returncode
         exit_code = code if code >= 0 else 128 - code
-        if self.stopped and self.kill_at:
-            self.end(*self.stopped, exit_code)
-        elif code in self.work.spec.success_codes:
-            self.end(RunState.SUCCEEDED, None, code)
+        if self.stop_request and self.kill_at:
+            self.end(*self.stop_request, exit_code)
+        elif code in self.program.success_codes:
+            self.end(AttemptState.SUCCEEDED, None, code)
         elif code in _ENDED_BY_TERM and worker_is_stopping:
-            # Like one whose worker died, it is repeated if that is safe.
-            state = RunState.LOST if self.work.spec.safe_to_repeat else RunState.FAILED
+            # It is retried if that is safe, as it would be had its worker died.
+            state = AttemptState.LOST if self.attempt.safe_to_repeat else AttemptState.FAILED
             self.end(state, "It was sent TERM as its worker was being shut down.", exit_code)
         elif code < 0:
             self.end(
-                RunState.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}.", exit_code
+                AttemptState.FAILED,
+                f"Ended by signal {-code}: {signal.strsignal(-code)}.",
+                exit_code,
             )
         else:
-            self.end(RunState.FAILED, f"Exit code {code}.", code)
+            self.end(AttemptState.FAILED, f"Exit code {code}.", code)
 
 
 class Processes:
-    def __init__(self) -> None:
+    def __init__(self, scripts_folder: Callable[[], Path]) -> None:
+        self._scripts_folder = scripts_folder
         self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
         self._started: SimpleQueue[ProcessExecution] = SimpleQueue()
         self._running: set[ProcessExecution] = set()
         self._closing: set[ProcessExecution] = set()  # at the end of their output, so about to exit
-        self._next_look = 0.0
+        self._next_poll = 0.0
         self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
 
-    def start(self, work: ClaimedAttempt, on_end: Callable[[], None]) -> ProcessExecution:
-        command = ProcessExecution(work, on_end)
+    def start(
+        self, attempt: AttemptContext, program: Program, on_end: Callable[[], None]
+    ) -> ProcessExecution:
+        command = ProcessExecution(attempt, program, on_end)
         reading, writing = os.pipe()
         try:
-            script = command.leftovers.enter_context(shell.script_file(work))
-            command.process = shell.spawn(work, script, writing, self.guardian.pipe)
+            script_file = shell.script_file(attempt, program, self._scripts_folder)
+            script = command.cleanup.enter_context(script_file)
+            command.process = shell.spawn(attempt, program, script, writing, self.guardian.pipe)
         except BaseException:
             os.close(reading)
-            command.leftovers.close()
+            command.cleanup.close()
             raise
         finally:
             os.close(writing)
@@ -84,20 +94,20 @@ class Processes:
         return command
 
     def enforce_stops(self) -> float:
-        """One turn of the thread that sends TERM, and then KILL, to commands that must stop.
+        """Sends TERM, and later KILL, to the commands that have been asked to stop.
 
         Finding their processes is slow, so it is done once for all of them, and not on the
         thread that reads output.
         """
         running = self._running.copy()
         if stopping := [
-            each for each in running if each.survivors or (each.stopped and not each.kill_at)
+            each for each in running if each.survivors or (each.stop_request and not each.kill_at)
         ]:
             snapshot = process_tree.Snapshot()
             for command in stopping:
                 with self._signalling:
                     self._enforce_stop(command, snapshot)
-        return _LOOK_EVERY if running else 0.5
+        return _POLL_EVERY if running else 0.5
 
     def _enforce_stop(self, command: ProcessExecution, snapshot: process_tree.Snapshot) -> None:
         leader = command.process.pid
@@ -113,7 +123,7 @@ class Processes:
         command.survivors = tree
 
     def watch(self) -> float:
-        """One turn of the watching thread."""
+        """Reads the output that is waiting, and ends the executions whose processes have exited."""
         with suppress(Empty):
             wait: float | None = None if self._running else 0.5
             while command := self._started.get(block=bool(wait), timeout=wait):
@@ -122,17 +132,17 @@ class Processes:
                 wait = None
         for key, _ in self._selector.select(0.001 if self._closing else 0.01 * bool(self._running)):
             self._read(key.data)
-        looking = self._closing
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_EVERY
+        to_poll = self._closing
+        if time.monotonic() >= self._next_poll:
+            self._next_poll = time.monotonic() + _POLL_EVERY
             self.guardian.revive(command.process.pid for command in self._running)
-            looking, self._closing = self._running, set()
-        for command in list(looking):
-            self._look_at(command)
+            to_poll, self._closing = self._running, set()
+        for command in list(to_poll):
+            self._poll(command)
         return 0
 
     def _read(self, command: ProcessExecution) -> bool:
-        """Whether there may be more to read just now."""
+        """Returns whether there may be more to read just now."""
         if command.pipe is None:
             return False
         try:
@@ -151,7 +161,7 @@ class Processes:
             os.close(command.pipe)
             command.pipe = None
 
-    def _look_at(self, command: ProcessExecution) -> None:
+    def _poll(self, command: ProcessExecution) -> None:
         with self._signalling:
             code = command.process.poll()
             if code is None or command.survivors:
@@ -160,7 +170,7 @@ class Processes:
         unexplained = code in _ENDED_BY_TERM and not command.kill_at
         worker_may_follow = time.monotonic() < command.exited_at + _TERM_SPREAD
         if unexplained and worker_may_follow and not self.worker_is_stopping:
-            self._closing.discard(command)  # it is looked at again, but not in a hurry
+            self._closing.discard(command)  # it is polled again, at the usual pace
         else:
             self._reap(command)
 

@@ -7,23 +7,43 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from portal.db import settings
 from portal.errors import Refusal
+from portal.executor.attempt import AttemptContext
 from portal.fields import iso
-from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.attempts.preparation import ClaimedAttempt
 
 # Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
-# above 9. The shell registers itself there before anything of the job's has any say in it.
+# above 9. The shell writes its process id there before any of the job's own code runs.
 _REGISTER = "echo $$ >&2; exec 2>&1; "
 # Other accounts cannot enter the data folder. Only a worker that is root runs their commands.
 _SCRIPTS_OF_OTHER_ACCOUNTS = Path("/var/run/rota-scripts")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """What a payload that runs as a process asks for."""
+
+    script: str
+    interpreter: str | None  # a command that reads the script from a file, or None for /bin/sh
+    stop_on_error: bool  # only for /bin/sh
+    cwd: str | None
+    stdin: str | None
+    env: dict[str, str]
+    success_codes: list[int]
+
+
+class _Identity(TypedDict, total=False):
+    """The arguments that make Popen change account. They are empty for the worker's own."""
+
+    user: int
+    group: int
+    extra_groups: list[int]
 
 
 @cache
@@ -31,13 +51,9 @@ def _own_account() -> dict[str, str]:
     return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
 
 
-def _account(work: ClaimedAttempt) -> tuple[dict[str, str], dict[str, Any]]:
-    """The variables of the account that the team is granted, and the arguments that make Popen
-    become it. No process is started without this, so this is where the grant is checked.
-    """
-    if not work.granted:
-        raise Refusal(f"The team may not run commands in the pool {work.pool}.")
-    name = work.account
+def _account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
+    """Returns the environment and the identity of the account that the team's grant names."""
+    name = attempt.require_grant().account
     if name is None:
         return _own_account(), {}
     try:
@@ -52,24 +68,18 @@ def _account(work: ClaimedAttempt) -> tuple[dict[str, str], dict[str, Any]]:
     if os.geteuid() != 0:
         raise Refusal(f"Only a worker that was started as root can run commands as {name}.")
     groups = os.getgrouplist(name, entry.pw_gid)
-    identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": groups}
+    identity = _Identity(user=entry.pw_uid, group=entry.pw_gid, extra_groups=groups)
     return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
-def _interpreter(spec: JobSpec) -> str | None:
-    """None for the default shell."""
-    script = spec.script or ""
-    first_line = script[2:].partition("\n")[0] if script.startswith("#!") else None
-    return None if spec.file else spec.shell or first_line
+def _private_folder(own_folder: Callable[[], Path], for_another_account: bool) -> Path | None:
+    """Returns None, which means the shared temporary folder, only if no other can be written.
 
-
-def _scripts_folder(for_another_account: bool) -> Path | None:
-    """None, which means the shared temporary folder, only on a machine that is otherwise read-only.
-
-    Interpreters look for modules beside and above a script, and there others could plant them.
+    Interpreters look for modules beside and above a script, and in a shared folder another
+    account could plant some.
     """
     with suppress(Refusal, OSError):
-        folder = _SCRIPTS_OF_OTHER_ACCOUNTS if for_another_account else settings().file("scripts")
+        folder = _SCRIPTS_OF_OTHER_ACCOUNTS if for_another_account else own_folder()
         folder.mkdir(exist_ok=True)
         folder.chmod(0o711)
         return folder
@@ -77,70 +87,70 @@ def _scripts_folder(for_another_account: bool) -> Path | None:
 
 
 @contextmanager
-def script_file(work: ClaimedAttempt) -> Iterator[Path | None]:
-    """A file that holds the script, if an interpreter is to read it. Some cannot read a pipe."""
-    if not _interpreter(work.spec):
+def script_file(
+    attempt: AttemptContext, program: Program, own_folder: Callable[[], Path]
+) -> Iterator[Path | None]:
+    """Writes the script to a file if it has an interpreter, as some cannot read a pipe."""
+    if not program.interpreter:
         yield None
         return
-    _, identity = _account(work)
-    folder = _scripts_folder(bool(identity))
+    _, identity = _account(attempt)
+    folder = _private_folder(own_folder, bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
-        path = Path(own, f"run-{work.run_id}")
+        path = Path(own, f"run-{attempt.run_id}")
         path.touch(0o600)
-        path.write_text(f"{work.spec.script}\n", encoding="utf-8")
+        path.write_text(f"{program.script}\n", encoding="utf-8")
         if identity:
             os.chown(path, identity["user"], identity["group"])
             os.chmod(own, 0o711)
         yield path
 
 
-def _wrapper(spec: JobSpec, script: Path | None, names: list[str]) -> str:
+def _wrapper(program: Program, script: Path | None, names: list[str]) -> str:
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
-    if spec.cwd:
+    if program.cwd:
         steps.append('cd -- "$ROTA_CWD" || exit 126; unset ROTA_CWD; ')
     if script:
-        command = [*shlex.split(_interpreter(spec) or ""), str(script)]
+        command = [*shlex.split(program.interpreter or ""), str(script)]
         steps.append(f"unset ROTA_SCRIPT; exec {shlex.join(command)}")
     else:
-        stop = "set -e; " if spec.command and spec.stop_on_error else ""
+        stop = "set -e; " if program.stop_on_error else ""
         steps.append(f'eval "unset ROTA_SCRIPT; {stop}$ROTA_SCRIPT"')
     return _REGISTER + "cd 2>/dev/null; " + "".join(steps)
 
 
 def spawn(
-    work: ClaimedAttempt, script: Path | None, output: int, guardian: int
+    attempt: AttemptContext, program: Program, script: Path | None, output: int, guardian: int
 ) -> subprocess.Popen[bytes]:
-    base, identity = _account(work)
-    if work.spec.script is None:
-        raise Refusal("This kind of job has no command.")
-    own = work.env | work.secrets
+    base, identity = _account(attempt)
+    own = attempt.globals | program.env | attempt.one_off_env | attempt.secrets
     env = {
         **base,
         "LANG": os.environ.get("LANG", "C.UTF-8"),
         "PATH": os.environ.get("PATH", os.defpath),
-        "ROTA_RUN_ID": str(work.run_id),
-        "ROTA_DUE_AT": iso(work.due_at),
-        "ROTA_ATTEMPT": str(work.number),
-        "ROTA_CORRELATION_ID": work.correlation,
-        "ROTA_PROGRESS_URL": work.progress_url,
-        "ROTA_SCRIPT": work.spec.script,
+        "ROTA_RUN_ID": str(attempt.run_id),
+        "ROTA_DUE_AT": iso(attempt.due_at),
+        "ROTA_ATTEMPT": str(attempt.number),
+        "ROTA_CORRELATION_ID": attempt.correlation,
+        "ROTA_PROGRESS_URL": attempt.progress_url,
+        "ROTA_SCRIPT": program.script,
         **{f"ROTA_SET_{name}": value for name, value in own.items()},
     }
-    if cwd := work.spec.cwd:
+    if cwd := program.cwd:
         env["ROTA_CWD"] = base["HOME"] + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
     with ExitStack() as stack:
         stdin = subprocess.DEVNULL
-        if work.spec.stdin:
+        if program.stdin:
             file = stack.enter_context(tempfile.TemporaryFile())
-            file.write(work.spec.stdin.encode())
+            file.write(program.stdin.encode())
             file.seek(0)
             stdin = file.fileno()
         if identity and sys.platform == "linux":
-            # Or /dev/stdout and /dev/stdin would be root's, and closed to the script.
+            # Otherwise /dev/stdout and /dev/stdin would be root's, and closed to the script.
             for descriptor in {output, stdin} - {subprocess.DEVNULL}:
                 os.fchown(descriptor, identity["user"], identity["group"])
         return subprocess.Popen(
-            ["/bin/sh", "-c", _wrapper(work.spec, script, list(own))],
+            ["/bin/sh", "-c", _wrapper(program, script, list(own))],
             stdin=stdin,
             stdout=output,
             stderr=guardian,

@@ -1,23 +1,42 @@
-"""Holds output on local disk until the database has it, so a slow database stalls no payload."""
+"""Holds output on local disk until the backend has it, so a slow database stalls no payload."""
 
 import tempfile
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, with_config
 
 from portal.executor.masking import Masker
-from portal.scheduler.runs.attempts.output import CHUNK, HEAD, TAIL
 
+# Of one attempt's output, only this many bytes from its start and from its end are kept.
+HEAD = TAIL = 5_000_000
+CHUNK = 64 * 1024
 # Most runs print a few lines, which need no file.
 IN_MEMORY = 16 * 1024
 
 
-class Spool:
-    """The first HEAD bytes, then a ring of the last TAIL."""
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+@dataclass(frozen=True)
+class Output:
+    """Up to CHUNK bytes of an attempt's output, already masked."""
 
-    def __init__(self, masker: Masker) -> None:
-        self.masker = masker
-        self.size = 0
-        self.saved = 0
+    attempt_id: int
+    start: int  # the offset of `data` in all that the attempt has written
+    data: bytes
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+
+class Spool:
+    """Keeps the first HEAD bytes, and then the last TAIL bytes in a ring buffer."""
+
+    def __init__(self, attempt_id: int, masker: Masker) -> None:
+        self.attempt_id, self.masker = attempt_id, masker
+        self.size = 0  # how many bytes have been written
+        self.saved = 0  # the offset up to which the backend has them
         self.error: OSError | None = None
         # Unbuffered, so that a full disk fails the write that meets it and no later read.
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, buffering=0)  # noqa: SIM115
@@ -42,9 +61,9 @@ class Spool:
                 self.size += written
                 data = data[written:]
 
-    def unsaved(self, limit: int) -> list[tuple[int, bytes]]:
-        """About `limit` bytes of what the database lacks, with their places in the output."""
-        pieces, position = [], self.saved
+    def unsaved(self, limit: int) -> list[Output]:
+        """Returns about `limit` bytes of the output that the backend does not have yet."""
+        chunks, position = [], self.saved
         with self._lock:
             while position < self.size and limit > 0:
                 if position >= HEAD:
@@ -55,10 +74,10 @@ class Spool:
                 if not data:  # the disk filled as the spool was moving onto it
                     self.size = position
                     break
-                pieces.append((position, data))
+                chunks.append(Output(self.attempt_id, position, data))
                 position += len(data)
                 limit -= len(data)
-        return pieces
+        return chunks
 
     def close(self) -> None:
         with suppress(OSError):
@@ -66,8 +85,8 @@ class Spool:
 
 
 def _place(position: int) -> tuple[int, int]:
-    """Where in the file this byte of the output lies, and how many can follow it there."""
+    """Returns where in the file this byte of the output lies, and how many bytes fit from there."""
     if position < HEAD:
         return position, HEAD - position
-    turn = (position - HEAD) % TAIL
-    return HEAD + turn, TAIL - turn
+    offset = (position - HEAD) % TAIL
+    return HEAD + offset, TAIL - offset

@@ -20,11 +20,13 @@ from portal.errors import Invalid, Refusal
 from portal.fields import parse
 from portal.importers import plans
 from portal.importers.plans import Order, Plan
-from portal.scheduler.actions import editing, lifecycle
-from portal.scheduler.jobs import references, variables
+from portal.scheduler.actions import editing, lifecycle, set_values
+from portal.scheduler.jobs import references
 from portal.scheduler.jobs.approvals import Approval
+from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Mode
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.team_values import Global
+from portal.scheduler.runs.job_status import JobStatus
 from portal.tasks.models import Task, submit
 from portal.tasks.runner import Progress
 from portal.timetable.words import plural
@@ -146,40 +148,39 @@ def _other(actor: User, team: Team, item: Item, now: datetime) -> None:
             )
     elif name := item.get("variable"):
         # A value that has been set since is newer than the file's.
-        if db.session.get(variables.Variable, (team.id, name)) is None:
-            variables.put(
-                actor, team, parse(variables.NewValue, {"name": name, "value": item["value"]}), now
+        if db.session.get(Global, (team.id, name)) is None:
+            set_values.put(
+                actor,
+                team,
+                parse(set_values.NewGlobal, {"name": name, "value": item["value"]}),
+                now,
             )
     elif not references.find(item["placeholder"], team):
         editing.create(
             actor,
             team,
-            parse(JobSpec, {"name": item["placeholder"], "placeholder": True}),
+            parse(JobBody, {"name": item["placeholder"], "placeholder": True}),
             now,
             source="placeholder",
         )
 
 
 def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: datetime) -> None:
-    spec, job = parse(JobSpec, item["body"]), references.find(item["body"]["name"], team)
-    state = {
+    body, job = parse(JobBody, item["body"]), references.find(item["body"]["name"], team)
+    state: editing.InitialState = {
         "source": source,
         "imported_as": item["digest"],
         "batch": batch,
         "unmapped": item["unmapped"],
     }
     if job is None:
-        paused = {"state": JobState.PAUSED, "paused_by": actor.email, "pause_reason": "Imported."}
-        job = editing.create(
-            actor,
-            team,
-            spec,
-            now,
-            True,
-            mode=item["mode"] and Mode(item["mode"]),
-            **state,
-            **paused,
-        )
+        state |= {
+            "state": JobState.PAUSED,
+            "paused_by": actor.email,
+            "pause_reason": "Imported.",
+            "mode": item["mode"] and Mode(item["mode"]),
+        }
+        job = editing.create(actor, team, body, now, True, **state)
     elif job.imported_as == item["digest"]:
         job.batch = batch
         return
@@ -188,7 +189,7 @@ def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: date
             lifecycle.pause(actor, job, lifecycle.Pause(reason="Imported."), now)
         for name, value in state.items():
             setattr(job, name, value)
-        editing.edit(actor, job, spec.model_dump(), now, confirm=True, verb="imported")
+        editing.edit(actor, job, body.model_dump(), now, confirm=True, verb="imported")
         for old in db.session.scalars(
             sa.select(Rule).filter_by(job_id=job.id, imported=True)
         ).all():
@@ -218,7 +219,7 @@ def without_history(batch: int) -> Sequence[Job]:
         waiter.box_id.is_(None) | Job.box_id.is_distinct_from(waiter.box_id),
     )
     found = sa.select(Job).where(
-        named.exists(), Job.result.is_(None), Job.state != JobState.DELETED
+        named.exists(), JobStatus.result.is_(None), Job.state != JobState.DELETED
     )
     return db.session.scalars(
         found.options(joinedload(Job.team)).order_by(Job.name_key).limit(500)

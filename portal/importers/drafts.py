@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from portal.errors import Invalid
 from portal.fields import parse
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.body import KINDS, JobBody
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Draft:
 
     @property
     def when_words(self) -> str:
-        return JobSpec.stored(self.body).when_words
+        return JobBody.stored(self.body).spec().when_words
 
     @property
     def needs_a_machine(self) -> bool:
-        return "command" in self.body or "file" in self.body
+        return any(kind.needs_grant for name, kind in KINDS.items() if name in self.body)
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Reading:
 
     def add(self, draft: Draft) -> None:
         try:
-            parse(JobSpec, draft.body)
+            parse(JobBody, draft.body)
         except Invalid as refusal:
             self.refuse(draft.line, f"{draft.name[:100]}: {refusal.message}")
         else:

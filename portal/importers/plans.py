@@ -19,7 +19,7 @@ from portal.importers.drafts import Draft, Reading
 from portal.importers.reading import MAX_SIZE, read
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState
-from portal.scheduler.jobs.variables import Variable
+from portal.scheduler.jobs.team_values import Global
 from portal.timetable.schedule import Zone
 
 # The pool of a job that nobody has placed. No worker is meant to serve it.
@@ -125,7 +125,7 @@ def make(order: Order, team: Team) -> Plan:
             )
         kept.append(step)
     for name, value in reading.variables.items():
-        if (known := db.session.get(Variable, (team.id, name))) and known.value != value:
+        if (known := db.session.get(Global, (team.id, name))) and known.value != value:
             reading.approximate(0, f"The global {name} has another value in Rota, which is kept.")
     placeholders = _outside_jobs(kept, set(existing), team, reading)
     reading.findings.sort(key=lambda finding: finding.line)

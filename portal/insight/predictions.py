@@ -16,6 +16,7 @@ from portal.db import batches, db
 from portal.ops import system_health
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs import history
+from portal.scheduler.runs.job_status import JobStatus, statuses_of
 from portal.scheduler.runs.models import Run, RunState
 from portal.timetable.schedule import Schedule
 
@@ -81,6 +82,7 @@ def _add_load(
     peaks: list[float],
     schedule: Schedule,
     job: Job,
+    anchor_at: datetime,
     length: float,
     start: datetime,
 ) -> None:
@@ -93,7 +95,7 @@ def _add_load(
         steps[0] += length / (length + schedule.delay)
         peaks[0] += 1
         return
-    slots = schedule.slots(job.anchor_at)
+    slots = schedule.slots(anchor_at)
     times = list(islice(slots.between(start, end), 300))
     if len(times) == 300:  # too many to place one by one, and close enough together not to need it
         for hour in range(24):
@@ -130,7 +132,7 @@ def forecast(now: datetime) -> list[PoolForecast]:
     }
     steps: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
     peaks: dict[str, list[float]] = defaultdict(lambda: [0.0] * (MINUTES + 1))
-    soon = (Job.next_slot_at < start + MINUTES * MINUTE) | Job.chained
+    soon = (JobStatus.next_slot_at < start + MINUTES * MINUTE) | JobStatus.chained
     scheduled = (
         sa.select(Job)
         .where(Job.state == JobState.ACTIVE, Job.pool.is_not(None), soon)
@@ -138,6 +140,7 @@ def forecast(now: datetime) -> list[PoolForecast]:
     )
     for jobs in batches(scheduled, Job.id, 200):
         usual = expectations([job.id for job in jobs])
+        statuses = statuses_of(job.id for job in jobs)
         for job in jobs:
             pool = found.setdefault(job.pool or "", PoolForecast(job.pool or "", 0, 0, 0, []))
             pool.jobs += 1
@@ -149,6 +152,7 @@ def forecast(now: datetime) -> list[PoolForecast]:
                     peaks[pool.pool],
                     job.live.spec.schedule,
                     job,
+                    statuses[job.id].anchor_at,
                     usual[job.id].seconds,
                     start,
                 )

@@ -12,10 +12,18 @@ from portal.db import db, get, on_sqlite, transaction
 from portal.errors import Conflict
 from portal.runtime import breakers, broker, heartbeats
 from portal.runtime.breakers import Breaker
-from portal.runtime.heartbeats import Process, ProcessKind
+from portal.runtime.heartbeats import Process, ProcessKind, WorkerRole
 from portal.scheduler.runs.admission import limits, maintenance_windows
-from portal.scheduler.runs.admission.wait_reasons import ON_A_WORKER
-from portal.scheduler.runs.models import Attempt, MaintenanceWindow, Pool, Run
+from portal.scheduler.runs.admission.wait_reasons import worker_loads
+from portal.scheduler.runs.models import MaintenanceWindow, Pool, Run
+
+_WITHOUT_A_WORKER_FOR = {
+    WorkerRole.RUNS: "Every worker was started with --only chores, so no job runs.",
+    WorkerRole.CHORES: (
+        "Every worker was started with --only runs, so no query is assigned, no email or alert is "
+        "sent, and no report is built."
+    ),
+}
 
 
 @dataclass
@@ -24,7 +32,7 @@ class PoolLoad:
     workers: int = 0
     capacity: int = 0
     running: int = 0
-    waiting: int = 0  # only those that lack nothing but a worker with room
+    waiting: int = 0  # the runs that wait for nothing but a worker with room
     oldest_wait_seconds: float = 0
     max_running: int | None = None
 
@@ -95,13 +103,15 @@ def health(now: datetime) -> Health:
             abs(each.skew) > 1 for each in processes
         ),
     }
+    if ProcessKind.WORKER in kinds:
+        for role, warning in _WITHOUT_A_WORKER_FOR.items():
+            problems[warning] = not any(process.does(role) for process in processes)
     for dead in heartbeats.lately_dead():
         problems[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
-    loads = sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
     return Health(
         warnings=[text for text, is_so in problems.items() if is_so] + _replication_warnings(),
         processes=processes,
-        loads=dict(db.session.execute(loads).all()),
+        loads=worker_loads(),
         pools=pools(now),
         queues=queues,
         breakers=breakers.open_ones(),
@@ -112,6 +122,8 @@ def health(now: datetime) -> Health:
 @transaction()
 def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
     process = get(Process, worker_id, "worker")
+    if process.only is WorkerRole.CHORES:
+        raise Conflict("This worker does only chores, so it has no runs to drain.")
     if process.kind is not ProcessKind.WORKER or process.stopped:
         raise Conflict("Only a worker that is running can be drained, or take work again.")
     if process.told_to_drain == wanted:

@@ -18,7 +18,7 @@ from portal.runtime.database_clock import database_now, follow_database_clock
 
 BEAT = 2.0
 LEASE = timedelta(seconds=12)
-# For how long the row of a process that has gone is kept, and with it a worker's drain.
+# How long the row of a stopped process is kept, and with it the fact that a worker was drained.
 REMEMBERED = timedelta(days=7)
 
 
@@ -26,6 +26,11 @@ class ProcessKind(StrEnum):
     WEB = "web"
     SCHEDULER = "scheduler"
     WORKER = "worker"
+
+
+class WorkerRole(StrEnum):
+    RUNS = "runs"  # payloads, conditions and boxes
+    CHORES = "chores"  # the desk, mail, tasks such as reports, and clean-up
 
 
 class Process(Model):
@@ -38,6 +43,7 @@ class Process(Model):
     version: Mapped[str]
     pools: Mapped[list[str]] = mapped_column(sa.JSON)
     capacity: Mapped[int]
+    only: Mapped[WorkerRole | None]  # None for a worker that does both
     draining: Mapped[bool] = mapped_column(default=False)
     told_to_drain: Mapped[bool] = mapped_column(default=False)
     # Only a process of release 0.1.0 fills this in. See installation.py.
@@ -47,6 +53,9 @@ class Process(Model):
     # Whether it is known to have ended, and whether another worker has taken its place.
     stopped: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     replaced: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+
+    def does(self, role: WorkerRole) -> bool:
+        return self.kind is ProcessKind.WORKER and self.only in (None, role)
 
     @property
     def takes_runs(self) -> bool:
@@ -64,24 +73,31 @@ def alive(kind: ProcessKind | None = None) -> Sequence[Process]:
 
 @transaction()
 def forget_dead_neighbours() -> None:
-    """SQLite's users all share this machine, so their death can be seen without waiting."""
+    """With SQLite every process is on this machine, so a dead one is known before its lease ends."""
     for process in db.session.scalars(sa.select(Process)).all() if on_sqlite() else ():
         if process.host == socket.gethostname() and not psutil.pid_exists(process.pid):
             process.stopped = True
 
 
 class Heartbeat:
-    def __init__(self, kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0) -> None:
+    def __init__(
+        self,
+        kind: ProcessKind,
+        pools: Sequence[str] = (),
+        capacity: int = 0,
+        only: WorkerRole | None = None,
+    ) -> None:
         host = socket.gethostname()
         self.id = f"{host}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
         self.stopping = self.told_to_drain = False
-        self._facts = {
+        self._columns = {
             "kind": kind,
             "host": host,
             "pid": os.getpid(),
             "version": version("rota"),
             "pools": sorted(pools),
             "capacity": capacity,
+            "only": only,
         }
         self._last = self._steady_since = float("-inf")
         self._watched: dict[str, tuple[datetime | None, float]] = {}
@@ -90,7 +106,7 @@ class Heartbeat:
         with transaction():
             skew = follow_database_clock().total_seconds()
             me = db.session.merge(
-                Process(id=self.id, seen_at=database_now(), skew=skew, **self._facts)
+                Process(id=self.id, seen_at=database_now(), skew=skew, **self._columns)
             )
             self.told_to_drain = bool(me.told_to_drain)
             me.draining = self.stopping or self.told_to_drain
@@ -100,27 +116,29 @@ class Heartbeat:
 
     @transaction()
     def inherit_drain(self) -> None:
-        """Before the first beat: stay drained if the worker that this one replaces was.
+        """Keeps this worker drained if the one that it replaces was. Call it before the first beat.
 
-        That is the last one to go of those on the same host with the same pools.
+        It replaces the last worker to have stopped on the same host with the same pools.
         """
         lock("drains")
-        neighbours = sa.select(Process).filter_by(host=self._facts["host"], kind=ProcessKind.WORKER)
+        neighbours = sa.select(Process).filter_by(
+            host=self._columns["host"], kind=ProcessKind.WORKER
+        )
         for old in db.session.scalars(neighbours.order_by(Process.seen_at.desc())).all():
             # In a container, a restarted worker often has the same process id.
             gone = old.stopped or old.pid == os.getpid() or not psutil.pid_exists(old.pid)
-            if gone and not old.replaced and sorted(old.pools) == self._facts["pools"]:
+            if gone and not old.replaced and sorted(old.pools) == self._columns["pools"]:
                 old.replaced = True
-                me = Process(id=self.id, seen_at=database_now(), skew=0, **self._facts)
+                me = Process(id=self.id, seen_at=database_now(), skew=0, **self._columns)
                 me.told_to_drain = old.told_to_drain
                 db.session.add(me)
                 return
 
     def silent(self, ids: Collection[str]) -> set[str]:
-        """Those that have not renewed for a whole lease, in which this process could.
+        """Returns the processes that have not renewed for a whole lease, while this one could.
 
-        After an outage of the database their silence proves nothing. It is timed here, and
-        not by subtracting dates, so that a clock that steps cannot end a lease.
+        After an outage of the database, their silence proves nothing. The silence is timed on this
+        process's monotonic clock, so that a wall clock which jumps cannot end a lease.
         """
         query = sa.select(Process.id, Process.seen_at).where(Process.id.in_(ids))
         seen, now = dict(db.session.execute(query).all()) if ids else {}, time.monotonic()
@@ -143,7 +161,7 @@ class Heartbeat:
 
 
 def lately_dead() -> Sequence[Process]:
-    """Those that fell silent without stopping in good order."""
+    """Returns the processes that fell silent in the last hour without shutting down."""
     span = Process.seen_at.between(database_now() - timedelta(hours=1), database_now() - LEASE)
     return db.session.scalars(
         sa.select(Process).where(span, ~Process.stopped).order_by(Process.id).limit(20)

@@ -1,4 +1,4 @@
-"""What runs need done in the background, apart from running their payloads."""
+"""The background loops for jobs and runs, apart from the executor's."""
 
 from portal.clock import utcnow
 from portal.runtime.consumer import consume
@@ -6,8 +6,9 @@ from portal.runtime.heartbeats import Heartbeat
 from portal.runtime.loops import Loops
 from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.runs import planner, signals
+from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.workflow import triggers
+from portal.scheduler.workflow import boxes, triggers
 
 TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
@@ -17,16 +18,16 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
         lifecycle.end_pauses(utcnow())
         lifecycle.follow_calendars(utcnow())
 
-    def sweep() -> None:
+    def recover() -> None:
         recovery.declare_lost(heartbeat.silent, utcnow())
-        recovery.note_waiting(utcnow())
+        wait_reasons.record_late_runs(utcnow())
         recovery.end_unanswered(utcnow())
-        recovery.release_calls(utcnow())
+        circuit_breakers.release_recovered(utcnow())
 
     loops.start("planner", lambda: 0.012 if planner.plan_due(utcnow()) else 0.5)
     loops.start("pauses and calendars", follow_changes, every=0.5)
-    loops.start("sweep", sweep)
-    loops.start("box sweep", recovery.nudge_boxes, every=15)
+    loops.start("recovery", recover)
+    loops.start("box sweep", boxes.reevaluate_open_boxes, every=15)
 
 
 def start_in_worker(loops: Loops) -> None:

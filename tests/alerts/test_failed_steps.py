@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from portal.alerts import monitors, notifications, rules, triage
 from portal.alerts.models import DeadLetter
 from portal.db import db
-from portal.executor import messages
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.scheduler.actions import lifecycle, manual_runs, replanning
 from portal.scheduler.runs.attempts import attempt_results, claims, recovery
 from portal.scheduler.runs.models import RunState
@@ -62,9 +62,9 @@ def started(admin, *names, **body):
 def test_an_outcome(admin, breaks, replay_once_mended):
     (bad, good), works = started(admin, "bad", "good")
     after = make.job(admin, name="after", condition="s(bad)")
-    breaks(attempt_results, "delay_before_retry", lambda run, _: run.job_id == bad.id)
+    breaks(attempt_results, "_retry_delay", lambda run, _: run.job_id == bad.id)
     attempt_results.record_each(
-        [messages.AttemptResult(w.attempt_id, RunState.SUCCEEDED, at(5), None, 0) for w in works],
+        [AttemptResult(w.attempt_id, AttemptState.SUCCEEDED, at(5), None, 0) for w in works],
         at(6),
     )
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "succeeded")])
@@ -77,22 +77,22 @@ def test_an_outcome(admin, breaks, replay_once_mended):
 def test_a_fixed_delay_goes_on_without_the_replay(admin, breaks):
     make.job(admin, schedule={"delay": 60})
     [work] = tick(at(60))
-    breaks(attempt_results, "delay_before_retry", lambda *_: True)
+    breaks(attempt_results, "_retry_delay", lambda *_: True)
     attempt_results.record_each(
-        [messages.AttemptResult(work.attempt_id, RunState.SUCCEEDED, at(61))], at(61)
+        [AttemptResult(work.attempt_id, AttemptState.SUCCEEDED, at(61))], at(61)
     )
     assert [work.due_at for work in tick(at(121))] == [at(121)]
 
 
 def test_a_lost_run(admin, breaks):
     (bad, good), _ = started(admin, "bad", "good", safe_to_repeat=True)
-    breaks(attempt_results, "delay_before_retry", lambda run, _: run.job_id == bad.id)
+    breaks(attempt_results, "_retry_delay", lambda run, _: run.job_id == bad.id)
     recovery.declare_lost(set, at(20))
     assert (story(bad), story(good)) == ([(0, "lost")], [(0, "waiting")])
 
 
 def test_a_claim(admin, breaks):
-    breaks(claims, "prepare", lambda _, spec: spec.name == "bad")
+    breaks(claims, "prepare", lambda admitted, _: admitted.spec.name == "bad")
     (bad, good), works = started(admin, "bad", "good")
     assert [work.job_id for work in works] == [good.id]
     assert (runs_of(bad)[0].state, runs_of(bad)[0].attempts) == ("failed", 0)
@@ -106,9 +106,9 @@ def test_a_signal(admin, breaks, replay_once_mended):
     breaks(triggers, "_act", lambda signal, _: signal.job_id == bad.id)
     for work in works:
         end(work, at(1))
-    assert [work.spec.name for work in tick(at(2))] == ["after good"]
+    assert [work.job_name for work in tick(at(2))] == ["after good"]
     replay_once_mended("look at the jobs that wait for a result or a global")
-    assert [work.spec.name for work in tick(at(60))] == ["after bad"]
+    assert [work.job_name for work in tick(at(60))] == ["after bad"]
 
 
 def test_the_end_of_a_pause(admin, breaks, replay_once_mended, api):

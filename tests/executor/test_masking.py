@@ -82,3 +82,14 @@ def test_masking_of_escapes_is_the_same_however_output_is_divided(secrets, reads
     masker = Masker(secrets)
     shown = b"".join(masker.feed(read.encode()) for read in reads) + masker.flush()
     assert shown.decode() == Masker(secrets).text("".join(reads))
+
+
+@given(
+    st.lists(st.text("ab", min_size=1, max_size=5), min_size=1, max_size=3),
+    st.lists(st.text("abc", max_size=6), max_size=8),
+)
+def test_masking_is_the_same_however_output_is_divided(secrets, reads):
+    masker = Masker(secrets)
+    shown = b"".join(masker.feed(read.encode()) for read in reads) + masker.flush()
+    assert shown.decode() == Masker(secrets).text("".join(reads))
+    assert not any(secret.encode() in shown for secret in secrets)

@@ -77,18 +77,20 @@ def test_one_approval_covers_a_developers_import(api, api_as, developer, browse_
     assert "An import of 4 jobs" in browse_as(admin).get("/approvals").text
     assert "Approve them all" in browse_as(admin).get(done).text
     api_as(developer)("POST", f"{done}/approve", status=403)
-    api("POST", f"{done}/approve"), api("POST", f"{done}/resume")
+    api("POST", f"{done}/approve")
+    api("POST", f"{done}/resume")
     assert {job["state"] for job in jobs(api).values()} == {"active"}
     api("POST", f"/jobs/{jobs(api)['eod']['id']}/force-start")
-    assert [work.spec.name for work in make.tick(utcnow())] == ["eod_extract"]
+    assert [work.job_name for work in make.tick(utcnow())] == ["eod_extract"]
 
 
 def test_an_outside_job_is_a_placeholder_until_it_moves_in(api):
     done = bring(api, "insert_job: mine\ncommand: true\ncondition: s(theirs)")
     theirs = jobs(api)["theirs"]
     assert (theirs["placeholder"], api("GET", done)["without_history"]) == (True, [theirs["id"]])
-    api("POST", f"{done}/resume"), api("POST", f"/jobs/{theirs['id']}/mark", {"state": "succeeded"})
-    assert [work.spec.name for work in make.tick(utcnow())] == ["mine"]
+    api("POST", f"{done}/resume")
+    api("POST", f"/jobs/{theirs['id']}/mark", {"state": "succeeded"})
+    assert [work.job_name for work in make.tick(utcnow())] == ["mine"]
     bring(api, "insert_job: theirs\ncommand: true")
     assert (
         api("GET", f"/jobs/{theirs['id']}").items()
@@ -139,7 +141,8 @@ def test_the_command(new_site):
 
 
 def test_another_pasted_crontab_replaces_nothing(api):
-    bring(api, "0 1 * * * /opt/backup.sh /a\n"), bring(api, "0 1 * * * /opt/backup.sh /b\n")
+    bring(api, "0 1 * * * /opt/backup.sh /a\n")
+    bring(api, "0 1 * * * /opt/backup.sh /b\n")
     commands = {job["command"] for job in jobs(api).values()}
     assert commands == {"/opt/backup.sh /a", "/opt/backup.sh /b"}
 

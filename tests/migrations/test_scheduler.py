@@ -9,6 +9,7 @@ from portal.db import db, transaction
 from portal.factory import create_app
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run
 from portal.settings import Settings
 from portal.tasks.models import Task
@@ -19,6 +20,11 @@ JOBS = (
     "INSERT INTO jobs (id, team_id, owner_id, name, name_key, state, created_at, version, "
     "live_version, anchor_at, chained, is_box, results, failed_run_id) VALUES "
 )
+SKIPPED = (
+    "INSERT INTO runs (id, reason, job_id, team_id, pool, version, trigger, state, due_at, slots, "
+    "attempts, cleared, forced, releases, box_run_id) VALUES "
+)
+MEMBER = f"'{JOB}', 1, 'default', 1, 'condition', 'skipped', '{T}:00', 1, 0, false, false, true, 1"
 ROWS = f"""
 INSERT INTO users (id, email, name, session_key, active, created_at) VALUES (1, 'a@b.c', 'A', 'k', true, '{T}:00')
 INSERT INTO teams (id, name, second_approval) VALUES (1, 'main', false)
@@ -28,6 +34,8 @@ INSERT INTO job_versions VALUES ('{JOB}', 1, :command, 1, '{T}:00'), ('{CALL}', 
 INSERT INTO runs (id, job_id, team_id, pool, version, trigger, state, due_at, slots, attempts, cleared, forced, releases, \
 started_at, finished_at) VALUES (1, '{JOB}', 1, 'default', 1, 'schedule', 'failed', '{T}:00', 1, 2, false, false, true, \
 '{T}:01', '{T}:45')
+{SKIPPED} (2, 'The job is on ice.', {MEMBER}), (3, 'Its box ended first.', {MEMBER}), \
+(4, 'Its own schedule has no slot within a day of its box''s.', {MEMBER})
 INSERT INTO attempts (run_id, number, worker, state, started_at, finished_at, output_removed) VALUES \
 (1, 1, 'w', 'failed', '{T}:01', '{T}:03.5', false), (1, 2, 'w', 'failed', '{T}:41', '{T}:45', false)
 INSERT INTO variables (team_id, name, value, "values", set_by, set_at) VALUES (1, 'KEY', 'v', 1, 'a', '{T}:30')
@@ -58,18 +66,20 @@ def test_stored_jobs_and_runs_keep_their_meaning(request, backend, redis_server,
                 )
         migrations.upgrade()
         call, job = db.session.scalars(sa.select(Job).order_by(Job.name))
-        spec, run = job.live.spec, db.session.get_one(Run, 1)
+        spec, run = job.live.spec.payload, db.session.get_one(Run, 1)
         assert (spec.stop_on_error, spec.command, list(spec.env)) == (
             False,
             COMMAND["command"],
             ["Z", "A"],
         )
-        assert call.current.spec.stop_on_error  # for the day on which it becomes a command
+        assert call.current.parsed_body.stop_on_error  # for the day on which it becomes a command
         assert db.session.get_one(Task, 1).args["items"] == [
             {"body": COMMAND | {"stop_on_error": False}}
         ]
-        assert (run.duration, job.failed_due_at) == (6.5, run.due_at)
+        assert (run.duration, status_of(job).failed_due_at) == (6.5, run.due_at)
         assert (job.shown_state, call.shown_state) == ("active", "rejected")
+        codes = db.session.scalars(sa.select(Run.reason_code).order_by(Run.id))
+        assert list(codes) == [None, "on_ice", None, "not_due_with_box"]
         verdicts = db.session.scalars(sa.select(Approval.verdict).order_by(Approval.id))
         assert list(verdicts) == ["rejected", "superseded", "pending"]
         db.session.remove()

@@ -9,10 +9,10 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.desk.queries import tickets
 from portal.desk.staffing import rotas
-from portal.executor import messages
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.fields import parse
 from portal.scheduler.actions import editing
-from portal.scheduler.jobs.spec import PAYLOADS, JobSpec
+from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState
@@ -36,9 +36,9 @@ def token(user):
 
 
 def job(user, now=T0, team=None, **body):
-    body = {"name": "job"} | ({} if body.keys() & PAYLOADS else {"command": "true"}) | body
+    body = {"name": "job"} | ({} if body.keys() & KINDS else {"command": "true"}) | body
     team = access.chosen_team(user, team)
-    return editing.create(user, team, parse(JobSpec, body), now, confirm=True)
+    return editing.create(user, team, parse(JobBody, body), now, confirm=True)
 
 
 def runs_of(job):
@@ -61,7 +61,7 @@ def claim_ready(now, worker="worker"):
             pass
         ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
         claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
-        works += claimed.works
+        works += claimed.attempts
         if len(ids) == len(claimed.over_a_limit):
             return works
 
@@ -75,7 +75,7 @@ def tick(now, worker="worker"):
 def end(work, now, state=RunState.SUCCEEDED, exit_code=None):
     reason = None if state is RunState.SUCCEEDED else "It went wrong."
     attempt_results.record(
-        [messages.AttemptResult(work.attempt_id, state, now, reason, exit_code)], now
+        [AttemptResult(work.attempt_id, AttemptState(state), now, reason, exit_code)], now
     )
     db.session.expire_all()
 

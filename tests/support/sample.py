@@ -16,8 +16,8 @@ from portal.desk.models import Topic
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
 from portal.insight import background_loops, reports
-from portal.scheduler.actions import backfills, editing, manual_runs
-from portal.scheduler.jobs import approvals, secrets, variables
+from portal.scheduler.actions import backfills, editing, manual_runs, set_values
+from portal.scheduler.jobs import approvals
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
@@ -30,7 +30,7 @@ PRIVATE = "team-private"
 def everything(admin):
     now, team = utcnow() - timedelta(seconds=5), admin.teams[0]
     author = make.person("author", "developer", teams=["main"])
-    secrets.put(admin, team, secrets.NewSecret(name="KEY", value=PRIVATE), now)
+    set_values.put(admin, team, set_values.NewSecret(name="KEY", value=PRIVATE), now)
     job = make.job(
         admin, now, command=f"echo {PRIVATE}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
     )
@@ -50,7 +50,7 @@ def everything(admin):
     rule = rules.add(
         admin, rules.NewRule(channel="webhook", target=f"https://example.com/{PRIVATE}"), now
     )
-    variables.put(admin, team, variables.NewValue(name="KEY", value=PRIVATE), now)
+    set_values.put(admin, team, set_values.NewGlobal(name="KEY", value=PRIVATE), now)
     report = reports.ask(admin, reports.Request(kind="runs", team=team.name), now)
     work_on_next(background_loops.TASKS, now)
     past = backfills.Range(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")

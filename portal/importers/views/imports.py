@@ -118,7 +118,7 @@ def _resumable(task: Task) -> sa.Select[uuid.UUID]:
     return found.order_by(Job.box_id.is_(None), ~follows)
 
 
-def _act(task: Task, verb: str, given: Reason) -> Task | str:
+def _act(task: Task, verb: bulk.Verb, given: Reason) -> Task | str:
     which = (
         _resumable(task)
         if verb == "resume"
@@ -158,7 +158,7 @@ def show(task_id: int) -> Response:
 
 @blueprint.post("/<int:task_id>/<any(resume, approve, reject, mark):verb>")
 @developers
-def act(task_id: int, verb: str) -> Response:
+def act(task_id: int, verb: bulk.Verb) -> Response:
     task, form = _import(task_id), Form()
     with form.attempt():
         if verb == "mark":
@@ -215,6 +215,6 @@ def read_import(task_id: int) -> Imported:
 @api.input(Reason, arg_name="body")
 @api.output(Reason)
 @may_be_a_task
-def act_on_import(task_id: int, verb: str, body: Reason) -> Reason | Response:
+def act_on_import(task_id: int, verb: bulk.Verb, body: Reason) -> Reason | Response:
     done = _act(_import(task_id), verb, body)
     return accepted(done) if isinstance(done, Task) else body

@@ -18,7 +18,7 @@ from portal.insight.timings import Timing
 from portal.runtime.correlation import correlation_id
 from portal.scheduler.runs.attempts import callbacks
 from portal.scheduler.runs.models import Run, correlation_of
-from portal.scheduler.views.secrets import ForTeam
+from portal.scheduler.views.team_values import ForTeam
 from portal.web.access import actor, developers, public
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form

@@ -10,7 +10,7 @@ from portal.db import db, get
 from portal.fields import Moment, parse
 from portal.ops import retention, system_health
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import Process, ProcessKind
+from portal.runtime.heartbeats import Process, ProcessKind, WorkerRole
 from portal.scheduler.actions import maintenance, pools
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.models import MaintenanceWindow
@@ -28,6 +28,9 @@ class ProcessInfo(Output):
     id: str
     kind: ProcessKind
     version: str
+    only: WorkerRole | None = Field(
+        description="Set for a worker that does only runs or only chores."
+    )
     pools: list[str]
     capacity: int
     draining: bool
@@ -63,16 +66,16 @@ class SystemInfo(Output):
 
 @blueprint.app_template_global()
 def why_nothing_starts() -> list[str]:
-    """For the first page of everyone who has jobs."""
+    """Notices for the job list, when no run can start anywhere."""
     now = utcnow()
     held = [each for each in maintenance_windows.in_force(now) if not each.pool]
-    said = [
+    notices = [
         maintenance_windows.HELD_AFTER_RESTORE
         if each.after_restore
         else f"Maintenance: {each.reason}"
         for each in held
     ]
-    return said + ([] if heartbeats.alive(ProcessKind.SCHEDULER) else ["No scheduler is alive."])
+    return notices + ([] if heartbeats.alive(ProcessKind.SCHEDULER) else ["No scheduler is alive."])
 
 
 def _page(form: Form, section: str = "") -> Response:
@@ -116,11 +119,20 @@ def change(section: str) -> Response:
 
 @blueprint.post("/closures/<int:closure_id>/end")
 @admins
-def end_closure(closure_id: int) -> Response:
-    return go(
-        "system.show",
-        maintenance.end(actor(), get(MaintenanceWindow, closure_id, "window"), utcnow()),
-    )
+def end_window(closure_id: int) -> Response:
+    window = get(MaintenanceWindow, closure_id, "window")
+    return go("system.show", describe_end(window, maintenance.end(actor(), window, utcnow())))
+
+
+def describe_end(window: MaintenanceWindow, ended: maintenance.Ended) -> str:
+    if not ended.had_begun:
+        return "The maintenance window is called off. It had not begun."
+    over = "The hold is released." if window.after_restore else "The maintenance window is over."
+    if not ended.still_held:
+        return f"{over} Runs may start again."
+    names = ", ".join(sorted(filter(None, ended.still_held)))
+    where = "" if None in ended.still_held else f" in {names}"
+    return f"{over} Runs are still held{where}, for another reason."
 
 
 @blueprint.post("/workers/<worker_id>/<any(drain, undrain):verb>")
@@ -158,8 +170,8 @@ def declare_maintenance(body: maintenance.Maintenance) -> MaintenanceWindow:
 @admins
 @api.output(ClosureInfo)
 def end_maintenance_or_hold(closure_id: int) -> MaintenanceWindow:
-    maintenance.end(actor(), closure := get(MaintenanceWindow, closure_id, "window"), utcnow())
-    return closure
+    maintenance.end(actor(), window := get(MaintenanceWindow, closure_id, "window"), utcnow())
+    return window
 
 
 @api.put("/system/pools")

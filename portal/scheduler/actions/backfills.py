@@ -19,9 +19,11 @@ from portal.fields import Moment, iso
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs import completion
-from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger
-from portal.scheduler.runs.transitions import Transitions, runs
+from portal.scheduler.runs import completion, reasons
+from portal.scheduler.runs.creation import NewRun
+from portal.scheduler.runs.job_status import status_of
+from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger, run_rows
+from portal.scheduler.runs.transitions import Transitions
 from portal.tasks.models import INLINE, Task, submit
 from portal.tasks.runner import Progress, summary
 from portal.timetable.slots import TICK
@@ -49,9 +51,8 @@ def preview(job: Job, given: Range, now: datetime) -> Preview:
         raise Invalid("Only a cron or fixed-rate schedule has slots to backfill.")
     if given.end < given.start:
         raise Invalid("The end is before the start.", "end")
-    if not (given.timeout or spec.timeout or spec.box):
-        raise Invalid("This job has no time limit. Give one for these runs.", "timeout")
-    anchor = job.anchor_at
+    manual_runs.require_time_limit(spec, given.timeout, "these runs")
+    anchor = status_of(job).anchor_at
     if spec.schedule.every and given.start <= anchor:
         step = timedelta(seconds=spec.schedule.every)
         anchor -= step * ((anchor - given.start) // step + 2)
@@ -68,6 +69,7 @@ def preview(job: Job, given: Range, now: datetime) -> Preview:
 
 
 def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
+    """Returns those of the slots that need no new run, as they have one that counts."""
     covering = OPEN if given.repeat_succeeded else {*OPEN, RunState.SUCCEEDED}
     taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(slots))
     return set(
@@ -78,11 +80,13 @@ def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
 def start(
     actor: User, job: Job, given: Range, now: datetime, previewed: Preview | None = None
 ) -> Backfill | None:
-    """None if no slot needs a run. The slots are worked out before the write lock is taken."""
+    """Returns None if no slot needs a run. The slots are worked out before the write lock is taken."""
     slots = (previewed or preview(job, given, now)).slots
     with transaction():
         job_access.authorize_and_lock(actor, job)
-        slots = sorted(set(slots) - _covered(job, given, slots))  # as another may have just begun
+        slots = sorted(
+            set(slots) - _covered(job, given, slots)
+        )  # another backfill may have just begun
         if not slots:
             return None
         manual_runs.require_room(job, len(slots))
@@ -100,7 +104,7 @@ def start(
         job_access.record_audit(actor, "backfilled", job, now, detail)
         if len(slots) <= INLINE:
             for slot in slots:
-                _ask_for(actor, job, backfill.id, given, slot, now)
+                _request_run(actor, job, backfill.id, given, slot, now)
         else:
             args = {"job": job.id, "given": given, "slots": slots}
             title, link = f"Queueing the backfill of {job.name}", f"/backfills/{backfill.id}"
@@ -112,11 +116,13 @@ def start(
     return backfill
 
 
-def _ask_for(
+def _request_run(
     actor: User, job: Job, backfill_id: int | None, given: Range, slot: datetime, now: datetime
 ) -> None:
-    values = {"trigger": Trigger.BACKFILL, "releases": False, "backfill_id": backfill_id}
-    manual_runs.request(actor, job, given, slot, now, **values)
+    new = NewRun(
+        job, Trigger.BACKFILL, slot, timeout=given.timeout, releases=False, backfill_id=backfill_id
+    )
+    manual_runs.request(actor, new, now)
 
 
 def work(progress: Progress) -> str:
@@ -130,7 +136,7 @@ def work(progress: Progress) -> str:
         if stopped or _covered(job, given, [slot]):
             task.unchanged += 1
         else:
-            _ask_for(task.owner, job, backfill_id, given, slot, utcnow())
+            _request_run(task.owner, job, backfill_id, given, slot, utcnow())
 
     refused = progress.each([datetime.fromisoformat(slot) for slot in args["slots"]], one)
     queued = len(args["slots"]) - len(refused) - task.unchanged
@@ -138,7 +144,7 @@ def work(progress: Progress) -> str:
 
 
 @dataclass(frozen=True)
-class Tally:
+class BackfillProgress:
     """How far a backfill has got."""
 
     backfill: Backfill
@@ -164,16 +170,16 @@ _QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
     Task.id == Backfill.task_id, Task.next_try_at.is_not(None)
 )
 # A backfill's own runs, as opposed to their reruns and the members of its boxes.
-OWN = Run.trigger == Trigger.BACKFILL
-_WAITING = OWN & Run.finished_at.is_(None) & (Run.state == RunState.WAITING)
+IS_BACKFILLED_SLOT = Run.trigger == Trigger.BACKFILL
+_WAITING = IS_BACKFILLED_SLOT & Run.finished_at.is_(None) & (Run.state == RunState.WAITING)
 
 
-def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
+def progress_of(backfills: Sequence[Backfill]) -> list[BackfillProgress]:
     if not (ids := [backfill.id for backfill in backfills]):
         return []
     counts: dict[int | None, dict[RunState, int]] = defaultdict(dict)
     by_state = sa.select(Run.backfill_id, Run.state, sa.func.count()).where(
-        Run.backfill_id.in_(ids), OWN
+        Run.backfill_id.in_(ids), IS_BACKFILLED_SLOT
     )
     for backfill_id, state, count in db.session.execute(
         by_state.group_by(Run.backfill_id, Run.state)
@@ -182,11 +188,11 @@ def tallies(backfills: Sequence[Backfill]) -> list[Tally]:
     queueing = set(
         db.session.scalars(sa.select(Backfill.id).where(Backfill.id.in_(ids), _QUEUEING))
     )
-    return [Tally(each, counts[each.id], each.id in queueing) for each in backfills]
+    return [BackfillProgress(each, counts[each.id], each.id in queueing) for each in backfills]
 
 
 def _with_runs(job: Job, which: sa.ColumnElement[bool]) -> Sequence[Backfill]:
-    """Those that have such runs, or are still making theirs."""
+    """Returns the job's backfills that have such runs, or are still creating their runs."""
     such = sa.select(Run.backfill_id).where(Run.job_id == job.id, which)
     found = sa.select(Backfill).filter_by(job_id=job.id, stop_reason=None)
     return db.session.scalars(
@@ -194,13 +200,13 @@ def _with_runs(job: Job, which: sa.ColumnElement[bool]) -> Sequence[Backfill]:
     ).all()
 
 
-def under_way(job: Job) -> list[Tally]:
-    return tallies(_with_runs(job, OWN & Run.finished_at.is_(None)))
+def under_way(job: Job) -> list[BackfillProgress]:
+    return progress_of(_with_runs(job, IS_BACKFILLED_SLOT & Run.finished_at.is_(None)))
 
 
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
-    """Drops its runs that wait to start or to retry. One that is running goes on."""
+    """Cancels its runs that wait to start or to retry. One that is running goes on."""
     job_access.authorize_and_lock(actor, backfill.job)
     if backfill not in _with_runs(backfill.job, _WAITING):
         raise Conflict("This backfill has no run left to start.")
@@ -210,7 +216,7 @@ def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
 
 
 def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:
-    """Says whether there was anything to stop. The job is locked."""
+    """Returns whether there was anything to stop. The job must be locked."""
     stopped = _with_runs(job, _WAITING)
     for backfill in stopped:
         _stop(actor, backfill, reason, now)
@@ -227,7 +233,7 @@ def _stop(actor: User, backfill: Backfill, reason: str, now: datetime) -> None:
 
 def _drop_runs(which: sa.ColumnElement[bool], reason: str, now: datetime) -> int:
     transitions = Transitions(now)
-    for run in db.session.execute(runs.select().where(which, _WAITING)).all():
-        transitions.move(run, RunState.CANCELLED, reason)
+    for run in run_rows(which, _WAITING):
+        transitions.move(run, RunState.CANCELLED, reasons.stopped(reason))
     completion.apply(transitions)
-    return len(transitions.ended)
+    return len(transitions.endings)

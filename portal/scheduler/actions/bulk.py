@@ -1,9 +1,9 @@
-"""One action on many jobs: a few at once and all or none, or any number as a task."""
+"""Applies one action to many jobs. A few are done at once, all or none, and more become a task."""
 
 import uuid
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -20,8 +20,10 @@ from portal.tasks.runner import Progress, summary
 from portal.timetable.words import plural
 
 TASK = "bulk"
+# The last two are for the versions of one import.
+Verb = Literal["pause", "resume", "approve", "reject"]
 MAX_JOBS = 50_000
-# What is said of the jobs that changed, and of those that did not need to.
+# The words for the jobs that changed, and for those that did not need to.
 _WORDS = {
     "pause": ("Paused", "paused already"),
     "resume": ("Resumed", "not paused"),
@@ -30,8 +32,8 @@ _WORDS = {
 }
 
 
-def _apply(actor: User, job: Job, verb: str, fields: dict[str, Any], now: datetime) -> bool:
-    """Says whether anything changed."""
+def _apply(actor: User, job: Job, verb: Verb, fields: dict[str, Any], now: datetime) -> bool:
+    """Returns whether anything changed."""
     if verb == "pause":
         # Someone else's pause keeps its reason and its end.
         given = {} if job.state is JobState.PAUSED else fields
@@ -52,22 +54,21 @@ def _apply(actor: User, job: Job, verb: str, fields: dict[str, Any], now: dateti
     return bool(pending)
 
 
-def _outcome(verb: str, changed: int, unchanged: int) -> str:
+def _outcome(verb: Verb, changed: int, unchanged: int) -> str:
     done, already = _WORDS[verb]
-    said = f"{done} {plural(changed, 'job')}." if changed else "Nothing was changed."
+    summary_text = f"{done} {plural(changed, 'job')}." if changed else "Nothing was changed."
     if unchanged:
-        said += f" {plural(unchanged, 'job')} {'was' if unchanged == 1 else 'were'} {already}."
-    return said
+        summary_text += (
+            f" {plural(unchanged, 'job')} {'was' if unchanged == 1 else 'were'} {already}."
+        )
+    return summary_text
 
 
 @transaction()
 def start(
-    actor: User, ids: Sequence[uuid.UUID], verb: str, fields: dict[str, Any], now: datetime
+    actor: User, ids: Sequence[uuid.UUID], verb: Verb, fields: dict[str, Any], now: datetime
 ) -> Task | str:
-    """`verb` is pause or resume or, for the versions of one import, approve or reject.
-
-    Returns the task that will do it or, if it is done already, what came of it.
-    """
+    """Returns the task that will do it or, if it is done already, a summary like a task's."""
     ids = list(dict.fromkeys(ids))
     if not 1 <= len(ids) <= MAX_JOBS:
         raise Invalid(f"Choose from 1 to {MAX_JOBS:,} jobs.")

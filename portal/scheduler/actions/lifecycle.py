@@ -1,4 +1,4 @@
-"""Pausing, resuming, deleting and undeleting."""
+"""Pausing, resuming, deleting and undeleting jobs, and following their calendars' changes."""
 
 from datetime import datetime
 from functools import partial
@@ -47,7 +47,7 @@ def _lock_undeleted(actor: User, job: Job) -> None:
 
 @transaction()
 def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
-    """Says whether anything changed. It also stops the job's backfills."""
+    """Returns whether anything changed. It also stops the job's backfills."""
     _lock_undeleted(actor, job)
     if given.until and job.unmapped:
         raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}", "until")
@@ -67,7 +67,7 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
 
 @transaction()
 def resume(actor: User, job: Job, now: datetime) -> bool:
-    """Says whether it was paused."""
+    """Returns whether it was paused."""
     _lock_undeleted(actor, job)
     if job.unmapped:
         raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}")
@@ -106,14 +106,15 @@ def delete(actor: User, job: Job, now: datetime) -> None:
         raise Conflict(f"This box still holds {', '.join(each.name for each in members[:10])}.")
     note = f"Deleted by {actor.email}."
     backfills.stop_all(actor, job, note, now)
-    with replanning.changing(job, now, note):
-        job.state, job.failed_run_id, job.failed_due_at = JobState.DELETED, None, None
+    with replanning.changing(job, now, note) as status:
+        job.state = JobState.DELETED
+        status.failed_run_id = status.failed_due_at = None
     job_access.record_audit(actor, "deleted", job, now)
 
 
 @transaction()
 def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
-    """Says whether it was deleted. If it was paused too, that pause goes on until its end."""
+    """Returns whether it was deleted. If it was paused too, that pause goes on until its end."""
     job_access.authorize_and_lock(actor, job)
     if job.state is not JobState.DELETED:
         return False
@@ -129,7 +130,7 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
 
 
 def follow_calendars(now: datetime) -> None:
-    """Re-plan the jobs of each calendar that has been edited."""
+    """Plans again the jobs of each calendar that has been edited."""
     for name, changed_at in db.session.execute(_EDITED_CALENDARS).all():
         users = users_of(DependencyKind.CALENDAR, name).where(Job.state == JobState.ACTIVE)
         for job_id in db.session.scalars(users.with_only_columns(Job.id)).all():

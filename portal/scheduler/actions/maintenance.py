@@ -1,7 +1,7 @@
 """Declaring and ending maintenance windows, and the one that follows a restore."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -14,9 +14,10 @@ from portal.fields import Input, Line, Moment, Required, Slug, iso
 from portal.scheduler.actions.pools import require_pool
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.admission.maintenance_windows import in_force, readmit
-from portal.scheduler.runs.models import ROTA, MaintenanceWindow, RunState, WaitsFor
-from portal.scheduler.runs.transitions import Transitions, runs
+from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN, in_force
+from portal.scheduler.runs.admission.wait import readmit
+from portal.scheduler.runs.models import ROTA, MaintenanceWindow, RunState, WaitsFor, run_rows, runs
+from portal.scheduler.runs.transitions import Transitions
 from portal.timetable.slots import END_OF_TIME
 
 
@@ -27,43 +28,38 @@ class Maintenance(Input):
     reason: Annotated[Line, Field(max_length=300), Required]
 
 
+class Ended(NamedTuple):
+    had_begun: bool
+    still_held: set[str | None]  # the pools that other windows cover, where None means all of them
+
+
 @transaction()
 def declare(actor: User, given: Maintenance, now: datetime) -> MaintenanceWindow:
     if given.pool:
         require_pool(given.pool, "pool")
-    closure = MaintenanceWindow(**given.model_dump() | {"starts_at": given.starts_at or now})
-    if closure.ends_at <= max(closure.starts_at, now):
+    window = MaintenanceWindow(**given.model_dump() | {"starts_at": given.starts_at or now})
+    if window.ends_at <= max(window.starts_at, now):
         raise Invalid("It must end after it starts, and in the future.", "ends_at")
-    db.session.add(closure)
+    db.session.add(window)
     db.session.flush()
-    detail = f"{iso(closure.starts_at)} to {iso(closure.ends_at)}: {closure.reason}"
-    audit.record(actor, "system.maintenance_declared", closure.pool or "everything", now, detail)
-    return closure
+    detail = f"{iso(window.starts_at)} to {iso(window.ends_at)}: {window.reason}"
+    audit.record(actor, "system.maintenance_declared", window.pool or "everything", now, detail)
+    return window
 
 
 @transaction()
-def end(actor: User | str, closure: MaintenanceWindow, now: datetime) -> str:
-    """Returns what that comes to, in words."""
-    if closure.ends_at <= now:
-        raise Conflict("That is already over.")
-    had_begun = closure.starts_at <= now
-    closure.starts_at, closure.ends_at = min(closure.starts_at, now), now
-    if closure.after_restore:
-        _drop_what_may_have_run(closure, now)
-    readmit(runs.c.hold == WaitsFor.CLOSURE, now)
-    verb = "released" if closure.after_restore else "maintenance_ended"
-    audit.record(actor, f"system.{verb}", closure.pool or "everything", now)
-    if not had_begun:
-        return "The maintenance window is called off. It had not begun."
-    ended = "The hold is released." if closure.after_restore else "The maintenance window is over."
-    still = [
-        each for each in in_force(now) if not closure.pool or each.pool in (None, closure.pool)
-    ]
-    if not still:
-        return f"{ended} Runs may start again."
-    pools = {each.pool for each in still}
-    where = "" if None in pools else f" in {', '.join(sorted(filter(None, pools)))}"
-    return f"{ended} Runs are still held{where}, for another reason."
+def end(actor: User | str, window: MaintenanceWindow, now: datetime) -> Ended:
+    if window.ends_at <= now:
+        raise Conflict("That maintenance window is already over.")
+    had_begun = window.starts_at <= now
+    window.starts_at, window.ends_at = min(window.starts_at, now), now
+    if window.after_restore:
+        _cancel_what_may_have_run(window, now)
+    readmit(runs.c.waits_for == WaitsFor.MAINTENANCE, now)
+    verb = "released" if window.after_restore else "maintenance_ended"
+    audit.record(actor, f"system.{verb}", window.pool or "everything", now)
+    others = (each for each in in_force(now) if not window.pool or each.pool in (None, window.pool))
+    return Ended(had_begun, {each.pool for each in others})
 
 
 def hold_after_restore(now: datetime) -> None:
@@ -84,19 +80,16 @@ def hold_after_restore(now: datetime) -> None:
     )
 
 
-def _drop_what_may_have_run(closure: MaintenanceWindow, now: datetime) -> None:
-    """The Rota that was backed up went on afterwards, and may have done any of these."""
-    doubtful = runs.select().where(
+def _cancel_what_may_have_run(window: MaintenanceWindow, now: datetime) -> None:
+    """The Rota that was backed up went on afterwards, and may have run any run that was then waiting."""
+    requested_by_rota = sa.func.coalesce(runs.c.requested_by, ROTA) == ROTA
+    doubtful = sa.and_(
         runs.c.state.in_([RunState.SCHEDULED, RunState.WAITING]),
         runs.c.due_at <= now,
-        (runs.c.id <= closure.last_run_id) | (sa.func.coalesce(runs.c.requested_by, ROTA) == ROTA),
+        (runs.c.id <= window.last_run_id) | requested_by_rota,
     )
-    lock_jobs(doubtful.with_only_columns(runs.c.job_id))
+    lock_jobs(sa.select(runs.c.job_id).where(doubtful))
     transitions = Transitions(now)
-    for run in db.session.execute(doubtful).all():
-        transitions.move(
-            run,
-            RunState.CANCELLED,
-            "It fell due before the restored Rota was released, so may have run already.",
-        )
+    for run in run_rows(doubtful):
+        transitions.move(run, RunState.CANCELLED, MAY_HAVE_RUN)
     completion.apply(transitions)

@@ -13,13 +13,17 @@ from portal.fields import AnyCase, Input
 from portal.scheduler.actions import manual_runs, replanning
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job, JobState, Mode
-from portal.scheduler.runs import completion, signals
+from portal.scheduler.runs import completion, creation, signals
+from portal.scheduler.runs.creation import NewRun
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run, RunState, Trigger, WaitsFor
+from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import boxes
 from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator
 
-_PARKED = (WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.WINDOW)
+_CAN_BE_FORCED = (WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.RUN_WINDOW)
 
 
 class NewMode(Input):
@@ -38,14 +42,15 @@ def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
         return
     job.mode = given.mode
     replanning.revise_waiting(job, now, "")
-    if job.mode is Mode.ICE:  # its dependants go on
-        job.results += 1
-        signals.send(signals.SignalKind.RESULT, job_id=job.id, count=job.results)
+    if job.mode is Mode.ICE:  # which counts as a result for its dependants
+        status = status_of(job)
+        status.results += 1
+        signals.send(Signal(kind=SignalKind.RESULT, job_id=job.id, count=status.results))
     job_access.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
 
 
-def _parked(job: Job) -> Run | None:
-    found = sa.select(Run).where(Run.job_id == job.id, Run.hold.in_(_PARKED))
+def _newest_waiting_run(job: Job) -> Run | None:
+    found = sa.select(Run).where(Run.job_id == job.id, Run.waits_for.in_(_CAN_BE_FORCED))
     return db.session.scalar(found.order_by(Run.due_at.desc()).limit(1))
 
 
@@ -60,10 +65,10 @@ def _last_box_run(job: Job) -> int | None:
 
 @transaction()
 def force_start(actor: User, job: Job, given: manual_runs.RunOptions, now: datetime) -> Run:
-    """Whatever its condition, mode and window say. A run that waits for those is the one started."""
+    """Starts the job despite its condition, mode and window. If a run waits for those, that starts."""
     manual_runs.lock_with_box(actor, job)
     manual_runs.runnable(job)
-    if run := _parked(job):
+    if run := _newest_waiting_run(job):
         transitions = Transitions(now)
         transitions.move(
             run,
@@ -77,11 +82,10 @@ def force_start(actor: User, job: Job, given: manual_runs.RunOptions, now: datet
         transitions.write()
         db.session.refresh(run)
     else:
-        run = manual_runs.request(
-            actor, job, given, now, now, trigger=Trigger.AD_HOC, cleared=True, forced=True
-        )
+        new = NewRun(job, Trigger.AD_HOC, now, timeout=given.timeout, cleared=True, forced=True)
+        run = manual_runs.request(actor, new, now)
         manual_runs.join_box(run, _last_box_run(job), now)
-    ConditionEvaluator(job, now).use_up()
+    ConditionEvaluator(job, now).mark_results_used()
     job_access.record_audit(actor, "force_started", job, now, f"run {run.id}")
     return run
 
@@ -98,28 +102,17 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
         .limit(1)
     ):
         raise Conflict("This job is running. Cancel that run first.")
-    if (run := _parked(job)) is None:
-        run = Run(
-            job_id=job.id,
-            team_id=job.team_id,
-            pool=job.current.spec.pool,
-            version=job.live_version or job.version,
-            trigger=Trigger.AD_HOC,
-            state=RunState.WAITING,
-            due_at=now,
-            replay_of=job.failed_run_id,
-        )
-        db.session.add(run)
-        db.session.flush()
+    if (run := _newest_waiting_run(job)) is None:
+        settles = status_of(job).failed_run_id
+        new = NewRun(job, Trigger.AD_HOC, now, requested_by=actor.email, replay_of=settles)
+        run = creation.create(new, now)
         manual_runs.join_box(run, _last_box_run(job), now)
     run.requested_by = actor.email
     db.session.flush()
     code = int(given.state == "failed") if given.exit_code is None else given.exit_code
     transitions = Transitions(now)
-    transitions.move(
-        run, RunState(given.state), f"Marked as {given.state} by {actor.email}.", exit_code=code
-    )
-    db.session.flush()
+    reason = Reason(ReasonCode.MARKED, f"Marked as {given.state} by {actor.email}.")
+    transitions.move(run, RunState(given.state), reason, exit_code=code)
     completion.apply(transitions)
     job_access.record_audit(actor, f"marked_{given.state}", job, now, f"run {run.id}")
     db.session.refresh(run)
@@ -128,14 +121,14 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
 
 @transaction()
 def rerun_failures(actor: User, box_run: Run, given: manual_runs.RunOptions, now: datetime) -> None:
-    """The members that succeeded are not run again."""
+    """Reruns the members of a box's run that did not succeed, and no others."""
     manual_runs.lock_with_box(actor, box_run.job)
-    failed = [run for run in boxes.member_runs(box_run).values() if run.state in boxes.BAD]
+    failed = [run for run in boxes.member_runs(box_run).values() if run.state in boxes.UNSUCCESSFUL]
     if not failed:
         raise Conflict("No member of this run has failed.")
     for run in failed:
         if run.job.is_box and any(
-            each.state in boxes.BAD for each in boxes.member_runs(run).values()
+            each.state in boxes.UNSUCCESSFUL for each in boxes.member_runs(run).values()
         ):
             rerun_failures(actor, run, given, now)
         else:

@@ -36,7 +36,7 @@ def require_pool(name: str, field: str) -> None:
 
 @transaction()
 def limit_pool(actor: User, given: PoolLimit, now: datetime) -> bool:
-    """Says whether that is a change."""
+    """Returns whether the limit changed."""
     require_pool(given.name, "name")
     if (
         db.session.scalar(sa.select(Pool.max_running).filter_by(name=given.name))

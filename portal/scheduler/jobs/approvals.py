@@ -1,10 +1,10 @@
-"""Guard rails: which changes need a yes from someone else, and the asking for it."""
+"""Which changes need someone else's approval, and the requests for it."""
 
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import NotRequired, TypedDict, Unpack
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship, selectinload
@@ -26,7 +26,7 @@ class Verdict(StrEnum):
 
 
 class Approval(Model):
-    """For one of three things: a version, a run with one-off values, or a new value."""
+    """A request to approve a version, a run with one-off values, or a new secret or global."""
 
     __tablename__ = "approvals"
 
@@ -37,10 +37,9 @@ class Approval(Model):
     run_id: Mapped[int | None]
     secret_name: Mapped[str | None]
     variable_name: Mapped[str | None]
-    sealed: Mapped[bytes | None]
-    batch: Mapped[int | None] = mapped_column(
-        index=True
-    )  # those of one import are decided together
+    sealed: Mapped[bytes | None]  # the proposed value, encrypted, until it is decided
+    # The import that it came from. The requests of one import are decided together.
+    batch: Mapped[int | None] = mapped_column(index=True)
 
     admin_only: Mapped[bool]
     why: Mapped[str]
@@ -60,6 +59,17 @@ class Approval(Model):
         return entitled and user.id != self.asker_id
 
 
+class Subject(TypedDict):
+    """The columns of a request that say what it is about."""
+
+    team_id: int
+    job_id: NotRequired[uuid.UUID]
+    version: NotRequired[int]
+    run_id: NotRequired[int | None]
+    secret_name: NotRequired[str]
+    variable_name: NotRequired[str]
+
+
 @dataclass(frozen=True)
 class Requirement:
     admin_only: bool
@@ -67,19 +77,19 @@ class Requirement:
 
 
 def concerns(spec: JobSpec, now: datetime) -> list[str]:
-    """What the author must confirm, and an admin approve."""
+    """Returns the risks in a job that its author must confirm and an admin must approve."""
     found = []
     if spec.schedule and (spec.schedule.shortest_gap(now) or 60) < 60:
         cost = plural(round(spec.schedule.runs_a_day(now)), "run")
         found.append(f"It fires more often than once a minute: {cost} a day.")
-    if spec.timeout is None and not (spec.box or spec.placeholder):
+    if spec.lacks_time_limit:
         found.append("It has no time limit, so a run that hangs goes on for ever.")
     return found
 
 
-def requirement(actor: User, team: Team, raised: list[str]) -> Requirement | None:
-    if raised and not actor.is_admin:
-        return Requirement(True, " ".join(raised))
+def requirement(actor: User, team: Team, risks: list[str]) -> Requirement | None:
+    if risks and not actor.is_admin:
+        return Requirement(True, " ".join(risks))
     if team.second_approval:
         return Requirement(False, "The team asks for a second person's approval of every change.")
     return None
@@ -88,20 +98,26 @@ def requirement(actor: User, team: Team, raised: list[str]) -> Requirement | Non
 def requirement_for_value(
     actor: User, team: Team, use: DependencyKind, name: str, now: datetime
 ) -> Requirement | None:
-    """A secret or a global changes what a command does, so it is guarded as an edit is."""
+    """A secret or a global changes what a command does, so it needs approval as an edit does."""
     jobs = db.session.scalars(users_of(use, name, team.id).options(selectinload(Job.live))).all()
-    raised = next(
+    risks = next(
         (found for job in jobs if job.live and (found := concerns(job.live.spec, now))), []
     )
-    said = [f"A job that uses it needs an admin's approval. {raised[0]}"] if raised else []
-    return requirement(actor, team, said) if jobs else None
+    reasons = [f"A job that uses it needs an admin's approval. {risks[0]}"] if risks else []
+    return requirement(actor, team, reasons) if jobs else None
 
 
-def ask(actor: User, team: Team, needed: Requirement, now: datetime, **subject: Any) -> Approval:
+def ask(
+    actor: User,
+    required: Requirement,
+    now: datetime,
+    sealed: bytes | None = None,
+    **subject: Unpack[Subject],
+) -> Approval:
     approval = Approval(
-        team_id=team.id,
-        admin_only=needed.admin_only,
-        why=needed.why,
+        admin_only=required.admin_only,
+        why=required.why,
+        sealed=sealed,
         asker_id=actor.id,
         asked_at=now,
         **subject,
@@ -111,7 +127,8 @@ def ask(actor: User, team: Team, needed: Requirement, now: datetime, **subject: 
     return approval
 
 
-def supersede(now: datetime, **subject: Any) -> None:
+def supersede(now: datetime, **subject: Unpack[Subject]) -> None:
+    """Withdraws the pending requests about this subject, which a later change has outdated."""
     pending = sa.update(Approval).filter_by(verdict=Verdict.PENDING, **subject)
     db.session.execute(pending.values(verdict=Verdict.SUPERSEDED, decided_at=now, sealed=None))
 

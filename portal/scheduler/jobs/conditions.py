@@ -1,4 +1,4 @@
-"""The language of conditions: reading one, writing one, and telling whether one holds. Pure."""
+"""The syntax of conditions: parsing one, writing one out, and combining its terms' truth."""
 
 import operator
 import re
@@ -93,7 +93,7 @@ def _parser() -> Any:
 
 @lru_cache(maxsize=4096)
 def parse(text: str, left_to_right: bool = False) -> Condition:
-    """AutoSys gives & no precedence over |. Only `left_to_right` accepts the two unbracketed."""
+    """AutoSys gives & no precedence over |, so they mix without brackets only if `left_to_right`."""
     from lark import UnexpectedInput
 
     depths = accumulate((mark == "(") - (mark == ")") for mark in text[:MAX_LENGTH])
@@ -161,7 +161,7 @@ def rewritten(condition: Condition, change: Callable[[Term], Term]) -> Condition
 
 
 def unmet(condition: Condition, is_true: Callable[[Term], bool]) -> list[Term]:
-    """The false terms that keep it from holding: none, if it holds."""
+    """Returns the false terms that make the condition false. If it is true, there are none."""
     if isinstance(condition, Term):
         return [] if is_true(condition) else [condition]
     found = [unmet(part, is_true) for part in condition.parts]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from portal.scheduler.jobs.spec import LENGTHS, JobSpec
+from portal.executor.field_types import Unit
+from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.timetable.words import duration
 
 
@@ -15,21 +16,22 @@ class Difference:
     lines: list[tuple[str, str]]  # "-", "+" or " ", and the line
 
 
-def _flat(spec: JobSpec | None) -> dict[str, Any]:
-    if spec is None:
+def _flat(body: JobBody | None) -> dict[str, Any]:
+    """Returns the fields as they are shown. Each field of a payload's object stands by itself."""
+    if body is None:
         return {}
-    fields = spec.model_dump(mode="json")
-    call = {
-        f"{kind} {name}": value
-        for kind in ("http", "file", "box")
-        for name, value in (fields.pop(kind) or {}).items()
-    }
-    fields["window"] = spec.window and spec.window.describe()
-    schedule = [spec.when_words, *(spec.schedule.expressions if spec.schedule else ())]
-    lengths = {
-        name: "no limit" if fields[name] is None else duration(fields[name]) for name in LENGTHS
-    }
-    return fields | call | lengths | {"schedule": "\n".join(schedule)}
+    fields = body.model_dump(mode="json")
+    if body.window:
+        fields["window"] = body.window.describe()
+    schedule = [body.spec().when_words, *(body.schedule.expressions if body.schedule else ())]
+    fields["schedule"] = "\n".join(schedule)
+    for name, field in JobBody.model_fields.items():
+        if Unit.SECONDS in field.metadata:
+            fields[name] = "no limit" if fields[name] is None else duration(fields[name])
+    for kind in KINDS:
+        if isinstance(fields[kind], dict):
+            fields |= {f"{kind} {name}": value for name, value in fields.pop(kind).items()}
+    return fields
 
 
 def _lines(value: Any) -> list[str]:
@@ -44,14 +46,17 @@ def _lines(value: Any) -> list[str]:
     return [] if value is None else [json.dumps(value)]
 
 
-def between(old: JobSpec | None, new: JobSpec) -> list[Difference]:
-    """With no `old`, all of `new` that is not a default."""
+def between(old: JobBody | None, new: JobBody) -> list[Difference]:
+    """With no `old`, this lists the fields of `new` that do not have their default values."""
     before, after = _flat(old), _flat(new)
     if old is None:
         given = new.model_dump(exclude_defaults=True)
-        after = {field: value for field, value in after.items() if field.split()[0] in given}
-        if after.get("http asynchronous") is False:
-            del after["http asynchronous"]
+        after = {
+            field: value
+            for field, value in after.items()
+            # Within a payload's object, a switch that is off is not worth a line.
+            if field.split()[0] in given and not (" " in field and value is False)
+        }
     found = []
     for field in {**after, **before}:
         was, now = (_lines(side[field]) if field in side else [] for side in (before, after))

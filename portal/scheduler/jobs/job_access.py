@@ -16,7 +16,7 @@ def own_job(user: User, job_id: uuid.UUID) -> Job:
 
 
 def authorize_and_lock(actor: User, job: Job) -> None:
-    """The first step of any action on a job."""
+    """Every action on a job begins with this."""
     access.require_team(actor, job.team_id)
     lock_job(job)
 

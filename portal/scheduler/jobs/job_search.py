@@ -1,4 +1,4 @@
-"""Looking jobs up. Every developer sees a job's name, team, schedule and state; no more."""
+"""Searching for jobs. Every developer may see any job's name, team, schedule and state."""
 
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The tables that hold jobs' definitions."""
+
 import uuid
 from collections.abc import Collection
 from datetime import datetime
@@ -6,18 +8,16 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ValidationError
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, Relationship, mapped_column, relationship
 
 from portal.accounts.models import Team, User
 from portal.db import Model, db, on_sqlite, partial_index
+from portal.scheduler.jobs.body import JobBody, read_stored
 from portal.scheduler.jobs.spec import JobSpec
-
-UNREADABLE = "Rota cannot read this job. Save it again."
 
 
 class Mode(StrEnum):
-    """Set by an operator."""
+    """How an operator has told Rota to treat a job's runs, as in AutoSys."""
 
     HOLD = "hold"
     ICE = "ice"
@@ -28,14 +28,14 @@ class JobState(StrEnum):
     ACTIVE = "active"
     PAUSED = "paused"
     DELETED = "deleted"
-    # These two are never stored. An active job shows as the first while its newest version
-    # waits, and as the second if that was rejected and it has no other.
+    # These two are shown, and never stored. An active job shows as pending while its newest version
+    # waits for approval, and as rejected if its only version was rejected.
     PENDING_APPROVAL = "pending_approval"
     REJECTED = "rejected"
 
 
 class Version(Model):
-    """Never changed once written."""
+    """One saved edit of a job. It is never changed once it is written."""
 
     __tablename__ = "job_versions"
 
@@ -48,12 +48,12 @@ class Version(Model):
     author: Mapped[User] = relationship()
 
     @cached_property
+    def parsed_body(self) -> JobBody:
+        return read_stored(self.body)
+
+    @cached_property
     def spec(self) -> JobSpec:
-        """A row that has gone bad reads as an empty job, so that pages open and it can be mended."""
-        try:
-            return JobSpec.stored(self.body)
-        except ValidationError:
-            return JobSpec.model_construct(name=UNREADABLE)
+        return self.parsed_body.spec()
 
 
 class Tag(Model):
@@ -63,20 +63,20 @@ class Tag(Model):
     tag: Mapped[str] = mapped_column(primary_key=True, index=True)
 
 
-def _version_at(column: str) -> Any:
+def _version_at(column: str) -> Relationship[Any]:
     join = f"and_(foreign(Job.id) == Version.job_id, foreign(Job.{column}) == Version.number)"
     return relationship(Version, primaryjoin=join, viewonly=True)
 
 
 class Job(Model):
+    """What people have said about a job. `runs/job_status.py` maps the rest of its row."""
+
     __tablename__ = "jobs"
     __table_args__ = (
         partial_index(
             "uq_jobs_name", "team_id", "name_key", where="state != 'deleted'", unique=True
         ),
-        partial_index("ix_jobs_cursor", "next_slot_at", where="next_slot_at IS NOT NULL"),
         partial_index("ix_jobs_pause_end", "paused_until", where="paused_until IS NOT NULL"),
-        partial_index("ix_jobs_failing", "failed_run_id", where="failed_run_id IS NOT NULL"),
         partial_index("ix_jobs_box", "box_id", where="box_id IS NOT NULL"),
         sa.Index(None, "pool", "team_id", "state"),
         sa.Index(None, "name_key", "id"),
@@ -87,7 +87,7 @@ class Job(Model):
     team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"))
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     name: Mapped[str]
-    name_key: Mapped[str]
+    name_key: Mapped[str]  # the name with its case folded
     state: Mapped[JobState] = mapped_column(default=JobState.ACTIVE)
     created_at: Mapped[datetime]
 
@@ -100,29 +100,12 @@ class Job(Model):
     paused_by: Mapped[str | None]
     pause_reason: Mapped[str | None]
     paused_until: Mapped[datetime | None]
+    mode: Mapped[Mode | None]
 
-    anchor_at: Mapped[datetime]  # what a fixed rate or delay counts from
-    next_slot_at: Mapped[datetime | None]  # the cursor: the first slot that has no run yet
-    chained: Mapped[bool] = mapped_column(default=False)  # each run's end sets the next slot
-    busy_until: Mapped[datetime | None]  # see runs/overlap.py
-    # Until a success makes up for them: the newest run that failed, and when the newest run
-    # that failed or was missed was due. See runs/job_status.py.
-    failed_run_id: Mapped[int | None]
-    failed_due_at: Mapped[datetime | None]
-
-    succeeded_at: Mapped[datetime | None]
-
-    # Of the live version, to be searched by.
+    # Copied from the live version, so that queries can filter by them.
     pool: Mapped[str | None]
     box_id: Mapped[uuid.UUID | None]
     is_box: Mapped[bool] = mapped_column(default=False)
-
-    # What conditions see: the last result that counts, and how many there have been.
-    mode: Mapped[Mode | None]
-    result: Mapped[str | None]
-    result_code: Mapped[int | None]
-    result_at: Mapped[datetime | None]
-    results: Mapped[int] = mapped_column(default=0)
 
     source: Mapped[str | None]  # the file that it was imported from
     imported_as: Mapped[str | None]  # a digest of what that file last said of it
@@ -145,24 +128,17 @@ class Job(Model):
             return self.state
         return JobState.REJECTED if self.rejected else JobState.PENDING_APPROVAL
 
-    def next_runs(self, now: datetime, count: int) -> list[datetime]:
-        schedule = self.live and self.live.spec.schedule
-        start = self.paused_until if self.state is JobState.PAUSED else now
-        if not schedule or not start or self.state is JobState.DELETED or self.box_id:
-            return []
-        return schedule.upcoming(self.anchor_at, max(start, now), count)
-
 
 class DependencyKind(StrEnum):
     JOB = "job"
-    VARIABLE = "variable"
-    ENVIRONMENT = "environment"
+    VARIABLE = "variable"  # a global that a condition tests
+    ENVIRONMENT = "environment"  # a global that the payload is given
     SECRET = "secret"
     CALENDAR = "calendar"
 
 
 class Dependency(Model):
-    """Something that a job's live version names: another job, or a thing that has a name."""
+    """Something that a job's live version names: another job, a global, a secret or a calendar."""
 
     __tablename__ = "job_needs"
     __table_args__ = (
@@ -181,7 +157,7 @@ class Dependency(Model):
 
 
 class Period(Model):
-    """How a job stood from one moment on, so that "why didn't it run?" has an answer."""
+    """A job's state and version from one moment on, so that "why didn't it run?" has an answer."""
 
     __tablename__ = "job_periods"
     __table_args__ = (sa.Index(None, "job_id", "since"),)
@@ -196,21 +172,21 @@ class Period(Model):
 
 
 def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
-    """Whoever changes a job or any of its runs holds this first, which rules out their races."""
+    """Take this lock before changing a job or any of its runs. SQLite has one writer anyway."""
     if not on_sqlite():
         query = sa.select(Job.id).where(Job.id.in_(ids)).order_by(Job.id)
         db.session.execute(query.with_for_update(key_share=True))
 
 
 def lock_job(job: Job) -> None:
-    """And read it afresh, as it may have changed while the lock was waited for."""
+    """Locks the job and reads it again, as it may have changed during the wait for the lock."""
     lock_jobs([job.id])
     db.session.flush()
     db.session.refresh(job)
 
 
 def users_of(use: DependencyKind, name: str, team_id: int | None = None) -> sa.Select[Job]:
-    """Deleted jobs too, as they can come back."""
+    """Selects the jobs that depend on this name, including deleted ones, which can come back."""
     found = (
         sa.select(Job)
         .join(Dependency, Dependency.job_id == Job.id)

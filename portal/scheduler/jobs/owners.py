@@ -28,7 +28,7 @@ def to_notify(job: Job) -> list[User]:
 
 @transaction()
 def change(actor: User, job: Job, given: Address, now: datetime) -> bool:
-    """Says whether that is a new owner."""
+    """Returns whether the owner changed."""
     job_access.authorize_and_lock(actor, job)
     owner = db.session.scalar(sa.select(User).filter_by(email=given.email))
     if owner is None or not can_own(owner, job.team_id):

@@ -3,22 +3,23 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from portal.scheduler.jobs.models import Job
 from portal.timetable import words, zones
 from portal.timetable.schedule import Schedule
 from portal.timetable.slots import TICK, CronSlots
 
 
 @dataclass(frozen=True)
-class Coming:
+class NextRun:
     at: datetime
     local: str
     note: str | None
 
 
-def annotated(schedule: Schedule, times: list[datetime]) -> list[Coming]:
+def annotated(schedule: Schedule, times: list[datetime]) -> list[NextRun]:
     return [
-        Coming(at, f"{at.astimezone(schedule.zone):%a %-d %b %Y, %H:%M:%S %Z}", _note(schedule, at))
+        NextRun(
+            at, f"{at.astimezone(schedule.zone):%a %-d %b %Y, %H:%M:%S %Z}", _note(schedule, at)
+        )
         for at in times
     ]
 
@@ -55,8 +56,3 @@ def cost(schedule: Schedule, now: datetime) -> str:
     else:
         count, period = (week, "week") if year >= 50 else (year, "year")
     return f"{'Up to ' if schedule.delay else ''}{words.plural(count, 'run')} a {period}"
-
-
-def of_job(job: Job, now: datetime, count: int) -> list[Coming]:
-    schedule = job.live and job.live.spec.schedule
-    return annotated(schedule, job.next_runs(now, count)) if schedule else []

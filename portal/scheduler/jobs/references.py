@@ -1,4 +1,4 @@
-"""How a job names others. People see names; a version stores ids, so a renaming breaks nothing."""
+"""How a job names others. People see names; a version stores ids, so a rename breaks nothing."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +11,12 @@ from portal.accounts.models import Team
 from portal.calendars.editing import days_of
 from portal.db import db, lock
 from portal.errors import Invalid
-from portal.scheduler.jobs import conditions, secrets, variables
+from portal.scheduler.jobs import conditions, team_values
+from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.team_values import Global, Secret
 
 MAX_NESTING = 20
 
@@ -38,7 +40,7 @@ _BY_NAME = (
     .where(Job.name_key == sa.bindparam("job"), Team.name == sa.bindparam("team"))
     .where(Job.state != JobState.DELETED)
 )
-_NEEDS = sa.select(Dependency).filter_by(job_id=sa.bindparam("job"))
+_DEPENDENCIES = sa.select(Dependency).filter_by(job_id=sa.bindparam("job"))
 
 
 def find(name: str, team: Team) -> Job | None:
@@ -48,17 +50,20 @@ def find(name: str, team: Team) -> Job | None:
     )
 
 
-def _rewritten(spec: JobSpec, change: Callable[[str, str], str]) -> JobSpec:
+def _rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
+    """Passes each reference to another job, and the field that it is in, through `change`."""
+
     def condition(text: str | None, field: str) -> str | None:
         def term(old: Term) -> Term:
             return old if old.kind == "v" else replace(old, name=change(old.name, field))
 
         return text and str(conditions.rewritten(conditions.parse(text), term))
 
+    spec = body.spec()
     if not (spec.conditions or spec.in_box or spec.repair_job):
-        return spec
+        return body
     ends = {name: condition(text, f"box.{name}") for name, text in spec.box or ()}
-    return spec.model_copy(
+    return body.model_copy(
         update={
             "condition": condition(spec.condition, "condition"),
             "box": spec.box and spec.box.model_copy(update=ends),
@@ -68,11 +73,11 @@ def _rewritten(spec: JobSpec, change: Callable[[str, str], str]) -> JobSpec:
     )
 
 
-def with_names(spec: JobSpec, team_id: int) -> JobSpec:
-    return _rewritten(spec, lambda reference, _: name_of(reference, team_id))
+def with_names(body: JobBody, team_id: int) -> JobBody:
+    return _rewritten(body, lambda reference, _: name_of(reference, team_id))
 
 
-def with_ids(spec: JobSpec, job: Job, before: JobSpec | None) -> JobSpec:
+def with_ids(body: JobBody, job: Job, before: JobBody | None) -> JobBody:
     """A name that `before` already had still means the same job, even one that is deleted."""
     known: dict[str, str] = {}
     if before:
@@ -84,10 +89,11 @@ def with_ids(spec: JobSpec, job: Job, before: JobSpec | None) -> JobSpec:
             raise Invalid(f"There is no job {name!r}. For another team's, write team/name.", field)
         return f"@{other.id}" if other else known[name]
 
-    return _rewritten(spec, resolved)
+    return _rewritten(body, resolved)
 
 
 def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
+    """Yields each thing that the job names, and whether a change in it can start the job."""
     for text in spec.conditions:
         for term in conditions.terms(conditions.parse(text)):
             follows = term.kind != "n" and text == spec.condition
@@ -102,14 +108,14 @@ def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
     ]
     for use, names in (
         (DependencyKind.CALENDAR, calendars),
-        (DependencyKind.SECRET, spec.secret_names),
-        (DependencyKind.ENVIRONMENT, spec.globals),
+        (DependencyKind.SECRET, spec.payload.secret_names),
+        (DependencyKind.ENVIRONMENT, spec.payload.global_names),
     ):
         yield from ((use, name, False) for name in names if name)
 
 
 def check(job: Job, spec: JobSpec) -> None:
-    """`spec` has ids."""
+    """Checks that all that the job names exists, and may be named. `spec` refers to jobs by id."""
     for use, name, _ in _named(spec):
         if use is DependencyKind.CALENDAR:
             days_of(
@@ -122,8 +128,9 @@ def check(job: Job, spec: JobSpec) -> None:
             raise Invalid(
                 "Another team's exit codes are private. Use s(), f() or d().", "condition"
             )
-    secrets.require_all(job.team_id, spec.secret_names, "http" if spec.http else "secrets")
-    variables.values(job.team_id, spec.globals)
+    payload = spec.payload
+    team_values.require_all(Secret, job.team_id, payload.secret_names, payload.secrets_field)
+    team_values.require_all(Global, job.team_id, payload.global_names, "globals")
     for field in ("in_box", "repair_job"):
         if reference := getattr(spec, field):
             other = db.session.get_one(Job, id_of(reference))
@@ -187,35 +194,41 @@ def _refuse_cycles(job: Job, spec: JobSpec) -> None:
         )
 
 
-def register(job: Job, spec: JobSpec) -> None:
-    """Note what the live version names. Results from before the job last ran are not news."""
-    job.pool, job.is_box = spec.pool if spec.script or spec.http else None, spec.box is not None
+def register(job: Job, spec: JobSpec) -> list[Dependency]:
+    """Stores what the live version names, so that it can be searched. Returns the new rows."""
+    job.pool, job.is_box = spec.pool if spec.is_executable else None, spec.box is not None
     job.box_id = id_of(spec.in_box) if spec.in_box else None
     wanted: dict[tuple[DependencyKind, str], bool] = {}
     for use, name, follows in _named(spec):
         wanted[use, name] = follows or wanted.get((use, name), False)
-    for need in db.session.scalars(_NEEDS, {"job": job.id}).all():
-        if (need.use, need.name) in wanted:
-            need.follows = wanted.pop((need.use, need.name))
+    for dependency in db.session.scalars(_DEPENDENCIES, {"job": job.id}).all():
+        if (dependency.use, dependency.name) in wanted:
+            dependency.follows = wanted.pop((dependency.use, dependency.name))
         else:
-            db.session.delete(need)
-    for (use, name), follows in wanted.items():
-        need = Dependency(job_id=job.id, use=use, name=name, follows=follows, seen=0)
-        if use is DependencyKind.JOB:
-            other = db.session.get_one(Job, id_of(name))
-            old_news = job.result_at and other.result_at and other.result_at <= job.result_at
-            need.upstream_id, need.seen = other.id, other.results if old_news else 0
-        db.session.add(need)
+            db.session.delete(dependency)
+    added = [
+        Dependency(
+            job_id=job.id,
+            use=use,
+            name=name,
+            follows=follows,
+            upstream_id=id_of(name) if use is DependencyKind.JOB else None,
+            seen=0,
+        )
+        for (use, name), follows in wanted.items()
+    ]
+    db.session.add_all(added)
+    return added
 
 
 def warnings(job: Job) -> list[str]:
-    """What the live version names that has been deleted, as can happen while a job is deleted."""
+    """Says which things that the live version names have been deleted since it was saved."""
     if job.live is None:
         return []
     spec = job.live.spec
     found = [
         f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
-        for name in secrets.missing(job.team_id, spec.secret_names)
+        for name in team_values.missing(Secret, job.team_id, spec.payload.secret_names)
     ]
     others = {
         name: "Its condition names" for use, name, _ in _named(spec) if use is DependencyKind.JOB

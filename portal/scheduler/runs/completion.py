@@ -1,86 +1,97 @@
-"""What follows from a run's end, however it came: for its job, and for the runs behind it."""
+"""What follows from a run's end, however it came about.
+
+The job's status is updated, triage and the job's dependants are told, the job's next queued run is
+released, and a fixed delay gets its next slot. All of it commits with the end itself.
+"""
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import takewhile
-from typing import Any
+from typing import Protocol
 
 import sqlalchemy as sa
 
 from portal.db import db, table
 from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.runs import signals
-from portal.scheduler.runs.job_status import FailureStatus
+from portal.scheduler.runs.failure_status import FailureStatus
+from portal.scheduler.runs.job_status import jobs, status_of
 from portal.scheduler.runs.models import (
     FAILURES,
     RunNotice,
+    RunRow,
     RunState,
     WaitsFor,
     correlation_of,
     in_a_backfill,
     is_in_a_backfill,
+    runs,
 )
-from portal.scheduler.runs.transitions import Transitions, runs
+from portal.scheduler.runs.signals import Signal, SignalKind
+from portal.scheduler.runs.transitions import Ending, Transitions
 
-# From this many slots, a stretch that was skipped for one reason becomes one entry.
+# This many slots in a row that were skipped or missed for one reason are merged into one run.
 LONG_STRETCH = 10
 
-jobs = table(Job)
-Ended = tuple[Any, dict[str, Any]]
+
+class _JobRow(Protocol):
+    """A row of `_JOBS`."""
+
+    id: uuid.UUID
+    chained: bool
+    results: int
+    failed_run_id: int | None
+    failed_due_at: datetime | None
+    succeeded_at: datetime | None
+    has_queue: bool
+    has_dependants: bool
 
 
-def _if_given(column: str) -> Any:
-    return sa.func.coalesce(
-        sa.bindparam(f"new_{column}", type_=jobs.c[column].type), jobs.c[column]
-    )
-
-
-_RAN = (
-    jobs.update()
-    .where(jobs.c.id == sa.bindparam("job"))
-    .values(
-        busy_until=_if_given("busy_until"), results=jobs.c.results + sa.bindparam("more_results")
-    )
-)
-_HELD = runs.c.hold == WaitsFor.PREVIOUS_RUN
+_QUEUED = runs.c.waits_for == WaitsFor.PREVIOUS_RUN
 _JOBS = sa.select(
     jobs.c.id,
     jobs.c.chained,
     jobs.c.results,
     *(jobs.c[name] for name in FailureStatus._fields),
-    sa.exists().where(runs.c.job_id == jobs.c.id, _HELD).label("has_queue"),
-    sa.exists().where(Dependency.upstream_id == jobs.c.id).label("watched"),
+    sa.exists().where(runs.c.job_id == jobs.c.id, _QUEUED).label("has_queue"),
+    sa.exists().where(Dependency.upstream_id == jobs.c.id).label("has_dependants"),
 ).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+_UPDATE_STATUS = jobs.update().where(jobs.c.id == sa.bindparam("job"))
 
 
 def apply(transitions: Transitions) -> None:
-    """Write these changes, and all that follows from them."""
+    """Writes these transitions, and all that follows from the runs that they end."""
     transitions.write()
-    if not transitions.ended:
+    after(transitions.endings, transitions.now)
+
+
+def after(endings: Sequence[Ending], now: datetime) -> None:
+    if not endings:
         return
     by_job = defaultdict(list)
-    for ended in transitions.ended:
-        by_job[ended[0].job_id].append(ended)
+    for ending in endings:
+        by_job[ending.run.job_id].append(ending)
     connection = db.session.connection()
-    concerned = connection.execute(_JOBS, {"ids": list(by_job)}).all()
-    notes = defaultdict(list)  # by the columns that they set, as one statement serves each kind
+    concerned: Sequence[_JobRow] = connection.execute(_JOBS, {"ids": list(by_job)}).all()
+    updates = defaultdict(list)  # one statement serves all those that set the same columns
     for job in concerned:
-        if note := _note(job, by_job[job.id]):
-            notes[frozenset(note)].append(note)
-    for batch in notes.values():
-        connection.execute(_RAN, batch)
-    notify_triage([run.id for run, values in transitions.ended if _is_news(run, values["state"])])
-    release_next([job.id for job in concerned if job.has_queue], transitions.now)
+        if update := _status_update(job, by_job[job.id]):
+            updates[frozenset(update)].append(update | {"job": job.id})
+    for batch in updates.values():
+        connection.execute(_UPDATE_STATUS, batch)
+    notify_triage([ending.run.id for ending in endings if _needs_triage(ending)])
+    release_next([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
-        _signal(job, by_job[job.id])
-        if slots := [(run, values) for run, values in by_job[job.id] if run.slot]:
-            run, values = slots[-1]
-            if values["state"] in (RunState.SKIPPED, RunState.MISSED):
-                _fold(job.id, run.slot)
-            if job.chained:
-                set_next_slot(job.id, max(values["finished_at"], run.slot))
+        _signal_dependants(job, by_job[job.id])
+        for ending in reversed(by_job[job.id]):
+            if slot := ending.run.slot:
+                if ending.state in (RunState.SKIPPED, RunState.MISSED):
+                    _merge_stretch(job.id, slot)
+                if job.chained:
+                    set_next_slot(job.id, max(ending.at, slot))
+                break
 
 
 def notify_triage(run_ids: Collection[int]) -> None:
@@ -88,86 +99,102 @@ def notify_triage(run_ids: Collection[int]) -> None:
         db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
 
 
-def _has_result(ended: Ended) -> bool:
-    return bool(ended[0].started_at) or ended[1]["state"] in (RunState.SUCCEEDED, RunState.FAILED)
+def _counts_for_dependants(ending: Ending) -> bool:
+    has_result = ending.run.started_at or ending.state in (RunState.SUCCEEDED, RunState.FAILED)
+    return ending.run.releases and bool(has_result)
 
 
-def _is_news(run: Any, state: RunState) -> bool:
-    settles_another = (
-        run.replay_of or run.state is RunState.LOST or (run.requested_by and not run.attempts)
-    )
-    return state in FAILURES or state is RunState.MISSED or bool(settles_another)
+def _needs_triage(ending: Ending) -> bool:
+    """It does if it went wrong, or if it may settle the dead letter of a run that did."""
+    run = ending.run
+    is_marked = run.requested_by and not run.attempts
+    may_settle = run.replay_of or run.state is RunState.LOST or is_marked
+    return ending.state in FAILURES or ending.state is RunState.MISSED or bool(may_settle)
 
 
-def _note(job: Any, ended: list[Ended]) -> dict[str, Any] | None:
-    """What these ends change in their job's row, if anything."""
-    status = before = FailureStatus.of(job)
-    note: dict[str, Any] = {"job": job.id, "new_busy_until": None, "more_results": 0}
-    for run, values in ended:
-        state, at = values["state"], values["finished_at"]
+def _status_update(job: _JobRow, endings: list[Ending]) -> dict[str, object]:
+    """Returns the columns of the job's status that these ends change."""
+    status = before = FailureStatus(job.failed_run_id, job.failed_due_at, job.succeeded_at)
+    update: dict[str, object] = {}
+    results = job.results
+    for ending in endings:
+        run, state, at, exit_code = ending
         status = status.after(run, state, at)
         if run.slot and run.started_at:
-            note["new_busy_until"] = run.slot + (at - run.started_at)
-        if run.releases and _has_result((run, values)):
-            note["more_results"] += 1
-            note |= {"result": state, "result_code": values.get("exit_code"), "result_at": at}
-    return note | status._asdict() if status != before or any(map(_has_result, ended)) else None
+            update["busy_until"] = run.slot + (at - run.started_at)
+        if _counts_for_dependants(ending):
+            results += 1
+            update.update(results=results, result=state, result_code=exit_code, result_at=at)
+    return update | status._asdict() if update or status != before else {}
 
 
-def _signal(job: Any, ended: list[Ended]) -> None:
-    count = job.results
-    for run, values in ended:
-        counts = run.releases and _has_result((run, values))
-        count += counts
-        if job.watched or run.box_run_id:
-            signals.send(
-                signals.SignalKind.RESULT if counts else signals.SignalKind.IDLE,
+def _signal_dependants(job: _JobRow, endings: list[Ending]) -> None:
+    results = job.results
+    for ending in endings:
+        run, counts = ending.run, _counts_for_dependants(ending)
+        results += counts
+        # A run that was created already ended changes nothing that a condition can see. If it
+        # records a failure to evaluate one, a signal would only start that failure over again.
+        was_open = run.finished_at is None or run.state is RunState.LOST
+        if (job.has_dependants or run.box_run_id) and (was_open or counts):
+            signal = Signal(
+                kind=SignalKind.RESULT if counts else SignalKind.IDLE,
                 job_id=job.id,
-                result=values["state"],
-                code=values.get("exit_code"),
-                count=count,
+                result=ending.state,
+                code=ending.exit_code,
+                count=results,
                 correlation=correlation_of(run),
             )
+            signals.send(signal)
 
 
 def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
-    """Have a worker look at the first run in each job's queue."""
+    """Makes the first run in each job's queue ready, so that a worker considers it again."""
     transitions = Transitions(now)
     for job_id in job_ids:
-        held = runs.select().where(runs.c.job_id == job_id, _HELD)
-        first = held.order_by(runs.c.due_at, runs.c.id).limit(1)
-        run = db.session.execute(first).first()
+        queue = runs.select().where(runs.c.job_id == job_id, _QUEUED)
+        first = queue.order_by(runs.c.due_at, runs.c.id).limit(1)
+        # Two queries, as an order that put backfills last could not use the index.
+        run: RunRow | None = db.session.execute(first).first()
         if run and is_in_a_backfill(run):
-            run = db.session.execute(first.where(~in_a_backfill(runs.c))).first() or run
+            run = db.session.execute(first.where(~in_a_backfill())).first() or run
         if run:
-            transitions.set(run, hold=None, ready_at=now)
+            transitions.set(run, waits_for=None, ready_at=now)
     transitions.write()
 
 
 def set_next_slot(job_id: uuid.UUID, ended_at: datetime) -> None:
     """A fixed delay counts from the end of the last scheduled run."""
     job = db.session.get_one(Job, job_id, populate_existing=True)
-    another = sa.exists().where(
-        runs.c.job_id == job_id, runs.c.finished_at.is_(None), runs.c.slot.is_not(None)
-    )
-    schedule = job.live and job.live.spec.schedule
-    if (
-        schedule
-        and job.chained
-        and job.state is JobState.ACTIVE
-        and not db.session.scalar(sa.select(another))
-    ):
-        job.anchor_at = ended_at
-        job.next_slot_at = schedule.slots(ended_at).next(ended_at)
+    status, schedule = status_of(job), job.live and job.live.spec.schedule
+    if not (schedule and status.chained and job.state is JobState.ACTIVE):
+        return
+    open_slot = (runs.c.job_id == job_id) & runs.c.finished_at.is_(None) & runs.c.slot.is_not(None)
+    if not db.session.scalar(sa.select(sa.exists().where(open_slot))):
+        status.anchor_at = ended_at
+        status.next_slot_at = schedule.slots(ended_at).next(ended_at)
 
 
-def _fold(job_id: uuid.UUID, slot: datetime) -> None:
+def _merge_stretch(job_id: uuid.UUID, slot: datetime) -> None:
+    """Merges the run of this slot with those just before it that ended for the very same reason."""
     before = runs.select().where(runs.c.job_id == job_id, runs.c.slot <= slot)
-    recent = db.session.execute(before.order_by(runs.c.slot.desc()).limit(5 * LONG_STRETCH)).all()
+    newest_first = before.order_by(runs.c.slot.desc()).limit(5 * LONG_STRETCH)
+    recent: Sequence[RunRow] = db.session.execute(newest_first).all()
     alike = (recent[0].state, recent[0].reason)
     *later, first = stretch = list(takewhile(lambda run: (run.state, run.reason) == alike, recent))
     size = sum(run.slots for run in stretch)
     if later and size >= LONG_STRETCH:
-        db.session.execute(runs.delete().where(runs.c.id.in_([run.id for run in later])))
-        whole = {"slots": size, "last_slot": later[0].last_slot or later[0].slot}
-        db.session.execute(runs.update().where(runs.c.id == first.id).values(whole))
+        merged = [run.id for run in later]
+        db.session.execute(runs.delete().where(runs.c.id.in_(merged)))
+        last = later[0]
+        whole = runs.update().where(runs.c.id == first.id)
+        db.session.execute(
+            whole.values(
+                slots=size, last_slot=last.last_slot or last.slot, finished_at=last.finished_at
+            )
+        )
+        # A missed slot must still raise its alert, though its own row has gone.
+        notices = table(RunNotice)
+        db.session.execute(
+            notices.update().where(notices.c.run_id.in_(merged)).values(run_id=first.id)
+        )

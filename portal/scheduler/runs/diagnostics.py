@@ -1,10 +1,10 @@
-"""Answers for 3 a.m.: why a job did not run, and what changed before it failed."""
+"""Explains why a job did not run at some time, and what changed before it failed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
-from typing import Any
+from typing import TypedDict
 
 import sqlalchemy as sa
 
@@ -13,6 +13,7 @@ from portal.errors import Invalid
 from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.models import Job, JobState, Period
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import FAILURES, Run, RunState, Trigger
 from portal.timetable import words
 from portal.timetable.slots import TICK
@@ -39,8 +40,13 @@ class SinceSuccess:
     differences: list[diffs.Difference]
 
 
+class _Neighbours(TypedDict):
+    slot_before: datetime | None
+    slot_after: datetime | None
+
+
 def explain_time(job: Job, at: datetime, now: datetime) -> Explanation:
-    """For the second that begins at `at`. If nothing was due then, for the nearest slot."""
+    """Explains the second that begins at `at` or, if nothing was due then, the nearest slot."""
     if at > now:
         raise Invalid("That time is still to come.", "at")
     at = at.replace(microsecond=0)
@@ -52,22 +58,22 @@ def explain_time(job: Job, at: datetime, now: datetime) -> Explanation:
         return Explanation("The job did not exist yet, or had no approved version.")
     before = _entry_before(job, at)
     later = sa.select(sa.func.min(Run.slot)).where(Run.job_id == job.id, Run.slot > at)
-    neighbours: dict[str, Any] = {
+    neighbours: _Neighbours = {
         "slot_before": before
         and (before.last_slot if (before.last_slot or at) < at else before.slot),
-        "slot_after": db.session.scalar(later) or job.next_slot_at,
+        "slot_after": db.session.scalar(later) or status_of(job).next_slot_at,
     }
     if period.state is not JobState.ACTIVE:
         return Explanation(_inactive(period), **neighbours)
     if nearest := _nearest(job, at, now):
         return replace(nearest, answer=f"Nothing was due at exactly that time. {nearest.answer}")
     schedule = versions.version_of(job, period.version or 0).spec.when_words
-    said = f"It was not due then. The schedule of version {period.version}: {schedule}."
-    return Explanation(said, **neighbours)
+    text = f"It was not due then. The schedule of version {period.version}: {schedule}."
+    return Explanation(text, **neighbours)
 
 
 def _nearest(job: Job, at: datetime, now: datetime) -> Explanation | None:
-    """Within a minute, and never across a pause or a deletion: the job was active at `at`."""
+    """Looks a minute either way from a time at which the job was active, and never past a pause."""
     start, end = at - MINUTE + TICK, min(at + MINUTE - TICK, now)
     periods = _periods(job, start, end)
     for period, following in zip_longest(periods, periods[1:]):
@@ -83,7 +89,7 @@ def _inactive(period: Period) -> str:
 
 
 def _periods(job: Job, start: datetime, end: datetime) -> list[Period]:
-    """The one in force at `start`, and those that began from then until `end`."""
+    """Returns the period in force at `start`, and those that began from then until `end`."""
     its = sa.select(Period).where(Period.job_id == job.id, Period.version.is_not(None))
     first = (
         its.where(Period.since <= start).order_by(Period.since.desc(), Period.id.desc()).limit(1)
@@ -98,12 +104,14 @@ def _entry_before(job: Job, at: datetime) -> Run | None:
 
 
 def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[Explanation]:
-    """What came of each time from `start` to `end` at which the job was due. Runs come first."""
+    """Explains each time from `start` to `end` at which the job was due. Those with runs are first."""
 
-    def answer(slot: datetime, fate: str, run: Run | None = None) -> Explanation:
+    def answer(slot: datetime, what_happened: str, run: Run | None = None) -> Explanation:
         schedule = job.current.spec.schedule
         local = slot.astimezone(schedule.zone if schedule else UTC)
-        return Explanation(f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {fate}", slot, run)
+        return Explanation(
+            f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {what_happened}", slot, run
+        )
 
     due = sa.select(Run).where(
         Run.job_id == job.id,
@@ -112,8 +120,8 @@ def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[
     )
     recorded = {run.due_at: run for run in db.session.scalars(due.order_by(Run.due_at, Run.id))}
     for slot, run in recorded.items():
-        yield answer(slot, _fate(run, now), run)
-    periods = _periods(job, start - TICK, end)
+        yield answer(slot, _what_happened(run, now), run)
+    periods, cursor = _periods(job, start - TICK, end), status_of(job).next_slot_at
     for period, following in zip_longest(periods, periods[1:]):
         spec = versions.version_of(job, period.version or 0).spec
         if not spec.schedule or spec.in_box:  # a member is due only when its box is
@@ -125,14 +133,14 @@ def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[
             if period.state is not JobState.ACTIVE:
                 yield answer(slot, _inactive(period))
             elif (entry := _entry_before(job, slot)) and slot <= (entry.last_slot or entry.due_at):
-                yield answer(slot, _fate(entry, now), entry)
-            elif job.next_slot_at and job.next_slot_at <= slot:
+                yield answer(slot, _what_happened(entry, now), entry)
+            elif cursor and cursor <= slot:
                 yield answer(slot, "It was due, but no scheduler has been running since.")
             elif not spec.schedule.delay:
                 yield answer(slot, _NO_RECORD)
 
 
-def _fate(run: Run, now: datetime) -> str:
+def _what_happened(run: Run, now: datetime) -> str:
     state, reason = run.state.replace("_", " "), WaitReasons(now)(run) or ""
     if run.started_at is None:
         return f"It was due, and {'is' if run.is_open else 'was'} {state}. {reason}".strip()

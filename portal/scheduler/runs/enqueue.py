@@ -1,17 +1,21 @@
-"""Tells workers of runs shortly before they are due, so that nothing slow is left for then."""
+"""Tells workers of runs shortly before they are due, through rq-scheduler's timers and RQ."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from portal.runtime import broker
-from portal.scheduler.runs.models import is_in_a_backfill
+from portal.scheduler.runs.models import RunRow, is_in_a_backfill
 
 TASK, BACKFILL_TASK = "runs.take", "runs.take_backfills"
+# The message is sent this long before the run is due, so that only the claim is left for then.
 LEAD = timedelta(seconds=2)
 # RQ spends some 60 Redis commands on a message, so runs that are due together share one.
-RUNS_A_MESSAGE = 50
+RUNS_PER_MESSAGE = 50
+
+# How a message carries a run: its id, pool, team and the timestamp at which it is ready.
+MessageItem = tuple[int, str, int, float]
 
 
 class ReadyRun(NamedTuple):
@@ -22,12 +26,11 @@ class ReadyRun(NamedTuple):
     is_backfill: bool
 
     @classmethod
-    def of(cls, run: Any) -> Self:
-        return cls(run.id, run.pool, run.team_id, run.ready_at, is_in_a_backfill(run))
+    def of(cls, run: RunRow, at: datetime, pool: str | None = None) -> Self:
+        return cls(run.id, pool or run.pool, run.team_id, at, is_in_a_backfill(run))
 
     @property
-    def entry(self) -> tuple[int, str, int, float]:
-        """As a message carries it."""
+    def item(self) -> MessageItem:
         return self.id, self.pool, self.team_id, self.at.timestamp()
 
 
@@ -35,15 +38,15 @@ def queue_of(pool: str) -> str:
     return f"runs.{pool}"
 
 
-def send(runs: Iterable[ReadyRun]) -> None:
+def send(ready: Iterable[ReadyRun]) -> None:
+    """The messages go once the current transaction has committed."""
     groups = defaultdict(list)
-    for run in runs:
-        groups[
-            run.pool, BACKFILL_TASK if run.is_backfill else TASK, run.at.replace(microsecond=0)
-        ].append(run)
+    for run in ready:
+        task = BACKFILL_TASK if run.is_backfill else TASK
+        groups[run.pool, task, run.at.replace(microsecond=0)].append(run)
     for (pool, task, _), group in groups.items():
-        for index in range(0, len(group), RUNS_A_MESSAGE):
-            batch = group[index : index + RUNS_A_MESSAGE]
-            entries = tuple(run.entry for run in batch)
+        for index in range(0, len(group), RUNS_PER_MESSAGE):
+            batch = group[index : index + RUNS_PER_MESSAGE]
+            items = tuple(run.item for run in batch)
             first = min(run.at for run in batch)
-            broker.wake(broker.Message(queue_of(pool), task, entries, first - LEAD))
+            broker.wake(broker.Message(queue_of(pool), task, items, first - LEAD))

@@ -1,6 +1,6 @@
-"""An internal step, such as recording a result, that failed for one job.
+"""Internal steps, such as recording a result, that have failed for one job.
 
-It is stored with all that it takes to try it again. Triage turns it into a dead letter.
+Each is stored with all that is needed to try it again. Triage makes a dead letter for it.
 """
 
 import uuid
@@ -36,7 +36,7 @@ class FailedStep(Model):
 
 
 def record_failed_step(
-    step: Step, cause: str, job_id: uuid.UUID | None, team_id: int | None = None, **args: Any
+    step: Step, cause: str, job_id: uuid.UUID | None, team_id: int | None = None, **args: object
 ) -> None:
     stored = to_jsonable_python(args)
     db.session.add(FailedStep(step=step, args=stored, job_id=job_id, team_id=team_id, cause=cause))

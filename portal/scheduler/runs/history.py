@@ -1,10 +1,10 @@
-"""Reading runs back."""
+"""Looks up past runs and their attempts."""
 
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
@@ -19,6 +19,11 @@ from portal.scheduler.runs.models import Attempt, Run, RunState
 STRIP = 10
 
 
+class RecentRun(NamedTuple):
+    id: int
+    state: RunState
+
+
 def own_run(user: User, run_id: int) -> Run:
     run = get(Run, run_id, "run")
     access.require_team(user, run.team_id)
@@ -26,7 +31,7 @@ def own_run(user: User, run_id: int) -> Run:
 
 
 def attempt_of(run: Run, number: int | None) -> Attempt | None:
-    """The last one, unless a number is given."""
+    """Returns the attempt with this number or, with no number, the last one."""
     if number is None:
         return run.tries[-1] if run.tries else None
     if not 1 <= number <= len(run.tries):
@@ -34,11 +39,13 @@ def attempt_of(run: Run, number: int | None) -> Attempt | None:
     return run.tries[number - 1]
 
 
-def latest(job_ids: Sequence[uuid.UUID], count: int, *where: Any) -> sa.ColumnElement[bool]:
+def latest(
+    job_ids: Sequence[uuid.UUID], count: int, *where: sa.ColumnElement[bool]
+) -> sa.ColumnElement[bool]:
     """Picks each job's last few runs, reading only those."""
     recent = sa.select(Run.id).where(Run.job_id == Job.id, *where).correlate(Job)
     recent = recent.order_by(Run.due_at.desc(), Run.id.desc()).limit(count)
-    if on_sqlite():  # which has no LATERAL, but makes the same plan of this
+    if on_sqlite():  # SQLite has no LATERAL, but gives this query the same plan
         run = aliased(Run)
         return Run.id.in_(
             sa.select(run.id).join_from(Job, run, run.id.in_(recent)).where(Job.id.in_(job_ids))
@@ -49,12 +56,12 @@ def latest(job_ids: Sequence[uuid.UUID], count: int, *where: Any) -> sa.ColumnEl
     )
 
 
-def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[Any]]:
-    """The ids and states of each job's last few runs, oldest first."""
+def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[RecentRun]]:
+    """Returns each job's last few runs, oldest first, for the strip that the job list shows."""
     found = defaultdict(list)
     recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != RunState.SCHEDULED)
     for run in db.session.execute(
         sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
     ):
-        found[run.job_id].append(run)
+        found[run.job_id].append(RecentRun(run.id, run.state))
     return found

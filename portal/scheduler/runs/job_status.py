@@ -1,47 +1,74 @@
-"""Whether a job counts as failing, given how its runs end. A pure rule.
+"""A job's running state: how far its schedule has got, and how its runs have ended."""
 
-Runs do not end in due order: last Tuesday may be backfilled while tonight's run is still failed.
-So a success makes up for a failure only if it is at least as new.
-"""
-
+import uuid
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import ClassVar
 
-from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import FAILURES, RunState, Trigger, is_in_a_backfill
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultExecutionContext
+from sqlalchemy.orm import Mapped, column_property, mapped_column
+
+from portal.db import Model, db, partial_index, table
+from portal.scheduler.jobs.models import Job, JobState
+
+jobs = table(Job)
+_DEFINITION = [column.key for column in jobs.c if not column.primary_key]
 
 
-class FailureStatus(NamedTuple):
-    failed_run_id: int | None
-    failed_due_at: datetime | None
-    succeeded_at: datetime | None
+def _created_at(context: DefaultExecutionContext) -> object:
+    return context.get_current_parameters()["created_at"]  # type: ignore[no-untyped-call]
 
-    @classmethod
-    def of(cls, job: Any) -> "FailureStatus":
-        return cls(job.failed_run_id, job.failed_due_at, job.succeeded_at)
 
-    def store_in(self, job: Job) -> None:
-        job.failed_run_id, job.failed_due_at, job.succeeded_at = self
+class JobStatus(Model):
+    """These columns share a row with the job's definition, so that one lock covers both.
 
-    def after(self, run: Any, state: RunState, ended_at: datetime) -> "FailureStatus":
-        if state is RunState.SUCCEEDED:
-            return FailureStatus(None, None, ended_at) if self._is_current(run, ended_at) else self
-        if state not in FAILURES and state is not RunState.MISSED:
-            return self
-        status = self.after_missing(run.due_at)
-        newer_has_failed = self.failed_run_id and status.failed_due_at != run.due_at
-        keep = state is RunState.MISSED or newer_has_failed
-        return status if keep else status._replace(failed_run_id=run.id)
+    A query can therefore mix the columns of `Job` and `JobStatus` with no join.
+    """
 
-    def after_missing(self, slot: datetime) -> "FailureStatus":
-        return self._replace(failed_due_at=max(slot, self.failed_due_at or slot))
+    __tablename__ = "jobs"
+    __table_args__ = (
+        partial_index("ix_jobs_cursor", "next_slot_at", where="next_slot_at IS NOT NULL"),
+        partial_index("ix_jobs_failing", "failed_run_id", where="failed_run_id IS NOT NULL"),
+        {"extend_existing": True},
+    )
+    __mapper_args__: ClassVar = {"exclude_properties": _DEFINITION}  # type: ignore[misc]
 
-    def _is_current(self, run: Any, ended_at: datetime) -> bool:
-        if self.failed_due_at is None:
-            done_since = self.succeeded_at and run.due_at <= self.succeeded_at
-            return not (is_in_a_backfill(run) or (run.trigger is Trigger.REPLAY and done_since))
-        # A backfill, a rerun or a box's member does the work of its due time. Any other run does
-        # the work of the moment at which it starts.
-        dated = run.trigger in (Trigger.BACKFILL, Trigger.REPLAY) or run.box_run_id
-        as_of: datetime = run.due_at if dated else run.started_at or ended_at
-        return as_of >= self.failed_due_at
+    job_id: Mapped[uuid.UUID] = column_property(jobs.c.id)
+
+    # What a fixed rate or a fixed delay counts from.
+    anchor_at: Mapped[datetime] = mapped_column(default=_created_at)
+    next_slot_at: Mapped[datetime | None]  # the cursor: the first slot that has no run yet
+    chained: Mapped[bool] = mapped_column(default=False)  # each run's end sets the next slot
+    busy_until: Mapped[datetime | None]  # see admission/overlap.py
+
+    # Until a success makes up for them: the newest run that failed, and the due time of the newest
+    # run that failed or was missed. See failure_status.py.
+    failed_run_id: Mapped[int | None]
+    failed_due_at: Mapped[datetime | None]
+    succeeded_at: Mapped[datetime | None]
+
+    # What conditions see: the last result that counts for dependants, and how many there have been.
+    result: Mapped[str | None]
+    result_code: Mapped[int | None]
+    result_at: Mapped[datetime | None]
+    results: Mapped[int] = mapped_column(default=0)
+
+
+def statuses_of(job_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, JobStatus]:
+    """These are always read afresh, as the hot path updates them without the ORM."""
+    query = sa.select(JobStatus).where(JobStatus.job_id.in_(list(job_ids)))
+    found = db.session.scalars(query.execution_options(populate_existing=True))
+    return {status.job_id: status for status in found}
+
+
+def status_of(job: Job) -> JobStatus:
+    return statuses_of([job.id])[job.id]
+
+
+def next_runs(job: Job, status: JobStatus, now: datetime, count: int) -> list[datetime]:
+    schedule = job.live and job.live.spec.schedule
+    start = job.paused_until if job.state is JobState.PAUSED else now
+    if not schedule or not start or job.state is JobState.DELETED or job.box_id:
+        return []
+    return schedule.upcoming(status.anchor_at, max(start, now), count)

@@ -1,13 +1,19 @@
+"""The tables that hold runs, their states, and the moves allowed between those states."""
+
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 import sqlalchemy as sa
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from portal.db import Model, partial_index
+from portal.db import Model, db, partial_index, table
+from portal.executor.attempt import AttemptState
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.reasons import ReasonCode
 
 
 class RunState(StrEnum):
@@ -46,11 +52,20 @@ RUN_TRANSITIONS = {
     },
     RunState.RUNNING: {RunState.RUNNING, RunState.WAITING, RunState.LOST, *_OUTCOMES},
     RunState.LOST: _OUTCOMES,
-    # Only a box, when a member of it is rerun.
+    # Only a box's run does this, when one of its members is rerun.
     **{
         state: {RunState.RUNNING}
         for state in (RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED)
     },
+}
+
+
+_ATTEMPT_OUTCOMES = {AttemptState(state) for state in _OUTCOMES}
+
+ATTEMPT_TRANSITIONS = {
+    AttemptState.RUNNING: {AttemptState.AWAITING_CALLBACK, AttemptState.LOST, *_ATTEMPT_OUTCOMES},
+    AttemptState.AWAITING_CALLBACK: {AttemptState.LOST, *_ATTEMPT_OUTCOMES},
+    AttemptState.LOST: _ATTEMPT_OUTCOMES,  # its worker has come back
 }
 
 
@@ -68,16 +83,17 @@ class WaitsFor(StrEnum):
     PREVIOUS_RUN = "previous_run"
     APPROVAL = "approval"
     CONDITION = "condition"
-    OPERATOR = "operator"
-    WINDOW = "window"
-    CLOSURE = "closure"
-    BREAKER = "breaker"
+    OPERATOR = "operator"  # to release the job from hold
+    RUN_WINDOW = "window"
+    MAINTENANCE = "closure"
+    CIRCUIT_BREAKER = "breaker"
 
 
-# A run with one of these waits for something that may never come, so nothing queues behind it.
-OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.WINDOW)
+# These may be a long time coming, so the job's other runs do not queue behind a run that waits
+# for one.
+OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.RUN_WINDOW)
 
-# Who asks, when it is Rota itself.
+# The `requested_by` of a run that Rota itself asks for, such as that of a repair job.
 ROTA = "Rota"
 
 
@@ -89,7 +105,9 @@ class Run(Model):
         sa.Index(None, "state", "due_at", "id"),
         partial_index("ix_runs_ready", "pool", "team_id", "ready_at", where="ready_at IS NOT NULL"),
         partial_index("ix_runs_open", "job_id", "due_at", "id", where="finished_at IS NULL"),
-        partial_index("ix_runs_held", "job_id", "hold", "due_at", "id", where="hold IS NOT NULL"),
+        partial_index(
+            "ix_runs_held", "job_id", "waits_for", "due_at", "id", where="hold IS NOT NULL"
+        ),
         partial_index(
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
@@ -109,13 +127,14 @@ class Run(Model):
     trigger: Mapped[Trigger]
     state: Mapped[RunState]
     reason: Mapped[str | None]
+    reason_code: Mapped[ReasonCode | None]
 
     due_at: Mapped[datetime]
     slot: Mapped[datetime | None]  # as due_at, but only for a run that the schedule made
     slots: Mapped[int] = mapped_column(default=1)  # more for a stretch that was skipped or missed
-    last_slot: Mapped[datetime | None]  # of such a stretch
+    last_slot: Mapped[datetime | None]  # the last slot of such a stretch
     ready_at: Mapped[datetime | None]  # when a worker should next look at it, if ever
-    hold: Mapped[WaitsFor | None]
+    waits_for: Mapped[WaitsFor | None] = mapped_column("hold", key="waits_for")
 
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
@@ -124,18 +143,18 @@ class Run(Model):
     run_seconds: Mapped[float | None]
     exit_code: Mapped[int | None]
     attempts: Mapped[int] = mapped_column(default=0)
-    stop_reason: Mapped[str | None]  # set to ask its worker to cancel it
+    stop_reason: Mapped[str | None]  # set to tell its worker to cancel it
 
     requested_by: Mapped[str | None]
-    env: Mapped[dict[str, Any] | None]
+    env: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))  # one-off values
     timeout: Mapped[float | None]  # in place of the job's
     replay_of: Mapped[int | None]
-    correlation: Mapped[str | None]  # of what asked for it; a slot's run makes its own
+    correlation: Mapped[str | None]  # the id of the request that asked for it, if any
 
     box_run_id: Mapped[int | None]  # the run of a box that it is part of
-    backfill_id: Mapped[int | None]  # its boxes' members and its reruns have it too
-    cleared: Mapped[bool] = mapped_column(default=False)  # its condition has held
-    forced: Mapped[bool] = mapped_column(default=False)  # past holds and windows
+    backfill_id: Mapped[int | None]  # also set on its reruns and on the runs of its members
+    cleared: Mapped[bool] = mapped_column(default=False)  # its condition has been true
+    forced: Mapped[bool] = mapped_column(default=False)  # it ignores the job's mode and window
     releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants
 
     job: Mapped[Job] = relationship()
@@ -151,6 +170,11 @@ class Run(Model):
         return self.run_seconds if self.finished_at else None
 
 
+_ATTEMPT_STATE_TYPE: Any = sa.Enum(
+    AttemptState, native_enum=False, values_callable=lambda states: list(map(str, states))
+)
+
+
 class Attempt(Model):
     __tablename__ = "attempts"
     __table_args__ = (
@@ -163,17 +187,32 @@ class Attempt(Model):
     run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id", ondelete="CASCADE"))
     number: Mapped[int]
     worker: Mapped[str]
-    state: Mapped[RunState]
+    # The state as the API shows it, in which an attempt that awaits its callback is `running`.
+    # Logic reads `state` below instead, and `attempts/attempt_results.py` alone changes it.
+    shown_state: Mapped[RunState] = mapped_column("state", key="shown_state")
     reason: Mapped[str | None]
     started_at: Mapped[datetime]
     finished_at: Mapped[datetime | None]
     exit_code: Mapped[int | None]
 
     callback: Mapped[str | None]  # the digest of an asynchronous call's private link
-    # Set once such a call is made. From then on the attempt needs no worker, and no lease.
-    answer_by: Mapped[datetime | None]
+    # Set once such a call has been made.
+    callback_due_at: Mapped[datetime | None] = mapped_column("answer_by", key="callback_due_at")
     progress: Mapped[str | None]
     output_removed: Mapped[bool] = mapped_column(default=False)
+
+    @hybrid_property
+    def state(self) -> AttemptState:
+        if self.shown_state is RunState.RUNNING and self.callback_due_at:
+            return AttemptState.AWAITING_CALLBACK
+        return AttemptState(self.shown_state)
+
+    @state.inplace.expression
+    @classmethod
+    def _state_in_sql(cls) -> sa.ColumnElement[AttemptState]:
+        awaiting = (cls.shown_state == RunState.RUNNING) & cls.callback_due_at.is_not(None)
+        state = sa.case((awaiting, AttemptState.AWAITING_CALLBACK.value), else_=cls.shown_state)
+        return sa.type_coerce(state, _ATTEMPT_STATE_TYPE)
 
 
 class RunEvent(Model):
@@ -189,7 +228,7 @@ class RunEvent(Model):
 
 
 class OutputChunk(Model):
-    """Output as bytes, from `start` in all that the attempt wrote."""
+    """A piece of an attempt's output. `start` is its offset in all that the attempt wrote."""
 
     __tablename__ = "output"
 
@@ -201,7 +240,7 @@ class OutputChunk(Model):
 
 
 class RunNotice(Model):
-    """A run's end that a person may need to hear of. Whoever deals with it deletes the row."""
+    """A run's end that may need an alert or a dead letter. Triage deletes the row as it decides."""
 
     __tablename__ = "run_notices"
 
@@ -238,7 +277,7 @@ class Pool(Model):
 
 
 class MaintenanceWindow(Model):
-    """A time in which nothing starts, in one pool or (None) anywhere."""
+    """A time in which no run starts in one pool or, if `pool` is None, in any."""
 
     __tablename__ = "closures"
 
@@ -248,25 +287,71 @@ class MaintenanceWindow(Model):
     ends_at: Mapped[datetime]
     reason: Mapped[str]
     after_restore: Mapped[bool] = mapped_column(default=False)
-    last_run_id: Mapped[int | None]  # the newest that the backup had
+    last_run_id: Mapped[int | None]  # after a restore, the newest run that the backup had
 
 
-def correlation_of(run: Any) -> str:
-    return str(run.correlation or f"run-{run.id}")
+class RunRow(Protocol):
+    """A run as either a `Run` or a row of the runs table. The hot path reads rows, for speed."""
+
+    id: int
+    job_id: uuid.UUID
+    team_id: int
+    pool: str
+    version: int
+    trigger: Trigger
+    state: RunState
+    reason: str | None
+    due_at: datetime
+    slot: datetime | None
+    last_slot: datetime | None
+    slots: int
+    ready_at: datetime | None
+    waits_for: WaitsFor | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    run_seconds: float | None
+    attempts: int
+    stop_reason: str | None
+    requested_by: str | None
+    env: dict[str, str] | None
+    timeout: float | None
+    replay_of: int | None
+    correlation: str | None
+    box_run_id: int | None
+    backfill_id: int | None
+    cleared: bool
+    forced: bool
+    releases: bool
 
 
-# A box's run starts, but makes no attempt. Its job cannot tell: that may have changed kind since.
+runs, attempts = table(Run), table(Attempt)
+
+
+def run_rows(*where: sa.ColumnElement[bool]) -> Sequence[RunRow]:
+    return db.session.execute(runs.select().where(*where)).all()
+
+
+def open_attempts_in(state: AttemptState) -> sa.ColumnElement[bool]:
+    """The test of `finished_at` is there so that the index of open attempts is used."""
+    return Attempt.finished_at.is_(None) & (Attempt.state == state)
+
+
+def correlation_of(run: RunRow) -> str:
+    return run.correlation or f"run-{run.id}"
+
+
+# A box's run starts, but makes no attempt. The job's kind is no guide, as it may have changed since.
 IS_BOX_RUN = Run.started_at.is_not(None) & (Run.attempts == 0)
 
 
-def is_box_run(run: Any) -> bool:
+def is_box_run(run: RunRow) -> bool:
     return bool(run.started_at and not run.attempts)
 
 
-def in_a_backfill(columns: Any) -> sa.ColumnElement[bool]:
-    """For the runs table or an alias of it. A run that is older than backfills' ids has none."""
-    return sa.or_(columns.trigger == Trigger.BACKFILL, columns.backfill_id.is_not(None))
+def in_a_backfill(rows: sa.FromClause = runs) -> sa.ColumnElement[bool]:
+    """`rows` may be an alias of the runs table. Release 0.1.0's backfills have only the trigger."""
+    return sa.or_(rows.c.trigger == Trigger.BACKFILL, rows.c.backfill_id.is_not(None))
 
 
-def is_in_a_backfill(run: Any) -> bool:
+def is_in_a_backfill(run: RunRow) -> bool:
     return run.trigger is Trigger.BACKFILL or run.backfill_id is not None

@@ -1,4 +1,4 @@
-"""Turns slots into runs, a few seconds ahead, and accounts for those that an outage hid."""
+"""Turns slots into runs, a few seconds ahead, and records the slots that an outage missed."""
 
 import logging
 import random
@@ -6,20 +6,22 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import selectinload
 
-from portal.db import db, insert, table, transaction
-from portal.scheduler.jobs.models import UNREADABLE, Job
-from portal.scheduler.jobs.spec import JobSpec, Missed
-from portal.scheduler.runs import completion, enqueue
-from portal.scheduler.runs.job_status import FailureStatus
-from portal.scheduler.runs.models import MaintenanceWindow, Run, RunState, Trigger
+from portal.db import db, transaction
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
+from portal.scheduler.runs import creation
+from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN
+from portal.scheduler.runs.creation import NewRun
+from portal.scheduler.runs.job_status import JobStatus
+from portal.scheduler.runs.models import MaintenanceWindow, RunState, Trigger
+from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.timetable import words
-from portal.timetable.slots import TICK, Slots
+from portal.timetable.slots import END_OF_TIME, TICK, Slots
 
 log = logging.getLogger(__name__)
 
@@ -30,75 +32,68 @@ MAX_CATCH_UP = 10_000
 BATCH = 200
 
 _NO_SCHEDULER = "No scheduler was running at the time"
-_RESTORED = "It fell due before the restored Rota was released, so may have run already."
-_RELEASED = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(MaintenanceWindow.after_restore)
-_DUE = (Job.next_slot_at <= sa.bindparam("until")) & ~sa.exists().where(
+_RUNS_LATE = Reason(ReasonCode.NO_SCHEDULER, f"{_NO_SCHEDULER}, so it runs late.")
+_RESTORE_RELEASED_AT = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(
+    MaintenanceWindow.after_restore
+)
+_DUE = (JobStatus.next_slot_at <= sa.bindparam("until")) & ~sa.exists().where(
     MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > sa.bindparam("now")
 )
-_FIRST = sa.select(Job.next_slot_at).where(_DUE).order_by(Job.next_slot_at).limit(1)
-Row = dict[str, Any]
+_FIRST = sa.select(JobStatus.next_slot_at).where(_DUE).order_by(JobStatus.next_slot_at).limit(1)
+_DUE_JOBS = (
+    sa.select(Job, JobStatus)
+    .where(_DUE)
+    .order_by(JobStatus.next_slot_at)
+    # Not a join: if an edit had just committed, the lock would pair its job with no version.
+    .options(selectinload(Job.live))
+    .with_for_update(key_share=True, skip_locked=True)
+)
 
 
 def plan_due(now: datetime) -> bool:
-    """Plan one batch of jobs, and say whether more may be waiting."""
+    """Plans one batch of jobs. Returns whether more may be waiting."""
     times = {"now": now, "until": now + HORIZON}
     first = db.session.scalar(_FIRST, times)
     if first is None:
         return False
-    # While there is time, in small bites: SQLite has one writer, and runs must start meanwhile.
+    # While there is time the batches are small, as SQLite has one writer and runs must start too.
     size = BATCH // 8 if first > now + HORIZON / 2 else BATCH
     with transaction():
-        query = sa.select(Job).where(_DUE).order_by(Job.next_slot_at).limit(size)
-        # Not joined: had an edit just committed, the lock would pair its job with no version.
-        query = query.options(selectinload(Job.live))
-        jobs = db.session.scalars(
-            query.with_for_update(of=Job, key_share=True, skip_locked=True), times
-        ).all()
-        plan(jobs, now, now + HORIZON)
-    return bool(jobs)
+        due = db.session.execute(_DUE_JOBS.limit(size), times).all()
+        plan(due, now, now + HORIZON)
+    return bool(due)
 
 
-def plan(jobs: Sequence[Job], now: datetime, until: datetime) -> None:
-    """Give each slot up to `until` its run, and move the cursors on. The jobs are locked."""
-    rows: list[Row] = []
-    due = [job for job in jobs if job.next_slot_at and job.next_slot_at <= until]
-    released_at = db.session.scalar(_RELEASED) if due else None
-    # A transaction that is silent for long is taken for a frozen scheduler's, and is ended.
+def plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) -> None:
+    """Gives each slot up to `until` its run, and moves the cursors on. The jobs must be locked."""
+    new_runs: list[NewRun] = []
+    due = [(job, status) for job, status in jobs if (status.next_slot_at or END_OF_TIME) <= until]
+    released_at = db.session.scalar(_RESTORE_RELEASED_AT) if due else None
+    # PostgreSQL ends a transaction that is silent for long, taking it for a frozen scheduler's.
     deadline = time.monotonic() + 0.5
-    for job in due:
-        if time.monotonic() > deadline and rows:
+    for job, status in due:
+        if time.monotonic() > deadline and new_runs:
             break
         try:
-            rows += list(_rows(job, now, until, released_at and min(released_at, now)))
+            new_runs += list(_runs(job, status, now, until, released_at and min(released_at, now)))
         except DBAPIError:
             raise
         except Exception:
-            # One bad row must not stop the others, nor stop without a word.
+            # One bad job must not stop the others. Its missed run raises an alert.
             log.exception("Job %s cannot be planned", job.id)
-            rows.append(_missed(job, job.next_slot_at or now, now, UNREADABLE) | {"pool": ""})
-            job.next_slot_at = None
-    if rows:
-        runs = table(Run)
-        added = insert(runs).on_conflict_do_nothing()
-        made = db.session.execute(
-            added.returning(
-                runs.c.id,
-                runs.c.pool,
-                runs.c.team_id,
-                runs.c.ready_at,
-                runs.c.trigger,
-                runs.c.backfill_id,
-            ),
-            rows,
-        ).all()
-        completion.notify_triage([run.id for run in made if not run.ready_at])
-        enqueue.send(enqueue.ReadyRun.of(run) for run in made if run.ready_at)
+            reason = Reason(ReasonCode.UNREADABLE_JOB, UNREADABLE)
+            new_runs.append(_for_slot(job, status.next_slot_at or now, RunState.MISSED, reason))
+            status.next_slot_at = None
+    db.session.flush()
+    creation.create_all(new_runs, now)
 
 
-def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None) -> Iterator[Row]:
-    assert job.next_slot_at and job.live and job.live.spec.schedule
+def _runs(
+    job: Job, status: JobStatus, now: datetime, until: datetime, released_at: datetime | None
+) -> Iterator[NewRun]:
+    assert status.next_slot_at and job.live and job.live.spec.schedule
     spec, schedule = job.live.spec, job.live.spec.schedule
-    slots, after = schedule.slots(job.anchor_at), job.next_slot_at - TICK
+    slots, after = schedule.slots(status.anchor_at), status.next_slot_at - TICK
     # The Rota from which this one was restored may have run the slots before the release.
     doubtful = max(after, released_at or after)
     edge = max(now - GRACE, doubtful)
@@ -106,27 +101,23 @@ def _rows(job: Job, now: datetime, until: datetime, released_at: datetime | None
     gaps = [(after, late[0] - TICK), (late[-1], edge)] if late else [(after, edge)]
     for start, end in gaps:
         if stretch := slots.stretch(start, end):
-            why = _RESTORED if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
-            row = _missed(job, stretch.first, now, why)
-            yield row | {"pool": spec.pool, "slots": stretch.size, "last_slot": stretch.last}
-            FailureStatus.of(job).after_missing(stretch.last).store_in(job)
-            if job.chained:  # no run will end, to set the next slot
-                job.anchor_at, job.next_slot_at = now, schedule.slots(now).next(now)
-                return
+            why = (
+                MAY_HAVE_RUN if stretch.first <= doubtful else _why_missed(spec, stretch.last, now)
+            )
+            missed = _for_slot(job, stretch.first, RunState.MISSED, why)
+            missed.slots, missed.last_slot = stretch.size, stretch.last
+            yield missed
     for slot in [*late, *slots.between(max(after, edge), until)]:
-        ready_at = slot + timedelta(seconds=random.uniform(0, schedule.jitter))
-        reason = f"{_NO_SCHEDULER}, so it runs late." if slot <= edge else None
-        yield _row(job, slot, RunState.SCHEDULED, reason) | {
-            "pool": spec.pool,
-            "ready_at": ready_at,
-        }
-    job.next_slot_at = slots.next(until)
+        run = _for_slot(job, slot, RunState.SCHEDULED, _RUNS_LATE if slot <= edge else None)
+        run.ready_at = slot + timedelta(seconds=random.uniform(0, schedule.jitter))
+        yield run
+    status.next_slot_at = slots.next(until)
 
 
 def _late_slots(
     spec: JobSpec, slots: Slots, after: datetime, edge: datetime, now: datetime
 ) -> list[datetime]:
-    """Those of the missed slots that are to run all the same."""
+    """Returns the missed slots that the job's settings say to run late."""
     if spec.max_late is not None:
         after = max(after, now - timedelta(seconds=spec.max_late) - TICK)
     if after >= edge or spec.missed is Missed.SKIP:
@@ -137,7 +128,7 @@ def _late_slots(
     return [stretch.last] if stretch else []
 
 
-def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> str:
+def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> Reason:
     if spec.missed is Missed.SKIP:
         rule = "this job does not make up for missed slots"
     elif spec.max_late is not None and (now - last).total_seconds() > spec.max_late:
@@ -146,25 +137,8 @@ def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> str:
         rule = "this job makes up for the latest missed slot only"
     else:
         rule = f"no more than {MAX_CATCH_UP:,} slots are made up for"
-    return f"{_NO_SCHEDULER}, and {rule}."
+    return Reason(ReasonCode.NO_SCHEDULER, f"{_NO_SCHEDULER}, and {rule}.")
 
 
-def _missed(job: Job, slot: datetime, now: datetime, reason: str) -> Row:
-    return _row(job, slot, RunState.MISSED, reason) | {"finished_at": now}
-
-
-def _row(job: Job, slot: datetime, state: RunState, reason: str | None) -> Row:
-    return {
-        "job_id": job.id,
-        "team_id": job.team_id,
-        "version": job.live_version,
-        "trigger": Trigger.SCHEDULE,
-        "state": state,
-        "reason": reason,
-        "due_at": slot,
-        "slot": slot,
-        "slots": 1,
-        "last_slot": None,
-        "ready_at": None,
-        "finished_at": None,
-    }
+def _for_slot(job: Job, slot: datetime, state: RunState, reason: Reason | None) -> NewRun:
+    return NewRun(job, Trigger.SCHEDULE, slot, state, reason, slot=slot)

@@ -1,12 +1,11 @@
-"""Tells conditions and boxes that something changed.
+"""Tells conditions and boxes that something has changed.
 
-A signal is a row, written with the change and deleted with whatever it starts, so that it
-takes effect exactly once across any crash.
+A signal is a row. It is written with the change, and deleted in the transaction that starts
+whatever follows, so it takes effect exactly once across any crash.
 """
 
 import uuid
 from enum import StrEnum
-from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -18,9 +17,9 @@ WAKE = broker.Message("conditions", "conditions.look")
 
 class SignalKind(StrEnum):
     RESULT = "result"  # a job has a new result
-    IDLE = "idle"  # a run that does not count has ended
+    IDLE = "idle"  # a run has ended, but its result does not count for dependants
     VALUE = "value"  # a global has a new value
-    LOOK = "look"  # look at this job's own waiting runs, and at its box
+    REEVALUATE = "look"  # the job's own waiting runs, and its box, must be evaluated again
 
 
 class Signal(Model):
@@ -32,13 +31,21 @@ class Signal(Model):
     run_id: Mapped[int | None]
     team_id: Mapped[int | None]
     name: Mapped[str | None]
-    # As they were at that moment: by the time that this is read, the job may be running again.
-    result: Mapped[str | None]
+    # These are copies, since the job may be running again by the time that the signal is read.
+    result: Mapped[str | None]  # the run's state, or the global's value
     code: Mapped[int | None]
-    count: Mapped[int] = mapped_column(default=0)
+    count: Mapped[int] = mapped_column(default=0)  # of the job's results or the global's values
     correlation: Mapped[str | None]
 
 
-def send(kind: SignalKind, **facts: Any) -> None:
-    db.session.add(Signal(kind=kind, **facts))
+def send(signal: Signal) -> None:
+    db.session.add(signal)
     broker.wake(WAKE)
+
+
+def reevaluate(job_id: uuid.UUID) -> None:
+    send(Signal(kind=SignalKind.REEVALUATE, job_id=job_id))
+
+
+def global_changed(team_id: int, name: str, value: str, count: int) -> None:
+    send(Signal(kind=SignalKind.VALUE, team_id=team_id, name=name, result=value, count=count))

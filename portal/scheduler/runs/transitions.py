@@ -2,66 +2,120 @@
 
 from collections import defaultdict
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple, TypedDict, Unpack
 
 import sqlalchemy as sa
 
 from portal.db import db, table
-from portal.scheduler.runs import enqueue
-from portal.scheduler.runs.models import OPEN, RUN_TRANSITIONS, Run, RunEvent, RunState, is_box_run
+from portal.scheduler.runs import enqueue, reasons, signals
+from portal.scheduler.runs.enqueue import ReadyRun
+from portal.scheduler.runs.models import (
+    OPEN,
+    RUN_TRANSITIONS,
+    RunEvent,
+    RunRow,
+    RunState,
+    WaitsFor,
+    is_box_run,
+    runs,
+)
+from portal.scheduler.runs.reasons import Reason
 
-runs = table(Run)
-
-_GUARDED = runs.update().where(
+_GUARDED_UPDATE = runs.update().where(
     runs.c.id == sa.bindparam("run"), runs.c.state == sa.bindparam("was")
 )
-_NOTE = table(RunEvent).insert()
+_ADD_EVENT = table(RunEvent).insert()
+
+
+class RunUpdate(TypedDict, total=False):
+    """The columns of a run that can change, apart from its state and reason."""
+
+    ready_at: datetime | None
+    waits_for: WaitsFor | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    run_seconds: float
+    exit_code: int | None
+    attempts: int
+    stop_reason: str | None
+    cleared: bool
+    forced: bool
+    version: int
+    pool: str
+    timeout: float | None
+
+
+class Ending(NamedTuple):
+    run: RunRow  # as it was before it ended
+    state: RunState
+    at: datetime
+    exit_code: int | None = None
 
 
 class Transitions:
     """Collects changes to runs whose jobs the caller has locked, and writes them in batches.
 
-    A run here is a row of the runs table, or the ORM's object for one.
+    If a run may have ended, write them with `completion.apply`, which also does what follows.
     """
 
     def __init__(self, now: datetime) -> None:
         self.now = now
-        self.ended: list[tuple[Any, dict[str, Any]]] = []
-        self._updates: dict[frozenset[str], list[dict[str, Any]]] = defaultdict(list)
-        self._events: list[dict[str, Any]] = []
-        self._ready: list[enqueue.ReadyRun] = []
+        self.endings: list[Ending] = []
+        self._updates: dict[frozenset[str], list[dict[str, object]]] = defaultdict(list)
+        self._events: list[dict[str, object]] = []
+        self._ready: list[ReadyRun] = []
 
     def move(
-        self, run: Any, state: RunState, reason: str | None, note: str | None = None, **values: Any
+        self,
+        run: RunRow,
+        state: RunState,
+        reason: Reason | None,
+        note: str | None = None,
+        **values: Unpack[RunUpdate],
     ) -> None:
-        """`reason` stays on the run; the history gets `note`, or else the reason."""
+        """`reason` stays on the run. The history gets `note`, or else the reason."""
         if state not in RUN_TRANSITIONS.get(run.state, ()):
             raise ValueError(f"Run {run.id} cannot go from {run.state} to {state}.")
-        values = {"state": state, "reason": reason, "ready_at": None, "hold": None} | values
+        values.setdefault("ready_at", None)
+        values.setdefault("waits_for", None)
         if state not in OPEN:
-            values.setdefault("finished_at", self.now)
-            if is_box_run(run):
-                values["run_seconds"] = (values["finished_at"] - run.started_at).total_seconds()
-            self.ended.append((run, values))
-        self.set(run, **values)
+            values["finished_at"] = ended_at = values.get("finished_at") or self.now
+            if run.started_at and is_box_run(run):
+                values["run_seconds"] = (ended_at - run.started_at).total_seconds()
+            self.endings.append(Ending(run, state, ended_at, values.get("exit_code")))
+        code, text = reason or (None, None)
+        self._update(run, values, state=state, reason=text, reason_code=code)
         self._events.append(
-            {"run_id": run.id, "at": self.now, "state": state, "note": note or reason}
+            {"run_id": run.id, "at": self.now, "state": state, "note": note or text}
         )
 
-    def set(self, run: Any, **values: Any) -> None:
-        self._updates[frozenset(values)].append({"run": run.id, "was": run.state, **values})
-        if values.get("ready_at"):
-            ready = enqueue.ReadyRun.of(run)
-            self._ready.append(
-                ready._replace(pool=values.get("pool", run.pool), at=values["ready_at"])
-            )
+    def set(self, run: RunRow, **values: Unpack[RunUpdate]) -> None:
+        """Changes a run within its state, with no history row."""
+        self._update(run, values)
 
-    def write(self, announce: bool = True) -> None:
+    def cancel(self, run: RunRow, why: str) -> None:
+        """Cancels an open run at once or, if it is running, tells whoever runs it to stop."""
+        if run.state is not RunState.RUNNING:
+            self.move(run, RunState.CANCELLED, reasons.stopped(why))
+        elif not run.stop_reason:
+            self.move(run, RunState.RUNNING, reasons.stopped(f"Stopping. {why}"), stop_reason=why)
+            if is_box_run(run):
+                signals.reevaluate(run.job_id)
+
+    def _update(self, run: RunRow, values: RunUpdate, **more: object) -> None:
+        row = {"run": run.id, "was": run.state, **values, **more}
+        self._updates[frozenset(row)].append(
+            row
+        )  # one statement serves those with the same columns
+        if ready_at := values.get("ready_at"):
+            self._ready.append(ReadyRun.of(run, ready_at, values.get("pool")))
+
+    def write(self, wake_workers: bool = True) -> None:
         connection = db.session.connection()
         for batch in self._updates.values():
-            if connection.execute(_GUARDED, batch).rowcount != len(batch):
+            if connection.execute(_GUARDED_UPDATE, batch).rowcount != len(batch):
                 raise RuntimeError("A run changed state while its job was locked.")
         if self._events:
-            connection.execute(_NOTE, self._events)
-        if announce:
+            connection.execute(_ADD_EVENT, self._events)
+        if wake_workers:
             enqueue.send(self._ready)

@@ -53,8 +53,9 @@ def _differences(approval: Approval) -> list[diffs.Difference]:
         proposed = versions.readable(job, versions.version_of(job, approval.version))
         return diffs.between(job.live and versions.readable(job, job.live), proposed)
     if job and job.live:
-        env = job.live.spec.env | (db.session.get_one(Run, approval.run_id).env or {})
-        return diffs.between(job.live.spec, job.live.spec.model_copy(update={"env": env}))
+        live, run = job.live.parsed_body, db.session.get_one(Run, approval.run_id)
+        env = live.model_dump()["env"] | (run.env or {})
+        return diffs.between(live, live.model_copy(update={"env": env}))
     if approval.variable_name and approval.sealed:
         return [diffs.Difference(approval.variable_name, [("+", decrypt(approval.sealed))])]
     return []

@@ -54,10 +54,10 @@ class BackfillInfo(Output):
     runs: dict[RunState, int] = Field(description="How many of its runs are in each state.")
 
 
-def _shown(tally: backfills.Tally) -> BackfillInfo:
+def _shown(progress: backfills.BackfillProgress) -> BackfillInfo:
     stored = BackfillInfo.model_fields.keys() - {"state", "runs"}
-    fields = {name: getattr(tally.backfill, name) for name in stored}
-    return BackfillInfo(**fields, state=tally.state, runs=tally.counts)
+    fields = {name: getattr(progress.backfill, name) for name in stored}
+    return BackfillInfo(**fields, state=progress.state, runs=progress.counts)
 
 
 def _own(backfill_id: int) -> Backfill:
@@ -82,7 +82,7 @@ def start(job_id: uuid.UUID) -> Response:
             found = backfills.preview(job, given, utcnow())
             form.values["previewed"] = given.model_dump_json()
     recent = sa.select(Backfill).filter_by(job_id=job.id).order_by(Backfill.id.desc()).limit(10)
-    earlier = backfills.tallies(db.session.scalars(recent).all())
+    earlier = backfills.progress_of(db.session.scalars(recent).all())
     return offer_a_limit(form).page("runs/backfill.html", job=job, preview=found, earlier=earlier)
 
 
@@ -90,11 +90,11 @@ def start(job_id: uuid.UUID) -> Response:
 @developers
 def show(backfill_id: int) -> Response:
     backfill, paging = _own(backfill_id), Form.from_query().parse(Paging)
-    its_runs = sa.select(Run).where(Run.backfill_id == backfill.id, backfills.OWN)
+    its_runs = sa.select(Run).where(Run.backfill_id == backfill.id, backfills.IS_BACKFILLED_SLOT)
     return page(
         "runs/backfill_progress.html",
         job=backfill.job,
-        tally=backfills.tallies([backfill])[0],
+        progress=backfills.progress_of([backfill])[0],
         found=paged(its_runs, paging, Run.due_at, Run.id, rising=True),
         reason=WaitReasons(utcnow()),
     )
@@ -145,14 +145,14 @@ def list_backfills(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
     found = paged(
         sa.select(Backfill).filter_by(job_id=own_job(actor(), job_id).id), paging, Backfill.id
     )
-    return found.json() | {"items": list(map(_shown, backfills.tallies(found.rows)))}
+    return found.json() | {"items": list(map(_shown, backfills.progress_of(found.rows)))}
 
 
 @api.get("/backfills/<int:backfill_id>")
 @developers
 @api.output(BackfillInfo)
 def read_backfill(backfill_id: int) -> BackfillInfo:
-    return _shown(*backfills.tallies([_own(backfill_id)]))
+    return _shown(*backfills.progress_of([_own(backfill_id)]))
 
 
 @api.post("/backfills/<int:backfill_id>/cancel")
@@ -161,4 +161,4 @@ def read_backfill(backfill_id: int) -> BackfillInfo:
 def cancel_backfill(backfill_id: int) -> BackfillInfo:
     """Drops its runs that wait. One that is running goes on."""
     backfills.cancel(actor(), backfill := _own(backfill_id), utcnow())
-    return _shown(*backfills.tallies([backfill]))
+    return _shown(*backfills.progress_of([backfill]))

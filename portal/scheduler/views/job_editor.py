@@ -16,10 +16,11 @@ from portal.errors import Invalid
 from portal.fields import parse
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs import diffs, job_search, preview, versions
+from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.views import job_form, schedule_form
+from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers
 from portal.web.forms import Form
 from portal.web.pages import go, page, reader_zone
@@ -27,8 +28,8 @@ from portal.web.pages import go, page, reader_zone
 blueprint = Blueprint("job_editor", __name__, url_prefix="/jobs")
 
 
-def _text(spec: JobSpec) -> dict[str, Any]:
-    return job_form.to_text(spec, reader_zone().key)
+def _text(body: JobBody) -> dict[str, Any]:
+    return job_form.to_text(body, reader_zone().key)
 
 
 def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
@@ -66,14 +67,14 @@ def new() -> Response:
             "team": job.team.name,
         }
     else:
-        initial = _text(JobSpec.model_construct(name="")) | {"schedule": "cron", "team": own_team}
+        initial = _text(JobBody.model_construct(name="")) | {"schedule": "cron", "team": own_team}
     form = Form(initial)
     if form.posted:
         with form.attempt():
             with form.gathering():
-                spec = parse(JobSpec, job_form.from_text(form))
+                body = parse(JobBody, job_form.from_text(form))
             team = access.chosen_team(actor(), form.text("team") or None)
-            return _saved(editing.create(actor(), team, spec, utcnow(), bool(form.text("confirm"))))
+            return _saved(editing.create(actor(), team, body, utcnow(), bool(form.text("confirm"))))
     return _page(form)
 
 
@@ -99,18 +100,18 @@ def edit(job_id: uuid.UUID) -> Response:
                 actor(), job, changes, utcnow(), based_on=number, confirm=confirm
             )
         except editing.Stale:
-            _take_in(form, _text(base), _text(versions.readable(job)))
+            _merge_their_changes(form, _text(base), _text(versions.readable(job)))
             form.values["version"], form.status = job.version, 409
             return _page(form, job, theirs=diffs.between(base, versions.readable(job)))
         return _saved(job, changed)
     return _page(form, job)
 
 
-def _take_in(form: Form, base: dict[str, Any], theirs: dict[str, Any]) -> None:
-    """After a conflict, the form holds their text wherever this person changed nothing."""
+def _merge_their_changes(form: Form, base: dict[str, Any], theirs: dict[str, Any]) -> None:
+    """After a conflict, puts the other person's text into each field that this person left alone."""
     before, after = Form(base, posted=False).values, Form(theirs, posted=False).values
     for name in theirs:
-        if job_form.lines(" ".join(form.values.getlist(name))) == job_form.lines(
+        if unix_lines(" ".join(form.values.getlist(name))) == unix_lines(
             " ".join(before.getlist(name))
         ):
             form.values.setlist(name, after.getlist(name))
@@ -125,7 +126,7 @@ def schedule_preview() -> Response:
 def _preview(form: Form) -> dict[str, Any]:
     now = utcnow()
     try:
-        given = parse(JobSpec, {"name": "-", "box": {}, "schedule": schedule_form.from_text(form)})
+        given = parse(JobBody, {"name": "-", "box": {}, "schedule": schedule_form.from_text(form)})
         coming = given.schedule and preview.annotated(
             given.schedule, given.schedule.upcoming(now, now, 3)
         )
@@ -146,7 +147,7 @@ def _preview(form: Form) -> dict[str, Any]:
 @blueprint.get("/names")
 @developers
 def complete_names() -> Response:
-    """The condition so far, with its last, unfinished name completed in each way that it can be."""
+    """Offers the condition typed so far, with its last name completed to each job that matches."""
     typed = request.args.get("condition", "")[:2000]
     unfinished = re.search(r"(?<=[A-Za-z]\()[^()]*$", typed)
     if not unfinished:

@@ -16,7 +16,6 @@ from portal.scheduler.jobs import (
     diffs,
     job_search,
     owners,
-    preview,
     references,
     versions,
 )
@@ -24,8 +23,9 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Tag
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
+from portal.scheduler.runs.job_status import next_runs, statuses_of
 from portal.scheduler.runs.models import Run, RunState
-from portal.scheduler.views.jobs_api import JobQuery, Several
+from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs
 from portal.tasks.models import Task
 from portal.web.access import actor, developers
 from portal.web.forms import Form
@@ -41,10 +41,11 @@ def index() -> Response:
     form, now = Form.from_query(), utcnow()
     asked = form.parse(JobQuery, limit=25)
     found = paged(job_search.search(asked), asked, Job.name_key, Job.id, rising=True)
+    statuses = statuses_of(job.id for job in found.rows)
     return form.page(
         "jobs/index.html",
         found=found,
-        now=now,
+        next_runs={job.id: next_runs(job, statuses[job.id], now, 1) for job in found.rows},
         strips=history.strips([job.id for job in found.rows], now),
         teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
         tags=db.session.scalars(sa.select(Tag.tag).distinct().order_by(Tag.tag).limit(200)).all(),
@@ -53,7 +54,7 @@ def index() -> Response:
 
 @blueprint.post("/<any(pause, resume):verb>")
 @developers
-def several(verb: str) -> Response:
+def several(verb: bulk.Verb) -> Response:
     form, asked = Form(), Form.from_query().parse(job_search.Filter)
     if form.text("all"):
         mine = job_search.search(asked).where(
@@ -73,7 +74,7 @@ def several(verb: str) -> Response:
 @developers
 def show(job_id: uuid.UUID) -> Response:
     job, now = get(Job, job_id, "job"), utcnow()
-    coming = preview.of_job(job, now, min(max(request.args.get("next", 3, int), 1), 500))
+    coming = annotated_next_runs(job, now, min(max(request.args.get("next", 3, int), 1), 500))
     if not access.acts_for(actor(), job.team_id):
         return page("jobs/summary.html", job=job, coming=coming)
     # Planned slots are under "Next runs" already.
@@ -156,11 +157,11 @@ def owner(job_id: uuid.UUID) -> Response:
     if form.posted:
         with form.attempt():
             changed = owners.change(actor(), job, form.parse(Address), utcnow())
-            said = (
+            outcome = (
                 "now owns this job."
                 if changed
                 else "owns this job already, so nothing was changed."
             )
-            return go("jobs.show", f"{job.owner.name} {said}", job_id=job.id)
+            return go("jobs.show", f"{job.owner.name} {outcome}", job_id=job.id)
     people = {user.email: f"{user.name} ({user.email})" for user in owners.candidates(job.team)}
     return form.page("jobs/owner.html", job=job, people=people)

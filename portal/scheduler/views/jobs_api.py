@@ -1,6 +1,7 @@
 """The API for jobs."""
 
 import uuid
+from datetime import datetime
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -15,9 +16,11 @@ from portal.errors import Invalid
 from portal.fields import Address, Input, Moment, Slug
 from portal.scheduler.actions import approval_decisions, bulk, editing, lifecycle
 from portal.scheduler.jobs import approvals, job_search, owners, preview, references, versions
+from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, JobState, Mode, Version
-from portal.scheduler.jobs.spec import JobName, JobSpec
+from portal.scheduler.jobs.spec import JobName
+from portal.scheduler.runs.job_status import JobStatus, next_runs, status_of, statuses_of
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.schedule import Schedule
@@ -41,7 +44,7 @@ class JobSummary(BaseModel):
     next_runs: list[Moment]
 
 
-class JobDetail(JobSpec, JobSummary):
+class JobDetail(JobBody, JobSummary):
     owner: str = Field(description="The email address of the person who hears of its failures.")
     live_version: int | None
     paused_by: str | None
@@ -64,7 +67,7 @@ class RestoredJob(JobDetail):
     warnings: list[str] = Field(description="What it needs that has been deleted meanwhile.")
 
 
-class NewJob(JobSpec):
+class NewJob(JobBody):
     team: Slug | None = None
     confirm: bool = False
 
@@ -77,9 +80,9 @@ class NewJob(JobSpec):
         read_only = RestoredJob.model_fields.keys() - cls.model_fields.keys()
         return {name: value for name, value in body.items() if name not in read_only}
 
-    def spec(self) -> JobSpec:
-        return JobSpec.model_construct(
-            **{name: getattr(self, name) for name in JobSpec.model_fields}
+    def job_body(self) -> JobBody:
+        return JobBody.model_construct(
+            **{name: getattr(self, name) for name in JobBody.model_fields}
         )
 
 
@@ -88,8 +91,8 @@ class JobChange(NewJob):
     version: int | None = Field(None, description="The version that this change was made from.")
 
     @model_validator(mode="after")
-    def _one_payload(self) -> Self:
-        return self  # checked once the change is laid over the job
+    def _is_consistent(self) -> Self:
+        return self  # it is checked once the change has been applied to the job
 
 
 class JobQuery(job_search.Filter, Paging):
@@ -123,7 +126,7 @@ class Reject(Approve, approval_decisions.Rejection):
     pass
 
 
-class JobVersion(JobSpec):
+class JobVersion(JobBody):
     version: int
     author: str
     created_at: Moment
@@ -138,29 +141,40 @@ class NextRun(Output):
     note: str | None
 
 
-def shown(job: Job) -> AnyJob:
-    spec = versions.readable(job)
+def annotated_next_runs(job: Job, now: datetime, count: int) -> list[preview.NextRun]:
+    schedule = job.live and job.live.spec.schedule
+    return (
+        preview.annotated(schedule, next_runs(job, status_of(job), now, count)) if schedule else []
+    )
+
+
+def shown(job: Job, status: JobStatus | None = None) -> AnyJob:
+    status = status or status_of(job)
+    job_body = versions.readable(job)
     fields: dict[str, Any] = {
         "id": job.id,
         "team": job.team.name,
         "state": job.shown_state,
         "version": job.version,
-        "next_runs": job.next_runs(utcnow(), 3),
+        "next_runs": next_runs(job, status, utcnow(), 3),
     }
     if not access.acts_for(actor(), job.team_id):
-        return AnyJob.model_construct(JobSummary(name=job.name, schedule=spec.schedule, **fields))
+        return AnyJob.model_construct(
+            JobSummary(name=job.name, schedule=job_body.schedule, **fields)
+        )
     for name in (
         "live_version",
         "paused_by",
         "pause_reason",
         "paused_until",
         "mode",
-        "result",
         "unmapped",
     ):
         fields[name] = getattr(job, name)
     return AnyJob.model_construct(
-        JobDetail.model_construct(**dict(spec), **fields, owner=job.owner.email)
+        JobDetail.model_construct(
+            **dict(job_body), **fields, owner=job.owner.email, result=status.result
+        )
     )
 
 
@@ -171,7 +185,7 @@ def shown(job: Job) -> AnyJob:
 @api.output(AnyJob, 201)
 def create_job(body: NewJob) -> AnyJob:
     team = access.chosen_team(actor(), body.team)
-    return shown(editing.create(actor(), team, body.spec(), utcnow(), body.confirm))
+    return shown(editing.create(actor(), team, body.job_body(), utcnow(), body.confirm))
 
 
 @api.get("/jobs")
@@ -179,7 +193,9 @@ def create_job(body: NewJob) -> AnyJob:
 @api.input(JobQuery, location="query", arg_name="asked")
 @api.output(list_of(AnyJob))
 def list_jobs(asked: JobQuery) -> dict[str, Any]:
-    return paged(job_search.search(asked), asked, Job.created_at, Job.id).json(shown)
+    found = paged(job_search.search(asked), asked, Job.created_at, Job.id)
+    statuses = statuses_of(job.id for job in found.rows)
+    return found.json(lambda job: shown(job, statuses[job.id]))
 
 
 @api.get("/jobs/<uuid:job_id>")
@@ -197,7 +213,7 @@ def edit_job(job_id: uuid.UUID, body: JobChange) -> AnyJob:
     job = own_job(actor(), job_id)
     if body.team not in (None, job.team.name):
         raise Invalid("A job stays in its team. Copy it to the other one instead.", "team")
-    changes = body.model_dump(include=body.model_fields_set & JobSpec.model_fields.keys())
+    changes = body.model_dump(include=body.model_fields_set & JobBody.model_fields.keys())
     editing.edit(actor(), job, changes, utcnow(), based_on=body.version, confirm=body.confirm)
     return shown(job)
 
@@ -281,8 +297,8 @@ def resume_jobs(body: Several) -> Several | Response:
 def copy_job(job_id: uuid.UUID, body: Copy) -> AnyJob:
     job = own_job(actor(), job_id)
     team = access.chosen_team(actor(), body.team or job.team.name)
-    spec = versions.readable(job).model_copy(update={"name": body.name})
-    return shown(editing.create(actor(), team, spec, utcnow(), body.confirm))
+    job_body = versions.readable(job).model_copy(update={"name": body.name})
+    return shown(editing.create(actor(), team, job_body, utcnow(), body.confirm))
 
 
 @api.post("/jobs/<uuid:job_id>/revert")
@@ -337,4 +353,4 @@ def list_versions(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
 @api.input(Count, location="query", arg_name="asked")
 @api.output(list_of(NextRun))
 def list_next_runs(job_id: uuid.UUID, asked: Count) -> dict[str, Any]:
-    return {"items": preview.of_job(get(Job, job_id, "job"), utcnow(), asked.count)}
+    return {"items": annotated_next_runs(get(Job, job_id, "job"), utcnow(), asked.count)}

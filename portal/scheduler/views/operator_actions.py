@@ -34,13 +34,13 @@ class GraphInfo(Output):
 def _page(job: Job, form: Form) -> Response:
     now = utcnow()
     condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
-    facts = ConditionEvaluator(job, now)
+    evaluator = ConditionEvaluator(job, now)
     return form.page(
         "runs/dependencies.html",
         job=job,
         graph=diagrams.graph(job, now),
         condition=condition and versions.readable(job, job.live).condition,
-        unmet=facts.in_words(facts.unmet(condition)),
+        unmet=evaluator.in_words(evaluator.unmet(condition)),
     )
 
 

@@ -9,7 +9,7 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.views.job_form import environment
+from portal.scheduler.views.typed_lists import environment
 from portal.web.access import actor, developers
 from portal.web.forms import Form
 from portal.web.pages import go
@@ -37,7 +37,7 @@ def ad_hoc(job_id: uuid.UUID) -> Response:
             typed = {"at": form.moment("at"), "timeout": form.seconds("timeout")}
             given = form.parse(manual_runs.AdHoc, env=form.read("env", environment), **typed)
             made = manual_runs.run_ad_hoc(actor(), job, given, utcnow())
-            return go("jobs.show", f"Run {made.id} is asked for.", job_id=job.id)
+            return go("jobs.show", f"Run {made.id} has been requested.", job_id=job.id)
     return offer_a_limit(form).page("runs/ad_hoc.html", job=job)
 
 

@@ -13,6 +13,7 @@ from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.history import own_run
+from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import Attempt, Run, RunState
 from portal.scheduler.views import ansi_colours, diagrams
 from portal.web.access import actor, developers
@@ -36,7 +37,7 @@ def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]
 @blueprint.get("")
 @developers
 def index() -> Response:
-    failing = sa.select(Job.failed_run_id).where(Job.failed_run_id.is_not(None))
+    failing = sa.select(JobStatus.failed_run_id).where(JobStatus.failed_run_id.is_not(None))
     groups = {
         "Failed": (Run.id.in_(failing), Run.finished_at.desc()),
         "Running": (Run.state == RunState.RUNNING, Run.due_at),

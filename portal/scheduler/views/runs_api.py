@@ -49,7 +49,7 @@ class RunInfo(Output):
 class AttemptInfo(Output):
     number: int
     worker: str
-    state: RunState
+    state: RunState = Field(validation_alias="shown_state")
     reason: str | None
     started_at: Moment
     finished_at: Moment | None

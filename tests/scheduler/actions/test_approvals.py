@@ -79,12 +79,12 @@ def test_a_second_person_covers_edits_one_off_values_and_secrets(author, api, jo
     assert author("PUT", "/secrets/KEY", {"value": "second"})["approval_id"]
     author("POST", f"{job}/run")
     [plain] = make.tick(utcnow())
-    assert (plain.env, plain.secrets) == ({}, {"KEY": "first"})
+    assert (plain.one_off_env, plain.secrets) == ({}, {"KEY": "first"})
     make.end(plain, utcnow())
     for request in api("GET", "/approvals")["items"]:
         api("POST", f"/approvals/{request['id']}/approve")
     [approved] = make.tick(utcnow())
-    assert (approved.env, approved.secrets) == ({"A": "b"}, {"KEY": "second"})
+    assert (approved.one_off_env, approved.secrets) == ({"A": "b"}, {"KEY": "second"})
 
 
 def test_an_ad_hoc_run_needs_a_time_limit(api, job, browse_as, admin):

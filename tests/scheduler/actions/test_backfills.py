@@ -10,9 +10,10 @@ from portal.scheduler.actions import (
     operator_actions,
     pools,
 )
-from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.runs.attempts.ready_queue import Entry, Lane, ReadyQueue
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
+from portal.scheduler.worker import sweep
+from portal.scheduler.worker.ready_queue import Entry, Lane, ReadyQueue
 from portal.tasks.runner import work_on_next
 from tests.support import make
 from tests.support.client import text_of
@@ -28,7 +29,7 @@ def backfill(user, job, slots, now=make.T0):
 
 
 def counts(made):
-    return backfills.tallies([made])[0].counts
+    return backfills.progress_of([made])[0].counts
 
 
 def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
@@ -138,7 +139,7 @@ def test_a_box_is_backfilled_one_slot_at_a_time_and_its_members_count_as_a_backf
     backfills.cancel(admin, made, at(63))
     end(work, at(64))
     assert (tick(at(64)), counts(made)) == ([], {"succeeded": 1, "cancelled": 4})
-    assert member.failed_run_id == runs_of(member)[-1].id  # an old slot is no recovery
+    assert status_of(member).failed_run_id == runs_of(member)[-1].id  # an old slot is no recovery
 
 
 def test_queueing_a_long_backfill_is_not_announced_as_its_end(admin, browse_as):
@@ -157,10 +158,10 @@ def test_a_worker_takes_backfills_last_and_only_as_many_as_it_is_told():
 
 
 def test_the_sweep_finds_a_scheduled_run_behind_a_long_backfill(admin, monkeypatch):
-    monkeypatch.setattr(recovery, "BATCH", 3)
+    monkeypatch.setattr(sweep, "BATCH", 3)
     backfill(admin, make.job(admin, schedule=EVERY_MINUTE, overlap="allow"), 5)
     other = make.job(admin, name="other", schedule={"every": 4})
-    assert runs_of(other)[0].id in [run.id for run in recovery.overdue(["default"], at(5))]
+    assert runs_of(other)[0].id in [run.id for run in sweep.overdue(["default"], at(5))]
 
 
 @pytest.mark.parametrize("how", ["cancel", "pause", "delete"])
@@ -180,7 +181,7 @@ def test_stopping_a_backfill_drops_what_has_not_started(admin, how, slots):
         end(work, at(4))
     assert tick(at(5)) == []
     assert counts(made) == ({"succeeded": 1, "cancelled": 2} if slots == 3 else {})
-    assert backfills.tallies([made])[0].state == "cancelled"
+    assert backfills.progress_of([made])[0].state == "cancelled"
     with pytest.raises(Conflict, match="no run left to start"):
         backfills.cancel(admin, made, at(6))
 

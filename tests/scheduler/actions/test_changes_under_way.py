@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
@@ -25,7 +26,7 @@ def test_a_pending_run_takes_the_new_kind(admin, old, new):
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(at=at(2)), at(0))
     editing.edit(admin, job, KINDS[new] | {"shell": "/bin/echo x"}, at(1))
     works = tick(at(2))
-    assert [bool(getattr(work.spec, new)) for work in works] == [True] * (
+    assert [work.payload.kind == new for work in works] == [True] * (
         new in ("command", "http", "file")
     )
     expected = {"placeholder": "cancelled", "box": "succeeded"}.get(new, "running")
@@ -76,7 +77,7 @@ def test_a_timed_pause_still_ends_after_a_delete_and_an_undelete(admin, undelete
     assert job.state == ("paused" if undeleted_at < 1000 else "active")
     lifecycle.end_pauses(at(max(1000, undeleted_at)))
     assert job.state == "active"
-    assert job.next_slot_at == at(1200 if undeleted_at < 1000 else 2400)
+    assert status_of(job).next_slot_at == at(1200 if undeleted_at < 1000 else 2400)
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])

@@ -4,6 +4,7 @@ import pytest
 
 from portal.errors import Conflict
 from portal.scheduler.actions import editing, manual_runs
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -12,7 +13,7 @@ from tests.support.make import at, end, runs_of, tick
 def test_an_ad_hoc_run_at_a_chosen_time_leaves_the_schedule_alone(admin):
     job = make.job(admin, schedule={"every": 600}, overlap="allow")
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(at=at(600)), at(1))
-    assert (job.next_slot_at, tick(at(599))) == (at(600), [])
+    assert (status_of(job).next_slot_at, tick(at(599))) == (at(600), [])
     assert len(tick(at(600))) == 2
 
 
@@ -25,13 +26,13 @@ def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
     with pytest.raises(Conflict, match="already being rerun"):
         manual_runs.rerun(admin, failed, manual_runs.RunOptions(), at(710))
     [work] = tick(at(710))
-    assert (work.due_at, work.spec.command, job.failed_run_id) == (
+    assert (work.due_at, work.payload.command, status_of(job).failed_run_id) == (
         at(600),
         "echo mended",
         failed.id,
     )
     end(work, at(711))
-    assert job.failed_run_id is None
+    assert status_of(job).failed_run_id is None
 
 
 def test_every_way_of_asking_for_a_run_counts_against_the_backlog(admin, app, api, monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from portal.calendars import editing as calendars
 from portal.scheduler.actions import lifecycle, maintenance, manual_runs
+from portal.scheduler.runs.job_status import next_runs, status_of
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
 
@@ -36,15 +37,15 @@ def closed(admin):
 )
 def test_next_runs(admin, closed, schedule, days):
     job = make.job(admin, schedule=schedule)
-    assert [f"{slot:%m-%d}" for slot in job.next_runs(at(0), 3)] == days
-    assert f"{job.next_slot_at:%m-%d}" == days[0]
+    assert [f"{slot:%m-%d}" for slot in next_runs(job, status_of(job), at(0), 3)] == days
+    assert f"{status_of(job).next_slot_at:%m-%d}" == days[0]
 
 
 def test_editing_a_calendar_replans_its_jobs(admin, closed):
     job = make.job(admin, schedule={"cron": "0 9 * * *", "only_on": "closed"}, now=at(days=1))
     calendars.change(admin, closed, calendars.Contents(dates=[date(2035, 1, 3)]), at(days=1))
     lifecycle.follow_calendars(at(days=1))
-    assert job.next_slot_at == at(days=2, hours=9)
+    assert status_of(job).next_slot_at == at(days=2, hours=9)
 
 
 def test_work_outside_its_window_is_held_in_order(admin):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from portal.db import db, transaction
 from portal.scheduler.actions import lifecycle
 from portal.scheduler.runs import diagnostics
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run
 from tests.conftest import empty_tables
 from tests.support import make
@@ -37,7 +38,7 @@ def test_a_time_just_off_a_slot_names_that_slot_in_the_jobs_zone(admin, api):
     job = make.job(
         admin, at(days=-4000), schedule={"cron": "17 30 2 * * *", "timezone": "Asia/Tokyo"}
     )
-    slot = job.next_slot_at
+    slot = status_of(job).next_slot_at
     end(*tick(slot), slot)
     asked = (slot - timedelta(seconds=17)).isoformat()
     answer = api("GET", f"/jobs/{job.id}/why", query_string={"at": asked})

@@ -8,6 +8,7 @@ from portal.scheduler.actions import editing, lifecycle
 from portal.scheduler.jobs.models import Version
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import claims
+from portal.scheduler.runs.job_status import status_of
 from tests.support import make
 from tests.support.make import T0, at, end, runs_of, story, tick
 
@@ -23,17 +24,17 @@ def test_only_the_next_few_seconds_are_planned(admin):
 def test_a_run_is_claimed_once_never_early_and_only_in_its_pool(admin):
     job = make.job(admin, schedule={"every": 3})
     ids = [run.id for run in runs_of(job)]
-    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)).works == []
-    assert claims.claim("a", ["other"], ids, at(3)).works == []
-    assert len(claims.claim("a", ["default"], ids, at(3)).works) == 1
-    assert claims.claim("b", ["default"], ids, at(3)).works == []
+    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)).attempts == []
+    assert claims.claim("a", ["other"], ids, at(3)).attempts == []
+    assert len(claims.claim("a", ["default"], ids, at(3)).attempts) == 1
+    assert claims.claim("b", ["default"], ids, at(3)).attempts == []
 
 
 def test_a_cursor_that_goes_back_makes_no_second_run(admin):
     job = make.job(admin, schedule={"every": 60})
     end(*tick(at(60)), at(61))
     with transaction():
-        job.next_slot_at = at(60)
+        status_of(job).next_slot_at = at(60)
     assert tick(at(62)) == []
     assert story(job) == [(60, "succeeded")]
 
@@ -43,7 +44,7 @@ def test_a_fixed_rate_does_not_drift_with_late_runs_or_edits(admin):
     end(*tick(at(77)), at(90))
     editing.edit(admin, job, {"command": "echo new"}, at(118))
     [work] = tick(at(120))
-    assert (work.due_at, work.spec.command) == (at(120), "echo new")
+    assert (work.due_at, work.payload.command) == (at(120), "echo new")
 
 
 def test_a_fixed_delay_counts_from_the_end_of_the_last_scheduled_run(admin):
@@ -138,7 +139,9 @@ def test_an_edit_swaps_the_schedule_at_once(admin):
 def test_an_edit_drops_no_slot_that_was_due_but_not_yet_planned(admin):
     job = make.job(admin, schedule={"every": 60})
     editing.edit(admin, job, {"schedule": None, "command": "echo mended"}, at(70))
-    assert [(work.due_at, work.spec.command) for work in tick(at(71))] == [(at(60), "echo mended")]
+    assert [(work.due_at, work.payload.command) for work in tick(at(71))] == [
+        (at(60), "echo mended")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import pytest
 
 from portal.clock import utcnow
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
+from portal.scheduler.jobs.versions import readable
 from portal.scheduler.views.job_form import to_text
 from tests.support import make
 from tests.support.client import text_of
@@ -21,7 +22,7 @@ def client(admin, browse_as):
 
 
 def new(client, **fields):
-    return client.submit("/jobs/new", as_sent(JobSpec(name="new", command="true"), **fields))
+    return client.submit("/jobs/new", as_sent(JobBody(name="new", command="true"), **fields))
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,7 @@ def test_what_is_typed_is_what_is_saved(client, api, typed, saved):
         ({"schedule": "cron", "schedule.cron": "61 * * * *"}, "schedule-cron"),
         ({"timeout": "90"}, "timeout"),
         ({"env": "no equals"}, "env"),
+        ({"kind": "file", "file.path": "x", "file.steady_for": "soon"}, "file-steady_for"),
         ({"kind": "http", "http.url": "example.com"}, "http-url"),
         ({"name": " "}, "name"),
     ],
@@ -82,7 +84,9 @@ def test_saving_the_form_untouched_changes_nothing(client, admin):
     }
     job = make.job(admin, utcnow(), **awkward)
     assert (
-        client.submit(f"/jobs/{job.id}/edit", as_sent(job.current.spec, version=1)).status_code
+        client.submit(
+            f"/jobs/{job.id}/edit", as_sent(job.current.parsed_body, version=1)
+        ).status_code
         == 303
     )
     assert job.version == 1
@@ -90,7 +94,7 @@ def test_saving_the_form_untouched_changes_nothing(client, admin):
 
 def test_a_conflict_keeps_both_texts(client, admin, api):
     job = make.job(admin, utcnow())
-    mine = as_sent(job.current.spec, version=1, command="echo mine")
+    mine = as_sent(job.current.parsed_body, version=1, command="echo mine")
     api("PATCH", f"/jobs/{job.id}", {"command": "echo theirs", "retries": 7})
     page = client.submit(f"/jobs/{job.id}/edit", mine)
     assert (page.status_code, job.version) == (409, 2)
@@ -102,3 +106,41 @@ def test_the_preview_gives_words_cost_and_three_runs(client):
     page = client.submit("/jobs/preview", {"schedule": "cron", "schedule.cron": "* * * * * *"})
     assert "Every second (UTC) · 86,400 runs a day" in text_of(page)
     assert page.text.count("<li>") == 3
+
+
+EACH_KIND = {
+    "command": {"command": "a\nb", "shell": "sh -e", "stop_on_error": False, "stdin": " in "},
+    "http": {"http": {"url": "http://a.test/", "headers": {"A": "b: c"}, "asynchronous": True}},
+    "file": {"file": {"path": "*.csv", "min_size": 9, "steady_for": 90}, "cwd": "/srv/in"},
+    "box": {"box": {"success": 'v(DONE) = "yes"'}},
+    "placeholder": {"placeholder": True},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_form_offers_each_kind_and_all_of_its_fields(client, kind):
+    page = client.get("/jobs/new").text
+    own = fields_of(KINDS[kind])
+    names = [name for name in as_sent(JobBody.model_construct()) if name.split(".")[0] in own]
+    assert f'name="kind" value="{kind}"' in page
+    assert [name for name in names if f'name="{name}"' not in page] in ([], ["placeholder"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_of_each_kind_is_the_same_job(client, admin, api, kind):
+    job = make.job(admin, utcnow(), retries=2, retry_delay=0, max_late=None, **EACH_KIND[kind])
+    page = client.submit("/jobs/new", as_sent(readable(job), name="copy"))
+    original, copy = api("GET", f"/jobs/{job.id}"), api("GET", page.location)
+    assert copy | {"id": "", "name": ""} == original | {"id": "", "name": ""}
+
+
+def test_an_empty_field_takes_the_models_default(client, api):
+    empty = dict.fromkeys(("success_codes", "pool", "retries", "timeout", "retry_delay"), "")
+    saved = api("GET", new(client, confirm="on", **empty).location)
+    assert [saved[name] for name in empty] == [[0], "default", 0, None, 0]
+
+
+def test_an_emptied_pool_does_not_move_a_job(client, admin):
+    job = make.job(admin, utcnow(), http={"url": "http://a.test/"}, pool="dmz")
+    client.submit(f"/jobs/{job.id}/edit", as_sent(readable(job), version=1, pool="", retries="1"))
+    assert (job.current.spec.pool, job.current.spec.retries) == ("dmz", 1)

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.scheduler.jobs.secrets import Secret
+from portal.scheduler.jobs.team_values import Secret
 from tests.support import make
 
 BODY = {

@@ -5,7 +5,8 @@ import pytest
 from portal.clock import utcnow
 from portal.scheduler import background_loops
 from portal.scheduler.actions import approval_decisions, bulk, editing, lifecycle
-from portal.scheduler.jobs import approvals, secrets, variables
+from portal.scheduler.jobs import approvals, team_values
+from portal.scheduler.jobs.team_values import Global, Secret
 from portal.tasks.runner import work_on_next
 from tests.support import make
 from tests.support.client import text_of
@@ -70,8 +71,8 @@ def test_an_old_proposal_cannot_overwrite_a_newer_value(admin, developer, api, a
     proposal = api_as(developer)("PUT", f"/{kind}/KEY", {"value": "proposed"})["approval_id"]
     api("PUT", f"/{kind}/KEY", {"value": "newer"})
     assert "out of date" in api("POST", f"/approvals/{proposal}/approve", status=409)["message"]
-    read = secrets.reveal if kind == "secrets" else variables.values
-    assert read(admin.teams[0].id, ["KEY"]) == {"KEY": "newer"}
+    model = Secret if kind == "secrets" else Global
+    assert team_values.read_all(model, admin.teams[0].id, ["KEY"]) == {"KEY": "newer"}
 
 
 def test_undeleting_a_job_warns_of_what_has_gone_meanwhile(admin, api, browse_as):

@@ -2,11 +2,11 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.executor.executor import Executor
 from portal.runtime import broker
 from portal.runtime.loops import Loops
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import output
+from portal.scheduler.worker.startup import start_executor
 from tests.support import make
 from tests.support.waiting import until
 
@@ -14,8 +14,8 @@ from tests.support.waiting import until
 @pytest.fixture
 def runner(app):
     """A worker's threads inside the test's process. Its payloads are real."""
-    loops, runner = Loops(app), Executor("tester", ["default"], 20)
-    runner.start(loops)
+    loops = Loops(app)
+    runner = start_executor(loops, "tester", ["default"], 20)
     loops.start("timers", broker.timers().fire_due)
     yield runner
     runner.drain()

@@ -131,7 +131,7 @@ def test_an_asynchronous_call_stays_open_until_it_reports(start, serve, runner, 
 
 def test_an_asynchronous_call_that_never_reports_times_out(start, serve):
     run = start(http={"url": serve().url, "asynchronous": True}, timeout=600)
-    due = until(lambda: run.tries and run.tries[0].answer_by)
+    due = until(lambda: run.tries and run.tries[0].callback_due_at)
     recovery.end_unanswered(utcnow())
     assert run.state == "running"
     recovery.end_unanswered(due)

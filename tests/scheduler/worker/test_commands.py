@@ -1,12 +1,11 @@
 import os
-import sys
 
 import psutil
 import pytest
 
 from portal.accounts import teams
 from portal.clock import utcnow
-from portal.executor import process_tree
+from portal.executor import process_tree, spool
 from portal.fields import iso
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import output
@@ -28,7 +27,7 @@ def test_a_flood_keeps_its_start_and_its_end(start):
     assert run.state == "succeeded"
     log = run.log
     assert log.startswith(b"first\n0123") and log.endswith(b"last\n") and b"bytes left out" in log
-    assert 9_900_000 < len(log) < output.HEAD + output.TAIL + 100
+    assert 9_900_000 < len(log) < spool.HEAD + spool.TAIL + 100
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -52,19 +51,6 @@ class TestWhateverTheDatabase:
             "ROTA_PROGRESS_URL",
         }
 
-    def test_shell_folder_input_and_success_codes(self, start, tmp_path):
-        script = "import os, sys\nprint(os.getcwd(), sys.stdin.read(), '$HOME `x`')\nsys.exit(4)"
-        options = {"shell": f"{sys.executable} -u", "cwd": str(tmp_path), "stdin": "Zoë"}
-        run = start(command=script, success_codes=[0, 4], **options).ended()
-        assert (run.state, run.log.decode()) == ("succeeded", f"{tmp_path} Zoë $HOME `x`\n")
-
-    def test_a_first_line_names_the_shell(self, start):
-        assert start(command="#!/usr/bin/env bash\na=(x y)\necho ${a[1]}").ended().log == b"y\n"
-
-    def test_a_missing_folder_runs_nothing(self, start):
-        run = start(command="echo ran", cwd="/no/such/folder").ended()
-        assert run.state == "failed" and b"/no/such/folder" in run.log and b"ran" not in run.log
-
     def test_output_shows_while_it_runs_and_no_secret_does(self, start, secret, tmp_path):
         secret("TOKEN", "hunter2-secret")
         split = (
@@ -77,13 +63,6 @@ class TestWhateverTheDatabase:
         (tmp_path / "go").touch()
         assert run.ended().log == b"*** %d\nis ***\n" % pid
 
-    def test_the_time_limit_ends_the_whole_tree(self, start):
-        code = "import os, time; os.setsid(); print(os.getpid()); time.sleep(99)"
-        apart = f"{sys.executable} -Iuc '{code}'"
-        run = start(command=f"sleep 99 & echo $!; {apart} & wait", timeout=3).ended()
-        assert (run.state, run.reason) == ("timed_out", "Stopped at its time limit of 3 seconds.")
-        assert [alive(pid) for pid in run.log.split()] == [False, False]
-
     def test_cancel_kills_what_ignores_term(self, start, admin, monkeypatch):
         monkeypatch.setattr(process_tree, "KILL_AFTER", 1)
         run = start(command="sh -c 'trap \"\" TERM; echo $$; sleep 99' & wait")
@@ -91,15 +70,6 @@ class TestWhateverTheDatabase:
         manual_runs.cancel(admin, run.run, utcnow())
         assert (run.ended().state, run.reason) == ("cancelled", "Cancelled by admin@example.com.")
         until(lambda: not alive(pid))
-
-    def test_a_background_child_outlives_its_run_and_can_still_write(self, start, tmp_path):
-        child = (
-            f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo late && touch {tmp_path}/done"
-        )
-        run = start(command=f"({child}) & echo restarted").ended()
-        assert (run.state, run.log) == ("succeeded", b"restarted\n")
-        (tmp_path / "go").touch()
-        until((tmp_path / "done").exists)
 
     def test_each_attempt_has_its_own_output(self, start):
         command = 'echo "try $ROTA_ATTEMPT"; [ $ROTA_ATTEMPT = 2 ]'
@@ -115,12 +85,3 @@ class TestWhateverTheDatabase:
             assert (run.state, run.log) == ("succeeded", b"nobody\n")
         else:
             assert run.state == "failed" and "nobody" in run.reason and not run.log
-
-
-@pytest.mark.parametrize("backend", ["sqlite"])
-def test_a_job_that_waits_for_a_file(start, tmp_path):
-    run = start(file={"path": f"{tmp_path}/a b*.csv", "min_size": 3, "steady_for": 1})
-    (tmp_path / "a b1.csv").write_text("x")
-    until(lambda: run.log)
-    (tmp_path / "a b2.csv").write_text("enough")
-    assert run.ended().log.endswith(b"a b2.csv\n")

@@ -1,8 +1,7 @@
 import pytest
 
 from portal.errors import Conflict, Invalid
-from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions
-from portal.scheduler.jobs import variables
+from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions, set_values
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
@@ -25,7 +24,7 @@ class World:
         return self.jobs[name]
 
     def started(self):
-        works = {work.spec.name: work for work in tick(self.now)}
+        works = {work.job_name: work for work in tick(self.now)}
         self.running |= works
         return sorted(works)
 
@@ -58,7 +57,8 @@ class World:
 @pytest.fixture
 def world(admin):
     world = World(admin)
-    world.add("a"), world.add("b")
+    world.add("a")
+    world.add("b")
     return world
 
 
@@ -107,7 +107,8 @@ def test_an_ad_hoc_run_releases_only_when_asked_and_a_rerun_always(world):
         )
         world.started()
         assert world.end("a") == ["then"] * asked
-    world.end("then"), world.ran("a", state=RunState.FAILED)
+    world.end("then")
+    world.ran("a", state=RunState.FAILED)
     manual_runs.rerun(world.user, world.last("a"), manual_runs.RunOptions(), world.now)
     world.started()
     assert world.end("a") == ["then"]
@@ -125,21 +126,26 @@ def test_a_slot_waits_says_for_what_and_is_missed_when_the_next_comes(world):
 
 
 def test_jobs_that_exclude_each_other_take_turns_and_then_stop(world):
-    world.add("x", "s(a, 9999)"), world.add("y", "s(a, 9999) & n(x)")
+    world.add("x", "s(a, 9999)")
+    world.add("y", "s(a, 9999) & n(x)")
     editing.edit(world.user, world.jobs["x"], {"condition": "s(a, 9999) & n(y)"}, world.now)
     assert [world.ran("a"), world.end("x"), world.end("y")] == [["x"], ["y"], []]
 
 
 def test_a_global_starts_a_job_and_reaches_its_command(world):
     def put(value):
-        variables.put(
-            world.user, world.user.teams[0], variables.NewValue(name="MODE", value=value), world.now
+        set_values.put(
+            world.user,
+            world.user.teams[0],
+            set_values.NewGlobal(name="MODE", value=value),
+            world.now,
         )
         return world.started()
 
-    put("draft"), world.add("then", 'v(MODE) = "final"', globals=["MODE"])
+    put("draft")
+    world.add("then", 'v(MODE) = "final"', globals=["MODE"])
     assert [put("other"), put("final")] == [[], ["then"]]
-    assert world.running["then"].env == {"MODE": "final"}
+    assert world.running["then"].globals == {"MODE": "final"}
 
 
 def test_names_renaming_cycles_and_deleting(world, api, api_as):
@@ -165,7 +171,8 @@ def test_names_renaming_cycles_and_deleting(world, api, api_as):
 
 def test_hold_ice_and_no_exec(world):
     held = world.add("held", schedule={"cron": "* * * * *"})
-    world.add("then", "s(held)"), world.mode("held", "hold")
+    world.add("then", "s(held)")
+    world.mode("held", "hold")
     assert tick(at(60)) == tick(at(120)) == []
     world.second = 120
     assert [world.mode("held", None), world.end("held"), world.end("then")] == [
@@ -185,7 +192,8 @@ def test_hold_ice_and_no_exec(world):
 
 
 def test_a_mark_settles_a_lost_run(world):
-    world.add("then", "s(a)"), world.force("a")
+    world.add("then", "s(a)")
+    world.force("a")
     recovery.declare_lost(set, world.now)
     assert world.started() == []
     operator_actions.mark(
@@ -197,8 +205,10 @@ def test_a_mark_settles_a_lost_run(world):
 @pytest.fixture
 def box(world):
     world.add("box", box={})
-    world.add("one", in_box="box"), world.add("side", in_box="box")
-    world.add("inner", "s(one)", box={}, in_box="box"), world.add("two", in_box="inner")
+    world.add("one", in_box="box")
+    world.add("side", in_box="box")
+    world.add("inner", "s(one)", box={}, in_box="box")
+    world.add("two", in_box="inner")
     world.add("after", "s(box)")
     return world
 
@@ -219,7 +229,8 @@ def test_a_box_runs_each_member_once_in_order_every_time(box):
 
 
 def test_a_box_fails_once_nothing_more_can_run_and_reruns_from_its_failures(box, browse_as):
-    box.force("box"), box.end("one", state=RunState.FAILED)
+    box.force("box")
+    box.end("one", state=RunState.FAILED)
     assert box.last("box").state == "running"
     box.end("side")
     failed = box.last("box")
@@ -236,7 +247,8 @@ def test_a_box_fails_once_nothing_more_can_run_and_reruns_from_its_failures(box,
 
 
 def test_a_held_member_keeps_its_box_running(box):
-    box.mode("side", "hold"), box.mode("inner", "ice")
+    box.mode("side", "hold")
+    box.mode("inner", "ice")
     assert [box.force("box"), box.end("one"), box.last("box").state] == [["one"], [], "running"]
     assert [box.mode("side", None), box.end("side")] == [["side"], ["after"]]
 
@@ -244,18 +256,22 @@ def test_a_held_member_keeps_its_box_running(box):
 def test_terminators(box):
     editing.edit(box.user, box.jobs["one"], {"box_terminator": True}, box.now)
     editing.edit(box.user, box.jobs["side"], {"job_terminator": True}, box.now)
-    box.force("box"), box.end("one", state=RunState.FAILED)
+    box.force("box")
+    box.end("one", state=RunState.FAILED)
     assert (box.last("box").state, box.last("side").stop_reason) == ("failed", "Its box ended.")
 
 
 def test_a_boxs_own_rule_for_success(box):
     editing.edit(box.user, box.jobs["box"], {"box": {"success": "s(two)"}}, box.now)
-    box.force("box"), box.end("side", state=RunState.FAILED), box.end("one")
+    box.force("box")
+    box.end("side", state=RunState.FAILED)
+    box.end("one")
     assert box.end("two") == ["after"]
 
 
 def test_cancelling_a_box_stops_all_in_it(box):
-    box.force("box"), box.end("one")
+    box.force("box")
+    box.end("one")
     manual_runs.cancel(box.user, box.last("box"), box.now)
     box.started()
     assert (

@@ -1,1 +1,1 @@
-"""What can keep a run that is due from starting."""
+"""What can keep a run that is due from starting. `checks.py` applies the other modules in order."""

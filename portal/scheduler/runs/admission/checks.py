@@ -1,48 +1,167 @@
-"""What can keep a due run from starting, besides its job's previous run."""
+"""Decides whether each run that is ready starts, waits or ends without running."""
 
-from datetime import datetime
-from typing import Any, NamedTuple
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
 
-from portal.calendars.editing import days_of
+import sqlalchemy as sa
+
 from portal.db import db
-from portal.runtime import breakers
-from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.admission.maintenance_windows import held_by
+from portal.scheduler.jobs.models import Mode
+from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Overlap, UnreadablePayload
+from portal.scheduler.runs import signals
+from portal.scheduler.runs.admission import (
+    circuit_breakers,
+    maintenance_windows,
+    overlap,
+    run_windows,
+)
+from portal.scheduler.runs.admission.candidates import Candidate
+from portal.scheduler.runs.admission.limits import Limits
+from portal.scheduler.runs.admission.overlap import Action, StartedRun
+from portal.scheduler.runs.admission.wait import Wait
 from portal.scheduler.runs.models import (
-    MaintenanceWindow,
+    OUT_OF_THE_QUEUE,
+    RunRow,
+    RunState,
     WaitsFor,
+    is_in_a_backfill,
+    runs,
+)
+from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.transitions import Transitions
+
+WAITS_FOR_STATUS = Reason(ReasonCode.CONDITION, "Waits for its status to be set.")
+_WAITS_FOR_CONDITION = Reason(ReasonCode.CONDITION, "Waits for its condition.")
+_ON_HOLD = Reason(ReasonCode.ON_HOLD, "The job is on hold.")
+_ON_ICE = Reason(ReasonCode.ON_ICE, "The job is on ice.")
+_NO_EXEC = Reason(ReasonCode.NO_EXEC, "No-exec: it counts as a success.")
+_OVERLAPS = Reason(ReasonCode.OVERLAP, "The previous run was still going.")
+
+_STARTED = runs.select().where(
+    runs.c.job_id.in_(sa.bindparam("ids", expanding=True)),
+    runs.c.started_at.is_not(None),
+    runs.c.finished_at.is_(None),
 )
 
 
-class Wait(NamedTuple):
-    hold: WaitsFor
-    reason: str
-    until: datetime
+class Admission:
+    """The checks for one batch of runs, whose jobs are locked.
 
+    A run that is admitted counts as running when the later runs of the batch are checked.
+    """
 
-def circuit_of(run: Any, spec: JobSpec) -> breakers.Circuit | None:
-    return breakers.Circuit(spec.http.host, run.team_id, run.pool) if spec.http else None
+    def __init__(self, candidates: Sequence[Candidate], transitions: Transitions) -> None:
+        self.transitions, self.now = transitions, transitions.now
+        self.over_a_limit: list[int] = []  # the ids of runs that are left ready, as they were
+        self.jobs_to_release: set[uuid.UUID] = set()  # a run has left the queue of each
+        self._limits = Limits(candidates)
+        job_ids = [run.job_id for run in candidates]
+        started: Sequence[RunRow] = (
+            db.session.connection().execute(_STARTED, {"ids": job_ids}).all()
+        )
+        self._replaceable = {run.id: run for run in started}
+        self._started: dict[uuid.UUID, list[StartedRun]] = defaultdict(list)
+        self._backfills_between_attempts: set[int] = set()
+        for run in started:
+            self._note_started(run)
+            if run.state is RunState.WAITING and is_in_a_backfill(run):
+                self._backfills_between_attempts.add(run.id)
 
+    def admit(self, run: Candidate, spec: JobSpec) -> bool:
+        """Returns whether the caller must start the run. If not, the run has been dealt with."""
+        if self._has_nothing_to_start(run, spec) or self._is_kept_back(run, spec):
+            return False
+        decision = self._overlap(run, spec)
+        if decision.action is Action.SKIP:
+            self.transitions.move(run, RunState.SKIPPED, _OVERLAPS)
+        elif wait := (
+            maintenance_windows.check(run.maintenance_window_id)
+            or run_windows.check(run, spec, self.now)
+        ):
+            self._wait(run, wait)
+        elif decision.action is not Action.START:
+            self._wait_for_previous(run, decision)
+        elif spec.is_executable and not self._limits.allow(run):
+            self.over_a_limit.append(run.id)
+        elif wait := circuit_breakers.check(run, spec, self.now):
+            self._wait(run, wait)
+        else:
+            self._note_started(run)
+            self._replaceable.pop(run.id, None)
+            self._backfills_between_attempts.discard(run.id)
+            if spec.is_executable:
+                self._limits.take(run)
+            return True
+        return False
 
-def held_for(host: str) -> str:
-    return f"Calls to {host} are held back while it is down."
+    def _note_started(self, run: RunRow) -> None:
+        self._started[run.job_id].append(StartedRun(run.id, run.slot, run.started_at or self.now))
 
+    def _has_nothing_to_start(self, run: Candidate, spec: JobSpec) -> bool:
+        """A job can have become a placeholder since its run was created."""
+        if isinstance(spec.payload, UnreadablePayload):
+            reason = Reason(ReasonCode.UNREADABLE_JOB, UNREADABLE)
+            self.transitions.move(run, RunState.FAILED, reason)
+        elif spec.is_placeholder and run.box_run_id:
+            self._wait(run, Wait(WaitsFor.CONDITION, WAITS_FOR_STATUS))
+        elif spec.is_placeholder:
+            reason = Reason(ReasonCode.JOB_CHANGED, "The job has become a placeholder.")
+            self.transitions.move(run, RunState.CANCELLED, reason)
+        else:
+            return False
+        return True
 
-def shut_gate(run: Any, spec: JobSpec, now: datetime) -> Wait | None:
-    if run.closure_id:
-        closure = db.session.get_one(MaintenanceWindow, run.closure_id)
-        return Wait(WaitsFor.CLOSURE, held_by(closure), closure.ends_at)
-    if spec.window and not (run.forced or run.attempts):
-        opens_at = spec.window.opens_at(now, days_of)
-        if opens_at > now:
-            return Wait(
-                WaitsFor.WINDOW, f"Waits for its window, {spec.window.describe()}.", opens_at
+    def _is_kept_back(self, run: Candidate, spec: JobSpec) -> bool:
+        """Applies the job's mode and condition. A retry and a manual run ignore both."""
+        if run.attempts or run.requested_by or run.forced:
+            return False
+        if run.mode is Mode.ICE:
+            self.transitions.move(run, RunState.SKIPPED, _ON_ICE)
+        elif run.mode is Mode.HOLD:
+            self._wait(run, Wait(WaitsFor.OPERATOR, _ON_HOLD))
+            signals.reevaluate(run.job_id)
+        elif spec.condition and not run.cleared:
+            self._wait(run, Wait(WaitsFor.CONDITION, _WAITS_FOR_CONDITION))
+            signals.reevaluate(run.job_id)
+        elif run.mode is Mode.NO_EXEC:
+            self.transitions.move(run, RunState.SUCCEEDED, _NO_EXEC, exit_code=0)
+        else:
+            return False
+        return True
+
+    def _overlap(self, run: Candidate, spec: JobSpec) -> overlap.Decision:
+        policy, started = spec.overlap, self._started[run.job_id]
+        if not is_in_a_backfill(run):
+            policy = Overlap.ALLOW if run.attempts else policy  # a retry keeps its run's place
+        elif not spec.is_executable:
+            policy = Overlap.QUEUE  # boxes take no room, so they would otherwise all open at once
+        if run.attempts or not is_in_a_backfill(run):
+            # Between its attempts, a backfill's run holds up only the rest of the backfill.
+            started = [each for each in started if each.id not in self._backfills_between_attempts]
+        return overlap.decide(
+            policy, run.slot, started, run.behind_another, run.busy_until, self.now
+        )
+
+    def _wait(self, run: RunRow, wait: Wait) -> None:
+        waits_for, reason, until = wait
+        if waits_for in OUT_OF_THE_QUEUE:
+            self.jobs_to_release.add(run.job_id)
+        if (run.state, run.reason) == (
+            RunState.WAITING,
+            reason.text,
+        ):  # its history says so already
+            self.transitions.set(run, waits_for=waits_for, ready_at=until)
+        else:
+            self.transitions.move(
+                run, RunState.WAITING, reason, waits_for=waits_for, ready_at=until
             )
-    return None
 
-
-def breaker_gate(run: Any, spec: JobSpec, now: datetime) -> Wait | None:
-    """Ask only for a run that will start if it may, as it becomes the probe."""
-    circuit = circuit_of(run, spec)
-    until = circuit and breakers.holds_until(circuit, now)
-    return Wait(WaitsFor.BREAKER, held_for(circuit.target), until) if circuit and until else None
+    def _wait_for_previous(self, run: RunRow, decision: overlap.Decision) -> None:
+        until = decision.check_again_at
+        if decision.action is Action.REPLACE:
+            if other := self._replaceable.pop(decision.other or 0, None):
+                self.transitions.cancel(other, f"Replaced by the next slot's run, {run.id}.")
+            else:  # the other run started in this same batch, so it is replaced in the next
+                until = self.now
+        self._wait(run, Wait(WaitsFor.PREVIOUS_RUN, overlap.waits_for(decision.other), until))

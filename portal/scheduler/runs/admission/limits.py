@@ -1,58 +1,85 @@
 """Limits on how many runs a team or a pool has running at once."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.db import db, lock
-from portal.scheduler.runs.models import IS_BOX_RUN, Run, RunState, in_a_backfill, is_in_a_backfill
+from portal.scheduler.runs.models import (
+    IS_BOX_RUN,
+    Run,
+    RunRow,
+    RunState,
+    in_a_backfill,
+    is_in_a_backfill,
+)
+
+Key = TypeVar("Key")
+TeamOrPool = int | str  # a team's id, or a pool's name
 
 
-def running_by(
-    column: Any, values: Sequence[object] | None = None, *only: sa.ColumnElement[bool]
-) -> Counter[Any]:
-    """Boxes take no room."""
+class LimitedRun(RunRow, Protocol):
+    team_limit: int | None
+    pool_limit: int | None
+
+
+def running_by(column: InstrumentedAttribute[Key], *where: sa.ColumnElement[bool]) -> Counter[Key]:
+    """Counts the running runs for each value of a column. Boxes take no room, so do not count."""
     query = sa.select(column, sa.func.count()).where(
-        Run.state == RunState.RUNNING, ~IS_BOX_RUN, *only
+        Run.state == RunState.RUNNING, ~IS_BOX_RUN, *where
     )
-    query = query.where(column.in_(values)) if values else query
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 
 
+def _running(
+    teams: Collection[int], pools: Collection[str], *where: sa.ColumnElement[bool]
+) -> Counter[TeamOrPool]:
+    counts: Counter[TeamOrPool] = Counter()
+    if teams:
+        counts.update(running_by(Run.team_id, Run.team_id.in_(teams), *where))
+    if pools:
+        counts.update(running_by(Run.pool, Run.pool.in_(pools), *where))
+    return counts
+
+
 def backfills_share(places: int) -> int:
-    """Of a worker's capacity, or of a limit. The rest stays free for runs that fall due."""
+    """How much of a capacity or a limit backfills may use. The rest is for runs that fall due."""
     return max(1, places // 2)
 
 
 class Limits:
-    """The room that teams' and pools' limits leave. A count alone would race, so each is locked."""
+    """The room that is left under the limits of these runs' teams and pools.
 
-    def __init__(self, runs: Sequence[Any]) -> None:
+    Each limit is locked until the transaction ends, or two workers could both take the last place.
+    """
+
+    def __init__(self, runs: Sequence[LimitedRun]) -> None:
         teams = {run.team_id: run.team_limit for run in runs if run.team_limit}
         pools = {run.pool: run.pool_limit for run in runs if run.pool_limit}
-        self._room = teams | pools
-        backfills = any(map(is_in_a_backfill, runs))
-        self._for_backfills = {key: backfills_share(limit) for key, limit in self._room.items()}
-        for key in (*sorted(teams), *sorted(pools)):
+        limits: list[tuple[TeamOrPool, int]] = [*sorted(teams.items()), *sorted(pools.items())]
+        for key, _ in limits:
             lock(f"limit {key!r}")
-        for column, keys in ((Run.team_id, list(teams)), (Run.pool, list(pools))):
-            for key, count in running_by(column, keys).items() if keys else ():
-                self._room[key] -= count
-            if keys and backfills:
-                for key, count in running_by(column, keys, in_a_backfill(Run)).items():
-                    self._for_backfills[key] -= count
+        running = _running(teams, pools)
+        self._room = {key: limit - running[key] for key, limit in limits}
+        self._room_for_backfills: dict[TeamOrPool, int] = {}
+        if any(map(is_in_a_backfill, runs)):
+            running = _running(teams, pools, in_a_backfill())
+            self._room_for_backfills = {
+                key: backfills_share(limit) - running[key] for key, limit in limits
+            }
 
-    def _rooms(self, run: Any) -> list[dict[Any, int]]:
-        return [self._room, self._for_backfills] if is_in_a_backfill(run) else [self._room]
+    def _rooms(self, run: RunRow) -> list[dict[TeamOrPool, int]]:
+        return [self._room, self._room_for_backfills] if is_in_a_backfill(run) else [self._room]
 
-    def allow(self, run: Any) -> bool:
+    def allow(self, run: RunRow) -> bool:
         return all(
             room.get(key, 1) > 0 for room in self._rooms(run) for key in (run.team_id, run.pool)
         )
 
-    def take(self, run: Any) -> None:
+    def take(self, run: RunRow) -> None:
         for room in self._rooms(run):
             for key in room.keys() & {run.team_id, run.pool}:
                 room[key] -= 1

@@ -1,53 +1,63 @@
-"""Maintenance windows, pools' limits, and the hold that follows a restore."""
+"""No run starts during a maintenance window. A restore opens one, which an admin must end."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
 from portal.db import db
 from portal.fields import iso
-from portal.scheduler.jobs.models import lock_jobs
-from portal.scheduler.runs.models import MaintenanceWindow, RunState
-from portal.scheduler.runs.transitions import Transitions, runs
+from portal.scheduler.runs.admission.wait import Wait
+from portal.scheduler.runs.models import MaintenanceWindow, WaitsFor, runs
+from portal.scheduler.runs.reasons import Reason, ReasonCode
+
+HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
+MAY_HAVE_RUN = Reason(
+    ReasonCode.RESTORED,
+    "It fell due before the restored Rota was released, so may have run already.",
+)
 
 
 def coming(now: datetime) -> Sequence[MaintenanceWindow]:
-    return db.session.scalars(
-        sa.select(MaintenanceWindow)
-        .where(MaintenanceWindow.ends_at > now)
-        .order_by(MaintenanceWindow.starts_at)
-    ).all()
+    """Returns the windows that are in force or still to come, earliest first."""
+    found = sa.select(MaintenanceWindow).where(MaintenanceWindow.ends_at > now)
+    return db.session.scalars(found.order_by(MaintenanceWindow.starts_at)).all()
 
 
-def in_force(now: datetime) -> Sequence[MaintenanceWindow]:
-    """The one that ends last comes first."""
+def _in_force(now: datetime | sa.BindParameter[datetime]) -> sa.Select[MaintenanceWindow]:
     found = sa.select(MaintenanceWindow).where(
         MaintenanceWindow.starts_at <= now, MaintenanceWindow.ends_at > now
     )
-    return db.session.scalars(found.order_by(MaintenanceWindow.ends_at.desc())).all()
+    return found.order_by(MaintenanceWindow.ends_at.desc())
+
+
+def in_force(now: datetime) -> Sequence[MaintenanceWindow]:
+    """The window that ends last comes first."""
+    return db.session.scalars(_in_force(now)).all()
+
+
+def covering_the_run(now: sa.BindParameter[datetime]) -> sa.ScalarSelect[int]:
+    """For a query of runs: the id of the last window to end of those that cover each run's pool."""
+    covers = MaintenanceWindow.pool.is_(None) | (MaintenanceWindow.pool == runs.c.pool)
+    found = _in_force(now).with_only_columns(MaintenanceWindow.id).where(covers)
+    return found.limit(1).scalar_subquery()
+
+
+def check(window_id: int | None) -> Wait | None:
+    """`window_id` is what `covering_the_run` found."""
+    if window_id is None:
+        return None
+    window = db.session.get_one(MaintenanceWindow, window_id)
+    return Wait(WaitsFor.MAINTENANCE, reason_for(window), window.ends_at)
+
+
+def reason_for(window: MaintenanceWindow) -> Reason:
+    if window.after_restore:
+        return Reason(ReasonCode.RESTORED, HELD_AFTER_RESTORE)
+    text = f"Held for maintenance until {iso(window.ends_at)}: {window.reason}"
+    return Reason(ReasonCode.MAINTENANCE, text)
 
 
 def held_after_restore(now: datetime) -> bool:
     held = sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
     return bool(db.session.scalar(sa.select(held)))
-
-
-def readmit(which: Any, now: datetime) -> None:
-    """Held runs keep their order, as those that are ready together start by id."""
-    held = runs.select().where(runs.c.state == RunState.WAITING, which)
-    lock_jobs(held.with_only_columns(runs.c.job_id))
-    transitions = Transitions(now)
-    for run in db.session.execute(held).all():
-        transitions.set(run, hold=None, ready_at=now)
-    transitions.write()
-
-
-HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
-
-
-def held_by(closure: MaintenanceWindow) -> str:
-    if closure.after_restore:
-        return HELD_AFTER_RESTORE
-    return f"Held for maintenance until {iso(closure.ends_at)}: {closure.reason}"

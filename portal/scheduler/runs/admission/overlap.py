@@ -1,4 +1,4 @@
-"""What a run does when its job's previous one is not over. A pure rule.
+"""What a run does when its job's previous run is not over. This is a pure rule.
 
 A slot clashes with the slot before only if that one's run takes longer than the gap between
 their due times. So lateness never skips or replaces anything, whatever its cause: an ad hoc
@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from portal.scheduler.jobs.spec import Overlap
+from portal.scheduler.runs.reasons import Reason, ReasonCode
 
 
 class StartedRun(NamedTuple):
@@ -28,15 +29,15 @@ class Action(Enum):
 
 
 class Decision(NamedTuple):
-    step: Action
-    other: int | None = None
-    look_again_at: datetime | None = None
+    action: Action
+    other: int | None = None  # the id of the run that is in the way
+    check_again_at: datetime | None = None
 
 
 def decide(
     policy: Overlap,
     slot: datetime | None,
-    begun: list[StartedRun],
+    started: list[StartedRun],
     behind_another: bool,
     busy_until: datetime | None,
     now: datetime,
@@ -46,12 +47,18 @@ def decide(
         return Decision(Action.START)
     if slot and policy is Overlap.SKIP and busy_until and slot < busy_until:
         return Decision(Action.SKIP)
-    for other in begun:
+    for other in started:
         if slot and other.slot and policy is not Overlap.QUEUE:
             clash_at = other.started_at + (slot - other.slot)
             if now < clash_at:
                 return Decision(Action.WAIT, other.id, clash_at)
             return Decision(Action.SKIP if policy is Overlap.SKIP else Action.REPLACE, other.id)
-    if begun or behind_another:
-        return Decision(Action.WAIT, begun[0].id if begun else None)
+    if started or behind_another:
+        return Decision(Action.WAIT, started[0].id if started else None)
     return Decision(Action.START)
+
+
+def waits_for(other: int | None) -> Reason:
+    return Reason(
+        ReasonCode.OVERLAP, "Waits for the previous run" + (f", {other}." if other else ".")
+    )

@@ -1,40 +1,50 @@
-"""Why a run has not started."""
+"""Says why a run has not started, as things stand now."""
 
 import uuid
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
 
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
-from portal.db import db
+from portal.db import db, transaction
+from portal.executor.attempt import AttemptState
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process, ProcessKind
-from portal.scheduler.runs.admission import limits, maintenance_windows
+from portal.scheduler.jobs.models import lock_jobs
+from portal.scheduler.runs.admission import maintenance_windows, overlap
+from portal.scheduler.runs.admission.limits import TeamOrPool, running_by
 from portal.scheduler.runs.models import (
     Attempt,
     MaintenanceWindow,
     Pool,
     Run,
+    RunRow,
     RunState,
     WaitsFor,
     is_in_a_backfill,
+    open_attempts_in,
+    run_rows,
+    runs,
 )
+from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.transitions import Transitions
 from portal.timetable.words import plural
 
-# Attempts that take up a worker's room, and need its lease.
-ON_A_WORKER = Attempt.finished_at.is_(None) & Attempt.answer_by.is_(None)
+NOTABLY_LATE = timedelta(seconds=2)
+BATCH = 200
 
 
-def behind(other: int | None) -> str:
-    return "Waits for the previous run" + (f", {other}." if other else ".")
+def worker_loads() -> dict[str, int]:
+    """Returns how many attempts each worker is running, by the worker's id."""
+    query = sa.select(Attempt.worker, sa.func.count()).where(open_attempts_in(AttemptState.RUNNING))
+    return dict(db.session.execute(query.group_by(Attempt.worker)).all())
 
 
 class WaitReasons:
-    """Gives each run's reason as it stands now. The workers are looked up at most once."""
+    """Call this with each run of a page. What they share, such as the workers, is read once."""
 
     def __init__(self, now: datetime) -> None:
         self.now = now
@@ -46,10 +56,7 @@ class WaitReasons:
     @cached_property
     def room(self) -> Counter[str]:
         """Free places in each pool that has a worker."""
-        load = (
-            sa.select(Attempt.worker, sa.func.count()).where(ON_A_WORKER).group_by(Attempt.worker)
-        )
-        held = dict(db.session.execute(load).all())
+        held = worker_loads()
         room: Counter[str] = Counter()
         for worker in self._workers:
             if worker.takes_runs:
@@ -58,50 +65,64 @@ class WaitReasons:
         return room
 
     @cached_property
-    def _limits(self) -> dict[object, int | None]:
+    def _limits(self) -> dict[TeamOrPool, int | None]:
         teams, pools = sa.select(Team.id, Team.max_running), sa.select(Pool.name, Pool.max_running)
         return dict([*db.session.execute(teams).all(), *db.session.execute(pools).all()])
 
     @cached_property
-    def _running(self) -> Counter[object]:
-        return limits.running_by(Run.team_id) + limits.running_by(Run.pool)
+    def _running(self) -> Counter[TeamOrPool]:
+        return running_by(Run.team_id) + running_by(Run.pool)
 
     @cached_property
-    def _closures(self) -> Sequence[MaintenanceWindow]:
+    def _maintenance(self) -> Sequence[MaintenanceWindow]:
         return maintenance_windows.in_force(self.now)
 
     @cached_property
-    def _begun(self) -> dict[uuid.UUID, int]:
-        """For each job that has one, a run that is running or waits to retry."""
-        begun = Run.started_at.is_not(None) & Run.finished_at.is_(None)
+    def _started(self) -> dict[uuid.UUID, int]:
+        """The id of a run that is running or waits to retry, for each job that has one."""
+        started = Run.started_at.is_not(None) & Run.finished_at.is_(None)
         running_last = (
-            sa.select(Run.job_id, Run.id).where(begun).order_by(Run.state == RunState.RUNNING)
+            sa.select(Run.job_id, Run.id).where(started).order_by(Run.state == RunState.RUNNING)
         )
         return dict(db.session.execute(running_last).all())
 
-    def __call__(self, run: Any) -> str | None:
-        """The reason on a run's row is as old as a worker's last look, which may be long ago."""
-        stored: str | None = run.reason
+    def __call__(self, run: RunRow) -> str | None:
+        """The reason on a run's row dates from when a worker last tried it, maybe long ago."""
         if run.state not in (RunState.SCHEDULED, RunState.WAITING):
-            return stored
-        if run.hold in (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR):
-            return stored
-        not_ready = run.ready_at and run.ready_at > self.now
-        if not_ready and run.hold in (None, WaitsFor.WINDOW):
+            return run.reason
+        if run.waits_for in (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR):
+            return run.reason
+        if self._is_not_ready(run) and run.waits_for in (None, WaitsFor.RUN_WINDOW):
             jittered = run.due_at <= self.now
-            return stored or ("Waits for its jitter." if jittered else "Waits for its time.")
-        if closure := next((c for c in self._closures if c.pool in (None, run.pool)), None):
-            return maintenance_windows.held_by(closure)
-        if run.hold is WaitsFor.PREVIOUS_RUN and self._begun.get(run.job_id, run.id) != run.id:
-            return behind(self._begun[run.job_id])
+            return run.reason or ("Waits for its jitter." if jittered else "Waits for its time.")
+        obstacle = self.obstacle(run)
+        return obstacle.text if obstacle else run.reason
+
+    def _is_not_ready(self, run: RunRow) -> bool:
+        return run.ready_at is not None and run.ready_at > self.now
+
+    def obstacle(self, run: RunRow) -> Reason | None:
+        """Returns what is in the way of a run whose time has come, unless its own reason says."""
+        for window in self._maintenance:
+            if window.pool in (None, run.pool):
+                return maintenance_windows.reason_for(window)
+        is_queued = run.waits_for is WaitsFor.PREVIOUS_RUN
+        if is_queued and self._started.get(run.job_id, run.id) != run.id:
+            return overlap.waits_for(self._started[run.job_id])
         if run.pool not in self.room:
-            if any(each.told_to_drain and run.pool in each.pools for each in self._workers):
-                return f"Every worker in the pool {run.pool} is drained. An admin can undo that."
-            return f"No worker is running in the pool {run.pool}."
-        if run.hold is WaitsFor.PREVIOUS_RUN:
-            return "Waits for its turn behind this job's other runs."
-        if not_ready:
-            return stored
+            return Reason(ReasonCode.CAPACITY, self._why_no_worker(run.pool))
+        if is_queued:
+            return Reason(ReasonCode.OVERLAP, "Waits for its turn behind this job's other runs.")
+        if self._is_not_ready(run):
+            return None
+        return Reason(ReasonCode.CAPACITY, self._why_no_room(run))
+
+    def _why_no_worker(self, pool: str) -> str:
+        if any(each.told_to_drain and pool in each.pools for each in self._workers):
+            return f"Every worker in the pool {pool} is drained. An admin can undo that."
+        return f"No worker is running in the pool {pool}."
+
+    def _why_no_room(self, run: RunRow) -> str:
         if not self.room[run.pool]:
             return f"Every worker in the pool {run.pool} is full."
         if (limit := self._limits.get(run.team_id)) and self._running[run.team_id] >= limit:
@@ -111,3 +132,21 @@ class WaitReasons:
         if is_in_a_backfill(run):
             return "Waits for room. Backfills take at most half of a worker, or of a limit."
         return f"Waits for a worker in the pool {run.pool} to reach it."
+
+
+def record_late_runs(now: datetime) -> None:
+    """Writes into a late run's history why it is late, while that can still be found out."""
+    edge = now - NOTABLY_LATE
+    late = (runs.c.state == RunState.SCHEDULED) & (runs.c.due_at < edge) & (runs.c.ready_at < edge)
+    found = db.session.execute(sa.select(runs.c.id, runs.c.job_id).where(late).limit(BATCH)).all()
+    if not found:
+        return
+    with transaction():
+        lock_jobs({run.job_id for run in found})
+        transitions, reasons = Transitions(now), WaitReasons(now)
+        for run in run_rows(runs.c.id.in_([run.id for run in found])):
+            if run.state is RunState.SCHEDULED:
+                transitions.move(
+                    run, RunState.WAITING, reasons.obstacle(run), ready_at=run.ready_at
+                )
+        transitions.write(wake_workers=False)

@@ -1,33 +1,56 @@
-"""Records how attempts ended, and decides between a retry and the run's end."""
+"""Records the result of each attempt, and then either ends its run or schedules a retry."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Protocol
 
 import sqlalchemy as sa
 
-from portal.db import db, table, transaction
-from portal.executor.messages import AttemptResult
+from portal.db import db, transaction
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.isolation import in_one_batch, isolated
-from portal.runtime import breakers
-from portal.scheduler.jobs.models import Job, lock_jobs
+from portal.scheduler.jobs.models import JobState, Version, lock_jobs
+from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.attempts.retries import delay_before_retry
+from portal.scheduler.runs.admission import circuit_breakers
+from portal.scheduler.runs.attempts import retries
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
-from portal.scheduler.runs.models import OPEN, Attempt, RunState, is_in_a_backfill
-from portal.scheduler.runs.transitions import Transitions, runs
+from portal.scheduler.runs.job_status import jobs
+from portal.scheduler.runs.models import (
+    ATTEMPT_TRANSITIONS,
+    OPEN,
+    Attempt,
+    RunRow,
+    RunState,
+    attempts,
+    is_in_a_backfill,
+    runs,
+)
+from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.timetable import words
+from portal.timetable.slots import END_OF_TIME
 
-attempts, jobs = table(Attempt), table(Job)
 
-_ENDING = (
+class AttemptedRun(RunRow, Protocol):
+    """A row of `QUERY`: a run, with one of its attempts."""
+
+    attempt_id: int
+    attempt_number: int
+    attempt_state: AttemptState
+    attempt_started_at: datetime
+    attempt_finished_at: datetime | None
+    job_state: JobState
+
+
+QUERY = (
     sa.select(
         runs,
         attempts.c.id.label("attempt_id"),
-        attempts.c.number,
-        attempts.c.state.label("attempt_state"),
+        attempts.c.number.label("attempt_number"),
+        Attempt.state.label("attempt_state"),
         attempts.c.started_at.label("attempt_started_at"),
         attempts.c.finished_at.label("attempt_finished_at"),
         jobs.c.state.label("job_state"),
@@ -36,90 +59,130 @@ _ENDING = (
     .join(jobs)
     .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
 )
-_END_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
+_UPDATE_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
 
 
-def record_each(outcomes: Sequence[AttemptResult], now: datetime) -> None:
-    """As `finish`, for loops: an outcome that cannot be recorded holds up no other."""
-    if outcomes:
-        in_one_batch(outcomes, lambda some: record(some, now), partial(set_aside, now=now))
+def _lock_and_read(attempt_ids: list[int]) -> Sequence[AttemptedRun]:
+    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(attempt_ids)))
+    return db.session.connection().execute(QUERY, {"ids": attempt_ids}).all()
 
 
-def set_aside(outcome: AttemptResult, cause: str, now: datetime) -> None:
-    """The run is lost for now. A replay of the step brings its true outcome, as a worker would."""
-    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id == outcome.attempt_id))
-    run = db.session.execute(_ENDING, {"ids": [outcome.attempt_id]}).first()
-    if run is None:
-        return  # it has been removed for its age
-    record_failed_step(
-        Step.RECORD_OUTCOME, cause, run.job_id, **asdict(replace(outcome, circuit=None))
-    )
-    if run.attempt_state is RunState.RUNNING:
-        reason = "Rota failed to record how it ended. Replay its dead letter to try that again."
-        ended = {"state": RunState.LOST, "reason": reason, "finished_at": now}
-        db.session.execute(attempts.update().where(attempts.c.id == run.attempt_id).values(ended))
-        # Little follows from this end, as that may be the very thing that fails. But the job goes on.
+def _can_take(run: AttemptedRun, result: AttemptResult) -> bool:
+    return result.state in ATTEMPT_TRANSITIONS.get(run.attempt_state, ())
+
+
+def _spec_of(run: RunRow) -> JobSpec:
+    return db.session.get_one(Version, (run.job_id, run.version)).spec
+
+
+@transaction()
+def record(results: Sequence[AttemptResult], now: datetime) -> None:
+    """This is safe to repeat. An attempt takes only its first outcome, or a true one after `lost`."""
+    if not results:
+        return
+    by_attempt = {result.attempt_id: result for result in results}
+    transitions, taken, findings = Transitions(now), [], []
+    jobs_to_release = set()  # their other runs need not wait for a backfill's retry
+    for run in _lock_and_read(list(by_attempt)):
+        result = by_attempt[run.attempt_id]
+        is_new = _can_take(run, result)
+        # A failure counts against its host once. News that the host is up is welcome at any time.
+        if result.host_is_up or (is_new and result.host_is_up is not None):
+            circuit = circuit_breakers.circuit_of(_spec_of(run), run.team_id, run.pool)
+            findings += [(circuit, result.host_is_up)] if circuit else []
+        if is_new:
+            taken.append(result)
+            is_retried = _move_run(transitions, run, result)
+            if is_retried and is_in_a_backfill(run):
+                jobs_to_release.add(run.job_id)
+    _update_attempts(taken)
+    completion.apply(transitions)
+    completion.release_next(jobs_to_release, now)
+    circuit_breakers.record(findings, now)
+
+
+def _update_attempts(results: Sequence[AttemptResult]) -> None:
+    awaiting: list[dict[str, object]] = []
+    ended: list[dict[str, object]] = []
+    for result in results:
+        if result.state is AttemptState.AWAITING_CALLBACK:
+            due_at = result.callback_due_at or END_OF_TIME
+            awaiting.append({"attempt": result.attempt_id, "callback_due_at": due_at})
+        else:
+            ended.append(
+                {
+                    "attempt": result.attempt_id,
+                    "shown_state": RunState(result.state),
+                    "reason": result.reason,
+                    "finished_at": result.at,
+                    "exit_code": result.exit_code,
+                }
+            )
+    for batch in filter(None, (awaiting, ended)):
+        db.session.connection().execute(_UPDATE_ATTEMPT, batch)
+
+
+def _move_run(transitions: Transitions, run: AttemptedRun, result: AttemptResult) -> bool:
+    """Returns whether the run is to be retried."""
+    code = ReasonCode.COULD_NOT_START if result.could_not_start else ReasonCode.ATTEMPT_RESULT
+    reason = Reason(code, result.reason) if result.reason else None
+    if result.state is AttemptState.AWAITING_CALLBACK:
+        transitions.move(run, RunState.RUNNING, reason)
+        return False
+    if run.attempt_number != run.attempts or run.state not in (*OPEN, RunState.LOST):
+        return False  # a newer attempt, a callback or a person has decided the run already
+    values = RunUpdate(exit_code=result.exit_code, run_seconds=_run_seconds(run, result.at))
+    if (delay := _retry_delay(run, result)) is None:
+        values["finished_at"] = result.at
+        transitions.move(run, RunState(result.state), reason, **values)
+        return False
+    wait = f" after {words.duration(delay)}" if delay else ""
+    reason = Reason(code, f"{result.reason} Attempt {run.attempt_number + 1} follows{wait}.")
+    values["ready_at"] = result.at + timedelta(seconds=delay)
+    transitions.move(run, RunState.WAITING, reason, **values)
+    return True
+
+
+def _retry_delay(run: AttemptedRun, result: AttemptResult) -> float | None:
+    """A run that was cancelled, deleted or already given up for lost is not retried."""
+    is_over = run.stop_reason or run.job_state is JobState.DELETED or run.state is RunState.LOST
+    if is_over or result.state not in retries.MAY_BE_RETRIED:
+        return None
+    return retries.delay_before_retry(_spec_of(run), result.state, run.attempt_number)
+
+
+def _run_seconds(run: AttemptedRun, ended_at: datetime) -> float:
+    """An attempt that was given up for lost has been counted up to that moment already."""
+    more = ended_at - (run.attempt_finished_at or run.attempt_started_at)
+    return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())
+
+
+def record_each(results: Sequence[AttemptResult], now: datetime) -> None:
+    """As `record`, except that a result which cannot be recorded holds up no other."""
+    if results:
+        in_one_batch(results, lambda some: record(some, now), partial(set_aside, now=now))
+
+
+def set_aside(result: AttemptResult, cause: str, now: datetime) -> None:
+    """Keeps a result that could not be recorded, as a failed step, and marks its run as lost.
+
+    A replay of the step then brings the true outcome, as a worker that had come back would.
+    """
+    text = "Rota failed to record how it ended. Replay its dead letter to try that again."
+    lost = AttemptResult(result.attempt_id, AttemptState.LOST, now, text)
+    for run in _lock_and_read([result.attempt_id]):  # none, if it has been removed for its age
+        stored = replace(result, host_is_up=None)  # which will be old news by the replay
+        record_failed_step(Step.RECORD_OUTCOME, cause, run.job_id, **vars(stored))
+        if not _can_take(run, lost):
+            continue
+        _update_attempts([lost])
         transitions = Transitions(now)
-        if run.state is RunState.RUNNING and run.number == run.attempts:
+        if run.state is RunState.RUNNING and run.attempt_number == run.attempts:
+            reason = Reason(ReasonCode.INTERNAL_ERROR, text)
             transitions.move(run, RunState.LOST, reason, run_seconds=_run_seconds(run, now))
+        # Completion may be the very thing that fails, so only enough is done for the job to go on.
         transitions.write()
         completion.release_next([run.job_id], now)
         if run.slot:
             with isolated():  # a replay of the step tries this again
                 completion.set_next_slot(run.job_id, now)
-
-
-@transaction()
-def record(outcomes: Sequence[AttemptResult], now: datetime) -> None:
-    """Safe to repeat: an attempt takes only its first outcome, or a true one after `lost`."""
-    if not outcomes:
-        return
-    by_attempt = {outcome.attempt_id: outcome for outcome in outcomes}
-    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(by_attempt)))
-    connection, transitions, ended = db.session.connection(), Transitions(now), []
-    resting = set()  # jobs whose other runs need not wait for a backfill's retry
-    for run in connection.execute(_ENDING, {"ids": list(by_attempt)}).all():
-        outcome = by_attempt[run.attempt_id]
-        returned = run.attempt_state is RunState.LOST and outcome.state is not RunState.LOST
-        if run.attempt_state is not RunState.RUNNING and not returned:
-            continue
-        if outcome.state is RunState.RUNNING:
-            if not returned:
-                connection.execute(
-                    _END_ATTEMPT, {"attempt": run.attempt_id, "answer_by": outcome.at}
-                )
-                transitions.move(run, RunState.RUNNING, outcome.reason)
-            continue
-        result: dict[str, Any] = {"finished_at": outcome.at, "exit_code": outcome.exit_code}
-        ended.append(
-            {"attempt": run.attempt_id, "state": outcome.state, "reason": outcome.reason, **result}
-        )
-        if run.number != run.attempts or run.state not in (*OPEN, RunState.LOST):
-            continue  # a newer attempt, a callback or a person has the last word
-        result["run_seconds"] = _run_seconds(run, outcome.at)
-        if (delay := delay_before_retry(run, outcome)) is None:
-            transitions.move(run, outcome.state, outcome.reason, **result)
-        else:
-            wait = f" after {words.duration(delay)}" if delay else ""
-            reason = f"{outcome.reason} Attempt {run.number + 1} follows{wait}."
-            ready_at = outcome.at + timedelta(seconds=delay)
-            result["finished_at"] = None
-            if is_in_a_backfill(run):
-                resting.add(run.job_id)
-            transitions.move(run, RunState.WAITING, reason, ready_at=ready_at, **result)
-    if ended:
-        connection.execute(_END_ATTEMPT, ended)
-    completion.apply(transitions)
-    completion.release_next(resting, now)
-    found = [outcome.circuit for outcome in outcomes if outcome.circuit]
-    for circuit, is_up in sorted(found, key=lambda each: each[0]):  # always locked in one order
-        if is_up:
-            breakers.worked(circuit)
-        else:
-            breakers.failed(circuit, now)
-
-
-def _run_seconds(run: Any, ended_at: datetime) -> float:
-    """An attempt that was given up for lost has been counted up to that moment already."""
-    more: timedelta = ended_at - (run.attempt_finished_at or run.attempt_started_at)
-    return max(0.0, (run.run_seconds or 0.0) + more.total_seconds())

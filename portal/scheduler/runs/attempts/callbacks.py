@@ -1,4 +1,4 @@
-"""A running payload reports how it is getting on; an asynchronous call's other side, how it ended."""
+"""Reports that come back over HTTP: a payload's progress, and an asynchronous call's outcome."""
 
 import hmac
 import re
@@ -11,15 +11,17 @@ from pydantic import Field
 from portal.accounts.credentials import digest
 from portal.db import db, transaction
 from portal.errors import Conflict, Forbidden, NotFound
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.masking import Masker
-from portal.executor.messages import AttemptResult
 from portal.fields import AnyCase, Input, Line
-from portal.scheduler.jobs import secrets
+from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.models import Version, lock_jobs
+from portal.scheduler.jobs.team_values import Secret
 from portal.scheduler.runs import completion
-from portal.scheduler.runs.attempts.attempt_results import record
+from portal.scheduler.runs.attempts import attempt_results
 from portal.scheduler.runs.attempts.preparation import progress_key
-from portal.scheduler.runs.models import Attempt, Run, RunState
+from portal.scheduler.runs.models import ATTEMPT_TRANSITIONS, Attempt, Run, RunState
+from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import Transitions
 
 
@@ -30,6 +32,7 @@ class Report(Input):
 
 
 def attempt_for(key: str) -> Attempt:
+    """The key is either a signed progress key, or an asynchronous call's callback key."""
     signed = re.fullmatch(r"([0-9]{1,18})\.[0-9a-f]{32}", key)
     if signed and hmac.compare_digest(key, progress_key(int(signed[1]))):
         attempt = db.session.get(Attempt, int(signed[1]))
@@ -42,28 +45,29 @@ def attempt_for(key: str) -> Attempt:
 
 @transaction()
 def report(key: str, given: Report, now: datetime) -> Run:
-    attempt, state = attempt_for(key), RunState(given.state)
+    attempt, state = attempt_for(key), AttemptState(given.state)
     lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
     db.session.expire_all()
     run = db.session.get_one(Run, attempt.run_id)
-    if state is not RunState.RUNNING and not attempt.callback:
+    if state is not AttemptState.RUNNING and not attempt.callback:
         raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
     message = _masked(run, key, given.message)
     reason = message or f"The other side reported that it {state}."
-    if state is RunState.SUCCEEDED and run.is_open:
+    completes_the_run = state is AttemptState.SUCCEEDED and run.is_open
+    if completes_the_run:
         # The work is done, whichever attempt's request the other side acted on.
         attempt = run.tries[-1]
-    if attempt.state in (RunState.RUNNING, RunState.LOST) and state is RunState.RUNNING:
-        attempt.progress = (
-            f"{'' if given.progress is None else f'{given.progress:g}% '}{message}".strip()
-        )
-    elif attempt.state in (RunState.RUNNING, RunState.LOST):
-        record([AttemptResult(attempt.id, state, now, reason)], now)
-    elif state is RunState.SUCCEEDED and run.is_open:
+    can_change = attempt.state in ATTEMPT_TRANSITIONS
+    if can_change and state is AttemptState.RUNNING:
+        per_cent = "" if given.progress is None else f"{given.progress:g}% "
+        attempt.progress = f"{per_cent}{message}".strip()
+    elif can_change:
+        attempt_results.record([AttemptResult(attempt.id, state, now, reason)], now)
+    elif completes_the_run:  # it was waiting to retry
         transitions = Transitions(now)
-        transitions.move(run, state, reason)
+        transitions.move(run, RunState.SUCCEEDED, Reason(ReasonCode.ATTEMPT_RESULT, reason))
         completion.apply(transitions)
-    elif state not in (attempt.state, run.state):  # or else it is the same report, sent again
+    elif RunState(state) not in (attempt.shown_state, run.state):  # or it is a repeated report
         raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")
     db.session.refresh(run)
     return run
@@ -77,9 +81,11 @@ def _masked(run: Run, key: str, message: str) -> str:
 
 
 def masker_for(run: Run, key: str) -> Masker:
-    """For whatever a payload says of itself."""
-    names = db.session.get_one(Version, (run.job_id, run.version)).spec.secret_names
-    values = secrets.unchanged_since(run.team_id, names, attempt_for(key).started_at)
+    """Returns a masker for text that the run's payload sends, with the secrets that it was given."""
+    names = db.session.get_one(Version, (run.job_id, run.version)).spec.payload.secret_names
+    started_at = attempt_for(key).started_at
+    secrets = team_values.named(Secret, run.team_id, names)
+    values = [secret.read() for secret in secrets if secret.set_at <= started_at]
     if len(values) < len(names):
         raise Conflict("A secret of this run has been changed or deleted, so it cannot be masked.")
     return Masker(values, [key])

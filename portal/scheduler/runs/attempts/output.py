@@ -1,21 +1,18 @@
-"""An attempt's output in the database: its start and its end, up to a cap."""
+"""Stores and reads an attempt's output. Of very long output, the start and the end are kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
 from portal.db import db, insert, table
+from portal.executor.spool import CHUNK, HEAD, TAIL, Output
 from portal.scheduler.runs.models import OutputChunk
-
-HEAD = TAIL = 5_000_000
-CHUNK = 64 * 1024
 
 chunks = table(OutputChunk)
 
 
-def store(pieces: Sequence[tuple[int, int, bytes]]) -> None:
-    """Each piece is an attempt's id, a place in its output, and bytes. Safe to repeat."""
+def store(pieces: Sequence[Output]) -> None:
+    """This is safe to repeat."""
     if not pieces:
         return
     statement = insert(chunks)
@@ -23,16 +20,16 @@ def store(pieces: Sequence[tuple[int, int, bytes]]) -> None:
         statement.on_conflict_do_update(
             index_elements=["attempt_id", "start"], set_={"data": statement.excluded.data}
         ),
-        [{"attempt_id": attempt, "start": start, "data": data} for attempt, start, data in pieces],
+        [vars(piece) for piece in pieces],
     )
-    ends = {attempt: start + len(data) for attempt, start, data in pieces}
+    ends = {piece.attempt_id: piece.end for piece in pieces}
     for attempt, end in ends.items():
         if end > HEAD + TAIL:
             middle = (chunks.c.start >= HEAD) & (chunks.c.start < end - TAIL)
             db.session.execute(chunks.delete().where(chunks.c.attempt_id == attempt, middle))
 
 
-def _joined(rows: Iterable[Sequence[Any]], position: int) -> Iterator[bytes]:
+def _joined(rows: Iterable[tuple[int, bytes]], position: int) -> Iterator[bytes]:
     for start, data in rows:
         if start > position:
             yield f"\n[... {start - position:,} bytes left out ...]\n".encode()
@@ -45,7 +42,7 @@ def _of(attempt_id: int) -> sa.Select[int, bytes]:
 
 
 def since(attempt_id: int, start: int) -> tuple[bytes, int]:
-    """All from that place on, and the place at which it ends."""
+    """Returns the output from this offset on, and the offset at which it ends."""
     rows = db.session.execute(
         _of(attempt_id).where(OutputChunk.start > start - CHUNK).order_by(OutputChunk.start)
     ).all()
@@ -59,7 +56,7 @@ def whole(attempt_id: int) -> bytes:
 
 
 def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
-    """About the last `size` bytes, and whether there is more before them."""
+    """Returns about the last `size` bytes, and whether there is more before them."""
     last = db.session.execute(_of(attempt_id).order_by(OutputChunk.start.desc()).limit(1)).first()
     if last is None:
         return b"", False

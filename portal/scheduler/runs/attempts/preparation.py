@@ -1,82 +1,69 @@
-"""All that a worker needs for one attempt, so that it can go on without the database."""
+"""Gathers all that the executor needs for one attempt, so that it needs no database and no key."""
 
 import hmac
-import secrets as randomness
-import uuid
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
+import secrets
+from typing import NamedTuple
 
 from portal.db import settings
 from portal.errors import Invalid
-from portal.runtime.breakers import Circuit
-from portal.scheduler.jobs import secrets, variables
+from portal.executor.attempt import Grant
+from portal.executor.backend import ClaimedAttempt
+from portal.executor.payloads import ExecutablePayload
+from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.admission import checks
+from portal.scheduler.jobs.team_values import Global, Secret
+from portal.scheduler.runs.admission.candidates import Candidate
 from portal.scheduler.runs.models import correlation_of, is_in_a_backfill
 
 
-@dataclass
-class ClaimedAttempt:
-    run_id: int
-    job_id: uuid.UUID
-    number: int
-    team_id: int
-    pool: str
-    due_at: datetime
-    ready_at: datetime
+class Admitted(NamedTuple):
+    run: Candidate
     spec: JobSpec
-    env: dict[str, str]
-    timeout: float | None
-    granted: bool
-    account: str | None
-    circuit: Circuit | None
-    is_backfill: bool
-    correlation: str
-    attempt_id: int = 0
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)
-    callback: str | None = field(default=None, repr=False)
-    problem: str | None = None  # why it cannot start
+    payload: ExecutablePayload
+    callback_key: str | None
 
-    @property
-    def callback_url(self) -> str:
-        return f"{settings().address()}/api/v1/callbacks/{self.callback}"
 
-    @property
-    def progress_url(self) -> str:
-        return f"{settings().address()}/api/v1/callbacks/{progress_key(self.attempt_id)}"
+def new_callback_key(payload: ExecutablePayload) -> str | None:
+    return secrets.token_urlsafe(32) if payload.expects_callback else None
 
 
 def progress_key(attempt_id: int) -> str:
-    """Signed and not stored, as every command gets one and few use it."""
-    # Not hmac.digest, which lets go of the GIL, and a burst then waits to get it back.
+    """This key is signed and not stored, as every command gets one and few use it."""
+    # hmac.digest would release the GIL, and in a burst the launcher then waits to get it back.
     signature = hmac.new(settings().key().encode(), b"progress %d" % attempt_id, "sha256")
     return f"{attempt_id}.{signature.hexdigest()[:32]}"
 
 
-def prepare(run: Any, spec: JobSpec) -> ClaimedAttempt:
-    work = ClaimedAttempt(
+def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
+    run, spec, payload, callback_key = admitted
+    try:
+        secret_values = team_values.read_all(Secret, run.team_id, payload.secret_names)
+        global_values = team_values.read_all(Global, run.team_id, payload.global_names)
+        problem = None
+    except Invalid as refusal:
+        secret_values, global_values, problem = {}, {}, refusal.message
+    callbacks, key = f"{settings().address()}/api/v1/callbacks", progress_key(attempt_id)
+    return ClaimedAttempt(
+        attempt_id=attempt_id,
+        number=run.attempts + 1,
         run_id=run.id,
         job_id=run.job_id,
-        number=run.attempts + 1,
+        job_name=spec.name,
         team_id=run.team_id,
         pool=run.pool,
-        due_at=run.due_at,
-        ready_at=run.ready_at,
-        spec=spec,
-        env={},
-        timeout=run.timeout or spec.timeout,
-        granted=run.granted,
-        account=run.account,
-        circuit=checks.circuit_of(run, spec),
-        is_backfill=is_in_a_backfill(run),
         correlation=correlation_of(run),
+        due_at=run.due_at,
+        ready_at=run.ready_at or run.due_at,
+        timeout=run.timeout or spec.timeout,
+        safe_to_repeat=spec.safe_to_repeat,
+        grant=Grant(run.account) if run.granted else None,
+        globals=global_values,
+        one_off_env=run.env or {},
+        secrets=secret_values,
+        progress_url=f"{callbacks}/{key}",
+        callback_url=callback_key and f"{callbacks}/{callback_key}",
+        url_keys=(key, callback_key) if callback_key else (key,),
+        payload=payload,
+        is_backfill=is_in_a_backfill(run),
+        problem=problem,
     )
-    if spec.http and spec.http.asynchronous:
-        work.callback = randomness.token_urlsafe(32)
-    try:
-        work.secrets = secrets.reveal(run.team_id, spec.secret_names)
-        work.env = variables.values(run.team_id, spec.globals) | spec.env | (run.env or {})
-    except Invalid as refusal:
-        work.problem = refusal.message
-    return work

@@ -4,13 +4,13 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.executor import messages
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.actions import manual_runs, pools
 from portal.scheduler.background_loops import TASKS
+from portal.scheduler.runs.admission import circuit_breakers
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import attempt_results, claims, recovery
-from portal.scheduler.runs.models import RunState
+from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.tasks import runner
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -33,7 +33,7 @@ def test_a_limit_holds_between_racing_workers(app, admin, whose):
 
     def claim(run_id):
         with app.app_context():
-            return claims.claim("w", ["default"], [run_id], at(1)).works
+            return claims.claim("w", ["default"], [run_id], at(1)).attempts
 
     with ThreadPoolExecutor(12) as pool:
         started = [work for works in pool.map(claim, [run.id for run in runs]) for work in works]
@@ -59,13 +59,12 @@ def test_a_breaker_holds_calls_probes_with_one_and_resumes(admin):
     job = make.job(admin, http={"url": "https://down.example.com/x"}, overlap="allow")
 
     def answer(work, now, up):
-        outcome = messages.AttemptResult(
+        outcome = AttemptResult(
             work.attempt_id,
-            RunState.SUCCEEDED if up else RunState.FAILED,
+            AttemptState.SUCCEEDED if up else AttemptState.FAILED,
             now,
             "",
-            None,
-            (work.circuit, up),
+            host_is_up=up,
         )
         attempt_results.record([outcome], now)
 
@@ -77,15 +76,15 @@ def test_a_breaker_holds_calls_probes_with_one_and_resumes(admin):
     assert runs_of(job)[-1].reason == "Calls to down.example.com are held back while it is down."
     [probe] = tick(at(6))
     answer(probe, at(7), True)
-    recovery.release_calls(at(7))
+    circuit_breakers.release_recovered(at(7))
     assert len(tick(at(7))) == 2
 
 
 def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
     job = make.job(admin)
     ask(admin, job, 1)
-    [unheard] = tick(at(0))
-    claims.give_back([unheard.attempt_id], at(1))
+    tick(at(0))
+    claims.give_back("worker", claims.leases_of("worker"), at(1))
     assert [work.number for work in tick(at(1))] == [1]
 
 

@@ -36,7 +36,8 @@ def test_queue_runs_them_one_at_a_time_in_order(admin):
 
 def test_allow(admin):
     job = make.job(admin, schedule={"every": 60}, overlap="allow")
-    tick(at(60)), tick(at(120))
+    tick(at(60))
+    tick(at(120))
     assert story(job) == [(60, "running"), (120, "running")]
 
 
@@ -69,7 +70,8 @@ def test_a_slot_that_would_have_been_skipped_anyway_still_is(admin):
     job = make.job(admin, schedule={"every": 60})
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(10))
     [ad_hoc] = tick(at(10))
-    tick(at(60)), tick(at(120))
+    tick(at(60))
+    tick(at(120))
     end(ad_hoc, at(125))
     end(*tick(at(125)), at(195))  # it takes 70 s, so it would have covered the slot at 120
     tick(at(195))

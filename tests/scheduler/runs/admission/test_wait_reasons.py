@@ -5,6 +5,7 @@ import pytest
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.ops import system_health
+from portal.ops.views.system import describe_end
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.scheduler.actions import maintenance, manual_runs
@@ -106,8 +107,10 @@ def test_ending_maintenance_says_whether_runs_may_start(admin):
         declare_maintenance(admin, 0, 100),
         declare_maintenance(admin, 0, 100, pool="default"),
     )
-    assert "had not begun" in maintenance.end(admin, declare_maintenance(admin, 50, 60), at(1))
-    assert maintenance.end(admin, everywhere, at(1)).endswith(
-        "still held in default, for another reason."
-    )
-    assert maintenance.end(admin, one_pool, at(1)).endswith("Runs may start again.")
+
+    def end_window(window, now):
+        return describe_end(window, maintenance.end(admin, window, now))
+
+    assert "had not begun" in end_window(declare_maintenance(admin, 50, 60), at(1))
+    assert end_window(everywhere, at(1)).endswith("still held in default, for another reason.")
+    assert end_window(one_pool, at(1)).endswith("Runs may start again.")

@@ -2,6 +2,7 @@ import pytest
 
 from portal.clock import utcnow
 from portal.scheduler.actions import lifecycle, manual_runs
+from portal.scheduler.runs.admission import wait_reasons
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
@@ -85,7 +86,7 @@ def test_a_payload_that_keeps_killing_workers_is_given_up(admin):
 
 def test_a_late_run_records_why(admin):
     job = make.job(admin, schedule={"every": 4})
-    recovery.note_waiting(at(7))
+    wait_reasons.record_late_runs(at(7))
     run = runs_of(job)[0]
     assert (run.state, run.events[0].note) == (
         "waiting",
@@ -103,7 +104,8 @@ def test_a_callback_counts_whatever_has_become_of_the_runs_secret(admin, api, ch
     api("PATCH", f"/jobs/{job.id}", {"command": "true"})
     if change != "none":
         api("PUT" if change == "replaced" else "DELETE", "/secrets/KEY", {"value": "second-value"})
-    api("POST", f"/callbacks/{work.callback}", {"state": "succeeded", "message": "Got first-value"})
+    key = work.callback_url.rpartition("/")[2]
+    api("POST", f"/callbacks/{key}", {"state": "succeeded", "message": "Got first-value"})
     [run] = runs_of(job)
     assert (run.state, run.reason[:24]) == (
         "succeeded",

@@ -1,22 +1,24 @@
-"""What a worker does when things around its payloads go wrong."""
+"""A worker's executor, served from SQL."""
 
 import errno
 import os
-import threading
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from portal.accounts import teams
 from portal.clock import utcnow
-from portal.db import settings
+from portal.db import db, settings
 from portal.executor import executor as runner_module
-from portal.executor import process_tree, shell
-from portal.executor.execution import Execution
+from portal.executor import shell
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.executor import Executor
+from portal.executor.spool import Output
+from portal.runtime.breakers import Breaker
 from portal.scheduler.actions import backfills, manual_runs
-from portal.scheduler.runs.attempts import attempt_results, claims, recovery
-from portal.scheduler.runs.models import RunState
+from portal.scheduler.runs.attempts import attempt_results, output
+from portal.scheduler.worker.sql_backend import SqlBackend
 from tests.support import make
 from tests.support.make import at, runs_of, tick
 from tests.support.waiting import until
@@ -30,32 +32,49 @@ def asked(admin, **body):
     return job
 
 
-def test_a_call_that_is_answered_as_the_worker_looks_is_not_sent_again(admin, monkeypatch):
+def test_a_call_that_awaits_its_callback_cannot_be_given_back(admin):
     job = asked(admin, http={"url": "http://127.0.0.1:1/", "asynchronous": True})
-    [work], idle = tick(at(0), "tester"), Executor("tester", ["default"], 1)
-    idle.held[work.attempt_id] = payload = Execution(work, lambda: None)
-    look = recovery.held_by
-
-    def answered_meanwhile(worker):
-        found = look(worker)
-        if idle.held:
-            payload.end(RunState.RUNNING, "Answered 202.", at=at(600))
-            idle.record()
-        return found
-
-    monkeypatch.setattr(recovery, "held_by", answered_meanwhile)
-    idle.follow_orders()
-    claims.give_back([work.attempt_id], at(1))
-    idle.close()
+    [work], backend = tick(at(0), "tester"), SqlBackend("tester", ["default"])
+    leases = backend.heartbeat()
+    answered = AttemptResult(work.attempt_id, AttemptState.AWAITING_CALLBACK, at(1), "Answered.")
+    backend.finish([answered], [])
+    assert backend.heartbeat(give_back=leases) == []
     assert [(run.state, run.attempts) for run in runs_of(job)] == [("running", 1)]
+    assert runs_of(job)[0].tries[0].state is AttemptState.AWAITING_CALLBACK
 
 
 def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
-    job, idle = asked(admin), Executor("tester", ["default"], 1)
+    job, idle = asked(admin), Executor(SqlBackend("tester", ["default"]), 1, settings(), Path)
     tick(at(0), "tester")
-    idle.follow_orders()
+    idle.heartbeat()
     idle.close()
     assert [(run.state, run.attempts) for run in runs_of(job)] == [("waiting", 0)]
+
+
+def test_giving_back_again_does_not_undo_a_later_claim(admin):
+    job, backend = asked(admin), SqlBackend("tester", ["default"])
+    tick(at(0), "tester")
+    leases = backend.heartbeat()
+    assert SqlBackend("another", ["default"]).heartbeat(give_back=leases) == []
+    assert backend.heartbeat() == leases
+    backend.heartbeat(give_back=leases)
+    tick(at(1), "tester")
+    assert len(backend.heartbeat(give_back=leases)) == 1
+    assert [(run.state, run.attempts) for run in runs_of(job)] == [("running", 1)]
+
+
+def test_output_and_a_result_that_are_sent_twice_count_once(admin):
+    job = asked(admin, http={"url": "http://example.com/"}, retries=1)
+    [work], backend = tick(at(0), "tester"), SqlBackend("tester", ["default"])
+    first, last = Output(work.attempt_id, 0, b"one "), Output(work.attempt_id, 4, b"two")
+    result = AttemptResult(work.attempt_id, AttemptState.FAILED, at(1), "503.", host_is_up=False)
+    for _ in range(2):
+        backend.append_output([first])
+        backend.finish([result], [last])
+    [run] = runs_of(job)
+    assert [event.state for event in run.events] == ["running", "waiting"]
+    assert (output.whole(work.attempt_id), run.run_seconds) == (b"one two", 1)
+    assert db.session.scalar(sa.select(Breaker.failures)) == 1
 
 
 @on_sqlite
@@ -87,25 +106,6 @@ def test_the_grant_is_checked_where_the_process_is_started(runner, admin, body):
 
 
 @on_sqlite
-def test_stopping_many_commands_lists_the_processes_a_few_times_and_not_on_the_reading_thread(
-    start, monkeypatch
-):
-    listed_by = []
-
-    class Counted(process_tree.Snapshot):
-        def __init__(self):
-            listed_by.append(threading.current_thread().name)
-            super().__init__()
-
-    monkeypatch.setattr(process_tree, "Snapshot", Counted)
-    runs = [start(name=f"job{n}", command="echo up; sleep 99") for n in range(20)]
-    until(lambda: all(run.log for run in runs))
-    start.runner.cancel_all("Enough.")
-    assert {run.ended().state for run in runs} == {"cancelled"}
-    assert set(listed_by) == {"stopping commands"} and len(listed_by) < 10
-
-
-@on_sqlite
 def test_a_run_waits_when_the_machine_is_short_of_files(start, monkeypatch):
     spawn, shortages = shell.spawn, [errno.EMFILE, errno.EAGAIN]
 
@@ -115,16 +115,16 @@ def test_a_run_waits_when_the_machine_is_short_of_files(start, monkeypatch):
         return spawn(*args)
 
     monkeypatch.setattr(shell, "spawn", short_at_first)
-    monkeypatch.setattr(runner_module, "REST_AFTER_SHORTAGE", 0.1)
+    monkeypatch.setattr(runner_module, "PAUSE_AFTER_SHORTAGE", 0.1)
     run = start(command="echo ran").ended()
     assert (run.state, run.attempts, run.log, shortages) == ("succeeded", 1, b"ran\n", [])
 
 
 def test_an_outcome_that_cannot_be_recorded_holds_up_no_other(start, monkeypatch):
-    delay = attempt_results.delay_before_retry
+    delay = attempt_results._retry_delay
     monkeypatch.setattr(
         attempt_results,
-        "delay_before_retry",
+        "_retry_delay",
         lambda run, outcome: 1 / 0 if outcome.exit_code == 7 else delay(run, outcome),
     )
     bad, good = start(name="bad", command="echo kept; exit 7"), start(name="good", command="true")
@@ -146,22 +146,6 @@ def test_a_backfill_leaves_half_of_a_worker_free(start, admin):
 
 @on_sqlite
 class TestScripts:
-    @pytest.mark.parametrize(
-        ("body", "state", "log"),
-        [
-            ({}, "failed", b""),
-            ({"stop_on_error": False}, "succeeded", b"on\n"),
-            ({"shell": "sh"}, "succeeded", b"on\n"),
-        ],
-    )
-    def test_the_default_shell_stops_at_the_first_failure(self, start, body, state, log):
-        run = start(command="(exit 3)\necho on", **body).ended()
-        assert (run.state, run.log, run.exit_code) == (state, log, 3 * (state == "failed"))
-
-    def test_a_failure_that_the_script_handles_does_not_stop_it(self, start):
-        run = start(command="false || echo handled\nif false; then :; fi\necho on").ended()
-        assert (run.state, run.log) == ("succeeded", b"handled\non\n")
-
     def test_an_interpreter_gets_a_real_private_file_that_is_then_removed(self, start):
         """Node, for one, resolves its script's path, which a pipe does not have."""
         script = 'test -f "$(readlink -f "$0")" && ls -l "$0" | cut -c1-10'

@@ -1,4 +1,4 @@
-"""Runs that a worker knows of but has not claimed. They take up none of its capacity."""
+"""The runs that a worker has heard of but not claimed. They take up none of its capacity."""
 
 import heapq
 from collections import OrderedDict
@@ -12,34 +12,34 @@ class Lane(NamedTuple):
 
 
 class Entry(NamedTuple):
-    at: float
+    at: float  # the timestamp at which the run is ready
     run_id: int
     lane: Lane
 
 
 class ReadyQueue:
-    """Gives out due runs: in due order within a team, in turn across teams, and backfills last."""
+    """Gives out runs in due order within a team, round-robin across teams, and backfills last."""
 
     def __init__(self) -> None:
         self._lanes: OrderedDict[Lane, list[Entry]] = OrderedDict()
         self._known: set[Entry] = set()
-        self._resting: dict[Lane, float] = {}
+        self._blocked_until: dict[Lane, float] = {}
 
-    def add(self, turn: Entry) -> None:
-        if turn not in self._known:
-            self._known.add(turn)
-            heapq.heappush(self._lanes.setdefault(turn.lane, []), turn)
+    def add(self, entry: Entry) -> None:
+        if entry not in self._known:
+            self._known.add(entry)
+            heapq.heappush(self._lanes.setdefault(entry.lane, []), entry)
 
-    def put_back(self, turn: Entry, until: float) -> None:
-        """Its team or pool is at a limit, so the others in its lane need not be tried either."""
-        self.add(turn)
-        self._resting[turn.lane] = until
+    def put_back(self, entry: Entry, until: float) -> None:
+        """For a run whose team or pool is at its limit. The rest of its lane waits with it."""
+        self.add(entry)
+        self._blocked_until[entry.lane] = until
 
-    def stop_resting(self) -> None:
-        self._resting.clear()
+    def unblock(self) -> None:
+        self._blocked_until.clear()
 
     def _ready_at(self, lane: Lane) -> float:
-        return max(self._lanes[lane][0].at, self._resting.get(lane, 0))
+        return max(self._lanes[lane][0].at, self._blocked_until.get(lane, 0))
 
     def next_at(self, with_backfills: bool = True) -> float:
         lanes = (lane for lane in self._lanes if with_backfills or not lane.is_backfill)

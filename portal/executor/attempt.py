@@ -1,0 +1,72 @@
+"""What the executor knows of one attempt, and what it reports about it."""
+
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from portal.errors import Refusal
+
+
+class AttemptState(StrEnum):
+    RUNNING = "running"
+    # An asynchronous call has been made, and the other side will report the outcome. No worker
+    # holds the attempt any more.
+    AWAITING_CALLBACK = "awaiting_callback"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class Grant:
+    """The team's permission to start processes in the attempt's pool."""
+
+    account: str | None  # the OS account to use, or None for the worker's own
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptContext:
+    """Everything that a payload needs, apart from its own fields, to run with no database."""
+
+    attempt_id: int
+    number: int
+    run_id: int
+    job_id: uuid.UUID
+    job_name: str
+    team_id: int
+    pool: str
+    correlation: str
+    due_at: datetime
+    ready_at: datetime  # the earliest moment at which this attempt could have started
+    timeout: float | None
+    safe_to_repeat: bool
+    grant: Grant | None
+    globals: dict[str, str]
+    one_off_env: dict[str, str]
+    secrets: dict[str, str] = field(repr=False)
+    progress_url: str = field(repr=False)
+    callback_url: str | None = field(repr=False)
+    url_keys: tuple[str, ...] = field(repr=False)  # the private parts of those URLs, to be masked
+
+    def require_grant(self) -> Grant:
+        if self.grant is None:
+            raise Refusal(f"The team may not run commands in the pool {self.pool}.")
+        return self.grant
+
+
+@dataclass(frozen=True)
+class AttemptResult:
+    """The state that an attempt reached, and when."""
+
+    attempt_id: int
+    state: AttemptState
+    at: datetime
+    reason: str | None = None
+    exit_code: int | None = None
+    started_at: datetime | None = None  # when the executor started it, for the timing events
+    could_not_start: bool = False
+    host_is_up: bool | None = None  # what a call found out, for its host's circuit breaker
+    callback_due_at: datetime | None = None  # for AWAITING_CALLBACK; None means no time limit

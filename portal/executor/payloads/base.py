@@ -1,0 +1,106 @@
+"""What each kind of payload declares."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from portal.executor.attempt import AttemptContext
+from portal.executor.execution import Execution
+from portal.executor.field_types import MAX_INPUT, Environment, VariableName, size_limit
+from portal.executor.processes import Processes
+from portal.executor.shell import Program
+from portal.fields import Input, Line, Required
+from portal.settings import Network
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What the executor lends to a payload that it starts."""
+
+    processes: Processes
+    network: Network
+    on_end: Callable[[], None]  # to be passed to the payload's Execution
+
+
+class BasePayload(Input):
+    """A kind's fields are the fields that it adds to the API's flat job body.
+
+    It also has `kind`, a literal that names the one field whose presence chooses this kind.
+    """
+
+    needs_grant: ClassVar[bool] = False  # whether it runs a team's code on a worker
+    takes_one_off_env: ClassVar[bool] = False
+    secrets_field: ClassVar[str] = "secrets"  # where an error about a missing secret is shown
+
+    @property
+    def secret_names(self) -> set[str]:
+        """The team's secrets that each attempt is given."""
+        return set()
+
+    @property
+    def global_names(self) -> list[str]:
+        """The team's globals that each attempt is given."""
+        return []
+
+    @property
+    def remote_host(self) -> str | None:
+        """The host that it calls, if its runs are to wait while that host is down."""
+        return None
+
+
+class Executable(BasePayload):
+    operation: ClassVar[str]  # its name in timing events
+
+    @property
+    def expects_callback(self) -> bool:
+        return False
+
+    @abstractmethod
+    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
+        """Starts it without waiting. If this raises, the attempt fails with that message."""
+
+
+class ProcessPayload(Executable):
+    """A kind that runs as a process, under the account that the team's grant names."""
+
+    needs_grant = True
+    operation = "command"
+
+    cwd: Annotated[Line, Field(max_length=1000), Required] | None = None
+    stdin: Annotated[str, size_limit(MAX_INPUT)] | None = None
+    env: Environment = Field({})
+    secrets: list[VariableName] = Field([], max_length=50)
+    success_codes: list[Annotated[int, Field(ge=0, le=255)]] = Field(
+        [0], min_length=1, max_length=256
+    )
+    globals: list[VariableName] = Field([], max_length=50, description="Put in the environment.")
+
+    @property
+    def secret_names(self) -> set[str]:
+        return set(self.secrets)
+
+    @property
+    def global_names(self) -> list[str]:
+        return self.globals
+
+    def run_script(
+        self,
+        attempt: AttemptContext,
+        machine: Machine,
+        script: str,
+        interpreter: str | None = None,
+        stop_on_error: bool = False,
+    ) -> Execution:
+        program = Program(
+            script=script,
+            interpreter=interpreter,
+            stop_on_error=stop_on_error,
+            cwd=self.cwd,
+            stdin=self.stdin,
+            env=self.env,
+            success_codes=self.success_codes,
+        )
+        return machine.processes.start(attempt, program, machine.on_end)

@@ -1,0 +1,39 @@
+"""The payload that runs a command or a script."""
+
+import shlex
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from portal.executor.attempt import AttemptContext
+from portal.executor.execution import Execution
+from portal.executor.field_types import size_limit
+from portal.executor.payloads.base import Machine, ProcessPayload
+from portal.fields import Line, Required, Text
+
+# A script is passed in an environment variable, and Linux refuses one of over 128 KB.
+MAX_COMMAND = 100_000
+
+
+def _has_balanced_quotes(shell: str) -> str:
+    shlex.split(shell)
+    return shell
+
+
+Shell = Annotated[Line, Field(max_length=200), Required, AfterValidator(_has_balanced_quotes)]
+
+
+class CommandPayload(ProcessPayload):
+    takes_one_off_env = True
+
+    kind: Literal["command"] = "command"
+    command: Annotated[Text, size_limit(MAX_COMMAND), Required]
+    shell: Shell | None = None
+    stop_on_error: bool = Field(
+        True, description="With the default shell, stop at the first command that fails."
+    )
+
+    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
+        shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None
+        interpreter = self.shell or shebang
+        return self.run_script(attempt, machine, self.command, interpreter, self.stop_on_error)

@@ -1,0 +1,97 @@
+"""Setting a team's secrets and globals, and deleting a secret."""
+
+from datetime import datetime
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from portal.accounts import access, audit
+from portal.accounts.models import Team, User
+from portal.db import db, lock, transaction
+from portal.errors import Conflict, NotFound
+from portal.executor.field_types import VariableName, size_limit
+from portal.fields import Input, Line, Required
+from portal.runtime.encryption import encrypt
+from portal.scheduler.jobs import approvals
+from portal.scheduler.jobs.approvals import Approval, Subject
+from portal.scheduler.jobs.models import Job, JobState, users_of
+from portal.scheduler.jobs.team_values import Global, Secret, TeamValue
+from portal.scheduler.runs import signals
+
+# A shorter secret would be masked all over the output, which would give it away.
+SecretText = Annotated[str, Field(min_length=4), size_limit(16_000), Required]
+GlobalText = Annotated[Line, Field(max_length=4000)]
+
+
+class NewSecret(Input):
+    kind: ClassVar[type[TeamValue]] = Secret
+
+    name: VariableName
+    value: SecretText
+
+
+class NewGlobal(Input):
+    kind: ClassVar[type[TeamValue]] = Global
+
+    name: VariableName
+    value: GlobalText = ""
+
+
+def lock_values(team_id: int) -> None:
+    lock(f"team values {team_id}")
+
+
+def _subject(kind: type[TeamValue], team_id: int, name: str) -> Subject:
+    if kind is Secret:
+        return Subject(team_id=team_id, secret_name=name)
+    return Subject(team_id=team_id, variable_name=name)
+
+
+def _for_the_audit(kind: type[TeamValue], text: str) -> str:
+    return text if kind is Global else ""
+
+
+@transaction()
+def put(actor: User, team: Team, new: NewSecret | NewGlobal, now: datetime) -> Approval | None:
+    """Sets the value, or returns the request for approval that it waits for.
+
+    A new value changes what jobs do, so it needs approval wherever an edit would.
+    """
+    access.require_team(actor, team.id)
+    lock_values(team.id)
+    required = approvals.requirement_for_value(actor, team, new.kind.used_as, new.name, now)
+    if required is None:
+        store(actor, new.kind, team.id, new.name, new.value, now)
+        return None
+    subject, detail = _subject(new.kind, team.id, new.name), _for_the_audit(new.kind, new.value)
+    approvals.supersede(now, **subject)
+    audit.record(actor, f"{new.kind.noun}.proposed", new.name, now, detail, team_id=team.id)
+    return approvals.ask(actor, required, now, sealed=encrypt(new.value), **subject)
+
+
+def store(
+    actor: User, kind: type[TeamValue], team_id: int, name: str, text: str, now: datetime
+) -> None:
+    approvals.supersede(now, **_subject(kind, team_id, name))  # any proposal is older than this
+    value = db.session.get(kind, (team_id, name)) or kind(team_id=team_id, name=name)
+    value.write(text)
+    value.set_by, value.set_at = actor.email, now
+    db.session.add(value)
+    if isinstance(value, Global):
+        signals.global_changed(team_id, name, text, value.times_set)
+    audit.record(actor, f"{kind.noun}.set", name, now, _for_the_audit(kind, text), team_id=team_id)
+
+
+@transaction()
+def delete_secret(actor: User, team: Team, name: str, now: datetime) -> None:
+    access.require_team(actor, team.id)
+    lock_values(team.id)
+    secret = db.session.get(Secret, (team.id, name))
+    if secret is None:
+        raise NotFound("The team has no such secret.")
+    in_use = users_of(Secret.used_as, name, team.id).where(Job.state != JobState.DELETED)
+    if users := [job.name for job in db.session.scalars(in_use.limit(10))]:
+        raise Conflict(f"{name} is in use by {', '.join(users)}. Take it out of them first.")
+    approvals.supersede(now, **_subject(Secret, team.id, name))
+    db.session.delete(secret)
+    audit.record(actor, "secret.deleted", name, now, team_id=team.id)

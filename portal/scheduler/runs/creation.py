@@ -1,0 +1,97 @@
+"""The one way in which a run is created."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from portal.db import db, insert, table
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs import completion, enqueue
+from portal.scheduler.runs.enqueue import ReadyRun
+from portal.scheduler.runs.models import (
+    OPEN,
+    Run,
+    RunEvent,
+    RunRow,
+    RunState,
+    Trigger,
+    WaitsFor,
+    runs,
+)
+from portal.scheduler.runs.reasons import Reason
+from portal.scheduler.runs.transitions import Ending
+
+
+@dataclass
+class NewRun:
+    """A run of the job's live version. `Run` says what each of the other fields means."""
+
+    job: Job
+    trigger: Trigger
+    due_at: datetime
+    state: RunState = RunState.WAITING
+    reason: Reason | None = None
+    ready_at: datetime | None = None
+    waits_for: WaitsFor | None = None
+
+    slot: datetime | None = None
+    slots: int = 1
+    last_slot: datetime | None = None
+
+    requested_by: str | None = None
+    env: dict[str, str] | None = None
+    timeout: float | None = None
+    replay_of: int | None = None
+    correlation: str | None = None
+
+    box_run_id: int | None = None
+    backfill_id: int | None = None
+    cleared: bool = False
+    forced: bool = False
+    releases: bool = True
+
+    def skip(self, reason: Reason) -> None:
+        self.state, self.reason = RunState.SKIPPED, reason
+        self.ready_at = self.waits_for = None
+
+
+def create_all(new_runs: Sequence[NewRun], now: datetime) -> Sequence[RunRow]:
+    """Inserts runs whose jobs the caller has locked. A slot that has a run already gets no other.
+
+    Workers are told of each run that has a `ready_at`. A run that is created with a reason gets a
+    history row, and one that is created already ended gets what follows from any run's end.
+    """
+    if not new_runs:
+        return []
+    statement = insert(runs).on_conflict_do_nothing().returning(runs)
+    rows = db.session.execute(statement, [_columns(new, now) for new in new_runs]).all()
+    made: list[RunRow] = sorted(rows, key=lambda run: run.id)
+    if events := [
+        {"run_id": run.id, "at": now, "state": run.state, "note": run.reason}
+        for run in made
+        if run.reason
+    ]:
+        db.session.execute(table(RunEvent).insert(), events)
+    enqueue.send(ReadyRun.of(run, run.ready_at) for run in made if run.ready_at)
+    completion.after([Ending(run, run.state, now) for run in made if run.finished_at], now)
+    return made
+
+
+def create(new: NewRun, now: datetime) -> Run:
+    """As `create_all`, for one run that has no slot."""
+    [row] = create_all([new], now)
+    return db.session.get_one(Run, row.id)
+
+
+def _columns(new: NewRun, now: datetime) -> dict[str, object]:
+    job, version = new.job, new.job.live or new.job.current
+    code, text = new.reason or (None, None)
+    return {name: value for name, value in vars(new).items() if name != "job"} | {
+        "job_id": job.id,
+        "team_id": job.team_id,
+        "version": version.number,
+        "pool": version.spec.pool,
+        "reason": text,
+        "reason_code": code,
+        "finished_at": None if new.state in OPEN else now,
+    }

@@ -1,0 +1,47 @@
+"""Why a run is in its state: a code for Rota's own decisions, and a sentence for people.
+
+The sentence is stored as it was written at the time, since it is part of the run's history. No
+decision depends on its wording.
+"""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class ReasonCode(StrEnum):
+    # Why it waits, or never ran.
+    APPROVAL = auto()
+    CAPACITY = auto()
+    CIRCUIT_OPEN = auto()
+    CONDITION = auto()
+    MAINTENANCE = auto()
+    NO_SCHEDULER = auto()
+    ON_HOLD = auto()
+    ON_ICE = auto()
+    OVERLAP = auto()
+    RESTORED = auto()
+    RUN_WINDOW = auto()
+    # Why a member of a box never ran.
+    BOX_ENDED = auto()
+    CONDITION_UNREACHABLE = auto()
+    NOT_DUE_WITH_BOX = auto()
+    # Why it ended as it did.
+    ATTEMPT_RESULT = auto()
+    BOX_RESULT = auto()
+    COULD_NOT_START = auto()
+    INTERNAL_ERROR = auto()
+    JOB_CHANGED = auto()
+    MARKED = auto()
+    NO_EXEC = auto()
+    STOPPED = auto()
+    UNREADABLE_JOB = auto()
+
+
+class Reason(NamedTuple):
+    code: ReasonCode
+    text: str
+
+
+def stopped(text: str) -> Reason:
+    """A person, a newer run or the run's box has cancelled it."""
+    return Reason(ReasonCode.STOPPED, text)

@@ -1,0 +1,135 @@
+"""A team's secrets and globals, as pages and in the API. No view reads a secret back."""
+
+from typing import Any
+
+from flask import Blueprint, Response
+from pydantic import BaseModel
+
+from portal.accounts import access
+from portal.clock import utcnow
+from portal.fields import Input, Moment, Slug, parse
+from portal.scheduler.actions import set_values
+from portal.scheduler.actions.set_values import NewGlobal, NewSecret
+from portal.scheduler.jobs import team_values
+from portal.scheduler.jobs.team_values import Global, Secret
+from portal.scheduler.views.typed_lists import unix_lines
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint, list_of
+from portal.web.forms import Form
+from portal.web.pages import go
+
+secret_pages = Blueprint("secrets", __name__, url_prefix="/secrets")
+global_pages = Blueprint("variables", __name__, url_prefix="/globals")
+secret_api = api_blueprint("secrets")
+global_api = api_blueprint("globals")
+
+
+class ForTeam(BaseModel):
+    team: Slug | None = None
+
+
+class SecretBody(Input, ForTeam):
+    value: set_values.SecretText
+
+
+class GlobalBody(Input, ForTeam):
+    value: set_values.GlobalText
+
+
+class SecretName(Output):
+    name: str
+    set_by: str
+    set_at: Moment
+
+
+class GlobalInfo(SecretName):
+    value: str
+
+
+class ValueSaved(Output):
+    name: str
+    team: str
+    approval_id: int | None = None
+
+
+def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
+    form = Form()
+    if form.posted:
+        with form.attempt():
+            team = access.chosen_team(actor(), form.text("team") or None)
+            text = unix_lines(form.text("value")).strip("\n")
+            given = parse(new, {"name": form.text("name").strip(), "value": text})
+            approval = set_values.put(actor(), team, given, utcnow())
+            return go(".index", f"{given.name} {'waits for approval' if approval else 'is set'}.")
+    teams = access.teams_of(actor())
+    return form.page(template, teams=teams, values=team_values.of_teams(new.kind, teams))
+
+
+def _put(
+    new: type[NewSecret | NewGlobal], team_name: str | None, name: str, text: str
+) -> ValueSaved:
+    team = access.chosen_team(actor(), team_name)
+    approval = set_values.put(actor(), team, parse(new, {"name": name, "value": text}), utcnow())
+    return ValueSaved(name=name, team=team.name, approval_id=approval and approval.id)
+
+
+@secret_pages.route("", methods=["GET", "POST"], endpoint="index")
+@developers
+def show_secrets() -> Response:
+    return _page(NewSecret, "jobs/secrets.html")
+
+
+@global_pages.route("", methods=["GET", "POST"], endpoint="index")
+@developers
+def show_globals() -> Response:
+    return _page(NewGlobal, "jobs/globals.html")
+
+
+@secret_pages.post("/<team>/<name>/delete")
+@developers
+def delete(team: str, name: str) -> Response:
+    set_values.delete_secret(actor(), access.chosen_team(actor(), team), name, utcnow())
+    return go("secrets.index", f"{name} is deleted.")
+
+
+@secret_api.get("/secrets")
+@developers
+@secret_api.input(ForTeam, location="query", arg_name="asked")
+@secret_api.output(list_of(SecretName))
+def list_secrets(asked: ForTeam) -> dict[str, Any]:
+    return {"items": team_values.of_teams(Secret, [access.chosen_team(actor(), asked.team)])}
+
+
+@secret_api.put("/secrets/<name>")
+@developers
+@secret_api.input(ForTeam, location="query", arg_name="asked")
+@secret_api.input(SecretBody, arg_name="body")
+@secret_api.output(ValueSaved)
+def set_secret(name: str, asked: ForTeam, body: SecretBody) -> ValueSaved:
+    return _put(NewSecret, body.team or asked.team, name, body.value)
+
+
+@secret_api.delete("/secrets/<name>")
+@developers
+@secret_api.input(ForTeam, location="query", arg_name="asked")
+@secret_api.output(ValueSaved)
+def delete_secret(name: str, asked: ForTeam) -> ValueSaved:
+    team = access.chosen_team(actor(), asked.team)
+    set_values.delete_secret(actor(), team, name, utcnow())
+    return ValueSaved(name=name, team=team.name)
+
+
+@global_api.get("/globals")
+@developers
+@global_api.input(ForTeam, location="query", arg_name="asked")
+@global_api.output(list_of(GlobalInfo))
+def list_globals(asked: ForTeam) -> dict[str, Any]:
+    return {"items": team_values.of_teams(Global, [access.chosen_team(actor(), asked.team)])}
+
+
+@global_api.put("/globals/<name>")
+@developers
+@global_api.input(GlobalBody, arg_name="body")
+@global_api.output(ValueSaved)
+def set_global(name: str, body: GlobalBody) -> ValueSaved:
+    return _put(NewGlobal, body.team, name, body.value)

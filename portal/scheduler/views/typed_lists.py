@@ -1,0 +1,87 @@
+"""Lists and mappings as people type them into a text field. A mistake raises ValueError."""
+
+import re
+from collections.abc import Iterable
+from io import StringIO
+
+from dotenv.parser import parse_stream
+
+
+def unix_lines(text: str) -> str:
+    """A browser sends every line break as CRLF."""
+    return text.replace("\r\n", "\n")
+
+
+def with_commas(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"[^\s,;]+", text)))
+
+
+def tags(text: str) -> list[str]:
+    return ["-".join(tag.split()) for tag in re.split("[,;]", text) if tag.strip()]
+
+
+def numbers(text: str) -> list[int]:
+    found: list[int] = []
+    for word in words(re.sub(r" ?[-–] ?", "-", text))[:500]:
+        if not (match := re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", word)):
+            raise ValueError(f"{word[:20]!r} is not a number, or a range such as 200-299.")
+        low, high = sorted((int(match[1]), int(match[2] or match[1])))
+        found += range(low, high + 1)
+    return found
+
+
+def _add_once(pairs: dict[str, str], name: str, value: str, line: int) -> None:
+    if name in pairs:
+        raise ValueError(f"Line {line} gives {name[:40]} a second time.")
+    pairs[name] = value
+
+
+def headers(text: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            name, colon, value = line.partition(":")
+            if not colon:
+                raise ValueError(f"Line {number} has no ':' after its name.")
+            _add_once(pairs, name.strip(), value.strip(), number)
+    return pairs
+
+
+def headers_text(pairs: dict[str, str]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in pairs.items())
+
+
+def environment(text: str) -> dict[str, str]:
+    """Reads NAME=value lines as a .env file, except that ${NAME} stays as it is."""
+    pairs: dict[str, str] = {}
+    for name, value, (source, first_line), is_broken in parse_stream(StringIO(unix_lines(text))):
+        line = first_line + source.removesuffix(source.lstrip()).count("\n")
+        if is_broken:
+            raise ValueError(f"Line {line} is not NAME=value. Check its name and its quotes.")
+        if name is None:
+            continue
+        if value is None:
+            raise ValueError(f"Line {line} has no '=' after its name.")
+        written = source.partition("=")[2].strip()
+        if not written.startswith(("'", '"')) and written != value:
+            raise ValueError(
+                f"In line {line}, the # may be a comment or a part of the value. "
+                "Put the value in quotes."
+            )
+        _add_once(pairs, name, value, line)
+    return pairs
+
+
+def environment_text(env: dict[str, str]) -> str:
+    return "\n".join(f"{name}={_quoted(value)}" for name, value in env.items())
+
+
+def _quoted(value: str) -> str:
+    if value.isprintable() and not re.search(r"""^[\s"'#]|\s#|\s$""", value):
+        return value
+    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
+    return f'"{value.translate(str.maketrans(escapes))}"'

@@ -1,0 +1,1 @@
+"""A worker's side of runs: it hears of them from RQ, and serves its executor from SQL."""

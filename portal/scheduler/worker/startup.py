@@ -1,0 +1,46 @@
+"""Starts a worker's executor, and feeds it from the pools' RQ queues and from the sweep."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from portal.clock import utcnow
+from portal.db import settings
+from portal.executor.executor import Executor
+from portal.runtime.consumer import consume
+from portal.runtime.loops import Loops
+from portal.scheduler.runs import enqueue
+from portal.scheduler.runs.enqueue import MessageItem
+from portal.scheduler.worker import sweep
+from portal.scheduler.worker.ready_queue import Entry, Lane
+from portal.scheduler.worker.sql_backend import SqlBackend
+
+
+def start_executor(
+    loops: Loops, worker: str, pools: Sequence[str], capacity: int, drained: bool = False
+) -> Executor:
+    backend, config = SqlBackend(worker, pools), settings()
+    executor = Executor(backend, capacity, config, partial(config.file, "scripts"))
+    if drained:
+        executor.drain()
+
+    def take(is_backfill: bool, *items: MessageItem) -> None:
+        backend.add_ready(
+            Entry(at, run_id, Lane(pool, team_id, is_backfill))
+            for run_id, pool, team_id, at in items
+        )
+        executor.wake()
+
+    def take_overdue() -> float:
+        found = [] if executor.draining.is_set() else sweep.overdue(pools, utcnow())
+        for is_backfill in sorted({run.is_backfill for run in found}):
+            take(is_backfill, *(run.item for run in found if run.is_backfill == is_backfill))
+        return 0.2 if len(found) >= sweep.BATCH else 1
+
+    queues = [enqueue.queue_of(pool) for pool in pools]
+    tasks = {enqueue.TASK: partial(take, False), enqueue.BACKFILL_TASK: partial(take, True)}
+    # A worker that is draining stops consuming, so that the messages go to the other workers.
+    loops.start("runs", lambda: consume(queues, tasks, executor.draining))
+    loops.start("run sweep", take_overdue)
+    for name, step in executor.loops().items():
+        loops.start(name, step)
+    return executor

@@ -1,0 +1,32 @@
+"""Finds ready runs in SQL that no message has brought, so that they start even with no Redis."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts.models import Team
+from portal.db import db
+from portal.scheduler.runs.enqueue import ReadyRun
+from portal.scheduler.runs.models import Run, in_a_backfill
+
+# The worker that got a run's message has this long to claim it before other workers look for it.
+HEAD_START = timedelta(milliseconds=250)
+BATCH = 200
+
+_READY = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, in_a_backfill())
+
+
+def overdue(pools: Collection[str], now: datetime) -> list[ReadyRun]:
+    """Returns each team's oldest ready runs. A long backfill hides none of the team's others."""
+    found: list[ReadyRun] = []
+    for pool in pools:
+        late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
+        teams = sa.select(Team.id).where(sa.exists().where(late, Run.team_id == Team.id))
+        for team_id in db.session.scalars(teams).all():
+            query = _READY.where(late, Run.team_id == team_id).order_by(Run.ready_at).limit(BATCH)
+            oldest = list(map(ReadyRun._make, db.session.execute(query)))
+            if len(oldest) == BATCH and any(run.is_backfill for run in oldest):
+                oldest += map(ReadyRun._make, db.session.execute(query.where(~in_a_backfill())))
+            found += oldest
+    return found

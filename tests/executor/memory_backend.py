@@ -1,0 +1,114 @@
+"""A backend with no database. Every message goes through JSON, as it would to another machine."""
+
+import threading
+import uuid
+from dataclasses import fields
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from portal.clock import utcnow
+from portal.executor.attempt import AttemptResult, Grant
+from portal.executor.backend import Claim, ClaimedAttempt, ClaimRequest, Lease
+from portal.executor.spool import Output
+from tests.support.waiting import until
+
+adapter = cache(TypeAdapter)
+
+
+def through_json(kind, message):
+    return adapter(kind).validate_json(adapter(kind).dump_json(message))
+
+
+class Run:
+    def __init__(self, attempt):
+        self.attempt, self.id = attempt, attempt.run_id
+        self.claimed_at = self.stop_reason = self.result = None
+        self.claims, self.chunks = 0, {}
+
+    def __getattr__(self, name):
+        return getattr(self.result, name)
+
+    @property
+    def log(self):
+        return b"".join(data for _, data in sorted(self.chunks.copy().items()))
+
+    def ended(self, seconds=30):
+        until(lambda: self.result, seconds)
+        return self
+
+
+class MemoryBackend:
+    def __init__(self):
+        self.runs, self.is_away, self.start_within = {}, False, 60
+        self.answers_to_lose = []  # the names of calls that will do some work, and then fail
+        self._lock = threading.Lock()
+
+    def add(self, **given):
+        """Takes the fields of an attempt and of its payload, side by side."""
+        number, now = len(self.runs) + 1, utcnow()
+        own = {each.name for each in fields(ClaimedAttempt)}
+        payload = {name: given.pop(name) for name in given.keys() - own}
+        kind = next(kind for kind in ("command", "http", "file") if kind in payload)
+        attempt = {
+            **dict.fromkeys(("attempt_id", "run_id"), number),
+            **dict.fromkeys(("number", "team_id"), 1),
+            **dict.fromkeys(("due_at", "ready_at"), now),
+            **{name: {} for name in ("globals", "one_off_env", "secrets")},
+            **dict.fromkeys(("safe_to_repeat", "is_backfill"), False),
+            **dict.fromkeys(("timeout", "callback_url")),
+            "job_id": uuid.uuid4(),
+            "job_name": "job",
+            "pool": "default",
+            "correlation": f"run-{number}",
+            "grant": Grant(None),
+            "progress_url": "http://portal.test/progress",
+            "url_keys": (),
+            "payload": payload | {"kind": kind},
+        }
+        with self._lock:
+            self.runs[number] = Run(adapter(ClaimedAttempt).validate_python(attempt | given))
+        return self.runs[number]
+
+    def _call(self, name, act):
+        if self.is_away:
+            raise ConnectionError
+        with self._lock:
+            answer = act()
+        if name in self.answers_to_lose and answer != []:
+            self.answers_to_lose.remove(name)
+            raise ConnectionError
+        return answer
+
+    def claim(self, request):
+        def act():
+            waiting = [run for run in self.runs.values() if not run.claimed_at]
+            taken = waiting[: through_json(ClaimRequest, request).limit]
+            for run in taken:
+                run.claimed_at = utcnow()
+                run.claims += 1
+            return taken
+
+        taken = self._call("claim", act)
+        return through_json(Claim, Claim([run.attempt for run in taken], self.start_within, 0.05))
+
+    def heartbeat(self, give_back=()):
+        def act():
+            for lease in through_json(list[Lease], list(give_back)):
+                self.runs[lease.attempt_id].claimed_at = None
+            held = [run for run in self.runs.values() if run.claimed_at and not run.result]
+            return [Lease(run.id, run.claimed_at, run.stop_reason) for run in held]
+
+        return through_json(list[Lease], self._call("heartbeat", act))
+
+    def _store(self, results, output):
+        for chunk in through_json(list[Output], output):
+            self.runs[chunk.attempt_id].chunks[chunk.start] = chunk.data
+        for result in through_json(list[AttemptResult], results):
+            self.runs[result.attempt_id].result = result
+
+    def append_output(self, output):
+        self._call("append_output", lambda: self._store([], output))
+
+    def finish(self, results, output):
+        self._call("finish", lambda: self._store(results, output))

@@ -1,0 +1,60 @@
+"""The flat body, and the tagged union that Rota makes of it."""
+
+import pytest
+import sqlalchemy as sa
+
+from portal.db import db, transaction
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.jobs.body import JobBody, read_stored
+from portal.scheduler.jobs.models import Version
+from tests.support import make
+from tests.support.make import at, runs_of, tick
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind", "needs_grant", "is_executable"),
+    [
+        ({"command": "true"}, "command", True, True),
+        ({"file": {"path": "x"}}, "file", True, True),
+        ({"http": {"url": "http://a.test/"}}, "http", False, True),
+        ({"box": {}}, "box", False, False),
+        ({"placeholder": True}, "placeholder", False, False),
+    ],
+)
+def test_each_body_has_one_kind(fields, kind, needs_grant, is_executable):
+    spec = JobBody(name="job", shell="sh", **fields).spec()
+    assert (spec.payload.kind, spec.payload.needs_grant) == (kind, needs_grant)
+    assert spec.is_executable == is_executable
+    assert hasattr(spec.payload, "shell") == (kind == "command")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"name": "job", "shell": "sh"},
+        {"name": "job", "kind_from_the_future": {}, "shell": "sh"},
+        {"name": "job", "command": "true", "box": {}},
+        ["not a body"],
+    ],
+)
+def test_a_stored_body_of_no_known_kind_starts_nothing(admin, stored):
+    assert read_stored(stored).spec().payload.kind == "unreadable"
+    job = make.job(admin)
+    manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(0))
+    with transaction():
+        db.session.execute(sa.update(Version).values(body=stored))
+    assert tick(at(0)) == []
+    assert [(run.state, run.reason_code) for run in runs_of(job)] == [("failed", "unreadable_job")]
+
+
+def test_a_job_may_be_named_with_the_words_for_an_unreadable_one(admin, api):
+    name = "Rota cannot read this job. Save it again."
+    job = make.job(admin, name=name, description="Mine")
+    assert api("GET", f"/jobs/{job.id}")["description"] == "Mine"
+
+
+def test_a_job_that_changes_kind_and_back_keeps_its_options(admin, api):
+    path = f"/jobs/{make.job(admin, env={'A': 'b'}, cwd='/srv').id}"
+    assert api("PATCH", path, {"http": {"url": "http://a.test/"}})["command"] is None
+    back = api("PATCH", path, {"command": "pwd"})
+    assert (back["http"], back["env"], back["cwd"]) == (None, {"A": "b"}, "/srv")

@@ -6,4 +6,4 @@ from portal.runtime.loops import Loops
 
 
 def start_in_scheduler(loops: Loops) -> None:
-    loops.start("calendar warnings", lambda: expiry.warn_keepers(utcnow()), every=600)
+    loops.start("calendar warnings", lambda: expiry.warn_owners(utcnow()), every=600)

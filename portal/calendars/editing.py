@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from portal.accounts import access, audit
 from portal.accounts.models import Role, User
-from portal.calendars import reading
+from portal.calendars import date_lists
 from portal.calendars.models import Calendar
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Forbidden, Invalid
@@ -20,7 +20,7 @@ from portal.timetable.days import Days
 
 class Contents(Input):
     holidays: Annotated[Line, AfterValidator(public_holidays.canonical)] | None = None
-    dates: list[date] = Field([], max_length=reading.MAX_DAYS)
+    dates: list[date] = Field([], max_length=date_lists.MAX_DAYS)
 
 
 class NewCalendar(Contents):
@@ -42,39 +42,39 @@ def days_of(name: str | None, field: str = "calendar") -> Days:
     return calendar.days
 
 
-def create(actor: User, given: NewCalendar, now: datetime) -> Calendar:
-    _require_region(given.holidays)
+def create(actor: User, fields: NewCalendar, now: datetime) -> Calendar:
+    _require_region(fields.holidays)
     with transaction():
-        lock(f"calendar {given.name}")
-        if db.session.get(Calendar, given.name):
-            raise Conflict(f"There is already a calendar {given.name}.", "name")
-        calendar = Calendar(name=given.name, for_desk=given.for_desk and not given.team)
-        if given.team or not (calendar.for_desk or actor.is_admin):
+        lock(f"calendar {fields.name}")
+        if db.session.get(Calendar, fields.name):
+            raise Conflict(f"There is already a calendar {fields.name}.", "name")
+        calendar = Calendar(name=fields.name, for_desk=fields.for_desk and not fields.team)
+        if fields.team or not (calendar.for_desk or actor.is_admin):
             if Role.DEVELOPER in actor.roles or actor.is_admin:
-                calendar.team_id = access.chosen_team(actor, given.team).id
+                calendar.team_id = access.chosen_team(actor, fields.team).id
             else:
                 calendar.for_desk = True
-        require_keeper(actor, calendar)
-        _fill(actor, calendar, given, now, "created")
+        require_owner(actor, calendar)
+        _save_contents(actor, calendar, fields, now, "created")
         db.session.add(calendar)
     return calendar
 
 
-def change(actor: User, calendar: Calendar, given: Contents, now: datetime) -> bool:
+def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> bool:
     """Returns whether anything changed."""
-    require_keeper(actor, calendar)
-    if given.holidays != calendar.holidays:  # a calendar may keep the country that it has
-        _require_region(given.holidays)
+    require_owner(actor, calendar)
+    if fields.holidays != calendar.holidays:  # a calendar may keep the country that it has
+        _require_region(fields.holidays)
     with transaction():
         lock(f"calendar {calendar.name}")
-        if calendar.days == Days(frozenset(given.dates), given.holidays):
+        if calendar.days == Days(frozenset(fields.dates), fields.holidays):
             return False
-        _fill(actor, calendar, given, now, "changed")
+        _save_contents(actor, calendar, fields, now, "changed")
     return True
 
 
-def require_keeper(actor: User, calendar: Calendar) -> None:
-    if not calendar.kept_by(actor):
+def require_owner(actor: User, calendar: Calendar) -> None:
+    if not calendar.editable_by(actor):
         raise Forbidden("This calendar is not yours to change.")
 
 
@@ -83,17 +83,19 @@ def _require_region(holidays: str | None) -> None:
         raise Invalid(advice, "holidays")
 
 
-def _fill(actor: User, calendar: Calendar, given: Contents, now: datetime, verb: str) -> None:
+def _save_contents(
+    actor: User, calendar: Calendar, fields: Contents, now: datetime, verb: str
+) -> None:
     before = set(calendar.dates or ())
-    calendar.holidays, calendar.changed_at, calendar.followed = given.holidays, now, False
-    calendar.dates = sorted({day.isoformat() for day in given.dates})
+    calendar.holidays, calendar.changed_at, calendar.followed = fields.holidays, now, False
+    calendar.dates = sorted({day.isoformat() for day in fields.dates})
     added, removed = (
         sorted(each) for each in ({*calendar.dates} - before, before - {*calendar.dates})
     )
-    detail = f"holidays: {given.holidays or 'none'}; added {_some(added)}; removed {_some(removed)}"
+    detail = f"holidays: {fields.holidays or 'none'}; added {_summarise(added)}; removed {_summarise(removed)}"
     action = f"{'desk.calendar_' if calendar.for_desk else 'calendar.'}{verb}"
     audit.record(actor, action, calendar.name, now, detail, team_id=calendar.team_id)
 
 
-def _some(days: list[str]) -> str:
+def _summarise(days: list[str]) -> str:
     return ", ".join(days) if 0 < len(days) <= 10 else f"{len(days)} dates"

@@ -15,7 +15,7 @@ from portal.outbox import mail
 log = logging.getLogger(__name__)
 
 
-def warn_keepers(now: datetime) -> None:
+def warn_owners(now: datetime) -> None:
     if not mail.works():  # the warning is sent once there is a mail server
         return
     for calendar in editing.every():
@@ -24,16 +24,16 @@ def warn_keepers(now: datetime) -> None:
                 _warn(calendar, now)
 
 
-def to_show(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
+def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
     """This person's calendars, from a month before they run out until a month after."""
-    today, kept = now.date(), (each for each in editing.every() if each.kept_by(user))
-    ending = ((each, expiry) for each in kept if (expiry := each.expiry(today)))
+    today, editable = now.date(), (each for each in editing.every() if each.editable_by(user))
+    ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
     return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
 
 
 def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
     expiry = calendar.expiry(now.date())
-    return expiry if expiry and expiry.last_day != calendar.warned_of else None
+    return expiry if expiry and expiry.last_day != calendar.warned_last_day else None
 
 
 @transaction()
@@ -43,6 +43,6 @@ def _warn(calendar: Calendar, now: datetime) -> None:
     if expiry := _unannounced_expiry(calendar, now):
         link = f"{settings().address()}/calendars/{calendar.name}"
         body = f"{expiry.warning}\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"
-        for keeper in responsible_for(calendar.team, calendar.for_desk):
-            mail.queue(keeper.email, f"Rota: {expiry.warning.removesuffix('.')}", body, now)
-        calendar.warned_of = expiry.last_day
+        for owner in responsible_for(calendar.team, calendar.for_desk):
+            mail.queue(owner.email, f"Rota: {expiry.warning.removesuffix('.')}", body, now)
+        calendar.warned_last_day = expiry.last_day

@@ -11,8 +11,8 @@ from typing import Any
 import icalendar
 import recurring_ical_events
 
+from portal.calendars.date_lists import MAX_DAYS, TOO_MANY_DAYS, days_in
 from portal.calendars.ical import EVENTS, REFUSED, Event
-from portal.calendars.reading import MAX_DAYS, TOO_MANY_DAYS, days_in
 
 YEARS_AHEAD = 10
 
@@ -116,8 +116,8 @@ def _is_observance(event: Any, marks_days_off: bool) -> bool:
     if marks_days_off or _text(event, _APPLE_KIND) == "ALTERNATE-WORKDAY":
         return _text(event, _APPLE_KIND) != "WORK-HOLIDAY"
     summary, description = (_text(event, name).lower() for name in ("SUMMARY", "DESCRIPTION"))
-    said = [summary, description[:1000], *(str(each).lower() for each in event.categories)]
-    if any(map(_CALLED_AN_OBSERVANCE.search, said)):
+    texts = [summary, description[:1000], *(str(each).lower() for each in event.categories)]
+    if any(map(_CALLED_AN_OBSERVANCE.search, texts)):
         return True
     return "public holiday" not in description and bool(_WELL_KNOWN_OBSERVANCE.fullmatch(summary))
 

@@ -42,7 +42,9 @@ class Calendar(Model):
     dates: Mapped[list[str]] = mapped_column(sa.JSON)
     changed_at: Mapped[datetime]
     followed: Mapped[bool]  # whether the jobs that use it have been re-planned since
-    warned_of: Mapped[date | None]  # the last day about which its keepers have been told
+    warned_last_day: Mapped[date | None] = mapped_column(
+        "warned_of"
+    )  # the last day about which its keepers have been told
 
     team: Mapped[Team | None] = relationship()
 
@@ -71,7 +73,7 @@ class Calendar(Model):
         warning = f"The calendar {self.name} {verb} out of {what} on {last:%-d %B %Y}."
         return Expiry(last, what, warning, consequence)
 
-    def kept_by(self, user: User) -> bool:
+    def editable_by(self, user: User) -> bool:
         if self.for_desk and Role.MANAGER in user.roles:
             return True
         return access.acts_for(user, self.team_id) if self.team_id else user.is_admin

@@ -62,10 +62,10 @@ def follow_up_silent_customers(now: datetime) -> None:
 def _remind_or_close(query: Query, now: datetime) -> None:
     if query.reminded:
         note = "Closed, as there was no reply. A new message opens it again."
-        transitions.move(query, QueryState.RESOLVED, note, now, MessageKind.EVENT)
+        transitions.move_query(query, QueryState.RESOLVED, note, now, MessageKind.EVENT)
     else:
         query.reminded, query.since = True, now
         transitions.add_message(
             query, MessageKind.EVENT, "A reminder: we are waiting for your reply.", now
         )
-        emails.reminder(query, now)
+        emails.send_reminder(query, now)

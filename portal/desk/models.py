@@ -19,7 +19,7 @@ class QueryState(StrEnum):
 
 
 _Q = QueryState
-MOVES = {
+QUERY_MOVES = {
     _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED},
     _Q.OFFERED: {_Q.IN_PROGRESS, _Q.WAITING, _Q.CANCELLED},
     _Q.IN_PROGRESS: {_Q.RESOLVED, _Q.AWAITING_CUSTOMER, _Q.WAITING, _Q.CANCELLED},
@@ -59,7 +59,7 @@ class MessageKind(StrEnum):
     STAFF_EVENT = "staff_event"
 
 
-PUBLIC = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, MessageKind.EVENT)
+PUBLIC_KINDS = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, MessageKind.EVENT)
 
 
 class Desk(Model):
@@ -142,13 +142,11 @@ class Query(Model):
 
     @property
     def public_messages(self) -> list["Message"]:
-        return [message for message in self.messages if message.voice in PUBLIC]
+        return [message for message in self.messages if message.kind in PUBLIC_KINDS]
 
     @property
     def answer(self) -> str | None:
-        answers = (
-            each.text for each in reversed(self.messages) if each.voice is MessageKind.ANSWER
-        )
+        answers = (each.text for each in reversed(self.messages) if each.kind is MessageKind.ANSWER)
         return next(answers, None)
 
 
@@ -159,7 +157,7 @@ class Message(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     query_number: Mapped[int] = mapped_column(sa.ForeignKey("queries.number"), index=True)
-    voice: Mapped[MessageKind]
+    kind: Mapped[MessageKind] = mapped_column("voice")
     author: Mapped[str | None]  # a member of staff's name
     text: Mapped[str]
     at: Mapped[datetime]

@@ -48,16 +48,16 @@ def current() -> Settings:
     return Settings.model_construct(**desk.settings) if desk else Settings()
 
 
-def change(actor: User, fields: dict[str, Any], now: datetime) -> bool:
+def change(actor: User, changes: dict[str, Any], now: datetime) -> bool:
     """Returns whether anything changed."""
     with transitions.changing_desk() as desk:
         before = current().model_dump()
-        given = parse(Settings, before | fields)
-        days_of(given.calendar)
-        desk.settings = given.model_dump()
+        updated = parse(Settings, before | changes)
+        days_of(updated.calendar)
+        desk.settings = updated.model_dump()
         changed = [name for name, value in desk.settings.items() if value != before[name]]
         if changed:
-            audit.record(actor, "desk.settings_changed", given.name, now, ", ".join(changed))
+            audit.record(actor, "desk.settings_changed", updated.name, now, ", ".join(changed))
     return bool(changed)
 
 
@@ -81,24 +81,24 @@ def advisors() -> Sequence[User]:
     return db.session.scalars(query).all()
 
 
-def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> bool:
+def change_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
     with transitions.changing_desk():
         stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
-        if stored == (given.name, given.minutes, given.retired, set(given.advisors)):
+        if stored == (fields.name, fields.minutes, fields.retired, set(fields.advisors)):
             return False
-        save_topic(actor, topic, given, now)
+        save_topic(actor, topic, fields, now)
     return True
 
 
-def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:
+def save_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> Topic:
     with transitions.changing_desk():
-        if any(t.name.casefold() == given.name.casefold() and t is not topic for t in topics()):
-            raise Conflict(f"There is already a topic {given.name}.", "name")
-        chosen = [user for user in advisors() if user.id in given.advisors]
-        if len(chosen) != len(set(given.advisors)):
+        if any(t.name.casefold() == fields.name.casefold() and t is not topic for t in topics()):
+            raise Conflict(f"There is already a topic {fields.name}.", "name")
+        chosen = [user for user in advisors() if user.id in fields.advisors]
+        if len(chosen) != len(set(fields.advisors)):
             raise Invalid("One of these is not an advisor.", "advisors")
-        topic.name, topic.minutes, topic.retired = given.name, given.minutes, given.retired
+        topic.name, topic.minutes, topic.retired = fields.name, fields.minutes, fields.retired
         db.session.add(topic)
         topic.advisors = chosen
         db.session.flush()

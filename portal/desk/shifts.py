@@ -51,14 +51,14 @@ class Rota(Input):
     @model_validator(mode="after")
     def _breaks_lie_in_shifts(self) -> Self:
         for pause in self.breaks:
-            self._placed(pause)
+            self._locate_break(pause)
         return self
 
-    def _placed(self, pause: Hours) -> tuple[int, int]:
+    def _locate_break(self, pause: Hours) -> tuple[int, int]:
         """A break at 02:00 under Monday's night shift is in Tuesday's small hours."""
         start, end = pause.in_week()
         own = [shift.in_week() for shift in self.shifts if shift.day == pause.day]
-        others = _merged(shift.in_week() for shift in self.shifts)
+        others = _merge(shift.in_week() for shift in self.shifts)
         for shifts, offset in ((own, 0), (own, DAY), (others, 0), (others, WEEK)):
             if any(first <= start + offset and end + offset <= last for first, last in shifts):
                 return start + offset, end + offset
@@ -67,11 +67,11 @@ class Rota(Input):
     def spans(self, first: date, last: date) -> tuple[list[Span], list[Span]]:
         """The shifts and the breaks of every week that touches these days."""
         shifts = tuple(shift.in_week() for shift in self.shifts)
-        breaks = tuple(map(self._placed, self.breaks))
+        breaks = tuple(map(self._locate_break, self.breaks))
         monday = first - timedelta(first.weekday() + 7)
         mondays = [monday + timedelta(days) for days in range(0, (last - monday).days + 1, 7)]
         worked, rested = (
-            [span for each in mondays for span in _week(hours, each, self.timezone)]
+            [span for each in mondays for span in _spans_in_week(hours, each, self.timezone)]
             for hours in (shifts, breaks)
         )
         return worked, rested
@@ -86,7 +86,7 @@ def stored_rota(stored: dict[str, Any]) -> Rota | None:
 
 
 @lru_cache(maxsize=4096)
-def _week(hours: tuple[tuple[int, int], ...], monday: date, zone: str) -> list[Span]:
+def _spans_in_week(hours: tuple[tuple[int, int], ...], monday: date, zone: str) -> list[Span]:
     def at(offset: int) -> float:
         wall = datetime.combine(monday, time()) + timedelta(minutes=offset)
         return zones.resolve(wall, ZoneInfo(zone)).timestamp()
@@ -102,7 +102,7 @@ def closed_spans(days: Days, zone: ZoneInfo, start: datetime, end: datetime) -> 
     return [(midnight(day), midnight(day + timedelta(1))) for day in each if day in days]
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
+def _merge(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -112,8 +112,8 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def _less(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
-    holes = _merged(holes)
+def _subtract(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
+    holes = _merge(holes)
     for start, end in spans:
         for first, last in holes:
             if first < end and last > start:
@@ -124,7 +124,7 @@ def _less(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
             yield start, end
 
 
-def starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) -> list[float]:
+def shift_starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) -> list[float]:
     """When each shift begins, even one that follows on from the last with no gap."""
     return sorted(first for first, _ in (*rota.spans(start.date(), end.date())[0], *extra))
 
@@ -132,7 +132,7 @@ def starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) ->
 def usual_shift_end(rota: Rota, now: datetime) -> float | None:
     """The end of the weekly shift that is under way, whatever time off or closed day there is."""
     weekly, _ = rota.spans(now.date(), now.date() + timedelta(2))
-    return next((end for start, end in _merged(weekly) if start <= now.timestamp() < end), None)
+    return next((end for start, end in _merge(weekly) if start <= now.timestamp() < end), None)
 
 
 def stints(
@@ -146,11 +146,11 @@ def stints(
     """A one-off shift holds even on a closed day, and time off beats everything."""
     weekly, breaks = rota.spans(start.date(), end.date() + timedelta(1))
     low, high = start.timestamp(), end.timestamp()
-    pauses = list(_less(breaks, extra))
+    pauses = list(_subtract(breaks, extra))
     return [
         Stint(*span, *shift)
-        for shift in _less(_merged([*_less(weekly, closed), *extra]), off)
+        for shift in _subtract(_merge([*_subtract(weekly, closed), *extra]), off)
         if shift[1] > low and shift[0] < high
-        for span in _less([shift], [p for p in pauses if p[1] > shift[0] and p[0] < shift[1]])
+        for span in _subtract([shift], [p for p in pauses if p[1] > shift[0] and p[0] < shift[1]])
         if span[1] > low
     ]

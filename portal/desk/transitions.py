@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from portal.accounts.models import User
 from portal.db import after_commit, db, lock, transaction
 from portal.desk.models import (
-    MOVES,
+    QUERY_MOVES,
     Advisor,
     Assignment,
     AssignmentState,
@@ -60,30 +60,30 @@ def dispatch_at(when: datetime | None) -> None:
 
 
 def add_message(
-    query: Query, voice: MessageKind, text: str, now: datetime, author: User | None = None
+    query: Query, kind: MessageKind, text: str, now: datetime, author: User | None = None
 ) -> Message:
     message = Message(
-        query_number=query.number, voice=voice, text=text, at=now, author=author and author.name
+        query_number=query.number, kind=kind, text=text, at=now, author=author and author.name
     )
     db.session.add(message)
     return message
 
 
-def move(
+def move_query(
     query: Query,
     state: QueryState,
     note: str,
     now: datetime,
-    voice: MessageKind = MessageKind.STAFF_EVENT,
+    kind: MessageKind = MessageKind.STAFF_EVENT,
 ) -> None:
-    if state not in MOVES[query.state]:
+    if state not in QUERY_MOVES[query.state]:
         raise Conflict(f"That cannot be done now: this query is {query.state.replace('_', ' ')}.")
     # An offer that comes to nothing does not restart the wait.
     if {query.state, state} != {QueryState.WAITING, QueryState.OFFERED}:
         query.since = now
     query.state, query.reminded, query.passed_over = state, False, None
     query.expected_from = query.expected_to = query.cancel_reason = None
-    add_message(query, voice, note, now)
+    add_message(query, kind, note, now)
 
 
 def open_assignment_of(query: Query) -> Assignment | None:
@@ -92,20 +92,22 @@ def open_assignment_of(query: Query) -> Assignment | None:
     )
 
 
-def end_assignment(assignment: Assignment, how: AssignmentState, now: datetime) -> None:
-    assignment.state, assignment.ended_at = how, now
-    record_timing(assignment.query_number, "assignment", how, now - assignment.offered_at)
+def end_assignment(assignment: Assignment, end_state: AssignmentState, now: datetime) -> None:
+    assignment.state, assignment.ended_at = end_state, now
+    record_timing(assignment.query_number, "assignment", end_state, now - assignment.offered_at)
     if advisor := db.session.get(Advisor, assignment.advisor_id):
         advisor.free_since = now
     db.session.flush()  # before any new assignment meets the unique index
 
 
-def return_to_line(assignment: Assignment, how: AssignmentState, note: str, now: datetime) -> None:
+def return_to_line(
+    assignment: Assignment, end_state: AssignmentState, note: str, now: datetime
+) -> None:
     """To its own place, and to someone else if anyone else is free."""
-    end_assignment(assignment, how, now)
+    end_assignment(assignment, end_state, now)
     query = assignment.query
     query.prefer_id, query.avoid_id = None, assignment.advisor_id
-    move(query, QueryState.WAITING, note, now)
+    move_query(query, QueryState.WAITING, note, now)
 
 
 def record_timing(number: int, operation: str, stage: str, length: timedelta) -> None:

@@ -26,9 +26,9 @@ def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[d
         except ValueError:
             numeric = _NUMERIC.fullmatch(text)
         if numeric and day_first is None and int(numeric[1]) != int(numeric[3]):
-            day_first = _order(texts, line, text)
+            day_first = _is_day_first(texts, line, text)
         try:
-            yield _other_spelling(text, numeric, bool(day_first))
+            yield _parse_non_iso(text, numeric, bool(day_first))
         except (ValueError, OverflowError):
             raise ValueError(
                 f"Line {line}: {text[:40]!r} is not a date that Rota can read. "
@@ -36,7 +36,7 @@ def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[d
             ) from None
 
 
-def _order(texts: Sequence[Numbered], line: int, example: str) -> bool:
+def _is_day_first(texts: Sequence[Numbered], line: int, example: str) -> bool:
     for _, text in texts:
         found = _NUMERIC.fullmatch(text)
         # Where dots part a date, the day comes first.
@@ -48,7 +48,7 @@ def _order(texts: Sequence[Numbered], line: int, example: str) -> bool:
     )
 
 
-def _other_spelling(text: str, numeric: re.Match[str] | None, day_first: bool) -> datetime:
+def _parse_non_iso(text: str, numeric: re.Match[str] | None, day_first: bool) -> datetime:
     if numeric:
         day, month = (numeric[1], numeric[3]) if day_first else (numeric[3], numeric[1])
         year = numeric[4] if len(numeric[4]) == 4 else f"20{numeric[4]}"

@@ -15,23 +15,23 @@ class Days:
     listed: frozenset[date] = frozenset()
     holidays: str | None = None
 
-    def _public(self, year: int) -> public_holidays.Year:
+    def _holidays_in(self, year: int) -> public_holidays.Year:
         return public_holidays.of_year(self.holidays, year) if self.holidays else _NO_HOLIDAYS
 
     def __contains__(self, day: date) -> bool:
-        return day in self.listed or day in self._public(day.year).holidays
+        return day in self.listed or day in self._holidays_in(day.year).holidays
 
     def is_business_day(self, day: date) -> bool:
-        year = self._public(day.year)
+        year = self._holidays_in(day.year)
         weekend = day in year.weekends if self.holidays else day.weekday() >= 5
         return day not in self and (not weekend or day in year.make_up_days)
 
-    def named(self, year: int) -> dict[date, str]:
+    def names_in(self, year: int) -> dict[date, str]:
         own = {day: "" for day in self.listed if day.year == year}
-        return dict(sorted((own | self._public(year).holidays).items()))
+        return dict(sorted((own | self._holidays_in(year).holidays).items()))
 
     def make_up_days(self, year: int) -> list[date]:
-        return sorted(filter(self.is_business_day, self._public(year).make_up_days))
+        return sorted(filter(self.is_business_day, self._holidays_in(year).make_up_days))
 
     @property
     def last_day_of_holidays(self) -> date | None:
@@ -60,7 +60,7 @@ class DayRule:
     move: Literal["before", "after"] | None
     business_day: int | None
 
-    def place(self, day: date) -> date | None:
+    def run_day_for(self, day: date) -> date | None:
         """The day on which it runs, if any. A later day is never placed before an earlier."""
         if self.only is not None and day not in self.only:
             return None

@@ -26,7 +26,7 @@ def _load(code: str, years: range | int | None = None) -> Any:
     return holidays.country_holidays(name, subdiv=region or None, years=years)
 
 
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
     """Without case, accents or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()
 
@@ -45,8 +45,8 @@ def canonical(text: str) -> str:
         return name
     whole = _load(name)
     spellings = {**whole.subdivisions_aliases, **{each: each for each in whole.subdivisions}}
-    regions = {_plain(spelling): each for spelling, each in spellings.items()}
-    code = f"{name}-{regions.get(_plain(region), region)}"
+    regions = {_normalise(spelling): each for spelling, each in spellings.items()}
+    code = f"{name}-{regions.get(_normalise(region), region)}"
     try:
         _load(code)
     except NotImplementedError:

@@ -52,20 +52,20 @@ class Schedule(Input):
 
     @field_validator("cron")
     @classmethod
-    def _readable(cls, given: str | list[str] | None, info: ValidationInfo) -> Any:
-        if given is None or info.context is STORED:
-            return given
-        expressions = [given] if isinstance(given, str) else given
+    def _check_cron(cls, value: str | list[str] | None, info: ValidationInfo) -> Any:
+        if value is None or info.context is STORED:
+            return value
+        expressions = [value] if isinstance(value, str) else value
         if not 1 <= len(expressions) <= MAX_EXPRESSIONS or max(map(len, expressions)) > 500:
             raise ValueError(f"Give 1 to {MAX_EXPRESSIONS} expressions of at most 500 characters.")
         for expression in expressions:
             if not ever_fires(crons.parse(expression)):
                 raise ValueError("This never fires: no date fits its day, month and year.")
         tidy = [" ".join(expression.split()) for expression in expressions]
-        return tidy[0] if isinstance(given, str) else tidy
+        return tidy[0] if isinstance(value, str) else tidy
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def _check_kind(self) -> Self:
         kinds = (self.cron, self.every, self.delay, self.at, self.after)
         if sum(kind is not None for kind in kinds) != 1:
             raise ValueError("Give exactly one of cron, every, delay, at and after.")
@@ -92,7 +92,7 @@ class Schedule(Input):
         return DayRule(only, closed, self.move, self.business_day)
 
     @model_serializer(mode="wrap")
-    def _only_what_applies(self, handler):  # type: ignore[no-untyped-def]
+    def _omit_empty_fields(self, handler):  # type: ignore[no-untyped-def]
         # Left unannotated so that the OpenAPI document keeps this model's fields.
         fields = {name: value for name, value in handler(self).items() if value}
         if not self.cron and self.timezone == "UTC":

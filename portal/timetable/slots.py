@@ -23,7 +23,7 @@ END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
 # A schedule whose calendars leave it no day for this long has ended, until one is edited.
-_LONGEST_SILENCE = timedelta(days=5 * 366)
+_LONGEST_GAP = timedelta(days=5 * 366)
 
 _EVERY_DAY = f"0 0 * {','.join(map(str, range(1, 13)))} *"
 
@@ -99,23 +99,27 @@ class CronSlots(Slots):
 
     def _blocks(self, after: datetime) -> Iterator[Block]:
         first = (after - timedelta(seconds=1)).astimezone(self.zone).date()
-        for day, crons in self._placed(first, self.rule) if self.rule else self._days(first):
-            yield _day(crons, day, self.zone)
+        for day, crons in (
+            self._days_under_rule(first, self.rule) if self.rule else self._days(first)
+        ):
+            yield _block_of_day(crons, day, self.zone)
 
-    def _placed(self, first: date, rule: DayRule) -> Iterator[tuple[date, tuple[Cron, ...]]]:
-        placed: date | None = None
-        landed: dict[Cron, None] = {}
+    def _days_under_rule(
+        self, first: date, rule: DayRule
+    ) -> Iterator[tuple[date, tuple[Cron, ...]]]:
+        run_day: date | None = None
+        crons_of_day: dict[Cron, None] = {}
         for day, crons in self._days(first - timedelta(LONGEST_MOVE if rule.move else 0)):
-            if day - (placed or first) > _LONGEST_SILENCE:
+            if day - (run_day or first) > _LONGEST_GAP:
                 break
-            if (target := rule.place(day)) is None or target < first:
+            if (target := rule.run_day_for(day)) is None or target < first:
                 continue
-            if placed and target != placed:
-                yield placed, tuple(landed)
-                landed = {}
-            placed, landed = target, landed | dict.fromkeys(crons)
-        if placed:
-            yield placed, tuple(landed)
+            if run_day and target != run_day:
+                yield run_day, tuple(crons_of_day)
+                crons_of_day = {}
+            run_day, crons_of_day = target, crons_of_day | dict.fromkeys(crons)
+        if run_day:
+            yield run_day, tuple(crons_of_day)
 
     def _days(self, day: date) -> Iterator[tuple[date, tuple[Cron, ...]]]:
         while True:
@@ -134,7 +138,7 @@ class CronSlots(Slots):
         """Whether a change of the clocks put this slot at a time that the schedule lacks."""
         wall = slot.astimezone(self.zone)
         offset = (wall.hour * 3600 + wall.minute * 60 + wall.second) * 1000
-        return offset not in _times(self.crons)
+        return offset not in _times_of_day(self.crons)
 
 
 def ever_fires(cron: Cron) -> bool:
@@ -166,7 +170,7 @@ def _first_day(cron: Cron, earliest: date) -> date | None:
 
 
 @lru_cache(maxsize=512)
-def _times(crons: tuple[Cron, ...]) -> Sequence[int]:
+def _times_of_day(crons: tuple[Cron, ...]) -> Sequence[int]:
     return sorted(
         {
             (hour * 3600 + minute * 60 + second) * 1000
@@ -178,20 +182,20 @@ def _times(crons: tuple[Cron, ...]) -> Sequence[int]:
     )
 
 
-def _day(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
+def _block_of_day(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
     start, end = (datetime.combine(day, clock, zone) for clock in (time.min, time.max))
     if start.utcoffset() == end.replace(fold=1).utcoffset():
-        return start.astimezone(UTC), _times(crons)
-    return _day_of_change(crons, day, zone)
+        return start.astimezone(UTC), _times_of_day(crons)
+    return _block_of_clock_change(crons, day, zone)
 
 
 @lru_cache(maxsize=256)
-def _day_of_change(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
+def _block_of_clock_change(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -> Block:
     midnight = datetime.combine(day, time())
     base = zones.resolve(midnight, zone)
     moments: set[datetime] = set()
     for cron in crons:
-        for offset in _times((cron,)):
+        for offset in _times_of_day((cron,)):
             wall = midnight + offset * _MILLISECOND
             moments.update(
                 [zones.resolve(wall, zone)] if cron.fixed_time else zones.passes(wall, zone)

@@ -30,12 +30,12 @@ def seconds(text: str) -> float:
 
 def moment(text: str, zone: ZoneInfo) -> datetime:
     try:
-        given = datetime.fromisoformat(text.strip())
+        parsed = datetime.fromisoformat(text.strip())
     except ValueError:
         raise ValueError("Give a date and time, such as 2027-03-01 09:30.") from None
-    if not 1971 <= given.year <= 2199:
+    if not 1971 <= parsed.year <= 2199:
         raise ValueError("Give a year from 1971 to 2199.")
-    return given if given.tzinfo else zones.resolve(given, zone)
+    return parsed if parsed.tzinfo else zones.resolve(parsed, zone)
 
 
 def local(when: datetime | None, zone: ZoneInfo) -> str:

@@ -47,7 +47,7 @@ def _ranges(values: Sequence[int], name: Callable[[int], str] = str) -> str:
     return listed(parts)
 
 
-def _pace(values: Sequence[int], size: int, unit: str) -> str | None:
+def _frequency(values: Sequence[int], size: int, unit: str) -> str | None:
     """ "every 15 minutes", only where that stays true from one hour into the next."""
     step, uneven = divmod(size, len(values))
     if uneven or len(values) == 1 or list(values) != list(range(0, size, step)):
@@ -64,11 +64,11 @@ def _time_of_day(cron: Cron) -> str:
     if len(cron.hours) * len(cron.minutes) * len(cron.seconds) <= 6:
         clocks = product(cron.hours, cron.minutes, *([] if on_the_minute else [cron.seconds]))
         return "at " + listed([":".join(f"{part:02}" for part in clock) for clock in clocks])
-    minutes = _pace(cron.minutes, 60, "minute")
+    minutes = _frequency(cron.minutes, 60, "minute")
     if on_the_minute:
         text = minutes or _at(cron.minutes, "minute")
     else:
-        seconds = _pace(cron.seconds, 60, "second")
+        seconds = _frequency(cron.seconds, 60, "second")
         text = seconds or _at(cron.seconds, "second")
         if len(cron.minutes) < 60:
             text += f" of {_at(cron.minutes, 'minute').removeprefix('at ')}"

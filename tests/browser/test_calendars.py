@@ -11,7 +11,7 @@ from tests.support.site import PASSWORD
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
-def test_a_keeper_ticks_the_events_of_a_file(cluster, visit):
+def test_an_owner_ticks_the_events_of_a_file(cluster, visit):
     with cluster.inside():
         make.person("admin", "admin", password=PASSWORD)
     cluster.start("web")

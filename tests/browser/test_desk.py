@@ -11,7 +11,7 @@ from portal.db import db
 from portal.desk.models import Query
 from portal.desk.queries import erasure, tickets
 from tests.support import make
-from tests.support.desk import holders, letters, mailed_links, start
+from tests.support.desk import holders, mailed_links, outgoing_messages, start
 from tests.support.site import PASSWORD
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
@@ -117,7 +117,7 @@ def test_the_mailed_link_confirms_an_address(site, visit):
     expect(page.get_by_text("Please confirm your address")).to_be_visible()
     expect(page.get_by_role("button", name="Yes, I sent it")).to_have_count(0)
 
-    page.goto(site.url + mailed_links(letters()[0])[0])
+    page.goto(site.url + mailed_links(outgoing_messages()[0])[0])
     page.get_by_role("button", name="Yes, I sent it").click()
     expect(page.get_by_text("Your email address is confirmed.")).to_be_visible()
     assert db.session.get(Query, 1).email_confirmed

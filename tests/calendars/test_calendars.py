@@ -117,7 +117,7 @@ def test_a_stored_calendar_with_no_region_works_and_asks_for_one(admin, browse_a
     api("PUT", "/calendars/closed", {"holidays": "CH"}, 422)
 
 
-def test_only_its_keepers_change_one(api, api_as, developer):
+def test_only_its_owners_change_one(api, api_as, developer):
     api_as(developer)("POST", "/calendars", {"name": "ours", "holidays": "NYSE"})
     api_as(make.person("manager", "manager"))("PUT", "/calendars/ours", {}, 403)
     api_as(make.person("other", "developer", teams=["others"]))("PUT", "/calendars/ours", {}, 403)

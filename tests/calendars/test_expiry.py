@@ -23,48 +23,48 @@ def calendar(user, name="closed", **more):
 
 
 def warned():
-    letters = sa.select(OutgoingMessage.recipient).where(
+    recipients = sa.select(OutgoingMessage.recipient).where(
         OutgoingMessage.subject.contains("out of dates")
     )
-    return sorted(each.partition("@")[0] for each in db.session.scalars(letters))
+    return sorted(each.partition("@")[0] for each in db.session.scalars(recipients))
 
 
-def test_keepers_are_mailed_once_for_each_last_day(admin, developer, with_smtp):
+def test_owners_are_mailed_once_for_each_last_day(admin, developer, with_smtp):
     make.person("outsider", "developer", teams=["others"])
     closed = calendar(developer)
-    expiry.warn_keepers(EARLY)
+    expiry.warn_owners(EARLY)
     assert warned() == []
     for now in (DUE, DUE, make.at(days=100)):
-        expiry.warn_keepers(now)
+        expiry.warn_owners(now)
     assert warned() == ["admin", "developer"]
     editing.change(developer, closed, editing.Contents(dates=[date(2036, 3, 1)]), DUE)
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert len(warned()) == 2
-    expiry.warn_keepers(make.at(days=400))
+    expiry.warn_owners(make.at(days=400))
     assert len(warned()) == 4
 
 
 def test_the_desks_managers_are_mailed(admin, with_smtp):
     calendar(make.person("manager", "manager"), for_desk=True)
     make.person("other", "admin")
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert warned() == ["admin", "manager"]
 
 
-def test_admins_are_mailed_when_the_keepers_have_left(admin, with_smtp):
+def test_admins_are_mailed_when_the_owners_have_left(admin, with_smtp):
     leaver = make.person("leaver", "developer", teams=["others"])
     calendar(leaver)
     with transaction():
         leaver.active = False
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert warned() == ["admin"]
 
 
 def test_the_mail_waits_for_a_mail_server(admin, request):
     calendar(admin)
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     request.getfixturevalue("with_smtp")
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert warned() == ["admin"]
 
 
@@ -74,10 +74,10 @@ def subjects():
 
 def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):
     closed = calendar(admin, holidays="DE")
-    expiry.warn_keepers(EARLY)
+    expiry.warn_owners(EARLY)
     assert subjects() == []
     for now in (DUE, make.at(days=100)):
-        expiry.warn_keepers(now)
+        expiry.warn_owners(now)
     assert subjects() == ["Rota: The calendar closed runs out of listed dates on 1 March 2035"]
     editing.change(admin, closed, editing.Contents(holidays="DE"), DUE)
     assert closed.expiry(LAST) is None
@@ -86,9 +86,9 @@ def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):
 def test_holidays_run_out_even_if_the_listed_dates_go_on(admin, with_smtp):
     closed, year = calendar(admin, holidays="LK"), holidays.LK().end_year
     for day in (1, 2):
-        expiry.warn_keepers(datetime(year, 12, day, tzinfo=UTC))
+        expiry.warn_owners(datetime(year, 12, day, tzinfo=UTC))
     assert closed.expiry(date(year + 1, 1, 1)) is None
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert subjects() == [
         f"Rota: The calendar closed runs out of public holidays on 31 December {year}",
         "Rota: The calendar closed runs out of dates on 1 March 2035",
@@ -100,7 +100,7 @@ def test_a_broken_calendar_stops_no_other_warning(admin, with_smtp):
     calendar(admin)
     with transaction():
         broken.holidays = "GONE"
-    expiry.warn_keepers(DUE)
+    expiry.warn_owners(DUE)
     assert warned() == ["admin"]
 
 
@@ -120,7 +120,7 @@ def test_its_pages_warn(admin, browse_as, now, says):
         assert "out of dates" not in own and " out on " not in listing
 
 
-def test_keepers_see_the_warning_on_their_first_page(admin, developer, browse_as):
+def test_owners_see_the_warning_on_their_first_page(admin, developer, browse_as):
     outsider = make.person("outsider", "developer", teams=["others"])
     calendar(developer, dates=[utcnow().date()])
     for user, path, warned in (

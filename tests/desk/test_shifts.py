@@ -39,7 +39,7 @@ def test_a_break_in_sunday_nights_shift_falls_on_monday():
     "text", ["09:00-12:30, 13:30-17:00", "9-12.30; 1:30pm to 5 PM", "0900–1230 and 1330–17"]
 )
 def test_hours_as_people_type_them(text):
-    assert hours.read(text) == [
+    assert hours.parse(text) == [
         {"start": "09:00", "end": "12:30"},
         {"start": "13:30", "end": "17:00"},
     ]
@@ -63,7 +63,7 @@ def test_hours_as_people_type_them(text):
     ],
 )
 def test_hours_with_one_likely_meaning_are_read(text, expected):
-    assert [f"{each['start']}-{each['end']}" for each in hours.read(text)] == [expected]
+    assert [f"{each['start']}-{each['end']}" for each in hours.parse(text)] == [expected]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_hours_with_one_likely_meaning_are_read(text, expected):
 )
 def test_hours_that_could_be_morning_or_afternoon_are_refused(text):
     with pytest.raises(ValueError, match="could be morning or afternoon"):
-        hours.read(text)
+        hours.parse(text)
 
 
 @pytest.mark.parametrize(
@@ -90,15 +90,15 @@ def test_hours_that_could_be_morning_or_afternoon_are_refused(text):
 )
 def test_other_unreadable_hours_are_refused(text, message):
     with pytest.raises(ValueError, match=message):
-        hours.read(text)
+        hours.parse(text)
 
 
 def test_saved_hours_are_shown_in_a_form_that_reads_back_the_same():
     clocks = [f"{hour:02}:{minute}" for hour in range(24) for minute in ("00", "30")]
     for start, end in product(clocks, [*clocks, "24:00"]):
         if start != end:
-            shown = hours.written([shifts.Hours(day="mon", start=start, end=end)], "mon")
-            assert hours.read(shown) == [{"start": start, "end": end}]
+            shown = hours.format_day([shifts.Hours(day="mon", start=start, end=end)], "mon")
+            assert hours.parse(shown) == [{"start": start, "end": end}]
 
 
 def test_the_week_view_saves_and_only_a_manager_sets_capacity(manager, browse_as, api_as):

@@ -47,18 +47,20 @@ def text_after(client, path, form=None):
     return text_of(client.get(response.location))
 
 
-def letters():
+def outgoing_messages():
     db.session.expire_all()
     return db.session.scalars(sa.select(OutgoingMessage).order_by(OutgoingMessage.id)).all()
 
 
-def mailed_links(letter):
+def mailed_links(message):
     """The path and query string of each ticket's link in a letter."""
-    return re.findall(r"/ticket/\S+", letter.body)
+    return re.findall(r"/ticket/\S+", message.body)
 
 
 def confirm(client, query, verb="confirm"):
     """Opens the link in the ticket's first letter, and presses one of its two buttons."""
-    link = next(link for each in letters() for link in mailed_links(each) if query.key in link)
+    link = next(
+        link for each in outgoing_messages() for link in mailed_links(each) if query.key in link
+    )
     token = re.search(r'name="token" value="(.+?)"', client.get(link).text)[1]
     return text_after(client, f"/ticket/{query.key}/{verb}", {"token": token})

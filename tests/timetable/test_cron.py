@@ -31,7 +31,7 @@ def test_rota_next(case, capsys):
 
 
 @pytest.mark.parametrize(
-    ("expression", "said"),
+    ("expression", "description"),
     [
         ("*/15 * * * *", "every 15 minutes"),
         ("*/45 * * * *", "at minutes 0 and 45 of every hour"),
@@ -44,8 +44,8 @@ def test_rota_next(case, capsys):
         ("*/10 * * * * *", "every 10 seconds"),
     ],
 )
-def test_the_words_are_true(expression, said):
-    assert words.describe(cron.parse(expression)) == said
+def test_the_words_are_true(expression, description):
+    assert words.describe(cron.parse(expression)) == description
 
 
 def field(low, high):

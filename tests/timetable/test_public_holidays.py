@@ -65,7 +65,7 @@ def test_a_make_up_saturday_is_a_business_day(code, day):
 def test_make_up_days_count_when_business_days_are_numbered():
     # In October 2025 China was off until the 8th, and worked on Saturday the 11th.
     third = DayRule(None, Days(holidays="CN"), None, 3)
-    assert [n for n in range(1, 32) if third.place(date(2025, 10, n))] == [11]
+    assert [n for n in range(1, 32) if third.run_day_for(date(2025, 10, n))] == [11]
     assert not Days(holidays="XSHG").is_business_day(date(2025, 10, 11))  # its exchange was shut
 
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from portal.calendars import reading
+from portal.calendars import date_lists
 from portal.timetable import typed, words
 
 
@@ -33,7 +33,7 @@ def test_an_unclear_length_is_refused(text):
     ],
 )
 def test_dates_in_any_spelling(text):
-    assert reading.typed(text) == {date(2027, 12, 24), date(2027, 12, 25)}
+    assert date_lists.parse(text) == {date(2027, 12, 24), date(2027, 12, 25)}
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_dates_in_any_spelling(text):
 )
 def test_an_unclear_date_is_refused_by_line(text, cause):
     with pytest.raises(ValueError, match=cause):
-        reading.typed(text)
+        date_lists.parse(text)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_an_unclear_date_is_refused_by_line(text, cause):
     ],
 )
 def test_a_range_in_any_spelling_has_all_of_its_days(text):
-    assert reading.typed(text) == {date(2027, 12, day) for day in range(24, 32)}
+    assert date_lists.parse(text) == {date(2027, 12, day) for day in range(24, 32)}
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_range_in_any_spelling_has_all_of_its_days(text):
     ],
 )
 def test_a_list_is_not_a_range(text):
-    assert reading.typed(text) == {date(2027, 12, 24), date(2027, 12, 31)}
+    assert date_lists.parse(text) == {date(2027, 12, 24), date(2027, 12, 31)}
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ def test_a_list_is_not_a_range(text):
 )
 def test_an_unclear_range_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
-        reading.typed(text)
+        date_lists.parse(text)
 
 
 def test_a_long_line_is_read_to_its_end():
     days = {date.fromordinal(740_000 + 2 * n) for n in range(1000)}
-    assert reading.typed(", ".join(map(str, days))) == days
+    assert date_lists.parse(", ".join(map(str, days))) == days

@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import editing, expiry, ical, reading
+from portal.calendars import date_lists, editing, expiry, ical
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
@@ -29,7 +29,9 @@ api = api_blueprint("calendars")
 
 planners = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
 THE_DESK = "(desk)"
-blueprint.add_app_template_global(lambda: expiry.to_show(actor(), utcnow()), "expiring_calendars")
+blueprint.add_app_template_global(
+    lambda: expiry.expiring_for(actor(), utcnow()), "expiring_calendars"
+)
 
 
 class CalendarInfo(Output):
@@ -45,7 +47,7 @@ class SavedCalendar(CalendarInfo):
     left_out: list[str] = Field([], description="The file's events that were not added.")
 
 
-class File(Input):
+class IcalFile(Input):
     ical: str = Field(description="The text of an iCalendar file.")
 
 
@@ -60,11 +62,11 @@ class NewCalendarBody(ContentsBody, editing.NewCalendar):
     pass
 
 
-def _with_days_of(events: Sequence[ical.Event], given: C) -> C:
-    days = {*given.dates, *(day for event in events for day in event.dates)}
-    if len(days) > reading.MAX_DAYS:
-        raise Invalid(reading.TOO_MANY_DAYS, "dates")
-    return given.model_copy(update={"dates": sorted(days)})
+def _with_days_of(events: Sequence[ical.Event], fields: C) -> C:
+    days = {*fields.dates, *(day for event in events for day in event.dates)}
+    if len(days) > date_lists.MAX_DAYS:
+        raise Invalid(date_lists.TOO_MANY_DAYS, "dates")
+    return fields.model_copy(update={"dates": sorted(days)})
 
 
 class CalendarForm(Form):
@@ -75,7 +77,7 @@ class CalendarForm(Form):
 
     events: Sequence[ical.Event] = ()
 
-    def list_file(self) -> bool:
+    def read_uploaded_file(self) -> bool:
         """Reads the file that was just chosen, if there is one, and ticks its days off."""
         file = request.files.get("ical")
         if file:
@@ -91,8 +93,8 @@ class CalendarForm(Form):
             self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
         except ValidationError:
             raise Invalid("The file's events were damaged on the way. Choose it again.") from None
-        given = self.parse(model, dates=sorted(self.read("dates", reading.typed) or ()), **more)
-        return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), given)
+        fields = self.parse(model, dates=sorted(self.read("dates", date_lists.parse) or ()), **more)
+        return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), fields)
 
 
 @blueprint.get("")
@@ -107,16 +109,16 @@ def new() -> Response:
     form = CalendarForm({"keeper": request.args.get("keeper", "")})
     if form.posted:
         with form.attempt():
-            if not form.list_file():
+            if not form.read_uploaded_file():
                 for_desk = form.text("keeper") == THE_DESK
                 team = None if for_desk else form.text("keeper") or None
-                given = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
-                editing.create(actor(), given, utcnow())
-                return go("calendars.show", "Saved.", name=given.name)
-    keepers = {"": "Admins"} if actor().is_admin else {}
-    keepers |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
-    keepers |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
-    return form.page("calendars/form.html", calendar=None, keepers=keepers, today=utcnow().date())
+                fields = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
+                editing.create(actor(), fields, utcnow())
+                return go("calendars.show", "Saved.", name=fields.name)
+    owners = {"": "Admins"} if actor().is_admin else {}
+    owners |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
+    owners |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
+    return form.page("calendars/form.html", calendar=None, owners=owners, today=utcnow().date())
 
 
 @blueprint.route("/<name>", methods=["GET", "POST"])
@@ -126,8 +128,8 @@ def show(name: str) -> Response:
     form = CalendarForm({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
     if form.posted:
         with form.attempt():
-            editing.require_keeper(actor(), calendar)
-            if not form.list_file():
+            editing.require_owner(actor(), calendar)
+            if not form.read_uploaded_file():
                 changed = editing.change(
                     actor(), calendar, form.contents(editing.Contents), utcnow()
                 )
@@ -135,7 +137,7 @@ def show(name: str) -> Response:
                     "calendars.show", "Saved." if changed else "Nothing was changed.", name=name
                 )
     today, days = utcnow().date(), calendar.days
-    named = days.named(today.year) | days.named(today.year + 1)
+    named = days.names_in(today.year) | days.names_in(today.year + 1)
     make_up_days = [*days.make_up_days(today.year), *days.make_up_days(today.year + 1)]
     return form.page(
         "calendars/form.html",
@@ -155,7 +157,7 @@ def _read_file(body: ContentsBody) -> tuple[list[ical.Event], list[str]]:
     return chosen, [event.name for event in events if event.name not in names]
 
 
-def _saved(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
+def _saved_calendar(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
     return SavedCalendar.model_validate(calendar).model_copy(update={"left_out": left_out})
 
 
@@ -168,9 +170,9 @@ def list_calendars() -> dict[str, Any]:
 
 @api.post("/calendars/ical-events")
 @planners
-@api.input(File, arg_name="body")
+@api.input(IcalFile, arg_name="body")
 @api.output(list_of(ical.Event))
-def list_events_of_a_file(body: File) -> dict[str, Any]:
+def list_events_of_a_file(body: IcalFile) -> dict[str, Any]:
     return {"items": ical.read(body.ical, utcnow().date())}
 
 
@@ -181,10 +183,10 @@ def list_events_of_a_file(body: File) -> dict[str, Any]:
 @api.output(SavedCalendar, 201)
 def create_calendar(body: NewCalendarBody) -> Response:
     chosen, left_out = _read_file(body)
-    given = _with_days_of(chosen, body)
+    fields = _with_days_of(chosen, body)
 
     def save() -> Response:
-        saved = _saved(editing.create(actor(), given, utcnow()), left_out)
+        saved = _saved_calendar(editing.create(actor(), fields, utcnow()), left_out)
         return make_response(jsonify(saved.model_dump(mode="json")), 201)
 
     return once_per_key(save)
@@ -196,7 +198,7 @@ def create_calendar(body: NewCalendarBody) -> Response:
 @api.output(SavedCalendar)
 def change_calendar(name: str, body: ContentsBody) -> SavedCalendar:
     calendar = get(Calendar, name, "calendar")
-    editing.require_keeper(actor(), calendar)
+    editing.require_owner(actor(), calendar)
     chosen, left_out = _read_file(body)
     editing.change(actor(), calendar, _with_days_of(chosen, body), utcnow())
-    return _saved(calendar, left_out)
+    return _saved_calendar(calendar, left_out)

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from portal.db import db
 from portal.desk import transitions
 from portal.desk.dispatch import rule
-from portal.desk.dispatch.roster import Member, Roster
-from portal.desk.dispatch.rule import Why
+from portal.desk.dispatch.roster import Roster, RosterEntry
+from portal.desk.dispatch.rule import SkipReason
 from portal.desk.models import (
     Assignment,
     AssignmentState,
@@ -21,9 +21,9 @@ from portal.desk.models import (
 )
 
 PASSED_OVER = {
-    Why.NOT_BEFORE: "A later query went first, as this one is not to start before a set time.",
-    Why.TOPIC: "A later query went first, as no advisor for this one’s topic was free.",
-    Why.TOO_LONG: "A later query went first, as no free advisor had enough time left for this "
+    SkipReason.NOT_BEFORE: "A later query went first, as this one is not to start before a set time.",
+    SkipReason.TOPIC: "A later query went first, as no advisor for this one’s topic was free.",
+    SkipReason.TOO_LONG: "A later query went first, as no free advisor had enough time left for this "
     "one’s topic.",
 }
 
@@ -37,18 +37,20 @@ def dispatch(now: datetime) -> None:
         return
     with transitions.locked() as desk:
         roster = Roster(now)
-        if spent := [each for each in roster.open if _is_spent(each, roster)]:
-            for assignment in spent:
-                _take_back(assignment, roster)
+        if expired := [each for each in roster.open_assignments if _has_expired(each, roster)]:
+            for assignment in expired:
+                _revoke(assignment, roster)
             roster = Roster(now)
         matching = rule.match(roster.line(), roster.seats(), now.timestamp())
-        for why, text in PASSED_OVER.items():
-            _say_why(
-                [ticket.number for ticket, each in matching.passed_over if each is why], text, now
+        for reason, text in PASSED_OVER.items():
+            _record_passed_over(
+                [ticket.number for ticket, each in matching.passed_over if each is reason],
+                text,
+                now,
             )
         for ticket, seat in matching.pairs:
-            offer(db.session.get_one(Query, ticket.number), roster.members[seat.id], roster)
-        if spent or matching.pairs:
+            offer(db.session.get_one(Query, ticket.number), roster.entries[seat.id], roster)
+        if expired or matching.pairs:
             desk.revision += 1
         if (start := roster.next_start()) and start != desk.timer_at:
             desk.timer_at = start
@@ -60,33 +62,33 @@ def _has_work(roster: Roster) -> bool:
     desk = db.session.get(Desk, 1)
     return bool(
         rule.match(roster.line(), roster.seats(), roster.now.timestamp()).pairs
-        or any(_is_spent(each, roster) for each in roster.open)
+        or any(_has_expired(each, roster) for each in roster.open_assignments)
         or (desk and roster.next_start() not in (None, desk.timer_at))
     )
 
 
-def _say_why(numbers: list[int], text: str, now: datetime) -> None:
+def _record_passed_over(numbers: list[int], text: str, now: datetime) -> None:
     for index in range(0, len(numbers), 5000):
-        untold = Query.number.in_(
+        not_recorded = Query.number.in_(
             numbers[index : index + 5000]
         ) & Query.passed_over.is_distinct_from(text)
-        told = db.session.scalars(
-            sa.update(Query).where(untold).values(passed_over=text).returning(Query.number)
+        recorded = db.session.scalars(
+            sa.update(Query).where(not_recorded).values(passed_over=text).returning(Query.number)
         ).all()
-        entry = {"voice": MessageKind.EVENT, "text": f"{text} It keeps its place.", "at": now}
-        if told:
+        row = {"kind": MessageKind.EVENT, "text": f"{text} It keeps its place.", "at": now}
+        if recorded:
             db.session.execute(
-                sa.insert(Message), [entry | {"query_number": each} for each in told]
+                sa.insert(Message), [row | {"query_number": each} for each in recorded]
             )
 
 
-def offer(query: Query, member: Member, roster: Roster) -> Assignment:
+def offer(query: Query, entry: RosterEntry, roster: Roster) -> Assignment:
     now = roster.now
     lapses_at = now + timedelta(minutes=roster.settings.offer_minutes)
-    transitions.move(query, QueryState.OFFERED, f"Offered to {member.advisor.user.name}.", now)
+    transitions.move_query(query, QueryState.OFFERED, f"Offered to {entry.advisor.user.name}.", now)
     assignment = Assignment(
         query_number=query.number,
-        advisor_id=member.advisor.user_id,
+        advisor_id=entry.advisor.user_id,
         state=AssignmentState.OFFERED,
         offered_at=now,
         due_at=lapses_at,
@@ -97,18 +99,24 @@ def offer(query: Query, member: Member, roster: Roster) -> Assignment:
     return assignment
 
 
-def _is_spent(assignment: Assignment, roster: Roster) -> bool:
-    member = roster.members.get(assignment.advisor_id)
+def _has_expired(assignment: Assignment, roster: Roster) -> bool:
+    entry = roster.entries.get(assignment.advisor_id)
     # This may have read the clock just before the shift began in which that offer was made.
-    gone = (member is None or member.stint is None) and assignment.offered_at <= roster.now
+    gone = (entry is None or entry.stint is None) and assignment.offered_at <= roster.now
     return assignment.state is AssignmentState.OFFERED and (gone or assignment.due_at <= roster.now)
 
 
-def _take_back(assignment: Assignment, roster: Roster) -> None:
-    member, name = roster.members.get(assignment.advisor_id), assignment.advisor.name
-    if member and member.stint:
-        member.advisor.presence, member.advisor.presence_since = Presence.AWAY, roster.now
-        how, note = AssignmentState.LAPSED, f"{name} did not start it in time, and is set away."
+def _revoke(assignment: Assignment, roster: Roster) -> None:
+    entry, name = roster.entries.get(assignment.advisor_id), assignment.advisor.name
+    if entry and entry.stint:
+        entry.advisor.presence, entry.advisor.presence_since = Presence.AWAY, roster.now
+        end_state, note = (
+            AssignmentState.LAPSED,
+            f"{name} did not start it in time, and is set away.",
+        )
     else:
-        how, note = AssignmentState.WITHDRAWN, f"The offer is withdrawn: {name} is not on duty."
-    transitions.return_to_line(assignment, how, note, roster.now)
+        end_state, note = (
+            AssignmentState.WITHDRAWN,
+            f"The offer is withdrawn: {name} is not on duty.",
+        )
+    transitions.return_to_line(assignment, end_state, note, roster.now)

@@ -34,41 +34,43 @@ class Playback:
         for person in people:
             for stint in person.stints:
                 if stint.end > now:
-                    self._at(stint.start, _BEGINS, self._seats[person.id], stint)
-                    self._at(stint.end, _ENDS, self._seats[person.id])
+                    self._schedule(stint.start, _BEGINS, self._seats[person.id], stint)
+                    self._schedule(stint.end, _ENDS, self._seats[person.id])
 
-    def _at(self, when: float, kind: int, seat: Seat | None, stint: Stint | None = None) -> None:
+    def _schedule(
+        self, when: float, kind: int, seat: Seat | None, stint: Stint | None = None
+    ) -> None:
         if when < inf:
             heapq.heappush(self._events, (when, kind, next(self._order), seat, stint))
 
-    def hold(self, person: int, until: float) -> None:
+    def add_work_in_progress(self, person: int, until: float) -> None:
         """Work that is already under way."""
         self._seats[person].load += 1
-        self._at(until, _DONE, self._seats[person])
+        self._schedule(until, _DONE, self._seats[person])
 
     def join(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:
             self.line.append(ticket)
             if ticket.not_before > self.now:
-                self._at(ticket.not_before, _DONE, None)
+                self._schedule(ticket.not_before, _DONE, None)
 
     def run(self, until: float = inf) -> Iterator[tuple[Ticket, int, float]]:
         """Yields each ticket as it is offered, with to whom and when."""
         events = self._events
         while True:
             while events and events[0][0] <= self.now:
-                self._happen(*heapq.heappop(events))
+                self._apply_event(*heapq.heappop(events))
             if self.line:
                 for ticket, seat in match(self.line, self._on_duty, self.now).pairs:
                     self.line.remove(ticket)
-                    self._at(self.now + self._length_of(ticket), _DONE, seat)
+                    self._schedule(self.now + self._length_of(ticket), _DONE, seat)
                     yield ticket, seat.id, self.now
             if not events or events[0][0] > until or (until == inf and not self.line):
                 self.now = self.now if until == inf else until
                 return
             self.now = events[0][0]
 
-    def _happen(
+    def _apply_event(
         self, when: float, kind: int, _: int, seat: Seat | None, stint: Stint | None
     ) -> None:
         if seat is None:

@@ -25,26 +25,26 @@ from portal.desk.shifts import Stint
 HORIZON = timedelta(days=28)
 
 
-def moment(seconds: float) -> datetime:
+def to_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
 @dataclass
-class Member:
+class RosterEntry:
     advisor: Advisor
     rota: shifts.Rota
     rota_is_unreadable: bool  # then `rota` is empty, so that the rest of the desk goes on
     planned: list[Stint]  # by the rota alone
-    starts: list[float]  # of shifts, for someone who is away
-    held: list[Assignment]
+    shift_starts: list[float]  # of shifts, for someone who is away
+    assignments: list[Assignment]
     now: float
 
     @cached_property
-    def _since_away(self) -> list[Stint]:
+    def _stints_after_away(self) -> list[Stint]:
         since = self.advisor.presence_since.timestamp()
         begins = (
             at
-            for at in self.starts
+            for at in self.shift_starts
             if at > since and any(s.start <= at < s.end for s in self.planned)
         )
         after_time_off = (stint.shift_start for stint in self.planned if stint.shift_start > since)
@@ -59,14 +59,18 @@ class Member:
         worked out when the advisor went on duty, or last changed their rota.
         """
         chosen, until = self.advisor.presence, self.advisor.on_duty_until
-        if chosen is Presence.AWAY and self._since_away and self._since_away[0].start <= self.now:
+        if (
+            chosen is Presence.AWAY
+            and self._stints_after_away
+            and self._stints_after_away[0].start <= self.now
+        ):
             return Presence.ROTA
         if chosen is Presence.ON and until and until.timestamp() <= self.now:
             return Presence.ROTA
         return chosen
 
     @property
-    def _while_on_duty(self) -> list[Stint]:
+    def _stints_while_on_duty(self) -> list[Stint]:
         if self.advisor.on_duty_until is None:
             return [ALWAYS]
         until = self.advisor.on_duty_until.timestamp()
@@ -77,9 +81,9 @@ class Member:
     @cached_property
     def stints(self) -> list[Stint]:
         if self.presence is Presence.ON:
-            coming = self._while_on_duty
+            coming = self._stints_while_on_duty
         elif self.advisor.presence is Presence.AWAY:
-            coming = self._since_away
+            coming = self._stints_after_away
         else:
             coming = self.planned
         coming = [stint for stint in coming if stint.end > self.now]
@@ -95,7 +99,7 @@ class Member:
 
     @property
     def is_free(self) -> bool:
-        return self.stint is not None and len(self.held) < self.advisor.capacity
+        return self.stint is not None and len(self.assignments) < self.advisor.capacity
 
     @property
     def status(self) -> str:
@@ -108,7 +112,11 @@ class Member:
     @property
     def stops_at(self) -> datetime | None:
         """When the present stint ends, for a break or for the day."""
-        return moment(self.stint.end) if self.stint and self.stint.end < self.now + 86400 else None
+        return (
+            to_datetime(self.stint.end)
+            if self.stint and self.stint.end < self.now + 86400
+            else None
+        )
 
     @property
     def has_a_break_next(self) -> bool:
@@ -121,10 +129,14 @@ class Member:
         free_since = max(self.advisor.free_since.timestamp(), self.stint.start)
         advisor = self.advisor
         return Seat(
-            advisor.user_id, advisor.capacity, len(self.held), free_since, self.stint.shift_end
+            advisor.user_id,
+            advisor.capacity,
+            len(self.assignments),
+            free_since,
+            self.stint.shift_end,
         )
 
-    def person(self) -> Person:
+    def for_forecast(self) -> Person:
         """For the forecast, in which someone who has only just stepped away is soon back."""
         advisor, stints = self.advisor, self.stints
         if self.presence is Presence.AWAY and self.now - advisor.presence_since.timestamp() < 3600:
@@ -138,17 +150,17 @@ class Roster:
         self, now: datetime, start: datetime | None = None, end: datetime | None = None
     ) -> None:
         self.now, self.settings = now, settings.current()
-        self.open = db.session.scalars(
+        self.open_assignments = db.session.scalars(
             sa.select(Assignment)
             .where(Assignment.ended_at.is_(None))
             .options(joinedload(Assignment.query), joinedload(Assignment.advisor))
             .order_by(Assignment.query_number)
         ).all()
-        self.members = {
-            m.advisor.user_id: m for m in self._members(start or now, end or now + HORIZON)
+        self.entries = {
+            m.advisor.user_id: m for m in self._read_entries(start or now, end or now + HORIZON)
         }
 
-    def _members(self, start: datetime, end: datetime) -> Iterator[Member]:
+    def _read_entries(self, start: datetime, end: datetime) -> Iterator[RosterEntry]:
         query = sa.select(Advisor).join(Advisor.user).options(contains_eager(Advisor.user))
         advisors = db.session.scalars(
             query.where(User.serving_as(Role.ADVISOR)).order_by(User.name)
@@ -169,12 +181,22 @@ class Roster:
             planned = shifts.stints(
                 rota, since, end, closed, one_offs[key, True], one_offs[key, False]
             )
-            held = [each for each in self.open if each.advisor_id == key]
-            starts = shifts.starts(rota, since, end, one_offs[key, True]) if away else []
-            yield Member(advisor, rota, stored is None, planned, starts, held, self.now.timestamp())
+            assignments = [each for each in self.open_assignments if each.advisor_id == key]
+            shift_starts = (
+                shifts.shift_starts(rota, since, end, one_offs[key, True]) if away else []
+            )
+            yield RosterEntry(
+                advisor,
+                rota,
+                stored is None,
+                planned,
+                shift_starts,
+                assignments,
+                self.now.timestamp(),
+            )
 
     def seats(self) -> list[Seat]:
-        return [seat for member in self.members.values() if (seat := member.seat())]
+        return [seat for entry in self.entries.values() if (seat := entry.seat())]
 
     @cached_property
     def _topics(self) -> dict[int | None, tuple[float, frozenset[int] | None, float]]:
@@ -194,10 +216,10 @@ class Roster:
         return max(
             (
                 stint.shift_end - max(stint.start, now)
-                for key, member in self.members.items()
+                for key, entry in self.entries.items()
                 if advisors is None or key in advisors
-                for stint in member.stints
-                if stint.start < now + rule.PATIENCE
+                for stint in entry.stints
+                if stint.start < now + rule.SHIFT_LOOKAHEAD
             ),
             default=0,
         )
@@ -219,9 +241,16 @@ class Roster:
                 if topic not in self._topics:  # made since the topics were read
                     return
                 _, advisors, needed = self._topics[topic]
-                hold = not_before.timestamp() if not_before else -inf
+                earliest_start = not_before.timestamp() if not_before else -inf
                 yield Ticket(
-                    number, since.timestamp(), hold, topic, advisors, needed, prefer, avoid
+                    number,
+                    since.timestamp(),
+                    earliest_start,
+                    topic,
+                    advisors,
+                    needed,
+                    prefer,
+                    avoid,
                 )
             if len(rows) < size:
                 return
@@ -230,19 +259,19 @@ class Roster:
     def next_start(self) -> datetime | None:
         """When someone next comes on duty."""
         now = self.now.timestamp()
-        starts = (
-            s.start for member in self.members.values() for s in member.stints if s.start > now
+        shift_starts = (
+            s.start for entry in self.entries.values() for s in entry.stints if s.start > now
         )
-        return moment(first) if (first := min(starts, default=None)) else None
+        return to_datetime(first) if (first := min(shift_starts, default=None)) else None
 
-    def next_available(self, member: Member) -> datetime | None:
+    def next_available(self, entry: RosterEntry) -> datetime | None:
         """When this advisor can be expected to have room."""
         free_at = self.now.timestamp()
-        if len(member.held) >= member.advisor.capacity:
-            ends = sorted(self._expected_end(each) for each in member.held)
-            free_at = max(free_at, ends[len(ends) - member.advisor.capacity])
-        stint = next((stint for stint in member.stints if stint.end > free_at), None)
-        return stint and moment(max(stint.start, free_at))
+        if len(entry.assignments) >= entry.advisor.capacity:
+            ends = sorted(self._expected_end(each) for each in entry.assignments)
+            free_at = max(free_at, ends[len(ends) - entry.advisor.capacity])
+        stint = next((stint for stint in entry.stints if stint.end > free_at), None)
+        return stint and to_datetime(max(stint.start, free_at))
 
     def _expected_end(self, assignment: Assignment) -> float:
         if assignment.started_at:
@@ -251,13 +280,13 @@ class Roster:
 
     def flag(self, assignment: Assignment) -> str | None:
         """What the manager should know about work in progress."""
-        member = self.members.get(assignment.advisor_id)
+        entry = self.entries.get(assignment.advisor_id)
         if not assignment.started_at:
             return None
-        if member is None:
+        if entry is None:
             return "held by someone who is no longer an advisor"
-        if member.status in ("off_duty", "away"):
-            return "left open while away" if member.status == "away" else "left open after a shift"
+        if entry.status in ("off_duty", "away"):
+            return "left open while away" if entry.status == "away" else "left open after a shift"
         return "overrunning" if assignment.due_at < self.now else None
 
     def unstaffed_topics(self) -> Sequence[int | None]:

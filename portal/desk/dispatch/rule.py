@@ -11,7 +11,7 @@ from math import inf
 # How far past the end of a shift a query's usual length may reach.
 OVERTIME = 10 * 60
 # How far ahead a shift counts as coming, and how long a query waits for one.
-PATIENCE = 7 * 86400
+SHIFT_LOOKAHEAD = 7 * 86400
 
 
 @dataclass(slots=True, eq=False)
@@ -37,7 +37,7 @@ class Seat:
     shift_end: float = inf
 
 
-class Why(Enum):
+class SkipReason(Enum):
     NOT_BEFORE = auto()
     TOPIC = auto()
     TOO_LONG = auto()
@@ -46,7 +46,7 @@ class Why(Enum):
 @dataclass(slots=True)
 class Matching:
     pairs: list[tuple[Ticket, Seat]] = field(default_factory=list)
-    passed_over: list[tuple[Ticket, Why]] = field(default_factory=list)
+    passed_over: list[tuple[Ticket, SkipReason]] = field(default_factory=list)
 
 
 def time_needed(usual_length: float, longest_shift: float) -> float:
@@ -59,23 +59,23 @@ def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching
     """Goes down the line in order. It adds to each seat's load as it fills it."""
     result = Matching()
     free = [seat for seat in seats if seat.load < seat.capacity]
-    skipped: list[tuple[Ticket, Why]] = []
+    skipped: list[tuple[Ticket, SkipReason]] = []
     for ticket in line:
         if not free:
             break
         if ticket.not_before > now:
-            skipped.append((ticket, Why.NOT_BEFORE))
+            skipped.append((ticket, SkipReason.NOT_BEFORE))
             continue
-        able = free if ticket.advisors is None else [s for s in free if s.id in ticket.advisors]
-        if not able:
-            skipped.append((ticket, Why.TOPIC))
+        eligible = free if ticket.advisors is None else [s for s in free if s.id in ticket.advisors]
+        if not eligible:
+            skipped.append((ticket, SkipReason.TOPIC))
             continue
-        if ticket.time_needed and now - max(ticket.since, ticket.not_before) < PATIENCE:
-            able = [seat for seat in able if seat.shift_end - now >= ticket.time_needed]
-            if not able:
-                skipped.append((ticket, Why.TOO_LONG))
+        if ticket.time_needed and now - max(ticket.since, ticket.not_before) < SHIFT_LOOKAHEAD:
+            eligible = [seat for seat in eligible if seat.shift_end - now >= ticket.time_needed]
+            if not eligible:
+                skipped.append((ticket, SkipReason.TOO_LONG))
                 continue
-        seat = able[0] if len(able) == 1 else _choose(ticket, able)
+        seat = eligible[0] if len(eligible) == 1 else _choose_seat(ticket, eligible)
         result.pairs.append((ticket, seat))
         result.passed_over += skipped
         skipped = []
@@ -85,8 +85,8 @@ def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching
     return result
 
 
-def _choose(ticket: Ticket, able: list[Seat]) -> Seat:
+def _choose_seat(ticket: Ticket, eligible: list[Seat]) -> Seat:
     return min(
-        able,
+        eligible,
         key=lambda s: (s.id != ticket.prefer, s.id == ticket.avoid, s.load, s.free_since, s.id),
     )

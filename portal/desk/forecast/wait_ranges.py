@@ -15,11 +15,11 @@ from typing import NamedTuple
 from portal.desk.dispatch.playback import Person, Playback
 from portal.desk.dispatch.rule import Ticket
 
-PLAYS = 100
+MAX_PLAYS = 100
 # A long line gets fewer plays, to keep the work near this many tickets.
-BUDGET, FEWEST_PLAYS = 40_000, 15
+TICKET_BUDGET, MIN_PLAYS = 40_000, 15
 # A topic with fewer past lengths than this has the rest made up around its usual length.
-ENOUGH = 20
+MIN_SAMPLES = 20
 SPREAD = 0.6  # of those made-up lengths, on a log scale
 
 
@@ -35,7 +35,7 @@ class Holding(NamedTuple):
     person: int
     topic: int | None
     offered_at: float
-    said_end: float | None = None  # if the advisor has asked for more time
+    extended_until: float | None = None  # if the advisor has asked for more time
 
 
 class Lengths:
@@ -46,31 +46,33 @@ class Lengths:
         self._past: dict[int | None, list[float]] = defaultdict(list)
         self._sorted: dict[int | None, list[float]] = {}
         self._pickups: list[float] = []
-        for taken in past:
-            self._past[taken.topic].append(taken.to_end)
-            self._pickups.append(taken.to_start)
-        self._pickups += [self.random.uniform(5, 120) for _ in range(ENOUGH - len(self._pickups))]
+        for assignment in past:
+            self._past[assignment.topic].append(assignment.to_end)
+            self._pickups.append(assignment.to_start)
+        self._pickups += [
+            self.random.uniform(5, 120) for _ in range(MIN_SAMPLES - len(self._pickups))
+        ]
 
-    def _of(self, topic: int | None) -> list[float]:
+    def _samples(self, topic: int | None) -> list[float]:
         if topic not in self._sorted:
             known, mean = self._past[topic], self._usual(topic)
-            lacking = max(0, ENOUGH - len(known))
+            lacking = max(0, MIN_SAMPLES - len(known))
             curve = NormalDist(-(SPREAD**2) / 2, SPREAD)
             made_up = [mean * exp(curve.inv_cdf((n + 0.5) / lacking)) for n in range(lacking)]
             self._sorted[topic] = sorted(known + made_up)
         return self._sorted[topic]
 
     def draw(self, ticket: Ticket) -> float:
-        return self.random.choice(self._of(ticket.topic))
+        return self.random.choice(self._samples(ticket.topic))
 
     def pickup(self) -> float:
         return self.random.choice(self._pickups)
 
     def end_of(self, holding: Holding, now: float) -> float:
         """Drawn from the lengths that are longer than this one has already been."""
-        if holding.said_end and holding.said_end > now:
-            return now + (holding.said_end - now) * self.random.uniform(0.5, 1.5)
-        lengths, elapsed = self._of(holding.topic), now - holding.offered_at
+        if holding.extended_until and holding.extended_until > now:
+            return now + (holding.extended_until - now) * self.random.uniform(0.5, 1.5)
+        lengths, elapsed = self._samples(holding.topic), now - holding.offered_at
         longer = bisect_right(lengths, elapsed)
         if longer == len(lengths):
             return now + elapsed * self.random.uniform(0.05, 0.5)
@@ -85,12 +87,12 @@ def ranges(
     now: float,
 ) -> dict[int, tuple[float, float]]:
     """The middle 80% of starts, to whole minutes. None for a query that the rota never reaches."""
-    plays = max(FEWEST_PLAYS, min(PLAYS, BUDGET // max(1, len(line))))
+    plays = max(MIN_PLAYS, min(MAX_PLAYS, TICKET_BUDGET // max(1, len(line))))
     starts: dict[int, list[float]] = defaultdict(list)
     for _ in range(plays):
         playback = Playback(people, now, lengths.draw)
         for holding in holdings:
-            playback.hold(holding.person, lengths.end_of(holding, now))
+            playback.add_work_in_progress(holding.person, lengths.end_of(holding, now))
         playback.join(line)
         for ticket, _, offered_at in playback.run():
             starts[ticket.number].append(offered_at + lengths.pickup())

@@ -19,7 +19,7 @@ from portal.fields import Input, Line
 from portal.outbox import mail
 
 
-class Proof(Input):
+class EmailToken(Input):
     token: Line = ""
 
 
@@ -28,15 +28,15 @@ def is_mailed_token(query: Query, token: str) -> bool:
     return mailed is not None and secrets.compare_digest(mailed.encode(), token.encode())
 
 
-def _check(query: Query, given: Proof) -> None:
-    if not is_mailed_token(query, given.token):
+def _require_mailed_token(query: Query, fields: EmailToken) -> None:
+    if not is_mailed_token(query, fields.token):
         raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
 
 
-def confirm(query: Query, given: Proof, now: datetime) -> None:
+def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
     """The address's owner says that they sent this query."""
     with transitions.changing_ticket(query):
-        _check(query, given)
+        _require_mailed_token(query, fields)
         if not query.email_confirmed:
             query.email_confirmed_at = now
             transitions.add_message(
@@ -44,10 +44,10 @@ def confirm(query: Query, given: Proof, now: datetime) -> None:
             )
 
 
-def disown(query: Query, given: Proof, now: datetime) -> None:
+def disown(query: Query, fields: EmailToken, now: datetime) -> None:
     """The address's owner says that they did not send it. It stays in line, with no address."""
     with transitions.changing_ticket(query):
-        _check(query, given)
+        _require_mailed_token(query, fields)
         remove(query)
         note = "The owner of its email address did not send this query, so the address is removed."
         transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)

@@ -34,22 +34,22 @@ def about(query: Query) -> str:
     return f"{_ABOUT}{query.number}"
 
 
-def _is_rationed(query: Query) -> bool:
+def _is_rate_limited(query: Query) -> bool:
     """A ticket that was over its address's daily allowance gets mail only while there is room."""
     return not (query.link_mailed or query.email_confirmed)
 
 
 def mail_reaches(query: Query) -> bool:
     """Whether a page may promise that news of this ticket will be emailed."""
-    if not query.email or not mail.works() or _is_rationed(query):
+    if not query.email or not mail.works() or _is_rate_limited(query):
         return False
     return not mail.last_has_failed(about(query))
 
 
-def forget_address(address: str, but_for: Sequence[Query]) -> None:
+def forget_address(address: str, keep: Sequence[Query]) -> None:
     """Deletes the desk's letters to it, which can outlast the tickets that they are about."""
     ours = {each for each in mail.mailed_about(address) if each.startswith(_ABOUT)}
-    mail.forget(sorted(ours - {about(query) for query in but_for}))
+    mail.forget(sorted(ours - {about(query) for query in keep}))
 
 
 def _local(moment: datetime) -> datetime:
@@ -71,12 +71,12 @@ def _send(query: Query, subject: str, text: str, now: datetime) -> bool:
         body,
         now,
         about=about(query),
-        by_a_stranger=_is_rationed(query),
+        by_a_stranger=_is_rate_limited(query),
         correlation=f"query-{query.number}",
     )
 
 
-def ticket(query: Query, now: datetime) -> bool:
+def send_receipt(query: Query, now: datetime) -> bool:
     text = (
         "We have your query, and it is in line. Please open the link below and confirm that you "
         "sent it. If you did not, you can say so there, or ignore this."
@@ -86,25 +86,25 @@ def ticket(query: Query, now: datetime) -> bool:
     return _send(query, "we have your query", text, now)
 
 
-def reply(query: Query, author: str, text: str, now: datetime) -> None:
+def send_reply(query: Query, author: str, text: str, now: datetime) -> None:
     _send(query, "a reply for you", f"{author} wrote:\n\n{text}", now)
 
 
-def answer(query: Query, author: str, text: str, now: datetime) -> None:
+def send_answer(query: Query, author: str, text: str, now: datetime) -> None:
     _send(query, "your answer", f"{author} answered:\n\n{text}", now)
 
 
-def cancellation(query: Query, reason: str, now: datetime) -> bool:
+def send_cancellation(query: Query, reason: str, now: datetime) -> bool:
     text = f"We have cancelled your query.\n\n{reason}"
     return _send(query, "we have cancelled your query", text, now)
 
 
-def reminder(query: Query, now: datetime) -> None:
+def send_reminder(query: Query, now: datetime) -> None:
     text = "We are waiting for your reply. Without one, we will close your ticket soon."
     _send(query, "we are waiting for you", text, now)
 
 
-def lost_links(queries: Sequence[Query], now: datetime) -> None:
+def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
     name = settings.current().name
     links = "\n\n".join(
         f"Ticket {query.number}, sent on {_local(query.posted_at):%-d %B %Y}:\n{_mailed_link(query)}"

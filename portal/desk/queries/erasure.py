@@ -13,7 +13,7 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
 from portal.desk import transitions
-from portal.desk.models import MOVES, Message, Query, QueryState
+from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.errors import Invalid
 from portal.fields import Input
@@ -60,15 +60,15 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
     )
 
 
-def erase(actor: User, query: Query, given: Erasure, now: datetime) -> Plan:
+def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
     with transitions.changing_desk():
-        done = plan(query, given.also)
+        done = plan(query, fields.also)
         if not done.erased:
             return done
         if query.email:
-            emails.forget_address(query.email, but_for=done.kept)
+            emails.forget_address(query.email, keep=done.kept)
         for each in done.erased:
-            if QueryState.CANCELLED in MOVES[each.state]:
+            if QueryState.CANCELLED in QUERY_MOVES[each.state]:
                 tickets.cancel(each, now)
             addresses.remove(each)
             each.name, each.subject, each.body = "Erased", "Erased on request", ""

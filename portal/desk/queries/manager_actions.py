@@ -35,45 +35,47 @@ class Reassignment:
     routing: advisor_actions.Routing
 
 
-def search(given: Search) -> sa.Select[Query]:
+def search(fields: Search) -> sa.Select[Query]:
     found = sa.select(Query).options(joinedload(Query.topic))
     # An apostrophe has several spellings, so it parts words as a space does.
-    for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", given.q.lower()).split()[:10]:
+    for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", fields.q.lower()).split()[:10]:
         columns = (Query.name, Query.email, Query.subject, Query.body)
-        places = [column.icontains(word, autoescape=True) for column in columns]
-        said = Message.text + " " + sa.func.coalesce(Message.file_name, "")
-        places.append(Query.messages.any(said.icontains(word, autoescape=True)))
+        matches = [column.icontains(word, autoescape=True) for column in columns]
+        message_text = Message.text + " " + sa.func.coalesce(Message.file_name, "")
+        matches.append(Query.messages.any(message_text.icontains(word, autoescape=True)))
         if re.fullmatch("#?[0-9]{1,15}", word):
-            places.append(Query.number == int(word.lstrip("#")))
-        found = found.where(sa.or_(*places))
-    return found.where(Query.state == given.state) if given.state else found
+            matches.append(Query.number == int(word.lstrip("#")))
+        found = found.where(sa.or_(*matches))
+    return found.where(Query.state == fields.state) if fields.state else found
 
 
 def reassign(
-    actor: User, query: Query, given: advisor_actions.Destination, now: datetime
+    actor: User, query: Query, fields: advisor_actions.Destination, now: datetime
 ) -> Reassignment:
     """To a free advisor, to another topic or, with neither, back to its place in line."""
     with transitions.changing_desk():
-        held, taken_from = transitions.open_assignment_of(query), None
-        if held and held.advisor_id == given.advisor_id:  # it is already where it should go
-            given = given.model_copy(update={"advisor_id": None})
-        elif held:
-            taken_from = held.advisor
+        assignment, taken_from = transitions.open_assignment_of(query), None
+        if (
+            assignment and assignment.advisor_id == fields.advisor_id
+        ):  # it is already where it should go
+            fields = fields.model_copy(update={"advisor_id": None})
+        elif assignment:
+            taken_from = assignment.advisor
             note = f"{actor.name} took it from {taken_from.name}."
-            transitions.return_to_line(held, AssignmentState.REASSIGNED, note, now)
+            transitions.return_to_line(assignment, AssignmentState.REASSIGNED, note, now)
         elif query.state is not QueryState.WAITING:
             raise Conflict("This query is neither in line nor with an advisor.")
-        routing = advisor_actions.send_on(actor, query, given, now)
+        routing = advisor_actions.route(actor, query, fields, now)
         if taken_from or routing.new_topic or routing.offered_to:
             audit.record(actor, "desk.reassigned", f"ticket {query.number}", now)
     return Reassignment(taken_from, routing)
 
 
-def cancel(actor: User, query: Query, given: Cancellation, now: datetime) -> bool:
+def cancel(actor: User, query: Query, fields: Cancellation, now: datetime) -> bool:
     """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
     with transitions.changing_desk():
-        tickets.cancel(query, now, f"Cancelled by {actor.name}: {given.reason}")
-        query.cancel_reason = given.reason
+        tickets.cancel(query, now, f"Cancelled by {actor.name}: {fields.reason}")
+        query.cancel_reason = fields.reason
         # The reason may be personal, and an erasure does not reach the audit trail.
         audit.record(actor, "desk.cancelled", f"ticket {query.number}", now)
-        return emails.cancellation(query, given.reason, now)
+        return emails.send_cancellation(query, fields.reason, now)

@@ -14,17 +14,17 @@ from portal.desk.queries import emails, line_limit
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Moment, Name, Required, Text
 
-MAX_FILE = 5 * 2**20
+MAX_FILE_BYTES = 5 * 2**20
 MAX_FILES = 10
 MAX_MESSAGES = 200
 LATEST_START = timedelta(days=90)
 
-Words = Annotated[Text, Field(max_length=20_000)]
-_OVER = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
+LongText = Annotated[Text, Field(max_length=20_000)]
+_REOPENABLE = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
 
 # Built once, as every open ticket page asks for both at each refresh.
 _BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
-_AHEAD = sa.select(sa.func.count()).where(
+_COUNT_AHEAD = sa.select(sa.func.count()).where(
     Query.state == QueryState.WAITING,
     Query.number < sa.bindparam("number"),
     Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("start")),
@@ -39,7 +39,7 @@ class WalkIn(NotBefore):
     name: Name
     email: Email | None = None
     subject: Annotated[Line, Field(max_length=200), Required]
-    body: Annotated[Words, Required]
+    body: Annotated[LongText, Required]
     topic: Line | None = None
 
 
@@ -48,7 +48,7 @@ class NewQuery(WalkIn):
 
 
 class Addition(Input):
-    text: Words = ""
+    text: LongText = ""
 
 
 class Rating(Input):
@@ -71,30 +71,30 @@ def position(query: Query, now: datetime) -> int | None:
     """1 is next. Those ahead who asked for a later time than this one are not in its way."""
     if query.state is not QueryState.WAITING:
         return None
-    asked = {"number": query.number, "start": max(now, query.not_before or now)}
-    return 1 + db.session.execute(_AHEAD, asked).scalar_one()
+    parameters = {"number": query.number, "start": max(now, query.not_before or now)}
+    return 1 + db.session.execute(_COUNT_AHEAD, parameters).scalar_one()
 
 
-def post(given: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
+def post(fields: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
     with transitions.changing_desk():
         if not even_if_full:
-            line_limit.check_room(given.not_before, now)
+            line_limit.check_room(fields.not_before, now)
         query = Query(
             key=secrets.token_urlsafe(24),
-            topic=settings.topic_named(given.topic),
+            topic=settings.topic_named(fields.topic),
             state=QueryState.WAITING,
             posted_at=now,
             since=now,
-            **given.model_dump(include={"name", "email", "subject", "body"}),
+            **fields.model_dump(include={"name", "email", "subject", "body"}),
         )
-        _hold_until(query, given.not_before, now)
+        _defer_until(query, fields.not_before, now)
         db.session.add(query)
         db.session.flush()
-        query.link_mailed = emails.ticket(query, now)
+        query.link_mailed = emails.send_receipt(query, now)
     return query
 
 
-def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
+def _defer_until(query: Query, when: datetime | None, now: datetime) -> None:
     if when and not now - timedelta(minutes=1) < when <= now + LATEST_START:
         raise Invalid(f"Choose a time in the next {LATEST_START.days} days.", "not_before")
     query.not_before = when
@@ -102,17 +102,17 @@ def _hold_until(query: Query, when: datetime | None, now: datetime) -> None:
         transitions.dispatch_at(when)
 
 
-def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
+def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
     """Returns whether anything changed."""
     with transitions.changing_ticket(query):
         if query.state not in (QueryState.WAITING, QueryState.OFFERED):
             raise Conflict("This query is no longer in line.")
-        old, new = query.not_before, given.not_before
+        old, new = query.not_before, fields.not_before
         if new == old:
             return False
         if line_limit.is_for_later(new, now) != line_limit.is_for_later(old, now):
             line_limit.check_room(new, now)
-        _hold_until(query, new, now)
+        _defer_until(query, new, now)
         if not query.first_started_at:  # the customer has changed the terms of the promise
             query.promised_from = query.promised_to = None
         query.expected_from = query.expected_to = None
@@ -124,32 +124,32 @@ def set_not_before(query: Query, given: NotBefore, now: datetime) -> bool:
 
 
 def add(
-    query: Query, given: Addition, now: datetime, file: tuple[str, bytes] | None = None
+    query: Query, fields: Addition, now: datetime, file: tuple[str, bytes] | None = None
 ) -> None:
     """A message on a query that is out of the line puts it back, in its own place."""
-    if not given.text.strip() and not file:
+    if not fields.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
-    file = file and _checked(*file)
+    file = file and _validate_file(*file)
     with transitions.changing_ticket(query):
         counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
-        mine = counts.where(
-            Message.query_number == query.number, Message.voice == MessageKind.CUSTOMER
+        from_customer = counts.where(
+            Message.query_number == query.number, Message.kind == MessageKind.CUSTOMER
         )
-        messages, files = db.session.execute(mine).one()
+        messages, files = db.session.execute(from_customer).one()
         if messages >= MAX_MESSAGES:
             raise Invalid("This ticket is full. Please send a new query.", "text")
         if file and files >= MAX_FILES:
             raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
-        message = transitions.add_message(query, MessageKind.CUSTOMER, given.text, now)
+        message = transitions.add_message(query, MessageKind.CUSTOMER, fields.text, now)
         if file:
             message.file_name, message.file = file
-        if query.state in _OVER:
-            _rejoin(query, now)
+        if query.state in _REOPENABLE:
+            _rejoin_line(query, now)
 
 
-def _checked(name: str, data: bytes) -> tuple[str, bytes]:
-    if not 0 < len(data) <= MAX_FILE:
-        size = "is empty" if not data else f"is over the limit of {MAX_FILE // 2**20} MB"
+def _validate_file(name: str, data: bytes) -> tuple[str, bytes]:
+    if not 0 < len(data) <= MAX_FILE_BYTES:
+        size = "is empty" if not data else f"is over the limit of {MAX_FILE_BYTES // 2**20} MB"
         raise Invalid(f"That file {size}.", "file")
     plain = "".join(filter(str.isprintable, name.replace("\\", "/").rpartition("/")[2]))
     return plain[-150:].strip() or "file", data
@@ -157,12 +157,12 @@ def _checked(name: str, data: bytes) -> tuple[str, bytes]:
 
 def reopen(query: Query, now: datetime) -> None:
     with transitions.changing_ticket(query):
-        if query.state not in _OVER:
+        if query.state not in _REOPENABLE:
             raise Conflict("This query is still open.")
-        _rejoin(query, now)
+        _rejoin_line(query, now)
 
 
-def _rejoin(query: Query, now: datetime) -> None:
+def _rejoin_line(query: Query, now: datetime) -> None:
     if query.state is not QueryState.AWAITING_CUSTOMER:  # a reply that we asked for always fits
         line_limit.check_room(None, now)
     worked = sa.select(Assignment.advisor_id).where(
@@ -170,7 +170,7 @@ def _rejoin(query: Query, now: datetime) -> None:
     )
     query.prefer_id = db.session.scalar(worked.order_by(Assignment.id.desc()).limit(1))
     query.avoid_id = query.not_before = None
-    transitions.move(
+    transitions.move_query(
         query, QueryState.WAITING, "Back in line, in its own place.", now, MessageKind.EVENT
     )
 
@@ -181,10 +181,10 @@ def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
             transitions.end_assignment(assignment, AssignmentState.CANCELLED, now)
         if not query.first_started_at:
             query.promised_from = query.promised_to = None
-        transitions.move(query, QueryState.CANCELLED, note, now, MessageKind.EVENT)
+        transitions.move_query(query, QueryState.CANCELLED, note, now, MessageKind.EVENT)
 
 
-def rate(query: Query, given: Rating) -> None:
+def rate(query: Query, fields: Rating) -> None:
     with transitions.changing_ticket(query):
         if query.state is not QueryState.RESOLVED or query.answer is None:
             raise Conflict("There is no answer to rate yet.")
@@ -192,7 +192,7 @@ def rate(query: Query, given: Rating) -> None:
             query_number=query.number, state=AssignmentState.RESOLVED
         )
         latest = db.session.scalars(answered.order_by(Assignment.id.desc()).limit(1)).one()
-        query.rating = latest.rating = given.rating
+        query.rating = latest.rating = fields.rating
 
 
 def resend_links(email: str, now: datetime) -> None:
@@ -201,10 +201,10 @@ def resend_links(email: str, now: datetime) -> None:
     Confirmed tickets come first, so that a stranger's posts cannot crowd them out.
     """
     order = (Query.email_confirmed_at.is_(None), Query.number.desc())
-    theirs = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
+    with_address = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
     with transitions.locked():  # or this could mail an address that is just being erased
-        if queries := db.session.scalars(theirs).all():
-            emails.lost_links(queries, now)
+        if queries := db.session.scalars(with_address).all():
+            emails.send_lost_links(queries, now)
 
 
 def file_of(query: Query, message_id: int) -> tuple[str, bytes]:

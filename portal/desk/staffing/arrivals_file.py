@@ -22,17 +22,17 @@ Arrival = tuple[float, float]
 
 def read(data: bytes, day_first: bool | None = None) -> list[Arrival]:
     try:
-        times, minutes = _columns(io.StringIO(decode(data), newline=None))
+        times, minutes = _read_columns(io.StringIO(decode(data), newline=None))
         if not times:
             raise ValueError("The file has a header, but no rows.")
-        arrivals = list(zip(_seconds(times, day_first), _lengths(minutes), strict=True))
+        arrivals = list(zip(_parse_times(times, day_first), _parse_lengths(minutes), strict=True))
     except (ValueError, csv.Error) as error:
         raise Invalid(str(error), "file") from None
     arrivals.sort(key=lambda arrival: arrival[0])
     return arrivals
 
 
-def _header(file: io.StringIO) -> tuple[int, str, list[str]]:
+def _find_header(file: io.StringIO) -> tuple[int, str, list[str]]:
     for number, line in zip(range(1, _TITLE_LINES + 1), file, strict=False):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -43,8 +43,8 @@ def _header(file: io.StringIO) -> tuple[int, str, list[str]]:
     raise ValueError("There is no header with the columns arrived_at and minutes.")
 
 
-def _columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
-    above, separator, names = _header(file)
+def _read_columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
+    above, separator, names = _find_header(file)
     if any(names.count(column) > 1 for column in COLUMNS):
         raise ValueError(f"Line {above}: arrived_at and minutes must each be there once.")
     first, second = (names.index(column) for column in COLUMNS)
@@ -66,7 +66,7 @@ def _columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
     return times, minutes
 
 
-def _seconds(texts: list[Numbered], day_first: bool | None) -> Iterator[float]:
+def _parse_times(texts: list[Numbered], day_first: bool | None) -> Iterator[float]:
     zoned = None
     for (line, text), moment in zip(texts, dates.read(texts, day_first), strict=True):
         if zoned is None:
@@ -89,7 +89,7 @@ def _decimal_mark(texts: list[Numbered]) -> str:
     return "."
 
 
-def _lengths(texts: list[Numbered]) -> Iterator[float]:
+def _parse_lengths(texts: list[Numbered]) -> Iterator[float]:
     mark = _decimal_mark(texts)
     other = "," if mark == "." else "."
     number = re.compile(

@@ -20,7 +20,7 @@ WEEKS = 8
 
 
 @dataclass(frozen=True)
-class Worked:
+class HandledQuery:
     number: int
     arrived_at: datetime
     minutes: float
@@ -34,7 +34,7 @@ class Hour:
     needed: float  # advisors' hours of work that usually arrive in this hour
 
 
-def worked(since: datetime) -> Iterator[Worked]:
+def handled_queries(since: datetime) -> Iterator[HandledQuery]:
     """Each query that advisors have worked on, with all the time that they spent."""
     rows = db.session.execute(
         sa.select(Query.number, Query.posted_at, Assignment.started_at, Assignment.ended_at)
@@ -44,16 +44,18 @@ def worked(since: datetime) -> Iterator[Worked]:
         .order_by(Query.number, Assignment.id)
     )
     for number, group in groupby(rows, lambda row: row.number):
-        spells = list(group)
-        spent = sum((spell.ended_at - spell.started_at).total_seconds() for spell in spells)
-        waited = (spells[0].started_at - spells[0].posted_at).total_seconds()
-        yield Worked(number, spells[0].posted_at, round(spent / 60, 2), round(waited / 60, 2))
+        assignments = list(group)
+        spent = sum((each.ended_at - each.started_at).total_seconds() for each in assignments)
+        waited = (assignments[0].started_at - assignments[0].posted_at).total_seconds()
+        yield HandledQuery(
+            number, assignments[0].posted_at, round(spent / 60, 2), round(waited / 60, 2)
+        )
 
 
-def _usual(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]:
+def _usual_demand(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]:
     since = now - timedelta(weeks=WEEKS)
     posted = db.session.scalars(sa.select(Query.posted_at).where(Query.posted_at >= since)).all()
-    lengths = [each.minutes for each in worked(since)]
+    lengths = [each.minutes for each in handled_queries(since)]
     mean = sum(lengths) / len(lengths) if lengths else settings.current().usual_minutes
     weeks = ceil((now - min(posted, default=now)) / timedelta(weeks=1)) or 1
     counts = Counter(
@@ -62,13 +64,16 @@ def _usual(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]:
     return {key: count / weeks * mean / 60 for key, count in counts.items()}
 
 
-def week(day: date, now: datetime) -> list[list[Hour]]:
+def week_coverage(day: date, now: datetime) -> list[list[Hour]]:
     """Seven days of 24 hours, from the Monday of the week that holds `day`, in the desk's zone."""
     zone = ZoneInfo(settings.current().timezone)
     monday = datetime.combine(day - timedelta(day.weekday()), time())
     edges = [zones.resolve(monday + timedelta(hours=hour), zone) for hour in range(7 * 24 + 1)]
-    members = Roster(now, edges[0], edges[-1]).members.values()
-    stints, usual = [stint for member in members for stint in member.planned], _usual(now, zone)
+    entries = Roster(now, edges[0], edges[-1]).entries.values()
+    stints, usual = (
+        [stint for entry in entries for stint in entry.planned],
+        _usual_demand(now, zone),
+    )
     hours = []
     for index, (start, end) in enumerate(pairwise(edges)):
         low, high = start.timestamp(), end.timestamp()

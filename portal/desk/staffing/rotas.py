@@ -12,7 +12,7 @@ from portal.accounts import audit
 from portal.accounts.models import Role, User
 from portal.db import db, get
 from portal.desk import settings, transitions
-from portal.desk.dispatch.roster import Roster, moment
+from portal.desk.dispatch.roster import Roster, to_datetime
 from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
 from portal.desk.shifts import Rota, stored_rota, usual_shift_end
 from portal.errors import Forbidden, Invalid, NotFound
@@ -59,9 +59,9 @@ def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
 
 
 @contextmanager
-def _changing(user: User, now: datetime) -> Iterator[Advisor]:
+def _changing_advisor(user: User, now: datetime) -> Iterator[Advisor]:
     with transitions.changing_desk():
-        before = Roster(now).members.get(user.id)
+        before = Roster(now).entries.get(user.id)
         advisor = db.session.get(Advisor, user.id)
         if advisor is None:
             advisor = Advisor(user_id=user.id, rota={}, presence_since=now, free_since=now)
@@ -79,20 +79,20 @@ def _end_of_duty(user: User, now: datetime) -> datetime | None:
 
     If a break, time off or a closed day takes the rest of the usual shift, it is that shift's end.
     """
-    member, seconds = Roster(now).members.get(user.id), now.timestamp()
-    if member is None:
+    entry, seconds = Roster(now).entries.get(user.id), now.timestamp()
+    if entry is None:
         return None
-    coming = next((stint for stint in member.planned if stint.end > seconds), None)
-    usual_end = usual_shift_end(member.rota, now)
+    coming = next((stint for stint in entry.planned if stint.end > seconds), None)
+    usual_end = usual_shift_end(entry.rota, now)
     if usual_end and (coming is None or coming.start > usual_end):
-        return moment(usual_end)
-    return moment(coming.end) if coming else None
+        return to_datetime(usual_end)
+    return to_datetime(coming.end) if coming else None
 
 
-def set_presence(user: User, given: NewPresence, now: datetime) -> None:
-    with _changing(user, now) as advisor:
-        advisor.presence, advisor.presence_since = given.presence, now
-        if given.presence is Presence.AWAY:
+def set_presence(user: User, fields: NewPresence, now: datetime) -> None:
+    with _changing_advisor(user, now) as advisor:
+        advisor.presence, advisor.presence_since = fields.presence, now
+        if fields.presence is Presence.AWAY:
             offers = sa.select(Assignment).filter_by(
                 advisor_id=user.id, ended_at=None, started_at=None
             )
@@ -101,16 +101,16 @@ def set_presence(user: User, given: NewPresence, now: datetime) -> None:
                 transitions.return_to_line(offer, AssignmentState.WITHDRAWN, note, now)
 
 
-def set_terms(actor: User, user: User, given: Terms, now: datetime) -> bool:
+def set_terms(actor: User, user: User, fields: Terms, now: datetime) -> bool:
     """Returns whether anything changed."""
-    rota = given.model_dump(exclude={"capacity"})
-    with _changing(user, now) as advisor:
-        if given.capacity not in (None, advisor.capacity or 1):
+    rota = fields.model_dump(exclude={"capacity"})
+    with _changing_advisor(user, now) as advisor:
+        if fields.capacity not in (None, advisor.capacity or 1):
             if Role.MANAGER not in actor.roles:
                 raise Forbidden(
                     "Only a manager changes how many queries you take at once.", "capacity"
                 )
-            advisor.capacity = given.capacity or 1
+            advisor.capacity = fields.capacity or 1
         elif rota == advisor.rota:
             return False
         advisor.rota = rota
@@ -118,19 +118,19 @@ def set_terms(actor: User, user: User, given: Terms, now: datetime) -> bool:
     return True
 
 
-def add_one_off(actor: User, user: User, given: NewOneOff, now: datetime) -> OneOff:
-    if given.ends_at <= max(given.starts_at, now):
+def add_one_off(actor: User, user: User, fields: NewOneOff, now: datetime) -> OneOff:
+    if fields.ends_at <= max(fields.starts_at, now):
         raise Invalid("It must end after it starts, and in the future.", "ends_at")
-    if given.working and given.ends_at - given.starts_at > timedelta(hours=24):
+    if fields.working and fields.ends_at - fields.starts_at > timedelta(hours=24):
         raise Invalid("A shift lasts 24 hours at most.", "ends_at")
-    with _changing(user, now):
+    with _changing_advisor(user, now):
         if len(one_offs_of(user, now)) >= MAX_ONE_OFFS:
             raise Invalid(f"An advisor has at most {MAX_ONE_OFFS} of these to come.")
-        one_off = OneOff(advisor_id=user.id, **given.model_dump())
+        one_off = OneOff(advisor_id=user.id, **fields.model_dump())
         db.session.add(one_off)
         db.session.flush()
-        verb = "extra_shift_added" if given.working else "time_off_added"
-        audit.record(actor, f"desk.{verb}", user.email, now, _dates(one_off))
+        verb = "extra_shift_added" if fields.working else "time_off_added"
+        audit.record(actor, f"desk.{verb}", user.email, now, _describe_dates(one_off))
     return one_off
 
 
@@ -142,11 +142,11 @@ def one_off_of(user: User, one_off_id: int) -> OneOff:
 
 
 def remove_one_off(actor: User, user: User, one_off_id: int, now: datetime) -> None:
-    with _changing(user, now):
+    with _changing_advisor(user, now):
         one_off = one_off_of(user, one_off_id)
         db.session.delete(one_off)
-        audit.record(actor, "desk.one_off_removed", user.email, now, _dates(one_off))
+        audit.record(actor, "desk.one_off_removed", user.email, now, _describe_dates(one_off))
 
 
-def _dates(one_off: OneOff) -> str:
+def _describe_dates(one_off: OneOff) -> str:
     return f"{iso(one_off.starts_at)} to {iso(one_off.ends_at)}"

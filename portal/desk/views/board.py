@@ -15,7 +15,7 @@ from portal.desk.dispatch.roster import Roster
 from portal.desk.forecast import estimates
 from portal.desk.models import Query, QueryState
 from portal.desk.queries import tickets
-from portal.desk.views.tickets_api import QueryFacts
+from portal.desk.views.tickets_api import QueryInfo
 from portal.fields import Moment
 from portal.web.access import desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
@@ -24,10 +24,10 @@ from portal.web.pages import page
 blueprint = Blueprint("board", __name__)
 api = api_blueprint("board")
 
-SHOWN = 50
+MAX_QUERIES_SHOWN = 50
 
 
-class Held(Output):
+class OpenAssignmentInfo(Output):
     query_number: int
     advisor: str
     since: Moment
@@ -47,21 +47,21 @@ class AdvisorState(Output):
 class Board(Output):
     waiting: int
     longest_wait_since: Moment | None
-    line: list[QueryFacts]
+    line: list[QueryInfo]
     advisors: list[AdvisorState]
-    assignments: list[Held]
+    assignments: list[OpenAssignmentInfo]
     unstaffed_topics: list[str]
     promises_made: int
     promises_held: int
 
 
-def _advisors(roster: Roster) -> list[AdvisorState]:
+def _advisor_states(roster: Roster) -> list[AdvisorState]:
     states = [AdvisorState(id=user.id, name=user.name) for user in settings.advisors()]
     for state in states:
-        if member := roster.members.get(state.id):
-            state.status, state.next_available_at = member.status, roster.next_available(member)
-            state.holding = [each.query_number for each in member.held]
-            state.rota_is_unreadable = member.rota_is_unreadable
+        if entry := roster.entries.get(state.id):
+            state.status, state.next_available_at = entry.status, roster.next_available(entry)
+            state.holding = [each.query_number for each in entry.assignments]
+            state.rota_is_unreadable = entry.rota_is_unreadable
     return states
 
 
@@ -74,17 +74,20 @@ def _board() -> Board:
     return Board(
         waiting=tickets.line_length(),
         longest_wait_since=tickets.longest_wait_since(now),
-        line=[QueryFacts.model_validate(query) for query in db.session.scalars(line.limit(SHOWN))],
-        advisors=_advisors(roster),
+        line=[
+            QueryInfo.model_validate(query)
+            for query in db.session.scalars(line.limit(MAX_QUERIES_SHOWN))
+        ],
+        advisors=_advisor_states(roster),
         assignments=[
-            Held(
+            OpenAssignmentInfo(
                 query_number=each.query_number,
                 advisor=each.advisor.name,
                 since=each.started_at or each.offered_at,
                 started=each.started_at is not None,
                 flag=roster.flag(each),
             )
-            for each in roster.open
+            for each in roster.open_assignments
         ],
         unstaffed_topics=[t.name for t in settings.topics() if t.id in unstaffed and not t.retired],
         promises_made=made,
@@ -109,4 +112,4 @@ def read_board() -> Board:
 @desk_staff
 @api.output(list_of(AdvisorState))
 def list_advisors() -> dict[str, Any]:
-    return {"items": _advisors(Roster(utcnow()))}
+    return {"items": _advisor_states(Roster(utcnow()))}

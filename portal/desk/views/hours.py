@@ -53,15 +53,15 @@ def _is_ambiguous(start: _Time, end: _Time) -> bool:
     return over_12_hours and end.half is not None
 
 
-def read(text: str) -> list[dict[str, str]]:
+def parse(text: str) -> list[dict[str, str]]:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"Use at most {MAX_LENGTH} characters.")
     text = re.sub(r"^\s*(off|none|-)\s*$", "", text.lower())
     text = re.sub(r"(\b12 ?)?(noon|midday)", "12pm", re.sub(r"(\b12 ?)?midnight", "12am", text))
-    return [_read_range(part.strip()) for part in _SEPARATOR.split(text) if part.strip()]
+    return [_parse_range(part.strip()) for part in _SEPARATOR.split(text) if part.strip()]
 
 
-def _read_range(text: str) -> dict[str, str]:
+def _parse_range(text: str) -> dict[str, str]:
     if not (match := _RANGE.fullmatch(text)):
         raise ValueError(f"Cannot read {text[:30]!r}. Write hours like 09:00-12:30, 13:30-17:00.")
     start, end = _Time(*match.group(1, 2, 3)), _Time(*match.group(4, 5, 6))
@@ -78,12 +78,12 @@ def _clock(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
-def written(hours: Sequence[Hours], day: str) -> str:
+def format_day(hours: Sequence[Hours], day: str) -> str:
     """A day's hours in a form that `read` accepts."""
-    return ", ".join(_write_range(each) for each in hours if each.day == day)
+    return ", ".join(_format_range(each) for each in hours if each.day == day)
 
 
-def _write_range(hours: Hours) -> str:
+def _format_range(hours: Hours) -> str:
     start, end = (_Time(clock[:2], clock[3:], None) for clock in (hours.start, hours.end))
     if not _is_ambiguous(start, end):
         return f"{hours.start}-{hours.end}"

@@ -42,12 +42,12 @@ class CoveredHour(Output):
     needed: float
 
 
-def _simulated(given: WhatIf, file: bytes | None = None) -> simulation.Result:
-    if data := file or (given.csv or "").encode(errors="replace"):
-        return simulation.simulate(arrivals_file.read(data, given.day_first), given.advisors)
-    past = demand.worked(utcnow() - timedelta(weeks=demand.WEEKS))
+def _run_simulation(fields: WhatIf, file: bytes | None = None) -> simulation.Result:
+    if data := file or (fields.csv or "").encode(errors="replace"):
+        return simulation.simulate(arrivals_file.read(data, fields.day_first), fields.advisors)
+    past = demand.handled_queries(utcnow() - timedelta(weeks=demand.WEEKS))
     if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
-        return simulation.simulate(own, given.advisors)
+        return simulation.simulate(own, fields.advisors)
     raise Invalid("The desk has answered nothing yet, so give a file of arrivals.", "file")
 
 
@@ -58,11 +58,11 @@ def coverage() -> Response:
     if form.posted:
         with form.attempt():
             file = request.files.get("file")
-            result = _simulated(form.parse(WhatIf), file.read() if file else None)
+            result = _run_simulation(form.parse(WhatIf), file.read() if file else None)
     days = [day + timedelta(n - day.weekday()) for n in range(-7, 8)]
     return form.page(
         "desk/coverage.html",
-        days=dict(zip(days[7:14], demand.week(day, utcnow()), strict=True)),
+        days=dict(zip(days[7:14], demand.week_coverage(day, utcnow()), strict=True)),
         before=days[0],
         after=days[-1],
         result=result,
@@ -76,7 +76,7 @@ def coverage() -> Response:
 def export() -> Response:
     rows = (
         (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)
-        for each in demand.worked(utcnow() - timedelta(days=366))
+        for each in demand.handled_queries(utcnow() - timedelta(days=366))
     )
     return csv_download("arrivals.csv", ["ticket", *arrivals_file.COLUMNS, "waited_minutes"], rows)
 
@@ -86,7 +86,9 @@ def export() -> Response:
 @api.input(Week, location="query", arg_name="week")
 @api.output(list_of(CoveredHour))
 def read_coverage(week: Week) -> dict[str, Any]:
-    return {"items": [hour for day in demand.week(week.chosen(), utcnow()) for hour in day]}
+    return {
+        "items": [hour for day in demand.week_coverage(week.chosen(), utcnow()) for hour in day]
+    }
 
 
 @api.post("/desk/simulate")
@@ -94,4 +96,4 @@ def read_coverage(week: Week) -> dict[str, Any]:
 @api.input(WhatIf, arg_name="body")
 @api.output(simulation.Result)
 def simulate(body: WhatIf) -> simulation.Result:
-    return _simulated(body)
+    return _run_simulation(body)

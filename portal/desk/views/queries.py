@@ -20,7 +20,7 @@ from portal.desk.queries import (
     manager_actions,
     tickets,
 )
-from portal.desk.views.tickets_api import QueryFacts, ThreadEntry
+from portal.desk.views.tickets_api import QueryInfo, ThreadEntry
 from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
@@ -37,7 +37,7 @@ class SearchQuery(manager_actions.Search, Paging):
     pass
 
 
-class QuerySummary(QueryFacts):
+class QuerySummary(QueryInfo):
     name: str
     email: str | None
 
@@ -52,18 +52,20 @@ class Erased(Output):
     kept: list[int] = Field(description="Other tickets with this address that were not erased.")
 
 
-def _earlier(query: Query) -> Sequence[Query]:
-    held = transitions.open_assignment_of(query)
-    in_hand = held and held.started_at and held.advisor_id == actor().id
-    return addresses.linked_queries(query) if in_hand or Role.MANAGER in actor().roles else []
+def _visible_linked_queries(query: Query) -> Sequence[Query]:
+    assignment = transitions.open_assignment_of(query)
+    is_working_on_it = assignment and assignment.started_at and assignment.advisor_id == actor().id
+    return (
+        addresses.linked_queries(query) if is_working_on_it or Role.MANAGER in actor().roles else []
+    )
 
 
 def _page(query: Query, form: Form) -> Response:
     return form.page(
         "desk/query.html",
         query=query,
-        holder=transitions.open_assignment_of(query),
-        earlier=_earlier(query),
+        assignment=transitions.open_assignment_of(query),
+        earlier=_visible_linked_queries(query),
         roster=Roster(utcnow()),
         link=emails.link(query),
     )
@@ -73,16 +75,16 @@ def _page(query: Query, form: Form) -> Response:
 @managers
 def index() -> Response:
     form = Form.from_query()
-    asked = form.parse(SearchQuery)
+    search = form.parse(SearchQuery)
     return form.page(
-        "desk/queries.html", found=paged(manager_actions.search(asked), asked, Query.number)
+        "desk/queries.html", found=paged(manager_actions.search(search), search, Query.number)
     )
 
 
 @blueprint.get("/<int:number>")
 @desk_staff
 def show(number: int) -> Response:
-    query = advisor_actions.readable(actor(), number)
+    query = advisor_actions.readable_query(actor(), number)
     if query.erased and htmx:
         # This page was open before the erasure, and its title holds the customer's words too.
         return make_response("", 204, {"HX-Redirect": url_for("queries.show", number=number)})
@@ -94,14 +96,14 @@ def show(number: int) -> Response:
 @desk_staff
 @api.file("application/octet-stream")
 def file(number: int, message_id: int) -> Response:
-    return download(*tickets.file_of(advisor_actions.readable(actor(), number), message_id))
+    return download(*tickets.file_of(advisor_actions.readable_query(actor(), number), message_id))
 
 
-def _reassignment_notice(done: manager_actions.Reassignment) -> str:
-    routing, sentences = done.routing, []
-    if done.taken_from:
+def _reassignment_notice(outcome: manager_actions.Reassignment) -> str:
+    routing, sentences = outcome.routing, []
+    if outcome.taken_from:
         goes = f"offered to {routing.offered_to.name}" if routing.offered_to else "back in line"
-        sentences.append(f"It is taken from {done.taken_from.name}, and is {goes}.")
+        sentences.append(f"It is taken from {outcome.taken_from.name}, and is {goes}.")
     elif routing.offered_to:
         sentences.append(f"It is offered to {routing.offered_to.name}.")
     if routing.new_topic:
@@ -116,10 +118,10 @@ def _reassignment_notice(done: manager_actions.Reassignment) -> str:
 def reassign(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     with form.attempt():
-        done = manager_actions.reassign(
+        outcome = manager_actions.reassign(
             actor(), query, form.parse(advisor_actions.Destination), utcnow()
         )
-        return go("queries.show", _reassignment_notice(done), number=number)
+        return go("queries.show", _reassignment_notice(outcome), number=number)
     return _page(query, form)
 
 
@@ -129,13 +131,15 @@ def cancel(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     if form.posted:
         with form.attempt():
-            given = form.parse(manager_actions.Cancellation, reason=form.text("reason"))
-            if manager_actions.cancel(actor(), query, given, utcnow()):
-                told = "The customer is told why, on their page and by email."
+            fields = form.parse(manager_actions.Cancellation, reason=form.text("reason"))
+            if manager_actions.cancel(actor(), query, fields, utcnow()):
+                email_notice = "The customer is told why, on their page and by email."
             else:
-                told = "The customer’s page says why. They were not emailed."
-            return go("queries.index", f"Ticket {number} is cancelled. {told}")
-    return form.page("desk/cancel.html", query=query, holder=transitions.open_assignment_of(query))
+                email_notice = "The customer’s page says why. They were not emailed."
+            return go("queries.index", f"Ticket {number} is cancelled. {email_notice}")
+    return form.page(
+        "desk/cancel.html", query=query, assignment=transitions.open_assignment_of(query)
+    )
 
 
 @api.post("/desk/queries/<int:number>/cancel")
@@ -147,17 +151,17 @@ def cancel_for_customer(number: int, body: manager_actions.Cancellation) -> Quer
     return query
 
 
-def _erasure_notice(done: erasure.Plan) -> str:
+def _erasure_notice(outcome: erasure.Plan) -> str:
     def named(queries: list[Query]) -> str:
         if len(queries) > 20:  # a notice travels in a cookie, which has no room for a long list
             return f"{len(queries)} tickets"
         numbers = listed([str(query.number) for query in queries])
         return f"ticket {numbers}" if len(queries) == 1 else f"tickets {numbers}"
 
-    if not done.erased:
+    if not outcome.erased:
         return "This ticket had already been erased."
-    notice = f"The customer’s personal data is erased from {named(done.erased)}."
-    return f"{notice} The address is still on {named(done.kept)}." if done.kept else notice
+    notice = f"The customer’s personal data is erased from {named(outcome.erased)}."
+    return f"{notice} The address is still on {named(outcome.kept)}." if outcome.kept else notice
 
 
 @blueprint.route("/<int:number>/erase", methods=["GET", "POST"])
@@ -168,28 +172,28 @@ def erase(number: int) -> Response:
     form = Form({"also": [each.number for each in plan.erased]})
     if form.posted:
         with form.attempt():
-            given = form.parse(erasure.Erasure, also=form.values.getlist("also"))
-            done = erasure.erase(actor(), query, given, utcnow())
-            return go("queries.show", _erasure_notice(done), number=number)
+            fields = form.parse(erasure.Erasure, also=form.values.getlist("also"))
+            outcome = erasure.erase(actor(), query, fields, utcnow())
+            return go("queries.show", _erasure_notice(outcome), number=number)
     others = [each for each in (*plan.erased, *plan.kept) if each is not query]
     return form.page("desk/erase.html", query=query, others=others)
 
 
 @api.get("/desk/queries")
 @managers
-@api.input(SearchQuery, location="query", arg_name="asked")
+@api.input(SearchQuery, location="query", arg_name="search")
 @api.output(list_of(QuerySummary))
-def search_queries(asked: SearchQuery) -> dict[str, Any]:
-    return paged(manager_actions.search(asked), asked, Query.number).json()
+def search_queries(search: SearchQuery) -> dict[str, Any]:
+    return paged(manager_actions.search(search), search, Query.number).json()
 
 
 @api.get("/desk/queries/<int:number>")
 @desk_staff
 @api.output(QueryDetail)
 def read_query(number: int) -> QueryDetail:
-    query = advisor_actions.readable(actor(), number)
+    query = advisor_actions.readable_query(actor(), number)
     detail = QueryDetail.model_validate(query)
-    detail.earlier = [each.number for each in _earlier(query)]
+    detail.earlier = [each.number for each in _visible_linked_queries(query)]
     return detail
 
 
@@ -208,7 +212,8 @@ def reassign_query(number: int, body: advisor_actions.Destination) -> Query:
 @api.input(erasure.Erasure, arg_name="body")
 @api.output(Erased)
 def erase_customer(number: int, body: erasure.Erasure) -> Erased:
-    done = erasure.erase(actor(), get(Query, number, "query"), body, utcnow())
+    outcome = erasure.erase(actor(), get(Query, number, "query"), body, utcnow())
     return Erased(
-        numbers=[each.number for each in done.erased], kept=[each.number for each in done.kept]
+        numbers=[each.number for each in outcome.erased],
+        kept=[each.number for each in outcome.kept],
     )

@@ -49,14 +49,14 @@ def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, 
     now = utcnow()
     days = [now.astimezone(zone).date() + timedelta(n) for n in range(8)]
     edges = [datetime.combine(day, time(), zone) for day in days]
-    member = Roster(now, edges[0], edges[-1]).members.get(user.id)
+    entry = Roster(now, edges[0], edges[-1]).entries.get(user.id)
     return {
         start.date(): [
             (
                 datetime.fromtimestamp(max(s.start, start.timestamp()), zone),
                 datetime.fromtimestamp(min(s.end, end.timestamp()), zone),
             )
-            for s in (member.planned if member else ())
+            for s in (entry.planned if entry else ())
             if s.end > start.timestamp() and s.start < end.timestamp()
         ]
         for start, end in pairwise(edges)
@@ -66,7 +66,7 @@ def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, 
 def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[], Response]]:
     terms = rotas.terms_of(user, reader_zone().key)
     week = {
-        f"{kind}_{day}": hours.written(getattr(terms, kind), day)
+        f"{kind}_{day}": hours.format_day(getattr(terms, kind), day)
         for kind in _KINDS
         for day in WEEKDAYS
     }
@@ -93,9 +93,12 @@ def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[],
 def index() -> Response:
     if Role.MANAGER not in actor().roles:
         return go("rotas.show", user_id=actor().id)
-    members = Roster(utcnow()).members
+    entries = Roster(utcnow()).entries
     return page(
-        "desk/rotas.html", advisors=settings.advisors(), members=members, written=hours.written
+        "desk/rotas.html",
+        advisors=settings.advisors(),
+        entries=entries,
+        format_day=hours.format_day,
     )
 
 
@@ -110,7 +113,7 @@ def show(user_id: int) -> Response:
                 kind: [
                     {"day": day, **each}
                     for day in WEEKDAYS
-                    for each in form.read(f"{kind}_{day}", hours.read) or ()
+                    for each in form.read(f"{kind}_{day}", hours.parse) or ()
                 ]
                 for kind in _KINDS
             }

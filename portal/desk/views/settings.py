@@ -56,8 +56,8 @@ def topic(topic_id: int | None = None) -> Response:
     form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else {"minutes": 30})
     if form.posted:
         with form.attempt():
-            given = form.parse(settings.TopicFields)
-            changed = settings.change_topic(actor(), topic, given, utcnow())
+            fields = form.parse(settings.TopicFields)
+            changed = settings.change_topic(actor(), topic, fields, utcnow())
             notice = f"The topic {topic.name} is saved." if changed else "Nothing was changed."
             return go("desk_settings.show", notice)
     advisors = {user.id: user.name for user in settings.advisors()}

@@ -23,9 +23,9 @@ blueprint.add_app_template_global(settings.current, "desk_settings")
 blueprint.add_app_template_global(emails.mail_reaches)
 
 # Well above a file's own limit, so that one which is too large still gets the form back.
-UPLOAD = 5 * tickets.MAX_FILE
+MAX_UPLOAD_BYTES = 5 * tickets.MAX_FILE_BYTES
 # The same for every address, so that it gives away none.
-LINKS_ASKED_FOR = f"If that address has tickets, we email it their links, {mail.UNASKED_A_DAY} times a day at most."
+LOST_LINK_NOTICE = f"If that address has tickets, we email it their links, {mail.UNASKED_A_DAY} times a day at most."
 
 
 def throttle_posts(email: str) -> None:
@@ -39,11 +39,11 @@ def throttle_ticket(query: Query) -> None:
     throttle("60 per 10 minutes", "one ticket", str(query.number))
 
 
-def uploaded() -> tuple[str, bytes] | None:
+def uploaded_file() -> tuple[str, bytes] | None:
     file = request.files.get("file")
     if not file:
         return None
-    data = file.read(tickets.MAX_FILE + 1)
+    data = file.read(tickets.MAX_FILE_BYTES + 1)
     return file.filename or "", data
 
 
@@ -58,9 +58,9 @@ def ask() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            given = form.parse(tickets.NewQuery, not_before=form.moment("not_before"))
-            throttle_posts(given.email)
-            return go("tickets.show", key=tickets.post(given, utcnow()).key)
+            fields = form.parse(tickets.NewQuery, not_before=form.moment("not_before"))
+            throttle_posts(fields.email)
+            return go("tickets.show", key=tickets.post(fields, utcnow()).key)
     return form.page("desk/ask.html", opening=estimates.opening(utcnow()))
 
 
@@ -92,17 +92,17 @@ def _change_start(query: Query, form: Form) -> str:
     # The field has no seconds and no zone, so an untouched one is not read back into a time.
     if form.values.get("shown") == form.text("not_before"):
         return "Nothing was changed."
-    given = form.parse(tickets.NotBefore, not_before=form.moment("not_before"))
-    if not tickets.set_not_before(query, given, utcnow()):
+    fields = form.parse(tickets.NotBefore, not_before=form.moment("not_before"))
+    if not tickets.set_not_before(query, fields, utcnow()):
         return "Nothing was changed."
-    return "Your later start is saved." if given.not_before else "We will start as soon as we can."
+    return "Your later start is saved." if fields.not_before else "We will start as soon as we can."
 
 
 @blueprint.post("/ticket/<key>/<any(add, later, cancel, reopen, rate):verb>")
 @public
-@accepts(UPLOAD)
+@accepts(MAX_UPLOAD_BYTES)
 def act(key: str, verb: str) -> Response:
-    query, form, now, file = tickets.by_key(key), Form(), utcnow(), uploaded()
+    query, form, now, file = tickets.by_key(key), Form(), utcnow(), uploaded_file()
     # An action returns a notice only if the page would not otherwise show what it did.
     actions: dict[str, Callable[[], str | None]] = {
         "add": lambda: tickets.add(query, form.parse(tickets.Addition), now, file),
@@ -123,14 +123,14 @@ def act(key: str, verb: str) -> Response:
 @blueprint.post("/ticket/<key>/confirm")
 @public
 def confirm(key: str) -> Response:
-    addresses.confirm(tickets.by_key(key), Form().parse(addresses.Proof), utcnow())
+    addresses.confirm(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
     return go("tickets.show", "Thank you. Your email address is confirmed.", key=key)
 
 
 @blueprint.post("/ticket/<key>/disown")
 @public
 def disown(key: str) -> Response:
-    addresses.disown(tickets.by_key(key), Form().parse(addresses.Proof), utcnow())
+    addresses.disown(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
     return go(
         "tickets.ask", "Your address is removed from that ticket. You will hear no more of it."
     )
@@ -151,5 +151,5 @@ def lost_link() -> Response:
             email = form.parse(Address).email
             throttle_posts(email)
             tickets.resend_links(email, utcnow())
-            return go("tickets.lost_link", LINKS_ASKED_FOR)
+            return go("tickets.lost_link", LOST_LINK_NOTICE)
     return form.page("desk/lost_link.html")

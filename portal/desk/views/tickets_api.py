@@ -12,12 +12,12 @@ from portal.desk.forecast import estimates
 from portal.desk.models import MessageKind, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.desk.views.tickets import (
-    LINKS_ASKED_FOR,
-    UPLOAD,
+    LOST_LINK_NOTICE,
+    MAX_UPLOAD_BYTES,
     throttle_posts,
     throttle_ticket,
     topic_names,
-    uploaded,
+    uploaded_file,
 )
 from portal.errors import Conflict
 from portal.fields import Address, Moment, parse
@@ -33,7 +33,7 @@ api = api_blueprint("tickets")
 
 class ThreadEntry(Output):
     id: int
-    voice: MessageKind
+    voice: MessageKind = Field(validation_alias="kind")
     author: str | None
     text: str
     at: Moment
@@ -50,7 +50,7 @@ class Receipt(Output):
     position: int | None
 
 
-class QueryFacts(Output):
+class QueryInfo(Output):
     number: int
     state: QueryState
     subject: str
@@ -66,7 +66,7 @@ class QueryFacts(Output):
     cancel_reason: str | None = Field(description="Set if a manager cancelled it.")
 
 
-class TicketInfo(QueryFacts):
+class TicketInfo(QueryInfo):
     key: str
     position: int | None = None
     answer: str | None
@@ -102,13 +102,13 @@ def once_with_receipt(act: Callable[[], Query]) -> Response:
     return once_per_key(respond)
 
 
-def _shown(query: Query) -> TicketInfo:
+def _ticket_info(query: Query) -> TicketInfo:
     info = TicketInfo.model_validate(query)
     info.position = tickets.position(query, utcnow())
     return info
 
 
-def _to_change(key: str) -> Query:
+def _throttled_query(key: str) -> Query:
     query = tickets.by_key(key)
     throttle_ticket(query)
     return query
@@ -143,14 +143,14 @@ def resend_links(body: Address) -> Accepted:
         raise Conflict("This desk sends no email. Ask its staff for your link.")
     throttle_posts(body.email)
     tickets.resend_links(body.email, utcnow())
-    return Accepted(message=LINKS_ASKED_FOR)
+    return Accepted(message=LOST_LINK_NOTICE)
 
 
 @api.get("/queries/<key>")
 @public
 @api.output(TicketInfo)
 def read_ticket(key: str) -> TicketInfo:
-    return _shown(tickets.by_key(key))
+    return _ticket_info(tickets.by_key(key))
 
 
 @api.post("/queries/<key>/messages")
@@ -159,7 +159,7 @@ def read_ticket(key: str) -> TicketInfo:
 @api.input(tickets.Addition, arg_name="body")
 @api.output(Receipt, 201)
 def add_message(key: str, body: tickets.Addition) -> Response:
-    query = _to_change(key)
+    query = _throttled_query(key)
 
     def add() -> Query:
         tickets.add(query, body, utcnow())
@@ -170,12 +170,12 @@ def add_message(key: str, body: tickets.Addition) -> Response:
 
 @api.post("/queries/<key>/files")
 @public
-@accepts(UPLOAD)
+@accepts(MAX_UPLOAD_BYTES)
 @api.output(Receipt, 201)
 def add_file(key: str) -> Receipt:
     """Multipart, with the part `file` and, if wanted, `text`."""
-    given = parse(tickets.Addition, {"text": request.form.get("text", "")})
-    tickets.add(query := _to_change(key), given, utcnow(), uploaded())
+    fields = parse(tickets.Addition, {"text": request.form.get("text", "")})
+    tickets.add(query := _throttled_query(key), fields, utcnow(), uploaded_file())
     return receipt(query)
 
 
@@ -191,34 +191,34 @@ def read_file(key: str, message_id: int) -> Response:
 @api.input(tickets.NotBefore, arg_name="body")
 @api.output(TicketInfo)
 def set_not_before(key: str, body: tickets.NotBefore) -> TicketInfo:
-    tickets.set_not_before(query := _to_change(key), body, utcnow())
-    return _shown(query)
+    tickets.set_not_before(query := _throttled_query(key), body, utcnow())
+    return _ticket_info(query)
 
 
 @api.post("/queries/<key>/cancel")
 @public
 @api.output(TicketInfo)
 def cancel_query(key: str) -> TicketInfo:
-    tickets.cancel(query := _to_change(key), utcnow())
-    return _shown(query)
+    tickets.cancel(query := _throttled_query(key), utcnow())
+    return _ticket_info(query)
 
 
 @api.post("/queries/<key>/reopen")
 @public
 @api.output(TicketInfo)
 def reopen_query(key: str) -> TicketInfo:
-    tickets.reopen(query := _to_change(key), utcnow())
-    return _shown(query)
+    tickets.reopen(query := _throttled_query(key), utcnow())
+    return _ticket_info(query)
 
 
 @api.post("/queries/<key>/confirm-email")
 @public
-@api.input(addresses.Proof, arg_name="body")
+@api.input(addresses.EmailToken, arg_name="body")
 @api.output(TicketInfo)
-def confirm_email(key: str, body: addresses.Proof) -> TicketInfo:
+def confirm_email(key: str, body: addresses.EmailToken) -> TicketInfo:
     """The token is the value of `confirm` in the link that was emailed."""
-    addresses.confirm(query := _to_change(key), body, utcnow())
-    return _shown(query)
+    addresses.confirm(query := _throttled_query(key), body, utcnow())
+    return _ticket_info(query)
 
 
 @api.put("/queries/<key>/rating")
@@ -226,5 +226,5 @@ def confirm_email(key: str, body: addresses.Proof) -> TicketInfo:
 @api.input(tickets.Rating, arg_name="body")
 @api.output(TicketInfo)
 def rate_answer(key: str, body: tickets.Rating) -> TicketInfo:
-    tickets.rate(query := _to_change(key), body)
-    return _shown(query)
+    tickets.rate(query := _throttled_query(key), body)
+    return _ticket_info(query)

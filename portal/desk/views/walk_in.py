@@ -21,9 +21,9 @@ def post() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            given = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
+            fields = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
             notice = "Give them this ticket’s number and its link, or print this page."
-            return go("tickets.show", notice, key=tickets.post(given, utcnow()).key)
+            return go("tickets.show", notice, key=tickets.post(fields, utcnow()).key)
     return form.page("desk/walk_in.html")
 
 

@@ -19,14 +19,14 @@ from portal.web.pages import go
 
 blueprint = Blueprint("work", __name__, url_prefix="/work")
 
-_TAKEN_AWAY = {
+_REMOVAL_NOTICES = {
     AssignmentState.REASSIGNED: "was reassigned by a manager",
     AssignmentState.CANCELLED: "was cancelled",
     AssignmentState.LAPSED: "was not started in time, so it is back in line and you were set away",
 }
 
 
-def ended_for(user_id: int) -> sa.Select[Assignment]:
+def ended_assignments(user_id: int) -> sa.Select[Assignment]:
     ended = sa.select(Assignment).where(
         Assignment.advisor_id == user_id, Assignment.ended_at.is_not(None)
     )
@@ -36,11 +36,11 @@ def ended_for(user_id: int) -> sa.Select[Assignment]:
 def _page(form: Form, acting_on: int | None = None) -> Response:
     now = utcnow()
     roster = Roster(now)
-    me = roster.members.get(actor().id)
+    me = roster.entries.get(actor().id)
     history = db.session.scalars(
-        ended_for(actor().id).order_by(Assignment.id.desc()).limit(15)
+        ended_assignments(actor().id).order_by(Assignment.id.desc()).limit(15)
     ).all()
-    lately = [
+    recent = [
         each for each in history[:3] if each.ended_at and now - each.ended_at < timedelta(hours=1)
     ]
     return form.page(
@@ -49,7 +49,11 @@ def _page(form: Form, acting_on: int | None = None) -> Response:
         me=me,
         waiting=tickets.line_length(),
         history=history,
-        taken=[(each, _TAKEN_AWAY[each.state]) for each in lately if each.state in _TAKEN_AWAY],
+        removed=[
+            (each, _REMOVAL_NOTICES[each.state])
+            for each in recent
+            if each.state in _REMOVAL_NOTICES
+        ],
         earlier_queries=addresses.linked_queries,
         acting_on=acting_on,
     )
@@ -73,23 +77,35 @@ def presence() -> Response:
 )
 @advisors
 def act(assignment_id: int, verb: str) -> Response:
-    me, held, form, now = actor(), get(Assignment, assignment_id, "assignment"), Form(), utcnow()
+    me, assignment, form, now = (
+        actor(),
+        get(Assignment, assignment_id, "assignment"),
+        Form(),
+        utcnow(),
+    )
     actions: dict[str, Callable[[], None]] = {
-        "start": lambda: advisor_actions.start(me, held, now),
-        "reply": lambda: advisor_actions.reply(me, held, form.parse(advisor_actions.Said), now),
-        "note": lambda: advisor_actions.note(me, held, form.parse(advisor_actions.Said), now),
-        "extend": lambda: advisor_actions.extend(me, held, now),
+        "start": lambda: advisor_actions.start(me, assignment, now),
+        "reply": lambda: advisor_actions.reply(
+            me, assignment, form.parse(advisor_actions.MessageText), now
+        ),
+        "note": lambda: advisor_actions.note(
+            me, assignment, form.parse(advisor_actions.MessageText), now
+        ),
+        "extend": lambda: advisor_actions.extend(me, assignment, now),
         "resolve": lambda: advisor_actions.resolve(
-            me, held, advisor_actions.Answer(answer=form.parse(advisor_actions.Said).text), now
+            me,
+            assignment,
+            advisor_actions.Answer(answer=form.parse(advisor_actions.MessageText).text),
+            now,
         ),
         "wait": lambda: advisor_actions.wait_for_customer(
-            me, held, form.parse(advisor_actions.Said), now
+            me, assignment, form.parse(advisor_actions.MessageText), now
         ),
         "back": lambda: advisor_actions.hand_back(
-            me, held, form.parse(advisor_actions.HandBack, note=form.text("text")), now
+            me, assignment, form.parse(advisor_actions.HandBack, note=form.text("text")), now
         ),
         "transfer": lambda: advisor_actions.transfer(
-            me, held, form.parse(advisor_actions.Destination, note=form.text("text")), now
+            me, assignment, form.parse(advisor_actions.Destination, note=form.text("text")), now
         ),
     }
 
@@ -97,7 +113,7 @@ def act(assignment_id: int, verb: str) -> Response:
         actions[verb]()
         if verb not in ("start", "extend") or not form.text("text"):
             return go("work.show")  # or else the page comes back with what they were writing
-    return _page(form, held.id)
+    return _page(form, assignment.id)
 
 
 @blueprint.get("/<int:_assignment_id>/<_verb>")

@@ -12,7 +12,7 @@ from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, Presence
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
-from portal.desk.views.work import ended_for
+from portal.desk.views.work import ended_assignments
 from portal.fields import Moment
 from portal.web.access import actor, advisors
 from portal.web.api import Output, api_blueprint, list_of
@@ -41,7 +41,7 @@ class MyPresence(Output):
 
 def _presence() -> MyPresence:
     roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length())
-    if me := roster.members.get(actor().id):
+    if me := roster.entries.get(actor().id):
         mine.presence, mine.status = me.presence, me.status
         mine.next_available_at = roster.next_available(me)
     return mine
@@ -81,28 +81,28 @@ def list_assignments(paging: Paging) -> dict[str, Any]:
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AssignmentInfo))
 def list_past_assignments(paging: Paging) -> dict[str, Any]:
-    return paged(ended_for(actor().id), paging, Assignment.id).json()
+    return paged(ended_assignments(actor().id), paging, Assignment.id).json()
 
 
 def _add_action(
     path: str, action: Callable[..., None], body: type[BaseModel] | None = None
 ) -> None:
-    def view(assignment_id: int, **given: BaseModel) -> Assignment:
+    def view(assignment_id: int, **bodies: BaseModel) -> Assignment:
         assignment = _held(assignment_id)
-        action(actor(), assignment, *given.values(), utcnow())
+        action(actor(), assignment, *bodies.values(), utcnow())
         return assignment
 
     view.__name__ = action.__name__
-    answering = api.output(AssignmentInfo)(view)
-    taking = api.input(body, arg_name="body")(answering) if body else answering
-    api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(taking)))
+    with_output = api.output(AssignmentInfo)(view)
+    with_input = api.input(body, arg_name="body")(with_output) if body else with_output
+    api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(with_input)))
 
 
 _add_action("start", advisor_actions.start)
-_add_action("reply", advisor_actions.reply, advisor_actions.Said)
-_add_action("note", advisor_actions.note, advisor_actions.Said)
+_add_action("reply", advisor_actions.reply, advisor_actions.MessageText)
+_add_action("note", advisor_actions.note, advisor_actions.MessageText)
 _add_action("extend", advisor_actions.extend)
 _add_action("resolve", advisor_actions.resolve, advisor_actions.Answer)
-_add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.Said)
+_add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.MessageText)
 _add_action("hand-back", advisor_actions.hand_back, advisor_actions.HandBack)
 _add_action("transfer", advisor_actions.transfer, advisor_actions.Destination)

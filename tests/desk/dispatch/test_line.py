@@ -42,7 +42,7 @@ def test_a_reply_goes_to_the_same_advisor_if_they_are_free(app):
     [query] = post("1")
     holders(at(2))
     advisor_actions.wait_for_customer(
-        *start(query, at(2)), advisor_actions.Said(text="Which one?"), at(3)
+        *start(query, at(2)), advisor_actions.MessageText(text="Which one?"), at(3)
     )
     assert holders(at(4)) == {}
     tickets.add(query, tickets.Addition(text="That one"), at(5))
@@ -166,7 +166,7 @@ def test_a_silent_customer_is_reminded_once_and_then_closed(app):
     [query] = post("1")
     holders(at(0))
     advisor_actions.wait_for_customer(
-        *start(query, at(0)), advisor_actions.Said(text="Which?"), at(0)
+        *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
     )
     seen = []
     for day in (2, 3, 6, 7):

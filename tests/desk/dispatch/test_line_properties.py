@@ -68,7 +68,7 @@ class Line(RuleBasedStateMachine):
             advisor_actions.resolve(user, held, advisor_actions.Answer(answer="Done"), self.now)
         elif action == "wait":
             advisor_actions.wait_for_customer(
-                user, held, advisor_actions.Said(text="Which?"), self.now
+                user, held, advisor_actions.MessageText(text="Which?"), self.now
             )
         elif action == "back":
             advisor_actions.hand_back(user, held, advisor_actions.HandBack(), self.now)

@@ -15,7 +15,15 @@ from portal.outbox.models import Delivery
 from tests.outbox.test_mail import mailbox  # noqa: F401
 from tests.support import make
 from tests.support.client import text_of
-from tests.support.desk import answer, confirm, holders, letters, mailed_links, start, text_after
+from tests.support.desk import (
+    answer,
+    confirm,
+    holders,
+    mailed_links,
+    outgoing_messages,
+    start,
+    text_after,
+)
 
 pytestmark = pytest.mark.usefixtures("with_smtp")
 
@@ -56,7 +64,7 @@ def test_nothing_that_the_poster_or_staff_are_shown_confirms_it(
     client, api_as, api, browse_as, admin
 ):
     query = post()
-    [link] = mailed_links(letters()[0])
+    [link] = mailed_links(outgoing_messages()[0])
     token = link.partition("?confirm=")[2]
     shown = [
         client.get(f"/ticket/{query.key}").text,
@@ -78,10 +86,10 @@ def test_nothing_that_the_poster_or_staff_are_shown_confirms_it(
 
 def test_opening_the_mailed_link_confirms_nothing_as_scanners_open_links(client):
     query = post()
-    assert "Did you send this query?" in client.get(*mailed_links(letters()[0])).text
+    assert "Did you send this query?" in client.get(*mailed_links(outgoing_messages()[0])).text
     assert not query.email_confirmed
     assert "Your email address is confirmed." in confirm(client, query)
-    assert "Did you send" not in client.get(*mailed_links(letters()[0])).text
+    assert "Did you send" not in client.get(*mailed_links(outgoing_messages()[0])).text
 
 
 def test_an_owner_who_did_not_send_it_hears_no_more_and_cannot_be_linked(client, api_as):
@@ -91,7 +99,7 @@ def test_an_owner_who_did_not_send_it_hears_no_more_and_cannot_be_linked(client,
     assert "Your address is removed" in confirm(client, query, "disown")
     holders(utcnow())
     answer(query, utcnow())
-    assert (query.email, letters()) == (None, [])
+    assert (query.email, outgoing_messages()) == (None, [])
     api_as()("POST", f"/queries/{query.key}/confirm-email", {"token": token}, 422)
 
 
@@ -101,7 +109,7 @@ def test_a_flood_of_tickets_does_not_push_the_owners_out_of_a_lost_link_mail(cli
     for _ in range(21):
         post()
     client.submit("/lost-link", {"email": own.email})
-    links = mailed_links(letters()[-1])
+    links = mailed_links(outgoing_messages()[-1])
     assert links[0] == f"/ticket/{own.key}"
     assert ["?confirm=" in link for link in links[1:]] == [True] * 19
 
@@ -119,7 +127,7 @@ def test_the_sixth_ticket_of_a_day_is_promised_no_mail_until_it_is_confirmed(cli
     make.advisor("a", utcnow())
     holders(utcnow())
     answer(sixth, utcnow())
-    assert letters()[-1].subject == f"Help desk, ticket {sixth.number}: your answer"
+    assert outgoing_messages()[-1].subject == f"Help desk, ticket {sixth.number}: your answer"
 
 
 def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_mail(
@@ -130,7 +138,7 @@ def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_ma
     start(query, utcnow())
     assert "may not reach them" not in browse_as(advisor).get("/work").text
     with transaction():
-        letters()[0].state = Delivery.FAILED
+        outgoing_messages()[0].state = Delivery.FAILED
     assert PROMISE not in client.get(f"/ticket/{query.key}").text
     assert "may not reach them" in browse_as(advisor).get("/work").text
 
@@ -146,7 +154,9 @@ def test_erasing_an_unconfirmed_ticket_takes_no_other_by_default(client, api, br
     assert ticked_to_erase(browse_as(manager), planted) == []
     erased = api("POST", f"/desk/queries/{planted.number}/erase")
     assert erased == {"numbers": [planted.number], "kept": [confirmed.number, unconfirmed.number]}
-    assert [each.about for each in letters()] == [f"query {each}" for each in erased["kept"]]
+    assert [each.about for each in outgoing_messages()] == [
+        f"query {each}" for each in erased["kept"]
+    ]
     assert (confirmed.subject, unconfirmed.subject) == ("Mine", "Mine too")
 
 

@@ -9,7 +9,7 @@ from portal.desk.forecast import estimates
 from portal.desk.queries import advisor_actions, tickets
 from tests.support import make
 from tests.support.client import text_of
-from tests.support.desk import answer, holders, letters, start, weekdays
+from tests.support.desk import answer, holders, outgoing_messages, start, weekdays
 from tests.support.make import at
 
 QUERY = {"name": "Zoë", "email": "zoe@example.com", "subject": "A <b>bill</b>", "body": "Too high"}
@@ -43,8 +43,8 @@ def test_a_number_opens_nothing(client, api_as):
 
 def test_a_customer_sees_no_private_note(held, client, api_as):
     query, user, assignment = held
-    advisor_actions.note(user, assignment, advisor_actions.Said(text="difficult"), utcnow())
-    advisor_actions.reply(user, assignment, advisor_actions.Said(text="Looking"), utcnow())
+    advisor_actions.note(user, assignment, advisor_actions.MessageText(text="difficult"), utcnow())
+    advisor_actions.reply(user, assignment, advisor_actions.MessageText(text="Looking"), utcnow())
     advisor_actions.hand_back(
         user, assignment, advisor_actions.HandBack(note="difficult"), utcnow()
     )
@@ -105,27 +105,29 @@ def test_the_form_cannot_flood_a_mailbox_or_carry_words_to_it(with_smtp, client)
     for n in range(8):
         client.submit("/ask", QUERY | {"email": f"z.oe+{n}@example.com"})
         client.submit("/lost-link", {"email": "z.oe+0@example.com"})
-    assert len(letters()) == 5 + 5  # receipts, and lost links, which a flood must not use up
+    assert (
+        len(outgoing_messages()) == 5 + 5
+    )  # receipts, and lost links, which a flood must not use up
     assert not any(
         word in each.subject + each.body
-        for each in letters()
+        for each in outgoing_messages()
         for word in ("Zoë", "bill", "Too high")
     )
 
 
 def test_mail_tells_of_the_ticket_a_reply_the_answer_and_a_lost_link(with_smtp, held, client):
     query, user, assignment = held
-    advisor_actions.reply(user, assignment, advisor_actions.Said(text="Looking"), utcnow())
+    advisor_actions.reply(user, assignment, advisor_actions.MessageText(text="Looking"), utcnow())
     answer(query, utcnow())
     client.submit("/lost-link", {"email": "ZOE@example.com"})
-    assert [query.key in each.body for each in letters()] == [True] * 4
-    assert "Looking" in letters()[1].body and "Done" in letters()[2].body
+    assert [query.key in each.body for each in outgoing_messages()] == [True] * 4
+    assert "Looking" in outgoing_messages()[1].body and "Done" in outgoing_messages()[2].body
 
 
 def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_as, app):
     query, user, assignment = held
     second = api_as()("POST", "/queries", QUERY, headers={"Idempotency-Key": "k"})
-    advisor_actions.note(user, assignment, advisor_actions.Said(text="Zoë rang"), utcnow())
+    advisor_actions.note(user, assignment, advisor_actions.MessageText(text="Zoë rang"), utcnow())
     tickets.add(query, tickets.Addition(), utcnow(), ("zoe.txt", b"Too high"))
     erased = api("POST", f"/desk/queries/{query.number}/erase", {"also": [second["number"]]})
     assert erased["numbers"] == [query.number, second["number"]]
@@ -172,4 +174,4 @@ def test_a_receipt_out_of_hours_says_when_the_desk_opens(with_smtp):
     make.advisor("a", shifts=weekdays("09:00", "17:00"))
     estimates.refresh(at(1))
     make.query(at(2))
-    assert "open again on Monday 1 January at 09:00 UTC" in letters()[0].body
+    assert "open again on Monday 1 January at 09:00 UTC" in outgoing_messages()[0].body

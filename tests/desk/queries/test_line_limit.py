@@ -88,7 +88,7 @@ def test_a_reply_that_an_advisor_asked_for_is_taken_into_a_full_line():
     query = make.query()
     holders(at(0))
     advisor_actions.wait_for_customer(
-        *start(query, at(0)), advisor_actions.Said(text="Which?"), at(0)
+        *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
     )
     make.query()
     tickets.add(query, tickets.Addition(text="That one"), at(1))

@@ -11,13 +11,12 @@ from portal.clock import utcnow
 from portal.db import Model, db, transaction
 from portal.desk import background_loops, transitions
 from portal.desk.models import Assignment
-from portal.desk.queries import advisor_actions, tickets
-from portal.desk.queries import emails as desk_letters
+from portal.desk.queries import advisor_actions, emails, tickets
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from tests.support import make
 from tests.support.client import text_of
-from tests.support.desk import answer, holders, letters, start, text_after, topic
+from tests.support.desk import answer, holders, outgoing_messages, start, text_after, topic
 from tests.support.make import at
 
 
@@ -77,11 +76,11 @@ def test_a_manager_cancels_with_a_reason_that_the_customer_is_given(with_smtp, s
     assert "on their page and by email" in text_after(staff, path, {"reason": "Ask <b>HR</b>"})
     page = text_of(client.get(f"/ticket/{query.key}"))
     assert "We have cancelled your query Ask <b>HR</b>" in page
-    assert letters()[-1].subject.endswith("we have cancelled your query")
-    assert "Ask <b>HR</b>" in letters()[-1].body
+    assert outgoing_messages()[-1].subject.endswith("we have cancelled your query")
+    assert "Ask <b>HR</b>" in outgoing_messages()[-1].body
 
     assert staff.submit(path, {"reason": "Again"}).status_code == 409
-    assert len(letters()) == 2
+    assert len(outgoing_messages()) == 2
     tickets.reopen(query, utcnow())
     tickets.cancel(query, utcnow())
     assert "We have cancelled" not in client.get(f"/ticket/{query.key}").text
@@ -169,16 +168,16 @@ def test_a_reminder_that_fails_holds_up_no_other(app, monkeypatch, caplog):
     for query in queries:
         holders(at(0))
         advisor_actions.wait_for_customer(
-            *start(query, at(0)), advisor_actions.Said(text="Which?"), at(0)
+            *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
         )
-    send, broken = desk_letters.reminder, queries[0].number
+    send, broken = emails.send_reminder, queries[0].number
 
     def reminder(query, now):
         if query.number == broken:
             raise ValueError("a bad row")
         send(query, now)
 
-    monkeypatch.setattr(desk_letters, "reminder", reminder)
+    monkeypatch.setattr(emails, "send_reminder", reminder)
     background_loops.follow_up_silent_customers(at(days=3))
     with transaction():
         assert [query.reminded for query in queries] == [False, True]

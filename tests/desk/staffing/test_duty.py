@@ -22,7 +22,7 @@ def advisor(app):
 
 
 def statuses(user, *hours):
-    return [Roster(at(hours=hour)).members[user.id].status for hour in hours]
+    return [Roster(at(hours=hour)).entries[user.id].status for hour in hours]
 
 
 def test_going_on_duty_in_a_break_skips_only_that_break(advisor):
@@ -36,23 +36,23 @@ def test_going_on_duty_in_a_break_skips_only_that_break(advisor):
     ]
     make.query(at(hours=17))
     assert holders(at(hours=17)) == {}
-    assert Roster(at(hours=17)).members[advisor.id].presence == "rota"
+    assert Roster(at(hours=17)).entries[advisor.id].presence == "rota"
 
 
 def test_a_skipped_break_keeps_long_queries_from_the_end_of_the_shift(advisor):
     make.presence(advisor, "on", at(hours=15.25))
     make.query(at(hours=16.9))
     assert holders(at(hours=16.9)) == {}
-    member = Roster(at(hours=16)).members[advisor.id]
-    assert (member.stops_at, member.has_a_break_next) == (at(hours=17), False)
+    entry = Roster(at(hours=16)).entries[advisor.id]
+    assert (entry.stops_at, entry.has_a_break_next) == (at(hours=17), False)
 
 
 @pytest.mark.parametrize("hour", [8.5, 10])
 def test_going_on_duty_before_or_in_a_shift_keeps_its_breaks_and_its_end(advisor, hour):
     make.presence(advisor, "on", at(hours=hour))
     assert statuses(advisor, hour, 12.5, 18) == ["free", "on_a_break", "off_duty"]
-    member = Roster(at(hours=hour)).members[advisor.id]
-    assert (member.presence, member.stops_at, member.has_a_break_next) == ("on", at(hours=12), True)
+    entry = Roster(at(hours=hour)).entries[advisor.id]
+    assert (entry.presence, entry.stops_at, entry.has_a_break_next) == ("on", at(hours=12), True)
 
 
 def test_going_on_duty_in_a_break_that_closes_the_shift_keeps_its_end(app):
@@ -98,8 +98,10 @@ def test_saving_a_rota_says_whether_it_changed(advisor, browse_as):
 
 def test_time_off_is_removed_only_after_a_question(advisor, browse_as):
     now = utcnow()
-    given = rotas.NewOneOff(working=False, starts_at=now, ends_at=now + timedelta(1))
-    path = f"/desk/rotas/{advisor.id}/one-offs/{rotas.add_one_off(advisor, advisor, given, now).id}"
+    fields = rotas.NewOneOff(working=False, starts_at=now, ends_at=now + timedelta(1))
+    path = (
+        f"/desk/rotas/{advisor.id}/one-offs/{rotas.add_one_off(advisor, advisor, fields, now).id}"
+    )
     client = browse_as(advisor)
     assert f'href="{path}/remove"' in client.get(f"/desk/rotas/{advisor.id}").text
     assert "Remove this time off?" in client.get(f"{path}/remove").text

@@ -38,7 +38,7 @@ class _Link(Enum):
     UNCLEAR = auto()
 
 
-def typed(text: str) -> set[date]:
+def parse(text: str) -> set[date]:
     """Dates and ranges of them. Words beside a date, and a title above them, are ignored."""
     found: list[dates.Numbered] = []
     links: list[_Link] = []

@@ -1,48 +1,71 @@
-"""Mails a calendar's keepers, once, a month before it runs out of dates."""
+"""When a calendar runs out of dates, and what its owners are told about that."""
 
-import logging
-from datetime import datetime
-from functools import partial
+from dataclasses import dataclass
+from datetime import date, timedelta
+from enum import Enum, auto
 
-from portal.accounts.models import User
-from portal.accounts.responsible import responsible_for
-from portal.calendars import editing
-from portal.calendars.models import WARNING_PERIOD, Calendar, Expiry
-from portal.db import db, lock, settings, transaction
-from portal.isolation import contained
-from portal.outbox import mail
+from portal.timetable.days import Days
 
-log = logging.getLogger(__name__)
+WARNING_PERIOD = timedelta(days=31)
 
 
-def warn_owners(now: datetime) -> None:
-    if not mail.works():  # the warning is sent once there is a mail server
-        return
-    for calendar in editing.every():
-        with contained(partial(log.error, "Could not check the calendar %s. %s", calendar.name)):
-            if _unannounced_expiry(calendar, now):
-                _warn(calendar, now)
+class ExpiryKind(Enum):
+    """Which part of a calendar ends. Its listed dates and its holidays may end on different days."""
+
+    ALL_DATES = auto()
+    LISTED_DATES = auto()
+    HOLIDAYS = auto()
 
 
-def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
-    """This person's calendars, from a month before they run out until a month after."""
-    today, editable = now.date(), (each for each in editing.every() if each.editable_by(user))
-    ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
-    return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
+_NAMES = {
+    ExpiryKind.ALL_DATES: "dates",
+    ExpiryKind.LISTED_DATES: "listed dates",
+    ExpiryKind.HOLIDAYS: "public holidays",
+}
+_CONSEQUENCES = {
+    ExpiryKind.ALL_DATES: "After that day, a job that runs only on the calendar’s days does not "
+    "run, and a job or a desk that is closed on those days works through every holiday.",
+    ExpiryKind.LISTED_DATES: "After that day the calendar has only its public holidays. If that "
+    "is what you want, remove the listed dates once they have passed.",
+    ExpiryKind.HOLIDAYS: "After that day the calendar has only its listed dates.",
+}
 
 
-def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
-    expiry = calendar.expiry(now.date())
-    return expiry if expiry and expiry.last_day != calendar.warned_last_day else None
+@dataclass(frozen=True)
+class Expiry:
+    calendar_name: str
+    kind: ExpiryKind
+    last_day: date
+    has_passed: bool
+
+    @property
+    def what(self) -> str:
+        return _NAMES[self.kind]
+
+    @property
+    def headline(self) -> str:
+        """One sentence, without its full stop, as it is also the subject of an email."""
+        verb = "ran" if self.has_passed else "runs"
+        day = f"{self.last_day:%-d %B %Y}"
+        return f"The calendar {self.calendar_name} {verb} out of {self.what} on {day}"
+
+    @property
+    def consequence(self) -> str:
+        return _CONSEQUENCES[self.kind]
 
 
-@transaction()
-def _warn(calendar: Calendar, now: datetime) -> None:
-    lock(f"calendar {calendar.name}")
-    db.session.refresh(calendar)  # another scheduler may have sent it, or a keeper added dates
-    if expiry := _unannounced_expiry(calendar, now):
-        link = f"{settings().address()}/calendars/{calendar.name}"
-        body = f"{expiry.warning}\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"
-        for owner in responsible_for(calendar.team, calendar.for_desk):
-            mail.queue(owner.email, f"Rota: {expiry.warning.removesuffix('.')}", body, now)
-        calendar.warned_last_day = expiry.last_day
+def find_expiry(calendar_name: str, days: Days, today: date) -> Expiry | None:
+    """Returns what has run out, or will run out within the warning period."""
+    soon = today + WARNING_PERIOD
+    last_listed, holidays_end = max(days.listed, default=None), days.last_day_of_holidays
+    if days.last_day and days.last_day <= soon:
+        kind, last_day = ExpiryKind.ALL_DATES, days.last_day
+    elif last_listed and last_listed <= soon:
+        kind, last_day = ExpiryKind.LISTED_DATES, last_listed
+    # The owners may have listed the later holidays themselves, so this warning stops once the
+    # list of holidays has ended.
+    elif holidays_end and today <= holidays_end <= soon:
+        kind, last_day = ExpiryKind.HOLIDAYS, holidays_end
+    else:
+        return None
+    return Expiry(calendar_name, kind, last_day, has_passed=last_day < today)

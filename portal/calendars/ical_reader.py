@@ -6,7 +6,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import cast
 
 import icalendar
 import recurring_ical_events
@@ -60,17 +60,17 @@ def events_of(data: bytes, this_year: int) -> list[Event]:
     return sorted(events, key=lambda event: (f"{event.dates[0]:%m%d}", event.name))
 
 
-def _occurrences(data: bytes, this_year: int) -> Iterator[tuple[Any, bool]]:
+def _occurrences(data: bytes, this_year: int) -> Iterator[tuple[icalendar.Event, bool]]:
     """Each occurrence that is not cancelled, and whether it is an observance."""
     if b"BEGIN:VCALENDAR" not in data.upper():
         raise Unusable("This is not an iCalendar (.ics) file: it has no line BEGIN:VCALENDAR.")
     # Spaces at the end of a line are dropped, unless its text goes on in the next line.
     data = re.sub(rb"(?<![ \t])[ \t]+\n(?![ \t])", b"\n", b"\n".join(data.splitlines()) + b"\n")
-    calendars: Any = icalendar.Calendar.from_ical(data, multiple=True)
+    calendars = icalendar.Calendar.from_ical(data, multiple=True)
     if not calendars:
         raise Unusable("This file is cut short: it has no line END:VCALENDAR.")
     for calendar in calendars:
-        written = calendar.walk("VEVENT")
+        written = calendar.events
         for event in written:
             _prepare(event)
         _separate_events_that_share_an_id(written)
@@ -81,11 +81,16 @@ def _occurrences(data: bytes, this_year: int) -> Iterator[tuple[Any, bool]]:
                 yield event, _is_observance(event, marks_days_off)
 
 
-def _text(event: Any, name: str) -> str:
+def _text(event: icalendar.Event, name: str) -> str:
     return str(event.get(name, "")).replace("\0", "").strip()
 
 
-def _prepare(event: Any) -> None:
+def _moment(event: icalendar.Event, name: str) -> date:
+    """Returns a datetime if the property has a time of day."""
+    return cast(date, cast(icalendar.vDDDTypes, event[name]).dt)
+
+
+def _prepare(event: icalendar.Event) -> None:
     summary = _text(event, "SUMMARY")[:60]
     if "DTSTART" not in event:
         raise Unusable(f"The event {summary!r} has no start (DTSTART).")
@@ -94,13 +99,13 @@ def _prepare(event: Any) -> None:
             len(rule.get(part, ())) > 1 for part in ("BYSECOND", "BYMINUTE", "BYHOUR")
         ):
             raise Unusable(f"The event {summary!r} repeats within a day. A calendar holds days.")
-    start = event["DTSTART"].dt
+    start = _moment(event, "DTSTART")
     if isinstance(start, datetime) and start.tzname() == "UTC":
         # Many programs write an all-day event in UTC with no mark. Its length will decide.
         event.setdefault(_ALL_DAY, "TRUE")
 
 
-def _separate_events_that_share_an_id(events: list[Any]) -> None:
+def _separate_events_that_share_an_id(events: list[icalendar.Event]) -> None:
     """Some publishers reuse a UID. Only one of those events would be read, as its last version."""
     by_id = defaultdict(list)
     for event in events:
@@ -112,7 +117,7 @@ def _separate_events_that_share_an_id(events: list[Any]) -> None:
                 event["UID"] = f"{uid} {number}"
 
 
-def _is_observance(event: Any, marks_days_off: bool) -> bool:
+def _is_observance(event: icalendar.Event, marks_days_off: bool) -> bool:
     if marks_days_off or _text(event, _APPLE_KIND) == "ALTERNATE-WORKDAY":
         return _text(event, _APPLE_KIND) != "WORK-HOLIDAY"
     summary, description = (_text(event, name).lower() for name in ("SUMMARY", "DESCRIPTION"))
@@ -122,11 +127,11 @@ def _is_observance(event: Any, marks_days_off: bool) -> bool:
     return "public holiday" not in description and bool(_WELL_KNOWN_OBSERVANCE.fullmatch(summary))
 
 
-def _first_and_last_day(event: Any) -> tuple[date, date]:
+def _first_and_last_day(event: icalendar.Event) -> tuple[date, date]:
     """An event's end is the first moment that is no longer part of it."""
     start, end = (
         each if isinstance(each, datetime) else datetime.combine(each, time())
-        for each in (event["DTSTART"].dt, event["DTEND"].dt)
+        for each in (_moment(event, "DTSTART"), _moment(event, "DTEND"))
     )
     if start.tzinfo and end.tzinfo:
         end = end.astimezone(start.tzinfo)

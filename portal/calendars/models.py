@@ -1,33 +1,13 @@
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts import access
 from portal.accounts.models import Role, Team, User
+from portal.calendars.expiry import Expiry, find_expiry
 from portal.db import Model
 from portal.timetable.days import Days
-
-WARNING_PERIOD = timedelta(days=31)
-
-_NO_DATES = (
-    "After that day, a job that runs only on its days does not run, and a job or a desk that is "
-    "closed on its days works through every holiday."
-)
-_ONLY_HOLIDAYS = (
-    "After that day it has only its public holidays. If that is as it should be, remove the "
-    "listed dates once they have passed."
-)
-_ONLY_LISTED_DATES = "After that day it has only its listed dates."
-
-
-@dataclass(frozen=True)
-class Expiry:
-    last_day: date
-    what: str  # that runs out
-    warning: str
-    consequence: str
 
 
 class Calendar(Model):
@@ -57,21 +37,7 @@ class Calendar(Model):
         return self.days.last_day
 
     def expiry(self, today: date) -> Expiry | None:
-        """What has run out or will within a month. Its dates and its holidays may end apart."""
-        days, soon = self.days, today + WARNING_PERIOD
-        last_listed, holidays_end = max(days.listed, default=None), days.last_day_of_holidays
-        if days.last_day and days.last_day <= soon:
-            last, what, consequence = days.last_day, "dates", _NO_DATES
-        elif last_listed and last_listed <= soon:
-            last, what, consequence = last_listed, "listed dates", _ONLY_HOLIDAYS
-        # Its listed dates may be the later holidays, so this warning ends with the list.
-        elif holidays_end and today <= holidays_end <= soon:
-            last, what, consequence = holidays_end, "public holidays", _ONLY_LISTED_DATES
-        else:
-            return None
-        verb = "ran" if last < today else "runs"
-        warning = f"The calendar {self.name} {verb} out of {what} on {last:%-d %B %Y}."
-        return Expiry(last, what, warning, consequence)
+        return find_expiry(self.name, self.days, today)
 
     def editable_by(self, user: User) -> bool:
         if self.for_desk and Role.MANAGER in user.roles:

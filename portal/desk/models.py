@@ -43,6 +43,29 @@ class AssignmentState(StrEnum):
     CANCELLED = "cancelled"
 
 
+_A = AssignmentState
+# An assignment is created as an offer. A state that is not a key here is final.
+ASSIGNMENT_MOVES = {
+    _A.OFFERED: {
+        _A.IN_PROGRESS,
+        _A.LAPSED,
+        _A.WITHDRAWN,
+        _A.HANDED_BACK,
+        _A.TRANSFERRED,
+        _A.REASSIGNED,
+        _A.CANCELLED,
+    },
+    _A.IN_PROGRESS: {
+        _A.RESOLVED,
+        _A.AWAITING_CUSTOMER,
+        _A.HANDED_BACK,
+        _A.TRANSFERRED,
+        _A.REASSIGNED,
+        _A.CANCELLED,
+    },
+}
+
+
 class Presence(StrEnum):
     ROTA = "rota"
     ON = "on"

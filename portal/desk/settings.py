@@ -12,11 +12,13 @@ from portal.accounts import audit
 from portal.accounts.models import Role, User
 from portal.calendars.editing import days_of
 from portal.db import db
-from portal.desk import transitions
+from portal.desk import locking
 from portal.desk.models import Desk, Topic
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Name, Slug, Text, parse
 from portal.timetable.schedule import Zone
+
+DEFAULT_MINUTES = 30
 
 Paragraphs = Annotated[Text, Field(max_length=4000)]
 Minutes = Annotated[int, Field(ge=1, le=24 * 60)]
@@ -30,7 +32,7 @@ class Settings(Input):
     timezone: Zone = "UTC"
     calendar: Slug | None = Field(None, description="The desk is closed on its days.")
     line_limit: int = Field(5000, ge=0, le=100_000)
-    usual_minutes: Minutes = 30
+    usual_minutes: Minutes = DEFAULT_MINUTES
     offer_minutes: float = Field(5, ge=0.01, le=24 * 60)
     remind_days: float = Field(3, gt=0, le=365)
     close_days: float = Field(4, gt=0, le=365, description="Counted from the reminder.")
@@ -38,7 +40,7 @@ class Settings(Input):
 
 class TopicFields(Input):
     name: Name
-    minutes: Minutes = 30
+    minutes: Minutes = DEFAULT_MINUTES
     advisors: list[Annotated[int, Field(ge=1, le=2**62)]] = Field([], max_length=500)
     retired: bool = False
 
@@ -50,7 +52,7 @@ def current() -> Settings:
 
 def change(actor: User, changes: dict[str, Any], now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.changing_desk() as desk:
+    with locking.changing_desk() as desk:
         before = current().model_dump()
         updated = parse(Settings, before | changes)
         days_of(updated.calendar)
@@ -83,7 +85,7 @@ def advisors() -> Sequence[User]:
 
 def change_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.changing_desk():
+    with locking.changing_desk():
         stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
         if stored == (fields.name, fields.minutes, fields.retired, set(fields.advisors)):
             return False
@@ -92,7 +94,7 @@ def change_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) 
 
 
 def save_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> Topic:
-    with transitions.changing_desk():
+    with locking.changing_desk():
         if any(t.name.casefold() == fields.name.casefold() and t is not topic for t in topics()):
             raise Conflict(f"There is already a topic {fields.name}.", "name")
         chosen = [user for user in advisors() if user.id in fields.advisors]

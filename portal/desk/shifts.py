@@ -124,6 +124,11 @@ def _subtract(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
             yield start, end
 
 
+def stints_from(stints: Iterable[Stint], start: float) -> list[Stint]:
+    """Returns the parts of the stints that lie after `start`."""
+    return [stint._replace(start=max(stint.start, start)) for stint in stints if stint.end > start]
+
+
 def shift_starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) -> list[float]:
     """When each shift begins, even one that follows on from the last with no gap."""
     return sorted(first for first, _ in (*rota.spans(start.date(), end.date())[0], *extra))

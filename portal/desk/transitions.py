@@ -1,62 +1,24 @@
 """The steps of which every action at the desk is made."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from portal.accounts.models import User
-from portal.db import after_commit, db, lock, transaction
+from portal.db import after_commit, db
 from portal.desk.models import (
+    ASSIGNMENT_MOVES,
     QUERY_MOVES,
     Advisor,
     Assignment,
     AssignmentState,
-    Desk,
     Message,
     MessageKind,
     Query,
     QueryState,
 )
-from portal.errors import Conflict, NotFound
-from portal.runtime import broker, timing
-
-QUEUE, TASK = "desk", "desk.dispatch"
-
-
-@contextmanager
-def locked() -> Iterator[Desk]:
-    """One change at a time, so that numbers are given out in the order in which they commit."""
-    with transaction():
-        lock("desk")
-        db.session.flush()
-        db.session.expire_all()  # whatever was read before the lock may be stale
-        desk = db.session.get(Desk, 1) or Desk(id=1, settings={}, revision=0)
-        db.session.add(desk)
-        yield desk
-
-
-@contextmanager
-def changing_desk() -> Iterator[Desk]:
-    """For a change after which an assignment may be possible, and the estimate is stale."""
-    with locked() as desk:
-        desk.revision += 1
-        yield desk
-        dispatch_at(None)
-
-
-@contextmanager
-def changing_ticket(query: Query) -> Iterator[None]:
-    """For a change to a ticket that may have been erased since it was looked up."""
-    with changing_desk():
-        if query.erased:
-            raise NotFound("This ticket has been erased.")
-        yield
-
-
-def dispatch_at(when: datetime | None) -> None:
-    broker.wake(broker.Message(QUEUE, TASK, at=when))
+from portal.errors import Conflict
+from portal.runtime import timing
 
 
 def add_message(
@@ -69,6 +31,10 @@ def add_message(
     return message
 
 
+def _wrong_state(noun: str, state: QueryState | AssignmentState) -> Conflict:
+    return Conflict(f"That cannot be done now: this {noun} is {state.replace('_', ' ')}.")
+
+
 def move_query(
     query: Query,
     state: QueryState,
@@ -77,7 +43,7 @@ def move_query(
     kind: MessageKind = MessageKind.STAFF_EVENT,
 ) -> None:
     if state not in QUERY_MOVES[query.state]:
-        raise Conflict(f"That cannot be done now: this query is {query.state.replace('_', ' ')}.")
+        raise _wrong_state("query", query.state)
     # An offer that comes to nothing does not restart the wait.
     if {query.state, state} != {QueryState.WAITING, QueryState.OFFERED}:
         query.since = now
@@ -92,8 +58,20 @@ def open_assignment_of(query: Query) -> Assignment | None:
     )
 
 
+def _move_assignment(assignment: Assignment, state: AssignmentState) -> None:
+    if state not in ASSIGNMENT_MOVES.get(assignment.state, ()):
+        raise _wrong_state("assignment", assignment.state)
+    assignment.state = state
+
+
+def start_assignment(assignment: Assignment, due_at: datetime, now: datetime) -> None:
+    _move_assignment(assignment, AssignmentState.IN_PROGRESS)
+    assignment.started_at, assignment.due_at = now, due_at
+
+
 def end_assignment(assignment: Assignment, end_state: AssignmentState, now: datetime) -> None:
-    assignment.state, assignment.ended_at = end_state, now
+    _move_assignment(assignment, end_state)
+    assignment.ended_at = now
     record_timing(assignment.query_number, "assignment", end_state, now - assignment.offered_at)
     if advisor := db.session.get(Advisor, assignment.advisor_id):
         advisor.free_since = now

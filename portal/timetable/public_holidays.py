@@ -4,7 +4,10 @@ import re
 import unicodedata
 from datetime import date, timedelta
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
 
 # In these countries, two thirds or more of the regions keep a holiday that the national list
 # lacks, so that list is wrong for most people. A test compares this with the package's data.
@@ -19,7 +22,7 @@ class Year(NamedTuple):
     make_up_days: frozenset[date]  # weekend days that are worked, in exchange for a day off
 
 
-def _load(code: str, years: range | int | None = None) -> Any:
+def _load(code: str, years: range | int | None = None) -> "HolidayBase":
     import holidays  # slow to load, and most processes never need it
 
     name, _, region = code.partition("-")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -52,7 +52,9 @@ class Schedule(Input):
 
     @field_validator("cron")
     @classmethod
-    def _check_cron(cls, value: str | list[str] | None, info: ValidationInfo) -> Any:
+    def _check_cron(
+        cls, value: str | list[str] | None, info: ValidationInfo
+    ) -> str | list[str] | None:
         if value is None or info.context is STORED:
             return value
         expressions = [value] if isinstance(value, str) else value

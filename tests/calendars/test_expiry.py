@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 import time_machine
 
-from portal.calendars import editing, expiry
+from portal.calendars import editing, expiry_warnings
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.outbox.models import OutgoingMessage
@@ -32,22 +32,22 @@ def warned():
 def test_owners_are_mailed_once_for_each_last_day(admin, developer, with_smtp):
     make.person("outsider", "developer", teams=["others"])
     closed = calendar(developer)
-    expiry.warn_owners(EARLY)
+    expiry_warnings.warn_owners(EARLY)
     assert warned() == []
     for now in (DUE, DUE, make.at(days=100)):
-        expiry.warn_owners(now)
+        expiry_warnings.warn_owners(now)
     assert warned() == ["admin", "developer"]
     editing.change(developer, closed, editing.Contents(dates=[date(2036, 3, 1)]), DUE)
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert len(warned()) == 2
-    expiry.warn_owners(make.at(days=400))
+    expiry_warnings.warn_owners(make.at(days=400))
     assert len(warned()) == 4
 
 
 def test_the_desks_managers_are_mailed(admin, with_smtp):
     calendar(make.person("manager", "manager"), for_desk=True)
     make.person("other", "admin")
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert warned() == ["admin", "manager"]
 
 
@@ -56,15 +56,15 @@ def test_admins_are_mailed_when_the_owners_have_left(admin, with_smtp):
     calendar(leaver)
     with transaction():
         leaver.active = False
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert warned() == ["admin"]
 
 
 def test_the_mail_waits_for_a_mail_server(admin, request):
     calendar(admin)
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     request.getfixturevalue("with_smtp")
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert warned() == ["admin"]
 
 
@@ -74,10 +74,10 @@ def subjects():
 
 def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):
     closed = calendar(admin, holidays="DE")
-    expiry.warn_owners(EARLY)
+    expiry_warnings.warn_owners(EARLY)
     assert subjects() == []
     for now in (DUE, make.at(days=100)):
-        expiry.warn_owners(now)
+        expiry_warnings.warn_owners(now)
     assert subjects() == ["Rota: The calendar closed runs out of listed dates on 1 March 2035"]
     editing.change(admin, closed, editing.Contents(holidays="DE"), DUE)
     assert closed.expiry(LAST) is None
@@ -86,9 +86,9 @@ def test_listed_dates_run_out_even_if_the_holidays_go_on(admin, with_smtp):
 def test_holidays_run_out_even_if_the_listed_dates_go_on(admin, with_smtp):
     closed, year = calendar(admin, holidays="LK"), holidays.LK().end_year
     for day in (1, 2):
-        expiry.warn_owners(datetime(year, 12, day, tzinfo=UTC))
+        expiry_warnings.warn_owners(datetime(year, 12, day, tzinfo=UTC))
     assert closed.expiry(date(year + 1, 1, 1)) is None
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert subjects() == [
         f"Rota: The calendar closed runs out of public holidays on 31 December {year}",
         "Rota: The calendar closed runs out of dates on 1 March 2035",
@@ -100,7 +100,7 @@ def test_a_broken_calendar_stops_no_other_warning(admin, with_smtp):
     calendar(admin)
     with transaction():
         broken.holidays = "GONE"
-    expiry.warn_owners(DUE)
+    expiry_warnings.warn_owners(DUE)
     assert warned() == ["admin"]
 
 

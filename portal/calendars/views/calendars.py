@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from flask import Blueprint, Response, jsonify, make_response, request
 from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import date_lists, editing, expiry, ical
+from portal.calendars import date_lists, editing, expiry_warnings, ical
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
@@ -30,7 +30,7 @@ api = api_blueprint("calendars")
 planners = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
 THE_DESK = "(desk)"
 blueprint.add_app_template_global(
-    lambda: expiry.expiring_for(actor(), utcnow()), "expiring_calendars"
+    lambda: expiry_warnings.expiring_for(actor(), utcnow()), "expiring_calendars"
 )
 
 
@@ -88,7 +88,7 @@ class CalendarForm(Form):
             self.values.setlist("ical_events", [event.name for event in ticked])
         return bool(file)
 
-    def contents(self, model: type[C], **more: Any) -> C:
+    def contents(self, model: type[C], **more: object) -> C:
         try:
             self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
         except ValidationError:
@@ -164,7 +164,7 @@ def _saved_calendar(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
 @api.get("/calendars")
 @planners
 @api.output(list_of(CalendarInfo))
-def list_calendars() -> dict[str, Any]:
+def list_calendars() -> dict[str, object]:
     return {"items": editing.every()}
 
 
@@ -172,7 +172,7 @@ def list_calendars() -> dict[str, Any]:
 @planners
 @api.input(IcalFile, arg_name="body")
 @api.output(list_of(ical.Event))
-def list_events_of_a_file(body: IcalFile) -> dict[str, Any]:
+def list_events_of_a_file(body: IcalFile) -> dict[str, object]:
     return {"items": ical.read(body.ical, utcnow().date())}
 
 

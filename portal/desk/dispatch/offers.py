@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.desk import transitions
+from portal.desk import locking, transitions
 from portal.desk.dispatch import rule
-from portal.desk.dispatch.roster import Roster, RosterEntry
+from portal.desk.dispatch.availability import RosterEntry
+from portal.desk.dispatch.roster import Roster
 from portal.desk.dispatch.rule import SkipReason
 from portal.desk.models import (
     Assignment,
@@ -35,7 +36,7 @@ def dispatch(now: datetime) -> None:
         return
     if not _has_work(Roster(now)):
         return
-    with transitions.locked() as desk:
+    with locking.locked() as desk:
         roster = Roster(now)
         if expired := [each for each in roster.open_assignments if _has_expired(each, roster)]:
             for assignment in expired:
@@ -54,7 +55,7 @@ def dispatch(now: datetime) -> None:
             desk.revision += 1
         if (start := roster.next_start()) and start != desk.timer_at:
             desk.timer_at = start
-            transitions.dispatch_at(start)
+            locking.dispatch_at(start)
 
 
 def _has_work(roster: Roster) -> bool:
@@ -94,7 +95,7 @@ def offer(query: Query, entry: RosterEntry, roster: Roster) -> Assignment:
         due_at=lapses_at,
     )
     db.session.add(assignment)
-    transitions.dispatch_at(lapses_at)
+    locking.dispatch_at(lapses_at)
     transitions.record_timing(query.number, "wait", "offered", now - query.since)
     return assignment
 

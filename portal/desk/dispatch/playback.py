@@ -12,6 +12,9 @@ from portal.desk.shifts import Stint
 
 ALWAYS = Stint(-inf, inf, -inf, inf)
 
+# The kinds of event. Events that have the same time are applied in this order.
+_STINT_ENDS, _WORK_ENDS, _STINT_BEGINS = range(3)
+
 
 @dataclass(frozen=True)
 class Person:
@@ -34,8 +37,8 @@ class Playback:
         for person in people:
             for stint in person.stints:
                 if stint.end > now:
-                    self._schedule(stint.start, _BEGINS, self._seats[person.id], stint)
-                    self._schedule(stint.end, _ENDS, self._seats[person.id])
+                    self._schedule(stint.start, _STINT_BEGINS, self._seats[person.id], stint)
+                    self._schedule(stint.end, _STINT_ENDS, self._seats[person.id])
 
     def _schedule(
         self, when: float, kind: int, seat: Seat | None, stint: Stint | None = None
@@ -46,13 +49,13 @@ class Playback:
     def add_work_in_progress(self, person: int, until: float) -> None:
         """Work that is already under way."""
         self._seats[person].load += 1
-        self._schedule(until, _DONE, self._seats[person])
+        self._schedule(until, _WORK_ENDS, self._seats[person])
 
     def join(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:
             self.line.append(ticket)
             if ticket.not_before > self.now:
-                self._schedule(ticket.not_before, _DONE, None)
+                self._schedule(ticket.not_before, _WORK_ENDS, None)
 
     def run(self, until: float = inf) -> Iterator[tuple[Ticket, int, float]]:
         """Yields each ticket as it is offered, with to whom and when."""
@@ -63,7 +66,7 @@ class Playback:
             if self.line:
                 for ticket, seat in match(self.line, self._on_duty, self.now).pairs:
                     self.line.remove(ticket)
-                    self._schedule(self.now + self._length_of(ticket), _DONE, seat)
+                    self._schedule(self.now + self._length_of(ticket), _WORK_ENDS, seat)
                     yield ticket, seat.id, self.now
             if not events or events[0][0] > until or (until == inf and not self.line):
                 self.now = self.now if until == inf else until
@@ -75,7 +78,7 @@ class Playback:
     ) -> None:
         if seat is None:
             return
-        if kind == _ENDS:
+        if kind == _STINT_ENDS:
             self._on_duty.remove(seat)
             return
         seat.free_since = max(seat.free_since, when)
@@ -84,7 +87,3 @@ class Playback:
             self._on_duty.append(seat)
         else:
             seat.load -= 1
-
-
-# At one moment, events are taken in this order.
-_ENDS, _DONE, _BEGINS = range(3)

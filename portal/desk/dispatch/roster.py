@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from enum import StrEnum
 from functools import cached_property
 from math import inf
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -16,133 +17,27 @@ from portal.calendars.editing import days_of
 from portal.db import db
 from portal.desk import settings, shifts
 from portal.desk.dispatch import rule
-from portal.desk.dispatch.playback import ALWAYS, Person
+from portal.desk.dispatch.availability import AdvisorStatus, RosterEntry, to_datetime
 from portal.desk.dispatch.rule import Seat, Ticket
 from portal.desk.models import Advisor, Assignment, OneOff, Presence, Query, QueryState
-from portal.desk.shifts import Stint
 
 # Far enough to see past a long holiday.
 HORIZON = timedelta(days=28)
 
 
-def to_datetime(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+class AssignmentFlag(StrEnum):
+    """Why work in progress needs the manager's attention. The API returns these values."""
+
+    ADVISOR_LEFT = "held by someone who is no longer an advisor"
+    ADVISOR_AWAY = "left open while away"
+    SHIFT_ENDED = "left open after a shift"
+    OVERRUNNING = "overrunning"
 
 
-@dataclass
-class RosterEntry:
-    advisor: Advisor
-    rota: shifts.Rota
-    rota_is_unreadable: bool  # then `rota` is empty, so that the rest of the desk goes on
-    planned: list[Stint]  # by the rota alone
-    shift_starts: list[float]  # of shifts, for someone who is away
-    assignments: list[Assignment]
-    now: float
-
-    @cached_property
-    def _stints_after_away(self) -> list[Stint]:
-        since = self.advisor.presence_since.timestamp()
-        begins = (
-            at
-            for at in self.shift_starts
-            if at > since and any(s.start <= at < s.end for s in self.planned)
-        )
-        after_time_off = (stint.shift_start for stint in self.planned if stint.shift_start > since)
-        back = min(next(begins, inf), next(after_time_off, inf))
-        return [s._replace(start=max(s.start, back)) for s in self.planned if s.end > back]
-
-    @property
-    def presence(self) -> Presence:
-        """Both overrides of the rota end by themselves.
-
-        Being away ends when the next shift begins. Being on duty ends at the time that was
-        worked out when the advisor went on duty, or last changed their rota.
-        """
-        chosen, until = self.advisor.presence, self.advisor.on_duty_until
-        if (
-            chosen is Presence.AWAY
-            and self._stints_after_away
-            and self._stints_after_away[0].start <= self.now
-        ):
-            return Presence.ROTA
-        if chosen is Presence.ON and until and until.timestamp() <= self.now:
-            return Presence.ROTA
-        return chosen
-
-    @property
-    def _stints_while_on_duty(self) -> list[Stint]:
-        if self.advisor.on_duty_until is None:
-            return [ALWAYS]
-        until = self.advisor.on_duty_until.timestamp()
-        shift_end = next((s.shift_end for s in self.planned if s.end == until), until)
-        later = [s._replace(start=max(s.start, until)) for s in self.planned if s.end > until]
-        return [ALWAYS._replace(end=until, shift_end=shift_end), *later]
-
-    @cached_property
-    def stints(self) -> list[Stint]:
-        if self.presence is Presence.ON:
-            coming = self._stints_while_on_duty
-        elif self.advisor.presence is Presence.AWAY:
-            coming = self._stints_after_away
-        else:
-            coming = self.planned
-        coming = [stint for stint in coming if stint.end > self.now]
-        return [s._replace(shift_end=inf) for s in coming] if self.rota.stay_late else coming
-
-    @property
-    def stint(self) -> Stint | None:
-        return self.stints[0] if self.stints and self.stints[0].start <= self.now else None
-
-    @property
-    def on_shift(self) -> bool:
-        return any(stint.shift_start <= self.now < stint.shift_end for stint in self.planned)
-
-    @property
-    def is_free(self) -> bool:
-        return self.stint is not None and len(self.assignments) < self.advisor.capacity
-
-    @property
-    def status(self) -> str:
-        if self.presence is Presence.AWAY:
-            return "away"
-        if self.stint:
-            return "free" if self.is_free else "busy"
-        return "on_a_break" if self.on_shift else "off_duty"
-
-    @property
-    def stops_at(self) -> datetime | None:
-        """When the present stint ends, for a break or for the day."""
-        return (
-            to_datetime(self.stint.end)
-            if self.stint and self.stint.end < self.now + 86400
-            else None
-        )
-
-    @property
-    def has_a_break_next(self) -> bool:
-        end = self.stint.end if self.stint else None
-        return any(end == stint.end < stint.shift_end for stint in self.planned)
-
-    def seat(self) -> Seat | None:
-        if self.stint is None:
-            return None
-        free_since = max(self.advisor.free_since.timestamp(), self.stint.start)
-        advisor = self.advisor
-        return Seat(
-            advisor.user_id,
-            advisor.capacity,
-            len(self.assignments),
-            free_since,
-            self.stint.shift_end,
-        )
-
-    def for_forecast(self) -> Person:
-        """For the forecast, in which someone who has only just stepped away is soon back."""
-        advisor, stints = self.advisor, self.stints
-        if self.presence is Presence.AWAY and self.now - advisor.presence_since.timestamp() < 3600:
-            back = self.now + 15 * 60
-            stints = [s._replace(start=max(s.start, back)) for s in self.planned if s.end > back]
-        return Person(advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp())
+class _TopicTerms(NamedTuple):
+    usual_length: float  # in seconds
+    advisors: frozenset[int] | None  # None means any advisor
+    time_needed: float  # how much of a shift must be left, in seconds
 
 
 class Roster:
@@ -178,28 +73,23 @@ class Roster:
             stored = shifts.stored_rota(advisor.rota)
             rota, key = stored or shifts.Rota(), advisor.user_id
             since = earliest if advisor.presence is Presence.AWAY else start
-            planned = shifts.stints(
-                rota, since, end, closed, one_offs[key, True], one_offs[key, False]
-            )
-            assignments = [each for each in self.open_assignments if each.advisor_id == key]
-            shift_starts = (
-                shifts.shift_starts(rota, since, end, one_offs[key, True]) if away else []
-            )
+            extra, time_off = one_offs[key, True], one_offs[key, False]
+            planned = shifts.stints(rota, since, end, closed, extra, time_off)
             yield RosterEntry(
-                advisor,
-                rota,
-                stored is None,
-                planned,
-                shift_starts,
-                assignments,
-                self.now.timestamp(),
+                advisor=advisor,
+                rota=rota,
+                rota_is_unreadable=stored is None,
+                planned=planned,
+                shift_starts=shifts.shift_starts(rota, since, end, extra) if away else [],
+                assignments=[each for each in self.open_assignments if each.advisor_id == key],
+                now=self.now.timestamp(),
             )
 
     def seats(self) -> list[Seat]:
         return [seat for entry in self.entries.values() if (seat := entry.seat())]
 
     @cached_property
-    def _topics(self) -> dict[int | None, tuple[float, frozenset[int] | None, float]]:
+    def _topics(self) -> dict[int | None, _TopicTerms]:
         """Each topic's usual length, its advisors, and how much of a shift it needs."""
         serving = {user.id for user in settings.advisors()}
         listed = [(t.id, t.minutes, {u.id for u in t.advisors}) for t in settings.topics()]
@@ -208,7 +98,7 @@ class Roster:
             # A topic whose advisors have all left is anyone's, so its queries are not stranded.
             advisors = frozenset(named & serving) or None
             needed = rule.time_needed(minutes * 60, self._longest_shift(advisors))
-            found[key] = (minutes * 60.0, advisors, needed)
+            found[key] = _TopicTerms(minutes * 60.0, advisors, needed)
         return found
 
     def _longest_shift(self, advisors: frozenset[int] | None) -> float:
@@ -225,7 +115,7 @@ class Roster:
         )
 
     def usual_length(self, topic_id: int | None) -> float:
-        return self._topics[topic_id][0]
+        return self._topics[topic_id].usual_length
 
     def line(self) -> Iterator[Ticket]:
         """Read a page at a time, as dispatch seldom needs more than the first few."""
@@ -240,17 +130,16 @@ class Roster:
             for number, since, not_before, topic, prefer, avoid in rows:
                 if topic not in self._topics:  # made since the topics were read
                     return
-                _, advisors, needed = self._topics[topic]
-                earliest_start = not_before.timestamp() if not_before else -inf
+                terms = self._topics[topic]
                 yield Ticket(
-                    number,
-                    since.timestamp(),
-                    earliest_start,
-                    topic,
-                    advisors,
-                    needed,
-                    prefer,
-                    avoid,
+                    number=number,
+                    since=since.timestamp(),
+                    not_before=not_before.timestamp() if not_before else -inf,
+                    topic=topic,
+                    advisors=terms.advisors,
+                    time_needed=terms.time_needed,
+                    prefer=prefer,
+                    avoid=avoid,
                 )
             if len(rows) < size:
                 return
@@ -259,10 +148,8 @@ class Roster:
     def next_start(self) -> datetime | None:
         """When someone next comes on duty."""
         now = self.now.timestamp()
-        shift_starts = (
-            s.start for entry in self.entries.values() for s in entry.stints if s.start > now
-        )
-        return to_datetime(first) if (first := min(shift_starts, default=None)) else None
+        starts = (s.start for entry in self.entries.values() for s in entry.stints if s.start > now)
+        return to_datetime(first) if (first := min(starts, default=None)) else None
 
     def next_available(self, entry: RosterEntry) -> datetime | None:
         """When this advisor can be expected to have room."""
@@ -278,20 +165,20 @@ class Roster:
             return assignment.due_at.timestamp()
         return assignment.offered_at.timestamp() + self.usual_length(assignment.query.topic_id)
 
-    def flag(self, assignment: Assignment) -> str | None:
+    def flag(self, assignment: Assignment) -> AssignmentFlag | None:
         """What the manager should know about work in progress."""
         entry = self.entries.get(assignment.advisor_id)
         if not assignment.started_at:
             return None
         if entry is None:
-            return "held by someone who is no longer an advisor"
-        if entry.status in ("off_duty", "away"):
-            return "left open while away" if entry.status == "away" else "left open after a shift"
-        return "overrunning" if assignment.due_at < self.now else None
+            return AssignmentFlag.ADVISOR_LEFT
+        if entry.status is AdvisorStatus.AWAY:
+            return AssignmentFlag.ADVISOR_AWAY
+        if entry.status is AdvisorStatus.OFF_DUTY:
+            return AssignmentFlag.SHIFT_ENDED
+        return AssignmentFlag.OVERRUNNING if assignment.due_at < self.now else None
 
     def unstaffed_topics(self) -> Sequence[int | None]:
         return [
-            key
-            for key, (_, advisors, _) in self._topics.items()
-            if not self._longest_shift(advisors)
+            key for key, terms in self._topics.items() if not self._longest_shift(terms.advisors)
         ]

@@ -1,12 +1,15 @@
 """Works the forecast out once for the whole line, and stores it for the ticket pages to read."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from portal.db import db, table
-from portal.desk import transitions
-from portal.desk.dispatch.roster import Roster, to_datetime
+from portal.desk import locking
+from portal.desk.dispatch.availability import to_datetime
+from portal.desk.dispatch.roster import Roster
+from portal.desk.dispatch.rule import Ticket
 from portal.desk.forecast import wait_ranges
 from portal.desk.forecast.wait_ranges import Holding, Lengths, Taken
 from portal.desk.models import Assignment, AssignmentState, Desk, Query, QueryState
@@ -27,59 +30,76 @@ _UPDATE_IF_UNCHANGED = queries.update().where(
 )
 
 
+class Opening(NamedTuple):
+    is_open: bool
+    opens_at: datetime | None  # None if the desk is open, or if no shift is planned
+
+
 def refresh(now: datetime) -> None:
+    """Stores a new expected start for each waiting query, unless the last forecast is still good.
+
+    The forecast is slow, so it is worked out before the desk is locked.
+    """
     desk = db.session.get(Desk, 1, populate_existing=True)
-    if desk is None:
+    if desk is None or _is_up_to_date(desk, now):
         return
-    revision = desk.revision
-    if (
-        revision == desk.estimated_revision
-        and desk.estimated_at
-        and now - desk.estimated_at < MAX_AGE
-    ):
-        return
-    roster = Roster(now)
+    revision, roster = desk.revision, Roster(now)
     line = list(roster.line())
-    holdings = [
-        Holding(
-            key,
-            a.query.topic_id,
-            a.offered_at.timestamp(),
-            a.due_at.timestamp() if a.extended else None,
-        )
-        for key, entry in roster.entries.items()
-        for a in entry.assignments
-    ]
-    people = [entry.for_forecast() for entry in roster.entries.values()]
-    # The same seed each time, so that a range moves only when the desk does.
-    lengths = Lengths(_past_assignments() if line else (), roster.usual_length, seed=0)
-    found = wait_ranges.ranges(line, people, holdings, lengths, now.timestamp()) if line else {}
-    waiting = sa.select(Query.number, Query.expected_from, Query.expected_to).filter_by(
-        state=QueryState.WAITING
-    )
-    stored = {number: (low, high) for number, low, high in db.session.execute(waiting)}
-    updates = []
-    for ticket in line:
-        low, high = (
-            map(to_datetime, found[ticket.number]) if ticket.number in found else (None, None)
-        )
-        if (low, high) != stored.get(ticket.number):
-            assumed_not_before = to_datetime(ticket.not_before) if ticket.not_before > 0 else None
-            updates.append(
-                {
-                    "ticket": ticket.number,
-                    "assumed_not_before": assumed_not_before,
-                    "expected_from": low,
-                    "expected_to": high,
-                }
-            )
+    updates = _changed_ranges(line, _forecast(roster, line) if line else {})
     is_open = any(entry.stint or entry.on_shift for entry in roster.entries.values())
     opens_at = now if is_open else roster.next_start()
-    with transitions.locked() as desk:
+    with locking.locked() as desk:
         desk.estimated_revision, desk.estimated_at, desk.opens_at = revision, now, opens_at
         if updates:
             db.session.connection().execute(_UPDATE_IF_UNCHANGED, updates)
             _record_first_promises()
+
+
+def _is_up_to_date(desk: Desk, now: datetime) -> bool:
+    is_recent = desk.estimated_at is not None and now - desk.estimated_at < MAX_AGE
+    return is_recent and desk.revision == desk.estimated_revision
+
+
+def _forecast(roster: Roster, line: list[Ticket]) -> dict[int, tuple[float, float]]:
+    open_work = [
+        Holding(
+            advisor_id,
+            each.query.topic_id,
+            each.offered_at.timestamp(),
+            each.due_at.timestamp() if each.extended else None,
+        )
+        for advisor_id, entry in roster.entries.items()
+        for each in entry.assignments
+    ]
+    people = [entry.for_forecast() for entry in roster.entries.values()]
+    # The seed is fixed, so that a range moves only when something at the desk has changed.
+    lengths = Lengths(_past_assignments(), roster.usual_length, seed=0)
+    return wait_ranges.ranges(line, people, open_work, lengths, roster.now.timestamp())
+
+
+def _changed_ranges(
+    line: list[Ticket], ranges: dict[int, tuple[float, float]]
+) -> list[dict[str, int | datetime | None]]:
+    """Returns parameters for `_UPDATE_IF_UNCHANGED`, for each range that differs from the stored."""
+    waiting = sa.select(Query.number, Query.expected_from, Query.expected_to).filter_by(
+        state=QueryState.WAITING
+    )
+    stored = {number: (low, high) for number, low, high in db.session.execute(waiting)}
+    updates: list[dict[str, int | datetime | None]] = []
+    for ticket in line:
+        found = ranges.get(ticket.number)
+        low, high = map(to_datetime, found) if found else (None, None)
+        if (low, high) != stored.get(ticket.number):
+            not_before = to_datetime(ticket.not_before) if ticket.not_before > 0 else None
+            updates.append(
+                {
+                    "ticket": ticket.number,
+                    "assumed_not_before": not_before,
+                    "expected_from": low,
+                    "expected_to": high,
+                }
+            )
+    return updates
 
 
 def _record_first_promises() -> None:
@@ -106,11 +126,11 @@ def _past_assignments() -> list[Taken]:
     ]
 
 
-def opening(now: datetime) -> tuple[bool, datetime | None]:
+def opening(now: datetime) -> Opening:
     """Whether anyone is on duty and, if not, when someone next is."""
     desk = db.session.get(Desk, 1)
     opens_at = desk and desk.opens_at
-    return (True, None) if opens_at and opens_at <= now else (False, opens_at)
+    return Opening(True, None) if opens_at and opens_at <= now else Opening(False, opens_at)
 
 
 def promises_held(since: datetime) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.desk import transitions
+from portal.desk import locking, transitions
 from portal.desk.models import MessageKind, Query
 from portal.desk.queries import emails
 from portal.errors import Invalid
@@ -35,7 +35,7 @@ def _require_mailed_token(query: Query, fields: EmailToken) -> None:
 
 def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
     """The address's owner says that they sent this query."""
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         _require_mailed_token(query, fields)
         if not query.email_confirmed:
             query.email_confirmed_at = now
@@ -46,7 +46,7 @@ def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
 
 def disown(query: Query, fields: EmailToken, now: datetime) -> None:
     """The address's owner says that they did not send it. It stays in line, with no address."""
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         _require_mailed_token(query, fields)
         remove(query)
         note = "The owner of its email address did not send this query, so the address is removed."

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from portal.accounts.models import Role, User
 from portal.db import db, get
-from portal.desk import settings, transitions
+from portal.desk import locking, settings, transitions
 from portal.desk.dispatch import offers
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, MessageKind, Query, QueryState, Topic
@@ -70,7 +70,7 @@ def _changing_assignment(
 ) -> Iterator[Query]:
     if assignment.advisor_id != actor.id:
         raise Forbidden("This is another advisor's assignment.")
-    with transitions.changing_desk():
+    with locking.changing_desk():
         if assignment.ended_at:
             raise Conflict(f"You no longer hold this query: {assignment.state.replace('_', ' ')}.")
         if started and not assignment.started_at:
@@ -83,8 +83,7 @@ def start(actor: User, assignment: Assignment, now: datetime) -> None:
         if assignment.started_at:
             return
         minutes = query.topic.minutes if query.topic else settings.current().usual_minutes
-        assignment.state, assignment.started_at = AssignmentState.IN_PROGRESS, now
-        assignment.due_at = now + timedelta(minutes=minutes)
+        transitions.start_assignment(assignment, now + timedelta(minutes=minutes), now)
         query.first_started_at = query.first_started_at or now
         transitions.move_query(query, QueryState.IN_PROGRESS, f"{actor.name} started on it.", now)
 

@@ -81,7 +81,7 @@ def send_receipt(query: Query, now: datetime) -> bool:
         "We have your query, and it is in line. Please open the link below and confirm that you "
         "sent it. If you did not, you can say so there, or ignore this."
     )
-    if opens_at := estimates.opening(now)[1]:
+    if opens_at := estimates.opening(now).opens_at:
         text += f"\n\nWe are closed just now, and open again on {_local(opens_at):%A %-d %B at %H:%M %Z}."
     return _send(query, "we have your query", text, now)
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
-from portal.desk import transitions
+from portal.desk import locking
 from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.errors import Invalid
@@ -61,7 +61,7 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
 
 
 def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
-    with transitions.changing_desk():
+    with locking.changing_desk():
         done = plan(query, fields.also)
         if not done.erased:
             return done

@@ -11,7 +11,7 @@ from sqlalchemy.orm import joinedload
 
 from portal.accounts import audit
 from portal.accounts.models import User
-from portal.desk import transitions
+from portal.desk import locking, transitions
 from portal.desk.models import AssignmentState, Message, Query, QueryState
 from portal.desk.queries import advisor_actions, emails, tickets
 from portal.errors import Conflict
@@ -53,7 +53,7 @@ def reassign(
     actor: User, query: Query, fields: advisor_actions.Destination, now: datetime
 ) -> Reassignment:
     """To a free advisor, to another topic or, with neither, back to its place in line."""
-    with transitions.changing_desk():
+    with locking.changing_desk():
         assignment, taken_from = transitions.open_assignment_of(query), None
         if (
             assignment and assignment.advisor_id == fields.advisor_id
@@ -73,7 +73,7 @@ def reassign(
 
 def cancel(actor: User, query: Query, fields: Cancellation, now: datetime) -> bool:
     """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
-    with transitions.changing_desk():
+    with locking.changing_desk():
         tickets.cancel(query, now, f"Cancelled by {actor.name}: {fields.reason}")
         query.cancel_reason = fields.reason
         # The reason may be personal, and an erasure does not reach the audit trail.

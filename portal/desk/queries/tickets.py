@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.db import db
-from portal.desk import settings, transitions
+from portal.desk import locking, settings, transitions
 from portal.desk.models import Assignment, AssignmentState, Message, MessageKind, Query, QueryState
 from portal.desk.queries import emails, line_limit
 from portal.errors import Conflict, Invalid, NotFound
@@ -76,7 +76,7 @@ def position(query: Query, now: datetime) -> int | None:
 
 
 def post(fields: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
-    with transitions.changing_desk():
+    with locking.changing_desk():
         if not even_if_full:
             line_limit.check_room(fields.not_before, now)
         query = Query(
@@ -99,12 +99,12 @@ def _defer_until(query: Query, when: datetime | None, now: datetime) -> None:
         raise Invalid(f"Choose a time in the next {LATEST_START.days} days.", "not_before")
     query.not_before = when
     if when:
-        transitions.dispatch_at(when)
+        locking.dispatch_at(when)
 
 
 def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         if query.state not in (QueryState.WAITING, QueryState.OFFERED):
             raise Conflict("This query is no longer in line.")
         old, new = query.not_before, fields.not_before
@@ -130,7 +130,7 @@ def add(
     if not fields.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
     file = file and _validate_file(*file)
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
         from_customer = counts.where(
             Message.query_number == query.number, Message.kind == MessageKind.CUSTOMER
@@ -156,7 +156,7 @@ def _validate_file(name: str, data: bytes) -> tuple[str, bytes]:
 
 
 def reopen(query: Query, now: datetime) -> None:
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         if query.state not in _REOPENABLE:
             raise Conflict("This query is still open.")
         _rejoin_line(query, now)
@@ -176,7 +176,7 @@ def _rejoin_line(query: Query, now: datetime) -> None:
 
 
 def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         if assignment := transitions.open_assignment_of(query):
             transitions.end_assignment(assignment, AssignmentState.CANCELLED, now)
         if not query.first_started_at:
@@ -185,7 +185,7 @@ def cancel(query: Query, now: datetime, note: str = "Cancelled.") -> None:
 
 
 def rate(query: Query, fields: Rating) -> None:
-    with transitions.changing_ticket(query):
+    with locking.changing_ticket(query):
         if query.state is not QueryState.RESOLVED or query.answer is None:
             raise Conflict("There is no answer to rate yet.")
         answered = sa.select(Assignment).filter_by(
@@ -202,7 +202,7 @@ def resend_links(email: str, now: datetime) -> None:
     """
     order = (Query.email_confirmed_at.is_(None), Query.number.desc())
     with_address = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
-    with transitions.locked():  # or this could mail an address that is just being erased
+    with locking.locked():  # or this could mail an address that is just being erased
         if queries := db.session.scalars(with_address).all():
             emails.send_lost_links(queries, now)
 

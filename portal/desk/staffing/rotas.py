@@ -11,8 +11,9 @@ from pydantic import Field
 from portal.accounts import audit
 from portal.accounts.models import Role, User
 from portal.db import db, get
-from portal.desk import settings, transitions
-from portal.desk.dispatch.roster import Roster, to_datetime
+from portal.desk import locking, settings, transitions
+from portal.desk.dispatch.availability import to_datetime
+from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
 from portal.desk.shifts import Rota, stored_rota, usual_shift_end
 from portal.errors import Forbidden, Invalid, NotFound
@@ -60,7 +61,7 @@ def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
 
 @contextmanager
 def _changing_advisor(user: User, now: datetime) -> Iterator[Advisor]:
-    with transitions.changing_desk():
+    with locking.changing_desk():
         before = Roster(now).entries.get(user.id)
         advisor = db.session.get(Advisor, user.id)
         if advisor is None:

@@ -1,7 +1,6 @@
 """The manager's live board, as a page and in the API."""
 
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 from flask import Blueprint, Response
@@ -11,6 +10,7 @@ from sqlalchemy.orm import joinedload
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk import settings
+from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.forecast import estimates
 from portal.desk.models import Query, QueryState
@@ -38,7 +38,7 @@ class OpenAssignmentInfo(Output):
 class AdvisorState(Output):
     id: int
     name: str
-    status: str = "off_duty"
+    status: str = AdvisorStatus.OFF_DUTY
     next_available_at: Moment | None = None
     holding: list[int] = Field([])
     rota_is_unreadable: bool = False
@@ -111,5 +111,5 @@ def read_board() -> Board:
 @api.get("/advisors")
 @desk_staff
 @api.output(list_of(AdvisorState))
-def list_advisors() -> dict[str, Any]:
+def list_advisors() -> dict[str, object]:
     return {"items": _advisor_states(Roster(utcnow()))}

@@ -1,7 +1,6 @@
 """Coverage against demand, the export of arrivals, and what-if."""
 
 from datetime import date, timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, request
@@ -85,7 +84,7 @@ def export() -> Response:
 @managers
 @api.input(Week, location="query", arg_name="week")
 @api.output(list_of(CoveredHour))
-def read_coverage(week: Week) -> dict[str, Any]:
+def read_coverage(week: Week) -> dict[str, object]:
     return {
         "items": [hour for day in demand.week_coverage(week.chosen(), utcnow()) for hour in day]
     }

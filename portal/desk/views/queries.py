@@ -1,7 +1,6 @@
 """Queries as staff see them: search, one query, reassigning, cancelling and erasing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from flask import Blueprint, Response, make_response, url_for
 from pydantic import Field
@@ -183,7 +182,7 @@ def erase(number: int) -> Response:
 @managers
 @api.input(SearchQuery, location="query", arg_name="search")
 @api.output(list_of(QuerySummary))
-def search_queries(search: SearchQuery) -> dict[str, Any]:
+def search_queries(search: SearchQuery) -> dict[str, object]:
     return paged(manager_actions.search(search), search, Query.number).json()
 
 

@@ -1,9 +1,7 @@
 """Advisors' rotas, as a week view and in the API."""
 
-from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, request
@@ -63,29 +61,31 @@ def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, 
     }
 
 
-def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[], Response]]:
-    terms = rotas.terms_of(user, reader_zone().key)
+def _week_form(terms: rotas.Terms, posted: bool) -> Form:
     week = {
         f"{kind}_{day}": hours.format_day(getattr(terms, kind), day)
         for kind in _KINDS
         for day in WEEKDAYS
     }
-    form = Form(terms.model_dump(exclude=set(_KINDS)) | week, posted=sent == "week")
-    extra = Form({"working": "no"}, posted=sent == "one-off")
+    return Form(terms.model_dump(exclude=set(_KINDS)) | week, posted=posted)
 
-    def render() -> Response:
-        zone = ZoneInfo(terms.timezone)
-        return (extra if extra.posted else form).page(
-            "desk/rota.html",
-            form=form,
-            extra=extra,
-            advisor=user,
-            zone=zone,
-            days=_coming_week(user, zone),
-            one_offs=rotas.one_offs_of(user, utcnow()),
-        )
 
-    return form, extra, render
+def _one_off_form(posted: bool) -> Form:
+    return Form({"working": "no"}, posted=posted)
+
+
+def _page(user: User, terms: rotas.Terms, week_form: Form, one_off_form: Form) -> Response:
+    """The page has two forms, and takes its status from the one that was sent."""
+    zone = ZoneInfo(terms.timezone)
+    return (one_off_form if one_off_form.posted else week_form).page(
+        "desk/rota.html",
+        form=week_form,
+        extra=one_off_form,
+        advisor=user,
+        zone=zone,
+        days=_coming_week(user, zone),
+        one_offs=rotas.one_offs_of(user, utcnow()),
+    )
 
 
 @blueprint.get("")
@@ -106,7 +106,8 @@ def index() -> Response:
 @desk_staff
 def show(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    form, _, render = _page(user, "week")
+    terms = rotas.terms_of(user, reader_zone().key)
+    form = _week_form(terms, posted=True)
     if form.posted:
         with form.attempt():
             week = {
@@ -120,19 +121,19 @@ def show(user_id: int) -> Response:
             changed = rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
             notice = "The rota is saved." if changed else "Nothing was changed."
             return go("rotas.show", notice, user_id=user.id)
-    return render()
+    return _page(user, terms, form, _one_off_form(posted=False))
 
 
 @blueprint.post("/<int:user_id>/one-offs")
 @desk_staff
 def add_one_off(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    _, form, render = _page(user, "one-off")
+    terms, form = rotas.terms_of(user, reader_zone().key), _one_off_form(posted=True)
     with form.attempt():
         span = {name: form.moment(name, _zone_of(user)) for name in ("starts_at", "ends_at")}
         added = rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
         return go("rotas.show", f"The {_kind_of(added)} is added.", user_id=user.id)
-    return render()
+    return _page(user, terms, _week_form(terms, posted=False), form)
 
 
 @blueprint.route("/<int:user_id>/one-offs/<int:one_off_id>/remove", methods=["GET", "POST"])
@@ -182,7 +183,7 @@ def set_rota(user_id: int, body: rotas.Terms) -> rotas.Terms:
 @api.get("/advisors/<int:user_id>/one-offs")
 @desk_staff
 @api.output(list_of(OneOffInfo))
-def list_one_offs(user_id: int) -> dict[str, Any]:
+def list_one_offs(user_id: int) -> dict[str, object]:
     return {"items": rotas.one_offs_of(rotas.advisor_for(actor(), user_id), utcnow())}
 
 

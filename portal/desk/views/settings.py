@@ -1,7 +1,5 @@
 """The desk's settings and topics, as pages and in the API."""
 
-from typing import Any
-
 from flask import Blueprint, Response
 from pydantic import field_validator
 
@@ -37,8 +35,8 @@ class TopicInfo(Output):
 @blueprint.route("/settings", methods=["GET", "POST"])
 @managers
 def show() -> Response:
-    now = settings.current().model_dump()
-    form = Form({name: f"{v:g}" if isinstance(v, float) else v for name, v in now.items()})
+    saved = settings.current().model_dump()
+    form = Form({name: f"{v:g}" if isinstance(v, float) else v for name, v in saved.items()})
     if form.posted:
         with form.attempt():
             changed = settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
@@ -53,7 +51,8 @@ def show() -> Response:
 @managers
 def topic(topic_id: int | None = None) -> Response:
     topic = Topic() if topic_id is None else get(Topic, topic_id, "topic")
-    form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else {"minutes": 30})
+    defaults = {"minutes": settings.DEFAULT_MINUTES}
+    form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else defaults)
     if form.posted:
         with form.attempt():
             fields = form.parse(settings.TopicFields)
@@ -83,7 +82,7 @@ def change_settings(body: settings.Settings) -> settings.Settings:
 @api.get("/desk/topics")
 @desk_staff
 @api.output(list_of(TopicInfo))
-def list_topics() -> dict[str, Any]:
+def list_topics() -> dict[str, object]:
     return {"items": settings.topics()}
 
 

@@ -1,13 +1,13 @@
 """The advisor's API."""
 
 from collections.abc import Callable
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from portal.clock import utcnow
 from portal.db import get
+from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, Presence
 from portal.desk.queries import advisor_actions, tickets
@@ -34,7 +34,7 @@ class AssignmentInfo(Output):
 
 class MyPresence(Output):
     presence: Presence = Presence.ROTA
-    status: str = "off_duty"
+    status: str = AdvisorStatus.OFF_DUTY
     next_available_at: Moment | None = None
     line_length: int
 
@@ -45,10 +45,6 @@ def _presence() -> MyPresence:
         mine.presence, mine.status = me.presence, me.status
         mine.next_available_at = roster.next_available(me)
     return mine
-
-
-def _held(assignment_id: int) -> Assignment:
-    return get(Assignment, assignment_id, "assignment")
 
 
 @api.get("/me/presence")
@@ -71,7 +67,7 @@ def set_presence(body: rotas.NewPresence) -> MyPresence:
 @advisors
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AssignmentInfo))
-def list_assignments(paging: Paging) -> dict[str, Any]:
+def list_assignments(paging: Paging) -> dict[str, object]:
     mine = sa.select(Assignment).filter_by(advisor_id=actor().id, ended_at=None)
     return paged(mine, paging, Assignment.id).json()
 
@@ -80,7 +76,7 @@ def list_assignments(paging: Paging) -> dict[str, Any]:
 @advisors
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AssignmentInfo))
-def list_past_assignments(paging: Paging) -> dict[str, Any]:
+def list_past_assignments(paging: Paging) -> dict[str, object]:
     return paged(ended_assignments(actor().id), paging, Assignment.id).json()
 
 
@@ -88,7 +84,7 @@ def _add_action(
     path: str, action: Callable[..., None], body: type[BaseModel] | None = None
 ) -> None:
     def view(assignment_id: int, **bodies: BaseModel) -> Assignment:
-        assignment = _held(assignment_id)
+        assignment = get(Assignment, assignment_id, "assignment")
         action(actor(), assignment, *bodies.values(), utcnow())
         return assignment
 

@@ -2,9 +2,9 @@ import pytest
 
 from portal.accounts import people
 from portal.calendars import editing as calendars
-from portal.desk import background_loops, settings, transitions
+from portal.desk import settings, transitions
 from portal.desk.dispatch.roster import Roster
-from portal.desk.queries import advisor_actions, manager_actions, tickets
+from portal.desk.queries import advisor_actions, manager_actions, reminders, tickets
 from portal.desk.staffing import rotas
 from portal.errors import Conflict
 from portal.runtime import broker
@@ -170,7 +170,7 @@ def test_a_silent_customer_is_reminded_once_and_then_closed(app):
     )
     seen = []
     for day in (2, 3, 6, 7):
-        background_loops.follow_up_silent_customers(at(days=day))
+        reminders.follow_up_silent_customers(at(days=day))
         seen.append((query.state, sum("reminder" in each.text for each in query.messages)))
     assert seen == [("awaiting_customer", 0), *[("awaiting_customer", 1)] * 2, ("resolved", 1)]
     assert transitions.open_assignment_of(query) is None

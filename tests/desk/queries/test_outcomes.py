@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from portal.accounts import audit
 from portal.clock import utcnow
 from portal.db import Model, db, transaction
-from portal.desk import background_loops, transitions
+from portal.desk import transitions
 from portal.desk.models import Assignment
-from portal.desk.queries import advisor_actions, emails, tickets
+from portal.desk.queries import advisor_actions, emails, reminders, tickets
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from tests.support import make
@@ -178,7 +178,7 @@ def test_a_reminder_that_fails_holds_up_no_other(app, monkeypatch, caplog):
         send(query, now)
 
     monkeypatch.setattr(emails, "send_reminder", reminder)
-    background_loops.follow_up_silent_customers(at(days=3))
+    reminders.follow_up_silent_customers(at(days=3))
     with transaction():
         assert [query.reminded for query in queries] == [False, True]
     assert f"ticket {broken}" in caplog.text

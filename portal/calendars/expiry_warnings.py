@@ -1,0 +1,49 @@
+"""Mails a calendar's keepers, once, a month before it runs out of dates."""
+
+import logging
+from datetime import datetime
+from functools import partial
+
+from portal.accounts.models import User
+from portal.accounts.responsible import responsible_for
+from portal.calendars import editing
+from portal.calendars.expiry import WARNING_PERIOD, Expiry
+from portal.calendars.models import Calendar
+from portal.db import db, lock, settings, transaction
+from portal.isolation import contained
+from portal.outbox import mail
+
+log = logging.getLogger(__name__)
+
+
+def warn_owners(now: datetime) -> None:
+    if not mail.works():  # the warning is sent once there is a mail server
+        return
+    for calendar in editing.every():
+        with contained(partial(log.error, "Could not check the calendar %s. %s", calendar.name)):
+            if _unannounced_expiry(calendar, now):
+                _warn(calendar, now)
+
+
+def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
+    """This person's calendars, from a month before they run out until a month after."""
+    today, editable = now.date(), (each for each in editing.every() if each.editable_by(user))
+    ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
+    return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
+
+
+def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
+    expiry = calendar.expiry(now.date())
+    return expiry if expiry and expiry.last_day != calendar.warned_last_day else None
+
+
+@transaction()
+def _warn(calendar: Calendar, now: datetime) -> None:
+    lock(f"calendar {calendar.name}")
+    db.session.refresh(calendar)  # another scheduler may have sent it, or a keeper added dates
+    if expiry := _unannounced_expiry(calendar, now):
+        link = f"{settings().address()}/calendars/{calendar.name}"
+        body = f"{expiry.headline}.\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"
+        for owner in responsible_for(calendar.team, calendar.for_desk):
+            mail.queue(owner.email, f"Rota: {expiry.headline}", body, now)
+        calendar.warned_last_day = expiry.last_day

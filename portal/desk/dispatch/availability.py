@@ -1,0 +1,145 @@
+"""When one advisor can take queries, worked out from their rota and their presence."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import cached_property
+from math import inf
+
+from portal.desk import shifts
+from portal.desk.dispatch.playback import ALWAYS, Person
+from portal.desk.dispatch.rule import Seat
+from portal.desk.models import Advisor, Assignment, Presence
+from portal.desk.shifts import Stint
+
+# The forecast assumes that an advisor who stepped away within the last hour is back in 15 minutes.
+BRIEF_ABSENCE = 3600
+EXPECTED_RETURN = 15 * 60
+
+
+class AdvisorStatus(StrEnum):
+    """What an advisor is doing now. It is worked out each time, and never stored."""
+
+    FREE = "free"
+    BUSY = "busy"
+    ON_A_BREAK = "on_a_break"
+    AWAY = "away"
+    OFF_DUTY = "off_duty"
+
+
+def to_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+@dataclass
+class RosterEntry:
+    advisor: Advisor
+    rota: shifts.Rota
+    rota_is_unreadable: bool  # then `rota` is empty, so that the rest of the desk goes on
+    planned: list[Stint]  # by the rota alone
+    shift_starts: list[float]  # of shifts, for someone who is away
+    assignments: list[Assignment]
+    now: float
+
+    @cached_property
+    def _stints_after_away(self) -> list[Stint]:
+        since = self.advisor.presence_since.timestamp()
+        begins = (
+            at
+            for at in self.shift_starts
+            if at > since and any(s.start <= at < s.end for s in self.planned)
+        )
+        after_time_off = (stint.shift_start for stint in self.planned if stint.shift_start > since)
+        back = min(next(begins, inf), next(after_time_off, inf))
+        return shifts.stints_from(self.planned, back)
+
+    @property
+    def presence(self) -> Presence:
+        """Both overrides of the rota end by themselves.
+
+        Being away ends when the next shift begins. Being on duty ends at the time that was
+        worked out when the advisor went on duty, or last changed their rota.
+        """
+        chosen, until = self.advisor.presence, self.advisor.on_duty_until
+        if (
+            chosen is Presence.AWAY
+            and self._stints_after_away
+            and self._stints_after_away[0].start <= self.now
+        ):
+            return Presence.ROTA
+        if chosen is Presence.ON and until and until.timestamp() <= self.now:
+            return Presence.ROTA
+        return chosen
+
+    @property
+    def _stints_while_on_duty(self) -> list[Stint]:
+        if self.advisor.on_duty_until is None:
+            return [ALWAYS]
+        until = self.advisor.on_duty_until.timestamp()
+        shift_end = next((s.shift_end for s in self.planned if s.end == until), until)
+        later = shifts.stints_from(self.planned, until)
+        return [ALWAYS._replace(end=until, shift_end=shift_end), *later]
+
+    @cached_property
+    def stints(self) -> list[Stint]:
+        if self.presence is Presence.ON:
+            coming = self._stints_while_on_duty
+        elif self.advisor.presence is Presence.AWAY:
+            coming = self._stints_after_away
+        else:
+            coming = self.planned
+        coming = [stint for stint in coming if stint.end > self.now]
+        return [s._replace(shift_end=inf) for s in coming] if self.rota.stay_late else coming
+
+    @property
+    def stint(self) -> Stint | None:
+        return self.stints[0] if self.stints and self.stints[0].start <= self.now else None
+
+    @property
+    def on_shift(self) -> bool:
+        return any(stint.shift_start <= self.now < stint.shift_end for stint in self.planned)
+
+    @property
+    def is_free(self) -> bool:
+        return self.stint is not None and len(self.assignments) < self.advisor.capacity
+
+    @property
+    def status(self) -> AdvisorStatus:
+        if self.presence is Presence.AWAY:
+            return AdvisorStatus.AWAY
+        if self.stint:
+            return AdvisorStatus.FREE if self.is_free else AdvisorStatus.BUSY
+        return AdvisorStatus.ON_A_BREAK if self.on_shift else AdvisorStatus.OFF_DUTY
+
+    @property
+    def stops_at(self) -> datetime | None:
+        """When the present stint ends, for a break or for the day."""
+        if self.stint and self.stint.end < self.now + 86400:
+            return to_datetime(self.stint.end)
+        return None
+
+    @property
+    def has_a_break_next(self) -> bool:
+        end = self.stint.end if self.stint else None
+        return any(end == stint.end < stint.shift_end for stint in self.planned)
+
+    def seat(self) -> Seat | None:
+        if self.stint is None:
+            return None
+        free_since = max(self.advisor.free_since.timestamp(), self.stint.start)
+        advisor = self.advisor
+        return Seat(
+            advisor.user_id,
+            advisor.capacity,
+            len(self.assignments),
+            free_since,
+            self.stint.shift_end,
+        )
+
+    def for_forecast(self) -> Person:
+        """For the forecast, in which someone who has only just stepped away is soon back."""
+        advisor, stints = self.advisor, self.stints
+        away_for = self.now - advisor.presence_since.timestamp()
+        if self.presence is Presence.AWAY and away_for < BRIEF_ABSENCE:
+            stints = shifts.stints_from(self.planned, self.now + EXPECTED_RETURN)
+        return Person(advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp())

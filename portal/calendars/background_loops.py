@@ -1,4 +1,4 @@
-"""What this package does in the background."""
+"""The background loop that warns of calendars which are running out of dates."""
 
 from portal.calendars import expiry_warnings
 from portal.clock import utcnow

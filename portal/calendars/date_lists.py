@@ -1,4 +1,4 @@
-"""Days from typed or pasted text."""
+"""Parses a typed or pasted list of dates and ranges of dates."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ _DECORATION = re.compile(
 _RANGE_WORD = r"(?:\b(?:(?:up |through )?to(?: and including)?|until|till?|through|thru|bis)\b)"
 _RANGE_SIGN = r"(?:[-\u2010-\u2015\u2212~→]{1,3}>?|\.{2,3}|…)"
 _RANGE = rf"(?:{_RANGE_WORD}|{_RANGE_SIGN})"
-# As a form's answers are written: "Start: 2027-12-24, End: 2027-12-31".
+# Labels, as in text that is pasted from a form: "Start: 2027-12-24, End: 2027-12-31".
 _START_LABEL = r"\b(?:from|starts?|begins?|first day)(?: date)?:?"
 _END_LABEL = r"(?:to|until|ends?|last day)(?: date)?:?"
 
@@ -39,7 +39,7 @@ class _Link(Enum):
 
 
 def parse(text: str) -> set[date]:
-    """Dates and ranges of them. Words beside a date, and a title above them, are ignored."""
+    """Returns every day that the text lists. Words beside a date, and a title, are ignored."""
     found: list[dates.Numbered] = []
     links: list[_Link] = []
     in_columns = False
@@ -50,7 +50,7 @@ def parse(text: str) -> set[date]:
         written = _DATE.findall(line)
         if len(found) + len(written) > 2 * MAX_DAYS:
             raise ValueError(TOO_MANY_DAYS)
-        # Left-over digits are part of a date that would otherwise be dropped unseen.
+        # Left-over digits may be part of a date, which must not be dropped without an error.
         half_a_date = re.search(
             r"(?<![0-9])[0-9]{1,2}(?![0-9])", _TIME.sub("", _DATE.sub("", line))
         )
@@ -79,7 +79,7 @@ def _has_start_and_end_columns(heading: str) -> bool:
 
 
 def _links(number: int, line: str, in_columns: bool) -> list[_Link]:
-    """One link for each date on a line, judged by the text between the dates."""
+    """Returns one link for each date on a line, judged by the text between the dates."""
     before, *gaps, after = (
         " ".join(_DECORATION.sub(" ", _TIME.sub(" ", part.lower())).split())
         for part in _DATE.split(line)
@@ -134,7 +134,7 @@ def _spans(found: list[dates.Numbered], links: list[_Link]) -> Iterator[tuple[da
 
 
 def days_in(spans: Iterable[tuple[date, date]]) -> set[date]:
-    """Every day from each first day to its last. Days that spans share are visited once."""
+    """Returns every day of the spans, both ends included. A shared day is visited only once."""
     days: list[date] = []
     for first, last in sorted(spans):
         skipped = max(0, (days[-1] - first).days + 1) if days else 0

@@ -1,4 +1,4 @@
-"""Making and changing calendars."""
+"""Creates, changes and looks up calendars."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -34,6 +34,7 @@ def every() -> Sequence[Calendar]:
 
 
 def days_of(name: str | None, field: str = "calendar") -> Days:
+    """Returns the days of a calendar. If none has this name, raises Invalid against `field`."""
     if name is None:
         return Days()
     calendar = db.session.get(Calendar, name)
@@ -63,7 +64,7 @@ def create(actor: User, fields: NewCalendar, now: datetime) -> Calendar:
 def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> bool:
     """Returns whether anything changed."""
     require_owner(actor, calendar)
-    if fields.holidays != calendar.holidays:  # a calendar may keep the country that it has
+    if fields.holidays != calendar.holidays:  # a country saved without a region may stay
         _require_region(fields.holidays)
     with transaction():
         lock(f"calendar {calendar.name}")
@@ -75,7 +76,7 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
 
 def require_owner(actor: User, calendar: Calendar) -> None:
     if not calendar.editable_by(actor):
-        raise Forbidden("This calendar is not yours to change.")
+        raise Forbidden("You cannot change this calendar. Ask one of its owners, or an admin.")
 
 
 def _require_region(holidays: str | None) -> None:

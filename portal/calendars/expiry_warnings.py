@@ -1,4 +1,4 @@
-"""Mails a calendar's keepers, once, a month before it runs out of dates."""
+"""Warns a calendar's owners a month before it runs out of dates: by one email, and on pages."""
 
 import logging
 from datetime import datetime
@@ -26,7 +26,7 @@ def warn_owners(now: datetime) -> None:
 
 
 def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
-    """This person's calendars, from a month before they run out until a month after."""
+    """Returns the user's calendars that run out within a month, or ran out in the last month."""
     today, editable = now.date(), (each for each in editing.every() if each.editable_by(user))
     ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
     return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
@@ -40,7 +40,7 @@ def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
 @transaction()
 def _warn(calendar: Calendar, now: datetime) -> None:
     lock(f"calendar {calendar.name}")
-    db.session.refresh(calendar)  # another scheduler may have sent it, or a keeper added dates
+    db.session.refresh(calendar)  # another scheduler may have sent it, or an owner added dates
     if expiry := _unannounced_expiry(calendar, now):
         link = f"{settings().address()}/calendars/{calendar.name}"
         body = f"{expiry.headline}.\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"

@@ -1,8 +1,8 @@
-"""The events of an iCalendar file, and choosing among them.
+"""Reads the events of an iCalendar file, and chooses among them.
 
-A file is read in a process of its own, with limits on time and memory. A recurrence rule that
-yields nothing keeps dateutil searching until the year 9999, and a thread cannot be interrupted.
-Never call `read` inside a database transaction.
+A file is read in a separate process, with limits on time and memory. That is because a recurrence
+rule that yields nothing keeps dateutil searching until the year 9999, and a thread cannot be
+interrupted. Never call `read` inside a database transaction.
 """
 
 import signal
@@ -17,16 +17,18 @@ from portal.errors import Invalid
 
 CPU_SECONDS = 10
 MEMORY_BYTES = 512 * 2**20
-# The exit status by which the reading process says that it has printed a reason to refuse.
+# The reader exits with this status when it refuses a file, after printing the reason.
 REFUSED = 3
 
 
 class Event(BaseModel):
-    """All the events of a file that have one name, such as every year's Christmas Day."""
+    """All the events of a file that share a name, such as every year's Christmas Day."""
 
     name: str
     note: str = Field(description="The start of its description, such as where it is a holiday.")
-    observance: bool = Field(description="Not a day off, so left out unless it is asked for.")
+    observance: bool = Field(
+        description="True if it is not a day off. Such an event is added only when it is named."
+    )
     dates: list[date]
 
 
@@ -34,7 +36,7 @@ EVENTS = TypeAdapter(list[Event])
 
 
 def read(text: str, today: date) -> list[Event]:
-    """The file's events from last year to ten years ahead, in the order of the year."""
+    """Returns the file's events from last year to ten years ahead, sorted by month and day."""
     arguments = map(str, (today.year, CPU_SECONDS, MEMORY_BYTES))
     too_slow = Invalid(
         f"This file takes more than {CPU_SECONDS} seconds to read. It has too many events, or "
@@ -60,7 +62,7 @@ def read(text: str, today: date) -> list[Event]:
 
 
 def choose(events: Sequence[Event], names: Collection[str] | None) -> list[Event]:
-    """The events that are named or, with no names, all but the observances."""
+    """Returns the named events or, if `names` is None, all but the observances."""
     if names is None:
         return [event for event in events if not event.observance]
     wanted = set(names)

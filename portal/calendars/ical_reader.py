@@ -19,12 +19,12 @@ YEARS_AHEAD = 10
 # Outlook's mark for an all-day event, which it may write with times of day.
 _ALL_DAY = "X-MICROSOFT-CDO-ALLDAYEVENT"
 _APPLE_KIND = "X-APPLE-SPECIAL-DAY"
-# The format has no field for an observance, so each publisher says it in its own way. Google's
-# second line, on hiding observances, names its settings page in every language.
+# The format has no field for an observance, so each publisher marks one in its own way. Google
+# adds a second line about hiding observances, which names its settings page in every language.
 _CALLED_AN_OBSERVANCE = re.compile(
     r"^(observances?|gedenktag)\b|\bnot an? (public|bank|national) holiday|^.{1,40}\n[^<\n]*google[^<\n]*>"
 )
-# For files that do not say. Apple's lists these among the public holidays, unmarked.
+# These names are for files with no marks. Apple's files list them among the public holidays.
 _WELL_KNOWN_OBSERVANCE = re.compile(
     r"hallowe.?en|(st\.? )?valentine.?s day|(mother|father).?s day|mothering sunday|april fool.*"
     r"|groundhog day|earth day|tax day|guy fawkes.*|bonfire night"
@@ -61,7 +61,7 @@ def events_of(data: bytes, this_year: int) -> list[Event]:
 
 
 def _occurrences(data: bytes, this_year: int) -> Iterator[tuple[icalendar.Event, bool]]:
-    """Each occurrence that is not cancelled, and whether it is an observance."""
+    """Yields each occurrence that is not cancelled, and whether it is an observance."""
     if b"BEGIN:VCALENDAR" not in data.upper():
         raise Unusable("This is not an iCalendar (.ics) file: it has no line BEGIN:VCALENDAR.")
     # Spaces at the end of a line are dropped, unless its text goes on in the next line.
@@ -91,6 +91,7 @@ def _moment(event: icalendar.Event, name: str) -> date:
 
 
 def _prepare(event: icalendar.Event) -> None:
+    """Refuses an event that cannot be used, and marks one in UTC as possibly all-day."""
     summary = _text(event, "SUMMARY")[:60]
     if "DTSTART" not in event:
         raise Unusable(f"The event {summary!r} has no start (DTSTART).")
@@ -98,15 +99,21 @@ def _prepare(event: icalendar.Event) -> None:
         if {"SECONDLY", "MINUTELY", "HOURLY"} & set(rule.get("FREQ", ())) or any(
             len(rule.get(part, ())) > 1 for part in ("BYSECOND", "BYMINUTE", "BYHOUR")
         ):
-            raise Unusable(f"The event {summary!r} repeats within a day. A calendar holds days.")
+            raise Unusable(
+                f"The event {summary!r} repeats within a day. A calendar holds only whole days."
+            )
     start = _moment(event, "DTSTART")
     if isinstance(start, datetime) and start.tzname() == "UTC":
-        # Many programs write an all-day event in UTC with no mark. Its length will decide.
+        # Many programs write an all-day event in UTC with no mark. It counts as all-day if it
+        # lasts a whole number of days.
         event.setdefault(_ALL_DAY, "TRUE")
 
 
 def _separate_events_that_share_an_id(events: list[icalendar.Event]) -> None:
-    """Some publishers reuse a UID. Only one of those events would be read, as its last version."""
+    """Gives a UID of its own to each event for which a publisher has reused one.
+
+    Otherwise those events would count as versions of one event, and only the last would be read.
+    """
     by_id = defaultdict(list)
     for event in events:
         by_id[_text(event, "UID")].append(event)
@@ -128,7 +135,7 @@ def _is_observance(event: icalendar.Event, marks_days_off: bool) -> bool:
 
 
 def _first_and_last_day(event: icalendar.Event) -> tuple[date, date]:
-    """An event's end is the first moment that is no longer part of it."""
+    """An event's end is exclusive, so one that ends at midnight does not touch the next day."""
     start, end = (
         each if isinstance(each, datetime) else datetime.combine(each, time())
         for each in (_moment(event, "DTSTART"), _moment(event, "DTEND"))
@@ -145,7 +152,10 @@ def _first_and_last_day(event: icalendar.Event) -> tuple[date, date]:
 
 
 def _whole_days(length: timedelta) -> int:
-    """How many days long this is, or 0. It may end at 23:59, or span a change of the clocks."""
+    """Returns the length in days, or 0 if it is not a whole number of days.
+
+    It allows for an event that ends at 23:59, or spans a change of the clocks.
+    """
     days = round(length / timedelta(days=1))
     minutes_off = abs(length - timedelta(days)) / timedelta(minutes=1)
     return days if minutes_off <= 1 or abs(minutes_off - 60) <= 1 else 0

@@ -11,7 +11,10 @@ from portal.timetable.days import Days
 
 
 class Calendar(Model):
-    """Anyone may use it. It is kept by a team, by the desk's managers, or by admins alone."""
+    """A named set of days, which anyone may use.
+
+    It is owned by a team, by the desk's managers, or by the admins alone.
+    """
 
     __tablename__ = "calendars"
 
@@ -21,10 +24,9 @@ class Calendar(Model):
     holidays: Mapped[str | None]
     dates: Mapped[list[str]] = mapped_column(sa.JSON)
     changed_at: Mapped[datetime]
-    followed: Mapped[bool]  # whether the jobs that use it have been re-planned since
-    warned_last_day: Mapped[date | None] = mapped_column(
-        "warned_of"
-    )  # the last day about which its keepers have been told
+    followed: Mapped[bool]  # whether the jobs that use it have been re-planned since `changed_at`
+    # The last day that the latest warning email named, so that each expiry is announced once.
+    warned_last_day: Mapped[date | None] = mapped_column("warned_of")
 
     team: Mapped[Team | None] = relationship()
 

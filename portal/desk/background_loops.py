@@ -1,4 +1,4 @@
-"""What the desk needs done in the background."""
+"""The desk's background loops: dispatch in each worker, estimates and reminders in a scheduler."""
 
 import time
 
@@ -18,12 +18,12 @@ def start_in_worker(loops: Loops) -> None:
 
 
 def start_in_scheduler(loops: Loops) -> None:
-    """Here and not in a worker, where the forecast's arithmetic would make runs late."""
+    """The forecast runs in the scheduler, because its CPU use in a worker would make runs late."""
 
     def estimate() -> float:
         began = time.monotonic()
         estimates.refresh(utcnow())
-        return max(1, 9 * (time.monotonic() - began))  # a tenth of a core at most
+        return max(1, 9 * (time.monotonic() - began))  # uses at most a tenth of a core
 
     loops.start("estimates", estimate)
     loops.start("silent customers", lambda: follow_up_silent_customers(utcnow()), every=30)

@@ -15,7 +15,10 @@ TASK = "desk.dispatch"
 
 @contextmanager
 def locked() -> Iterator[Desk]:
-    """One change at a time, so that numbers are given out in the order in which they commit."""
+    """Opens a transaction that holds the desk's lock, and yields the desk's row.
+
+    Changes happen one at a time, so tickets are numbered in the order in which they commit.
+    """
     with transaction():
         lock("desk")
         db.session.flush()
@@ -27,7 +30,10 @@ def locked() -> Iterator[Desk]:
 
 @contextmanager
 def changing_desk() -> Iterator[Desk]:
-    """For a change after which an assignment may be possible, and the estimate is stale."""
+    """Locks the desk for a change that may make a new offer possible.
+
+    It marks the forecast as out of date, and wakes the dispatcher after the commit.
+    """
     with locked() as desk:
         desk.revision += 1
         yield desk
@@ -36,7 +42,7 @@ def changing_desk() -> Iterator[Desk]:
 
 @contextmanager
 def changing_ticket(query: Query) -> Iterator[None]:
-    """For a change to a ticket that may have been erased since it was looked up."""
+    """Does what `changing_desk` does, and refuses a ticket that was erased since it was read."""
     with changing_desk():
         if query.erased:
             raise NotFound("This ticket has been erased.")
@@ -44,4 +50,5 @@ def changing_ticket(query: Query) -> Iterator[None]:
 
 
 def dispatch_at(when: datetime | None) -> None:
+    """Wakes the dispatcher at this time or, given None, as soon as the transaction commits."""
     broker.wake(broker.Message(QUEUE, TASK, at=when))

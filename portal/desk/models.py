@@ -1,3 +1,5 @@
+"""The desk's tables, and the states through which queries and assignments move."""
+
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -32,7 +34,7 @@ QUERY_MOVES = {
 class AssignmentState(StrEnum):
     OFFERED = "offered"
     IN_PROGRESS = "in_progress"
-    # The rest say how it ended.
+    # The other states say how the assignment ended.
     RESOLVED = "resolved"
     AWAITING_CUSTOMER = "awaiting_customer"
     HANDED_BACK = "handed_back"
@@ -67,6 +69,8 @@ ASSIGNMENT_MOVES = {
 
 
 class Presence(StrEnum):
+    """Whether an advisor follows their rota, or has overridden it."""
+
     ROTA = "rota"
     ON = "on"
     AWAY = "away"
@@ -86,17 +90,17 @@ PUBLIC_KINDS = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, Mes
 
 
 class Desk(Model):
-    """One row."""
+    """The desk's settings and the state of its forecast. The table has one row."""
 
     __tablename__ = "desk"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     settings: Mapped[dict[str, Any]]
-    revision: Mapped[int] = mapped_column(default=0)  # counts changes of any kind
-    estimated_revision: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)  # goes up with each change at the desk
+    estimated_revision: Mapped[int] = mapped_column(default=0)  # what the last forecast saw
     estimated_at: Mapped[datetime | None]
     opens_at: Mapped[datetime | None]  # when someone is next on duty, as of `estimated_at`
-    timer_at: Mapped[datetime | None]  # the last timer set for a shift's start
+    timer_at: Mapped[datetime | None]  # the latest shift start for which a timer was set
 
 
 topic_advisors = sa.Table(
@@ -121,16 +125,17 @@ class Topic(Model):
 class Query(Model):
     __tablename__ = "queries"
     __table_args__ = (
-        sa.Index(None, "state", "number", "not_before"),  # all that a place in line is counted from
+        # A query's place in line is counted from this index alone.
+        sa.Index(None, "state", "number", "not_before"),
         sa.Index(None, "email", "number"),
         {"sqlite_autoincrement": True},
     )
 
-    number: Mapped[int] = mapped_column(primary_key=True)  # its place in line, for good
-    key: Mapped[str] = mapped_column(unique=True)
+    number: Mapped[int] = mapped_column(primary_key=True)  # fixes its order in the line
+    key: Mapped[str] = mapped_column(unique=True)  # the secret in the ticket's private link
     name: Mapped[str]
     email: Mapped[str | None]  # as typed, so it may be somebody else's until it is confirmed
-    # Only mail to that address holds this, unlike `key`, which the poster is given too.
+    # This token is only ever emailed to that address, whereas `key` is also shown to the poster.
     email_token: Mapped[str | None]
     email_confirmed_at: Mapped[datetime | None]
     subject: Mapped[str]
@@ -141,20 +146,21 @@ class Query(Model):
     erased: Mapped[bool] = mapped_column(default=False)
 
     state: Mapped[QueryState]
-    since: Mapped[datetime]  # when it joined the line, or came to its present state outside it
+    # When the query joined the line or, if it is not in line, when it entered its current state.
+    since: Mapped[datetime]
     not_before: Mapped[datetime | None]
-    prefer_id: Mapped[int | None]
-    avoid_id: Mapped[int | None]
-    passed_over: Mapped[str | None]
+    prefer_id: Mapped[int | None]  # the advisor who gets the query if they are free
+    avoid_id: Mapped[int | None]  # the advisor who gets it only if nobody else is free
+    passed_over: Mapped[str | None]  # the sentence that says why a later query went first
     reminded: Mapped[bool] = mapped_column(default=False)
-    cancel_reason: Mapped[str | None]  # set for as long as it stays cancelled by a manager
+    cancel_reason: Mapped[str | None]  # set by a manager, and cleared if the query reopens
 
     expected_from: Mapped[datetime | None]
     expected_to: Mapped[datetime | None]
     promised_from: Mapped[datetime | None]  # the first range that the customer was given
     promised_to: Mapped[datetime | None]
     first_started_at: Mapped[datetime | None]
-    rating: Mapped[int | None]  # of its latest answer
+    rating: Mapped[int | None]  # the customer's rating of the latest answer
 
     topic: Mapped[Topic | None] = relationship()
     messages: Mapped[list["Message"]] = relationship(order_by="Message.id", viewonly=True)
@@ -174,7 +180,7 @@ class Query(Model):
 
 
 class Message(Model):
-    """One entry in a query's thread. Every change of its state is one too."""
+    """One entry in a query's thread. Each change of the query's state also adds one."""
 
     __tablename__ = "query_messages"
 
@@ -216,9 +222,11 @@ class OneOff(Model):
 
 
 class Assignment(Model):
+    """A query given to an advisor. It is an offer until the advisor starts it."""
+
     __tablename__ = "assignments"
     __table_args__ = (
-        # A query has at most one holder.
+        # A query has at most one open assignment.
         partial_index("uq_assignments_open", "query_number", where="ended_at IS NULL", unique=True),
         sa.Index(None, "advisor_id", "id"),
     )
@@ -233,7 +241,7 @@ class Assignment(Model):
     due_at: Mapped[datetime]
     extended: Mapped[bool] = mapped_column(default=False)
     ended_at: Mapped[datetime | None]
-    rating: Mapped[int | None]  # of the answer that ended it
+    rating: Mapped[int | None]  # the customer's rating of this assignment's answer
 
     query: Mapped[Query] = relationship()
     advisor: Mapped[User] = relationship()

@@ -1,4 +1,4 @@
-"""What the manager sets: the desk's words and limits, and its topics."""
+"""What the manager configures: the desk's texts, limits and topics."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -30,12 +30,14 @@ class Settings(Input):
     privacy: Paragraphs = ""
     urgent_help: Paragraphs = ""
     timezone: Zone = "UTC"
-    calendar: Slug | None = Field(None, description="The desk is closed on its days.")
+    calendar: Slug | None = Field(None, description="The desk is closed on this calendar's days.")
     line_limit: int = Field(5000, ge=0, le=100_000)
     usual_minutes: Minutes = DEFAULT_MINUTES
     offer_minutes: float = Field(5, ge=0.01, le=24 * 60)
     remind_days: float = Field(3, gt=0, le=365)
-    close_days: float = Field(4, gt=0, le=365, description="Counted from the reminder.")
+    close_days: float = Field(
+        4, gt=0, le=365, description="Days from the reminder until the query closes."
+    )
 
 
 class TopicFields(Input):
@@ -69,6 +71,7 @@ def topics() -> Sequence[Topic]:
 
 
 def topic_named(name: str | None) -> Topic | None:
+    """Finds a topic that is not retired, in any letter case. Raises Invalid if there is none."""
     if not name:
         return None
     offered = {topic.name.casefold(): topic for topic in topics() if not topic.retired}
@@ -99,7 +102,7 @@ def save_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) ->
             raise Conflict(f"There is already a topic {fields.name}.", "name")
         chosen = [user for user in advisors() if user.id in fields.advisors]
         if len(chosen) != len(set(fields.advisors)):
-            raise Invalid("One of these is not an advisor.", "advisors")
+            raise Invalid("One of the people chosen is not an advisor.", "advisors")
         topic.name, topic.minutes, topic.retired = fields.name, fields.minutes, fields.retired
         db.session.add(topic)
         topic.advisors = chosen

@@ -1,4 +1,7 @@
-"""An advisor's weekly rota, and the stints on duty that follow from it. Pure."""
+"""An advisor's weekly rota, and the stints on duty that follow from it.
+
+Nothing here reads the database or the clock. Spans and stints are in seconds since 1970.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
@@ -20,7 +23,7 @@ Span = tuple[float, float]
 
 
 class Stint(NamedTuple):
-    """A stretch on duty with no break in it, and the shift that it is part of."""
+    """A period on duty with no break in it, and the shift that it is part of."""
 
     start: float
     end: float
@@ -29,14 +32,14 @@ class Stint(NamedTuple):
 
 
 class Hours(Input):
-    """An end at or before the start is on the next day."""
+    """A period on one day of the week. An end at or before the start is on the next day."""
 
     day: Weekday
     start: Clock
     end: Clock
 
     def in_week(self) -> tuple[int, int]:
-        """In minutes from Monday's midnight."""
+        """Returns the start and the end, in minutes since midnight on Monday."""
         start, end = minutes(self.start), minutes(self.end)
         base = WEEKDAYS.index(self.day) * DAY
         return base + start, base + end + (DAY if end <= start else 0)
@@ -55,17 +58,22 @@ class Rota(Input):
         return self
 
     def _locate_break(self, pause: Hours) -> tuple[int, int]:
-        """A break at 02:00 under Monday's night shift is in Tuesday's small hours."""
+        """Returns the break's start and end in the week, or raises ValueError if no shift has it.
+
+        A break at 02:00 that is entered under a Monday night shift falls on Tuesday morning.
+        """
         start, end = pause.in_week()
         own = [shift.in_week() for shift in self.shifts if shift.day == pause.day]
         others = _merge(shift.in_week() for shift in self.shifts)
         for shifts, offset in ((own, 0), (own, DAY), (others, 0), (others, WEEK)):
             if any(first <= start + offset and end + offset <= last for first, last in shifts):
                 return start + offset, end + offset
-        raise ValueError(f"The break at {pause.start} on {pause.day.title()} is in no shift.")
+        raise ValueError(
+            f"The break at {pause.start} on {pause.day.title()} is outside every shift."
+        )
 
     def spans(self, first: date, last: date) -> tuple[list[Span], list[Span]]:
-        """The shifts and the breaks of every week that touches these days."""
+        """Returns the shifts and the breaks of every week that overlaps these days."""
         shifts = tuple(shift.in_week() for shift in self.shifts)
         breaks = tuple(map(self._locate_break, self.breaks))
         monday = first - timedelta(first.weekday() + 7)
@@ -78,7 +86,11 @@ class Rota(Input):
 
 
 def stored_rota(stored: dict[str, Any]) -> Rota | None:
-    """None if it is no longer valid, as when its time zone has been withdrawn."""
+    """Parses a stored rota.
+
+    Returns None if the rota is no longer valid, for example because its time zone has been
+    withdrawn.
+    """
     try:
         return Rota.model_validate(stored)
     except ValidationError:
@@ -95,6 +107,8 @@ def _spans_in_week(hours: tuple[tuple[int, int], ...], monday: date, zone: str) 
 
 
 def closed_spans(days: Days, zone: ZoneInfo, start: datetime, end: datetime) -> list[Span]:
+    """Returns the days on which the desk is closed, each from midnight to midnight."""
+
     def midnight(day: date) -> float:
         return zones.resolve(datetime.combine(day, time()), zone).timestamp()
 
@@ -130,12 +144,12 @@ def stints_from(stints: Iterable[Stint], start: float) -> list[Stint]:
 
 
 def shift_starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Span]) -> list[float]:
-    """When each shift begins, even one that follows on from the last with no gap."""
+    """Returns the start of each shift, including one that follows another with no gap."""
     return sorted(first for first, _ in (*rota.spans(start.date(), end.date())[0], *extra))
 
 
 def usual_shift_end(rota: Rota, now: datetime) -> float | None:
-    """The end of the weekly shift that is under way, whatever time off or closed day there is."""
+    """Returns the end of the weekly shift now under way, ignoring time off and closed days."""
     weekly, _ = rota.spans(now.date(), now.date() + timedelta(2))
     return next((end for start, end in _merge(weekly) if start <= now.timestamp() < end), None)
 
@@ -148,7 +162,10 @@ def stints(
     extra: Sequence[Span] = (),
     off: Sequence[Span] = (),
 ) -> list[Stint]:
-    """A one-off shift holds even on a closed day, and time off beats everything."""
+    """Returns the stints on duty between two times, in order.
+
+    An extra shift applies even on a closed day, and time off overrides every shift.
+    """
     weekly, breaks = rota.spans(start.date(), end.date() + timedelta(1))
     low, high = start.timestamp(), end.timestamp()
     pauses = list(_subtract(breaks, extra))

@@ -1,4 +1,7 @@
-"""The steps of which every action at the desk is made."""
+"""Every change of a query's or an assignment's state, checked against the tables of moves.
+
+Callers hold the desk's lock.
+"""
 
 from datetime import datetime, timedelta
 
@@ -42,9 +45,10 @@ def move_query(
     now: datetime,
     kind: MessageKind = MessageKind.STAFF_EVENT,
 ) -> None:
+    """Changes the query's state, and adds `note` to its thread."""
     if state not in QUERY_MOVES[query.state]:
         raise _wrong_state("query", query.state)
-    # An offer that comes to nothing does not restart the wait.
+    # An offer that is never started does not restart the customer's wait.
     if {query.state, state} != {QueryState.WAITING, QueryState.OFFERED}:
         query.since = now
     query.state, query.reminded, query.passed_over = state, False, None
@@ -75,13 +79,17 @@ def end_assignment(assignment: Assignment, end_state: AssignmentState, now: date
     record_timing(assignment.query_number, "assignment", end_state, now - assignment.offered_at)
     if advisor := db.session.get(Advisor, assignment.advisor_id):
         advisor.free_since = now
-    db.session.flush()  # before any new assignment meets the unique index
+    # The unique index allows one open assignment, so this one must end before another is added.
+    db.session.flush()
 
 
 def return_to_line(
     assignment: Assignment, end_state: AssignmentState, note: str, now: datetime
 ) -> None:
-    """To its own place, and to someone else if anyone else is free."""
+    """Ends the assignment, and puts its query back at its original place in line.
+
+    The query then goes to a different advisor if one is free.
+    """
     end_assignment(assignment, end_state, now)
     query = assignment.query
     query.prefer_id, query.avoid_id = None, assignment.advisor_id
@@ -89,6 +97,7 @@ def return_to_line(
 
 
 def record_timing(number: int, operation: str, stage: str, length: timedelta) -> None:
+    """Records a timing event for this ticket once the transaction has committed."""
     about = {"stage": stage, "work_item": f"query {number}", "correlation": f"query-{number}"}
     after_commit(
         (number, operation),

@@ -1,4 +1,4 @@
-"""Reads a cron expression: Vixie cron's rules, with Quartz's extras."""
+"""Parses a cron expression by Vixie cron's rules, with Quartz's extensions."""
 
 import re
 from dataclasses import dataclass, replace
@@ -77,13 +77,13 @@ class Cron:
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
     days: tuple[int, ...]
-    special_days: tuple[str, ...]  # L, 15W; 31W is the month's last weekday
+    special_days: tuple[str, ...]  # such as L and 15W; 31W stands for the month's last weekday
     months: tuple[int, ...]
     weekdays: tuple[int, ...]
-    special_weekdays: tuple[str, ...]  # L5, 2#2
+    special_weekdays: tuple[str, ...]  # such as L5 and 2#2
     years: tuple[int, ...]
-    either_day: bool  # one of the two day fields is enough
-    fixed_time: bool  # runs exactly once on a day when the clocks change
+    either_day: bool  # a day need match only one of the two day fields
+    fixed_time: bool  # if so, each time fires exactly once on a day when the clocks change
 
     def on_every_day(self) -> "Cron":
         return replace(
@@ -91,9 +91,10 @@ class Cron:
         )
 
     def day_patterns(self) -> list[str]:
-        """Expressions for croniter, both day fields binding, whose union is this one's days.
+        """Returns croniter expressions that together match the days of this expression.
 
-        croniter does not mix special terms with others in a field, so each gets its own.
+        In each of them, both day fields must match. croniter does not mix special terms with others
+        in a field, so each special term gets an expression of its own.
         """
         days = _terms(self.days, 31, self.special_days)
         weekdays = _terms(self.weekdays, 7, self.special_weekdays)
@@ -112,11 +113,12 @@ def _terms(plain: tuple[int, ...], size: int, special: tuple[str, ...]) -> list[
 
 @lru_cache(maxsize=4096)
 def parse(expression: str) -> Cron:
-    """Raises ValueError with a message for the person who typed it."""
+    """Parses an expression, or raises ValueError with a message for the person who typed it."""
     second, minute, hour, day, month, weekday, year = _seven_fields(expression.strip().lower())
     if day == "?" and re.search("(?<![#/0-9])[0-9]", weekday):
         raise ValueError(
-            "Beside '?', name the day (MON, TUE ...): Quartz and cron number them differently."
+            "With '?', write the day of the week as a name (MON, TUE ...), because Quartz and "
+            "cron number the days differently."
         )
     days, special_days = _split_days("*" if day == "?" else day)
     weekdays, special_weekdays = _split_weekdays("*" if weekday == "?" else weekday)
@@ -137,14 +139,16 @@ def parse(expression: str) -> Cron:
 
 def _seven_fields(expression: str) -> list[str]:
     if expression.startswith("@") and expression not in MACROS:
-        raise ValueError(f"{expression[:20]!r} is not a time. Use one of {', '.join(MACROS)}.")
+        raise ValueError(
+            f"{expression[:20]!r} is not a known schedule. Use one of {', '.join(MACROS)}."
+        )
     fields = MACROS.get(expression, expression).split()
     if re.search(r",\s|\s,", expression):
-        raise ValueError("Put no space beside a comma: a space starts the next field.")
+        raise ValueError("Remove the space beside the comma, as a space starts the next field.")
     if any(re.match(r"[./~]|[a-z]{2,}$", each) for each in fields[6:]) or re.match(
         "[./~]", "".join(fields[5:])
     ):
-        raise ValueError("Give only the schedule here, without the command.")
+        raise ValueError("Enter only the schedule here, without the command.")
     if not 5 <= len(fields) <= 7:
         raise ValueError(
             f"A cron expression has 5 fields (minute, hour, day, month, weekday); this has "

@@ -1,4 +1,4 @@
-"""Reads a list or column of dates, spelt in any usual way. It never guesses day from month."""
+"""Parses a list of dates in any usual format. It never guesses the order of day and month."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,17 @@ _NUMERIC = re.compile(
     r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9])[ ,T]*(.*)"
 )
 _YEAR_FIRST = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})(?![0-9])[ ,T]*(.*)")
-# Any part that a text leaves out shows as a difference between its readings by these two.
+# A text is parsed once with each of these defaults. If the results differ, it lacks a part.
 _DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02"))
 
 Numbered = tuple[int, str]  # a line's number, and its text
 
 
 def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[datetime]:
-    """Raises ValueError that names the line. One date such as 25/12 settles the order of all."""
+    """Yields each text as a datetime, or raises a ValueError that names the line.
+
+    One unambiguous date, such as 25/12/2027, settles the order of day and month for all of them.
+    """
     for line, text in texts:
         try:
             yield datetime.fromisoformat(text)
@@ -39,7 +42,7 @@ def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[d
 def _is_day_first(texts: Sequence[Numbered], line: int, example: str) -> bool:
     for _, text in texts:
         found = _NUMERIC.fullmatch(text)
-        # Where dots part a date, the day comes first.
+        # In a date that is written with dots, the day comes first.
         if found and (max(int(found[1]), int(found[3])) > 12 or found[2] == "."):
             return int(found[3]) <= 12
     raise ValueError(
@@ -55,7 +58,7 @@ def _parse_non_iso(text: str, numeric: re.Match[str] | None, day_first: bool) ->
         text = f"{year}-{month:0>2}-{day:0>2} {numeric[5]}".strip()
     elif found := _YEAR_FIRST.fullmatch(text):
         text = f"{found[1]}-{found[3]:0>2}-{found[4]:0>2} {found[5]}".strip()
-    elif re.fullmatch("[3-7][0-9]{4}([.,][0-9]+)?", text):  # as a spreadsheet stores it
+    elif re.fullmatch("[3-7][0-9]{4}([.,][0-9]+)?", text):  # a spreadsheet's serial date
         days = timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
         return datetime.fromisoformat("1899-12-30") + days
     elif not re.search("[A-Za-z]{3}", text):
@@ -64,7 +67,7 @@ def _parse_non_iso(text: str, numeric: re.Match[str] | None, day_first: bool) ->
     with suppress(ValueError):
         return datetime.fromisoformat(text)  # fifty times faster than what follows
     if _YEAR_FIRST.fullmatch(text):
-        date.fromisoformat(text[:10])  # or dateutil would swap a month of 13 into the day
+        date.fromisoformat(text[:10])  # raises for month 13, which dateutil would read as the day
     first, second = (parser.parse(text[:100], default=default) for default in _DEFAULTS)
     if first != second:
         raise ValueError

@@ -1,4 +1,4 @@
-"""A set of days: those listed, and a country's or an exchange's holidays."""
+"""Sets of days, and the rules by which they skip or move a schedule's slots."""
 
 from calendar import monthrange
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ _NO_HOLIDAYS = public_holidays.Year({}, frozenset(), frozenset())
 
 @dataclass(frozen=True)
 class Days:
+    """The days that are listed, together with the holidays of a country, region or exchange."""
+
     listed: frozenset[date] = frozenset()
     holidays: str | None = None
 
@@ -27,33 +29,35 @@ class Days:
         return day not in self and (not weekend or day in year.make_up_days)
 
     def names_in(self, year: int) -> dict[date, str]:
+        """Returns the year's days in order, with each holiday's name. A listed day has no name."""
         own = {day: "" for day in self.listed if day.year == year}
         return dict(sorted((own | self._holidays_in(year).holidays).items()))
 
     def make_up_days(self, year: int) -> list[date]:
+        """Returns the year's weekend days that are worked in exchange for a day off."""
         return sorted(filter(self.is_business_day, self._holidays_in(year).make_up_days))
 
     @property
     def last_day_of_holidays(self) -> date | None:
-        """None if it has no holidays, or their list has no end."""
+        """The end of the list of holidays. None if there is no list, or it has no end."""
         return public_holidays.last_day(self.holidays) if self.holidays else None
 
     @property
     def last_day(self) -> date | None:
-        """The day after which it knows no dates. None if it is empty, or its holidays go on."""
+        """The day on which the dates run out. None if there are none, or the holidays go on."""
         if not self.holidays:
             return max(self.listed, default=None)
         end = self.last_day_of_holidays
         return end and max([end, *self.listed])
 
 
-# The furthest that a slot is moved. A calendar that is closed for longer drops it.
+# A slot is moved by fewer than this many days. With no business day that near, it is skipped.
 LONGEST_MOVE = 40
 
 
 @dataclass(frozen=True)
 class DayRule:
-    """What calendars do to a day on which a schedule would fire."""
+    """How calendars skip or move the days on which a schedule would fire."""
 
     only: Days | None
     closed: Days
@@ -61,7 +65,10 @@ class DayRule:
     business_day: int | None
 
     def run_day_for(self, day: date) -> date | None:
-        """The day on which it runs, if any. A later day is never placed before an earlier."""
+        """Returns the day on which this day's slots run, or None if they are skipped.
+
+        The order is kept: a later day's slots never run on a day before an earlier day's.
+        """
         if self.only is not None and day not in self.only:
             return None
         if self.business_day:

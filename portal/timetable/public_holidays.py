@@ -30,12 +30,12 @@ def _load(code: str, years: range | int | None = None) -> "HolidayBase":
 
 
 def _normalise(name: str) -> str:
-    """Without case, accents or punctuation."""
+    """Returns the name without case, accents or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()
 
 
 def canonical(text: str) -> str:
-    """The code for what was typed: "us ny" is US-NY, and "de-bayern" is DE-BY."""
+    """Returns the code for what was typed: "us ny" is US-NY, and "de-bayern" is DE-BY."""
     from holidays.registry import EntityLoader
 
     name, _, region = "-".join(re.split(r"[\s_-]+", text.strip().upper())).partition("-")
@@ -63,7 +63,7 @@ def _regions(country: str) -> str:
 
 
 def missing_region(code: str) -> str | None:
-    """What to tell someone who gives a country whose holidays depend on the region."""
+    """Returns a message that asks for a region, if this code is a country that needs one."""
     if "-" in code or getattr(_load(code), "country", None) not in NEED_A_REGION:
         return None
     return (
@@ -73,7 +73,7 @@ def missing_region(code: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def last_day(code: str) -> date | None:
-    """Where the list ends, for a country whose holidays are announced year by year."""
+    """Returns the end of the list, for a country whose holidays are announced year by year."""
     last_year = _load(code).end_year
     return date(last_year, 12, 31) if last_year < _NO_END else None
 

@@ -1,4 +1,4 @@
-"""A job's schedule as it is given and stored, in any of its kinds."""
+"""A job's schedule, as it is entered and stored: cron, an interval, a fixed delay or a one-off."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ from portal.timetable import words, zones
 from portal.timetable.days import DayRule, Days
 from portal.timetable.slots import CronSlots, Grid, Slots, ever_fires
 
-# As the context of a validation: this was checked when it was saved.
+# Pass this as the validation context of a stored schedule, whose cron was checked when it was saved.
 STORED = object()
 MAX_EXPRESSIONS = 48
 
@@ -35,19 +35,27 @@ class Schedule(Input):
     every: Interval | None = None
     delay: Interval | None = None
     at: Moment | None = None
-    after: Interval | None = Field(None, description="Once, this long from now. Saved as `at`.")
+    after: Interval | None = Field(
+        None, description="Runs once, this many seconds from now. It is saved as `at`."
+    )
     timezone: Zone = "UTC"
     starts_at: Moment | None = None
     ends_at: Moment | None = None
     jitter: int = Field(0, ge=0, le=86400)
-    only_on: Slug | None = Field(None, description="A calendar on whose days alone it runs.")
+    only_on: Slug | None = Field(None, description="The job runs only on this calendar's days.")
     except_on: Slug | None = Field(None, description="A calendar of days that are not worked.")
     move: Literal["before", "after"] | None = Field(
-        None, description="To the nearest business day."
+        None,
+        description="Moves a run from any other day to the nearest business day in this direction.",
     )
-    business_day: int | None = Field(None, ge=-23, le=23, description="Of the month; -1 is last.")
+    business_day: int | None = Field(
+        None,
+        ge=-23,
+        le=23,
+        description="Runs only on this business day of the month. -1 is the last.",
+    )
 
-    # This package reads no database, so whoever loads a schedule tells it where calendars are.
+    # This package reads no database, so whoever loads a schedule passes in the look-up.
     _days_of: Callable[[str], Days] = PrivateAttr()
 
     @field_validator("cron")
@@ -59,10 +67,12 @@ class Schedule(Input):
             return value
         expressions = [value] if isinstance(value, str) else value
         if not 1 <= len(expressions) <= MAX_EXPRESSIONS or max(map(len, expressions)) > 500:
-            raise ValueError(f"Give 1 to {MAX_EXPRESSIONS} expressions of at most 500 characters.")
+            raise ValueError(f"Use 1 to {MAX_EXPRESSIONS} expressions of at most 500 characters.")
         for expression in expressions:
             if not ever_fires(crons.parse(expression)):
-                raise ValueError("This never fires: no date fits its day, month and year.")
+                raise ValueError(
+                    "This expression never fires: no date fits its day, month and year."
+                )
         tidy = [" ".join(expression.split()) for expression in expressions]
         return tidy[0] if isinstance(value, str) else tidy
 
@@ -74,7 +84,7 @@ class Schedule(Input):
         if self.starts_at and self.ends_at and self.ends_at < self.starts_at:
             raise ValueError("The last date is before the first.")
         if not self.cron and (self.calendars or self.move or self.business_day):
-            raise ValueError("Calendars and business days go with a cron schedule.")
+            raise ValueError("Calendars and business days can only be used with a cron schedule.")
         if self.business_day == 0:
             raise ValueError("Business days count from 1, or back from -1.")
         return self
@@ -110,14 +120,17 @@ class Schedule(Input):
         return ZoneInfo(self.timezone)
 
     def pinned(self, now: datetime) -> Self:
-        """With "after a delay" turned into a time, so that a later edit does not restart it."""
+        """Returns the schedule with `after` turned into `at`, so an edit cannot restart the wait."""
         if not self.after:
             return self
         at = now.replace(microsecond=now.microsecond // 1000 * 1000) + timedelta(seconds=self.after)
         return self.model_copy(update={"at": at, "after": None})
 
     def slots(self, anchor: datetime) -> Slots:
-        """Intervals count from `anchor`. A fixed delay has one slot until its anchor moves."""
+        """Returns the schedule's slots. Intervals count from `anchor`.
+
+        A fixed delay has only one slot, until the caller moves its anchor.
+        """
         limits = (self.starts_at, self.ends_at)
         if self.cron:
             parsed = tuple(map(crons.parse, self.expressions))
@@ -131,7 +144,7 @@ class Schedule(Input):
         return Grid(*limits, first, step if self.every else None)
 
     def upcoming(self, anchor: datetime, now: datetime, count: int) -> list[datetime]:
-        """For a fixed delay, the earliest that each can be: as if its runs took no time."""
+        """Returns the next slots. For a fixed delay, it assumes that the runs take no time."""
         slots = self.slots(anchor)
         if self.delay and isinstance(slots, Grid):
             step = timedelta(seconds=self.delay)
@@ -140,17 +153,20 @@ class Schedule(Input):
         return list(islice(slots.between(now), count))
 
     def shortest_gap(self, now: datetime) -> float | None:
-        """In seconds, or None for a one-off. For cron it is exact wherever it is under a minute."""
+        """Returns the shortest time between two slots in seconds, or None for a one-off.
+
+        For cron, the result is exact whenever it is under a minute.
+        """
         if not self.cron:
             return self.every or self.delay
-        # Expressions that meet only on rare days must not pass for tame, so all are taken
-        # to fire every day.
+        # Two expressions may fire close together only on the rare days that they share. To find
+        # that gap, every expression is treated as firing every day.
         daily = tuple(crons.parse(each).on_every_day() for each in self.expressions)
         slots = CronSlots(None, None, daily, ZoneInfo("UTC")).between(now, now + timedelta(days=2))
         return min((b - a).total_seconds() for a, b in pairwise(islice(slots, 3000)))
 
     def runs_a_day(self, now: datetime) -> float:
-        """On the first day that it fires; for an interval, on average."""
+        """Returns the number of slots on the first day that has any, or an interval's average."""
         if step := self.every or self.delay:
             return 86400 / step
         slots = self.slots(now)

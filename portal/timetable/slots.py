@@ -1,7 +1,7 @@
-"""The moments that a schedule yields.
+"""The moments at which a schedule is due.
 
-They come in blocks of sorted numbers (for cron, a day at a time), so that finding the next
-slot, or counting a year of slots that were a second apart, is a bisection and not a walk.
+Slots come in sorted blocks, one a day for cron. Finding the next slot, or counting a year of slots
+that are a second apart, is then a binary search of each block.
 """
 
 from bisect import bisect_right
@@ -22,16 +22,18 @@ TICK = timedelta(microseconds=1)
 END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
-# A schedule whose calendars leave it no day for this long has ended, until one is edited.
+# A schedule whose calendars leave it no day for this long counts as ended, until one is edited.
 _LONGEST_GAP = timedelta(days=5 * 366)
 
 _EVERY_DAY = f"0 0 * {','.join(map(str, range(1, 13)))} *"
 
-# A moment, and slots as milliseconds from it.
+# A base moment, and the slots as sorted offsets from it in milliseconds.
 Block = tuple[datetime, Sequence[int]]
 
 
 class Stretch(NamedTuple):
+    """How many slots a period has, with the first and the last of them."""
+
     size: int
     first: datetime
     last: datetime
@@ -39,7 +41,7 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Slots:
-    """Every method takes `after` as exclusive and `until` as inclusive."""
+    """The slots of one schedule. In every method, `after` is exclusive and `until` inclusive."""
 
     starts_at: datetime | None
     ends_at: datetime | None
@@ -57,7 +59,8 @@ class Slots:
             high = bisect_right(offsets, (until - base) // _MILLISECOND)
             if low < high:
                 yield base, offsets, range(low, high)
-                # A gap at midnight moves a slot onto the next day's first.
+                # When the clocks skip midnight, a day's last slot can land on the next day's
+                # first. Moving `after` keeps that slot from being yielded twice.
                 after = base + offsets[high - 1] * _MILLISECOND
             if high < len(offsets):
                 return
@@ -81,7 +84,10 @@ class Slots:
 
 @dataclass(frozen=True)
 class Grid(Slots):
-    """`first`, then one every `step`, if there is a step. It is arithmetic, so cannot drift."""
+    """A slot at `first` and, if there is a `step`, one at each step after it.
+
+    Each slot is calculated from `first`, so the slots cannot drift.
+    """
 
     first: datetime
     step: timedelta | None = None
@@ -107,6 +113,7 @@ class CronSlots(Slots):
     def _days_under_rule(
         self, first: date, rule: DayRule
     ) -> Iterator[tuple[date, tuple[Cron, ...]]]:
+        """Yields each day on which slots run after the rule has moved them, with its expressions."""
         run_day: date | None = None
         crons_of_day: dict[Cron, None] = {}
         for day, crons in self._days(first - timedelta(LONGEST_MOVE if rule.move else 0)):
@@ -135,7 +142,7 @@ class CronSlots(Slots):
         return all(_first_day(cron, day) != day for cron in self.crons)
 
     def moved(self, slot: datetime) -> bool:
-        """Whether a change of the clocks put this slot at a time that the schedule lacks."""
+        """Returns whether a change of the clocks moved this slot off its scheduled time of day."""
         wall = slot.astimezone(self.zone)
         offset = (wall.hour * 3600 + wall.minute * 60 + wall.second) * 1000
         return offset not in _times_of_day(self.crons)
@@ -147,7 +154,7 @@ def ever_fires(cron: Cron) -> bool:
 
 @lru_cache(maxsize=8192)
 def _first_day(cron: Cron, earliest: date) -> date | None:
-    """The first day from `earliest` on which this expression fires."""
+    """Returns the first day, from `earliest` on, on which this expression fires."""
     for year in cron.years or (earliest.year,):
         if year < earliest.year:
             continue
@@ -171,6 +178,7 @@ def _first_day(cron: Cron, earliest: date) -> date | None:
 
 @lru_cache(maxsize=512)
 def _times_of_day(crons: tuple[Cron, ...]) -> Sequence[int]:
+    """Returns the times at which these expressions fire, in milliseconds since midnight."""
     return sorted(
         {
             (hour * 3600 + minute * 60 + second) * 1000

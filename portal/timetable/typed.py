@@ -1,4 +1,4 @@
-"""Lengths of time and local times, as people type them into forms."""
+"""Parses lengths of time and local times, as people type them into forms."""
 
 import re
 from datetime import datetime
@@ -18,7 +18,10 @@ _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]+|,[0-9]{1,2})?) ?([a-z]+),? ?(?:and )
 
 
 def seconds(text: str) -> float:
-    """ "90 s", "1h30m", "1,5 hours". A bare number is refused: it could be in any unit."""
+    """Parses a length such as "90 s", "1h30m" or "1,5 hours".
+
+    A bare number is refused, because it could be in any unit.
+    """
     text = " ".join(text[:100].lower().split())
     if text == "0":
         return 0
@@ -39,5 +42,5 @@ def moment(text: str, zone: ZoneInfo) -> datetime:
 
 
 def local(when: datetime | None, zone: ZoneInfo) -> str:
-    """The value of a datetime-local field."""
+    """Formats a time as the value of a datetime-local field."""
     return f"{when.astimezone(zone):%Y-%m-%dT%H:%M}" if when else ""

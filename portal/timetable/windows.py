@@ -23,16 +23,24 @@ def minutes(clock: str) -> int:
 
 
 class Window(Input):
-    """The end's own minute is inside it. An end before the start is on the next day."""
+    """The hours in which a job may start, including the whole minute of `end`.
+
+    An end before the start is on the next day.
+    """
 
     start: Clock
     end: Clock
     days: list[Weekday] = Field(list(WEEKDAYS), min_length=1, max_length=7)
     timezone: Zone = "UTC"
-    except_on: Slug | None = Field(None, description="A calendar on whose days it stays shut.")
+    except_on: Slug | None = Field(
+        None, description="The window stays closed on this calendar's days."
+    )
 
     def opens_at(self, now: datetime, days_of: Callable[[str], Days]) -> datetime:
-        """`now` if it is open. If it is shut for a year, a time at which to look again."""
+        """Returns when the window next opens, which is `now` if it is open.
+
+        If it stays closed for a whole year, the result is a time at which to check again.
+        """
         zone, closed = (
             ZoneInfo(self.timezone),
             days_of(self.except_on) if self.except_on else Days(),

@@ -1,4 +1,4 @@
-"""Schedules in words. They are made from the values that fire, not from how those were typed."""
+"""Describes schedules in words, from the values that fire and not from how they were typed."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby, product
@@ -18,7 +18,7 @@ def listed(items: Sequence[str], last: str = "and") -> str:
 
 
 def duration(seconds: float) -> str:
-    """Exactly: 5400 is "1 hour 30 minutes"."""
+    """Words a number of seconds exactly: 5400 is "1 hour 30 minutes"."""
     parts = []
     for unit, size in _UNITS:
         count = round(seconds, 3) if size == 1 else seconds // size
@@ -48,7 +48,10 @@ def _ranges(values: Sequence[int], name: Callable[[int], str] = str) -> str:
 
 
 def _frequency(values: Sequence[int], size: int, unit: str) -> str | None:
-    """ "every 15 minutes", only where that stays true from one hour into the next."""
+    """Returns a phrase such as "every 15 minutes", or None if the values are unevenly spaced.
+
+    The gap from the last value of one hour or minute to the first of the next counts too.
+    """
     step, uneven = divmod(size, len(values))
     if uneven or len(values) == 1 or list(values) != list(range(0, size, step)):
         return None
@@ -113,7 +116,7 @@ def _special_weekday(term: str) -> str:
 
 
 def nth(number: int) -> str:
-    """From the start or, if negative, from the end."""
+    """Words a position: 2 is "second", -1 is "last" and -2 is "second to last"."""
     size = abs(number)
     suffix = {21: "st", 22: "nd", 23: "rd"}.get(size, "th")
     word = _NTH[size - 1] if size <= len(_NTH) else f"{size}{suffix}"

@@ -11,7 +11,7 @@ zoneinfo.reset_tzpath([])
 
 @cache
 def names() -> dict[str, str]:
-    """Each IANA name, by its lower-case spelling."""
+    """Returns each IANA name, keyed by its lower-case spelling."""
     return {name.lower(): name for name in sorted(zoneinfo.available_timezones())}
 
 
@@ -25,7 +25,10 @@ def canonical(name: str) -> str:
 
 
 def passes(wall: datetime, zone: ZoneInfo) -> list[datetime]:
-    """The moments at which clocks show this naive time: none in a gap, two in a fold."""
+    """Returns the moments at which the zone's clocks show this naive time.
+
+    There are none if the clocks skip it, and two if they repeat it.
+    """
     first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
     if first > second:
         return []
@@ -33,7 +36,11 @@ def passes(wall: datetime, zone: ZoneInfo) -> list[datetime]:
 
 
 def resolve(wall: datetime, zone: ZoneInfo) -> datetime:
-    """One moment for a naive time: its first pass, or the end of the gap that swallows it."""
+    """Returns one moment for a naive time.
+
+    A time that the clocks repeat gives its first occurrence, and a time that they skip gives the
+    end of the gap.
+    """
     while not (moments := passes(wall, zone)):
         wall = wall.replace(second=0, microsecond=0) + timedelta(minutes=1)
     return moments[0]

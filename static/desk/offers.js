@@ -5,7 +5,7 @@ const pageTitle = document.title;
 const notifyButton = document.getElementById("notify");
 
 function chime() {
-  // A browser plays nothing until the page has been touched.
+  // A browser plays nothing until the user has interacted with the page.
   if (!navigator.userActivation?.hasBeenActive) return;
   const audio = new AudioContext();
   const tone = new OscillatorNode(audio, { frequency: 880 });
@@ -24,7 +24,7 @@ function announceOffers() {
     if (Number(dataset.offer) <= Number(sessionStorage.lastOffer ?? 0)) continue;
     sessionStorage.lastOffer = dataset.offer;
     chime();
-    if (window.Notification?.permission === "granted") new Notification(`Ticket ${dataset.ticket} is yours to start`);
+    if (window.Notification?.permission === "granted") new Notification(`Ticket ${dataset.ticket} is offered to you`);
   }
 }
 

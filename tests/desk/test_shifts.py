@@ -31,7 +31,7 @@ def test_a_break_in_sunday_nights_shift_falls_on_monday():
         ("Sun 22:00", "Mon 02:00"),
         ("Mon 02:30", "Mon 06:00"),
     ]
-    with pytest.raises(ValueError, match="in no shift"):
+    with pytest.raises(ValueError, match="outside every shift"):
         shifts.Rota(shifts=night, breaks=weekdays("12:00", "13:00", ["sun"]))
 
 

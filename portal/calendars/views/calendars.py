@@ -40,7 +40,9 @@ class CalendarInfo(Output):
     for_desk: bool
     holidays: str | None
     dates: list[date]
-    last_day: date | None = Field(description="When it runs out of dates, if it ever does.")
+    last_day: date | None = Field(
+        description="When the calendar runs out of dates, if it ever does."
+    )
 
 
 class SavedCalendar(CalendarInfo):
@@ -70,15 +72,18 @@ def _with_days_of(events: Sequence[ical.Event], fields: C) -> C:
 
 
 class CalendarForm(Form):
-    """With a file it takes two steps: the first lists the file's events, and the second saves.
+    """The calendar form. With a file it has two steps: list the file's events, then save.
 
-    The events travel in a hidden field, as a browser cannot be given the file to send again.
+    The events travel in a hidden field, because a page cannot make a browser send the file again.
     """
 
     events: Sequence[ical.Event] = ()
 
     def read_uploaded_file(self) -> bool:
-        """Reads the file that was just chosen, if there is one, and ticks its days off."""
+        """Lists the events of an uploaded file, and ticks those that are days off.
+
+        Returns whether a file was uploaded.
+        """
         file = request.files.get("ical")
         if file:
             self.values["ical"] = ""  # so that an error is shown beside the field
@@ -92,7 +97,7 @@ class CalendarForm(Form):
         try:
             self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
         except ValidationError:
-            raise Invalid("The file's events were damaged on the way. Choose it again.") from None
+            raise Invalid("The list of events could not be read. Choose the file again.") from None
         fields = self.parse(model, dates=sorted(self.read("dates", date_lists.parse) or ()), **more)
         return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), fields)
 
@@ -150,7 +155,7 @@ def show(name: str) -> Response:
 
 
 def _read_file(body: ContentsBody) -> tuple[list[ical.Event], list[str]]:
-    """The events to add, and the names of the others."""
+    """Returns the events to add, and the names of the others."""
     events = ical.read(body.ical, utcnow().date()) if body.ical else []
     chosen = ical.choose(events, body.ical_events)
     names = {event.name for event in chosen}

@@ -1,1 +1,1 @@
-"""Which waiting query goes to which advisor."""
+"""Decides which waiting query goes to which advisor."""

@@ -33,16 +33,19 @@ def to_datetime(seconds: float) -> datetime:
 
 @dataclass
 class RosterEntry:
+    """One advisor at the moment `now`, with their stints and their open assignments."""
+
     advisor: Advisor
     rota: shifts.Rota
-    rota_is_unreadable: bool  # then `rota` is empty, so that the rest of the desk goes on
-    planned: list[Stint]  # by the rota alone
-    shift_starts: list[float]  # of shifts, for someone who is away
+    rota_is_unreadable: bool  # if so, `rota` is empty, so that other advisors are unaffected
+    planned: list[Stint]  # the stints before the advisor's presence is applied
+    shift_starts: list[float]  # needed only to see when being away ends
     assignments: list[Assignment]
     now: float
 
     @cached_property
     def _stints_after_away(self) -> list[Stint]:
+        """The planned stints, from the first shift that begins after the advisor stepped away."""
         since = self.advisor.presence_since.timestamp()
         begins = (
             at
@@ -55,10 +58,10 @@ class RosterEntry:
 
     @property
     def presence(self) -> Presence:
-        """Both overrides of the rota end by themselves.
+        """The presence that applies now, as both overrides of the rota end by themselves.
 
-        Being away ends when the next shift begins. Being on duty ends at the time that was
-        worked out when the advisor went on duty, or last changed their rota.
+        Being away ends when the next shift begins. Being on duty ends at the time that was worked
+        out when the advisor went on duty, or last changed their rota.
         """
         chosen, until = self.advisor.presence, self.advisor.on_duty_until
         if (
@@ -82,6 +85,7 @@ class RosterEntry:
 
     @cached_property
     def stints(self) -> list[Stint]:
+        """The current and future stints, with the advisor's presence applied."""
         if self.presence is Presence.ON:
             coming = self._stints_while_on_duty
         elif self.advisor.presence is Presence.AWAY:
@@ -93,6 +97,7 @@ class RosterEntry:
 
     @property
     def stint(self) -> Stint | None:
+        """The stint that is under way, or None if the advisor is not on duty."""
         return self.stints[0] if self.stints and self.stints[0].start <= self.now else None
 
     @property
@@ -113,7 +118,7 @@ class RosterEntry:
 
     @property
     def stops_at(self) -> datetime | None:
-        """When the present stint ends, for a break or for the day."""
+        """When the current stint ends, for a break or for the day, if that is within 24 hours."""
         if self.stint and self.stint.end < self.now + 86400:
             return to_datetime(self.stint.end)
         return None
@@ -124,6 +129,7 @@ class RosterEntry:
         return any(end == stint.end < stint.shift_end for stint in self.planned)
 
     def seat(self) -> Seat | None:
+        """Returns the advisor as the dispatch rule sees them, or None if they are not on duty."""
         if self.stint is None:
             return None
         free_since = max(self.advisor.free_since.timestamp(), self.stint.start)
@@ -137,7 +143,7 @@ class RosterEntry:
         )
 
     def for_forecast(self) -> Person:
-        """For the forecast, in which someone who has only just stepped away is soon back."""
+        """Returns the advisor for a forecast, which expects a recent absence to end soon."""
         advisor, stints = self.advisor, self.stints
         away_for = self.now - advisor.presence_since.timestamp()
         if self.presence is Presence.AWAY and away_for < BRIEF_ABSENCE:

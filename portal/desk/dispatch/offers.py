@@ -1,4 +1,4 @@
-"""Offers waiting queries to free advisors, and takes back offers that came to nothing."""
+"""Offers waiting queries to free advisors, and takes back the offers that have expired."""
 
 from datetime import datetime, timedelta
 
@@ -30,7 +30,10 @@ PASSED_OVER = {
 
 
 def dispatch(now: datetime) -> None:
-    """For wake-ups, timers and the sweep alike. With nothing to do, it writes nothing."""
+    """Takes back expired offers, and makes every offer that is possible now.
+
+    Wake-ups, timers and the sweep all call this. It writes nothing when there is nothing to do.
+    """
     live = Query.state.in_([QueryState.WAITING, QueryState.OFFERED])
     if not db.session.scalar(sa.select(sa.exists().where(live))):
         return
@@ -59,7 +62,7 @@ def dispatch(now: datetime) -> None:
 
 
 def _has_work(roster: Roster) -> bool:
-    """Looked at with no lock, as a long line takes a while to go through."""
+    """This check runs without the desk's lock, because reading a long line is slow."""
     desk = db.session.get(Desk, 1)
     return bool(
         rule.match(roster.line(), roster.seats(), roster.now.timestamp()).pairs
@@ -69,6 +72,7 @@ def _has_work(roster: Roster) -> bool:
 
 
 def _record_passed_over(numbers: list[int], text: str, now: datetime) -> None:
+    """Tells each of these tickets why it was passed over, unless it already has this reason."""
     for index in range(0, len(numbers), 5000):
         not_recorded = Query.number.in_(
             numbers[index : index + 5000]
@@ -101,8 +105,10 @@ def offer(query: Query, entry: RosterEntry, roster: Roster) -> Assignment:
 
 
 def _has_expired(assignment: Assignment, roster: Roster) -> bool:
+    """Returns whether this is an offer that has lapsed, or whose advisor has gone off duty."""
     entry = roster.entries.get(assignment.advisor_id)
-    # This may have read the clock just before the shift began in which that offer was made.
+    # Another process may have made the offer at the start of a shift, just after this one read
+    # the clock. Its advisor then only seems to be off duty.
     gone = (entry is None or entry.stint is None) and assignment.offered_at <= roster.now
     return assignment.state is AssignmentState.OFFERED and (gone or assignment.due_at <= roster.now)
 
@@ -113,7 +119,7 @@ def _revoke(assignment: Assignment, roster: Roster) -> None:
         entry.advisor.presence, entry.advisor.presence_since = Presence.AWAY, roster.now
         end_state, note = (
             AssignmentState.LAPSED,
-            f"{name} did not start it in time, and is set away.",
+            f"{name} did not start it in time, and is now away.",
         )
     else:
         end_state, note = (

@@ -18,6 +18,8 @@ _STINT_ENDS, _WORK_ENDS, _STINT_BEGINS = range(3)
 
 @dataclass(frozen=True)
 class Person:
+    """An advisor in a playback."""
+
     id: int
     stints: Sequence[Stint] = (ALWAYS,)
     capacity: int = 1
@@ -47,7 +49,7 @@ class Playback:
             heapq.heappush(self._events, (when, kind, next(self._order), seat, stint))
 
     def add_work_in_progress(self, person: int, until: float) -> None:
-        """Work that is already under way."""
+        """Counts one query against this advisor's capacity until the time `until`."""
         self._seats[person].load += 1
         self._schedule(until, _WORK_ENDS, self._seats[person])
 
@@ -58,7 +60,7 @@ class Playback:
                 self._schedule(ticket.not_before, _WORK_ENDS, None)
 
     def run(self, until: float = inf) -> Iterator[tuple[Ticket, int, float]]:
-        """Yields each ticket as it is offered, with to whom and when."""
+        """Advances the clock, and yields each offer as its ticket, advisor's id and time."""
         events = self._events
         while True:
             while events and events[0][0] <= self.now:

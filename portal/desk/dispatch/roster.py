@@ -1,4 +1,4 @@
-"""The desk as it stands at one moment, read from SQL in the terms that the rule uses."""
+"""A snapshot of the advisors, the open assignments and the line, for the dispatch rule."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from portal.desk.dispatch.availability import AdvisorStatus, RosterEntry, to_dat
 from portal.desk.dispatch.rule import Seat, Ticket
 from portal.desk.models import Advisor, Assignment, OneOff, Presence, Query, QueryState
 
-# Far enough to see past a long holiday.
+# How far ahead stints are worked out. It is long enough to see past a long holiday.
 HORIZON = timedelta(days=28)
 
 
@@ -41,6 +41,8 @@ class _TopicTerms(NamedTuple):
 
 
 class Roster:
+    """The desk at the moment `now`, with stints from `start` to `end` (by default, `HORIZON`)."""
+
     def __init__(
         self, now: datetime, start: datetime | None = None, end: datetime | None = None
     ) -> None:
@@ -60,7 +62,7 @@ class Roster:
         advisors = db.session.scalars(
             query.where(User.serving_as(Role.ADVISOR)).order_by(User.name)
         ).all()
-        # Back far enough to see whether a shift has begun since someone went away.
+        # Look back far enough to see whether a shift has begun since an advisor stepped away.
         away = [each.presence_since for each in advisors if each.presence is Presence.AWAY]
         earliest = max(min([start, *away]), start - HORIZON)
         one_offs = defaultdict(list)
@@ -90,18 +92,19 @@ class Roster:
 
     @cached_property
     def _topics(self) -> dict[int | None, _TopicTerms]:
-        """Each topic's usual length, its advisors, and how much of a shift it needs."""
+        """The terms of each topic, by its id. The key None stands for queries with no topic."""
         serving = {user.id for user in settings.advisors()}
         listed = [(t.id, t.minutes, {u.id for u in t.advisors}) for t in settings.topics()]
         found = {}
         for key, minutes, named in [(None, self.settings.usual_minutes, set()), *listed]:
-            # A topic whose advisors have all left is anyone's, so its queries are not stranded.
+            # If all of a topic's advisors have left, anyone may take it, so nothing is stranded.
             advisors = frozenset(named & serving) or None
             needed = rule.time_needed(minutes * 60, self._longest_shift(advisors))
             found[key] = _TopicTerms(minutes * 60.0, advisors, needed)
         return found
 
     def _longest_shift(self, advisors: frozenset[int] | None) -> float:
+        """Returns the most time that any of these advisors has left in a coming shift."""
         now = self.now.timestamp()
         return max(
             (
@@ -118,7 +121,10 @@ class Roster:
         return self._topics[topic_id].usual_length
 
     def line(self) -> Iterator[Ticket]:
-        """Read a page at a time, as dispatch seldom needs more than the first few."""
+        """Yields the waiting queries in order.
+
+        They are read a page at a time, because dispatch seldom needs more than the first few.
+        """
         columns = (Query.number, Query.since, Query.not_before, Query.topic_id)
         waiting = sa.select(*columns, Query.prefer_id, Query.avoid_id).filter_by(
             state=QueryState.WAITING
@@ -128,7 +134,7 @@ class Roster:
             waiting.where(Query.number > last).order_by(Query.number).limit(size)
         ).all():
             for number, since, not_before, topic, prefer, avoid in rows:
-                if topic not in self._topics:  # made since the topics were read
+                if topic not in self._topics:  # the topic was created after the topics were read
                     return
                 terms = self._topics[topic]
                 yield Ticket(
@@ -146,13 +152,13 @@ class Roster:
             last, size = rows[-1].number, 1000
 
     def next_start(self) -> datetime | None:
-        """When someone next comes on duty."""
+        """Returns when an advisor next comes on duty."""
         now = self.now.timestamp()
         starts = (s.start for entry in self.entries.values() for s in entry.stints if s.start > now)
         return to_datetime(first) if (first := min(starts, default=None)) else None
 
     def next_available(self, entry: RosterEntry) -> datetime | None:
-        """When this advisor can be expected to have room."""
+        """Returns when this advisor is expected to be able to take another query."""
         free_at = self.now.timestamp()
         if len(entry.assignments) >= entry.advisor.capacity:
             ends = sorted(self._expected_end(each) for each in entry.assignments)
@@ -166,7 +172,7 @@ class Roster:
         return assignment.offered_at.timestamp() + self.usual_length(assignment.query.topic_id)
 
     def flag(self, assignment: Assignment) -> AssignmentFlag | None:
-        """What the manager should know about work in progress."""
+        """Returns why this work in progress needs the manager's attention, if it does."""
         entry = self.entries.get(assignment.advisor_id)
         if not assignment.started_at:
             return None
@@ -179,6 +185,7 @@ class Roster:
         return AssignmentFlag.OVERRUNNING if assignment.due_at < self.now else None
 
     def unstaffed_topics(self) -> Sequence[int | None]:
+        """Returns the ids of the topics whose advisors have no shift in the coming week."""
         return [
             key for key, terms in self._topics.items() if not self._longest_shift(terms.advisors)
         ]

@@ -1,6 +1,6 @@
-"""The dispatch rule. The live desk, the estimate and the simulator all call `match`.
+"""The dispatch rule. The live desk, the forecast and the simulator all call `match`.
 
-It is pure, and its times are seconds, as the simulator calls it millions of times.
+It is a pure function. Times are plain seconds, because the simulator calls it millions of times.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,18 +10,21 @@ from math import inf
 
 # How far past the end of a shift a query's usual length may reach.
 OVERTIME = 10 * 60
-# How far ahead a shift counts as coming, and how long a query waits for one.
+# How far ahead to look for a shift that is long enough for a query. A query that has waited this
+# long is offered however little of a shift is left.
 SHIFT_LOOKAHEAD = 7 * 86400
 
 
 @dataclass(slots=True, eq=False)
 class Ticket:
+    """A waiting query, reduced to what the rule needs."""
+
     number: int
     since: float = 0
     not_before: float = -inf
     topic: int | None = None
-    advisors: frozenset[int] | None = None  # None means anyone
-    time_needed: float = 0  # of a shift; see `time_needed`
+    advisors: frozenset[int] | None = None  # None means any advisor
+    time_needed: float = 0  # how much of a shift must be left; see `time_needed`
     prefer: int | None = None
     avoid: int | None = None
 
@@ -38,6 +41,8 @@ class Seat:
 
 
 class SkipReason(Enum):
+    """Why no free advisor could take a query."""
+
     NOT_BEFORE = auto()
     TOPIC = auto()
     TOO_LONG = auto()
@@ -50,13 +55,20 @@ class Matching:
 
 
 def time_needed(usual_length: float, longest_shift: float) -> float:
-    """How much of a shift must be left. None of it, if no coming shift would ever be enough."""
+    """Returns how much of a shift must be left for an advisor to be offered such a query.
+
+    The result is 0 if no coming shift would be long enough, so that the query is not stranded.
+    """
     needed = max(0, usual_length - OVERTIME)
     return needed if needed < longest_shift else 0
 
 
 def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching:
-    """Goes down the line in order. It adds to each seat's load as it fills it."""
+    """Pairs waiting queries with free advisors, in the order of the line.
+
+    It raises the `load` of each seat that it fills. A skipped query counts as passed over only if a
+    later query is matched.
+    """
     result = Matching()
     free = [seat for seat in seats if seat.load < seat.capacity]
     skipped: list[tuple[Ticket, SkipReason]] = []

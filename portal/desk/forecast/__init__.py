@@ -1,1 +1,1 @@
-"""When each waiting query is expected to start."""
+"""Forecasts when each waiting query will start."""

@@ -1,4 +1,4 @@
-"""Works the forecast out once for the whole line, and stores it for the ticket pages to read."""
+"""Runs the forecast once for the whole line, and stores the result for ticket pages to read."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -14,15 +14,16 @@ from portal.desk.forecast import wait_ranges
 from portal.desk.forecast.wait_ranges import Holding, Lengths, Taken
 from portal.desk.models import Assignment, AssignmentState, Desk, Query, QueryState
 
-# With no change at the desk, time alone makes an estimate stale after this long.
+# The forecast is repeated after this long, even if nothing at the desk has changed.
 MAX_AGE = timedelta(seconds=30)
-HISTORY_SIZE = 1000
+HISTORY_SIZE = 1000  # how many past assignments the lengths are drawn from
 
 PROMISED = Query.promised_from.is_not(None) & Query.first_started_at.is_not(None)
 HELD = Query.first_started_at.between(Query.promised_from, Query.promised_to)
 
 queries = table(Query)
 
+# A query that left the line or changed its start while the forecast ran is not updated.
 _UPDATE_IF_UNCHANGED = queries.update().where(
     queries.c.number == sa.bindparam("ticket"),
     queries.c.state == QueryState.WAITING,
@@ -103,6 +104,7 @@ def _changed_ranges(
 
 
 def _record_first_promises() -> None:
+    """Keeps the first range of each query that has never been started as its promise."""
     first_time = queries.c.promised_from.is_(None) & queries.c.first_started_at.is_(None)
     db.session.execute(
         queries.update()
@@ -127,14 +129,17 @@ def _past_assignments() -> list[Taken]:
 
 
 def opening(now: datetime) -> Opening:
-    """Whether anyone is on duty and, if not, when someone next is."""
+    """Returns whether the desk is open and, if it is not, when it next opens."""
     desk = db.session.get(Desk, 1)
     opens_at = desk and desk.opens_at
     return Opening(True, None) if opens_at and opens_at <= now else Opening(False, opens_at)
 
 
 def promises_held(since: datetime) -> tuple[int, int]:
-    """Of the queries that were given a range and have started: how many within it, and of all."""
+    """Returns how many promises were kept, and how many were made.
+
+    It counts the queries posted since this time that were given a range and have started.
+    """
     counts = sa.select(sa.func.count().filter(HELD), sa.func.count()).where(
         Query.posted_at >= since, PROMISED
     )

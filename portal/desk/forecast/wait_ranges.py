@@ -1,7 +1,7 @@
-"""When each waiting query will start, as a range. Pure.
+"""Estimates a range for the start of each waiting query. It reads no database and no clock.
 
-The line is played forward many times, over the real rota and through the dispatcher's own
-rule, each time with lengths drawn afresh from those that queries have really taken.
+The line is played forward many times, over the real rota and through the dispatch rule. Each play
+draws new lengths from those of past assignments.
 """
 
 import random
@@ -16,15 +16,15 @@ from portal.desk.dispatch.playback import Person, Playback
 from portal.desk.dispatch.rule import Ticket
 
 MAX_PLAYS = 100
-# A long line gets fewer plays, to keep the work near this many tickets.
+# A long line gets fewer plays, so that all the plays together hold about this many tickets.
 TICKET_BUDGET, MIN_PLAYS = 40_000, 15
-# A topic with fewer past lengths than this has the rest made up around its usual length.
+# A topic with fewer past lengths than this is padded with synthetic ones around its usual length.
 MIN_SAMPLES = 20
-SPREAD = 0.6  # of those made-up lengths, on a log scale
+SPREAD = 0.6  # the standard deviation of the synthetic lengths, on a log scale
 
 
 class Taken(NamedTuple):
-    """One past assignment, in seconds from its offer."""
+    """A past assignment: the seconds from its offer to its start, and to its end."""
 
     topic: int | None
     to_start: float
@@ -32,13 +32,17 @@ class Taken(NamedTuple):
 
 
 class Holding(NamedTuple):
+    """An assignment that is still open."""
+
     person: int
     topic: int | None
     offered_at: float
-    extended_until: float | None = None  # if the advisor has asked for more time
+    extended_until: float | None = None  # set if the advisor has asked for more time
 
 
 class Lengths:
+    """Draws random lengths of work for each topic, from past assignments."""
+
     def __init__(
         self, past: Iterable[Taken], usual: Callable[[int | None], float], seed: int
     ) -> None:
@@ -66,10 +70,11 @@ class Lengths:
         return self.random.choice(self._samples(ticket.topic))
 
     def pickup(self) -> float:
+        """Draws the time that an advisor takes to start an offer."""
         return self.random.choice(self._pickups)
 
     def end_of(self, holding: Holding, now: float) -> float:
-        """Drawn from the lengths that are longer than this one has already been."""
+        """Draws an open assignment's end, from the lengths that it has not yet exceeded."""
         if holding.extended_until and holding.extended_until > now:
             return now + (holding.extended_until - now) * self.random.uniform(0.5, 1.5)
         lengths, elapsed = self._samples(holding.topic), now - holding.offered_at
@@ -86,7 +91,10 @@ def ranges(
     lengths: Lengths,
     now: float,
 ) -> dict[int, tuple[float, float]]:
-    """The middle 80% of starts, to whole minutes. None for a query that the rota never reaches."""
+    """Returns the middle 80% of each ticket's starts, rounded outwards to whole minutes.
+
+    A query that the rota does not reach is left out.
+    """
     plays = max(MIN_PLAYS, min(MAX_PLAYS, TICKET_BUDGET // max(1, len(line))))
     starts: dict[int, list[float]] = defaultdict(list)
     for _ in range(plays):

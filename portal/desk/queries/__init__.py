@@ -1,1 +1,1 @@
-"""A query's life: what its customer, its advisor and the manager can do with it."""
+"""What a customer, an advisor and the manager can do with a query."""

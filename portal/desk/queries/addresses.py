@@ -1,7 +1,8 @@
-"""Confirming that a ticket's email address is its poster's, and what follows from that.
+"""Confirms that a ticket's email address belongs to the person who posted it.
 
-Anyone can type any address, and the poster is shown the ticket's link, so neither proves
-anything. The proof is a second token, which is only ever sent to the address.
+Anyone can type any address, and the poster is shown the ticket's link, so neither proves anything.
+The proof is a second token, which is only ever sent to the address. Tickets with the same confirmed
+address are linked.
 """
 
 import secrets
@@ -34,7 +35,7 @@ def _require_mailed_token(query: Query, fields: EmailToken) -> None:
 
 
 def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
-    """The address's owner says that they sent this query."""
+    """Records that the owner of the address sent this query."""
     with locking.changing_ticket(query):
         _require_mailed_token(query, fields)
         if not query.email_confirmed:
@@ -45,7 +46,7 @@ def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
 
 
 def disown(query: Query, fields: EmailToken, now: datetime) -> None:
-    """The address's owner says that they did not send it. It stays in line, with no address."""
+    """Removes the address, because its owner did not send this query. The query stays in line."""
     with locking.changing_ticket(query):
         _require_mailed_token(query, fields)
         remove(query)
@@ -54,6 +55,7 @@ def disown(query: Query, fields: EmailToken, now: datetime) -> None:
 
 
 def remove(query: Query) -> None:
+    """Removes the address from a ticket, and deletes the emails about that ticket."""
     query.email = query.email_token = query.email_confirmed_at = None
     mail.forget([emails.about(query)])
 

@@ -36,13 +36,13 @@ class HandBack(Input):
 
 
 class Destination(HandBack):
-    advisor_id: int | None = Field(None, description="Someone who is free now.")
+    advisor_id: int | None = Field(None, description="An advisor who is free now.")
     topic: Line | None = None
 
 
 @dataclass(frozen=True)
 class Routing:
-    """What `send_on` changed."""
+    """What `route` changed."""
 
     noted: bool
     new_topic: Topic | None
@@ -50,8 +50,11 @@ class Routing:
 
 
 def readable_query(user: User, number: int) -> Query:
-    """A manager reads every query. An advisor reads their own, and those linked to one that
-    they are working on."""
+    """Returns the query if this user may read it, and otherwise raises Forbidden.
+
+    A manager reads every query. An advisor reads those that have been assigned to them, and those
+    linked to one that they are working on.
+    """
     query = get(Query, number, "query")
     linked_work = (Assignment.state == AssignmentState.IN_PROGRESS) & addresses.linked_to(query)
     assigned = (
@@ -68,11 +71,12 @@ def readable_query(user: User, number: int) -> Query:
 def _changing_assignment(
     actor: User, assignment: Assignment, started: bool = True
 ) -> Iterator[Query]:
+    """Locks the desk and yields the query, if the actor still holds this assignment."""
     if assignment.advisor_id != actor.id:
         raise Forbidden("This is another advisor's assignment.")
     with locking.changing_desk():
         if assignment.ended_at:
-            raise Conflict(f"You no longer hold this query: {assignment.state.replace('_', ' ')}.")
+            raise Conflict(f"You no longer hold this query ({assignment.state.replace('_', ' ')}).")
         if started and not assignment.started_at:
             raise Conflict("Start this query first.")
         yield assignment.query
@@ -144,7 +148,10 @@ def transfer(actor: User, assignment: Assignment, fields: Destination, now: date
 
 
 def route(actor: User, query: Query, fields: Destination, now: datetime) -> Routing:
-    """A query that is to go to another advisor must be back in line first."""
+    """Adds the note, changes the topic and makes the offer that the destination asks for.
+
+    A query that is to go to another advisor must be back in line first.
+    """
     if noted := bool(fields.note.strip()):
         transitions.add_message(query, MessageKind.NOTE, fields.note, now, actor)
     topic = settings.topic_named(fields.topic)
@@ -160,6 +167,9 @@ def route(actor: User, query: Query, fields: Destination, now: datetime) -> Rout
     if entry is None or not entry.is_free:
         raise Conflict("That advisor is not free just now.", "advisor_id")
     if query.not_before and query.not_before > now:
-        raise Conflict("The customer asked for a later time.", "advisor_id")
+        raise Conflict(
+            "This query cannot be offered yet, as the customer asked for a later start.",
+            "advisor_id",
+        )
     offers.offer(query, entry, roster)
     return Routing(noted, new_topic, entry.advisor.user)

@@ -1,7 +1,7 @@
-"""Email to customers.
+"""Emails to customers.
 
-Mail that anyone can cause holds no word of theirs, so that the form cannot carry a message
-to a stranger.
+Anyone can trigger a receipt or a lost-link email, so those hold no text from the form. Otherwise
+the form could be used to send a message to a stranger.
 """
 
 import secrets
@@ -31,23 +31,30 @@ def _mailed_link(query: Query) -> str:
 
 
 def about(query: Query) -> str:
+    """Returns the key under which the outbox files the emails about this ticket."""
     return f"{_ABOUT}{query.number}"
 
 
 def _is_rate_limited(query: Query) -> bool:
-    """A ticket that was over its address's daily allowance gets mail only while there is room."""
+    """Returns whether this ticket's emails count against its address's daily allowance.
+
+    They do until its receipt has been queued or its address is confirmed.
+    """
     return not (query.link_mailed or query.email_confirmed)
 
 
 def mail_reaches(query: Query) -> bool:
-    """Whether a page may promise that news of this ticket will be emailed."""
+    """Returns whether a page may promise that updates to this ticket will be emailed."""
     if not query.email or not mail.works() or _is_rate_limited(query):
         return False
     return not mail.last_has_failed(about(query))
 
 
 def forget_address(address: str, keep: Sequence[Query]) -> None:
-    """Deletes the desk's letters to it, which can outlast the tickets that they are about."""
+    """Deletes the desk's emails to this address, except those about the tickets in `keep`.
+
+    It searches by address, because an email can outlast the ticket that it is about.
+    """
     ours = {each for each in mail.mailed_about(address) if each.startswith(_ABOUT)}
     mail.forget(sorted(ours - {about(query) for query in keep}))
 
@@ -57,6 +64,7 @@ def _local(moment: datetime) -> datetime:
 
 
 def _send(query: Query, subject: str, text: str, now: datetime) -> bool:
+    """Queues an email about this ticket, and returns whether it will be sent."""
     if not query.email:
         return False
     name = settings.current().name
@@ -110,7 +118,7 @@ def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
         f"Ticket {query.number}, sent on {_local(query.posted_at):%-d %B %Y}:\n{_mailed_link(query)}"
         for query in queries
     )
-    body = f"Here are the links that were asked for.\n\n{links}\n\n{name}\n"
+    body = f"Someone asked us for the links to your tickets. Here they are.\n\n{links}\n\n{name}\n"
     first = queries[0]
     mail.queue(
         first.email,

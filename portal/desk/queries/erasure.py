@@ -1,4 +1,4 @@
-"""Erasing a customer's personal data. Only times, topics and ratings stay, for figures."""
+"""Erases a customer's personal data. Only times, topics and ratings stay, for statistics."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -35,7 +35,7 @@ class Plan:
 
 
 def plan(query: Query, also: Collection[int] | None = None) -> Plan:
-    """Divides the tickets that have this one's address.
+    """Divides the tickets that share this ticket's address into those to erase and those to keep.
 
     Whoever sent an unconfirmed ticket may have typed a stranger's address, so erasing it reaches
     only the other tickets that a manager names.

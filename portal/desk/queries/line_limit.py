@@ -1,7 +1,7 @@
-"""The line's limit. Callers hold the desk's lock.
+"""The limit on the length of the line. Callers hold the desk's lock.
 
-Queries that ask for a much later start are counted apart, against the same number, so that
-they cannot close the line to today's customers, nor be turned away by them.
+Queries that ask for a much later start are counted separately, against the same limit. That way
+they cannot fill the line for today's customers, and today's customers cannot fill it for them.
 """
 
 from datetime import datetime, timedelta
@@ -13,7 +13,8 @@ from portal.desk import settings
 from portal.desk.models import Query, QueryState
 from portal.errors import TooMany
 
-# A start that is sooner than this is today's work, or it would be an easy way into a full line.
+# A start within this time counts as today's work. Otherwise asking for a short delay would be an
+# easy way into a full line.
 LATER = timedelta(hours=12)
 
 
@@ -29,6 +30,6 @@ def check_room(not_before: datetime | None, now: datetime) -> None:
     if not is_for_later(not_before, now):
         if waiting - later >= limit:
             raise TooMany("The line is full just now, so we could not take this. Please try later.")
-    # Later starts come due whether or not there is room, so the whole line is bounded too.
+    # A later start falls due even when today's line is full, so the total has a limit too.
     elif later >= limit or waiting >= 2 * limit:
         raise TooMany("The line is full, even for a later start. Please try again another time.")

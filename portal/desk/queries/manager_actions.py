@@ -37,7 +37,7 @@ class Reassignment:
 
 def search(fields: Search) -> sa.Select[Query]:
     found = sa.select(Query).options(joinedload(Query.topic))
-    # An apostrophe has several spellings, so it parts words as a space does.
+    # An apostrophe has several spellings, so it separates words as a space does.
     for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", fields.q.lower()).split()[:10]:
         columns = (Query.name, Query.email, Query.subject, Query.body)
         matches = [column.icontains(word, autoescape=True) for column in columns]
@@ -52,12 +52,10 @@ def search(fields: Search) -> sa.Select[Query]:
 def reassign(
     actor: User, query: Query, fields: advisor_actions.Destination, now: datetime
 ) -> Reassignment:
-    """To a free advisor, to another topic or, with neither, back to its place in line."""
+    """Moves a query to a free advisor or another topic. With neither, it goes back in line."""
     with locking.changing_desk():
         assignment, taken_from = transitions.open_assignment_of(query), None
-        if (
-            assignment and assignment.advisor_id == fields.advisor_id
-        ):  # it is already where it should go
+        if assignment and assignment.advisor_id == fields.advisor_id:  # that advisor has it
             fields = fields.model_copy(update={"advisor_id": None})
         elif assignment:
             taken_from = assignment.advisor
@@ -72,10 +70,10 @@ def reassign(
 
 
 def cancel(actor: User, query: Query, fields: Cancellation, now: datetime) -> bool:
-    """Returns whether the customer is emailed. Their ticket's page tells them in any case."""
+    """Returns whether the customer is emailed. Their ticket's page always gives the reason."""
     with locking.changing_desk():
         tickets.cancel(query, now, f"Cancelled by {actor.name}: {fields.reason}")
         query.cancel_reason = fields.reason
-        # The reason may be personal, and an erasure does not reach the audit trail.
+        # The reason is left out: it may be personal, and an erasure does not clear the audit log.
         audit.record(actor, "desk.cancelled", f"ticket {query.number}", now)
         return emails.send_cancellation(query, fields.reason, now)

@@ -1,4 +1,4 @@
-"""What a customer does."""
+"""What a customer does with a query, and where it stands in the line."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ LATEST_START = timedelta(days=90)
 LongText = Annotated[Text, Field(max_length=20_000)]
 _REOPENABLE = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
 
-# Built once, as every open ticket page asks for both at each refresh.
+# These statements are built once, as every open ticket page runs both at each refresh.
 _BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
 _COUNT_AHEAD = sa.select(sa.func.count()).where(
     Query.state == QueryState.WAITING,
@@ -58,7 +58,7 @@ class Rating(Input):
 def by_key(key: str) -> Query:
     query = db.session.scalar(_BY_KEY, {"key": key})
     if query is None:
-        raise NotFound("There is no ticket at this link. Check that you have all of it.")
+        raise NotFound("There is no ticket at this link. Check that you have the whole link.")
     return query
 
 
@@ -68,7 +68,10 @@ def line_length() -> int:
 
 
 def position(query: Query, now: datetime) -> int | None:
-    """1 is next. Those ahead who asked for a later time than this one are not in its way."""
+    """Returns the query's place in line, where 1 is next, or None if it is not waiting.
+
+    An earlier query is not counted if it has asked to start later than this one can.
+    """
     if query.state is not QueryState.WAITING:
         return None
     parameters = {"number": query.number, "start": max(now, query.not_before or now)}
@@ -113,7 +116,7 @@ def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
         if line_limit.is_for_later(new, now) != line_limit.is_for_later(old, now):
             line_limit.check_room(new, now)
         _defer_until(query, new, now)
-        if not query.first_started_at:  # the customer has changed the terms of the promise
+        if not query.first_started_at:  # the promised range assumed the old start time
             query.promised_from = query.promised_to = None
         query.expected_from = query.expected_to = None
         if new and new > now and (offer := transitions.open_assignment_of(query)):
@@ -126,7 +129,10 @@ def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
 def add(
     query: Query, fields: Addition, now: datetime, file: tuple[str, bytes] | None = None
 ) -> None:
-    """A message on a query that is out of the line puts it back, in its own place."""
+    """Adds a customer's message or file to the thread.
+
+    A query that is closed or awaits the customer goes back to its original place in line.
+    """
     if not fields.text.strip() and not file:
         raise Invalid("Write a message, or choose a file.", "text")
     file = file and _validate_file(*file)
@@ -137,7 +143,9 @@ def add(
         )
         messages, files = db.session.execute(from_customer).one()
         if messages >= MAX_MESSAGES:
-            raise Invalid("This ticket is full. Please send a new query.", "text")
+            raise Invalid(
+                "This ticket cannot take any more messages. Please send a new query.", "text"
+            )
         if file and files >= MAX_FILES:
             raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
         message = transitions.add_message(query, MessageKind.CUSTOMER, fields.text, now)
@@ -148,6 +156,7 @@ def add(
 
 
 def _validate_file(name: str, data: bytes) -> tuple[str, bytes]:
+    """Checks the file's size, and strips folders and unprintable characters from its name."""
     if not 0 < len(data) <= MAX_FILE_BYTES:
         size = "is empty" if not data else f"is over the limit of {MAX_FILE_BYTES // 2**20} MB"
         raise Invalid(f"That file {size}.", "file")
@@ -163,7 +172,7 @@ def reopen(query: Query, now: datetime) -> None:
 
 
 def _rejoin_line(query: Query, now: datetime) -> None:
-    if query.state is not QueryState.AWAITING_CUSTOMER:  # a reply that we asked for always fits
+    if query.state is not QueryState.AWAITING_CUSTOMER:  # a requested reply ignores the limit
         line_limit.check_room(None, now)
     worked = sa.select(Assignment.advisor_id).where(
         Assignment.query_number == query.number, Assignment.started_at.is_not(None)
@@ -171,7 +180,7 @@ def _rejoin_line(query: Query, now: datetime) -> None:
     query.prefer_id = db.session.scalar(worked.order_by(Assignment.id.desc()).limit(1))
     query.avoid_id = query.not_before = None
     transitions.move_query(
-        query, QueryState.WAITING, "Back in line, in its own place.", now, MessageKind.EVENT
+        query, QueryState.WAITING, "Back in line, at its original place.", now, MessageKind.EVENT
     )
 
 
@@ -196,13 +205,13 @@ def rate(query: Query, fields: Rating) -> None:
 
 
 def resend_links(email: str, now: datetime) -> None:
-    """It gives no sign of whether the address has any.
+    """Emails an address the links to its tickets, without revealing whether it has any.
 
     Confirmed tickets come first, so that a stranger's posts cannot crowd them out.
     """
     order = (Query.email_confirmed_at.is_(None), Query.number.desc())
     with_address = sa.select(Query).filter_by(email=email).order_by(*order).limit(20)
-    with locking.locked():  # or this could mail an address that is just being erased
+    with locking.locked():  # without the lock, this could email an address that is being erased
         if queries := db.session.scalars(with_address).all():
             emails.send_lost_links(queries, now)
 
@@ -215,7 +224,7 @@ def file_of(query: Query, message_id: int) -> tuple[str, bytes]:
 
 
 def longest_wait_since(now: datetime) -> datetime | None:
-    """A wait that the customer asked for is not counted."""
+    """Returns when the longest current wait began. A delay that a customer chose is left out."""
     since = sa.case((Query.not_before > Query.since, Query.not_before), else_=Query.since)
     oldest = sa.select(sa.func.min(since)).where(Query.state == QueryState.WAITING, since <= now)
     found: datetime | None = db.session.scalar(oldest)

@@ -1,4 +1,4 @@
-"""Reads a CSV file of arrivals, as people and spreadsheets really save one."""
+"""Reads a CSV file of arrivals, with any usual encoding, separator and format of values."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ MAX_ROWS = 5_000_000
 _TITLE_LINES = 50
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 
-# When it arrived and how long it takes, both in seconds.
+# When a query arrived and how long it takes, both in seconds.
 Arrival = tuple[float, float]
 
 
@@ -33,6 +33,7 @@ def read(data: bytes, day_first: bool | None = None) -> list[Arrival]:
 
 
 def _find_header(file: io.StringIO) -> tuple[int, str, list[str]]:
+    """Returns the header's line number, the separator and the names of the columns."""
     for number, line in zip(range(1, _TITLE_LINES + 1), file, strict=False):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -46,7 +47,9 @@ def _find_header(file: io.StringIO) -> tuple[int, str, list[str]]:
 def _read_columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
     above, separator, names = _find_header(file)
     if any(names.count(column) > 1 for column in COLUMNS):
-        raise ValueError(f"Line {above}: arrived_at and minutes must each be there once.")
+        raise ValueError(
+            f"Line {above}: the header must have arrived_at and minutes only once each."
+        )
     first, second = (names.index(column) for column in COLUMNS)
     times, minutes = [], []
     rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
@@ -56,7 +59,7 @@ def _read_columns(file: io.StringIO) -> tuple[list[Numbered], list[Numbered]]:
             continue
         if len(row) <= max(first, second) or "".join(row[len(names) :]).strip():
             raise ValueError(
-                f"Line {line} has {len(row)} cells, and the header {len(names)}. A value with "
+                f"Line {line} has {len(row)} cells, but the header has {len(names)}. A value with "
                 f"{separator!r} in it needs quotes."
             )
         times.append((line, row[first].strip()))
@@ -72,12 +75,14 @@ def _parse_times(texts: list[Numbered], day_first: bool | None) -> Iterator[floa
         if zoned is None:
             zoned = moment.tzinfo is not None
         if zoned != (moment.tzinfo is not None):
-            raise ValueError(f"Line {line}: {text!r}: give every time an offset, or none.")
+            raise ValueError(
+                f"Line {line}: {text!r} differs from the first row. Either every time has a UTC offset, or none has."
+            )
         yield (moment if zoned else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _decimal_mark(texts: list[Numbered]) -> str:
-    """1,500 could be either number, so the column's other values must settle it."""
+    """Returns the column's decimal mark. "1,500" is ambiguous, so other values must settle it."""
     for _, text in texts:
         if (marks := re.findall("[.,]", text)) and not _GROUPED.fullmatch(text):
             return str(marks[-1])

@@ -1,4 +1,4 @@
-"""What the desk has been asked to do, and how the rota covers it."""
+"""How much work arrives at the desk, and how well the rota covers it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,11 +31,11 @@ class HandledQuery:
 class Hour:
     starts_at: datetime
     on_duty: float
-    needed: float  # advisors' hours of work that usually arrive in this hour
+    needed: float  # the hours of work that usually arrive in this hour
 
 
 def handled_queries(since: datetime) -> Iterator[HandledQuery]:
-    """Each query that advisors have worked on, with all the time that they spent."""
+    """Yields each query that advisors have worked on, with the total time that they spent."""
     rows = db.session.execute(
         sa.select(Query.number, Query.posted_at, Assignment.started_at, Assignment.ended_at)
         .join(Assignment)
@@ -53,6 +53,7 @@ def handled_queries(since: datetime) -> Iterator[HandledQuery]:
 
 
 def _usual_demand(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]:
+    """Returns the hours of work that usually arrive, by weekday and hour of the day."""
     since = now - timedelta(weeks=WEEKS)
     posted = db.session.scalars(sa.select(Query.posted_at).where(Query.posted_at >= since)).all()
     lengths = [each.minutes for each in handled_queries(since)]
@@ -65,7 +66,7 @@ def _usual_demand(now: datetime, zone: ZoneInfo) -> dict[tuple[int, int], float]
 
 
 def week_coverage(day: date, now: datetime) -> list[list[Hour]]:
-    """Seven days of 24 hours, from the Monday of the week that holds `day`, in the desk's zone."""
+    """Returns the week that contains `day`: 7 days of 24 hours from Monday, in the desk's zone."""
     zone = ZoneInfo(settings.current().timezone)
     monday = datetime.combine(day - timedelta(day.weekday()), time())
     edges = [zones.resolve(monday + timedelta(hours=hour), zone) for hour in range(7 * 24 + 1)]

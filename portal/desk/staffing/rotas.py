@@ -27,7 +27,12 @@ class NewPresence(Input):
 
 
 class Terms(Rota):
-    capacity: int | None = Field(None, ge=1, le=50, description="Only a manager sets this.")
+    capacity: int | None = Field(
+        None,
+        ge=1,
+        le=50,
+        description="How many queries the advisor takes at once. Only a manager sets this.",
+    )
 
 
 class NewOneOff(Input):
@@ -37,7 +42,7 @@ class NewOneOff(Input):
 
 
 def advisor_for(actor: User, user_id: int) -> User:
-    """An advisor keeps their own rota, and a manager anyone's."""
+    """Returns the advisor whose rota the actor asks for. Only a manager may ask for another's."""
     if user_id != actor.id and Role.MANAGER not in actor.roles:
         raise Forbidden("This is another advisor's rota.")
     user = get(User, user_id, "advisor")
@@ -61,6 +66,10 @@ def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
 
 @contextmanager
 def _changing_advisor(user: User, now: datetime) -> Iterator[Advisor]:
+    """Locks the desk and yields the user's Advisor row, which is created if it is missing.
+
+    Afterwards it works out again when an advisor who went on duty goes back to their rota.
+    """
     with locking.changing_desk():
         before = Roster(now).entries.get(user.id)
         advisor = db.session.get(Advisor, user.id)
@@ -68,7 +77,7 @@ def _changing_advisor(user: User, now: datetime) -> Iterator[Advisor]:
             advisor = Advisor(user_id=user.id, rota={}, presence_since=now, free_since=now)
             db.session.add(advisor)
         if before is None or before.stint is None:
-            advisor.free_since = now  # if this puts them on duty, they have only just come
+            advisor.free_since = now  # time off duty does not count as time spent free
         if before:
             advisor.presence = before.presence
         yield advisor
@@ -76,9 +85,10 @@ def _changing_advisor(user: User, now: datetime) -> Iterator[Advisor]:
 
 
 def _end_of_duty(user: User, now: datetime) -> datetime | None:
-    """The end of the rota's next stint. One that is under way counts as the next.
+    """Returns when an advisor who goes on duty now goes back to their rota.
 
-    If a break, time off or a closed day takes the rest of the usual shift, it is that shift's end.
+    That is the end of the current stint, or else of the next one. If a break, time off or a closed
+    day takes up the rest of the usual shift, it is the end of that shift.
     """
     entry, seconds = Roster(now).entries.get(user.id), now.timestamp()
     if entry is None:
@@ -109,7 +119,7 @@ def set_terms(actor: User, user: User, fields: Terms, now: datetime) -> bool:
         if fields.capacity not in (None, advisor.capacity or 1):
             if Role.MANAGER not in actor.roles:
                 raise Forbidden(
-                    "Only a manager changes how many queries you take at once.", "capacity"
+                    "Only a manager can change how many queries you take at once.", "capacity"
                 )
             advisor.capacity = fields.capacity or 1
         elif rota == advisor.rota:
@@ -121,12 +131,14 @@ def set_terms(actor: User, user: User, fields: Terms, now: datetime) -> bool:
 
 def add_one_off(actor: User, user: User, fields: NewOneOff, now: datetime) -> OneOff:
     if fields.ends_at <= max(fields.starts_at, now):
-        raise Invalid("It must end after it starts, and in the future.", "ends_at")
+        raise Invalid("The end must be after the start, and in the future.", "ends_at")
     if fields.working and fields.ends_at - fields.starts_at > timedelta(hours=24):
         raise Invalid("A shift lasts 24 hours at most.", "ends_at")
     with _changing_advisor(user, now):
         if len(one_offs_of(user, now)) >= MAX_ONE_OFFS:
-            raise Invalid(f"An advisor has at most {MAX_ONE_OFFS} of these to come.")
+            raise Invalid(
+                f"An advisor can have at most {MAX_ONE_OFFS} upcoming extra shifts and periods of time off."
+            )
         one_off = OneOff(advisor_id=user.id, **fields.model_dump())
         db.session.add(one_off)
         db.session.flush()

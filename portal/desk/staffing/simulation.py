@@ -1,4 +1,4 @@
-"""What if: replays arrivals with a given number of advisors, who are always on duty."""
+"""The what-if simulator. It replays arrivals with a number of advisors who are always on duty."""
 
 from collections.abc import Callable, Sequence
 from statistics import fmean
@@ -25,7 +25,7 @@ class Result(BaseModel):
 def simulate(
     arrivals: Sequence[Arrival], advisors: int, progress: Callable[[int], None] = lambda _: None
 ) -> Result:
-    """`arrivals` are in order, and there is at least one."""
+    """Returns figures for the waits. `arrivals` must be in order of time, and not empty."""
     people = [Person(number) for number in range(advisors)]
     playback = Playback(people, arrivals[0][0], lambda ticket: arrivals[ticket.number][1])
     waits = []
@@ -35,7 +35,7 @@ def simulate(
         if not number % 10_000:
             progress(number)
     waits += [start - ticket.since for ticket, _, start in playback.run()]
-    # Times since 1970, as floats, are good to about a microsecond.
+    # Times since 1970, as floats, are accurate to about a microsecond.
     waits = sorted(round(wait, 4) for wait in waits)
     return Result(
         advisors=advisors,

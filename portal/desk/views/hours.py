@@ -1,4 +1,4 @@
-"""A day's hours as people type them: "9-12:30, 1.30pm to 5pm"."""
+"""Parses and formats a day's hours as people type them: "9-12:30, 1.30pm to 5pm"."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class _Time:
 
     @property
     def minutes(self) -> int:
-        """Since midnight. With no am or pm, it is read on the 24-hour clock."""
+        """Minutes since midnight. A time with no am or pm is read on the 24-hour clock."""
         hour, minute = int(self.hour), int(self.minute or 0)
         if minute > 59 or hour > (12 if self.half else 23 if minute else 24):
             raise ValueError(f"There is no time {self.hour}:{minute:02}.")
@@ -39,7 +39,7 @@ class _Time:
 
 
 def _is_ambiguous(start: _Time, end: _Time) -> bool:
-    """Whether the 24-hour clock is likely to misread a time that has no am or pm."""
+    """Returns whether the 24-hour clock is likely to misread a time that has no am or pm."""
     over_12_hours = (end.minutes - start.minutes) % DAY > DAY / 2
     # "2pm-6" and "9-5", but not "10pm-6" or "14:00-06:00".
     if over_12_hours and end.could_be_pm and (start.could_be_pm or not end.has_leading_zero):
@@ -79,7 +79,7 @@ def _clock(minutes: int) -> str:
 
 
 def format_day(hours: Sequence[Hours], day: str) -> str:
-    """A day's hours in a form that `read` accepts."""
+    """Returns a day's hours as text that `parse` accepts."""
     return ", ".join(_format_range(each) for each in hours if each.day == day)
 
 

@@ -1,4 +1,4 @@
-"""Coverage against demand, the export of arrivals, and what-if."""
+"""The rota's coverage of demand, the export of arrivals, and the what-if simulator."""
 
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
@@ -22,7 +22,7 @@ api = api_blueprint("planning")
 
 class Week(BaseModel):
     day: date | None = Field(
-        None, ge=date(2000, 1, 1), le=date(2199, 1, 1), description="Any day of it."
+        None, ge=date(2000, 1, 1), le=date(2199, 1, 1), description="Any day of the week to show."
     )
 
     def chosen(self) -> date:
@@ -31,8 +31,12 @@ class Week(BaseModel):
 
 class WhatIf(Input):
     advisors: int = Field(ge=1, le=simulation.MAX_ADVISORS)
-    day_first: bool | None = Field(None, description="For dates such as 01/02/2027.")
-    csv: str | None = Field(None, description="Without it, the desk's own last 8 weeks.")
+    day_first: bool | None = Field(
+        None, description="Whether the day comes first in dates such as 01/02/2027."
+    )
+    csv: str | None = Field(
+        None, description="The arrivals to replay. By default, the desk's own last 8 weeks."
+    )
 
 
 class CoveredHour(Output):
@@ -47,7 +51,7 @@ def _run_simulation(fields: WhatIf, file: bytes | None = None) -> simulation.Res
     past = demand.handled_queries(utcnow() - timedelta(weeks=demand.WEEKS))
     if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
         return simulation.simulate(own, fields.advisors)
-    raise Invalid("The desk has answered nothing yet, so give a file of arrivals.", "file")
+    raise Invalid("The desk has no recent queries to replay. Upload a file of arrivals.", "file")
 
 
 @blueprint.route("/coverage", methods=["GET", "POST"])

@@ -85,7 +85,8 @@ def index() -> Response:
 def show(number: int) -> Response:
     query = advisor_actions.readable_query(actor(), number)
     if query.erased and htmx:
-        # This page was open before the erasure, and its title holds the customer's words too.
+        # The page was opened before the erasure. Its title holds the customer's words too, so
+        # the whole page is reloaded.
         return make_response("", 204, {"HX-Redirect": url_for("queries.show", number=number)})
     return _page(query, Form())
 

@@ -43,7 +43,7 @@ def _kind_of(one_off: OneOff) -> str:
 
 
 def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, datetime]]]:
-    """The next seven days as they will really be, with each stint cut at midnight."""
+    """Returns the planned stints of each of the next seven days, split at midnight."""
     now = utcnow()
     days = [now.astimezone(zone).date() + timedelta(n) for n in range(8)]
     edges = [datetime.combine(day, time(), zone) for day in days]

@@ -22,14 +22,15 @@ blueprint = Blueprint("tickets", __name__)
 blueprint.add_app_template_global(settings.current, "desk_settings")
 blueprint.add_app_template_global(emails.mail_reaches)
 
-# Well above a file's own limit, so that one which is too large still gets the form back.
+# This is well above the limit for a file, so that someone whose file is too large still gets
+# their form back with an error.
 MAX_UPLOAD_BYTES = 5 * tickets.MAX_FILE_BYTES
-# The same for every address, so that it gives away none.
+# Every address gets the same notice, so that it does not reveal who has tickets.
 LOST_LINK_NOTICE = f"If that address has tickets, we email it their links, {mail.UNASKED_A_DAY} times a day at most."
 
 
 def throttle_posts(email: str) -> None:
-    """One person is held to a few. An address is not, as a whole campus may share it."""
+    """Limits posts tightly by email address, and loosely by IP address, which a campus may share."""
     if visitor() is None:
         throttle("20 per 10 minutes", "one customer", email)
         throttle("1000 per 10 minutes", "one address")
@@ -89,7 +90,7 @@ def show(key: str) -> Response:
 
 
 def _change_start(query: Query, form: Form) -> str:
-    # The field has no seconds and no zone, so an untouched one is not read back into a time.
+    # The field shows no seconds and no zone, so parsing an untouched one could change the time.
     if form.values.get("shown") == form.text("not_before"):
         return "Nothing was changed."
     fields = form.parse(tickets.NotBefore, not_before=form.moment("not_before"))
@@ -132,7 +133,8 @@ def confirm(key: str) -> Response:
 def disown(key: str) -> Response:
     addresses.disown(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
     return go(
-        "tickets.ask", "Your address is removed from that ticket. You will hear no more of it."
+        "tickets.ask",
+        "Your address is removed from that ticket. We will not email you about it again.",
     )
 
 

@@ -1,4 +1,4 @@
-"""The customer's API. It needs no token: a ticket's key is the proof."""
+"""The customer's API. It needs no token, as a ticket's key gives access to that ticket."""
 
 from collections.abc import Callable
 
@@ -41,7 +41,7 @@ class ThreadEntry(Output):
 
 
 class Receipt(Output):
-    """Kept for a day against a repeat, so it holds nothing personal."""
+    """It holds no personal data, because it is stored for a day to answer a repeated request."""
 
     number: int
     key: str
@@ -63,7 +63,7 @@ class QueryInfo(Output):
     passed_over: str | None
     rating: int | None
     email_confirmed: bool
-    cancel_reason: str | None = Field(description="Set if a manager cancelled it.")
+    cancel_reason: str | None = Field(description="Set if a manager cancelled the query.")
 
 
 class TicketInfo(QueryInfo):
@@ -93,9 +93,12 @@ def receipt(query: Query) -> Receipt:
 
 
 def once_with_receipt(act: Callable[[], Query]) -> Response:
-    """Unlike `idempotent`, this keeps parsing and the rate limit's Redis out of the transaction."""
+    """Runs `act` once for each Idempotency-Key, and answers with the ticket's receipt.
 
-    @transaction()  # so that the receipt is of the moment of the change
+    Unlike `idempotent`, it keeps parsing and the rate limit's call to Redis out of the transaction.
+    """
+
+    @transaction()  # so that the receipt shows the ticket as this change left it
     def respond() -> Response:
         return make_response(receipt(act()).model_dump(mode="json"), 201)
 

@@ -1,4 +1,4 @@
-"""Staff post for someone who is there in person, and may have no email."""
+"""Staff post a query for a customer who is there in person, and may have no email address."""
 
 from flask import Blueprint, Response
 
@@ -22,7 +22,7 @@ def post() -> Response:
     if form.posted:
         with form.attempt():
             fields = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
-            notice = "Give them this ticket’s number and its link, or print this page."
+            notice = "Give the customer this ticket’s number and its link, or print this page."
             return go("tickets.show", notice, key=tickets.post(fields, utcnow()).key)
     return form.page("desk/walk_in.html")
 

@@ -22,7 +22,7 @@ blueprint = Blueprint("work", __name__, url_prefix="/work")
 _REMOVAL_NOTICES = {
     AssignmentState.REASSIGNED: "was reassigned by a manager",
     AssignmentState.CANCELLED: "was cancelled",
-    AssignmentState.LAPSED: "was not started in time, so it is back in line and you were set away",
+    AssignmentState.LAPSED: "was not started in time, so it is back in line and you were marked as away",
 }
 
 
@@ -111,8 +111,9 @@ def act(assignment_id: int, verb: str) -> Response:
 
     with form.attempt():
         actions[verb]()
+        # Starting and extending do not use the text box, so a draft in it is shown again.
         if verb not in ("start", "extend") or not form.text("text"):
-            return go("work.show")  # or else the page comes back with what they were writing
+            return go("work.show")
     return _page(form, assignment.id)
 
 

@@ -136,11 +136,11 @@ def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_ma
     advisor, query = make.advisor("a", utcnow()), post()
     holders(utcnow())
     start(query, utcnow())
-    assert "may not reach them" not in browse_as(advisor).get("/work").text
+    assert "may not reach the customer" not in browse_as(advisor).get("/work").text
     with transaction():
         outgoing_messages()[0].state = Delivery.FAILED
     assert PROMISE not in client.get(f"/ticket/{query.key}").text
-    assert "may not reach them" in browse_as(advisor).get("/work").text
+    assert "may not reach the customer" in browse_as(advisor).get("/work").text
 
 
 def ticked_to_erase(staff, query):

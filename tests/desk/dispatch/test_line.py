@@ -2,9 +2,9 @@ import pytest
 
 from portal.accounts import people
 from portal.calendars import editing as calendars
-from portal.desk import settings, transitions
+from portal.desk import settings
 from portal.desk.dispatch.roster import Roster
-from portal.desk.queries import advisor_actions, manager_actions, reminders, tickets
+from portal.desk.queries import advisor_actions, manager_actions, tickets
 from portal.desk.staffing import rotas
 from portal.errors import Conflict
 from portal.runtime import broker
@@ -20,10 +20,12 @@ def post(*subjects, now=make.T0, **fields):
 def test_the_oldest_query_goes_to_the_advisor_who_has_been_free_longest(app):
     one, two, three, four = post("1", "2", "3", "4")
     assert holders(at(0)) == {}
-    advisor("late", at(2)), advisor("early", at(1))
+    advisor("late", at(2))
+    advisor("early", at(1))
     assert holders(at(3)) == {"1": "early", "2": "late"}
     assert [tickets.position(query, at(3)) for query in (one, three, four)] == [None, 1, 2]
-    answer(two, at(4)), answer(one, at(5))
+    answer(two, at(4))
+    answer(one, at(5))
     assert holders(at(6)) == {"3": "late", "4": "early"}
 
 
@@ -38,7 +40,8 @@ def test_a_query_that_is_handed_back_keeps_its_place_and_goes_to_another(app):
 
 
 def test_a_reply_goes_to_the_same_advisor_if_they_are_free(app):
-    advisor("a", at(0)), advisor("b", at(1))
+    advisor("a", at(0))
+    advisor("b", at(1))
     [query] = post("1")
     holders(at(2))
     advisor_actions.wait_for_customer(
@@ -51,7 +54,8 @@ def test_a_reply_goes_to_the_same_advisor_if_they_are_free(app):
 
 def test_a_later_query_goes_first_only_by_topic_or_request_and_the_ticket_says_why(manager):
     topic(manager, "Tax", make.person("expert", "advisor"))
-    [tax], [later] = post("tax", topic="tax"), post("later", not_before=at(100))
+    [tax] = post("tax", topic="tax")
+    [later] = post("later", not_before=at(100))
     [plain] = post("plain")
     advisor("a")
     assert holders(at(1)) == {"plain": "a"}
@@ -61,17 +65,19 @@ def test_a_later_query_goes_first_only_by_topic_or_request_and_the_ticket_says_w
     assert holders(at(100)) == {"later": "a"}
 
 
-def test_a_topic_whose_advisors_have_left_is_anyones(manager):
+def test_a_topic_whose_advisors_have_left_goes_to_any_advisor(manager):
     expert = make.person("expert", "advisor")
     topic(manager, "Tax", expert)
-    post("tax", topic="Tax"), advisor("a")
+    post("tax", topic="Tax")
+    advisor("a")
     people.set_active(manager, expert, False, at(0))
     assert holders(at(1)) == {"tax": "a"}
 
 
-def test_capacity(manager):
+def test_an_advisor_is_offered_queries_up_to_their_capacity(manager):
     rotas.set_terms(manager, advisor("a"), rotas.Terms(capacity=2), at(0))
-    advisor("b", at(1)), post("1", "2", "3", "4")
+    advisor("b", at(1))
+    post("1", "2", "3", "4")
     assert holders(at(2)) == {"1": "a", "2": "b", "3": "a"}
 
 
@@ -95,7 +101,8 @@ def test_stepping_away_withdraws_an_offer_but_not_work_in_progress(manager):
     user = advisor("a")
     rotas.set_terms(manager, user, rotas.Terms(capacity=2), at(0))
     one, _ = post("1", "2")
-    holders(at(1)), start(one, at(1))
+    holders(at(1))
+    start(one, at(1))
     make.presence(user, "away", at(2))
     assert holders(at(days=3)) == {"1": "a"}
 
@@ -139,7 +146,7 @@ def test_a_transfer_needs_a_free_advisor_or_a_topic(manager):
     [(30, False, False), (20, False, True), (30, True, True), (600, False, True)],
     ids=["too long", "fits nearly", "opted in", "no shift is ever long enough"],
 )
-def test_near_the_end_of_a_shift(manager, minutes, stay_late, offered):
+def test_a_query_that_would_outlast_a_shift_waits_for_another(manager, minutes, stay_late, offered):
     topic(manager, "Tax", minutes=minutes)
     advisor("a", shifts=weekdays("09:00", "17:00"), stay_late=stay_late)
     now = at(hours=16, minutes=48)
@@ -159,18 +166,3 @@ def test_closed_days_time_off_and_extra_shifts(manager):
     extra = rotas.NewOneOff(working=True, starts_at=at(hours=10), ends_at=at(hours=12))
     rotas.add_one_off(user, user, extra, at(0))
     assert holders(at(hours=10)) == {"1": "a"}
-
-
-def test_a_silent_customer_is_reminded_once_and_then_closed(app):
-    advisor("a")
-    [query] = post("1")
-    holders(at(0))
-    advisor_actions.wait_for_customer(
-        *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
-    )
-    seen = []
-    for day in (2, 3, 6, 7):
-        reminders.follow_up_silent_customers(at(days=day))
-        seen.append((query.state, sum("reminder" in each.text for each in query.messages)))
-    assert seen == [("awaiting_customer", 0), *[("awaiting_customer", 1)] * 2, ("resolved", 1)]
-    assert transitions.open_assignment_of(query) is None

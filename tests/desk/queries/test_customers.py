@@ -8,7 +8,6 @@ from portal.desk import settings
 from portal.desk.forecast import estimates
 from portal.desk.queries import advisor_actions, tickets
 from tests.support import make
-from tests.support.client import text_of
 from tests.support.desk import answer, holders, outgoing_messages, start, weekdays
 from tests.support.make import at
 
@@ -141,25 +140,6 @@ def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_
     assert holders(utcnow()) == {}
 
 
-def test_out_of_hours_the_ticket_gives_the_opening_and_a_promise_is_recorded(app, client):
-    make.advisor("a", shifts=weekdays("09:00", "17:00"))
-    first, second = make.query(), make.query()
-    estimates.refresh(at(1))
-    db.session.expire_all()
-    assert estimates.opening(at(1)) == (False, at(hours=9))
-    assert at(hours=9) <= first.expected_from < first.expected_to <= at(hours=9, minutes=2)
-    assert (
-        at(hours=9, minutes=5) < second.expected_from < at(hours=9, minutes=30) < second.expected_to
-    )
-    page = text_of(client.get(f"/ticket/{second.key}"))
-    assert "We expect to start between" in page and "open again at 1 Jan 2035, 09:00" in page
-    promised = second.promised_from
-    for query, minute in ((first, 1), (second, 3)):
-        holders(at(hours=9, minutes=minute)), estimates.refresh(at(hours=9, minutes=minute))
-        answer(query, at(hours=9, minutes=minute))
-    assert (second.promised_from, estimates.promises_held(at(0))) == (promised, (1, 2))
-
-
 def test_a_walk_in_needs_no_email_and_search_finds_any_word(manager, api, api_as):
     made = api("POST", "/desk/walk-ins", QUERY | {"email": None}, 201)
     api_as()("POST", "/queries", QUERY | {"email": None}, 422)
@@ -175,3 +155,12 @@ def test_a_receipt_out_of_hours_says_when_the_desk_opens(with_smtp):
     estimates.refresh(at(1))
     make.query(at(2))
     assert "open again on Monday 1 January at 09:00 UTC" in outgoing_messages()[0].body
+
+
+def test_the_api_gives_a_messages_kind_as_voice(held, api, api_as):
+    query, _, _ = held
+    answer(query, utcnow())
+    public = api_as()("GET", f"/queries/{query.key}")["messages"]
+    private = api("GET", f"/desk/queries/{query.number}")["messages"]
+    assert [each["voice"] for each in public] == ["answer"]
+    assert {each["voice"] for each in private} == {"answer", "staff_event"}

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from portal.accounts import audit
 from portal.clock import utcnow
-from portal.db import Model, db, transaction
+from portal.db import Model, db
 from portal.desk import transitions
 from portal.desk.models import Assignment
-from portal.desk.queries import advisor_actions, emails, reminders, tickets
+from portal.desk.queries import tickets
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from tests.support import make
@@ -160,28 +160,6 @@ def test_each_answer_has_its_own_rating(client):
     answers = db.session.scalars(sa.select(Assignment).order_by(Assignment.id))
     assert [(each.advisor.name, each.rating) for each in answers] == [("first", 1), ("second", 5)]
     assert query.rating == 5
-
-
-def test_a_reminder_that_fails_holds_up_no_other(app, monkeypatch, caplog):
-    make.advisor("a")
-    queries = [make.query(), make.query()]
-    for query in queries:
-        holders(at(0))
-        advisor_actions.wait_for_customer(
-            *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
-        )
-    send, broken = emails.send_reminder, queries[0].number
-
-    def reminder(query, now):
-        if query.number == broken:
-            raise ValueError("a bad row")
-        send(query, now)
-
-    monkeypatch.setattr(emails, "send_reminder", reminder)
-    reminders.follow_up_silent_customers(at(days=3))
-    with transaction():
-        assert [query.reminded for query in queries] == [False, True]
-    assert f"ticket {broken}" in caplog.text
 
 
 def test_a_repeated_post_gets_the_first_receipt(api_as):

@@ -1,0 +1,40 @@
+import pytest
+
+from portal.desk.staffing import arrivals_file
+from portal.errors import Invalid
+
+CLEAN = b"arrived_at,minutes\n2027-03-25T09:00:00,12.5\n2027-03-25T09:05:00,3\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Arrivals, March\r\n\r\nMinutes;Arrived At;Note\r\n12,5;25.03.2027 09:00;é\r\n;;\r\n3;25.03.2027 09:05;\r\n".encode(
+            "cp1252"
+        ),
+        "arrived_at\tminutes\n3/25/27 9:05 AM\t3\n3/25/27 9:00 AM\t12.50\n".encode("utf-16"),
+        '\ufeffarrived_at, minutes\r"25 March 2027, 09:00", "12,5"\r2027/03/25 10:05+01:00,3'.replace(
+            "09:00", "09:00Z"
+        ).encode(),
+    ],
+    ids=["European spreadsheet", "American spreadsheet", "typed"],
+)
+def test_a_file_as_people_save_it(data):
+    assert arrivals_file.read(data) == arrivals_file.read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("01/02/2027 09:00,3", "Line 2.*day or the month"),
+        ("2027-03-25 09:00,12,5", "Line 2 has 3 cells"),
+        ('2027-03-25 09:00,"1,500"', "decimals or thousands"),
+        ("2027-03-25 09:00,-3", "Line 2.*not a number"),
+        ("2027-03-25 09:00,3\nTotal,3", "Line 3.*not a date"),
+        ("09:00,3", "not a date"),
+        ("", "no rows"),
+    ],
+)
+def test_an_unclear_file_is_refused_by_line(rows, cause):
+    with pytest.raises(Invalid, match=cause):
+        arrivals_file.read(f"arrived_at,minutes\n{rows}".encode())

@@ -1,3 +1,5 @@
+"""The desk's tables, and the states through which queries and assignments move."""
+
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -19,7 +21,7 @@ class QueryState(StrEnum):
 
 
 _Q = QueryState
-MOVES = {
+QUERY_MOVES = {
     _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED},
     _Q.OFFERED: {_Q.IN_PROGRESS, _Q.WAITING, _Q.CANCELLED},
     _Q.IN_PROGRESS: {_Q.RESOLVED, _Q.AWAITING_CUSTOMER, _Q.WAITING, _Q.CANCELLED},
@@ -32,7 +34,7 @@ MOVES = {
 class AssignmentState(StrEnum):
     OFFERED = "offered"
     IN_PROGRESS = "in_progress"
-    # The rest say how it ended.
+    # The other states say how the assignment ended.
     RESOLVED = "resolved"
     AWAITING_CUSTOMER = "awaiting_customer"
     HANDED_BACK = "handed_back"
@@ -43,7 +45,32 @@ class AssignmentState(StrEnum):
     CANCELLED = "cancelled"
 
 
+_A = AssignmentState
+# An assignment is created as an offer. A state that is not a key here is final.
+ASSIGNMENT_MOVES = {
+    _A.OFFERED: {
+        _A.IN_PROGRESS,
+        _A.LAPSED,
+        _A.WITHDRAWN,
+        _A.HANDED_BACK,
+        _A.TRANSFERRED,
+        _A.REASSIGNED,
+        _A.CANCELLED,
+    },
+    _A.IN_PROGRESS: {
+        _A.RESOLVED,
+        _A.AWAITING_CUSTOMER,
+        _A.HANDED_BACK,
+        _A.TRANSFERRED,
+        _A.REASSIGNED,
+        _A.CANCELLED,
+    },
+}
+
+
 class Presence(StrEnum):
+    """Whether an advisor follows their rota, or has overridden it."""
+
     ROTA = "rota"
     ON = "on"
     AWAY = "away"
@@ -59,21 +86,21 @@ class MessageKind(StrEnum):
     STAFF_EVENT = "staff_event"
 
 
-PUBLIC = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, MessageKind.EVENT)
+PUBLIC_KINDS = (MessageKind.CUSTOMER, MessageKind.REPLY, MessageKind.ANSWER, MessageKind.EVENT)
 
 
 class Desk(Model):
-    """One row."""
+    """The desk's settings and the state of its forecast. The table has one row."""
 
     __tablename__ = "desk"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     settings: Mapped[dict[str, Any]]
-    revision: Mapped[int] = mapped_column(default=0)  # counts changes of any kind
-    estimated_revision: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)  # goes up with each change at the desk
+    estimated_revision: Mapped[int] = mapped_column(default=0)  # what the last forecast saw
     estimated_at: Mapped[datetime | None]
     opens_at: Mapped[datetime | None]  # when someone is next on duty, as of `estimated_at`
-    timer_at: Mapped[datetime | None]  # the last timer set for a shift's start
+    timer_at: Mapped[datetime | None]  # the latest shift start for which a timer was set
 
 
 topic_advisors = sa.Table(
@@ -98,16 +125,17 @@ class Topic(Model):
 class Query(Model):
     __tablename__ = "queries"
     __table_args__ = (
-        sa.Index(None, "state", "number", "not_before"),  # all that a place in line is counted from
+        # A query's place in line is counted from this index alone.
+        sa.Index(None, "state", "number", "not_before"),
         sa.Index(None, "email", "number"),
         {"sqlite_autoincrement": True},
     )
 
-    number: Mapped[int] = mapped_column(primary_key=True)  # its place in line, for good
-    key: Mapped[str] = mapped_column(unique=True)
+    number: Mapped[int] = mapped_column(primary_key=True)  # fixes its order in the line
+    key: Mapped[str] = mapped_column(unique=True)  # the secret in the ticket's private link
     name: Mapped[str]
     email: Mapped[str | None]  # as typed, so it may be somebody else's until it is confirmed
-    # Only mail to that address holds this, unlike `key`, which the poster is given too.
+    # This token is only ever emailed to that address, whereas `key` is also shown to the poster.
     email_token: Mapped[str | None]
     email_confirmed_at: Mapped[datetime | None]
     subject: Mapped[str]
@@ -118,20 +146,21 @@ class Query(Model):
     erased: Mapped[bool] = mapped_column(default=False)
 
     state: Mapped[QueryState]
-    since: Mapped[datetime]  # when it joined the line, or came to its present state outside it
+    # When the query joined the line or, if it is not in line, when it entered its current state.
+    since: Mapped[datetime]
     not_before: Mapped[datetime | None]
-    prefer_id: Mapped[int | None]
-    avoid_id: Mapped[int | None]
-    passed_over: Mapped[str | None]
+    prefer_id: Mapped[int | None]  # the advisor who gets the query if they are free
+    avoid_id: Mapped[int | None]  # the advisor who gets it only if nobody else is free
+    passed_over: Mapped[str | None]  # the sentence that says why a later query went first
     reminded: Mapped[bool] = mapped_column(default=False)
-    cancel_reason: Mapped[str | None]  # set for as long as it stays cancelled by a manager
+    cancel_reason: Mapped[str | None]  # set by a manager, and cleared if the query reopens
 
     expected_from: Mapped[datetime | None]
     expected_to: Mapped[datetime | None]
     promised_from: Mapped[datetime | None]  # the first range that the customer was given
     promised_to: Mapped[datetime | None]
     first_started_at: Mapped[datetime | None]
-    rating: Mapped[int | None]  # of its latest answer
+    rating: Mapped[int | None]  # the customer's rating of the latest answer
 
     topic: Mapped[Topic | None] = relationship()
     messages: Mapped[list["Message"]] = relationship(order_by="Message.id", viewonly=True)
@@ -142,24 +171,22 @@ class Query(Model):
 
     @property
     def public_messages(self) -> list["Message"]:
-        return [message for message in self.messages if message.voice in PUBLIC]
+        return [message for message in self.messages if message.kind in PUBLIC_KINDS]
 
     @property
     def answer(self) -> str | None:
-        answers = (
-            each.text for each in reversed(self.messages) if each.voice is MessageKind.ANSWER
-        )
+        answers = (each.text for each in reversed(self.messages) if each.kind is MessageKind.ANSWER)
         return next(answers, None)
 
 
 class Message(Model):
-    """One entry in a query's thread. Every change of its state is one too."""
+    """One entry in a query's thread. Each change of the query's state also adds one."""
 
     __tablename__ = "query_messages"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     query_number: Mapped[int] = mapped_column(sa.ForeignKey("queries.number"), index=True)
-    voice: Mapped[MessageKind]
+    kind: Mapped[MessageKind] = mapped_column("voice")
     author: Mapped[str | None]  # a member of staff's name
     text: Mapped[str]
     at: Mapped[datetime]
@@ -195,9 +222,11 @@ class OneOff(Model):
 
 
 class Assignment(Model):
+    """A query given to an advisor. It is an offer until the advisor starts it."""
+
     __tablename__ = "assignments"
     __table_args__ = (
-        # A query has at most one holder.
+        # A query has at most one open assignment.
         partial_index("uq_assignments_open", "query_number", where="ended_at IS NULL", unique=True),
         sa.Index(None, "advisor_id", "id"),
     )
@@ -212,7 +241,7 @@ class Assignment(Model):
     due_at: Mapped[datetime]
     extended: Mapped[bool] = mapped_column(default=False)
     ended_at: Mapped[datetime | None]
-    rating: Mapped[int | None]  # of the answer that ended it
+    rating: Mapped[int | None]  # the customer's rating of this assignment's answer
 
     query: Mapped[Query] = relationship()
     advisor: Mapped[User] = relationship()

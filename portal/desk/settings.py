@@ -1,4 +1,4 @@
-"""What the manager sets: the desk's words and limits, and its topics."""
+"""What the manager configures: the desk's texts, limits and topics."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,11 +12,13 @@ from portal.accounts import audit
 from portal.accounts.models import Role, User
 from portal.calendars.editing import days_of
 from portal.db import db
-from portal.desk import transitions
+from portal.desk import locking
 from portal.desk.models import Desk, Topic
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Name, Slug, Text, parse
 from portal.timetable.schedule import Zone
+
+DEFAULT_MINUTES = 30
 
 Paragraphs = Annotated[Text, Field(max_length=4000)]
 Minutes = Annotated[int, Field(ge=1, le=24 * 60)]
@@ -28,17 +30,19 @@ class Settings(Input):
     privacy: Paragraphs = ""
     urgent_help: Paragraphs = ""
     timezone: Zone = "UTC"
-    calendar: Slug | None = Field(None, description="The desk is closed on its days.")
+    calendar: Slug | None = Field(None, description="The desk is closed on this calendar's days.")
     line_limit: int = Field(5000, ge=0, le=100_000)
-    usual_minutes: Minutes = 30
+    usual_minutes: Minutes = DEFAULT_MINUTES
     offer_minutes: float = Field(5, ge=0.01, le=24 * 60)
     remind_days: float = Field(3, gt=0, le=365)
-    close_days: float = Field(4, gt=0, le=365, description="Counted from the reminder.")
+    close_days: float = Field(
+        4, gt=0, le=365, description="Days from the reminder until the query closes."
+    )
 
 
 class TopicFields(Input):
     name: Name
-    minutes: Minutes = 30
+    minutes: Minutes = DEFAULT_MINUTES
     advisors: list[Annotated[int, Field(ge=1, le=2**62)]] = Field([], max_length=500)
     retired: bool = False
 
@@ -48,16 +52,16 @@ def current() -> Settings:
     return Settings.model_construct(**desk.settings) if desk else Settings()
 
 
-def change(actor: User, fields: dict[str, Any], now: datetime) -> bool:
+def change(actor: User, changes: dict[str, Any], now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.changing_desk() as desk:
+    with locking.changing_desk() as desk:
         before = current().model_dump()
-        given = parse(Settings, before | fields)
-        days_of(given.calendar)
-        desk.settings = given.model_dump()
+        updated = parse(Settings, before | changes)
+        days_of(updated.calendar)
+        desk.settings = updated.model_dump()
         changed = [name for name, value in desk.settings.items() if value != before[name]]
         if changed:
-            audit.record(actor, "desk.settings_changed", given.name, now, ", ".join(changed))
+            audit.record(actor, "desk.settings_changed", updated.name, now, ", ".join(changed))
     return bool(changed)
 
 
@@ -67,6 +71,7 @@ def topics() -> Sequence[Topic]:
 
 
 def topic_named(name: str | None) -> Topic | None:
+    """Finds a topic that is not retired, in any letter case. Raises Invalid if there is none."""
     if not name:
         return None
     offered = {topic.name.casefold(): topic for topic in topics() if not topic.retired}
@@ -81,24 +86,24 @@ def advisors() -> Sequence[User]:
     return db.session.scalars(query).all()
 
 
-def change_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> bool:
+def change_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
-    with transitions.changing_desk():
+    with locking.changing_desk():
         stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
-        if stored == (given.name, given.minutes, given.retired, set(given.advisors)):
+        if stored == (fields.name, fields.minutes, fields.retired, set(fields.advisors)):
             return False
-        save_topic(actor, topic, given, now)
+        save_topic(actor, topic, fields, now)
     return True
 
 
-def save_topic(actor: User, topic: Topic, given: TopicFields, now: datetime) -> Topic:
-    with transitions.changing_desk():
-        if any(t.name.casefold() == given.name.casefold() and t is not topic for t in topics()):
-            raise Conflict(f"There is already a topic {given.name}.", "name")
-        chosen = [user for user in advisors() if user.id in given.advisors]
-        if len(chosen) != len(set(given.advisors)):
-            raise Invalid("One of these is not an advisor.", "advisors")
-        topic.name, topic.minutes, topic.retired = given.name, given.minutes, given.retired
+def save_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> Topic:
+    with locking.changing_desk():
+        if any(t.name.casefold() == fields.name.casefold() and t is not topic for t in topics()):
+            raise Conflict(f"There is already a topic {fields.name}.", "name")
+        chosen = [user for user in advisors() if user.id in fields.advisors]
+        if len(chosen) != len(set(fields.advisors)):
+            raise Invalid("One of the people chosen is not an advisor.", "advisors")
+        topic.name, topic.minutes, topic.retired = fields.name, fields.minutes, fields.retired
         db.session.add(topic)
         topic.advisors = chosen
         db.session.flush()

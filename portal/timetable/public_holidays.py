@@ -4,7 +4,10 @@ import re
 import unicodedata
 from datetime import date, timedelta
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
 
 # In these countries, two thirds or more of the regions keep a holiday that the national list
 # lacks, so that list is wrong for most people. A test compares this with the package's data.
@@ -19,20 +22,20 @@ class Year(NamedTuple):
     make_up_days: frozenset[date]  # weekend days that are worked, in exchange for a day off
 
 
-def _load(code: str, years: range | int | None = None) -> Any:
+def _load(code: str, years: range | int | None = None) -> "HolidayBase":
     import holidays  # slow to load, and most processes never need it
 
     name, _, region = code.partition("-")
     return holidays.country_holidays(name, subdiv=region or None, years=years)
 
 
-def _plain(name: str) -> str:
-    """Without case, accents or punctuation."""
+def _normalise(name: str) -> str:
+    """Returns the name without case, accents or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()
 
 
 def canonical(text: str) -> str:
-    """The code for what was typed: "us ny" is US-NY, and "de-bayern" is DE-BY."""
+    """Returns the code for what was typed: "us ny" is US-NY, and "de-bayern" is DE-BY."""
     from holidays.registry import EntityLoader
 
     name, _, region = "-".join(re.split(r"[\s_-]+", text.strip().upper())).partition("-")
@@ -45,8 +48,8 @@ def canonical(text: str) -> str:
         return name
     whole = _load(name)
     spellings = {**whole.subdivisions_aliases, **{each: each for each in whole.subdivisions}}
-    regions = {_plain(spelling): each for spelling, each in spellings.items()}
-    code = f"{name}-{regions.get(_plain(region), region)}"
+    regions = {_normalise(spelling): each for spelling, each in spellings.items()}
+    code = f"{name}-{regions.get(_normalise(region), region)}"
     try:
         _load(code)
     except NotImplementedError:
@@ -60,7 +63,7 @@ def _regions(country: str) -> str:
 
 
 def missing_region(code: str) -> str | None:
-    """What to tell someone who gives a country whose holidays depend on the region."""
+    """Returns a message that asks for a region, if this code is a country that needs one."""
     if "-" in code or getattr(_load(code), "country", None) not in NEED_A_REGION:
         return None
     return (
@@ -70,7 +73,7 @@ def missing_region(code: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def last_day(code: str) -> date | None:
-    """Where the list ends, for a country whose holidays are announced year by year."""
+    """Returns the end of the list, for a country whose holidays are announced year by year."""
     last_year = _load(code).end_year
     return date(last_year, 12, 31) if last_year < _NO_END else None
 

@@ -1,4 +1,4 @@
-"""Lengths of time and local times, as people type them into forms."""
+"""Parses lengths of time and local times, as people type them into forms."""
 
 import re
 from datetime import datetime
@@ -18,7 +18,10 @@ _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]+|,[0-9]{1,2})?) ?([a-z]+),? ?(?:and )
 
 
 def seconds(text: str) -> float:
-    """ "90 s", "1h30m", "1,5 hours". A bare number is refused: it could be in any unit."""
+    """Parses a length such as "90 s", "1h30m" or "1,5 hours".
+
+    A bare number is refused, because it could be in any unit.
+    """
     text = " ".join(text[:100].lower().split())
     if text == "0":
         return 0
@@ -30,14 +33,14 @@ def seconds(text: str) -> float:
 
 def moment(text: str, zone: ZoneInfo) -> datetime:
     try:
-        given = datetime.fromisoformat(text.strip())
+        parsed = datetime.fromisoformat(text.strip())
     except ValueError:
         raise ValueError("Give a date and time, such as 2027-03-01 09:30.") from None
-    if not 1971 <= given.year <= 2199:
+    if not 1971 <= parsed.year <= 2199:
         raise ValueError("Give a year from 1971 to 2199.")
-    return given if given.tzinfo else zones.resolve(given, zone)
+    return parsed if parsed.tzinfo else zones.resolve(parsed, zone)
 
 
 def local(when: datetime | None, zone: ZoneInfo) -> str:
-    """The value of a datetime-local field."""
+    """Formats a time as the value of a datetime-local field."""
     return f"{when.astimezone(zone):%Y-%m-%dT%H:%M}" if when else ""

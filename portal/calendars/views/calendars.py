@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from flask import Blueprint, Response, jsonify, make_response, request
 from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.calendars import editing, expiry, ical, reading
+from portal.calendars import date_lists, editing, expiry_warnings, ical
 from portal.calendars.models import Calendar
 from portal.clock import utcnow
 from portal.db import get
@@ -29,7 +29,9 @@ api = api_blueprint("calendars")
 
 planners = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
 THE_DESK = "(desk)"
-blueprint.add_app_template_global(lambda: expiry.to_show(actor(), utcnow()), "expiring_calendars")
+blueprint.add_app_template_global(
+    lambda: expiry_warnings.expiring_for(actor(), utcnow()), "expiring_calendars"
+)
 
 
 class CalendarInfo(Output):
@@ -38,14 +40,16 @@ class CalendarInfo(Output):
     for_desk: bool
     holidays: str | None
     dates: list[date]
-    last_day: date | None = Field(description="When it runs out of dates, if it ever does.")
+    last_day: date | None = Field(
+        description="When the calendar runs out of dates, if it ever does."
+    )
 
 
 class SavedCalendar(CalendarInfo):
     left_out: list[str] = Field([], description="The file's events that were not added.")
 
 
-class File(Input):
+class IcalFile(Input):
     ical: str = Field(description="The text of an iCalendar file.")
 
 
@@ -60,23 +64,26 @@ class NewCalendarBody(ContentsBody, editing.NewCalendar):
     pass
 
 
-def _with_days_of(events: Sequence[ical.Event], given: C) -> C:
-    days = {*given.dates, *(day for event in events for day in event.dates)}
-    if len(days) > reading.MAX_DAYS:
-        raise Invalid(reading.TOO_MANY_DAYS, "dates")
-    return given.model_copy(update={"dates": sorted(days)})
+def _with_days_of(events: Sequence[ical.Event], fields: C) -> C:
+    days = {*fields.dates, *(day for event in events for day in event.dates)}
+    if len(days) > date_lists.MAX_DAYS:
+        raise Invalid(date_lists.TOO_MANY_DAYS, "dates")
+    return fields.model_copy(update={"dates": sorted(days)})
 
 
 class CalendarForm(Form):
-    """With a file it takes two steps: the first lists the file's events, and the second saves.
+    """The calendar form. With a file it has two steps: list the file's events, then save.
 
-    The events travel in a hidden field, as a browser cannot be given the file to send again.
+    The events travel in a hidden field, because a page cannot make a browser send the file again.
     """
 
     events: Sequence[ical.Event] = ()
 
-    def list_file(self) -> bool:
-        """Reads the file that was just chosen, if there is one, and ticks its days off."""
+    def read_uploaded_file(self) -> bool:
+        """Lists the events of an uploaded file, and ticks those that are days off.
+
+        Returns whether a file was uploaded.
+        """
         file = request.files.get("ical")
         if file:
             self.values["ical"] = ""  # so that an error is shown beside the field
@@ -86,13 +93,13 @@ class CalendarForm(Form):
             self.values.setlist("ical_events", [event.name for event in ticked])
         return bool(file)
 
-    def contents(self, model: type[C], **more: Any) -> C:
+    def contents(self, model: type[C], **more: object) -> C:
         try:
             self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
         except ValidationError:
-            raise Invalid("The file's events were damaged on the way. Choose it again.") from None
-        given = self.parse(model, dates=sorted(self.read("dates", reading.typed) or ()), **more)
-        return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), given)
+            raise Invalid("The list of events could not be read. Choose the file again.") from None
+        fields = self.parse(model, dates=sorted(self.read("dates", date_lists.parse) or ()), **more)
+        return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), fields)
 
 
 @blueprint.get("")
@@ -107,16 +114,16 @@ def new() -> Response:
     form = CalendarForm({"keeper": request.args.get("keeper", "")})
     if form.posted:
         with form.attempt():
-            if not form.list_file():
+            if not form.read_uploaded_file():
                 for_desk = form.text("keeper") == THE_DESK
                 team = None if for_desk else form.text("keeper") or None
-                given = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
-                editing.create(actor(), given, utcnow())
-                return go("calendars.show", "Saved.", name=given.name)
-    keepers = {"": "Admins"} if actor().is_admin else {}
-    keepers |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
-    keepers |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
-    return form.page("calendars/form.html", calendar=None, keepers=keepers, today=utcnow().date())
+                fields = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
+                editing.create(actor(), fields, utcnow())
+                return go("calendars.show", "Saved.", name=fields.name)
+    owners = {"": "Admins"} if actor().is_admin else {}
+    owners |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
+    owners |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
+    return form.page("calendars/form.html", calendar=None, owners=owners, today=utcnow().date())
 
 
 @blueprint.route("/<name>", methods=["GET", "POST"])
@@ -126,8 +133,8 @@ def show(name: str) -> Response:
     form = CalendarForm({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
     if form.posted:
         with form.attempt():
-            editing.require_keeper(actor(), calendar)
-            if not form.list_file():
+            editing.require_owner(actor(), calendar)
+            if not form.read_uploaded_file():
                 changed = editing.change(
                     actor(), calendar, form.contents(editing.Contents), utcnow()
                 )
@@ -135,7 +142,7 @@ def show(name: str) -> Response:
                     "calendars.show", "Saved." if changed else "Nothing was changed.", name=name
                 )
     today, days = utcnow().date(), calendar.days
-    named = days.named(today.year) | days.named(today.year + 1)
+    named = days.names_in(today.year) | days.names_in(today.year + 1)
     make_up_days = [*days.make_up_days(today.year), *days.make_up_days(today.year + 1)]
     return form.page(
         "calendars/form.html",
@@ -148,29 +155,29 @@ def show(name: str) -> Response:
 
 
 def _read_file(body: ContentsBody) -> tuple[list[ical.Event], list[str]]:
-    """The events to add, and the names of the others."""
+    """Returns the events to add, and the names of the others."""
     events = ical.read(body.ical, utcnow().date()) if body.ical else []
     chosen = ical.choose(events, body.ical_events)
     names = {event.name for event in chosen}
     return chosen, [event.name for event in events if event.name not in names]
 
 
-def _saved(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
+def _saved_calendar(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
     return SavedCalendar.model_validate(calendar).model_copy(update={"left_out": left_out})
 
 
 @api.get("/calendars")
 @planners
 @api.output(list_of(CalendarInfo))
-def list_calendars() -> dict[str, Any]:
+def list_calendars() -> dict[str, object]:
     return {"items": editing.every()}
 
 
 @api.post("/calendars/ical-events")
 @planners
-@api.input(File, arg_name="body")
+@api.input(IcalFile, arg_name="body")
 @api.output(list_of(ical.Event))
-def list_events_of_a_file(body: File) -> dict[str, Any]:
+def list_events_of_a_file(body: IcalFile) -> dict[str, object]:
     return {"items": ical.read(body.ical, utcnow().date())}
 
 
@@ -181,10 +188,10 @@ def list_events_of_a_file(body: File) -> dict[str, Any]:
 @api.output(SavedCalendar, 201)
 def create_calendar(body: NewCalendarBody) -> Response:
     chosen, left_out = _read_file(body)
-    given = _with_days_of(chosen, body)
+    fields = _with_days_of(chosen, body)
 
     def save() -> Response:
-        saved = _saved(editing.create(actor(), given, utcnow()), left_out)
+        saved = _saved_calendar(editing.create(actor(), fields, utcnow()), left_out)
         return make_response(jsonify(saved.model_dump(mode="json")), 201)
 
     return once_per_key(save)
@@ -196,7 +203,7 @@ def create_calendar(body: NewCalendarBody) -> Response:
 @api.output(SavedCalendar)
 def change_calendar(name: str, body: ContentsBody) -> SavedCalendar:
     calendar = get(Calendar, name, "calendar")
-    editing.require_keeper(actor(), calendar)
+    editing.require_owner(actor(), calendar)
     chosen, left_out = _read_file(body)
     editing.change(actor(), calendar, _with_days_of(chosen, body), utcnow())
-    return _saved(calendar, left_out)
+    return _saved_calendar(calendar, left_out)

@@ -1,7 +1,7 @@
-"""When each waiting query will start, as a range. Pure.
+"""Estimates a range for the start of each waiting query. It reads no database and no clock.
 
-The line is played forward many times, over the real rota and through the dispatcher's own
-rule, each time with lengths drawn afresh from those that queries have really taken.
+The line is played forward many times, over the real rota and through the dispatch rule. Each play
+draws new lengths from those of past assignments.
 """
 
 import random
@@ -15,16 +15,16 @@ from typing import NamedTuple
 from portal.desk.dispatch.playback import Person, Playback
 from portal.desk.dispatch.rule import Ticket
 
-PLAYS = 100
-# A long line gets fewer plays, to keep the work near this many tickets.
-BUDGET, FEWEST_PLAYS = 40_000, 15
-# A topic with fewer past lengths than this has the rest made up around its usual length.
-ENOUGH = 20
-SPREAD = 0.6  # of those made-up lengths, on a log scale
+MAX_PLAYS = 100
+# A long line gets fewer plays, so that all the plays together hold about this many tickets.
+TICKET_BUDGET, MIN_PLAYS = 40_000, 15
+# A topic with fewer past lengths than this is padded with synthetic ones around its usual length.
+MIN_SAMPLES = 20
+SPREAD = 0.6  # the standard deviation of the synthetic lengths, on a log scale
 
 
 class Taken(NamedTuple):
-    """One past assignment, in seconds from its offer."""
+    """A past assignment: the seconds from its offer to its start, and to its end."""
 
     topic: int | None
     to_start: float
@@ -32,13 +32,17 @@ class Taken(NamedTuple):
 
 
 class Holding(NamedTuple):
+    """An assignment that is still open."""
+
     person: int
     topic: int | None
     offered_at: float
-    said_end: float | None = None  # if the advisor has asked for more time
+    extended_until: float | None = None  # set if the advisor has asked for more time
 
 
 class Lengths:
+    """Draws random lengths of work for each topic, from past assignments."""
+
     def __init__(
         self, past: Iterable[Taken], usual: Callable[[int | None], float], seed: int
     ) -> None:
@@ -46,31 +50,34 @@ class Lengths:
         self._past: dict[int | None, list[float]] = defaultdict(list)
         self._sorted: dict[int | None, list[float]] = {}
         self._pickups: list[float] = []
-        for taken in past:
-            self._past[taken.topic].append(taken.to_end)
-            self._pickups.append(taken.to_start)
-        self._pickups += [self.random.uniform(5, 120) for _ in range(ENOUGH - len(self._pickups))]
+        for assignment in past:
+            self._past[assignment.topic].append(assignment.to_end)
+            self._pickups.append(assignment.to_start)
+        self._pickups += [
+            self.random.uniform(5, 120) for _ in range(MIN_SAMPLES - len(self._pickups))
+        ]
 
-    def _of(self, topic: int | None) -> list[float]:
+    def _samples(self, topic: int | None) -> list[float]:
         if topic not in self._sorted:
             known, mean = self._past[topic], self._usual(topic)
-            lacking = max(0, ENOUGH - len(known))
+            lacking = max(0, MIN_SAMPLES - len(known))
             curve = NormalDist(-(SPREAD**2) / 2, SPREAD)
             made_up = [mean * exp(curve.inv_cdf((n + 0.5) / lacking)) for n in range(lacking)]
             self._sorted[topic] = sorted(known + made_up)
         return self._sorted[topic]
 
     def draw(self, ticket: Ticket) -> float:
-        return self.random.choice(self._of(ticket.topic))
+        return self.random.choice(self._samples(ticket.topic))
 
     def pickup(self) -> float:
+        """Draws the time that an advisor takes to start an offer."""
         return self.random.choice(self._pickups)
 
     def end_of(self, holding: Holding, now: float) -> float:
-        """Drawn from the lengths that are longer than this one has already been."""
-        if holding.said_end and holding.said_end > now:
-            return now + (holding.said_end - now) * self.random.uniform(0.5, 1.5)
-        lengths, elapsed = self._of(holding.topic), now - holding.offered_at
+        """Draws an open assignment's end, from the lengths that it has not yet exceeded."""
+        if holding.extended_until and holding.extended_until > now:
+            return now + (holding.extended_until - now) * self.random.uniform(0.5, 1.5)
+        lengths, elapsed = self._samples(holding.topic), now - holding.offered_at
         longer = bisect_right(lengths, elapsed)
         if longer == len(lengths):
             return now + elapsed * self.random.uniform(0.05, 0.5)
@@ -84,13 +91,16 @@ def ranges(
     lengths: Lengths,
     now: float,
 ) -> dict[int, tuple[float, float]]:
-    """The middle 80% of starts, to whole minutes. None for a query that the rota never reaches."""
-    plays = max(FEWEST_PLAYS, min(PLAYS, BUDGET // max(1, len(line))))
+    """Returns the middle 80% of each ticket's starts, rounded outwards to whole minutes.
+
+    A query that the rota does not reach is left out.
+    """
+    plays = max(MIN_PLAYS, min(MAX_PLAYS, TICKET_BUDGET // max(1, len(line))))
     starts: dict[int, list[float]] = defaultdict(list)
     for _ in range(plays):
         playback = Playback(people, now, lengths.draw)
         for holding in holdings:
-            playback.hold(holding.person, lengths.end_of(holding, now))
+            playback.add_work_in_progress(holding.person, lengths.end_of(holding, now))
         playback.join(line)
         for ticket, _, offered_at in playback.run():
             starts[ticket.number].append(offered_at + lengths.pickup())

@@ -1,7 +1,8 @@
-"""Confirming that a ticket's email address is its poster's, and what follows from that.
+"""Confirms that a ticket's email address belongs to the person who posted it.
 
-Anyone can type any address, and the poster is shown the ticket's link, so neither proves
-anything. The proof is a second token, which is only ever sent to the address.
+Anyone can type any address, and the poster is shown the ticket's link, so neither proves anything.
+The proof is a second token, which is only ever sent to the address. Tickets with the same confirmed
+address are linked.
 """
 
 import secrets
@@ -11,7 +12,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.desk import transitions
+from portal.desk import locking, transitions
 from portal.desk.models import MessageKind, Query
 from portal.desk.queries import emails
 from portal.errors import Invalid
@@ -19,7 +20,7 @@ from portal.fields import Input, Line
 from portal.outbox import mail
 
 
-class Proof(Input):
+class EmailToken(Input):
     token: Line = ""
 
 
@@ -28,15 +29,15 @@ def is_mailed_token(query: Query, token: str) -> bool:
     return mailed is not None and secrets.compare_digest(mailed.encode(), token.encode())
 
 
-def _check(query: Query, given: Proof) -> None:
-    if not is_mailed_token(query, given.token):
+def _require_mailed_token(query: Query, fields: EmailToken) -> None:
+    if not is_mailed_token(query, fields.token):
         raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
 
 
-def confirm(query: Query, given: Proof, now: datetime) -> None:
-    """The address's owner says that they sent this query."""
-    with transitions.changing_ticket(query):
-        _check(query, given)
+def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
+    """Records that the owner of the address sent this query."""
+    with locking.changing_ticket(query):
+        _require_mailed_token(query, fields)
         if not query.email_confirmed:
             query.email_confirmed_at = now
             transitions.add_message(
@@ -44,16 +45,17 @@ def confirm(query: Query, given: Proof, now: datetime) -> None:
             )
 
 
-def disown(query: Query, given: Proof, now: datetime) -> None:
-    """The address's owner says that they did not send it. It stays in line, with no address."""
-    with transitions.changing_ticket(query):
-        _check(query, given)
+def disown(query: Query, fields: EmailToken, now: datetime) -> None:
+    """Removes the address, because its owner did not send this query. The query stays in line."""
+    with locking.changing_ticket(query):
+        _require_mailed_token(query, fields)
         remove(query)
         note = "The owner of its email address did not send this query, so the address is removed."
         transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
 
 
 def remove(query: Query) -> None:
+    """Removes the address from a ticket, and deletes the emails about that ticket."""
     query.email = query.email_token = query.email_confirmed_at = None
     mail.forget([emails.about(query)])
 

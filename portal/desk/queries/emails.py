@@ -1,7 +1,7 @@
-"""Email to customers.
+"""Emails to customers.
 
-Mail that anyone can cause holds no word of theirs, so that the form cannot carry a message
-to a stranger.
+Anyone can trigger a receipt or a lost-link email, so those hold no text from the form. Otherwise
+the form could be used to send a message to a stranger.
 """
 
 import secrets
@@ -31,25 +31,32 @@ def _mailed_link(query: Query) -> str:
 
 
 def about(query: Query) -> str:
+    """Returns the key under which the outbox files the emails about this ticket."""
     return f"{_ABOUT}{query.number}"
 
 
-def _is_rationed(query: Query) -> bool:
-    """A ticket that was over its address's daily allowance gets mail only while there is room."""
+def _is_rate_limited(query: Query) -> bool:
+    """Returns whether this ticket's emails count against its address's daily allowance.
+
+    They do until its receipt has been queued or its address is confirmed.
+    """
     return not (query.link_mailed or query.email_confirmed)
 
 
 def mail_reaches(query: Query) -> bool:
-    """Whether a page may promise that news of this ticket will be emailed."""
-    if not query.email or not mail.works() or _is_rationed(query):
+    """Returns whether a page may promise that updates to this ticket will be emailed."""
+    if not query.email or not mail.works() or _is_rate_limited(query):
         return False
     return not mail.last_has_failed(about(query))
 
 
-def forget_address(address: str, but_for: Sequence[Query]) -> None:
-    """Deletes the desk's letters to it, which can outlast the tickets that they are about."""
+def forget_address(address: str, keep: Sequence[Query]) -> None:
+    """Deletes the desk's emails to this address, except those about the tickets in `keep`.
+
+    It searches by address, because an email can outlast the ticket that it is about.
+    """
     ours = {each for each in mail.mailed_about(address) if each.startswith(_ABOUT)}
-    mail.forget(sorted(ours - {about(query) for query in but_for}))
+    mail.forget(sorted(ours - {about(query) for query in keep}))
 
 
 def _local(moment: datetime) -> datetime:
@@ -57,6 +64,7 @@ def _local(moment: datetime) -> datetime:
 
 
 def _send(query: Query, subject: str, text: str, now: datetime) -> bool:
+    """Queues an email about this ticket, and returns whether it will be sent."""
     if not query.email:
         return False
     name = settings.current().name
@@ -71,46 +79,46 @@ def _send(query: Query, subject: str, text: str, now: datetime) -> bool:
         body,
         now,
         about=about(query),
-        by_a_stranger=_is_rationed(query),
+        by_a_stranger=_is_rate_limited(query),
         correlation=f"query-{query.number}",
     )
 
 
-def ticket(query: Query, now: datetime) -> bool:
+def send_receipt(query: Query, now: datetime) -> bool:
     text = (
         "We have your query, and it is in line. Please open the link below and confirm that you "
         "sent it. If you did not, you can say so there, or ignore this."
     )
-    if opens_at := estimates.opening(now)[1]:
+    if opens_at := estimates.opening(now).opens_at:
         text += f"\n\nWe are closed just now, and open again on {_local(opens_at):%A %-d %B at %H:%M %Z}."
     return _send(query, "we have your query", text, now)
 
 
-def reply(query: Query, author: str, text: str, now: datetime) -> None:
+def send_reply(query: Query, author: str, text: str, now: datetime) -> None:
     _send(query, "a reply for you", f"{author} wrote:\n\n{text}", now)
 
 
-def answer(query: Query, author: str, text: str, now: datetime) -> None:
+def send_answer(query: Query, author: str, text: str, now: datetime) -> None:
     _send(query, "your answer", f"{author} answered:\n\n{text}", now)
 
 
-def cancellation(query: Query, reason: str, now: datetime) -> bool:
+def send_cancellation(query: Query, reason: str, now: datetime) -> bool:
     text = f"We have cancelled your query.\n\n{reason}"
     return _send(query, "we have cancelled your query", text, now)
 
 
-def reminder(query: Query, now: datetime) -> None:
+def send_reminder(query: Query, now: datetime) -> None:
     text = "We are waiting for your reply. Without one, we will close your ticket soon."
     _send(query, "we are waiting for you", text, now)
 
 
-def lost_links(queries: Sequence[Query], now: datetime) -> None:
+def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
     name = settings.current().name
     links = "\n\n".join(
         f"Ticket {query.number}, sent on {_local(query.posted_at):%-d %B %Y}:\n{_mailed_link(query)}"
         for query in queries
     )
-    body = f"Here are the links that were asked for.\n\n{links}\n\n{name}\n"
+    body = f"Someone asked us for the links to your tickets. Here they are.\n\n{links}\n\n{name}\n"
     first = queries[0]
     mail.queue(
         first.email,

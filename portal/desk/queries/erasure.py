@@ -1,4 +1,4 @@
-"""Erasing a customer's personal data. Only times, topics and ratings stay, for figures."""
+"""Erases a customer's personal data. Only times, topics and ratings stay, for statistics."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -12,8 +12,8 @@ from pydantic import Field
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
-from portal.desk import transitions
-from portal.desk.models import MOVES, Message, Query, QueryState
+from portal.desk import locking
+from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.errors import Invalid
 from portal.fields import Input
@@ -35,7 +35,7 @@ class Plan:
 
 
 def plan(query: Query, also: Collection[int] | None = None) -> Plan:
-    """Divides the tickets that have this one's address.
+    """Divides the tickets that share this ticket's address into those to erase and those to keep.
 
     Whoever sent an unconfirmed ticket may have typed a stranger's address, so erasing it reaches
     only the other tickets that a manager names.
@@ -60,15 +60,15 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
     )
 
 
-def erase(actor: User, query: Query, given: Erasure, now: datetime) -> Plan:
-    with transitions.changing_desk():
-        done = plan(query, given.also)
+def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
+    with locking.changing_desk():
+        done = plan(query, fields.also)
         if not done.erased:
             return done
         if query.email:
-            emails.forget_address(query.email, but_for=done.kept)
+            emails.forget_address(query.email, keep=done.kept)
         for each in done.erased:
-            if QueryState.CANCELLED in MOVES[each.state]:
+            if QueryState.CANCELLED in QUERY_MOVES[each.state]:
                 tickets.cancel(each, now)
             addresses.remove(each)
             each.name, each.subject, each.body = "Erased", "Erased on request", ""

@@ -1,7 +1,6 @@
-"""Coverage against demand, the export of arrivals, and what-if."""
+"""The rota's coverage of demand, the export of arrivals, and the what-if simulator."""
 
 from datetime import date, timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, request
@@ -23,7 +22,7 @@ api = api_blueprint("planning")
 
 class Week(BaseModel):
     day: date | None = Field(
-        None, ge=date(2000, 1, 1), le=date(2199, 1, 1), description="Any day of it."
+        None, ge=date(2000, 1, 1), le=date(2199, 1, 1), description="Any day of the week to show."
     )
 
     def chosen(self) -> date:
@@ -32,8 +31,12 @@ class Week(BaseModel):
 
 class WhatIf(Input):
     advisors: int = Field(ge=1, le=simulation.MAX_ADVISORS)
-    day_first: bool | None = Field(None, description="For dates such as 01/02/2027.")
-    csv: str | None = Field(None, description="Without it, the desk's own last 8 weeks.")
+    day_first: bool | None = Field(
+        None, description="Whether the day comes first in dates such as 01/02/2027."
+    )
+    csv: str | None = Field(
+        None, description="The arrivals to replay. By default, the desk's own last 8 weeks."
+    )
 
 
 class CoveredHour(Output):
@@ -42,13 +45,13 @@ class CoveredHour(Output):
     needed: float
 
 
-def _simulated(given: WhatIf, file: bytes | None = None) -> simulation.Result:
-    if data := file or (given.csv or "").encode(errors="replace"):
-        return simulation.simulate(arrivals_file.read(data, given.day_first), given.advisors)
-    past = demand.worked(utcnow() - timedelta(weeks=demand.WEEKS))
+def _run_simulation(fields: WhatIf, file: bytes | None = None) -> simulation.Result:
+    if data := file or (fields.csv or "").encode(errors="replace"):
+        return simulation.simulate(arrivals_file.read(data, fields.day_first), fields.advisors)
+    past = demand.handled_queries(utcnow() - timedelta(weeks=demand.WEEKS))
     if own := sorted((each.arrived_at.timestamp(), each.minutes * 60) for each in past):
-        return simulation.simulate(own, given.advisors)
-    raise Invalid("The desk has answered nothing yet, so give a file of arrivals.", "file")
+        return simulation.simulate(own, fields.advisors)
+    raise Invalid("The desk has no recent queries to replay. Upload a file of arrivals.", "file")
 
 
 @blueprint.route("/coverage", methods=["GET", "POST"])
@@ -58,11 +61,11 @@ def coverage() -> Response:
     if form.posted:
         with form.attempt():
             file = request.files.get("file")
-            result = _simulated(form.parse(WhatIf), file.read() if file else None)
+            result = _run_simulation(form.parse(WhatIf), file.read() if file else None)
     days = [day + timedelta(n - day.weekday()) for n in range(-7, 8)]
     return form.page(
         "desk/coverage.html",
-        days=dict(zip(days[7:14], demand.week(day, utcnow()), strict=True)),
+        days=dict(zip(days[7:14], demand.week_coverage(day, utcnow()), strict=True)),
         before=days[0],
         after=days[-1],
         result=result,
@@ -76,7 +79,7 @@ def coverage() -> Response:
 def export() -> Response:
     rows = (
         (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)
-        for each in demand.worked(utcnow() - timedelta(days=366))
+        for each in demand.handled_queries(utcnow() - timedelta(days=366))
     )
     return csv_download("arrivals.csv", ["ticket", *arrivals_file.COLUMNS, "waited_minutes"], rows)
 
@@ -85,8 +88,10 @@ def export() -> Response:
 @managers
 @api.input(Week, location="query", arg_name="week")
 @api.output(list_of(CoveredHour))
-def read_coverage(week: Week) -> dict[str, Any]:
-    return {"items": [hour for day in demand.week(week.chosen(), utcnow()) for hour in day]}
+def read_coverage(week: Week) -> dict[str, object]:
+    return {
+        "items": [hour for day in demand.week_coverage(week.chosen(), utcnow()) for hour in day]
+    }
 
 
 @api.post("/desk/simulate")
@@ -94,4 +99,4 @@ def read_coverage(week: Week) -> dict[str, Any]:
 @api.input(WhatIf, arg_name="body")
 @api.output(simulation.Result)
 def simulate(body: WhatIf) -> simulation.Result:
-    return _simulated(body)
+    return _run_simulation(body)

@@ -1,9 +1,7 @@
 """Advisors' rotas, as a week view and in the API."""
 
-from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, request
@@ -45,47 +43,49 @@ def _kind_of(one_off: OneOff) -> str:
 
 
 def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, datetime]]]:
-    """The next seven days as they will really be, with each stint cut at midnight."""
+    """Returns the planned stints of each of the next seven days, split at midnight."""
     now = utcnow()
     days = [now.astimezone(zone).date() + timedelta(n) for n in range(8)]
     edges = [datetime.combine(day, time(), zone) for day in days]
-    member = Roster(now, edges[0], edges[-1]).members.get(user.id)
+    entry = Roster(now, edges[0], edges[-1]).entries.get(user.id)
     return {
         start.date(): [
             (
                 datetime.fromtimestamp(max(s.start, start.timestamp()), zone),
                 datetime.fromtimestamp(min(s.end, end.timestamp()), zone),
             )
-            for s in (member.planned if member else ())
+            for s in (entry.planned if entry else ())
             if s.end > start.timestamp() and s.start < end.timestamp()
         ]
         for start, end in pairwise(edges)
     }
 
 
-def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[], Response]]:
-    terms = rotas.terms_of(user, reader_zone().key)
+def _week_form(terms: rotas.Terms, posted: bool) -> Form:
     week = {
-        f"{kind}_{day}": hours.written(getattr(terms, kind), day)
+        f"{kind}_{day}": hours.format_day(getattr(terms, kind), day)
         for kind in _KINDS
         for day in WEEKDAYS
     }
-    form = Form(terms.model_dump(exclude=set(_KINDS)) | week, posted=sent == "week")
-    extra = Form({"working": "no"}, posted=sent == "one-off")
+    return Form(terms.model_dump(exclude=set(_KINDS)) | week, posted=posted)
 
-    def render() -> Response:
-        zone = ZoneInfo(terms.timezone)
-        return (extra if extra.posted else form).page(
-            "desk/rota.html",
-            form=form,
-            extra=extra,
-            advisor=user,
-            zone=zone,
-            days=_coming_week(user, zone),
-            one_offs=rotas.one_offs_of(user, utcnow()),
-        )
 
-    return form, extra, render
+def _one_off_form(posted: bool) -> Form:
+    return Form({"working": "no"}, posted=posted)
+
+
+def _page(user: User, terms: rotas.Terms, week_form: Form, one_off_form: Form) -> Response:
+    """The page has two forms, and takes its status from the one that was sent."""
+    zone = ZoneInfo(terms.timezone)
+    return (one_off_form if one_off_form.posted else week_form).page(
+        "desk/rota.html",
+        form=week_form,
+        extra=one_off_form,
+        advisor=user,
+        zone=zone,
+        days=_coming_week(user, zone),
+        one_offs=rotas.one_offs_of(user, utcnow()),
+    )
 
 
 @blueprint.get("")
@@ -93,9 +93,12 @@ def _page(user: User, sent: str | None = None) -> tuple[Form, Form, Callable[[],
 def index() -> Response:
     if Role.MANAGER not in actor().roles:
         return go("rotas.show", user_id=actor().id)
-    members = Roster(utcnow()).members
+    entries = Roster(utcnow()).entries
     return page(
-        "desk/rotas.html", advisors=settings.advisors(), members=members, written=hours.written
+        "desk/rotas.html",
+        advisors=settings.advisors(),
+        entries=entries,
+        format_day=hours.format_day,
     )
 
 
@@ -103,33 +106,34 @@ def index() -> Response:
 @desk_staff
 def show(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    form, _, render = _page(user, "week")
+    terms = rotas.terms_of(user, reader_zone().key)
+    form = _week_form(terms, posted=True)
     if form.posted:
         with form.attempt():
             week = {
                 kind: [
                     {"day": day, **each}
                     for day in WEEKDAYS
-                    for each in form.read(f"{kind}_{day}", hours.read) or ()
+                    for each in form.read(f"{kind}_{day}", hours.parse) or ()
                 ]
                 for kind in _KINDS
             }
             changed = rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
             notice = "The rota is saved." if changed else "Nothing was changed."
             return go("rotas.show", notice, user_id=user.id)
-    return render()
+    return _page(user, terms, form, _one_off_form(posted=False))
 
 
 @blueprint.post("/<int:user_id>/one-offs")
 @desk_staff
 def add_one_off(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    _, form, render = _page(user, "one-off")
+    terms, form = rotas.terms_of(user, reader_zone().key), _one_off_form(posted=True)
     with form.attempt():
         span = {name: form.moment(name, _zone_of(user)) for name in ("starts_at", "ends_at")}
         added = rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
         return go("rotas.show", f"The {_kind_of(added)} is added.", user_id=user.id)
-    return render()
+    return _page(user, terms, _week_form(terms, posted=False), form)
 
 
 @blueprint.route("/<int:user_id>/one-offs/<int:one_off_id>/remove", methods=["GET", "POST"])
@@ -179,7 +183,7 @@ def set_rota(user_id: int, body: rotas.Terms) -> rotas.Terms:
 @api.get("/advisors/<int:user_id>/one-offs")
 @desk_staff
 @api.output(list_of(OneOffInfo))
-def list_one_offs(user_id: int) -> dict[str, Any]:
+def list_one_offs(user_id: int) -> dict[str, object]:
     return {"items": rotas.one_offs_of(rotas.advisor_for(actor(), user_id), utcnow())}
 
 

@@ -1,18 +1,18 @@
 """The advisor's API."""
 
 from collections.abc import Callable
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from portal.clock import utcnow
 from portal.db import get
+from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, Presence
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
-from portal.desk.views.work import ended_for
+from portal.desk.views.work import ended_assignments
 from portal.fields import Moment
 from portal.web.access import actor, advisors
 from portal.web.api import Output, api_blueprint, list_of
@@ -34,21 +34,17 @@ class AssignmentInfo(Output):
 
 class MyPresence(Output):
     presence: Presence = Presence.ROTA
-    status: str = "off_duty"
+    status: str = AdvisorStatus.OFF_DUTY
     next_available_at: Moment | None = None
     line_length: int
 
 
 def _presence() -> MyPresence:
     roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length())
-    if me := roster.members.get(actor().id):
+    if me := roster.entries.get(actor().id):
         mine.presence, mine.status = me.presence, me.status
         mine.next_available_at = roster.next_available(me)
     return mine
-
-
-def _held(assignment_id: int) -> Assignment:
-    return get(Assignment, assignment_id, "assignment")
 
 
 @api.get("/me/presence")
@@ -71,7 +67,7 @@ def set_presence(body: rotas.NewPresence) -> MyPresence:
 @advisors
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AssignmentInfo))
-def list_assignments(paging: Paging) -> dict[str, Any]:
+def list_assignments(paging: Paging) -> dict[str, object]:
     mine = sa.select(Assignment).filter_by(advisor_id=actor().id, ended_at=None)
     return paged(mine, paging, Assignment.id).json()
 
@@ -80,29 +76,29 @@ def list_assignments(paging: Paging) -> dict[str, Any]:
 @advisors
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AssignmentInfo))
-def list_past_assignments(paging: Paging) -> dict[str, Any]:
-    return paged(ended_for(actor().id), paging, Assignment.id).json()
+def list_past_assignments(paging: Paging) -> dict[str, object]:
+    return paged(ended_assignments(actor().id), paging, Assignment.id).json()
 
 
 def _add_action(
     path: str, action: Callable[..., None], body: type[BaseModel] | None = None
 ) -> None:
-    def view(assignment_id: int, **given: BaseModel) -> Assignment:
-        assignment = _held(assignment_id)
-        action(actor(), assignment, *given.values(), utcnow())
+    def view(assignment_id: int, **bodies: BaseModel) -> Assignment:
+        assignment = get(Assignment, assignment_id, "assignment")
+        action(actor(), assignment, *bodies.values(), utcnow())
         return assignment
 
     view.__name__ = action.__name__
-    answering = api.output(AssignmentInfo)(view)
-    taking = api.input(body, arg_name="body")(answering) if body else answering
-    api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(taking)))
+    with_output = api.output(AssignmentInfo)(view)
+    with_input = api.input(body, arg_name="body")(with_output) if body else with_output
+    api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(with_input)))
 
 
 _add_action("start", advisor_actions.start)
-_add_action("reply", advisor_actions.reply, advisor_actions.Said)
-_add_action("note", advisor_actions.note, advisor_actions.Said)
+_add_action("reply", advisor_actions.reply, advisor_actions.MessageText)
+_add_action("note", advisor_actions.note, advisor_actions.MessageText)
 _add_action("extend", advisor_actions.extend)
 _add_action("resolve", advisor_actions.resolve, advisor_actions.Answer)
-_add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.Said)
+_add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.MessageText)
 _add_action("hand-back", advisor_actions.hand_back, advisor_actions.HandBack)
 _add_action("transfer", advisor_actions.transfer, advisor_actions.Destination)

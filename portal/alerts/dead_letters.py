@@ -36,43 +36,43 @@ def visible_to(user: User) -> sa.ColumnElement[bool]:
 
 
 @transaction()
-def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
-    if not (access.acts_for(actor, letter.team_id) if letter.team_id else actor.is_admin):
+def settle(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
+    if not (access.acts_for(actor, dead_letter.team_id) if dead_letter.team_id else actor.is_admin):
         raise Forbidden("This belongs to another team.")
     lock("alerts")
-    db.session.refresh(letter)
-    if letter.state is not DeadLetterState.OPEN:
-        raise Conflict(f"This dead letter is already {letter.state}.")
+    db.session.refresh(dead_letter)
+    if dead_letter.state is not DeadLetterState.OPEN:
+        raise Conflict(f"This dead letter is already {dead_letter.state}.")
     if verb == "replay":
-        _replay(actor, letter, now)
-    elif letter.step_id:
-        db.session.execute(sa.delete(FailedStep).filter_by(id=letter.step_id))
-    letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
-    letter.note = f"By {actor.email}."
-    detail = f"run {letter.run_id}" if letter.run_id else ""
+        _replay(actor, dead_letter, now)
+    elif dead_letter.step_id:
+        db.session.execute(sa.delete(FailedStep).filter_by(id=dead_letter.step_id))
+    dead_letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
+    dead_letter.note = f"By {actor.email}."
+    detail = f"run {dead_letter.run_id}" if dead_letter.run_id else ""
     audit.record(
         actor,
-        f"dead_letter.{letter.state}",
-        letter.title,
+        f"dead_letter.{dead_letter.state}",
+        dead_letter.title,
         now,
         detail,
-        team_id=letter.team_id,
-        job_id=letter.job_id,
+        team_id=dead_letter.team_id,
+        job_id=dead_letter.job_id,
     )
 
 
-def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
-    if letter.run_id:
-        run = db.session.get_one(Run, letter.run_id)
+def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
+    if dead_letter.run_id:
+        run = db.session.get_one(Run, dead_letter.run_id)
         if run.state is RunState.SUCCEEDED:
             raise Conflict("Its worker has come back, and it succeeded after all.")
-        letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
-    elif letter.step_id:
-        step_replays.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
-    elif letter.letter_id:
-        mail.post(get(OutgoingMessage, letter.letter_id, "message any more"), now)
+        dead_letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
+    elif dead_letter.step_id:
+        step_replays.replay(actor, get(FailedStep, dead_letter.step_id, "step any more"), now)
+    elif dead_letter.letter_id:
+        mail.post(get(OutgoingMessage, dead_letter.letter_id, "message any more"), now)
     else:
-        task = get(tasks.Task, letter.task_id, "request any more")
+        task = get(tasks.Task, dead_letter.task_id, "request any more")
         task.tries = 0
         tasks.queue(task, now)
 
@@ -84,19 +84,25 @@ class Settled:
 
 
 def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
-    letter = get(DeadLetter, letter_id, "dead letter")
-    name = f"{letter.title}, run {letter.run_id}" if letter.run_id else letter.title
+    dead_letter = get(DeadLetter, letter_id, "dead letter")
+    name = (
+        f"{dead_letter.title}, run {dead_letter.run_id}"
+        if dead_letter.run_id
+        else dead_letter.title
+    )
     try:
-        settle(actor, letter, verb, now)
+        settle(actor, dead_letter, verb, now)
     except Refusal as refusal:
         raise Conflict(f"{name}: {refusal.message}") from None
 
 
-def outcome(verb: Verb, done: int, refused: list[str]) -> str:
-    said = (
-        f"{verb.capitalize()}ed {plural(done, 'dead letter')}." if done else "Nothing was changed."
+def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
+    sentence = (
+        f"{verb.capitalize()}ed {plural(count, 'dead dead_letter')}."
+        if count
+        else "Nothing was changed."
     )
-    return f"{said} {summary(refused)}".strip()
+    return f"{sentence} {summary(refused)}".strip()
 
 
 @transaction()
@@ -107,7 +113,7 @@ def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled 
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
     if len(ids) > tasks.INLINE:
-        title = f"{verb.capitalize()} {plural(len(ids), 'dead letter')}"
+        title = f"{verb.capitalize()} {plural(len(ids), 'dead dead_letter')}"
         return tasks.submit(
             actor,
             TASK,
@@ -130,4 +136,4 @@ def work(progress: Progress) -> str:
     refused = progress.each(
         args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())
     )
-    return outcome(args["verb"], len(args["ids"]) - len(refused), refused)
+    return describe_outcome(args["verb"], len(args["ids"]) - len(refused), refused)

@@ -23,16 +23,21 @@ class Alerts:
         self.news: list[News] = []
 
     def open(self, incident: Incident, at: datetime | None = None) -> None:
-        known = db.session.scalar(sa.select(Incident).filter_by(key=incident.key, closed_at=None))
-        if known is None:
+        existing = db.session.scalar(
+            sa.select(Incident).filter_by(key=incident.key, closed_at=None)
+        )
+        if existing is None:
             incident.opened_at = incident.last_at = at or self.now
             incident.count = 1
             db.session.add(incident)
             log.info("Alert: %s", incident.title, extra={"correlation_id": incident.correlation})
             self.news.append(News(incident))
         else:
-            known.count, known.last_at = known.count + 1, max(known.last_at, at or self.now)
-            known.detail, known.path = incident.detail, incident.path
+            existing.count, existing.last_at = (
+                existing.count + 1,
+                max(existing.last_at, at or self.now),
+            )
+            existing.detail, existing.path = incident.detail, incident.path
 
     def close(self, incident: Incident, quietly: bool = False) -> None:
         incident.closed_at = self.now
@@ -49,13 +54,13 @@ class Alerts:
 
         One that no longer applies, but has not recovered either, is closed without a message.
         """
-        before = db.session.scalars(
+        open_now = db.session.scalars(
             sa.select(Incident).where(which, Incident.closed_at.is_(None))
         ).all()
-        had, has = {each.key for each in before}, {each.key for each in current}
-        for incident in (each for each in before if each.key not in has):
+        open_keys, current_keys = {each.key for each in open_now}, {each.key for each in current}
+        for incident in (each for each in open_now if each.key not in current_keys):
             self.close(incident, quietly=not has_recovered(incident))
-        for incident in (each for each in current if each.key not in had):
+        for incident in (each for each in current if each.key not in open_keys):
             self.open(incident)
 
 

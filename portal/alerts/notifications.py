@@ -51,30 +51,35 @@ def send(items: Sequence[News], now: datetime) -> None:
     # Each team's mail goes apart, so that the team can be told if the address refuses it.
     by_address: dict[tuple[str, int | None], list[News]] = defaultdict(list)
     for news in items:
-        listeners = _rules_for(news)
-        addresses = dict.fromkeys(recipients.without_a_rule(news.incident), news.incident.team_id)
-        for rule in listeners:
+        matching_rules = _rules_for(news)
+        addresses = dict.fromkeys(
+            recipients.default_addresses(news.incident), news.incident.team_id
+        )
+        for rule in matching_rules:
             if rule.channel is AlertChannel.EMAIL:
-                addresses = dict.fromkeys(recipients.of_rule(rule), rule.team_id) | addresses
+                addresses = dict.fromkeys(recipients.rule_addresses(rule), rule.team_id) | addresses
             else:
                 by_rule[rule].append(news)
         for address, team_id in addresses.items():
             by_address[address, team_id].append(news)
-    for (address, team_id), theirs in by_address.items():
-        _mail(address, team_id, theirs, now)
-    for rule, theirs in by_rule.items():
-        told = [(news.incident.id, news.recovered) for news in theirs]
+    for (address, team_id), batch in by_address.items():
+        _queue_email(address, team_id, batch, now)
+    for rule, batch in by_rule.items():
+        news_ids = [(news.incident.id, news.recovered) for news in batch]
         about: dict[str, Any] = {"job_id": rule.job_id, "team_id": rule.team_id, "rule_id": rule.id}
-        with isolated(partial(record_failed_step, Step.NOTIFY, news=told, **about)):
-            send_to_rule(rule, theirs, now)
+        with isolated(partial(record_failed_step, Step.NOTIFY, news=news_ids, **about)):
+            send_to_rule(rule, batch, now)
 
 
-def _mail(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
+def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
     if mail.works():
         subject, body = _digest(items)
-        letter = OutgoingMessage(recipient=address, subject=subject, body=body, team_id=team_id)
-        letter.about, letter.correlation = mail_tag(address, team_id), items[0].incident.correlation
-        mail.post(letter, now)
+        message = OutgoingMessage(recipient=address, subject=subject, body=body, team_id=team_id)
+        message.about, message.correlation = (
+            mail_tag(address, team_id),
+            items[0].incident.correlation,
+        )
+        mail.post(message, now)
 
 
 def mail_tag(address: str, team_id: int | None) -> str:
@@ -82,7 +87,7 @@ def mail_tag(address: str, team_id: int | None) -> str:
     return f"alerts of team {team_id} to {address}"
 
 
-def tag_of(rule: Rule) -> str:
+def rule_tag(rule: Rule) -> str:
     return (
         mail_tag(rule.target, rule.team_id)
         if rule.channel is AlertChannel.EMAIL
@@ -108,46 +113,46 @@ def _digest(items: Sequence[News]) -> tuple[str, str]:
 
 def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
     def post(subject: str, body: str, news: News) -> None:
-        letter = OutgoingMessage(
+        message = OutgoingMessage(
             channel=Channel(rule.channel),
             recipient=rule.target,
             sealed=rule.sealed,
             subject=subject,
             body=body,
         )
-        letter.team_id, letter.about, incident = rule.team_id, tag_of(rule), news.incident
+        message.team_id, message.about, incident = rule.team_id, rule_tag(rule), news.incident
         if incident.id:  # not a test
-            letter.correlation = incident.correlation or f"incident-{incident.id}"
+            message.correlation = incident.correlation or f"incident-{incident.id}"
         # Any worker may send it, so it takes the trust that reaches every one of them.
-        letter.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
-        mail.post(letter, now)
+        message.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
+        mail.post(message, now)
 
     if rule.channel is AlertChannel.EMAIL:
         if not mail.works():
             raise Conflict("No mail server is set, so this cannot be sent.")
-        for address in recipients.of_rule(rule):
-            _mail(address, rule.team_id, items, now)
+        for address in recipients.rule_addresses(rule):
+            _queue_email(address, rule.team_id, items, now)
     elif rule.channel is AlertChannel.APPRISE:
-        for batch in _for_a_service(decrypt(rule.sealed or b""), items):
+        for batch in _batches_for_service(decrypt(rule.sealed or b""), items):
             (subject, text), first = _digest(batch), batch[0]
             incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
             post(subject, chat.body(text, first.recovered, incident), first)
     for news in items:
         if rule.channel is AlertChannel.WEBHOOK:
-            post(news.title, json.dumps(_as_json(news, now)), news)
+            post(news.title, json.dumps(_webhook_body(news, now)), news)
         elif rule.channel is AlertChannel.DESK and not news.recovered:
-            _ask_the_desk(rule, news, now)
+            _open_desk_query(rule, news, now)
 
 
-def _for_a_service(address: str, items: Sequence[News]) -> list[list[News]]:
+def _batches_for_service(address: str, items: Sequence[News]) -> list[list[News]]:
     """A chat gets a digest of troubles and one of recoveries. A pager gets each by itself."""
-    if chat.is_a_pager(address):
-        return [[news] for news in items if chat.takes_recoveries(address) or not news.recovered]
-    kinds = ([news for news in items if news.recovered is over] for over in (False, True))
+    if chat.is_pager(address):
+        return [[news] for news in items if chat.accepts_recoveries(address) or not news.recovered]
+    kinds = ([news for news in items if news.recovered is recovered] for recovered in (False, True))
     return [batch for batch in kinds if batch]
 
 
-def _as_json(news: News, now: datetime) -> dict[str, object]:
+def _webhook_body(news: News, now: datetime) -> dict[str, object]:
     incident = news.incident
     return {
         "event": IncidentKind.RECOVERED if news.recovered else incident.kind,
@@ -161,7 +166,7 @@ def _as_json(news: News, now: datetime) -> dict[str, object]:
     }
 
 
-def _ask_the_desk(rule: Rule, news: News, now: datetime) -> None:
+def _open_desk_query(rule: Rule, news: News, now: datetime) -> None:
     """Advisors are not the team, so they get the job's name and a link, and nothing else."""
     name = news.incident.job.full_name if news.incident.job else "Rota"
     query = tickets.WalkIn(

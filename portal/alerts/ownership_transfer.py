@@ -43,23 +43,23 @@ def owned_by(user: User) -> Ownership:
 
 
 @transaction()
-def transfer(actor: User, leaver: User, given: Address, now: datetime) -> Transferred:
+def transfer(actor: User, previous_owner: User, address: Address, now: datetime) -> Transferred:
     """The successor takes all that their own roles and teams allow, and the rest stays."""
-    successor = db.session.scalar(sa.select(User).filter_by(email=given.email, active=True))
-    if successor is None or successor is leaver:
+    successor = db.session.scalar(sa.select(User).filter_by(email=address.email, active=True))
+    if successor is None or successor is previous_owner:
         raise Invalid("Choose someone else whose account is active.", "email")
-    owned = owned_by(leaver)
+    owned = owned_by(previous_owner)
     counts = {team: n for team, n in owned.jobs.items() if owners.can_own(successor, team.id)}
-    taken = [rule for rule in owned.rules if rules.keeps(successor, rule)]
-    said = f"from {leaver.email} to {successor.email}"
+    taken = [rule for rule in owned.rules if rules.may_manage(successor, rule)]
+    detail = f"from {previous_owner.email} to {successor.email}"
     for team, count in counts.items():
-        theirs = (Job.owner_id == leaver.id) & (Job.team_id == team.id)
+        theirs = (Job.owner_id == previous_owner.id) & (Job.team_id == team.id)
         lock_jobs(sa.select(Job.id).where(theirs))
         db.session.execute(sa.update(Job).where(theirs).values(owner_id=successor.id))
         audit.record(
-            actor, "team.jobs_handed_over", team.name, now, f"{count} {said}", team_id=team.id
+            actor, "team.jobs_handed_over", team.name, now, f"{count} {detail}", team_id=team.id
         )
     for rule in taken:
         rule.target = successor.email
-        rules.record(actor, "handed_over", rule, now, said)
+        rules.record_audit(actor, "handed_over", rule, now, detail)
     return Transferred(successor, sum(counts.values()), len(taken))

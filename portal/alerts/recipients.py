@@ -12,7 +12,7 @@ from portal.scheduler.jobs import owners
 BY_DEFAULT = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
 
 
-def without_a_rule(incident: Incident) -> list[str]:
+def default_addresses(incident: Incident) -> list[str]:
     if incident.job and incident.kind in BY_DEFAULT:
         people = owners.to_notify(incident.job)
     elif incident.kind is IncidentKind.INTERNAL:
@@ -23,12 +23,12 @@ def without_a_rule(incident: Incident) -> list[str]:
     return [user.email for user in people]
 
 
-def has_left(address: str) -> bool:
+def is_deactivated(address: str) -> bool:
     return bool(db.session.scalar(sa.select(User.id).filter_by(email=address, active=False)))
 
 
-def of_rule(rule: Rule) -> list[str]:
+def rule_addresses(rule: Rule) -> list[str]:
     """Its own address or, if that is a deactivated person's, those of the people who keep it."""
-    if not has_left(rule.target):
+    if not is_deactivated(rule.target):
         return [rule.target]
     return [user.email for user in responsible_for(rule.team, rule.for_desk)]

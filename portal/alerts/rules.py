@@ -21,21 +21,26 @@ from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.spec import HttpCall
 
-USUAL = [IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED, IncidentKind.RECOVERED]
-LIMITS = {
+DEFAULT_EVENTS = [
+    IncidentKind.FAILED,
+    IncidentKind.LOST,
+    IncidentKind.MISSED,
+    IncidentKind.RECOVERED,
+]
+DEFAULT_LIMITS = {
     IncidentKind.LATE: 300,
     IncidentKind.TOO_LONG: 3600,
     IncidentKind.NO_SUCCESS: 90_000,
     IncidentKind.DESK_WAIT: 1800,
 }
-_FOR_THE_DESK = {IncidentKind.DESK_WAIT, IncidentKind.THRESHOLD, IncidentKind.RECOVERED}
+_DESK_EVENTS = {IncidentKind.DESK_WAIT, IncidentKind.THRESHOLD, IncidentKind.RECOVERED}
 
 
 class NewRule(Input):
     team: Slug | None = None
     job_id: uuid.UUID | None = None
     company: bool = Field(False, description="For every team. Admins only.")
-    events: list[IncidentKind] = Field(USUAL, min_length=1)
+    events: list[IncidentKind] = Field(DEFAULT_EVENTS, min_length=1)
     limits: dict[IncidentKind, Annotated[float, Field(ge=1, le=4e7)]] = Field(
         {}, description="Seconds."
     )
@@ -45,30 +50,30 @@ class NewRule(Input):
     )
 
 
-def keeps(user: User, rule: Rule) -> bool:
+def may_manage(user: User, rule: Rule) -> bool:
     if rule.for_desk:
         return Role.MANAGER in user.roles
     return access.acts_for(user, rule.team_id) if rule.team_id else user.is_admin
 
 
-def kept_by(user: User) -> sa.Select[Rule]:
-    mine: sa.ColumnElement[bool] = Rule.team_id.in_([team.id for team in access.teams_of(user)])
-    mine |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.is_admin else sa.false()
-    mine |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
+def managed_by(user: User) -> sa.Select[Rule]:
+    managed: sa.ColumnElement[bool] = Rule.team_id.in_([team.id for team in access.teams_of(user)])
+    managed |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.is_admin else sa.false()
+    managed |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
     return (
         sa.select(Rule)
-        .where(mine)
+        .where(managed)
         .options(joinedload(Rule.team), joinedload(Rule.job), joinedload(Rule.topic))
     )
 
 
-def own(user: User, rule: Rule) -> Rule:
-    if not keeps(user, rule):
+def require_access(user: User, rule: Rule) -> Rule:
+    if not may_manage(user, rule):
         raise Forbidden("This rule is not yours.")
     return rule
 
 
-def _checked(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
+def _validate_target(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
     """What may be shown of a target, and the whole of it if that is secret."""
     try:
         if channel is AlertChannel.EMAIL:
@@ -76,14 +81,14 @@ def _checked(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
         if channel is AlertChannel.DESK:
             return topic.name if (topic := desk.topic_named(target)) else "", None
         url = (
-            chat.checked(target)
+            chat.validate_url(target)
             if channel is AlertChannel.APPRISE
             else parse(HttpCall, {"url": target}).url
         )
         parts = urlsplit(url)
     except (Invalid, ValueError) as error:
-        said = next(iter(error.fields.values())) if isinstance(error, Invalid) else str(error)
-        raise Invalid(said, "target") from None
+        reason = next(iter(error.fields.values())) if isinstance(error, Invalid) else str(error)
+        raise Invalid(reason, "target") from None
     return (
         f"{parts.scheme}://{parts.hostname if channel is AlertChannel.WEBHOOK else ''}…",
         encrypt(url),
@@ -93,46 +98,49 @@ def _checked(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
 @transaction()
 def add(
     actor: User,
-    given: NewRule,
+    new_rule: NewRule,
     now: datetime,
     figure: dict[str, Any] | None = None,
     for_desk: bool = False,
 ) -> Rule:
-    events = set(given.events)
+    events = set(new_rule.events)
     if (IncidentKind.THRESHOLD in events) != bool(figure):
         raise Invalid("A threshold is set on a dashboard's figure, under Insight.", "events")
     rule = Rule(
         events=sorted(events),
-        channel=given.channel,
+        channel=new_rule.channel,
         figure=figure,
         for_desk=for_desk or IncidentKind.DESK_WAIT in events,
     )
-    if rule.for_desk and not events <= _FOR_THE_DESK:
+    if rule.for_desk and not events <= _DESK_EVENTS:
         raise Invalid("The desk's wait needs a rule of its own.", "events")
-    if given.job_id:
-        job = own_job(actor, given.job_id)
+    if new_rule.job_id:
+        job = own_job(actor, new_rule.job_id)
         rule.job_id, rule.team_id = job.id, job.team_id
-    elif not (given.company or rule.for_desk):
-        rule.team_id = access.chosen_team(actor, given.team).id
-    own(actor, rule)
-    rule.limits = {kind: given.limits.get(kind, LIMITS[kind]) for kind in events & LIMITS.keys()}
+    elif not (new_rule.company or rule.for_desk):
+        rule.team_id = access.chosen_team(actor, new_rule.team).id
+    require_access(actor, rule)
+    rule.limits = {
+        kind: new_rule.limits.get(kind, DEFAULT_LIMITS[kind])
+        for kind in events & DEFAULT_LIMITS.keys()
+    }
     rule.timed = bool(rule.limits or figure)
-    rule.target, rule.sealed = _checked(given.channel, given.target)
-    rule.topic = desk.topic_named(rule.target) if given.channel is AlertChannel.DESK else None
+    rule.target, rule.sealed = _validate_target(new_rule.channel, new_rule.target)
+    rule.topic = desk.topic_named(rule.target) if new_rule.channel is AlertChannel.DESK else None
     db.session.add(rule)
     db.session.flush()
-    record(actor, "added", rule, now)
+    record_audit(actor, "added", rule, now)
     return rule
 
 
 @transaction()
 def remove(actor: User, rule: Rule, now: datetime) -> None:
-    record(actor, "removed", own(actor, rule), now)
+    record_audit(actor, "removed", require_access(actor, rule), now)
     db.session.execute(sa.delete(Incident).filter_by(rule_id=rule.id))
     db.session.delete(rule)
 
 
-def record(actor: User, verb: str, rule: Rule, now: datetime, detail: str = "") -> None:
+def record_audit(actor: User, verb: str, rule: Rule, now: datetime, detail: str = "") -> None:
     action = f"{'desk.alert_' if rule.for_desk else 'alert.'}{verb}"
     audit.record(
         actor,

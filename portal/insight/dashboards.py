@@ -2,7 +2,7 @@
 
 from portal.insight import desk_figures, job_figures, subjects
 from portal.insight.figures import (
-    NONE,
+    NO_PERCENTILES,
     PERCENTILES,
     Figure,
     Rows,
@@ -18,7 +18,7 @@ def _operations(scope: Scope) -> Rows:
     where = [Timing.at >= scope.since, Timing.at < scope.until, scope.of_teams(Timing.team_id)]
     spreads = percentiles(subjects.OPERATION, Timing.duration, *where)
     found = counts(subjects.OPERATION, where, Timing.level == "error")
-    return [[name, *found[name], *spreads.get(name, NONE)] for name in found]
+    return [[name, *found[name], *spreads.get(name, NO_PERCENTILES)] for name in found]
 
 
 DASHBOARDS: dict[str, dict[str, Figure]] = {

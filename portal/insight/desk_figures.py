@@ -15,8 +15,8 @@ from portal.desk.forecast import estimates
 from portal.desk.models import Assignment, AssignmentState, Query
 from portal.insight import subjects
 from portal.insight.figures import (
-    ALL,
-    NONE,
+    NO_PERCENTILES,
+    ONE_GROUP,
     PERCENTILES,
     Cell,
     Figure,
@@ -77,7 +77,7 @@ def _length() -> Any:
     return (seconds(Assignment.ended_at) - seconds(Assignment.started_at)) / 60
 
 
-def _held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+def _promises_held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
     found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 
@@ -86,16 +86,16 @@ def _summary(scope: Scope) -> Rows:
     arrivals = db.session.scalar(sa.select(sa.func.count()).where(*_posted(scope)))
     rating = db.session.scalar(sa.select(sa.func.avg(Query.rating)).where(*_rated(scope)))
     waits, lengths = (
-        percentiles(ALL, _wait(), *_started(scope)),
-        percentiles(ALL, _length(), *_worked(scope)),
+        percentiles(ONE_GROUP, _wait(), *_started(scope)),
+        percentiles(ONE_GROUP, _length(), *_worked(scope)),
     )
-    held = _held(scope, ALL).get(0, NONE)[2]
+    held = _promises_held(scope, ONE_GROUP).get(0, NO_PERCENTILES)[2]
     return [
         [
             "All",
             arrivals,
-            *waits.get(0, NONE)[:2],
-            *lengths.get(0, NONE)[:2],
+            *waits.get(0, NO_PERCENTILES)[:2],
+            *lengths.get(0, NO_PERCENTILES)[:2],
             rating and round(float(rating), 2),
             held,
         ]
@@ -197,7 +197,7 @@ FIGURES = {
     "promises": Figure(
         "How often the promised range held",
         ["From", "Promised", "Held", "Held, %"],
-        lambda s: over_time(s, _held(s, s.step_of(Query.posted_at))),
+        lambda s: over_time(s, _promises_held(s, s.step_of(Query.posted_at))),
         "line",
         [3],
         "Ranges are meant to hold 8 times in 10.",

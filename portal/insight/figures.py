@@ -129,5 +129,5 @@ def over_time(scope: Scope, found: dict[Any, Any], width: int = 3) -> Rows:
     return [[label, *found.get(index, [None] * width)] for index, label in enumerate(scope.steps())]
 
 
-ALL = sa.literal_column("0", sa.Integer)
-NONE = [None] * len(SHARES)
+ONE_GROUP = sa.literal_column("0", sa.Integer)
+NO_PERCENTILES = [None] * len(SHARES)

@@ -8,8 +8,8 @@ from portal.accounts.models import Team
 from portal.db import db
 from portal.insight import subjects
 from portal.insight.figures import (
-    ALL,
-    NONE,
+    NO_PERCENTILES,
+    ONE_GROUP,
     PERCENTILES,
     Cell,
     Figure,
@@ -46,18 +46,21 @@ def _lateness() -> Any:
 
 def _success(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
     found = counts(group, _ended(scope), Run.state == RunState.SUCCEEDED)
-    return {key: [runs, runs - good, per_cent(good, runs)] for key, (runs, good) in found.items()}
+    return {
+        key: [runs, runs - succeeded, per_cent(succeeded, runs)]
+        for key, (runs, succeeded) in found.items()
+    }
 
 
 def _summary(scope: Scope) -> Rows:
     spreads = (
-        percentiles(ALL, value, *_ended(scope)).get(0, NONE)
+        percentiles(ONE_GROUP, value, *_ended(scope)).get(0, NO_PERCENTILES)
         for value in (Run.run_seconds, _lateness())
     )
     return [
         [
             "All",
-            *_success(scope, ALL).get(0, [0, 0, None]),
+            *_success(scope, ONE_GROUP).get(0, [0, 0, None]),
             *(each for spread in spreads for each in spread),
         ]
     ]
@@ -82,10 +85,10 @@ def _flakiness(scope: Scope) -> Rows:
         .where(*_ended(scope))
         .subquery()
     )
-    mended = (runs.c.state == RunState.SUCCEEDED) & (
+    recovered = (runs.c.state == RunState.SUCCEEDED) & (
         (runs.c.attempts > 1) | (runs.c.before != "succeeded")
     )
-    found = counts(runs.c.job_id, [], mended)
+    found = counts(runs.c.job_id, [], recovered)
     return [[str(job), per_cent(flaky, total), total] for job, (total, flaky) in found.items()]
 
 

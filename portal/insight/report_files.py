@@ -14,7 +14,7 @@ from portal.accounts.models import Team
 from portal.db import db
 from portal.desk.models import Query, Topic
 from portal.fields import iso
-from portal.insight.reports import Part, Report
+from portal.insight.reports import Report, ReportPart
 from portal.insight.timings import Timing
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.models import Run
@@ -141,10 +141,10 @@ def build(progress: Progress) -> str:
         (_write_xlsx if report.format == "xlsx" else _write_csv)(_rows(report, progress), file)
         file.seek(0)
         with progress.step():
-            db.session.execute(sa.delete(Part).filter_by(report_id=report.id))
+            db.session.execute(sa.delete(ReportPart).filter_by(report_id=report.id))
         for number, data in enumerate(iter(lambda: file.read(PART), b"")):
             with progress.step():
                 db.session.execute(
-                    sa.insert(Part).values(report_id=report.id, number=number, data=data)
+                    sa.insert(ReportPart).values(report_id=report.id, number=number, data=data)
                 )
     return f"It has {plural(progress.task.done, 'row')}, and is kept for 30 days."

@@ -42,7 +42,7 @@ class Report(Model):
 
     task: Mapped[Task] = relationship()
 
-    def open_to(self, user: User) -> bool:
+    def is_visible_to(self, user: User) -> bool:
         desk = (
             not self.of_the_desk
             or Role.MANAGER in user.roles
@@ -55,7 +55,7 @@ class Report(Model):
         )
 
 
-class Part(Model):
+class ReportPart(Model):
     __tablename__ = "report_parts"
 
     report_id: Mapped[int] = mapped_column(
@@ -121,32 +121,32 @@ def off_peak_schedule(cron: str) -> Schedule:
     return schedule
 
 
-def _scoped(actor: User, given: Request) -> Report:
+def _new_report(actor: User, request: Request) -> Report:
     report = Report(
-        kind=given.kind, format=given.format, teams=[], of_the_desk=given.kind == "desk"
+        kind=request.kind, format=request.format, teams=[], of_the_desk=request.kind == "desk"
     )
-    if given.kind != "desk":
+    if request.kind != "desk":
         own = None if actor.is_admin else [team.id for team in access.teams_of(actor)]
-        report.teams = [access.chosen_team(actor, given.team).id] if given.team else own
+        report.teams = [access.chosen_team(actor, request.team).id] if request.team else own
         report.of_the_desk = (
-            given.kind == "audit" and not given.team and Role.MANAGER in actor.roles
+            request.kind == "audit" and not request.team and Role.MANAGER in actor.roles
         )
-    if not report.open_to(actor) or (report.teams == [] and not report.of_the_desk):
-        raise Forbidden(f"Your roles give you no {given.kind} to report on.", "kind")
+    if not report.is_visible_to(actor) or (report.teams == [] and not report.of_the_desk):
+        raise Forbidden(f"Your roles give you no {request.kind} to report on.", "kind")
     return report
 
 
-def first_build(given: Request, now: datetime) -> datetime | None:
+def first_build_time(request: Request, now: datetime) -> datetime | None:
     """When a report will first be built; None means at once. It reads no database."""
-    if given.cron and given.when != "schedule":
+    if request.cron and request.when != "schedule":
         raise Invalid("A cron line is for a report that is built on a schedule.", "when")
-    start = None if given.when == "now" else given.schedule.slots(now).next(now)
-    if given.when == "schedule":
-        if start is None or (given.schedule.shortest_gap(now) or 0) < 3600:
+    start = None if request.when == "now" else request.schedule.slots(now).next(now)
+    if request.when == "schedule":
+        if start is None or (request.schedule.shortest_gap(now) or 0) < 3600:
             raise Invalid(
                 "A report can be built once an hour at most, and at a time still to come.", "cron"
             )
-        if given.until or (given.since and given.since >= start):
+        if request.until or (request.since and request.since >= start):
             raise Invalid(
                 "On a schedule, each report ends as it is built, and the first starts before that.",
                 "until",
@@ -154,96 +154,98 @@ def first_build(given: Request, now: datetime) -> datetime | None:
     return start
 
 
-def ask(actor: User, given: Request, now: datetime) -> Report | ScheduledReport:
-    return save(actor, given, first_build(given, now), now)
+def ask(actor: User, request: Request, now: datetime) -> Report | ScheduledReport:
+    return save(actor, request, first_build_time(request, now), now)
 
 
 @transaction()
 def save(
-    actor: User, given: Request, start: datetime | None, now: datetime
+    actor: User, request: Request, start: datetime | None, now: datetime
 ) -> Report | ScheduledReport:
     """`start` is from `first_build`, which can be too slow for a transaction."""
-    report = _scoped(actor, given)
-    if given.when == "schedule":
-        standing = ScheduledReport(
+    report = _new_report(actor, request)
+    if request.when == "schedule":
+        scheduled = ScheduledReport(
             owner_id=actor.id,
-            asked=given.model_dump(mode="json", exclude={"team"}),
-            team_id=report.teams[0] if given.team and report.teams else None,
-            covered_to=given.since or now,
+            asked=request.model_dump(mode="json", exclude={"team"}),
+            team_id=report.teams[0] if request.team and report.teams else None,
+            covered_to=request.since or now,
             next_at=start,
         )
-        db.session.add(standing)
+        db.session.add(scheduled)
         db.session.flush()
-        return standing
-    report.until = given.until or start or now
-    report.since = given.since or report.until - timedelta(days=30)
+        return scheduled
+    report.until = request.until or start or now
+    report.since = request.since or report.until - timedelta(days=30)
     if report.since >= report.until:
         raise Invalid("The period must end after it starts.", "until")
     since, until = (
-        each.astimezone(ZoneInfo(given.timezone)) for each in (report.since, report.until)
+        each.astimezone(ZoneInfo(request.timezone)) for each in (report.since, report.until)
     )
     title = (
-        f"{given.kind.capitalize()} report, {since:%-d %b %Y %H:%M} to {until:%-d %b %Y %H:%M %Z}"
+        f"{request.kind.capitalize()} report, {since:%-d %b %Y %H:%M} to {until:%-d %b %Y %H:%M %Z}"
     )
     report.task = submit(actor, TASK, title, {}, now, next_try_at=start)
     report.task.link = f"/reports/{report.task.id}/download"
     db.session.add(report)
     db.session.flush()
-    audit.record(actor, "desk.report_asked" if given.kind == "desk" else "report.asked", title, now)
+    audit.record(
+        actor, "desk.report_asked" if request.kind == "desk" else "report.asked", title, now
+    )
     return report
 
 
-def ask_for_those_due(now: datetime) -> None:
+def queue_due_reports(now: datetime) -> None:
     due = sa.select(ScheduledReport).where(ScheduledReport.next_at <= now)
-    for standing_id in db.session.scalars(
+    for scheduled_id in db.session.scalars(
         due.with_only_columns(ScheduledReport.id).limit(50)
     ).all():
-        locked = due.where(ScheduledReport.id == standing_id).with_for_update(skip_locked=True)
+        locked = due.where(ScheduledReport.id == scheduled_id).with_for_update(skip_locked=True)
         with transaction():
-            if standing := db.session.scalar(locked):
-                with isolated(partial(_stop, standing, now=now)):
-                    _ask_again(standing, now)
+            if scheduled := db.session.scalar(locked):
+                with isolated(partial(_stop, scheduled, now=now)):
+                    _queue_next_report(scheduled, now)
 
 
-def _ask_again(standing: ScheduledReport, now: datetime) -> None:
-    if not standing.owner.active:
+def _queue_next_report(scheduled: ScheduledReport, now: datetime) -> None:
+    if not scheduled.owner.active:
         raise Refusal("Its owner's account was deactivated.")
-    given = Request(**standing.request)
-    period = {"when": "now", "cron": None, "since": standing.covered_to, "until": now}
+    request = Request(**scheduled.request)
+    period = {"when": "now", "cron": None, "since": scheduled.covered_to, "until": now}
     try:
-        ask(standing.owner, given.model_copy(update=period), now)
+        ask(scheduled.owner, request.model_copy(update=period), now)
     except Forbidden:
         raise Refusal("You no longer have access to its data.") from None
-    standing.covered_to, standing.next_at = now, given.schedule.slots(now).next(now)
+    scheduled.covered_to, scheduled.next_at = now, request.schedule.slots(now).next(now)
 
 
-def _stop(standing: ScheduledReport, why: str, now: datetime) -> None:
+def _stop(scheduled: ScheduledReport, reason: str, now: datetime) -> None:
     """Its owner is told by mail, and by a failed task, which every page announces."""
-    standing.next_at, standing.stopped_because = None, why
-    title = f"Scheduled {standing.asked.get('kind')} report"
-    outcome = f"It will not be built again. {why}"
+    scheduled.next_at, scheduled.stopped_because = None, reason
+    title = f"Scheduled {scheduled.asked.get('kind')} report"
+    outcome = f"It will not be built again. {reason}"
     db.session.add(
         Task(
             kind=TASK,
-            owner_id=standing.owner_id,
+            owner_id=scheduled.owner_id,
             title=title,
-            given=TaskArguments(args={}),
+            arguments=TaskArguments(args={}),
             created_at=now,
             state=TaskState.FAILED,
             outcome=outcome,
             link="/reports",
         )
     )
-    if standing.owner.active:
+    if scheduled.owner.active:
         body = f"{outcome}\n\n{settings().address()}/reports\n"
-        mail.queue(standing.owner.email, f"{title}: stopped", body, now)
+        mail.queue(scheduled.owner.email, f"{title}: stopped", body, now)
 
 
 def contents(report_id: int) -> Iterator[bytes]:
     for number in count():
         if (
             data := db.session.scalar(
-                sa.select(Part.data).filter_by(report_id=report_id, number=number)
+                sa.select(ReportPart.data).filter_by(report_id=report_id, number=number)
             )
         ) is None:
             return

@@ -24,7 +24,7 @@ Choice = tuple[str, ...]
 OPERATION = Timing.component + ": " + Timing.operation
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     return "".join(name.casefold().split())
 
 
@@ -46,9 +46,9 @@ class Subject:
 
     def key_of(self, typed: str, teams: TeamIds) -> str:
         """Case and spaces matter only where they tell two rows apart."""
-        choices, wanted = list(self.choices(teams)), _plain(typed)
+        choices, wanted = list(self.choices(teams)), _normalize(typed)
         found = [each for each in choices if typed in each[1:]] or [
-            each for each in choices if wanted in map(_plain, each[1:])
+            each for each in choices if wanted in map(_normalize, each[1:])
         ]
         if len(found) == 1:
             return found[0][0]

@@ -38,7 +38,7 @@ class Threshold(Input, Limit):
     target: Line = ""
 
 
-class Stored(Limit):
+class StoredThreshold(Limit):
     """What an alert rule holds in its column `figure`."""
 
     dashboard: str
@@ -52,35 +52,37 @@ class Stored(Limit):
     def is_crossed_by(self, value: float) -> bool:
         return value > self.value if self.side == "above" else value < self.value
 
-    def with_its_row(self, teams: list[int] | None) -> "Stored":
+    def with_row_resolved(self, teams: list[int] | None) -> "StoredThreshold":
         """With the row's key and its present name. Refuses a name that matches no row."""
         subject, key, row = self.watched.subject, self.row_key, self.row
         if row:
             key = key or subject.key_of(row, teams)
             row = subject.names([key])[key]
         what = f"{self.watched.title}: {self.column}{f' of {row}' if row else ''}"
-        said = f"{what} is {self.side} {self.value:g} over {duration(self.window)}"
-        return self.model_copy(update={"row": row, "row_key": key, "said": said})
+        description = f"{what} is {self.side} {self.value:g} over {duration(self.window)}"
+        return self.model_copy(update={"row": row, "row_key": key, "said": description})
 
 
 def _teams(rule: Rule) -> list[int] | None:
     return [rule.team_id] if rule.team_id else None
 
 
-def add(actor: User, dashboard: str, given: Threshold, now: datetime) -> Rule:
-    figure = DASHBOARDS[dashboard].get(given.figure)
-    if figure is None or not figure.can_alert or given.column not in figure.columns[1:]:
+def add(actor: User, dashboard: str, threshold: Threshold, now: datetime) -> Rule:
+    figure = DASHBOARDS[dashboard].get(threshold.figure)
+    if figure is None or not figure.can_alert or threshold.column not in figure.columns[1:]:
         raise Invalid("This dashboard has no such figure.", "column")
     draft = Rule(for_desk=dashboard == "desk")
-    if not (draft.for_desk or given.company):
-        draft.team_id = access.chosen_team(actor, given.team).id
-    rules.own(actor, draft)  # first, as the answer to a mistyped row names other rows
-    stored = Stored(dashboard=dashboard, **given.model_dump(include=set(Limit.model_fields)))
-    stored = stored.with_its_row(_teams(draft))
-    how = given.model_dump(include={"team", "company", "channel", "target"})
-    if given.channel is AlertChannel.EMAIL and not given.target:
-        how["target"] = actor.email
-    rule = rules.NewRule(events=[IncidentKind.THRESHOLD, IncidentKind.RECOVERED], **how)
+    if not (draft.for_desk or threshold.company):
+        draft.team_id = access.chosen_team(actor, threshold.team).id
+    rules.require_access(actor, draft)  # first, as the answer to a mistyped row names other rows
+    stored = StoredThreshold(
+        dashboard=dashboard, **threshold.model_dump(include=set(Limit.model_fields))
+    )
+    stored = stored.with_row_resolved(_teams(draft))
+    recipient = threshold.model_dump(include={"team", "company", "channel", "target"})
+    if threshold.channel is AlertChannel.EMAIL and not threshold.target:
+        recipient["target"] = actor.email
+    rule = rules.NewRule(events=[IncidentKind.THRESHOLD, IncidentKind.RECOVERED], **recipient)
     return rules.add(actor, rule, now, stored.model_dump(), for_desk=draft.for_desk)
 
 
@@ -90,7 +92,7 @@ class Reading(NamedTuple):
     shows_recovery: bool  # whether a value within the limit is evidence that all is well
 
 
-def _readings(stored: Stored, scope: Scope, alerting: set[str]) -> dict[str, Reading]:
+def _readings(stored: StoredThreshold, scope: Scope, alerting: set[str]) -> dict[str, Reading]:
     """By key, for each row that the threshold watches and that still exists."""
     figure = stored.watched
     rows = {str(row[0]): dict(zip(figure.columns, row, strict=True)) for row in figure.rows(scope)}
@@ -124,19 +126,19 @@ def _open_incidents(rule: Rule) -> dict[str, Incident]:
     return {incident.key: incident for incident in found}
 
 
-def _is_still_wanted(rule_id: int) -> bool:
+def _lock_rule(rule_id: int) -> bool:
     """An alert of a rule that was removed a moment ago would stay open for ever."""
     return bool(db.session.scalar(sa.select(Rule.id).filter_by(id=rule_id).with_for_update()))
 
 
 def _check(rule: Rule, now: datetime) -> None:
     rule_id, prefix = rule.id, f"threshold {rule.id} "
-    stored = Stored.model_validate(rule.figure).with_its_row(_teams(rule))
+    stored = StoredThreshold.model_validate(rule.figure).with_row_resolved(_teams(rule))
     scope = Scope(now - timedelta(seconds=stored.window), now, _teams(rule), by_outcome=True)
     alerting = {key.removeprefix(prefix) for key in _open_incidents(rule) if key.startswith(prefix)}
     readings = _readings(stored, scope, alerting)
-    with incidents.raising(now) as raised:
-        if not _is_still_wanted(rule_id):
+    with incidents.raising(now) as alerts:
+        if not _lock_rule(rule_id):
             return
         rule.figure, before = stored.model_dump(), _open_incidents(rule)
         for key, (name, value, shows_recovery) in readings.items():
@@ -148,41 +150,41 @@ def _check(rule: Rule, now: datetime) -> None:
                 detail = f"{name}: no data in the last {duration(stored.window)}, so no recovery."
             else:
                 if known:
-                    raised.close(known)
+                    alerts.close(known)
                 continue
             if known:
                 known.title, known.detail = title, detail
             else:
                 path = f"/insight/{stored.dashboard}"
-                raised.open(_incident(rule, prefix + key, title, detail, path))
+                alerts.open(_incident(rule, prefix + key, title, detail, path))
         # What is left says that the check was failing, or is about a deleted job or a leaver.
         for incident in before.values():
-            raised.close(incident, quietly=incident.key != _unchecked_key(rule_id))
+            alerts.close(incident, quietly=incident.key != _unchecked_key(rule_id))
 
 
 def _unchecked_key(rule_id: int) -> str:
     return f"unchecked threshold {rule_id}"
 
 
-def _say_that_it_cannot_be_checked(rule_id: int, why: str, now: datetime) -> None:
+def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
     """This alert takes the place of the threshold's others, which may no longer be true."""
-    with incidents.raising(now) as raised:
-        if not _is_still_wanted(rule_id):
+    with incidents.raising(now) as alerts:
+        if not _lock_rule(rule_id):
             return
         rule, key = db.session.get_one(Rule, rule_id), _unchecked_key(rule_id)
         before = _open_incidents(rule)
         if before.pop(key, None) is None:
             title = f"A threshold cannot be checked: {(rule.figure or {}).get('said')}"
-            detail = f"{why} Remove the threshold, and set it again."
-            raised.open(_incident(rule, key, title, detail, "/alerts"))
+            detail = f"{reason} Remove the threshold, and set it again."
+            alerts.open(_incident(rule, key, title, detail, "/alerts"))
         for incident in before.values():
-            raised.close(incident, quietly=True)
+            alerts.close(incident, quietly=True)
 
 
 def check_all(now: datetime) -> None:
     timed = db.session.execute(sa.select(Rule.id, Rule.figure).where(Rule.timed).order_by(Rule.id))
     for rule_id in [rule_id for rule_id, figure in timed if figure]:
         # The outer guard is for a threshold whose alert fails too.
-        with contained(), contained(partial(_say_that_it_cannot_be_checked, rule_id, now=now)):
+        with contained(), contained(partial(_alert_check_failed, rule_id, now=now)):
             if rule := db.session.get(Rule, rule_id):
                 _check(rule, now)

@@ -104,5 +104,5 @@ def clean_up(now: datetime) -> int:
     if not days:
         return 0
     return sum(
-        retention.remove(each.id, each.at < now - timedelta(days)) for each in (Timing, Loss)
+        retention.delete_batch(each.id, each.at < now - timedelta(days)) for each in (Timing, Loss)
     )

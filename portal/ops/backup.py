@@ -29,13 +29,13 @@ from portal.scheduler.runs.attempts import recovery
 from portal.tasks import models as tasks
 
 FORMAT = 1
-_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
+_EXCLUDED_TABLES = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
     schema = sa.MetaData()
     schema.reflect(connection)
-    return [table for table in schema.sorted_tables if table.name not in _LEFT_OUT]
+    return [table for table in schema.sorted_tables if table.name not in _EXCLUDED_TABLES]
 
 
 def _as_text(value: object) -> str:
@@ -87,20 +87,20 @@ class _Secrets:
 
     def __init__(self, manifest: dict[str, Any]) -> None:
         self._keys = [key for key in (manifest["key"], settings().key()) if key]
-        self._is_its_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
+        self._has_backup_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
         self.unreadable = 0
 
     def read(self, stored: str) -> bytes:
-        sealed = base64.b64decode(stored)
-        text = decrypt_with_any(sealed, *self._keys)
+        encrypted = base64.b64decode(stored)
+        text = decrypt_with_any(encrypted, *self._keys)
         if text is None:  # it is kept as it is, in case its key is found
             self.unreadable += 1
-            return sealed
-        self._is_its_key = True
+            return encrypted
+        self._has_backup_key = True
         return encrypt(text)
 
     def check_key(self) -> None:
-        if self.unreadable and not self._is_its_key:
+        if self.unreadable and not self._has_backup_key:
             raise Invalid(
                 "This backup's secrets were stored with another ROTA_SECRET_KEY. Set it to that "
                 "key. If the key is lost, restore with --lost-key, and set each secret again."
@@ -125,20 +125,20 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
         with zipfile.ZipFile(path) as archive, transaction():
             manifest = json.loads(archive.read("manifest.json"))
             connection, secrets = db.session.connection(), _Secrets(manifest)
-            _prepare(connection, manifest)
+            _prepare_schema(connection, manifest)
             for table in _tables(connection):
-                _fill(connection, table, archive, secrets)
+                _load_table(connection, table, archive, secrets)
             if not lost_key:
                 secrets.check_key()
             migrations.upgrade()
             installation.forget_key()
-            _hold(now)
+            _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
         raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
     return Restored(sum(manifest["rows"].values()), secrets.unreadable)
 
 
-def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
+def _prepare_schema(connection: sa.Connection, manifest: dict[str, Any]) -> None:
     """Leaves empty tables, in the backup's schema."""
     try:
         if manifest["format"] != FORMAT:
@@ -169,7 +169,7 @@ def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
         connection.execute(table.delete())
 
 
-def _fill(
+def _load_table(
     connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, secrets: _Secrets
 ) -> None:
     readers = {column.name: _reader(column, secrets) for column in table.columns}
@@ -190,7 +190,7 @@ def _fill(
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))))
 
 
-def _hold(now: datetime) -> None:
+def _hold_scheduling(now: datetime) -> None:
     maintenance.hold_after_restore(now)
     reason = "It was running on {} when the backup was made, so the outcome is unknown."
     recovery.declare_lost(lambda workers: workers, now, reason)

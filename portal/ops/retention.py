@@ -42,45 +42,48 @@ def current() -> Retention:
 
 
 @transaction()
-def change(actor: User, given: Retention, now: datetime) -> bool:
+def change(actor: User, retention: Retention, now: datetime) -> bool:
     """Says whether that is a change."""
     before = current().model_dump()
-    wanted = given.model_dump(exclude_unset=True)
+    wanted = retention.model_dump(exclude_unset=True)
     if not (changed := {kind: days for kind, days in wanted.items() if days != before[kind]}):
         return False
     for kind, days in changed.items():
         db.session.merge(RetentionPeriod(kind=kind, days=days))
-    said = ", ".join(f"{kind}: {days or 'for ever'}" for kind, days in changed.items())
-    audit.record(actor, "system.keeping_changed", "days kept", now, said)
+    detail = ", ".join(f"{kind}: {days or 'for ever'}" for kind, days in changed.items())
+    audit.record(actor, "system.keeping_changed", "days kept", now, detail)
     return True
 
 
-def remove(
-    key: Any, *old: Any, first: Callable[[list[Any]], object] = lambda _: None, among: Any = None
+def delete_batch(
+    key: Any,
+    *old: Any,
+    before_delete: Callable[[list[Any]], object] = lambda _: None,
+    among: Any = None,
 ) -> int:
     """`among` narrows the look to the oldest few rows, where no index leads to the old ones."""
     found = sa.select(key).where(*old).limit(BATCH)
     ids = list(db.session.scalars(found.where(key.in_(among)) if among is not None else found))
     if ids:
         with transaction():
-            first(ids)
+            before_delete(ids)
             db.session.execute(sa.delete(key.class_).where(key.in_(ids), *old))
     return len(ids)
 
 
-def oldest(key: Any) -> Any:
+def _oldest_ids(key: Any) -> Any:
     return sa.select(key).order_by(key).limit(5 * BATCH)
 
 
-def _output(edge: datetime) -> int:
-    first = (
+def _delete_output(cutoff: datetime) -> int:
+    oldest = (
         sa.select(OutputChunk.attempt_id)
         .distinct()
         .order_by(OutputChunk.attempt_id)
         .limit(5 * BATCH)
     )
     ids = db.session.scalars(
-        sa.select(Attempt.id).where(Attempt.id.in_(first), Attempt.finished_at < edge).limit(20)
+        sa.select(Attempt.id).where(Attempt.id.in_(oldest), Attempt.finished_at < cutoff).limit(20)
     ).all()
     if ids:
         with transaction():
@@ -91,32 +94,34 @@ def _output(edge: datetime) -> int:
     return len(ids)
 
 
-def _runs(edge: datetime) -> int:
+def _delete_runs(cutoff: datetime) -> int:
     box = aliased(Run)
     unsettled = sa.exists().where(
         DeadLetter.run_id == Run.id,
         DeadLetter.state.in_([DeadLetterState.OPEN, DeadLetterState.REPAIRING]),
     )
-    emptied = Backfill.created_at < edge, ~sa.exists().where(Run.backfill_id == Backfill.id)
-    gone = remove(Incident.id, Incident.closed_at < edge) + remove(Backfill.id, *emptied)
-    return gone + remove(
+    emptied = Backfill.created_at < cutoff, ~sa.exists().where(Run.backfill_id == Backfill.id)
+    deleted = delete_batch(Incident.id, Incident.closed_at < cutoff) + delete_batch(
+        Backfill.id, *emptied
+    )
+    return deleted + delete_batch(
         Run.id,
         Run.state.in_(set(RunState) - OPEN),
-        Run.due_at < edge,
-        Run.finished_at < edge,
+        Run.due_at < cutoff,
+        Run.finished_at < cutoff,
         ~unsettled,
         # A box that found no runs of its members would start them again.
         ~sa.exists().where(box.id == Run.box_run_id, box.finished_at.is_(None)),
     )
 
 
-def _versions(edge: datetime) -> int:
+def _delete_versions(cutoff: datetime) -> int:
     """Not the one in force, nor one that a run which is kept has used."""
     used = sa.exists().where(Run.job_id == Version.job_id, Run.version == Version.number)
     old = (
         sa.select(Version.job_id, Version.number)
         .join(Job)
-        .where(Version.created_at < edge, Version.number < Job.live_version, ~used)
+        .where(Version.created_at < cutoff, Version.number < Job.live_version, ~used)
     )
     if found := db.session.execute(old.limit(BATCH)).all():
         with transaction():
@@ -129,47 +134,49 @@ def _versions(edge: datetime) -> int:
     return len(found)
 
 
-def _queries(edge: datetime) -> int:
+def _delete_queries(cutoff: datetime) -> int:
     old = (
         Query.state.in_([QueryState.RESOLVED, QueryState.CANCELLED]),
-        Query.posted_at < edge,
-        Query.since < edge,
+        Query.posted_at < cutoff,
+        Query.since < cutoff,
     )
 
-    def their_rows(numbers: list[int]) -> None:
+    def delete_children(numbers: list[int]) -> None:
         lock("desk")
         still = sa.select(Query.number).where(Query.number.in_(numbers), *old)  # not reopened since
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
 
-    return remove(Query.number, *old, first=their_rows)
+    return delete_batch(Query.number, *old, before_delete=delete_children)
 
 
 def clean_up(now: datetime) -> int:
     """One batch of each kind. Returns how many rows went."""
     kinds: dict[str, Callable[[datetime], int]] = {
-        "output": _output,
-        "runs": _runs,
-        "versions": _versions,
-        "queries": _queries,
-        "audit": lambda edge: remove(
-            audit.Entry.id, audit.Entry.at < edge, among=oldest(audit.Entry.id)
+        "output": _delete_output,
+        "runs": _delete_runs,
+        "versions": _delete_versions,
+        "queries": _delete_queries,
+        "audit": lambda cutoff: delete_batch(
+            audit.Entry.id, audit.Entry.at < cutoff, among=_oldest_ids(audit.Entry.id)
         ),
     }
-    kept, month_ago = current(), now - timedelta(30)
-    gone = sum(
-        act(now - timedelta(days)) for kind, act in kinds.items() if (days := getattr(kept, kind))
+    retention, month_ago = current(), now - timedelta(30)
+    deleted = sum(
+        act(now - timedelta(days))
+        for kind, act in kinds.items()
+        if (days := getattr(retention, kind))
     )
     to_replay = sa.exists().where(
         DeadLetter.state == DeadLetterState.OPEN, DeadLetter.letter_id == OutgoingMessage.id
     )
     done_with = OutgoingMessage.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
-    gone += remove(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
+    deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
-    return gone + remove(Task.id, *over, first=_unbatch)
+    return deleted + delete_batch(Task.id, *over, before_delete=_detach_from_tasks)
 
 
-def _unbatch(task_ids: list[int]) -> None:
+def _detach_from_tasks(task_ids: list[int]) -> None:
     for model in (Job, Approval):
         db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))
 

@@ -28,26 +28,26 @@ _LIMITS = {"NotifyNtfy": 4096, "NotifyTwilio": 1600}
 _calls_the_proxy = ContextVar("calls_the_proxy", default=False)
 
 
-def notify(url: str, title: str, written: str) -> int:
+def notify(url: str, title: str, body: str) -> int:
     import apprise
 
-    news = json.loads(written)
+    content = json.loads(body)
     if options := pagers.incident_options(url):
-        url += ("&" if "?" in url else "?") + options.format(news["incident"])
-    service, stand_in = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
-    if service is None or stand_in is None:
+        url += ("&" if "?" in url else "?") + options.format(content["incident"])
+    service, dry_run = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
+    if service is None or dry_run is None:
         print("Apprise cannot read this address.")
         return REFUSED
     # Its default kind, INFO, pages nobody.
-    kind = apprise.NotifyType.SUCCESS if news["recovered"] else apprise.NotifyType.FAILURE
+    kind = apprise.NotifyType.SUCCESS if content["recovered"] else apprise.NotifyType.FAILURE
     # A title that is merged into the text must leave room for it.
-    room = min(service.title_maxlen or 250, _limit(service) // 3)
-    short_title = digests.shorten_title(title, room)
-    text = digests.shorten(title, news["text"], partial(_fits, stand_in, short_title))
-    return 0 if _hand_over(service, short_title, text, notify_type=kind) else 1
+    title_limit = min(service.title_maxlen or 250, _body_limit(service) // 3)
+    short_title = digests.shorten_title(title, title_limit)
+    text = digests.shorten(title, content["text"], partial(_fits, dry_run, short_title))
+    return 0 if _deliver(service, short_title, text, notify_type=kind) else 1
 
 
-def _hand_over(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
+def _deliver(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
     import apprise
 
     service.overflow_mode = apprise.OverflowMode.UPSTREAM  # it fits, so is not to be cut again
@@ -55,22 +55,22 @@ def _hand_over(service: "NotifyBase", title: str, text: str, **options: Any) -> 
     return bool(apprise.Apprise(service).notify(text, title, body_format=text_format, **options))
 
 
-def _limit(service: "NotifyBase") -> int:
+def _body_limit(service: "NotifyBase") -> int:
     return _LIMITS.get(type(service).__name__, service.body_maxlen)
 
 
-def _fits(stand_in: "NotifyBase", title: str, text: str) -> bool:
+def _fits(dry_run: "NotifyBase", title: str, text: str) -> bool:
     """Apprise escapes the text for each service, so measure what it would send.
 
     Services count characters, UTF-16 units or bytes. Bytes are never the fewest.
     """
 
     def measure(body: str, title: str = "", **_: Any) -> bool:
-        counted = f"{title}\r\n{body}" if stand_in.overflow_amalgamate_title else body
-        return len(counted.encode()) <= _limit(stand_in)
+        counted = f"{title}\r\n{body}" if dry_run.overflow_amalgamate_title else body
+        return len(counted.encode()) <= _body_limit(dry_run)
 
-    stand_in.send = measure  # type: ignore[method-assign, assignment]
-    return _hand_over(stand_in, title, text)
+    dry_run.send = measure  # type: ignore[method-assign, assignment]
+    return _deliver(dry_run, title, text)
 
 
 class _Adapter(requests_adapter.Adapter):
@@ -88,39 +88,39 @@ class _Adapter(requests_adapter.Adapter):
         try:
             if _calls_the_proxy.get():
                 egress.check_for_proxy(url, self._allow_loopback, self.network)
-            answer = super().send(request, *args, **options)
+            response = super().send(request, *args, **options)
         except Forbidden as refusal:
-            _refuse(refusal)
+            _exit_with_refusal(refusal)
         except OSError as error:
             print(egress.cause(error))
             raise
         finally:
             _calls_the_proxy.reset(proxied)
-        if not answer.ok:
-            print(f"It answered {answer.status_code}.")
-        return answer
+        if not response.ok:
+            print(f"It answered {response.status_code}.")
+        return response
 
 
-def _refuse(refusal: Exception) -> NoReturn:
+def _exit_with_refusal(refusal: Exception) -> NoReturn:
     """Exits at once, because Apprise would swallow an exception."""
     print(refusal, flush=True)
     os._exit(LOOPBACK if isinstance(refusal, egress.Loopback) else REFUSED)
 
 
-def _main(url: str, title: str, written: str, allow_loopback: bool, network: dict[str, Any]) -> int:
+def _main(url: str, title: str, body: str, allow_loopback: bool, network: dict[str, Any]) -> int:
     def guard(event: str, args: tuple[Any, ...]) -> None:
         if event in ("socket.connect", "socket.sendto") and not _calls_the_proxy.get():
             try:
                 egress.check(str(args[1][0]), allow_loopback)
             except (Forbidden, ValueError) as refusal:
-                _refuse(refusal)
+                _exit_with_refusal(refusal)
 
     logging.disable()  # its messages repeat the address
     sys.addaudithook(guard)
     # Apprise makes a new session for each request, and has no setting for its adapter.
     adapter = partial(_Adapter, Network(**network), allow_loopback)
     requests.sessions.HTTPAdapter = adapter  # type: ignore[assignment]
-    return notify(url, title, written)
+    return notify(url, title, body)
 
 
 if __name__ == "__main__":

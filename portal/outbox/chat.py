@@ -28,11 +28,11 @@ SERVICES = (
 )
 
 
-def is_a_pager(url: str) -> bool:
+def is_pager(url: str) -> bool:
     return pagers.incident_options(url) is not None
 
 
-def takes_recoveries(url: str) -> bool:
+def accepts_recoveries(url: str) -> bool:
     return pagers.incident_options(url) != ""
 
 
@@ -41,22 +41,22 @@ def body(text: str, recovered: bool, incident: str) -> str:
     return json.dumps({"text": text, "recovered": recovered, "incident": incident})
 
 
-def checked(url: str) -> str:
+def validate_url(url: str) -> str:
     if url.partition("://")[0].lower() not in SERVICES:
         raise ValueError(f"Give an Apprise address that begins with one of: {', '.join(SERVICES)}.")
     if re.search(r"[?&;][\s+]*(template|\w*file|\w*path|attach\w*)[\s+]*=", unquote(url).lower()):
         raise ValueError("An option that names a file cannot be used here.")
-    if form := pagers.form_to_use(url):
+    if form := pagers.required_url_form(url):
         raise ValueError(f"Apprise cannot read that service's own address. Write it as {form}")
     return url
 
 
-def send(letter: OutgoingMessage) -> None:
-    order = {
-        "url": decrypt(letter.sealed or b""),
-        "title": letter.subject,
-        "written": letter.body,
-        "allow_loopback": letter.may_use_loopback,
+def send(message: OutgoingMessage) -> None:
+    request = {
+        "url": decrypt(message.sealed or b""),
+        "title": message.subject,
+        "body": message.body,
+        "allow_loopback": message.may_use_loopback,
         "network": settings().model_dump(mode="json", include=set(Network.model_fields)),
     }
     environment = {
@@ -64,16 +64,16 @@ def send(letter: OutgoingMessage) -> None:
         for name, value in os.environ.items()
         if re.match("SSL_|REQUESTS_CA|PYTHONPATH", name)
     }
-    done = subprocess.run(
+    child = subprocess.run(
         [sys.executable, "-P", "-m", apprise_process.__name__],
-        input=json.dumps(order),
+        input=json.dumps(request),
         capture_output=True,
         text=True,
         timeout=TIMEOUT,
         env=environment | {"NETRC": os.devnull},  # or requests would send the worker's logins
     )
-    said = done.stdout.strip().rpartition("\n")[2] or "The service did not take it."
-    if done.returncode == apprise_process.LOOPBACK:
-        raise Undeliverable(f"{said} {loopback_advice(letter)}")
-    if done.returncode:
-        raise (Undeliverable if done.returncode == apprise_process.REFUSED else Deferred)(said)
+    reason = child.stdout.strip().rpartition("\n")[2] or "The service did not take it."
+    if child.returncode == apprise_process.LOOPBACK:
+        raise Undeliverable(f"{reason} {loopback_advice(message)}")
+    if child.returncode:
+        raise (Undeliverable if child.returncode == apprise_process.REFUSED else Deferred)(reason)

@@ -34,7 +34,7 @@ def queue(
     """Says whether it will be sent, so that no page claims more than is true."""
     if not to or not works():
         return False
-    mailbox = allowance + _mailbox(to) if by_a_stranger else None
+    mailbox = allowance + _mailbox_hash(to) if by_a_stranger else None
     if mailbox:
         lock(f"mailbox {mailbox}")
         recent = (OutgoingMessage.mailbox == mailbox) & (
@@ -59,16 +59,19 @@ def queue(
     return True
 
 
-def post(letter: OutgoingMessage, now: datetime) -> None:
+def post(message: OutgoingMessage, now: datetime) -> None:
     """Any kind of letter: a new one, or one that failed and is to be tried afresh."""
-    letter.subject, letter.created_at = " ".join(letter.subject.split()), letter.created_at or now
-    letter.state, letter.tries, letter.next_try_at = Delivery.PENDING, 0, now
-    letter.noticed, letter.correlation = False, letter.correlation or correlation_id.get()
-    db.session.add(letter)
+    message.subject, message.created_at = (
+        " ".join(message.subject.split()),
+        message.created_at or now,
+    )
+    message.state, message.tries, message.next_try_at = Delivery.PENDING, 0, now
+    message.noticed, message.correlation = False, message.correlation or correlation_id.get()
+    db.session.add(message)
     broker.wake(SEND)
 
 
-def _mailbox(address: str) -> str:
+def _mailbox_hash(address: str) -> str:
     """Many providers deliver "a.b+c@" to "ab@". A digest, so that erasing leaves no address."""
     local, _, domain = address.rpartition("@")
     plain = f"{local.partition('+')[0].replace('.', '')}@{domain}"

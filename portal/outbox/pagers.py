@@ -36,5 +36,5 @@ def incident_options(url: str) -> str | None:
     return _OPTIONS.get(_DOMAINS.get(_domain(url)) or url.partition("://")[0].lower())
 
 
-def form_to_use(url: str) -> str | None:
+def required_url_form(url: str) -> str | None:
     return _UNREADABLE.get(_domain(url))

@@ -30,7 +30,7 @@ _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APP
 
 # A recovery that overtook its own alert would close nothing, and the alert would then stay open.
 _earlier = aliased(OutgoingMessage)
-_BEHIND_ANOTHER = sa.exists().where(
+_WAITS_FOR_EARLIER_MESSAGE = sa.exists().where(
     _earlier.next_try_at.is_not(None),
     _earlier.about == OutgoingMessage.about,
     _earlier.correlation == OutgoingMessage.correlation,
@@ -55,43 +55,43 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
         OutgoingMessage.next_try_at <= now, (OutgoingMessage.channel == Channel.EMAIL) == by_mail
     )
     due = (
-        (due if by_mail else due.where(~_BEHIND_ANOTHER))
+        (due if by_mail else due.where(~_WAITS_FOR_EARLIER_MESSAGE))
         .order_by(OutgoingMessage.next_try_at)
         .limit(1)
     )
     if (by_mail and not mail.works()) or db.session.scalar(due) is None:
         return False
     with transaction():
-        letter = db.session.scalar(due.with_for_update(skip_locked=True))
-        if letter is None or (by_mail and breakers.holds_until(BREAKER, now)):
+        message = db.session.scalar(due.with_for_update(skip_locked=True))
+        if message is None or (by_mail and breakers.holds_until(BREAKER, now)):
             return False
-        letter.tries, letter.next_try_at = letter.tries + 1, now + LEASE
+        message.tries, message.next_try_at = message.tries + 1, now + LEASE
     result: dict[str, Any] = {"state": Delivery.SENT, "body": "", "sealed": None, "error": None}
     server_is_up, began = True, time.monotonic()
     try:
-        _SENDERS[letter.channel](letter)
+        _SENDERS[message.channel](message)
     except Exception as error:
         log.warning(
-            "Letter %s was not sent, on try %s: %s", letter.id, letter.tries, type(error).__name__
+            "Letter %s was not sent, on try %s: %s", message.id, message.tries, type(error).__name__
         )
         server_is_up = isinstance(error, Undeliverable | Deferred)
-        result = _after_failure(letter, error, server_is_up, now)
+        result = _after_failure(message, error, server_is_up, now)
     about = {
-        "work_item": f"letter {letter.id}",
-        "team_id": letter.team_id,
-        "correlation": letter.correlation,
+        "work_item": f"letter {message.id}",
+        "team_id": message.team_id,
+        "correlation": message.correlation,
     }
     level = "warning" if result["error"] else "info"
     timing.record(
         "outbox",
-        letter.channel,
+        message.channel,
         time.monotonic() - began,
         stage=result.get("state", "deferred"),
         level=level,
         **about,
     )
     with transaction():
-        mine = sa.update(OutgoingMessage).filter_by(id=letter.id, tries=letter.tries)
+        mine = sa.update(OutgoingMessage).filter_by(id=message.id, tries=message.tries)
         db.session.execute(mine.values({"next_try_at": None} | result))
         if by_mail and server_is_up:
             breakers.worked(BREAKER)
@@ -101,15 +101,15 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
 
 
 def _after_failure(
-    letter: OutgoingMessage, error: Exception, server_is_up: bool, now: datetime
+    message: OutgoingMessage, error: Exception, server_is_up: bool, now: datetime
 ) -> dict[str, Any]:
     result: dict[str, Any] = {"error": (str(error) or type(error).__name__).replace("\0", "")[:500]}
     # While a mail server is down the breaker paces the tries, so all go as soon as it is back.
-    paced = letter.channel is Channel.EMAIL and not server_is_up
-    expired = letter.tries >= MAX_TRIES and not (paced and now - letter.created_at < timedelta(1))
+    paced = message.channel is Channel.EMAIL and not server_is_up
+    expired = message.tries >= MAX_TRIES and not (paced and now - message.created_at < timedelta(1))
     if isinstance(error, Undeliverable) or expired:
         return result | {"state": Delivery.FAILED}
     wait = (
-        FIRST_RETRY if paced else min(FIRST_RETRY * 2 ** min(letter.tries - 1, 20), LONGEST_RETRY)
+        FIRST_RETRY if paced else min(FIRST_RETRY * 2 ** min(message.tries - 1, 20), LONGEST_RETRY)
     )
     return result | {"next_try_at": now + wait}

@@ -20,20 +20,20 @@ from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 
 TIMEOUT = 20
 # A server may scan a message before it answers. Giving up then would send a copy it has kept.
-TIMEOUT_FOR_THE_ANSWER = 120
+DATA_REPLY_TIMEOUT = 120
 
 
 class _Server(smtplib.SMTP):
     def data(self, msg: Any) -> tuple[int, bytes]:
         assert self.sock
-        self.sock.settimeout(TIMEOUT_FOR_THE_ANSWER)
+        self.sock.settimeout(DATA_REPLY_TIMEOUT)
         try:
-            answer = super().data(msg)
+            reply = super().data(msg)
         except smtplib.SMTPServerDisconnected as error:
             # It may have kept the letter, so this one backs off, whatever the breaker says.
             raise Deferred(str(error)) from None
         self.sock.settimeout(TIMEOUT)
-        return answer
+        return reply
 
     def sign_in(self, user: bytes, password: bytes) -> None:
         """As login(), which takes only ASCII. RFC 4616 asks for UTF-8."""
@@ -55,26 +55,26 @@ class _Server(smtplib.SMTP):
                 code, text = self.docmd(base64.b64encode(replies.pop(0)).decode())
             if code == 235:
                 return
-        raise OSError(f"The mail server refused the user and password: {_said(code, text)}")
+        raise OSError(f"The mail server refused the user and password: {_format_reply(code, text)}")
 
 
 class _TlsServer(_Server, smtplib.SMTP_SSL):
     pass
 
 
-def _message(letter: OutgoingMessage, to: str) -> EmailMessage:
+def _build_email(message: OutgoingMessage, to: str) -> EmailMessage:
     sender = settings().mail_from
-    message = EmailMessage()
-    message["From"], message["To"] = sender, to
+    mime = EmailMessage()
+    mime["From"], mime["To"] = sender, to
     # The email package would decode "=?...?=" in a subject, line breaks and all.
-    message["Subject"] = letter.subject.replace("=?", "= ?")
-    message["Date"] = format_datetime(letter.created_at)
+    mime["Subject"] = message.subject.replace("=?", "= ?")
+    mime["Date"] = format_datetime(message.created_at)
     # The same on every try, so that a mailbox can drop a copy.
     domain = parseaddr(sender)[1].rpartition("@")[2]
-    message["Message-ID"] = f"<rota.{letter.id}.{letter.created_at.timestamp():.0f}@{domain}>"
-    message["Auto-Submitted"] = "auto-generated"
-    message.set_content(letter.body, cte="quoted-printable")
-    return message
+    mime["Message-ID"] = f"<rota.{message.id}.{message.created_at.timestamp():.0f}@{domain}>"
+    mime["Auto-Submitted"] = "auto-generated"
+    mime.set_content(message.body, cte="quoted-printable")
+    return mime
 
 
 @contextmanager
@@ -98,16 +98,14 @@ def _connected(url: SplitResult) -> Iterator[_Server]:
 def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
     server.ehlo_or_helo_if_needed()
     assert server.sock
-    asked = dict(parse_qsl(url.query)).get("starttls")
-    is_here = url.hostname in ("localhost", "127.0.0.1", "::1")
-    if asked == "required" or (url.username and not (is_here and server.has_extn("auth"))):
+    starttls = dict(parse_qsl(url.query)).get("starttls")
+    is_local = url.hostname in ("localhost", "127.0.0.1", "::1")
+    if starttls == "required" or (url.username and not (is_local and server.has_extn("auth"))):
         # This raises if TLS is not offered, so a password never travels in the clear.
         server.starttls(context=tls)
     elif not server.has_extn("starttls"):
         return
-    elif (
-        is_here or asked == "unverified" or _may_have_own_certificate(server.sock.getpeername()[0])
-    ):
+    elif is_local or starttls == "unverified" or _may_be_self_signed(server.sock.getpeername()[0]):
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         with suppress(smtplib.SMTPResponseException):  # such as "454 TLS not available"
             server.starttls(context=tls)
@@ -115,7 +113,7 @@ def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
         server.starttls(context=tls)
 
 
-def _may_have_own_certificate(address: str) -> bool:
+def _may_be_self_signed(address: str) -> bool:
     """A relay inside a company often has a certificate that it made itself.
 
     Refusing it would stop the mail, while an impostor could simply offer no TLS (RFC 7435).
@@ -124,32 +122,32 @@ def _may_have_own_certificate(address: str) -> bool:
     return not (settings().ca_file or ip_address(address).is_global)
 
 
-def send(letter: OutgoingMessage) -> None:
+def send(message: OutgoingMessage) -> None:
     try:
         checked = validate_email(
-            letter.recipient, check_deliverability=False, test_environment=True
+            message.recipient, check_deliverability=False, test_environment=True
         )
-        to = checked.ascii_email or letter.recipient  # which needs no SMTPUTF8
-        message = _message(letter, to)
+        to = checked.ascii_email or message.recipient  # which needs no SMTPUTF8
+        mime = _build_email(message, to)
     except (ValueError, IndexError):
         raise Undeliverable("A message cannot be written to this address.") from None
     with _connected(urlsplit(settings().smtp_url or "")) as server:
         try:
-            server.send_message(message, to_addrs=[to])
+            server.send_message(mime, to_addrs=[to])
         except smtplib.SMTPRecipientsRefused as error:
             [(code, text)] = error.recipients.values()
-            raise _refusal(code, text) from None
+            raise _error_for_reply(code, text) from None
         except smtplib.SMTPDataError as error:
-            raise _refusal(error.smtp_code, error.smtp_error) from None
+            raise _error_for_reply(error.smtp_code, error.smtp_error) from None
         except smtplib.SMTPNotSupportedError as error:
             raise Undeliverable(str(error)) from None
         with suppress(OSError):  # it is accepted, however the goodbye goes
             server.quit()
 
 
-def _said(code: int, text: bytes | str) -> str:
+def _format_reply(code: int, text: bytes | str) -> str:
     return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
 
 
-def _refusal(code: int, text: bytes | str) -> Exception:
-    return (Undeliverable if code >= 500 else Deferred)(_said(code, text))
+def _error_for_reply(code: int, text: bytes | str) -> Exception:
+    return (Undeliverable if code >= 500 else Deferred)(_format_reply(code, text))

@@ -11,8 +11,8 @@ from portal.runtime.encryption import decrypt
 TIMEOUT = 15
 
 
-def loopback_advice(letter: OutgoingMessage) -> str:
-    if letter.team_id is None:
+def loopback_advice(message: OutgoingMessage) -> str:
+    if message.team_id is None:
         return "The desk's alerts are never sent there. Use the address of another machine."
     return (
         "A team's alerts are sent there only if its commands run as the worker's own account. "
@@ -21,17 +21,20 @@ def loopback_advice(letter: OutgoingMessage) -> str:
     )
 
 
-def send(letter: OutgoingMessage) -> None:
-    headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{letter.id}"}
-    line = egress.Session(letter.may_use_loopback, settings())
-    timer = threading.Timer(TIMEOUT, line.cut)
+def send(message: OutgoingMessage) -> None:
+    headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{message.id}"}
+    session = egress.Session(message.may_use_loopback, settings())
+    timer = threading.Timer(TIMEOUT, session.cut)
     timer.start()
     try:
-        url = decrypt(letter.sealed or b"")
-        with line, line.request("POST", url, headers, letter.body.encode(), follow=False) as answer:
-            status = answer.status
+        url = decrypt(message.sealed or b"")
+        with (
+            session,
+            session.request("POST", url, headers, message.body.encode(), follow=False) as response,
+        ):
+            status = response.status
     except egress.Loopback as refusal:
-        raise Undeliverable(f"{refusal.message} {loopback_advice(letter)}") from None
+        raise Undeliverable(f"{refusal.message} {loopback_advice(message)}") from None
     except Refusal as refusal:
         raise Undeliverable(refusal.message) from None
     except Exception as error:
@@ -44,5 +47,5 @@ def send(letter: OutgoingMessage) -> None:
             "Make a rule with the address to which it redirects."
         )
     if not 200 <= status < 300:
-        passing = status >= 500 or status in (408, 429)
-        raise (Deferred if passing else Undeliverable)(f"It answered {status}.")
+        is_temporary = status >= 500 or status in (408, 429)
+        raise (Deferred if is_temporary else Undeliverable)(f"It answered {status}.")

@@ -62,11 +62,11 @@ class Task(Model):
     broken: Mapped[bool] = mapped_column(default=False)  # and not yet a dead letter
 
     owner: Mapped[User] = relationship()
-    given: Mapped[TaskArguments] = relationship()
+    arguments: Mapped[TaskArguments] = relationship()
 
     @property
     def args(self) -> dict[str, Any]:
-        return self.given.args
+        return self.arguments.args
 
 
 @transaction()
@@ -77,7 +77,7 @@ def submit(
         kind=kind,
         owner_id=owner.id,
         title=title,
-        given=TaskArguments(args=args),
+        arguments=TaskArguments(args=args),
         created_at=now,
         **more,
     )
@@ -92,6 +92,6 @@ def queue(task: Task, at: datetime) -> None:
     broker.wake(replace(WAKE, at=at))
 
 
-def abandon_all(why: str) -> None:
-    ended = {"state": TaskState.FAILED, "outcome": why, "next_try_at": None}
+def abandon_all(reason: str) -> None:
+    ended = {"state": TaskState.FAILED, "outcome": reason, "next_try_at": None}
     db.session.execute(sa.update(Task).where(Task.next_try_at.is_not(None)).values(ended))

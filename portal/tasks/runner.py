@@ -24,7 +24,7 @@ T = TypeVar("T")
 LEASE = timedelta(seconds=60)
 MAX_TRIES = 3
 # Its owner has probably left the page by then, so gets an email too.
-LONG = timedelta(minutes=1)
+EMAIL_AFTER = timedelta(minutes=1)
 
 
 class TakenOver(Exception):
@@ -111,11 +111,11 @@ def carry_out(
             raise Refusal("Its owner's account is deactivated.")
         if task.tries > 3 * MAX_TRIES:
             raise RuntimeError("Its workers keep dying")
-        _end(progress, TaskState.DONE, handler(progress))
+        _finish(progress, TaskState.DONE, handler(progress))
     except TakenOver:
         pass
     except Refusal as refusal:
-        _end(progress, TaskState.FAILED, refusal.message)
+        _finish(progress, TaskState.FAILED, refusal.message)
     except OUTAGES:
         raise  # no fault of the task's: it is taken up again when its lease ends
     except Exception as error:
@@ -125,15 +125,15 @@ def carry_out(
             with progress.step():
                 queue(task, now + timedelta(seconds=10 * task.tries))
         else:
-            _end(
+            _finish(
                 progress, TaskState.FAILED, f"It kept failing: {cause_of(error)[:300]}", broken=True
             )
 
 
-def _end(progress: Progress, state: TaskState, outcome: str, broken: bool = False) -> None:
+def _finish(progress: Progress, state: TaskState, outcome: str, broken: bool = False) -> None:
     with progress.step() as task:
         now = utcnow()
         task.state, task.outcome, task.next_try_at, task.broken = state, outcome, None, broken
-        if task.owner.active and (progress.always_mail or now - task.created_at > LONG):
+        if task.owner.active and (progress.always_mail or now - task.created_at > EMAIL_AFTER):
             body = f"{outcome}\n\n{settings().address()}/tasks/{task.id}\n"
             mail.queue(task.owner.email, f"{task.title}: {state}", body, now)

@@ -21,7 +21,7 @@ from tests.support.make import at, end, tick
 from tests.support.waiting import free_port
 
 
-def attend(now):
+def run_triage(now):
     while triage.triage_pending(now):
         pass
     db.session.expire_all()
@@ -34,7 +34,7 @@ def subjects():
 def fail_once(user, job, now):
     manual_runs.run_ad_hoc(user, job, manual_runs.AdHoc(), now)
     end(*tick(now), now, RunState.FAILED)
-    attend(now)
+    run_triage(now)
 
 
 @pytest.fixture
@@ -61,10 +61,10 @@ def test_many_failures_make_one_alert_and_one_recovery_and_one_group(
     make.job(admin, schedule={"every": 60})
     for minute in range(1, 7):
         end(*tick(at(minutes=minute)), at(1, minutes=minute), RunState.FAILED)
-        attend(at(2, minutes=minute))
+        run_triage(at(2, minutes=minute))
     assert "main/job failed</a>, 6 times" in browse_as(admin).get("/jobs").text
     end(*tick(at(minutes=7)), at(minutes=7))
-    attend(at(minutes=7))
+    run_triage(at(minutes=7))
     assert subjects() == ["Rota: main/job failed", "Rota: Recovered: main/job failed"]
     first, *rest = api("GET", "/dead-letters")["items"]
     assert api("POST", f"/dead-letters/{first['id']}/replay")["replay_run_id"]
@@ -92,14 +92,14 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
     fail_once(admin, make.job(admin, repair_job="restart"), at(0))
     [fixing] = tick(at(1))
     assert (fixing.spec.name, subjects()) == ("restart", [])
-    end(fixing, at(2), repair), attend(at(2))
+    end(fixing, at(2), repair), run_triage(at(2))
     if replay:
-        end(*tick(at(3)), at(4), replay), attend(at(4))
+        end(*tick(at(3)), at(4), replay), run_triage(at(4))
     assert tick(at(5)) == []
     assert (
         any(
-            "main/job failed" in letter.body
-            for letter in db.session.scalars(sa.select(OutgoingMessage))
+            "main/job failed" in message.body
+            for message in db.session.scalars(sa.select(OutgoingMessage))
         )
         == alerted
     )
@@ -108,8 +108,8 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
 def test_a_lost_run_is_not_replayed_after_its_repair(admin):
     make.job(admin, name="restart")
     manual_runs.run_ad_hoc(admin, make.job(admin, repair_job="restart"), manual_runs.AdHoc(), at(0))
-    tick(at(0)), recovery.declare_lost(set, at(20)), attend(at(20))
-    end(*tick(at(21)), at(22)), attend(at(22))
+    tick(at(0)), recovery.declare_lost(set, at(20)), run_triage(at(20))
+    end(*tick(at(21)), at(22)), run_triage(at(22))
     assert tick(at(23)) == []
     assert "not safe to repeat" in db.session.scalar(sa.select(DeadLetter.note))
 
@@ -138,7 +138,7 @@ def test_a_test_reaches_its_channel_but_loopback_needs_trust(api, api_as, hook, 
         caller("POST", f"/alerts/rules/{rule['id']}/test")
         assert sending.send_next(utcnow(), by_mail=False)
     assert ["A test alert" in each["title"] for each in hook.got] == [True]
-    attend(utcnow())
+    run_triage(utcnow())
     assert "the worker itself" in guest("GET", "/dead-letters")["items"][0]["cause"]
 
 
@@ -150,17 +150,17 @@ def test_an_apprise_address_cannot_reach_the_machine(api, target):
     )
 
 
-def test_a_letter_that_fails_for_good_can_be_replayed(api, hook):
+def test_a_message_that_fails_for_good_can_be_replayed(api, hook):
     hook.status = 404
     rule = api("POST", "/alerts/rules", {"channel": "webhook", "target": f"http://{hook.address}"})
     api("POST", f"/alerts/rules/{rule['id']}/test")
-    sending.send_next(utcnow(), by_mail=False), attend(utcnow())
+    sending.send_next(utcnow(), by_mail=False), run_triage(utcnow())
     hook.status = 200
     api("POST", f"/dead-letters/{api('GET', '/dead-letters')['items'][0]['id']}/replay")
     assert sending.send_next(utcnow(), by_mail=False) and len(hook.got) == 2
 
 
-def test_troubles_that_last_raise_once_and_recover(with_smtp, admin, api):
+def test_incidents_that_last_raise_once_and_recover(with_smtp, admin, api):
     events = ["late", "too_long", "no_success", "no_worker", "recovered"]
     api(
         "POST",
@@ -211,12 +211,12 @@ def test_a_paused_repair_job_does_not_run(admin, api):
     assert "It is paused" in db.session.scalar(sa.select(DeadLetter.note))
 
 
-def test_a_success_settles_the_letters_of_earlier_reruns(admin):
+def test_a_success_settles_the_dead_letters_of_earlier_reruns(admin):
     fail_once(admin, job := make.job(admin), at(0))
     [first] = make.runs_of(job)
     for second, state in enumerate((RunState.FAILED, RunState.SUCCEEDED), 1):
         manual_runs.rerun(admin, first, manual_runs.RunOptions(), at(second))
-        end(*tick(at(second)), at(second), state), attend(at(second))
+        end(*tick(at(second)), at(second), state), run_triage(at(second))
     assert db.session.scalars(sa.select(DeadLetter.state)).all() == ["settled"] * 2
 
 
@@ -238,7 +238,7 @@ def test_the_rerun_of_a_trial_starts_no_chain(admin):
         ("opsgenie://token", "source", "message", ["Apprise Notifications"] * 2),
     ],
 )
-def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
+def test_a_pager_gets_each_incident_and_a_recovery_closes_its_own(
     admin, api, monkeypatch, target, what, which, expected
 ):
     sent = []
@@ -257,9 +257,9 @@ def test_a_pager_gets_each_trouble_and_a_recovery_closes_its_own(
         fail_once(admin, job, at(1))
     manual_runs.run_ad_hoc(admin, jobs[0], manual_runs.AdHoc(), at(2))
     end(*tick(at(2)), at(3))
-    attend(at(3))
-    for letter in db.session.scalars(sa.select(OutgoingMessage).order_by(OutgoingMessage.id)):
-        assert apprise_process.notify(target, letter.subject, letter.body) == 0
+    run_triage(at(3))
+    for message in db.session.scalars(sa.select(OutgoingMessage).order_by(OutgoingMessage.id)):
+        assert apprise_process.notify(target, message.subject, message.body) == 0
     assert [each[what] for each in sent] == expected
     first, second, *closed = (each[which] for each in sent)
     assert first != second and closed in ([], [first])
@@ -273,7 +273,7 @@ def test_a_recovery_does_not_overtake_its_alert(admin, api, hook):
     assert sending.send_next(at(1), by_mail=False)
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(2))
     end(*tick(at(2)), at(3))
-    attend(at(3))
+    run_triage(at(3))
     hook.status = 200
     assert [sending.send_next(at(t), by_mail=False) for t in (3, 9, 9)] == [False, True, True]
     assert [each["event"] for each in hook.got] == ["failed", "failed", "recovered"]

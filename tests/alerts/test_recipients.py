@@ -166,8 +166,8 @@ class TestLeavers:
 def test_a_team_is_told_that_its_alert_mail_bounces(
     admin, developer, api_as, browse_as, monkeypatch
 ):
-    def refuse_the_typo(letter):
-        if letter.recipient.startswith("typo"):
+    def refuse_the_typo(message):
+        if message.recipient.startswith("typo"):
             raise Undeliverable("550 No such user")
 
     monkeypatch.setitem(sending._SENDERS, Channel.EMAIL, refuse_the_typo)

@@ -95,7 +95,7 @@ def test_off_peak_waits(admin):
 def test_scheduled_reports_cover_every_moment_once(admin):
     reports.ask(admin, reports.Request(kind="runs", when="schedule", cron="0 6 * * *"), make.T0)
     for hours in (5, 6, 7, 31):
-        reports.ask_for_those_due(make.at(hours=hours))
+        reports.queue_due_reports(make.at(hours=hours))
     spans = db.session.query(reports.Report.since, reports.Report.until).order_by("since").all()
     assert spans == [(make.T0, make.at(hours=6)), (make.at(hours=6), make.at(hours=31))]
 
@@ -122,7 +122,7 @@ def test_a_scheduled_report_follows_its_team_through_a_rename(admin, developer, 
     reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
     teams.change(admin, team, teams.TeamSettings(name="finance"), make.T0)
     teams.create(admin, teams.TeamName(name="main"), make.T0)
-    reports.ask_for_those_due(make.at(hours=6))
+    reports.queue_due_reports(make.at(hours=6))
     assert db.session.scalars(sa.select(reports.Report.teams)).all() == [[team.id]]
     [shown] = api_as(developer)("GET", "/reports/standing")["items"]
     assert (shown["asked"]["team"], shown["next_at"]) == ("finance", "2035-01-02T06:00:00.000Z")
@@ -133,7 +133,7 @@ def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, 
     with transaction():
         developer.teams = []
     for hours in (6, 30):
-        reports.ask_for_those_due(make.at(hours=hours))
+        reports.queue_due_reports(make.at(hours=hours))
     stopped = sa.select(OutgoingMessage.recipient).where(
         OutgoingMessage.subject == "Scheduled runs report: stopped"
     )
@@ -147,7 +147,7 @@ def test_a_broken_scheduled_report_stops_no_other(admin):
     broken, sound = (reports.ask(admin, reports.Request(**DAILY), make.T0) for _ in range(2))
     with transaction():
         broken.asked = broken.asked | {"timezone": "Atlantis"}
-    reports.ask_for_those_due(make.at(hours=6))
+    reports.queue_due_reports(make.at(hours=6))
     assert (broken.next_at, sound.next_at) == (None, make.at(hours=30))
     assert broken.stopped_because.startswith("An internal error")
     assert db.session.query(reports.Report).count() == 1

@@ -39,7 +39,7 @@ def timed(when, operation="load", **more):
     timings.store([names | {"at": when.timestamp(), "team_id": teams.by_name("main").id} | more], 0)
 
 
-def told(now):
+def check_and_read_subjects(now):
     """Checks twice, and returns the subjects of the mails that this sends."""
     with transaction():
         db.session.execute(sa.delete(OutgoingMessage))
@@ -68,21 +68,21 @@ def test_only_good_data_is_a_recovery(admin, watch, figure, column, limit, row):
     job = make.job(admin)
     watch(figure, column, **limit, row=row)
     ran(admin, job, at(0), 60, RunState.FAILED)
-    [alert] = told(at(100))
-    assert told(at(hours=5)) == []
+    [alert] = check_and_read_subjects(at(100))
+    assert check_and_read_subjects(at(hours=5)) == []
     assert "no data in the last 1 hour" in still_open()[0]
     ran(admin, job, at(hours=6))
-    assert told(at(100, hours=6)) == [f"Recovered: {alert}"]
+    assert check_and_read_subjects(at(100, hours=6)) == [f"Recovered: {alert}"]
 
 
 @pytest.mark.parametrize("column", ["Errors", "Median, s"])
 def test_an_operation_that_falls_silent_has_not_recovered(watch, column):
     watch("operations", column, 0.5, dashboard="timings")
     timed(at(0), duration=9, level="error")
-    [alert] = told(at(1))
-    assert told(at(hours=2)) == []
+    [alert] = check_and_read_subjects(at(1))
+    assert check_and_read_subjects(at(hours=2)) == []
     timed(at(hours=3), duration=0.1)
-    assert told(at(1, hours=3)) == [f"Recovered: {alert}"]
+    assert check_and_read_subjects(at(1, hours=3)) == [f"Recovered: {alert}"]
 
 
 @pytest.mark.parametrize(
@@ -91,20 +91,20 @@ def test_an_operation_that_falls_silent_has_not_recovered(watch, column):
 def test_too_much_work_recovers_when_the_work_stops(admin, watch, figure, column):
     watch(figure, column, 0)
     ran(admin, make.job(admin), at(0), 60)
-    [alert] = told(at(100))
-    assert told(at(hours=2)) == [f"Recovered: {alert}"]
+    [alert] = check_and_read_subjects(at(100))
+    assert check_and_read_subjects(at(hours=2)) == [f"Recovered: {alert}"]
 
 
 def test_too_little_work_does_not_recover_when_the_work_stops(admin, watch):
     watch("teams", "Runs", 5, side="below")
     ran(admin, make.job(admin), at(0))
-    assert len(told(at(100))) == 1
-    assert (told(at(hours=2)), still_open()) == ([], ["main: 0"])
+    assert len(check_and_read_subjects(at(100))) == 1
+    assert (check_and_read_subjects(at(hours=2)), still_open()) == ([], ["main: 0"])
 
 
 def test_a_count_that_falls_to_nothing_is_below_its_threshold(watch):
     watch("teams", "Runs", 1, row="main", side="below")
-    assert told(at(0)) == ["By team: Runs of main is below 1 over 1 hour"]
+    assert check_and_read_subjects(at(0)) == ["By team: Runs of main is below 1 over 1 hour"]
 
 
 def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatch):
@@ -113,7 +113,7 @@ def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatc
     watch("slowest", "Median", 30, row="slow")
     ran(admin, slow, at(0), 60)
     ran(admin, slower, at(0), 90)
-    assert told(at(100)) == [
+    assert check_and_read_subjects(at(100)) == [
         "Slowest jobs, in seconds: Median of main/slow is above 30 over 1 hour"
     ]
 
@@ -123,16 +123,16 @@ def test_a_job_that_is_no_longer_flaky_recovers(admin, watch):
     watch("flakiest", "Flaky, %", 10)
     ran(admin, job, at(0), state=RunState.FAILED)
     ran(admin, job, at(10))
-    [alert] = told(at(100))
+    [alert] = check_and_read_subjects(at(100))
     ran(admin, job, at(hours=2))
-    assert told(at(100, hours=2)) == [f"Recovered: {alert}"]
+    assert check_and_read_subjects(at(100, hours=2)) == [f"Recovered: {alert}"]
 
 
 @pytest.mark.parametrize("hours", [2, 72])
 def test_a_run_that_outlasts_the_window_is_seen(admin, watch, hours):
     watch("summary", "Failures", 0)
     ran(admin, make.job(admin), at(0), hours * 3600, RunState.FAILED)
-    assert len(told(at(10, hours=hours))) == 1
+    assert len(check_and_read_subjects(at(10, hours=hours))) == 1
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_the_rating_of_a_query_that_outlasts_the_window_is_seen(watch, figure, c
     dispatch(later)
     answer(query, later)
     tickets.rate(query, tickets.Rating(rating=1))
-    assert len(told(at(10, hours=2))) == 1
+    assert len(check_and_read_subjects(at(10, hours=2))) == 1
 
 
 def test_a_wait_that_outlasts_the_window_is_seen(watch):
@@ -158,7 +158,7 @@ def test_a_wait_that_outlasts_the_window_is_seen(watch):
     advisor = make.advisor("helper", later)
     dispatch(later)
     advisor_actions.start(advisor, transitions.open_assignment_of(query), later)
-    assert len(told(at(10, hours=2))) == 1
+    assert len(check_and_read_subjects(at(10, hours=2))) == 1
 
 
 @pytest.mark.parametrize(
@@ -196,12 +196,12 @@ def test_a_rename_neither_recovers_nor_alerts_again(admin, watch, row):
     job = make.job(admin)
     watch("slowest", "Median", 30, row=row)
     ran(admin, job, at(0), 60)
-    assert len(told(at(100))) == 1
+    assert len(check_and_read_subjects(at(100))) == 1
     teams.change(admin, job.team, teams.TeamSettings(name="finance"), at(100))
     editing.edit(admin, job, {"name": "close"}, at(100), confirm=True)
-    assert (told(at(200)), still_open()) == ([], ["finance/close: 60.0"])
+    assert (check_and_read_subjects(at(200)), still_open()) == ([], ["finance/close: 60.0"])
     ran(admin, job, at(hours=2))
-    [recovery] = told(at(100, hours=2))
+    [recovery] = check_and_read_subjects(at(100, hours=2))
     assert recovery.startswith("Recovered") and "finance/close" in recovery
 
 
@@ -209,7 +209,7 @@ def test_a_renamed_team_has_not_fallen_silent(admin, watch):
     watch("teams", "Runs", 1, row="main", side="below")
     ran(admin, make.job(admin), at(0))
     teams.change(admin, teams.by_name("main"), teams.TeamSettings(name="finance"), at(5))
-    assert told(at(100)) == []
+    assert check_and_read_subjects(at(100)) == []
     assert "Runs of finance" in db.session.scalar(sa.select(Rule.figure))["said"]
 
 
@@ -217,9 +217,9 @@ def test_a_deleted_jobs_alert_closes_without_a_recovery(admin, watch):
     job = make.job(admin)
     watch("slowest", "Median", 30)
     ran(admin, job, at(0), 60)
-    assert len(told(at(100))) == 1
+    assert len(check_and_read_subjects(at(100))) == 1
     lifecycle.delete(admin, job, at(100))
-    assert (told(at(200)), still_open()) == ([], [])
+    assert (check_and_read_subjects(at(200)), still_open()) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -234,6 +234,6 @@ def test_a_threshold_that_cannot_be_checked_says_so_and_stops_no_other(watch, da
     watch("summary", "Runs", 1, side="below")
     with transaction():
         broken.figure = broken.figure | damage
-    first, second = told(at(0))
+    first, second = check_and_read_subjects(at(0))
     assert first.startswith("A threshold cannot be checked") and second.startswith("In all: Runs")
     assert any(detail.startswith(why) for detail in still_open())

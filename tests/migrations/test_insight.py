@@ -57,12 +57,12 @@ def test_scheduled_reports_get_their_teams_id(store):
         asked = reports.Request(kind="runs", when="schedule", cron="0 6 * * *", team=team)
         store("standing_reports", owner_id=1, asked=asked.model_dump(mode="json"), next_at=next_at)
     migrations.upgrade()
-    reports.ask_for_those_due(at(hours=1))
+    reports.queue_due_reports(at(hours=1))
     built = db.session.scalars(sa.select(reports.Report.teams)).all()
     assert sorted(built, key=str) == [None, [7], [7]]
-    standing = db.session.scalars(sa.select(reports.ScheduledReport).order_by("id")).all()
-    assert [each.next_at for each in standing] == [at(hours=6)] * 3 + [None]
-    assert standing[3].stopped_because == "There is no team gone any more."
+    scheduled = db.session.scalars(sa.select(reports.ScheduledReport).order_by("id")).all()
+    assert [each.next_at for each in scheduled] == [at(hours=6)] * 3 + [None]
+    assert scheduled[3].stopped_because == "There is no team gone any more."
 
 
 def test_thresholds_and_their_open_alerts_get_their_rows_ids(store):

@@ -107,7 +107,7 @@ def test_by_default_only_old_output_goes(admin, api, browse_as):
     assert browse_as(admin).get(f"/jobs/{things['job_id']}/versions").status_code == 200
 
 
-def test_a_failed_letter_goes_after_a_month_unless_it_waits_for_a_replay(with_smtp, api):
+def test_a_failed_message_goes_after_a_month_unless_it_waits_for_a_replay(with_smtp, api):
     mail.queue("a@example.com", "S", "B", utcnow())
     with transaction():
         db.session.execute(sa.update(OutgoingMessage).values(state="failed", next_try_at=None))

@@ -109,7 +109,7 @@ def test_a_long_title_keeps_its_count(notify):
     ],
 )
 def test_a_pagers_own_address_names_each_incident(notify, url, which, what, states):
-    assert chat.is_a_pager(chat.checked(url)) and chat.takes_recoveries(url)
+    assert chat.is_pager(chat.validate_url(url)) and chat.accepts_recoveries(url)
     opened = [notify(url, *digest(1), incident=name) for name in ("rota-1", "rota-2")]
     closed = notify(url, *digest(1), recovered=True, incident="rota-1")
     assert [each[which] for each in (*opened, closed)] == ["rota-1", "rota-2", "rota-1"]
@@ -124,16 +124,16 @@ def test_a_pagers_own_address_names_each_incident(notify, url, which, what, stat
     ],
 )
 def test_a_pager_that_cannot_close_an_incident_is_sent_no_recovery(url):
-    assert chat.is_a_pager(url) and not chat.takes_recoveries(url)
+    assert chat.is_pager(url) and not chat.accepts_recoveries(url)
 
 
 @pytest.mark.parametrize(
     "url", [DISCORD, "https://hooks.slack.com/services/a/b/spike.sh", "https://notspike.sh/a"]
 )
 def test_a_chat_is_no_pager(url):
-    assert not chat.is_a_pager(url) and chat.takes_recoveries(url)
+    assert not chat.is_pager(url) and chat.accepts_recoveries(url)
 
 
 def test_a_pagers_address_that_apprise_cannot_read_is_refused_with_the_form_to_use():
     with pytest.raises(ValueError, match="pagerduty://INTEGRATION_KEY"):
-        chat.checked("https://events.pagerduty.com/integration/abc/enqueue")
+        chat.validate_url("https://events.pagerduty.com/integration/abc/enqueue")

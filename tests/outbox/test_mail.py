@@ -34,22 +34,22 @@ def mailbox(app, monkeypatch):
     server.stop()
 
 
-def only_letter():
+def only_message():
     db.session.expire_all()
     return db.session.scalars(sa.select(OutgoingMessage)).one()
 
 
-def test_a_letter_arrives_once_with_its_text_as_text(mailbox):
+def test_a_message_arrives_once_with_its_text_as_text(mailbox):
     subject = "Zoë\r\nBcc: other@example.com =?utf-8?q?=0ABcc:_x@example.com?="
     mail.queue("a@example.com", subject, "Line\n.\nSecret link", at(0))
     assert [sending.send_next(at(0)), sending.send_next(at(days=1))] == [True, False]
     [(recipients, message)] = mailbox.messages
     assert (recipients, message["Bcc"]) == (["a@example.com"], None)
     assert message.get_content().splitlines() == ["Line", ".", "Secret link"]
-    assert (only_letter().state, only_letter().body) == ("sent", "")
+    assert (only_message().state, only_message().body) == ("sent", "")
 
 
-def test_a_passing_refusal_is_tried_again_later(mailbox):
+def test_a_temporary_refusal_is_tried_again_later(mailbox):
     mailbox.refusals = ["451 Later"]
     mail.queue("a@example.com", "S", "B", at(0))
     assert [sending.send_next(at(second)) for second in (0, 4, 5)] == [True, False, True]
@@ -60,7 +60,7 @@ def test_a_final_refusal_is_kept_with_its_reason(mailbox):
     mailbox.refusals = ["550 No such user"]
     mail.queue("a@example.com", "S", "B", at(0))
     sending.send_next(at(0))
-    assert (only_letter().state, only_letter().error) == ("failed", "550 No such user")
+    assert (only_message().state, only_message().error) == ("failed", "550 No such user")
 
 
 def test_a_change_that_fails_sends_nothing(mailbox):
@@ -78,7 +78,7 @@ def test_with_no_server_nothing_is_queued_and_admins_are_told(admin, browse_as):
 def test_an_address_that_cannot_be_written_is_not_the_servers_fault(mailbox):
     mail.queue("=?utf-8?q?a=0Ab?=@example.com", "S", "B", at(0))
     sending.send_next(at(0))
-    assert only_letter().state == "failed"
+    assert only_message().state == "failed"
 
 
 def test_other_scripts_need_nothing_special_of_the_server(mailbox):

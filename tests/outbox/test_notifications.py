@@ -8,7 +8,7 @@ from portal.db import settings, transaction
 from portal.outbox import chat, mail, sending
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import encrypt
-from tests.outbox.test_mail import only_letter
+from tests.outbox.test_mail import only_message
 from tests.support import http
 from tests.support.http import Proxy, WebServer
 from tests.support.make import at
@@ -49,7 +49,7 @@ def fake_names(tmp_path, monkeypatch):
 
 
 def send(url, may_use_loopback=True, team_id=None):
-    letter = OutgoingMessage(
+    message = OutgoingMessage(
         channel=Channel.APPRISE if url.startswith("json") else Channel.WEBHOOK,
         recipient="a service",
         sealed=encrypt(url),
@@ -59,16 +59,16 @@ def send(url, may_use_loopback=True, team_id=None):
         team_id=team_id,
     )
     with transaction():
-        mail.post(letter, at(0))
+        mail.post(message, at(0))
     assert sending.send_next(at(0), by_mail=False)
-    return only_letter()
+    return only_message()
 
 
 @either_channel
 def test_an_unknown_certificate_is_refused_with_the_setting_to_use(server, scheme):
-    letter = send(f"{scheme}://127.0.0.1:{server.port}/hook")
-    assert (letter.state, server.requests) == ("pending", [])
-    assert "ROTA_CA_FILE" in letter.error
+    message = send(f"{scheme}://127.0.0.1:{server.port}/hook")
+    assert (message.state, server.requests) == ("pending", [])
+    assert "ROTA_CA_FILE" in message.error
 
 
 @either_channel
@@ -83,9 +83,9 @@ def test_a_private_authority_is_trusted_and_a_named_host_goes_direct(
 
 @either_channel
 def test_a_destination_is_checked_before_the_proxy_hears_of_it(server, proxy, scheme):
-    letter = send(f"{scheme}://service.test:{server.port}/hook", may_use_loopback=False, team_id=1)
-    assert (letter.state, proxy.requests) == ("failed", [])
-    assert "the worker itself" in letter.error and "a grant with no OS account" in letter.error
+    message = send(f"{scheme}://service.test:{server.port}/hook", may_use_loopback=False, team_id=1)
+    assert (message.state, proxy.requests) == ("failed", [])
+    assert "the worker itself" in message.error and "a grant with no OS account" in message.error
 
 
 @either_channel
@@ -99,8 +99,8 @@ def test_the_proxy_may_be_on_loopback_for_a_team_that_may_not_call_loopback(
 
 @either_channel
 def test_the_desk_is_not_told_to_ask_for_a_grant(server, scheme):
-    letter = send(f"{scheme}://127.0.0.1:{server.port}/hook", may_use_loopback=False)
-    assert letter.error == (
+    message = send(f"{scheme}://127.0.0.1:{server.port}/hook", may_use_loopback=False)
+    assert message.error == (
         "127.0.0.1 is the worker itself. The desk's alerts are never sent there. "
         "Use the address of another machine."
     )

@@ -11,7 +11,7 @@ from portal.db import settings
 from portal.errors import Invalid
 from portal.outbox import mail, sending, smtp
 from portal.settings import load
-from tests.outbox.test_mail import Mailbox, only_letter
+from tests.outbox.test_mail import Mailbox, only_message
 from tests.support.make import at
 from tests.support.tls import Authority
 from tests.support.waiting import free_port
@@ -81,15 +81,15 @@ def send(app, tmp_path, monkeypatch):
 )
 def test_a_password_in_any_script_goes_over_tls_with_a_private_authority(send, scheme, mechanism):
     relay = send(scheme, LOGIN, mechanism=mechanism)
-    assert (only_letter().error, len(relay.messages)) == (None, 1)
+    assert (only_message().error, len(relay.messages)) == (None, 1)
     assert relay.logins == [("zoë".encode(), PASSWORD)]
 
 
 @pytest.mark.parametrize("scheme", ["smtp", "smtps"])
 def test_no_password_goes_to_a_server_with_an_unknown_certificate(send, scheme):
     relay = send(scheme, LOGIN, trusted=False)
-    assert (relay.logins, relay.messages, only_letter().state) == ([], [], "pending")
-    assert "ROTA_CA_FILE" in only_letter().error
+    assert (relay.logins, relay.messages, only_message().state) == ([], [], "pending")
+    assert "ROTA_CA_FILE" in only_message().error
 
 
 @pytest.mark.parametrize(
@@ -108,21 +108,21 @@ def test_when_a_relay_with_no_password_may_have_any_certificate(
 ):
     relay = send("smtp", trusted=has_ca_file, name="another-name", host=host, query=query)
     assert len(relay.messages) == is_sent
-    assert is_sent or "Its certificate was refused" in only_letter().error
+    assert is_sent or "Its certificate was refused" in only_message().error
 
 
 def test_a_relay_at_a_public_address_is_verified(send, monkeypatch):
     monkeypatch.setattr(smtp, "ip_address", lambda _: SimpleNamespace(is_global=True))
     relay = send("smtp", trusted=False, host=ANOTHER_MACHINE)
-    assert (relay.messages, only_letter().state) == ([], "pending")
-    assert "ROTA_CA_FILE" in only_letter().error
+    assert (relay.messages, only_message().state) == ([], "pending")
+    assert "ROTA_CA_FILE" in only_message().error
 
 
 @pytest.mark.parametrize("offers_tls", [True, False])
-def test_with_starttls_required_no_letter_goes_in_the_clear(send, offers_tls):
+def test_with_starttls_required_no_message_goes_in_the_clear(send, offers_tls):
     relay = send("smtp", query="?starttls=required", plain=not offers_tls)
     assert len(relay.messages) == offers_tls
-    assert offers_tls or (only_letter().state, "STARTTLS" in only_letter().error) == (
+    assert offers_tls or (only_message().state, "STARTTLS" in only_message().error) == (
         "pending",
         True,
     )
@@ -142,10 +142,10 @@ def test_a_starttls_option_that_would_be_ignored_is_refused(backend, monkeypatch
         load()
 
 
-def test_a_wrong_password_is_named_and_the_letter_waits(send):
+def test_a_wrong_password_is_named_and_the_message_waits(send):
     send("smtp", "me:wrong@")
-    assert only_letter().state == "pending"
-    assert only_letter().error.startswith("The mail server refused the user and password: 535")
+    assert only_message().state == "pending"
+    assert only_message().error.startswith("The mail server refused the user and password: 535")
 
 
 @pytest.mark.parametrize("password", ["hunter/2", "12/hunter", "hunter#2"])

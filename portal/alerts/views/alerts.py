@@ -30,7 +30,7 @@ from portal.web.security import throttle
 blueprint = Blueprint("alerts", __name__, url_prefix="/alerts")
 api = api_blueprint("alerts")
 
-watchers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+rule_managers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
 EVERYONE = "(company)"
 
 
@@ -59,7 +59,7 @@ def _open_incidents() -> sa.Select[Incident]:
     teams: sa.ColumnElement[bool] = Incident.team_id.in_(
         [team.id for team in access.teams_of(actor())]
     )
-    own_rules = Incident.rule_id.in_(rules.kept_by(actor()).with_only_columns(Rule.id))
+    own_rules = Incident.rule_id.in_(rules.managed_by(actor()).with_only_columns(Rule.id))
     if actor().is_admin:
         teams |= Incident.kind == IncidentKind.INTERNAL
     return sa.select(Incident).where(Incident.closed_at.is_(None), teams | own_rules)
@@ -70,14 +70,18 @@ def open_incidents(limit: int) -> Sequence[Incident]:
     return db.session.scalars(_open_incidents().order_by(Incident.id.desc()).limit(limit)).all()
 
 
-def _typed(form: Form) -> rules.NewRule:
+def _rule_from_form(form: Form) -> rules.NewRule:
     team = None if form.text("team") == EVERYONE else form.text("team") or None
     job = None
     if name := form.text("job").strip():
         job = references.find(name, access.chosen_team(actor(), team))
         if job is None:
             raise Invalid(f"The team has no job {name[:100]!r}.", "job")
-    limits = {kind: seconds for kind in rules.LIMITS if (seconds := form.seconds(f"limits.{kind}"))}
+    limits = {
+        kind: seconds
+        for kind in rules.DEFAULT_LIMITS
+        if (seconds := form.seconds(f"limits.{kind}"))
+    }
     return form.parse(
         rules.NewRule,
         team=team,
@@ -88,65 +92,67 @@ def _typed(form: Form) -> rules.NewRule:
 
 
 @blueprint.route("", methods=["GET", "POST"])
-@watchers
+@rule_managers
 def index() -> Response:
     teams = [team.name for team in access.teams_of(actor())]
-    limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.LIMITS.items()}
-    events = rules.USUAL if teams else [IncidentKind.DESK_WAIT, IncidentKind.RECOVERED]
+    limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.DEFAULT_LIMITS.items()}
+    events = rules.DEFAULT_EVENTS if teams else [IncidentKind.DESK_WAIT, IncidentKind.RECOVERED]
     form = Form(
         {"events": events, "channel": AlertChannel.EMAIL, **limits, **request.args.to_dict()}
     )
     if form.posted:
         with form.attempt():
-            rules.add(actor(), _typed(form), utcnow())
+            rules.add(actor(), _rule_from_form(form), utcnow())
             return go("alerts.index", "The rule is added. Send it a test.")
-    found = paged(rules.kept_by(actor()), Form.from_query().parse(Paging), Rule.id)
+    found = paged(rules.managed_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(OutgoingMessage.id))
-        .where(OutgoingMessage.about.in_([notifications.tag_of(rule) for rule in found.rows]))
+        .where(OutgoingMessage.about.in_([notifications.rule_tag(rule) for rule in found.rows]))
         .group_by(OutgoingMessage.about)
     )
-    letters = {
-        letter.about: letter
-        for letter in db.session.scalars(
+    last_messages = {
+        message.about: message
+        for message in db.session.scalars(
             sa.select(OutgoingMessage).where(OutgoingMessage.id.in_(last))
         )
     }
     scopes = {name: name for name in teams} | ({EVERYONE: "Every team"} if actor().is_admin else {})
     targets = [rule.target for rule in found.rows]
-    left = sa.select(User.email).where(User.email.in_(targets), ~User.active)
+    deactivated = sa.select(User.email).where(User.email.in_(targets), ~User.active)
     return form.page(
         "alerts/alerts.html",
         found=found,
-        letters={rule.id: letters.get(notifications.tag_of(rule)) for rule in found.rows},
-        leavers=set(db.session.scalars(left)),
+        last_messages={
+            rule.id: last_messages.get(notifications.rule_tag(rule)) for rule in found.rows
+        },
+        deactivated_addresses=set(db.session.scalars(deactivated)),
         scopes=scopes,
     )
 
 
-def _test(rule_id: int) -> Rule:
-    rule = rules.own(actor(), get(Rule, rule_id, "rule"))
+def _send_test(rule_id: int) -> Rule:
+    rule = rules.require_access(actor(), get(Rule, rule_id, "rule"))
     throttle("30 per 10 minutes", "test alerts", str(actor().id))
     notifications.send_test(rule, utcnow())
     return rule
 
 
 @blueprint.post("/<int:rule_id>/test")
-@watchers
+@rule_managers
 def test(rule_id: int) -> Response:
-    _test(rule_id)
+    _send_test(rule_id)
     return go("alerts.index", "A test is on its way.")
 
 
 @blueprint.post("/<int:rule_id>/delete")
-@watchers
+@rule_managers
 def delete(rule_id: int) -> Response:
     rules.remove(actor(), get(Rule, rule_id, "rule"), utcnow())
     return go("alerts.index", "The rule is removed.")
 
 
 @api.get("/alerts")
-@watchers
+@rule_managers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(IncidentInfo))
 def list_open_alerts(paging: Paging) -> dict[str, Any]:
@@ -154,15 +160,15 @@ def list_open_alerts(paging: Paging) -> dict[str, Any]:
 
 
 @api.get("/alerts/rules")
-@watchers
+@rule_managers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(RuleInfo))
 def list_rules(paging: Paging) -> dict[str, Any]:
-    return paged(rules.kept_by(actor()), paging, Rule.id).json()
+    return paged(rules.managed_by(actor()), paging, Rule.id).json()
 
 
 @api.post("/alerts/rules")
-@watchers
+@rule_managers
 @api.input(rules.NewRule, arg_name="body")
 @idempotent
 @api.output(RuleInfo, 201)
@@ -171,14 +177,14 @@ def add_rule(body: rules.NewRule) -> Rule:
 
 
 @api.post("/alerts/rules/<int:rule_id>/test")
-@watchers
+@rule_managers
 @api.output(RuleInfo, 202)
 def test_rule(rule_id: int) -> Rule:
-    return _test(rule_id)
+    return _send_test(rule_id)
 
 
 @api.delete("/alerts/rules/<int:rule_id>")
-@watchers
+@rule_managers
 @api.output({}, 204)
 def remove_rule(rule_id: int) -> str:
     rules.remove(actor(), get(Rule, rule_id, "rule"), utcnow())

@@ -53,17 +53,19 @@ class Settled(Output):
     refused: list[str] = Field(description="Those that stay open, each with the reason.")
 
 
-def _listed(asked: DeadLetterQuery) -> Page[DeadLetter]:
+def _page_of(filters: DeadLetterQuery) -> Page[DeadLetter]:
     query = sa.select(DeadLetter).where(
-        dead_letters.visible_to(actor()), DeadLetter.state == asked.state
+        dead_letters.visible_to(actor()), DeadLetter.state == filters.state
     )
-    return paged(query.filter_by(cause=asked.cause) if asked.cause else query, asked, DeadLetter.id)
+    return paged(
+        query.filter_by(cause=filters.cause) if filters.cause else query, filters, DeadLetter.id
+    )
 
 
 @blueprint.get("")
 @developers
 def index() -> Response:
-    asked, mine = Form.from_query().parse(DeadLetterQuery), dead_letters.visible_to(actor())
+    filters, visible = Form.from_query().parse(DeadLetterQuery), dead_letters.visible_to(actor())
     newest = sa.func.max(DeadLetter.created_at)
     groups = sa.select(
         DeadLetter.cause,
@@ -74,20 +76,22 @@ def index() -> Response:
         sa.func.min(DeadLetter.id),
     )
     groups = (
-        groups.where(mine, DeadLetter.state == DeadLetterState.OPEN)
+        groups.where(visible, DeadLetter.state == DeadLetterState.OPEN)
         .group_by(DeadLetter.cause)
         .order_by(newest.desc())
         .limit(100)
     )
     repairing = (
-        sa.select(DeadLetter).where(mine, DeadLetter.state == DeadLetterState.REPAIRING).limit(20)
+        sa.select(DeadLetter)
+        .where(visible, DeadLetter.state == DeadLetterState.REPAIRING)
+        .limit(20)
     )
     return page(
         "alerts/dead_letters.html",
         groups=db.session.execute(
-            groups.having(DeadLetter.cause == asked.cause) if asked.cause else groups
+            groups.having(DeadLetter.cause == filters.cause) if filters.cause else groups
         ).all(),
-        found=_listed(asked) if asked.cause else None,
+        found=_page_of(filters) if filters.cause else None,
         repairing=db.session.scalars(repairing).all(),
     )
 
@@ -95,29 +99,29 @@ def index() -> Response:
 @blueprint.post("/<int:letter_id>/<any(replay, dismiss):verb>")
 @developers
 def settle(letter_id: int, verb: Verb) -> Response:
-    letter = get(DeadLetter, letter_id, "dead letter")
-    dead_letters.settle(actor(), letter, verb, utcnow())
-    if letter.replay_run_id:
-        return go("runs.show", run_id=letter.replay_run_id)
-    return go("dead_letters.index", f"{letter.state.capitalize()}.")
+    dead_letter = get(DeadLetter, letter_id, "dead letter")
+    dead_letters.settle(actor(), dead_letter, verb, utcnow())
+    if dead_letter.replay_run_id:
+        return go("runs.show", run_id=dead_letter.replay_run_id)
+    return go("dead_letters.index", f"{dead_letter.state.capitalize()}.")
 
 
 @blueprint.post("/<any(replay, dismiss):verb>")
 @developers
 def settle_group(verb: Verb) -> Response:
-    done = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
-    if isinstance(done, Task):
-        return go("tasks.show", task_id=done.id)
-    notice = dead_letters.outcome(verb, len(done.ids), done.refused)
-    return go("dead_letters.index", notice, warning=bool(done.refused))
+    result = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
+    if isinstance(result, Task):
+        return go("tasks.show", task_id=result.id)
+    notice = dead_letters.describe_outcome(verb, len(result.ids), result.refused)
+    return go("dead_letters.index", notice, warning=bool(result.refused))
 
 
 @api.get("/dead-letters")
 @developers
-@api.input(DeadLetterQuery, location="query", arg_name="asked")
+@api.input(DeadLetterQuery, location="query", arg_name="filters")
 @api.output(list_of(DeadLetterInfo))
-def list_dead_letters(asked: DeadLetterQuery) -> dict[str, Any]:
-    return _listed(asked).json()
+def list_dead_letters(filters: DeadLetterQuery) -> dict[str, Any]:
+    return _page_of(filters).json()
 
 
 @api.post("/dead-letters/<int:letter_id>/replay", defaults={"verb": "replay"})
@@ -127,9 +131,9 @@ def list_dead_letters(asked: DeadLetterQuery) -> dict[str, Any]:
 @api.output(DeadLetterInfo)
 def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
     dead_letters.settle(
-        actor(), letter := get(DeadLetter, letter_id, "dead letter"), verb, utcnow()
+        actor(), dead_letter := get(DeadLetter, letter_id, "dead letter"), verb, utcnow()
     )
-    return letter
+    return dead_letter
 
 
 @api.post("/dead-letters/replay", defaults={"verb": "replay"})
@@ -139,5 +143,5 @@ def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
 @api.output(Settled)
 @may_be_a_task
 def settle_dead_letters(verb: Verb, body: Cause) -> Settled | Response:
-    done = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
-    return accepted(done) if isinstance(done, Task) else Settled.model_validate(done)
+    result = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
+    return accepted(result) if isinstance(result, Task) else Settled.model_validate(result)

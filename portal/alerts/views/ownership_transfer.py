@@ -26,10 +26,10 @@ def show(user_id: int) -> Response:
             successor, jobs, rules = ownership_transfer.transfer(
                 actor(), person, form.parse(Address), utcnow()
             )
-            said = f"{successor.name} has taken over {plural(jobs, 'job')} and {plural(rules, 'alert rule')}."
+            notice = f"{successor.name} has taken over {plural(jobs, 'job')} and {plural(rules, 'alert rule')}."
             if not (jobs or rules):
-                said = f"Nothing was changed: none of this belongs to the teams or roles of {successor.name}."
-            return go("handover.show", said, user_id=person.id)
+                notice = f"Nothing was changed: none of this belongs to the teams or roles of {successor.name}."
+            return go("handover.show", notice, user_id=person.id)
     others = sa.select(User).where(User.active, User.id != person.id).order_by(User.name)
     people = {user.email: f"{user.name} ({user.email})" for user in db.session.scalars(others)}
     return form.page("alerts/ownership_transfer.html", person=person, people=people)

@@ -27,7 +27,7 @@ api = api_blueprint("insight")
 PERIODS = {"day": 1, "week": 7, "month": 30, "quarter": 90}
 
 
-class Asked(BaseModel):
+class DashboardQuery(BaseModel):
     period: Literal["day", "week", "month", "quarter"] = "day"
     team: Slug | None = None
 
@@ -39,19 +39,19 @@ class FigureTable(Output):
     rows: list[list[Cell]]
 
 
-def _scope(asked: Asked) -> Scope:
+def _scope(query: DashboardQuery) -> Scope:
     now, zone = utcnow(), reader_zone()
     start = now.astimezone(zone).replace(minute=0, second=0, microsecond=0)
     since = (
         start - timedelta(hours=23)
-        if asked.period == "day"
-        else start.replace(hour=0) - timedelta(PERIODS[asked.period] - 1)
+        if query.period == "day"
+        else start.replace(hour=0) - timedelta(PERIODS[query.period] - 1)
     )
     own = None if actor().is_admin else [team.id for team in access.teams_of(actor())]
     return Scope(
         since.astimezone(now.tzinfo),
         now,
-        [access.chosen_team(actor(), asked.team).id] if asked.team else own,
+        [access.chosen_team(actor(), query.team).id] if query.team else own,
         zone,
     )
 
@@ -82,7 +82,7 @@ def _dashboard(
             Form({"period": period, **request.args.to_dict()}, posted=False),
             Form({"window": "1 hour"}),
         )
-        scope = _scope(filters.parse(Asked))
+        scope = _scope(filters.parse(DashboardQuery))
         if key := request.args.get("csv"):
             if key not in figures:
                 raise NotFound("There is no such figure.")
@@ -111,10 +111,10 @@ def _dashboard(
 
     @api.get(f"/insight/{name}", endpoint=f"read_{name}")
     @allowed
-    @api.input(Asked, location="query", arg_name="asked")
+    @api.input(DashboardQuery, location="query", arg_name="query")
     @api.output(list_of(FigureTable))
-    def read_figures(asked: Asked) -> dict[str, Any]:
-        scope = _scope(asked)
+    def read_figures(query: DashboardQuery) -> dict[str, Any]:
+        scope = _scope(query)
         return {
             "items": [
                 {

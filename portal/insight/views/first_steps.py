@@ -27,7 +27,7 @@ def first_steps() -> list[Step]:
     if not actor().is_admin:
         return []
     others = User.id != actor().id
-    facts: list[Any] = [
+    checks: list[Any] = [
         sa.select(Job.id),
         sa.select(User.id).where(others),
         sa.select(Team.id).offset(1),
@@ -36,7 +36,7 @@ def first_steps() -> list[Step]:
         sa.select(Query.number),
     ]
     job, colleague, team, no_grant, rota, query = db.session.execute(
-        sa.select(*(each.exists() for each in facts))
+        sa.select(*(each.exists() for each in checks))
     ).one()
     if colleague and (job or query):
         return []

@@ -25,9 +25,9 @@ blueprint = Blueprint("metrics", __name__)
 
 
 def _gauge(
-    name: str, says: str, values: Mapping[str, float] | float, label: str | None = None
+    name: str, description: str, values: Mapping[str, float] | float, label: str | None = None
 ) -> GaugeMetricFamily:
-    gauge = GaugeMetricFamily(f"rota_{name}", says, labels=[label] if label else [])
+    gauge = GaugeMetricFamily(f"rota_{name}", description, labels=[label] if label else [])
     for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
         gauge.add_metric([key] if label else [], value)
     return gauge
@@ -41,7 +41,7 @@ class _Collector:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = utcnow()
         health, hour_ago = system_health.health(now), now - timedelta(hours=1)
-        for name, field, says in (
+        for name, field, description in (
             ("runs_waiting", "waiting", "Runs that lack only room, on a worker or under a limit."),
             (
                 "runs_oldest_wait_seconds",
@@ -53,7 +53,10 @@ class _Collector:
             ("pool_capacity", "capacity", "Runs that those workers can hold."),
         ):
             yield _gauge(
-                name, says, {pool.name: getattr(pool, field) for pool in health.pools}, "pool"
+                name,
+                description,
+                {pool.name: getattr(pool, field) for pool in health.pools},
+                "pool",
             )
         recent = sa.select(Run.state, sa.func.count()).where(
             Run.state.in_(set(RunState) - OPEN), Run.due_at >= hour_ago
@@ -103,9 +106,9 @@ class _Collector:
 @public
 def show() -> Response:
     """Its own token spares a scraper from holding an admin's."""
-    own, given = settings().metrics_token, request.headers.get("Authorization", "")
+    token, authorization = settings().metrics_token, request.headers.get("Authorization", "")
     if (
-        not (own and hmac.compare_digest(given.encode(), f"Bearer {own}".encode()))
+        not (token and hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()))
         and not actor().is_admin
     ):
         raise Forbidden("This needs the role admin.")

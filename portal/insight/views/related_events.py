@@ -27,18 +27,20 @@ from portal.web.pages import page
 blueprint = Blueprint("trail", __name__)
 api = api_blueprint("events")
 
-MOST = 500
+MAX_EVENTS = 500
 
 
-class Events(RootModel[timings.Event | Annotated[list[timings.Event], Field(max_length=MOST)]]):
+class Events(
+    RootModel[timings.Event | Annotated[list[timings.Event], Field(max_length=MAX_EVENTS)]]
+):
     """One event, or a list of them."""
 
     @model_validator(mode="wrap")
     @classmethod
-    def _one_kind_of_error(cls, body: Any, _handler: Any) -> Any:
+    def _validate_one_or_many(cls, body: Any, _handler: Any) -> Any:
         # Told which it is, so that a mistake is not also reported as "not a list".
         kind: Any = (
-            Annotated[list[timings.Event], Field(max_length=MOST)]
+            Annotated[list[timings.Event], Field(max_length=MAX_EVENTS)]
             if isinstance(body, list)
             else timings.Event
         )
@@ -53,7 +55,7 @@ class Accepted(Output):
     accepted: int
 
 
-class TrailEntry(Output):
+class RelatedEvent(Output):
     at: Moment
     source: str
     what: str
@@ -64,7 +66,7 @@ class TrailEntry(Output):
     path: str | None = None
 
 
-def _trail(correlation: str) -> list[TrailEntry]:
+def _related_events(correlation: str) -> list[RelatedEvent]:
     teams = [team.id for team in access.teams_of(actor())]
     own = (
         sa.and_(Run.id == int(correlation[4:]), Run.correlation.is_(None))
@@ -83,7 +85,7 @@ def _trail(correlation: str) -> list[TrailEntry]:
         | (Timing.team_id.is_(None) & Timing.component.in_(["web", "outbox"] if runs else []))
     )
     entries = [
-        TrailEntry(
+        RelatedEvent(
             at=each.at,
             source=each.source,
             what=" ".join(filter(None, (f"{each.component}:", each.operation, each.stage))),
@@ -93,12 +95,12 @@ def _trail(correlation: str) -> list[TrailEntry]:
             trace=each.trace if each.team_id or actor().is_admin else None,
         )
         for each in db.session.scalars(
-            sa.select(Timing).where(Timing.correlation == correlation, visible).limit(MOST)
+            sa.select(Timing).where(Timing.correlation == correlation, visible).limit(MAX_EVENTS)
         )
     ]
     for run in runs:
         entries += [
-            TrailEntry(
+            RelatedEvent(
                 at=event.at,
                 source="history",
                 what=f"{run.job.name}, run {run.id}: {event.state}",
@@ -111,7 +113,7 @@ def _trail(correlation: str) -> list[TrailEntry]:
         sa.select(Incident).where(Incident.correlation == correlation, Incident.team_id.in_(teams))
     ):
         entries.append(
-            TrailEntry(
+            RelatedEvent(
                 at=incident.opened_at,
                 source="alerts",
                 what=f"Alert: {incident.title}",
@@ -119,7 +121,7 @@ def _trail(correlation: str) -> list[TrailEntry]:
             )
         )
         entries += (
-            [TrailEntry(at=incident.closed_at, source="alerts", what="Recovered")]
+            [RelatedEvent(at=incident.closed_at, source="alerts", what="Recovered")]
             if incident.closed_at
             else []
         )
@@ -133,27 +135,27 @@ def show() -> Response:
     return page(
         "insight/related_events.html",
         form=Form.from_query(),
-        entries=_trail(correlation) if correlation else None,
+        entries=_related_events(correlation) if correlation else None,
     )
 
 
 @api.get("/trail/<path:correlation>")
 @developers
-@api.output(list_of(TrailEntry))
+@api.output(list_of(RelatedEvent))
 def read_trail(correlation: str) -> dict[str, Any]:
-    return {"items": _trail(correlation)}
+    return {"items": _related_events(correlation)}
 
 
 @api.post("/events")
 @developers
-@api.input(ForTeam, location="query", arg_name="asked")
+@api.input(ForTeam, location="query", arg_name="query")
 @api.input(Events, arg_name="body")
 @api.output(Accepted, 202)
-def send_events(asked: ForTeam, body: Events) -> Accepted:
-    for_admins = actor().is_admin and not asked.team and len(actor().teams) != 1
+def send_events(query: ForTeam, body: Events) -> Accepted:
+    for_admins = actor().is_admin and not query.team and len(actor().teams) != 1
     timings.accept(
         body.all,
-        None if for_admins else access.chosen_team(actor(), asked.team).id,
+        None if for_admins else access.chosen_team(actor(), query.team).id,
         correlation_id.get(),
     )
     return Accepted(accepted=len(body.all))

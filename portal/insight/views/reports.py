@@ -47,18 +47,18 @@ class ReportInfo(Output):
     download: str | None = None
 
 
-class StandingInfo(Output):
+class ScheduledReportInfo(Output):
     standing_id: int = Field(validation_alias="id")
     asked: dict[str, Any] = Field(validation_alias="request")
     next_at: Moment | None
     stopped_because: str | None
 
 
-class Asked(RootModel[ReportInfo | StandingInfo]):
+class RequestedReport(RootModel[ReportInfo | ScheduledReportInfo]):
     pass
 
 
-def _shown(report: Report) -> ReportInfo:
+def _report_info(report: Report) -> ReportInfo:
     info = ReportInfo.model_validate(report)
     info.download = (
         f"{settings().address()}/api/v1/reports/{report.id}/download"
@@ -68,14 +68,14 @@ def _shown(report: Report) -> ReportInfo:
     return info
 
 
-def _open(report_id: int) -> Report:
+def _visible_report(report_id: int) -> Report:
     report = get(Report, report_id, "report")
-    if not report.open_to(actor()):
+    if not report.is_visible_to(actor()):
         raise Forbidden("This report holds data that is not yours to see.")
     return report
 
 
-def _mine() -> sa.Select[Report]:
+def _own_reports() -> sa.Select[Report]:
     return (
         sa.select(Report)
         .join(Task)
@@ -84,7 +84,7 @@ def _mine() -> sa.Select[Report]:
     )
 
 
-def _standing() -> Sequence[ScheduledReport]:
+def _own_scheduled_reports() -> Sequence[ScheduledReport]:
     return db.session.scalars(
         sa.select(ScheduledReport)
         .filter_by(owner_id=actor().id)
@@ -97,11 +97,11 @@ def _throttle() -> None:
     throttle("60 per hour", "reports", str(actor().id))
 
 
-def _notice(made: Report | ScheduledReport) -> str:
-    if isinstance(made, ScheduledReport):
+def _notice(report: Report | ScheduledReport) -> str:
+    if isinstance(report, ScheduledReport):
         return "The report is scheduled."
-    if made.task.next_try_at and made.task.next_try_at > made.task.created_at:
-        start = made.task.next_try_at.astimezone(reader_zone())
+    if report.task.next_try_at and report.task.next_try_at > report.task.created_at:
+        start = report.task.next_try_at.astimezone(reader_zone())
         return f"It will be built off-peak, on {start:%-d %b at %H:%M}. Rota will tell you when it is ready."
     return "It is being processed. You can go on working."
 
@@ -122,18 +122,22 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             span = {"since": form.moment("since"), "until": form.last_moment("until")}
-            given = form.parse(reports.Request, timezone=reader_zone().key, **span)
+            request = form.parse(reports.Request, timezone=reader_zone().key, **span)
             _throttle()
-            return go("reports.index", _notice(reports.ask(actor(), given, utcnow())))
+            return go("reports.index", _notice(reports.ask(actor(), request, utcnow())))
     teams = [team.name for team in access.teams_of(actor())]
     kinds = [
         *(["runs", "timings"] if teams else []),
         *(["desk"] if Role.MANAGER in actor().roles else []),
         "audit",
     ]
-    found = paged(_mine(), Form.from_query().parse(Paging, limit=20), Report.id)
+    found = paged(_own_reports(), Form.from_query().parse(Paging, limit=20), Report.id)
     response = form.page(
-        "insight/reports.html", found=found, standing=_standing(), teams=teams, kinds=kinds
+        "insight/reports.html",
+        found=found,
+        scheduled=_own_scheduled_reports(),
+        teams=teams,
+        kinds=kinds,
     )
     if not htmx:  # a tab that was left open overnight polls with nobody looking
         _mark_seen(report.task for report in found.rows)
@@ -145,7 +149,7 @@ def index() -> Response:
 @reporters
 @api.file(*_TYPES.values())
 def download(report_id: int) -> Response:
-    report = _open(report_id)
+    report = _visible_report(report_id)
     if report.task.state is not TaskState.DONE:
         raise Conflict(f"This report is {report.task.state}, so has no file.")
     _mark_seen([report.task])
@@ -161,10 +165,10 @@ def download(report_id: int) -> Response:
 
 def _stop(standing_id: int) -> None:
     with transaction():
-        standing = get(ScheduledReport, standing_id, "standing report")
-        if standing.owner_id != actor().id:
+        scheduled = get(ScheduledReport, standing_id, "standing report")
+        if scheduled.owner_id != actor().id:
             raise Forbidden("This is someone else's.")
-        db.session.delete(standing)
+        db.session.delete(scheduled)
 
 
 @blueprint.post("/standing/<int:standing_id>/delete")
@@ -178,15 +182,19 @@ def stop(standing_id: int) -> Response:
 @reporters
 @takes_a_key
 @api.input(reports.Request, arg_name="body")
-@api.output(Asked, 202)
+@api.output(RequestedReport, 202)
 def ask_for_report(body: reports.Request) -> Response:
     _throttle()
     now = utcnow()
-    start = reports.first_build(body, now)
+    start = reports.first_build_time(body, now)
 
     def save() -> Response:
-        made = reports.save(actor(), body, start, now)
-        info = _shown(made) if isinstance(made, Report) else StandingInfo.model_validate(made)
+        report = reports.save(actor(), body, start, now)
+        info = (
+            _report_info(report)
+            if isinstance(report, Report)
+            else ScheduledReportInfo.model_validate(report)
+        )
         return make_response(jsonify(info.model_dump(mode="json")), 202)
 
     return once_per_key(save)
@@ -197,21 +205,21 @@ def ask_for_report(body: reports.Request) -> Response:
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(ReportInfo))
 def list_reports(paging: Paging) -> dict[str, Any]:
-    return paged(_mine(), paging, Report.id).json(_shown)
+    return paged(_own_reports(), paging, Report.id).json(_report_info)
 
 
 @api.get("/reports/<int:report_id>")
 @reporters
 @api.output(ReportInfo)
 def read_report(report_id: int) -> ReportInfo:
-    return _shown(_open(report_id))
+    return _report_info(_visible_report(report_id))
 
 
 @api.get("/reports/standing")
 @reporters
-@api.output(list_of(StandingInfo))
+@api.output(list_of(ScheduledReportInfo))
 def list_standing_reports() -> dict[str, Any]:
-    return {"items": _standing()}
+    return {"items": _own_scheduled_reports()}
 
 
 @api.delete("/reports/standing/<int:standing_id>")

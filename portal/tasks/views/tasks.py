@@ -35,7 +35,7 @@ def accepted(task: Task) -> Response:
     return make_response(jsonify(message="Being processed.", task=info), 202, headers)
 
 
-def _mine(task_id: int) -> Task:
+def _own_task(task_id: int) -> Task:
     task = get(Task, task_id, "task")
     if task.owner_id != actor().id:
         raise Forbidden("This is someone else's request.")
@@ -58,11 +58,11 @@ def finished_tasks() -> Sequence[Task]:
 @blueprint.get("/<int:task_id>")
 @signed_in
 def show(task_id: int) -> Response:
-    return page("tasks/show.html", task=_mine(task_id))
+    return page("tasks/show.html", task=_own_task(task_id))
 
 
 @api.get("/tasks/<int:task_id>")
 @signed_in
 @api.output(TaskInfo)
 def read_task(task_id: int) -> Task:
-    return _mine(task_id)
+    return _own_task(task_id)

@@ -17,6 +17,7 @@ from portal.fields import parse
 from portal.importers import applying
 from portal.insight import background_loops as insight
 from portal.insight import reports
+from portal.ops import background_loops as ops
 from portal.outbox import sending
 from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler import background_loops as runs
@@ -54,7 +55,7 @@ def run(capacity: int, named: Sequence[str]) -> None:
             runs.TASKS | repair.TASKS | insight.TASKS | {applying.TASK: applying.work},
             slow=reports.TASK,
         )
-        repair.start_in_worker(loops)
+        ops.start_in_worker(loops)
         insight.start_in_worker(loops)
         while not signals.received:
             runner.drain() if heartbeat.told_to_drain else runner.draining.clear()

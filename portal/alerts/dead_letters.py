@@ -14,7 +14,7 @@ from portal.clock import utcnow
 from portal.db import db, get, lock, transaction
 from portal.errors import Conflict, Forbidden, Refusal
 from portal.isolation import isolated
-from portal.outbox import mail
+from portal.outbox import queueing
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.failed_steps import FailedStep
@@ -70,7 +70,7 @@ def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
     elif dead_letter.step_id:
         step_replays.replay(actor, get(FailedStep, dead_letter.step_id, "step any more"), now)
     elif dead_letter.letter_id:
-        mail.post(get(OutgoingMessage, dead_letter.letter_id, "message any more"), now)
+        queueing.enqueue(get(OutgoingMessage, dead_letter.letter_id, "message any more"), now)
     else:
         task = get(tasks.Task, dead_letter.task_id, "request any more")
         task.tries = 0

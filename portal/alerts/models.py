@@ -9,6 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from portal.accounts.models import Team
 from portal.db import Model, partial_index
 from portal.desk.models import Topic
+from portal.runtime.state_machine import enforce_moves
 from portal.scheduler.jobs.models import Job
 
 
@@ -18,6 +19,16 @@ class DeadLetterState(StrEnum):
     REPLAYED = "replayed"
     DISMISSED = "dismissed"
     SETTLED = "settled"  # by a later run, a mark, or its worker's return
+
+
+_D = DeadLetterState
+MOVES: dict[DeadLetterState, set[DeadLetterState]] = {
+    _D.OPEN: {_D.REPAIRING, _D.REPLAYED, _D.DISMISSED, _D.SETTLED},
+    _D.REPAIRING: {_D.OPEN, _D.REPLAYED, _D.SETTLED},
+    _D.REPLAYED: set(),
+    _D.DISMISSED: set(),
+    _D.SETTLED: set(),
+}
 
 
 class DeadLetter(Model):
@@ -43,6 +54,9 @@ class DeadLetter(Model):
     repair_run_id: Mapped[int | None]
     replay_run_id: Mapped[int | None]
     note: Mapped[str | None]
+
+
+enforce_moves(DeadLetter.state, MOVES, "dead letter")
 
 
 class IncidentKind(StrEnum):

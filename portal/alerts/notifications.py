@@ -16,7 +16,7 @@ from portal.desk.queries import tickets
 from portal.errors import Conflict
 from portal.fields import iso
 from portal.isolation import isolated
-from portal.outbox import chat, mail
+from portal.outbox import chat, mail, queueing
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import decrypt
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
@@ -79,7 +79,7 @@ def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: 
             mail_tag(address, team_id),
             items[0].incident.correlation,
         )
-        mail.post(message, now)
+        queueing.enqueue(message, now)
 
 
 def mail_tag(address: str, team_id: int | None) -> str:
@@ -125,7 +125,7 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
             message.correlation = incident.correlation or f"incident-{incident.id}"
         # Any worker may send it, so it takes the trust that reaches every one of them.
         message.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
-        mail.post(message, now)
+        queueing.enqueue(message, now)
 
     if rule.channel is AlertChannel.EMAIL:
         if not mail.works():

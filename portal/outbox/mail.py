@@ -7,10 +7,8 @@ import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
 from portal.outbox.models import Delivery, OutgoingMessage
-from portal.runtime import broker
-from portal.runtime.correlation import correlation_id
+from portal.outbox.queueing import enqueue
 
-SEND = broker.Message("outbox", "outbox.send")
 # Anyone can type anyone's address into a public form.
 UNASKED_A_DAY = 5
 
@@ -45,7 +43,7 @@ def queue(
             >= UNASKED_A_DAY
         ):
             return False
-    post(
+    enqueue(
         OutgoingMessage(
             recipient=to,
             subject=subject,
@@ -57,18 +55,6 @@ def queue(
         now,
     )
     return True
-
-
-def post(message: OutgoingMessage, now: datetime) -> None:
-    """Any kind of letter: a new one, or one that failed and is to be tried afresh."""
-    message.subject, message.created_at = (
-        " ".join(message.subject.split()),
-        message.created_at or now,
-    )
-    message.state, message.tries, message.next_try_at = Delivery.PENDING, 0, now
-    message.noticed, message.correlation = False, message.correlation or correlation_id.get()
-    db.session.add(message)
-    broker.wake(SEND)
 
 
 def _mailbox_hash(address: str) -> str:

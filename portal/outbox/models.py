@@ -5,13 +5,22 @@ from enum import StrEnum
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, partial_index
+from portal.db import partial_index
+from portal.runtime.leases import Leasable
+from portal.runtime.state_machine import enforce_moves
 
 
 class Delivery(StrEnum):
     PENDING = "pending"
     SENT = "sent"
     FAILED = "failed"
+
+
+MOVES: dict[Delivery, set[Delivery]] = {
+    Delivery.PENDING: {Delivery.SENT, Delivery.FAILED},
+    Delivery.SENT: set(),
+    Delivery.FAILED: {Delivery.PENDING},  # when its dead letter is replayed
+}
 
 
 class Channel(StrEnum):
@@ -28,7 +37,7 @@ class Deferred(Exception):
     """The other side works, but will not take this one letter just now."""
 
 
-class OutgoingMessage(Model):
+class OutgoingMessage(Leasable):
     __tablename__ = "outbox"
     __table_args__ = (
         partial_index("ix_outbox_due", "next_try_at", where="next_try_at IS NOT NULL"),
@@ -37,7 +46,6 @@ class OutgoingMessage(Model):
         {"sqlite_autoincrement": True},
     )
 
-    id: Mapped[int] = mapped_column(primary_key=True)
     channel: Mapped[Channel] = mapped_column(default=Channel.EMAIL)
     recipient: Mapped[str]  # an email address, or what may be shown of `sealed`
     sealed: Mapped[bytes | None]  # a URL, which usually holds a token
@@ -51,8 +59,6 @@ class OutgoingMessage(Model):
     created_at: Mapped[datetime]
 
     state: Mapped[Delivery] = mapped_column(default=Delivery.PENDING)
-    tries: Mapped[int] = mapped_column(default=0)
-    next_try_at: Mapped[datetime | None]
     error: Mapped[str | None]
     noticed: Mapped[bool] = mapped_column(default=False)  # its failure has become a dead letter
 
@@ -67,3 +73,6 @@ class OutgoingMessage(Model):
         mailbox = re.escape(self.recipient.rpartition("@")[0])
         address = rf"(?<![\w.+-]){mailbox}(?!\w)(@[\w.-]*\w)?"
         return re.sub(address, "the recipient", self.error or "", flags=re.IGNORECASE)
+
+
+enforce_moves(OutgoingMessage.state, MOVES, "message")

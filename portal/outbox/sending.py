@@ -1,29 +1,33 @@
-"""Sends what is due, and tries again what fails. At least once: a crash can repeat a letter."""
+"""Sends the messages that are due, and retries those that fail.
+
+Delivery is at least once: a worker that crashes after sending leaves the message to be sent again.
+"""
 
 import logging
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
 from portal.clock import utcnow
-from portal.db import db, transaction
-from portal.outbox import chat, mail, smtp, webhook
+from portal.db import transaction
+from portal.outbox import chat, mail, queueing, smtp, webhook
 from portal.outbox.models import Channel, Deferred, Delivery, OutgoingMessage, Undeliverable
-from portal.runtime import breakers, timing
+from portal.runtime import breakers, leases, timing
 from portal.runtime.consumer import work_when_woken
 from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
 
-# Longer than a try at a slow server takes, so that nobody else picks the letter up meanwhile.
+# Longer than a try at a slow server takes, so that no other worker takes the message meanwhile.
 LEASE = timedelta(minutes=4)
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 MAX_TRIES = 32  # about a day
+LONGEST_MAIL_OUTAGE = timedelta(days=1)
 BREAKER = breakers.Circuit("the mail server")
 
 _SENDERS = {Channel.EMAIL: smtp.send, Channel.WEBHOOK: webhook.send, Channel.APPRISE: chat.send}
@@ -36,80 +40,96 @@ _WAITS_FOR_EARLIER_MESSAGE = sa.exists().where(
     _earlier.correlation == OutgoingMessage.correlation,
     _earlier.id < OutgoingMessage.id,
 )
+_IS_MAIL = OutgoingMessage.channel == Channel.EMAIL
+
+
+class _Result(NamedTuple):
+    """How one try went."""
+
+    state: Delivery
+    error: str | None = None
+    retry_at: datetime | None = None
+    server_is_up: bool = True
 
 
 def start(loops: Loops, held: Callable[[datetime], bool]) -> None:
-    """Mail has a thread to itself, so that a slow webhook holds up no customer's answer.
+    """Starts the sending threads. They send nothing while `held` returns True.
 
-    While `held` says so, nothing is sent, and every message waits.
+    Mail has a thread to itself, so that a slow webhook does not delay an answer to a customer.
     """
     threads = {
         "mail": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=True),
         "notifications": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=False),
     }
-    work_when_woken(loops, mail.SEND, threads)
+    work_when_woken(loops, queueing.WAKE, threads)
 
 
 def send_next(now: datetime, by_mail: bool = True) -> bool:
-    due = sa.select(OutgoingMessage).where(
-        OutgoingMessage.next_try_at <= now, (OutgoingMessage.channel == Channel.EMAIL) == by_mail
-    )
-    due = (
-        (due if by_mail else due.where(~_WAITS_FOR_EARLIER_MESSAGE))
-        .order_by(OutgoingMessage.next_try_at)
-        .limit(1)
-    )
-    if (by_mail and not mail.works()) or db.session.scalar(due) is None:
+    """Tries the next email, or the next message of another channel. Returns whether there was one."""
+    if by_mail and not mail.works():
         return False
-    with transaction():
-        message = db.session.scalar(due.with_for_update(skip_locked=True))
+    eligible = _IS_MAIL if by_mail else ~_IS_MAIL & ~_WAITS_FOR_EARLIER_MESSAGE
+    with leases.lock_next_due(OutgoingMessage, now, eligible) as message:
         if message is None or (by_mail and breakers.holds_until(BREAKER, now)):
             return False
-        message.tries, message.next_try_at = message.tries + 1, now + LEASE
-    result: dict[str, Any] = {"state": Delivery.SENT, "body": "", "sealed": None, "error": None}
-    server_is_up, began = True, time.monotonic()
-    try:
-        _SENDERS[message.channel](message)
-    except Exception as error:
-        log.warning(
-            "Letter %s was not sent, on try %s: %s", message.id, message.tries, type(error).__name__
-        )
-        server_is_up = isinstance(error, Undeliverable | Deferred)
-        result = _after_failure(message, error, server_is_up, now)
-    about = {
-        "work_item": f"letter {message.id}",
-        "team_id": message.team_id,
-        "correlation": message.correlation,
-    }
-    level = "warning" if result["error"] else "info"
-    timing.record(
-        "outbox",
-        message.channel,
-        time.monotonic() - began,
-        stage=result.get("state", "deferred"),
-        level=level,
-        **about,
-    )
+        lease = leases.take(message, now + LEASE)
+    began = time.monotonic()
+    result = _try_to_send(message, now)
+    _record_timing(message, result, time.monotonic() - began)
     with transaction():
-        mine = sa.update(OutgoingMessage).filter_by(id=message.id, tries=message.tries)
-        db.session.execute(mine.values({"next_try_at": None} | result))
-        if by_mail and server_is_up:
+        if lease.lock_if_held():
+            _save(message, result)
+        if by_mail and result.server_is_up:
             breakers.worked(BREAKER)
         elif by_mail:
             breakers.failed(BREAKER, now)
     return True
 
 
-def _after_failure(
-    message: OutgoingMessage, error: Exception, server_is_up: bool, now: datetime
-) -> dict[str, Any]:
-    result: dict[str, Any] = {"error": (str(error) or type(error).__name__).replace("\0", "")[:500]}
-    # While a mail server is down the breaker paces the tries, so all go as soon as it is back.
-    paced = message.channel is Channel.EMAIL and not server_is_up
-    expired = message.tries >= MAX_TRIES and not (paced and now - message.created_at < timedelta(1))
-    if isinstance(error, Undeliverable) or expired:
-        return result | {"state": Delivery.FAILED}
-    wait = (
-        FIRST_RETRY if paced else min(FIRST_RETRY * 2 ** min(message.tries - 1, 20), LONGEST_RETRY)
+def _try_to_send(message: OutgoingMessage, now: datetime) -> _Result:
+    try:
+        _SENDERS[message.channel](message)
+    except Exception as error:
+        log.warning(
+            "Message %s was not sent on try %s: %s", message.id, message.tries, type(error).__name__
+        )
+        return _result_of_failure(message, error, now)
+    return _Result(Delivery.SENT)
+
+
+def _result_of_failure(message: OutgoingMessage, error: Exception, now: datetime) -> _Result:
+    text = (str(error) or type(error).__name__).replace("\0", "")[:500]
+    server_is_up = isinstance(error, Undeliverable | Deferred)
+    give_up = isinstance(error, Undeliverable) or message.tries >= MAX_TRIES
+    if message.channel is Channel.EMAIL and not server_is_up:
+        # The breaker paces these tries, so that all mail goes as soon as the server is back.
+        # They come too often for their count alone to say when to give up.
+        delay = FIRST_RETRY
+        give_up = give_up and now - message.created_at >= LONGEST_MAIL_OUTAGE
+    else:
+        delay = leases.backoff(message.tries, FIRST_RETRY, LONGEST_RETRY)
+    if give_up:
+        return _Result(Delivery.FAILED, text, None, server_is_up)
+    return _Result(Delivery.PENDING, text, now + delay, server_is_up)
+
+
+def _save(message: OutgoingMessage, result: _Result) -> None:
+    message.state = result.state
+    message.error = result.error
+    message.next_try_at = result.retry_at
+    if result.state is Delivery.SENT:
+        message.body = ""
+        message.sealed = None
+
+
+def _record_timing(message: OutgoingMessage, result: _Result, seconds: float) -> None:
+    timing.record(
+        "outbox",
+        message.channel,
+        seconds,
+        stage="deferred" if result.state is Delivery.PENDING else result.state,
+        level="warning" if result.error else "info",
+        work_item=f"letter {message.id}",
+        team_id=message.team_id,
+        correlation=message.correlation,
     )
-    return result | {"next_try_at": now + wait}

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from enum import StrEnum
@@ -9,9 +10,11 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from portal.accounts.models import User
 from portal.db import Model, db, partial_index, transaction
 from portal.runtime import broker
+from portal.runtime.leases import Leasable
+from portal.runtime.state_machine import enforce_moves
 
 WAKE = broker.Message("tasks", "tasks.work")
-# Up to this many things are done within the request itself.
+# A request for up to this many items is carried out at once, with no task.
 INLINE = 50
 
 
@@ -22,8 +25,20 @@ class TaskState(StrEnum):
     FAILED = "failed"
 
 
+MOVES: dict[TaskState, set[TaskState]] = {
+    TaskState.QUEUED: {TaskState.RUNNING, TaskState.FAILED},
+    TaskState.RUNNING: {TaskState.DONE, TaskState.FAILED, TaskState.QUEUED},
+    TaskState.DONE: set(),
+    TaskState.FAILED: {TaskState.QUEUED},  # when its dead letter is replayed
+}
+FINISHED = (TaskState.DONE, TaskState.FAILED)
+
+
 class TaskArguments(Model):
-    """Apart from its task's row, which SQLite writes out whole at each step. It may be megabytes."""
+    """A task's input, which may be megabytes.
+
+    It has a table of its own, because SQLite rewrites the whole of the task's row at each step.
+    """
 
     __tablename__ = "task_args"
 
@@ -33,7 +48,7 @@ class TaskArguments(Model):
     args: Mapped[dict[str, Any]]
 
 
-class Task(Model):
+class Task(Leasable):
     __tablename__ = "tasks"
     __table_args__ = (
         partial_index("ix_tasks_due", "next_try_at", where="next_try_at IS NOT NULL"),
@@ -41,7 +56,6 @@ class Task(Model):
         {"sqlite_autoincrement": True},
     )
 
-    id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     title: Mapped[str]
@@ -49,17 +63,15 @@ class Task(Model):
 
     state: Mapped[TaskState] = mapped_column(default=TaskState.QUEUED, index=True)
     done: Mapped[int] = mapped_column(default=0)
-    # Of the things done, how many needed no change.
+    # How many of the items that are done needed no change.
     unchanged: Mapped[int] = mapped_column(default=0, server_default="0")
     total: Mapped[int | None]
     refusals: Mapped[list[str]] = mapped_column(sa.JSON, default=list, deferred=True)
     outcome: Mapped[str | None]
-    link: Mapped[str | None]  # where its result is to be seen
-    seen: Mapped[bool] = mapped_column(default=False)
-
-    tries: Mapped[int] = mapped_column(default=0)
-    next_try_at: Mapped[datetime | None]  # while it runs, the end of its worker's lease
-    broken: Mapped[bool] = mapped_column(default=False)  # and not yet a dead letter
+    link: Mapped[str | None]  # the page that shows its result
+    seen: Mapped[bool] = mapped_column(default=False)  # its owner has seen that it finished
+    # It has used up its tries, and has no dead letter yet.
+    broken: Mapped[bool] = mapped_column(default=False)
 
     owner: Mapped[User] = relationship()
     arguments: Mapped[TaskArguments] = relationship()
@@ -69,29 +81,55 @@ class Task(Model):
         return self.arguments.args
 
 
+enforce_moves(Task.state, MOVES, "task")
+
+
 @transaction()
 def submit(
-    owner: User, kind: str, title: str, args: dict[str, Any], now: datetime, **more: Any
+    owner: User,
+    kind: str,
+    title: str,
+    args: dict[str, Any],
+    now: datetime,
+    *,
+    total: int | None = None,
+    link: str | None = None,
+    next_try_at: datetime | None = None,
 ) -> Task:
+    """Creates a task, which is due at `next_try_at` or else at once."""
     task = Task(
         kind=kind,
         owner_id=owner.id,
         title=title,
         arguments=TaskArguments(args=args),
         created_at=now,
-        **more,
+        total=total,
+        link=link,
     )
-    queue(task, task.next_try_at or now)
+    queue(task, next_try_at or now)
     db.session.add(task)
     db.session.flush()
     return task
 
 
 def queue(task: Task, at: datetime) -> None:
-    task.state, task.next_try_at, task.seen, task.outcome = TaskState.QUEUED, at, False, None
+    task.state = TaskState.QUEUED
+    task.next_try_at = at
+    task.seen = False
+    task.outcome = None
     broker.wake(replace(WAKE, at=at))
 
 
+def mark_seen(viewer: User, tasks: Iterable[Task]) -> None:
+    """Stops pages from announcing those of these tasks that are the viewer's and have finished."""
+    own = (task for task in tasks if task.owner_id == viewer.id)
+    if unseen := [task for task in own if task.state in FINISHED and not task.seen]:
+        with transaction():
+            for task in unseen:
+                task.seen = True
+
+
 def abandon_all(reason: str) -> None:
+    """Fails every task that is queued or running."""
     ended = {"state": TaskState.FAILED, "outcome": reason, "next_try_at": None}
     db.session.execute(sa.update(Task).where(Task.next_try_at.is_not(None)).values(ended))

@@ -1,18 +1,17 @@
-"""A worker's side of a task."""
+"""Carries out tasks in a worker: takes the next one, calls its handler, and retries a failure."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
-
-import sqlalchemy as sa
 
 from portal.clock import utcnow
 from portal.db import OUTAGES, cause_of, db, settings, transaction
 from portal.errors import Refusal
 from portal.outbox import mail
+from portal.runtime import leases
 from portal.runtime.consumer import work_when_woken
 from portal.runtime.loops import Loops
 from portal.tasks.models import WAKE, Task, TaskState, queue
@@ -22,35 +21,49 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LEASE = timedelta(seconds=60)
+FIRST_RETRY = timedelta(seconds=10)
 MAX_TRIES = 3
-# Its owner has probably left the page by then, so gets an email too.
+# A worker that dies may have died of something else, so those tries have a higher limit.
+MAX_TRIES_WITH_TAKEOVERS = 9
+# The owner of a task that takes longer has probably left its page, and so is sent an email.
 EMAIL_AFTER = timedelta(minutes=1)
 
 
 class TakenOver(Exception):
-    """This worker stalled for longer than its lease, and another has the task now."""
+    """This worker stalled for longer than its lease, and another worker has the task now."""
 
 
 class Progress:
-    def __init__(self, task: Task, on_step: Callable[[int], object]) -> None:
-        self.task, self._turn, self._on_step = task, task.tries, on_step
-        self.always_mail = False
+    """What a handler uses to do a task's work in steps."""
+
+    def __init__(
+        self, task: Task, lease: leases.Lease, on_step: Callable[[int], object] = lambda _: None
+    ) -> None:
+        self.task = task
+        self.always_mail = False  # a handler sets this to email the owner however quick the task is
+        self._lease = lease
+        self._on_step = on_step
 
     @contextmanager
     def step(self, lease: timedelta = LEASE) -> Iterator[Task]:
-        """A step and its progress commit together, so a task that is resumed repeats nothing."""
+        """A transaction for one step, which also renews the lease.
+
+        The step and its progress commit together, so a task that is resumed repeats nothing.
+        """
         with transaction():
-            db.session.refresh(self.task, ["tries", "done"], with_for_update=True)
-            if self.task.tries != self._turn:
+            if not self._lease.lock_if_held():
                 raise TakenOver
             self.task.next_try_at = utcnow() + lease
             yield self.task
 
     def each(self, items: Sequence[T], act: Callable[[T], object]) -> list[str]:
-        """An item that is refused is undone, and the rest go on. Returns the refusals."""
+        """Acts on each item that is not done yet, and returns the messages of all refusals.
+
+        An item that is refused is rolled back, and the rest go on.
+        """
         while self.task.done < len(items):
             with self.step() as task:
-                # Short, as SQLite has one writer and runs must start meanwhile.
+                # A step is short, because SQLite has one writer and runs must start meanwhile.
                 done, deadline = task.done, time.monotonic() + 0.1
                 while done < len(items) and time.monotonic() < deadline:
                     try:
@@ -69,12 +82,13 @@ def summary(refusals: list[str]) -> str:
     return f"{len(refusals):,} refused: {' '.join(refusals[:5])}" if refusals else ""
 
 
-# Does the work, and returns what to tell its owner.
-Handlers = Mapping[str, Callable[[Progress], str]]
+# A handler does a task's work, and returns the outcome to show to its owner.
+Handler = Callable[[Progress], str]
+Handlers = Mapping[str, Handler]  # by the task's kind
 
 
 def start(loops: Loops, handlers: Handlers, slow: str) -> None:
-    """Two threads. One never takes the `slow` kind, so that it cannot hold up all the rest."""
+    """Starts two threads. One never takes the `slow` kind, so that kind cannot delay all others."""
     quick = {kind: handler for kind, handler in handlers.items() if kind != slow}
     threads = {
         "tasks": lambda: work_on_next(handlers, utcnow()),
@@ -84,56 +98,65 @@ def start(loops: Loops, handlers: Handlers, slow: str) -> None:
 
 
 def work_on_next(handlers: Handlers, now: datetime) -> bool:
-    due = sa.select(Task).where(Task.next_try_at <= now, Task.kind.in_(handlers))
-    due = due.order_by(Task.next_try_at).limit(1)
-    if db.session.scalar(due) is None:
-        return False
-    with transaction():
-        task = db.session.scalar(due.with_for_update(skip_locked=True))
+    """Makes one try at the next task that has a handler. Returns whether there was one."""
+    with leases.lock_next_due(Task, now, Task.kind.in_(handlers)) as task:
         if task is None:
             return False
-        task.next_try_at = now + LEASE
-    carry_out(task, handlers[task.kind], now)
+        lease = _begin_try(task, now)
+    with suppress(TakenOver):
+        _run(Progress(task, lease), handlers[task.kind], now)
     return True
 
 
 def carry_out(
     task: Task,
-    handler: Callable[[Progress], str],
+    handler: Handler,
     now: datetime,
-    on_step: Callable[[int], object] = int,
+    on_step: Callable[[int], object] = lambda _: None,
 ) -> None:
+    """Makes one try at this task, due or not. `on_step` is given the number of items done."""
     with transaction():
-        task.state, task.tries = TaskState.RUNNING, task.tries + 1
-    progress = Progress(task, on_step)
+        lease = _begin_try(task, now)
+    with suppress(TakenOver):
+        _run(Progress(task, lease, on_step), handler, now)
+
+
+def _begin_try(task: Task, now: datetime) -> leases.Lease:
+    task.state = TaskState.RUNNING
+    return leases.take(task, now + LEASE)
+
+
+def _run(progress: Progress, handler: Handler, now: datetime) -> None:
+    task = progress.task
     try:
         if not task.owner.active:
-            raise Refusal("Its owner's account is deactivated.")
-        if task.tries > 3 * MAX_TRIES:
-            raise RuntimeError("Its workers keep dying")
+            raise Refusal("The account that asked for this task is deactivated.")
+        if task.tries > MAX_TRIES_WITH_TAKEOVERS:
+            raise RuntimeError("Every worker that took this task died")
         _finish(progress, TaskState.DONE, handler(progress))
-    except TakenOver:
-        pass
+    except (TakenOver, *OUTAGES):
+        # Neither is the task's fault. After an outage it is taken again when its lease ends.
+        raise
     except Refusal as refusal:
         _finish(progress, TaskState.FAILED, refusal.message)
-    except OUTAGES:
-        raise  # no fault of the task's: it is taken up again when its lease ends
     except Exception as error:
-        log.exception("Task %s failed, on try %s", task.id, task.tries)
+        log.exception("Task %s failed on try %s", task.id, task.tries)
         db.session.rollback()
         if task.tries < MAX_TRIES:
             with progress.step():
-                queue(task, now + timedelta(seconds=10 * task.tries))
+                queue(task, now + leases.backoff(task.tries, FIRST_RETRY))
         else:
-            _finish(
-                progress, TaskState.FAILED, f"It kept failing: {cause_of(error)[:300]}", broken=True
-            )
+            outcome = f"It kept failing: {cause_of(error)[:300]}"
+            _finish(progress, TaskState.FAILED, outcome, broken=True)
 
 
 def _finish(progress: Progress, state: TaskState, outcome: str, broken: bool = False) -> None:
     with progress.step() as task:
         now = utcnow()
-        task.state, task.outcome, task.next_try_at, task.broken = state, outcome, None, broken
+        task.state = state
+        task.outcome = outcome
+        task.next_try_at = None
+        task.broken = broken
         if task.owner.active and (progress.always_mail or now - task.created_at > EMAIL_AFTER):
             body = f"{outcome}\n\n{settings().address()}/tasks/{task.id}\n"
             mail.queue(task.owner.email, f"{task.title}: {state}", body, now)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from portal.db import settings, transaction
-from portal.outbox import chat, mail, sending
+from portal.outbox import chat, queueing, sending
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import encrypt
 from tests.outbox.test_mail import only_message
@@ -59,7 +59,7 @@ def send(url, may_use_loopback=True, team_id=None):
         team_id=team_id,
     )
     with transaction():
-        mail.post(message, at(0))
+        queueing.enqueue(message, at(0))
     assert sending.send_next(at(0), by_mail=False)
     return only_message()
 

@@ -1,6 +1,6 @@
 """Asking for reports and downloading them, as pages and in the API."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from portal.errors import Conflict, Forbidden
 from portal.fields import Moment
 from portal.insight import reports
 from portal.insight.reports import Report, ScheduledReport
-from portal.tasks.models import Task, TaskState
+from portal.tasks.models import Task, TaskState, mark_seen
 from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -106,15 +106,6 @@ def _notice(report: Report | ScheduledReport) -> str:
     return "It is being processed. You can go on working."
 
 
-def _mark_seen(tasks: Iterable[Task]) -> None:
-    """Pages stop announcing a report once its owner has seen that it is over."""
-    mine = (task for task in tasks if task.owner_id == actor().id and not task.seen)
-    if over := [task for task in mine if task.state in (TaskState.DONE, TaskState.FAILED)]:
-        with transaction():
-            for task in over:
-                task.seen = True
-
-
 @blueprint.route("", methods=["GET", "POST"])
 @reporters
 def index() -> Response:
@@ -140,7 +131,7 @@ def index() -> Response:
         kinds=kinds,
     )
     if not htmx:  # a tab that was left open overnight polls with nobody looking
-        _mark_seen(report.task for report in found.rows)
+        mark_seen(actor(), (report.task for report in found.rows))
     return response
 
 
@@ -152,7 +143,7 @@ def download(report_id: int) -> Response:
     report = _visible_report(report_id)
     if report.task.state is not TaskState.DONE:
         raise Conflict(f"This report is {report.task.state}, so has no file.")
-    _mark_seen([report.task])
+    mark_seen(actor(), [report.task])
     headers = {
         "Content-Disposition": f"attachment; filename={report.kind}-{report.id}.{report.format}"
     }

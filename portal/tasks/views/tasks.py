@@ -6,17 +6,15 @@ import sqlalchemy as sa
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
-from portal.db import db, get, transaction
+from portal.db import db, get
 from portal.errors import Forbidden
-from portal.tasks.models import Task, TaskState
+from portal.tasks.models import FINISHED, Task, TaskState, mark_seen
 from portal.web.access import actor, signed_in
 from portal.web.api import Output, api_blueprint
 from portal.web.pages import page
 
 blueprint = Blueprint("tasks", __name__, url_prefix="/tasks")
 api = api_blueprint("tasks")
-
-_OVER = (TaskState.DONE, TaskState.FAILED)
 
 
 class TaskInfo(Output):
@@ -39,16 +37,16 @@ def _own_task(task_id: int) -> Task:
     task = get(Task, task_id, "task")
     if task.owner_id != actor().id:
         raise Forbidden("This is someone else's request.")
-    if task.state in _OVER and not task.seen:
-        with transaction():
-            task.seen = True
+    mark_seen(actor(), [task])
     return task
 
 
 @blueprint.app_template_global()
 def finished_tasks() -> Sequence[Task]:
     """Announced on every page until their owner has seen them, as there may be no mail server."""
-    unseen = sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(_OVER))
+    unseen = (
+        sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(FINISHED))
+    )
     try:
         return db.session.scalars(unseen.order_by(Task.id.desc()).limit(3)).all()
     except SQLAlchemyError:  # the page that says that the database is away has these too

@@ -17,9 +17,12 @@ from portal.errors import Conflict
 from portal.fields import iso
 from portal.isolation import isolated
 from portal.outbox import chat, mail, queueing
+from portal.outbox.digests import Digest, Item
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import decrypt
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
+
+MAX_DIGEST_ITEMS = 100
 
 
 class News(NamedTuple):
@@ -40,10 +43,11 @@ class News(NamedTuple):
         return settings().address() + self.incident.path
 
     @property
-    def text(self) -> str:
+    def item(self) -> Item:
         count = self.incident.count
         times = f"This is over. It happened {count:,} times." if count > 1 else "This is over."
-        return f"{self.title}\n{times if self.recovered else self.incident.detail}\n{self.link}\n"
+        detail = times if self.recovered else self.incident.detail
+        return Item(text=f"{self.title}\n{detail}", link=self.link)
 
 
 def send(items: Sequence[News], now: datetime) -> None:
@@ -73,8 +77,10 @@ def send(items: Sequence[News], now: datetime) -> None:
 
 def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
     if mail.works():
-        subject, body = _digest(items)
-        message = OutgoingMessage(recipient=address, subject=subject, body=body, team_id=team_id)
+        subject, digest = _digest(items)
+        message = OutgoingMessage(
+            recipient=address, subject=subject, body=digest.text, team_id=team_id
+        )
         message.about, message.correlation = (
             mail_tag(address, team_id),
             items[0].incident.correlation,
@@ -106,9 +112,10 @@ def _rules_for(news: News) -> list[Rule]:
     return [rule for rule in found if wanted <= set(rule.events)]
 
 
-def _digest(items: Sequence[News]) -> tuple[str, str]:
-    more = f", and {len(items) - 1} more" if len(items) > 1 else ""
-    return f"Rota: {items[0].title}{more}", "\n".join(news.text for news in items[:100])
+def _digest(items: Sequence[News]) -> tuple[str, Digest]:
+    """Returns the subject and the content of one message for all of this news."""
+    digest = Digest(items=[news.item for news in items[:MAX_DIGEST_ITEMS]], total=len(items))
+    return f"Rota: {items[0].title}{digest.title_suffix}", digest
 
 
 def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
@@ -134,9 +141,10 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
             _queue_email(address, rule.team_id, items, now)
     elif rule.channel is AlertChannel.APPRISE:
         for batch in _batches_for_service(decrypt(rule.sealed or b""), items):
-            (subject, text), first = _digest(batch), batch[0]
+            subject, digest = _digest(batch)
+            first = batch[0]
             incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
-            post(subject, chat.body(text, first.recovered, incident), first)
+            post(subject, chat.body(digest, first.recovered, incident), first)
     for news in items:
         if rule.channel is AlertChannel.WEBHOOK:
             post(news.title, json.dumps(_webhook_body(news, now)), news)
@@ -159,7 +167,7 @@ def _webhook_body(news: News, now: datetime) -> dict[str, object]:
         "incident": {"id": incident.id, "kind": incident.kind, "count": incident.count},
         "job_id": incident.job_id and str(incident.job_id),
         "title": news.title,
-        "text": news.text,
+        "text": f"{news.item}\n",
         "url": news.link,
         "correlation_id": incident.correlation,
         "at": iso(now),

@@ -31,20 +31,23 @@ _calls_the_proxy = ContextVar("calls_the_proxy", default=False)
 def notify(url: str, title: str, body: str) -> int:
     import apprise
 
-    content = json.loads(body)
+    content = digests.ChatBody.model_validate_json(body)
     if options := pagers.incident_options(url):
-        url += ("&" if "?" in url else "?") + options.format(content["incident"])
+        url += ("&" if "?" in url else "?") + options.format(content.incident)
     service, dry_run = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
     if service is None or dry_run is None:
         print("Apprise cannot read this address.")
         return REFUSED
     # Its default kind, INFO, pages nobody.
-    kind = apprise.NotifyType.SUCCESS if content["recovered"] else apprise.NotifyType.FAILURE
+    kind = apprise.NotifyType.SUCCESS if content.recovered else apprise.NotifyType.FAILURE
     # A title that is merged into the text must leave room for it.
     title_limit = min(service.title_maxlen or 250, _body_limit(service) // 3)
-    short_title = digests.shorten_title(title, title_limit)
-    text = digests.shorten(title, content["text"], partial(_fits, dry_run, short_title))
-    return 0 if _deliver(service, short_title, text, notify_type=kind) else 1
+    digest = content.digest
+    title = digests.shorten_title(title, title_limit, digest.title_suffix if digest else "")
+    fits = partial(_fits, dry_run, title)
+    # A message that release 0.1.0 queued has no items to leave out, so all of its text is sent.
+    texts = [digests.shorten(digest, fits)] if digest else digests.split(content.text, fits)
+    return 0 if all(_deliver(service, title, text, notify_type=kind) for text in texts) else 1
 
 
 def _deliver(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:

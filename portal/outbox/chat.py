@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from portal.db import settings
 from portal.outbox import apprise_process, pagers
+from portal.outbox.digests import ChatBody, Digest
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.outbox.webhook import loopback_advice
 from portal.runtime.encryption import decrypt
@@ -36,9 +37,10 @@ def accepts_recoveries(url: str) -> bool:
     return pagers.incident_options(url) != ""
 
 
-def body(text: str, recovered: bool, incident: str) -> str:
-    """A letter's body, for this channel."""
-    return json.dumps({"text": text, "recovered": recovered, "incident": incident})
+def body(digest: Digest, recovered: bool, incident: str) -> str:
+    """The body to store in an outgoing message. A pager knows the incident by `incident`."""
+    content = ChatBody(text=digest.text, digest=digest, recovered=recovered, incident=incident)
+    return content.model_dump_json()
 
 
 def validate_url(url: str) -> str:

@@ -1,59 +1,92 @@
-"""Shortening a digest of alerts until a service takes it.
+"""A digest is several alerts in one message. This module writes one, and fits it to a size limit."""
 
-A digest's items are parted by blank lines, and each ends with its link. Its title ends with
-", and N more" if there are several.
-"""
-
-import re
 from bisect import bisect_left
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 
-_MORE = re.compile(r", and (\d+) more$")
+from pydantic import BaseModel
+
+Fits = Callable[[str], bool]
 
 
-def shorten_title(title: str, limit: int) -> str:
+class Item(BaseModel):
+    text: str
+    link: str
+
+    def __str__(self) -> str:
+        return f"{self.text}\n{self.link}"
+
+
+class Digest(BaseModel):
+    items: list[Item]
+    total: int  # may be more than the items, as a long digest keeps only its first ones
+
+    @property
+    def title_suffix(self) -> str:
+        """What follows the first item's title in the digest's title."""
+        return f", and {self.total - 1} more" if self.total > 1 else ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(f"{item}\n" for item in self.items)
+
+
+class ChatBody(BaseModel):
+    """The body of an outgoing message for Apprise, which is stored as JSON."""
+
+    # Release 0.1.0 writes and reads only the text, and its workers go on during an upgrade.
+    text: str
+    digest: Digest | None = None
+    recovered: bool
+    incident: str
+
+
+def shorten_title(title: str, limit: int, suffix: str = "") -> str:
+    """Cuts a title that is too long, but keeps the suffix with which it ends."""
     if len(title) <= limit:
         return title
-    ending = f"…{more[0]}" if (more := _MORE.search(title)) else "…"
+    ending = f"…{suffix}"
     return title[: max(0, limit - len(ending))] + ending
 
 
-def shorten(title: str, text: str, fits: Callable[[str], bool]) -> str:
-    """As many whole items as fit, and how many are left out. A lone item keeps its link."""
-    items = _items(text)
-    # A long digest is queued with only its first items, so the title has the true count.
-    more = _MORE.search(title) if len(items) > 1 else None
-    total = max(len(items), int(more[1]) + 1 if more else 0)
+def shorten(digest: Digest, fits: Fits) -> str:
+    """Returns as many whole items as fit, and a note of how many are left out.
 
-    def joined(shown: list[str]) -> str:
-        left_out = total - len(shown)
+    If even the first item is too long, its text is cut and its link is kept.
+    """
+
+    def with_note(shown: list[str]) -> str:
+        left_out = digest.total - len(shown)
         note = [f"{left_out:,} more did not fit in this message."] if left_out else []
         return "\n\n".join([*shown, *note])
 
-    if fits(joined(items)):
-        return joined(items)
-    if count := _most(len(items) - 1, lambda n: fits(joined(items[:n]))):
-        return joined(items[:count])
-    words, _, link = items[0].rpartition("\n")
-    if not (words and fits(joined([f"…\n{link}"]))):
-        words, link = items[0], ""
+    items = [str(item) for item in digest.items]
+    if fits(with_note(items)):
+        return with_note(items)
+    if count := _largest(len(items) - 1, lambda n: fits(with_note(items[:n]))):
+        return with_note(items[:count])
+    text, link = digest.items[0].text, digest.items[0].link
+    if not fits(with_note([f"…\n{link}"])):
+        text, link = items[0], ""
 
     def cut(length: int) -> str:
-        return joined([f"{words[:length]}…\n{link}".strip()])
+        return with_note([f"{text[:length]}…\n{link}".strip()])
 
-    return cut(_most(len(words), lambda n: fits(cut(n))))
-
-
-def _items(text: str) -> list[str]:
-    """An item's own words may hold a blank line, so one ends only after its link."""
-    text = text.strip()
-    ends = [0, *(link.end() for link in re.finditer(r"(?m)^https?://\S+(\n\n|\Z)", text))]
-    if ends[-1] != len(text):
-        return text.split("\n\n")
-    return [text[start:end].strip() for start, end in pairwise(ends)] or [""]
+    return cut(_largest(len(text), lambda n: fits(cut(n))))
 
 
-def _most(limit: int, fits: Callable[[int], bool]) -> int:
+def split(text: str, fits: Fits) -> Iterator[str]:
+    """Yields all of a text in parts that fit. A part ends at the end of a line where it can."""
+    while text := text.strip():
+        part = text if fits(text) else _first_part(text, fits)
+        yield part.strip()
+        text = text[len(part) :]
+
+
+def _first_part(text: str, fits: Fits) -> str:
+    part = text[: max(1, _largest(len(text), lambda n: fits(text[:n].strip())))]
+    return part.rpartition("\n\n")[0] or part.rpartition("\n")[0] or part
+
+
+def _largest(limit: int, fits: Callable[[int], bool]) -> int:
     """The largest number from 1 to `limit` that fits, or else 0."""
     return bisect_left(range(1, limit + 1), True, key=lambda n: not fits(n))

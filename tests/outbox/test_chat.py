@@ -8,6 +8,7 @@ import pytest
 import requests
 
 from portal.outbox import apprise_process, chat
+from portal.outbox.digests import Digest, Item
 
 DISCORD = f"discord://{'1' * 18}/{'t' * 64}"
 SPLUNK = "https://alert.victorops.com/integrations/generic/20131114/alert/key/route"
@@ -27,30 +28,44 @@ SERVICES = [
 
 
 @pytest.fixture
-def notify(monkeypatch):
+def sent(monkeypatch):
+    """The bodies of the requests that Apprise has made."""
     sent = []
 
     def caught(_session, request, **_):
         body = request.body.decode() if isinstance(request.body, bytes) else request.body
         sent.append(json.loads(body) if body.startswith("{") else dict(parse_qsl(body)))
-        answer = requests.Response()
-        answer.status_code, answer._content = 200, b'{"ok": true}'
-        return answer
-
-    def notify(url, title, text, recovered=False, incident="rota-1"):
-        assert apprise_process.notify(url, title, chat.body(text, recovered, incident)) == 0
-        return sent.pop()
+        response = requests.Response()
+        response.status_code = 200
+        response._content = b'{"ok": true}'
+        return response
 
     monkeypatch.setattr(requests.Session, "send", caught)
+    return sent
+
+
+@pytest.fixture
+def notify(sent):
+    def notify(url, title, content, recovered=False, incident="rota-1"):
+        assert apprise_process.notify(url, title, chat.body(content, recovered, incident)) == 0
+        return sent.pop()
+
     yield notify
     assert sent == []
 
 
 def digest(count, detail="Exited with 1."):
-    """As alerts are queued: the title counts them all, and the text has the first hundred."""
-    items = [f"job{n} failed\n{detail}\nhttp://rota.test/runs/{n}\n" for n in range(count)]
+    """A title and a digest as alerts queue them: all are counted, and the first hundred kept."""
+    items = [
+        Item(text=f"job{n} failed\n{detail}", link=f"http://rota.test/runs/{n}")
+        for n in range(count)
+    ]
     more = f", and {count - 1} more" if count > 1 else ""
-    return f"Rota: job0 failed{more}", "\n".join(items[:100])
+    return f"Rota: job0 failed{more}", Digest(items=items[:100], total=count)
+
+
+def body_of_release_0_1_0(text):
+    return json.dumps({"text": text, "recovered": False, "incident": "rota-1"})
 
 
 @pytest.mark.parametrize(("url", "fields", "limit"), SERVICES, ids=[s[0][:8] for s in SERVICES])
@@ -65,8 +80,41 @@ def test_a_long_digest_fits_and_counts_what_it_leaves_out(notify, url, fields, l
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_short_digest_is_sent_as_it_is(notify, count):
-    title, text = digest(count)
-    assert notify(DISCORD, title, text)["content"] == f"{title}\r\n{text.strip()}"
+    title, content = digest(count)
+    assert notify(DISCORD, title, content)["content"] == f"{title}\r\n{content.text.strip()}"
+
+
+def test_an_item_that_holds_a_link_of_its_own_counts_once(notify):
+    title, content = digest(40, "See\nhttp://other.test/help\n\nfor the cause.")
+    text = notify(DISCORD, title, content)["content"]
+    assert text.endswith(f"\n\n{40 - text.count('/runs/')} more did not fit in this message.")
+
+
+def test_a_short_message_that_release_0_1_0_queued_is_sent_as_it_is(sent):
+    text = "job failed\nExited with 1.\nhttp://rota.test/runs/1\n"
+    assert apprise_process.notify(DISCORD, "Rota: job failed", body_of_release_0_1_0(text)) == 0
+    assert [each["content"] for each in sent] == [f"Rota: job failed\r\n{text.strip()}"]
+
+
+@pytest.mark.parametrize(
+    ("count", "detail"), [(100, "Exited with 1."), (1, "失敗" * 2000)], ids=["many", "long"]
+)
+def test_a_long_message_that_release_0_1_0_queued_is_sent_whole_in_parts(sent, count, detail):
+    title, content = digest(count, detail)
+    assert apprise_process.notify(DISCORD, title, body_of_release_0_1_0(content.text)) == 0
+    assert max(len(each["content"].encode()) for each in sent) <= 2000
+    received = "".join(each["content"].removeprefix(title) for each in sent)
+    assert "".join(received.split()) == "".join(content.text.split())
+
+
+def test_a_worker_of_release_0_1_0_finds_what_it_reads_in_a_new_message():
+    _, content = digest(2, "Exited.")
+    body = json.loads(chat.body(content, True, "rota-1"))
+    assert (body["recovered"], body["incident"]) == (True, "rota-1")
+    assert body["text"] == (
+        "job0 failed\nExited.\nhttp://rota.test/runs/0\n\n"
+        "job1 failed\nExited.\nhttp://rota.test/runs/1\n"
+    )
 
 
 def test_items_that_were_never_queued_are_counted_too(notify):
@@ -84,8 +132,8 @@ def test_an_item_that_is_too_long_by_itself_keeps_its_link(notify, count, ending
 
 
 def test_a_long_title_keeps_its_count(notify):
-    title, text = digest(3)
-    sent = notify(f"zulip://bot@org/{'a' * 32}/stream", title.replace("job0", "j" * 200), text)
+    title, content = digest(3)
+    sent = notify(f"zulip://bot@org/{'a' * 32}/stream", title.replace("job0", "j" * 200), content)
     assert len(sent["topic"]) == 60 and sent["topic"].endswith("…, and 2 more")
 
 

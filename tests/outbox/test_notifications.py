@@ -6,6 +6,7 @@ import pytest
 
 from portal.db import settings, transaction
 from portal.outbox import chat, queueing, sending
+from portal.outbox.digests import Digest, Item
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import encrypt
 from tests.outbox.test_mail import only_message
@@ -16,6 +17,7 @@ from tests.support.tls import Authority
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 either_channel = pytest.mark.parametrize("scheme", ["https", "jsons"])
+DIGEST = Digest(items=[Item(text="Text", link="http://rota.test")], total=1)
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def send(url, may_use_loopback=True, team_id=None):
         recipient="a service",
         sealed=encrypt(url),
         subject="Title",
-        body=chat.body("Text", False, "rota-1"),
+        body=chat.body(DIGEST, False, "rota-1"),
         may_use_loopback=may_use_loopback,
         team_id=team_id,
     )
@@ -77,7 +79,8 @@ def test_a_private_authority_is_trusted_and_a_named_host_goes_direct(
 ):
     monkeypatch.setattr(settings(), "no_proxy", "service.test")
     assert send(f"{scheme}://service.test:{server.port}/hook").error is None
-    assert "Text" in json.loads(server.requests[0].body).values()
+    text = {"https": "Text\nhttp://rota.test\n", "jsons": "Text\nhttp://rota.test"}[scheme]
+    assert text in json.loads(server.requests[0].body).values()
     assert proxy.requests == []
 
 

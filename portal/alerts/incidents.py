@@ -49,19 +49,26 @@ class Alerts:
         which: sa.ColumnElement[bool],
         current: Sequence[Incident],
         has_recovered: Callable[[Incident], bool] = lambda _: True,
+        update_text: bool = False,
     ) -> None:
-        """For troubles that are states: of those that `which` picks, exactly these are open.
+        """Opens and closes incidents so that, of those that `which` selects, `current` are open.
 
-        One that no longer applies, but has not recovered either, is closed without a message.
+        This is for problems that are found by looking, such as a late run. An incident that no
+        longer applies but has not recovered either is closed without a message. With
+        `update_text`, one that stays open takes its title and detail from `current`.
         """
-        open_now = db.session.scalars(
-            sa.select(Incident).where(which, Incident.closed_at.is_(None))
-        ).all()
-        open_keys, current_keys = {each.key for each in open_now}, {each.key for each in current}
-        for incident in (each for each in open_now if each.key not in current_keys):
-            self.close(incident, quietly=not has_recovered(incident))
-        for incident in (each for each in current if each.key not in open_keys):
-            self.open(incident)
+        found = db.session.scalars(sa.select(Incident).where(which, Incident.closed_at.is_(None)))
+        open_now = {incident.key: incident for incident in found}
+        current_keys = {incident.key for incident in current}
+        for key, incident in open_now.items():
+            if key not in current_keys:
+                self.close(incident, quietly=not has_recovered(incident))
+        for incident in current:
+            if incident.key not in open_now:
+                self.open(incident)
+            elif update_text:
+                open_now[incident.key].title = incident.title
+                open_now[incident.key].detail = incident.detail
 
 
 @contextmanager

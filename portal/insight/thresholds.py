@@ -1,5 +1,6 @@
 """Alerts on a dashboard's figures."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated, Literal, NamedTuple
@@ -121,64 +122,76 @@ def _incident(rule: Rule, key: str, title: str, detail: str, path: str) -> Incid
     )
 
 
-def _open_incidents(rule: Rule) -> dict[str, Incident]:
-    found = db.session.scalars(sa.select(Incident).filter_by(rule_id=rule.id, closed_at=None))
-    return {incident.key: incident for incident in found}
-
-
-def _lock_rule(rule_id: int) -> bool:
-    """An alert of a rule that was removed a moment ago would stay open for ever."""
-    return bool(db.session.scalar(sa.select(Rule.id).filter_by(id=rule_id).with_for_update()))
-
-
-def _check(rule: Rule, now: datetime) -> None:
-    rule_id, prefix = rule.id, f"threshold {rule.id} "
-    stored = StoredThreshold.model_validate(rule.figure).with_row_resolved(_teams(rule))
-    scope = Scope(now - timedelta(seconds=stored.window), now, _teams(rule), by_outcome=True)
-    alerting = {key.removeprefix(prefix) for key in _open_incidents(rule) if key.startswith(prefix)}
-    readings = _readings(stored, scope, alerting)
-    with incidents.raising(now) as alerts:
-        if not _lock_rule(rule_id):
-            return
-        rule.figure, before = stored.model_dump(), _open_incidents(rule)
-        for key, (name, value, shows_recovery) in readings.items():
-            known = before.pop(prefix + key, None)
-            title = stored.said if stored.row else f"{stored.said} ({name})"
-            if value is not None and stored.is_crossed_by(value):
-                detail = f"{name}: {value}"
-            elif known and not shows_recovery:
-                detail = f"{name}: no data in the last {duration(stored.window)}, so no recovery."
-            else:
-                if known:
-                    alerts.close(known)
-                continue
-            if known:
-                known.title, known.detail = title, detail
-            else:
-                path = f"/insight/{stored.dashboard}"
-                alerts.open(_incident(rule, prefix + key, title, detail, path))
-        # What is left says that the check was failing, or is about a deleted job or a leaver.
-        for incident in before.values():
-            alerts.close(incident, quietly=incident.key != _unchecked_key(rule_id))
+def _row_incident_key(rule_id: int, row_key: str) -> str:
+    return f"threshold {rule_id} {row_key}"
 
 
 def _unchecked_key(rule_id: int) -> str:
+    """The key of the incident which says that the threshold cannot be checked."""
     return f"unchecked threshold {rule_id}"
 
 
-def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
-    """This alert takes the place of the threshold's others, which may no longer be true."""
+def _alerting_rows(rule_id: int) -> set[str]:
+    """The keys of the rows that have an open incident."""
+    prefix = _row_incident_key(rule_id, "")
+    keys = db.session.scalars(sa.select(Incident.key).filter_by(rule_id=rule_id, closed_at=None))
+    return {key.removeprefix(prefix) for key in keys if key.startswith(prefix)}
+
+
+def _lock_rule(rule_id: int) -> bool:
+    """Returns False if the rule has just been removed, as nothing would close its incidents."""
+    return bool(db.session.scalar(sa.select(Rule.id).filter_by(id=rule_id).with_for_update()))
+
+
+def _current_incidents(
+    rule: Rule, stored: StoredThreshold, readings: dict[str, Reading]
+) -> Iterator[Incident]:
+    """An incident for each row that is beyond the limit, or was and has shown no recovery."""
+    alerting = _alerting_rows(rule.id)
+    for key, (name, value, shows_recovery) in readings.items():
+        if value is not None and stored.is_crossed_by(value):
+            detail = f"{name}: {value}"
+        elif key in alerting and not shows_recovery:
+            window = duration(stored.window)
+            detail = f"{name} has had no data in the last {window}, so this alert stays open."
+        else:
+            continue
+        title = stored.said if stored.row else f"{stored.said} ({name})"
+        path = f"/insight/{stored.dashboard}"
+        yield _incident(rule, _row_incident_key(rule.id, key), title, detail, path)
+
+
+def _check(rule: Rule, now: datetime) -> None:
+    rule_id = rule.id
+    stored = StoredThreshold.model_validate(rule.figure).with_row_resolved(_teams(rule))
+    scope = Scope(now - timedelta(seconds=stored.window), now, _teams(rule), by_outcome=True)
+    readings = _readings(stored, scope, _alerting_rows(rule_id))
+    # A deleted job or a deactivated advisor has no reading, so its incident gets no recovery.
+    with_a_reading = {_row_incident_key(rule_id, key) for key in readings}
+    is_unchecked = Incident.key == _unchecked_key(rule_id)
     with incidents.raising(now) as alerts:
         if not _lock_rule(rule_id):
             return
-        rule, key = db.session.get_one(Rule, rule_id), _unchecked_key(rule_id)
-        before = _open_incidents(rule)
-        if before.pop(key, None) is None:
-            title = f"A threshold cannot be checked: {(rule.figure or {}).get('said')}"
-            detail = f"{reason} Remove the threshold, and set it again."
-            alerts.open(_incident(rule, key, title, detail, "/alerts"))
-        for incident in before.values():
-            alerts.close(incident, quietly=True)
+        rule.figure = stored.model_dump()
+        alerts.match(
+            (Incident.rule_id == rule_id) & ~is_unchecked,
+            list(_current_incidents(rule, stored, readings)),
+            has_recovered=lambda incident: incident.key in with_a_reading,
+            update_text=True,
+        )
+        alerts.match(is_unchecked, [])
+
+
+def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
+    """Opens an incident in place of the threshold's others, which may no longer be true."""
+    with incidents.raising(now) as alerts:
+        if not _lock_rule(rule_id):
+            return
+        rule = db.session.get_one(Rule, rule_id)
+        title = f"A threshold cannot be checked: {(rule.figure or {}).get('said')}"
+        detail = f"{reason} Remove the threshold, and set it again."
+        unchecked = _incident(rule, _unchecked_key(rule_id), title, detail, "/alerts")
+        alerts.match(Incident.rule_id == rule_id, [unchecked], has_recovered=lambda _: False)
 
 
 def check_all(now: datetime) -> None:

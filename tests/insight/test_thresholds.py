@@ -237,3 +237,16 @@ def test_a_threshold_that_cannot_be_checked_says_so_and_stops_no_other(watch, da
     first, second = check_and_read_subjects(at(0))
     assert first.startswith("A threshold cannot be checked") and second.startswith("In all: Runs")
     assert any(detail.startswith(why) for detail in still_open())
+
+
+def test_a_failing_check_replaces_the_open_alert_until_it_works_again(watch):
+    rule = db.session.get(Rule, watch("teams", "Runs", 1, row="main", side="below")["id"])
+    [alert] = check_and_read_subjects(at(0))
+    with transaction():
+        rule.figure = rule.figure | {"figure": "gone"}
+    assert check_and_read_subjects(at(30)) == [f"A threshold cannot be checked: {alert}"]
+    assert len(still_open()) == 1
+    with transaction():
+        rule.figure = rule.figure | {"figure": "teams"}
+    assert check_and_read_subjects(at(60)) == [f"{alert}, and 1 more"]
+    assert still_open() == ["main: 0"]

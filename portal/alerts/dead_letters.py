@@ -97,12 +97,8 @@ def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) 
 
 
 def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
-    sentence = (
-        f"{verb.capitalize()}ed {plural(count, 'dead dead_letter')}."
-        if count
-        else "Nothing was changed."
-    )
-    return f"{sentence} {summary(refused)}".strip()
+    done = f"{verb.capitalize()}ed {plural(count, 'dead letter')}."
+    return f"{done if count else 'Nothing was changed.'} {summary(refused)}".strip()
 
 
 @transaction()

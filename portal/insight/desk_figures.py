@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -19,6 +18,7 @@ from portal.insight.figures import (
     ONE_GROUP,
     PERCENTILES,
     Cell,
+    Condition,
     Figure,
     Rows,
     Scope,
@@ -35,15 +35,15 @@ _DAYS = [day.title() for day in WEEKDAYS]
 _SCORES = {score: f"{score} of 5" for score in range(1, 6)}
 
 
-def _posted(scope: Scope) -> list[Any]:
+def _posted(scope: Scope) -> list[Condition]:
     return [Query.posted_at >= scope.since, Query.posted_at < scope.until]
 
 
-def _started(scope: Scope) -> list[Any]:
+def _started(scope: Scope) -> list[Condition]:
     return scope.covers(Query.posted_at, Query.first_started_at)
 
 
-def _worked(scope: Scope) -> list[Any]:
+def _worked(scope: Scope) -> list[Condition]:
     return [
         Assignment.query_number == Query.number,
         *scope.covers(Query.posted_at, Assignment.ended_at),
@@ -52,7 +52,7 @@ def _worked(scope: Scope) -> list[Any]:
     ]
 
 
-def _rated(scope: Scope) -> list[Any]:
+def _rated(scope: Scope) -> list[Condition]:
     """A query's rating is that of its latest answer."""
     answered_at = sa.select(sa.func.max(Assignment.ended_at)).where(
         Assignment.query_number == Query.number, Assignment.state == AssignmentState.RESOLVED
@@ -63,7 +63,7 @@ def _rated(scope: Scope) -> list[Any]:
     ]
 
 
-def _wait() -> Any:
+def _wait() -> sa.ColumnElement[float]:
     asked_later = (Query.not_before > Query.posted_at) & (
         Query.not_before <= Query.first_started_at
     )
@@ -73,11 +73,11 @@ def _wait() -> Any:
     ) / 60
 
 
-def _length() -> Any:
+def _length() -> sa.ColumnElement[float]:
     return (seconds(Assignment.ended_at) - seconds(Assignment.started_at)) / 60
 
 
-def _promises_held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+def _promises_held(scope: Scope, group: sa.ColumnElement[int]) -> dict[int, list[Cell]]:
     found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -13,6 +13,10 @@ from portal.insight.subjects import Subject
 
 Cell = str | float | None
 Rows = list[list[Cell]]
+Condition = sa.ColumnElement[bool]
+TimeColumn = sa.SQLColumnExpression[datetime | None]
+Key = TypeVar("Key")
+
 SHARES = (0.5, 0.9, 0.99)
 PERCENTILES = ["Median", "90th percentile", "99th percentile"]
 
@@ -27,7 +31,8 @@ class Scope:
     # outcome is known, or work that outlasts the threshold's window would never be seen.
     by_outcome: bool = False
 
-    def covers(self, began: Any, outcome: Any) -> list[Any]:
+    def covers(self, began: TimeColumn, outcome: TimeColumn) -> list[Condition]:
+        """Conditions that select the work of this period, by whichever time dates it."""
         column = outcome if self.by_outcome else began
         return [column >= self.since, column < self.until]
 
@@ -46,11 +51,12 @@ class Scope:
         )
         return [start.astimezone(self.zone).strftime(pattern) for start in starts]
 
-    def step_of(self, column: Any) -> Any:
+    def step_of(self, column: TimeColumn) -> sa.ColumnElement[int]:
+        """The index of the step in which a time falls."""
         steps = (seconds(column) - self.since.timestamp()) / self.step.total_seconds()
         return sa.cast(steps if on_sqlite() else sa.func.floor(steps), sa.Integer)
 
-    def of_teams(self, column: Any) -> Any:
+    def of_teams(self, column: sa.SQLColumnExpression[int | None]) -> Condition:
         return sa.true() if self.teams is None else column.in_(self.teams)
 
 
@@ -85,13 +91,18 @@ class Figure:
         return self.chart != "line"
 
 
-def seconds(column: Any) -> Any:
+def seconds(column: TimeColumn) -> sa.ColumnElement[float]:
+    """A time as seconds since 1970."""
     if on_sqlite():
         return (sa.func.julianday(column, type_=sa.Float) - 2440587.5) * 86400
     return sa.cast(sa.extract("epoch", column), sa.Float)
 
 
-def percentiles(group: Any, value: Any, *where: Any) -> dict[Any, list[float | None]]:
+def percentiles(
+    group: sa.SQLColumnExpression[Key],
+    value: sa.SQLColumnExpression[float | None],
+    *where: Condition,
+) -> dict[Key, list[float | None]]:
     """Exactly, by nearest rank, for each group."""
     plain = (
         sa.select(group.label("grouped"), value.label("value"))
@@ -105,7 +116,9 @@ def percentiles(group: Any, value: Any, *where: Any) -> dict[Any, list[float | N
     return {key: [round(each, 3) for each in values] for key, *values in found}
 
 
-def counts(group: Any, where: Sequence[Any], *kinds: Any) -> dict[Any, list[int]]:
+def counts(
+    group: sa.SQLColumnExpression[Key], where: Sequence[Condition], *kinds: Condition
+) -> dict[Key, list[int]]:
     """For each group: how many rows, then how many of each kind."""
     flags = (sa.case((kind, 1), else_=0).label(f"kind_{n}") for n, kind in enumerate(kinds))
     plain = sa.select(group.label("grouped"), *flags).where(*where).subquery()
@@ -125,7 +138,8 @@ def highest(count: int, rows: Rows) -> Rows:
     return sorted(rows, key=lambda row: (-float(row[1] or 0), str(row[0])))[:count]
 
 
-def over_time(scope: Scope, found: dict[Any, Any], width: int = 3) -> Rows:
+def over_time(scope: Scope, found: Mapping[int, Sequence[Cell]], width: int = 3) -> Rows:
+    """A row for each step of the period. A step with no data gets `width` empty cells."""
     return [[label, *found.get(index, [None] * width)] for index, label in enumerate(scope.steps())]
 
 

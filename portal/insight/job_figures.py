@@ -1,7 +1,5 @@
 """The jobs dashboard."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
@@ -12,6 +10,7 @@ from portal.insight.figures import (
     ONE_GROUP,
     PERCENTILES,
     Cell,
+    Condition,
     Figure,
     Rows,
     Scope,
@@ -28,7 +27,7 @@ from portal.scheduler.runs.models import FAILURES, Attempt, Run, RunState
 TOP = 10
 
 
-def _ended(scope: Scope) -> list[Any]:
+def _ended(scope: Scope) -> list[Condition]:
     """Runs that belong to the period, and ran to an outcome."""
     outcome = Run.state.in_([RunState.SUCCEEDED, *FAILURES])
     return [
@@ -39,12 +38,12 @@ def _ended(scope: Scope) -> list[Any]:
     ]
 
 
-def _lateness() -> Any:
+def _lateness() -> sa.ColumnElement[float]:
     """Of scheduled runs alone, as a rerun or a backfill keeps an old due time."""
     return seconds(Run.started_at) - seconds(Run.slot)
 
 
-def _success(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+def _success(scope: Scope, group: sa.SQLColumnExpression[int]) -> dict[int, list[Cell]]:
     found = counts(group, _ended(scope), Run.state == RunState.SUCCEEDED)
     return {
         key: [runs, runs - succeeded, per_cent(succeeded, runs)]
@@ -79,14 +78,16 @@ def _durations(scope: Scope) -> Rows:
 
 def _flakiness(scope: Scope) -> Rows:
     """A job that always fails is broken, not flaky. One that fails and then succeeds is."""
-    before = sa.func.lag(Run.state).over(partition_by=Run.job_id, order_by=(Run.due_at, Run.id))
+    before = sa.func.lag(Run.state, type_=Run.state.type).over(
+        partition_by=Run.job_id, order_by=(Run.due_at, Run.id)
+    )
     runs = (
         sa.select(Run.job_id, Run.state, Run.attempts, before.label("before"))
         .where(*_ended(scope))
         .subquery()
     )
     recovered = (runs.c.state == RunState.SUCCEEDED) & (
-        (runs.c.attempts > 1) | (runs.c.before != "succeeded")
+        (runs.c.attempts > 1) | (runs.c.before != RunState.SUCCEEDED)
     )
     found = counts(runs.c.job_id, [], recovered)
     return [[str(job), per_cent(flaky, total), total] for job, (total, flaky) in found.items()]

@@ -4,7 +4,7 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import sqlalchemy as sa
 from defusedcsv import csv
@@ -28,8 +28,15 @@ PART = 2**20
 LEASE = timedelta(minutes=10)
 
 
-def _source(report: Report) -> tuple[Any, Any, Any]:
-    """Its rows, with their key first; the column that dates them; and the one that has their team."""
+class _Source(NamedTuple):
+    """Where the rows of one kind of report come from."""
+
+    query: sa.Select[*tuple[Any, ...]]  # its first column is a unique integer
+    dated_by: sa.SQLColumnExpression[datetime]
+    team_id: sa.SQLColumnExpression[int | None] | None
+
+
+def _source(report: Report) -> _Source:
     if report.kind == "runs":
         columns = (
             Run.version,
@@ -45,7 +52,7 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
             Run.reason,
             sa.case((Run.finished_at.is_not(None), Run.run_seconds)).label("duration_seconds"),
         )
-        return (
+        return _Source(
             sa.select(Run.id, Team.name.label("team"), Job.name.label("job"), *columns)
             .join(Job, Job.id == Run.job_id)
             .join(Team),
@@ -53,20 +60,20 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
             Run.team_id,
         )
     if report.kind == "audit":
-        return (
+        return _Source(
             sa.select(Entry.id, Entry.at, Entry.actor, Entry.action, Entry.subject, Entry.detail),
             Entry.at,
             Entry.team_id,
         )
     if report.kind == "timings":
-        return (
+        return _Source(
             sa.select(*(each for each in Timing.__table__.c if each.name != "team_id")),
             Timing.at,
             Timing.team_id,
         )
     # Nothing that names a customer, as a file would outlive their erasure.
     times = (Query.posted_at, Query.first_started_at, Query.promised_from, Query.promised_to)
-    return (
+    return _Source(
         sa.select(
             Query.number, Topic.name.label("topic"), Query.state, *times, Query.rating
         ).outerjoin(Topic),
@@ -75,7 +82,8 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
     )
 
 
-def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
+def _rows(report: Report, progress: Progress) -> Iterator[Sequence[object]]:
+    """Yields the column names and then the rows, and records the progress after each batch."""
     query, dated, team = _source(report)
     query = query.where(dated >= report.since, dated < report.until)
     if team is not None and report.teams is not None:
@@ -98,7 +106,7 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
             task.done, task.total = done, max(total, done)
 
 
-def _write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
+def _write_csv(rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     writer = csv.writer(text)
     for row in rows:
@@ -106,7 +114,7 @@ def _write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
     text.detach()
 
 
-def _write_xlsx(rows: Iterator[Sequence[Any]], file: IO[bytes]) -> None:
+def _write_xlsx(rows: Iterator[Sequence[object]], file: IO[bytes]) -> None:
     import xlsxwriter
 
     text_stays_text = {"strings_to_formulas": False, "strings_to_urls": False}
@@ -115,7 +123,7 @@ def _write_xlsx(rows: Iterator[Sequence[Any]], file: IO[bytes]) -> None:
         file, {"constant_memory": True, "use_zip64": True, **text_stays_text, **dates}
     ) as book:
         header = [
-            f"{name} (UTC)" if name.endswith(("at", "_from", "_to")) else name
+            f"{name} (UTC)" if str(name).endswith(("at", "_from", "_to")) else name
             for name in next(rows)
         ]
 

@@ -110,7 +110,7 @@ class _Secrets:
 def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] | None:
     if column.name == "sealed":
         return secrets.read
-    kinds: dict[Any, Callable[[Any], Any]] = {
+    kinds: dict[type, Callable[[Any], Any]] = {
         bytes: base64.b64decode,
         datetime: datetime.fromisoformat,
         uuid.UUID: uuid.UUID,

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
-from sqlalchemy.orm import Mapped, aliased, mapped_column
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, aliased, mapped_column
 
 from portal.accounts import audit
 from portal.accounts.models import User
@@ -22,6 +22,15 @@ from portal.tasks.models import Task
 
 BATCH = 200
 Days = Annotated[int, Field(ge=1, le=36_500)] | None
+
+
+class RetentionPeriod(Model):
+    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
+
+    __tablename__ = "keeping"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    days: Mapped[int | None]
 
 
 class Retention(Input):
@@ -56,12 +65,15 @@ def change(actor: User, retention: Retention, now: datetime) -> bool:
 
 
 def delete_batch(
-    key: Any,
-    *old: Any,
-    before_delete: Callable[[list[Any]], object] = lambda _: None,
-    among: Any = None,
+    key: InstrumentedAttribute[int],
+    *old: sa.ColumnElement[bool],
+    before_delete: Callable[[list[int]], object] = lambda _: None,
+    among: sa.Select[int] | None = None,
 ) -> int:
-    """`among` narrows the look to the oldest few rows, where no index leads to the old ones."""
+    """Deletes up to BATCH rows that meet the conditions `old`, and returns how many it found.
+
+    `among` narrows the search to a few ids, for a table in which no index leads to the old rows.
+    """
     found = sa.select(key).where(*old).limit(BATCH)
     ids = list(db.session.scalars(found.where(key.in_(among)) if among is not None else found))
     if ids:
@@ -71,7 +83,7 @@ def delete_batch(
     return len(ids)
 
 
-def _oldest_ids(key: Any) -> Any:
+def _oldest_ids(key: InstrumentedAttribute[int]) -> sa.Select[int]:
     return sa.select(key).order_by(key).limit(5 * BATCH)
 
 
@@ -179,12 +191,3 @@ def clean_up(now: datetime) -> int:
 def _detach_from_tasks(task_ids: list[int]) -> None:
     for model in (Job, Approval):
         db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))
-
-
-class RetentionPeriod(Model):
-    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
-
-    __tablename__ = "keeping"
-
-    kind: Mapped[str] = mapped_column(primary_key=True)
-    days: Mapped[int | None]

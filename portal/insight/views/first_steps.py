@@ -1,6 +1,6 @@
 """The checklist that leads a first admin from the setup link to a working company."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from flask import Blueprint
@@ -27,16 +27,15 @@ def first_steps() -> list[Step]:
     if not actor().is_admin:
         return []
     others = User.id != actor().id
-    checks: list[Any] = [
-        sa.select(Job.id),
-        sa.select(User.id).where(others),
-        sa.select(Team.id).offset(1),
-        sa.select(Team.id).where(~Team.grants.any()),
-        sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)),
-        sa.select(Query.number),
-    ]
     job, colleague, team, no_grant, rota, query = db.session.execute(
-        sa.select(*(each.exists() for each in checks))
+        sa.select(
+            sa.select(Job.id).exists(),
+            sa.select(User.id).where(others).exists(),
+            sa.select(Team.id).offset(1).exists(),
+            sa.select(Team.id).where(~Team.grants.any()).exists(),
+            sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)).exists(),
+            sa.select(Query.number).exists(),
+        )
     ).one()
     if colleague and (job or query):
         return []

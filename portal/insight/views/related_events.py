@@ -37,7 +37,7 @@ class Events(
 
     @model_validator(mode="wrap")
     @classmethod
-    def _validate_one_or_many(cls, body: Any, _handler: Any) -> Any:
+    def _validate_one_or_many(cls, body: object, _handler: object) -> "Events":
         # Told which it is, so that a mistake is not also reported as "not a list".
         kind: Any = (
             Annotated[list[timings.Event], Field(max_length=MAX_EVENTS)]

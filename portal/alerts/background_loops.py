@@ -1,4 +1,4 @@
-"""What this package does in the background."""
+"""The background loops and task handlers for alerts and dead letters."""
 
 from portal.alerts import dead_letters, monitors, triage
 from portal.clock import utcnow

@@ -1,4 +1,4 @@
-"""The inbox of what Rota has given up on, and replaying or dismissing from it."""
+"""Replaying and dismissing dead letters, which are the work that Rota has given up on."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -38,7 +38,7 @@ def visible_to(user: User) -> sa.ColumnElement[bool]:
 @transaction()
 def settle(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
     if not (access.acts_for(actor, dead_letter.team_id) if dead_letter.team_id else actor.is_admin):
-        raise Forbidden("This belongs to another team.")
+        raise Forbidden("This dead letter belongs to another team.")
     lock("alerts")
     db.session.refresh(dead_letter)
     if dead_letter.state is not DeadLetterState.OPEN:
@@ -65,7 +65,7 @@ def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
     if dead_letter.run_id:
         run = db.session.get_one(Run, dead_letter.run_id)
         if run.state is RunState.SUCCEEDED:
-            raise Conflict("Its worker has come back, and it succeeded after all.")
+            raise Conflict("This run needs no replay: its worker came back and reported a success.")
         dead_letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
     elif dead_letter.step_id:
         step_replays.replay(actor, get(FailedStep, dead_letter.step_id, "step any more"), now)
@@ -80,7 +80,7 @@ def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
 @dataclass
 class Settled:
     ids: list[int] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)  # each names its dead letter
+    refused: list[str] = field(default_factory=list)  # each message names its dead letter
 
 
 def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
@@ -103,7 +103,10 @@ def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
 
 @transaction()
 def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
-    """One that is refused stays open, and the rest go on."""
+    """Replays or dismisses the open dead letters with this cause, or starts a task if they are many.
+
+    A dead letter that is refused stays open, and the rest go on.
+    """
     group = sa.select(DeadLetter.id).where(
         visible_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
     )
@@ -128,6 +131,7 @@ def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled 
 
 
 def work(progress: Progress) -> str:
+    """The handler of the task that `settle_group` starts."""
     args, owner = progress.task.args, progress.task.owner
     refused = progress.each(
         args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())

@@ -1,4 +1,4 @@
-"""Opens and closes incidents, and tells whoever has asked to know."""
+"""Opens and closes incidents, and has their alerts and recoveries sent."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -18,11 +18,14 @@ log = logging.getLogger(__name__)
 
 
 class Alerts:
+    """Changes incidents, and collects the news to send about them. Get one from `raising`."""
+
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.news: list[News] = []
 
     def open(self, incident: Incident, at: datetime | None = None) -> None:
+        """Opens the incident or, if one with its key is open already, counts one more occurrence."""
         existing = db.session.scalar(
             sa.select(Incident).filter_by(key=incident.key, closed_at=None)
         )
@@ -73,11 +76,14 @@ class Alerts:
 
 @contextmanager
 def raising(now: datetime) -> Iterator[Alerts]:
-    """All that one block has for a channel, or for a person from one team, is one message."""
+    """A transaction in which to open and close incidents. Their messages are queued as it ends.
+
+    The block's news for one rule, or for one address from one team, is sent together.
+    """
     with transaction():
         lock("alerts")
         alerts = Alerts(now)
         yield alerts
         db.session.flush()
-        # A savepoint that was rolled back may have taken some of the news with it.
+        # A savepoint that was rolled back may have undone the change behind some of the news.
         send([news for news in alerts.news if news.is_stored], now)

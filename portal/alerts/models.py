@@ -32,7 +32,7 @@ MOVES: dict[DeadLetterState, set[DeadLetterState]] = {
 
 
 class DeadLetter(Model):
-    """A run, an outgoing letter, a task or an internal step that Rota has given up on."""
+    """A run, an outgoing message, a task or an internal step that Rota has given up on."""
 
     __tablename__ = "dead_letters"
     __table_args__ = (sa.Index(None, "state", "team_id", "cause"),)
@@ -41,10 +41,10 @@ class DeadLetter(Model):
     run_id: Mapped[int | None] = mapped_column(
         sa.ForeignKey("runs.id", ondelete="CASCADE"), index=True
     )
-    letter_id: Mapped[int | None]
+    letter_id: Mapped[int | None]  # an outgoing message
     task_id: Mapped[int | None]
     step_id: Mapped[int | None]
-    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))  # None: for admins
+    team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))  # None: only for admins
     job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
     title: Mapped[str]
     cause: Mapped[str]
@@ -81,7 +81,7 @@ class AlertChannel(StrEnum):
 
 
 class Rule(Model):
-    """Whom to tell of what. With no team, it is for the whole company, or for the desk."""
+    """Says who is notified of which incidents. A rule with no team is for the company or the desk."""
 
     __tablename__ = "alert_rules"
 
@@ -91,13 +91,13 @@ class Rule(Model):
     for_desk: Mapped[bool] = mapped_column(default=False)
     events: Mapped[list[str]] = mapped_column(sa.JSON)
     limits: Mapped[dict[str, Any]]  # in seconds, by event
-    timed: Mapped[bool] = mapped_column(index=True)  # it has limits, so the watch looks at it
-    figure: Mapped[dict[str, Any] | None]  # for the event `threshold`
+    timed: Mapped[bool] = mapped_column(index=True)  # it has limits or a figure to be checked
+    figure: Mapped[dict[str, Any] | None]  # the threshold, for the event `threshold`
     channel: Mapped[AlertChannel]
-    target: Mapped[str]  # as it may be shown
-    sealed: Mapped[bytes | None]
+    target: Mapped[str]  # an address or topic, or the part of a URL that may be shown
+    sealed: Mapped[bytes | None]  # the whole URL, encrypted
     topic_id: Mapped[int | None]  # for the channel `desk`
-    imported: Mapped[bool] = mapped_column(default=False)  # so the next import may replace it
+    imported: Mapped[bool] = mapped_column(default=False)  # if so, an import may replace it
 
     team: Mapped[Team | None] = relationship()
     job: Mapped[Job | None] = relationship()
@@ -109,7 +109,7 @@ class Rule(Model):
 
 
 class Incident(Model):
-    """One spell of one trouble. It makes one alert as it opens, and one recovery."""
+    """One problem, from its first alert to its recovery. Each of those is sent once."""
 
     __tablename__ = "incidents"
     __table_args__ = (
@@ -118,11 +118,11 @@ class Incident(Model):
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    key: Mapped[str]
+    key: Mapped[str]  # identifies the problem, which has at most one open incident
     kind: Mapped[IncidentKind]
     team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))
     job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"))
-    rule_id: Mapped[int | None]  # if it is measured against that rule's own limit
+    rule_id: Mapped[int | None]  # set if it is measured against one rule's own limit
     title: Mapped[str]
     detail: Mapped[str]
     path: Mapped[str]

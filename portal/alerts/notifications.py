@@ -26,6 +26,8 @@ MAX_DIGEST_ITEMS = 100
 
 
 class News(NamedTuple):
+    """An incident's alert or its recovery, waiting to be sent."""
+
     incident: Incident
     recovered: bool = False
 
@@ -51,8 +53,9 @@ class News(NamedTuple):
 
 
 def send(items: Sequence[News], now: datetime) -> None:
+    """Queues the messages for this news, to each matching rule and to the default recipients."""
     by_rule: dict[Rule, list[News]] = defaultdict(list)
-    # Each team's mail goes apart, so that the team can be told if the address refuses it.
+    # Each team's news is a separate email, so that the team can be told if it bounces.
     by_address: dict[tuple[str, int | None], list[News]] = defaultdict(list)
     for news in items:
         matching_rules = _rules_for(news)
@@ -89,11 +92,12 @@ def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: 
 
 
 def mail_tag(address: str, team_id: int | None) -> str:
-    """By which alert mail is found again. One message may serve several rules."""
+    """The tag by which alert email is found again. It names no rule, as one email may serve several."""
     return f"alerts of team {team_id} to {address}"
 
 
 def rule_tag(rule: Rule) -> str:
+    """The tag of the messages that this rule sends."""
     return (
         mail_tag(rule.target, rule.team_id)
         if rule.channel is AlertChannel.EMAIL
@@ -128,15 +132,15 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
             body=body,
         )
         message.team_id, message.about, incident = rule.team_id, rule_tag(rule), news.incident
-        if incident.id:  # not a test
+        if incident.id:  # a test alert's incident is not stored
             message.correlation = incident.correlation or f"incident-{incident.id}"
-        # Any worker may send it, so it takes the trust that reaches every one of them.
+        # Any worker may send the message, so this goes by the whole team's trust, not by a pool.
         message.may_use_loopback = rule.team.trusted if rule.team else not rule.for_desk
         queueing.enqueue(message, now)
 
     if rule.channel is AlertChannel.EMAIL:
         if not mail.works():
-            raise Conflict("No mail server is set, so this cannot be sent.")
+            raise Conflict("No mail server is set, so this alert cannot be sent.")
         for address in recipients.rule_addresses(rule):
             _queue_email(address, rule.team_id, items, now)
     elif rule.channel is AlertChannel.APPRISE:
@@ -153,7 +157,7 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
 
 
 def _batches_for_service(address: str, items: Sequence[News]) -> list[list[News]]:
-    """A chat gets a digest of troubles and one of recoveries. A pager gets each by itself."""
+    """A chat gets one digest of alerts and one of recoveries. A pager gets each separately."""
     if chat.is_pager(address):
         return [[news] for news in items if chat.accepts_recoveries(address) or not news.recovered]
     kinds = ([news for news in items if news.recovered is recovered] for recovered in (False, True))
@@ -175,7 +179,7 @@ def _webhook_body(news: News, now: datetime) -> dict[str, object]:
 
 
 def _open_desk_query(rule: Rule, news: News, now: datetime) -> None:
-    """Advisors are not the team, so they get the job's name and a link, and nothing else."""
+    """Advisors are not in the job's team, so the query holds only the job's name and a link."""
     name = news.incident.job.full_name if news.incident.job else "Rota"
     query = tickets.WalkIn(
         name="Rota",

@@ -1,4 +1,4 @@
-"""Handing over the jobs and alert rules of someone who has left."""
+"""Transfers one person's jobs and alert rules to another, as when someone leaves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ from portal.scheduler.jobs.models import Job, lock_jobs
 
 @dataclass(frozen=True)
 class Ownership:
-    """What is in one person's name."""
+    """The jobs that one person owns, and the alert rules that email them."""
 
-    jobs: dict[Team, int]  # deleted ones too, as they can come back
+    jobs: dict[Team, int]  # counts deleted jobs too, because they can be restored
     rules: Sequence[Rule]
 
 
@@ -44,7 +44,7 @@ def owned_by(user: User) -> Ownership:
 
 @transaction()
 def transfer(actor: User, previous_owner: User, address: Address, now: datetime) -> Transferred:
-    """The successor takes all that their own roles and teams allow, and the rest stays."""
+    """Transfers whatever the successor's roles and teams allow them to own, and leaves the rest."""
     successor = db.session.scalar(sa.select(User).filter_by(email=address.email, active=True))
     if successor is None or successor is previous_owner:
         raise Invalid("Choose someone else whose account is active.", "email")

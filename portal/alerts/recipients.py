@@ -8,11 +8,12 @@ from portal.alerts.models import Incident, IncidentKind, Rule
 from portal.db import db
 from portal.scheduler.jobs import owners
 
-# A job's owner hears of these with no rule at all.
+# A job's owner is told of these even if there is no rule.
 BY_DEFAULT = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
 
 
 def default_addresses(incident: Incident) -> list[str]:
+    """The addresses that are told of this incident even if there is no rule."""
     if incident.job and incident.kind in BY_DEFAULT:
         people = owners.to_notify(incident.job)
     elif incident.kind is IncidentKind.INTERNAL:
@@ -28,7 +29,7 @@ def is_deactivated(address: str) -> bool:
 
 
 def rule_addresses(rule: Rule) -> list[str]:
-    """Its own address or, if that is a deactivated person's, those of the people who keep it."""
+    """The rule's address or, if that person is deactivated, those of the people responsible for it."""
     if not is_deactivated(rule.target):
         return [rule.target]
     return [user.email for user in responsible_for(rule.team, rule.for_desk)]

@@ -1,4 +1,4 @@
-"""Alert rules: who may keep one, and what makes one valid."""
+"""Adding and removing alert rules: who may do so, and what makes a rule valid."""
 
 import uuid
 from datetime import datetime
@@ -42,7 +42,7 @@ class NewRule(Input):
     company: bool = Field(False, description="For every team. Admins only.")
     events: list[IncidentKind] = Field(DEFAULT_EVENTS, min_length=1)
     limits: dict[IncidentKind, Annotated[float, Field(ge=1, le=4e7)]] = Field(
-        {}, description="Seconds."
+        {}, description="The limit for each event, in seconds."
     )
     channel: Annotated[AlertChannel, AnyCase] = AlertChannel.EMAIL
     target: Annotated[Line, Field(max_length=2000)] = Field(
@@ -69,12 +69,12 @@ def managed_by(user: User) -> sa.Select[Rule]:
 
 def require_access(user: User, rule: Rule) -> Rule:
     if not may_manage(user, rule):
-        raise Forbidden("This rule is not yours.")
+        raise Forbidden("You do not have access to this alert rule.")
     return rule
 
 
 def _validate_target(channel: AlertChannel, target: str) -> tuple[str, bytes | None]:
-    """What may be shown of a target, and the whole of it if that is secret."""
+    """Returns the part of a target that may be shown and, for a URL, all of it encrypted."""
     try:
         if channel is AlertChannel.EMAIL:
             return parse(Address, {"email": target}).email, None
@@ -113,7 +113,10 @@ def add(
         for_desk=for_desk or IncidentKind.DESK_WAIT in events,
     )
     if rule.for_desk and not events <= _DESK_EVENTS:
-        raise Invalid("The desk's wait needs a rule of its own.", "events")
+        raise Invalid(
+            "An alert on the desk's wait cannot share a rule with alerts on jobs. Add a separate rule.",
+            "events",
+        )
     if new_rule.job_id:
         job = own_job(actor, new_rule.job_id)
         rule.job_id, rule.team_id = job.id, job.team_id

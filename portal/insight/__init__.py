@@ -1,1 +1,1 @@
-"""Seeing what Rota and its jobs do: timing events, dashboards, predictions, reports, metrics."""
+"""Timing events, dashboards, thresholds, predictions, reports and metrics."""

@@ -1,4 +1,4 @@
-"""What this package does in the background."""
+"""The background loops and task handlers for timing events, thresholds and reports."""
 
 from portal.clock import utcnow
 from portal.insight import report_files, reports, thresholds, timings

@@ -53,7 +53,7 @@ def _worked(scope: Scope) -> list[Condition]:
 
 
 def _rated(scope: Scope) -> list[Condition]:
-    """A query's rating is that of its latest answer."""
+    """Selects the period's rated queries. A query's rating is that of its latest answer."""
     answered_at = sa.select(sa.func.max(Assignment.ended_at)).where(
         Assignment.query_number == Query.number, Assignment.state == AssignmentState.RESOLVED
     )
@@ -64,6 +64,7 @@ def _rated(scope: Scope) -> list[Condition]:
 
 
 def _wait() -> sa.ColumnElement[float]:
+    """Minutes until a query was first started, from when it was posted or was asked to start."""
     asked_later = (Query.not_before > Query.posted_at) & (
         Query.not_before <= Query.first_started_at
     )
@@ -74,10 +75,12 @@ def _wait() -> sa.ColumnElement[float]:
 
 
 def _length() -> sa.ColumnElement[float]:
+    """Minutes that an assignment took."""
     return (seconds(Assignment.ended_at) - seconds(Assignment.started_at)) / 60
 
 
 def _promises_held(scope: Scope, group: sa.ColumnElement[int]) -> dict[int, list[Cell]]:
+    """For each group: how many ranges were promised, how many held, and the percentage."""
     found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 
@@ -103,7 +106,7 @@ def _summary(scope: Scope) -> Rows:
 
 
 def _arrivals(scope: Scope, labels: list[str], place: Callable[[datetime], int]) -> Rows:
-    # By quarter hours, the finest by which any zone differs from UTC.
+    # SQL counts by quarter hours, because every zone's offset from UTC is a multiple of that.
     quarter = sa.cast(sa.func.round(seconds(Query.posted_at) / 900 - 0.4999995), sa.Integer)
     zone, found = ZoneInfo(settings.current().timezone), Counter[int]()
     for index, [count] in counts(quarter, _posted(scope)).items():
@@ -200,6 +203,6 @@ FIGURES = {
         lambda s: over_time(s, _promises_held(s, s.step_of(Query.posted_at))),
         "line",
         [3],
-        "Ranges are meant to hold 8 times in 10.",
+        "A query should start within its promised range 8 times in 10.",
     ),
 }

@@ -1,4 +1,4 @@
-"""What every dashboard is made of: a scope, tables of figures, and percentiles in SQL."""
+"""The parts of every dashboard: a scope, tables of figures, and counts and percentiles in SQL."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,9 +23,11 @@ PERCENTILES = ["Median", "90th percentile", "99th percentile"]
 
 @dataclass(frozen=True)
 class Scope:
+    """The period and the teams that a figure covers."""
+
     since: datetime
     until: datetime
-    teams: Sequence[int] | None = None  # None: all
+    teams: Sequence[int] | None = None  # None means every team
     zone: ZoneInfo = ZoneInfo("UTC")  # noqa: RUF009
     # A dashboard counts work in the period in which it began. A threshold counts it when its
     # outcome is known, or work that outlasts the threshold's window would never be seen.
@@ -45,6 +47,7 @@ class Scope:
         )
 
     def steps(self) -> list[str]:
+        """A label for each hour or day of the period."""
         pattern = "%-d %b %H:%M" if self.step < timedelta(days=1) else "%-d %b %Y"
         starts = (
             self.since + n * self.step for n in range(-((self.since - self.until) // self.step))
@@ -66,28 +69,29 @@ class Figure:
 
     title: str
     columns: list[str]
-    # Every row that has data, each with its subject's key in the first cell. Thresholds see all.
+    # Returns every row that has data, with its subject's key in the first cell. Thresholds check
+    # all of these, and not only the shortlist.
     rows: Callable[[Scope], Rows]
     chart: Literal["line", "bar", "ranking"] | None = None
-    charted: Sequence[int] = ()  # which columns
+    charted: Sequence[int] = ()  # the indexes of the columns to draw
     note: str = ""
     subject: Subject = Subject("row")  # noqa: RUF009
     shortlist: Callable[[Rows], Rows] | None = None  # picks and orders the rows to show
     # Columns that are truly 0 when nothing happened. Any other column then has no value.
     amounts: Collection[str] = ()
-    # Counts of failures, each with the column that counts all the work. No failures out of no
-    # work is not good news.
+    # Maps a column that counts failures to the column that counts all the work. Zero failures
+    # are not a recovery if there was no work.
     failures: Mapping[str, str] = field(default_factory=dict)
 
     def table(self, scope: Scope) -> Rows:
-        """The rows that a dashboard shows, by name."""
+        """The rows that a dashboard shows, with names in place of their keys."""
         rows = self.shortlist(self.rows(scope)) if self.shortlist else self.rows(scope)
         names = self.subject.names([str(row[0]) for row in rows])
         return [[names.get(str(key), key), *cells] for key, *cells in rows]
 
     @property
     def can_alert(self) -> bool:
-        """A row that is a stretch of time would never recover."""
+        """False for a line chart. Its rows are past hours or days, which could never recover."""
         return self.chart != "line"
 
 
@@ -103,7 +107,7 @@ def percentiles(
     value: sa.SQLColumnExpression[float | None],
     *where: Condition,
 ) -> dict[Key, list[float | None]]:
-    """Exactly, by nearest rank, for each group."""
+    """The exact percentiles in SHARES for each group, by the nearest-rank method."""
     plain = (
         sa.select(group.label("grouped"), value.label("value"))
         .where(value.is_not(None), *where)
@@ -119,7 +123,7 @@ def percentiles(
 def counts(
     group: sa.SQLColumnExpression[Key], where: Sequence[Condition], *kinds: Condition
 ) -> dict[Key, list[int]]:
-    """For each group: how many rows, then how many of each kind."""
+    """For each group: the number of rows, then the number that meet each of `kinds`."""
     flags = (sa.case((kind, 1), else_=0).label(f"kind_{n}") for n, kind in enumerate(kinds))
     plain = sa.select(group.label("grouped"), *flags).where(*where).subquery()
     sums = (sa.func.sum(plain.c[f"kind_{n}"]) for n in range(len(kinds)))

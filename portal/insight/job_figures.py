@@ -28,7 +28,7 @@ TOP = 10
 
 
 def _ended(scope: Scope) -> list[Condition]:
-    """Runs that belong to the period, and ran to an outcome."""
+    """Selects the period's runs that started and then succeeded or failed."""
     outcome = Run.state.in_([RunState.SUCCEEDED, *FAILURES])
     return [
         outcome,
@@ -39,7 +39,7 @@ def _ended(scope: Scope) -> list[Condition]:
 
 
 def _lateness() -> sa.ColumnElement[float]:
-    """Of scheduled runs alone, as a rerun or a backfill keeps an old due time."""
+    """Seconds from slot to start. Only for scheduled runs, as a rerun or backfill is due in the past."""
     return seconds(Run.started_at) - seconds(Run.slot)
 
 
@@ -77,7 +77,10 @@ def _durations(scope: Scope) -> Rows:
 
 
 def _flakiness(scope: Scope) -> Rows:
-    """A job that always fails is broken, not flaky. One that fails and then succeeds is."""
+    """The share of each job's runs that succeeded on a retry or straight after a failure.
+
+    A job that always fails is broken, and does not count as flaky.
+    """
     before = sa.func.lag(Run.state, type_=Run.state.type).over(
         partition_by=Run.job_id, order_by=(Run.due_at, Run.id)
     )
@@ -165,7 +168,7 @@ FIGURES = {
         lambda s: over_time(s, percentiles(s.step_of(Run.due_at), _lateness(), *_ended(s))),
         "line",
         [1, 2, 3],
-        "From a slot's time to its start, whatever held it up.",
+        "The time from a run's slot to its start, whatever delayed it.",
     ),
     "slowest": Figure(
         "Slowest jobs, in seconds",

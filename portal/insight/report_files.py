@@ -1,4 +1,4 @@
-"""Writes a report's rows into its file, a batch at a time, so that any size takes the same memory."""
+"""Writes a report's file a batch of rows at a time, so that any size takes the same memory."""
 
 import io
 import tempfile
@@ -24,7 +24,7 @@ from portal.timetable.words import plural
 BATCH = 5000
 SHEET_ROWS = 1_048_576
 PART = 2**20
-# Packing a large workbook is one call, with no step in it.
+# The lease is long because packing a large workbook is one call, which cannot renew it.
 LEASE = timedelta(minutes=10)
 
 
@@ -71,7 +71,7 @@ def _source(report: Report) -> _Source:
             Timing.at,
             Timing.team_id,
         )
-    # Nothing that names a customer, as a file would outlive their erasure.
+    # A desk report names no customer, because the file would outlive the customer's erasure.
     times = (Query.posted_at, Query.first_started_at, Query.promised_from, Query.promised_to)
     return _Source(
         sa.select(
@@ -95,7 +95,7 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[object]]:
     ).one()
     yield [column.name for column in query.selected_columns]
     done = 0
-    # By ranges of the key, so that no batch has to sort or search all that comes after it.
+    # Each batch is a range of the key, so that none has to sort or search the rows after it.
     for start in range(low or 0, (high or -1) + 1, BATCH):
         rows = db.session.execute(
             query.where(key >= start, key < start + BATCH).order_by(key)
@@ -138,12 +138,13 @@ def _write_xlsx(rows: Iterator[Sequence[object]], file: IO[bytes]) -> None:
             if line == SHEET_ROWS:
                 sheet, line = new_sheet(), 1
             for column, cell in enumerate(row):
-                # By name for text, as write() takes "{=...}" for a formula whatever it is told.
+                # write() would treat "{=...}" as a formula, whatever the workbook's options say.
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(line, column, cell)
             line += 1
 
 
 def build(progress: Progress) -> str:
+    """The handler of a report's task."""
     report, progress.always_mail = db.session.get_one(Report, progress.task.id), True
     with tempfile.TemporaryFile() as file:
         (_write_xlsx if report.format == "xlsx" else _write_csv)(_rows(report, progress), file)
@@ -155,4 +156,4 @@ def build(progress: Progress) -> str:
                 db.session.execute(
                     sa.insert(ReportPart).values(report_id=report.id, number=number, data=data)
                 )
-    return f"It has {plural(progress.task.done, 'row')}, and is kept for 30 days."
+    return f"The report has {plural(progress.task.done, 'row')}, and is kept for 30 days."

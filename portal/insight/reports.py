@@ -1,4 +1,4 @@
-"""Reports, built by a worker and kept in the database, as machines share no disk."""
+"""Requesting and scheduling reports. Their files are kept in the database, as machines share no disk."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -36,7 +36,7 @@ class Report(Model):
     format: Mapped[str]
     since: Mapped[datetime]
     until: Mapped[datetime]
-    # Whose data it holds, which decides who may download it. No list means every team's.
+    # The teams whose data it holds, which decides who may download it. None means every team.
     teams: Mapped[list[int] | None] = mapped_column(sa.JSON)
     of_the_desk: Mapped[bool]
 
@@ -56,6 +56,8 @@ class Report(Model):
 
 
 class ReportPart(Model):
+    """One piece of a report's file."""
+
     __tablename__ = "report_parts"
 
     report_id: Mapped[int] = mapped_column(
@@ -74,7 +76,7 @@ class ScheduledReport(Model):
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     asked: Mapped[dict[str, Any]]  # a Request, without its team
     # It has no foreign key, as alembic cannot add one on SQLite. Teams are never deleted.
-    team_id: Mapped[int | None]  # None: all of its owner's
+    team_id: Mapped[int | None]  # None means all of its owner's teams
     covered_to: Mapped[datetime]
     next_at: Mapped[datetime | None] = mapped_column(index=True)
     stopped_because: Mapped[str | None]
@@ -93,7 +95,7 @@ class ScheduledReport(Model):
 class Request(Input):
     kind: Annotated[Kind, AnyCase]
     format: Annotated[Literal["csv", "xlsx"], AnyCase] = "csv"
-    team: Slug | None = Field(None, description="Without it, all of yours.")
+    team: Slug | None = Field(None, description="By default, all of your teams.")
     since: Moment | None = Field(None, description="By default, 30 days before `until`.")
     until: Moment | None = None
     when: Literal["now", "off_peak", "schedule"] = "now"
@@ -111,7 +113,7 @@ class Request(Input):
 
 
 def off_peak_schedule(cron: str) -> Schedule:
-    """In UTC, as the machines' quiet hours are the same for everyone who asks."""
+    """The schedule is in UTC, because the machines' quiet hours do not depend on who asks."""
     try:
         schedule = parse(Schedule, {"cron": cron})
     except Invalid as refusal:
@@ -122,6 +124,7 @@ def off_peak_schedule(cron: str) -> Schedule:
 
 
 def _new_report(actor: User, request: Request) -> Report:
+    """An unsaved report on the data that the actor may see. Refuses if there is none."""
     report = Report(
         kind=request.kind, format=request.format, teams=[], of_the_desk=request.kind == "desk"
     )
@@ -132,23 +135,26 @@ def _new_report(actor: User, request: Request) -> Report:
             request.kind == "audit" and not request.team and Role.MANAGER in actor.roles
         )
     if not report.is_visible_to(actor) or (report.teams == [] and not report.of_the_desk):
-        raise Forbidden(f"Your roles give you no {request.kind} to report on.", "kind")
+        raise Forbidden(
+            f"Your roles and teams do not give you access to the {request.kind} report.", "kind"
+        )
     return report
 
 
 def first_build_time(request: Request, now: datetime) -> datetime | None:
-    """When a report will first be built; None means at once. It reads no database."""
+    """When a report will first be built, or None for at once. It does not use the database."""
     if request.cron and request.when != "schedule":
-        raise Invalid("A cron line is for a report that is built on a schedule.", "when")
+        raise Invalid("Only a report that is built on a schedule takes a cron expression.", "when")
     start = None if request.when == "now" else request.schedule.slots(now).next(now)
     if request.when == "schedule":
         if start is None or (request.schedule.shortest_gap(now) or 0) < 3600:
             raise Invalid(
-                "A report can be built once an hour at most, and at a time still to come.", "cron"
+                "Use a schedule that has a time in the future, and is due at most once an hour.",
+                "cron",
             )
         if request.until or (request.since and request.since >= start):
             raise Invalid(
-                "On a schedule, each report ends as it is built, and the first starts before that.",
+                "A scheduled report ends at the time it is built. Leave the end empty, and use a start before the first build.",
                 "until",
             )
     return start
@@ -162,7 +168,10 @@ def ask(actor: User, request: Request, now: datetime) -> Report | ScheduledRepor
 def save(
     actor: User, request: Request, start: datetime | None, now: datetime
 ) -> Report | ScheduledReport:
-    """`start` is from `first_build`, which can be too slow for a transaction."""
+    """Queues or schedules a report.
+
+    `start` comes from `first_build_time`, which can be too slow to call inside a transaction.
+    """
     report = _new_report(actor, request)
     if request.when == "schedule":
         scheduled = ScheduledReport(
@@ -220,10 +229,10 @@ def _queue_next_report(scheduled: ScheduledReport, now: datetime) -> None:
 
 
 def _stop(scheduled: ScheduledReport, reason: str, now: datetime) -> None:
-    """Its owner is told by mail, and by a failed task, which every page announces."""
+    """Stops a scheduled report. Its owner gets an email and a failed task, which pages announce."""
     scheduled.next_at, scheduled.stopped_because = None, reason
     title = f"Scheduled {scheduled.asked.get('kind')} report"
-    outcome = f"It will not be built again. {reason}"
+    outcome = f"The report will not be built again. {reason}"
     db.session.add(
         Task(
             kind=TASK,

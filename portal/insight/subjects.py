@@ -17,7 +17,7 @@ from portal.insight.timings import Timing
 from portal.scheduler.actions import pools
 from portal.scheduler.jobs.models import Job, JobState
 
-TeamIds = Sequence[int] | None  # None: all
+TeamIds = Sequence[int] | None  # None means every team
 # A key, its name, and any other spellings that people may use for it.
 Choice = tuple[str, ...]
 
@@ -30,7 +30,10 @@ def _normalize(name: str) -> str:
 
 @dataclass(frozen=True)
 class Subject:
-    """By itself, for rows whose names never change, so that a name is its own key."""
+    """The kind of thing that a figure's rows are about.
+
+    This base class serves rows whose names never change, so that a name is its own key.
+    """
 
     noun: str
 
@@ -38,14 +41,17 @@ class Subject:
         return {key: key for key in keys}
 
     def current(self, keys: Collection[str]) -> dict[str, str]:
-        """As `names`, but without what has been deleted or has left."""
+        """Like `names`, but leaves out deleted jobs and people who are no longer advisors."""
         return self.names(keys)
 
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
         return ()
 
     def key_of(self, typed: str, teams: TeamIds) -> str:
-        """Case and spaces matter only where they tell two rows apart."""
+        """The key of the row whose name someone typed. Refuses a name that matches none, or several.
+
+        Case and spaces matter only where they tell two rows apart.
+        """
         choices, wanted = list(self.choices(teams)), _normalize(typed)
         found = [each for each in choices if typed in each[1:]] or [
             each for each in choices if wanted in map(_normalize, each[1:])
@@ -55,7 +61,7 @@ class Subject:
         if found:
             options = ", ".join(sorted(each[-1] for each in found)[:5])
             raise Invalid(
-                f"More than one {self.noun} is called {typed!r}. Give one of: {options}.", "row"
+                f"More than one {self.noun} is called {typed!r}. Use one of: {options}.", "row"
             )
         names = sorted(each[1] for each in choices)
         near = difflib.get_close_matches(typed, names, 3) or names[:7]

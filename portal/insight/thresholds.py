@@ -24,11 +24,13 @@ from portal.timetable.words import duration
 class Limit(BaseModel):
     figure: Line
     column: Line
-    row: Line = Field("", description="Its name in the figure's table. Without it, any row.")
+    row: Line = Field(
+        "", description="The row's name in the figure's table. By default, every row."
+    )
     side: Literal["above", "below"] = "above"
     value: float
     window: float = Field(
-        3600, ge=60, le=31 * 86400, description="The figure is of the last this many seconds."
+        3600, ge=60, le=31 * 86400, description="How many seconds back the figure covers."
     )
 
 
@@ -43,8 +45,8 @@ class StoredThreshold(Limit):
     """What an alert rule holds in its column `figure`."""
 
     dashboard: str
-    row_key: str | None = None  # `row` is only its latest name
-    said: str = ""  # all of it in words, for the list of rules
+    row_key: str | None = None  # identifies the row, as `row` is only its latest name
+    said: str = ""  # the threshold in words, for the list of rules and alerts' titles
 
     @property
     def watched(self) -> Figure:
@@ -54,7 +56,7 @@ class StoredThreshold(Limit):
         return value > self.value if self.side == "above" else value < self.value
 
     def with_row_resolved(self, teams: list[int] | None) -> "StoredThreshold":
-        """With the row's key and its present name. Refuses a name that matches no row."""
+        """A copy with the row's key and its present name. Refuses a name that matches no row."""
         subject, key, row = self.watched.subject, self.row_key, self.row
         if row:
             key = key or subject.key_of(row, teams)
@@ -75,7 +77,8 @@ def add(actor: User, dashboard: str, threshold: Threshold, now: datetime) -> Rul
     draft = Rule(for_desk=dashboard == "desk")
     if not (draft.for_desk or threshold.company):
         draft.team_id = access.chosen_team(actor, threshold.team).id
-    rules.require_access(actor, draft)  # first, as the answer to a mistyped row names other rows
+    # Access is checked first, because the refusal of a mistyped row names other rows.
+    rules.require_access(actor, draft)
     stored = StoredThreshold(
         dashboard=dashboard, **threshold.model_dump(include=set(Limit.model_fields))
     )
@@ -94,7 +97,7 @@ class Reading(NamedTuple):
 
 
 def _readings(stored: StoredThreshold, scope: Scope, alerting: set[str]) -> dict[str, Reading]:
-    """By key, for each row that the threshold watches and that still exists."""
+    """A reading for each row that the threshold watches and that still exists, by the row's key."""
     figure = stored.watched
     rows = {str(row[0]): dict(zip(figure.columns, row, strict=True)) for row in figure.rows(scope)}
     no_data: dict[str, Cell] = dict.fromkeys(figure.amounts, 0)
@@ -197,7 +200,7 @@ def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
 def check_all(now: datetime) -> None:
     timed = db.session.execute(sa.select(Rule.id, Rule.figure).where(Rule.timed).order_by(Rule.id))
     for rule_id in [rule_id for rule_id, figure in timed if figure]:
-        # The outer guard is for a threshold whose alert fails too.
+        # The outer guard catches a failure to raise the alert about a failed check.
         with contained(), contained(partial(_alert_check_failed, rule_id, now=now)):
             if rule := db.session.get(Rule, rule_id):
                 _check(rule, now)

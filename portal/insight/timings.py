@@ -1,4 +1,4 @@
-"""Timing events in the database. They get here by way of engine/timing.py."""
+"""Stores timing events, which arrive by way of the buffer in runtime/timing.py."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -27,7 +27,7 @@ class Timing(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     at: Mapped[datetime] = mapped_column(index=True)
-    team_id: Mapped[int | None]  # None: Rota's own, for admins
+    team_id: Mapped[int | None]  # None for Rota's own events, which admins see
     environment: Mapped[str]
     source: Mapped[str]
     component: Mapped[str]
@@ -43,7 +43,7 @@ class Timing(Model):
 
 
 class Loss(Model):
-    """Events that a full buffer had no room for."""
+    """A count of timing events that were dropped, such as by a full buffer."""
 
     __tablename__ = "timing_losses"
 
@@ -69,7 +69,7 @@ class Event(Input):
 
 
 def accept(events: Sequence[Event], team_id: int | None, correlation: str | None = None) -> None:
-    # Half of the buffer is kept for Rota's own.
+    # Half of the buffer is reserved for Rota's own events.
     if timing.room() - len(events) < timing.BUFFER // 2:
         raise TooMany("Events are arriving faster than they can be stored.")
     for event in events:

@@ -1,8 +1,8 @@
-"""One file that holds everything, and that either database can be filled from.
+"""Backup and restore. A backup is one file, which can be restored onto SQLite or PostgreSQL.
 
-It is a zip file: manifest.json, and a file of JSON rows for each table. Both directions go by
-the database's own schema and not by the models, so a later release can open an earlier backup
-by migrating to that schema, filling it, and migrating on.
+It is a zip file that holds manifest.json and a file of JSON rows for each table. Backup and restore
+follow the database's own schema and not the models. So a later release can open an earlier backup
+by migrating to that schema, loading the rows, and then migrating to its own.
 """
 
 import base64
@@ -45,7 +45,7 @@ def _as_text(value: object) -> str:
 
 
 def write(path: Path, with_key: bool = True) -> int:
-    """From one snapshot, so Rota can go on running. Returns the number of rows."""
+    """Writes a backup from one snapshot, so Rota can go on running. Returns the number of rows."""
     draft, counts = path.with_name(f"{path.name}.partial"), {}
     private = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
@@ -79,7 +79,7 @@ def write(path: Path, with_key: bool = True) -> int:
 
 class Restored(NamedTuple):
     rows: int
-    unreadable: int  # secrets that no key at hand opens
+    unreadable: int  # secrets that neither the backup's key nor this machine's decrypts
 
 
 class _Secrets:
@@ -93,7 +93,7 @@ class _Secrets:
     def read(self, stored: str) -> bytes:
         encrypted = base64.b64decode(stored)
         text = decrypt_with_any(encrypted, *self._keys)
-        if text is None:  # it is kept as it is, in case its key is found
+        if text is None:  # the secret is kept as it is, in case its key is found later
             self.unreadable += 1
             return encrypted
         self._has_backup_key = True
@@ -108,6 +108,7 @@ class _Secrets:
 
 
 def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] | None:
+    """The function that turns this column's JSON value back into its own type, if it needs one."""
     if column.name == "sealed":
         return secrets.read
     kinds: dict[type, Callable[[Any], Any]] = {
@@ -119,9 +120,9 @@ def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] |
 
 
 def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
-    """All or nothing, onto an empty database. Scheduling is then held."""
+    """Restores all of a backup or none of it onto an empty database, and puts scheduling on hold."""
     try:
-        # One transaction, migrations and all, so that no crash leaves the data there but unheld.
+        # One transaction includes the migrations, so a crash cannot leave data without the hold.
         with zipfile.ZipFile(path) as archive, transaction():
             manifest = json.loads(archive.read("manifest.json"))
             connection, secrets = db.session.connection(), _Secrets(manifest)
@@ -134,19 +135,19 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
             installation.forget_key()
             _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
-        raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
+        raise Invalid(f"{path} is not a complete Rota backup: {error}.") from None
     return Restored(sum(manifest["rows"].values()), secrets.unreadable)
 
 
 def _prepare_schema(connection: sa.Connection, manifest: dict[str, Any]) -> None:
-    """Leaves empty tables, in the backup's schema."""
+    """Checks that the database is unused, and leaves it with empty tables in the backup's schema."""
     try:
         if manifest["format"] != FORMAT:
             raise CommandError
         migrations.alembic.script_directory.get_revision(manifest["revision"])
     except CommandError:
         raise Invalid("This backup is from a newer Rota. Upgrade first.") from None
-    lock("restore")  # or two at once would both find the database empty
+    lock("restore")  # two restores at once would both find the database empty
     tables = _tables(connection)
     # A Rota that was started and never used has a few rows of its own, but no people or queries.
     if any(
@@ -194,4 +195,6 @@ def _hold_scheduling(now: datetime) -> None:
     maintenance.hold_after_restore(now)
     reason = "It was running on {} when the backup was made, so the outcome is unknown."
     recovery.declare_lost(lambda workers: workers, now, reason)
-    tasks.abandon_all("It was under way when the backup was made, so may have been done since.")
+    tasks.abandon_all(
+        "This task was unfinished when the backup was made. It may have been done since."
+    )

@@ -25,7 +25,7 @@ Days = Annotated[int, Field(ge=1, le=36_500)] | None
 
 
 class RetentionPeriod(Model):
-    """For how many days one kind of record is kept, where an admin has said; None is for ever."""
+    """An admin's choice of how many days one kind of record is kept. None means for ever."""
 
     __tablename__ = "keeping"
 
@@ -34,7 +34,7 @@ class RetentionPeriod(Model):
 
 
 class Retention(Input):
-    """In days. Null keeps them for ever."""
+    """How many days each kind of record is kept. Null keeps it for ever."""
 
     output: Days = 90
     timings: Days = 90
@@ -52,7 +52,7 @@ def current() -> Retention:
 
 @transaction()
 def change(actor: User, retention: Retention, now: datetime) -> bool:
-    """Says whether that is a change."""
+    """Saves the periods that were given, and returns whether any of them changed."""
     before = current().model_dump()
     wanted = retention.model_dump(exclude_unset=True)
     if not (changed := {kind: days for kind, days in wanted.items() if days != before[kind]}):
@@ -128,7 +128,7 @@ def _delete_runs(cutoff: datetime) -> int:
 
 
 def _delete_versions(cutoff: datetime) -> int:
-    """Not the one in force, nor one that a run which is kept has used."""
+    """Deletes old versions, except a job's live version and those that a stored run used."""
     used = sa.exists().where(Run.job_id == Version.job_id, Run.version == Version.number)
     old = (
         sa.select(Version.job_id, Version.number)
@@ -155,7 +155,9 @@ def _delete_queries(cutoff: datetime) -> int:
 
     def delete_children(numbers: list[int]) -> None:
         lock("desk")
-        still = sa.select(Query.number).where(Query.number.in_(numbers), *old)  # not reopened since
+        still = sa.select(Query.number).where(
+            Query.number.in_(numbers), *old
+        )  # not reopened meanwhile
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
 
@@ -163,7 +165,7 @@ def _delete_queries(cutoff: datetime) -> int:
 
 
 def clean_up(now: datetime) -> int:
-    """One batch of each kind. Returns how many rows went."""
+    """Deletes one batch of each kind of old record, and returns how many rows that was."""
     kinds: dict[str, Callable[[datetime], int]] = {
         "output": _delete_output,
         "runs": _delete_runs,

@@ -1,1 +1,1 @@
-"""Messages that leave Rota. Each is a row, written with the change that it tells of."""
+"""Messages that leave Rota. Each is a row, committed with the change that it reports."""

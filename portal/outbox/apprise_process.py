@@ -1,4 +1,7 @@
-"""The child process that hands one message to Apprise. The last line that it prints says why not."""
+"""The child process that sends one message through Apprise.
+
+If it fails, the last line that it prints gives the reason.
+"""
 
 import json
 import logging
@@ -18,17 +21,18 @@ from portal.settings import Network
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
-# Exit statuses. Any other failure is worth another try.
+# The exit statuses of failures that are permanent. Any other failure is retried.
 REFUSED, LOOPBACK = 3, 4
 
-# Where Apprise's figure is not the service's. ntfy makes a longer message an attachment, and
-# Twilio sends up to 1,600 characters as one text in several parts.
+# The size limits of services for which Apprise's own limit is wrong. ntfy turns a longer message
+# into an attachment, and Twilio sends up to 1,600 characters as one text in several parts.
 _LIMITS = {"NotifyNtfy": 4096, "NotifyTwilio": 1600}
 
 _calls_the_proxy = ContextVar("calls_the_proxy", default=False)
 
 
 def notify(url: str, title: str, body: str) -> int:
+    """Sends the message, and returns the exit status for this process."""
     import apprise
 
     content = digests.ChatBody.model_validate_json(body)
@@ -38,7 +42,7 @@ def notify(url: str, title: str, body: str) -> int:
     if service is None or dry_run is None:
         print("Apprise cannot read this address.")
         return REFUSED
-    # Its default kind, INFO, pages nobody.
+    # Apprise's default type, INFO, would not page anybody.
     kind = apprise.NotifyType.SUCCESS if content.recovered else apprise.NotifyType.FAILURE
     # A title that is merged into the text must leave room for it.
     title_limit = min(service.title_maxlen or 250, _body_limit(service) // 3)
@@ -53,7 +57,7 @@ def notify(url: str, title: str, body: str) -> int:
 def _deliver(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
     import apprise
 
-    service.overflow_mode = apprise.OverflowMode.UPSTREAM  # it fits, so is not to be cut again
+    service.overflow_mode = apprise.OverflowMode.UPSTREAM  # Apprise must not cut it again
     text_format = apprise.NotifyFormat.TEXT
     return bool(apprise.Apprise(service).notify(text, title, body_format=text_format, **options))
 
@@ -63,9 +67,10 @@ def _body_limit(service: "NotifyBase") -> int:
 
 
 def _fits(dry_run: "NotifyBase", title: str, text: str) -> bool:
-    """Apprise escapes the text for each service, so measure what it would send.
+    """Whether the service would accept a text of this size.
 
-    Services count characters, UTF-16 units or bytes. Bytes are never the fewest.
+    Apprise escapes the text for each service, so this measures what it would send. Services count
+    characters, UTF-16 units or bytes, and a count of bytes is never the smallest of those.
     """
 
     def measure(body: str, title: str = "", **_: Any) -> bool:
@@ -77,7 +82,7 @@ def _fits(dry_run: "NotifyBase", title: str, text: str) -> bool:
 
 
 class _Adapter(requests_adapter.Adapter):
-    """Apprise keeps a failure's cause to itself, so this prints it."""
+    """Prints the cause of a failed request, which Apprise does not report."""
 
     def __init__(self, network: Network, allow_loopback: bool) -> None:
         super().__init__(network)
@@ -100,7 +105,7 @@ class _Adapter(requests_adapter.Adapter):
         finally:
             _calls_the_proxy.reset(proxied)
         if not response.ok:
-            print(f"It answered {response.status_code}.")
+            print(f"The service answered {response.status_code}.")
         return response
 
 
@@ -118,7 +123,7 @@ def _main(url: str, title: str, body: str, allow_loopback: bool, network: dict[s
             except (Forbidden, ValueError) as refusal:
                 _exit_with_refusal(refusal)
 
-    logging.disable()  # its messages repeat the address
+    logging.disable()  # Apprise would log the address, which holds a token
     sys.addaudithook(guard)
     # Apprise makes a new session for each request, and has no setting for its adapter.
     adapter = partial(_Adapter, Network(**network), allow_loopback)

@@ -1,7 +1,7 @@
 """Chat and paging services, through Apprise.
 
-Apprise opens its own connections, so it runs in a child process in which every one of them
-passes the same check as Rota's own. That also keeps its hundreds of modules out of the worker.
+Apprise opens its own connections, so it runs in a child process in which each connection
+passes the same address check as Rota's. That also keeps its hundreds of modules out of the worker.
 """
 
 import json
@@ -20,7 +20,7 @@ from portal.runtime.encryption import decrypt
 from portal.settings import Network
 
 TIMEOUT = 60
-# Others of Apprise's services reach the machine's own desktop, logs or files.
+# Only these are allowed, because other Apprise services reach the worker's desktop, logs or files.
 SERVICES = (
     *("slack", "discord", "tgram", "workflow", "workflows", "gchat", "wxteams", "zulip"),
     *("mmost", "mmosts", "rocket", "rockets", "matrix", "matrixs", "signal", "signals"),
@@ -34,6 +34,7 @@ def is_pager(url: str) -> bool:
 
 
 def accepts_recoveries(url: str) -> bool:
+    """False for a pager whose incidents Apprise cannot close."""
     return pagers.incident_options(url) != ""
 
 
@@ -44,8 +45,9 @@ def body(digest: Digest, recovered: bool, incident: str) -> str:
 
 
 def validate_url(url: str) -> str:
+    """Returns the URL, or raises ValueError if a rule may not use it."""
     if url.partition("://")[0].lower() not in SERVICES:
-        raise ValueError(f"Give an Apprise address that begins with one of: {', '.join(SERVICES)}.")
+        raise ValueError(f"Use an Apprise address that begins with one of: {', '.join(SERVICES)}.")
     if re.search(r"[?&;][\s+]*(template|\w*file|\w*path|attach\w*)[\s+]*=", unquote(url).lower()):
         raise ValueError("An option that names a file cannot be used here.")
     if form := pagers.required_url_form(url):
@@ -72,9 +74,9 @@ def send(message: OutgoingMessage) -> None:
         capture_output=True,
         text=True,
         timeout=TIMEOUT,
-        env=environment | {"NETRC": os.devnull},  # or requests would send the worker's logins
+        env=environment | {"NETRC": os.devnull},  # keeps ~/.netrc's logins from being sent
     )
-    reason = child.stdout.strip().rpartition("\n")[2] or "The service did not take it."
+    reason = child.stdout.strip().rpartition("\n")[2] or "The service did not accept the message."
     if child.returncode == apprise_process.LOOPBACK:
         raise Undeliverable(f"{reason} {loopback_advice(message)}")
     if child.returncode:

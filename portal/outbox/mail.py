@@ -9,11 +9,12 @@ from portal.db import db, lock, settings, transaction
 from portal.outbox.models import Delivery, OutgoingMessage
 from portal.outbox.queueing import enqueue
 
-# Anyone can type anyone's address into a public form.
+# The daily limit on email to one mailbox from public forms, where anyone can type any address.
 UNASKED_A_DAY = 5
 
 
 def works() -> bool:
+    """Whether a mail server is configured."""
     return bool(settings().smtp_url)
 
 
@@ -29,7 +30,11 @@ def queue(
     allowance: str = "",
     correlation: str | None = None,
 ) -> bool:
-    """Says whether it will be sent, so that no page claims more than is true."""
+    """Queues an email, and returns whether it did, so that a page can say truly what happened.
+
+    `about` is a tag by which the caller can find the email again. Email that a stranger can cause
+    is limited to UNASKED_A_DAY for each mailbox, and each `allowance` is counted separately.
+    """
     if not to or not works():
         return False
     mailbox = allowance + _mailbox_hash(to) if by_a_stranger else None
@@ -58,14 +63,17 @@ def queue(
 
 
 def _mailbox_hash(address: str) -> str:
-    """Many providers deliver "a.b+c@" to "ab@". A digest, so that erasing leaves no address."""
+    """Identifies a mailbox by a hash, so that no address is left when a customer is erased.
+
+    Dots and a "+" suffix are ignored, because many providers deliver "a.b+c@" to "ab@".
+    """
     local, _, domain = address.rpartition("@")
     plain = f"{local.partition('+')[0].replace('.', '')}@{domain}"
     return hashlib.sha256(plain.encode()).hexdigest()[:32]
 
 
 def last_has_failed(about: str) -> bool:
-    """Whether Rota has given up on the latest letter about this."""
+    """Whether Rota has given up on the latest message with this tag."""
     latest = (
         sa.select(OutgoingMessage.state)
         .filter_by(about=about)
@@ -76,10 +84,11 @@ def last_has_failed(about: str) -> bool:
 
 
 def mailed_about(address: str) -> set[str]:
-    """The `about` of each letter that is stored for this address."""
+    """The `about` tags of the messages that are stored for this address."""
     found = db.session.scalars(sa.select(OutgoingMessage.about).filter_by(recipient=address))
     return {about for about in found if about}
 
 
 def forget(about: list[str]) -> None:
+    """Deletes the messages with these tags, sent or not."""
     db.session.execute(sa.delete(OutgoingMessage).where(OutgoingMessage.about.in_(about)))

@@ -30,11 +30,11 @@ class Channel(StrEnum):
 
 
 class Undeliverable(Exception):
-    """Trying again will not help."""
+    """The message was refused, and trying again will not help."""
 
 
 class Deferred(Exception):
-    """The other side works, but will not take this one letter just now."""
+    """The server is up but did not accept this message, so it is tried again later."""
 
 
 class OutgoingMessage(Leasable):
@@ -47,15 +47,15 @@ class OutgoingMessage(Leasable):
     )
 
     channel: Mapped[Channel] = mapped_column(default=Channel.EMAIL)
-    recipient: Mapped[str]  # an email address, or what may be shown of `sealed`
-    sealed: Mapped[bytes | None]  # a URL, which usually holds a token
+    recipient: Mapped[str]  # an email address, or the part of the URL that may be shown
+    sealed: Mapped[bytes | None]  # the URL, encrypted because it usually holds a token
     may_use_loopback: Mapped[bool] = mapped_column(default=False)
     subject: Mapped[str]
     body: Mapped[str]  # emptied once it is sent, as it may hold a private link
-    about: Mapped[str | None] = mapped_column(index=True)  # by which a feature finds its own
+    about: Mapped[str | None] = mapped_column(index=True)  # a tag by which its sender finds it
     team_id: Mapped[int | None]
     correlation: Mapped[str | None]
-    mailbox: Mapped[str | None]  # set on mail that a stranger can cause, to count it
+    mailbox: Mapped[str | None]  # a hash, for counting the mail that strangers cause
     created_at: Mapped[datetime]
 
     state: Mapped[Delivery] = mapped_column(default=Delivery.PENDING)
@@ -64,9 +64,10 @@ class OutgoingMessage(Leasable):
 
     @property
     def problem(self) -> str:
-        """The last error, less the address, which a server's refusal tends to repeat.
+        """The last error, with the recipient's email address removed.
 
-        It may repeat only the part before the @, or spell the domain another way.
+        A server's refusal often repeats the address. It may repeat only the part before the @, or
+        spell the domain another way.
         """
         if self.channel is not Channel.EMAIL:
             return self.error or ""

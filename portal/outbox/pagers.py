@@ -1,15 +1,15 @@
-"""Paging services, which keep incidents and so are told of each one by itself."""
+"""Recognises paging services. They track incidents, so each incident is sent to them separately."""
 
 import re
 
-# Where Apprise can name an incident, these options do, so that a recovery closes its own.
-# To the others a recovery would be a new page, or nothing.
+# The Apprise options that give an incident its id, so that a recovery closes the right incident.
+# A service with no such options would ignore a recovery, or page someone for it.
 _OPTIONS = {
     **dict.fromkeys(("pagerduty", "firehydrant", "incidentio", "squadcast"), "action=map&dedup={}"),
     **dict.fromkeys(("splunk", "victorops"), "entity_id={}"),
     **dict.fromkeys(("opsgenie", "pagertree", "spike", "xmatters"), ""),
 }
-# The domains of the https:// addresses that the services hand out, and Apprise reads.
+# The domains of the services' own https:// addresses, where Apprise can read those.
 _DOMAINS = {
     "firehydrant.com": "firehydrant",
     "incident.io": "incidentio",
@@ -18,7 +18,7 @@ _DOMAINS = {
     "victorops.com": "splunk",
     "xmatters.com": "xmatters",
 }
-# Those that Apprise does not read, with the address that it needs instead.
+# The domains whose addresses Apprise cannot read, each with the form that it needs instead.
 _UNREADABLE = {
     "opsgenie.com": "opsgenie://API_KEY",
     "pagerduty.com": "pagerduty://INTEGRATION_KEY@API_KEY",
@@ -32,9 +32,13 @@ def _domain(url: str) -> str:
 
 
 def incident_options(url: str) -> str | None:
-    """A query with a place for the incident's id. Empty if it takes none, and None for a chat."""
+    """The URL options that name an incident, with {} in place of its id.
+
+    Returns "" for a pager that has no such options, and None for a service that is not a pager.
+    """
     return _OPTIONS.get(_DOMAINS.get(_domain(url)) or url.partition("://")[0].lower())
 
 
 def required_url_form(url: str) -> str | None:
+    """If Apprise cannot read this pager's own URL, the form of address to use instead."""
     return _UNREADABLE.get(_domain(url))

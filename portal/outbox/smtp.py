@@ -1,4 +1,4 @@
-"""Handing one letter to the SMTP server."""
+"""Sends one email through the SMTP server."""
 
 import base64
 import hmac
@@ -19,7 +19,7 @@ from portal.network import trust
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 
 TIMEOUT = 20
-# A server may scan a message before it answers. Giving up then would send a copy it has kept.
+# A server may scan a message before it answers. Timing out then would send the message twice.
 DATA_REPLY_TIMEOUT = 120
 
 
@@ -30,13 +30,14 @@ class _Server(smtplib.SMTP):
         try:
             reply = super().data(msg)
         except smtplib.SMTPServerDisconnected as error:
-            # It may have kept the letter, so this one backs off, whatever the breaker says.
+            # The server may have kept the message. Deferred makes the retries back off, where an
+            # outage would retry every few seconds and could deliver many copies.
             raise Deferred(str(error)) from None
         self.sock.settimeout(TIMEOUT)
         return reply
 
     def sign_in(self, user: bytes, password: bytes) -> None:
-        """As login(), which takes only ASCII. RFC 4616 asks for UTF-8."""
+        """Replaces login(), which accepts only ASCII although RFC 4616 asks for UTF-8."""
         self.ehlo_or_helo_if_needed()
         offered = self.esmtp_features.get("auth", "").upper().split()
         code, text = 504, b"The server offers none of AUTH PLAIN, LOGIN and CRAM-MD5."
@@ -69,7 +70,7 @@ def _build_email(message: OutgoingMessage, to: str) -> EmailMessage:
     # The email package would decode "=?...?=" in a subject, line breaks and all.
     mime["Subject"] = message.subject.replace("=?", "= ?")
     mime["Date"] = format_datetime(message.created_at)
-    # The same on every try, so that a mailbox can drop a copy.
+    # The id is the same on every try, so that a mailbox can drop a duplicate.
     domain = parseaddr(sender)[1].rpartition("@")[2]
     mime["Message-ID"] = f"<rota.{message.id}.{message.created_at.timestamp():.0f}@{domain}>"
     mime["Auto-Submitted"] = "auto-generated"
@@ -114,10 +115,11 @@ def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
 
 
 def _may_be_self_signed(address: str) -> bool:
-    """A relay inside a company often has a certificate that it made itself.
+    """Whether to accept any certificate from the relay at this address.
 
-    Refusing it would stop the mail, while an impostor could simply offer no TLS (RFC 7435).
-    An admin who has set ROTA_CA_FILE has said which certificates to trust.
+    A relay inside a company often has a self-signed certificate. Refusing it would stop the mail
+    and gain nothing, as an impostor could simply offer no TLS (RFC 7435). An admin who has set
+    ROTA_CA_FILE has said which certificates to trust, so then the certificate is verified.
     """
     return not (settings().ca_file or ip_address(address).is_global)
 
@@ -127,10 +129,12 @@ def send(message: OutgoingMessage) -> None:
         checked = validate_email(
             message.recipient, check_deliverability=False, test_environment=True
         )
-        to = checked.ascii_email or message.recipient  # which needs no SMTPUTF8
+        to = checked.ascii_email or message.recipient  # the ASCII form needs no SMTPUTF8
         mime = _build_email(message, to)
     except (ValueError, IndexError):
-        raise Undeliverable("A message cannot be written to this address.") from None
+        raise Undeliverable(
+            "Email cannot be sent to this address, because it is not valid."
+        ) from None
     with _connected(urlsplit(settings().smtp_url or "")) as server:
         try:
             server.send_message(mime, to_addrs=[to])
@@ -141,7 +145,7 @@ def send(message: OutgoingMessage) -> None:
             raise _error_for_reply(error.smtp_code, error.smtp_error) from None
         except smtplib.SMTPNotSupportedError as error:
             raise Undeliverable(str(error)) from None
-        with suppress(OSError):  # it is accepted, however the goodbye goes
+        with suppress(OSError):  # the message is accepted, even if QUIT fails
             server.quit()
 
 

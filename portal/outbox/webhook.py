@@ -1,4 +1,4 @@
-"""Posting one letter's JSON to a URL."""
+"""Posts one message's JSON to a webhook's URL."""
 
 import threading
 
@@ -12,6 +12,7 @@ TIMEOUT = 15
 
 
 def loopback_advice(message: OutgoingMessage) -> str:
+    """What to do about an alert that was refused because its address is the worker itself."""
     if message.team_id is None:
         return "The desk's alerts are never sent there. Use the address of another machine."
     return (
@@ -43,9 +44,9 @@ def send(message: OutgoingMessage) -> None:
         timer.cancel()
     if 300 <= status < 400:
         raise Undeliverable(
-            f"It answered {status}, a redirect, which a webhook does not follow. "
+            f"The service answered {status}, a redirect, which a webhook does not follow. "
             "Make a rule with the address to which it redirects."
         )
     if not 200 <= status < 300:
         is_temporary = status >= 500 or status in (408, 429)
-        raise (Deferred if is_temporary else Undeliverable)(f"It answered {status}.")
+        raise (Deferred if is_temporary else Undeliverable)(f"The service answered {status}.")

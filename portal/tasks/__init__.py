@@ -1,1 +1,1 @@
-"""Requests that take a while. They answer at once, and a worker does them in small steps."""
+"""Tasks are long requests. The request is answered at once, and a worker does the work in steps."""

@@ -168,8 +168,8 @@ def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen
 @pytest.mark.parametrize(
     ("asked", "notice"),
     [
-        ({"when": "now"}, "It is being processed."),
-        ({"when": "off_peak"}, "It will be built off-peak, on"),
+        ({"when": "now"}, "The report is being built."),
+        ({"when": "off_peak"}, "The report will be built off-peak, on"),
         (DAILY, "The report is scheduled."),
     ],
 )

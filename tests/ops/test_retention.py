@@ -80,7 +80,7 @@ def test_a_damaged_backup_leaves_nothing_behind(admin, tmp_path, new_machine):
     backup.write(file := tmp_path / "backup")
     (cut := tmp_path / "cut").write_bytes(file.read_bytes()[:-100])
     with new_machine():
-        with pytest.raises(Invalid, match="not a whole Rota backup"):
+        with pytest.raises(Invalid, match="not a complete Rota backup"):
             backup.restore(cut, utcnow())
         assert backup.restore(file, utcnow())
 

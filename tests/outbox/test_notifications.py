@@ -112,7 +112,7 @@ def test_the_desk_is_not_told_to_ask_for_a_grant(server, scheme):
 def test_a_chat_services_refusal_is_kept_with_its_status(app):
     with WebServer() as server:
         server.answers["/hook"] = (404,)
-        assert send(f"json://127.0.0.1:{server.port}/hook").error == "It answered 404."
+        assert send(f"json://127.0.0.1:{server.port}/hook").error == "The service answered 404."
 
 
 def test_a_webhook_that_redirects_says_so(app):

@@ -103,7 +103,7 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             rules.add(actor(), _rule_from_form(form), utcnow())
-            return go("alerts.index", "The rule is added. Send it a test.")
+            return go("alerts.index", "The rule is added. Send a test to check that it works.")
     found = paged(rules.managed_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(OutgoingMessage.id))
@@ -141,7 +141,7 @@ def _send_test(rule_id: int) -> Rule:
 @rule_managers
 def test(rule_id: int) -> Response:
     _send_test(rule_id)
-    return go("alerts.index", "A test is on its way.")
+    return go("alerts.index", "A test alert is queued.")
 
 
 @blueprint.post("/<int:rule_id>/delete")

@@ -50,7 +50,7 @@ class Cause(Input):
 
 class Settled(Output):
     ids: list[int]
-    refused: list[str] = Field(description="Those that stay open, each with the reason.")
+    refused: list[str] = Field(description="The dead letters that stay open, each with the reason.")
 
 
 def _page_of(filters: DeadLetterQuery) -> Page[DeadLetter]:
@@ -103,7 +103,7 @@ def settle(letter_id: int, verb: Verb) -> Response:
     dead_letters.settle(actor(), dead_letter, verb, utcnow())
     if dead_letter.replay_run_id:
         return go("runs.show", run_id=dead_letter.replay_run_id)
-    return go("dead_letters.index", f"{dead_letter.state.capitalize()}.")
+    return go("dead_letters.index", f"The dead letter is {dead_letter.state}.")
 
 
 @blueprint.post("/<any(replay, dismiss):verb>")

@@ -28,7 +28,7 @@ def show(user_id: int) -> Response:
             )
             notice = f"{successor.name} has taken over {plural(jobs, 'job')} and {plural(rules, 'alert rule')}."
             if not (jobs or rules):
-                notice = f"Nothing was changed: none of this belongs to the teams or roles of {successor.name}."
+                notice = f"Nothing was changed: none of these jobs or rules belong to the teams or roles of {successor.name}."
             return go("handover.show", notice, user_id=person.id)
     others = sa.select(User).where(User.active, User.id != person.id).order_by(User.name)
     people = {user.email: f"{user.name} ({user.email})" for user in db.session.scalars(others)}

@@ -1,4 +1,4 @@
-"""The checklist that leads a first admin from the setup link to a working company."""
+"""The checklist that guides the first admin through setting Rota up."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 @blueprint.app_template_global()
 def first_steps() -> list[Step]:
-    """Empty once there are colleagues and work, as mail and the desk are optional."""
+    """The checklist. It is empty once there is a colleague and a job or query, as the rest is optional."""
     if not actor().is_admin:
         return []
     others = User.id != actor().id

@@ -31,7 +31,7 @@ class PoolForecastInfo(Output):
 
 
 class Expected(Output):
-    """All null where there is too little history."""
+    """Both fields are null if the job has too little history."""
 
     seconds: float | None = None
     unusual_after: float | None = None

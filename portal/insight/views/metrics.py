@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus and Datadog. It is read from the database, so any web process will do."""
+"""/metrics, for Prometheus and Datadog. It reads the database, so any web process can serve it."""
 
 import hmac
 from collections.abc import Iterator, Mapping
@@ -42,15 +42,19 @@ class _Collector:
         now = utcnow()
         health, hour_ago = system_health.health(now), now - timedelta(hours=1)
         for name, field, description in (
-            ("runs_waiting", "waiting", "Runs that lack only room, on a worker or under a limit."),
+            (
+                "runs_waiting",
+                "waiting",
+                "Runs that are ready, and wait only for capacity on a worker or under a limit.",
+            ),
             (
                 "runs_oldest_wait_seconds",
                 "oldest_wait_seconds",
-                "How long the oldest of those has waited.",
+                "How long the oldest ready run has waited.",
             ),
             ("runs_running", "running", "Runs under way."),
             ("pool_workers", "workers", "Workers that take runs."),
-            ("pool_capacity", "capacity", "Runs that those workers can hold."),
+            ("pool_capacity", "capacity", "Runs that the pool's workers can run at once."),
         ):
             yield _gauge(
                 name,
@@ -105,7 +109,7 @@ class _Collector:
 @blueprint.get("/metrics")
 @public
 def show() -> Response:
-    """Its own token spares a scraper from holding an admin's."""
+    """Accepts ROTA_METRICS_TOKEN, so that a scraper does not need an admin's token."""
     token, authorization = settings().metrics_token, request.headers.get("Authorization", "")
     if (
         not (token and hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()))

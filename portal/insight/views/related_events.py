@@ -1,4 +1,4 @@
-"""Timing events from outside, and all that shares one correlation id."""
+"""Receives timing events through the API, and lists the events that share a correlation id."""
 
 import re
 from typing import Annotated, Any
@@ -38,7 +38,7 @@ class Events(
     @model_validator(mode="wrap")
     @classmethod
     def _validate_one_or_many(cls, body: object, _handler: object) -> "Events":
-        # Told which it is, so that a mistake is not also reported as "not a list".
+        # The type is chosen here, or a mistake in one event would also be reported as "not a list".
         kind: Any = (
             Annotated[list[timings.Event], Field(max_length=MAX_EVENTS)]
             if isinstance(body, list)
@@ -77,7 +77,7 @@ def _related_events(correlation: str) -> list[RelatedEvent]:
     runs = db.session.scalars(
         found.options(joinedload(Run.job), selectinload(Run.events)).limit(100)
     ).all()
-    # Rota's own events are for admins, but the request that began one's own run is part of it.
+    # Rota's own events are for admins, except the requests and deliveries of the reader's own runs.
     visible = (
         sa.true()
         if actor().is_admin
@@ -166,7 +166,7 @@ def send_events(query: ForTeam, body: Events) -> Accepted:
 @api.input(Events, arg_name="body")
 @api.output(Accepted, 202)
 def send_events_of_a_run(key: str, body: Events) -> Accepted:
-    """For a running payload, which needs no token: its ROTA_PROGRESS_URL, and /events."""
+    """A running payload posts to its ROTA_PROGRESS_URL followed by /events, and needs no token."""
     run = db.session.get_one(Run, callbacks.attempt_for(key).run_id)
     if not run.is_open:
         raise Conflict("This run is over.")

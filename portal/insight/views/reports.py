@@ -71,7 +71,7 @@ def _report_info(report: Report) -> ReportInfo:
 def _visible_report(report_id: int) -> Report:
     report = get(Report, report_id, "report")
     if not report.is_visible_to(actor()):
-        raise Forbidden("This report holds data that is not yours to see.")
+        raise Forbidden("You do not have access to all of the data in this report.")
     return report
 
 
@@ -102,8 +102,8 @@ def _notice(report: Report | ScheduledReport) -> str:
         return "The report is scheduled."
     if report.task.next_try_at and report.task.next_try_at > report.task.created_at:
         start = report.task.next_try_at.astimezone(reader_zone())
-        return f"It will be built off-peak, on {start:%-d %b at %H:%M}. Rota will tell you when it is ready."
-    return "It is being processed. You can go on working."
+        return f"The report will be built off-peak, on {start:%-d %b at %H:%M}. Rota will tell you when it is ready."
+    return "The report is being built. You can go on working."
 
 
 @blueprint.route("", methods=["GET", "POST"])
@@ -130,7 +130,7 @@ def index() -> Response:
         teams=teams,
         kinds=kinds,
     )
-    if not htmx:  # a tab that was left open overnight polls with nobody looking
+    if not htmx:  # a poll may come from a tab that nobody is looking at
         mark_seen(actor(), (report.task for report in found.rows))
     return response
 
@@ -142,7 +142,7 @@ def index() -> Response:
 def download(report_id: int) -> Response:
     report = _visible_report(report_id)
     if report.task.state is not TaskState.DONE:
-        raise Conflict(f"This report is {report.task.state}, so has no file.")
+        raise Conflict(f"This report is {report.task.state}, so it has no file.")
     mark_seen(actor(), [report.task])
     headers = {
         "Content-Disposition": f"attachment; filename={report.kind}-{report.id}.{report.format}"
@@ -156,9 +156,9 @@ def download(report_id: int) -> Response:
 
 def _stop(standing_id: int) -> None:
     with transaction():
-        scheduled = get(ScheduledReport, standing_id, "standing report")
+        scheduled = get(ScheduledReport, standing_id, "scheduled report")
         if scheduled.owner_id != actor().id:
-            raise Forbidden("This is someone else's.")
+            raise Forbidden("Only the person who scheduled this report can stop it.")
         db.session.delete(scheduled)
 
 
@@ -166,7 +166,7 @@ def _stop(standing_id: int) -> None:
 @reporters
 def stop(standing_id: int) -> Response:
     _stop(standing_id)
-    return go("reports.index", "It will not be built again.")
+    return go("reports.index", "The report will not be built again.")
 
 
 @api.post("/reports")

@@ -1,4 +1,4 @@
-"""How a long request is getting on."""
+"""A task's progress, as a page and in the API."""
 
 from collections.abc import Sequence
 
@@ -36,20 +36,23 @@ def accepted(task: Task) -> Response:
 def _own_task(task_id: int) -> Task:
     task = get(Task, task_id, "task")
     if task.owner_id != actor().id:
-        raise Forbidden("This is someone else's request.")
+        raise Forbidden("Only the person who started this task can see it.")
     mark_seen(actor(), [task])
     return task
 
 
 @blueprint.app_template_global()
 def finished_tasks() -> Sequence[Task]:
-    """Announced on every page until their owner has seen them, as there may be no mail server."""
+    """The signed-in person's finished tasks that they have not seen.
+
+    Every page announces these, because there may be no mail server to do so.
+    """
     unseen = (
         sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(FINISHED))
     )
     try:
         return db.session.scalars(unseen.order_by(Task.id.desc()).limit(3)).all()
-    except SQLAlchemyError:  # the page that says that the database is away has these too
+    except SQLAlchemyError:  # the error page for a database outage calls this too
         return []
 
 

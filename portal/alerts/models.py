@@ -81,7 +81,7 @@ class AlertChannel(StrEnum):
 
 
 class Rule(Model):
-    """Says who is notified of which incidents. A rule with no team is for the company or the desk."""
+    """Says who is notified of which incidents. With no team, it is for the company or the desk."""
 
     __tablename__ = "alert_rules"
 

@@ -92,7 +92,7 @@ def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: 
 
 
 def mail_tag(address: str, team_id: int | None) -> str:
-    """The tag by which alert email is found again. It names no rule, as one email may serve several."""
+    """The tag of an alert email. It names no rule, because one email may serve several rules."""
     return f"alerts of team {team_id} to {address}"
 
 

@@ -29,7 +29,7 @@ def is_deactivated(address: str) -> bool:
 
 
 def rule_addresses(rule: Rule) -> list[str]:
-    """The rule's address or, if that person is deactivated, those of the people responsible for it."""
+    """The rule's address or, if that person is deactivated, those of whoever is responsible."""
     if not is_deactivated(rule.target):
         return [rule.target]
     return [user.email for user in responsible_for(rule.team, rule.for_desk)]

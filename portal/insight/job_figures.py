@@ -39,7 +39,7 @@ def _ended(scope: Scope) -> list[Condition]:
 
 
 def _lateness() -> sa.ColumnElement[float]:
-    """Seconds from slot to start. Only for scheduled runs, as a rerun or backfill is due in the past."""
+    """Seconds from slot to start. Reruns and backfills keep an old due time, so have no value."""
     return seconds(Run.started_at) - seconds(Run.slot)
 
 

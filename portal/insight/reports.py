@@ -1,4 +1,4 @@
-"""Requesting and scheduling reports. Their files are kept in the database, as machines share no disk."""
+"""Requests and schedules reports. Their files are in the database, as machines share no disk."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta

@@ -6,19 +6,19 @@ import pytest
 import requests
 import sqlalchemy as sa
 
-from portal.alerts import monitors, triage
-from portal.alerts.models import DeadLetter
+from portal.alerts import incidents, monitors, triage
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind
 from portal.clock import utcnow
-from portal.db import db
+from portal.db import db, transaction
 from portal.desk.models import Query
-from portal.outbox import apprise_process, mail, sending
+from portal.errors import Conflict
+from portal.outbox import apprise_process, sending
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, tick
-from tests.support.waiting import free_port
 
 
 def run_triage(now):
@@ -49,10 +49,13 @@ def hook():
             pass
 
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.got, server.status, server.address = [], 200, f"127.0.0.1:{server.server_port}/token-123"
+    server.got = []
+    server.status = 200
+    server.address = f"127.0.0.1:{server.server_port}/token-123"
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     yield server
-    server.shutdown(), server.server_close()
+    server.shutdown()
+    server.server_close()
 
 
 def test_many_failures_make_one_alert_and_one_recovery_and_one_group(
@@ -92,9 +95,11 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
     fail_once(admin, make.job(admin, repair_job="restart"), at(0))
     [fixing] = tick(at(1))
     assert (fixing.spec.name, subjects()) == ("restart", [])
-    end(fixing, at(2), repair), run_triage(at(2))
+    end(fixing, at(2), repair)
+    run_triage(at(2))
     if replay:
-        end(*tick(at(3)), at(4), replay), run_triage(at(4))
+        end(*tick(at(3)), at(4), replay)
+        run_triage(at(4))
     assert tick(at(5)) == []
     assert (
         any(
@@ -108,8 +113,11 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
 def test_a_lost_run_is_not_replayed_after_its_repair(admin):
     make.job(admin, name="restart")
     manual_runs.run_ad_hoc(admin, make.job(admin, repair_job="restart"), manual_runs.AdHoc(), at(0))
-    tick(at(0)), recovery.declare_lost(set, at(20)), run_triage(at(20))
-    end(*tick(at(21)), at(22)), run_triage(at(22))
+    tick(at(0))
+    recovery.declare_lost(set, at(20))
+    run_triage(at(20))
+    end(*tick(at(21)), at(22))
+    run_triage(at(22))
     assert tick(at(23)) == []
     assert "not safe to repeat" in db.session.scalar(sa.select(DeadLetter.note))
 
@@ -154,7 +162,8 @@ def test_a_message_that_fails_for_good_can_be_replayed(api, hook):
     hook.status = 404
     rule = api("POST", "/alerts/rules", {"channel": "webhook", "target": f"http://{hook.address}"})
     api("POST", f"/alerts/rules/{rule['id']}/test")
-    sending.send_next(utcnow(), by_mail=False), run_triage(utcnow())
+    sending.send_next(utcnow(), by_mail=False)
+    run_triage(utcnow())
     hook.status = 200
     api("POST", f"/dead-letters/{api('GET', '/dead-letters')['items'][0]['id']}/replay")
     assert sending.send_next(utcnow(), by_mail=False) and len(hook.got) == 2
@@ -176,13 +185,16 @@ def test_incidents_that_last_raise_once_and_recover(with_smtp, admin, api):
         "/alerts/rules",
         {"events": ["desk_wait"], "limits": {"desk_wait": 2000}, "target": "a@example.com"},
     )
-    make.job(admin, schedule={"cron": "10 0 * * *"}), make.query()
+    make.job(admin, schedule={"cron": "10 0 * * *"})
+    make.query()
 
     def open_at(second):
-        monitors.check(at(second)), monitors.check(at(second))
+        monitors.check(at(second))
+        monitors.check(at(second))
         return {each["kind"] for each in api("GET", "/alerts")["items"]}
 
-    make.planner.plan_due(at(600)), recovery.note_waiting(at(605))
+    make.planner.plan_due(at(600))
+    recovery.note_waiting(at(605))
     assert [open_at(620), open_at(640), open_at(670)] == [
         set(),
         {"no_worker"},
@@ -192,16 +204,9 @@ def test_incidents_that_last_raise_once_and_recover(with_smtp, admin, api):
     assert open_at(1000) == {"too_long", "no_success"}
     end(work, at(1500))
     assert open_at(2100) == {"desk_wait"}
-    assert sum(subject.startswith("Rota:") for subject in subjects()) == 5  # the desk's goes apart
-
-
-def test_mail_waits_while_its_server_is_down_and_is_not_given_up(with_smtp, app, monkeypatch):
-    monkeypatch.setattr(app.config["ROTA"], "smtp_url", f"smtp://127.0.0.1:{free_port()}")
-    for n in range(8):
-        mail.queue("a@example.com", str(n), "B", at(0))
-    assert sum(sending.send_next(at(0)) for _ in range(8)) == 5
-    assert [sending.send_next(at(6)), sending.send_next(at(6))] == [True, False]
-    assert set(db.session.scalars(sa.select(OutgoingMessage.state))) == {"pending"}
+    assert (
+        sum(subject.startswith("Rota:") for subject in subjects()) == 5
+    )  # the desk's is a separate email
 
 
 def test_a_paused_repair_job_does_not_run(admin, api):
@@ -216,7 +221,8 @@ def test_a_success_settles_the_dead_letters_of_earlier_reruns(admin):
     [first] = make.runs_of(job)
     for second, state in enumerate((RunState.FAILED, RunState.SUCCEEDED), 1):
         manual_runs.rerun(admin, first, manual_runs.RunOptions(), at(second))
-        end(*tick(at(second)), at(second), state), run_triage(at(second))
+        end(*tick(at(second)), at(second), state)
+        run_triage(at(second))
     assert db.session.scalars(sa.select(DeadLetter.state)).all() == ["settled"] * 2
 
 
@@ -246,7 +252,8 @@ def test_a_pager_gets_each_incident_and_a_recovery_closes_its_own(
     def caught(_session, request, **_):  # so that nothing leaves this process
         sent.append(json.loads(request.body))
         answer = requests.Response()
-        answer.status_code, answer._content = 200, b'{"requestId": "1"}'
+        answer.status_code = 200
+        answer._content = b'{"requestId": "1"}'
         return answer
 
     monkeypatch.setattr(requests.Session, "send", caught)
@@ -268,7 +275,8 @@ def test_a_pager_gets_each_incident_and_a_recovery_closes_its_own(
 def test_a_recovery_does_not_overtake_its_alert(admin, api, hook):
     rule = {"channel": "webhook", "target": f"http://{hook.address}"}
     api("POST", "/alerts/rules", rule | {"events": ["failed", "recovered"]})
-    job, hook.status = make.job(admin), 503
+    job = make.job(admin)
+    hook.status = 503
     fail_once(admin, job, at(1))
     assert sending.send_next(at(1), by_mail=False)
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(2))
@@ -277,3 +285,24 @@ def test_a_recovery_does_not_overtake_its_alert(admin, api, hook):
     hook.status = 200
     assert [sending.send_next(at(t), by_mail=False) for t in (3, 9, 9)] == [False, True, True]
     assert [each["event"] for each in hook.got] == ["failed", "failed", "recovered"]
+
+
+def test_a_chat_digest_keeps_a_hundred_alerts_and_counts_them_all(admin, api):
+    api("POST", "/alerts/rules", {"channel": "apprise", "target": "jsons://chat.test"})
+    with incidents.raising(at(0)) as alerts:
+        for n in range(102):
+            text = {"key": f"job{n}", "title": f"job{n} failed", "detail": "Exited.", "path": "/"}
+            alerts.open(Incident(kind=IncidentKind.FAILED, team_id=admin.teams[0].id, **text))
+    [message] = db.session.scalars(sa.select(OutgoingMessage))
+    digest = json.loads(message.body)["digest"]
+    assert message.subject == "Rota: job0 failed, and 101 more"
+    assert (len(digest["items"]), digest["total"]) == (100, 102)
+    assert digest["items"][0]["text"] == "job0 failed\nExited."
+
+
+def test_a_dismissed_dead_letter_cannot_be_opened_again(admin, api):
+    fail_once(admin, make.job(admin), at(0))
+    [dead_letter] = db.session.scalars(sa.select(DeadLetter))
+    api("POST", f"/dead-letters/{dead_letter.id}/dismiss")
+    with pytest.raises(Conflict, match="from dismissed to open"), transaction():
+        dead_letter.state = DeadLetterState.OPEN

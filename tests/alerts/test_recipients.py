@@ -1,4 +1,4 @@
-"""Who hears of a failure, and when it counts as over."""
+"""Who is notified of a failure, and what counts as a recovery."""
 
 import pytest
 import sqlalchemy as sa
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("with_smtp")
 
 
 def mail(now=None):
-    """(mailbox, subject) of all that has been queued since the last call."""
+    """The mailbox and subject of each email that has been queued since the last call."""
     while triage.triage_pending(now or at(days=1)):
         pass
     with transaction():
@@ -49,7 +49,7 @@ class TestRecovery:
         return job
 
     @pytest.mark.parametrize("how", ["backfill", "rerun"])
-    def test_a_success_for_an_older_slot_is_none(self, admin, job, how):
+    def test_a_success_for_an_older_slot_is_no_recovery(self, admin, job, how):
         if how == "backfill":
             backfills.start(admin, job, backfills.Range(start=at(0), end=at(0)), at(1300))
         else:
@@ -61,7 +61,7 @@ class TestRecovery:
         assert job.failed_run_id == next(run.id for run in runs_of(job) if run.state == "failed")
 
     @pytest.mark.parametrize("how", ["backfill", "rerun", "next slot"])
-    def test_a_success_for_that_slot_or_a_later_one_is(self, admin, job, how):
+    def test_a_success_for_that_slot_or_a_later_one_is_a_recovery(self, admin, job, how):
         if how == "backfill":
             backfills.start(admin, job, backfills.Range(start=at(1200), end=at(1200)), at(1300))
         elif how == "rerun":
@@ -82,7 +82,7 @@ class TestRecovery:
             end(*tick(at(710)), at(711))
             assert mail() == expected
 
-    def test_pausing_a_job_that_has_not_succeeded_is_none(self, admin):
+    def test_pausing_a_job_that_has_not_succeeded_is_no_recovery(self, admin):
         job = make.job(admin, schedule={"every": 600_000})
         given = rules.NewRule(events=["no_success", "recovered"], target="oncall@example.com")
         rules.add(admin, given, at(0))
@@ -92,7 +92,7 @@ class TestRecovery:
         monitors.check(at(days=2))
         assert mail() == []
 
-    def test_stopping_a_run_that_is_too_long_is_none(self, admin):
+    def test_stopping_a_run_that_is_too_long_is_no_recovery(self, admin):
         given = rules.NewRule(events=["too_long", "recovered"], target="oncall@example.com")
         rules.add(admin, given, at(0))
         manual_runs.run_ad_hoc(admin, make.job(admin), manual_runs.AdHoc(), at(0))
@@ -136,7 +136,8 @@ class TestLeavers:
     def test_their_jobs_and_rules_are_handed_over(self, admin, developer, job, browse_as, api):
         make.person("heir", "developer", teams=["main"])
         make.person("outsider", "developer", teams=["others"])
-        client, path = browse_as(admin), f"/people/{developer.id}/hand-over"
+        client = browse_as(admin)
+        path = f"/people/{developer.id}/hand-over"
         assert "owns 1 job and is the recipient of 1 alert rule" in text_of(
             client.get(f"/people/{developer.id}")
         )
@@ -200,10 +201,8 @@ def test_replaying_a_group_names_what_it_cannot_replay_and_does_the_rest(admin, 
 
 
 def test_a_breaker_holds_back_only_its_own_team_and_pool(admin):
-    guest, call = (
-        make.person("guest", "developer", teams=["guests"]),
-        {"url": "http://api.example.com/"},
-    )
+    guest = make.person("guest", "developer", teams=["guests"])
+    call = {"url": "http://api.example.com/"}
     failing = make.job(guest, http=call)
     for _ in range(breakers.OPENS_AFTER):
         manual_runs.run_ad_hoc(guest, failing, manual_runs.AdHoc(), at(0))

@@ -57,7 +57,8 @@ def test_figures_are_of_ones_own_teams(history, api_as):
 
 def test_desk_figures(admin, api):
     start = utcnow() - timedelta(hours=2)
-    advisor, query = make.advisor("helper", start), make.query(start)
+    advisor = make.advisor("helper", start)
+    query = make.query(start)
     dispatch(start)
     held = transitions.open_assignment_of(query)
     advisor_actions.start(advisor, held, start + timedelta(minutes=1))
@@ -72,7 +73,8 @@ def test_desk_figures(admin, api):
 
 def test_an_advisors_rating_is_of_their_own_answers(api):
     now = utcnow() - timedelta(hours=2)
-    first, query = make.advisor("first", now), make.query(now)
+    first = make.advisor("first", now)
+    query = make.query(now)
     for rating in (1, 2, None):
         dispatch(now)
         answer(query, now)

@@ -52,7 +52,8 @@ def test_a_formula_stays_text_in_csv(formulas, api):
 def test_every_kind_has_its_rows(kind, admin, api):
     start = utcnow() - timedelta(hours=1)
     make.job(admin, start, schedule={"at": start + timedelta(seconds=1)})
-    make.tick(start + timedelta(seconds=1)), make.query(start)
+    make.tick(start + timedelta(seconds=1))
+    make.query(start)
     timings.store([event(start)], 0)
     assert len(built(api, kind=kind).splitlines()) == 2
 
@@ -158,7 +159,8 @@ def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen
     asked_at = utcnow() - timedelta(days=2)
     report = reports.ask(admin, reports.Request(kind="runs", when="off_peak"), asked_at)
     assert work_on_next(background_loops.TASKS, utcnow())
-    client, banner = browse_as(admin), f"{report.task.title} : done."
+    client = browse_as(admin)
+    banner = f"{report.task.title} : done."
     client.get("/reports", headers={"HX-Request": "true", "HX-Target": "live_reports"})
     assert banner in text_of(client.get("/calendars"))
     client.get(seen_at.format(report.id))

@@ -109,7 +109,8 @@ def test_a_count_that_falls_to_nothing_is_below_its_threshold(watch):
 
 def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatch):
     monkeypatch.setattr(job_figures, "TOP", 1)
-    slow, slower = make.job(admin, name="slow"), make.job(admin, name="slower")
+    slow = make.job(admin, name="slow")
+    slower = make.job(admin, name="slower")
     watch("slowest", "Median", 30, row="slow")
     ran(admin, slow, at(0), 60)
     ran(admin, slower, at(0), 90)
@@ -144,7 +145,8 @@ def test_a_run_that_outlasts_the_window_is_seen(admin, watch, hours):
 )
 def test_the_rating_of_a_query_that_outlasts_the_window_is_seen(watch, figure, column, limit):
     watch(figure, column, dashboard="desk", **limit)
-    query, later = make.query(at(0)), at(hours=2)
+    query = make.query(at(0))
+    later = at(hours=2)
     make.advisor("helper", later)
     dispatch(later)
     answer(query, later)
@@ -154,7 +156,8 @@ def test_the_rating_of_a_query_that_outlasts_the_window_is_seen(watch, figure, c
 
 def test_a_wait_that_outlasts_the_window_is_seen(watch):
     watch("summary", "Wait: median, minutes", 90, dashboard="desk")
-    query, later = make.query(at(0)), at(hours=2)
+    query = make.query(at(0))
+    later = at(hours=2)
     advisor = make.advisor("helper", later)
     dispatch(later)
     advisor_actions.start(advisor, transitions.open_assignment_of(query), later)

@@ -74,7 +74,8 @@ def test_a_long_digest_fits_and_counts_what_it_leaves_out(notify, url, fields, l
     sent = notify(url, *digest(250, detail))
     text = "".join(sent[field] for field in fields)
     assert len(text.encode()) <= limit
-    shown, left_out = text.count("/runs/"), re.search(r"(\d+)(?: |&nbsp;)more(?: |&nbsp;)did", text)
+    shown = text.count("/runs/")
+    left_out = re.search(r"(\d+)(?: |&nbsp;)more(?: |&nbsp;)did", text)
     assert shown > 0 and shown + int(left_out[1]) == 250
 
 

@@ -13,7 +13,8 @@ from tests.support.waiting import free_port
 
 class Mailbox:
     def __init__(self):
-        self.messages, self.refusals = [], []
+        self.messages = []
+        self.refusals = []
 
     async def handle_DATA(self, server, session, envelope):
         if self.refusals:
@@ -81,7 +82,7 @@ def test_an_address_that_cannot_be_written_is_not_the_servers_fault(mailbox):
     assert only_message().state == "failed"
 
 
-def test_other_scripts_need_nothing_special_of_the_server(mailbox):
+def test_text_that_is_not_ascii_needs_no_extension_of_the_server(mailbox):
     mail.queue("a@bücher.example.com", "S", "Grüße", at(0))
     sending.send_next(at(0))
     [(recipients, message)] = mailbox.messages

@@ -1,6 +1,4 @@
-"""Leases and retries of outgoing messages, with a stand-in for the mail server."""
-
-from datetime import timedelta
+"""Leases and retries of outgoing messages."""
 
 import pytest
 import sqlalchemy as sa
@@ -10,6 +8,7 @@ from portal.outbox import mail, sending
 from portal.outbox.models import Channel, Deferred, OutgoingMessage, Undeliverable
 from tests.outbox.test_mail import only_message
 from tests.support.make import at
+from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.usefixtures("with_smtp")
 
@@ -82,5 +81,14 @@ def test_mail_outlasts_its_tries_for_a_day_while_the_server_is_down(send_with, h
     send_with(refuse_connection)
     with transaction():
         only_message().tries = 100
-    sending.send_next(at(0) + timedelta(hours=hours))
+    sending.send_next(at(hours=hours))
     assert (only_message().state, only_message().error) == (state, "ConnectionRefusedError")
+
+
+def test_mail_waits_while_its_server_is_down_and_is_not_given_up(app, monkeypatch):
+    monkeypatch.setattr(app.config["ROTA"], "smtp_url", f"smtp://127.0.0.1:{free_port()}")
+    for n in range(8):
+        mail.queue("a@example.com", str(n), "B", at(0))
+    assert sum(sending.send_next(at(0)) for _ in range(8)) == 5
+    assert [sending.send_next(at(6)), sending.send_next(at(6))] == [True, False]
+    assert set(db.session.scalars(sa.select(OutgoingMessage.state))) == {"pending"}

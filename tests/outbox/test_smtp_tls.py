@@ -43,11 +43,13 @@ class Relay(Mailbox):
 
 @pytest.fixture
 def send(app, tmp_path, monkeypatch):
-    """Sends a letter through a relay that takes nothing without TLS."""
+    """Sends an email through a relay that accepts nothing without TLS."""
 
     def send(scheme, login="", trusted=True, mechanism="PLAIN", name="127.0.0.1", **relay_is):
-        host, query = relay_is.get("host", "127.0.0.1"), relay_is.get("query", "")
-        relay, authority = Relay(), Authority(tmp_path, [name])
+        host = relay_is.get("host", "127.0.0.1")
+        query = relay_is.get("query", "")
+        relay = Relay()
+        authority = Authority(tmp_path, [name])
         context = authority.server_context()
         options = {"tls_context": context, "require_starttls": True}
         if scheme == "smtps":

@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 @blueprint.app_template_global()
 def first_steps() -> list[Step]:
-    """The checklist. It is empty once there is a colleague and a job or query, as the rest is optional."""
+    """The list is empty once there is a colleague and a job or query, as the rest is optional."""
     if not actor().is_admin:
         return []
     others = User.id != actor().id

@@ -1,4 +1,4 @@
-"""The inbox of what Rota has given up on, and replaying or dismissing from it."""
+"""Replaying and dismissing dead letters, which are the work that Rota has given up on."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,7 +14,7 @@ from portal.clock import utcnow
 from portal.db import db, get, lock, transaction
 from portal.errors import Conflict, Forbidden, Refusal
 from portal.isolation import isolated
-from portal.outbox import mail
+from portal.outbox import queueing
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.failed_steps import FailedStep
@@ -36,43 +36,43 @@ def visible_to(user: User) -> sa.ColumnElement[bool]:
 
 
 @transaction()
-def settle(actor: User, letter: DeadLetter, verb: Verb, now: datetime) -> None:
-    if not (access.acts_for(actor, letter.team_id) if letter.team_id else actor.is_admin):
-        raise Forbidden("This belongs to another team.")
+def settle(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
+    if not (access.acts_for(actor, dead_letter.team_id) if dead_letter.team_id else actor.is_admin):
+        raise Forbidden("This dead letter belongs to another team.")
     lock("alerts")
-    db.session.refresh(letter)
-    if letter.state is not DeadLetterState.OPEN:
-        raise Conflict(f"This dead letter is already {letter.state}.")
+    db.session.refresh(dead_letter)
+    if dead_letter.state is not DeadLetterState.OPEN:
+        raise Conflict(f"This dead letter is already {dead_letter.state}.")
     if verb == "replay":
-        _replay(actor, letter, now)
-    elif letter.step_id:
-        db.session.execute(sa.delete(FailedStep).filter_by(id=letter.step_id))
-    letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
-    letter.note = f"By {actor.email}."
-    detail = f"run {letter.run_id}" if letter.run_id else ""
+        _replay(actor, dead_letter, now)
+    elif dead_letter.step_id:
+        db.session.execute(sa.delete(FailedStep).filter_by(id=dead_letter.step_id))
+    dead_letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
+    dead_letter.note = f"By {actor.email}."
+    detail = f"run {dead_letter.run_id}" if dead_letter.run_id else ""
     audit.record(
         actor,
-        f"dead_letter.{letter.state}",
-        letter.title,
+        f"dead_letter.{dead_letter.state}",
+        dead_letter.title,
         now,
         detail,
-        team_id=letter.team_id,
-        job_id=letter.job_id,
+        team_id=dead_letter.team_id,
+        job_id=dead_letter.job_id,
     )
 
 
-def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
-    if letter.run_id:
-        run = db.session.get_one(Run, letter.run_id)
+def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
+    if dead_letter.run_id:
+        run = db.session.get_one(Run, dead_letter.run_id)
         if run.state is RunState.SUCCEEDED:
-            raise Conflict("Its worker has come back, and it succeeded after all.")
-        letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
-    elif letter.step_id:
-        step_replays.replay(actor, get(FailedStep, letter.step_id, "step any more"), now)
-    elif letter.letter_id:
-        mail.post(get(OutgoingMessage, letter.letter_id, "message any more"), now)
+            raise Conflict("This run needs no replay: its worker came back and reported a success.")
+        dead_letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
+    elif dead_letter.step_id:
+        step_replays.replay(actor, get(FailedStep, dead_letter.step_id, "step any more"), now)
+    elif dead_letter.letter_id:
+        queueing.enqueue(get(OutgoingMessage, dead_letter.letter_id, "message any more"), now)
     else:
-        task = get(tasks.Task, letter.task_id, "request any more")
+        task = get(tasks.Task, dead_letter.task_id, "request any more")
         task.tries = 0
         tasks.queue(task, now)
 
@@ -80,34 +80,39 @@ def _replay(actor: User, letter: DeadLetter, now: datetime) -> None:
 @dataclass
 class Settled:
     ids: list[int] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)  # each names its dead letter
+    refused: list[str] = field(default_factory=list)  # each message names its dead letter
 
 
 def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
-    letter = get(DeadLetter, letter_id, "dead letter")
-    name = f"{letter.title}, run {letter.run_id}" if letter.run_id else letter.title
+    dead_letter = get(DeadLetter, letter_id, "dead letter")
+    name = (
+        f"{dead_letter.title}, run {dead_letter.run_id}"
+        if dead_letter.run_id
+        else dead_letter.title
+    )
     try:
-        settle(actor, letter, verb, now)
+        settle(actor, dead_letter, verb, now)
     except Refusal as refusal:
         raise Conflict(f"{name}: {refusal.message}") from None
 
 
-def outcome(verb: Verb, done: int, refused: list[str]) -> str:
-    said = (
-        f"{verb.capitalize()}ed {plural(done, 'dead letter')}." if done else "Nothing was changed."
-    )
-    return f"{said} {summary(refused)}".strip()
+def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
+    done = f"{verb.capitalize()}ed {plural(count, 'dead letter')}."
+    return f"{done if count else 'Nothing was changed.'} {summary(refused)}".strip()
 
 
 @transaction()
 def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
-    """One that is refused stays open, and the rest go on."""
+    """Replays or dismisses the open dead letters with this cause, or starts a task if they are many.
+
+    A dead letter that is refused stays open, and the rest go on.
+    """
     group = sa.select(DeadLetter.id).where(
         visible_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
     if len(ids) > tasks.INLINE:
-        title = f"{verb.capitalize()} {plural(len(ids), 'dead letter')}"
+        title = f"{verb.capitalize()} {plural(len(ids), 'dead dead_letter')}"
         return tasks.submit(
             actor,
             TASK,
@@ -126,8 +131,9 @@ def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled 
 
 
 def work(progress: Progress) -> str:
+    """The handler of the task that `settle_group` starts."""
     args, owner = progress.task.args, progress.task.owner
     refused = progress.each(
         args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())
     )
-    return outcome(args["verb"], len(args["ids"]) - len(refused), refused)
+    return describe_outcome(args["verb"], len(args["ids"]) - len(refused), refused)

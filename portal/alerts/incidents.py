@@ -1,4 +1,4 @@
-"""Opens and closes incidents, and tells whoever has asked to know."""
+"""Opens and closes incidents, and has their alerts and recoveries sent."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -18,21 +18,29 @@ log = logging.getLogger(__name__)
 
 
 class Alerts:
+    """Changes incidents, and collects the news to send about them. Get one from `raising`."""
+
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.news: list[News] = []
 
     def open(self, incident: Incident, at: datetime | None = None) -> None:
-        known = db.session.scalar(sa.select(Incident).filter_by(key=incident.key, closed_at=None))
-        if known is None:
+        """Opens the incident or, if one with its key is open already, counts one more occurrence."""
+        existing = db.session.scalar(
+            sa.select(Incident).filter_by(key=incident.key, closed_at=None)
+        )
+        if existing is None:
             incident.opened_at = incident.last_at = at or self.now
             incident.count = 1
             db.session.add(incident)
             log.info("Alert: %s", incident.title, extra={"correlation_id": incident.correlation})
             self.news.append(News(incident))
         else:
-            known.count, known.last_at = known.count + 1, max(known.last_at, at or self.now)
-            known.detail, known.path = incident.detail, incident.path
+            existing.count, existing.last_at = (
+                existing.count + 1,
+                max(existing.last_at, at or self.now),
+            )
+            existing.detail, existing.path = incident.detail, incident.path
 
     def close(self, incident: Incident, quietly: bool = False) -> None:
         incident.closed_at = self.now
@@ -44,28 +52,38 @@ class Alerts:
         which: sa.ColumnElement[bool],
         current: Sequence[Incident],
         has_recovered: Callable[[Incident], bool] = lambda _: True,
+        update_text: bool = False,
     ) -> None:
-        """For troubles that are states: of those that `which` picks, exactly these are open.
+        """Opens and closes incidents so that, of those that `which` selects, `current` are open.
 
-        One that no longer applies, but has not recovered either, is closed without a message.
+        This is for problems that are found by looking, such as a late run. An incident that no
+        longer applies but has not recovered either is closed without a message. With
+        `update_text`, one that stays open takes its title and detail from `current`.
         """
-        before = db.session.scalars(
-            sa.select(Incident).where(which, Incident.closed_at.is_(None))
-        ).all()
-        had, has = {each.key for each in before}, {each.key for each in current}
-        for incident in (each for each in before if each.key not in has):
-            self.close(incident, quietly=not has_recovered(incident))
-        for incident in (each for each in current if each.key not in had):
-            self.open(incident)
+        found = db.session.scalars(sa.select(Incident).where(which, Incident.closed_at.is_(None)))
+        open_now = {incident.key: incident for incident in found}
+        current_keys = {incident.key for incident in current}
+        for key, incident in open_now.items():
+            if key not in current_keys:
+                self.close(incident, quietly=not has_recovered(incident))
+        for incident in current:
+            if incident.key not in open_now:
+                self.open(incident)
+            elif update_text:
+                open_now[incident.key].title = incident.title
+                open_now[incident.key].detail = incident.detail
 
 
 @contextmanager
 def raising(now: datetime) -> Iterator[Alerts]:
-    """All that one block has for a channel, or for a person from one team, is one message."""
+    """A transaction in which to open and close incidents. Their messages are queued as it ends.
+
+    The block's news for one rule, or for one address from one team, is sent together.
+    """
     with transaction():
         lock("alerts")
         alerts = Alerts(now)
         yield alerts
         db.session.flush()
-        # A savepoint that was rolled back may have taken some of the news with it.
+        # A savepoint that was rolled back may have undone the change behind some of the news.
         send([news for news in alerts.news if news.is_stored], now)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -15,10 +14,11 @@ from portal.desk.forecast import estimates
 from portal.desk.models import Assignment, AssignmentState, Query
 from portal.insight import subjects
 from portal.insight.figures import (
-    ALL,
-    NONE,
+    NO_PERCENTILES,
+    ONE_GROUP,
     PERCENTILES,
     Cell,
+    Condition,
     Figure,
     Rows,
     Scope,
@@ -35,15 +35,15 @@ _DAYS = [day.title() for day in WEEKDAYS]
 _SCORES = {score: f"{score} of 5" for score in range(1, 6)}
 
 
-def _posted(scope: Scope) -> list[Any]:
+def _posted(scope: Scope) -> list[Condition]:
     return [Query.posted_at >= scope.since, Query.posted_at < scope.until]
 
 
-def _started(scope: Scope) -> list[Any]:
+def _started(scope: Scope) -> list[Condition]:
     return scope.covers(Query.posted_at, Query.first_started_at)
 
 
-def _worked(scope: Scope) -> list[Any]:
+def _worked(scope: Scope) -> list[Condition]:
     return [
         Assignment.query_number == Query.number,
         *scope.covers(Query.posted_at, Assignment.ended_at),
@@ -52,8 +52,8 @@ def _worked(scope: Scope) -> list[Any]:
     ]
 
 
-def _rated(scope: Scope) -> list[Any]:
-    """A query's rating is that of its latest answer."""
+def _rated(scope: Scope) -> list[Condition]:
+    """Selects the period's rated queries. A query's rating is that of its latest answer."""
     answered_at = sa.select(sa.func.max(Assignment.ended_at)).where(
         Assignment.query_number == Query.number, Assignment.state == AssignmentState.RESOLVED
     )
@@ -63,7 +63,8 @@ def _rated(scope: Scope) -> list[Any]:
     ]
 
 
-def _wait() -> Any:
+def _wait() -> sa.ColumnElement[float]:
+    """Minutes until a query was first started, from when it was posted or was asked to start."""
     asked_later = (Query.not_before > Query.posted_at) & (
         Query.not_before <= Query.first_started_at
     )
@@ -73,11 +74,13 @@ def _wait() -> Any:
     ) / 60
 
 
-def _length() -> Any:
+def _length() -> sa.ColumnElement[float]:
+    """Minutes that an assignment took."""
     return (seconds(Assignment.ended_at) - seconds(Assignment.started_at)) / 60
 
 
-def _held(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+def _promises_held(scope: Scope, group: sa.ColumnElement[int]) -> dict[int, list[Cell]]:
+    """For each group: how many ranges were promised, how many held, and the percentage."""
     found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 
@@ -86,16 +89,16 @@ def _summary(scope: Scope) -> Rows:
     arrivals = db.session.scalar(sa.select(sa.func.count()).where(*_posted(scope)))
     rating = db.session.scalar(sa.select(sa.func.avg(Query.rating)).where(*_rated(scope)))
     waits, lengths = (
-        percentiles(ALL, _wait(), *_started(scope)),
-        percentiles(ALL, _length(), *_worked(scope)),
+        percentiles(ONE_GROUP, _wait(), *_started(scope)),
+        percentiles(ONE_GROUP, _length(), *_worked(scope)),
     )
-    held = _held(scope, ALL).get(0, NONE)[2]
+    held = _promises_held(scope, ONE_GROUP).get(0, NO_PERCENTILES)[2]
     return [
         [
             "All",
             arrivals,
-            *waits.get(0, NONE)[:2],
-            *lengths.get(0, NONE)[:2],
+            *waits.get(0, NO_PERCENTILES)[:2],
+            *lengths.get(0, NO_PERCENTILES)[:2],
             rating and round(float(rating), 2),
             held,
         ]
@@ -103,7 +106,7 @@ def _summary(scope: Scope) -> Rows:
 
 
 def _arrivals(scope: Scope, labels: list[str], place: Callable[[datetime], int]) -> Rows:
-    # By quarter hours, the finest by which any zone differs from UTC.
+    # SQL counts by quarter hours, because every zone's offset from UTC is a multiple of that.
     quarter = sa.cast(sa.func.round(seconds(Query.posted_at) / 900 - 0.4999995), sa.Integer)
     zone, found = ZoneInfo(settings.current().timezone), Counter[int]()
     for index, [count] in counts(quarter, _posted(scope)).items():
@@ -197,9 +200,9 @@ FIGURES = {
     "promises": Figure(
         "How often the promised range held",
         ["From", "Promised", "Held", "Held, %"],
-        lambda s: over_time(s, _held(s, s.step_of(Query.posted_at))),
+        lambda s: over_time(s, _promises_held(s, s.step_of(Query.posted_at))),
         "line",
         [3],
-        "Ranges are meant to hold 8 times in 10.",
+        "A query should start within its promised range 8 times in 10.",
     ),
 }

@@ -1,17 +1,16 @@
 """The jobs dashboard."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
 from portal.db import db
 from portal.insight import subjects
 from portal.insight.figures import (
-    ALL,
-    NONE,
+    NO_PERCENTILES,
+    ONE_GROUP,
     PERCENTILES,
     Cell,
+    Condition,
     Figure,
     Rows,
     Scope,
@@ -28,8 +27,8 @@ from portal.scheduler.runs.models import FAILURES, Attempt, Run, RunState
 TOP = 10
 
 
-def _ended(scope: Scope) -> list[Any]:
-    """Runs that belong to the period, and ran to an outcome."""
+def _ended(scope: Scope) -> list[Condition]:
+    """Selects the period's runs that started and then succeeded or failed."""
     outcome = Run.state.in_([RunState.SUCCEEDED, *FAILURES])
     return [
         outcome,
@@ -39,25 +38,28 @@ def _ended(scope: Scope) -> list[Any]:
     ]
 
 
-def _lateness() -> Any:
-    """Of scheduled runs alone, as a rerun or a backfill keeps an old due time."""
+def _lateness() -> sa.ColumnElement[float]:
+    """Seconds from slot to start. Reruns and backfills keep an old due time, so have no value."""
     return seconds(Run.started_at) - seconds(Run.slot)
 
 
-def _success(scope: Scope, group: Any) -> dict[Any, list[Cell]]:
+def _success(scope: Scope, group: sa.SQLColumnExpression[int]) -> dict[int, list[Cell]]:
     found = counts(group, _ended(scope), Run.state == RunState.SUCCEEDED)
-    return {key: [runs, runs - good, per_cent(good, runs)] for key, (runs, good) in found.items()}
+    return {
+        key: [runs, runs - succeeded, per_cent(succeeded, runs)]
+        for key, (runs, succeeded) in found.items()
+    }
 
 
 def _summary(scope: Scope) -> Rows:
     spreads = (
-        percentiles(ALL, value, *_ended(scope)).get(0, NONE)
+        percentiles(ONE_GROUP, value, *_ended(scope)).get(0, NO_PERCENTILES)
         for value in (Run.run_seconds, _lateness())
     )
     return [
         [
             "All",
-            *_success(scope, ALL).get(0, [0, 0, None]),
+            *_success(scope, ONE_GROUP).get(0, [0, 0, None]),
             *(each for spread in spreads for each in spread),
         ]
     ]
@@ -75,17 +77,22 @@ def _durations(scope: Scope) -> Rows:
 
 
 def _flakiness(scope: Scope) -> Rows:
-    """A job that always fails is broken, not flaky. One that fails and then succeeds is."""
-    before = sa.func.lag(Run.state).over(partition_by=Run.job_id, order_by=(Run.due_at, Run.id))
+    """The share of each job's runs that succeeded on a retry or straight after a failure.
+
+    A job that always fails is broken, and does not count as flaky.
+    """
+    before = sa.func.lag(Run.state, type_=Run.state.type).over(
+        partition_by=Run.job_id, order_by=(Run.due_at, Run.id)
+    )
     runs = (
         sa.select(Run.job_id, Run.state, Run.attempts, before.label("before"))
         .where(*_ended(scope))
         .subquery()
     )
-    mended = (runs.c.state == RunState.SUCCEEDED) & (
-        (runs.c.attempts > 1) | (runs.c.before != "succeeded")
+    recovered = (runs.c.state == RunState.SUCCEEDED) & (
+        (runs.c.attempts > 1) | (runs.c.before != RunState.SUCCEEDED)
     )
-    found = counts(runs.c.job_id, [], mended)
+    found = counts(runs.c.job_id, [], recovered)
     return [[str(job), per_cent(flaky, total), total] for job, (total, flaky) in found.items()]
 
 
@@ -161,7 +168,7 @@ FIGURES = {
         lambda s: over_time(s, percentiles(s.step_of(Run.due_at), _lateness(), *_ended(s))),
         "line",
         [1, 2, 3],
-        "From a slot's time to its start, whatever held it up.",
+        "The time from a run's slot to its start, whatever delayed it.",
     ),
     "slowest": Figure(
         "Slowest jobs, in seconds",

@@ -1,10 +1,10 @@
-"""Writes a report's rows into its file, a batch at a time, so that any size takes the same memory."""
+"""Writes a report's file a batch of rows at a time, so that any size takes the same memory."""
 
 import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import sqlalchemy as sa
 from defusedcsv import csv
@@ -14,7 +14,7 @@ from portal.accounts.models import Team
 from portal.db import db
 from portal.desk.models import Query, Topic
 from portal.fields import iso
-from portal.insight.reports import Part, Report
+from portal.insight.reports import Report, ReportPart
 from portal.insight.timings import Timing
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.models import Run
@@ -24,12 +24,19 @@ from portal.timetable.words import plural
 BATCH = 5000
 SHEET_ROWS = 1_048_576
 PART = 2**20
-# Packing a large workbook is one call, with no step in it.
+# The lease is long because packing a large workbook is one call, which cannot renew it.
 LEASE = timedelta(minutes=10)
 
 
-def _source(report: Report) -> tuple[Any, Any, Any]:
-    """Its rows, with their key first; the column that dates them; and the one that has their team."""
+class _Source(NamedTuple):
+    """Where the rows of one kind of report come from."""
+
+    query: sa.Select[*tuple[Any, ...]]  # its first column is a unique integer
+    dated_by: sa.SQLColumnExpression[datetime]
+    team_id: sa.SQLColumnExpression[int | None] | None
+
+
+def _source(report: Report) -> _Source:
     if report.kind == "runs":
         columns = (
             Run.version,
@@ -45,7 +52,7 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
             Run.reason,
             sa.case((Run.finished_at.is_not(None), Run.run_seconds)).label("duration_seconds"),
         )
-        return (
+        return _Source(
             sa.select(Run.id, Team.name.label("team"), Job.name.label("job"), *columns)
             .join(Job, Job.id == Run.job_id)
             .join(Team),
@@ -53,20 +60,20 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
             Run.team_id,
         )
     if report.kind == "audit":
-        return (
+        return _Source(
             sa.select(Entry.id, Entry.at, Entry.actor, Entry.action, Entry.subject, Entry.detail),
             Entry.at,
             Entry.team_id,
         )
     if report.kind == "timings":
-        return (
+        return _Source(
             sa.select(*(each for each in Timing.__table__.c if each.name != "team_id")),
             Timing.at,
             Timing.team_id,
         )
-    # Nothing that names a customer, as a file would outlive their erasure.
+    # A desk report names no customer, because the file would outlive the customer's erasure.
     times = (Query.posted_at, Query.first_started_at, Query.promised_from, Query.promised_to)
-    return (
+    return _Source(
         sa.select(
             Query.number, Topic.name.label("topic"), Query.state, *times, Query.rating
         ).outerjoin(Topic),
@@ -75,7 +82,8 @@ def _source(report: Report) -> tuple[Any, Any, Any]:
     )
 
 
-def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
+def _rows(report: Report, progress: Progress) -> Iterator[Sequence[object]]:
+    """Yields the column names and then the rows, and records the progress after each batch."""
     query, dated, team = _source(report)
     query = query.where(dated >= report.since, dated < report.until)
     if team is not None and report.teams is not None:
@@ -87,7 +95,7 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
     ).one()
     yield [column.name for column in query.selected_columns]
     done = 0
-    # By ranges of the key, so that no batch has to sort or search all that comes after it.
+    # Each batch is a range of the key, so that none has to sort or search the rows after it.
     for start in range(low or 0, (high or -1) + 1, BATCH):
         rows = db.session.execute(
             query.where(key >= start, key < start + BATCH).order_by(key)
@@ -98,7 +106,7 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[Any]]:
             task.done, task.total = done, max(total, done)
 
 
-def _write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
+def _write_csv(rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     writer = csv.writer(text)
     for row in rows:
@@ -106,7 +114,7 @@ def _write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
     text.detach()
 
 
-def _write_xlsx(rows: Iterator[Sequence[Any]], file: IO[bytes]) -> None:
+def _write_xlsx(rows: Iterator[Sequence[object]], file: IO[bytes]) -> None:
     import xlsxwriter
 
     text_stays_text = {"strings_to_formulas": False, "strings_to_urls": False}
@@ -115,7 +123,7 @@ def _write_xlsx(rows: Iterator[Sequence[Any]], file: IO[bytes]) -> None:
         file, {"constant_memory": True, "use_zip64": True, **text_stays_text, **dates}
     ) as book:
         header = [
-            f"{name} (UTC)" if name.endswith(("at", "_from", "_to")) else name
+            f"{name} (UTC)" if str(name).endswith(("at", "_from", "_to")) else name
             for name in next(rows)
         ]
 
@@ -130,21 +138,22 @@ def _write_xlsx(rows: Iterator[Sequence[Any]], file: IO[bytes]) -> None:
             if line == SHEET_ROWS:
                 sheet, line = new_sheet(), 1
             for column, cell in enumerate(row):
-                # By name for text, as write() takes "{=...}" for a formula whatever it is told.
+                # write() would treat "{=...}" as a formula, whatever the workbook's options say.
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(line, column, cell)
             line += 1
 
 
 def build(progress: Progress) -> str:
+    """The handler of a report's task."""
     report, progress.always_mail = db.session.get_one(Report, progress.task.id), True
     with tempfile.TemporaryFile() as file:
         (_write_xlsx if report.format == "xlsx" else _write_csv)(_rows(report, progress), file)
         file.seek(0)
         with progress.step():
-            db.session.execute(sa.delete(Part).filter_by(report_id=report.id))
+            db.session.execute(sa.delete(ReportPart).filter_by(report_id=report.id))
         for number, data in enumerate(iter(lambda: file.read(PART), b"")):
             with progress.step():
                 db.session.execute(
-                    sa.insert(Part).values(report_id=report.id, number=number, data=data)
+                    sa.insert(ReportPart).values(report_id=report.id, number=number, data=data)
                 )
-    return f"It has {plural(progress.task.done, 'row')}, and is kept for 30 days."
+    return f"The report has {plural(progress.task.done, 'row')}, and is kept for 30 days."

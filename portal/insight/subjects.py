@@ -17,20 +17,23 @@ from portal.insight.timings import Timing
 from portal.scheduler.actions import pools
 from portal.scheduler.jobs.models import Job, JobState
 
-TeamIds = Sequence[int] | None  # None: all
+TeamIds = Sequence[int] | None  # None means every team
 # A key, its name, and any other spellings that people may use for it.
 Choice = tuple[str, ...]
 
 OPERATION = Timing.component + ": " + Timing.operation
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     return "".join(name.casefold().split())
 
 
 @dataclass(frozen=True)
 class Subject:
-    """By itself, for rows whose names never change, so that a name is its own key."""
+    """The kind of thing that a figure's rows are about.
+
+    This base class serves rows whose names never change, so that a name is its own key.
+    """
 
     noun: str
 
@@ -38,24 +41,27 @@ class Subject:
         return {key: key for key in keys}
 
     def current(self, keys: Collection[str]) -> dict[str, str]:
-        """As `names`, but without what has been deleted or has left."""
+        """Like `names`, but leaves out deleted jobs and people who are no longer advisors."""
         return self.names(keys)
 
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
         return ()
 
     def key_of(self, typed: str, teams: TeamIds) -> str:
-        """Case and spaces matter only where they tell two rows apart."""
-        choices, wanted = list(self.choices(teams)), _plain(typed)
+        """The key of the row whose name someone typed. Refuses a name that matches none, or several.
+
+        Case and spaces matter only where they tell two rows apart.
+        """
+        choices, wanted = list(self.choices(teams)), _normalize(typed)
         found = [each for each in choices if typed in each[1:]] or [
-            each for each in choices if wanted in map(_plain, each[1:])
+            each for each in choices if wanted in map(_normalize, each[1:])
         ]
         if len(found) == 1:
             return found[0][0]
         if found:
             options = ", ".join(sorted(each[-1] for each in found)[:5])
             raise Invalid(
-                f"More than one {self.noun} is called {typed!r}. Give one of: {options}.", "row"
+                f"More than one {self.noun} is called {typed!r}. Use one of: {options}.", "row"
             )
         names = sorted(each[1] for each in choices)
         near = difflib.get_close_matches(typed, names, 3) or names[:7]

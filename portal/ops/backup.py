@@ -1,8 +1,8 @@
-"""One file that holds everything, and that either database can be filled from.
+"""Backup and restore. A backup is one file, which can be restored onto SQLite or PostgreSQL.
 
-It is a zip file: manifest.json, and a file of JSON rows for each table. Both directions go by
-the database's own schema and not by the models, so a later release can open an earlier backup
-by migrating to that schema, filling it, and migrating on.
+It is a zip file that holds manifest.json and a file of JSON rows for each table. Backup and restore
+follow the database's own schema and not the models. So a later release can open an earlier backup
+by migrating to that schema, loading the rows, and then migrating to its own.
 """
 
 import base64
@@ -29,13 +29,13 @@ from portal.scheduler.runs.attempts import recovery
 from portal.tasks import models as tasks
 
 FORMAT = 1
-_LEFT_OUT = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
+_EXCLUDED_TABLES = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
     schema = sa.MetaData()
     schema.reflect(connection)
-    return [table for table in schema.sorted_tables if table.name not in _LEFT_OUT]
+    return [table for table in schema.sorted_tables if table.name not in _EXCLUDED_TABLES]
 
 
 def _as_text(value: object) -> str:
@@ -45,7 +45,7 @@ def _as_text(value: object) -> str:
 
 
 def write(path: Path, with_key: bool = True) -> int:
-    """From one snapshot, so Rota can go on running. Returns the number of rows."""
+    """Writes a backup from one snapshot, so Rota can go on running. Returns the number of rows."""
     draft, counts = path.with_name(f"{path.name}.partial"), {}
     private = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
@@ -79,7 +79,7 @@ def write(path: Path, with_key: bool = True) -> int:
 
 class Restored(NamedTuple):
     rows: int
-    unreadable: int  # secrets that no key at hand opens
+    unreadable: int  # secrets that neither the backup's key nor this machine's decrypts
 
 
 class _Secrets:
@@ -87,20 +87,20 @@ class _Secrets:
 
     def __init__(self, manifest: dict[str, Any]) -> None:
         self._keys = [key for key in (manifest["key"], settings().key()) if key]
-        self._is_its_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
+        self._has_backup_key = manifest.get("key_fingerprint") in set(map(fingerprint, self._keys))
         self.unreadable = 0
 
     def read(self, stored: str) -> bytes:
-        sealed = base64.b64decode(stored)
-        text = decrypt_with_any(sealed, *self._keys)
-        if text is None:  # it is kept as it is, in case its key is found
+        encrypted = base64.b64decode(stored)
+        text = decrypt_with_any(encrypted, *self._keys)
+        if text is None:  # the secret is kept as it is, in case its key is found later
             self.unreadable += 1
-            return sealed
-        self._is_its_key = True
+            return encrypted
+        self._has_backup_key = True
         return encrypt(text)
 
     def check_key(self) -> None:
-        if self.unreadable and not self._is_its_key:
+        if self.unreadable and not self._has_backup_key:
             raise Invalid(
                 "This backup's secrets were stored with another ROTA_SECRET_KEY. Set it to that "
                 "key. If the key is lost, restore with --lost-key, and set each secret again."
@@ -108,9 +108,10 @@ class _Secrets:
 
 
 def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] | None:
+    """The function that turns this column's JSON value back into its own type, if it needs one."""
     if column.name == "sealed":
         return secrets.read
-    kinds: dict[Any, Callable[[Any], Any]] = {
+    kinds: dict[type, Callable[[Any], Any]] = {
         bytes: base64.b64decode,
         datetime: datetime.fromisoformat,
         uuid.UUID: uuid.UUID,
@@ -119,34 +120,34 @@ def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] |
 
 
 def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
-    """All or nothing, onto an empty database. Scheduling is then held."""
+    """Restores all of a backup or none of it onto an empty database, and puts scheduling on hold."""
     try:
-        # One transaction, migrations and all, so that no crash leaves the data there but unheld.
+        # One transaction includes the migrations, so a crash cannot leave data without the hold.
         with zipfile.ZipFile(path) as archive, transaction():
             manifest = json.loads(archive.read("manifest.json"))
             connection, secrets = db.session.connection(), _Secrets(manifest)
-            _prepare(connection, manifest)
+            _prepare_schema(connection, manifest)
             for table in _tables(connection):
-                _fill(connection, table, archive, secrets)
+                _load_table(connection, table, archive, secrets)
             if not lost_key:
                 secrets.check_key()
             migrations.upgrade()
             installation.forget_key()
-            _hold(now)
+            _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
-        raise Invalid(f"{path} is not a whole Rota backup: {error}.") from None
+        raise Invalid(f"{path} is not a complete Rota backup: {error}.") from None
     return Restored(sum(manifest["rows"].values()), secrets.unreadable)
 
 
-def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
-    """Leaves empty tables, in the backup's schema."""
+def _prepare_schema(connection: sa.Connection, manifest: dict[str, Any]) -> None:
+    """Checks that the database is unused, and leaves it with empty tables in the backup's schema."""
     try:
         if manifest["format"] != FORMAT:
             raise CommandError
         migrations.alembic.script_directory.get_revision(manifest["revision"])
     except CommandError:
         raise Invalid("This backup is from a newer Rota. Upgrade first.") from None
-    lock("restore")  # or two at once would both find the database empty
+    lock("restore")  # two restores at once would both find the database empty
     tables = _tables(connection)
     # A Rota that was started and never used has a few rows of its own, but no people or queries.
     if any(
@@ -169,7 +170,7 @@ def _prepare(connection: sa.Connection, manifest: dict[str, Any]) -> None:
         connection.execute(table.delete())
 
 
-def _fill(
+def _load_table(
     connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, secrets: _Secrets
 ) -> None:
     readers = {column.name: _reader(column, secrets) for column in table.columns}
@@ -190,8 +191,10 @@ def _fill(
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))))
 
 
-def _hold(now: datetime) -> None:
+def _hold_scheduling(now: datetime) -> None:
     maintenance.hold_after_restore(now)
     reason = "It was running on {} when the backup was made, so the outcome is unknown."
     recovery.declare_lost(lambda workers: workers, now, reason)
-    tasks.abandon_all("It was under way when the backup was made, so may have been done since.")
+    tasks.abandon_all(
+        "This task was unfinished when the backup was made. It may have been done since."
+    )

@@ -1,4 +1,7 @@
-"""The child process that hands one message to Apprise. The last line that it prints says why not."""
+"""The child process that sends one message through Apprise.
+
+If it fails, the last line that it prints gives the reason.
+"""
 
 import json
 import logging
@@ -18,63 +21,68 @@ from portal.settings import Network
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
-# Exit statuses. Any other failure is worth another try.
+# The exit statuses of failures that are permanent. Any other failure is retried.
 REFUSED, LOOPBACK = 3, 4
 
-# Where Apprise's figure is not the service's. ntfy makes a longer message an attachment, and
-# Twilio sends up to 1,600 characters as one text in several parts.
+# The size limits of services for which Apprise's own limit is wrong. ntfy turns a longer message
+# into an attachment, and Twilio sends up to 1,600 characters as one text in several parts.
 _LIMITS = {"NotifyNtfy": 4096, "NotifyTwilio": 1600}
 
 _calls_the_proxy = ContextVar("calls_the_proxy", default=False)
 
 
-def notify(url: str, title: str, written: str) -> int:
+def notify(url: str, title: str, body: str) -> int:
+    """Sends the message, and returns the exit status for this process."""
     import apprise
 
-    news = json.loads(written)
+    content = digests.ChatBody.model_validate_json(body)
     if options := pagers.incident_options(url):
-        url += ("&" if "?" in url else "?") + options.format(news["incident"])
-    service, stand_in = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
-    if service is None or stand_in is None:
+        url += ("&" if "?" in url else "?") + options.format(content.incident)
+    service, dry_run = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
+    if service is None or dry_run is None:
         print("Apprise cannot read this address.")
         return REFUSED
-    # Its default kind, INFO, pages nobody.
-    kind = apprise.NotifyType.SUCCESS if news["recovered"] else apprise.NotifyType.FAILURE
+    # Apprise's default type, INFO, would not page anybody.
+    kind = apprise.NotifyType.SUCCESS if content.recovered else apprise.NotifyType.FAILURE
     # A title that is merged into the text must leave room for it.
-    room = min(service.title_maxlen or 250, _limit(service) // 3)
-    short_title = digests.shorten_title(title, room)
-    text = digests.shorten(title, news["text"], partial(_fits, stand_in, short_title))
-    return 0 if _hand_over(service, short_title, text, notify_type=kind) else 1
+    title_limit = min(service.title_maxlen or 250, _body_limit(service) // 3)
+    digest = content.digest
+    title = digests.shorten_title(title, title_limit, digest.title_suffix if digest else "")
+    fits = partial(_fits, dry_run, title)
+    # A message that release 0.1.0 queued has no items to leave out, so all of its text is sent.
+    texts = [digests.shorten(digest, fits)] if digest else digests.split(content.text, fits)
+    return 0 if all(_deliver(service, title, text, notify_type=kind) for text in texts) else 1
 
 
-def _hand_over(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
+def _deliver(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:
     import apprise
 
-    service.overflow_mode = apprise.OverflowMode.UPSTREAM  # it fits, so is not to be cut again
+    service.overflow_mode = apprise.OverflowMode.UPSTREAM  # Apprise must not cut it again
     text_format = apprise.NotifyFormat.TEXT
     return bool(apprise.Apprise(service).notify(text, title, body_format=text_format, **options))
 
 
-def _limit(service: "NotifyBase") -> int:
+def _body_limit(service: "NotifyBase") -> int:
     return _LIMITS.get(type(service).__name__, service.body_maxlen)
 
 
-def _fits(stand_in: "NotifyBase", title: str, text: str) -> bool:
-    """Apprise escapes the text for each service, so measure what it would send.
+def _fits(dry_run: "NotifyBase", title: str, text: str) -> bool:
+    """Whether the service would accept a text of this size.
 
-    Services count characters, UTF-16 units or bytes. Bytes are never the fewest.
+    Apprise escapes the text for each service, so this measures what it would send. Services count
+    characters, UTF-16 units or bytes, and a count of bytes is never the smallest of those.
     """
 
     def measure(body: str, title: str = "", **_: Any) -> bool:
-        counted = f"{title}\r\n{body}" if stand_in.overflow_amalgamate_title else body
-        return len(counted.encode()) <= _limit(stand_in)
+        counted = f"{title}\r\n{body}" if dry_run.overflow_amalgamate_title else body
+        return len(counted.encode()) <= _body_limit(dry_run)
 
-    stand_in.send = measure  # type: ignore[method-assign, assignment]
-    return _hand_over(stand_in, title, text)
+    dry_run.send = measure  # type: ignore[method-assign, assignment]
+    return _deliver(dry_run, title, text)
 
 
 class _Adapter(requests_adapter.Adapter):
-    """Apprise keeps a failure's cause to itself, so this prints it."""
+    """Prints the cause of a failed request, which Apprise does not report."""
 
     def __init__(self, network: Network, allow_loopback: bool) -> None:
         super().__init__(network)
@@ -88,39 +96,39 @@ class _Adapter(requests_adapter.Adapter):
         try:
             if _calls_the_proxy.get():
                 egress.check_for_proxy(url, self._allow_loopback, self.network)
-            answer = super().send(request, *args, **options)
+            response = super().send(request, *args, **options)
         except Forbidden as refusal:
-            _refuse(refusal)
+            _exit_with_refusal(refusal)
         except OSError as error:
             print(egress.cause(error))
             raise
         finally:
             _calls_the_proxy.reset(proxied)
-        if not answer.ok:
-            print(f"It answered {answer.status_code}.")
-        return answer
+        if not response.ok:
+            print(f"The service answered {response.status_code}.")
+        return response
 
 
-def _refuse(refusal: Exception) -> NoReturn:
+def _exit_with_refusal(refusal: Exception) -> NoReturn:
     """Exits at once, because Apprise would swallow an exception."""
     print(refusal, flush=True)
     os._exit(LOOPBACK if isinstance(refusal, egress.Loopback) else REFUSED)
 
 
-def _main(url: str, title: str, written: str, allow_loopback: bool, network: dict[str, Any]) -> int:
+def _main(url: str, title: str, body: str, allow_loopback: bool, network: dict[str, Any]) -> int:
     def guard(event: str, args: tuple[Any, ...]) -> None:
         if event in ("socket.connect", "socket.sendto") and not _calls_the_proxy.get():
             try:
                 egress.check(str(args[1][0]), allow_loopback)
             except (Forbidden, ValueError) as refusal:
-                _refuse(refusal)
+                _exit_with_refusal(refusal)
 
-    logging.disable()  # its messages repeat the address
+    logging.disable()  # Apprise would log the address, which holds a token
     sys.addaudithook(guard)
     # Apprise makes a new session for each request, and has no setting for its adapter.
     adapter = partial(_Adapter, Network(**network), allow_loopback)
     requests.sessions.HTTPAdapter = adapter  # type: ignore[assignment]
-    return notify(url, title, written)
+    return notify(url, title, body)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Chat and paging services, through Apprise.
 
-Apprise opens its own connections, so it runs in a child process in which every one of them
-passes the same check as Rota's own. That also keeps its hundreds of modules out of the worker.
+Apprise opens its own connections, so it runs in a child process in which each connection
+passes the same address check as Rota's. That also keeps its hundreds of modules out of the worker.
 """
 
 import json
@@ -13,13 +13,14 @@ from urllib.parse import unquote
 
 from portal.db import settings
 from portal.outbox import apprise_process, pagers
+from portal.outbox.digests import ChatBody, Digest
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.outbox.webhook import loopback_advice
 from portal.runtime.encryption import decrypt
 from portal.settings import Network
 
 TIMEOUT = 60
-# Others of Apprise's services reach the machine's own desktop, logs or files.
+# Only these are allowed, because other Apprise services reach the worker's desktop, logs or files.
 SERVICES = (
     *("slack", "discord", "tgram", "workflow", "workflows", "gchat", "wxteams", "zulip"),
     *("mmost", "mmosts", "rocket", "rockets", "matrix", "matrixs", "signal", "signals"),
@@ -28,35 +29,38 @@ SERVICES = (
 )
 
 
-def is_a_pager(url: str) -> bool:
+def is_pager(url: str) -> bool:
     return pagers.incident_options(url) is not None
 
 
-def takes_recoveries(url: str) -> bool:
+def accepts_recoveries(url: str) -> bool:
+    """False for a pager whose incidents Apprise cannot close."""
     return pagers.incident_options(url) != ""
 
 
-def body(text: str, recovered: bool, incident: str) -> str:
-    """A letter's body, for this channel."""
-    return json.dumps({"text": text, "recovered": recovered, "incident": incident})
+def body(digest: Digest, recovered: bool, incident: str) -> str:
+    """The body to store in an outgoing message. A pager knows the incident by `incident`."""
+    content = ChatBody(text=digest.text, digest=digest, recovered=recovered, incident=incident)
+    return content.model_dump_json()
 
 
-def checked(url: str) -> str:
+def validate_url(url: str) -> str:
+    """Returns the URL, or raises ValueError if a rule may not use it."""
     if url.partition("://")[0].lower() not in SERVICES:
-        raise ValueError(f"Give an Apprise address that begins with one of: {', '.join(SERVICES)}.")
+        raise ValueError(f"Use an Apprise address that begins with one of: {', '.join(SERVICES)}.")
     if re.search(r"[?&;][\s+]*(template|\w*file|\w*path|attach\w*)[\s+]*=", unquote(url).lower()):
         raise ValueError("An option that names a file cannot be used here.")
-    if form := pagers.form_to_use(url):
+    if form := pagers.required_url_form(url):
         raise ValueError(f"Apprise cannot read that service's own address. Write it as {form}")
     return url
 
 
-def send(letter: OutgoingMessage) -> None:
-    order = {
-        "url": decrypt(letter.sealed or b""),
-        "title": letter.subject,
-        "written": letter.body,
-        "allow_loopback": letter.may_use_loopback,
+def send(message: OutgoingMessage) -> None:
+    request = {
+        "url": decrypt(message.sealed or b""),
+        "title": message.subject,
+        "body": message.body,
+        "allow_loopback": message.may_use_loopback,
         "network": settings().model_dump(mode="json", include=set(Network.model_fields)),
     }
     environment = {
@@ -64,16 +68,16 @@ def send(letter: OutgoingMessage) -> None:
         for name, value in os.environ.items()
         if re.match("SSL_|REQUESTS_CA|PYTHONPATH", name)
     }
-    done = subprocess.run(
+    child = subprocess.run(
         [sys.executable, "-P", "-m", apprise_process.__name__],
-        input=json.dumps(order),
+        input=json.dumps(request),
         capture_output=True,
         text=True,
         timeout=TIMEOUT,
-        env=environment | {"NETRC": os.devnull},  # or requests would send the worker's logins
+        env=environment | {"NETRC": os.devnull},  # keeps ~/.netrc's logins from being sent
     )
-    said = done.stdout.strip().rpartition("\n")[2] or "The service did not take it."
-    if done.returncode == apprise_process.LOOPBACK:
-        raise Undeliverable(f"{said} {loopback_advice(letter)}")
-    if done.returncode:
-        raise (Undeliverable if done.returncode == apprise_process.REFUSED else Deferred)(said)
+    reason = child.stdout.strip().rpartition("\n")[2] or "The service did not accept the message."
+    if child.returncode == apprise_process.LOOPBACK:
+        raise Undeliverable(f"{reason} {loopback_advice(message)}")
+    if child.returncode:
+        raise (Undeliverable if child.returncode == apprise_process.REFUSED else Deferred)(reason)

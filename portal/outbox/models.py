@@ -5,13 +5,22 @@ from enum import StrEnum
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, partial_index
+from portal.db import partial_index
+from portal.runtime.leases import Leasable
+from portal.runtime.state_machine import enforce_moves
 
 
 class Delivery(StrEnum):
     PENDING = "pending"
     SENT = "sent"
     FAILED = "failed"
+
+
+MOVES: dict[Delivery, set[Delivery]] = {
+    Delivery.PENDING: {Delivery.SENT, Delivery.FAILED},
+    Delivery.SENT: set(),
+    Delivery.FAILED: {Delivery.PENDING},  # when its dead letter is replayed
+}
 
 
 class Channel(StrEnum):
@@ -21,14 +30,14 @@ class Channel(StrEnum):
 
 
 class Undeliverable(Exception):
-    """Trying again will not help."""
+    """The message was refused, and trying again will not help."""
 
 
 class Deferred(Exception):
-    """The other side works, but will not take this one letter just now."""
+    """The server is up but did not accept this message, so it is tried again later."""
 
 
-class OutgoingMessage(Model):
+class OutgoingMessage(Leasable):
     __tablename__ = "outbox"
     __table_args__ = (
         partial_index("ix_outbox_due", "next_try_at", where="next_try_at IS NOT NULL"),
@@ -37,33 +46,34 @@ class OutgoingMessage(Model):
         {"sqlite_autoincrement": True},
     )
 
-    id: Mapped[int] = mapped_column(primary_key=True)
     channel: Mapped[Channel] = mapped_column(default=Channel.EMAIL)
-    recipient: Mapped[str]  # an email address, or what may be shown of `sealed`
-    sealed: Mapped[bytes | None]  # a URL, which usually holds a token
+    recipient: Mapped[str]  # an email address, or the part of the URL that may be shown
+    sealed: Mapped[bytes | None]  # the URL, encrypted because it usually holds a token
     may_use_loopback: Mapped[bool] = mapped_column(default=False)
     subject: Mapped[str]
     body: Mapped[str]  # emptied once it is sent, as it may hold a private link
-    about: Mapped[str | None] = mapped_column(index=True)  # by which a feature finds its own
+    about: Mapped[str | None] = mapped_column(index=True)  # a tag by which its sender finds it
     team_id: Mapped[int | None]
     correlation: Mapped[str | None]
-    mailbox: Mapped[str | None]  # set on mail that a stranger can cause, to count it
+    mailbox: Mapped[str | None]  # a hash, for counting the mail that strangers cause
     created_at: Mapped[datetime]
 
     state: Mapped[Delivery] = mapped_column(default=Delivery.PENDING)
-    tries: Mapped[int] = mapped_column(default=0)
-    next_try_at: Mapped[datetime | None]
     error: Mapped[str | None]
     noticed: Mapped[bool] = mapped_column(default=False)  # its failure has become a dead letter
 
     @property
     def problem(self) -> str:
-        """The last error, less the address, which a server's refusal tends to repeat.
+        """The last error, with the recipient's email address removed.
 
-        It may repeat only the part before the @, or spell the domain another way.
+        A server's refusal often repeats the address. It may repeat only the part before the @, or
+        spell the domain another way.
         """
         if self.channel is not Channel.EMAIL:
             return self.error or ""
         mailbox = re.escape(self.recipient.rpartition("@")[0])
         address = rf"(?<![\w.+-]){mailbox}(?!\w)(@[\w.-]*\w)?"
         return re.sub(address, "the recipient", self.error or "", flags=re.IGNORECASE)
+
+
+enforce_moves(OutgoingMessage.state, MOVES, "message")

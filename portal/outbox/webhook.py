@@ -1,4 +1,4 @@
-"""Posting one letter's JSON to a URL."""
+"""Posts one message's JSON to a webhook's URL."""
 
 import threading
 
@@ -11,8 +11,9 @@ from portal.runtime.encryption import decrypt
 TIMEOUT = 15
 
 
-def loopback_advice(letter: OutgoingMessage) -> str:
-    if letter.team_id is None:
+def loopback_advice(message: OutgoingMessage) -> str:
+    """What to do about an alert that was refused because its address is the worker itself."""
+    if message.team_id is None:
         return "The desk's alerts are never sent there. Use the address of another machine."
     return (
         "A team's alerts are sent there only if its commands run as the worker's own account. "
@@ -21,17 +22,20 @@ def loopback_advice(letter: OutgoingMessage) -> str:
     )
 
 
-def send(letter: OutgoingMessage) -> None:
-    headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{letter.id}"}
-    line = egress.Session(letter.may_use_loopback, settings())
-    timer = threading.Timer(TIMEOUT, line.cut)
+def send(message: OutgoingMessage) -> None:
+    headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{message.id}"}
+    session = egress.Session(message.may_use_loopback, settings())
+    timer = threading.Timer(TIMEOUT, session.cut)
     timer.start()
     try:
-        url = decrypt(letter.sealed or b"")
-        with line, line.request("POST", url, headers, letter.body.encode(), follow=False) as answer:
-            status = answer.status
+        url = decrypt(message.sealed or b"")
+        with (
+            session,
+            session.request("POST", url, headers, message.body.encode(), follow=False) as response,
+        ):
+            status = response.status
     except egress.Loopback as refusal:
-        raise Undeliverable(f"{refusal.message} {loopback_advice(letter)}") from None
+        raise Undeliverable(f"{refusal.message} {loopback_advice(message)}") from None
     except Refusal as refusal:
         raise Undeliverable(refusal.message) from None
     except Exception as error:
@@ -40,9 +44,9 @@ def send(letter: OutgoingMessage) -> None:
         timer.cancel()
     if 300 <= status < 400:
         raise Undeliverable(
-            f"It answered {status}, a redirect, which a webhook does not follow. "
+            f"The service answered {status}, a redirect, which a webhook does not follow. "
             "Make a rule with the address to which it redirects."
         )
     if not 200 <= status < 300:
-        passing = status >= 500 or status in (408, 429)
-        raise (Deferred if passing else Undeliverable)(f"It answered {status}.")
+        is_temporary = status >= 500 or status in (408, 429)
+        raise (Deferred if is_temporary else Undeliverable)(f"The service answered {status}.")

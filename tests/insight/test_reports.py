@@ -52,7 +52,8 @@ def test_a_formula_stays_text_in_csv(formulas, api):
 def test_every_kind_has_its_rows(kind, admin, api):
     start = utcnow() - timedelta(hours=1)
     make.job(admin, start, schedule={"at": start + timedelta(seconds=1)})
-    make.tick(start + timedelta(seconds=1)), make.query(start)
+    make.tick(start + timedelta(seconds=1))
+    make.query(start)
     timings.store([event(start)], 0)
     assert len(built(api, kind=kind).splitlines()) == 2
 
@@ -95,7 +96,7 @@ def test_off_peak_waits(admin):
 def test_scheduled_reports_cover_every_moment_once(admin):
     reports.ask(admin, reports.Request(kind="runs", when="schedule", cron="0 6 * * *"), make.T0)
     for hours in (5, 6, 7, 31):
-        reports.ask_for_those_due(make.at(hours=hours))
+        reports.queue_due_reports(make.at(hours=hours))
     spans = db.session.query(reports.Report.since, reports.Report.until).order_by("since").all()
     assert spans == [(make.T0, make.at(hours=6)), (make.at(hours=6), make.at(hours=31))]
 
@@ -122,7 +123,7 @@ def test_a_scheduled_report_follows_its_team_through_a_rename(admin, developer, 
     reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
     teams.change(admin, team, teams.TeamSettings(name="finance"), make.T0)
     teams.create(admin, teams.TeamName(name="main"), make.T0)
-    reports.ask_for_those_due(make.at(hours=6))
+    reports.queue_due_reports(make.at(hours=6))
     assert db.session.scalars(sa.select(reports.Report.teams)).all() == [[team.id]]
     [shown] = api_as(developer)("GET", "/reports/standing")["items"]
     assert (shown["asked"]["team"], shown["next_at"]) == ("finance", "2035-01-02T06:00:00.000Z")
@@ -133,7 +134,7 @@ def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, 
     with transaction():
         developer.teams = []
     for hours in (6, 30):
-        reports.ask_for_those_due(make.at(hours=hours))
+        reports.queue_due_reports(make.at(hours=hours))
     stopped = sa.select(OutgoingMessage.recipient).where(
         OutgoingMessage.subject == "Scheduled runs report: stopped"
     )
@@ -147,7 +148,7 @@ def test_a_broken_scheduled_report_stops_no_other(admin):
     broken, sound = (reports.ask(admin, reports.Request(**DAILY), make.T0) for _ in range(2))
     with transaction():
         broken.asked = broken.asked | {"timezone": "Atlantis"}
-    reports.ask_for_those_due(make.at(hours=6))
+    reports.queue_due_reports(make.at(hours=6))
     assert (broken.next_at, sound.next_at) == (None, make.at(hours=30))
     assert broken.stopped_because.startswith("An internal error")
     assert db.session.query(reports.Report).count() == 1
@@ -158,7 +159,8 @@ def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen
     asked_at = utcnow() - timedelta(days=2)
     report = reports.ask(admin, reports.Request(kind="runs", when="off_peak"), asked_at)
     assert work_on_next(background_loops.TASKS, utcnow())
-    client, banner = browse_as(admin), f"{report.task.title} : done."
+    client = browse_as(admin)
+    banner = f"{report.task.title} : done."
     client.get("/reports", headers={"HX-Request": "true", "HX-Target": "live_reports"})
     assert banner in text_of(client.get("/calendars"))
     client.get(seen_at.format(report.id))
@@ -168,8 +170,8 @@ def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen
 @pytest.mark.parametrize(
     ("asked", "notice"),
     [
-        ({"when": "now"}, "It is being processed."),
-        ({"when": "off_peak"}, "It will be built off-peak, on"),
+        ({"when": "now"}, "The report is being built."),
+        ({"when": "off_peak"}, "The report will be built off-peak, on"),
         (DAILY, "The report is scheduled."),
     ],
 )

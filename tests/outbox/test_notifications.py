@@ -5,10 +5,11 @@ import json
 import pytest
 
 from portal.db import settings, transaction
-from portal.outbox import chat, mail, sending
+from portal.outbox import chat, queueing, sending
+from portal.outbox.digests import Digest, Item
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import encrypt
-from tests.outbox.test_mail import only_letter
+from tests.outbox.test_mail import only_message
 from tests.support import http
 from tests.support.http import Proxy, WebServer
 from tests.support.make import at
@@ -16,6 +17,7 @@ from tests.support.tls import Authority
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 either_channel = pytest.mark.parametrize("scheme", ["https", "jsons"])
+DIGEST = Digest(items=[Item(text="Text", link="http://rota.test")], total=1)
 
 
 @pytest.fixture
@@ -49,26 +51,26 @@ def fake_names(tmp_path, monkeypatch):
 
 
 def send(url, may_use_loopback=True, team_id=None):
-    letter = OutgoingMessage(
+    message = OutgoingMessage(
         channel=Channel.APPRISE if url.startswith("json") else Channel.WEBHOOK,
         recipient="a service",
         sealed=encrypt(url),
         subject="Title",
-        body=chat.body("Text", False, "rota-1"),
+        body=chat.body(DIGEST, False, "rota-1"),
         may_use_loopback=may_use_loopback,
         team_id=team_id,
     )
     with transaction():
-        mail.post(letter, at(0))
+        queueing.enqueue(message, at(0))
     assert sending.send_next(at(0), by_mail=False)
-    return only_letter()
+    return only_message()
 
 
 @either_channel
 def test_an_unknown_certificate_is_refused_with_the_setting_to_use(server, scheme):
-    letter = send(f"{scheme}://127.0.0.1:{server.port}/hook")
-    assert (letter.state, server.requests) == ("pending", [])
-    assert "ROTA_CA_FILE" in letter.error
+    message = send(f"{scheme}://127.0.0.1:{server.port}/hook")
+    assert (message.state, server.requests) == ("pending", [])
+    assert "ROTA_CA_FILE" in message.error
 
 
 @either_channel
@@ -77,15 +79,16 @@ def test_a_private_authority_is_trusted_and_a_named_host_goes_direct(
 ):
     monkeypatch.setattr(settings(), "no_proxy", "service.test")
     assert send(f"{scheme}://service.test:{server.port}/hook").error is None
-    assert "Text" in json.loads(server.requests[0].body).values()
+    text = {"https": "Text\nhttp://rota.test\n", "jsons": "Text\nhttp://rota.test"}[scheme]
+    assert text in json.loads(server.requests[0].body).values()
     assert proxy.requests == []
 
 
 @either_channel
 def test_a_destination_is_checked_before_the_proxy_hears_of_it(server, proxy, scheme):
-    letter = send(f"{scheme}://service.test:{server.port}/hook", may_use_loopback=False, team_id=1)
-    assert (letter.state, proxy.requests) == ("failed", [])
-    assert "the worker itself" in letter.error and "a grant with no OS account" in letter.error
+    message = send(f"{scheme}://service.test:{server.port}/hook", may_use_loopback=False, team_id=1)
+    assert (message.state, proxy.requests) == ("failed", [])
+    assert "the worker itself" in message.error and "a grant with no OS account" in message.error
 
 
 @either_channel
@@ -99,8 +102,8 @@ def test_the_proxy_may_be_on_loopback_for_a_team_that_may_not_call_loopback(
 
 @either_channel
 def test_the_desk_is_not_told_to_ask_for_a_grant(server, scheme):
-    letter = send(f"{scheme}://127.0.0.1:{server.port}/hook", may_use_loopback=False)
-    assert letter.error == (
+    message = send(f"{scheme}://127.0.0.1:{server.port}/hook", may_use_loopback=False)
+    assert message.error == (
         "127.0.0.1 is the worker itself. The desk's alerts are never sent there. "
         "Use the address of another machine."
     )
@@ -109,7 +112,7 @@ def test_the_desk_is_not_told_to_ask_for_a_grant(server, scheme):
 def test_a_chat_services_refusal_is_kept_with_its_status(app):
     with WebServer() as server:
         server.answers["/hook"] = (404,)
-        assert send(f"json://127.0.0.1:{server.port}/hook").error == "It answered 404."
+        assert send(f"json://127.0.0.1:{server.port}/hook").error == "The service answered 404."
 
 
 def test_a_webhook_that_redirects_says_so(app):

@@ -1,6 +1,6 @@
-"""The checklist that leads a first admin from the setup link to a working company."""
+"""The checklist that guides the first admin through setting Rota up."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from flask import Blueprint
@@ -23,20 +23,19 @@ class Step(NamedTuple):
 
 @blueprint.app_template_global()
 def first_steps() -> list[Step]:
-    """Empty once there are colleagues and work, as mail and the desk are optional."""
+    """The list is empty once there is a colleague and a job or query, as the rest is optional."""
     if not actor().is_admin:
         return []
     others = User.id != actor().id
-    facts: list[Any] = [
-        sa.select(Job.id),
-        sa.select(User.id).where(others),
-        sa.select(Team.id).offset(1),
-        sa.select(Team.id).where(~Team.grants.any()),
-        sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)),
-        sa.select(Query.number),
-    ]
     job, colleague, team, no_grant, rota, query = db.session.execute(
-        sa.select(*(each.exists() for each in facts))
+        sa.select(
+            sa.select(Job.id).exists(),
+            sa.select(User.id).where(others).exists(),
+            sa.select(Team.id).offset(1).exists(),
+            sa.select(Team.id).where(~Team.grants.any()).exists(),
+            sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)).exists(),
+            sa.select(Query.number).exists(),
+        )
     ).one()
     if colleague and (job or query):
         return []

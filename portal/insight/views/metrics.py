@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus and Datadog. It is read from the database, so any web process will do."""
+"""/metrics, for Prometheus and Datadog. It reads the database, so any web process can serve it."""
 
 import hmac
 from collections.abc import Iterator, Mapping
@@ -25,9 +25,9 @@ blueprint = Blueprint("metrics", __name__)
 
 
 def _gauge(
-    name: str, says: str, values: Mapping[str, float] | float, label: str | None = None
+    name: str, description: str, values: Mapping[str, float] | float, label: str | None = None
 ) -> GaugeMetricFamily:
-    gauge = GaugeMetricFamily(f"rota_{name}", says, labels=[label] if label else [])
+    gauge = GaugeMetricFamily(f"rota_{name}", description, labels=[label] if label else [])
     for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
         gauge.add_metric([key] if label else [], value)
     return gauge
@@ -41,19 +41,26 @@ class _Collector:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = utcnow()
         health, hour_ago = system_health.health(now), now - timedelta(hours=1)
-        for name, field, says in (
-            ("runs_waiting", "waiting", "Runs that lack only room, on a worker or under a limit."),
+        for name, field, description in (
+            (
+                "runs_waiting",
+                "waiting",
+                "Runs that are ready, and wait only for capacity on a worker or under a limit.",
+            ),
             (
                 "runs_oldest_wait_seconds",
                 "oldest_wait_seconds",
-                "How long the oldest of those has waited.",
+                "How long the oldest ready run has waited.",
             ),
             ("runs_running", "running", "Runs under way."),
             ("pool_workers", "workers", "Workers that take runs."),
-            ("pool_capacity", "capacity", "Runs that those workers can hold."),
+            ("pool_capacity", "capacity", "Runs that the pool's workers can run at once."),
         ):
             yield _gauge(
-                name, says, {pool.name: getattr(pool, field) for pool in health.pools}, "pool"
+                name,
+                description,
+                {pool.name: getattr(pool, field) for pool in health.pools},
+                "pool",
             )
         recent = sa.select(Run.state, sa.func.count()).where(
             Run.state.in_(set(RunState) - OPEN), Run.due_at >= hour_ago
@@ -102,10 +109,10 @@ class _Collector:
 @blueprint.get("/metrics")
 @public
 def show() -> Response:
-    """Its own token spares a scraper from holding an admin's."""
-    own, given = settings().metrics_token, request.headers.get("Authorization", "")
+    """Accepts ROTA_METRICS_TOKEN, so that a scraper does not need an admin's token."""
+    token, authorization = settings().metrics_token, request.headers.get("Authorization", "")
     if (
-        not (own and hmac.compare_digest(given.encode(), f"Bearer {own}".encode()))
+        not (token and hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()))
         and not actor().is_admin
     ):
         raise Forbidden("This needs the role admin.")

@@ -1,4 +1,4 @@
-"""How a long request is getting on."""
+"""A task's progress, as a page and in the API."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,15 @@ import sqlalchemy as sa
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 
-from portal.db import db, get, transaction
+from portal.db import db, get
 from portal.errors import Forbidden
-from portal.tasks.models import Task, TaskState
+from portal.tasks.models import FINISHED, Task, TaskState, mark_seen
 from portal.web.access import actor, signed_in
 from portal.web.api import Output, api_blueprint
 from portal.web.pages import page
 
 blueprint = Blueprint("tasks", __name__, url_prefix="/tasks")
 api = api_blueprint("tasks")
-
-_OVER = (TaskState.DONE, TaskState.FAILED)
 
 
 class TaskInfo(Output):
@@ -35,34 +33,37 @@ def accepted(task: Task) -> Response:
     return make_response(jsonify(message="Being processed.", task=info), 202, headers)
 
 
-def _mine(task_id: int) -> Task:
+def _own_task(task_id: int) -> Task:
     task = get(Task, task_id, "task")
     if task.owner_id != actor().id:
-        raise Forbidden("This is someone else's request.")
-    if task.state in _OVER and not task.seen:
-        with transaction():
-            task.seen = True
+        raise Forbidden("Only the person who started this task can see it.")
+    mark_seen(actor(), [task])
     return task
 
 
 @blueprint.app_template_global()
 def finished_tasks() -> Sequence[Task]:
-    """Announced on every page until their owner has seen them, as there may be no mail server."""
-    unseen = sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(_OVER))
+    """The signed-in person's finished tasks that they have not seen.
+
+    Every page announces these, because there may be no mail server to do so.
+    """
+    unseen = (
+        sa.select(Task).filter_by(owner_id=actor().id, seen=False).where(Task.state.in_(FINISHED))
+    )
     try:
         return db.session.scalars(unseen.order_by(Task.id.desc()).limit(3)).all()
-    except SQLAlchemyError:  # the page that says that the database is away has these too
+    except SQLAlchemyError:  # the error page for a database outage calls this too
         return []
 
 
 @blueprint.get("/<int:task_id>")
 @signed_in
 def show(task_id: int) -> Response:
-    return page("tasks/show.html", task=_mine(task_id))
+    return page("tasks/show.html", task=_own_task(task_id))
 
 
 @api.get("/tasks/<int:task_id>")
 @signed_in
 @api.output(TaskInfo)
 def read_task(task_id: int) -> Task:
-    return _mine(task_id)
+    return _own_task(task_id)

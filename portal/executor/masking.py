@@ -24,7 +24,7 @@ _OTHER_SPELLINGS = {
 
 @cache
 def _spellings(character: str) -> tuple[bytes, ...]:
-    """As it is, and as JSON, URLs, HTML, CSV, SQL and shells escape it. The longest come first."""
+    """Returns the character and its JSON, URL, HTML, CSV, SQL and shell escapes, longest first."""
     code, units = ord(character), character.encode("utf-16-be").hex(" ", 2).split()
     found = {character, f"\\{character}", f"&#{code};", f"&#{code:03};"}
     found.update(_OTHER_SPELLINGS.get(character, ()))
@@ -41,7 +41,7 @@ def _spellings(character: str) -> tuple[bytes, ...]:
 
 
 def _in_base64(data: bytes) -> Iterator[str]:
-    """By itself, and at any place within longer text, such as the "name:password" of a login."""
+    """Yields the data's base64, alone and at each offset in longer text such as "name:password"."""
     yield base64.b64encode(data).decode()
     for before in range(3):
         # The characters at each end depend on the neighbouring bytes too, so they are left out.
@@ -53,7 +53,7 @@ def _in_base64(data: bytes) -> Iterator[str]:
 
 
 def _forms(secret: str) -> set[str]:
-    """As it is, as a shell's `echo $NAME` folds it, line by line, and in base64 and hex."""
+    """Returns the secret whole, as `echo $NAME` folds it, line by line, and in base64 and hex."""
     data = secret.encode(errors="replace")
     text = data.decode()
     lines = (line.strip() for line in text.splitlines())
@@ -84,7 +84,7 @@ class _Needle:
         return b"".join(b"(?:%b)" % b"|".join(map(re.escape, part)) for part in self.parts)
 
     def unfinished_from(self, data: bytes, start: int, before: int) -> int:
-        """The first place at which this may be beginning as `data` ends, or else `before`."""
+        """Returns the first offset at which a match may be cut off by the end of `data`, or `before`."""
         if data[-1] not in self._bytes:  # as when a read ends with its line, and most do
             return before
         for byte in self._first_bytes:
@@ -124,7 +124,7 @@ class Masker:
         return self._mask(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
 
     def feed(self, data: bytes) -> bytes:
-        """All that is safe to show so far. What may be a secret's beginning is held back."""
+        """Returns what is safe to show so far. Bytes that may begin a secret are held back."""
         shown, self._held = self._mask(self._held + data, final=False)
         return shown
 
@@ -133,7 +133,7 @@ class Masker:
         return shown
 
     def _mask(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
-        """What can be shown, and what is held back."""
+        """Returns the bytes that can be shown, and those that are held back."""
         if not data:
             return b"", b""
         shown, position = [], 0

@@ -29,7 +29,7 @@ class Snapshot:
     def tree(self, leader: int, known: Collection[psutil.Process] = ()) -> set[psutil.Process]:
         """The processes in this leader's session, and their descendants in any session.
 
-        `known` adds those that still live but have since lost their way to the leader.
+        `known` adds those that are still alive but no longer descend from the leader.
         """
         found = self._living.intersection(known).union(self._sessions.get(leader, ()))
         unvisited = list(found)

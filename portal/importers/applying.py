@@ -38,7 +38,7 @@ Item = dict[str, Any]
 
 
 def _items(plan: Plan) -> list[Item]:
-    """Everything to do, in order, as JSON, so that a task that is resumed does the same."""
+    """Lists the import's steps in order, as JSON, so that a task that is resumed does the same."""
     reading = plan.reading
     used = {name: "" for step in plan.steps for name in step.draft.body.get("globals", ())}
     items: list[Item] = [
@@ -73,7 +73,7 @@ def _items(plan: Plan) -> list[Item]:
 
 
 def prepare(actor: User, order: Order) -> dict[str, Any]:
-    """The task's arguments. A large file takes seconds, so call this outside any transaction."""
+    """Returns the task's arguments. A large file takes seconds, so call this outside any transaction."""
     team = access.chosen_team(actor, order.team)
     plan = plans.make(order, team)
     if plan.reading.lacks_a_zone:
@@ -206,7 +206,7 @@ def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: date
 
 
 def without_history(batch: int) -> Sequence[Job]:
-    """Jobs that this import's conditions name, and that have no result for them to see yet."""
+    """Returns the jobs that this import's conditions name, and that have no result for them to see yet."""
     waiter = aliased(Job)
     named = (
         sa.select(Dependency.upstream_id)

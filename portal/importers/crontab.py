@@ -153,7 +153,7 @@ def _draft(
 
 
 def _name(command: str) -> str:
-    """From the program, so that it stays the same when a line's times or options change."""
+    """Names a job after its program, so that the name stays the same when a line's times or options change."""
     for step in re.split(r"&&|\|\||[;|({]", command[:1000]):
         words = [
             word.strip("'\"").rpartition("/")[2] for word in re.split("[<>#]", step)[0].split()

@@ -55,7 +55,7 @@ class Reading:
         self.findings.append(Finding(line, "refused", message))
 
     def zone_for(self, line: int) -> str:
-        """For a time whose zone the file does not name."""
+        """Returns the zone to use for a time whose zone the file does not name."""
         if self.zone is None and not self.lacks_a_zone:
             self.lacks_a_zone = True
             self.approximate(

@@ -1,4 +1,4 @@
-"""One JIL job's keys. Whatever nobody reads is reported, so nothing is dropped silently."""
+"""One JIL job's keys. A key that is never read is reported, so nothing is dropped silently."""
 
 import re
 from collections.abc import Callable

@@ -56,7 +56,7 @@ def unquoted(text: str) -> str:
 
 
 def _pieces(lines: list[str], reading: Reading) -> Iterator[tuple[int, str | None, str]]:
-    """Each key with its text, and with None each line that has no key."""
+    """Yields each key with its text. A line that has no key is yielded with None."""
     comment_from = 0
     for number, line in enumerate(lines, 1):
         line, key, text, position = line.replace("\xa0", " "), None, "", 0

@@ -56,7 +56,7 @@ def _days(text: str) -> list[str]:
 
 
 def _zone(text: str) -> str:
-    """By its IANA name or, as AutoSys allows, by its city alone."""
+    """Finds a zone by its IANA name or, as AutoSys allows, by its city alone."""
     name = _ZONES.get(text.lower(), text)
     cities = (
         full

@@ -1,4 +1,4 @@
-"""Sets a file's drafts against what a team already has: where each runs, and which job it is."""
+"""Compares a file's drafts with a team's jobs, to decide which job each is and where it runs."""
 
 import hashlib
 import json
@@ -135,7 +135,7 @@ def make(order: Order, team: Team) -> Plan:
 def _match_lines(
     steps: list[Step], ours: list[Job], taken: set[str], reading: Reading, named: bool
 ) -> None:
-    """A crontab's lines have no names, so each is known by being most like a job of last time."""
+    """A crontab's lines have no names, so each is matched to the most similar job of the last import."""
 
     def program(name: str) -> str:
         return re.sub(r" \([0-9]+\)$", "", name)
@@ -173,7 +173,7 @@ def _match_lines(
 
 
 def _outside_jobs(steps: list[Step], own: set[str], team: Team, reading: Reading) -> list[str]:
-    """AutoSys's names are the company's, so a name may be a job that another team has brought."""
+    """AutoSys's names are company-wide, so a name may mean a job that another team has imported."""
     here = own | {step.draft.name.casefold() for step in steps}
     theirs = sa.select(Job).where(
         Job.source.in_(["jil", "placeholder"]),

@@ -16,7 +16,7 @@ _JIL = re.compile(
 
 
 def read(text: str, zone: str | None = None, system: bool | None = None) -> Reading:
-    """`system` says whether a crontab has a user column. If that is in doubt, this asks."""
+    """`system` says whether a crontab has a user column. If that cannot be told, this refuses."""
     lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")) if len(text) <= MAX_SIZE else []
     if not 0 < len(lines) <= MAX_LINES:
         raise Invalid(

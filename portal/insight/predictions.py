@@ -48,7 +48,7 @@ def _attempt_start(run: Run) -> datetime | None:
 
 
 def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:
-    """From each job's last successes. A job with too few is left out."""
+    """Predicts each job's duration from its last successes. A job with too few is left out."""
     taken = defaultdict(list)
     recent = sa.select(Run.job_id, Run.run_seconds, Run.state)
     for job_id, length, state in db.session.execute(
@@ -122,7 +122,7 @@ def _add_load(
 
 
 def forecast(now: datetime) -> list[PoolForecast]:
-    """Of scheduled jobs. What conditions and people will start cannot be known."""
+    """Covers only scheduled jobs, since what conditions and people will start cannot be known."""
     start = now.replace(second=0, microsecond=0)
     found = {
         pool.name: PoolForecast(

@@ -15,6 +15,7 @@ from portal.errors import Conflict
 from portal.outbox import apprise_process, sending
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.admission import wait_reasons
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
@@ -94,7 +95,7 @@ def test_a_repair_job_is_tried_once_before_a_person_is_told(
     make.job(admin, name="restart")
     fail_once(admin, make.job(admin, repair_job="restart"), at(0))
     [fixing] = tick(at(1))
-    assert (fixing.spec.name, subjects()) == ("restart", [])
+    assert (fixing.job_name, subjects()) == ("restart", [])
     end(fixing, at(2), repair)
     run_triage(at(2))
     if replay:
@@ -194,7 +195,7 @@ def test_incidents_that_last_raise_once_and_recover(with_smtp, admin, api):
         return {each["kind"] for each in api("GET", "/alerts")["items"]}
 
     make.planner.plan_due(at(600))
-    recovery.note_waiting(at(605))
+    wait_reasons.record_late_runs(at(605))
     assert [open_at(620), open_at(640), open_at(670)] == [
         set(),
         {"no_worker"},

@@ -8,12 +8,13 @@ from portal.alerts import monitors, rules, triage
 from portal.db import db, transaction
 from portal.desk import settings as desk
 from portal.desk.models import Query
-from portal.executor import messages
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.outbox import sending
 from portal.outbox.models import Channel, OutgoingMessage, Undeliverable
 from portal.runtime import breakers
 from portal.scheduler.actions import backfills, lifecycle, manual_runs
 from portal.scheduler.runs.attempts import attempt_results
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.client import text_of
@@ -58,7 +59,9 @@ class TestRecovery:
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(1302))
         end(*tick(at(1302)), at(1303), RunState.CANCELLED)
         assert mail() == []
-        assert job.failed_run_id == next(run.id for run in runs_of(job) if run.state == "failed")
+        assert status_of(job).failed_run_id == next(
+            run.id for run in runs_of(job) if run.state == "failed"
+        )
 
     @pytest.mark.parametrize("how", ["backfill", "rerun", "next slot"])
     def test_a_success_for_that_slot_or_a_later_one_is_a_recovery(self, admin, job, how):
@@ -108,7 +111,7 @@ class TestRecovery:
         end(*tick(at(600)), at(601))
         manual_runs.rerun(admin, runs_of(job)[0], manual_runs.RunOptions(), at(900))
         end(*tick(at(900)), at(901))
-        assert job.succeeded_at == at(601)
+        assert status_of(job).succeeded_at == at(601)
 
 
 class TestLeavers:
@@ -207,9 +210,7 @@ def test_a_breaker_holds_back_only_its_own_team_and_pool(admin):
     for _ in range(breakers.OPENS_AFTER):
         manual_runs.run_ad_hoc(guest, failing, manual_runs.AdHoc(), at(0))
         [work] = tick(at(0))
-        down = messages.AttemptResult(
-            work.attempt_id, RunState.FAILED, at(0), "503", circuit=(work.circuit, False)
-        )
+        down = AttemptResult(work.attempt_id, AttemptState.FAILED, at(0), "503", host_is_up=False)
         attempt_results.record([down], at(0))
     others = [make.job(admin, http=call), make.job(guest, name="elsewhere", http=call, pool="dmz")]
     for job in (failing, *others):

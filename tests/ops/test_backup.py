@@ -10,8 +10,9 @@ from portal.db import Model, connect, db
 from portal.errors import Conflict, Invalid
 from portal.ops import backup
 from portal.scheduler.actions import maintenance, manual_runs
-from portal.scheduler.jobs import secrets
+from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.team_values import Secret
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.models import Run
 from portal.settings import Settings
@@ -52,7 +53,7 @@ def test_a_backup_comes_back_whole_on_either_database_and_held(admin, tmp_path, 
     with new_machine():
         backup.restore(file, at(100))
         assert contents() == before
-        assert secrets.reveal(things["team_id"], ["KEY"]) == {"KEY": sample.PRIVATE}
+        assert team_values.read_all(Secret, things["team_id"], ["KEY"]) == {"KEY": sample.PRIVATE}
         with pytest.raises(Conflict, match="not empty"):
             backup.restore(file, at(100))
 

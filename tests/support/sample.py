@@ -15,6 +15,7 @@ from portal.desk.dispatch.offers import dispatch
 from portal.desk.models import Topic
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
+from portal.executor.spool import Output
 from portal.insight import background_loops, reports
 from portal.scheduler.actions import backfills, editing, manual_runs, set_values
 from portal.scheduler.jobs import approvals
@@ -41,7 +42,7 @@ def everything(admin):
         )
         [started] = make.tick(now)
         with transaction():
-            output.store([(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
+            output.store([Output(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
         make.end(started, now, state, exit_code=int(state is RunState.FAILED))
     editing.edit(author, job, {"timeout": None}, now, confirm=True)
     calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)

@@ -1,7 +1,7 @@
 """Import: the form, its preview, and what follows; as pages and in the API."""
 
 import uuid
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
@@ -104,7 +104,7 @@ def _waiting(task: Task) -> sa.Select[Approval]:
 
 
 def _resumable(task: Task) -> sa.Select[uuid.UUID]:
-    """Those that follow others first, as a job that is paused misses its upstream's end."""
+    """Dependants come first, since a job that is still paused would miss its upstream job's end."""
     found = sa.select(Job.id).filter_by(batch=task.id, state=JobState.PAUSED, unmapped=None)
     # A box would stay open for a member that cannot run.
     member = aliased(Job)
@@ -158,7 +158,7 @@ def show(task_id: int) -> Response:
 
 @blueprint.post("/<int:task_id>/<any(resume, approve, reject, mark):verb>")
 @developers
-def act(task_id: int, verb: bulk.Verb) -> Response:
+def act(task_id: int, verb: bulk.Verb | Literal["mark"]) -> Response:
     task, form = _import(task_id), Form()
     with form.attempt():
         if verb == "mark":

@@ -159,6 +159,6 @@ def read_backfill(backfill_id: int) -> BackfillInfo:
 @developers
 @api.output(BackfillInfo)
 def cancel_backfill(backfill_id: int) -> BackfillInfo:
-    """Drops its runs that wait. One that is running goes on."""
+    """Cancels the backfill's waiting runs. One that is running goes on."""
     backfills.cancel(actor(), backfill := _own(backfill_id), utcnow())
     return _shown(*backfills.progress_of([backfill]))

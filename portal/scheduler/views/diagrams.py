@@ -1,4 +1,4 @@
-"""Where things go in the graph of a job's dependencies and the timeline of a box's run."""
+"""Lays out the graph of a job's dependencies and the timeline of a box's run."""
 
 import uuid
 from collections import Counter
@@ -55,7 +55,7 @@ def _edges(touching: sa.ColumnElement[bool]) -> list[Edge]:
 
 
 def graph(job: Job, now: datetime) -> Graph:
-    """A box with all that it holds, or else all that is upstream and downstream of a job."""
+    """The graph shows all that is upstream and downstream of a job and, for a box, its members."""
     seeds = sorted(boxes.tree_of(job) - {job.id}) if job.is_box else []
     ids = dict.fromkeys([job.id, *seeds])
     for column, far_end in ((Dependency.job_id, 0), (Dependency.upstream_id, 1)):

@@ -29,7 +29,7 @@ def _page(job: Job, form: Form, reverting: int | None = None) -> Response:
     by_version = {approval.version: approval for approval in asked}
 
     def differences(version: Version) -> list[diffs.Difference]:
-        """From the version that it was made from, which is not one that was rejected."""
+        """Compares a version with the one that it was made from, passing over rejected ones."""
         number = version.number - 1
         while (
             number > 1 and number in by_version and by_version[number].verdict is Verdict.REJECTED

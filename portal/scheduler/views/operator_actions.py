@@ -112,7 +112,7 @@ def force_start(job_id: uuid.UUID, body: manual_runs.RunOptions) -> RunInfo:
 @idempotent
 @api.output(RunInfo, 201)
 def mark(job_id: uuid.UUID, body: operator_actions.Mark) -> RunInfo:
-    """Also how a placeholder gets its status."""
+    """Gives the job a result without running it. This is how a placeholder gets its status."""
     return shown(operator_actions.mark(actor(), own_job(actor(), job_id), body, utcnow()))
 
 

@@ -142,7 +142,7 @@ class RunsInState(RunQuery):
 @api.input(RunsInState, location="query", arg_name="asked")
 @api.output(list_of(RunInfo))
 def list_runs(asked: RunsInState) -> dict[str, Any]:
-    """The company's runs that are in one state. Of another team's, only states and times."""
+    """Lists the company's runs in one state. Another team's runs show only their states and times."""
     return _listed(sa.select(Run), asked)
 
 

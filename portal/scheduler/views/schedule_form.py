@@ -73,7 +73,7 @@ def _clock(text: str) -> time:
 
 
 def _picked(form: Form) -> str:
-    """A common schedule, as cron."""
+    """Returns the common schedule that was picked, as a cron expression."""
     repeat = form.text("repeat")
     if repeat in ("5", "15", "30"):
         return f"*/{repeat} * * * *"

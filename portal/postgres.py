@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from portal.errors import Conflict
 from portal.settings import system_authorities
 
-LOCK_PATIENCE = 120  # seconds
+LOCK_TIMEOUT = 120  # seconds
 _TIMED_OUT = "57014"
 _OWN_TABLES = (
     "SELECT quote_ident(tablename) FROM pg_tables "
@@ -41,7 +41,7 @@ def connect(url: str, extra_authorities: str | None) -> Any:
 
     options: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
     options["client_encoding"] = "UTF8"
-    with _trusting(extra_authorities, options) as tls:
+    with _tls_options(extra_authorities, options) as tls:
         connection = psycopg.connect(**options | tls, autocommit=True, prepare_threshold=None)
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         connection.close()
@@ -62,7 +62,7 @@ def lock_all_tables(connection: sa.Connection) -> None:
     second after which PostgreSQL looks for a deadlock, and the next try uses another order.
     """
     run = connection.exec_driver_sql
-    tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_PATIENCE
+    tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_TIMEOUT
     while tables:
         random.shuffle(tables)
         run("SAVEPOINT locking; SET LOCAL statement_timeout = 300")
@@ -84,7 +84,7 @@ def lock_all_tables(connection: sa.Connection) -> None:
 
 
 @contextmanager
-def _trusting(extra: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _tls_options(extra: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """libpq reads one file of authorities, so this adds to a copy of the one that it would read."""
     root = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
     mode = options.get("sslmode") or os.environ.get("PGSSLMODE")

@@ -61,24 +61,24 @@ class Filter(BaseModel):
     until: Moment | None = None
 
 
-def search(reader: User, given: Filter) -> sa.Select[Entry]:
+def search(reader: User, filters: Filter) -> sa.Select[Entry]:
     """An admin reads all of it, a developer their teams' part, and a manager the desk's."""
     query = sa.select(Entry)
     if not reader.is_admin:
-        seen = Entry.team_id.in_([team.id for team in access.teams_of(reader)])
+        own_teams = Entry.team_id.in_([team.id for team in access.teams_of(reader)])
         desk = Entry.action.startswith("desk.") if Role.MANAGER in reader.roles else sa.false()
-        query = query.where(seen | desk)
-    if given.who:
-        query = query.where(Entry.actor.icontains(given.who, autoescape=True))
-    if given.what:
+        query = query.where(own_teams | desk)
+    if filters.who:
+        query = query.where(Entry.actor.icontains(filters.who, autoescape=True))
+    if filters.what:
         columns = (Entry.action, Entry.subject, Entry.detail)
-        query = query.where(sa.or_(*(c.icontains(given.what, autoescape=True) for c in columns)))
-    if given.team:
-        query = query.join(Team).where(Team.name == given.team.lower())
-    if given.job:
-        query = query.where(Entry.job_id == given.job)
-    if given.since:
-        query = query.where(Entry.at >= given.since)
-    if given.until:
-        query = query.where(Entry.at <= given.until)
+        query = query.where(sa.or_(*(c.icontains(filters.what, autoescape=True) for c in columns)))
+    if filters.team:
+        query = query.join(Team).where(Team.name == filters.team.lower())
+    if filters.job:
+        query = query.where(Entry.job_id == filters.job)
+    if filters.since:
+        query = query.where(Entry.at >= filters.since)
+    if filters.until:
+        query = query.where(Entry.at <= filters.until)
     return query

@@ -22,7 +22,7 @@ from portal.fields import Input, Name, Text
 
 LINK_LIFE = timedelta(days=7)
 # Rota hears from the sign-on provider only at a sign-in. Tokens rest this long after the last.
-VOUCHED_FOR = timedelta(days=30)
+TOKEN_LIFE_AFTER_SSO = timedelta(days=30)
 
 Password = Annotated[Text, Field(min_length=8, max_length=1000)]
 
@@ -34,7 +34,7 @@ class NewPassword(Input):
     password: Password
 
 
-class Welcome(NewPassword):
+class NameAndPassword(NewPassword):
     name: Name
 
 
@@ -52,14 +52,14 @@ def hash_password(password: str) -> str:
 
 
 @cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     return hash_password(secrets.token_hex())
 
 
 def password_matches(user: User | None, password: str) -> bool:
     # An unknown address costs as much as a known one, so timing does not tell them apart.
     try:
-        return _hasher.verify((user and user.password_hash) or _decoy(), password)
+        return _hasher.verify((user and user.password_hash) or _dummy_hash(), password)
     except VerificationError:
         return False
 
@@ -68,7 +68,7 @@ def set_password_hash(user: User, password_hash: str | None) -> None:
     """Ends the sessions and one-time links from the time of the old password."""
     user.password_hash = password_hash
     sign_out_everywhere(user)
-    void_links(user)
+    revoke_links(user)
 
 
 def sign_out_everywhere(user: User) -> None:
@@ -78,12 +78,12 @@ def sign_out_everywhere(user: User) -> None:
 @contextmanager
 def confirmed_by_password(user: User, current: str) -> Iterator[None]:
     """A transaction for a change that the signed-in person must give their password for."""
-    checked = user.session_key
+    session_key = user.session_key
     if not password_matches(user, current):
         raise Invalid("That is not your current password.", "current")
     with transaction():
         teams.lock_accounts()
-        if user.session_key != checked:
+        if user.session_key != session_key:
             raise Conflict("Your account has just changed. Sign in again.")
         yield
 
@@ -97,7 +97,7 @@ def change_password(user: User, current: str, new: NewPassword, now: datetime) -
         audit.record(user, "person.password_changed", user.email, now)
 
 
-def void_links(user: User | None) -> None:
+def revoke_links(user: User | None) -> None:
     db.session.execute(sa.delete(Link).filter_by(user_id=user and user.id))
 
 
@@ -105,7 +105,7 @@ def void_links(user: User | None) -> None:
 def new_link(user: User | None, now: datetime, replace: bool = True) -> str:
     secret = secrets.token_urlsafe(32)
     if replace:
-        void_links(user)
+        revoke_links(user)
     db.session.add(Link(digest=digest(secret), user=user, expires_at=now + LINK_LIFE))
     return f"{settings().address()}/{'welcome' if user else 'setup'}/{secret}"
 
@@ -119,7 +119,7 @@ def find_link(secret: str, now: datetime, *, setup: bool = False) -> Link:
     return link
 
 
-def tokens_ended_by_link(user: User) -> Sequence[Token]:
+def tokens_revoked_by_link(user: User) -> Sequence[Token]:
     """A reset ends them, since whoever had the old password may have made some.
 
     An invitation does not: a token may be made for someone before they accept it.
@@ -132,16 +132,16 @@ def use_link(secret: str, now: datetime) -> User:
     teams.lock_accounts()
     user = find_link(secret, now).user
     assert user is not None
-    if tokens_ended_by_link(user):
+    if tokens_revoked_by_link(user):
         revoke_tokens(user, user, "the password was reset", now)
     return user
 
 
-def accept_link(secret: str, given: Welcome, now: datetime) -> User:
-    password_hash = hash_password(given.password)
+def accept_link(secret: str, details: NameAndPassword, now: datetime) -> User:
+    password_hash = hash_password(details.password)
     with transaction():
         user = use_link(secret, now)
-        user.name = given.name
+        user.name = details.name
         set_password_hash(user, password_hash)
         audit.record(user, "person.password_set", user.email, now)
     return user
@@ -153,13 +153,13 @@ def tokens_of(user: User) -> Sequence[Token]:
 
 
 @transaction()
-def create_token(actor: User | str, user: User, given: NewToken, now: datetime) -> str:
+def create_token(actor: User | str, user: User, token: NewToken, now: datetime) -> str:
     teams.lock_accounts()  # or a token made during a deactivation would outlive it
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
     secret = f"rota_{secrets.token_urlsafe(32)}"
-    db.session.add(Token(user_id=user.id, label=given.label, digest=digest(secret), created_at=now))
-    audit.record(actor, "token.created", user.email, now, given.label)
+    db.session.add(Token(user_id=user.id, label=token.label, digest=digest(secret), created_at=now))
+    audit.record(actor, "token.created", user.email, now, token.label)
     return secret
 
 
@@ -183,7 +183,9 @@ def revoke_tokens(actor: User | str, user: User, reason: str, now: datetime) -> 
     return len(tokens)
 
 
-def token_holder(secret: str) -> User | None:
+def user_for_token(secret: str) -> User | None:
     query = sa.select(User).join(Token).where(Token.digest == digest(secret), User.active)
-    vouched = User.sso_subject.is_(None) | (User.vouched_at > utcnow() - VOUCHED_FOR)
-    return db.session.scalar(query.where(vouched))
+    recently_verified = User.sso_subject.is_(None) | (
+        User.vouched_at > utcnow() - TOKEN_LIFE_AFTER_SSO
+    )
+    return db.session.scalar(query.where(recently_verified))

@@ -25,7 +25,7 @@ def from_claims(claims: Mapping[str, Any], groups_claim: str) -> Identity:
     email = _email(claims)
     groups = claims.get(groups_claim) or []
     # Entra ID sends one of these in place of a list that would be too long ("group overage").
-    elsewhere = groups_claim in (claims.get("_claim_names") or {}) or (
+    overage = groups_claim in (claims.get("_claim_names") or {}) or (
         groups_claim == "groups" and bool(claims.get("hasgroups"))
     )
     return Identity(
@@ -35,7 +35,7 @@ def from_claims(claims: Mapping[str, Any], groups_claim: str) -> Identity:
         email=email,
         email_verified=email is not None and _is_verified(email, claims),
         groups=[str(group) for group in (groups if isinstance(groups, list) else [groups])],
-        groups_withheld=elsewhere and not groups,
+        groups_withheld=overage and not groups,
     )
 
 

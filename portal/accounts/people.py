@@ -36,7 +36,7 @@ class NewPerson(RolesAndTeams):
     name: Annotated[Line, Field(max_length=100)] = ""
 
 
-class FirstAdmin(credentials.Welcome):
+class FirstAdmin(credentials.NameAndPassword):
     email: Email
     team: Slug = FIRST_TEAM
 
@@ -58,58 +58,60 @@ def admin_exists() -> bool:
     return bool(db.session.scalar(sa.select(sa.exists().where(User.serving_as(Role.ADMIN)))))
 
 
-def add(actor: User | str, given: NewPerson, now: datetime, password: str | None = None) -> User:
+def add(actor: User | str, person: NewPerson, now: datetime, password: str | None = None) -> User:
     """Teams that are new are made. The first admin gets every role, and a team that can run."""
-    return _add(actor, given, now, credentials.hash_password(password) if password else None)
+    return _add(actor, person, now, credentials.hash_password(password) if password else None)
 
 
 @transaction()
-def invite(actor: User | str, given: NewPerson, now: datetime) -> tuple[User, str]:
+def invite(actor: User | str, person: NewPerson, now: datetime) -> tuple[User, str]:
     """Returns the new person and their invitation link."""
-    user = add(actor, given, now)
+    user = add(actor, person, now)
     return user, reset_link(actor, user, now)
 
 
 @transaction()
-def _add(actor: User | str, given: NewPerson, now: datetime, password_hash: str | None) -> User:
+def _add(actor: User | str, person: NewPerson, now: datetime, password_hash: str | None) -> User:
     teams.lock_accounts()
-    if db.session.scalar(sa.select(User.id).filter_by(email=given.email)):
-        raise Conflict(f"There is already an account for {given.email}.", "email")
-    first = Role.ADMIN in given.roles and not admin_exists()
+    if db.session.scalar(sa.select(User.id).filter_by(email=person.email)):
+        raise Conflict(f"There is already an account for {person.email}.", "email")
+    first = Role.ADMIN in person.roles and not admin_exists()
     if first:
-        given = given.model_copy(update={"roles": list(Role), "teams": given.teams or [FIRST_TEAM]})
-    user = User(email=given.email, name=given.name or given.email.split("@")[0], created_at=now)
+        person = person.model_copy(
+            update={"roles": list(Role), "teams": person.teams or [FIRST_TEAM]}
+        )
+    user = User(email=person.email, name=person.name or person.email.split("@")[0], created_at=now)
     user.password_hash = password_hash
     db.session.add(user)
     db.session.flush()
-    _stand(actor, user, given, now)
+    _set_roles_and_teams(actor, user, person, now)
     if first:
-        home = teams.find_or_create(actor, given.teams[0], now)
-        teams.require_trust(home, home.members, given.trust)
-        home.grants = [Grant(pool=DEFAULT_POOL, account=None)]
-        credentials.void_links(None)
-    audit.record(actor, "person.added", user.email, now, describe(user.roles, user.teams))
+        first_team = teams.find_or_create(actor, person.teams[0], now)
+        teams.require_trust(first_team, first_team.members, person.trust)
+        first_team.grants = [Grant(pool=DEFAULT_POOL, account=None)]
+        credentials.revoke_links(None)
+    audit.record(actor, "person.added", user.email, now, describe_access(user.roles, user.teams))
     return user
 
 
-def add_first_admin(secret: str, given: FirstAdmin, now: datetime) -> User:
-    person = NewPerson(email=given.email, name=given.name, roles=[Role.ADMIN], teams=[given.team])
-    password_hash = credentials.hash_password(given.password)
+def add_first_admin(secret: str, admin: FirstAdmin, now: datetime) -> User:
+    person = NewPerson(email=admin.email, name=admin.name, roles=[Role.ADMIN], teams=[admin.team])
+    password_hash = credentials.hash_password(admin.password)
     with transaction():
         teams.lock_accounts()
         credentials.find_link(secret, now, setup=True)
-        return _add(given.email, person, now, password_hash)
+        return _add(admin.email, person, now, password_hash)
 
 
 @transaction()
-def change(actor: User, user: User, given: RolesAndTeams, now: datetime) -> bool:
+def change(actor: User, user: User, wanted: RolesAndTeams, now: datetime) -> bool:
     """Returns whether anything changed."""
     teams.lock_accounts()
-    if (set(given.roles), set(given.teams)) == (user.roles, {team.name for team in user.teams}):
+    if (set(wanted.roles), set(wanted.teams)) == (user.roles, {team.name for team in user.teams}):
         return False
-    _stand(actor, user, given, now)
-    keep_an_admin()
-    audit.record(actor, "person.changed", user.email, now, describe(user.roles, user.teams))
+    _set_roles_and_teams(actor, user, wanted, now)
+    _require_an_admin()
+    audit.record(actor, "person.changed", user.email, now, describe_access(user.roles, user.teams))
     return True
 
 
@@ -120,8 +122,8 @@ def set_active(actor: User, user: User, active: bool, now: datetime) -> Outcome:
         return Outcome(changed=False)
     user.active = active
     credentials.sign_out_everywhere(user)
-    credentials.void_links(user)
-    keep_an_admin()
+    credentials.revoke_links(user)
+    _require_an_admin()
     audit.record(actor, f"person.{'reactivated' if active else 'deactivated'}", user.email, now)
     return Outcome(True, credentials.revoke_tokens(actor, user, "the account was deactivated", now))
 
@@ -156,7 +158,7 @@ def unlink(actor: User | str, user: User, now: datetime) -> str:
 
 
 @transaction()
-def ask_for_link(email: str, now: datetime) -> None:
+def request_password_reset(email: str, now: datetime) -> None:
     """For "I forgot my password". It gives no sign of whether the account exists."""
     teams.lock_accounts()
     user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
@@ -176,22 +178,24 @@ def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False
     mail.queue(user.email, subject, body, now, by_a_stranger=by_a_stranger, allowance="password")
 
 
-def _stand(actor: User | str, user: User, given: RolesAndTeams, now: datetime) -> None:
+def _set_roles_and_teams(
+    actor: User | str, user: User, wanted: RolesAndTeams, now: datetime
+) -> None:
     # An admin who stops being one keeps an admin's power through any such team.
     confirmed = [] if user.is_admin else list(user.teams)
-    user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(given.teams))]
+    user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
     kept = {row.role: row for row in user.role_rows}
-    user.role_rows = [kept.get(role) or UserRole(role=role) for role in set(given.roles)]
+    user.role_rows = [kept.get(role) or UserRole(role=role) for role in set(wanted.roles)]
     for team in user.teams:
         if team.trusted and team not in confirmed:
-            teams.require_trust(team, [user], given.trust)
+            teams.require_trust(team, [user], wanted.trust)
 
 
-def keep_an_admin() -> None:
+def _require_an_admin() -> None:
     if not admin_exists():
         raise Invalid("Rota needs one active admin. Make someone else an admin first.", "roles")
 
 
-def describe(roles: Iterable[Role], joined: Iterable[Team]) -> str:
+def describe_access(roles: Iterable[Role], joined: Iterable[Team]) -> str:
     names = ", ".join(sorted(team.name for team in joined)) or "none"
     return f"roles: {', '.join(sorted(roles)) or 'none'}; teams: {names}"

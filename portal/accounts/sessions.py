@@ -45,7 +45,7 @@ def start(user: User, now: datetime, sign_in: str | None = None) -> str:
     return cookie
 
 
-def holder(cookie: str, now: datetime) -> User | None:
+def user_for_cookie(cookie: str, now: datetime) -> User | None:
     query = sa.select(User).join(BrowserSession).where(User.active)
     user = db.session.scalar(
         query.where(BrowserSession.digest == digest(cookie), BrowserSession.expires_at > now)

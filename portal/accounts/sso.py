@@ -43,21 +43,21 @@ def rules() -> Sequence[GroupRule]:
 
 
 @transaction()
-def add_rule(actor: User, given: NewGroupRule, now: datetime) -> bool:
+def add_rule(actor: User, rule: NewGroupRule, now: datetime) -> bool:
     """Returns False if there is already exactly this rule."""
     teams.lock_accounts()
-    team = teams.by_name(given.team) if given.team else None
-    if given.team and team is None:
-        raise Invalid(f"There is no team {given.team}.", "team")
-    if any((r.group, r.role, r.team) == (given.group, given.role, team) for r in rules()):
+    team = teams.by_name(rule.team) if rule.team else None
+    if rule.team and team is None:
+        raise Invalid(f"There is no team {rule.team}.", "team")
+    if any((r.group, r.role, r.team) == (rule.group, rule.role, team) for r in rules()):
         return False
-    if team and team.trusted and given.role is not Role.ADMIN and not given.trust:
+    if team and team.trusted and rule.role is not Role.ADMIN and not rule.trust:
         raise Invalid(
             f"{teams.trust_warning(team, [])} Confirm that you trust this whole group so.", "trust"
         )
-    db.session.add(GroupRule(group=given.group, role=given.role, team=team))
+    db.session.add(GroupRule(group=rule.group, role=rule.role, team=team))
     audit.record(
-        actor, "sign_on.group_mapped", given.group, now, f"{given.role} {given.team or ''}".strip()
+        actor, "sign_on.group_mapped", rule.group, now, f"{rule.role} {rule.team or ''}".strip()
     )
     return True
 
@@ -88,9 +88,9 @@ def sign_in(identity: Identity, origin: str, now: datetime) -> User:
     try:
         with transaction():
             teams.lock_accounts()
-            user = _linked_to(identity) or _first_time(identity, now)
+            user = _linked_to(identity) or _create_or_link(identity, now)
             _require_active(user)
-            _follow_groups(user, identity, now)
+            _sync_with_groups(user, identity, now)
         # Refused after the commit, so that someone who has left their groups loses their roles.
         if not user.roles:
             raise Forbidden(_NO_GROUP)
@@ -106,14 +106,14 @@ def link_by_password(user: User, current: str, identity: Identity, now: datetime
     """The signed-in owner links their account, whatever address the provider gives."""
     with credentials.confirmed_by_password(user, current):
         _link(user, identity, "confirmed with the password", now)
-        _follow_groups(user, identity, now)
+        _sync_with_groups(user, identity, now)
 
 
 @transaction()
 def link_by_one_time_link(secret: str, identity: Identity, now: datetime) -> User:
     user = credentials.use_link(secret, now)
     _link(user, identity, "confirmed with a one-time link", now)
-    _follow_groups(user, identity, now)
+    _sync_with_groups(user, identity, now)
     return user
 
 
@@ -135,7 +135,7 @@ def _require_active(user: User) -> None:
         raise Forbidden("Your account in Rota is deactivated. Ask an admin to reactivate it.")
 
 
-def _first_time(identity: Identity, now: datetime) -> User:
+def _create_or_link(identity: Identity, now: datetime) -> User:
     user = _with_address_of(identity)
     roles, _ = granted_to(identity)
     if rules() and identity.groups_withheld:
@@ -177,7 +177,7 @@ def _link(user: User, identity: Identity, proof: str, now: datetime) -> None:
     audit.record(user, "person.linked", user.email, now, f"to {identity.label}; {proof}")
 
 
-def _follow_groups(user: User, identity: Identity, now: datetime) -> None:
+def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
     """Roles that an admin gave stand until one of the person's groups is mapped.
 
     From then on, a missing list of groups counts as an empty one, because providers leave the
@@ -198,7 +198,7 @@ def _follow_groups(user: User, identity: Identity, now: datetime) -> None:
             "You are Rota's only admin, and none of your groups is mapped to the role admin. "
             "Map one of them, or make someone else an admin first."
         )
-    audit.record(ACTOR, "person.changed", user.email, now, people.describe(roles, joined))
+    audit.record(ACTOR, "person.changed", user.email, now, people.describe_access(roles, joined))
     if not roles:
         credentials.sign_out_everywhere(user)
         credentials.revoke_tokens(ACTOR, user, "no group gives access any more", now)

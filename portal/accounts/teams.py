@@ -66,9 +66,9 @@ def find_or_create(actor: User | str, name: str, now: datetime) -> Team:
 
 
 @transaction()
-def create(actor: User | str, given: TeamName, now: datetime) -> Team:
-    _require_free(given.name)
-    team = Team(name=given.name)
+def create(actor: User | str, details: TeamName, now: datetime) -> Team:
+    _require_unused_name(details.name)
+    team = Team(name=details.name)
     db.session.add(team)
     db.session.flush()
     audit.record(actor, "team.created", team.name, now, team_id=team.id)
@@ -76,47 +76,47 @@ def create(actor: User | str, given: TeamName, now: datetime) -> Team:
 
 
 @transaction()
-def change(actor: User, team: Team, given: TeamSettings, now: datetime) -> bool:
+def change(actor: User, team: Team, details: TeamSettings, now: datetime) -> bool:
     """Returns whether anything changed."""
-    if all(getattr(team, name) == value for name, value in given):
+    if all(getattr(team, name) == value for name, value in details):
         return False
-    if given.name != team.name:
-        _require_free(given.name)
-    detail = f"name: {given.name}; second approval: {'on' if given.second_approval else 'off'}"
-    detail += f"; runs at once: {given.max_running or 'any'}"
+    if details.name != team.name:
+        _require_unused_name(details.name)
+    detail = f"name: {details.name}; second approval: {'on' if details.second_approval else 'off'}"
+    detail += f"; runs at once: {details.max_running or 'any'}"
     audit.record(actor, "team.changed", team.name, now, detail, team_id=team.id)
-    team.name, team.second_approval = given.name, given.second_approval
-    team.max_running = given.max_running
+    team.name, team.second_approval = details.name, details.second_approval
+    team.max_running = details.max_running
     return True
 
 
-def _require_free(name: str) -> None:
+def _require_unused_name(name: str) -> None:
     lock_accounts()
     if by_name(name):
         raise Conflict(f"There is already a team {name}.", "name")
 
 
 @transaction()
-def grant(actor: User | str, team: Team, given: NewGrant, now: datetime) -> bool:
+def grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) -> bool:
     """Returns False if the team already has exactly this grant."""
     lock_accounts()
-    held = db.session.get(Grant, (team.id, given.pool))
-    if held and held.account == given.account:
+    existing = db.session.get(Grant, (team.id, wanted.pool))
+    if existing and existing.account == wanted.account:
         return False
-    if given.account is None and not given.trust:
+    if wanted.account is None and not wanted.trust:
         raise Invalid(
             f"{trust_warning(team, team.members)} Confirm that, or name another account.", "trust"
         )
-    db.session.merge(Grant(team_id=team.id, pool=given.pool, account=given.account))
-    detail = f"pool {given.pool}, as {given.account or 'the worker’s own account'}"
+    db.session.merge(Grant(team_id=team.id, pool=wanted.pool, account=wanted.account))
+    detail = f"pool {wanted.pool}, as {wanted.account or 'the worker’s own account'}"
     audit.record(actor, "team.granted", team.name, now, detail, team_id=team.id)
     return True
 
 
 @transaction()
 def revoke(actor: User, team: Team, pool: str, now: datetime) -> None:
-    held = team.grant_for(pool)
-    if held is None:
+    existing = team.grant_for(pool)
+    if existing is None:
         raise NotFound("The team has no such grant.")
-    team.grants.remove(held)
+    team.grants.remove(existing)
     audit.record(actor, "team.grant_revoked", team.name, now, f"pool {pool}", team_id=team.id)

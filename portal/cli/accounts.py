@@ -36,20 +36,20 @@ def reset_user(email: str) -> None:
             click.echo(f"Notice: {notice}", err=True)
         else:
             click.echo(people.reset_link(COMMAND_LINE, user, utcnow()))
-            if credentials.tokens_ended_by_link(user):
+            if credentials.tokens_revoked_by_link(user):
                 click.echo("Notice: Using this link revokes the person's API tokens.", err=True)
 
 
 def grant_team(name: str, pool: str, account: str | None) -> None:
-    given = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
+    grant = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
     with application():
         team = teams.by_name(name.strip().lower())
         if team is None:
             raise NotFound(f"There is no team {name!r}.")
-        teams.grant(COMMAND_LINE, team, given, utcnow())
+        teams.grant(COMMAND_LINE, team, grant, utcnow())
         if account is None:
             click.echo(f"Notice: {teams.trust_warning(team, team.members)}", err=True)
-        click.echo(f"The team {team.name} may run commands in the pool {given.pool}.")
+        click.echo(f"The team {team.name} may run commands in the pool {grant.pool}.")
 
 
 def create_token(email: str) -> None:

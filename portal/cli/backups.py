@@ -43,8 +43,8 @@ def restore(file: Path, lost_key: bool = False) -> None:
 
 def release() -> None:
     with application():
-        held = [each for each in maintenance_windows.coming(utcnow()) if each.after_restore]
-        if not held:
+        windows = [each for each in maintenance_windows.coming(utcnow()) if each.after_restore]
+        if not windows:
             raise Conflict(f"Scheduling is not held in {load().database()}.")
-        maintenance.end(COMMAND_LINE, held[0], utcnow())
+        maintenance.end(COMMAND_LINE, windows[0], utcnow())
     click.echo("Scheduling is released.")

@@ -11,7 +11,7 @@ import click
 from portal.errors import Refusal
 
 if TYPE_CHECKING:
-    from portal.cli.remote import Portal
+    from portal.cli.remote import ApiClient
 
 
 def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, Any], None]:
@@ -290,18 +290,18 @@ def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -
 @click.pass_context
 def jobs(context: click.Context, url: str, token: str) -> None:
     """Work with the jobs of a portal, from anywhere. JOB is a name, team/name or an id."""
-    from portal.cli.remote import Portal
+    from portal.cli.remote import ApiClient
 
-    context.obj = Portal(url, token)
+    context.obj = ApiClient(url, token)
 
 
 @jobs.command("list")
 @click.option("--team", metavar="NAME")
 @click.option("--json", "as_json", is_flag=True)
 @click.pass_obj
-def list_jobs(portal: "Portal", team: str | None, as_json: bool) -> None:
+def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
     """List them."""
-    portal.list_jobs(team, as_json)
+    client.list_jobs(team, as_json)
 
 
 @jobs.command("run")
@@ -311,38 +311,38 @@ def list_jobs(portal: "Portal", team: str | None, as_json: bool) -> None:
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.pass_obj
 def run_job(
-    portal: "Portal", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
+    client: "ApiClient", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
 ) -> None:
     """Run one now, and print its run's number."""
-    run_id = portal.run(job, env, timeout)
+    run_id = client.run(job, env, timeout)
     click.echo(run_id, err=wait)
     if wait:
-        sys.exit(portal.follow(run_id))
+        sys.exit(client.follow(run_id))
 
 
 @jobs.command()
 @click.argument("run", type=int)
 @click.pass_obj
-def follow(portal: "Portal", run: int) -> None:
+def follow(client: "ApiClient", run: int) -> None:
     """Print a run's output as it is written, and exit as it does."""
-    sys.exit(portal.follow(run))
+    sys.exit(client.follow(run))
 
 
 @jobs.command()
 @click.argument("job")
 @click.option("--reason", default="")
 @click.pass_obj
-def pause(portal: "Portal", job: str, reason: str) -> None:
+def pause(client: "ApiClient", job: str, reason: str) -> None:
     """Pause one."""
-    portal.act(job, "pause", {"reason": reason})
+    client.act(job, "pause", {"reason": reason})
 
 
 @jobs.command()
 @click.argument("job")
 @click.pass_obj
-def resume(portal: "Portal", job: str) -> None:
+def resume(client: "ApiClient", job: str) -> None:
     """Resume one."""
-    portal.act(job, "resume", {})
+    client.act(job, "resume", {})
 
 
 def main(args: Sequence[str] | None = None) -> None:

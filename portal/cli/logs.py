@@ -31,10 +31,10 @@ def scrubbed(text: str) -> str:
     return _PRIVATE.sub(r"\1\2…", text)
 
 
-def _plain(_logger: Any, _method: str, line: Any) -> str:
+def _render_text(_logger: Any, _method: str, line: Any) -> str:
     # A name with a line break in it must not pass for a line of the log.
-    said = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
-    text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {said}"
+    message = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
+    text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {message}"
     return f"{text}\n{line['exception']}" if "exception" in line else text
 
 
@@ -67,7 +67,7 @@ def start(source: str) -> None:
                         structlog.processors.JSONRenderer(),
                     ]
                     if as_json
-                    else [_plain]
+                    else [_render_text]
                 ),
             ],
         )

@@ -18,7 +18,7 @@ from portal.network import egress, requests_adapter
 from portal.settings import Network, from_environment
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
-_PATIENCE = Retry(
+_RETRIES = Retry(
     total=6,
     other=0,  # such as a certificate that is refused
     backoff_factor=0.5,
@@ -28,13 +28,13 @@ _PATIENCE = Retry(
 )
 
 
-class Portal:
+class ApiClient:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._token = f"Bearer {token.strip()}"
-        requests_adapter.configure(self._session, from_environment(Network), max_retries=_PATIENCE)
+        requests_adapter.configure(self._session, from_environment(Network), max_retries=_RETRIES)
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = (
             self._token
         )  # as `auth`, so that .netrc cannot replace it
@@ -49,23 +49,23 @@ class Portal:
             raise Refusal("Give an API token, which begins with rota_, in --token or ROTA_TOKEN.")
         headers = {"Idempotency-Key": uuid.uuid4().hex} if method == "POST" else {}
         try:
-            answer = self._session.request(
+            response = self._session.request(
                 method,
                 f"{self._url}/api/v1{path}",
                 headers=headers,
-                auth=self._sign,
+                auth=self._authorize,
                 timeout=30,
                 allow_redirects=False,
                 **options,
             )
         except requests.RequestException as error:
             raise Refusal(f"Cannot reach a portal at {self._url}: {egress.cause(error)}") from None
-        if answer.status_code < 300 and "X-Correlation-Id" in answer.headers:
-            return answer
+        if response.status_code < 300 and "X-Correlation-Id" in response.headers:
+            return response
         with suppress(ValueError, KeyError, TypeError):
-            raise Refusal(answer.json()["message"])
+            raise Refusal(response.json()["message"])
         raise Refusal(
-            f"{self._url} answered {answer.status_code}, and not as Rota would. Check the address."
+            f"{self._url} answered {response.status_code}, and not as Rota would. Check the address."
         )
 
     def _jobs(self, **filters: str | None) -> Iterator[dict[str, Any]]:
@@ -105,29 +105,29 @@ class Portal:
         click.echo(f"{found['team']}/{found['name']} is {found['state']}.")
 
     def run(self, job: str, env: Sequence[str], timeout: float | None) -> int:
-        if odd := next((each for each in env if "=" not in each), None):
-            raise Refusal(f"--env takes NAME=VALUE, not {odd!r}.")
+        if malformed := next((each for each in env if "=" not in each), None):
+            raise Refusal(f"--env takes NAME=VALUE, not {malformed!r}.")
         body = {"env": dict(each.split("=", 1) for each in env), "timeout": timeout}
         return int(self._call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
 
     def follow(self, run_id: int) -> int:
         """Returns 0 if the run succeeds, or else its exit code, or else 1."""
-        attempt, start, said = 1, "0", None
+        attempt, start, printed = 1, "0", None
         while True:
             # The state first: if that says it is over, the output read next is all of it.
             run = self._call("GET", f"/runs/{run_id}").json()
             if attempt <= run["attempts"]:
-                piece = self._call(
+                output = self._call(
                     "GET", f"/runs/{run_id}/log", params={"attempt": attempt, "start": start}
                 )
-                sys.stdout.buffer.write(piece.content)
+                sys.stdout.buffer.write(output.content)
                 sys.stdout.buffer.flush()
-                start = piece.headers["Rota-Log-End"]
+                start = output.headers["Rota-Log-End"]
             if attempt < run["attempts"]:
                 attempt, start = attempt + 1, "0"
                 continue
-            if run["reason"] not in (None, said) and "to reach it" not in run["reason"]:
-                click.echo(f"rota: {run['state']}: {(said := run['reason'])}", err=True)
+            if run["reason"] not in (None, printed) and "to reach it" not in run["reason"]:
+                click.echo(f"rota: {run['state']}: {(printed := run['reason'])}", err=True)
             if run["finished_at"]:
                 return 0 if run["state"] == "succeeded" else run["exit_code"] or 1
             time.sleep(0.3)

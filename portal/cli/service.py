@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from portal.cli import logs, watchdog
 from portal.cli.context import application
-from portal.cli.stopping import StopSignals
+from portal.cli.stop_signals import StopSignals
 from portal.db import OUTAGES, db, settings
 from portal.errors import Refusal
 from portal.runtime import heartbeats, timing
@@ -34,7 +34,7 @@ def service(
         db.session.remove()
         watchdog.send_pulses(loops)
         loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
-        loops.start("timings", lambda: timing.flush(kind, patient=True))
+        loops.start("timings", lambda: timing.flush(kind, defer_in_burst=True))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late
         log.debug("Started as %s", heartbeat.id)
         yield loops, heartbeat, signals

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeVar
 
-from portal.cli import stopping, watchdog
+from portal.cli import stop_signals, watchdog
 from portal.cli.watchdog import Watchdog
 from portal.errors import Refusal
 from portal.executor import process_tree
@@ -26,39 +26,39 @@ _FORK = multiprocessing.get_context("fork")
 MAX_BACKOFF = 30
 
 
-class Part:
+class ChildProcess:
     def __init__(
-        self, name: str, work: Callable[[], object], guardian: Guardian, keeps: int = 2
+        self, name: str, work: Callable[[], object], guardian: Guardian, keep_fd: int = 2
     ) -> None:
         """`keeps` is the one descriptor that it needs besides the standard three."""
-        self.name, self._work, self._guardian, self._keeps = name, work, guardian, keeps
+        self.name, self._work, self._guardian, self._keep_fd = name, work, guardian, keep_fd
         self._backoff = 0.25
         self._start()
 
     def _start(self) -> None:
         self._watchdog = Watchdog()
-        self._process = _FORK.Process(target=self._in_the_child)
-        with stopping.held():
+        self._process = _FORK.Process(target=self._run_child)
+        with stop_signals.blocked():
             self._process.start()
         self._pid = self._process.pid or 0
         self._started, self._restart_at = time.monotonic(), 0.0
 
-    def _in_the_child(self) -> None:
+    def _run_child(self) -> None:
         os.setsid()  # so that Ctrl-C reaches only the supervisor
         self._guardian.watch(os.getpid())
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         # The guardian's pipe and the data folder's lock must close when the supervisor dies.
-        kept = sorted({2, self._keeps, self._watchdog.in_the_child(), 1024})
+        kept = sorted({2, self._keep_fd, self._watchdog.attach_to_child(), 1024})
         for low, high in pairwise(kept):
             os.closerange(low + 1, high)
-        stopping.release()
+        stop_signals.restore_defaults()
         self._work()
 
     @property
     def running(self) -> bool:
         return self._process.is_alive()
 
-    def keep_up(self) -> None:
+    def restart_if_needed(self) -> None:
         if self.running:
             if self._watchdog.is_stuck():
                 log.error(
@@ -71,9 +71,9 @@ class Part:
             return
         now = time.monotonic()
         if not self._restart_at:
-            self._bury()
-            steady = now - self._started > MAX_BACKOFF
-            self._backoff = 0.5 if steady else min(2 * self._backoff, MAX_BACKOFF)
+            self._clean_up()
+            ran_long_enough = now - self._started > MAX_BACKOFF
+            self._backoff = 0.5 if ran_long_enough else min(2 * self._backoff, MAX_BACKOFF)
             self._restart_at = now + self._backoff
             code = self._process.exitcode
             log.error(
@@ -86,26 +86,26 @@ class Part:
         if self.running:
             os.kill(self._pid, number)
 
-    def finish(self) -> None:
+    def wait_until_stopped(self) -> None:
         """Wait for it to stop, but not for ever."""
         deadline = time.monotonic() + 10
         while self.running and time.monotonic() < deadline:
             time.sleep(0.02)
         if not self._restart_at:
-            self._bury()
+            self._clean_up()
         self._process.join()
 
-    def _bury(self) -> None:
+    def _clean_up(self) -> None:
         process_tree.kill_trees({self._pid})
         self._guardian.forget(self._pid)
         self._watchdog.close()
 
 
-def once(name: str, work: Callable[[], T], guardian: Guardian) -> T:
+def run_in_child(name: str, work: Callable[[], T], guardian: Guardian) -> T:
     """Do it in a child that dies with the supervisor, and pass on its result or its refusal."""
     reading, writing = _FORK.Pipe(duplex=False)
 
-    def answer() -> None:
+    def send_result() -> None:
         try:
             writing.send(work())
         except Refusal as refusal:
@@ -113,12 +113,12 @@ def once(name: str, work: Callable[[], T], guardian: Guardian) -> T:
 
     with reading:
         with writing:
-            part = Part(name, answer, guardian, writing.fileno())
+            part = ChildProcess(name, send_result, guardian, writing.fileno())
         try:
             result: T | Refusal = reading.recv()
         except EOFError:
             result = Refusal(f"The {name} failed.")
-    part.finish()
+    part.wait_until_stopped()
     if isinstance(result, Refusal):
         raise result
     return result

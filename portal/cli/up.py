@@ -19,8 +19,8 @@ import platformdirs
 
 from portal.cli import commands, logs, private_redis
 from portal.cli.sockets import listen
-from portal.cli.stopping import CANCEL_RUNS, FINISH_RUNS, StopSignals
-from portal.cli.supervisor import Part, once
+from portal.cli.stop_signals import CANCEL_RUNS, FINISH_RUNS, StopSignals
+from portal.cli.supervisor import ChildProcess, run_in_child
 from portal.errors import Refusal
 from portal.executor.guardian import Guardian
 from portal.executor.process_tree import KILL_AFTER
@@ -36,28 +36,32 @@ def run(host: str, capacity: int, demo: bool) -> None:
         os.environ.setdefault("ROTA_DATA", str(platformdirs.user_data_path("rota-demo")))
     config = load()
     with ExitStack() as stack:
-        _lock(config, stack)
+        _lock_data_folder(config, stack)
         server = stack.enter_context(listen(host, config.port))
         config.file("address").write_text(_address(host, config.port))
         redis = None if config.redis_url else stack.enter_context(private_redis.prepared(config))
         signals, guardian = StopSignals(), Guardian()
         stack.callback(guardian.close)
-        base = [Part("Redis", lambda: os.execv(redis[0], redis), guardian)] if redis else []
-        _load_code()
+        base = [ChildProcess("Redis", lambda: os.execv(redis[0], redis), guardian)] if redis else []
+        _preload_code()
         import_module("portal.cli.scheduler").check_settings(config)
         if redis:
             private_redis.wait_for(config)
-        welcome = once("preparation of the database", partial(_prepare, demo), guardian)
+        welcome = run_in_child(
+            "preparation of the database", partial(_prepare_database, demo), guardian
+        )
 
         fd = server.fileno()
-        worker = Part("worker", partial(_rota, "worker", "--capacity", str(capacity)), guardian)
-        scheduler = Part("scheduler", partial(_rota, "scheduler"), guardian)
-        web = Part("web server", partial(_rota, "web", "--fd", str(fd)), guardian, fd)
+        worker = ChildProcess(
+            "worker", partial(_run_part, "worker", "--capacity", str(capacity)), guardian
+        )
+        scheduler = ChildProcess("scheduler", partial(_run_part, "scheduler"), guardian)
+        web = ChildProcess("web server", partial(_run_part, "web", "--fd", str(fd)), guardian, fd)
         parts = [*base, worker, scheduler, web]
         _announce(config, welcome)
         while not signals.received:
             for part in parts:
-                part.keep_up()
+                part.restart_if_needed()
             time.sleep(0.2)
 
         _drain(worker, signals)
@@ -65,10 +69,10 @@ def run(host: str, capacity: int, demo: bool) -> None:
             for part in group:
                 part.ask_to_stop()
             for part in group:
-                part.finish()
+                part.wait_until_stopped()
 
 
-def _load_code() -> None:
+def _preload_code() -> None:
     """What the parts would each load. Not at the top, so that a refusal to start is quick."""
     from portal import factory
 
@@ -78,7 +82,7 @@ def _load_code() -> None:
     gc.freeze()  # or a collection in each part would copy the pages that they share
 
 
-def _rota(*args: str) -> None:
+def _run_part(*args: str) -> None:
     if sys.platform == "linux":  # on macOS, setproctitle can crash a forked process
         from setproctitle import setproctitle
 
@@ -86,7 +90,7 @@ def _rota(*args: str) -> None:
     commands.main(args)
 
 
-def _lock(config: Settings, stack: ExitStack) -> None:
+def _lock_data_folder(config: Settings, stack: ExitStack) -> None:
     lock = stack.enter_context(config.file("lock").open("w"))
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -99,7 +103,7 @@ def _address(host: str, port: int) -> str:
     return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
-def _prepare(demo: bool) -> list[str]:
+def _prepare_database(demo: bool) -> list[str]:
     """Migrates, and returns what to tell the user of signing in."""
     from portal.accounts import credentials, people
     from portal.cli.context import application
@@ -138,19 +142,21 @@ def _announce(config: Settings, welcome: list[str]) -> None:
     click.echo("\n".join(["", *lines]))
 
 
-def _drain(worker: Part, signals: StopSignals) -> None:
+def _drain(worker: ChildProcess, signals: StopSignals) -> None:
     """The portal stays up meanwhile, so that people can see what is being waited for."""
     worker.ask_to_stop(FINISH_RUNS)
-    patient = signals.received[0] == signal.SIGTERM
-    began, hurried = time.monotonic(), False
+    waits_for_runs = signals.received[0] == signal.SIGTERM
+    began, cancelled = time.monotonic(), False
     while worker.running:
         waited = time.monotonic() - began
         # make passes a signal on as well as the terminal, so an echo of the first is no second.
         if waited < 0.2:
             del signals.received[1:]
-        if not hurried and (len(signals.received) > 1 or (not patient and waited > CTRL_C_GRACE)):
+        if not cancelled and (
+            len(signals.received) > 1 or (not waits_for_runs and waited > CTRL_C_GRACE)
+        ):
             worker.ask_to_stop(CANCEL_RUNS)
-            began, hurried = time.monotonic(), True
-        elif hurried and waited > KILL_AFTER + 5:
+            began, cancelled = time.monotonic(), True
+        elif cancelled and waited > KILL_AFTER + 5:
             return  # it cannot reach the database, and its runs will show as lost
         time.sleep(0.05)

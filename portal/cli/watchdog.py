@@ -32,9 +32,9 @@ class Watchdog:
         os.set_blocking(self._reading, False)
         os.set_blocking(self._writing, False)
         self._silent_for: dict[psutil.Process, float] = {}
-        self._looked_at = time.monotonic()
+        self._checked_at = time.monotonic()
 
-    def in_the_child(self) -> int:
+    def attach_to_child(self) -> int:
         """Returns the descriptor that the child must keep open."""
         Watchdog.pipe_of_this_part = self._writing
         return self._writing
@@ -42,9 +42,9 @@ class Watchdog:
     def is_stuck(self) -> bool:
         """Call this often. A process is watched from its first pulse, so Redis never is."""
         # After a long gap the supervisor was frozen itself, and the part probably was too.
-        passed, self._looked_at = min(time.monotonic() - self._looked_at, 1), time.monotonic()
+        elapsed, self._checked_at = min(time.monotonic() - self._checked_at, 1), time.monotonic()
         self._silent_for = {
-            process: seconds + passed
+            process: seconds + elapsed
             for process, seconds in self._silent_for.items()
             if process_tree.lives(process)
         }

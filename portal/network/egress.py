@@ -35,8 +35,8 @@ def check(host: str, allow_loopback: bool) -> None:
     """`host` is a resolved address."""
     address = ip_address(host.partition("%")[0])
     if isinstance(address, IPv6Address):
-        carried = ip_address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
-        address = address.ipv4_mapped or carried or address
+        embedded = ip_address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
+        address = address.ipv4_mapped or embedded or address
     if address.is_link_local or any(address in network for network in _METADATA):
         raise Forbidden(f"{address} is a link-local or metadata address, which Rota never calls.")
     if (address.is_loopback or address.is_unspecified) and not allow_loopback:
@@ -65,7 +65,7 @@ class Session:
     """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
 
     def __init__(self, allow_loopback: bool, network: Network) -> None:
-        self._allow_loopback, self._network, self._is_cut = allow_loopback, network, False
+        self._allow_loopback, self._network, self._aborted = allow_loopback, network, False
         self._sockets: list[socket.socket] = []
         self._managers: list[urllib3.PoolManager] = []
         self.redirects: list[redirects.Redirect] = []  # those that were followed
@@ -106,7 +106,7 @@ class Session:
             sock = socket.socket(family, kind, protocol)
             self._sockets.append(sock.dup())  # TLS takes the original over
             try:
-                if not self._is_cut:
+                if not self._aborted:
                     sock.settimeout(CONNECT_TIMEOUT)
                     sock.connect(address)
                     return sock
@@ -126,13 +126,13 @@ class Session:
             sent[name] = value.encode().decode("latin-1")  # so that it goes out as UTF-8
         request = redirects.Request(method, url, sent, body)
         while True:
-            answer = self._send(request)
-            if not (follow and (location := answer.get_redirect_location())):
-                return answer
-            answer.close()
+            response = self._send(request)
+            if not (follow and (location := response.get_redirect_location())):
+                return response
+            response.close()
             if len(self.redirects) == redirects.LIMIT:
                 raise Forbidden(f"It redirects more than {redirects.LIMIT} times.")
-            self.redirects.append(redirects.follow(request, answer.status, location))
+            self.redirects.append(redirects.follow(request, response.status, location))
             request = self.redirects[-1].after
 
     def _send(self, request: redirects.Request) -> urllib3.BaseHTTPResponse:
@@ -153,7 +153,7 @@ class Session:
 
     def cut(self) -> None:
         """From any thread."""
-        self._is_cut = True
+        self._aborted = True
         for sock in self._sockets:
             with suppress(OSError):
                 sock.shutdown(socket.SHUT_RDWR)

@@ -28,10 +28,10 @@ def tls_context(network: Network) -> ssl.SSLContext:
 
 
 def explain(error: ssl.SSLCertVerificationError) -> str:
-    said = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
+    message = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
     is_unknown = re.search("issuer|self.signed", error.verify_message)
     advice = " To trust it, add it or the authority that issued it to ROTA_CA_FILE."
-    return said + advice if is_unknown else said
+    return message + advice if is_unknown else message
 
 
 def proxy_for(url: str, network: Network) -> str | None:
@@ -42,10 +42,10 @@ def proxy_for(url: str, network: Network) -> str | None:
     host = (parts.host or "").strip("[]").rstrip(".")
     port = parts.port or (443 if parts.scheme == "https" else 80)
     direct = (*_ALWAYS_DIRECT, *re.findall(r"[^\s,;]+", network.no_proxy.lower()))
-    return None if any(_covers(entry, host, port) for entry in direct) else network.proxy
+    return None if any(_matches_no_proxy(entry, host, port) for entry in direct) else network.proxy
 
 
-def _covers(entry: str, host: str, port: int) -> bool:
+def _matches_no_proxy(entry: str, host: str, port: int) -> bool:
     """An entry is `*`, an address, a network, or a domain with its subdomains. It may have a port."""
     if entry.count(":") == 1 or "]:" in entry:
         entry = entry.removesuffix(f":{port}")

@@ -36,13 +36,15 @@ class Breaker(Model):
     since: Mapped[datetime]
     probe_at: Mapped[datetime | None]  # set once it is open
 
-    def wait(self, now: datetime) -> None:
+    def schedule_probe(self, now: datetime) -> None:
         seconds = min(FIRST_PROBE * 2 ** min(self.failures - OPENS_AFTER, 10), LONGEST_PROBE)
         self.probe_at = now + timedelta(seconds=seconds)
 
 
-def _locked(circuit: Circuit, skip: bool = False) -> Breaker | None:
-    query = sa.select(Breaker).filter_by(**circuit._asdict()).with_for_update(skip_locked=skip)
+def _locked(circuit: Circuit, skip_locked: bool = False) -> Breaker | None:
+    query = (
+        sa.select(Breaker).filter_by(**circuit._asdict()).with_for_update(skip_locked=skip_locked)
+    )
     return db.session.scalar(query.execution_options(populate_existing=True))
 
 
@@ -51,10 +53,10 @@ def holds_until(circuit: Circuit, now: datetime) -> datetime | None:
     probe_at = db.session.scalar(sa.select(Breaker.probe_at).filter_by(**circuit._asdict()))
     if probe_at is None or probe_at > now:
         return probe_at
-    breaker = _locked(circuit, skip=True)
+    breaker = _locked(circuit, skip_locked=True)
     if breaker is None or breaker.probe_at != probe_at:
         return now + timedelta(seconds=1)  # someone else is probing
-    breaker.wait(now)
+    breaker.schedule_probe(now)
     return None
 
 
@@ -64,7 +66,7 @@ def failed(circuit: Circuit, now: datetime) -> None:
     if breaker := _locked(circuit):
         breaker.failures += 1
         if breaker.failures >= OPENS_AFTER:
-            breaker.wait(now)
+            breaker.schedule_probe(now)
 
 
 def worked(circuit: Circuit) -> None:

@@ -25,7 +25,7 @@ from portal.settings import SENTINELS
 
 log = logging.getLogger(__name__)
 
-REST = 2
+PAUSE_AFTER_FAILURE = 2
 _USE_ONE_PRIMARY = "Name a Redis with cluster mode off. For failover, use Sentinel, or a managed primary with replicas."
 
 
@@ -54,12 +54,14 @@ def new_connection(url: str, timeout: float = 1) -> Redis:
     hosts = [urlsplit(f"//{each}") for each in parts.netloc.rpartition("@")[2].split(",")]
     service, _, database = parts.path.strip("/").partition("/")
     if url.startswith("rediss"):
-        given = parse_url(f"rediss://?{parts.query}")  # type: ignore[no-untyped-call]
-        options |= {"ssl": True} | {name: given[name] for name in given if name.startswith("ssl_")}
-    own_password = parse_qs(parts.query).get("sentinel_password", [None])[0]
+        url_options = parse_url(f"rediss://?{parts.query}")  # type: ignore[no-untyped-call]
+        options |= {"ssl": True} | {
+            name: url_options[name] for name in url_options if name.startswith("ssl_")
+        }
+    sentinel_password = parse_qs(parts.query).get("sentinel_password", [None])[0]
     sentinels = Sentinel(
         [(host.hostname or "", host.port or 26379) for host in hosts],
-        sentinel_kwargs=options | {"password": own_password},
+        sentinel_kwargs=options | {"password": sentinel_password},
     )
     login: dict[str, Any] = {
         name: unquote(getattr(parts, name) or "") or None for name in ("username", "password")
@@ -127,7 +129,7 @@ def _send(message: Message) -> None:
             timers().send_now(message.queue, message.task, message.args)
     except RedisError as error:
         # A Redis that hangs would otherwise cost every change a timeout.
-        state["redis rests until"] = time.monotonic() + REST
+        state["redis rests until"] = time.monotonic() + PAUSE_AFTER_FAILURE
         log.warning("Redis is away, so the sweep will find this work instead: %s", error)
 
 

@@ -10,9 +10,9 @@ from portal.db import db, on_sqlite
 
 def follow_database_clock() -> timedelta:
     """A machine whose clock is wrong must not start runs early. Returns how far ahead it is."""
-    before, theirs, after = datetime.now(UTC), database_now(), datetime.now(UTC)
+    before, database_time, after = datetime.now(UTC), database_now(), datetime.now(UTC)
     # Only the part of the difference that the round trip cannot explain.
-    skew = min(max(timedelta(), before - theirs), after - theirs)
+    skew = min(max(timedelta(), before - database_time), after - database_time)
     clock.correct_by(skew if abs(skew) > timedelta(milliseconds=250) else timedelta())
     return skew
 

@@ -17,13 +17,13 @@ def check_key(may_make_one: bool = True) -> None:
     """Refuses any key but the database's own. A database with none on record takes this one."""
     config = settings()
     if db.session.scalar(FINGERPRINT) is None:
-        if not _could_be_its_key():
-            raise _refusal()
+        if not _key_is_plausible():
+            raise _wrong_key_error()
         if not (config.has_key() or may_make_one):
             return
         _record(config.key(), replace=False)
     if not config.has_key() or db.session.scalar(FINGERPRINT) != fingerprint(config.key()):
-        raise _refusal()
+        raise _wrong_key_error()
 
 
 def adopt_key() -> bool:
@@ -36,7 +36,7 @@ def forget_key() -> None:
 
 
 def count_unreadable() -> int:
-    return sum(not _opens(sealed) for sealed in _secrets())
+    return sum(not _can_decrypt(sealed) for sealed in _secrets())
 
 
 @transaction()
@@ -49,7 +49,7 @@ def _record(key: str, replace: bool) -> bool:
     return True
 
 
-def _could_be_its_key() -> bool:
+def _key_is_plausible() -> bool:
     """For a database with no key on record, its secrets and its running processes are the evidence.
 
     With neither, nothing depends on the earlier key, so any key will do.
@@ -61,10 +61,10 @@ def _could_be_its_key() -> bool:
     ours = hashlib.sha256(f"print:{settings().key()}".encode()).hexdigest()[:8]
     if any(process.key_print not in ("", ours) for process in heartbeats.alive()):
         return False
-    return not secrets or any(map(_opens, secrets))
+    return not secrets or any(map(_can_decrypt, secrets))
 
 
-def _opens(sealed: bytes) -> bool:
+def _can_decrypt(sealed: bytes) -> bool:
     return decrypt_with_any(sealed, settings().key()) is not None
 
 
@@ -77,7 +77,7 @@ def _secrets() -> Iterator[bytes]:
             yield from db.session.scalars(query).all()
 
 
-def _refusal() -> Invalid:
+def _wrong_key_error() -> Invalid:
     config = settings()
     if config.has_key():
         problem = "This database is used with a different secret key."

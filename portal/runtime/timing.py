@@ -18,7 +18,7 @@ QUEUE, TASK = "timings", "timings.store"
 BUFFER = 20_000
 BATCH = 500
 # With no worker to store them, only this many batches wait in Redis.
-MOST_QUEUED = 40
+MAX_QUEUED_BATCHES = 40
 
 _buffer: deque[dict[str, Any]] = deque()
 _lock = threading.Lock()
@@ -26,9 +26,9 @@ _lost = [0]
 _seen = [0]  # the buffer's length at the last look
 
 
-def record(component: str, operation: str, duration: float | None = None, **more: Any) -> None:
+def record(component: str, operation: str, duration: float | None = None, **details: Any) -> None:
     event = {"at": utcnow().timestamp(), "component": component, "operation": operation}
-    event |= {"duration": duration, "correlation": correlation_id.get(), **more}
+    event |= {"duration": duration, "correlation": correlation_id.get(), **details}
     with _lock:
         if len(_buffer) < BUFFER:
             _buffer.append(event)
@@ -40,7 +40,7 @@ def room() -> int:
     return BUFFER - len(_buffer)
 
 
-def flush(source: str, patient: bool = False) -> float:
+def flush(source: str, defer_in_burst: bool = False) -> float:
     """One batch. If Redis is away or behind, it stays in the buffer.
 
     If `patient`, it also stays while a burst is filling the buffer, as starts come first.
@@ -48,10 +48,12 @@ def flush(source: str, patient: bool = False) -> float:
     with _lock:
         batch, lost = [_buffer[index] for index in range(min(BATCH, len(_buffer)))], _lost[0]
     grown, _seen[0] = len(_buffer) - _seen[0], len(_buffer)
-    if (not batch and not lost) or (patient and grown > BATCH // 5 and len(_buffer) < BUFFER // 4):
+    if (not batch and not lost) or (
+        defer_in_burst and grown > BATCH // 5 and len(_buffer) < BUFFER // 4
+    ):
         return 2
     try:
-        if broker.timers().depth(QUEUE) >= MOST_QUEUED:
+        if broker.timers().depth(QUEUE) >= MAX_QUEUED_BATCHES:
             return 2
         defaults = {"environment": settings().environment, "source": source}
         broker.timers().send_now(

@@ -50,7 +50,7 @@ class _Session(UserMixin):  # type: ignore[misc]
 
 
 def _load_session(cookie: str) -> _Session | None:
-    user = sessions.holder(cookie, utcnow())
+    user = sessions.user_for_cookie(cookie, utcnow())
     return user and _Session(user, cookie)
 
 
@@ -84,7 +84,7 @@ def visitor() -> User | None:
     """The API knows only tokens, and pages only cookies, so the API needs no CSRF check."""
     if "visitor" not in g:
         g.visitor = None  # so that an error page can still be drawn if the look-up fails
-        g.visitor = _token_holder() if in_api() else getattr(current_user, "user", None)
+        g.visitor = _user_from_token() if in_api() else getattr(current_user, "user", None)
     user: User | None = g.visitor
     return user
 
@@ -98,11 +98,11 @@ def actor() -> User:
     return user
 
 
-def _token_holder() -> User | None:
-    given = request.authorization
-    if given is None or given.type != "bearer":
+def _user_from_token() -> User | None:
+    authorization = request.authorization
+    if authorization is None or authorization.type != "bearer":
         return None
-    user = credentials.token_holder(given.token or "")
+    user = credentials.user_for_token(authorization.token or "")
     if user is None:
         raise Unauthorized("This API token is not valid.")
     return user

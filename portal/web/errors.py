@@ -44,7 +44,7 @@ _MESSAGES = {
 _NOT_SHOWN_BACK = ("csrf_token", "submission", "password", "current", "value")
 
 
-def _answer(status: int, message: str, detail: dict[str, str] | None = None) -> Response:
+def _error_response(status: int, message: str, detail: dict[str, str] | None = None) -> Response:
     if in_api():
         response = make_response(jsonify(message=message, detail=detail or {}), status)
         if status == 401:
@@ -72,13 +72,13 @@ def _to_sign_in() -> Response:
 
 
 def _refused(error: Refusal) -> Response:
-    return _answer(error.status, error.message, error.fields)
+    return _error_response(error.status, error.message, error.fields)
 
 
 def _api_error(error: HTTPError) -> Response:
     if isinstance(error.__cause__, ValidationError):
         return _refused(explain(error.__cause__))
-    return _answer(error.status_code, error.message or "")
+    return _error_response(error.status_code, error.message or "")
 
 
 def _http_error(error: HTTPException) -> Response:
@@ -87,38 +87,38 @@ def _http_error(error: HTTPException) -> Response:
         if request.endpoint == "sign_in.sign_out" and not visitor():
             # The first of two clicks has signed them out, which also ended the form's token.
             return make_response(redirect(url_for("sign_in.form"), 303))
-        return _answer(400, "This form is out of date, or cookies are off. Open it afresh.")
+        return _error_response(400, "This form is out of date, or cookies are off. Open it afresh.")
     if status == 413:
         limit = (request.max_content_length or 0) // 2**20
-        return _answer(413, f"That is too large. The limit here is {limit} MB.")
+        return _error_response(413, f"That is too large. The limit here is {limit} MB.")
     if isinstance(error, RateLimitExceeded):
-        return _answer(429, error.description)
-    response = _answer(status, _MESSAGES.get(status, error.description or ""))
+        return _error_response(429, error.description)
+    response = _error_response(status, _MESSAGES.get(status, error.description or ""))
     response.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
     return response
 
 
-def _database_away(error: Exception) -> Response:
+def _database_unavailable(error: Exception) -> Response:
     cause = cause_of(error)
     log.error("The database failed: %s", cause)
     db.session.rollback()
-    trouble = (
+    problem = (
         "cannot write to its disk"
         if "disk" in cause or "space" in cause
         else "cannot reach its database"
     )
-    return _answer(503, f"Rota {trouble} just now. Try again in a moment.")
+    return _error_response(503, f"Rota {problem} just now. Try again in a moment.")
 
 
 def _unstorable(_error: DataError) -> Response:
     """What PostgreSQL will not even compare. SQLite just finds nothing for it."""
     db.session.rollback()
-    return _answer(422, "This holds a NUL character, or a number that is too large.")
+    return _error_response(422, "This holds a NUL character, or a number that is too large.")
 
 
 def _removed_meanwhile(_error: ObjectDeletedError) -> Response:
     db.session.rollback()
-    return _answer(409, "Something that this needs has just been removed. Open it afresh.")
+    return _error_response(409, "Something that this needs has just been removed. Open it afresh.")
 
 
 def init_app(app: Flask) -> None:
@@ -126,6 +126,6 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(HTTPError, _api_error)
     app.register_error_handler(HTTPException, _http_error)
     for outage in OUTAGES:
-        app.register_error_handler(outage, _database_away)
+        app.register_error_handler(outage, _database_unavailable)
     app.register_error_handler(ObjectDeletedError, _removed_meanwhile)
     app.register_error_handler(DataError, _unstorable)

@@ -29,15 +29,15 @@ _LENGTHS = {
 
 def _last_moment(text: str, zone: ZoneInfo) -> datetime:
     typed.moment(text, zone)  # refuses what is not a time
-    given = datetime.fromisoformat(text.strip())
+    parsed = datetime.fromisoformat(text.strip())
     time_of_day = re.match(r"[\dW-]{7,10}(?:\D([\d:.,]+))?", text.strip())
     digits = re.sub(r"\D", "", (time_of_day and time_of_day[1]) or "")
     length = _LENGTHS.get(len(digits), _TICK)
-    if given.tzinfo:
-        return given.astimezone(UTC) + length - _TICK
+    if parsed.tzinfo:
+        return parsed.astimezone(UTC) + length - _TICK
     # Counted on the clock, since a day on which the clocks change is not 24 hours long. A time
     # that they show twice ends at its second pass, and one that they skip ends with the gap.
-    last = given + length - _TICK
+    last = parsed + length - _TICK
     return max(zones.passes(last, zone), default=zones.resolve(last, zone) - _TICK)
 
 

@@ -38,20 +38,20 @@ def _hash(*parts: object) -> str:
 
 
 @transaction()
-def _once(key: str, asked: str, act: Callable[[], Any]) -> Response:
+def _once(key: str, request_hash: str, handle: Callable[[], Any]) -> Response:
     """The reply is stored in the transaction of the change, so neither exists alone."""
     lock(key)
     now = utcnow()
     delete_old_replies(now)
     if reply := db.session.get(Reply, key):
-        if reply.request != asked:
+        if reply.request != request_hash:
             raise Conflict("This Idempotency-Key was already used for a different request.")
         return Response(reply.body, reply.status, reply.headers)
-    response = make_response(act())
+    response = make_response(handle())
     db.session.add(
         Reply(
             key=key,
-            request=asked,
+            request=request_hash,
             status=response.status_code,
             headers=dict(response.headers),
             body=response.get_data(),
@@ -61,16 +61,16 @@ def _once(key: str, asked: str, act: Callable[[], Any]) -> Response:
     return response
 
 
-def once_per_key(act: Callable[[], Response]) -> Response:
+def once_per_key(handle: Callable[[], Response]) -> Response:
     """Honours an API call's Idempotency-Key."""
-    given = request.headers.get("Idempotency-Key")
-    if not given:
-        return act()
-    asked = _hash(request.path, request.get_data())
+    key = request.headers.get("Idempotency-Key")
+    if not key:
+        return handle()
+    request_hash = _hash(request.path, request.get_data())
     user = visitor()
     # Strangers may share an address, so for them the body is part of who is calling.
-    caller = user.id if user else (request.remote_addr, asked)
-    return _once(_hash(caller, given), asked, act)
+    caller = user.id if user else (request.remote_addr, request_hash)
+    return _once(_hash(caller, key), request_hash, handle)
 
 
 def takes_a_key(view: View) -> View:

@@ -42,7 +42,7 @@ _SCHEMAS = {
 }
 
 
-def _answer(description: str, schema: str) -> dict[str, Any]:
+def _json_response(description: str, schema: str) -> dict[str, Any]:
     return {
         "description": description,
         "content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}},
@@ -59,12 +59,12 @@ def _complete(spec: dict[str, Any]) -> dict[str, Any]:
             call for method, call in calls.items() if method.upper() in (rule.methods or ())
         ):
             call["responses"] |= {
-                status: _answer(text, "Error") for status, text in _ERRORS.items()
+                status: _json_response(text, "Error") for status, text in _ERRORS.items()
             }
             if roles := getattr(view, "roles", None):
                 call["security"], call["x-roles"] = [{"token": []}], sorted(roles)
             if getattr(view, "may_be_a_task", False):
-                call["responses"]["202"] = _answer("Being processed", "BeingProcessed")
+                call["responses"]["202"] = _json_response("Being processed", "BeingProcessed")
             if getattr(view, "idempotent", False):
                 call["parameters"].append(
                     {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string"}}

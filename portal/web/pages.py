@@ -63,8 +63,8 @@ def _nonce() -> str:
 
 def _stamp(html: str) -> str:
     # These two differ from one drawing to the next, which is no change.
-    steady = str(html).replace(g.get("csrf_token", "\0"), "").replace(_nonce(), "")
-    g.stamp = stamp = hashlib.sha256(steady.encode()).hexdigest()[:16]
+    stable = str(html).replace(g.get("csrf_token", "\0"), "").replace(_nonce(), "")
+    g.stamp = stamp = hashlib.sha256(stable.encode()).hexdigest()[:16]
     return stamp
 
 

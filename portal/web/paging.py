@@ -51,5 +51,5 @@ def paged(
     rows = db.session.scalars(query.order_by(*order).limit(paging.limit + 1)).all()
     if len(rows) <= paging.limit:
         return Page(rows, None)
-    edge = [getattr(rows[-2], key.key) for key in keys]
-    return Page(rows[:-1], signer.dumps(to_jsonable_python(edge)))
+    last_keys = [getattr(rows[-2], key.key) for key in keys]
+    return Page(rows[:-1], signer.dumps(to_jsonable_python(last_keys)))

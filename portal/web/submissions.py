@@ -57,76 +57,78 @@ def _identify() -> None:
 
 
 def _claim(db_session: Session) -> None:
-    mine = g.get("submission") if has_request_context() else None
-    if mine is None or mine.claimed or db_session.in_nested_transaction():
+    submission = g.get("submission") if has_request_context() else None
+    if submission is None or submission.claimed or db_session.in_nested_transaction():
         return
     row = {"request": "", "status": _NO_REPLY_YET, "headers": {}, "body": b""}
-    new = insert(Reply).values(key=mine.key, created_at=utcnow(), **row)
+    new = insert(Reply).values(key=submission.key, created_at=utcnow(), **row)
     if db_session.scalar(new.on_conflict_do_nothing().returning(Reply.key)) is None:
         raise Conflict(_ALREADY_SENT)
-    mine.claimed = True
+    submission.claimed = True
 
 
 def _stored(submission: _Submission) -> Reply | None:
     return db.session.get(Reply, submission.key, populate_existing=True)
 
 
-def _reply(response: Response) -> Response:
+def _store_or_replay(response: Response) -> Response:
     if response.status_code == 401 and request.method == "POST" and not in_api():
         # Its twin may have ended the session, as a change of password does.
         with suppress(CSRFError, Conflict, *OUTAGES):
             csrf.protect()
             _identify()
-    mine: _Submission | None = g.pop("submission", None)
-    if mine is None or response.status_code >= 500:
+    submission: _Submission | None = g.pop("submission", None)
+    if submission is None or response.status_code >= 500:
         return response
     try:
-        if mine.claimed:
-            _keep(mine, response)
+        if submission.claimed:
+            _store_reply(submission, response)
             return response
-        return _first_reply(mine, signed_out=response.status_code == 401) or response
+        return _first_reply(submission, signed_out=response.status_code == 401) or response
     except OUTAGES:
         return response
 
 
 @transaction()
-def _keep(mine: _Submission, response: Response) -> None:
+def _store_reply(submission: _Submission, response: Response) -> None:
     delete_old_replies(utcnow())
     if response.status_code >= 400 or response.is_streamed:
-        db.session.execute(sa.delete(Reply).filter_by(key=mine.key))
+        db.session.execute(sa.delete(Reply).filter_by(key=submission.key))
         return
-    kept = {"location": response.location, "page": response.get_data(), "session": dict(session)}
-    sealed = mine.cipher.encrypt(TaggedJSONSerializer().dumps(kept).encode())
+    saved = {"location": response.location, "page": response.get_data(), "session": dict(session)}
+    sealed = submission.cipher.encrypt(TaggedJSONSerializer().dumps(saved).encode())
     db.session.execute(
-        sa.update(Reply).filter_by(key=mine.key).values(status=response.status_code, body=sealed)
+        sa.update(Reply)
+        .filter_by(key=submission.key)
+        .values(status=response.status_code, body=sealed)
     )
 
 
-def _first_reply(mine: _Submission, signed_out: bool) -> Response | None:
+def _first_reply(submission: _Submission, signed_out: bool) -> Response | None:
     """The reply that a twin of this request got, once it has one."""
-    while (first := _stored(mine)) and first.status == _NO_REPLY_YET:
+    while (first := _stored(submission)) and first.status == _NO_REPLY_YET:
         if utcnow() - first.created_at > DOUBLE_CLICK:
             return None  # its process has died
         time.sleep(0.05)
     if first is None:
         return None
-    kept = TaggedJSONSerializer().loads(mine.cipher.decrypt(first.body).decode())
+    saved = TaggedJSONSerializer().loads(submission.cipher.decrypt(first.body).decode())
     if utcnow() - first.created_at < DOUBLE_CLICK:
         session.clear()
-        session.update(kept["session"])  # its notices, and a sign-in
+        session.update(saved["session"])  # its notices, and a sign-in
     elif signed_out:
         return None  # a reply is not shown again to someone whose session has ended since
-    elif kept["location"]:
+    elif saved["location"]:
         flash(_ALREADY_SENT, "warning")
     return make_response(
-        kept["page"], first.status, {"Location": kept["location"]} if kept["location"] else {}
+        saved["page"], first.status, {"Location": saved["location"]} if saved["location"] else {}
     )
 
 
 def init_app(app: Flask) -> None:
     """Call this after the checks of access and of the CSRF token are in place."""
     app.before_request(_identify)
-    app.after_request(_reply)
+    app.after_request(_store_or_replay)
 
 
 sa.event.listen(db.session, "before_commit", _claim)

@@ -19,8 +19,8 @@ CORRELATION = r"(?!query-)[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
 
 
 def _begin() -> None:
-    given = request.headers.get(HEADER, "")
-    correlation_id.set(given if re.fullmatch(CORRELATION, given) else secrets.token_hex(8))
+    supplied = request.headers.get(HEADER, "")
+    correlation_id.set(supplied if re.fullmatch(CORRELATION, supplied) else secrets.token_hex(8))
     g.began = time.perf_counter()
 
 
@@ -40,18 +40,20 @@ def _end(response: Response) -> Response:
     if "began" in g and (not routine or response.status_code >= 500):
         # The route and never the path, which may be a private link.
         route = f"{request.method} {request.url_rule}" if request.url_rule else "no route"
-        took = time.perf_counter() - g.began
-        timing.record("web", route, took, stage=str(response.status_code), **g.get("failure", {}))
-        log.info("%s %s", route, response.status_code, extra={"duration": round(took, 4)})
+        duration = time.perf_counter() - g.began
+        timing.record(
+            "web", route, duration, stage=str(response.status_code), **g.get("failure", {})
+        )
+        log.info("%s %s", route, response.status_code, extra={"duration": round(duration, 4)})
     return response
 
 
-def _forget(_error: BaseException | None) -> None:
+def _clear_correlation_id(_error: BaseException | None) -> None:
     correlation_id.set(None)
 
 
 def init_app(app: Flask) -> None:
     app.before_request(_begin)
     app.after_request(_end)
-    app.teardown_request(_forget)
+    app.teardown_request(_clear_correlation_id)
     got_request_exception.connect(_failed, app)

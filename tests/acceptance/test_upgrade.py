@@ -41,7 +41,7 @@ def test_a_migration_does_not_deadlock_with_a_transaction_under_way(worker):
 
 
 def test_a_migration_gives_way_to_a_long_reader_and_says_so(worker, monkeypatch):
-    monkeypatch.setattr(locking, "LOCK_PATIENCE", 0)
+    monkeypatch.setattr(locking, "LOCK_TIMEOUT", 0)
     worker.execute("SELECT 1 FROM runs")
     with pytest.raises(Conflict, match="nothing was changed"):
         migrate()

@@ -58,8 +58,8 @@ def test_reactivation_revives_no_session(app, admin, user):
 
 def test_a_session_expires_and_its_row_goes_at_a_later_sign_in(user):
     cookie = sessions.start(user, make.at(0))
-    assert sessions.holder(cookie, make.at(days=13)) == user
-    assert sessions.holder(cookie, make.at(days=14)) is None
+    assert sessions.user_for_cookie(cookie, make.at(days=13)) == user
+    assert sessions.user_for_cookie(cookie, make.at(days=14)) is None
     sessions.start(user, make.at(days=14))
     assert db.session.scalar(sa.select(sa.func.count(BrowserSession.digest))) == 1
 

@@ -81,5 +81,5 @@ def test_a_token_rests_when_the_provider_has_not_vouched_for_long(sign_on, api_a
     sign_on("someone", groups=["dev"])
     api = api_as(people.by_email("someone@example.com"))
     api("GET", "/jobs")
-    monkeypatch.setattr(credentials, "VOUCHED_FOR", timedelta(0))
+    monkeypatch.setattr(credentials, "TOKEN_LIFE_AFTER_SSO", timedelta(0))
     api("GET", "/jobs", status=401)

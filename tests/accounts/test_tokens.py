@@ -63,7 +63,7 @@ def test_an_admin_sees_and_revokes_a_persons_token(admin, user, api_as, browse_a
     assert browse_as(user).submit(revoke).status_code == 403
     assert client.submit(f"/people/{admin.id}/tokens/{token_id}/revoke").status_code == 404
     assert "is revoked" in after(client, revoke)
-    assert credentials.token_holder(secret) is None
+    assert credentials.user_for_token(secret) is None
     kept("GET", "/jobs")
     assert client.submit(revoke).status_code == 404
     [entry] = api_as(admin)("GET", "/audit?what=token.revoked")["items"]

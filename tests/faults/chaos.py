@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from portal.runtime import programs
-from tests.faults import mischief
+from tests.faults import injection
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
@@ -74,7 +74,7 @@ def main():
     site.redis, proxy, began = redis, start(site), time.monotonic()
     try:
         load = Load(site, jobs=25, pause=0.4, between_queries=0.2)
-        faults = mischief.faults(site, draw, lambda: servers[-1])
+        faults = injection.faults(site, draw, lambda: servers[-1])
         for number in range(options.faults):
             time.sleep(draw.uniform(0.5, 2))
             site.wait_for(schedulers=1, workers=1)

@@ -124,9 +124,9 @@ class Load:
         while not self._stopping.wait(0.05):
             with suppress(requests.RequestException, AssertionError):
                 on_duty = on_duty or api.call("PUT", "/me/presence", {"presence": "on"})
-                for held in api.items("/me/assignments"):
-                    api.post(f"/assignments/{held['id']}/start")
-                    api.post(f"/assignments/{held['id']}/resolve", {"answer": "Done"})
+                for assignment in api.items("/me/assignments"):
+                    api.post(f"/assignments/{assignment['id']}/start")
+                    api.post(f"/assignments/{assignment['id']}/resolve", {"answer": "Done"})
 
     def ran(self):
         """(job, due, seconds late) for each payload that has started."""
@@ -202,4 +202,4 @@ class Load:
             "the line did not keep its order": first_offers != [number for number, _ in stored],
             "a query was answered twice": any(count > 1 for count in answers.values()),
         }
-        return [said for said, is_so in checks.items() if is_so]
+        return [fault for fault, failed in checks.items() if failed]

@@ -16,7 +16,7 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.executor import process_tree
 from portal.scheduler.jobs.models import Job
-from tests.faults import mischief
+from tests.faults import injection
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import PASSWORD
@@ -59,7 +59,7 @@ def form_session(site):
 def test_a_scheduler_is_frozen_holding_locks_and_then_one_is_killed(cluster):
     load = Load(start(cluster, schedulers=2))
     load.goes_on()
-    first, second = mischief.living(cluster, "scheduler")
+    first, second = injection.living(cluster, "scheduler")
     began = utcnow()
     with cluster.inside():
         holding = sa.text(
@@ -86,7 +86,7 @@ def test_a_scheduler_is_frozen_holding_locks_and_then_one_is_killed(cluster):
 @on_postgresql
 def test_workers_are_killed_and_frozen(cluster):
     api = start(cluster).person("admin", "admin")
-    [doomed] = mischief.living(cluster, "worker")
+    [doomed] = injection.living(cluster, "worker")
     unsafe, unsafe_pids = gated(cluster, api, "unsafe")
     safe, safe_pids = gated(cluster, api, "safe", safe_to_repeat=True)
     payloads = [psutil.Process(int(file.read_text())) for file in (unsafe_pids, safe_pids)]
@@ -111,7 +111,7 @@ def test_workers_are_killed_and_frozen(cluster):
     assert api.run_reaches(safe, "succeeded")["attempts"] == 2
     assert len(unsafe_pids.read_text().split()) == 1
     assert [run["state"] for run in api.items(f"/jobs/{soon['id']}/runs")] == ["succeeded"]
-    until(lambda: [letter["run_id"] for letter in api.items("/dead-letters")] == [unsafe])
+    until(lambda: [dead_letter["run_id"] for dead_letter in api.items("/dead-letters")] == [unsafe])
 
 
 @on_sqlite
@@ -181,7 +181,7 @@ def test_the_database_is_away_for_longer_than_a_lease(new_site):
 @on_sqlite
 def test_sigterm_waits_and_a_second_signal_cancels(cluster):
     api = start(cluster).person("admin", "admin")
-    [worker] = mischief.living(cluster, "worker")
+    [worker] = injection.living(cluster, "worker")
     run, _ = gated(cluster, api, "long")
     worker.terminate()
     until(lambda: f"{run} (long)" in worker.log.read_text())
@@ -234,7 +234,7 @@ def test_the_disk_fills(cluster):
     load = Load(start(cluster))
     load.goes_on()
     parts = [psutil.Process(each.pid) for each in cluster.processes]
-    parts += psutil.Process(mischief.living(cluster, "web")[0].pid).children()
+    parts += psutil.Process(injection.living(cluster, "web")[0].pid).children()
     for size in (8192, psutil.RLIM_INFINITY):
         for part in parts:
             part.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
@@ -251,7 +251,7 @@ def test_the_disk_fills(cluster):
 @on_postgresql
 def test_a_short_mix_of_faults_and_the_checker_itself(cluster):
     load, draw = Load(start(cluster, schedulers=2, workers=2), pause=0.3), random.Random(3)
-    faults = mischief.faults(cluster, draw)
+    faults = injection.faults(cluster, draw)
     load.goes_on()
     for name in (
         "redeploy a worker",

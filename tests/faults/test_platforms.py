@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from portal.executor import process_tree
-from tests.faults import mischief
+from tests.faults import injection
 from tests.faults.test_faults import gated, on_sqlite, start
 from tests.support.site import ROTA, Client
 from tests.support.waiting import until
@@ -92,7 +92,7 @@ def test_a_drained_worker_is_still_drained_after_a_restart(cluster):
     [worker] = processes_of(api, "worker")
     api.post(f"/system/workers/{worker['id']}/drain")
     for number in (signal.SIGTERM, signal.SIGKILL):
-        fresh = mischief.replace(cluster, *mischief.living(cluster, "worker"), number)
+        fresh = injection.replace(cluster, *injection.living(cluster, "worker"), number)
         until(lambda fresh=fresh: "was drained before it restarted" in fresh.log.read_text())
     job = api.post("/jobs", {"name": "job", "command": "true"})
     run = api.post(f"/jobs/{job['id']}/run")

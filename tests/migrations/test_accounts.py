@@ -32,8 +32,8 @@ def test_only_deactivated_peoples_stored_tokens_go(request, backend, redis_serve
         migrations.upgrade()
         stays, left, linked = (people.by_email(f"{name}@example.com") for name, *_ in stored)
         assert people.set_active(stays, left, True, utcnow()) == people.Outcome(True, 0)
-        assert credentials.token_holder("left") is None
-        assert credentials.token_holder("stays") == stays
+        assert credentials.user_for_token("left") is None
+        assert credentials.user_for_token("stays") == stays
         assert len(credentials.tokens_of(linked)) == 1
         assert (stays.follows_groups, linked.follows_groups) == (False, True)
         db.session.remove()

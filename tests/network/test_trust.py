@@ -16,9 +16,9 @@ def authority(tmp_path):
     return Authority(tmp_path)
 
 
-def session_with(**given):
+def session_with(**settings):
     session = requests.Session()
-    requests_adapter.configure(session, Settings(**given))
+    requests_adapter.configure(session, Settings(**settings))
     return session
 
 

@@ -46,8 +46,8 @@ def test_a_private_authority_is_trusted_by_either_setting(tmp_path, start_sentin
         sentinel = start_sentinel(port, *tls, "--tls-replication", "yes", listen="tls-port")
         url = address.format(primary=f"127.0.0.1:{port}", sentinel=f"127.0.0.1:{sentinel}")
 
-        def count(**given):
-            return broker.new_connection(Settings(**given).redis()).incr("k")
+        def count(**settings):
+            return broker.new_connection(Settings(**settings).redis()).incr("k")
 
         assert count(redis_url=f"{url}?ssl_ca_certs={authority.ca_file}") == 1
         assert count(redis_url=url, ca_file=authority.ca_file) == 2

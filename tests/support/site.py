@@ -65,9 +65,9 @@ class Site:
         self.folder, self.port, self.program = Path(folder), free_port(), program
         self.url, self.data = f"http://127.0.0.1:{self.port}", self.folder / "data"
         self.database_url, self.redis_url = database_url, redis_url
-        given = {"DATABASE_URL": database_url, "REDIS_URL": redis_url, "PORT": self.port, **env}
+        variables = {"DATABASE_URL": database_url, "REDIS_URL": redis_url, "PORT": self.port, **env}
         self.env = clean_environment() | {"ROTA_DATA": str(self.data)}
-        self.env |= {name: str(value) for name, value in given.items() if value}
+        self.env |= {name: str(value) for name, value in variables.items() if value}
         self.processes = []
         self.folder.mkdir(parents=True, exist_ok=True)
 

@@ -117,7 +117,7 @@ def test_a_form_that_is_sent_again_much_later_says_that_nothing_was_done(client,
 
 def test_a_form_whose_first_reply_was_lost_in_a_crash_is_not_done_again(client, monkeypatch):
     data = {"label": "CI", "submission": "drawn once"}
-    monkeypatch.setattr(submissions, "_keep", lambda *_: None)
+    monkeypatch.setattr(submissions, "_store_reply", lambda *_: None)
     monkeypatch.setattr(submissions, "DOUBLE_CLICK", submissions.DOUBLE_CLICK * 0)
     client.submit("/account/tokens", data)
     again = client.submit("/account/tokens", data)

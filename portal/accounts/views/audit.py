@@ -40,7 +40,7 @@ class AuditQuery(audit.Filter, Paging):
     pass
 
 
-def _asked(form: Form) -> AuditQuery:
+def _parse_filters(form: Form) -> AuditQuery:
     return form.parse(AuditQuery, since=form.moment("since"), until=form.last_moment("until"))
 
 
@@ -57,28 +57,28 @@ def _export(query: sa.Select[Entry]) -> Response:
 def index() -> Response:
     form, found = Form.from_query(), None
     with form.attempt():
-        asked = _asked(form)
-        query = audit.search(actor(), asked)
+        filters = _parse_filters(form)
+        query = audit.search(actor(), filters)
         if form.text("export"):
             return _export(query)
-        found = paged(query, asked, Entry.id)
+        found = paged(query, filters, Entry.id)
     return form.page("accounts/audit.html", found=found, teams=access.teams_of(actor()))
 
 
 @api.get("/audit")
 @readers
-@api.input(AuditQuery, location="query", arg_name="asked")
+@api.input(AuditQuery, location="query", arg_name="filters")
 @api.output(list_of(AuditEntry))
-def list_entries(asked: AuditQuery) -> dict[str, Any]:
-    return paged(audit.search(actor(), asked), asked, Entry.id).json()
+def list_entries(filters: AuditQuery) -> dict[str, Any]:
+    return paged(audit.search(actor(), filters), filters, Entry.id).json()
 
 
 @api.get("/audit.csv")
 @readers
-@api.input(audit.Filter, location="query", arg_name="asked")
+@api.input(audit.Filter, location="query", arg_name="filters")
 @api.file("text/csv")
-def export_entries(asked: audit.Filter) -> Response:
-    return _export(audit.search(actor(), asked))
+def export_entries(filters: audit.Filter) -> Response:
+    return _export(audit.search(actor(), filters))
 
 
 @api.get("/jobs/<uuid:job_id>/audit")

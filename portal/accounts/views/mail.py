@@ -20,11 +20,11 @@ blueprint.add_app_template_global(mail.works, "mail_works")
 @blueprint.get("")
 @admins
 def show() -> Response:
-    letters = db.session.scalars(
+    messages = db.session.scalars(
         sa.select(OutgoingMessage).order_by(OutgoingMessage.id.desc()).limit(30)
     ).all()
     server = urlsplit(settings().smtp_url or "").netloc.rpartition("@")[2]
-    return page("accounts/mail.html", letters=letters, server=server, sender=settings().mail_from)
+    return page("accounts/mail.html", messages=messages, server=server, sender=settings().mail_from)
 
 
 @blueprint.post("/test")

@@ -24,31 +24,31 @@ def return_address() -> str:
     return f"{settings().address()}/sso/return"
 
 
-def send_visitor(**purpose: Any) -> Response:
-    """Sends the browser to the provider. `receive_visitor` gives `purpose` back."""
+def redirect_to_provider(**purpose: Any) -> Response:
+    """Sends the browser to the provider. `handle_return` gives `purpose` back."""
     client = _client()
     with _explaining_failure():
-        trip = client.create_authorization_url(return_address())
-    client.save_authorize_data(redirect_uri=return_address(), purpose=purpose, **trip)
-    return make_response(redirect(trip["url"]))
+        authorization = client.create_authorization_url(return_address())
+    client.save_authorize_data(redirect_uri=return_address(), purpose=purpose, **authorization)
+    return make_response(redirect(authorization["url"]))
 
 
-def receive_visitor() -> tuple[Identity, dict[str, Any]]:
+def handle_return() -> tuple[Identity, dict[str, Any]]:
     client, groups_claim = _client(), settings().oidc_groups_claim
     # Checked first, or anyone could make a link that shows their words as the provider's error.
-    trip = client.framework.get_state_data(session, request.args.get("state"))
-    if not trip:
+    authorization = client.framework.get_state_data(session, request.args.get("state"))
+    if not authorization:
         raise Refusal("This sign-in has expired, or began in another browser. Start it again.")
     with _explaining_failure():
         token = client.authorize_access_token()
         claims = dict(token["userinfo"])
         # Some providers keep the ID token short, and give the rest only when asked.
         if not {groups_claim, "email"} <= claims.keys():
-            more = dict(client.userinfo(token=token))
-            if more.get("email") != claims.get("email", more.get("email")):
-                more.pop("email_verified", None)  # it is about another address
-            claims = (more if more.get("sub") == claims["sub"] else {}) | claims
-        return from_claims(claims, groups_claim), trip.get("purpose", {})
+            user_info = dict(client.userinfo(token=token))
+            if user_info.get("email") != claims.get("email", user_info.get("email")):
+                user_info.pop("email_verified", None)  # it is about another address
+            claims = (user_info if user_info.get("sub") == claims["sub"] else {}) | claims
+        return from_claims(claims, groups_claim), authorization.get("purpose", {})
 
 
 def _client() -> Any:
@@ -102,8 +102,8 @@ def _cause(error: Exception) -> str:
 
     match error:
         case AuthlibBaseError():
-            said = ": ".join(filter(None, (error.error, error.description)))
-            return f"The error was “{printable(said, 600)}”."
+            message = ": ".join(filter(None, (error.error, error.description)))
+            return f"The error was “{printable(message, 600)}”."
         case requests.exceptions.SSLError():
             return (
                 "Rota could not verify the provider's certificate. If your company has its own "

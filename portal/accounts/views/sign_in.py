@@ -20,7 +20,7 @@ from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
 
-_LANDINGS = {
+_HOME_PAGES = {
     Role.DEVELOPER: "jobs.index",
     Role.ADMIN: "people.index",
     Role.MANAGER: "board.show",
@@ -37,7 +37,7 @@ class SignIn(Address):
     password: Text
 
 
-def _failures(limit: str, key: Callable[[], str]) -> RouteLimit:
+def _limit_failures(limit: str, key: Callable[[], str]) -> RouteLimit:
     return limiter.limit(
         limit,
         key_func=key,
@@ -47,7 +47,7 @@ def _failures(limit: str, key: Callable[[], str]) -> RouteLimit:
     )
 
 
-def _account() -> str:
+def _submitted_email() -> str:
     try:
         return TypeAdapter(Email).validate_python(request.form.get("email", ""))
     except ValueError:
@@ -60,22 +60,24 @@ def home() -> Response:
     user = visitor()
     if user is None:
         return go("tickets.ask")
-    return go(next((page for role, page in _LANDINGS.items() if role in user.roles), "tickets.ask"))
+    return go(
+        next((page for role, page in _HOME_PAGES.items() if role in user.roles), "tickets.ask")
+    )
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
 @public
 # The tight limit counts the address too, so that a stranger cannot easily lock someone out.
-@_failures("10 per 5 minutes", lambda: f"{request.remote_addr} {_account()}")
-@_failures("100 per 5 minutes", lambda: f"address {request.remote_addr}")
-@_failures("100 per hour", lambda: f"account {_account()}")
+@_limit_failures("10 per 5 minutes", lambda: f"{request.remote_addr} {_submitted_email()}")
+@_limit_failures("100 per 5 minutes", lambda: f"address {request.remote_addr}")
+@_limit_failures("100 per hour", lambda: f"account {_submitted_email()}")
 def form() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            given = form.parse(SignIn)
-            user = sessions.authenticate(given.email, given.password, origin(), utcnow())
-            return enter(user, "a password")
+            details = form.parse(SignIn)
+            user = sessions.authenticate(details.email, details.password, origin(), utcnow())
+            return complete_sign_in(user, "a password")
     return form.page("accounts/sign_in.html")
 
 
@@ -86,7 +88,7 @@ def forgot() -> Response:
     if form.posted and mail.works():
         with form.attempt():
             throttle("30 per 10 minutes", "forgot")
-            people.ask_for_link(form.parse(Address).email, utcnow())
+            people.request_password_reset(form.parse(Address).email, utcnow())
             return go("sign_in.form", _LINK_ASKED_FOR)
     return form.page("accounts/forgot.html")
 
@@ -107,7 +109,7 @@ def setup(secret: str) -> Response:
         with form.attempt():
             admin = people.add_first_admin(secret, form.parse(people.FirstAdmin), utcnow())
             desk.change(admin, {"timezone": reader_zone().key}, utcnow())
-            return enter(admin, "a one-time link")
+            return complete_sign_in(admin, "a one-time link")
     return form.page("accounts/setup.html")
 
 
@@ -119,14 +121,16 @@ def welcome(secret: str) -> Response:
     form = Form({"name": user.name})
     if form.posted:
         with form.attempt():
-            given = form.parse(credentials.Welcome)
-            return enter(credentials.accept_link(secret, given, utcnow()), "a one-time link")
-    tokens = credentials.tokens_ended_by_link(user)
+            details = form.parse(credentials.NameAndPassword)
+            return complete_sign_in(
+                credentials.accept_link(secret, details, utcnow()), "a one-time link"
+            )
+    tokens = credentials.tokens_revoked_by_link(user)
     return form.page("accounts/welcome.html", person=user, tokens=tokens, secret=secret)
 
 
-def enter(user: User, method: str, wanted: str = "") -> Response:
+def complete_sign_in(user: User, method: str, next_path: str = "") -> Response:
     start_session(user, method)
-    wanted = wanted or request.args.get("next", "")
-    on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", wanted)
-    return make_response(redirect(wanted, 303)) if on_this_site else go("sign_in.home")
+    next_path = next_path or request.args.get("next", "")
+    on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", next_path)
+    return make_response(redirect(next_path, 303)) if on_this_site else go("sign_in.home")

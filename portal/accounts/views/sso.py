@@ -10,7 +10,7 @@ from portal.accounts import credentials, people, sso
 from portal.accounts.identity import Identity
 from portal.accounts.models import User
 from portal.accounts.views import provider
-from portal.accounts.views.sign_in import enter
+from portal.accounts.views.sign_in import complete_sign_in
 from portal.clock import utcnow
 from portal.errors import Conflict, NotFound
 from portal.web.access import actor, origin, public, signed_in, start_session
@@ -29,7 +29,7 @@ METHOD = "single sign-on"
 @blueprint.get("/sso/start")
 @public
 def start() -> Response:
-    return provider.send_visitor(next=request.args.get("next", "")[:500])
+    return provider.redirect_to_provider(next=request.args.get("next", "")[:500])
 
 
 @blueprint.get("/account/link")
@@ -37,22 +37,24 @@ def start() -> Response:
 def start_link() -> Response:
     if actor().sso_subject:
         raise Conflict("Your account is already linked to a company account.")
-    return provider.send_visitor(link={"user_id": actor().id})
+    return provider.redirect_to_provider(link={"user_id": actor().id})
 
 
 @blueprint.get("/welcome/<secret>/link")
 @public
 def start_link_by_secret(secret: str) -> Response:
     credentials.find_link(secret, utcnow())
-    return provider.send_visitor(link={"secret": secret})
+    return provider.redirect_to_provider(link={"secret": secret})
 
 
 @blueprint.get("/sso/return")
 @public
 def finish() -> Response:
-    identity, purpose = provider.receive_visitor()
+    identity, purpose = provider.handle_return()
     if "link" not in purpose:
-        return enter(sso.sign_in(identity, origin(), utcnow()), METHOD, purpose.get("next", ""))
+        return complete_sign_in(
+            sso.sign_in(identity, origin(), utcnow()), METHOD, purpose.get("next", "")
+        )
     # Another site can send a browser on this round trip, so only a form completes the link.
     sso.require_unlinked(identity)
     # A cookie has no room for hundreds of groups, and only the mapped ones matter here.
@@ -95,7 +97,7 @@ def confirm_link() -> Response:
         "accounts/confirm_link.html",
         person=user,
         identity=identity,
-        granted=people.describe(roles, teams) if roles else None,
+        granted=people.describe_access(roles, teams) if roles else None,
         needs_password=not secret,
-        tokens=credentials.tokens_ended_by_link(user) if secret else [],
+        tokens=credentials.tokens_revoked_by_link(user) if secret else [],
     )

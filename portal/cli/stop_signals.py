@@ -10,7 +10,7 @@ from contextlib import contextmanager
 FINISH_RUNS, CANCEL_RUNS = signal.SIGUSR1, signal.SIGUSR2
 
 
-def _stops() -> list[signal.Signals]:
+def _stop_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     hang_up = [] if under_nohup else [signal.SIGHUP]
     return [signal.SIGINT, signal.SIGTERM, *hang_up, FINISH_RUNS, CANCEL_RUNS]
@@ -19,7 +19,7 @@ def _stops() -> list[signal.Signals]:
 class StopSignals:
     def __init__(self) -> None:
         self.received: list[int] = []
-        for number in _stops():
+        for number in _stop_signals():
             signal.signal(number, lambda received, _: self.received.append(received))
 
     @property
@@ -33,17 +33,17 @@ class StopSignals:
 
 
 @contextmanager
-def held() -> Iterator[None]:
+def blocked() -> Iterator[None]:
     """Around a fork, or the parent's handler could swallow a signal that is meant for the child."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, _stops())
+    signal.pthread_sigmask(signal.SIG_BLOCK, _stop_signals())
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _stops())
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())
 
 
-def release() -> None:
+def restore_defaults() -> None:
     """In the child."""
-    for number in _stops():
+    for number in _stop_signals():
         signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _stops())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())

@@ -199,7 +199,7 @@ class Settings(Network):
 
     def redis(self) -> str:
         """REDIS_URL, or the private server that `rota up` links to from the data folder."""
-        url = self.redis_url or f"unix://{self.file('redis.sock').resolve()}"
+        url = self.redis_url or f"unix://{(self.data / 'redis.sock').resolve()}"
         if url.startswith("rediss") and (extra := self.extra_authorities()):
             url += ("&" if "?" in url else "?") + urlencode({"ssl_ca_data": extra})
         return url

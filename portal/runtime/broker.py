@@ -1,15 +1,17 @@
-"""Wake-ups through RQ. Each may come late, twice or never: a sweep of SQL stands behind all."""
+"""Sends wake-ups to workers through Redis, at once or by a timer.
+
+A wake-up may come late, twice or never. A sweep of the database finds any work that one misses.
+"""
 
 import logging
 import ssl
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from flask import current_app
 from redis import Redis, RedisError, Sentinel
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -20,21 +22,60 @@ from rq import Queue
 from portal.clock import utcnow
 from portal.db import after_commit, settings
 from portal.errors import Refusal
+from portal.runtime.queues import MessageQueue
 from portal.runtime.timers import Timers
 from portal.settings import SENTINELS
 
 log = logging.getLogger(__name__)
 
+# Seconds for which nothing is sent after Redis fails. Otherwise a Redis that hangs would cost
+# every change a timeout.
 PAUSE_AFTER_FAILURE = 2
-_USE_ONE_PRIMARY = "Name a Redis with cluster mode off. For failover, use Sentinel, or a managed primary with replicas."
+_USE_ONE_PRIMARY = "Use a Redis with cluster mode off. For failover, use Sentinel, or a managed primary with replicas."
 
 
 @dataclass(frozen=True)
 class Message:
     queue: str
     task: str
-    args: tuple[Any, ...] = ()
-    at: datetime | None = None
+    args: tuple[object, ...] = ()  # must be JSON
+    at: datetime | None = None  # None means at once
+
+
+class Broker:
+    """A process's connection to one Redis, which all of its threads share."""
+
+    def __init__(self, url: str) -> None:
+        self.connection = new_connection(url)
+        self.timers = Timers(self.connection)
+        self._paused_until = 0.0
+
+    def send(self, message: Message) -> None:
+        """Drops the message if Redis is down."""
+        if time.monotonic() < self._paused_until:
+            return
+        try:
+            if message.at and message.at > utcnow():
+                self.timers.enqueue_at(
+                    message.at,
+                    message.task,
+                    *message.args,
+                    queue_name=message.queue,
+                    job_description=message.task,
+                )
+            else:
+                MessageQueue(message.queue, self.connection).send(message.task, message.args)
+        except RedisError as error:
+            self._paused_until = time.monotonic() + PAUSE_AFTER_FAILURE
+            log.warning("Cannot reach Redis, so a sweep will find this work instead: %s", error)
+
+
+_broker_at = lru_cache(maxsize=8)(Broker)
+
+
+def current() -> Broker:
+    """The broker for the Redis that the settings name."""
+    return _broker_at(settings().redis())
 
 
 def new_connection(url: str, timeout: float = 1) -> Redis:
@@ -71,19 +112,12 @@ def new_connection(url: str, timeout: float = 1) -> Redis:
 
 
 def timers() -> Timers:
-    if "timers" not in current_app.extensions:
-        current_app.extensions["timers"] = Timers(new_connection(settings().redis()))
-    shared: Timers = current_app.extensions["timers"]
-    return shared
-
-
-def connection() -> Redis:
-    return timers().connection
+    return current().timers
 
 
 def _probe() -> None:
     """A cluster answers PING, but refuses RQ's commands, which name keys in several slots."""
-    connection().exists("rq:queues", "rq:workers")
+    current().connection.exists("rq:queues", "rq:workers")
 
 
 def is_up() -> bool:
@@ -95,7 +129,7 @@ def is_up() -> bool:
 
 
 def check_url() -> None:
-    """Refuses a Redis that can never work. One that is only away is no reason not to start."""
+    """Refuses a REDIS_URL that can never work. A Redis that is only down does not stop a start."""
     try:
         _probe()
     except (ValueError, TypeError):  # its message could repeat a part of the password
@@ -105,7 +139,7 @@ def check_url() -> None:
             f"REDIS_URL names a Redis Cluster, which Rota's queues cannot use. {_USE_ONE_PRIMARY}"
         ) from None
     except RedisError as error:
-        # Redis and Valkey each have their own words for this, and no code.
+        # Redis and Valkey word this differently, and neither gives it an error code.
         if "SELECT is not allowed" in str(error) or "DB index is out of range" in str(error):
             raise Refusal(
                 "REDIS_URL names a database number that the server does not have. "
@@ -114,30 +148,15 @@ def check_url() -> None:
 
 
 def wake(message: Message) -> None:
-    """Send it once the current transaction has committed, and only once."""
-    after_commit(message, partial(_send, message))
-
-
-def _send(message: Message) -> None:
-    state = current_app.extensions
-    if time.monotonic() < state.get("redis rests until", 0):
-        return
-    try:
-        if message.at and message.at > utcnow():
-            timers().set(message.at, message.queue, message.task, message.args)
-        else:
-            timers().send_now(message.queue, message.task, message.args)
-    except RedisError as error:
-        # A Redis that hangs would otherwise cost every change a timeout.
-        state["redis rests until"] = time.monotonic() + PAUSE_AFTER_FAILURE
-        log.warning("Redis is away, so the sweep will find this work instead: %s", error)
+    """Sends the message after the current transaction commits. Equal messages are sent once."""
+    after_commit(message, lambda: current().send(message))
 
 
 def depths() -> dict[str, int] | None:
-    """How many messages each queue holds, or None if Redis is away."""
+    """How many messages each queue holds, or None if Redis is down."""
     try:
         _probe()
-        found = {queue.name: queue.count for queue in Queue.all(connection())}
+        found = {queue.name: queue.count for queue in Queue.all(current().connection)}
         return dict(sorted(found.items())) | {"timers": timers().count()}
     except RedisError:
         return None

@@ -4,25 +4,25 @@ import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from flask import current_app
 from redis import RedisError
-from rq import SimpleWorker
+from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout, StopRequested
+from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import BaseDeathPenalty
 
 from portal.db import settings
 from portal.runtime.broker import Message, new_connection
 from portal.runtime.loops import Loops
-from portal.runtime.timers import JsonJob
+from portal.runtime.queues import JsonJob
 
 Tasks = Mapping[str, Callable[..., object]]
 
 
 class _NoTimeout(BaseDeathPenalty):
-    """RQ's own is an alarm signal, which only the main thread can take."""
+    """RQ times a job out with an alarm signal, which only the main thread can receive."""
 
     def setup_death_penalty(self) -> None:
         pass
@@ -35,23 +35,25 @@ class _Consumer(SimpleWorker):
     death_penalty_class = _NoTimeout
     stopping: threading.Event
     outage: RedisError | None = None
-    # For a Redis that hangs. RQ would make it seven minutes.
+    # Seconds to wait for a Redis that hangs. RQ's default is seven minutes.
     connection_timeout = 3
 
     def _install_signal_handlers(self) -> None:
         pass
 
     def procline(self, message: str) -> None:
-        """The process is more than this one consumer, so it keeps its own title."""
+        """Leaves the process's title alone, because this consumer is only one of its threads."""
 
     def subscribe(self) -> None:
         """Rota takes no orders from Redis, such as RQ's "shutdown"."""
 
-    def dequeue_job_and_maintain_ttl(self, timeout: int | None, max_idle_time: Any = None) -> Any:
-        """RQ's own keeps an outage to itself, and logs it every second."""
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Job, Queue] | None:
+        """Stops the consumer when Redis fails. RQ would retry, and log the error every second."""
         while not self.stopping.is_set():
             try:
-                # Back each second to look at `stopping`.
+                # This returns each second, so that the loop can check `stopping`.
                 return self.queue_class.dequeue_any(
                     self.queues,
                     1,
@@ -69,11 +71,14 @@ class _Consumer(SimpleWorker):
 
 
 def consume(queues: Sequence[str], tasks: Tasks, stopping: threading.Event) -> None:
-    """Work until told to stop, or until Redis fails: call it from a loop."""
+    """Runs the task that each message names, until `stopping` is set.
+
+    It raises an error if Redis fails, so call it from a loop that tries again.
+    """
 
     class Task(JsonJob):
         def _execute(self) -> None:
-            # A message picks from `tasks`. RQ would import and call whatever it named.
+            # A message can name only one of `tasks`. RQ would import and call any function.
             with current_app.app_context():
                 tasks[self.func_name or ""](*self.args)
 
@@ -88,7 +93,10 @@ def consume(queues: Sequence[str], tasks: Tasks, stopping: threading.Event) -> N
 
 
 def work_when_woken(loops: Loops, wake: Message, threads: Mapping[str, Callable[[], bool]]) -> None:
-    """Each thread calls its step until that finds nothing: when woken, and every 2 s anyway."""
+    """Starts a thread for each step in `threads`, and a consumer that wakes them all.
+
+    On a `wake` message, and every 2 s anyway, each thread calls its step until it returns False.
+    """
     woken = {name: threading.Event() for name in threads}
 
     def work(name: str) -> float:

@@ -1,89 +1,67 @@
-"""rq-scheduler, made exact: fractions of a second, JSON, and no lock to fail over."""
+"""Timers, which rq-scheduler stores and fires.
 
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
+As it comes, rq-scheduler has four traps: it truncates times to whole seconds, polls once a minute,
+pickles its jobs, and can fire a timer twice. `Timers` closes those, and changes nothing else.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 from redis import Redis
-from redis.client import Pipeline
-from rq import Queue
 from rq.job import Job
-from rq.serializers import JSONSerializer
 from rq_scheduler import Scheduler
 
 from portal.clock import utcnow
+from portal.runtime.queues import JsonJob, MessageQueue
 
-# Seconds for which a message that nobody takes is kept. The sweep does not need it.
-MESSAGE_TTL = 60
-# A queue with no consumer keeps only this many ids, so that Redis stays small.
-QUEUE_LIMIT = 10_000
-# The longest sleep, and so how late a timer can be that was set for sooner than this. A
-# run's timer is set for well before the run is due, so that makes no run late.
+# The longest sleep, in seconds. A timer that is set during a sleep can fire this late. A run's
+# timer is set for well before the run is due, so that makes no run late.
 POLL = 0.5
-
-
-class JsonJob(Job):
-    """rq-scheduler gives its jobs no serializer, which would mean pickle."""
-
-    def __init__(self, id: str | None = None, connection: Redis | None = None, **_: Any) -> None:
-        super().__init__(id, connection, serializer=JSONSerializer)
+# The most timers that one call reads from Redis.
+BATCH = 200
 
 
 class Timers(Scheduler):  # type: ignore[misc]
-    connection: Redis
-
     def __init__(self, connection: Redis) -> None:
-        super().__init__(connection=connection, job_class=JsonJob)
-        self._queues: dict[str, Queue] = {}
+        """Pickle: rq-scheduler takes no serializer, so the job class brings its own."""
+        super().__init__(connection=connection, job_class=JsonJob, queue_class=MessageQueue)
 
-    def set(self, at: datetime, queue: str, task: str, args: Sequence[Any]) -> None:
-        """As enqueue_at, which would drop the fraction of a second and so fire early."""
-        job = self._create_job(task, tuple(args), queue_name=queue, description=task, commit=False)
-        with self.connection.pipeline() as pipeline:
-            job.save(pipeline)
-            pipeline.zadd(self.scheduled_jobs_key, {job.id: at.timestamp()})
-            pipeline.execute()
+    def enqueue_at(
+        self, scheduled_time: datetime, func: str, *args: object, **options: object
+    ) -> Job:
+        """Whole seconds: rq-scheduler drops the fraction, so the timer would fire early.
 
-    def send_now(self, queue: str, task: str, args: Sequence[Any], keep: bool = False) -> None:
-        """`keep` is for a message that is itself the data, which no sweep can find again."""
-        job = JsonJob.create(
-            task, args=tuple(args), connection=self.connection, origin=queue, description=task
-        )
-        with self.connection.pipeline() as pipeline:
-            self._push(job, pipeline, keep)
-            pipeline.execute()
+        The timer is set for the next second, and then moved to its exact time.
+        """
+        job: Job = super().enqueue_at(scheduled_time + timedelta(seconds=1), func, *args, **options)
+        # `xx` keeps a timer that has fired meanwhile from being added again.
+        self.connection.zadd(self.scheduled_jobs_key, {job.id: scheduled_time.timestamp()}, xx=True)
+        return job
 
-    def depth(self, queue: str) -> int:
-        return Queue(queue, self.connection).count
+    def get_jobs_to_queue(self, with_times: bool = False) -> Iterator[Job | tuple[Job, datetime]]:
+        """Whole seconds: rq-scheduler drops the fraction of the time now, so it would fire late."""
+        yield from self.get_jobs(utcnow().timestamp(), with_times, offset=0, length=BATCH)
+
+    def enqueue_job(self, job: Job) -> None:
+        """Firing twice: rq-scheduler queues a timer before it removes it, and relies on a lock.
+
+        A scheduler that stalls outlives that lock. Here only the scheduler that removes a timer
+        queues it, so all can fire timers at once, and none waits for a leader that has died.
+        """
+        if self.connection.zrem(self.scheduled_jobs_key, job.id):
+            super().enqueue_job(job)
 
     def fire_due(self) -> float:
-        """Queue what is due, and return the seconds to sleep.
+        """The one-minute poll: call this from a loop, in place of rq-scheduler's `run`.
 
-        Every scheduler does this. Whoever removes a timer owns it, so there is no leader
-        whose death or stall holds the others up.
+        It queues the timers that are due, and returns the seconds to sleep until the next one.
         """
-        key, now = self.scheduled_jobs_key, utcnow().timestamp()
-        first: Any = self.connection.zrange(key, 0, 199, withscores=True)
-        due = [job_id for job_id, score in first if score <= now]
-        if not due:
-            return min(POLL, float(first[0][1]) - now) if first else POLL
-        with self.connection.pipeline() as pipeline:
-            for job_id in due:
-                pipeline.zrem(key, job_id)
-            owned = [
-                job_id.decode() for job_id, won in zip(due, pipeline.execute(), strict=True) if won
-            ]
-            for job in JsonJob.fetch_many(owned, self.connection):
-                if job:
-                    self._push(job, pipeline)
-            pipeline.execute()
+        soon = self.get_jobs(utcnow().timestamp() + POLL, with_times=True, offset=0, length=BATCH)
+        first: tuple[Job, datetime] | None = next(soon, None)
+        if first is None:
+            return POLL
+        wait = (first[1].replace(tzinfo=UTC) - utcnow()).total_seconds()
+        if wait > 0:
+            return wait
+        self.enqueue_jobs()
         return 0
-
-    def _push(self, job: Job, pipeline: Pipeline, keep: bool = False) -> None:
-        # A Queue asks for the server's version once, so each is kept.
-        if job.origin not in self._queues:
-            self._queues[job.origin] = Queue(job.origin, self.connection, job_class=JsonJob)
-        queue = self._queues[job.origin]
-        job.ttl, job.failure_ttl, job.result_ttl = None if keep else MESSAGE_TTL, MESSAGE_TTL, 0
-        queue.enqueue_job(job, pipeline=pipeline)
-        pipeline.ltrim(queue.key, -QUEUE_LIMIT, -1)

@@ -1,11 +1,14 @@
-"""Timing events, recorded without waiting: a bounded buffer, then an RQ queue, then a worker.
+"""Records timing events without making the caller wait.
 
-They may be lost, and the loss is counted. Audit and history never go this way.
+An event goes into a bounded buffer, from there to an RQ queue, and from there to a worker, which
+stores it. Events may be lost on the way, and the loss is counted. The audit trail and a run's
+history never go this way.
 """
 
 import threading
 from collections import deque
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import islice
 
 from redis import RedisError
 
@@ -13,61 +16,82 @@ from portal.clock import utcnow
 from portal.db import settings
 from portal.runtime import broker
 from portal.runtime.correlation import correlation_id
+from portal.runtime.queues import MessageQueue
 
 QUEUE, TASK = "timings", "timings.store"
 BUFFER = 20_000
 BATCH = 500
 # With no worker to store them, only this many batches wait in Redis.
 MAX_QUEUED_BATCHES = 40
-
-_buffer: deque[dict[str, Any]] = deque()
-_lock = threading.Lock()
-_lost = [0]
-_seen = [0]  # the buffer's length at the last look
+# Seconds until the next flush: usually, and while a full batch is waiting.
+USUAL_PAUSE, SHORT_PAUSE = 2, 0.1
 
 
-def record(component: str, operation: str, duration: float | None = None, **details: Any) -> None:
-    event = {"at": utcnow().timestamp(), "component": component, "operation": operation}
-    event |= {"duration": duration, "correlation": correlation_id.get(), **details}
-    with _lock:
-        if len(_buffer) < BUFFER:
-            _buffer.append(event)
+@dataclass
+class EventBuffer:
+    """The events that a process has recorded and not yet sent."""
+
+    events: deque[dict[str, object]] = field(default_factory=deque)
+    lost: int = 0
+    length_at_last_flush: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+# The process owns it, because threads with no application context record events too.
+buffer = EventBuffer()
+
+
+def record(
+    component: str, operation: str, duration: float | None = None, **details: object
+) -> None:
+    """`details` are other columns of the timings table, such as `stage` and `work_item`."""
+    event = {
+        "at": utcnow().timestamp(),
+        "component": component,
+        "operation": operation,
+        "duration": duration,
+        "correlation": correlation_id.get(),
+        **details,
+    }
+    with buffer.lock:
+        if len(buffer.events) < BUFFER:
+            buffer.events.append(event)
         else:
-            _lost[0] += 1
+            buffer.lost += 1
 
 
 def room() -> int:
-    return BUFFER - len(_buffer)
-
-
-def flush(source: str, defer_in_burst: bool = False) -> float:
-    """One batch. If Redis is away or behind, it stays in the buffer.
-
-    If `patient`, it also stays while a burst is filling the buffer, as starts come first.
-    """
-    with _lock:
-        batch, lost = [_buffer[index] for index in range(min(BATCH, len(_buffer)))], _lost[0]
-    grown, _seen[0] = len(_buffer) - _seen[0], len(_buffer)
-    if (not batch and not lost) or (
-        defer_in_burst and grown > BATCH // 5 and len(_buffer) < BUFFER // 4
-    ):
-        return 2
-    try:
-        if broker.timers().depth(QUEUE) >= MAX_QUEUED_BATCHES:
-            return 2
-        defaults = {"environment": settings().environment, "source": source}
-        broker.timers().send_now(
-            QUEUE, TASK, [[defaults | event for event in batch], lost], keep=True
-        )
-    except RedisError:
-        return 2
-    with _lock:
-        for _ in batch:
-            _buffer.popleft()
-        _lost[0] -= lost
-        return 0.1 if len(_buffer) >= BATCH else 2
+    """How many more events the buffer can take."""
+    return BUFFER - len(buffer.events)
 
 
 def count_lost(count: int) -> None:
-    with _lock:
-        _lost[0] += count
+    with buffer.lock:
+        buffer.lost += count
+
+
+def flush(source: str, defer_in_burst: bool = False) -> float:
+    """Sends one batch, and returns the seconds to wait before sending the next.
+
+    The batch stays in the buffer if Redis is down or the queue is full. With `defer_in_burst`, it
+    also stays while events are arriving fast, so that sending them does not delay the runs.
+    """
+    with buffer.lock:
+        batch, lost, length = list(islice(buffer.events, BATCH)), buffer.lost, len(buffer.events)
+        growth, buffer.length_at_last_flush = length - buffer.length_at_last_flush, length
+    can_wait = defer_in_burst and growth > BATCH // 5 and length < BUFFER // 4
+    if can_wait or not (batch or lost):
+        return USUAL_PAUSE
+    queue = MessageQueue(QUEUE, broker.current().connection, message_ttl=None)
+    defaults: dict[str, object] = {"environment": settings().environment, "source": source}
+    try:
+        if queue.count >= MAX_QUEUED_BATCHES:
+            return USUAL_PAUSE
+        queue.send(TASK, [[defaults | event for event in batch], lost])
+    except RedisError:
+        return USUAL_PAUSE
+    with buffer.lock:
+        for _ in batch:
+            buffer.events.popleft()
+        buffer.lost -= lost
+        return SHORT_PAUSE if len(buffer.events) >= BATCH else USUAL_PAUSE

@@ -15,7 +15,7 @@ from flask import Flask, current_app
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import exc
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute
 
 from portal import postgres
 from portal.errors import NotFound, Refusal
@@ -26,6 +26,9 @@ Row = TypeVar("Row", bound="Model")
 # The database is away or busy, and no fault of the caller's. InternalError is such as a primary
 # that has become read-only.
 OUTAGES = (exc.OperationalError, exc.InternalError, exc.TimeoutError)
+
+# Seconds for which a process may be silent in a PostgreSQL transaction before it loses its locks.
+STALL_LIMIT = 10
 
 # SQLite numbers rows by itself only for a column that is spelt INTEGER.
 BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -94,7 +97,7 @@ def seconds_in_write_lock() -> float:
     return 0 if since is None else time.monotonic() - since
 
 
-def connect(app: Flask, config: Settings, stall_limit: float = 10) -> Flask:
+def connect(app: Flask, config: Settings, stall_limit: float = STALL_LIMIT) -> Flask:
     """Outside `transaction()`, each statement stands alone, so no reader holds anything open.
 
     On PostgreSQL, a process that freezes in a transaction loses its locks after `stall_limit`
@@ -148,7 +151,7 @@ def on_sqlite() -> bool:
     return db.engine.dialect.name == "sqlite"
 
 
-def insert(table: Any) -> postgresql.Insert | sqlite.Insert:
+def insert(table: type[Model] | sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT, which both databases spell alike."""
     return sqlite.insert(table) if on_sqlite() else postgresql.insert(table)
 
@@ -214,7 +217,9 @@ def table(model: type[Model]) -> sa.Table:
     return Model.metadata.tables[model.__tablename__]
 
 
-def batches(query: sa.Select[Row], key: Any, size: int = 1000) -> Iterator[Sequence[Row]]:
+def batches(
+    query: sa.Select[Row], key: InstrumentedAttribute[Any], size: int = 1000
+) -> Iterator[Sequence[Row]]:
     """Any number of rows in bounded memory, in the order of a unique column."""
     page = query.order_by(key).limit(size)
     rows = db.session.scalars(page).all()
@@ -222,6 +227,15 @@ def batches(query: sa.Select[Row], key: Any, size: int = 1000) -> Iterator[Seque
         last = getattr(rows[-1], key.key)
         yield rows
         rows = db.session.scalars(page.where(key > last)).all()
+
+
+def is_disk_failure(error: BaseException) -> bool:
+    """Whether the database failed because its disk is full or cannot be written."""
+    cause = getattr(error, "orig", None)
+    if isinstance(cause, sqlite3.Error):
+        primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        return primary_code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return getattr(cause, "sqlstate", None) in postgres.DISK_FAILURES
 
 
 def cause_of(error: BaseException) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, TypeVar, get_args
 
 import email_validator
 from email_validator import EmailNotValidError, validate_email
@@ -33,7 +33,7 @@ class Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _true_is_not_one(cls, data: Any) -> Any:
+    def _true_is_not_one(cls, data: object) -> object:
         for name, value in data.items() if isinstance(data, dict) else ():
             field = cls.model_fields.get(name) if isinstance(value, bool) else None
             if field and bool not in (field.annotation, *get_args(field.annotation)):
@@ -148,7 +148,7 @@ def explain(error: ValidationError) -> Invalid:
     return refusal
 
 
-def parse(model: type[M], data: Any) -> M:
+def parse(model: type[M], data: object) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -11,14 +11,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from portal.errors import Conflict
-from portal.settings import system_authorities
+from portal.network.certificates import system_authorities
+
+if TYPE_CHECKING:
+    import psycopg
 
 LOCK_TIMEOUT = 120  # seconds
+# SQLSTATE codes: disk_full and io_error, then query_canceled.
+DISK_FAILURES = ("53100", "58030")
 _TIMED_OUT = "57014"
 _OWN_TABLES = (
     "SELECT quote_ident(tablename) FROM pg_tables "
@@ -35,7 +40,7 @@ _DEFAULTS = {
 }
 
 
-def connect(url: str, extra_authorities: str | None) -> Any:
+def connect(url: str, extra_authorities: str | None) -> "psycopg.Connection":
     """libpq reads the URL itself, so it may name a primary and its standbys."""
     import psycopg
 

@@ -3,10 +3,8 @@
 import os
 import re
 import secrets
-import ssl
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -16,6 +14,7 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from portal.errors import Invalid
+from portal.network import certificates
 
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
 _ESCAPES = "In a password, write / as %2F, ? as %3F and # as %23"
@@ -28,30 +27,6 @@ def _names_a_server(url: str, *schemes: str) -> bool:
         return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and is_whole
     except ValueError:  # its message could repeat a part of the password
         return False
-
-
-@cache
-def _certificates_in(file: Path) -> str:
-    """The certificates of a PEM or DER file, as PEM."""
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise ValueError(f"cannot read {file}: {error.strerror}") from None
-    text = content.replace(b"\0", b"").decode("ascii", "ignore")  # Windows may save it as UTF-16
-    text = "\n".join(text.splitlines())
-    blocks = re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
-    certificates = "\n".join(blocks or [ssl.DER_cert_to_PEM_cert(content)]) + "\n"
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
-    except ssl.SSLError:
-        raise ValueError(f"{file} must hold certificates, in PEM or DER form") from None
-    return certificates
-
-
-def system_authorities() -> str:
-    """The certificates in OpenSSL's default file, as PEM."""
-    file = ssl.get_default_verify_paths().cafile
-    return Path(file).read_text("ascii", "ignore") if file else ""
 
 
 class Network(BaseSettings):
@@ -71,7 +46,7 @@ class Network(BaseSettings):
     def _holds_certificates(cls, file: Path | None) -> Path | None:
         if file:
             file = file.expanduser().absolute()
-            _certificates_in(file)
+            certificates.read(file)
         return file
 
     @field_validator("proxy")
@@ -89,7 +64,7 @@ class Network(BaseSettings):
 
     def extra_authorities(self) -> str | None:
         """The certificates in ROTA_CA_FILE, as PEM."""
-        return _certificates_in(self.ca_file) if self.ca_file else None
+        return certificates.read(self.ca_file) if self.ca_file else None
 
 
 class Settings(Network):
@@ -111,10 +86,10 @@ class Settings(Network):
     oidc_client_secret: str | None = None
     oidc_scope: str = "openid email profile"
     oidc_groups_claim: str = "groups"
-
-    _noted: str = ""  # the address that `rota up` left in the data folder
     smtp_url: str | None = None
     mail_from: str = "rota@localhost"
+
+    _saved_address: str = ""  # the address that `rota up` left in the data folder
 
     @field_validator("data")
     @classmethod
@@ -208,9 +183,9 @@ class Settings(Network):
         """Where people reach the portal. Links never come from a request's Host header."""
         if self.public_url:
             return self.public_url
-        if not self._noted and (file := self.data / "address").exists():
-            self._noted = file.read_text()
-        return self._noted or f"http://127.0.0.1:{self.port}"
+        if not self._saved_address and (file := self.data / "address").exists():
+            self._saved_address = file.read_text()
+        return self._saved_address or f"http://127.0.0.1:{self.port}"
 
 
 Kind = TypeVar("Kind", bound=Network)
@@ -227,4 +202,5 @@ def from_environment(kind: type[Kind]) -> Kind:
         first = error.errors()[0]
         name = str(first["loc"][0])
         name = name if name.isupper() else f"ROTA_{name.upper()}"
-        raise Invalid(f"{name}: {first['msg'].removeprefix('Value error, ')}.") from None
+        problem = first["ctx"]["error"] if first["type"] == "value_error" else first["msg"]
+        raise Invalid(f"{name}: {problem}.") from None

@@ -1,4 +1,5 @@
 import secrets
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 
@@ -54,6 +55,10 @@ class User(Model):
     @property
     def is_admin(self) -> bool:
         return Role.ADMIN in self.roles
+
+    def set_roles(self, roles: Iterable[Role]) -> None:
+        existing = {row.role: row for row in self.role_rows}
+        self.role_rows = [existing.get(role) or UserRole(role=role) for role in set(roles)]
 
     @classmethod
     def serving_as(cls, role: Role) -> sa.ColumnElement[bool]:

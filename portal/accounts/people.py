@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import Field, field_validator
 
 from portal.accounts import audit, credentials, teams
-from portal.accounts.models import DEFAULT_POOL, Grant, Role, Team, User, UserRole
+from portal.accounts.models import DEFAULT_POOL, Grant, Role, Team, User
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Slug
@@ -184,8 +184,7 @@ def _set_roles_and_teams(
     # An admin who stops being one keeps an admin's power through any such team.
     confirmed = [] if user.is_admin else list(user.teams)
     user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
-    kept = {row.role: row for row in user.role_rows}
-    user.role_rows = [kept.get(role) or UserRole(role=role) for role in set(wanted.roles)]
+    user.set_roles(wanted.roles)
     for team in user.teams:
         if team.trusted and team not in confirmed:
             teams.require_trust(team, [user], wanted.trust)

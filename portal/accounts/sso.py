@@ -9,7 +9,7 @@ from pydantic import Field
 
 from portal.accounts import audit, credentials, people, sessions, teams
 from portal.accounts.identity import Identity
-from portal.accounts.models import GroupRule, Role, Team, User, UserRole
+from portal.accounts.models import GroupRule, Role, Team, User
 from portal.db import db, get, transaction
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, Line, Required, Slug
@@ -190,8 +190,8 @@ def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
     user.follows_groups = user.follows_groups or bool(roles)
     if not user.follows_groups or (roles, joined) == (user.roles, set(user.teams)):
         return
-    was_admin, kept = user.is_admin, {row.role: row for row in user.role_rows}
-    user.role_rows = [kept.get(role) or UserRole(role=role) for role in roles]
+    was_admin = user.is_admin
+    user.set_roles(roles)
     user.teams = list(joined)
     if was_admin and roles and not people.admin_exists():
         raise Forbidden(

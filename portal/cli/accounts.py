@@ -1,4 +1,6 @@
-from typing import Any
+"""`rota user`, `rota team` and `rota token`."""
+
+from collections.abc import Sequence
 
 import click
 
@@ -10,8 +12,12 @@ from portal.errors import NotFound
 from portal.fields import parse
 
 
-def add_user(fields: dict[str, Any], password: str | None) -> None:
-    # Whoever runs this command can already read the data, so a notice stands for the question.
+def add_user(
+    email: str, name: str, roles: Sequence[str], team_names: Sequence[str], password: str | None
+) -> None:
+    fields = {"email": email, "name": name, "roles": roles, "teams": team_names}
+    # Whoever runs this command can already read the data, so they get a notice about a trusted
+    # team, and are not asked to confirm it.
     person = parse(people.NewPerson, fields | {"trust": True})
     if password is not None:
         password = parse(credentials.NewPassword, {"password": password}).password

@@ -4,7 +4,7 @@ import click
 
 from portal.accounts import people
 from portal.accounts.audit import COMMAND_LINE
-from portal.cli.context import application
+from portal.cli.context import EmptyDatabase, application, connected, current_schema
 from portal.cli.keys import describe_unreadable
 from portal.clock import utcnow
 from portal.errors import Conflict, Refusal
@@ -16,9 +16,10 @@ from portal.settings import load
 
 
 def write(file: Path, with_key: bool) -> None:
-    with application(checked=False):
-        if not people.admin_exists():  # or a mistyped folder would give a backup of nothing
-            raise Conflict("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+    with connected():
+        with current_schema():
+            if not people.admin_exists():
+                raise EmptyDatabase
         if with_key:
             installation.check_key()
         try:
@@ -30,7 +31,7 @@ def write(file: Path, with_key: bool) -> None:
 
 
 def restore(file: Path, lost_key: bool = False) -> None:
-    with application(migrate=None, stall_limit=0, checked=False):
+    with connected(stall_limit=0):
         rows, unreadable = backup.restore(file, utcnow(), lost_key)
         installation.adopt_key()
     click.echo(

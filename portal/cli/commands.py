@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from portal.cli.remote import ApiClient
 
 
-def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, Any], None]:
+def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, object], None]:
     """The option becomes the variable, so that child processes have it too."""
 
-    def export(_context: click.Context, _parameter: click.Parameter, value: Any) -> None:
+    def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
         if value is not None:
             os.environ[variable] = str(value)
 
@@ -66,7 +66,7 @@ def up(host: str, capacity: int, demo: bool) -> None:
     """Run everything on this machine."""
     from portal.cli import up
 
-    up.run(host, capacity, demo)
+    up.run(host, capacity, demo, run_command=main)
 
 
 @rota.command()
@@ -75,8 +75,9 @@ def migrate() -> None:
     """Bring the database's schema up to date."""
     from portal.cli import context
 
-    with context.application(migrate=True):
-        click.echo("The database is up to date.")
+    with context.connected():
+        context.migrate()
+    click.echo("The database is up to date.")
 
 
 @rota.command()
@@ -136,7 +137,7 @@ def add_user(
     from portal.cli import accounts
 
     password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
-    accounts.add_user({"email": email, "name": name, "roles": role, "teams": team}, password)
+    accounts.add_user(email, name, role, team, password)
 
 
 @user.command("reset")
@@ -213,7 +214,7 @@ def import_file(
     author: str | None,
     dry_run: bool,
     as_json: bool,
-    **options: Any,
+    **options: object,
 ) -> None:
     """Import a crontab or a JIL file. Its jobs arrive paused."""
     from portal.cli import importing

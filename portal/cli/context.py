@@ -1,40 +1,35 @@
-"""What a command needs before it can touch the database."""
+"""Opens the database for a command, and checks that this process can use it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from flask import Flask
 from sqlalchemy.exc import DatabaseError
 
 from portal import migrations, postgres
-from portal.db import cause_of, connect, db, lock, on_sqlite, settings, transaction
-from portal.errors import Refusal
+from portal.db import STALL_LIMIT, cause_of, connect, db, lock, on_sqlite, settings, transaction
+from portal.errors import Conflict, Refusal
 from portal.runtime import broker, installation
 from portal.settings import load
 
 
-@contextmanager
-def application(
-    migrate: bool | None = False, stall_limit: float = 10, checked: bool = True
-) -> Iterator[Flask]:
-    """An application with no pages. With `migrate` None, the schema is left as it is.
+class EmptyDatabase(Conflict):
+    """The usual cause is a mistyped folder or URL, for which a command must not report success."""
 
-    `checked` is false for a command that must work when the key or Redis is wrong.
+    def __init__(self) -> None:
+        super().__init__("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+
+
+@contextmanager
+def connected(stall_limit: float = STALL_LIMIT) -> Iterator[Flask]:
+    """An application with no pages, for which nothing has been checked or migrated.
+
+    It is for commands that must work when the schema, the secret key or REDIS_URL is wrong.
     """
     app = connect(Flask("portal"), load(), stall_limit)
     migrations.init_app(app)
     with app.app_context():
         try:
-            if checked and settings().redis_url:
-                broker.check_url()
-            is_behind = migrate is not None and _needs_upgrade(migrate)
-            # A wrong key undoes the migration, so that the release before can still start.
-            with transaction() if is_behind else nullcontext():
-                if is_behind:
-                    upgrade_schema()
-                if checked:
-                    # A platform migrates on a machine that it then throws away, key and all.
-                    installation.check_key(may_make_one=not migrate)
             yield app
         except DatabaseError as error:
             raise Refusal(f"Cannot use the database: {cause_of(error)}") from error
@@ -42,18 +37,55 @@ def application(
         db.engine.dispose()
 
 
-def upgrade_schema() -> None:
-    """Call this in a transaction. Processes of the release before may be using the database."""
-    if not on_sqlite():
-        lock("schema upgrade")  # a second upgrade waits here, for as long as the first takes
-        postgres.lock_all_tables(db.session.connection())
-    migrations.upgrade()
+@contextmanager
+def application(stall_limit: float = STALL_LIMIT) -> Iterator[Flask]:
+    """As `connected`, after `check_installation`. Most commands use this."""
+    with connected(stall_limit) as app:
+        check_installation()
+        yield app
 
 
-def _needs_upgrade(migrate: bool) -> bool:
-    """SQLite is migrated on sight. A shared database waits to be told, as others may use it."""
-    if migrations.is_current():
-        return False
-    if not (migrate or on_sqlite()):
+def check_installation() -> None:
+    """Refuses a REDIS_URL, a schema or a secret key that this process cannot work with."""
+    _check_redis_url()
+    with current_schema():
+        installation.check_key()
+
+
+def migrate() -> None:
+    """Upgrades the schema. A wrong key undoes that, so that the release before can still start."""
+    _check_redis_url()
+    with upgraded_schema():
+        # A hosting platform may migrate on a machine that it throws away, with any key made there.
+        installation.check_key(may_make_one=False)
+
+
+@contextmanager
+def current_schema() -> Iterator[None]:
+    """As `upgraded_schema` on SQLite. Others may use PostgreSQL, so it waits for `rota migrate`."""
+    if not (on_sqlite() or migrations.is_current()):
         raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
-    return True
+    with upgraded_schema():
+        yield
+
+
+@contextmanager
+def upgraded_schema() -> Iterator[None]:
+    """Upgrades the schema if it is behind, and undoes the upgrade if the block fails.
+
+    Processes of the release before may be using the database meanwhile.
+    """
+    if migrations.is_current():
+        yield
+        return
+    with transaction():
+        if not on_sqlite():
+            lock("schema upgrade")  # a second upgrade waits here, for as long as the first takes
+            postgres.lock_all_tables(db.session.connection())
+        migrations.upgrade()
+        yield
+
+
+def _check_redis_url() -> None:
+    if settings().redis_url:
+        broker.check_url()

@@ -3,9 +3,8 @@
 import click
 import sqlalchemy as sa
 
-from portal import migrations
 from portal.accounts import audit, people
-from portal.cli.context import application, upgrade_schema
+from portal.cli.context import EmptyDatabase, connected, upgraded_schema
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict
@@ -15,11 +14,8 @@ from portal.runtime.encryption import Installation
 
 def reset() -> None:
     """Deletes nothing, so running it again with the old key undoes it."""
-    with application(migrate=None, checked=False):
-        is_behind = not migrations.is_current()
-        with transaction():  # so that a refusal leaves the schema as it was
-            if is_behind:
-                upgrade_schema()
+    with connected():
+        with upgraded_schema(), transaction():
             _require_used_and_stopped()
             if changed := installation.adopt_key():
                 audit.record(audit.COMMAND_LINE, "system.key_reset", "the secret key", utcnow())
@@ -33,9 +29,8 @@ def reset() -> None:
 
 
 def _require_used_and_stopped() -> None:
-    # Or a mistyped folder would seem to have had its key reset.
     if not (people.admin_exists() or db.session.scalar(sa.select(Installation.id))):
-        raise Conflict("This database is empty. Check ROTA_DATA or DATABASE_URL.")
+        raise EmptyDatabase
     heartbeats.forget_dead_neighbours()
     if heartbeats.alive():
         raise Conflict(

@@ -3,9 +3,9 @@
 import logging
 import re
 import sys
-from typing import Any
 
 import structlog
+from structlog.typing import EventDict
 
 from portal.runtime.correlation import correlation_id
 from portal.settings import load
@@ -31,7 +31,7 @@ def scrubbed(text: str) -> str:
     return _PRIVATE.sub(r"\1\2…", text)
 
 
-def _render_text(_logger: Any, _method: str, line: Any) -> str:
+def _render_text(_logger: object, _method: str, line: EventDict) -> str:
     # A name with a line break in it must not pass for a line of the log.
     message = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
     text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {message}"
@@ -41,7 +41,7 @@ def _render_text(_logger: Any, _method: str, line: Any) -> str:
 def start(source: str) -> None:
     as_json = (load().log or ("text" if sys.stderr.isatty() else "json")) == "json"
 
-    def context(_logger: Any, _method: str, line: Any) -> Any:
+    def context(_logger: object, _method: str, line: EventDict) -> EventDict:
         line.setdefault("correlation_id", correlation_id.get())
         return {
             name: scrubbed(value) if isinstance(value, str) else value

@@ -26,6 +26,9 @@ _RETRIES = Retry(
     allowed_methods=None,
     raise_on_status=False,
 )
+# Seconds for which a run must wait for one reason before `follow` prints that reason. Nearly every
+# run waits a moment for a worker, which is not worth a line.
+REASON_DELAY = 1.5
 
 
 class ApiClient:
@@ -35,9 +38,8 @@ class ApiClient:
         requests_adapter.configure(self._session, from_environment(Network), max_retries=_RETRIES)
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = (
-            self._token
-        )  # as `auth`, so that .netrc cannot replace it
+        """This is passed as `auth`, because a .netrc file would replace a plain header."""
+        request.headers["Authorization"] = self._token
         return request
 
     def _call(self, method: str, path: str, **options: Any) -> requests.Response:
@@ -112,7 +114,8 @@ class ApiClient:
 
     def follow(self, run_id: int) -> int:
         """Returns 0 if the run succeeds, or else its exit code, or else 1."""
-        attempt, start, printed = 1, "0", None
+        attempt, start = 1, "0"
+        reason, reason_since, printed = None, 0.0, None
         while True:
             # The state first: if that says it is over, the output read next is all of it.
             run = self._call("GET", f"/runs/{run_id}").json()
@@ -126,8 +129,12 @@ class ApiClient:
             if attempt < run["attempts"]:
                 attempt, start = attempt + 1, "0"
                 continue
-            if run["reason"] not in (None, printed) and "to reach it" not in run["reason"]:
-                click.echo(f"rota: {run['state']}: {(printed := run['reason'])}", err=True)
+            if run["reason"] != reason:
+                reason, reason_since = run["reason"], time.monotonic()
+            is_settled = run["finished_at"] or time.monotonic() - reason_since >= REASON_DELAY
+            if is_settled and reason not in (None, printed):
+                click.echo(f"rota: {run['state']}: {reason}", err=True)
+                printed = reason
             if run["finished_at"]:
                 return 0 if run["state"] == "succeeded" else run["exit_code"] or 1
             time.sleep(0.3)

@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -17,7 +18,7 @@ from pathlib import Path
 import click
 import platformdirs
 
-from portal.cli import commands, logs, private_redis
+from portal.cli import logs, private_redis
 from portal.cli.sockets import listen
 from portal.cli.stop_signals import CANCEL_RUNS, FINISH_RUNS, StopSignals
 from portal.cli.supervisor import ChildProcess, run_in_child
@@ -30,7 +31,11 @@ from portal.settings import Settings, load
 CTRL_C_GRACE = 5
 
 
-def run(host: str, capacity: int, demo: bool) -> None:
+RunCommand = Callable[[Sequence[str]], None]
+
+
+def run(host: str, capacity: int, demo: bool, run_command: RunCommand) -> None:
+    """Each part is a child process, which passes its arguments to `run_command`."""
     logs.start("up")
     if demo:
         os.environ.setdefault("ROTA_DATA", str(platformdirs.user_data_path("rota-demo")))
@@ -51,12 +56,12 @@ def run(host: str, capacity: int, demo: bool) -> None:
             "preparation of the database", partial(_prepare_database, demo), guardian
         )
 
-        fd = server.fileno()
+        fd, rota = server.fileno(), partial(_run_part, run_command)
         worker = ChildProcess(
-            "worker", partial(_run_part, "worker", "--capacity", str(capacity)), guardian
+            "worker", partial(rota, "worker", "--capacity", str(capacity)), guardian
         )
-        scheduler = ChildProcess("scheduler", partial(_run_part, "scheduler"), guardian)
-        web = ChildProcess("web server", partial(_run_part, "web", "--fd", str(fd)), guardian, fd)
+        scheduler = ChildProcess("scheduler", partial(rota, "scheduler"), guardian)
+        web = ChildProcess("web server", partial(rota, "web", "--fd", str(fd)), guardian, fd)
         parts = [*base, worker, scheduler, web]
         _announce(config, welcome)
         while not signals.received:
@@ -82,12 +87,12 @@ def _preload_code() -> None:
     gc.freeze()  # or a collection in each part would copy the pages that they share
 
 
-def _run_part(*args: str) -> None:
+def _run_part(run_command: RunCommand, *args: str) -> None:
     if sys.platform == "linux":  # on macOS, setproctitle can crash a forked process
         from setproctitle import setproctitle
 
         setproctitle(shlex.join(["rota", *args]))  # or `ps` would show every part as `rota up`
-    commands.main(args)
+    run_command(args)
 
 
 def _lock_data_folder(config: Settings, stack: ExitStack) -> None:
@@ -106,11 +111,12 @@ def _address(host: str, port: int) -> str:
 def _prepare_database(demo: bool) -> list[str]:
     """Migrates, and returns what to tell the user of signing in."""
     from portal.accounts import credentials, people
-    from portal.cli.context import application
+    from portal.cli import context
     from portal.clock import utcnow
     from portal.runtime import heartbeats
 
-    with application(migrate=True):
+    with context.connected():
+        context.migrate()
         heartbeats.forget_dead_neighbours()
         if demo:
             from portal.cli import demo as sample

@@ -12,7 +12,7 @@ from urllib3.connection import HTTPConnection
 
 from portal.errors import Forbidden
 from portal.network import redirects, trust
-from portal.settings import Network
+from portal.network.trust import NetworkSettings
 
 CONNECT_TIMEOUT = 30
 
@@ -43,7 +43,7 @@ def check(host: str, allow_loopback: bool) -> None:
         raise Loopback(f"{address} is the worker itself.")
 
 
-def check_for_proxy(url: str, allow_loopback: bool, network: Network) -> None:
+def check_for_proxy(url: str, allow_loopback: bool, network: NetworkSettings) -> None:
     """The proxy makes the connection, so the destination is looked up and checked first."""
     host = (urllib3.util.parse_url(url).host or "").strip("[]").rstrip(".")
     if ":" in host:  # an IPv6 address, whose zone may be unknown here
@@ -64,7 +64,7 @@ def check_for_proxy(url: str, allow_loopback: bool, network: Network) -> None:
 class Session:
     """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
 
-    def __init__(self, allow_loopback: bool, network: Network) -> None:
+    def __init__(self, allow_loopback: bool, network: NetworkSettings) -> None:
         self._allow_loopback, self._network, self._aborted = allow_loopback, network, False
         self._sockets: list[socket.socket] = []
         self._managers: list[urllib3.PoolManager] = []

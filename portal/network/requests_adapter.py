@@ -5,14 +5,13 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
-from portal.network.trust import proxy_for, proxy_headers, tls_context
-from portal.settings import Network
+from portal.network.trust import NetworkSettings, proxy_for, proxy_headers, tls_context
 
 
 class Adapter(HTTPAdapter):
     """Applies the settings to each request, and so to each step of a redirect."""
 
-    def __init__(self, network: Network, **options: Any) -> None:
+    def __init__(self, network: NetworkSettings, **options: Any) -> None:
         # Not shared, because requests adds its own list of authorities to the context.
         self.network, self._context = network, tls_context(network)
         super().__init__(**options)
@@ -40,7 +39,7 @@ class Adapter(HTTPAdapter):
         return super().send(request, *args, **options)
 
 
-def configure(session: requests.Session, network: Network, **adapter_options: Any) -> None:
+def configure(session: requests.Session, network: NetworkSettings, **adapter_options: Any) -> None:
     """Make a session follow ROTA_CA_FILE, ROTA_PROXY and ROTA_NO_PROXY."""
     adapter = Adapter(network, **adapter_options)
     session.mount("http://", adapter)

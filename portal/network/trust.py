@@ -5,17 +5,28 @@ import re
 import ssl
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
+from typing import Protocol
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import urllib3
 
-from portal.settings import Network
-
 # To a proxy, these would mean the proxy's own machine.
 _ALWAYS_DIRECT = ("localhost", "127.0.0.0/8", "::1")
+# OpenSSL's codes for a certificate that is self-signed, or whose issuer it does not have.
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20)
 
 
-def tls_context(network: Network) -> ssl.SSLContext:
+class NetworkSettings(Protocol):
+    """What this package reads from the settings. `portal.settings.Network` provides it."""
+
+    proxy: str | None
+    no_proxy: str
+    proxy_resolves: bool
+
+    def extra_authorities(self) -> str | None: ...
+
+
+def tls_context(network: NetworkSettings) -> ssl.SSLContext:
     """A new context that trusts the system's authorities and those in ROTA_CA_FILE."""
     context = ssl.create_default_context()
     # The file may hold an intermediate authority, or one server's own certificate.
@@ -29,12 +40,11 @@ def tls_context(network: Network) -> ssl.SSLContext:
 
 def explain(error: ssl.SSLCertVerificationError) -> str:
     message = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
-    is_unknown = re.search("issuer|self.signed", error.verify_message)
     advice = " To trust it, add it or the authority that issued it to ROTA_CA_FILE."
-    return message + advice if is_unknown else message
+    return message + advice if error.verify_code in _UNKNOWN_AUTHORITY else message
 
 
-def proxy_for(url: str, network: Network) -> str | None:
+def proxy_for(url: str, network: NetworkSettings) -> str | None:
     """The proxy through which to reach this address, or None to connect directly."""
     if not network.proxy:
         return None

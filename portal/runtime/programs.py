@@ -11,7 +11,8 @@ from pathlib import Path
 import platformdirs
 
 from portal.errors import Refusal
-from portal.settings import Network, from_environment, system_authorities
+from portal.network.certificates import system_authorities
+from portal.settings import Network, from_environment
 
 
 def redis_server() -> str:

@@ -21,7 +21,7 @@ from sqlalchemy.exc import DataError
 from sqlalchemy.orm.exc import ObjectDeletedError
 from werkzeug.exceptions import HTTPException
 
-from portal.db import OUTAGES, cause_of, db
+from portal.db import OUTAGES, cause_of, db, is_disk_failure
 from portal.errors import Refusal
 from portal.fields import explain
 from portal.web.access import in_api, visitor
@@ -99,14 +99,9 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _database_unavailable(error: Exception) -> Response:
-    cause = cause_of(error)
-    log.error("The database failed: %s", cause)
+    log.error("The database failed: %s", cause_of(error))
     db.session.rollback()
-    problem = (
-        "cannot write to its disk"
-        if "disk" in cause or "space" in cause
-        else "cannot reach its database"
-    )
+    problem = "cannot write to its disk" if is_disk_failure(error) else "cannot reach its database"
     return _error_response(503, f"Rota {problem} just now. Try again in a moment.")
 
 

@@ -1,9 +1,8 @@
 """What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar, get_origin
 from zoneinfo import ZoneInfo
 
@@ -12,33 +11,10 @@ from werkzeug.datastructures import MultiDict
 
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
-from portal.timetable import typed, zones
+from portal.timetable import range_ends, typed
 from portal.web.pages import page, reader_zone
 
 T = TypeVar("T")
-
-_TICK = timedelta(microseconds=1)
-# By the number of digits in a time of day: none, "14", "14:26" or "14:26:10".
-_LENGTHS = {
-    0: timedelta(days=1),
-    2: timedelta(hours=1),
-    4: timedelta(minutes=1),
-    6: timedelta(seconds=1),
-}
-
-
-def _last_moment(text: str, zone: ZoneInfo) -> datetime:
-    typed.moment(text, zone)  # refuses what is not a time
-    parsed = datetime.fromisoformat(text.strip())
-    time_of_day = re.match(r"[\dW-]{7,10}(?:\D([\d:.,]+))?", text.strip())
-    digits = re.sub(r"\D", "", (time_of_day and time_of_day[1]) or "")
-    length = _LENGTHS.get(len(digits), _TICK)
-    if parsed.tzinfo:
-        return parsed.astimezone(UTC) + length - _TICK
-    # Counted on the clock, since a day on which the clocks change is not 24 hours long. A time
-    # that they show twice ends at its second pass, and one that they skip ends with the gap.
-    last = parsed + length - _TICK
-    return max(zones.passes(last, zone), default=zones.resolve(last, zone) - _TICK)
 
 
 class Form:
@@ -54,9 +30,9 @@ class Form:
         value = self.values.get(name)
         return "" if value is None else str(value)
 
-    def parse(self, model: type[M], **more: Any) -> M:
+    def parse(self, model: type[M], **more: object) -> M:
         """For a model whose fields are named as the form's are. An empty field is left out."""
-        data: dict[str, Any] = {}
+        data: dict[str, object] = {}
         for name, field in model.model_fields.items():
             if get_origin(field.annotation) is list:
                 data[name] = self.values.getlist(name)
@@ -94,11 +70,8 @@ class Form:
         return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))
 
     def last_moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
-        """The end of a range that includes it: the last microsecond of the time that was typed.
-
-        "14:26" lasts until 14:26:59.999999, and a date alone until the end of that day.
-        """
-        return self.read(name, lambda text: _last_moment(text, zone or reader_zone()))
+        """For the end of a range: "14:26" is read as 14:26:59.999999."""
+        return self.read(name, lambda text: range_ends.last_moment(text, zone or reader_zone()))
 
     def seconds(self, name: str) -> float | None:
         return self.read(name, typed.seconds)
@@ -135,7 +108,7 @@ class Form:
         """Those that may have no field on the page to stand beside."""
         return [message for name, message in self.errors.items() if name not in self.values]
 
-    def page(self, template: str, **context: Any) -> Response:
+    def page(self, template: str, **context: object) -> Response:
         response = page(template, **{"form": self, **context})
         response.status_code = self.status or response.status_code
         return response

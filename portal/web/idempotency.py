@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 from flask import Response, make_response, request
+from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.clock import utcnow
@@ -38,7 +39,7 @@ def _hash(*parts: object) -> str:
 
 
 @transaction()
-def _once(key: str, request_hash: str, handle: Callable[[], Any]) -> Response:
+def _once(key: str, request_hash: str, handle: Callable[[], ResponseReturnValue]) -> Response:
     """The reply is stored in the transaction of the change, so neither exists alone."""
     lock(key)
     now = utcnow()

@@ -88,7 +88,7 @@ def _roughly(seconds: float | None) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s"
 
 
-def _with_args(**changes: Any) -> str:
+def _with_args(**changes: object) -> str:
     """This page's address, with some of its query changed."""
     args = {**request.args.to_dict(), **changes}
     return f"{request.path}?{urlencode({name: value for name, value in args.items() if value})}"

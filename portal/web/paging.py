@@ -28,7 +28,7 @@ class Page(Generic[T]):
     rows: Sequence[T]
     cursor: str | None
 
-    def json(self, show: Callable[[T], Any] = lambda row: row) -> dict[str, Any]:
+    def json(self, show: Callable[[T], object] = lambda row: row) -> dict[str, Any]:
         query = urlencode({**request.args.to_dict(), "cursor": self.cursor})
         following = self.cursor and f"{settings().address()}{request.path}?{query}"
         return {"items": [show(row) for row in self.rows], "next": following}

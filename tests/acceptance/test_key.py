@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from flask import Flask
 
 from portal import migrations
-from portal.cli import backups, keys
-from portal.cli.context import application
+from portal.cli import backups, context, keys
+from portal.cli.context import application, connected
 from portal.clock import utcnow
 from portal.db import connect, db, transaction
 from portal.errors import Conflict, Invalid
@@ -49,8 +49,11 @@ def use(request, backend, tmp_path, monkeypatch):
 
 
 def start(migrate=False):
-    with application(migrate=migrate):
-        pass
+    with connected():
+        if migrate:
+            context.migrate()
+        else:
+            context.check_installation()
 
 
 def the_secret():
@@ -69,6 +72,15 @@ def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_
     with pytest.raises(Invalid, match=WRONG_KEY):
         start()
     use("fresh", key=(tmp_path / "first" / "secret-key").read_text()), start()
+
+
+def test_a_backup_and_a_key_reset_refuse_an_empty_database(use, tmp_path):
+    use("mistyped")
+    start(migrate=True)
+    with pytest.raises(Conflict, match="This database is empty"):
+        backups.write(tmp_path / "backup.zip", with_key=True)
+    with pytest.raises(Conflict, match="This database is empty"):
+        keys.reset()
 
 
 def test_migrating_on_a_machine_with_no_key_does_not_choose_one(use):
@@ -92,7 +104,7 @@ def test_the_first_releases_database_is_known_by_its_secrets(use, tmp_path):
 def first_release(key, seen_at):
     """Its database, with no secrets, and the heartbeat of a process that has this key."""
     key_print = hashlib.sha256(f"print:{key}".encode()).hexdigest()[:8]
-    with application(migrate=None, checked=False):
+    with connected():
         migrations.upgrade("0001")
         with transaction():
             db.session.execute(
@@ -105,7 +117,7 @@ def first_release(key, seen_at):
 
 
 def schema():
-    with application(migrate=None, checked=False):
+    with connected():
         return db.session.scalar(sa.text("SELECT version_num FROM alembic_version"))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from portal import migrations
 from portal import postgres as locking
-from portal.cli.context import application
+from portal.cli import context
 from portal.errors import Conflict
 from tests.support.waiting import until
 
@@ -18,14 +18,15 @@ def worker(postgres, tmp_path, monkeypatch):
     url = postgres.new_database()
     monkeypatch.setenv("DATABASE_URL", url)
     monkeypatch.setenv("ROTA_DATA", str(tmp_path))
-    with application(migrate=None, checked=False):
+    with context.connected():
         migrations.upgrade("0001")
     with psycopg.connect(url) as connection:
         yield connection
 
 
 def migrate():
-    with application(migrate=True):
+    with context.connected():
+        context.migrate()
         return migrations.is_current()
 
 

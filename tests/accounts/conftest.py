@@ -2,6 +2,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from portal.accounts.views.provider import client_for
 from tests.accounts.provider import Provider
 
 
@@ -11,7 +12,7 @@ def use_provider(app, monkeypatch):
         oidc = {"oidc_issuer": provider.issuer, "oidc_client_id": "rota", "oidc_client_secret": "b"}
         for name, value in (oidc | more).items():
             monkeypatch.setattr(app.config["ROTA"], name, value)
-        app.extensions.pop("sso", None)
+        client_for.cache_clear()
 
     return use
 

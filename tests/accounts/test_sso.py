@@ -45,7 +45,6 @@ def sign_on(app, admin, issuer, monkeypatch):
 
     for name, value in {"issuer": issuer, "client_id": "a", "client_secret": "b"}.items():
         monkeypatch.setattr(app.config["ROTA"], f"oidc_{name}", value)
-    app.extensions.pop("sso", None)
     sso.add_rule(admin, sso.NewGroupRule(group="help", role="advisor"), utcnow())
     rule = sso.NewGroupRule(group="dev", role="developer", team="main", trust=True)
     sso.add_rule(admin, rule, utcnow())

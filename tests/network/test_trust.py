@@ -29,6 +29,13 @@ def test_a_private_authority_is_trusted_only_once_it_is_named(authority):
             session_with().get(server.url)
 
 
+@pytest.mark.parametrize(("code", "advises"), [(18, True), (20, True), (10, False), (62, False)])
+def test_only_an_unknown_authority_is_told_to_use_the_ca_file(code, advises):
+    error = ssl.SSLCertVerificationError()
+    error.verify_code, error.verify_message = code, "some reason"
+    assert ("ROTA_CA_FILE" in trust.explain(error)) == advises
+
+
 def test_the_usual_authorities_are_still_trusted(authority, tmp_path, monkeypatch):
     usual = Authority(tmp_path / "usual")
     monkeypatch.setenv("SSL_CERT_FILE", str(usual.ca_file))

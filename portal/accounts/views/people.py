@@ -1,7 +1,5 @@
 """An admin's pages for people."""
 
-from typing import Any
-
 import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import selectinload
@@ -18,7 +16,7 @@ from portal.web.pages import go, page
 blueprint = Blueprint("people", __name__, url_prefix="/people")
 
 
-def _form_page(form: Form, **context: Any) -> Response:
+def _form_page(form: Form, **context: object) -> Response:
     return form.page("accounts/person.html", teams=access.teams_of(actor()), **context)
 
 

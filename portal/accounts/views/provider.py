@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple, TypedDict
 
 import requests
-from flask import Response, current_app, make_response, redirect, request, session
+from flask import Response, make_response, redirect, request, session
 
 from portal.accounts.identity import Identity, from_claims, printable
 from portal.db import settings
@@ -14,6 +15,29 @@ from portal.errors import NotFound, Refusal
 from portal.network import requests_adapter
 
 log = logging.getLogger(__name__)
+
+
+class LinkTarget(TypedDict, total=False):
+    """The account to link: the signed-in person's, or the one that a one-time link is for."""
+
+    user_id: int
+    secret: str
+
+
+class Purpose(TypedDict, total=False):
+    """Why a browser went to the provider: to sign in and open a page, or to link an account."""
+
+    next: str
+    link: LinkTarget
+
+
+class Registration(NamedTuple):
+    """How Rota is registered with the provider."""
+
+    issuer: str
+    client_id: str
+    client_secret: str | None
+    scope: str
 
 
 def is_set_up() -> bool:
@@ -24,7 +48,7 @@ def return_address() -> str:
     return f"{settings().address()}/sso/return"
 
 
-def redirect_to_provider(**purpose: Any) -> Response:
+def redirect_to_provider(purpose: Purpose) -> Response:
     """Sends the browser to the provider. `handle_return` gives `purpose` back."""
     client = _client()
     with _explaining_failure():
@@ -33,7 +57,7 @@ def redirect_to_provider(**purpose: Any) -> Response:
     return make_response(redirect(authorization["url"]))
 
 
-def handle_return() -> tuple[Identity, dict[str, Any]]:
+def handle_return() -> tuple[Identity, Purpose]:
     client, groups_claim = _client(), settings().oidc_groups_claim
     # Checked first, or anyone could make a link that shows their words as the provider's error.
     authorization = client.framework.get_state_data(session, request.args.get("state"))
@@ -52,15 +76,20 @@ def handle_return() -> tuple[Identity, dict[str, Any]]:
 
 
 def _client() -> Any:
-    if not is_set_up():
+    config = settings()
+    if not (config.oidc_issuer and config.oidc_client_id):
         raise NotFound("Single sign-on is not set up.")
-    if "sso" not in current_app.extensions:
-        current_app.extensions["sso"] = _new_client()
-    return current_app.extensions["sso"]
+    return client_for(
+        Registration(
+            config.oidc_issuer, config.oidc_client_id, config.oidc_client_secret, config.oidc_scope
+        )
+    )
 
 
-def _new_client() -> Any:
-    from authlib.integrations.flask_client import OAuth
+@lru_cache(maxsize=1)
+def client_for(registration: Registration) -> Any:
+    """Authlib's client. The process keeps it, because it caches the provider's metadata and keys."""
+    from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
     from authlib.integrations.requests_client import OAuth2Session
 
     def new_session(**options: Any) -> Any:
@@ -68,14 +97,14 @@ def _new_client() -> Any:
         requests_adapter.configure(connection, settings())
         return connection
 
-    config = settings()
-    client = OAuth(current_app).register(
+    client: Any = FlaskOAuth2App(
+        FlaskIntegration("sso"),
         "sso",
-        client_id=config.oidc_client_id,
-        client_secret=config.oidc_client_secret,
-        server_metadata_url=f"{str(config.oidc_issuer).rstrip('/')}/.well-known/openid-configuration",
+        client_id=registration.client_id,
+        client_secret=registration.client_secret,
+        server_metadata_url=f"{registration.issuer.rstrip('/')}/.well-known/openid-configuration",
         client_kwargs={
-            "scope": config.oidc_scope,
+            "scope": registration.scope,
             "code_challenge_method": "S256",
             "default_timeout": 10,
         },

@@ -29,7 +29,7 @@ METHOD = "single sign-on"
 @blueprint.get("/sso/start")
 @public
 def start() -> Response:
-    return provider.redirect_to_provider(next=request.args.get("next", "")[:500])
+    return provider.redirect_to_provider({"next": request.args.get("next", "")[:500]})
 
 
 @blueprint.get("/account/link")
@@ -37,14 +37,14 @@ def start() -> Response:
 def start_link() -> Response:
     if actor().sso_subject:
         raise Conflict("Your account is already linked to a company account.")
-    return provider.redirect_to_provider(link={"user_id": actor().id})
+    return provider.redirect_to_provider({"link": {"user_id": actor().id}})
 
 
 @blueprint.get("/welcome/<secret>/link")
 @public
 def start_link_by_secret(secret: str) -> Response:
     credentials.find_link(secret, utcnow())
-    return provider.redirect_to_provider(link={"secret": secret})
+    return provider.redirect_to_provider({"link": {"secret": secret}})
 
 
 @blueprint.get("/sso/return")
@@ -59,7 +59,8 @@ def finish() -> Response:
     sso.require_unlinked(identity)
     # A cookie has no room for hundreds of groups, and only the mapped ones matter here.
     mapped = list({rule.group for rule in sso.rules()}.intersection(identity.groups))
-    session["pending_link"] = purpose["link"] | {
+    session["pending_link"] = {
+        **purpose["link"],
         "identity": asdict(replace(identity, groups=mapped)),
         "expires_at": utcnow() + TIME_TO_CONFIRM,
     }

@@ -1,4 +1,4 @@
-"""The time, as every machine of one installation should agree on it."""
+"""The current time, corrected so that all the machines of an installation agree on it."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -23,8 +23,8 @@ from portal.settings import Settings
 
 Row = TypeVar("Row", bound="Model")
 
-# The database is away or busy, and no fault of the caller's. InternalError is such as a primary
-# that has become read-only.
+# Errors which mean that the database is down or busy, through no fault of the caller. An example
+# of an InternalError is a primary that has become read-only.
 OUTAGES = (exc.OperationalError, exc.InternalError, exc.TimeoutError)
 
 # Seconds for which a process may be silent in a PostgreSQL transaction before it loses its locks.
@@ -35,7 +35,7 @@ BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
-    """Aware times in and out. SQLite keeps no zone, so both databases store plain UTC."""
+    """Takes and returns aware times. SQLite keeps no zone, so both databases store naive UTC."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -71,7 +71,7 @@ class Model(DeclarativeBase):
     }
 
     def __bool__(self) -> Literal[True]:
-        """As for any object. Saying so lets mypy follow `row and row.column`."""
+        """A row is always true. Declaring that lets mypy check `row and row.column`."""
         return True
 
 
@@ -92,14 +92,15 @@ class _WriteLock:
 
 
 def seconds_in_write_lock() -> float:
-    """For how long the transaction that holds SQLite's write lock has, if it is this process's."""
+    """How long this process has held SQLite's write lock, or 0 if it does not hold it."""
     since = _WriteLock.held_since
     return 0 if since is None else time.monotonic() - since
 
 
 def connect(app: Flask, config: Settings, stall_limit: float = STALL_LIMIT) -> Flask:
-    """Outside `transaction()`, each statement stands alone, so no reader holds anything open.
+    """Attaches the database to the application.
 
+    Outside `transaction()`, each statement commits by itself, so a reader holds nothing open.
     On PostgreSQL, a process that freezes in a transaction loses its locks after `stall_limit`
     seconds. 0 means never.
     """
@@ -191,16 +192,16 @@ def after_commit(key: Hashable, callback: Callable[[], None]) -> None:
 
 
 def wipe_log() -> None:
-    """After a commit: SQLite's log would keep deleted text until it was next written over."""
+    """Empties SQLite's write-ahead log, which may hold deleted text. Call it after the commit."""
     if on_sqlite():
-        # Writers wait while this waits for readers, so it gives up at once on a long one, such
-        # as a backup. The workers' clean-up calls it again.
+        # Writers are blocked while this waits for readers, so it gives up quickly on a long
+        # reader, such as a backup. The workers' clean-up calls it again.
         with closing(sqlite3.connect(db.engine.url.database or "", timeout=0.05)) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def lock(name: str) -> None:
-    """Until this transaction ends, keep out all others that lock the same name."""
+    """Blocks other transactions that lock the same name, until this transaction ends."""
     if not on_sqlite():
         db.session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
 
@@ -213,14 +214,14 @@ def get(model: type[Row], key: object, what: str) -> Row:
 
 
 def table(model: type[Model]) -> sa.Table:
-    """For the hot path, which uses SQLAlchemy Core."""
+    """The model's table, for code that uses SQLAlchemy Core for speed."""
     return Model.metadata.tables[model.__tablename__]
 
 
 def batches(
     query: sa.Select[Row], key: InstrumentedAttribute[Any], size: int = 1000
 ) -> Iterator[Sequence[Row]]:
-    """Any number of rows in bounded memory, in the order of a unique column."""
+    """Yields a query's rows a batch at a time, in the order of `key`, which must be unique."""
     page = query.order_by(key).limit(size)
     rows = db.session.scalars(page).all()
     while rows:
@@ -239,5 +240,5 @@ def is_disk_failure(error: BaseException) -> bool:
 
 
 def cause_of(error: BaseException) -> str:
-    """A database's own words, without the statement."""
+    """The first line of the database's error message, without the SQL statement."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

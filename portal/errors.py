@@ -1,4 +1,4 @@
-"""The ways in which Rota says no. Pages, the API and the command line all show these."""
+"""The errors that Rota reports to a user. Pages, the API and the command line all show them."""
 
 
 class Refusal(Exception):

@@ -38,7 +38,7 @@ FEATURES = (
 
 
 def _folder(name: str) -> str:
-    """A wheel has it inside the package, and a checkout beside it."""
+    """Finds templates/ or static/: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     return str(package / name if (package / name).is_dir() else package.parent / name)
 
@@ -74,7 +74,7 @@ def create_app(config: Settings | None = None) -> APIFlask:
 
 
 def blueprints() -> list[Blueprint]:
-    """Every one that a module in a feature's views/ defines."""
+    """Every blueprint that a module in a feature's views/ defines."""
     found = []
     for feature in FEATURES:
         views = import_module(f"portal.{feature}.views")

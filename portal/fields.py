@@ -23,7 +23,7 @@ from portal.errors import Invalid
 
 M = TypeVar("M", bound=BaseModel)
 
-# A company's own mail domain may well be one.
+# email-validator refuses .local, but a company's own mail domain may end in that.
 email_validator.SPECIAL_USE_DOMAIN_NAMES.remove("local")
 
 
@@ -117,9 +117,9 @@ _MESSAGES = {
     "extra_forbidden": "There is no such field.",
     "string_too_long": "Use at most {max_length:,} characters.",
     "string_too_short": "Use at least {min_length} characters.",
-    "too_short": "Give at least {min_length}.",
+    "too_short": "Give {min_length} or more items.",
     "string_pattern_mismatch": "Give a time of day, such as 09:30.",
-    "too_long": "Use at most {max_length:,}.",
+    "too_long": "Give {max_length:,} or fewer items.",
     "greater_than_equal": "Use {ge} or more.",
     "less_than_equal": "Use {le} or less.",
     "int_parsing": "Give a whole number.",
@@ -131,8 +131,9 @@ _MESSAGES = {
 
 
 def _message(problem: ErrorDetails) -> str:
-    if problem["type"] == "too_long" and isinstance(problem["input"], str):
-        return _MESSAGES["string_too_long"].format(**problem["ctx"])
+    # Pydantic reports a string's length as a list's, if a validator comes before the limit.
+    if problem["type"] in ("too_short", "too_long") and isinstance(problem["input"], str):
+        return _MESSAGES[f"string_{problem['type']}"].format(**problem["ctx"])
     template = _MESSAGES.get(problem["type"])
     limits = problem.get("ctx", {})
     limits |= {k: f"{v:,.15g}" for k in ("ge", "le") if isinstance(v := limits.get(k), int | float)}
@@ -140,7 +141,7 @@ def _message(problem: ErrorDetails) -> str:
 
 
 def explain(error: ValidationError) -> Invalid:
-    """Pydantic's findings as one refusal, with a message for each field by its dotted path."""
+    """Turns Pydantic's errors into one refusal, with a message under each field's dotted path."""
     fields = {".".join(map(str, p["loc"])): _message(p) for p in reversed(error.errors()[:20])}
     summary = [f"{path}: {text}" if path else text for path, text in reversed(fields.items())]
     refusal = Invalid(" ".join(summary))
@@ -156,7 +157,7 @@ def parse(model: type[M], data: object) -> M:
 
 
 def decode(data: bytes) -> str:
-    """A file's text, as editors and spreadsheets save it."""
+    """Decodes a text file in any of the encodings that editors and spreadsheets usually save."""
     from charset_normalizer import from_bytes
 
     found = from_bytes(data, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()

@@ -1,6 +1,6 @@
 """Keeps one bad row from stopping the others.
 
-An outage of the database is no fault of any row, so it is passed on, and the caller tries again.
+A database outage is not the fault of any row, so its error is raised, and the caller tries again.
 """
 
 import logging
@@ -21,7 +21,7 @@ OnFailure = Callable[[str], object]
 
 @contextmanager
 def contained(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
-    """If the block fails, `on_failure` gets the cause in words that any user may be shown."""
+    """Catches the block's error, and gives `on_failure` a message that any user may be shown."""
     try:
         yield
     except OUTAGES:
@@ -29,14 +29,14 @@ def contained(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
     except Refusal as refusal:
         on_failure(refusal.message)
     except Exception as error:
-        # Its text may hold another team's data, so that stays in the log.
-        log.exception("A step failed for one row. The others go on")
+        # The error's text may hold another team's data, so only the log gets it.
+        log.exception("A step failed for one row. The other rows are not affected")
         on_failure(f"An internal error ({type(error).__name__}), which Rota's log describes.")
 
 
 @contextmanager
 def isolated(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
-    """As `contained`, in a transaction. Only the block's own writes are undone."""
+    """As `contained`, in a transaction. A failure undoes only the block's own writes."""
     with transaction(), contained(on_failure), db.session.begin_nested():
         yield
 
@@ -44,7 +44,10 @@ def isolated(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
 def in_one_batch(
     items: Sequence[T], act: Callable[[Sequence[T]], R], on_failure: Callable[[T, str], object]
 ) -> list[R]:
-    """Act on all in one transaction. If that fails, act on each alone. Returns each call's result."""
+    """Calls `act` with all the items in one transaction or, if that fails, with each item alone.
+
+    Returns the result of each call that succeeded.
+    """
     try:
         with transaction():
             return [act(items)]

@@ -61,10 +61,10 @@ def limit_stalls(seconds: float) -> str:
 
 
 def lock_all_tables(connection: sa.Connection) -> None:
-    """Until this transaction ends, so that a migration cannot deadlock with running processes.
+    """Locks every table until this transaction ends, so that a migration cannot deadlock.
 
-    They take their locks in many orders. So each try lets go of all its locks well within the
-    second after which PostgreSQL looks for a deadlock, and the next try uses another order.
+    Running processes take their locks in many orders. PostgreSQL looks for a deadlock after one
+    second, so each try releases its locks well before that, and the next try uses another order.
     """
     run = connection.exec_driver_sql
     tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_TIMEOUT
@@ -90,7 +90,10 @@ def lock_all_tables(connection: sa.Connection) -> None:
 
 @contextmanager
 def _tls_options(extra: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """libpq reads one file of authorities, so this adds to a copy of the one that it would read."""
+    """Yields the connection options that make libpq trust the `extra` authorities too.
+
+    libpq reads only one file of authorities, so they are added to a temporary copy of that file.
+    """
     root = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
     mode = options.get("sslmode") or os.environ.get("PGSSLMODE")
     mode = mode or ("verify-full" if root == "system" else "prefer")

@@ -1,4 +1,4 @@
-"""Settings from the environment, and the files that stand in for them on one machine."""
+"""Settings from the environment. The data folder holds the defaults for a single machine."""
 
 import os
 import re
@@ -139,7 +139,7 @@ class Settings(Network):
         return url and url.rstrip("/")
 
     def file(self, name: str) -> Path:
-        """A path in the data folder, which is made if need be and kept for its owner alone."""
+        """A path in the data folder. The folder is made if need be, for its owner alone."""
         try:
             self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.data.chmod(0o700)
@@ -156,7 +156,7 @@ class Settings(Network):
             return self.secret_key
         path = self.file("secret-key")
         if not path.exists():
-            # Linked into place whole, so that processes starting together agree on one key.
+            # The finished file is linked into place, so processes that start together get one key.
             with tempfile.NamedTemporaryFile("w", dir=self.data) as draft:
                 draft.write(secrets.token_urlsafe(48))
                 draft.flush()
@@ -167,7 +167,7 @@ class Settings(Network):
         return self.secret_key
 
     def database(self) -> str:
-        """For a person to check, so with no password."""
+        """The database's path or URL without its password, for showing to a person."""
         if not self.database_url:
             return str(self.data / "rota.db")
         return re.sub(r"(?<=//)[^/]*@", "", self.database_url).partition("?")[0]

@@ -16,7 +16,10 @@ def acts_for(user: User, team_id: int) -> bool:
 
 def require_team(user: User, team_id: int) -> None:
     if not acts_for(user, team_id):
-        raise Forbidden("This belongs to another team.")
+        # The team is not named, because an outsider may not know whose run or rule this is.
+        raise Forbidden(
+            "This belongs to another team. If you need it, ask an admin to add you to that team."
+        )
 
 
 def teams_of(user: User) -> Sequence[Team]:
@@ -32,7 +35,7 @@ def chosen_team(user: User, name: str | None) -> Team:
         if len(user.teams) == 1:
             name = user.teams[0].name
         elif options := ", ".join(team.name for team in teams_of(user)):
-            raise Invalid(f"Say which team: {options}.", "team")
+            raise Invalid(f"Say which team this is for: {options}.", "team")
         else:
             raise Invalid("You are in no team yet. Ask an admin to add you to one.", "team")
     team = db.session.scalar(sa.select(Team).filter_by(name=name))

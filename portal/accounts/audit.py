@@ -62,7 +62,7 @@ class Filter(BaseModel):
 
 
 def search(reader: User, filters: Filter) -> sa.Select[Entry]:
-    """An admin reads all of it, a developer their teams' part, and a manager the desk's."""
+    """An admin sees every entry, a developer those of their teams, and a manager the desk's."""
     query = sa.select(Entry)
     if not reader.is_admin:
         own_teams = Entry.team_id.in_([team.id for team in access.teams_of(reader)])

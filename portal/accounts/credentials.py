@@ -21,7 +21,8 @@ from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Name, Text
 
 LINK_LIFE = timedelta(days=7)
-# Rota hears from the sign-on provider only at a sign-in. Tokens rest this long after the last.
+# Rota hears from the sign-on provider only at a sign-in. So the API tokens of someone who uses
+# single sign-on stop working this long after their last sign-in, until their next.
 TOKEN_LIFE_AFTER_SSO = timedelta(days=30)
 
 Password = Annotated[Text, Field(min_length=8, max_length=1000)]
@@ -65,7 +66,7 @@ def password_matches(user: User | None, password: str) -> bool:
 
 
 def set_password_hash(user: User, password_hash: str | None) -> None:
-    """Ends the sessions and one-time links from the time of the old password."""
+    """Also ends the person's sessions, and revokes their one-time links."""
     user.password_hash = password_hash
     sign_out_everywhere(user)
     revoke_links(user)
@@ -115,20 +116,21 @@ def find_link(secret: str, now: datetime, *, setup: bool = False) -> Link:
     query = sa.select(Link).where(Link.digest == digest(secret), Link.expires_at > now)
     link = db.session.scalar(query.with_for_update())
     if link is None or setup != (link.user is None):
-        raise NotFound("This link has been used, replaced or has expired. Ask for a new one.")
+        raise NotFound("This link has been used or replaced, or has expired. Ask for a new one.")
     return link
 
 
 def tokens_revoked_by_link(user: User) -> Sequence[Token]:
-    """A reset ends them, since whoever had the old password may have made some.
+    """The API tokens that are revoked when this person uses a one-time link.
 
-    An invitation does not: a token may be made for someone before they accept it.
+    A password reset revokes them all, since whoever had the old password may have made some. An
+    invitation revokes none, since a token may be made for someone before they accept it.
     """
     return tokens_of(user) if user.password_hash else []
 
 
 def use_link(secret: str, now: datetime) -> User:
-    """Call it in the transaction that gives the link's person their new way to sign in."""
+    """Returns the link's person. Call this in the transaction that sets how they will sign in."""
     teams.lock_accounts()
     user = find_link(secret, now).user
     assert user is not None

@@ -33,10 +33,10 @@ class User(Model):
     email: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     password_hash: Mapped[str | None]
-    # Held by every session cookie, so a new one signs the person out everywhere.
+    # Every session cookie holds this key, so a new key signs the person out everywhere.
     session_key: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(16))
-    sso_subject: Mapped[str | None] = mapped_column(unique=True)  # if the provider vouches for them
-    vouched_at: Mapped[datetime | None]  # when it last did
+    sso_subject: Mapped[str | None] = mapped_column(unique=True)  # their linked company account
+    vouched_at: Mapped[datetime | None]  # when they last signed in through the provider
     # Whether the provider's groups set their roles and teams. Otherwise an admin does.
     follows_groups: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     failure_audited_at: Mapped[datetime | None]  # when a failed sign-in was last audited
@@ -62,6 +62,7 @@ class User(Model):
 
     @classmethod
     def serving_as(cls, role: Role) -> sa.ColumnElement[bool]:
+        """A condition that selects the active people who have this role."""
         return cls.active & cls.role_rows.any(UserRole.role == role)
 
 
@@ -137,7 +138,7 @@ class Token(Model):
 
 
 class GroupRule(Model):
-    """What a group at the sign-on provider gives its members."""
+    """The role and team that members of a group at the sign-on provider get."""
 
     __tablename__ = "group_rules"
 

@@ -59,7 +59,10 @@ def admin_exists() -> bool:
 
 
 def add(actor: User | str, person: NewPerson, now: datetime, password: str | None = None) -> User:
-    """Teams that are new are made. The first admin gets every role, and a team that can run."""
+    """Adds a person, and makes any of their teams that are new.
+
+    The first admin gets every role, and a team that may run commands.
+    """
     return _add(actor, person, now, credentials.hash_password(password) if password else None)
 
 
@@ -145,26 +148,26 @@ def reset_link(actor: User | str, user: User, now: datetime) -> str:
 
 @transaction()
 def unlink(actor: User | str, user: User, now: datetime) -> str:
-    """Parts an account from its company account, and returns a link that lets its owner back in."""
+    """Unlinks the person's company account, and returns a one-time link for them to sign in."""
     teams.lock_accounts()
     if not user.sso_subject:
         raise Conflict(f"{user.email} is not linked to a company account.")
     user.sso_subject, user.vouched_at, user.follows_groups = None, None, False
     credentials.sign_out_everywhere(user)
     audit.record(actor, "person.unlinked", user.email, now)
-    # Tokens that had stopped for want of a recent sign-on would otherwise work again.
+    # Otherwise tokens that had stopped working, as the last sign-in was long ago, would work again.
     credentials.revoke_tokens(actor, user, "the company account was unlinked", now)
     return reset_link(actor, user, now)
 
 
 @transaction()
 def request_password_reset(email: str, now: datetime) -> None:
-    """For "I forgot my password". It gives no sign of whether the account exists."""
+    """Mails a link to someone who forgot their password. Does not reveal if the account exists."""
     teams.lock_accounts()
     user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
-    # A password would outlive their place at the sign-on provider.
+    # A linked person gets no password, as it would still work after the provider had removed them.
     if user and mail.works() and not user.sso_subject:
-        # Earlier links stay good, or a stranger could keep spoiling them.
+        # Earlier links stay valid, or a stranger could keep revoking them by asking for more.
         link = credentials.new_link(user, now, replace=False)
         _mail_link(user, link, now, by_a_stranger=True)
 
@@ -181,7 +184,8 @@ def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False
 def _set_roles_and_teams(
     actor: User | str, user: User, wanted: RolesAndTeams, now: datetime
 ) -> None:
-    # An admin who stops being one keeps an admin's power through any such team.
+    # A trusted team gives its members an admin's power. So an admin who loses the role must be
+    # confirmed again for each trusted team that they stay in.
     confirmed = [] if user.is_admin else list(user.teams)
     user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
     user.set_roles(wanted.roles)

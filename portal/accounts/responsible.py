@@ -1,4 +1,4 @@
-"""Who is told of something that belongs to a team or to the desk."""
+"""Who is notified about something that belongs to a team or to the desk."""
 
 import sqlalchemy as sa
 

@@ -30,7 +30,7 @@ def authenticate(email: str, password: str, origin: str, now: datetime) -> User:
 
 
 def start(user: User, now: datetime, sign_in: str | None = None) -> str:
-    """Returns the value for the cookie. `sign_in` tells the audit trail how they came in."""
+    """Returns the value for the cookie. `sign_in` describes the sign-in for the audit trail."""
     # The key is the one that was read with their credentials. If a password reset has replaced
     # it since, this session never works.
     cookie = f"{user.id}:{user.session_key}:{secrets.token_urlsafe(32)}"

@@ -53,7 +53,8 @@ def add_rule(actor: User, rule: NewGroupRule, now: datetime) -> bool:
         return False
     if team and team.trusted and rule.role is not Role.ADMIN and not rule.trust:
         raise Invalid(
-            f"{teams.trust_warning(team, [])} Confirm that you trust this whole group so.", "trust"
+            f"{teams.trust_warning(team, [])} Confirm that you trust everyone in this group with that power.",
+            "trust",
         )
     db.session.add(GroupRule(group=rule.group, role=rule.role, team=team))
     audit.record(
@@ -91,7 +92,7 @@ def sign_in(identity: Identity, origin: str, now: datetime) -> User:
             user = _linked_to(identity) or _create_or_link(identity, now)
             _require_active(user)
             _sync_with_groups(user, identity, now)
-        # Refused after the commit, so that someone who has left their groups loses their roles.
+        # This comes after the commit, so that someone who has left their groups loses their roles.
         if not user.roles:
             raise Forbidden(_NO_GROUP)
     except Forbidden as refusal:
@@ -172,16 +173,17 @@ def _create_or_link(identity: Identity, now: datetime) -> User:
 def _link(user: User, identity: Identity, proof: str, now: datetime) -> None:
     require_unlinked(identity)
     user.sso_subject = identity.subject
-    # A password would outlive their place at the provider.
+    # A password would still work after the provider had removed the person.
     credentials.set_password_hash(user, None)
     audit.record(user, "person.linked", user.email, now, f"to {identity.label}; {proof}")
 
 
 def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
-    """Roles that an admin gave stand until one of the person's groups is mapped.
+    """Gives the person the roles and teams that their groups map to.
 
-    From then on, a missing list of groups counts as an empty one, because providers leave the
-    claim out for someone who is in no group.
+    Roles that an admin gave stay until one of the person's groups is mapped. From then on, a
+    missing list of groups counts as an empty one, because providers leave the claim out for
+    someone who is in no group.
     """
     if user.follows_groups and identity.groups_withheld:
         raise Forbidden(_GROUPS_WITHHELD)

@@ -54,7 +54,9 @@ def trust_warning(team: Team, people: Iterable[User]) -> str:
 def require_trust(team: Team, people: Iterable[User], confirmed: bool) -> None:
     others = [user for user in people if not user.is_admin]
     if others and not confirmed:
-        raise Invalid(f"{trust_warning(team, others)} Confirm that you trust them so.", "trust")
+        raise Invalid(
+            f"{trust_warning(team, others)} Confirm that you trust them with that power.", "trust"
+        )
 
 
 def by_name(name: str) -> Team | None:
@@ -105,7 +107,8 @@ def grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) -> boo
         return False
     if wanted.account is None and not wanted.trust:
         raise Invalid(
-            f"{trust_warning(team, team.members)} Confirm that, or name another account.", "trust"
+            f"{trust_warning(team, team.members)} Confirm that you trust them with that power, or name another account.",
+            "trust",
         )
     db.session.merge(Grant(team_id=team.id, pool=wanted.pool, account=wanted.account))
     detail = f"pool {wanted.pool}, as {wanted.account or 'the worker’s own account'}"

@@ -1,1 +1,1 @@
-"""The `rota` command. `commands.py` declares it, and each other module is one part's work."""
+"""The `rota` command. `commands.py` declares its subcommands, and the other modules do the work."""

@@ -36,7 +36,7 @@ def add_user(
 def reset_user(email: str) -> None:
     with application():
         user = people.by_email(email)
-        if user.sso_subject:  # this is the way in when the provider is gone
+        if user.sso_subject:  # so that they can sign in even if the provider is gone
             click.echo(people.unlink(COMMAND_LINE, user, utcnow()))
             notice = "The company account is unlinked, and any API tokens are revoked."
             click.echo(f"Notice: {notice}", err=True)

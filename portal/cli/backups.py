@@ -1,3 +1,5 @@
+"""`rota backup`, `rota restore` and `rota release`."""
+
 from pathlib import Path
 
 import click

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, object], None]:
-    """The option becomes the variable, so that child processes have it too."""
+    """A callback that puts an option's value in the environment, so child processes get it too."""
 
     def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
         if value is not None:
@@ -46,7 +46,7 @@ capacity_option = click.option(
     type=click.IntRange(1, 10_000),
     default=100,
     show_default=True,
-    help="How many runs a worker holds at once.",
+    help="How many runs a worker executes at once.",
 )
 
 
@@ -124,11 +124,13 @@ def user() -> None:
     type=click.Choice(["admin", "developer", "manager", "advisor"], case_sensitive=False),
     multiple=True,
     required=True,
-    help="May repeat.",
+    help="A role to give the person; may repeat.",
 )
-@click.option("--team", multiple=True, help="Made if it is new; may repeat.")
-@click.option("--name", default="", help="As others see it.")
-@click.option("--password-stdin", is_flag=True, help="Read a password, and make no link.")
+@click.option(
+    "--team", multiple=True, help="A team to join, which is made if it is new; may repeat."
+)
+@click.option("--name", default="", help="The person's name, as others see it.")
+@click.option("--password-stdin", is_flag=True, help="Read a password from stdin; make no link.")
 @data_option
 def add_user(
     email: str, role: tuple[str, ...], team: tuple[str, ...], name: str, password_stdin: bool
@@ -197,15 +199,24 @@ def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
 @rota.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--team", metavar="NAME")
-@click.option("--pool", metavar="NAME", help="For a crontab, or for all of a JIL file's machines.")
-@click.option("--machine", multiple=True, metavar="NAME=POOL", help="May repeat.")
-@click.option("--owner", "owners", multiple=True, help="Its jobs may run as the team's account.")
-@click.option("--tz", "timezone", metavar="ZONE", help="Where the file names no time zone.")
+@click.option(
+    "--pool", metavar="NAME", help="The pool for a crontab, or for all of a JIL file's machines."
+)
+@click.option(
+    "--machine", multiple=True, metavar="NAME=POOL", help="The pool for a JIL machine; may repeat."
+)
+@click.option(
+    "--owner",
+    "owners",
+    multiple=True,
+    help="A user in the file whose jobs may run as the team's account; may repeat.",
+)
+@click.option("--tz", "timezone", metavar="ZONE", help="The time zone, if the file names none.")
 @click.option("--system/--user", default=None, help="Whether a crontab has a user column.")
 @click.option(
     "--as", "author", metavar="EMAIL", help="The jobs' owner.  [default: the first admin]"
 )
-@click.option("--dry-run", is_flag=True, help="Only show what it holds. Needs no database.")
+@click.option("--dry-run", is_flag=True, help="Only show the file's jobs. Needs no database.")
 @click.option("--json", "as_json", is_flag=True)
 @data_option
 def import_file(
@@ -236,7 +247,7 @@ def backup(file: Path, without_key: bool) -> None:
 
 @rota.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--lost-key", is_flag=True, help="Restore even if no key opens the secrets.")
+@click.option("--lost-key", is_flag=True, help="Restore even if no key decrypts the secrets.")
 @data_option
 def restore(file: Path, lost_key: bool) -> None:
     """Fill an empty database from a backup."""
@@ -253,7 +264,7 @@ def key() -> None:
 @key.command("reset")
 @data_option
 def reset_key() -> None:
-    """Go on with a new secret key, after the old one was lost."""
+    """Switch to a new secret key, after the old one was lost."""
     from portal.cli import keys
 
     keys.reset()
@@ -262,7 +273,7 @@ def reset_key() -> None:
 @rota.command()
 @data_option
 def release() -> None:
-    """Let scheduling go on after a restore."""
+    """Resume scheduling after a restore."""
     from portal.cli import backups
 
     backups.release()
@@ -301,20 +312,22 @@ def jobs(context: click.Context, url: str, token: str) -> None:
 @click.option("--json", "as_json", is_flag=True)
 @click.pass_obj
 def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
-    """List them."""
+    """List the jobs."""
     client.list_jobs(team, as_json)
 
 
 @jobs.command("run")
 @click.argument("job")
-@click.option("--wait", is_flag=True, help="Follow its output, and exit as it does.")
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="May repeat.")
+@click.option("--wait", is_flag=True, help="Print the run's output, and exit with its exit code.")
+@click.option(
+    "--env", multiple=True, metavar="NAME=VALUE", help="A variable for this run; may repeat."
+)
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.pass_obj
 def run_job(
     client: "ApiClient", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
 ) -> None:
-    """Run one now, and print its run's number."""
+    """Run a job now, and print the run's number."""
     run_id = client.run(job, env, timeout)
     click.echo(run_id, err=wait)
     if wait:
@@ -325,7 +338,7 @@ def run_job(
 @click.argument("run", type=int)
 @click.pass_obj
 def follow(client: "ApiClient", run: int) -> None:
-    """Print a run's output as it is written, and exit as it does."""
+    """Print a run's output as it is written, and exit with its exit code."""
     sys.exit(client.follow(run))
 
 
@@ -334,7 +347,7 @@ def follow(client: "ApiClient", run: int) -> None:
 @click.option("--reason", default="")
 @click.pass_obj
 def pause(client: "ApiClient", job: str, reason: str) -> None:
-    """Pause one."""
+    """Pause a job."""
     client.act(job, "pause", {"reason": reason})
 
 
@@ -342,7 +355,7 @@ def pause(client: "ApiClient", job: str, reason: str) -> None:
 @click.argument("job")
 @click.pass_obj
 def resume(client: "ApiClient", job: str) -> None:
-    """Resume one."""
+    """Resume a job."""
     client.act(job, "resume", {})
 
 

@@ -1,4 +1,4 @@
-"""`rota key reset`: going on after the secret key was lost."""
+"""`rota key reset`: switches a database to a new secret key, after the old one was lost."""
 
 import click
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ from portal.runtime.encryption import Installation
 
 
 def reset() -> None:
-    """Deletes nothing, so running it again with the old key undoes it."""
+    """This deletes nothing, so running it again with the old key undoes it."""
     with connected():
         with upgraded_schema(), transaction():
             _require_used_and_stopped()

@@ -1,4 +1,4 @@
-"""Logs: JSON lines for a collector, or plain ones on a terminal. Neither holds a private link."""
+"""Logs: JSON lines for a collector, or plain ones on a terminal. Private links are removed."""
 
 import logging
 import re
@@ -75,5 +75,5 @@ def start(source: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("portal").setLevel(logging.INFO)
-    # A line for each request would bury what `rota up` has to say.
+    # On a terminal, a line for each request would bury the messages of `rota up`.
     logging.getLogger("portal.web.tracing").setLevel(logging.INFO if as_json else logging.WARNING)

@@ -1,3 +1,5 @@
+"""`rota next`."""
+
 from datetime import UTC, datetime
 
 import click

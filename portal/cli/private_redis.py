@@ -1,4 +1,4 @@
-"""The Redis that `rota up` brings: no port, no files, and for its owner alone."""
+"""The Redis that `rota up` starts. It has no port, saves nothing, and admits only its owner."""
 
 import tempfile
 import time
@@ -12,7 +12,7 @@ from portal.settings import Settings
 
 @contextmanager
 def prepared(config: Settings) -> Iterator[list[str]]:
-    """Gives the command that starts it.
+    """Makes a folder for Redis's socket, and yields the command that starts Redis.
 
     A socket's path may be only about 100 bytes long, so the socket lies in a short private
     folder, and the data folder has a link to it.

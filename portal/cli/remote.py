@@ -67,7 +67,7 @@ class ApiClient:
         with suppress(ValueError, KeyError, TypeError):
             raise Refusal(response.json()["message"])
         raise Refusal(
-            f"{self._url} answered {response.status_code}, and not as Rota would. Check the address."
+            f"{self._url} answered {response.status_code}, and does not seem to be Rota. Check the address."
         )
 
     def _jobs(self, **filters: str | None) -> Iterator[dict[str, Any]]:
@@ -87,7 +87,8 @@ class ApiClient:
             if each["name"].casefold() == name.casefold()
         ]
         if len(found) > 1:
-            raise Refusal("Say which: " + ", ".join(f"{each['team']}/{name}" for each in found))
+            choices = ", ".join(f"{each['team']}/{name}" for each in found)
+            raise Refusal(f"Several teams have a job of that name. Use one of these: {choices}")
         if not found:
             raise NotFound(f"There is no job {job!r}.")
         return str(found[0]["id"])
@@ -113,11 +114,11 @@ class ApiClient:
         return int(self._call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
 
     def follow(self, run_id: int) -> int:
-        """Returns 0 if the run succeeds, or else its exit code, or else 1."""
+        """Prints a run's output until it ends. Returns 0 on success, else its exit code or 1."""
         attempt, start = 1, "0"
         reason, reason_since, printed = None, 0.0, None
         while True:
-            # The state first: if that says it is over, the output read next is all of it.
+            # Read the state first. If the run had ended by then, the output read next is complete.
             run = self._call("GET", f"/runs/{run_id}").json()
             if attempt <= run["attempts"]:
                 output = self._call(

@@ -1,4 +1,4 @@
-"""What a scheduler and a worker share: a heartbeat, loops, and a clean end."""
+"""Starts and stops what a scheduler and a worker share: logs, a heartbeat and background loops."""
 
 import gc
 import logging
@@ -26,7 +26,7 @@ def service(
     # A frozen scheduler's locks must be gone before the slots that it was planning are due.
     with application(stall_limit=2 if kind is ProcessKind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
-            raise Refusal("Set REDIS_URL, or use `rota up`, which brings a Redis of its own.")
+            raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
         heartbeat, loops = Heartbeat(kind, pools, capacity), Loops(app)
         if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()

@@ -1,3 +1,5 @@
+"""`rota desk simulate`."""
+
 from pathlib import Path
 
 import click

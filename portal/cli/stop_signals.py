@@ -24,7 +24,7 @@ class StopSignals:
 
     @property
     def hurried(self) -> bool:
-        """Whether it has been asked a second time."""
+        """Whether the process should cancel its runs, as it should after a second signal."""
         return CANCEL_RUNS in self.received or sum(n != FINISH_RUNS for n in self.received) > 1
 
     def wait(self) -> None:
@@ -34,7 +34,7 @@ class StopSignals:
 
 @contextmanager
 def blocked() -> Iterator[None]:
-    """Around a fork, or the parent's handler could swallow a signal that is meant for the child."""
+    """Blocks the signals during a fork, or the parent's handler could swallow the child's."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _stop_signals())
     try:
         yield
@@ -43,7 +43,7 @@ def blocked() -> Iterator[None]:
 
 
 def restore_defaults() -> None:
-    """In the child."""
+    """Call this in a forked child, to drop the parent's handlers and unblock the signals."""
     for number in _stop_signals():
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())

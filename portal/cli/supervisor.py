@@ -30,7 +30,7 @@ class ChildProcess:
     def __init__(
         self, name: str, work: Callable[[], object], guardian: Guardian, keep_fd: int = 2
     ) -> None:
-        """`keeps` is the one descriptor that it needs besides the standard three."""
+        """`keep_fd` is the one descriptor that the child needs besides the standard three."""
         self.name, self._work, self._guardian, self._keep_fd = name, work, guardian, keep_fd
         self._backoff = 0.25
         self._start()
@@ -77,7 +77,7 @@ class ChildProcess:
             self._restart_at = now + self._backoff
             code = self._process.exitcode
             log.error(
-                "The %s ended with %s. Restarting it in %g s.", self.name, code, self._backoff
+                "The %s exited with code %s. Restarting it in %g s.", self.name, code, self._backoff
             )
         elif now >= self._restart_at:
             self._start()
@@ -87,7 +87,7 @@ class ChildProcess:
             os.kill(self._pid, number)
 
     def wait_until_stopped(self) -> None:
-        """Wait for it to stop, but not for ever."""
+        """Waits up to 10 s for the child to stop, and then kills it and its descendants."""
         deadline = time.monotonic() + 10
         while self.running and time.monotonic() < deadline:
             time.sleep(0.02)
@@ -102,7 +102,7 @@ class ChildProcess:
 
 
 def run_in_child(name: str, work: Callable[[], T], guardian: Guardian) -> T:
-    """Do it in a child that dies with the supervisor, and pass on its result or its refusal."""
+    """Calls `work` in a child that dies with the supervisor. Passes on its result or refusal."""
     reading, writing = _FORK.Pipe(duplex=False)
 
     def send_result() -> None:

@@ -27,7 +27,7 @@ from portal.executor.guardian import Guardian
 from portal.executor.process_tree import KILL_AFTER
 from portal.settings import Settings, load
 
-# Seconds that Ctrl-C leaves running jobs. SIGTERM waits for them however long they take.
+# Seconds that runs get to finish after Ctrl-C. SIGTERM waits for them however long they take.
 CTRL_C_GRACE = 5
 
 
@@ -78,7 +78,10 @@ def run(host: str, capacity: int, demo: bool, run_command: RunCommand) -> None:
 
 
 def _preload_code() -> None:
-    """What the parts would each load. Not at the top, so that a refusal to start is quick."""
+    """Imports the parts' code before they fork, so that they share its memory.
+
+    The imports are not at the top of the module, so that a refusal to start comes quickly.
+    """
     from portal import factory
 
     factory.blueprints()
@@ -109,7 +112,7 @@ def _address(host: str, port: int) -> str:
 
 
 def _prepare_database(demo: bool) -> list[str]:
-    """Migrates, and returns what to tell the user of signing in."""
+    """Migrates the database, and returns the lines that tell the user how to sign in."""
     from portal.accounts import credentials, people
     from portal.cli import context
     from portal.clock import utcnow
@@ -149,13 +152,13 @@ def _announce(config: Settings, welcome: list[str]) -> None:
 
 
 def _drain(worker: ChildProcess, signals: StopSignals) -> None:
-    """The portal stays up meanwhile, so that people can see what is being waited for."""
+    """Waits for the worker to finish or cancel its runs, which people can watch in the portal."""
     worker.ask_to_stop(FINISH_RUNS)
     waits_for_runs = signals.received[0] == signal.SIGTERM
     began, cancelled = time.monotonic(), False
     while worker.running:
         waited = time.monotonic() - began
-        # make passes a signal on as well as the terminal, so an echo of the first is no second.
+        # Under make, one Ctrl-C arrives twice, from the terminal and from make. Count it once.
         if waited < 0.2:
             del signals.received[1:]
         if not cancelled and (
@@ -164,5 +167,5 @@ def _drain(worker: ChildProcess, signals: StopSignals) -> None:
             worker.ask_to_stop(CANCEL_RUNS)
             began, cancelled = time.monotonic(), True
         elif cancelled and waited > KILL_AFTER + 5:
-            return  # it cannot reach the database, and its runs will show as lost
+            return  # the worker cannot reach the database, and its runs will show as lost
         time.sleep(0.05)

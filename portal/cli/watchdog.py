@@ -1,6 +1,6 @@
-"""How `rota up` tells that a part is stuck, though its process lives.
+"""Lets `rota up` detect a part whose process is alive but stuck.
 
-Each process of a part sends a pulse down a pipe every second, except while it sits on SQLite's
+Each process of a part sends a pulse down a pipe every second, except while it holds SQLite's
 write lock. So the pulses stop if the process is frozen, or if it holds up every other writer.
 """
 
@@ -60,7 +60,7 @@ class Watchdog:
 
 
 def send_pulses(loops: "Loops") -> None:
-    """In a part's process. Outside `rota up` nobody listens, but a long write is still logged."""
+    """Starts sending this process's pulses. Outside `rota up`, this only logs long writes."""
     from portal.db import seconds_in_write_lock  # the supervisor starts without the database's code
 
     def pulse() -> None:

@@ -1,4 +1,4 @@
-"""`rota web`: gunicorn, with threads, as pages poll and hold none for long."""
+"""`rota web`: gunicorn with threads. Live pages poll, so no page holds a thread for long."""
 
 import gc
 from contextlib import suppress
@@ -38,7 +38,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "keepalive": 620,
             "logconfig_dict": logs.FOR_GUNICORN,
             "control_socket_disable": True,
-            # gunicorn believes loopback's forwarded headers. Only ROTA_TRUSTED_PROXIES may say so.
+            # gunicorn trusts forwarded headers from loopback. Only ROTA_TRUSTED_PROXIES may do so.
             "forwarded_allow_ips": "",
             "worker_exit": lambda _server, _worker: self._retire(),
         }
@@ -73,5 +73,5 @@ def run(host: str, fd: int | None) -> None:
     config = load()
     fd = listen(host, config.port).detach() if fd is None else fd
     with application():
-        pass  # it refuses a database, a key or a Redis that cannot be used
+        pass  # this refuses a database, a key or a Redis that cannot be used
     _Server(config, fd).run()

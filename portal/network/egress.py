@@ -1,4 +1,4 @@
-"""Outgoing HTTP that checks each address as it connects, so no name or redirect gets round it."""
+"""Outgoing HTTP. Each address is checked on connecting, so no name or redirect evades the check."""
 
 import socket
 import ssl
@@ -32,7 +32,7 @@ class Loopback(Forbidden):
 
 
 def check(host: str, allow_loopback: bool) -> None:
-    """`host` is a resolved address."""
+    """Refuses an IP address that Rota must not call. `host` must already be resolved."""
     address = ip_address(host.partition("%")[0])
     if isinstance(address, IPv6Address):
         embedded = ip_address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
@@ -62,7 +62,10 @@ def check_for_proxy(url: str, allow_loopback: bool, network: NetworkSettings) ->
 
 
 class Session:
-    """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
+    """The connections of one HTTP call, including its redirects.
+
+    A socket's timeout applies to each read. To limit the whole call, use `cut`.
+    """
 
     def __init__(self, allow_loopback: bool, network: NetworkSettings) -> None:
         self._allow_loopback, self._network, self._aborted = allow_loopback, network, False
@@ -104,7 +107,7 @@ class Session:
         failure = OSError("It took too long.")
         for family, kind, protocol, _, address in found:
             sock = socket.socket(family, kind, protocol)
-            self._sockets.append(sock.dup())  # TLS takes the original over
+            self._sockets.append(sock.dup())  # for `cut`, as TLS takes the original over
             try:
                 if not self._aborted:
                     sock.settimeout(CONNECT_TIMEOUT)
@@ -118,7 +121,7 @@ class Session:
     def request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, follow: bool
     ) -> urllib3.BaseHTTPResponse:
-        """Nothing is sent again unasked. `redirects.follow` says what a redirect may receive."""
+        """Sends the request, with no retry. `redirects.follow` says what a redirect may receive."""
         sent = urllib3.HTTPHeaderDict()
         if login := trust.basic_login(urllib3.util.parse_url(url).url):
             sent["Authorization"] = login
@@ -152,7 +155,7 @@ class Session:
         )
 
     def cut(self) -> None:
-        """From any thread."""
+        """Aborts the call by shutting its sockets down. Any thread may call this."""
         self._aborted = True
         for sock in self._sockets:
             with suppress(OSError):
@@ -169,7 +172,7 @@ class Session:
 
 
 def cause(error: BaseException) -> str:
-    """The innermost reason, as urllib3's own messages repeat the address and its secrets."""
+    """Why a call failed. This is the innermost error, as urllib3's own repeat a URL's secrets."""
     if isinstance(error, urllib3.exceptions.LocationValueError):
         return "Its address is not valid."
     if isinstance(error, ssl.SSLCertVerificationError):

@@ -1,4 +1,4 @@
-"""What is sent to the address to which a server redirects."""
+"""Decides which method, headers and body a request keeps when a server redirects it."""
 
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
@@ -31,7 +31,7 @@ class Redirect(NamedTuple):
 
 
 def follow(request: Request, status: int, location: str) -> Redirect:
-    """Headers and a body may hold secrets, so neither goes to another server."""
+    """Makes the next request. Headers and a body may hold secrets, so no other server gets them."""
     # The header was decoded as Latin-1, so this escapes the bytes that the server sent.
     url = urljoin(request.url, quote(location.strip(), "%/:?#[]@!$&'()*+,;=", "latin-1"))
     old, new = parse_url(request.url), parse_url(url)
@@ -40,7 +40,7 @@ def follow(request: Request, status: int, location: str) -> Redirect:
     made_secure = old.host == new.host and (old.scheme, new.scheme) == ("http", "https")
     is_upgrade = made_secure and old.request_uri == new.request_uri
     method, headers, body = request.method, request.headers.copy(), request.body
-    # The server may have acted on the request before it answered so, and must not act twice.
+    # The server may have acted on the request before it redirected, and must not act twice.
     if status in (302, 303) and not is_upgrade:
         method, body = "HEAD" if method == "HEAD" else "GET", None
         for name in [each for each in headers if each.lower().startswith("content-")]:

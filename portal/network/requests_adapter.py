@@ -12,7 +12,7 @@ class Adapter(HTTPAdapter):
     """Applies the settings to each request, and so to each step of a redirect."""
 
     def __init__(self, network: NetworkSettings, **options: Any) -> None:
-        # Not shared, because requests adds its own list of authorities to the context.
+        # Each adapter has its own context, because requests adds its own authorities to it.
         self.network, self._context = network, tls_context(network)
         super().__init__(**options)
 

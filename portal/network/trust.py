@@ -56,7 +56,10 @@ def proxy_for(url: str, network: NetworkSettings) -> str | None:
 
 
 def _matches_no_proxy(entry: str, host: str, port: int) -> bool:
-    """An entry is `*`, an address, a network, or a domain with its subdomains. It may have a port."""
+    """An entry is `*`, an address, a network, or a domain and its subdomains.
+
+    It may end with a port.
+    """
     if entry.count(":") == 1 or "]:" in entry:
         entry = entry.removesuffix(f":{port}")
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Circuit breakers: while another system is down, one call at a time goes to see if it is back."""
+"""Circuit breakers: while another system is down, calls wait, and one at a time probes it."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Breaker(Model):
     pool: Mapped[str] = mapped_column(primary_key=True, server_default=sa.text("''"))
     failures: Mapped[int]
     since: Mapped[datetime]
-    probe_at: Mapped[datetime | None]  # set once it is open
+    probe_at: Mapped[datetime | None]  # set once the breaker is open
 
     def schedule_probe(self, now: datetime) -> None:
         seconds = min(FIRST_PROBE * 2 ** min(self.failures - OPENS_AFTER, 10), LONGEST_PROBE)
@@ -49,13 +49,16 @@ def _locked(circuit: Circuit, skip_locked: bool = False) -> Breaker | None:
 
 
 def holds_until(circuit: Circuit, now: datetime) -> datetime | None:
-    """None lets this call through. If it is the probe, those after it are held."""
+    """The time until which this call must wait, or None if it may go ahead.
+
+    A call that goes ahead while the breaker is open is the probe, and later calls wait again.
+    """
     probe_at = db.session.scalar(sa.select(Breaker.probe_at).filter_by(**circuit._asdict()))
     if probe_at is None or probe_at > now:
         return probe_at
     breaker = _locked(circuit, skip_locked=True)
     if breaker is None or breaker.probe_at != probe_at:
-        return now + timedelta(seconds=1)  # someone else is probing
+        return now + timedelta(seconds=1)  # another process is probing
     breaker.schedule_probe(now)
     return None
 

@@ -9,9 +9,12 @@ from portal.db import db, on_sqlite
 
 
 def follow_database_clock() -> timedelta:
-    """A machine whose clock is wrong must not start runs early. Returns how far ahead it is."""
+    """Corrects `utcnow` to the database's clock, and returns how far ahead this machine's is.
+
+    Otherwise a machine whose clock is wrong would start runs early.
+    """
     before, database_time, after = datetime.now(UTC), database_now(), datetime.now(UTC)
-    # Only the part of the difference that the round trip cannot explain.
+    # Count only the part of the difference that the round trip cannot explain.
     skew = min(max(timedelta(), before - database_time), after - database_time)
     clock.correct_by(skew if abs(skew) > timedelta(milliseconds=250) else timedelta())
     return skew

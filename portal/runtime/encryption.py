@@ -1,4 +1,4 @@
-"""Encryption at rest, under the installation's secret key. Every such column is `sealed`."""
+"""Encrypts stored values with the secret key. Every encrypted column is named `sealed`."""
 
 import base64
 from contextlib import suppress
@@ -19,7 +19,7 @@ class Installation(Model):
     __tablename__ = "installation"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    key_fingerprint: Mapped[str | None]  # None if it has been used, but with which key is unknown
+    key_fingerprint: Mapped[str | None]  # None if the database was used with an unknown key
 
 
 def fingerprint(key: str) -> str:
@@ -40,13 +40,13 @@ def decrypt(sealed: bytes) -> str:
     text = decrypt_with_any(sealed, settings().key())
     if text is None:
         raise Invalid(
-            "A secret was stored with another ROTA_SECRET_KEY. Restore that key, or set it again."
+            "A secret was stored with another ROTA_SECRET_KEY. Restore that key, or set the secret again."
         )
     return text
 
 
 def decrypt_with_any(sealed: bytes, *keys: str) -> str | None:
-    """The text, or None if none of these keys opens it."""
+    """The text, or None if none of these keys decrypts it."""
     for key in keys:
         with suppress(InvalidToken):
             return _cipher(key).decrypt(sealed).decode()

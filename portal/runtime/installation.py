@@ -14,7 +14,11 @@ FINGERPRINT = sa.select(Installation.key_fingerprint)
 
 
 def check_key(may_make_one: bool = True) -> None:
-    """Refuses any key but the database's own. A database with none on record takes this one."""
+    """Refuses any secret key but the database's own.
+
+    A database with no key on record adopts this process's. If the process has none either, one is
+    made, unless `may_make_one` is False.
+    """
     config = settings()
     if db.session.scalar(FINGERPRINT) is None:
         if not _key_is_plausible():
@@ -50,14 +54,15 @@ def _record(key: str, replace: bool) -> bool:
 
 
 def _key_is_plausible() -> bool:
-    """For a database with no key on record, its secrets and its running processes are the evidence.
+    """Whether this process's key could be that of a database which has no key on record.
 
-    With neither, nothing depends on the earlier key, so any key will do.
+    The evidence is the database's secrets and its running processes. With neither, nothing
+    depends on the earlier key, so any key will do.
     """
     secrets = list(_secrets())
     if not settings().has_key():
         return not secrets and db.session.get(Installation, 1) is None
-    # Processes of release 0.1.0 note their key so, and can store secrets until they are stopped.
+    # A process of release 0.1.0 records this digest of its key, and may still store secrets.
     ours = hashlib.sha256(f"print:{settings().key()}".encode()).hexdigest()[:8]
     if any(process.key_print not in ("", ours) for process in heartbeats.alive()):
         return False
@@ -69,7 +74,7 @@ def _can_decrypt(sealed: bytes) -> bool:
 
 
 def _secrets() -> Iterator[bytes]:
-    """Found by the database's own schema, as a command loads only some of the models."""
+    """Every encrypted value. This inspects the schema, as a command loads only some models."""
     sealed = sa.column("sealed", sa.LargeBinary)
     for (_, name), columns in sa.inspect(db.session.connection()).get_multi_columns().items():
         if any(column["name"] == "sealed" for column in columns):

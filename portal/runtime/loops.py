@@ -1,4 +1,4 @@
-"""The threads of a scheduler or worker. No failure ends one: it is logged and tried again."""
+"""A process's background threads. A step that fails is logged and tried again."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ class Loops:
         self._threads: list[threading.Thread] = []
 
     def start(self, name: str, step: Callable[[], float | None], every: float = 1) -> None:
-        """Call `step` again and again. It may return how long to wait in place of `every`."""
+        """Calls `step` on a new thread, and again after `every` seconds or the pause it returns."""
         thread = threading.Thread(
             target=self._run, args=(name, step, every), name=name, daemon=True
         )

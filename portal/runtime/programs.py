@@ -21,14 +21,14 @@ def redis_server() -> str:
 
 
 def from_conda_forge(package: str, cache: Path | None = None) -> Path:
-    """The folder that holds the package's programs."""
+    """Installs the package if it is not in the cache, and returns the folder of its programs."""
     cache = cache or platformdirs.user_cache_path("rota", ensure_exists=True)
     prefix = cache / package
     with open(cache / f"{package}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / ".complete").exists():
             print(f"Fetching {package} from conda-forge into {prefix} (once).", file=sys.stderr)
-            # In a process of its own, as it leaves threads behind, and `rota up` forks.
+            # rattler leaves threads behind, and `rota up` forks, so it gets a process of its own.
             command = [sys.executable, "-P", "-m", __name__, package, str(prefix)]
             environment = os.environ | _network_variables(cache / f"{package}.pem")
             done = subprocess.run(command, stderr=subprocess.PIPE, text=True, env=environment)

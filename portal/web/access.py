@@ -1,4 +1,4 @@
-"""Who is calling, and whether their roles reach this route. A route with no rule is closed."""
+"""Identifies the caller and checks their roles. A route that declares no roles is closed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,7 +81,10 @@ def in_api() -> bool:
 
 
 def visitor() -> User | None:
-    """The API knows only tokens, and pages only cookies, so the API needs no CSRF check."""
+    """The person who is calling, or None if nobody is signed in.
+
+    The API accepts only tokens, and pages only cookies, so the API needs no CSRF check.
+    """
     if "visitor" not in g:
         g.visitor = None  # so that an error page can still be drawn if the look-up fails
         g.visitor = _user_from_token() if in_api() else getattr(current_user, "user", None)
@@ -90,6 +93,7 @@ def visitor() -> User | None:
 
 
 def actor() -> User:
+    """As `visitor`, but refuses the request if nobody is signed in."""
     user = visitor()
     if user is None:
         raise Unauthorized(
@@ -122,7 +126,11 @@ def _check_route() -> None:
         return
     roles = _roles_for(request.endpoint)
     if roles is not None and not roles & actor().roles:
-        raise Forbidden(f"This needs the role {' or '.join(sorted(roles))}.")
+        needed = " or ".join(sorted(roles))
+        advice = (
+            "Add it to your account under People." if actor().is_admin else "Ask an admin for it."
+        )
+        raise Forbidden(f"This needs the role {needed}, which you do not have. {advice}")
 
 
 def init_app(app: Flask) -> None:

@@ -18,7 +18,7 @@ class Output(BaseModel):
 
 class JsonRequest(Request):
     def get_json(self, force: bool = False, silent: bool = False, cache: bool = True) -> Any:
-        """No body at all is an empty object, as many calls' bodies are optional."""
+        """Reads a missing body as an empty object, because many calls' bodies are optional."""
         try:
             return self.json_module.loads(self.get_data() or b"{}")
         except RecursionError:

@@ -9,7 +9,7 @@ from flask import Response, send_file, stream_with_context
 
 
 def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:
-    """Streamed, and with no cell that a spreadsheet would take for a formula."""
+    """Streams a CSV file, and escapes any cell that a spreadsheet would take for a formula."""
 
     def lines() -> Iterator[str]:
         buffer = io.StringIO()
@@ -26,5 +26,5 @@ def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def download(name: str, data: bytes) -> Response:
-    """Never shown in the browser, whatever it holds."""
+    """Sends a file as an attachment, so that the browser never displays it, whatever it holds."""
     return send_file(io.BytesIO(data), "application/octet-stream", True, name)

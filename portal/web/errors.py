@@ -1,4 +1,4 @@
-"""Every refusal and failure, as a page or as JSON."""
+"""Turns each refusal and failure into an error page or, for the API, into JSON."""
 
 import logging
 from urllib.parse import urlsplit
@@ -31,15 +31,15 @@ log = logging.getLogger(__name__)
 
 _TITLES = {
     401: "Sign in again",
-    403: "Not yours to open",
-    404: "Nothing here",
-    429: "Too fast",
+    403: "You do not have access",
+    404: "Not found",
+    429: "Too many requests",
     500: "Something went wrong",
-    503: "Back in a moment",
+    503: "Unavailable for the moment",
 }
 _MESSAGES = {
     404: "There is nothing at this address.",
-    500: "Rota failed at this, and has logged why.",
+    500: "Rota could not complete this request. Its log has the details.",
 }
 _NOT_SHOWN_BACK = ("csrf_token", "submission", "password", "current", "value")
 
@@ -87,7 +87,9 @@ def _http_error(error: HTTPException) -> Response:
         if request.endpoint == "sign_in.sign_out" and not visitor():
             # The first of two clicks has signed them out, which also ended the form's token.
             return make_response(redirect(url_for("sign_in.form"), 303))
-        return _error_response(400, "This form is out of date, or cookies are off. Open it afresh.")
+        return _error_response(
+            400, "This form is out of date, or cookies are turned off. Open the page again."
+        )
     if status == 413:
         limit = (request.max_content_length or 0) // 2**20
         return _error_response(413, f"That is too large. The limit here is {limit} MB.")
@@ -106,14 +108,16 @@ def _database_unavailable(error: Exception) -> Response:
 
 
 def _unstorable(_error: DataError) -> Response:
-    """What PostgreSQL will not even compare. SQLite just finds nothing for it."""
+    """PostgreSQL refuses such a value even in a search, where SQLite just finds nothing."""
     db.session.rollback()
     return _error_response(422, "This holds a NUL character, or a number that is too large.")
 
 
 def _removed_meanwhile(_error: ObjectDeletedError) -> Response:
     db.session.rollback()
-    return _error_response(409, "Something that this needs has just been removed. Open it afresh.")
+    return _error_response(
+        409, "Something that this needs has just been removed. Open the page again."
+    )
 
 
 def init_app(app: Flask) -> None:

@@ -31,7 +31,7 @@ class Form:
         return "" if value is None else str(value)
 
     def parse(self, model: type[M], **more: object) -> M:
-        """For a model whose fields are named as the form's are. An empty field is left out."""
+        """Validates the form with a model that has the same field names. Omits empty fields."""
         data: dict[str, object] = {}
         for name, field in model.model_fields.items():
             if get_origin(field.annotation) is list:
@@ -42,7 +42,7 @@ class Form:
         return parse(model, {name: value for name, value in data.items() if value is not None})
 
     def read(self, name: str, convert: Callable[[str], T]) -> T | None:
-        """A field that needs reading before a model can check it; None if it is empty."""
+        """Converts a field's text for a model to check. Returns None if the field is empty."""
         text = self.text(name)
         try:
             return convert(text) if text.strip() else None
@@ -57,7 +57,7 @@ class Form:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """For a long form: reading goes on past a mistake, so that all are shown at once."""
+        """Collects all of the block's errors, instead of stopping at the first."""
         self._gathering = True
         try:
             yield
@@ -82,12 +82,12 @@ class Form:
 
     @classmethod
     def from_query(cls) -> "Form":
-        """A filter, which is sent by GET."""
+        """A form whose values are in the query string, such as a list's filters."""
         return cls(request.args, posted=False)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """If the block is refused, carry on after it with the reasons beside their fields."""
+        """Catches a refusal in the block, and keeps its messages to show beside their fields."""
         try:
             yield
         except NotFound:
@@ -105,7 +105,7 @@ class Form:
 
     @property
     def loose_errors(self) -> list[str]:
-        """Those that may have no field on the page to stand beside."""
+        """The errors that belong to no submitted field, which are shown above the form."""
         return [message for name, message in self.errors.items() if name not in self.values]
 
     def page(self, template: str, **context: object) -> Response:

@@ -1,3 +1,5 @@
+"""Liveness and readiness checks, for a load balancer or a hosting platform."""
+
 from flask import Blueprint, Response, jsonify, make_response
 from sqlalchemy.exc import SQLAlchemyError
 

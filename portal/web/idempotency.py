@@ -69,19 +69,22 @@ def once_per_key(handle: Callable[[], Response]) -> Response:
         return handle()
     request_hash = _hash(request.path, request.get_data())
     user = visitor()
-    # Strangers may share an address, so for them the body is part of who is calling.
+    # Callers with no token may share a network address, so the body helps to tell them apart.
     caller = user.id if user else (request.remote_addr, request_hash)
     return _once(_hash(caller, key), request_hash, handle)
 
 
 def takes_a_key(view: View) -> View:
-    """Says so in the API's document, of a view that calls `once_per_key` itself."""
+    """Documents the Idempotency-Key header for a view that calls `once_per_key` itself."""
     view.__dict__["idempotent"] = True
     return view
 
 
 def idempotent(view: View) -> View:
-    """The view then runs in one transaction. Put this below `api.input`, which parses outside it."""
+    """Makes a view honour an Idempotency-Key. A call that has one runs in a single transaction.
+
+    Put this below `api.input`, so that the body is parsed before the transaction begins.
+    """
 
     @wraps(view)
     def wrapper(**kwargs: Any) -> Any:

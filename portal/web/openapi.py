@@ -1,4 +1,4 @@
-"""What the OpenAPI document says of every call alike, and a page on which to browse it."""
+"""Adds what all calls share to the OpenAPI document, and serves a page for browsing it."""
 
 import re
 from collections import defaultdict
@@ -13,14 +13,14 @@ from portal.web.pages import page
 blueprint = Blueprint("api_docs", __name__)
 
 _ERRORS = {
-    "401": "No token, or one that is not valid",
-    "403": "Not yours",
-    "404": "No such thing",
-    "409": "It conflicts with how things stand",
-    "413": "Too large",
-    "422": "Bad input",
-    "429": "Too fast, or too much is waiting; see Retry-After",
-    "503": "The database is away; see Retry-After",
+    "401": "The token is missing or not valid",
+    "403": "The caller does not have access",
+    "404": "Not found",
+    "409": "The request conflicts with the current state",
+    "413": "The body is too large",
+    "422": "The input is not valid",
+    "429": "Too many requests, or too much work is waiting; see Retry-After",
+    "503": "The database is unavailable; see Retry-After",
 }
 _SCHEMAS = {
     "Error": {

@@ -45,6 +45,7 @@ def page(template: str, **context: Any) -> Response:
 def go(
     endpoint: str, notice: str | None = None, *, warning: bool = False, **values: Any
 ) -> Response:
+    """Redirects to a page, which shows `notice` at its top."""
     if notice:
         flash(notice, "warning" if warning else "message")
     return make_response(redirect(url_for(endpoint, **values), 303))
@@ -62,14 +63,15 @@ def _nonce() -> str:
 
 
 def _stamp(html: str) -> str:
-    # These two differ from one drawing to the next, which is no change.
+    """A hash of a live part. Its next poll sends this back, and gets 204 if it still matches."""
+    # The CSRF token and the nonce differ at each rendering, which does not count as a change.
     stable = str(html).replace(g.get("csrf_token", "\0"), "").replace(_nonce(), "")
     g.stamp = stamp = hashlib.sha256(stable.encode()).hexdigest()[:16]
     return stamp
 
 
 def _when(moment: datetime | None, style: str = "both") -> Markup:
-    """The script rewrites this in the reader's zone: "exact", "relative" or "both"."""
+    """A time that rota.js shows in the reader's zone. `style` is "exact", "relative" or "both"."""
     if moment is None:
         return Markup("–")
     text = f"{moment.astimezone(UTC):%-d %b %Y, %H:%M:%S} UTC"

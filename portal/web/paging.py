@@ -1,4 +1,4 @@
-"""Lists a page at a time. A page starts after a row, not at an offset, so depth costs nothing."""
+"""Keyset pagination. A page starts after a row, not at an offset, so late pages are not slower."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,14 +37,14 @@ class Page(Generic[T]):
 def paged(
     query: sa.Select[T], paging: Paging, *keys: InstrumentedAttribute[Any], rising: bool = False
 ) -> Page[T]:
-    """`keys` order the rows, and together are unique."""
+    """One page of a query's rows, in the order of `keys`, which together must be unique."""
     signer = URLSafeSerializer(current_app.config["SECRET_KEY"], salt=",".join(map(str, keys)))
     types = [TypeAdapter(key.type.python_type) for key in keys]
     if paging.cursor:
         try:
             sent = signer.loads(paging.cursor)
         except BadData:
-            raise Invalid("This is not a cursor that this list gave out.", "cursor") from None
+            raise Invalid("This cursor does not belong to this list.", "cursor") from None
         last = tuple(kind.validate_python(value) for kind, value in zip(types, sent, strict=True))
         query = query.where(sa.tuple_(*keys) > last if rising else sa.tuple_(*keys) < last)
     order = [key.asc() if rising else key.desc() for key in keys]

@@ -33,7 +33,7 @@ _HEADERS = {
 
 
 class _Id(IntegerConverter):
-    regex = "[0-9]{1,18}"  # what a 64-bit column can be asked for
+    regex = "[0-9]{1,18}"  # a longer number may not fit a 64-bit column
 
 
 def init_app(app: Flask, config: Settings) -> None:
@@ -66,7 +66,7 @@ def init_app(app: Flask, config: Settings) -> None:
 
 
 def accepts(size: int) -> Callable[[View], View]:
-    """For a route that takes a file, and so a larger body."""
+    """Lets a route take a body of this many bytes, such as an uploaded file."""
 
     def mark(view: View) -> View:
         view.__dict__["max_body"] = size
@@ -82,7 +82,7 @@ def limit_key(*who: str | None) -> str:
 
 
 def throttle(limit: str, scope: str, who: str = "") -> None:
-    """Counts one act by this address. Unlike a decorator, it lets a form keep its text."""
+    """Applies a rate limit to the caller's address. Unlike a decorator, it keeps a form's text."""
     try:
         with limiter.limit(
             limit, key_func=lambda: limit_key(request.remote_addr, who), scope=scope
@@ -90,7 +90,7 @@ def throttle(limit: str, scope: str, who: str = "") -> None:
             pass
     except RateLimitExceeded:
         raise TooMany(
-            "That is a lot in a short time. Wait a few minutes, then try again."
+            "You have tried this too many times. Wait a few minutes, then try again."
         ) from None
 
 

@@ -1,9 +1,9 @@
 """Makes a form that is sent twice, by a double click or a reload, take effect once.
 
-Each drawing of a page gives its forms a random `submission` field. The first transaction that a
-form's request commits also inserts a row for that submission, so a twin can commit nothing, and
-gets the first one's reply. No view needs to know of this, and none is kept in one long
-transaction. A form that was refused leaves no row, so it can be sent again.
+Each rendering of a page gives its forms a random `submission` field. The first transaction that a
+form's request commits also inserts a row for that submission. A duplicate request can then commit
+nothing, and gets the first request's reply. No view needs to know of this, and no view is kept in
+one long transaction. A form that was refused leaves no row, so it can be sent again.
 """
 
 import base64
@@ -27,7 +27,7 @@ from portal.web.access import in_api
 from portal.web.idempotency import Reply, delete_old_replies
 from portal.web.security import csrf
 
-# A twin that comes this soon is a double click, whose sender has not seen the first reply.
+# A duplicate that comes this soon is a double click, whose sender has not seen the first reply.
 DOUBLE_CLICK = timedelta(seconds=10)
 _NO_REPLY_YET = 0
 _ALREADY_SENT = "This form had been sent already, so it was not acted on a second time."
@@ -48,12 +48,12 @@ def _identify() -> None:
     files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
     for each in request.files.values():
         each.stream.seek(0)
-    # The form's CSRF token ties it to its browser. Who is signed in may differ between twins.
+    # The form's CSRF token ties it to its browser. A duplicate may come after a sign-in or out.
     sent = (request.full_path, list(request.form.lists()), files)
     digest = hashlib.sha512(repr(sent).encode()).digest()
     g.submission = _Submission(digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:])))
     if _stored(g.submission):
-        raise Conflict(_ALREADY_SENT)  # `_reply` puts the first reply in place of this
+        raise Conflict(_ALREADY_SENT)  # `_store_or_replay` sends the first reply instead
 
 
 def _claim(db_session: Session) -> None:
@@ -73,7 +73,7 @@ def _stored(submission: _Submission) -> Reply | None:
 
 def _store_or_replay(response: Response) -> Response:
     if response.status_code == 401 and request.method == "POST" and not in_api():
-        # Its twin may have ended the session, as a change of password does.
+        # The first of two requests may have ended the session, as a change of password does.
         with suppress(CSRFError, Conflict, *OUTAGES):
             csrf.protect()
             _identify()
@@ -105,17 +105,17 @@ def _store_reply(submission: _Submission, response: Response) -> None:
 
 
 def _first_reply(submission: _Submission, signed_out: bool) -> Response | None:
-    """The reply that a twin of this request got, once it has one."""
+    """Waits for the first request with this submission to finish, and returns its reply."""
     while (first := _stored(submission)) and first.status == _NO_REPLY_YET:
         if utcnow() - first.created_at > DOUBLE_CLICK:
-            return None  # its process has died
+            return None  # the first request's process has died
         time.sleep(0.05)
     if first is None:
         return None
     saved = TaggedJSONSerializer().loads(submission.cipher.decrypt(first.body).decode())
     if utcnow() - first.created_at < DOUBLE_CLICK:
         session.clear()
-        session.update(saved["session"])  # its notices, and a sign-in
+        session.update(saved["session"])  # the first reply's notices and sign-in
     elif signed_out:
         return None  # a reply is not shown again to someone whose session has ended since
     elif saved["location"]:

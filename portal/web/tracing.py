@@ -14,7 +14,7 @@ from portal.runtime.correlation import correlation_id
 log = logging.getLogger(__name__)
 
 HEADER = "X-Correlation-Id"
-# Not the id of a query, whose trail is not a developer's to join.
+# A caller may not use a query's id, because developers must not add to a query's related events.
 CORRELATION = r"(?!query-)[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}"
 
 
@@ -25,7 +25,7 @@ def _begin() -> None:
 
 
 def _failed(_app: Flask, exception: BaseException, **_: object) -> None:
-    # Its message may hold what someone typed, so only its kind and its place are kept.
+    # The message may hold what someone typed, so only the error's type and traceback are kept.
     where = "".join(traceback.format_tb(exception.__traceback__)[-10:])
     g.failure = {"level": "error", "error": type(exception).__name__, "trace": where}
 
@@ -38,7 +38,7 @@ def _end(response: Response) -> Response:
         or "X-Stamp" in request.headers
     )
     if "began" in g and (not routine or response.status_code >= 500):
-        # The route and never the path, which may be a private link.
+        # Record the route and never the path, which may be a private link.
         route = f"{request.method} {request.url_rule}" if request.url_rule else "no route"
         duration = time.perf_counter() - g.began
         timing.record(

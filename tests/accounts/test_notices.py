@@ -41,14 +41,14 @@ def test_saving_a_team_as_it_is(admin, browse_as):
 def test_granting_what_a_team_has(admin, browse_as):
     client, page = browse_as(admin), f"/teams/{admin.teams[0].id}"
     assert "already has this grant" in after(client, page, {"pool": "default"})
-    assert "Granted." in after(client, page, {"pool": "default", "account": "nobody"})
+    assert "The grant is saved." in after(client, page, {"pool": "default", "account": "nobody"})
     assert "already has this grant" in after(client, page, {"pool": "default", "account": "nobody"})
     assert len(audited("team.granted")) == 1
 
 
 def test_mapping_a_group_twice(admin, browse_as):
     client, form = browse_as(admin), {"group": "help", "role": "advisor"}
-    assert "Mapped." in after(client, "/sign-on", form)
+    assert "The group is mapped." in after(client, "/sign-on", form)
     assert "already mapped" in after(client, "/sign-on", form)
     assert len(sso.rules()) == 1
 

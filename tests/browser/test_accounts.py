@@ -35,7 +35,7 @@ def test_a_person_links_a_company_account_and_later_leaves(new_site, visit, prov
     page.get_by_role("link", name="Link your company account").click()
     page.get_by_label("Your Rota password").fill(PASSWORD)
     check(page)
-    page.get_by_role("button", name="Link them").click()
+    page.get_by_role("button", name="Link the accounts").click()
     expect(page.locator("main")).to_contain_text("From now on you sign in with known@example.com")
     page.get_by_role("button", name="Sign out").click()
     page.get_by_role("link", name="Sign in with your company account").click()

@@ -5,6 +5,7 @@ import pytest
 from portal import migrations
 from portal.factory import create_app
 from portal.settings import Settings
+from tests.support import make
 from tests.support.client import Client, text_of
 
 QUERY = {"name": "A", "email": "a@example.com", "subject": "S", "body": "B"}
@@ -60,8 +61,28 @@ def test_a_bad_body_gets_its_cause(api, data, status, cause):
 
 
 def test_a_missing_page_is_a_page_and_a_missing_call_is_json(client):
-    assert "Nothing here" in text_of(client.get("/nowhere"))
+    assert "Not found" in text_of(client.get("/nowhere"))
     assert client.get("/api/v1/nowhere").json.keys() == {"message", "detail"}
+
+
+def test_a_missing_role_is_named_with_how_to_get_it(developer, browse_as):
+    page = text_of(browse_as(developer).get("/people"))
+    assert "You do not have access" in page
+    assert "This needs the role admin, which you do not have. Ask an admin for it." in page
+
+
+def test_an_admin_is_told_where_to_give_themselves_a_role(admin, browse_as):
+    page = text_of(browse_as(make.person("second", "admin")).get("/work"))
+    assert "Add it to your account under People." in page
+
+
+def test_a_refusal_does_not_name_the_team_that_owns_a_run(admin, api, api_as):
+    job = api("POST", "/jobs", {"name": "private", "command": "true"})
+    run = api("POST", f"/jobs/{job['id']}/run")
+    outsider = api_as(make.person("outsider", "developer", teams=["others"]))
+    message = outsider("GET", f"/runs/{run['id']}", status=403)["message"]
+    assert "ask an admin" in message
+    assert "main" not in message
 
 
 def test_an_idempotency_key_replays_only_for_the_same_caller_and_body(api, api_as, developer):

@@ -32,4 +32,4 @@ def show() -> Response:
 def send_test() -> Response:
     if not mail.queue(actor().email, "A test from Rota", "Rota can send you mail.\n", utcnow()):
         raise Conflict("No mail server is set.")
-    return go("mail.show", f"A test for {actor().email} is queued.")
+    return go("mail.show", f"A test email to {actor().email} is queued.")

@@ -59,7 +59,7 @@ def redirect_to_provider(purpose: Purpose) -> Response:
 
 def handle_return() -> tuple[Identity, Purpose]:
     client, groups_claim = _client(), settings().oidc_groups_claim
-    # Checked first, or anyone could make a link that shows their words as the provider's error.
+    # Check the state first, or anyone could make a link that shows their text as an error.
     authorization = client.framework.get_state_data(session, request.args.get("state"))
     if not authorization:
         raise Refusal("This sign-in has expired, or began in another browser. Start it again.")
@@ -88,7 +88,7 @@ def _client() -> Any:
 
 @lru_cache(maxsize=1)
 def client_for(registration: Registration) -> Any:
-    """Authlib's client. The process keeps it, because it caches the provider's metadata and keys."""
+    """Authlib's client. The process keeps it, as it caches the provider's metadata and keys."""
     from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
     from authlib.integrations.requests_client import OAuth2Session
 
@@ -126,7 +126,7 @@ def _explaining_failure() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    """For the visitor. The text of a network error names inner hosts, so only the log has it."""
+    """A message for the visitor. It omits a network error's text, which names internal hosts."""
     from authlib.common.errors import AuthlibBaseError
 
     match error:

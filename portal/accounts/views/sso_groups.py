@@ -19,14 +19,17 @@ def index() -> Response:
         with form.attempt():
             if not sso.add_rule(actor(), form.parse(sso.NewGroupRule), utcnow()):
                 return go("sso_groups.index", "That group is already mapped in this way.")
-            return go("sso_groups.index", "Mapped. It applies as people next sign in.")
+            return go(
+                "sso_groups.index",
+                "The group is mapped. This applies to each person at their next sign-in.",
+            )
     return form.page("accounts/sign_on.html", rules=sso.rules(), teams=access.teams_of(actor()))
 
 
 @blueprint.post("/<int:group_id>/delete")
 @admins
 def delete(group_id: int) -> Response:
-    notice = "Removed."
+    notice = "The mapping is removed."
     if sso.remove_rule(actor(), group_id, utcnow()):
-        notice += " People whose groups gave them this role must sign in again, also for their API tokens to work."
+        notice += " People whose groups gave them this role must sign in again. Their API tokens do not work until then."
     return go("sso_groups.index", notice)

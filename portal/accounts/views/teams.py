@@ -51,7 +51,7 @@ def show(team_id: int) -> Response:
     if grant.posted:
         with grant.attempt():
             changed = teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
-            notice = "Granted." if changed else "The team already has this grant."
+            notice = "The grant is saved." if changed else "The team already has this grant."
             return go("teams.show", notice, team_id=team.id)
     return (grant if granting else form).page(
         "accounts/team.html", team=team, form=form, grant=grant
@@ -62,7 +62,9 @@ def show(team_id: int) -> Response:
 @admins
 def revoke(team_id: int, pool: str) -> Response:
     teams.revoke(actor(), get(Team, team_id, "team"), pool, utcnow())
-    return go("teams.show", f"The team's commands no longer run in {pool}.", team_id=team_id)
+    return go(
+        "teams.show", f"The team's commands no longer run in the pool {pool}.", team_id=team_id
+    )
 
 
 class TeamInfo(Output):

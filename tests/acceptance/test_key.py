@@ -62,7 +62,9 @@ def the_secret():
 
 
 def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_path):
-    use("first"), start(migrate=True), start()
+    use("first")
+    start(migrate=True)
+    start()
     use("fresh")
     for migrate in (False, True):
         with pytest.raises(Invalid, match=NO_KEY):
@@ -71,7 +73,8 @@ def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_
     use("fresh", key="another")
     with pytest.raises(Invalid, match=WRONG_KEY):
         start()
-    use("fresh", key=(tmp_path / "first" / "secret-key").read_text()), start()
+    use("fresh", key=(tmp_path / "first" / "secret-key").read_text())
+    start()
 
 
 def test_a_backup_and_a_key_reset_refuse_an_empty_database(use, tmp_path):
@@ -84,8 +87,10 @@ def test_a_backup_and_a_key_reset_refuse_an_empty_database(use, tmp_path):
 
 
 def test_migrating_on_a_machine_with_no_key_does_not_choose_one(use):
-    use("release"), start(migrate=True)
-    use("web", key="chosen later"), start()
+    use("release")
+    start(migrate=True)
+    use("web", key="chosen later")
+    start()
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -122,20 +127,25 @@ def schema():
 
 
 def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
-    use("fresh"), first_release("old", seen_at="2020-01-01 00:00:00")
+    use("fresh")
+    first_release("old", seen_at="2020-01-01 00:00:00")
     with pytest.raises(Invalid, match=NO_KEY):
         start(migrate=True)
-    use("fresh", key="nothing needs the old one"), start(migrate=True)
+    use("fresh", key="nothing needs the old one")
+    start(migrate=True)
 
 
 def test_an_upgrade_with_another_key_than_the_running_releases_changes_nothing(use):
-    use("fresh", key="mistyped"), first_release("old", seen_at="2999-01-01 00:00:00")
+    use("fresh", key="mistyped")
+    first_release("old", seen_at="2999-01-01 00:00:00")
     with pytest.raises(Invalid, match=WRONG_KEY):
         start(migrate=True)
     with pytest.raises(Conflict, match="its key is not lost"):
         keys.reset()
     assert schema() == "0001"
-    use("fresh", key="old"), start(migrate=True), start()
+    use("fresh", key="old")
+    start(migrate=True)
+    start()
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -144,7 +154,8 @@ def test_the_commands_for_a_lost_key_run(use, tmp_path):
         return subprocess.run([ROTA, *args], capture_output=True, text=True)
 
     file = tmp_path / "backup.zip"
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
     backups.write(file, with_key=False)
     use("fresh", key="new")
     assert "now uses this secret key" in rota("key", "reset").stdout
@@ -155,14 +166,18 @@ def test_the_commands_for_a_lost_key_run(use, tmp_path):
 
 
 def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
-    use("fresh", key="new"), keys.reset(), start()
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
+    use("fresh", key="new")
+    keys.reset()
+    start()
     assert "Stored values that this key cannot read" in capsys.readouterr().out
     with pytest.raises(Invalid, match="set it again"):
         the_secret()
     keys.reset()
     assert "already uses this secret key" in capsys.readouterr().out
-    use("first", key="old"), keys.reset()
+    use("first", key="old")
+    keys.reset()
     assert the_secret() == "team-private"
 
 
@@ -178,7 +193,8 @@ def test_the_key_is_not_reset_under_a_running_rota(use):
 
 def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tmp_path):
     file = tmp_path / "backup.zip"
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
     use("fresh")
     with pytest.raises(Invalid, match=NO_KEY):
         backups.write(file, with_key=True)
@@ -187,17 +203,24 @@ def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tm
     use("second", key="new", database="two")
     with pytest.raises(Invalid, match="--lost-key"):
         backups.restore(file)
-    backups.restore(file, lost_key=True), start()
-    use("third", key="old", database="three"), backups.restore(file)
+    backups.restore(file, lost_key=True)
+    start()
+    use("third", key="old", database="three")
+    backups.restore(file)
     assert the_secret() == "team-private"
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_backup_made_after_a_reset_restores(use, tmp_path, capsys):
-    use("first"), backups.restore(RELEASE / "backup.zip")
-    use("fresh"), keys.reset(), backups.write(tmp_path / "backup.zip", with_key=True)
+    use("first")
+    backups.restore(RELEASE / "backup.zip")
+    use("fresh")
+    keys.reset()
+    backups.write(tmp_path / "backup.zip", with_key=True)
     capsys.readouterr()
-    use("second", database="two"), backups.restore(tmp_path / "backup.zip"), start()
+    use("second", database="two")
+    backups.restore(tmp_path / "backup.zip")
+    start()
     assert "this key cannot read" in capsys.readouterr().out
 
 

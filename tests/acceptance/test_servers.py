@@ -76,7 +76,8 @@ def test_postgresql_is_verified_with_the_private_authority_only_where_the_url_as
         os.chown(authority.key_file, server.folder.stat().st_uid, -1)
         server.sql(f"ALTER SYSTEM SET ssl_cert_file = '{authority.cert_file}'")
         server.sql(f"ALTER SYSTEM SET ssl_key_file = '{authority.key_file}'")
-        server.sql("ALTER SYSTEM SET ssl = on"), server.sql("SELECT pg_reload_conf()")
+        server.sql("ALTER SYSTEM SET ssl = on")
+        server.sql("SELECT pg_reload_conf()")
         until(lambda: server.sql("SHOW ssl") == [("on",)])
 
         def uses_tls(query, ca_file):

@@ -45,7 +45,7 @@ def once_at(due):
 
 @transaction()
 def runs(each):
-    """So many for every job, four hours apart."""
+    """Adds this many runs to every job, four hours apart."""
     job = table(Job).c
     if on_sqlite():  # for this loader's connection alone, or the indexes' pages spill over and over
         db.session.execute(sa.text("PRAGMA cache_size = -6000000"))

@@ -94,7 +94,9 @@ def rota(on_postgres):
     def contender(folder, planned, _is_a_burst):
         postgres = on_postgres and Postgres(durable=True)
         site = Site(folder, database_url=postgres.new_database() if postgres else None)
-        site.up(), site.person("admin", "admin"), site.close()
+        site.up()
+        site.person("admin", "admin")
+        site.close()
         site.processes.clear()
         began = time.monotonic()
         process, took = site.up(), time.monotonic() - began
@@ -105,7 +107,8 @@ def rota(on_postgres):
             yield [process], took
         finally:
             site.close()
-            postgres and postgres.remove()
+            if postgres:
+                postgres.remove()
 
     return contender
 

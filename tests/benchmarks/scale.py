@@ -55,7 +55,8 @@ def bursts(site, _api):
         ours, bare = [], []
         for _ in range(3):
             due, file = burst(site, count)
-            times_in(file, count), time.sleep(3)
+            times_in(file, count)
+            time.sleep(3)
             times = times_in(file, count)
             assert len(times) == count and times[0] >= due, "A run was doubled, or early."
             ours.append(times[-1] - due)
@@ -125,7 +126,8 @@ def idle(site, _api):
             bulk.jobs(count, schedule={"cron": "0 3 29 2 *"})
         took = []
         for _ in range(3):
-            site.close(), site.processes.clear()
+            site.close()
+            site.processes.clear()
             began = time.monotonic()
             ours = family(site.up())
             took.append(time.monotonic() - began)
@@ -140,7 +142,8 @@ def idle(site, _api):
                 bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
         late = spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
         print(f"+{count:,} jobs: ready {spread(took, 1)} s; {share:.1%} of a core; late {late} ms")
-        site.close(), site.processes.clear()
+        site.close()
+        site.processes.clear()
 
 
 def payloads(site, api):
@@ -170,7 +173,9 @@ def pages(site, api, times=1):
     for jobs, each, queries in ((50, 10, 50), (10_000 * times - 50, 100, 100_000 * times)):
         with site.inside():
             bulk.jobs(jobs, schedule={"cron": "0 3 29 2 *"})
-            bulk.runs(each), bulk.queries(queries, "resolved"), bulk.histories()
+            bulk.runs(each)
+            bulk.queries(queries, "resolved")
+            bulk.histories()
             job = db.session.scalar(sa.select(Job.id).order_by(Job.created_at).limit(1))
             if site.database_url:
                 db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
@@ -185,7 +190,8 @@ def pages(site, api, times=1):
                 assert answer.status_code == 200, page
                 took.append(time.monotonic() - began)
             figures.append(percentile(took[5:] or took, 0.95) * 1000)
-        site.close(), site.processes.clear()
+        site.close()
+        site.processes.clear()
     for page, (small, large) in found.items():
         print(f"/{page}: 95th percentile {small:.0f} ms, then {large:.0f} ms")
 
@@ -224,7 +230,8 @@ def customers(site, _api):
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda each: ask(began + each[0], each[1]), sorted(asks)))
 
-    refresh(), took.clear()  # the pages open
+    refresh()  # opens the pages, which is not measured
+    took.clear()
     share = share_of_a_core(ours, refresh)
     print(f"{share:.0%} of a core; median answer {statistics.median(took) * 1000:.0f} ms")
 
@@ -241,13 +248,15 @@ def importing(site, _api):
 def report(site, api):
     """A million runs, as a workbook. It is run only by name."""
     with site.inside():
-        bulk.jobs(10_000, schedule={"cron": "0 3 29 2 *"}), bulk.runs(100)
+        bulk.jobs(10_000, schedule={"cron": "0 3 29 2 *"})
+        bulk.runs(100)
     ours = family(site.up())
     began, sizes = time.monotonic(), [megabytes(ours)]
     asked = api.post("/reports", {"kind": "runs", "format": "xlsx"})
     while not (state := api.get(f"/reports/{asked['id']}"))["download"]:
         assert state["state"] != "failed", state
-        sizes.append(megabytes(ours)), time.sleep(1)
+        sizes.append(megabytes(ours))
+        time.sleep(1)
     print(
         f"{time.monotonic() - began:.0f} s; {sizes[0]:.0f} MB before, {max(sizes):.0f} MB at most"
     )
@@ -302,7 +311,8 @@ def main():
     parser.add_argument("--postgresql", action="store_true")
     options = parser.parse_args()
     postgres = options.postgresql and Postgres(durable=True)
-    postgres and atexit.register(postgres.remove)
+    if postgres:
+        atexit.register(postgres.remove)
     for name in options.names:
         print(f"== {name}: {parts[name].__doc__}", flush=True)
         with tempfile.TemporaryDirectory(prefix="rota-bench-") as folder:

@@ -99,7 +99,11 @@ def main():
         )
         found = load.finish(seconds=300).faults_found()
     finally:
-        site.close(), proxy.terminate(), redis.stop(), primary.remove(), standby.remove()
+        site.close()
+        proxy.terminate()
+        redis.stop()
+        primary.remove()
+        standby.remove()
 
     late = sorted(each[2] for each in load.ran())
     print(f"{done.total()} faults in {time.monotonic() - began:.0f} s: {dict(done)}")

@@ -1,7 +1,7 @@
 """A steady load of slots and queries, and a checker that holds the evidence against the database.
 
-Each command, and the server that takes the calls, appends a line to a file. That file, and what the customers were told, are the
-evidence: neither passes through Rota.
+Each command, and the server that takes the calls, appends a line to a file. That file, and what
+the customers were told, are the evidence: neither passes through Rota.
 """
 
 import threading
@@ -30,7 +30,7 @@ NOW = "$(perl -MTime::HiRes=time -e 'print time')"
 
 
 class Endpoint(ThreadingHTTPServer):
-    """Notes each call. It reports an asynchronous one's success afterwards, until Rota has that."""
+    """Records each call. For an asynchronous call, it then reports success until Rota accepts."""
 
     request_queue_size = 1024
 

@@ -30,7 +30,7 @@ def bounce(server, seconds):
 
 
 def faults(site, draw, database=None):
-    """By name. `draw` is a seeded Random."""
+    """Maps each fault's name to a function that causes it. `draw` is a seeded Random."""
 
     def one(part):
         return draw.choice(living(site, part))

@@ -1,4 +1,4 @@
-"""`rota`, in which a request for /healthz?stick never ends its write, and patience is short."""
+"""`rota`, in which a request for /healthz?stick never ends its write, and the watchdog acts in 6 s."""
 
 import threading
 

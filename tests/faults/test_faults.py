@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.executor import process_tree
+from portal.runtime.heartbeats import LEASE
 from portal.scheduler.jobs.models import Job
 from tests.faults import injection
 from tests.faults.harness import Load
@@ -66,7 +67,8 @@ def test_a_scheduler_is_frozen_holding_locks_and_then_one_is_killed(cluster):
             "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = "
             "'idle in transaction' AND backend_xid IS NOT NULL AND now() - state_change > '30 ms'"
         )
-        for _ in range(150):  # until it is caught in the middle of a transaction, if it can be
+        # Freeze it briefly, again and again, until it is caught in the middle of a transaction.
+        for _ in range(150):
             first.send_signal(signal.SIGSTOP)
             time.sleep(0.04)
             if db.session.scalar(holding):
@@ -153,6 +155,7 @@ def test_the_database_is_away_for_longer_than_a_lease(new_site):
         )
         late = api.run_reaches(api.post(f"/jobs/{long['id']}/run")["id"], "running")["id"]
         database.stop()
+        stopped_at = utcnow()
         (site.folder / "gate").touch()
         page = post(
             "/ask", {"name": "A", "email": "a@example.com", "subject": "S", "body": "My long story"}
@@ -166,7 +169,17 @@ def test_the_database_is_away_for_longer_than_a_lease(new_site):
             503,
             False,
         )
-        time.sleep(13)
+        # No heartbeat is later than the stop, so every lease has ended by this time.
+        leases_end = stopped_at + LEASE + timedelta(seconds=1)
+
+        def outage_has_outlasted_the_leases():
+            assert site.readiness()["database"] is False
+            assert all(process.poll() is None for process in site.processes)
+            return utcnow() > leases_end and all(
+                "heartbeat failed" in process.log.read_text() for process in site.processes
+            )
+
+        until(outage_has_outlasted_the_leases, 60, every=0.5)
         database.start()
         site.wait_for(workers=1)
         api.run_reaches(early, "succeeded")
@@ -175,7 +188,9 @@ def test_the_database_is_away_for_longer_than_a_lease(new_site):
         api.run_reaches(late, "succeeded")
         assert api.items("/dead-letters") == api.items("/alerts") == []
     finally:
-        site.close(), redis.stop(), database.remove()
+        site.close()
+        redis.stop()
+        database.remove()
 
 
 @on_sqlite
@@ -235,13 +250,18 @@ def test_the_disk_fills(cluster):
     load.goes_on()
     parts = [psutil.Process(each.pid) for each in cluster.processes]
     parts += psutil.Process(injection.living(cluster, "web")[0].pid).children()
-    for size in (8192, psutil.RLIM_INFINITY):
+
+    def limit_files_to(size):
         for part in parts:
             part.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
-        if size == 8192:
-            refused = load.api.request("POST", "/jobs", {"name": "new", "command": "true"})
-            assert (refused.status_code, "disk" in refused.json()["message"]) == (503, True)
-            time.sleep(3)
+
+    limit_files_to(8192)
+    refused = load.api.request("POST", "/jobs", {"name": "new", "command": "true"})
+    assert (refused.status_code, "disk" in refused.json()["message"]) == (503, True)
+    # A customer tries five times a second, so three slots of each job fall due meanwhile.
+    refused_before = load.refused
+    until(lambda: load.refused > refused_before + 15)
+    limit_files_to(psutil.RLIM_INFINITY)
     load.goes_on()
     assert load.finish().faults_found() == []
     with cluster.inside():

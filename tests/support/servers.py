@@ -103,7 +103,7 @@ class Postgres:
         return self.url(name)
 
     def stop(self):
-        """As a crash would."""
+        """Stops the server abruptly, as a crash would."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 

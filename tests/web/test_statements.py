@@ -36,8 +36,11 @@ def add(admin, numbers):
         )
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
         make.end(*make.tick(now), now, RunState.FAILED)
-        make.advisor(f"advisor{n}", now), make.query(now), make.query(now)
-    triage.triage_pending(now), dispatch(now)
+        make.advisor(f"advisor{n}", now)
+        make.query(now)
+        make.query(now)
+    triage.triage_pending(now)
+    dispatch(now)
 
 
 def test_statements_per_page(admin, browse_as):

@@ -172,7 +172,7 @@ def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):
     keys.reset()
     start()
     assert "Stored values that this key cannot read" in capsys.readouterr().out
-    with pytest.raises(Invalid, match="set it again"):
+    with pytest.raises(Invalid, match="set the secret again"):
         the_secret()
     keys.reset()
     assert "already uses this secret key" in capsys.readouterr().out

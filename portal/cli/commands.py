@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -44,9 +44,7 @@ host_option = click.option(
 capacity_option = click.option(
     "--capacity",
     type=click.IntRange(1, 10_000),
-    default=100,
-    show_default=True,
-    help="How many runs a worker executes at once.",
+    help="How many runs a worker executes at once.  [default: 100]",
 )
 
 
@@ -62,7 +60,7 @@ def rota() -> None:
 @data_option
 @capacity_option
 @click.option("--demo", is_flag=True, help="Start with sample data, in a folder of its own.")
-def up(host: str, capacity: int, demo: bool) -> None:
+def up(host: str, capacity: int | None, demo: bool) -> None:
     """Run everything on this machine."""
     from portal.cli import up
 
@@ -105,11 +103,18 @@ def scheduler() -> None:
 @capacity_option
 @data_option
 @click.option("--pool", multiple=True, help="A pool to serve; may repeat.  [default: default]")
-def worker(capacity: int, pool: tuple[str, ...]) -> None:
+@click.option(
+    "--only",
+    type=click.Choice(["runs", "chores"]),
+    help="Do only runs, or only chores: the desk, mail, reports and clean-up.  [default: both]",
+)
+def worker(
+    capacity: int | None, pool: tuple[str, ...], only: Literal["runs", "chores"] | None
+) -> None:
     """Run jobs and assign queries."""
     from portal.cli import worker
 
-    worker.run(capacity, pool)
+    worker.run(capacity, pool, only)
 
 
 @rota.group()

@@ -34,7 +34,7 @@ CTRL_C_GRACE = 5
 RunCommand = Callable[[Sequence[str]], None]
 
 
-def run(host: str, capacity: int, demo: bool, run_command: RunCommand) -> None:
+def run(host: str, capacity: int | None, demo: bool, run_command: RunCommand) -> None:
     """Each part is a child process, which passes its arguments to `run_command`."""
     logs.start("up")
     if demo:
@@ -57,9 +57,8 @@ def run(host: str, capacity: int, demo: bool, run_command: RunCommand) -> None:
         )
 
         fd, rota = server.fileno(), partial(_run_part, run_command)
-        worker = ChildProcess(
-            "worker", partial(rota, "worker", "--capacity", str(capacity)), guardian
-        )
+        worker_options = [] if capacity is None else ["--capacity", str(capacity)]
+        worker = ChildProcess("worker", partial(rota, "worker", *worker_options), guardian)
         scheduler = ChildProcess("scheduler", partial(rota, "scheduler"), guardian)
         web = ChildProcess("web server", partial(rota, "web", "--fd", str(fd)), guardian, fd)
         parts = [*base, worker, scheduler, web]

@@ -11,14 +11,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from portal.errors import Conflict
-from portal.settings import system_authorities
+from portal.network.certificates import system_authorities
 
-LOCK_PATIENCE = 120  # seconds
+if TYPE_CHECKING:
+    import psycopg
+
+LOCK_TIMEOUT = 120  # seconds
+# SQLSTATE codes: disk_full and io_error, then query_canceled.
+DISK_FAILURES = ("53100", "58030")
 _TIMED_OUT = "57014"
 _OWN_TABLES = (
     "SELECT quote_ident(tablename) FROM pg_tables "
@@ -35,13 +40,13 @@ _DEFAULTS = {
 }
 
 
-def connect(url: str, extra_authorities: str | None) -> Any:
+def connect(url: str, extra_authorities: str | None) -> "psycopg.Connection":
     """libpq reads the URL itself, so it may name a primary and its standbys."""
     import psycopg
 
     options: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
     options["client_encoding"] = "UTF8"
-    with _trusting(extra_authorities, options) as tls:
+    with _tls_options(extra_authorities, options) as tls:
         connection = psycopg.connect(**options | tls, autocommit=True, prepare_threshold=None)
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         connection.close()
@@ -56,13 +61,13 @@ def limit_stalls(seconds: float) -> str:
 
 
 def lock_all_tables(connection: sa.Connection) -> None:
-    """Until this transaction ends, so that a migration cannot deadlock with running processes.
+    """Locks every table until this transaction ends, so that a migration cannot deadlock.
 
-    They take their locks in many orders. So each try lets go of all its locks well within the
-    second after which PostgreSQL looks for a deadlock, and the next try uses another order.
+    Running processes take their locks in many orders. PostgreSQL looks for a deadlock after one
+    second, so each try releases its locks well before that, and the next try uses another order.
     """
     run = connection.exec_driver_sql
-    tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_PATIENCE
+    tables, deadline = list(run(_OWN_TABLES).scalars()), time.monotonic() + LOCK_TIMEOUT
     while tables:
         random.shuffle(tables)
         run("SAVEPOINT locking; SET LOCAL statement_timeout = 300")
@@ -84,8 +89,11 @@ def lock_all_tables(connection: sa.Connection) -> None:
 
 
 @contextmanager
-def _trusting(extra: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """libpq reads one file of authorities, so this adds to a copy of the one that it would read."""
+def _tls_options(extra: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields the connection options that make libpq trust the `extra` authorities too.
+
+    libpq reads only one file of authorities, so they are added to a temporary copy of that file.
+    """
     root = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
     mode = options.get("sslmode") or os.environ.get("PGSSLMODE")
     mode = mode or ("verify-full" if root == "system" else "prefer")

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from portal.accounts import audit, credentials, people, sessions, teams
 from portal.accounts.identity import Identity
-from portal.accounts.models import GroupRule, Role, Team, User, UserRole
+from portal.accounts.models import GroupRule, Role, Team, User
 from portal.db import db, get, transaction
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, Line, Required, Slug
@@ -43,21 +43,22 @@ def rules() -> Sequence[GroupRule]:
 
 
 @transaction()
-def add_rule(actor: User, given: NewGroupRule, now: datetime) -> bool:
+def add_rule(actor: User, rule: NewGroupRule, now: datetime) -> bool:
     """Returns False if there is already exactly this rule."""
     teams.lock_accounts()
-    team = teams.by_name(given.team) if given.team else None
-    if given.team and team is None:
-        raise Invalid(f"There is no team {given.team}.", "team")
-    if any((r.group, r.role, r.team) == (given.group, given.role, team) for r in rules()):
+    team = teams.by_name(rule.team) if rule.team else None
+    if rule.team and team is None:
+        raise Invalid(f"There is no team {rule.team}.", "team")
+    if any((r.group, r.role, r.team) == (rule.group, rule.role, team) for r in rules()):
         return False
-    if team and team.trusted and given.role is not Role.ADMIN and not given.trust:
+    if team and team.trusted and rule.role is not Role.ADMIN and not rule.trust:
         raise Invalid(
-            f"{teams.trust_warning(team, [])} Confirm that you trust this whole group so.", "trust"
+            f"{teams.trust_warning(team, [])} Confirm that you trust everyone in this group with that power.",
+            "trust",
         )
-    db.session.add(GroupRule(group=given.group, role=given.role, team=team))
+    db.session.add(GroupRule(group=rule.group, role=rule.role, team=team))
     audit.record(
-        actor, "sign_on.group_mapped", given.group, now, f"{given.role} {given.team or ''}".strip()
+        actor, "sign_on.group_mapped", rule.group, now, f"{rule.role} {rule.team or ''}".strip()
     )
     return True
 
@@ -88,10 +89,10 @@ def sign_in(identity: Identity, origin: str, now: datetime) -> User:
     try:
         with transaction():
             teams.lock_accounts()
-            user = _linked_to(identity) or _first_time(identity, now)
+            user = _linked_to(identity) or _create_or_link(identity, now)
             _require_active(user)
-            _follow_groups(user, identity, now)
-        # Refused after the commit, so that someone who has left their groups loses their roles.
+            _sync_with_groups(user, identity, now)
+        # This comes after the commit, so that someone who has left their groups loses their roles.
         if not user.roles:
             raise Forbidden(_NO_GROUP)
     except Forbidden as refusal:
@@ -106,14 +107,14 @@ def link_by_password(user: User, current: str, identity: Identity, now: datetime
     """The signed-in owner links their account, whatever address the provider gives."""
     with credentials.confirmed_by_password(user, current):
         _link(user, identity, "confirmed with the password", now)
-        _follow_groups(user, identity, now)
+        _sync_with_groups(user, identity, now)
 
 
 @transaction()
 def link_by_one_time_link(secret: str, identity: Identity, now: datetime) -> User:
     user = credentials.use_link(secret, now)
     _link(user, identity, "confirmed with a one-time link", now)
-    _follow_groups(user, identity, now)
+    _sync_with_groups(user, identity, now)
     return user
 
 
@@ -135,7 +136,7 @@ def _require_active(user: User) -> None:
         raise Forbidden("Your account in Rota is deactivated. Ask an admin to reactivate it.")
 
 
-def _first_time(identity: Identity, now: datetime) -> User:
+def _create_or_link(identity: Identity, now: datetime) -> User:
     user = _with_address_of(identity)
     roles, _ = granted_to(identity)
     if rules() and identity.groups_withheld:
@@ -172,16 +173,17 @@ def _first_time(identity: Identity, now: datetime) -> User:
 def _link(user: User, identity: Identity, proof: str, now: datetime) -> None:
     require_unlinked(identity)
     user.sso_subject = identity.subject
-    # A password would outlive their place at the provider.
+    # A password would still work after the provider had removed the person.
     credentials.set_password_hash(user, None)
     audit.record(user, "person.linked", user.email, now, f"to {identity.label}; {proof}")
 
 
-def _follow_groups(user: User, identity: Identity, now: datetime) -> None:
-    """Roles that an admin gave stand until one of the person's groups is mapped.
+def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
+    """Gives the person the roles and teams that their groups map to.
 
-    From then on, a missing list of groups counts as an empty one, because providers leave the
-    claim out for someone who is in no group.
+    Roles that an admin gave stay until one of the person's groups is mapped. From then on, a
+    missing list of groups counts as an empty one, because providers leave the claim out for
+    someone who is in no group.
     """
     if user.follows_groups and identity.groups_withheld:
         raise Forbidden(_GROUPS_WITHHELD)
@@ -190,15 +192,15 @@ def _follow_groups(user: User, identity: Identity, now: datetime) -> None:
     user.follows_groups = user.follows_groups or bool(roles)
     if not user.follows_groups or (roles, joined) == (user.roles, set(user.teams)):
         return
-    was_admin, kept = user.is_admin, {row.role: row for row in user.role_rows}
-    user.role_rows = [kept.get(role) or UserRole(role=role) for role in roles]
+    was_admin = user.is_admin
+    user.set_roles(roles)
     user.teams = list(joined)
     if was_admin and roles and not people.admin_exists():
         raise Forbidden(
             "You are Rota's only admin, and none of your groups is mapped to the role admin. "
             "Map one of them, or make someone else an admin first."
         )
-    audit.record(ACTOR, "person.changed", user.email, now, people.describe(roles, joined))
+    audit.record(ACTOR, "person.changed", user.email, now, people.describe_access(roles, joined))
     if not roles:
         credentials.sign_out_everywhere(user)
         credentials.revoke_tokens(ACTOR, user, "no group gives access any more", now)

@@ -1,4 +1,6 @@
-from typing import Any
+"""`rota user`, `rota team` and `rota token`."""
+
+from collections.abc import Sequence
 
 import click
 
@@ -10,8 +12,12 @@ from portal.errors import NotFound
 from portal.fields import parse
 
 
-def add_user(fields: dict[str, Any], password: str | None) -> None:
-    # Whoever runs this command can already read the data, so a notice stands for the question.
+def add_user(
+    email: str, name: str, roles: Sequence[str], team_names: Sequence[str], password: str | None
+) -> None:
+    fields = {"email": email, "name": name, "roles": roles, "teams": team_names}
+    # Whoever runs this command can already read the data, so they get a notice about a trusted
+    # team, and are not asked to confirm it.
     person = parse(people.NewPerson, fields | {"trust": True})
     if password is not None:
         password = parse(credentials.NewPassword, {"password": password}).password
@@ -30,26 +36,26 @@ def add_user(fields: dict[str, Any], password: str | None) -> None:
 def reset_user(email: str) -> None:
     with application():
         user = people.by_email(email)
-        if user.sso_subject:  # this is the way in when the provider is gone
+        if user.sso_subject:  # so that they can sign in even if the provider is gone
             click.echo(people.unlink(COMMAND_LINE, user, utcnow()))
             notice = "The company account is unlinked, and any API tokens are revoked."
             click.echo(f"Notice: {notice}", err=True)
         else:
             click.echo(people.reset_link(COMMAND_LINE, user, utcnow()))
-            if credentials.tokens_ended_by_link(user):
+            if credentials.tokens_revoked_by_link(user):
                 click.echo("Notice: Using this link revokes the person's API tokens.", err=True)
 
 
 def grant_team(name: str, pool: str, account: str | None) -> None:
-    given = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
+    grant = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
     with application():
         team = teams.by_name(name.strip().lower())
         if team is None:
             raise NotFound(f"There is no team {name!r}.")
-        teams.grant(COMMAND_LINE, team, given, utcnow())
+        teams.grant(COMMAND_LINE, team, grant, utcnow())
         if account is None:
             click.echo(f"Notice: {teams.trust_warning(team, team.members)}", err=True)
-        click.echo(f"The team {team.name} may run commands in the pool {given.pool}.")
+        click.echo(f"The team {team.name} may run commands in the pool {grant.pool}.")
 
 
 def create_token(email: str) -> None:

@@ -4,20 +4,20 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from portal.errors import Refusal
 
 if TYPE_CHECKING:
-    from portal.cli.remote import Portal
+    from portal.cli.remote import ApiClient
 
 
-def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, Any], None]:
-    """The option becomes the variable, so that child processes have it too."""
+def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, object], None]:
+    """A callback that puts an option's value in the environment, so child processes get it too."""
 
-    def export(_context: click.Context, _parameter: click.Parameter, value: Any) -> None:
+    def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
         if value is not None:
             os.environ[variable] = str(value)
 
@@ -44,9 +44,7 @@ host_option = click.option(
 capacity_option = click.option(
     "--capacity",
     type=click.IntRange(1, 10_000),
-    default=100,
-    show_default=True,
-    help="How many runs a worker holds at once.",
+    help="How many runs a worker executes at once.  [default: 100]",
 )
 
 
@@ -62,11 +60,11 @@ def rota() -> None:
 @data_option
 @capacity_option
 @click.option("--demo", is_flag=True, help="Start with sample data, in a folder of its own.")
-def up(host: str, capacity: int, demo: bool) -> None:
+def up(host: str, capacity: int | None, demo: bool) -> None:
     """Run everything on this machine."""
     from portal.cli import up
 
-    up.run(host, capacity, demo)
+    up.run(host, capacity, demo, run_command=main)
 
 
 @rota.command()
@@ -75,8 +73,9 @@ def migrate() -> None:
     """Bring the database's schema up to date."""
     from portal.cli import context
 
-    with context.application(migrate=True):
-        click.echo("The database is up to date.")
+    with context.connected():
+        context.migrate()
+    click.echo("The database is up to date.")
 
 
 @rota.command()
@@ -104,11 +103,18 @@ def scheduler() -> None:
 @capacity_option
 @data_option
 @click.option("--pool", multiple=True, help="A pool to serve; may repeat.  [default: default]")
-def worker(capacity: int, pool: tuple[str, ...]) -> None:
+@click.option(
+    "--only",
+    type=click.Choice(["runs", "chores"]),
+    help="Do only runs, or only chores: the desk, mail, reports and clean-up.  [default: both]",
+)
+def worker(
+    capacity: int | None, pool: tuple[str, ...], only: Literal["runs", "chores"] | None
+) -> None:
     """Run jobs and assign queries."""
     from portal.cli import worker
 
-    worker.run(capacity, pool)
+    worker.run(capacity, pool, only)
 
 
 @rota.group()
@@ -123,11 +129,13 @@ def user() -> None:
     type=click.Choice(["admin", "developer", "manager", "advisor"], case_sensitive=False),
     multiple=True,
     required=True,
-    help="May repeat.",
+    help="A role to give the person; may repeat.",
 )
-@click.option("--team", multiple=True, help="Made if it is new; may repeat.")
-@click.option("--name", default="", help="As others see it.")
-@click.option("--password-stdin", is_flag=True, help="Read a password, and make no link.")
+@click.option(
+    "--team", multiple=True, help="A team to join, which is made if it is new; may repeat."
+)
+@click.option("--name", default="", help="The person's name, as others see it.")
+@click.option("--password-stdin", is_flag=True, help="Read a password from stdin; make no link.")
 @data_option
 def add_user(
     email: str, role: tuple[str, ...], team: tuple[str, ...], name: str, password_stdin: bool
@@ -136,7 +144,7 @@ def add_user(
     from portal.cli import accounts
 
     password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
-    accounts.add_user({"email": email, "name": name, "roles": role, "teams": team}, password)
+    accounts.add_user(email, name, role, team, password)
 
 
 @user.command("reset")
@@ -196,15 +204,24 @@ def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
 @rota.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--team", metavar="NAME")
-@click.option("--pool", metavar="NAME", help="For a crontab, or for all of a JIL file's machines.")
-@click.option("--machine", multiple=True, metavar="NAME=POOL", help="May repeat.")
-@click.option("--owner", "owners", multiple=True, help="Its jobs may run as the team's account.")
-@click.option("--tz", "timezone", metavar="ZONE", help="Where the file names no time zone.")
+@click.option(
+    "--pool", metavar="NAME", help="The pool for a crontab, or for all of a JIL file's machines."
+)
+@click.option(
+    "--machine", multiple=True, metavar="NAME=POOL", help="The pool for a JIL machine; may repeat."
+)
+@click.option(
+    "--owner",
+    "owners",
+    multiple=True,
+    help="A user in the file whose jobs may run as the team's account; may repeat.",
+)
+@click.option("--tz", "timezone", metavar="ZONE", help="The time zone, if the file names none.")
 @click.option("--system/--user", default=None, help="Whether a crontab has a user column.")
 @click.option(
     "--as", "author", metavar="EMAIL", help="The jobs' owner.  [default: the first admin]"
 )
-@click.option("--dry-run", is_flag=True, help="Only show what it holds. Needs no database.")
+@click.option("--dry-run", is_flag=True, help="Only show the file's jobs. Needs no database.")
 @click.option("--json", "as_json", is_flag=True)
 @data_option
 def import_file(
@@ -213,7 +230,7 @@ def import_file(
     author: str | None,
     dry_run: bool,
     as_json: bool,
-    **options: Any,
+    **options: object,
 ) -> None:
     """Import a crontab or a JIL file. Its jobs arrive paused."""
     from portal.cli import importing
@@ -235,7 +252,7 @@ def backup(file: Path, without_key: bool) -> None:
 
 @rota.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--lost-key", is_flag=True, help="Restore even if no key opens the secrets.")
+@click.option("--lost-key", is_flag=True, help="Restore even if no key decrypts the secrets.")
 @data_option
 def restore(file: Path, lost_key: bool) -> None:
     """Fill an empty database from a backup."""
@@ -252,7 +269,7 @@ def key() -> None:
 @key.command("reset")
 @data_option
 def reset_key() -> None:
-    """Go on with a new secret key, after the old one was lost."""
+    """Switch to a new secret key, after the old one was lost."""
     from portal.cli import keys
 
     keys.reset()
@@ -261,7 +278,7 @@ def reset_key() -> None:
 @rota.command()
 @data_option
 def release() -> None:
-    """Let scheduling go on after a restore."""
+    """Resume scheduling after a restore."""
     from portal.cli import backups
 
     backups.release()
@@ -290,59 +307,61 @@ def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -
 @click.pass_context
 def jobs(context: click.Context, url: str, token: str) -> None:
     """Work with the jobs of a portal, from anywhere. JOB is a name, team/name or an id."""
-    from portal.cli.remote import Portal
+    from portal.cli.remote import ApiClient
 
-    context.obj = Portal(url, token)
+    context.obj = ApiClient(url, token)
 
 
 @jobs.command("list")
 @click.option("--team", metavar="NAME")
 @click.option("--json", "as_json", is_flag=True)
 @click.pass_obj
-def list_jobs(portal: "Portal", team: str | None, as_json: bool) -> None:
-    """List them."""
-    portal.list_jobs(team, as_json)
+def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
+    """List the jobs."""
+    client.list_jobs(team, as_json)
 
 
 @jobs.command("run")
 @click.argument("job")
-@click.option("--wait", is_flag=True, help="Follow its output, and exit as it does.")
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="May repeat.")
+@click.option("--wait", is_flag=True, help="Print the run's output, and exit with its exit code.")
+@click.option(
+    "--env", multiple=True, metavar="NAME=VALUE", help="A variable for this run; may repeat."
+)
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.pass_obj
 def run_job(
-    portal: "Portal", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
+    client: "ApiClient", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
 ) -> None:
-    """Run one now, and print its run's number."""
-    run_id = portal.run(job, env, timeout)
+    """Run a job now, and print the run's number."""
+    run_id = client.run(job, env, timeout)
     click.echo(run_id, err=wait)
     if wait:
-        sys.exit(portal.follow(run_id))
+        sys.exit(client.follow(run_id))
 
 
 @jobs.command()
 @click.argument("run", type=int)
 @click.pass_obj
-def follow(portal: "Portal", run: int) -> None:
-    """Print a run's output as it is written, and exit as it does."""
-    sys.exit(portal.follow(run))
+def follow(client: "ApiClient", run: int) -> None:
+    """Print a run's output as it is written, and exit with its exit code."""
+    sys.exit(client.follow(run))
 
 
 @jobs.command()
 @click.argument("job")
 @click.option("--reason", default="")
 @click.pass_obj
-def pause(portal: "Portal", job: str, reason: str) -> None:
-    """Pause one."""
-    portal.act(job, "pause", {"reason": reason})
+def pause(client: "ApiClient", job: str, reason: str) -> None:
+    """Pause a job."""
+    client.act(job, "pause", {"reason": reason})
 
 
 @jobs.command()
 @click.argument("job")
 @click.pass_obj
-def resume(portal: "Portal", job: str) -> None:
-    """Resume one."""
-    portal.act(job, "resume", {})
+def resume(client: "ApiClient", job: str) -> None:
+    """Resume a job."""
+    client.act(job, "resume", {})
 
 
 def main(args: Sequence[str] | None = None) -> None:

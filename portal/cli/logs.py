@@ -1,11 +1,11 @@
-"""Logs: JSON lines for a collector, or plain ones on a terminal. Neither holds a private link."""
+"""Logs: JSON lines for a collector, or plain ones on a terminal. Private links are removed."""
 
 import logging
 import re
 import sys
-from typing import Any
 
 import structlog
+from structlog.typing import EventDict
 
 from portal.runtime.correlation import correlation_id
 from portal.settings import load
@@ -31,17 +31,17 @@ def scrubbed(text: str) -> str:
     return _PRIVATE.sub(r"\1\2…", text)
 
 
-def _plain(_logger: Any, _method: str, line: Any) -> str:
+def _render_text(_logger: object, _method: str, line: EventDict) -> str:
     # A name with a line break in it must not pass for a line of the log.
-    said = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
-    text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {said}"
+    message = "".join(each if each.isprintable() else repr(each)[1:-1] for each in line["event"])
+    text = f"{line['timestamp'][11:19]} {line['source']} {line['level']}: {message}"
     return f"{text}\n{line['exception']}" if "exception" in line else text
 
 
 def start(source: str) -> None:
     as_json = (load().log or ("text" if sys.stderr.isatty() else "json")) == "json"
 
-    def context(_logger: Any, _method: str, line: Any) -> Any:
+    def context(_logger: object, _method: str, line: EventDict) -> EventDict:
         line.setdefault("correlation_id", correlation_id.get())
         return {
             name: scrubbed(value) if isinstance(value, str) else value
@@ -67,7 +67,7 @@ def start(source: str) -> None:
                         structlog.processors.JSONRenderer(),
                     ]
                     if as_json
-                    else [_plain]
+                    else [_render_text]
                 ),
             ],
         )
@@ -75,5 +75,5 @@ def start(source: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("portal").setLevel(logging.INFO)
-    # A line for each request would bury what `rota up` has to say.
+    # On a terminal, a line for each request would bury the messages of `rota up`.
     logging.getLogger("portal.web.tracing").setLevel(logging.INFO if as_json else logging.WARNING)

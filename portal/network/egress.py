@@ -1,4 +1,4 @@
-"""Outgoing HTTP that checks each address as it connects, so no name or redirect gets round it."""
+"""Outgoing HTTP. Each address is checked on connecting, so no name or redirect evades the check."""
 
 import socket
 import ssl
@@ -12,7 +12,7 @@ from urllib3.connection import HTTPConnection
 
 from portal.errors import Forbidden
 from portal.network import redirects, trust
-from portal.settings import Network
+from portal.network.trust import NetworkSettings
 
 CONNECT_TIMEOUT = 30
 
@@ -32,18 +32,18 @@ class Loopback(Forbidden):
 
 
 def check(host: str, allow_loopback: bool) -> None:
-    """`host` is a resolved address."""
+    """Refuses an IP address that Rota must not call. `host` must already be resolved."""
     address = ip_address(host.partition("%")[0])
     if isinstance(address, IPv6Address):
-        carried = ip_address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
-        address = address.ipv4_mapped or carried or address
+        embedded = ip_address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
+        address = address.ipv4_mapped or embedded or address
     if address.is_link_local or any(address in network for network in _METADATA):
         raise Forbidden(f"{address} is a link-local or metadata address, which Rota never calls.")
     if (address.is_loopback or address.is_unspecified) and not allow_loopback:
         raise Loopback(f"{address} is the worker itself.")
 
 
-def check_for_proxy(url: str, allow_loopback: bool, network: Network) -> None:
+def check_for_proxy(url: str, allow_loopback: bool, network: NetworkSettings) -> None:
     """The proxy makes the connection, so the destination is looked up and checked first."""
     host = (urllib3.util.parse_url(url).host or "").strip("[]").rstrip(".")
     if ":" in host:  # an IPv6 address, whose zone may be unknown here
@@ -62,10 +62,13 @@ def check_for_proxy(url: str, allow_loopback: bool, network: Network) -> None:
 
 
 class Session:
-    """One call's connections. A socket's timeout is for each read, so `cut` bounds the whole."""
+    """The connections of one HTTP call, including its redirects.
 
-    def __init__(self, allow_loopback: bool, network: Network) -> None:
-        self._allow_loopback, self._network, self._is_cut = allow_loopback, network, False
+    A socket's timeout applies to each read. To limit the whole call, use `cut`.
+    """
+
+    def __init__(self, allow_loopback: bool, network: NetworkSettings) -> None:
+        self._allow_loopback, self._network, self._aborted = allow_loopback, network, False
         self._sockets: list[socket.socket] = []
         self._managers: list[urllib3.PoolManager] = []
         self.redirects: list[redirects.Redirect] = []  # those that were followed
@@ -104,9 +107,9 @@ class Session:
         failure = OSError("It took too long.")
         for family, kind, protocol, _, address in found:
             sock = socket.socket(family, kind, protocol)
-            self._sockets.append(sock.dup())  # TLS takes the original over
+            self._sockets.append(sock.dup())  # for `cut`, as TLS takes the original over
             try:
-                if not self._is_cut:
+                if not self._aborted:
                     sock.settimeout(CONNECT_TIMEOUT)
                     sock.connect(address)
                     return sock
@@ -118,7 +121,7 @@ class Session:
     def request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, follow: bool
     ) -> urllib3.BaseHTTPResponse:
-        """Nothing is sent again unasked. `redirects.follow` says what a redirect may receive."""
+        """Sends the request, with no retry. `redirects.follow` says what a redirect may receive."""
         sent = urllib3.HTTPHeaderDict()
         if login := trust.basic_login(urllib3.util.parse_url(url).url):
             sent["Authorization"] = login
@@ -126,13 +129,13 @@ class Session:
             sent[name] = value.encode().decode("latin-1")  # so that it goes out as UTF-8
         request = redirects.Request(method, url, sent, body)
         while True:
-            answer = self._send(request)
-            if not (follow and (location := answer.get_redirect_location())):
-                return answer
-            answer.close()
+            response = self._send(request)
+            if not (follow and (location := response.get_redirect_location())):
+                return response
+            response.close()
             if len(self.redirects) == redirects.LIMIT:
                 raise Forbidden(f"It redirects more than {redirects.LIMIT} times.")
-            self.redirects.append(redirects.follow(request, answer.status, location))
+            self.redirects.append(redirects.follow(request, response.status, location))
             request = self.redirects[-1].after
 
     def _send(self, request: redirects.Request) -> urllib3.BaseHTTPResponse:
@@ -152,8 +155,8 @@ class Session:
         )
 
     def cut(self) -> None:
-        """From any thread."""
-        self._is_cut = True
+        """Aborts the call by shutting its sockets down. Any thread may call this."""
+        self._aborted = True
         for sock in self._sockets:
             with suppress(OSError):
                 sock.shutdown(socket.SHUT_RDWR)
@@ -169,7 +172,7 @@ class Session:
 
 
 def cause(error: BaseException) -> str:
-    """The innermost reason, as urllib3's own messages repeat the address and its secrets."""
+    """Why a call failed. This is the innermost error, as urllib3's own repeat a URL's secrets."""
     if isinstance(error, urllib3.exceptions.LocationValueError):
         return "Its address is not valid."
     if isinstance(error, ssl.SSLCertVerificationError):

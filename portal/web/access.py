@@ -1,4 +1,4 @@
-"""Who is calling, and whether their roles reach this route. A route with no rule is closed."""
+"""Identifies the caller and checks their roles. A route that declares no roles is closed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class _Session(UserMixin):  # type: ignore[misc]
 
 
 def _load_session(cookie: str) -> _Session | None:
-    user = sessions.holder(cookie, utcnow())
+    user = sessions.user_for_cookie(cookie, utcnow())
     return user and _Session(user, cookie)
 
 
@@ -81,15 +81,19 @@ def in_api() -> bool:
 
 
 def visitor() -> User | None:
-    """The API knows only tokens, and pages only cookies, so the API needs no CSRF check."""
+    """The person who is calling, or None if nobody is signed in.
+
+    The API accepts only tokens, and pages only cookies, so the API needs no CSRF check.
+    """
     if "visitor" not in g:
         g.visitor = None  # so that an error page can still be drawn if the look-up fails
-        g.visitor = _token_holder() if in_api() else getattr(current_user, "user", None)
+        g.visitor = _user_from_token() if in_api() else getattr(current_user, "user", None)
     user: User | None = g.visitor
     return user
 
 
 def actor() -> User:
+    """As `visitor`, but refuses the request if nobody is signed in."""
     user = visitor()
     if user is None:
         raise Unauthorized(
@@ -98,11 +102,11 @@ def actor() -> User:
     return user
 
 
-def _token_holder() -> User | None:
-    given = request.authorization
-    if given is None or given.type != "bearer":
+def _user_from_token() -> User | None:
+    authorization = request.authorization
+    if authorization is None or authorization.type != "bearer":
         return None
-    user = credentials.token_holder(given.token or "")
+    user = credentials.user_for_token(authorization.token or "")
     if user is None:
         raise Unauthorized("This API token is not valid.")
     return user
@@ -122,7 +126,11 @@ def _check_route() -> None:
         return
     roles = _roles_for(request.endpoint)
     if roles is not None and not roles & actor().roles:
-        raise Forbidden(f"This needs the role {' or '.join(sorted(roles))}.")
+        needed = " or ".join(sorted(roles))
+        advice = (
+            "Add it to your account under People." if actor().is_admin else "Ask an admin for it."
+        )
+        raise Forbidden(f"This needs the role {needed}, which you do not have. {advice}")
 
 
 def init_app(app: Flask) -> None:

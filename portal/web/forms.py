@@ -1,9 +1,8 @@
 """What was typed into a form, and what was wrong with it. The rules are Pydantic models."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar, get_origin
 from zoneinfo import ZoneInfo
 
@@ -12,33 +11,10 @@ from werkzeug.datastructures import MultiDict
 
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
-from portal.timetable import typed, zones
+from portal.timetable import range_ends, typed
 from portal.web.pages import page, reader_zone
 
 T = TypeVar("T")
-
-_TICK = timedelta(microseconds=1)
-# By the number of digits in a time of day: none, "14", "14:26" or "14:26:10".
-_LENGTHS = {
-    0: timedelta(days=1),
-    2: timedelta(hours=1),
-    4: timedelta(minutes=1),
-    6: timedelta(seconds=1),
-}
-
-
-def _last_moment(text: str, zone: ZoneInfo) -> datetime:
-    typed.moment(text, zone)  # refuses what is not a time
-    given = datetime.fromisoformat(text.strip())
-    time_of_day = re.match(r"[\dW-]{7,10}(?:\D([\d:.,]+))?", text.strip())
-    digits = re.sub(r"\D", "", (time_of_day and time_of_day[1]) or "")
-    length = _LENGTHS.get(len(digits), _TICK)
-    if given.tzinfo:
-        return given.astimezone(UTC) + length - _TICK
-    # Counted on the clock, since a day on which the clocks change is not 24 hours long. A time
-    # that they show twice ends at its second pass, and one that they skip ends with the gap.
-    last = given + length - _TICK
-    return max(zones.passes(last, zone), default=zones.resolve(last, zone) - _TICK)
 
 
 class Form:
@@ -54,9 +30,9 @@ class Form:
         value = self.values.get(name)
         return "" if value is None else str(value)
 
-    def parse(self, model: type[M], **more: Any) -> M:
-        """For a model whose fields are named as the form's are. An empty field is left out."""
-        data: dict[str, Any] = {}
+    def parse(self, model: type[M], **more: object) -> M:
+        """Validates the form with a model that has the same field names. Omits empty fields."""
+        data: dict[str, object] = {}
         for name, field in model.model_fields.items():
             if get_origin(field.annotation) is list:
                 data[name] = self.values.getlist(name)
@@ -66,7 +42,7 @@ class Form:
         return parse(model, {name: value for name, value in data.items() if value is not None})
 
     def read(self, name: str, convert: Callable[[str], T]) -> T | None:
-        """A field that needs reading before a model can check it; None if it is empty."""
+        """Converts a field's text for a model to check. Returns None if the field is empty."""
         text = self.text(name)
         try:
             return convert(text) if text.strip() else None
@@ -81,7 +57,7 @@ class Form:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """For a long form: reading goes on past a mistake, so that all are shown at once."""
+        """Collects all of the block's errors, instead of stopping at the first."""
         self._gathering = True
         try:
             yield
@@ -94,11 +70,8 @@ class Form:
         return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))
 
     def last_moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
-        """The end of a range that includes it: the last microsecond of the time that was typed.
-
-        "14:26" lasts until 14:26:59.999999, and a date alone until the end of that day.
-        """
-        return self.read(name, lambda text: _last_moment(text, zone or reader_zone()))
+        """For the end of a range: "14:26" is read as 14:26:59.999999."""
+        return self.read(name, lambda text: range_ends.last_moment(text, zone or reader_zone()))
 
     def seconds(self, name: str) -> float | None:
         return self.read(name, typed.seconds)
@@ -109,12 +82,12 @@ class Form:
 
     @classmethod
     def from_query(cls) -> "Form":
-        """A filter, which is sent by GET."""
+        """A form whose values are in the query string, such as a list's filters."""
         return cls(request.args, posted=False)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """If the block is refused, carry on after it with the reasons beside their fields."""
+        """Catches a refusal in the block, and keeps its messages to show beside their fields."""
         try:
             yield
         except NotFound:
@@ -132,10 +105,10 @@ class Form:
 
     @property
     def loose_errors(self) -> list[str]:
-        """Those that may have no field on the page to stand beside."""
+        """The errors that belong to no submitted field, which are shown above the form."""
         return [message for name, message in self.errors.items() if name not in self.values]
 
-    def page(self, template: str, **context: Any) -> Response:
+    def page(self, template: str, **context: object) -> Response:
         response = page(template, **{"form": self, **context})
         response.status_code = self.status or response.status_code
         return response

@@ -1,4 +1,4 @@
-"""What the OpenAPI document says of every call alike, and a page on which to browse it."""
+"""Adds what all calls share to the OpenAPI document, and serves a page for browsing it."""
 
 import re
 from collections import defaultdict
@@ -13,14 +13,14 @@ from portal.web.pages import page
 blueprint = Blueprint("api_docs", __name__)
 
 _ERRORS = {
-    "401": "No token, or one that is not valid",
-    "403": "Not yours",
-    "404": "No such thing",
-    "409": "It conflicts with how things stand",
-    "413": "Too large",
-    "422": "Bad input",
-    "429": "Too fast, or too much is waiting; see Retry-After",
-    "503": "The database is away; see Retry-After",
+    "401": "The token is missing or not valid",
+    "403": "The caller does not have access",
+    "404": "Not found",
+    "409": "The request conflicts with the current state",
+    "413": "The body is too large",
+    "422": "The input is not valid",
+    "429": "Too many requests, or too much work is waiting; see Retry-After",
+    "503": "The database is unavailable; see Retry-After",
 }
 _SCHEMAS = {
     "Error": {
@@ -42,7 +42,7 @@ _SCHEMAS = {
 }
 
 
-def _answer(description: str, schema: str) -> dict[str, Any]:
+def _json_response(description: str, schema: str) -> dict[str, Any]:
     return {
         "description": description,
         "content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}},
@@ -59,12 +59,12 @@ def _complete(spec: dict[str, Any]) -> dict[str, Any]:
             call for method, call in calls.items() if method.upper() in (rule.methods or ())
         ):
             call["responses"] |= {
-                status: _answer(text, "Error") for status, text in _ERRORS.items()
+                status: _json_response(text, "Error") for status, text in _ERRORS.items()
             }
             if roles := getattr(view, "roles", None):
                 call["security"], call["x-roles"] = [{"token": []}], sorted(roles)
             if getattr(view, "may_be_a_task", False):
-                call["responses"]["202"] = _answer("Being processed", "BeingProcessed")
+                call["responses"]["202"] = _json_response("Being processed", "BeingProcessed")
             if getattr(view, "idempotent", False):
                 call["parameters"].append(
                     {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string"}}

@@ -1,9 +1,9 @@
 """Makes a form that is sent twice, by a double click or a reload, take effect once.
 
-Each drawing of a page gives its forms a random `submission` field. The first transaction that a
-form's request commits also inserts a row for that submission, so a twin can commit nothing, and
-gets the first one's reply. No view needs to know of this, and none is kept in one long
-transaction. A form that was refused leaves no row, so it can be sent again.
+Each rendering of a page gives its forms a random `submission` field. The first transaction that a
+form's request commits also inserts a row for that submission. A duplicate request can then commit
+nothing, and gets the first request's reply. No view needs to know of this, and no view is kept in
+one long transaction. A form that was refused leaves no row, so it can be sent again.
 """
 
 import base64
@@ -27,7 +27,7 @@ from portal.web.access import in_api
 from portal.web.idempotency import Reply, delete_old_replies
 from portal.web.security import csrf
 
-# A twin that comes this soon is a double click, whose sender has not seen the first reply.
+# A duplicate that comes this soon is a double click, whose sender has not seen the first reply.
 DOUBLE_CLICK = timedelta(seconds=10)
 _NO_REPLY_YET = 0
 _ALREADY_SENT = "This form had been sent already, so it was not acted on a second time."
@@ -48,85 +48,87 @@ def _identify() -> None:
     files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
     for each in request.files.values():
         each.stream.seek(0)
-    # The form's CSRF token ties it to its browser. Who is signed in may differ between twins.
+    # The form's CSRF token ties it to its browser. A duplicate may come after a sign-in or out.
     sent = (request.full_path, list(request.form.lists()), files)
     digest = hashlib.sha512(repr(sent).encode()).digest()
     g.submission = _Submission(digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:])))
     if _stored(g.submission):
-        raise Conflict(_ALREADY_SENT)  # `_reply` puts the first reply in place of this
+        raise Conflict(_ALREADY_SENT)  # `_store_or_replay` sends the first reply instead
 
 
 def _claim(db_session: Session) -> None:
-    mine = g.get("submission") if has_request_context() else None
-    if mine is None or mine.claimed or db_session.in_nested_transaction():
+    submission = g.get("submission") if has_request_context() else None
+    if submission is None or submission.claimed or db_session.in_nested_transaction():
         return
     row = {"request": "", "status": _NO_REPLY_YET, "headers": {}, "body": b""}
-    new = insert(Reply).values(key=mine.key, created_at=utcnow(), **row)
+    new = insert(Reply).values(key=submission.key, created_at=utcnow(), **row)
     if db_session.scalar(new.on_conflict_do_nothing().returning(Reply.key)) is None:
         raise Conflict(_ALREADY_SENT)
-    mine.claimed = True
+    submission.claimed = True
 
 
 def _stored(submission: _Submission) -> Reply | None:
     return db.session.get(Reply, submission.key, populate_existing=True)
 
 
-def _reply(response: Response) -> Response:
+def _store_or_replay(response: Response) -> Response:
     if response.status_code == 401 and request.method == "POST" and not in_api():
-        # Its twin may have ended the session, as a change of password does.
+        # The first of two requests may have ended the session, as a change of password does.
         with suppress(CSRFError, Conflict, *OUTAGES):
             csrf.protect()
             _identify()
-    mine: _Submission | None = g.pop("submission", None)
-    if mine is None or response.status_code >= 500:
+    submission: _Submission | None = g.pop("submission", None)
+    if submission is None or response.status_code >= 500:
         return response
     try:
-        if mine.claimed:
-            _keep(mine, response)
+        if submission.claimed:
+            _store_reply(submission, response)
             return response
-        return _first_reply(mine, signed_out=response.status_code == 401) or response
+        return _first_reply(submission, signed_out=response.status_code == 401) or response
     except OUTAGES:
         return response
 
 
 @transaction()
-def _keep(mine: _Submission, response: Response) -> None:
+def _store_reply(submission: _Submission, response: Response) -> None:
     delete_old_replies(utcnow())
     if response.status_code >= 400 or response.is_streamed:
-        db.session.execute(sa.delete(Reply).filter_by(key=mine.key))
+        db.session.execute(sa.delete(Reply).filter_by(key=submission.key))
         return
-    kept = {"location": response.location, "page": response.get_data(), "session": dict(session)}
-    sealed = mine.cipher.encrypt(TaggedJSONSerializer().dumps(kept).encode())
+    saved = {"location": response.location, "page": response.get_data(), "session": dict(session)}
+    sealed = submission.cipher.encrypt(TaggedJSONSerializer().dumps(saved).encode())
     db.session.execute(
-        sa.update(Reply).filter_by(key=mine.key).values(status=response.status_code, body=sealed)
+        sa.update(Reply)
+        .filter_by(key=submission.key)
+        .values(status=response.status_code, body=sealed)
     )
 
 
-def _first_reply(mine: _Submission, signed_out: bool) -> Response | None:
-    """The reply that a twin of this request got, once it has one."""
-    while (first := _stored(mine)) and first.status == _NO_REPLY_YET:
+def _first_reply(submission: _Submission, signed_out: bool) -> Response | None:
+    """Waits for the first request with this submission to finish, and returns its reply."""
+    while (first := _stored(submission)) and first.status == _NO_REPLY_YET:
         if utcnow() - first.created_at > DOUBLE_CLICK:
-            return None  # its process has died
+            return None  # the first request's process has died
         time.sleep(0.05)
     if first is None:
         return None
-    kept = TaggedJSONSerializer().loads(mine.cipher.decrypt(first.body).decode())
+    saved = TaggedJSONSerializer().loads(submission.cipher.decrypt(first.body).decode())
     if utcnow() - first.created_at < DOUBLE_CLICK:
         session.clear()
-        session.update(kept["session"])  # its notices, and a sign-in
+        session.update(saved["session"])  # the first reply's notices and sign-in
     elif signed_out:
         return None  # a reply is not shown again to someone whose session has ended since
-    elif kept["location"]:
+    elif saved["location"]:
         flash(_ALREADY_SENT, "warning")
     return make_response(
-        kept["page"], first.status, {"Location": kept["location"]} if kept["location"] else {}
+        saved["page"], first.status, {"Location": saved["location"]} if saved["location"] else {}
     )
 
 
 def init_app(app: Flask) -> None:
     """Call this after the checks of access and of the CSRF token are in place."""
     app.before_request(_identify)
-    app.after_request(_reply)
+    app.after_request(_store_or_replay)
 
 
 sa.event.listen(db.session, "before_commit", _claim)

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from flask import Flask
 
 from portal import migrations
-from portal.cli import backups, keys
-from portal.cli.context import application
+from portal.cli import backups, context, keys
+from portal.cli.context import application, connected
 from portal.clock import utcnow
 from portal.db import connect, db, transaction
 from portal.errors import Conflict, Invalid
@@ -49,8 +49,11 @@ def use(request, backend, tmp_path, monkeypatch):
 
 
 def start(migrate=False):
-    with application(migrate=migrate):
-        pass
+    with connected():
+        if migrate:
+            context.migrate()
+        else:
+            context.check_installation()
 
 
 def the_secret():
@@ -59,7 +62,9 @@ def the_secret():
 
 
 def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_path):
-    use("first"), start(migrate=True), start()
+    use("first")
+    start(migrate=True)
+    start()
     use("fresh")
     for migrate in (False, True):
         with pytest.raises(Invalid, match=NO_KEY):
@@ -68,12 +73,24 @@ def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_
     use("fresh", key="another")
     with pytest.raises(Invalid, match=WRONG_KEY):
         start()
-    use("fresh", key=(tmp_path / "first" / "secret-key").read_text()), start()
+    use("fresh", key=(tmp_path / "first" / "secret-key").read_text())
+    start()
+
+
+def test_a_backup_and_a_key_reset_refuse_an_empty_database(use, tmp_path):
+    use("mistyped")
+    start(migrate=True)
+    with pytest.raises(Conflict, match="This database is empty"):
+        backups.write(tmp_path / "backup.zip", with_key=True)
+    with pytest.raises(Conflict, match="This database is empty"):
+        keys.reset()
 
 
 def test_migrating_on_a_machine_with_no_key_does_not_choose_one(use):
-    use("release"), start(migrate=True)
-    use("web", key="chosen later"), start()
+    use("release")
+    start(migrate=True)
+    use("web", key="chosen later")
+    start()
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -92,7 +109,7 @@ def test_the_first_releases_database_is_known_by_its_secrets(use, tmp_path):
 def first_release(key, seen_at):
     """Its database, with no secrets, and the heartbeat of a process that has this key."""
     key_print = hashlib.sha256(f"print:{key}".encode()).hexdigest()[:8]
-    with application(migrate=None, checked=False):
+    with connected():
         migrations.upgrade("0001")
         with transaction():
             db.session.execute(
@@ -105,25 +122,30 @@ def first_release(key, seen_at):
 
 
 def schema():
-    with application(migrate=None, checked=False):
+    with connected():
         return db.session.scalar(sa.text("SELECT version_num FROM alembic_version"))
 
 
 def test_a_first_release_that_has_run_but_has_no_secrets_gets_no_new_key(use):
-    use("fresh"), first_release("old", seen_at="2020-01-01 00:00:00")
+    use("fresh")
+    first_release("old", seen_at="2020-01-01 00:00:00")
     with pytest.raises(Invalid, match=NO_KEY):
         start(migrate=True)
-    use("fresh", key="nothing needs the old one"), start(migrate=True)
+    use("fresh", key="nothing needs the old one")
+    start(migrate=True)
 
 
 def test_an_upgrade_with_another_key_than_the_running_releases_changes_nothing(use):
-    use("fresh", key="mistyped"), first_release("old", seen_at="2999-01-01 00:00:00")
+    use("fresh", key="mistyped")
+    first_release("old", seen_at="2999-01-01 00:00:00")
     with pytest.raises(Invalid, match=WRONG_KEY):
         start(migrate=True)
     with pytest.raises(Conflict, match="its key is not lost"):
         keys.reset()
     assert schema() == "0001"
-    use("fresh", key="old"), start(migrate=True), start()
+    use("fresh", key="old")
+    start(migrate=True)
+    start()
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -132,7 +154,8 @@ def test_the_commands_for_a_lost_key_run(use, tmp_path):
         return subprocess.run([ROTA, *args], capture_output=True, text=True)
 
     file = tmp_path / "backup.zip"
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
     backups.write(file, with_key=False)
     use("fresh", key="new")
     assert "now uses this secret key" in rota("key", "reset").stdout
@@ -143,14 +166,18 @@ def test_the_commands_for_a_lost_key_run(use, tmp_path):
 
 
 def test_a_lost_key_is_reset_and_can_be_put_back(use, capsys):
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
-    use("fresh", key="new"), keys.reset(), start()
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
+    use("fresh", key="new")
+    keys.reset()
+    start()
     assert "Stored values that this key cannot read" in capsys.readouterr().out
-    with pytest.raises(Invalid, match="set it again"):
+    with pytest.raises(Invalid, match="set the secret again"):
         the_secret()
     keys.reset()
     assert "already uses this secret key" in capsys.readouterr().out
-    use("first", key="old"), keys.reset()
+    use("first", key="old")
+    keys.reset()
     assert the_secret() == "team-private"
 
 
@@ -166,7 +193,8 @@ def test_the_key_is_not_reset_under_a_running_rota(use):
 
 def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tmp_path):
     file = tmp_path / "backup.zip"
-    use("first", key="old"), backups.restore(RELEASE / "backup.zip")
+    use("first", key="old")
+    backups.restore(RELEASE / "backup.zip")
     use("fresh")
     with pytest.raises(Invalid, match=NO_KEY):
         backups.write(file, with_key=True)
@@ -175,17 +203,24 @@ def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tm
     use("second", key="new", database="two")
     with pytest.raises(Invalid, match="--lost-key"):
         backups.restore(file)
-    backups.restore(file, lost_key=True), start()
-    use("third", key="old", database="three"), backups.restore(file)
+    backups.restore(file, lost_key=True)
+    start()
+    use("third", key="old", database="three")
+    backups.restore(file)
     assert the_secret() == "team-private"
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_backup_made_after_a_reset_restores(use, tmp_path, capsys):
-    use("first"), backups.restore(RELEASE / "backup.zip")
-    use("fresh"), keys.reset(), backups.write(tmp_path / "backup.zip", with_key=True)
+    use("first")
+    backups.restore(RELEASE / "backup.zip")
+    use("fresh")
+    keys.reset()
+    backups.write(tmp_path / "backup.zip", with_key=True)
     capsys.readouterr()
-    use("second", database="two"), backups.restore(tmp_path / "backup.zip"), start()
+    use("second", database="two")
+    backups.restore(tmp_path / "backup.zip")
+    start()
     assert "this key cannot read" in capsys.readouterr().out
 
 

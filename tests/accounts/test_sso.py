@@ -45,7 +45,6 @@ def sign_on(app, admin, issuer, monkeypatch):
 
     for name, value in {"issuer": issuer, "client_id": "a", "client_secret": "b"}.items():
         monkeypatch.setattr(app.config["ROTA"], f"oidc_{name}", value)
-    app.extensions.pop("sso", None)
     sso.add_rule(admin, sso.NewGroupRule(group="help", role="advisor"), utcnow())
     rule = sso.NewGroupRule(group="dev", role="developer", team="main", trust=True)
     sso.add_rule(admin, rule, utcnow())
@@ -81,5 +80,5 @@ def test_a_token_rests_when_the_provider_has_not_vouched_for_long(sign_on, api_a
     sign_on("someone", groups=["dev"])
     api = api_as(people.by_email("someone@example.com"))
     api("GET", "/jobs")
-    monkeypatch.setattr(credentials, "VOUCHED_FOR", timedelta(0))
+    monkeypatch.setattr(credentials, "TOKEN_LIFE_AFTER_SSO", timedelta(0))
     api("GET", "/jobs", status=401)

@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from portal.runtime import programs
-from tests.faults import mischief
+from tests.faults import injection
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
@@ -74,7 +74,7 @@ def main():
     site.redis, proxy, began = redis, start(site), time.monotonic()
     try:
         load = Load(site, jobs=25, pause=0.4, between_queries=0.2)
-        faults = mischief.faults(site, draw, lambda: servers[-1])
+        faults = injection.faults(site, draw, lambda: servers[-1])
         for number in range(options.faults):
             time.sleep(draw.uniform(0.5, 2))
             site.wait_for(schedulers=1, workers=1)
@@ -99,7 +99,11 @@ def main():
         )
         found = load.finish(seconds=300).faults_found()
     finally:
-        site.close(), proxy.terminate(), redis.stop(), primary.remove(), standby.remove()
+        site.close()
+        proxy.terminate()
+        redis.stop()
+        primary.remove()
+        standby.remove()
 
     late = sorted(each[2] for each in load.ran())
     print(f"{done.total()} faults in {time.monotonic() - began:.0f} s: {dict(done)}")

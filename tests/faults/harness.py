@@ -1,7 +1,7 @@
 """A steady load of slots and queries, and a checker that holds the evidence against the database.
 
-Each command, and the server that takes the calls, appends a line to a file. That file, and what the customers were told, are the
-evidence: neither passes through Rota.
+Each command, and the server that takes the calls, appends a line to a file. That file, and what
+the customers were told, are the evidence: neither passes through Rota.
 """
 
 import threading
@@ -30,7 +30,7 @@ NOW = "$(perl -MTime::HiRes=time -e 'print time')"
 
 
 class Endpoint(ThreadingHTTPServer):
-    """Notes each call. It reports an asynchronous one's success afterwards, until Rota has that."""
+    """Records each call. For an asynchronous call, it then reports success until Rota accepts."""
 
     request_queue_size = 1024
 
@@ -124,9 +124,9 @@ class Load:
         while not self._stopping.wait(0.05):
             with suppress(requests.RequestException, AssertionError):
                 on_duty = on_duty or api.call("PUT", "/me/presence", {"presence": "on"})
-                for held in api.items("/me/assignments"):
-                    api.post(f"/assignments/{held['id']}/start")
-                    api.post(f"/assignments/{held['id']}/resolve", {"answer": "Done"})
+                for assignment in api.items("/me/assignments"):
+                    api.post(f"/assignments/{assignment['id']}/start")
+                    api.post(f"/assignments/{assignment['id']}/resolve", {"answer": "Done"})
 
     def ran(self):
         """(job, due, seconds late) for each payload that has started."""
@@ -202,4 +202,4 @@ class Load:
             "the line did not keep its order": first_offers != [number for number, _ in stored],
             "a query was answered twice": any(count > 1 for count in answers.values()),
         }
-        return [said for said, is_so in checks.items() if is_so]
+        return [fault for fault, failed in checks.items() if failed]

@@ -16,9 +16,9 @@ def authority(tmp_path):
     return Authority(tmp_path)
 
 
-def session_with(**given):
+def session_with(**settings):
     session = requests.Session()
-    requests_adapter.configure(session, Settings(**given))
+    requests_adapter.configure(session, Settings(**settings))
     return session
 
 
@@ -27,6 +27,13 @@ def test_a_private_authority_is_trusted_only_once_it_is_named(authority):
         assert session_with(ca_file=authority.ca_file).get(server.url).text == "ok"
         with pytest.raises(requests.exceptions.SSLError):
             session_with().get(server.url)
+
+
+@pytest.mark.parametrize(("code", "advises"), [(18, True), (20, True), (10, False), (62, False)])
+def test_only_an_unknown_authority_is_told_to_use_the_ca_file(code, advises):
+    error = ssl.SSLCertVerificationError()
+    error.verify_code, error.verify_message = code, "some reason"
+    assert ("ROTA_CA_FILE" in trust.explain(error)) == advises
 
 
 def test_the_usual_authorities_are_still_trusted(authority, tmp_path, monkeypatch):

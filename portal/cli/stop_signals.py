@@ -10,7 +10,7 @@ from contextlib import contextmanager
 FINISH_RUNS, CANCEL_RUNS = signal.SIGUSR1, signal.SIGUSR2
 
 
-def _stops() -> list[signal.Signals]:
+def _stop_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     hang_up = [] if under_nohup else [signal.SIGHUP]
     return [signal.SIGINT, signal.SIGTERM, *hang_up, FINISH_RUNS, CANCEL_RUNS]
@@ -19,12 +19,12 @@ def _stops() -> list[signal.Signals]:
 class StopSignals:
     def __init__(self) -> None:
         self.received: list[int] = []
-        for number in _stops():
+        for number in _stop_signals():
             signal.signal(number, lambda received, _: self.received.append(received))
 
     @property
     def hurried(self) -> bool:
-        """Whether it has been asked a second time."""
+        """Whether the process should cancel its runs, as it should after a second signal."""
         return CANCEL_RUNS in self.received or sum(n != FINISH_RUNS for n in self.received) > 1
 
     def wait(self) -> None:
@@ -33,17 +33,17 @@ class StopSignals:
 
 
 @contextmanager
-def held() -> Iterator[None]:
-    """Around a fork, or the parent's handler could swallow a signal that is meant for the child."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, _stops())
+def blocked() -> Iterator[None]:
+    """Blocks the signals during a fork, or the parent's handler could swallow the child's."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _stop_signals())
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _stops())
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())
 
 
-def release() -> None:
-    """In the child."""
-    for number in _stops():
+def restore_defaults() -> None:
+    """Call this in a forked child, to drop the parent's handlers and unblock the signals."""
+    for number in _stop_signals():
         signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _stops())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())

@@ -11,7 +11,7 @@ from portal.cli.stop_signals import StopSignals
 from portal.db import OUTAGES, db, settings
 from portal.errors import Refusal
 from portal.runtime import heartbeats, timing
-from portal.runtime.heartbeats import Heartbeat, ProcessKind
+from portal.runtime.heartbeats import Heartbeat, ProcessKind, WorkerRole
 from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def service(
-    kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0
+    kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0, only: WorkerRole | None = None
 ) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
     logs.start(kind)
     signals = StopSignals()
@@ -27,7 +27,7 @@ def service(
     with application(stall_limit=2 if kind is ProcessKind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
-        heartbeat, loops = Heartbeat(kind, pools, capacity), Loops(app)
+        heartbeat, loops = Heartbeat(kind, pools, capacity, only), Loops(app)
         if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()
         heartbeat.beat()

@@ -10,7 +10,7 @@ from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import NewGrant
 from portal.alerts import background_loops as alerts
 from portal.cli.service import service
-from portal.cli.stopping import StopSignals
+from portal.cli.stop_signals import StopSignals
 from portal.desk import background_loops as desk
 from portal.errors import Refusal
 from portal.executor.executor import Executor

@@ -19,8 +19,8 @@ from portal.clock import utcnow
 from portal.db import connect, db, transaction
 from portal.errors import Conflict, Invalid
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
-from portal.scheduler.jobs import secrets
-from portal.scheduler.jobs.secrets import Secret
+from portal.scheduler.jobs import team_values
+from portal.scheduler.jobs.team_values import Secret
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.settings import load
 from tests.support.site import ROTA
@@ -58,7 +58,9 @@ def start(migrate=False):
 
 def the_secret():
     with application():
-        return secrets.reveal(db.session.scalar(sa.select(Secret.team_id)), ["KEY"])["KEY"]
+        return team_values.read_all(Secret, db.session.scalar(sa.select(Secret.team_id)), ["KEY"])[
+            "KEY"
+        ]
 
 
 def test_a_fresh_folder_or_another_key_is_refused_with_nothing_running(use, tmp_path):

@@ -20,7 +20,7 @@ OnFailure = Callable[[str], object]
 
 
 @contextmanager
-def contained(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
+def catch_failure(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
     """Catches the block's error, and gives `on_failure` a message that any user may be shown."""
     try:
         yield
@@ -36,8 +36,8 @@ def contained(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
 
 @contextmanager
 def isolated(on_failure: OnFailure = lambda _: None) -> Iterator[None]:
-    """As `contained`, in a transaction. A failure undoes only the block's own writes."""
-    with transaction(), contained(on_failure), db.session.begin_nested():
+    """As `catch_failure`, in a transaction. A failure undoes only the block's own writes."""
+    with transaction(), catch_failure(on_failure), db.session.begin_nested():
         yield
 
 

@@ -61,7 +61,7 @@ class User(Model):
         self.role_rows = [existing.get(role) or UserRole(role=role) for role in set(roles)]
 
     @classmethod
-    def serving_as(cls, role: Role) -> sa.ColumnElement[bool]:
+    def active_with_role(cls, role: Role) -> sa.ColumnElement[bool]:
         """A condition that selects the active people who have this role."""
         return cls.active & cls.role_rows.any(UserRole.role == role)
 

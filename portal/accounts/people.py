@@ -55,7 +55,7 @@ def by_email(email: str) -> User:
 
 
 def admin_exists() -> bool:
-    return bool(db.session.scalar(sa.select(sa.exists().where(User.serving_as(Role.ADMIN)))))
+    return bool(db.session.scalar(sa.select(sa.exists().where(User.active_with_role(Role.ADMIN)))))
 
 
 def add(actor: User | str, person: NewPerson, now: datetime, password: str | None = None) -> User:
@@ -166,7 +166,7 @@ def request_password_reset(email: str, now: datetime) -> None:
     teams.lock_accounts()
     user = db.session.scalar(sa.select(User).filter_by(email=email, active=True))
     # A linked person gets no password, as it would still work after the provider had removed them.
-    if user and mail.works() and not user.sso_subject:
+    if user and mail.is_configured() and not user.sso_subject:
         # Earlier links stay valid, or a stranger could keep revoking them by asking for more.
         link = credentials.new_link(user, now, replace=False)
         _mail_link(user, link, now, by_a_stranger=True)

@@ -9,7 +9,7 @@ from portal.db import db
 
 def with_role(role: Role) -> list[User]:
     return list(
-        db.session.scalars(sa.select(User).where(User.serving_as(role)).order_by(User.name))
+        db.session.scalars(sa.select(User).where(User.active_with_role(role)).order_by(User.name))
     )
 
 

@@ -70,7 +70,7 @@ def remove_rule(actor: User, rule_id: int, now: datetime) -> int:
     rule = get(GroupRule, rule_id, "mapping")
     audit.record(actor, "sign_on.group_unmapped", rule.group, now, rule.role)
     # Rota learns of people's groups only as they sign in, so all who hold this role must again.
-    query = sa.select(User).where(User.follows_groups, User.serving_as(rule.role))
+    query = sa.select(User).where(User.follows_groups, User.active_with_role(rule.role))
     holders = db.session.scalars(query).all()
     for user in holders:
         credentials.sign_out_everywhere(user)

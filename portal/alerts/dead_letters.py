@@ -20,7 +20,7 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.failed_steps import FailedStep
 from portal.scheduler.runs.models import Run, RunState
 from portal.tasks import models as tasks
-from portal.tasks.runner import Progress, summary
+from portal.tasks.runner import Progress, describe_refusals
 from portal.timetable.words import plural
 
 TASK = "dead letters"
@@ -98,7 +98,7 @@ def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) 
 
 def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
     done = f"{verb.capitalize()}ed {plural(count, 'dead letter')}."
-    return f"{done if count else 'Nothing was changed.'} {summary(refused)}".strip()
+    return f"{done if count else 'Nothing was changed.'} {describe_refusals(refused)}".strip()
 
 
 @transaction()
@@ -111,7 +111,7 @@ def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled 
         visible_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
-    if len(ids) > tasks.INLINE:
+    if len(ids) > tasks.MAX_INLINE_ITEMS:
         title = f"{verb.capitalize()} {plural(len(ids), 'dead dead_letter')}"
         return tasks.submit(
             actor,

@@ -8,10 +8,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.alerts.models import Incident
-from portal.alerts.notifications import (
-    News,
-    send,
-)
+from portal.alerts.notifications import Notification, send
 from portal.db import db, lock, transaction
 
 log = logging.getLogger(__name__)
@@ -22,7 +19,7 @@ class Alerts:
 
     def __init__(self, now: datetime) -> None:
         self.now = now
-        self.news: list[News] = []
+        self.news: list[Notification] = []
 
     def open(self, incident: Incident, at: datetime | None = None) -> None:
         """Opens the incident or, if one with its key is open already, counts one more occurrence."""
@@ -34,7 +31,7 @@ class Alerts:
             incident.count = 1
             db.session.add(incident)
             log.info("Alert: %s", incident.title, extra={"correlation_id": incident.correlation})
-            self.news.append(News(incident))
+            self.news.append(Notification(incident))
         else:
             existing.count, existing.last_at = (
                 existing.count + 1,
@@ -45,9 +42,9 @@ class Alerts:
     def close(self, incident: Incident, quietly: bool = False) -> None:
         incident.closed_at = self.now
         if not quietly:
-            self.news.append(News(incident, recovered=True))
+            self.news.append(Notification(incident, recovered=True))
 
-    def match(
+    def reconcile(
         self,
         which: sa.ColumnElement[bool],
         current: Sequence[Incident],
@@ -75,7 +72,7 @@ class Alerts:
 
 
 @contextmanager
-def raising(now: datetime) -> Iterator[Alerts]:
+def changing_incidents(now: datetime) -> Iterator[Alerts]:
     """A transaction in which to open and close incidents. Their messages are queued as it ends.
 
     The block's news for one rule, or for one address from one team, is sent together.

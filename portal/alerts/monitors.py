@@ -43,8 +43,8 @@ def check(now: datetime) -> None:
         db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
     )
     if known != {each.key for each in current}:
-        with incidents.raising(now) as raised:
-            raised.match(which, current, _has_recovered)
+        with incidents.changing_incidents(now) as raised:
+            raised.reconcile(which, current, _has_recovered)
 
 
 def _has_recovered(incident: Incident) -> bool:

@@ -25,7 +25,7 @@ from portal.scheduler.runs.failed_steps import Step, record_failed_step
 MAX_DIGEST_ITEMS = 100
 
 
-class News(NamedTuple):
+class Notification(NamedTuple):
     """An incident's alert or its recovery, waiting to be sent."""
 
     incident: Incident
@@ -52,11 +52,11 @@ class News(NamedTuple):
         return Item(text=f"{self.title}\n{detail}", link=self.link)
 
 
-def send(items: Sequence[News], now: datetime) -> None:
+def send(items: Sequence[Notification], now: datetime) -> None:
     """Queues the messages for this news, to each matching rule and to the default recipients."""
-    by_rule: dict[Rule, list[News]] = defaultdict(list)
+    by_rule: dict[Rule, list[Notification]] = defaultdict(list)
     # Each team's news is a separate email, so that the team can be told if it bounces.
-    by_address: dict[tuple[str, int | None], list[News]] = defaultdict(list)
+    by_address: dict[tuple[str, int | None], list[Notification]] = defaultdict(list)
     for news in items:
         matching_rules = _rules_for(news)
         addresses = dict.fromkeys(
@@ -78,8 +78,10 @@ def send(items: Sequence[News], now: datetime) -> None:
             send_to_rule(rule, batch, now)
 
 
-def _queue_email(address: str, team_id: int | None, items: Sequence[News], now: datetime) -> None:
-    if mail.works():
+def _queue_email(
+    address: str, team_id: int | None, items: Sequence[Notification], now: datetime
+) -> None:
+    if mail.is_configured():
         subject, digest = _digest(items)
         message = OutgoingMessage(
             recipient=address, subject=subject, body=digest.text, team_id=team_id
@@ -105,7 +107,7 @@ def rule_tag(rule: Rule) -> str:
     )
 
 
-def _rules_for(news: News) -> list[Rule]:
+def _rules_for(news: Notification) -> list[Rule]:
     incident = news.incident
     scope = (Rule.team_id == incident.team_id) | (Rule.team_id.is_(None) & ~Rule.for_desk)
     scope &= Rule.job_id.is_(None) | (Rule.job_id == incident.job_id)
@@ -116,14 +118,14 @@ def _rules_for(news: News) -> list[Rule]:
     return [rule for rule in found if wanted <= set(rule.events)]
 
 
-def _digest(items: Sequence[News]) -> tuple[str, Digest]:
+def _digest(items: Sequence[Notification]) -> tuple[str, Digest]:
     """Returns the subject and the content of one message for all of this news."""
     digest = Digest(items=[news.item for news in items[:MAX_DIGEST_ITEMS]], total=len(items))
     return f"Rota: {items[0].title}{digest.title_suffix}", digest
 
 
-def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
-    def post(subject: str, body: str, news: News) -> None:
+def send_to_rule(rule: Rule, items: Sequence[Notification], now: datetime) -> None:
+    def post(subject: str, body: str, news: Notification) -> None:
         message = OutgoingMessage(
             channel=Channel(rule.channel),
             recipient=rule.target,
@@ -139,7 +141,7 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
         queueing.enqueue(message, now)
 
     if rule.channel is AlertChannel.EMAIL:
-        if not mail.works():
+        if not mail.is_configured():
             raise Conflict("No mail server is set, so this alert cannot be sent.")
         for address in recipients.rule_addresses(rule):
             _queue_email(address, rule.team_id, items, now)
@@ -156,7 +158,7 @@ def send_to_rule(rule: Rule, items: Sequence[News], now: datetime) -> None:
             _open_desk_query(rule, news, now)
 
 
-def _batches_for_service(address: str, items: Sequence[News]) -> list[list[News]]:
+def _batches_for_service(address: str, items: Sequence[Notification]) -> list[list[Notification]]:
     """A chat gets one digest of alerts and one of recoveries. A pager gets each separately."""
     if chat.is_pager(address):
         return [[news] for news in items if chat.accepts_recoveries(address) or not news.recovered]
@@ -164,7 +166,7 @@ def _batches_for_service(address: str, items: Sequence[News]) -> list[list[News]
     return [batch for batch in kinds if batch]
 
 
-def _webhook_body(news: News, now: datetime) -> dict[str, object]:
+def _webhook_body(news: Notification, now: datetime) -> dict[str, object]:
     incident = news.incident
     return {
         "event": IncidentKind.RECOVERED if news.recovered else incident.kind,
@@ -178,7 +180,7 @@ def _webhook_body(news: News, now: datetime) -> dict[str, object]:
     }
 
 
-def _open_desk_query(rule: Rule, news: News, now: datetime) -> None:
+def _open_desk_query(rule: Rule, news: Notification, now: datetime) -> None:
     """Advisors are not in the job's team, so the query holds only the job's name and a link."""
     name = news.incident.job.full_name if news.incident.job else "Rota"
     query = tickets.WalkIn(
@@ -195,4 +197,4 @@ def send_test(rule: Rule, now: datetime) -> None:
     test = Incident(
         kind="test", title="A test alert", detail="This rule works.", path="/alerts", count=1
     )
-    send_to_rule(rule, [News(test)], now)
+    send_to_rule(rule, [Notification(test)], now)

@@ -9,12 +9,12 @@ from portal.db import db
 from portal.scheduler.jobs import owners
 
 # A job's owner is told of these even if there is no rule.
-BY_DEFAULT = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
+DEFAULT_KINDS = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
 
 
 def default_addresses(incident: Incident) -> list[str]:
     """The addresses that are told of this incident even if there is no rule."""
-    if incident.job and incident.kind in BY_DEFAULT:
+    if incident.job and incident.kind in DEFAULT_KINDS:
         people = owners.to_notify(incident.job)
     elif incident.kind is IncidentKind.INTERNAL:
         team = db.session.get(Team, incident.team_id) if incident.team_id else None

@@ -53,7 +53,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
             completion.notify_triage([args["run_id"]])
         case Step.NOTIFY:
             news = [
-                notifications.News(get(Incident, key, "alert any more"), over)
+                notifications.Notification(get(Incident, key, "alert any more"), over)
                 for key, over in args["news"]
             ]
             notifications.send_to_rule(get(Rule, args["rule_id"], "rule any more"), news, now)

@@ -11,7 +11,7 @@ from portal.alerts.models import DeadLetter, DeadLetterState, Incident, Incident
 from portal.db import db
 from portal.errors import Refusal
 from portal.isolation import isolated
-from portal.outbox.models import Channel, Delivery, OutgoingMessage
+from portal.outbox.models import Channel, DeliveryState, OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Job, JobState, Version
@@ -42,7 +42,7 @@ _REPAIRED = (
 _RECOVERED = (
     sa.select(Incident)
     .join(Job)
-    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.BY_DEFAULT))
+    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.DEFAULT_KINDS))
     .where(
         (Job.state == JobState.DELETED)
         | ((JobStatus.succeeded_at >= Incident.last_at) & JobStatus.failed_run_id.is_(None))
@@ -51,7 +51,7 @@ _RECOVERED = (
 )
 _UNSENT = (
     sa.select(OutgoingMessage)
-    .where(OutgoingMessage.state == Delivery.FAILED, OutgoingMessage.noticed.is_(False))
+    .where(OutgoingMessage.state == DeliveryState.FAILED, OutgoingMessage.noticed.is_(False))
     .limit(BATCH)
 )
 _BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
@@ -65,7 +65,7 @@ def triage_pending(now: datetime) -> bool:
     """Deals with one batch of each kind of failure. Returns whether there were any."""
     if not db.session.scalar(_ANYTHING):
         return False
-    with incidents.raising(now) as raised:
+    with incidents.changing_incidents(now) as raised:
         for notice in db.session.scalars(_NOTICES).all():
             if run := db.session.get(Run, notice.run_id):
                 with isolated(

@@ -29,7 +29,7 @@ class NewCalendar(Contents):
     for_desk: bool = False
 
 
-def every() -> Sequence[Calendar]:
+def all_calendars() -> Sequence[Calendar]:
     return db.session.scalars(sa.select(Calendar).order_by(Calendar.name)).all()
 
 

@@ -10,24 +10,29 @@ from portal.calendars import editing
 from portal.calendars.expiry import WARNING_PERIOD, Expiry
 from portal.calendars.models import Calendar
 from portal.db import db, lock, settings, transaction
-from portal.isolation import contained
+from portal.isolation import catch_failure
 from portal.outbox import mail
 
 log = logging.getLogger(__name__)
 
 
 def warn_owners(now: datetime) -> None:
-    if not mail.works():  # the warning is sent once there is a mail server
+    if not mail.is_configured():  # the warning is sent once there is a mail server
         return
-    for calendar in editing.every():
-        with contained(partial(log.error, "Could not check the calendar %s. %s", calendar.name)):
+    for calendar in editing.all_calendars():
+        with catch_failure(
+            partial(log.error, "Could not check the calendar %s. %s", calendar.name)
+        ):
             if _unannounced_expiry(calendar, now):
                 _warn(calendar, now)
 
 
 def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
     """Returns the user's calendars that run out within a month, or ran out in the last month."""
-    today, editable = now.date(), (each for each in editing.every() if each.editable_by(user))
+    today, editable = (
+        now.date(),
+        (each for each in editing.all_calendars() if each.editable_by(user)),
+    )
     ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
     return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
 

@@ -139,7 +139,7 @@ def _fill(now: datetime) -> None:
     developer = users["developer"]
     editing.edit(developer, jobs[1], {"timeout": None}, now, confirm=True)  # waits for approval
     rules.add(developer, parse(rules.NewRule, {"target": developer.email}), now)
-    reports.ask(developer, parse(reports.Request, {"kind": "runs"}), now)
+    reports.request_report(developer, parse(reports.ReportRequest, {"kind": "runs"}), now)
     db.session.execute(sa.update(Task).values(seen=True))  # or it would head every page
     _fill_the_desk(users, now)
 
@@ -155,7 +155,7 @@ def _fill_the_desk(users: dict[str, User], now: datetime) -> None:
             kind: [{"day": day, "start": hours[0], "end": hours[1]} for day in days if hours]
             for kind, hours in (("shifts", shift), ("breaks", pause))
         }
-        rotas.set_terms(manager, users[name], parse(rotas.Terms, terms), now)
+        rotas.save_rota(manager, users[name], parse(rotas.RotaSettings, terms), now)
     for number, (subject, topic, body) in enumerate(demo_history.QUERIES, 1):
         query = tickets.WalkIn(
             name=f"Sample customer {number}", subject=subject, body=body, topic=topic

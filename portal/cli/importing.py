@@ -40,7 +40,9 @@ def run(
         )
         return
     with application():
-        first_admin = sa.select(User).where(User.serving_as(Role.ADMIN)).order_by(User.id).limit(1)
+        first_admin = (
+            sa.select(User).where(User.active_with_role(Role.ADMIN)).order_by(User.id).limit(1)
+        )
         actor = people.by_email(author) if author else db.session.scalar(first_admin)
         if actor is None:
             raise NotFound("There is no admin yet. Make one with `rota user add`.")

@@ -23,7 +23,7 @@ class StopSignals:
             signal.signal(number, lambda received, _: self.received.append(received))
 
     @property
-    def hurried(self) -> bool:
+    def cancel_requested(self) -> bool:
         """Whether the process should cancel its runs, as it should after a second signal."""
         return CANCEL_RUNS in self.received or sum(n != FINISH_RUNS for n in self.received) > 1
 

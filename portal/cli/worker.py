@@ -89,7 +89,7 @@ def _wait_for_runs(executor: Executor, signals: StopSignals) -> None:
         names = ", ".join(f"{each.run_id} ({each.job_name})" for each in running)
         log.info("Waiting for these runs; a second signal cancels them: %s", names)
     while executor.held:
-        if signals.hurried:
+        if signals.cancel_requested:
             executor.cancel_all("Cancelled because its worker was stopped.")
         time.sleep(0.05)
 

@@ -82,7 +82,7 @@ def topic_named(name: str | None) -> Topic | None:
 
 
 def advisors() -> Sequence[User]:
-    query = sa.select(User).where(User.serving_as(Role.ADVISOR)).order_by(User.name, User.id)
+    query = sa.select(User).where(User.active_with_role(Role.ADVISOR)).order_by(User.name, User.id)
     return db.session.scalars(query).all()
 
 

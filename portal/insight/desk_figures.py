@@ -81,7 +81,7 @@ def _length() -> sa.ColumnElement[float]:
 
 def _promises_held(scope: Scope, group: sa.ColumnElement[int]) -> dict[int, list[Cell]]:
     """For each group: how many ranges were promised, how many held, and the percentage."""
-    found = counts(group, [*_started(scope), estimates.PROMISED], estimates.HELD)
+    found = counts(group, [*_started(scope), estimates.PROMISED], estimates.PROMISE_KEPT)
     return {key: [made, held, per_cent(held, made)] for key, (made, held) in found.items()}
 
 

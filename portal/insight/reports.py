@@ -92,7 +92,7 @@ class ScheduledReport(Model):
         return {**self.asked, "team": self.team and self.team.name}
 
 
-class Request(Input):
+class ReportRequest(Input):
     kind: Annotated[Kind, AnyCase]
     format: Annotated[Literal["csv", "xlsx"], AnyCase] = "csv"
     team: Slug | None = Field(None, description="By default, all of your teams.")
@@ -123,7 +123,7 @@ def off_peak_schedule(cron: str) -> Schedule:
     return schedule
 
 
-def _new_report(actor: User, request: Request) -> Report:
+def _new_report(actor: User, request: ReportRequest) -> Report:
     """An unsaved report on the data that the actor may see. Refuses if there is none."""
     report = Report(
         kind=request.kind, format=request.format, teams=[], of_the_desk=request.kind == "desk"
@@ -141,7 +141,7 @@ def _new_report(actor: User, request: Request) -> Report:
     return report
 
 
-def first_build_time(request: Request, now: datetime) -> datetime | None:
+def first_build_time(request: ReportRequest, now: datetime) -> datetime | None:
     """When a report will first be built, or None for at once. It does not use the database."""
     if request.cron and request.when != "schedule":
         raise Invalid("Only a report that is built on a schedule takes a cron expression.", "when")
@@ -160,13 +160,13 @@ def first_build_time(request: Request, now: datetime) -> datetime | None:
     return start
 
 
-def ask(actor: User, request: Request, now: datetime) -> Report | ScheduledReport:
+def request_report(actor: User, request: ReportRequest, now: datetime) -> Report | ScheduledReport:
     return save(actor, request, first_build_time(request, now), now)
 
 
 @transaction()
 def save(
-    actor: User, request: Request, start: datetime | None, now: datetime
+    actor: User, request: ReportRequest, start: datetime | None, now: datetime
 ) -> Report | ScheduledReport:
     """Queues or schedules a report.
 
@@ -219,10 +219,10 @@ def queue_due_reports(now: datetime) -> None:
 def _queue_next_report(scheduled: ScheduledReport, now: datetime) -> None:
     if not scheduled.owner.active:
         raise Refusal("Its owner's account was deactivated.")
-    request = Request(**scheduled.request)
+    request = ReportRequest(**scheduled.request)
     period = {"when": "now", "cron": None, "since": scheduled.covered_to, "until": now}
     try:
-        ask(scheduled.owner, request.model_copy(update=period), now)
+        request_report(scheduled.owner, request.model_copy(update=period), now)
     except Forbidden:
         raise Refusal("You no longer have access to its data.") from None
     scheduled.covered_to, scheduled.next_at = now, request.schedule.slots(now).next(now)

@@ -124,7 +124,7 @@ class Advisors(Subject):
         return {each[0]: each[1] for each in self.choices(None) if each[0] in keys}
 
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
-        found = sa.select(User.id, User.name, User.email).where(User.serving_as(Role.ADVISOR))
+        found = sa.select(User.id, User.name, User.email).where(User.active_with_role(Role.ADVISOR))
         return [(str(key), name, email) for key, name, email in db.session.execute(found)]
 
 

@@ -17,7 +17,7 @@ from portal.errors import Invalid
 from portal.fields import AnyCase, Input, Line, Slug
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Figure, Scope
-from portal.isolation import contained
+from portal.isolation import catch_failure
 from portal.timetable.words import duration
 
 
@@ -172,35 +172,35 @@ def _check(rule: Rule, now: datetime) -> None:
     # A deleted job or a deactivated advisor has no reading, so its incident gets no recovery.
     with_a_reading = {_row_incident_key(rule_id, key) for key in readings}
     is_unchecked = Incident.key == _unchecked_key(rule_id)
-    with incidents.raising(now) as alerts:
+    with incidents.changing_incidents(now) as alerts:
         if not _lock_rule(rule_id):
             return
         rule.figure = stored.model_dump()
-        alerts.match(
+        alerts.reconcile(
             (Incident.rule_id == rule_id) & ~is_unchecked,
             list(_current_incidents(rule, stored, readings)),
             has_recovered=lambda incident: incident.key in with_a_reading,
             update_text=True,
         )
-        alerts.match(is_unchecked, [])
+        alerts.reconcile(is_unchecked, [])
 
 
 def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
     """Opens an incident in place of the threshold's others, which may no longer be true."""
-    with incidents.raising(now) as alerts:
+    with incidents.changing_incidents(now) as alerts:
         if not _lock_rule(rule_id):
             return
         rule = db.session.get_one(Rule, rule_id)
         title = f"A threshold cannot be checked: {(rule.figure or {}).get('said')}"
         detail = f"{reason} Remove the threshold, and set it again."
         unchecked = _incident(rule, _unchecked_key(rule_id), title, detail, "/alerts")
-        alerts.match(Incident.rule_id == rule_id, [unchecked], has_recovered=lambda _: False)
+        alerts.reconcile(Incident.rule_id == rule_id, [unchecked], has_recovered=lambda _: False)
 
 
 def check_all(now: datetime) -> None:
     timed = db.session.execute(sa.select(Rule.id, Rule.figure).where(Rule.timed).order_by(Rule.id))
     for rule_id in [rule_id for rule_id, figure in timed if figure]:
         # The outer guard catches a failure to raise the alert about a failed check.
-        with contained(), contained(partial(_alert_check_failed, rule_id, now=now)):
+        with catch_failure(), catch_failure(partial(_alert_check_failed, rule_id, now=now)):
             if rule := db.session.get(Rule, rule_id):
                 _check(rule, now)

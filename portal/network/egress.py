@@ -64,7 +64,7 @@ def check_for_proxy(url: str, allow_loopback: bool, network: NetworkSettings) ->
 class Session:
     """The connections of one HTTP call, including its redirects.
 
-    A socket's timeout applies to each read. To limit the whole call, use `cut`.
+    A socket's timeout applies to each read. To limit the whole call, use `abort`.
     """
 
     def __init__(self, allow_loopback: bool, network: NetworkSettings) -> None:
@@ -107,7 +107,7 @@ class Session:
         failure = OSError("It took too long.")
         for family, kind, protocol, _, address in found:
             sock = socket.socket(family, kind, protocol)
-            self._sockets.append(sock.dup())  # for `cut`, as TLS takes the original over
+            self._sockets.append(sock.dup())  # for `abort`, as TLS takes the original over
             try:
                 if not self._aborted:
                     sock.settimeout(CONNECT_TIMEOUT)
@@ -154,7 +154,7 @@ class Session:
             preload_content=False,
         )
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         """Aborts the call by shutting its sockets down. Any thread may call this."""
         self._aborted = True
         for sock in self._sockets:

@@ -14,7 +14,7 @@ from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.db import Model, db, lock, transaction
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
-from portal.outbox.models import Delivery, OutgoingMessage
+from portal.outbox.models import DeliveryState, OutgoingMessage
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
 from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
@@ -184,7 +184,7 @@ def clean_up(now: datetime) -> int:
     to_replay = sa.exists().where(
         DeadLetter.state == DeadLetterState.OPEN, DeadLetter.letter_id == OutgoingMessage.id
     )
-    done_with = OutgoingMessage.state.in_([Delivery.SENT, Delivery.FAILED]) & ~to_replay
+    done_with = OutgoingMessage.state.in_([DeliveryState.SENT, DeliveryState.FAILED]) & ~to_replay
     deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return deleted + delete_batch(Task.id, *over, before_delete=_detach_from_tasks)

@@ -114,7 +114,7 @@ def health(now: datetime) -> Health:
         loads=worker_loads(),
         pools=pools(now),
         queues=queues,
-        breakers=breakers.open_ones(),
+        breakers=breakers.open_breakers(),
         closures=maintenance_windows.coming(now),
     )
 

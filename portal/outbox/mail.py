@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.outbox.models import Delivery, OutgoingMessage
+from portal.outbox.models import DeliveryState, OutgoingMessage
 from portal.outbox.queueing import enqueue
 
 # The daily limit on email to one mailbox from public forms, where anyone can type any address.
-UNASKED_A_DAY = 5
+DAILY_LIMIT_FROM_STRANGERS = 5
 
 
-def works() -> bool:
+def is_configured() -> bool:
     """Whether a mail server is configured."""
     return bool(settings().smtp_url)
 
@@ -35,7 +35,7 @@ def queue(
     `about` is a tag by which the caller can find the email again. Email that a stranger can cause
     is limited to UNASKED_A_DAY for each mailbox, and each `allowance` is counted separately.
     """
-    if not to or not works():
+    if not to or not is_configured():
         return False
     mailbox = allowance + _mailbox_hash(to) if by_a_stranger else None
     if mailbox:
@@ -45,7 +45,7 @@ def queue(
         )
         if (
             db.session.execute(sa.select(sa.func.count()).where(recent)).scalar_one()
-            >= UNASKED_A_DAY
+            >= DAILY_LIMIT_FROM_STRANGERS
         ):
             return False
     enqueue(
@@ -80,15 +80,15 @@ def last_has_failed(about: str) -> bool:
         .order_by(OutgoingMessage.id.desc())
         .limit(1)
     )
-    return db.session.scalar(latest) is Delivery.FAILED
+    return db.session.scalar(latest) is DeliveryState.FAILED
 
 
-def mailed_about(address: str) -> set[str]:
+def tags_for_address(address: str) -> set[str]:
     """The `about` tags of the messages that are stored for this address."""
     found = db.session.scalars(sa.select(OutgoingMessage.about).filter_by(recipient=address))
     return {about for about in found if about}
 
 
-def forget(about: list[str]) -> None:
+def delete_tagged(about: list[str]) -> None:
     """Deletes the messages with these tags, sent or not."""
     db.session.execute(sa.delete(OutgoingMessage).where(OutgoingMessage.about.in_(about)))

@@ -10,16 +10,16 @@ from portal.runtime.leases import Leasable
 from portal.runtime.state_machine import enforce_moves
 
 
-class Delivery(StrEnum):
+class DeliveryState(StrEnum):
     PENDING = "pending"
     SENT = "sent"
     FAILED = "failed"
 
 
-MOVES: dict[Delivery, set[Delivery]] = {
-    Delivery.PENDING: {Delivery.SENT, Delivery.FAILED},
-    Delivery.SENT: set(),
-    Delivery.FAILED: {Delivery.PENDING},  # when its dead letter is replayed
+MOVES: dict[DeliveryState, set[DeliveryState]] = {
+    DeliveryState.PENDING: {DeliveryState.SENT, DeliveryState.FAILED},
+    DeliveryState.SENT: set(),
+    DeliveryState.FAILED: {DeliveryState.PENDING},  # when its dead letter is replayed
 }
 
 
@@ -58,7 +58,7 @@ class OutgoingMessage(Leasable):
     mailbox: Mapped[str | None]  # a hash, for counting the mail that strangers cause
     created_at: Mapped[datetime]
 
-    state: Mapped[Delivery] = mapped_column(default=Delivery.PENDING)
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.PENDING)
     error: Mapped[str | None]
     noticed: Mapped[bool] = mapped_column(default=False)  # its failure has become a dead letter
 

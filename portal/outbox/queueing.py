@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from portal.db import db
-from portal.outbox.models import Delivery, OutgoingMessage
+from portal.outbox.models import DeliveryState, OutgoingMessage
 from portal.runtime import broker
 from portal.runtime.correlation import correlation_id
 
@@ -12,7 +12,7 @@ WAKE = broker.Message("outbox", "outbox.send")
 
 def enqueue(message: OutgoingMessage, now: datetime) -> None:
     """Queues a new message, or a failed one with its count of tries reset."""
-    message.state = Delivery.PENDING
+    message.state = DeliveryState.PENDING
     message.tries = 0
     message.next_try_at = now
     message.noticed = False

@@ -15,7 +15,7 @@ from sqlalchemy.orm import aliased
 from portal.clock import utcnow
 from portal.db import transaction
 from portal.outbox import chat, mail, queueing, smtp, webhook
-from portal.outbox.models import Channel, Deferred, Delivery, OutgoingMessage, Undeliverable
+from portal.outbox.models import Channel, Deferred, DeliveryState, OutgoingMessage, Undeliverable
 from portal.runtime import breakers, leases, timing
 from portal.runtime.consumer import work_when_woken
 from portal.runtime.loops import Loops
@@ -46,7 +46,7 @@ _IS_MAIL = OutgoingMessage.channel == Channel.EMAIL
 class _Result(NamedTuple):
     """How one try went."""
 
-    state: Delivery
+    state: DeliveryState
     error: str | None = None
     retry_at: datetime | None = None
     server_is_up: bool = True
@@ -66,11 +66,11 @@ def start(loops: Loops, held: Callable[[datetime], bool]) -> None:
 
 def send_next(now: datetime, by_mail: bool = True) -> bool:
     """Tries the next email, or the next message of another channel. Returns whether there was one."""
-    if by_mail and not mail.works():
+    if by_mail and not mail.is_configured():
         return False
     eligible = _IS_MAIL if by_mail else ~_IS_MAIL & ~_WAITS_FOR_EARLIER_MESSAGE
     with leases.lock_next_due(OutgoingMessage, now, eligible) as message:
-        if message is None or (by_mail and breakers.holds_until(BREAKER, now)):
+        if message is None or (by_mail and breakers.open_until(BREAKER, now)):
             return False
         lease = leases.take(message, now + LEASE)
     began = time.monotonic()
@@ -80,9 +80,9 @@ def send_next(now: datetime, by_mail: bool = True) -> bool:
         if lease.lock_if_held():
             _save(message, result)
         if by_mail and result.server_is_up:
-            breakers.worked(BREAKER)
+            breakers.record_success(BREAKER)
         elif by_mail:
-            breakers.failed(BREAKER, now)
+            breakers.record_failure(BREAKER, now)
     return True
 
 
@@ -94,7 +94,7 @@ def _try_to_send(message: OutgoingMessage, now: datetime) -> _Result:
             "Message %s was not sent on try %s: %s", message.id, message.tries, type(error).__name__
         )
         return _result_of_failure(message, error, now)
-    return _Result(Delivery.SENT)
+    return _Result(DeliveryState.SENT)
 
 
 def _result_of_failure(message: OutgoingMessage, error: Exception, now: datetime) -> _Result:
@@ -109,15 +109,15 @@ def _result_of_failure(message: OutgoingMessage, error: Exception, now: datetime
     else:
         delay = leases.backoff(message.tries, FIRST_RETRY, LONGEST_RETRY)
     if give_up:
-        return _Result(Delivery.FAILED, text, None, server_is_up)
-    return _Result(Delivery.PENDING, text, now + delay, server_is_up)
+        return _Result(DeliveryState.FAILED, text, None, server_is_up)
+    return _Result(DeliveryState.PENDING, text, now + delay, server_is_up)
 
 
 def _save(message: OutgoingMessage, result: _Result) -> None:
     message.state = result.state
     message.error = result.error
     message.next_try_at = result.retry_at
-    if result.state is Delivery.SENT:
+    if result.state is DeliveryState.SENT:
         message.body = ""
         message.sealed = None
 
@@ -127,7 +127,7 @@ def _record_timing(message: OutgoingMessage, result: _Result, seconds: float) ->
         "outbox",
         message.channel,
         seconds,
-        stage="deferred" if result.state is Delivery.PENDING else result.state,
+        stage="deferred" if result.state is DeliveryState.PENDING else result.state,
         level="warning" if result.error else "info",
         work_item=f"letter {message.id}",
         team_id=message.team_id,

@@ -25,7 +25,7 @@ def loopback_advice(message: OutgoingMessage) -> str:
 def send(message: OutgoingMessage) -> None:
     headers = {"Content-Type": "application/json", "Idempotency-Key": f"rota-letter-{message.id}"}
     session = egress.Session(message.may_use_loopback, settings())
-    timer = threading.Timer(TIMEOUT, session.cut)
+    timer = threading.Timer(TIMEOUT, session.abort)
     timer.start()
     try:
         url = decrypt(message.sealed or b"")

@@ -48,7 +48,7 @@ def _locked(circuit: Circuit, skip_locked: bool = False) -> Breaker | None:
     return db.session.scalar(query.execution_options(populate_existing=True))
 
 
-def holds_until(circuit: Circuit, now: datetime) -> datetime | None:
+def open_until(circuit: Circuit, now: datetime) -> datetime | None:
     """The time until which this call must wait, or None if it may go ahead.
 
     A call that goes ahead while the breaker is open is the probe, and later calls wait again.
@@ -63,7 +63,7 @@ def holds_until(circuit: Circuit, now: datetime) -> datetime | None:
     return None
 
 
-def failed(circuit: Circuit, now: datetime) -> None:
+def record_failure(circuit: Circuit, now: datetime) -> None:
     first = insert(Breaker).values(**circuit._asdict(), failures=0, since=now)
     db.session.execute(first.on_conflict_do_nothing())
     if breaker := _locked(circuit):
@@ -72,9 +72,9 @@ def failed(circuit: Circuit, now: datetime) -> None:
             breaker.schedule_probe(now)
 
 
-def worked(circuit: Circuit) -> None:
+def record_success(circuit: Circuit) -> None:
     db.session.execute(sa.delete(Breaker).filter_by(**circuit._asdict()))
 
 
-def open_ones() -> list[Breaker]:
+def open_breakers() -> list[Breaker]:
     return list(db.session.scalars(sa.select(Breaker).where(Breaker.probe_at.is_not(None))))

@@ -15,7 +15,7 @@ from portal.runtime.state_machine import enforce_moves
 
 WAKE = broker.Message("tasks", "tasks.work")
 # A request for up to this many items is carried out at once, with no task.
-INLINE = 50
+MAX_INLINE_ITEMS = 50
 
 
 class TaskState(StrEnum):

@@ -78,7 +78,7 @@ class Progress:
         return self.task.refusals
 
 
-def summary(refusals: list[str]) -> str:
+def describe_refusals(refusals: list[str]) -> str:
     """A sentence with the number of refusals and the first five, or "" if there are none."""
     return f"{len(refusals):,} refused: {' '.join(refusals[:5])}" if refusals else ""
 

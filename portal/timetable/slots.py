@@ -206,6 +206,6 @@ def _block_of_clock_change(crons: tuple[Cron, ...], day: date, zone: ZoneInfo) -
         for offset in _times_of_day((cron,)):
             wall = midnight + offset * _MILLISECOND
             moments.update(
-                [zones.resolve(wall, zone)] if cron.fixed_time else zones.passes(wall, zone)
+                [zones.resolve(wall, zone)] if cron.fixed_time else zones.occurrences(wall, zone)
             )
     return base, sorted((moment - base) // _MILLISECOND for moment in moments)

@@ -24,7 +24,7 @@ def canonical(name: str) -> str:
         ) from None
 
 
-def passes(wall: datetime, zone: ZoneInfo) -> list[datetime]:
+def occurrences(wall: datetime, zone: ZoneInfo) -> list[datetime]:
     """Returns the moments at which the zone's clocks show this naive time.
 
     There are none if the clocks skip it, and two if they repeat it.
@@ -41,6 +41,6 @@ def resolve(wall: datetime, zone: ZoneInfo) -> datetime:
     A time that the clocks repeat gives its first occurrence, and a time that they skip gives the
     end of the gap.
     """
-    while not (moments := passes(wall, zone)):
+    while not (moments := occurrences(wall, zone)):
         wall = wall.replace(second=0, microsecond=0) + timedelta(minutes=1)
     return moments[0]

@@ -11,7 +11,7 @@ from werkzeug.datastructures import MultiDict
 
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
-from portal.timetable import range_ends, typed
+from portal.timetable import parsing, range_ends
 from portal.web.pages import page, reader_zone
 
 T = TypeVar("T")
@@ -67,14 +67,14 @@ class Form:
             raise Invalid(*reversed(next(iter(self.errors.items()))))
 
     def moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
-        return self.read(name, lambda text: typed.moment(text, zone or reader_zone()))
+        return self.read(name, lambda text: parsing.moment(text, zone or reader_zone()))
 
     def last_moment(self, name: str, zone: ZoneInfo | None = None) -> datetime | None:
         """For the end of a range: "14:26" is read as 14:26:59.999999."""
         return self.read(name, lambda text: range_ends.last_moment(text, zone or reader_zone()))
 
     def seconds(self, name: str) -> float | None:
-        return self.read(name, typed.seconds)
+        return self.read(name, parsing.seconds)
 
     @classmethod
     def blank(cls) -> "Form":

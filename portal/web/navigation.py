@@ -23,7 +23,7 @@ SECTIONS = {
         Entry(
             "Jobs",
             "jobs.index",
-            ("job_editor", "job_versions", "run_requests", "backfills", "operating"),
+            ("job_editor", "job_versions", "run_requests", "backfills", "operator_actions"),
         ),
         Entry("Runs", "runs.index"),
         Entry("Dead letters", "dead_letters.index"),
@@ -45,11 +45,11 @@ SECTIONS = {
         Entry("Job figures", "job_figures.show"),
         Entry("Forecast", "forecast.show"),
         Entry("Desk figures", "desk_figures.show"),
-        Entry("Timings", "timing_figures.show", ("trail",)),
+        Entry("Timings", "timing_figures.show", ("related_events",)),
         Entry("Reports", "reports.index"),
     ],
     "Admin": [
-        Entry("People", "people.index", ("handover",)),
+        Entry("People", "people.index", ("ownership_transfer",)),
         Entry("Teams", "teams.index"),
         Entry("Sign-on", "sso_groups.index"),
         Entry("Mail", "mail.show"),

@@ -42,7 +42,7 @@ def page(template: str, **context: Any) -> Response:
     return make_response("", 204) if unchanged else make_response(html)
 
 
-def go(
+def redirect_to(
     endpoint: str, notice: str | None = None, *, warning: bool = False, **values: Any
 ) -> Response:
     """Redirects to a page, which shows `notice` at its top."""

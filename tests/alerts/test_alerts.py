@@ -290,7 +290,7 @@ def test_a_recovery_does_not_overtake_its_alert(admin, api, hook):
 
 def test_a_chat_digest_keeps_a_hundred_alerts_and_counts_them_all(admin, api):
     api("POST", "/alerts/rules", {"channel": "apprise", "target": "jsons://chat.test"})
-    with incidents.raising(at(0)) as alerts:
+    with incidents.changing_incidents(at(0)) as alerts:
         for n in range(102):
             text = {"key": f"job{n}", "title": f"job{n} failed", "detail": "Exited.", "path": "/"}
             alerts.open(Incident(kind=IncidentKind.FAILED, team_id=admin.teams[0].id, **text))

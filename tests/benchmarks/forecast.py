@@ -9,8 +9,8 @@ import random
 from statistics import fmean
 from typing import NamedTuple
 
-from portal.desk.dispatch.playback import Person, Playback
-from portal.desk.dispatch.rule import Ticket, time_needed
+from portal.desk.dispatch.playback import Playback, SimulatedAdvisor
+from portal.desk.dispatch.rule import QueuedQuery, time_needed
 from portal.desk.forecast import wait_ranges
 from portal.desk.shifts import Stint
 
@@ -37,7 +37,8 @@ def _people(days):
         return [Stint(*edge, edges[0][0], edges[-1][1]) for edge in edges]
 
     return [
-        Person(n, [s for day in days for s in stints(hours, day)]) for n, hours in enumerate(ROTA)
+        SimulatedAdvisor(n, [s for day in days for s in stints(hours, day)])
+        for n, hours in enumerate(ROTA)
     ]
 
 
@@ -59,20 +60,26 @@ def measure(days, seed):
         pickups[number] = draw.expovariate(1 / 40)
         lengths[number] = pickups[number] + TOPICS[topic][1] * draw.lognormvariate(-0.245, 0.7)
         desk.join(
-            [Ticket(number, now, topic=topic, time_needed=time_needed(TOPICS[topic][0], math.inf))]
+            [
+                QueuedQuery(
+                    number, now, topic=topic, time_needed=time_needed(TOPICS[topic][0], math.inf)
+                )
+            ]
         )
         offers |= {ticket.number: (ticket, person, at) for ticket, person, at in desk.run(now)}
         if number in offers:
             continue
         done = [n for n, (_, _, at) in offers.items() if at + lengths[n] <= now][-1000:]
-        past = [wait_ranges.Taken(offers[n][0].topic, pickups[n], lengths[n]) for n in done]
+        past = [
+            wait_ranges.PastAssignment(offers[n][0].topic, pickups[n], lengths[n]) for n in done
+        ]
         busy = [
-            wait_ranges.Holding(p, t.topic, at)
+            wait_ranges.OpenAssignment(p, t.topic, at)
             for n, (t, p, at) in offers.items()
             if at + lengths[n] > now
         ]
         people = _people(range(int(now // DAY), int(now // DAY) + 4))
-        known = wait_ranges.Lengths(past, lambda topic: TOPICS[topic][0], seed=0)
+        known = wait_ranges.LengthSampler(past, lambda topic: TOPICS[topic][0], seed=0)
         waits = [
             at + pickups[n] - ticket.since for n, (ticket, _, at) in list(offers.items())[-20:]
         ]

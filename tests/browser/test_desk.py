@@ -60,12 +60,12 @@ def test_a_refresh_keeps_a_transfer_target_who_is_no_longer_free(site, manager, 
 
     make.presence(other, "away", utcnow())
     expect(target.locator("option:checked")).to_have_text("other (no longer available)")
-    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    tickets.add_message(query, tickets.CustomerMessage(text="One more thing"), utcnow())
     expect(page.get_by_text("One more thing")).to_be_visible()
     expect(target.locator("option:checked")).to_have_text("other (no longer available)")
 
     page.get_by_role("button", name="Transfer").click()
-    tickets.add(query, tickets.Addition(text="And another"), utcnow())
+    tickets.add_message(query, tickets.CustomerMessage(text="And another"), utcnow())
     expect(page.get_by_text("And another")).to_be_visible()
     expect(page.get_by_text("That advisor is not free just now.")).to_be_visible()
 
@@ -89,7 +89,7 @@ def test_a_later_start_follows_what_is_saved_until_the_customer_types(site, visi
     field.fill("2020-01-01T09:00")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Choose a time in the next 90 days.")).to_be_visible()
-    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    tickets.add_message(query, tickets.CustomerMessage(text="One more thing"), utcnow())
     expect(page.get_by_text("One more thing")).to_be_visible()
     expect(field).to_have_value("2020-01-01T09:00")
     expect(page.get_by_text("Choose a time in the next 90 days.")).to_be_visible()
@@ -102,7 +102,7 @@ def test_a_half_typed_time_outlasts_a_refresh(site, visit):
     field = page.get_by_label("Do not start before")
     field.press_sequentially("0102")
     field.blur()
-    tickets.add(query, tickets.Addition(text="One more thing"), utcnow())
+    tickets.add_message(query, tickets.CustomerMessage(text="One more thing"), utcnow())
     expect(page.get_by_text("One more thing")).to_be_visible()
     assert field.evaluate("field => field.validity.badInput")
 

@@ -79,7 +79,7 @@ def test_memory_does_not_grow_with_rows(admin, monkeypatch):
     peaks = []
     for count in (1000, 1000, 10_000):
         timings.store([event(utcnow())] * count, 0)
-        reports.ask(admin, reports.Request(kind="timings"), utcnow())
+        reports.request_report(admin, reports.ReportRequest(kind="timings"), utcnow())
         tracemalloc.start()
         work_on_next(background_loops.TASKS, utcnow())
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -88,13 +88,17 @@ def test_memory_does_not_grow_with_rows(admin, monkeypatch):
 
 
 def test_off_peak_waits(admin):
-    reports.ask(admin, reports.Request(kind="runs", when="off_peak"), make.at(hours=12))
+    reports.request_report(
+        admin, reports.ReportRequest(kind="runs", when="off_peak"), make.at(hours=12)
+    )
     assert not work_on_next(background_loops.TASKS, make.at(hours=13))
     assert work_on_next(background_loops.TASKS, make.at(hours=36))
 
 
 def test_scheduled_reports_cover_every_moment_once(admin):
-    reports.ask(admin, reports.Request(kind="runs", when="schedule", cron="0 6 * * *"), make.T0)
+    reports.request_report(
+        admin, reports.ReportRequest(kind="runs", when="schedule", cron="0 6 * * *"), make.T0
+    )
     for hours in (5, 6, 7, 31):
         reports.queue_due_reports(make.at(hours=hours))
     spans = db.session.query(reports.Report.since, reports.Report.until).order_by("since").all()
@@ -120,7 +124,7 @@ DAILY = {"kind": "runs", "when": "schedule", "cron": "0 6 * * *"}
 
 def test_a_scheduled_report_follows_its_team_through_a_rename(admin, developer, api_as):
     team = teams.by_name("main")
-    reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
+    reports.request_report(developer, reports.ReportRequest(**DAILY, team="main"), make.T0)
     teams.change(admin, team, teams.TeamSettings(name="finance"), make.T0)
     teams.create(admin, teams.TeamName(name="main"), make.T0)
     reports.queue_due_reports(make.at(hours=6))
@@ -130,7 +134,7 @@ def test_a_scheduled_report_follows_its_team_through_a_rename(admin, developer, 
 
 
 def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, with_smtp):
-    reports.ask(developer, reports.Request(**DAILY, team="main"), make.T0)
+    reports.request_report(developer, reports.ReportRequest(**DAILY, team="main"), make.T0)
     with transaction():
         developer.teams = []
     for hours in (6, 30):
@@ -145,7 +149,9 @@ def test_the_owner_is_told_why_a_scheduled_report_stopped(developer, browse_as, 
 
 
 def test_a_broken_scheduled_report_stops_no_other(admin):
-    broken, sound = (reports.ask(admin, reports.Request(**DAILY), make.T0) for _ in range(2))
+    broken, sound = (
+        reports.request_report(admin, reports.ReportRequest(**DAILY), make.T0) for _ in range(2)
+    )
     with transaction():
         broken.asked = broken.asked | {"timezone": "Atlantis"}
     reports.queue_due_reports(make.at(hours=6))
@@ -157,7 +163,9 @@ def test_a_broken_scheduled_report_stops_no_other(admin):
 @pytest.mark.parametrize("seen_at", ["/reports", "/tasks/{}", "/reports/{}/download"])
 def test_an_off_peak_report_is_announced_until_it_is_seen(admin, browse_as, seen_at):
     asked_at = utcnow() - timedelta(days=2)
-    report = reports.ask(admin, reports.Request(kind="runs", when="off_peak"), asked_at)
+    report = reports.request_report(
+        admin, reports.ReportRequest(kind="runs", when="off_peak"), asked_at
+    )
     assert work_on_next(background_loops.TASKS, utcnow())
     client = browse_as(admin)
     banner = f"{report.task.title} : done."

@@ -54,7 +54,7 @@ def store(request, backend, redis_server, tmp_path):
 def test_scheduled_reports_get_their_teams_id(store):
     stored = [("finance", THEN), (None, THEN), ("accounts", None), ("gone", THEN)]
     for team, next_at in stored:
-        asked = reports.Request(kind="runs", when="schedule", cron="0 6 * * *", team=team)
+        asked = reports.ReportRequest(kind="runs", when="schedule", cron="0 6 * * *", team=team)
         store("standing_reports", owner_id=1, asked=asked.model_dump(mode="json"), next_at=next_at)
     migrations.upgrade()
     reports.queue_due_reports(at(hours=1))

@@ -52,7 +52,7 @@ def test_a_stalled_worker_does_not_overwrite_the_result_of_the_next_try(app, sen
 def test_a_message_may_be_erased_while_it_is_being_sent(app, send_with):
     def erase(_message):
         with app.app_context(), transaction():
-            mail.forget(["ticket 1"])
+            mail.delete_tagged(["ticket 1"])
 
     send_with(erase)
     assert sending.send_next(at(0))

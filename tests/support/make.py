@@ -98,7 +98,7 @@ def advisor(name, now=T0, **rota):
     """On duty from `now` or, given shifts, following them."""
     user = person(name, "advisor")
     if rota:
-        rotas.set_terms(user, user, parse(rotas.Terms, rota), now)
+        rotas.save_rota(user, user, parse(rotas.RotaSettings, rota), now)
     else:
         presence(user, "on", now)
     return user

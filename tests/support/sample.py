@@ -52,7 +52,7 @@ def everything(admin):
         admin, rules.NewRule(channel="webhook", target=f"https://example.com/{PRIVATE}"), now
     )
     set_values.put(admin, team, set_values.NewGlobal(name="KEY", value=PRIVATE), now)
-    report = reports.ask(admin, reports.Request(kind="runs", team=team.name), now)
+    report = reports.request_report(admin, reports.ReportRequest(kind="runs", team=team.name), now)
     work_on_next(background_loops.TASKS, now)
     past = backfills.Range(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")
     backfill = backfills.start(admin, job, past, now)
@@ -61,7 +61,7 @@ def everything(admin):
     topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
     off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
     query = make.query(now, topic="Billing")
-    tickets.add(query, tickets.Addition(text="More"), now, ("a.txt", b"file"))
+    tickets.add_message(query, tickets.CustomerMessage(text="More"), now, ("a.txt", b"file"))
     make.query(now)
     dispatch(now)
     advisor_actions.start(advisor, transitions.open_assignment_of(query), now)

@@ -53,7 +53,7 @@ def test_a_refused_item_is_listed_and_the_others_go_on(task):
         accepted.append(number)
 
     def handler(progress):
-        return runner.summary(progress.each(progress.task.args["numbers"], accept_odd))
+        return runner.describe_refusals(progress.each(progress.task.args["numbers"], accept_odd))
 
     work(handler, at(0))
     assert (accepted, task.done, task.outcome) == ([1, 3], 3, "1 refused: 2 is even.")

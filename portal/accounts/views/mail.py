@@ -11,10 +11,10 @@ from portal.errors import Conflict
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from portal.web.access import actor, admins
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 
 blueprint = Blueprint("mail", __name__, url_prefix="/mail")
-blueprint.add_app_template_global(mail.works, "mail_works")
+blueprint.add_app_template_global(mail.is_configured, "mail_works")
 
 
 @blueprint.get("")
@@ -32,4 +32,4 @@ def show() -> Response:
 def send_test() -> Response:
     if not mail.queue(actor().email, "A test from Rota", "Rota can send you mail.\n", utcnow()):
         raise Conflict("No mail server is set.")
-    return go("mail.show", f"A test email to {actor().email} is queued.")
+    return redirect_to("mail.show", f"A test email to {actor().email} is queued.")

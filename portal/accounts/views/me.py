@@ -6,7 +6,7 @@ from portal.accounts import credentials
 from portal.clock import utcnow
 from portal.web.access import actor, signed_in, start_session
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.security import limiter
 
 blueprint = Blueprint("me", __name__, url_prefix="/account")
@@ -38,7 +38,7 @@ def change_password() -> Response:
         notice = "Your password is changed, and your other browsers are signed out."
         if credentials.tokens_of(actor()):
             notice += " Your API tokens still work. Revoke any that you do not trust."
-        return go("me.show", notice)
+        return redirect_to("me.show", notice)
     return _page(form)
 
 
@@ -58,4 +58,4 @@ def create_token() -> Response:
 @signed_in
 def revoke_token(token_id: int) -> Response:
     token = credentials.revoke_token(actor(), actor(), token_id, utcnow())
-    return go("me.show", f"The token “{token.label}” is revoked.")
+    return redirect_to("me.show", f"The token “{token.label}” is revoked.")

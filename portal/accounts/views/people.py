@@ -11,7 +11,7 @@ from portal.db import db, get
 from portal.timetable.words import plural
 from portal.web.access import actor, admins
 from portal.web.forms import Form
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 
 blueprint = Blueprint("people", __name__, url_prefix="/people")
 
@@ -48,7 +48,7 @@ def edit(user_id: int) -> Response:
         with form.attempt():
             changed = people.change(actor(), user, form.parse(people.RolesAndTeams), utcnow())
             landing = "people.index" if actor().is_admin else "sign_in.home"
-            return go(landing, "Saved." if changed else "Nothing was changed.")
+            return redirect_to(landing, "Saved." if changed else "Nothing was changed.")
     return _form_page(form, person=user, tokens=credentials.tokens_of(user))
 
 
@@ -70,7 +70,7 @@ def unlink(user_id: int) -> Response:
 @admins
 def revoke_token(user_id: int, token_id: int) -> Response:
     token = credentials.revoke_token(actor(), get(User, user_id, "person"), token_id, utcnow())
-    return go("people.edit", f"The token “{token.label}” is revoked.", user_id=user_id)
+    return redirect_to("people.edit", f"The token “{token.label}” is revoked.", user_id=user_id)
 
 
 @blueprint.post("/<int:user_id>/<any(deactivate, reactivate):verb>")
@@ -86,4 +86,4 @@ def set_active(user_id: int, verb: str) -> Response:
         )
     else:
         notice = f"{user.email} is {verb}d."
-    return go("people.edit", notice, user_id=user.id)
+    return redirect_to("people.edit", notice, user_id=user.id)

@@ -15,7 +15,7 @@ from portal.fields import Address, Email, Text
 from portal.outbox import mail
 from portal.web.access import end_session, origin, public, start_session, visitor
 from portal.web.forms import Form
-from portal.web.pages import go, reader_zone
+from portal.web.pages import reader_zone, redirect_to
 from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
@@ -29,7 +29,7 @@ _HOME_PAGES = {
 # The same words whatever happened, so that they tell a stranger nothing about an account.
 _LINK_ASKED_FOR = (
     "If that address has an account that does not use single sign-on, Rota mails it a link. "
-    f"It sends at most {mail.UNASKED_A_DAY} such links a day, so use an earlier one if none comes."
+    f"It sends at most {mail.DAILY_LIMIT_FROM_STRANGERS} such links a day, so use an earlier one if none comes."
 )
 
 
@@ -59,8 +59,8 @@ def _submitted_email() -> str:
 def home() -> Response:
     user = visitor()
     if user is None:
-        return go("tickets.ask")
-    return go(
+        return redirect_to("tickets.ask")
+    return redirect_to(
         next((page for role, page in _HOME_PAGES.items() if role in user.roles), "tickets.ask")
     )
 
@@ -85,11 +85,11 @@ def form() -> Response:
 @public
 def forgot() -> Response:
     form = Form()
-    if form.posted and mail.works():
+    if form.posted and mail.is_configured():
         with form.attempt():
             throttle("30 per 10 minutes", "forgot")
             people.request_password_reset(form.parse(Address).email, utcnow())
-            return go("sign_in.form", _LINK_ASKED_FOR)
+            return redirect_to("sign_in.form", _LINK_ASKED_FOR)
     return form.page("accounts/forgot.html")
 
 
@@ -97,7 +97,7 @@ def forgot() -> Response:
 @public
 def sign_out() -> Response:
     end_session()
-    return go("sign_in.form", "You are signed out.")
+    return redirect_to("sign_in.form", "You are signed out.")
 
 
 @blueprint.route("/setup/<secret>", methods=["GET", "POST"])
@@ -133,4 +133,4 @@ def complete_sign_in(user: User, method: str, next_path: str = "") -> Response:
     start_session(user, method)
     next_path = next_path or request.args.get("next", "")
     on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", next_path)
-    return make_response(redirect(next_path, 303)) if on_this_site else go("sign_in.home")
+    return make_response(redirect(next_path, 303)) if on_this_site else redirect_to("sign_in.home")

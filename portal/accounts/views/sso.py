@@ -15,7 +15,7 @@ from portal.clock import utcnow
 from portal.errors import Conflict, NotFound
 from portal.web.access import actor, origin, public, signed_in, start_session
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.security import throttle
 
 blueprint = Blueprint("sso", __name__)
@@ -64,7 +64,7 @@ def finish() -> Response:
         "identity": asdict(replace(identity, groups=mapped)),
         "expires_at": utcnow() + TIME_TO_CONFIRM,
     }
-    return go("sso.confirm_link")
+    return redirect_to("sso.confirm_link")
 
 
 def _pending_link() -> tuple[User, dict[str, Any]]:
@@ -92,7 +92,7 @@ def confirm_link() -> Response:
                 sso.link_by_password(user, form.text("current"), identity, utcnow())
             del session["pending_link"]
             start_session(user, METHOD)
-            return go("me.show", f"From now on you sign in with {identity.label}.")
+            return redirect_to("me.show", f"From now on you sign in with {identity.label}.")
     roles, teams = sso.granted_to(identity)
     return form.page(
         "accounts/confirm_link.html",

@@ -6,7 +6,7 @@ from portal.accounts import access, sso
 from portal.clock import utcnow
 from portal.web.access import actor, admins
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("sso_groups", __name__, url_prefix="/sign-on")
 
@@ -18,8 +18,8 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             if not sso.add_rule(actor(), form.parse(sso.NewGroupRule), utcnow()):
-                return go("sso_groups.index", "That group is already mapped in this way.")
-            return go(
+                return redirect_to("sso_groups.index", "That group is already mapped in this way.")
+            return redirect_to(
                 "sso_groups.index",
                 "The group is mapped. This applies to each person at their next sign-in.",
             )
@@ -32,4 +32,4 @@ def delete(group_id: int) -> Response:
     notice = "The mapping is removed."
     if sso.remove_rule(actor(), group_id, utcnow()):
         notice += " People whose groups gave them this role must sign in again. Their API tokens do not work until then."
-    return go("sso_groups.index", notice)
+    return redirect_to("sso_groups.index", notice)

@@ -13,7 +13,7 @@ from portal.db import db, get
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("teams", __name__, url_prefix="/teams")
 api = api_blueprint("teams")
@@ -26,7 +26,7 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             team = teams.create(actor(), form.parse(teams.TeamName), utcnow())
-            return go("teams.show", f"The team {team.name} is made.", team_id=team.id)
+            return redirect_to("teams.show", f"The team {team.name} is made.", team_id=team.id)
     query = sa.select(Team).options(selectinload(Team.members), selectinload(Team.grants))
     return form.page(
         "accounts/teams.html", teams=db.session.scalars(query.order_by(Team.name)).all()
@@ -45,14 +45,14 @@ def show(team_id: int) -> Response:
     if form.posted:
         with form.attempt():
             changed = teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
-            return go(
+            return redirect_to(
                 "teams.show", "Saved." if changed else "Nothing was changed.", team_id=team.id
             )
     if grant.posted:
         with grant.attempt():
             changed = teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
             notice = "The grant is saved." if changed else "The team already has this grant."
-            return go("teams.show", notice, team_id=team.id)
+            return redirect_to("teams.show", notice, team_id=team.id)
     return (grant if granting else form).page(
         "accounts/team.html", team=team, form=form, grant=grant
     )
@@ -62,7 +62,7 @@ def show(team_id: int) -> Response:
 @admins
 def revoke(team_id: int, pool: str) -> Response:
     teams.revoke(actor(), get(Team, team_id, "team"), pool, utcnow())
-    return go(
+    return redirect_to(
         "teams.show", f"The team's commands no longer run in the pool {pool}.", team_id=team_id
     )
 

@@ -23,7 +23,7 @@ from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
 from portal.web.security import throttle
 
@@ -103,7 +103,9 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             rules.add(actor(), _rule_from_form(form), utcnow())
-            return go("alerts.index", "The rule is added. Send a test to check that it works.")
+            return redirect_to(
+                "alerts.index", "The rule is added. Send a test to check that it works."
+            )
     found = paged(rules.managed_by(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(OutgoingMessage.id))
@@ -141,14 +143,14 @@ def _send_test(rule_id: int) -> Rule:
 @rule_managers
 def test(rule_id: int) -> Response:
     _send_test(rule_id)
-    return go("alerts.index", "A test alert is queued.")
+    return redirect_to("alerts.index", "A test alert is queued.")
 
 
 @blueprint.post("/<int:rule_id>/delete")
 @rule_managers
 def delete(rule_id: int) -> Response:
     rules.remove(actor(), get(Rule, rule_id, "rule"), utcnow())
-    return go("alerts.index", "The rule is removed.")
+    return redirect_to("alerts.index", "The rule is removed.")
 
 
 @api.get("/alerts")

@@ -19,7 +19,7 @@ from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 from portal.web.paging import Page, Paging, paged
 
 blueprint = Blueprint("dead_letters", __name__, url_prefix="/dead-letters")
@@ -102,8 +102,8 @@ def settle(letter_id: int, verb: Verb) -> Response:
     dead_letter = get(DeadLetter, letter_id, "dead letter")
     dead_letters.settle(actor(), dead_letter, verb, utcnow())
     if dead_letter.replay_run_id:
-        return go("runs.show", run_id=dead_letter.replay_run_id)
-    return go("dead_letters.index", f"The dead letter is {dead_letter.state}.")
+        return redirect_to("runs.show", run_id=dead_letter.replay_run_id)
+    return redirect_to("dead_letters.index", f"The dead letter is {dead_letter.state}.")
 
 
 @blueprint.post("/<any(replay, dismiss):verb>")
@@ -111,9 +111,9 @@ def settle(letter_id: int, verb: Verb) -> Response:
 def settle_group(verb: Verb) -> Response:
     result = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
     if isinstance(result, Task):
-        return go("tasks.show", task_id=result.id)
+        return redirect_to("tasks.show", task_id=result.id)
     notice = dead_letters.describe_outcome(verb, len(result.ids), result.refused)
-    return go("dead_letters.index", notice, warning=bool(result.refused))
+    return redirect_to("dead_letters.index", notice, warning=bool(result.refused))
 
 
 @api.get("/dead-letters")

@@ -11,9 +11,9 @@ from portal.fields import Address
 from portal.timetable.words import plural
 from portal.web.access import actor, admins
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
-blueprint = Blueprint("handover", __name__)
+blueprint = Blueprint("ownership_transfer", __name__)
 blueprint.add_app_template_global(ownership_transfer.owned_by)
 
 
@@ -29,7 +29,7 @@ def show(user_id: int) -> Response:
             notice = f"{successor.name} has taken over {plural(jobs, 'job')} and {plural(rules, 'alert rule')}."
             if not (jobs or rules):
                 notice = f"Nothing was changed: none of these jobs or rules belong to the teams or roles of {successor.name}."
-            return go("handover.show", notice, user_id=person.id)
+            return redirect_to("ownership_transfer.show", notice, user_id=person.id)
     others = sa.select(User).where(User.active, User.id != person.id).order_by(User.name)
     people = {user.email: f"{user.name} ({user.email})" for user in db.session.scalars(others)}
     return form.page("alerts/ownership_transfer.html", person=person, people=people)

@@ -20,7 +20,7 @@ from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 
 C = TypeVar("C", bound=editing.Contents)
 
@@ -105,7 +105,7 @@ class CalendarForm(Form):
 @blueprint.get("")
 @planners
 def index() -> Response:
-    return page("calendars/index.html", calendars=editing.every(), today=utcnow().date())
+    return page("calendars/index.html", calendars=editing.all_calendars(), today=utcnow().date())
 
 
 @blueprint.route("/-/new", methods=["GET", "POST"])
@@ -119,7 +119,7 @@ def new() -> Response:
                 team = None if for_desk else form.text("keeper") or None
                 fields = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
                 editing.create(actor(), fields, utcnow())
-                return go("calendars.show", "Saved.", name=fields.name)
+                return redirect_to("calendars.show", "Saved.", name=fields.name)
     owners = {"": "Admins"} if actor().is_admin else {}
     owners |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
     owners |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
@@ -138,7 +138,7 @@ def show(name: str) -> Response:
                 changed = editing.change(
                     actor(), calendar, form.contents(editing.Contents), utcnow()
                 )
-                return go(
+                return redirect_to(
                     "calendars.show", "Saved." if changed else "Nothing was changed.", name=name
                 )
     today, days = utcnow().date(), calendar.days
@@ -170,7 +170,7 @@ def _saved_calendar(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
 @planners
 @api.output(list_of(CalendarInfo))
 def list_calendars() -> dict[str, object]:
-    return {"items": editing.every()}
+    return {"items": editing.all_calendars()}
 
 
 @api.post("/calendars/ical-events")

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 
 from portal.desk import shifts
-from portal.desk.dispatch.playback import ALWAYS, Person
+from portal.desk.dispatch.playback import ALWAYS, SimulatedAdvisor
 from portal.desk.dispatch.rule import Seat
 from portal.desk.models import Advisor, Assignment, Presence
 from portal.desk.shifts import Stint
@@ -142,10 +142,12 @@ class RosterEntry:
             self.stint.shift_end,
         )
 
-    def for_forecast(self) -> Person:
+    def for_forecast(self) -> SimulatedAdvisor:
         """Returns the advisor for a forecast, which expects a recent absence to end soon."""
         advisor, stints = self.advisor, self.stints
         away_for = self.now - advisor.presence_since.timestamp()
         if self.presence is Presence.AWAY and away_for < BRIEF_ABSENCE:
             stints = shifts.stints_from(self.planned, self.now + EXPECTED_RETURN)
-        return Person(advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp())
+        return SimulatedAdvisor(
+            advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp()
+        )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from math import inf
 
-from portal.desk.dispatch.rule import Seat, Ticket, match
+from portal.desk.dispatch.rule import QueuedQuery, Seat, match
 from portal.desk.shifts import Stint
 
 ALWAYS = Stint(-inf, inf, -inf, inf)
@@ -17,7 +17,7 @@ _STINT_ENDS, _WORK_ENDS, _STINT_BEGINS = range(3)
 
 
 @dataclass(frozen=True)
-class Person:
+class SimulatedAdvisor:
     """An advisor in a playback."""
 
     id: int
@@ -28,10 +28,13 @@ class Person:
 
 class Playback:
     def __init__(
-        self, people: Sequence[Person], now: float, length_of: Callable[[Ticket], float]
+        self,
+        people: Sequence[SimulatedAdvisor],
+        now: float,
+        length_of: Callable[[QueuedQuery], float],
     ) -> None:
         self.now, self._length_of = now, length_of
-        self.line: deque[Ticket] = deque()
+        self.line: deque[QueuedQuery] = deque()
         self._seats = {p.id: Seat(p.id, p.capacity, 0, p.free_since) for p in people}
         self._on_duty: list[Seat] = []
         self._events: list[tuple[float, int, int, Seat | None, Stint | None]] = []
@@ -53,13 +56,13 @@ class Playback:
         self._seats[person].load += 1
         self._schedule(until, _WORK_ENDS, self._seats[person])
 
-    def join(self, tickets: Iterable[Ticket]) -> None:
+    def join(self, tickets: Iterable[QueuedQuery]) -> None:
         for ticket in tickets:
             self.line.append(ticket)
             if ticket.not_before > self.now:
                 self._schedule(ticket.not_before, _WORK_ENDS, None)
 
-    def run(self, until: float = inf) -> Iterator[tuple[Ticket, int, float]]:
+    def run(self, until: float = inf) -> Iterator[tuple[QueuedQuery, int, float]]:
         """Advances the clock, and yields each offer as its ticket, advisor's id and time."""
         events = self._events
         while True:

@@ -18,7 +18,7 @@ from portal.db import db
 from portal.desk import settings, shifts
 from portal.desk.dispatch import rule
 from portal.desk.dispatch.availability import AdvisorStatus, RosterEntry, to_datetime
-from portal.desk.dispatch.rule import Seat, Ticket
+from portal.desk.dispatch.rule import QueuedQuery, Seat
 from portal.desk.models import Advisor, Assignment, OneOff, Presence, Query, QueryState
 
 # How far ahead stints are worked out. It is long enough to see past a long holiday.
@@ -60,7 +60,7 @@ class Roster:
     def _read_entries(self, start: datetime, end: datetime) -> Iterator[RosterEntry]:
         query = sa.select(Advisor).join(Advisor.user).options(contains_eager(Advisor.user))
         advisors = db.session.scalars(
-            query.where(User.serving_as(Role.ADVISOR)).order_by(User.name)
+            query.where(User.active_with_role(Role.ADVISOR)).order_by(User.name)
         ).all()
         # Look back far enough to see whether a shift has begun since an advisor stepped away.
         away = [each.presence_since for each in advisors if each.presence is Presence.AWAY]
@@ -120,7 +120,7 @@ class Roster:
     def usual_length(self, topic_id: int | None) -> float:
         return self._topics[topic_id].usual_length
 
-    def line(self) -> Iterator[Ticket]:
+    def line(self) -> Iterator[QueuedQuery]:
         """Yields the waiting queries in order.
 
         They are read a page at a time, because dispatch seldom needs more than the first few.
@@ -137,7 +137,7 @@ class Roster:
                 if topic not in self._topics:  # the topic was created after the topics were read
                     return
                 terms = self._topics[topic]
-                yield Ticket(
+                yield QueuedQuery(
                     number=number,
                     since=since.timestamp(),
                     not_before=not_before.timestamp() if not_before else -inf,

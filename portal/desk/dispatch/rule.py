@@ -16,7 +16,7 @@ SHIFT_LOOKAHEAD = 7 * 86400
 
 
 @dataclass(slots=True, eq=False)
-class Ticket:
+class QueuedQuery:
     """A waiting query, reduced to what the rule needs."""
 
     number: int
@@ -50,8 +50,8 @@ class SkipReason(Enum):
 
 @dataclass(slots=True)
 class Matching:
-    pairs: list[tuple[Ticket, Seat]] = field(default_factory=list)
-    passed_over: list[tuple[Ticket, SkipReason]] = field(default_factory=list)
+    pairs: list[tuple[QueuedQuery, Seat]] = field(default_factory=list)
+    passed_over: list[tuple[QueuedQuery, SkipReason]] = field(default_factory=list)
 
 
 def time_needed(usual_length: float, longest_shift: float) -> float:
@@ -63,7 +63,7 @@ def time_needed(usual_length: float, longest_shift: float) -> float:
     return needed if needed < longest_shift else 0
 
 
-def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching:
+def match(line: Iterable[QueuedQuery], seats: Sequence[Seat], now: float) -> Matching:
     """Pairs waiting queries with free advisors, in the order of the line.
 
     It raises the `load` of each seat that it fills. A skipped query counts as passed over only if a
@@ -71,7 +71,7 @@ def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching
     """
     result = Matching()
     free = [seat for seat in seats if seat.load < seat.capacity]
-    skipped: list[tuple[Ticket, SkipReason]] = []
+    skipped: list[tuple[QueuedQuery, SkipReason]] = []
     for ticket in line:
         if not free:
             break
@@ -97,7 +97,7 @@ def match(line: Iterable[Ticket], seats: Sequence[Seat], now: float) -> Matching
     return result
 
 
-def _choose_seat(ticket: Ticket, eligible: list[Seat]) -> Seat:
+def _choose_seat(ticket: QueuedQuery, eligible: list[Seat]) -> Seat:
     return min(
         eligible,
         key=lambda s: (s.id != ticket.prefer, s.id == ticket.avoid, s.load, s.free_since, s.id),

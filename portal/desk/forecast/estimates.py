@@ -9,9 +9,9 @@ from portal.db import db, table
 from portal.desk import locking
 from portal.desk.dispatch.availability import to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.dispatch.rule import Ticket
+from portal.desk.dispatch.rule import QueuedQuery
 from portal.desk.forecast import wait_ranges
-from portal.desk.forecast.wait_ranges import Holding, Lengths, Taken
+from portal.desk.forecast.wait_ranges import LengthSampler, OpenAssignment, PastAssignment
 from portal.desk.models import Assignment, AssignmentState, Desk, Query, QueryState
 
 # The forecast is repeated after this long, even if nothing at the desk has changed.
@@ -19,7 +19,7 @@ MAX_AGE = timedelta(seconds=30)
 HISTORY_SIZE = 1000  # how many past assignments the lengths are drawn from
 
 PROMISED = Query.promised_from.is_not(None) & Query.first_started_at.is_not(None)
-HELD = Query.first_started_at.between(Query.promised_from, Query.promised_to)
+PROMISE_KEPT = Query.first_started_at.between(Query.promised_from, Query.promised_to)
 
 queries = table(Query)
 
@@ -61,9 +61,9 @@ def _is_up_to_date(desk: Desk, now: datetime) -> bool:
     return is_recent and desk.revision == desk.estimated_revision
 
 
-def _forecast(roster: Roster, line: list[Ticket]) -> dict[int, tuple[float, float]]:
+def _forecast(roster: Roster, line: list[QueuedQuery]) -> dict[int, tuple[float, float]]:
     open_work = [
-        Holding(
+        OpenAssignment(
             advisor_id,
             each.query.topic_id,
             each.offered_at.timestamp(),
@@ -74,12 +74,12 @@ def _forecast(roster: Roster, line: list[Ticket]) -> dict[int, tuple[float, floa
     ]
     people = [entry.for_forecast() for entry in roster.entries.values()]
     # The seed is fixed, so that a range moves only when something at the desk has changed.
-    lengths = Lengths(_past_assignments(), roster.usual_length, seed=0)
+    lengths = LengthSampler(_past_assignments(), roster.usual_length, seed=0)
     return wait_ranges.ranges(line, people, open_work, lengths, roster.now.timestamp())
 
 
 def _changed_ranges(
-    line: list[Ticket], ranges: dict[int, tuple[float, float]]
+    line: list[QueuedQuery], ranges: dict[int, tuple[float, float]]
 ) -> list[dict[str, int | datetime | None]]:
     """Returns parameters for `_UPDATE_IF_UNCHANGED`, for each range that differs from the stored."""
     waiting = sa.select(Query.number, Query.expected_from, Query.expected_to).filter_by(
@@ -115,12 +115,14 @@ def _record_first_promises() -> None:
     )
 
 
-def _past_assignments() -> list[Taken]:
+def _past_assignments() -> list[PastAssignment]:
     worked = (AssignmentState.RESOLVED, AssignmentState.AWAITING_CUSTOMER)
     times = (Assignment.offered_at, Assignment.started_at, Assignment.ended_at)
     recent = sa.select(Query.topic_id, *times).join(Query).where(Assignment.state.in_(worked))
     return [
-        Taken(topic, (started - offered).total_seconds(), (ended - offered).total_seconds())
+        PastAssignment(
+            topic, (started - offered).total_seconds(), (ended - offered).total_seconds()
+        )
         for topic, offered, started, ended in db.session.execute(
             recent.order_by(Assignment.id.desc()).limit(HISTORY_SIZE)
         )
@@ -140,7 +142,7 @@ def promises_held(since: datetime) -> tuple[int, int]:
 
     It counts the queries posted since this time that were given a range and have started.
     """
-    counts = sa.select(sa.func.count().filter(HELD), sa.func.count()).where(
+    counts = sa.select(sa.func.count().filter(PROMISE_KEPT), sa.func.count()).where(
         Query.posted_at >= since, PROMISED
     )
     held, total = db.session.execute(counts).one()

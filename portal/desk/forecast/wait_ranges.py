@@ -12,8 +12,8 @@ from math import ceil, exp, floor, inf
 from statistics import NormalDist
 from typing import NamedTuple
 
-from portal.desk.dispatch.playback import Person, Playback
-from portal.desk.dispatch.rule import Ticket
+from portal.desk.dispatch.playback import Playback, SimulatedAdvisor
+from portal.desk.dispatch.rule import QueuedQuery
 
 MAX_PLAYS = 100
 # A long line gets fewer plays, so that all the plays together hold about this many tickets.
@@ -23,7 +23,7 @@ MIN_SAMPLES = 20
 SPREAD = 0.6  # the standard deviation of the synthetic lengths, on a log scale
 
 
-class Taken(NamedTuple):
+class PastAssignment(NamedTuple):
     """A past assignment: the seconds from its offer to its start, and to its end."""
 
     topic: int | None
@@ -31,7 +31,7 @@ class Taken(NamedTuple):
     to_end: float
 
 
-class Holding(NamedTuple):
+class OpenAssignment(NamedTuple):
     """An assignment that is still open."""
 
     person: int
@@ -40,11 +40,11 @@ class Holding(NamedTuple):
     extended_until: float | None = None  # set if the advisor has asked for more time
 
 
-class Lengths:
+class LengthSampler:
     """Draws random lengths of work for each topic, from past assignments."""
 
     def __init__(
-        self, past: Iterable[Taken], usual: Callable[[int | None], float], seed: int
+        self, past: Iterable[PastAssignment], usual: Callable[[int | None], float], seed: int
     ) -> None:
         self.random, self._usual = random.Random(seed), usual
         self._past: dict[int | None, list[float]] = defaultdict(list)
@@ -66,14 +66,14 @@ class Lengths:
             self._sorted[topic] = sorted(known + made_up)
         return self._sorted[topic]
 
-    def draw(self, ticket: Ticket) -> float:
+    def draw(self, ticket: QueuedQuery) -> float:
         return self.random.choice(self._samples(ticket.topic))
 
     def pickup(self) -> float:
         """Draws the time that an advisor takes to start an offer."""
         return self.random.choice(self._pickups)
 
-    def end_of(self, holding: Holding, now: float) -> float:
+    def end_of(self, holding: OpenAssignment, now: float) -> float:
         """Draws an open assignment's end, from the lengths that it has not yet exceeded."""
         if holding.extended_until and holding.extended_until > now:
             return now + (holding.extended_until - now) * self.random.uniform(0.5, 1.5)
@@ -85,10 +85,10 @@ class Lengths:
 
 
 def ranges(
-    line: Sequence[Ticket],
-    people: Sequence[Person],
-    holdings: Sequence[Holding],
-    lengths: Lengths,
+    line: Sequence[QueuedQuery],
+    people: Sequence[SimulatedAdvisor],
+    holdings: Sequence[OpenAssignment],
+    lengths: LengthSampler,
     now: float,
 ) -> dict[int, tuple[float, float]]:
     """Returns the middle 80% of each ticket's starts, rounded outwards to whole minutes.

@@ -57,7 +57,7 @@ def disown(query: Query, fields: EmailToken, now: datetime) -> None:
 def remove(query: Query) -> None:
     """Removes the address from a ticket, and deletes the emails about that ticket."""
     query.email = query.email_token = query.email_confirmed_at = None
-    mail.forget([emails.about(query)])
+    mail.delete_tagged([emails.about(query)])
 
 
 def linked_to(query: Query) -> sa.ColumnElement[bool]:

@@ -45,7 +45,7 @@ def _is_rate_limited(query: Query) -> bool:
 
 def mail_reaches(query: Query) -> bool:
     """Returns whether a page may promise that updates to this ticket will be emailed."""
-    if not query.email or not mail.works() or _is_rate_limited(query):
+    if not query.email or not mail.is_configured() or _is_rate_limited(query):
         return False
     return not mail.last_has_failed(about(query))
 
@@ -55,8 +55,8 @@ def forget_address(address: str, keep: Sequence[Query]) -> None:
 
     It searches by address, because an email can outlast the ticket that it is about.
     """
-    ours = {each for each in mail.mailed_about(address) if each.startswith(_ABOUT)}
-    mail.forget(sorted(ours - {about(query) for query in keep}))
+    ours = {each for each in mail.tags_for_address(address) if each.startswith(_ABOUT)}
+    mail.delete_tagged(sorted(ours - {about(query) for query in keep}))
 
 
 def _local(moment: datetime) -> datetime:

@@ -10,7 +10,7 @@ from portal.db import db
 from portal.desk import locking, settings, transitions
 from portal.desk.models import MessageKind, Query, QueryState
 from portal.desk.queries import emails
-from portal.isolation import contained
+from portal.isolation import catch_failure
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def follow_up_silent_customers(now: datetime) -> None:
         failed = partial(
             log.error, "Could not remind or close ticket %s. It will be tried again. %s", number
         )
-        with contained(failed), locking.locked():
+        with catch_failure(failed), locking.locked():
             # The customer may have replied since the list was read.
             if query := db.session.scalar(sa.select(Query).where(due, Query.number == number)):
                 _remind_or_close(query, now)

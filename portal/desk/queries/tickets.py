@@ -47,7 +47,7 @@ class NewQuery(WalkIn):
     email: Email
 
 
-class Addition(Input):
+class CustomerMessage(Input):
     text: LongText = ""
 
 
@@ -126,8 +126,8 @@ def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
     return True
 
 
-def add(
-    query: Query, fields: Addition, now: datetime, file: tuple[str, bytes] | None = None
+def add_message(
+    query: Query, fields: CustomerMessage, now: datetime, file: tuple[str, bytes] | None = None
 ) -> None:
     """Adds a customer's message or file to the thread.
 

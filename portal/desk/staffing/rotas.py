@@ -26,7 +26,7 @@ class NewPresence(Input):
     presence: Annotated[Presence, AnyCase]
 
 
-class Terms(Rota):
+class RotaSettings(Rota):
     capacity: int | None = Field(
         None,
         ge=1,
@@ -51,12 +51,12 @@ def advisor_for(actor: User, user_id: int) -> User:
     return user
 
 
-def terms_of(user: User, zone: str | None = None) -> Terms:
+def rota_of(user: User, zone: str | None = None) -> RotaSettings:
     advisor = db.session.get(Advisor, user.id)
     capacity = advisor.capacity if advisor else 1
     if advisor and advisor.rota and (rota := stored_rota(advisor.rota)):
-        return Terms(**dict(rota), capacity=capacity)
-    return Terms(timezone=zone or settings.current().timezone, capacity=capacity)
+        return RotaSettings(**dict(rota), capacity=capacity)
+    return RotaSettings(timezone=zone or settings.current().timezone, capacity=capacity)
 
 
 def one_offs_of(user: User, now: datetime) -> Sequence[OneOff]:
@@ -112,7 +112,7 @@ def set_presence(user: User, fields: NewPresence, now: datetime) -> None:
                 transitions.return_to_line(offer, AssignmentState.WITHDRAWN, note, now)
 
 
-def set_terms(actor: User, user: User, fields: Terms, now: datetime) -> bool:
+def save_rota(actor: User, user: User, fields: RotaSettings, now: datetime) -> bool:
     """Returns whether anything changed."""
     rota = fields.model_dump(exclude={"capacity"})
     with _changing_advisor(user, now) as advisor:

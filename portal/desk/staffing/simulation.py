@@ -5,8 +5,8 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from portal.desk.dispatch.playback import Person, Playback
-from portal.desk.dispatch.rule import Ticket
+from portal.desk.dispatch.playback import Playback, SimulatedAdvisor
+from portal.desk.dispatch.rule import QueuedQuery
 from portal.desk.staffing.arrivals_file import Arrival
 
 MAX_ADVISORS = 1000
@@ -26,12 +26,12 @@ def simulate(
     arrivals: Sequence[Arrival], advisors: int, progress: Callable[[int], None] = lambda _: None
 ) -> Result:
     """Returns figures for the waits. `arrivals` must be in order of time, and not empty."""
-    people = [Person(number) for number in range(advisors)]
+    people = [SimulatedAdvisor(number) for number in range(advisors)]
     playback = Playback(people, arrivals[0][0], lambda ticket: arrivals[ticket.number][1])
     waits = []
     for number, (at, _) in enumerate(arrivals):
         waits += [start - ticket.since for ticket, _, start in playback.run(at)]
-        playback.join([Ticket(number, at)])
+        playback.join([QueuedQuery(number, at)])
         if not number % 10_000:
             progress(number)
     waits += [start - ticket.since for ticket, _, start in playback.run()]

@@ -25,7 +25,7 @@ from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import go, htmx
+from portal.web.pages import htmx, redirect_to
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("queries", __name__, url_prefix="/desk/queries")
@@ -121,7 +121,7 @@ def reassign(number: int) -> Response:
         outcome = manager_actions.reassign(
             actor(), query, form.parse(advisor_actions.Destination), utcnow()
         )
-        return go("queries.show", _reassignment_notice(outcome), number=number)
+        return redirect_to("queries.show", _reassignment_notice(outcome), number=number)
     return _page(query, form)
 
 
@@ -136,7 +136,7 @@ def cancel(number: int) -> Response:
                 email_notice = "The customer is told why, on their page and by email."
             else:
                 email_notice = "The customer’s page says why. They were not emailed."
-            return go("queries.index", f"Ticket {number} is cancelled. {email_notice}")
+            return redirect_to("queries.index", f"Ticket {number} is cancelled. {email_notice}")
     return form.page(
         "desk/cancel.html", query=query, assignment=transitions.open_assignment_of(query)
     )
@@ -174,7 +174,7 @@ def erase(number: int) -> Response:
         with form.attempt():
             fields = form.parse(erasure.Erasure, also=form.values.getlist("also"))
             outcome = erasure.erase(actor(), query, fields, utcnow())
-            return go("queries.show", _erasure_notice(outcome), number=number)
+            return redirect_to("queries.show", _erasure_notice(outcome), number=number)
     others = [each for each in (*plan.erased, *plan.kept) if each is not query]
     return form.page("desk/erase.html", query=query, others=others)
 

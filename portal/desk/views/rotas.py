@@ -19,7 +19,7 @@ from portal.web.access import actor, advisors, desk_staff
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go, page, reader_zone
+from portal.web.pages import page, reader_zone, redirect_to
 
 blueprint = Blueprint("rotas", __name__, url_prefix="/desk/rotas")
 api = api_blueprint("rotas")
@@ -35,7 +35,7 @@ class OneOffInfo(Output):
 
 
 def _zone_of(user: User) -> ZoneInfo:
-    return ZoneInfo(rotas.terms_of(user, reader_zone().key).timezone)
+    return ZoneInfo(rotas.rota_of(user, reader_zone().key).timezone)
 
 
 def _kind_of(one_off: OneOff) -> str:
@@ -61,7 +61,7 @@ def _coming_week(user: User, zone: ZoneInfo) -> dict[date, list[tuple[datetime, 
     }
 
 
-def _week_form(terms: rotas.Terms, posted: bool) -> Form:
+def _week_form(terms: rotas.RotaSettings, posted: bool) -> Form:
     week = {
         f"{kind}_{day}": hours.format_day(getattr(terms, kind), day)
         for kind in _KINDS
@@ -74,7 +74,7 @@ def _one_off_form(posted: bool) -> Form:
     return Form({"working": "no"}, posted=posted)
 
 
-def _page(user: User, terms: rotas.Terms, week_form: Form, one_off_form: Form) -> Response:
+def _page(user: User, terms: rotas.RotaSettings, week_form: Form, one_off_form: Form) -> Response:
     """The page has two forms, and takes its status from the one that was sent."""
     zone = ZoneInfo(terms.timezone)
     return (one_off_form if one_off_form.posted else week_form).page(
@@ -92,7 +92,7 @@ def _page(user: User, terms: rotas.Terms, week_form: Form, one_off_form: Form) -
 @desk_staff
 def index() -> Response:
     if Role.MANAGER not in actor().roles:
-        return go("rotas.show", user_id=actor().id)
+        return redirect_to("rotas.show", user_id=actor().id)
     entries = Roster(utcnow()).entries
     return page(
         "desk/rotas.html",
@@ -106,7 +106,7 @@ def index() -> Response:
 @desk_staff
 def show(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    terms = rotas.terms_of(user, reader_zone().key)
+    terms = rotas.rota_of(user, reader_zone().key)
     form = _week_form(terms, posted=True)
     if form.posted:
         with form.attempt():
@@ -118,9 +118,11 @@ def show(user_id: int) -> Response:
                 ]
                 for kind in _KINDS
             }
-            changed = rotas.set_terms(actor(), user, form.parse(rotas.Terms, **week), utcnow())
+            changed = rotas.save_rota(
+                actor(), user, form.parse(rotas.RotaSettings, **week), utcnow()
+            )
             notice = "The rota is saved." if changed else "Nothing was changed."
-            return go("rotas.show", notice, user_id=user.id)
+            return redirect_to("rotas.show", notice, user_id=user.id)
     return _page(user, terms, form, _one_off_form(posted=False))
 
 
@@ -128,11 +130,11 @@ def show(user_id: int) -> Response:
 @desk_staff
 def add_one_off(user_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    terms, form = rotas.terms_of(user, reader_zone().key), _one_off_form(posted=True)
+    terms, form = rotas.rota_of(user, reader_zone().key), _one_off_form(posted=True)
     with form.attempt():
         span = {name: form.moment(name, _zone_of(user)) for name in ("starts_at", "ends_at")}
         added = rotas.add_one_off(actor(), user, form.parse(rotas.NewOneOff, **span), utcnow())
-        return go("rotas.show", f"The {_kind_of(added)} is added.", user_id=user.id)
+        return redirect_to("rotas.show", f"The {_kind_of(added)} is added.", user_id=user.id)
     return _page(user, terms, _week_form(terms, posted=False), form)
 
 
@@ -144,40 +146,40 @@ def remove_one_off(user_id: int, one_off_id: int) -> Response:
     if request.method != "POST":
         return page("desk/remove_one_off.html", advisor=user, one_off=one_off, zone=_zone_of(user))
     rotas.remove_one_off(actor(), user, one_off_id, utcnow())
-    return go("rotas.show", f"The {_kind_of(one_off)} is removed.", user_id=user_id)
+    return redirect_to("rotas.show", f"The {_kind_of(one_off)} is removed.", user_id=user_id)
 
 
 @api.get("/me/rota")
 @advisors
-@api.output(rotas.Terms)
-def read_my_rota() -> rotas.Terms:
-    return rotas.terms_of(actor())
+@api.output(rotas.RotaSettings)
+def read_my_rota() -> rotas.RotaSettings:
+    return rotas.rota_of(actor())
 
 
 @api.put("/me/rota")
 @advisors
-@api.input(rotas.Terms, arg_name="body")
-@api.output(rotas.Terms)
-def set_my_rota(body: rotas.Terms) -> rotas.Terms:
-    rotas.set_terms(actor(), actor(), body, utcnow())
-    return rotas.terms_of(actor())
+@api.input(rotas.RotaSettings, arg_name="body")
+@api.output(rotas.RotaSettings)
+def set_my_rota(body: rotas.RotaSettings) -> rotas.RotaSettings:
+    rotas.save_rota(actor(), actor(), body, utcnow())
+    return rotas.rota_of(actor())
 
 
 @api.get("/advisors/<int:user_id>/rota")
 @desk_staff
-@api.output(rotas.Terms)
-def read_rota(user_id: int) -> rotas.Terms:
-    return rotas.terms_of(rotas.advisor_for(actor(), user_id))
+@api.output(rotas.RotaSettings)
+def read_rota(user_id: int) -> rotas.RotaSettings:
+    return rotas.rota_of(rotas.advisor_for(actor(), user_id))
 
 
 @api.put("/advisors/<int:user_id>/rota")
 @desk_staff
-@api.input(rotas.Terms, arg_name="body")
-@api.output(rotas.Terms)
-def set_rota(user_id: int, body: rotas.Terms) -> rotas.Terms:
+@api.input(rotas.RotaSettings, arg_name="body")
+@api.output(rotas.RotaSettings)
+def set_rota(user_id: int, body: rotas.RotaSettings) -> rotas.RotaSettings:
     user = rotas.advisor_for(actor(), user_id)
-    rotas.set_terms(actor(), user, body, utcnow())
-    return rotas.terms_of(user)
+    rotas.save_rota(actor(), user, body, utcnow())
+    return rotas.rota_of(user)
 
 
 @api.get("/advisors/<int:user_id>/one-offs")

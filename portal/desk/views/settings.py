@@ -13,7 +13,7 @@ from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("desk_settings", __name__, url_prefix="/desk")
 api = api_blueprint("desk")
@@ -41,8 +41,8 @@ def show() -> Response:
         with form.attempt():
             changed = settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
             notice = "The settings are saved." if changed else "Nothing was changed."
-            return go("desk_settings.show", notice)
-    names = [calendar.name for calendar in calendars.every()]
+            return redirect_to("desk_settings.show", notice)
+    names = [calendar.name for calendar in calendars.all_calendars()]
     return form.page("desk/settings.html", topics=settings.topics(), calendars=names)
 
 
@@ -58,7 +58,7 @@ def topic(topic_id: int | None = None) -> Response:
             fields = form.parse(settings.TopicFields)
             changed = settings.change_topic(actor(), topic, fields, utcnow())
             notice = f"The topic {topic.name} is saved." if changed else "Nothing was changed."
-            return go("desk_settings.show", notice)
+            return redirect_to("desk_settings.show", notice)
     advisors = {user.id: user.name for user in settings.advisors()}
     return form.page("desk/topic.html", topic=topic, advisors=advisors)
 

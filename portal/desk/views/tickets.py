@@ -11,11 +11,11 @@ from portal.desk.models import Query
 from portal.desk.queries import addresses, emails, tickets
 from portal.fields import Address
 from portal.outbox import mail
-from portal.timetable import typed
+from portal.timetable import parsing
 from portal.web.access import public, visitor
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import go, reader_zone
+from portal.web.pages import reader_zone, redirect_to
 from portal.web.security import accepts, throttle
 
 blueprint = Blueprint("tickets", __name__)
@@ -26,7 +26,7 @@ blueprint.add_app_template_global(emails.mail_reaches)
 # their form back with an error.
 MAX_UPLOAD_BYTES = 5 * tickets.MAX_FILE_BYTES
 # Every address gets the same notice, so that it does not reveal who has tickets.
-LOST_LINK_NOTICE = f"If that address has tickets, we email it their links, {mail.UNASKED_A_DAY} times a day at most."
+LOST_LINK_NOTICE = f"If that address has tickets, we email it their links, {mail.DAILY_LIMIT_FROM_STRANGERS} times a day at most."
 
 
 def throttle_posts(email: str) -> None:
@@ -61,14 +61,14 @@ def ask() -> Response:
         with form.attempt():
             fields = form.parse(tickets.NewQuery, not_before=form.moment("not_before"))
             throttle_posts(fields.email)
-            return go("tickets.show", key=tickets.post(fields, utcnow()).key)
+            return redirect_to("tickets.show", key=tickets.post(fields, utcnow()).key)
     return form.page("desk/ask.html", opening=estimates.opening(utcnow()))
 
 
 def _page(query: Query, form: Form) -> Response:
     now, token = utcnow(), request.args.get("confirm", "")
     later_start = query.not_before if query.not_before and query.not_before > now else None
-    shown = typed.local(later_start, reader_zone())
+    shown = parsing.local(later_start, reader_zone())
     asks_to_confirm = not query.email_confirmed and addresses.is_mailed_token(query, token)
     return form.page(
         "desk/ticket.html",
@@ -106,7 +106,7 @@ def act(key: str, verb: str) -> Response:
     query, form, now, file = tickets.by_key(key), Form(), utcnow(), uploaded_file()
     # An action returns a notice only if the page would not otherwise show what it did.
     actions: dict[str, Callable[[], str | None]] = {
-        "add": lambda: tickets.add(query, form.parse(tickets.Addition), now, file),
+        "add": lambda: tickets.add_message(query, form.parse(tickets.CustomerMessage), now, file),
         "later": lambda: _change_start(query, form),
         "cancel": lambda: tickets.cancel(query, now),
         "reopen": lambda: tickets.reopen(query, now),
@@ -115,7 +115,7 @@ def act(key: str, verb: str) -> Response:
 
     with form.attempt():
         throttle_ticket(query)
-        return go("tickets.show", actions[verb](), key=key)
+        return redirect_to("tickets.show", actions[verb](), key=key)
     return _page(query, form)
 
 
@@ -125,14 +125,14 @@ def act(key: str, verb: str) -> Response:
 @public
 def confirm(key: str) -> Response:
     addresses.confirm(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
-    return go("tickets.show", "Thank you. Your email address is confirmed.", key=key)
+    return redirect_to("tickets.show", "Thank you. Your email address is confirmed.", key=key)
 
 
 @blueprint.post("/ticket/<key>/disown")
 @public
 def disown(key: str) -> Response:
     addresses.disown(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
-    return go(
+    return redirect_to(
         "tickets.ask",
         "Your address is removed from that ticket. We will not email you about it again.",
     )
@@ -148,10 +148,10 @@ def file(key: str, message_id: int) -> Response:
 @public
 def lost_link() -> Response:
     form = Form()
-    if form.posted and mail.works():
+    if form.posted and mail.is_configured():
         with form.attempt():
             email = form.parse(Address).email
             throttle_posts(email)
             tickets.resend_links(email, utcnow())
-            return go("tickets.lost_link", LOST_LINK_NOTICE)
+            return redirect_to("tickets.lost_link", LOST_LINK_NOTICE)
     return form.page("desk/lost_link.html")

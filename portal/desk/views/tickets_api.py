@@ -142,7 +142,7 @@ def post_query(body: tickets.NewQuery) -> Response:
 @api.input(Address, arg_name="body")
 @api.output(Accepted, 202)
 def resend_links(body: Address) -> Accepted:
-    if not mail.works():
+    if not mail.is_configured():
         raise Conflict("This desk sends no email. Ask its staff for your link.")
     throttle_posts(body.email)
     tickets.resend_links(body.email, utcnow())
@@ -159,13 +159,13 @@ def read_ticket(key: str) -> TicketInfo:
 @api.post("/queries/<key>/messages")
 @public
 @takes_a_key
-@api.input(tickets.Addition, arg_name="body")
+@api.input(tickets.CustomerMessage, arg_name="body")
 @api.output(Receipt, 201)
-def add_message(key: str, body: tickets.Addition) -> Response:
+def add_message(key: str, body: tickets.CustomerMessage) -> Response:
     query = _throttled_query(key)
 
     def add() -> Query:
-        tickets.add(query, body, utcnow())
+        tickets.add_message(query, body, utcnow())
         return query
 
     return once_with_receipt(add)
@@ -177,8 +177,8 @@ def add_message(key: str, body: tickets.Addition) -> Response:
 @api.output(Receipt, 201)
 def add_file(key: str) -> Receipt:
     """Multipart, with the part `file` and, if wanted, `text`."""
-    fields = parse(tickets.Addition, {"text": request.form.get("text", "")})
-    tickets.add(query := _throttled_query(key), fields, utcnow(), uploaded_file())
+    fields = parse(tickets.CustomerMessage, {"text": request.form.get("text", "")})
+    tickets.add_message(query := _throttled_query(key), fields, utcnow(), uploaded_file())
     return receipt(query)
 
 

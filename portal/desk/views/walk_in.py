@@ -9,7 +9,7 @@ from portal.web.access import desk_staff
 from portal.web.api import api_blueprint
 from portal.web.forms import Form
 from portal.web.idempotency import takes_a_key
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("walk_in", __name__)
 api = api_blueprint("walk-ins")
@@ -23,7 +23,7 @@ def post() -> Response:
         with form.attempt():
             fields = form.parse(tickets.WalkIn, not_before=form.moment("not_before"))
             notice = "Give the customer this ticket’s number and its link, or print this page."
-            return go("tickets.show", notice, key=tickets.post(fields, utcnow()).key)
+            return redirect_to("tickets.show", notice, key=tickets.post(fields, utcnow()).key)
     return form.page("desk/walk_in.html")
 
 

@@ -15,7 +15,7 @@ from portal.desk.queries import addresses, advisor_actions, tickets
 from portal.desk.staffing import rotas
 from portal.web.access import actor, advisors
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("work", __name__, url_prefix="/work")
 
@@ -69,7 +69,7 @@ def show() -> Response:
 @advisors
 def presence() -> Response:
     rotas.set_presence(actor(), Form().parse(rotas.NewPresence), utcnow())
-    return go("work.show")
+    return redirect_to("work.show")
 
 
 @blueprint.post(
@@ -113,11 +113,11 @@ def act(assignment_id: int, verb: str) -> Response:
         actions[verb]()
         # Starting and extending do not use the text box, so a draft in it is shown again.
         if verb not in ("start", "extend") or not form.text("text"):
-            return go("work.show")
+            return redirect_to("work.show")
     return _page(form, assignment.id)
 
 
 @blueprint.get("/<int:_assignment_id>/<_verb>")
 @advisors
 def reload(_assignment_id: int, _verb: str) -> Response:
-    return go("work.show")
+    return redirect_to("work.show")

@@ -99,7 +99,7 @@ class _HttpExecution(Execution):
 
     def stop(self, state: AttemptState, reason: str) -> None:
         super().stop(state, reason)
-        self._session.cut()
+        self._session.abort()
 
     def run(self) -> None:
         host_is_up = None

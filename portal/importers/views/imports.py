@@ -27,7 +27,7 @@ from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
 from portal.web.security import accepts
 
@@ -78,7 +78,9 @@ def start() -> Response:
             if form.text("go") and not request.files.get("file"):
                 with form.attempt():
                     args = applying.prepare(actor(), order)
-                    return go("tasks.show", task_id=applying.start(actor(), args, utcnow()).id)
+                    return redirect_to(
+                        "tasks.show", task_id=applying.start(actor(), args, utcnow()).id
+                    )
             plan = plans.make(order, team)
     done = sa.select(Task).filter_by(kind=applying.TASK, state=TaskState.DONE)
     mine = done if actor().is_admin else done.filter_by(owner_id=actor().id)
@@ -172,11 +174,11 @@ def act(task_id: int, verb: bulk.Verb | Literal["mark"]) -> Response:
                         operator_actions.Mark(state="succeeded"),
                         utcnow(),
                     )
-            return go("imports.show", "Marked.", task_id=task.id)
+            return redirect_to("imports.show", "Marked.", task_id=task.id)
         done = _act(task, verb, form.parse(Reason))
         if isinstance(done, Task):
-            return go("tasks.show", task_id=done.id)
-        return go("imports.show", done, task_id=task.id)
+            return redirect_to("tasks.show", task_id=done.id)
+        return redirect_to("imports.show", done, task_id=task.id)
     return _page(task, form)
 
 

@@ -20,7 +20,7 @@ from portal.web.access import actor, developers, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download
 from portal.web.forms import Form
-from portal.web.pages import go, reader_zone
+from portal.web.pages import reader_zone, redirect_to
 
 api = api_blueprint("insight")
 
@@ -92,7 +92,7 @@ def _dashboard(
         if form.posted:
             with form.attempt():
                 thresholds.add(actor(), name, _threshold(form), utcnow())
-                return go("alerts.index", "The threshold is set.")
+                return redirect_to("alerts.index", "The threshold is set.")
         teams = [] if name == "desk" else [team.name for team in access.teams_of(actor())]
         tables = {key: figure.table(scope) for key, figure in figures.items()}
         watchable = (row for key in figures if figures[key].can_alert for row in tables[key])

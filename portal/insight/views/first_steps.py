@@ -33,7 +33,10 @@ def first_steps() -> list[Step]:
             sa.select(User.id).where(others).exists(),
             sa.select(Team.id).offset(1).exists(),
             sa.select(Team.id).where(~Team.grants.any()).exists(),
-            sa.select(Advisor.user_id).join(User).where(User.serving_as(Role.ADVISOR)).exists(),
+            sa.select(Advisor.user_id)
+            .join(User)
+            .where(User.active_with_role(Role.ADVISOR))
+            .exists(),
             sa.select(Query.number).exists(),
         )
     ).one()
@@ -42,7 +45,7 @@ def first_steps() -> list[Step]:
     steps = [
         Step("Add a team", "teams.index", team),
         Step("Let each team run scripts", "teams.index", team and not no_grant),
-        Step("Set a mail server", "mail.show", mail.works()),
+        Step("Set a mail server", "mail.show", mail.is_configured()),
         Step("Invite a colleague", "people.invite", colleague),
         Step("Give an advisor a rota", "rotas.index", rota),
         Step("Schedule a job", "job_editor.new", job),

@@ -24,7 +24,7 @@ from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import page
 
-blueprint = Blueprint("trail", __name__)
+blueprint = Blueprint("related_events", __name__)
 api = api_blueprint("events")
 
 MAX_EVENTS = 500

@@ -21,7 +21,7 @@ from portal.web.access import actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
-from portal.web.pages import go, htmx, reader_zone
+from portal.web.pages import htmx, reader_zone, redirect_to
 from portal.web.paging import Paging, paged
 from portal.web.security import throttle
 
@@ -113,9 +113,11 @@ def index() -> Response:
     if form.posted:
         with form.attempt():
             span = {"since": form.moment("since"), "until": form.last_moment("until")}
-            request = form.parse(reports.Request, timezone=reader_zone().key, **span)
+            request = form.parse(reports.ReportRequest, timezone=reader_zone().key, **span)
             _throttle()
-            return go("reports.index", _notice(reports.ask(actor(), request, utcnow())))
+            return redirect_to(
+                "reports.index", _notice(reports.request_report(actor(), request, utcnow()))
+            )
     teams = [team.name for team in access.teams_of(actor())]
     kinds = [
         *(["runs", "timings"] if teams else []),
@@ -166,15 +168,15 @@ def _stop(standing_id: int) -> None:
 @reporters
 def stop(standing_id: int) -> Response:
     _stop(standing_id)
-    return go("reports.index", "The report will not be built again.")
+    return redirect_to("reports.index", "The report will not be built again.")
 
 
 @api.post("/reports")
 @reporters
 @takes_a_key
-@api.input(reports.Request, arg_name="body")
+@api.input(reports.ReportRequest, arg_name="body")
 @api.output(RequestedReport, 202)
-def ask_for_report(body: reports.Request) -> Response:
+def ask_for_report(body: reports.ReportRequest) -> Response:
     _throttle()
     now = utcnow()
     start = reports.first_build_time(body, now)

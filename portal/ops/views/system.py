@@ -18,7 +18,7 @@ from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("system", __name__, url_prefix="/system")
 api = api_blueprint("system")
@@ -113,7 +113,7 @@ def change(section: str) -> Response:
                 name: form.text(name).strip() or None for name in retention.Retention.model_fields
             }
             changed = retention.change(actor(), parse(retention.Retention, days), now)
-        return go("system.show", "Saved." if changed else "Nothing was changed.")
+        return redirect_to("system.show", "Saved." if changed else "Nothing was changed.")
     return _page(form, section)
 
 
@@ -121,7 +121,9 @@ def change(section: str) -> Response:
 @admins
 def end_window(closure_id: int) -> Response:
     window = get(MaintenanceWindow, closure_id, "window")
-    return go("system.show", describe_end(window, maintenance.end(actor(), window, utcnow())))
+    return redirect_to(
+        "system.show", describe_end(window, maintenance.end(actor(), window, utcnow()))
+    )
 
 
 def describe_end(window: MaintenanceWindow, ended: maintenance.Ended) -> str:
@@ -139,7 +141,7 @@ def describe_end(window: MaintenanceWindow, ended: maintenance.Ended) -> str:
 @admins
 def drain(worker_id: str, verb: str) -> Response:
     system_health.drain(actor(), worker_id, verb == "drain", utcnow())
-    return go("system.show")
+    return redirect_to("system.show")
 
 
 @api.get("/system")

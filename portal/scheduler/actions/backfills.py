@@ -24,8 +24,8 @@ from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger, run_rows
 from portal.scheduler.runs.transitions import Transitions
-from portal.tasks.models import INLINE, Task, submit
-from portal.tasks.runner import Progress, summary
+from portal.tasks.models import MAX_INLINE_ITEMS, Task, submit
+from portal.tasks.runner import Progress, describe_refusals
 from portal.timetable.slots import TICK
 from portal.timetable.words import plural
 
@@ -102,7 +102,7 @@ def start(
         db.session.flush()
         detail = f"{len(slots)} slots from {iso(given.start)} to {iso(given.end)}"
         job_access.record_audit(actor, "backfilled", job, now, detail)
-        if len(slots) <= INLINE:
+        if len(slots) <= MAX_INLINE_ITEMS:
             for slot in slots:
                 _request_run(actor, job, backfill.id, given, slot, now)
         else:
@@ -140,7 +140,7 @@ def work(progress: Progress) -> str:
 
     refused = progress.each([datetime.fromisoformat(slot) for slot in args["slots"]], one)
     queued = len(args["slots"]) - len(refused) - task.unchanged
-    return f"Runs were queued for {queued:,} of {plural(len(args['slots']), 'slot')}. {summary(refused)}".strip()
+    return f"Runs were queued for {queued:,} of {plural(len(args['slots']), 'slot')}. {describe_refusals(refused)}".strip()
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from portal.fields import parse
 from portal.scheduler.actions import approval_decisions, lifecycle
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import Job, JobState, lock_jobs
-from portal.tasks.models import INLINE, Task, submit
-from portal.tasks.runner import Progress, summary
+from portal.tasks.models import MAX_INLINE_ITEMS, Task, submit
+from portal.tasks.runner import Progress, describe_refusals
 from portal.timetable.words import plural
 
 TASK = "bulk"
@@ -72,7 +72,7 @@ def start(
     ids = list(dict.fromkeys(ids))
     if not 1 <= len(ids) <= MAX_JOBS:
         raise Invalid(f"Choose from 1 to {MAX_JOBS:,} jobs.")
-    if len(ids) > INLINE:
+    if len(ids) > MAX_INLINE_ITEMS:
         args = {"ids": list(map(str, ids)), "verb": verb, "fields": fields}
         title = f"{verb.capitalize()} {plural(len(ids), 'job')}"
         return submit(actor, TASK, title, args, now, total=len(ids), link="/jobs")
@@ -90,4 +90,4 @@ def work(progress: Progress) -> str:
 
     refused = progress.each([uuid.UUID(each) for each in args["ids"]], one)
     changed = len(args["ids"]) - len(refused) - task.unchanged
-    return f"{_outcome(args['verb'], changed, task.unchanged)} {summary(refused)}".strip()
+    return f"{_outcome(args['verb'], changed, task.unchanged)} {describe_refusals(refused)}".strip()

@@ -34,7 +34,7 @@ def _note(schedule: Schedule, at: datetime) -> str | None:
         return "moved to a business day"
     if slots.moved(at):
         return "moved: the clocks go forward over its usual time"
-    passes = zones.passes(at.astimezone(schedule.zone).replace(tzinfo=None), schedule.zone)
+    passes = zones.occurrences(at.astimezone(schedule.zone).replace(tzinfo=None), schedule.zone)
     if len(passes) > 1:
         return f"the clocks go back: this is the {'first' if at == passes[0] else 'second'} pass"
     return None

@@ -33,7 +33,7 @@ OPEN = {RunState.SCHEDULED, RunState.WAITING, RunState.RUNNING}
 FAILURES = {RunState.FAILED, RunState.TIMED_OUT, RunState.LOST}
 _OUTCOMES = {RunState.SUCCEEDED, RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED}
 
-RUN_TRANSITIONS = {
+RUN_MOVES = {
     # A run gets an outcome without running from an operator's mark or no-exec, or when a
     # worker that was given up for dead returns.
     RunState.SCHEDULED: {
@@ -62,7 +62,7 @@ RUN_TRANSITIONS = {
 
 _ATTEMPT_OUTCOMES = {AttemptState(state) for state in _OUTCOMES}
 
-ATTEMPT_TRANSITIONS = {
+ATTEMPT_MOVES = {
     AttemptState.RUNNING: {AttemptState.AWAITING_CALLBACK, AttemptState.LOST, *_ATTEMPT_OUTCOMES},
     AttemptState.AWAITING_CALLBACK: {AttemptState.LOST, *_ATTEMPT_OUTCOMES},
     AttemptState.LOST: _ATTEMPT_OUTCOMES,  # its worker has come back

@@ -11,7 +11,7 @@ from portal.scheduler.runs import enqueue, reasons, signals
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import (
     OPEN,
-    RUN_TRANSITIONS,
+    RUN_MOVES,
     RunEvent,
     RunRow,
     RunState,
@@ -74,7 +74,7 @@ class Transitions:
         **values: Unpack[RunUpdate],
     ) -> None:
         """`reason` stays on the run. The history gets `note`, or else the reason."""
-        if state not in RUN_TRANSITIONS.get(run.state, ()):
+        if state not in RUN_MOVES.get(run.state, ()):
             raise ValueError(f"Run {run.id} cannot go from {run.state} to {state}.")
         values.setdefault("ready_at", None)
         values.setdefault("waits_for", None)

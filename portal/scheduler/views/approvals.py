@@ -18,7 +18,7 @@ from portal.scheduler.runs.models import Run
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
@@ -96,7 +96,7 @@ def decide(approval_id: int, verb: str) -> Response:
             approval_decisions.reject(
                 actor(), approval, form.parse(approval_decisions.Rejection), utcnow()
             )
-        return go("approvals.index", f"{approval.verdict.capitalize()}.")
+        return redirect_to("approvals.index", f"{approval.verdict.capitalize()}.")
     return _inbox(form, approval.id)
 
 

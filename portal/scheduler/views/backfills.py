@@ -23,7 +23,7 @@ from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("backfills", __name__)
@@ -78,7 +78,7 @@ def start(job_id: uuid.UUID) -> Response:
             # Only the range that was previewed can be started.
             confirmed = form.text("previewed") == given.model_dump_json()
             if confirmed and (made := backfills.start(actor(), job, given, utcnow())):
-                return go("backfills.show", backfill_id=made.id)
+                return redirect_to("backfills.show", backfill_id=made.id)
             found = backfills.preview(job, given, utcnow())
             form.values["previewed"] = given.model_dump_json()
     recent = sa.select(Backfill).filter_by(job_id=job.id).order_by(Backfill.id.desc()).limit(10)
@@ -106,8 +106,8 @@ def cancel(backfill_id: int) -> Response:
     try:
         backfills.cancel(actor(), _own(backfill_id), utcnow())
     except Conflict as refusal:  # its last run has started since the page was drawn
-        return go("backfills.show", refusal.message, warning=True, backfill_id=backfill_id)
-    return go("backfills.show", backfill_id=backfill_id)
+        return redirect_to("backfills.show", refusal.message, warning=True, backfill_id=backfill_id)
+    return redirect_to("backfills.show", backfill_id=backfill_id)
 
 
 @api.post("/jobs/<uuid:job_id>/backfill")

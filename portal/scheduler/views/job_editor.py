@@ -23,7 +23,7 @@ from portal.scheduler.views import job_form, schedule_form
 from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers
 from portal.web.forms import Form
-from portal.web.pages import go, page, reader_zone
+from portal.web.pages import page, reader_zone, redirect_to
 
 blueprint = Blueprint("job_editor", __name__, url_prefix="/jobs")
 
@@ -40,7 +40,7 @@ def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
         job=job,
         teams=teams,
         barred=[team.name for team in ([job.team] if job else teams) if team.id not in granted],
-        calendars=[each.name for each in calendars.every()],
+        calendars=[each.name for each in calendars.all_calendars()],
         **_preview(form),
         **context,
     )
@@ -53,7 +53,7 @@ def _saved(job: Job, changed: bool = True) -> Response:
         notice = f"Version {job.version} waits for approval."
     else:
         notice = "Saved."
-    return go("jobs.show", notice, job_id=job.id)
+    return redirect_to("jobs.show", notice, job_id=job.id)
 
 
 @blueprint.route("/new", methods=["GET", "POST"])

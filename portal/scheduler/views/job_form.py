@@ -15,7 +15,7 @@ from portal.executor.field_types import Unit
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
 from portal.scheduler.jobs.spec import Labels, RunSettings
 from portal.scheduler.views import schedule_form, typed_lists
-from portal.timetable import typed
+from portal.timetable import parsing
 from portal.timetable.words import duration
 from portal.web.forms import Form
 
@@ -33,7 +33,7 @@ class _Format(NamedTuple):
 
 _TEXT = _Format(str, typed_lists.unix_lines)
 _SWITCH = _Format(lambda on: "on" if on else "", bool)
-_SECONDS = _Format(duration, typed.seconds)
+_SECONDS = _Format(duration, parsing.seconds)
 _NUMBERS = _Format(typed_lists.with_commas, typed_lists.numbers)
 _WORDS = _Format(typed_lists.with_commas, typed_lists.words)
 _BY_NAME = {

@@ -29,7 +29,7 @@ from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_ru
 from portal.tasks.models import Task
 from portal.web.access import actor, developers
 from portal.web.forms import Form
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
@@ -66,8 +66,8 @@ def several(verb: bulk.Verb) -> Response:
     given = form.parse(lifecycle.Pause).model_dump(mode="json")
     done = bulk.start(actor(), ids, verb, given, utcnow())
     if isinstance(done, Task):
-        return go("tasks.show", task_id=done.id)
-    return go("jobs.index", done, **asked.model_dump(exclude_defaults=True))
+        return redirect_to("tasks.show", task_id=done.id)
+    return redirect_to("jobs.index", done, **asked.model_dump(exclude_defaults=True))
 
 
 @blueprint.get("/<uuid:job_id>")
@@ -116,7 +116,7 @@ def pause(job_id: uuid.UUID) -> Response:
         with form.attempt():
             given = form.parse(lifecycle.Pause, until=form.moment("until"))
             lifecycle.pause(actor(), job, given, utcnow())
-            return go("jobs.show", job_id=job.id)
+            return redirect_to("jobs.show", job_id=job.id)
     return form.page("jobs/pause.html", job=job)
 
 
@@ -124,8 +124,10 @@ def pause(job_id: uuid.UUID) -> Response:
 @developers
 def resume(job_id: uuid.UUID) -> Response:
     if lifecycle.resume(actor(), own_job(actor(), job_id), utcnow()):
-        return go("jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id)
-    return go("jobs.show", "Nothing was changed: the job was not paused.", job_id=job_id)
+        return redirect_to(
+            "jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id
+        )
+    return redirect_to("jobs.show", "Nothing was changed: the job was not paused.", job_id=job_id)
 
 
 @blueprint.route("/<uuid:job_id>/delete", methods=["GET", "POST"])
@@ -135,7 +137,7 @@ def delete(job_id: uuid.UUID) -> Response:
     if request.method != "POST":
         return page("jobs/delete.html", job=job, dependants=references.dependants(job))
     lifecycle.delete(actor(), job, utcnow())
-    return go("jobs.show", job_id=job.id)
+    return redirect_to("jobs.show", job_id=job.id)
 
 
 @blueprint.post("/<uuid:job_id>/undelete")
@@ -144,8 +146,12 @@ def undelete(job_id: uuid.UUID) -> Response:
     job, form = own_job(actor(), job_id), Form()
     with form.attempt():
         if not lifecycle.undelete(actor(), job, form.parse(lifecycle.Undelete), utcnow()):
-            return go("jobs.show", "Nothing was changed: the job was not deleted.", job_id=job.id)
-        return go("jobs.show", "Undeleted. What fell due meanwhile does not run.", job_id=job.id)
+            return redirect_to(
+                "jobs.show", "Nothing was changed: the job was not deleted.", job_id=job.id
+            )
+        return redirect_to(
+            "jobs.show", "Undeleted. What fell due meanwhile does not run.", job_id=job.id
+        )
     return form.page("jobs/undelete.html", job=job)
 
 
@@ -162,6 +168,6 @@ def owner(job_id: uuid.UUID) -> Response:
                 if changed
                 else "owns this job already, so nothing was changed."
             )
-            return go("jobs.show", f"{job.owner.name} {outcome}", job_id=job.id)
+            return redirect_to("jobs.show", f"{job.owner.name} {outcome}", job_id=job.id)
     people = {user.email: f"{user.name} ({user.email})" for user in owners.candidates(job.team)}
     return form.page("jobs/owner.html", job=job, people=people)

@@ -15,7 +15,7 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Version
 from portal.web.access import actor, developers
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
 
 blueprint = Blueprint("job_versions", __name__, url_prefix="/jobs/<uuid:job_id>/versions")
@@ -63,10 +63,12 @@ def revert(job_id: uuid.UUID, number: int) -> Response:
     with form.attempt():
         if not editing.revert(actor(), job, number, utcnow(), bool(form.text("confirm"))):
             same = f"Nothing was changed: the job is already the same as version {number}."
-            return go("jobs.show", same, job_id=job.id)
+            return redirect_to("jobs.show", same, job_id=job.id)
         waits = " It waits for approval." if job.version != job.live_version else ""
         notice = f"Reverted to version {number}, as version {job.version}.{waits}"
         if not waits and (failed := form.values.get("run", type=int)):
-            return go("runs.show", f"{notice} Rerun replays this run with it.", run_id=failed)
-        return go("jobs.show", notice, job_id=job.id)
+            return redirect_to(
+                "runs.show", f"{notice} Rerun replays this run with it.", run_id=failed
+            )
+        return redirect_to("jobs.show", notice, job_id=job.id)
     return _page(job, form, number)

@@ -19,9 +19,9 @@ from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
-blueprint = Blueprint("operating", __name__)
+blueprint = Blueprint("operator_actions", __name__)
 api = api_blueprint("operating")
 
 
@@ -67,7 +67,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
                 form.parse(manual_runs.RunOptions, timeout=form.seconds("timeout")),
                 now,
             )
-        return go("operating.show", job_id=job.id)
+        return redirect_to("operator_actions.show", job_id=job.id)
 
     return _page(job, form)
 
@@ -78,7 +78,7 @@ def rerun_failures(run_id: int) -> Response:
     operator_actions.rerun_failures(
         actor(), own_run(actor(), run_id), manual_runs.RunOptions(), utcnow()
     )
-    return go("runs.show", run_id=run_id)
+    return redirect_to("runs.show", run_id=run_id)
 
 
 @api.get("/jobs/<uuid:job_id>/dependencies")

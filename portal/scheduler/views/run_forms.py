@@ -12,7 +12,7 @@ from portal.scheduler.runs.history import own_run
 from portal.scheduler.views.typed_lists import environment
 from portal.web.access import actor, developers
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 blueprint = Blueprint("run_requests", __name__)
 
@@ -37,7 +37,7 @@ def ad_hoc(job_id: uuid.UUID) -> Response:
             typed = {"at": form.moment("at"), "timeout": form.seconds("timeout")}
             given = form.parse(manual_runs.AdHoc, env=form.read("env", environment), **typed)
             made = manual_runs.run_ad_hoc(actor(), job, given, utcnow())
-            return go("jobs.show", f"Run {made.id} has been requested.", job_id=job.id)
+            return redirect_to("jobs.show", f"Run {made.id} has been requested.", job_id=job.id)
     return offer_a_limit(form).page("runs/ad_hoc.html", job=job)
 
 
@@ -47,5 +47,5 @@ def rerun(run_id: int) -> Response:
     past, form = own_run(actor(), run_id), Form()
     with form.attempt():
         given = form.parse(manual_runs.RunOptions, timeout=form.seconds("timeout"))
-        return go("runs.show", run_id=manual_runs.rerun(actor(), past, given, utcnow()).id)
+        return redirect_to("runs.show", run_id=manual_runs.rerun(actor(), past, given, utcnow()).id)
     return offer_a_limit(form).page("runs/rerun.html", job=past.job, run=past)

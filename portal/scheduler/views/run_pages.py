@@ -18,7 +18,7 @@ from portal.scheduler.runs.models import Attempt, Run, RunState
 from portal.scheduler.views import ansi_colours, diagrams
 from portal.web.access import actor, developers
 from portal.web.downloads import download
-from portal.web.pages import go, page
+from portal.web.pages import page, redirect_to
 
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
 
@@ -84,4 +84,4 @@ def download_output(run_id: int) -> Response:
 @developers
 def cancel(run_id: int) -> Response:
     manual_runs.cancel(actor(), own_run(actor(), run_id), utcnow())
-    return go("runs.show", run_id=run_id)
+    return redirect_to("runs.show", run_id=run_id)

@@ -5,7 +5,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from portal.errors import Invalid
-from portal.timetable import typed, zones
+from portal.timetable import parsing, zones
 from portal.timetable.schedule import Schedule
 from portal.timetable.windows import Window
 from portal.timetable.words import duration
@@ -24,7 +24,7 @@ def to_text(schedule: Schedule | None, zone: str) -> dict[str, Any]:
         "schedule.timezone": given.timezone,
         **{f"schedule.{name}": duration(value) if value else "" for name, value in lengths.items()},
         **{
-            f"schedule.{name}": typed.local(getattr(given, name), given.zone)
+            f"schedule.{name}": parsing.local(getattr(given, name), given.zone)
             for name in ("at", "starts_at", "ends_at")
         },
         **{f"schedule.{name}": str(getattr(given, name) or "") for name in _BY_CALENDAR},

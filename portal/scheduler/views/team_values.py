@@ -16,7 +16,7 @@ from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.pages import go
+from portal.web.pages import redirect_to
 
 secret_pages = Blueprint("secrets", __name__, url_prefix="/secrets")
 global_pages = Blueprint("variables", __name__, url_prefix="/globals")
@@ -60,7 +60,9 @@ def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
             text = unix_lines(form.text("value")).strip("\n")
             given = parse(new, {"name": form.text("name").strip(), "value": text})
             approval = set_values.put(actor(), team, given, utcnow())
-            return go(".index", f"{given.name} {'waits for approval' if approval else 'is set'}.")
+            return redirect_to(
+                ".index", f"{given.name} {'waits for approval' if approval else 'is set'}."
+            )
     teams = access.teams_of(actor())
     return form.page(template, teams=teams, values=team_values.of_teams(new.kind, teams))
 
@@ -89,7 +91,7 @@ def show_globals() -> Response:
 @developers
 def delete(team: str, name: str) -> Response:
     set_values.delete_secret(actor(), access.chosen_team(actor(), team), name, utcnow())
-    return go("secrets.index", f"{name} is deleted.")
+    return redirect_to("secrets.index", f"{name} is deleted.")
 
 
 @secret_api.get("/secrets")

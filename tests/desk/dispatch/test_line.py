@@ -48,7 +48,7 @@ def test_a_reply_goes_to_the_same_advisor_if_they_are_free(app):
         *start(query, at(2)), advisor_actions.MessageText(text="Which one?"), at(3)
     )
     assert holders(at(4)) == {}
-    tickets.add(query, tickets.Addition(text="That one"), at(5))
+    tickets.add_message(query, tickets.CustomerMessage(text="That one"), at(5))
     assert holders(at(6)) == {"1": "a"}
 
 
@@ -75,7 +75,7 @@ def test_a_topic_whose_advisors_have_left_goes_to_any_advisor(manager):
 
 
 def test_an_advisor_is_offered_queries_up_to_their_capacity(manager):
-    rotas.set_terms(manager, advisor("a"), rotas.Terms(capacity=2), at(0))
+    rotas.save_rota(manager, advisor("a"), rotas.RotaSettings(capacity=2), at(0))
     advisor("b", at(1))
     post("1", "2", "3", "4")
     assert holders(at(2)) == {"1": "a", "2": "b", "3": "a"}
@@ -99,7 +99,7 @@ def test_an_offer_lapses_and_its_advisor_is_away_until_their_next_shift(app, red
 
 def test_stepping_away_withdraws_an_offer_but_not_work_in_progress(manager):
     user = advisor("a")
-    rotas.set_terms(manager, user, rotas.Terms(capacity=2), at(0))
+    rotas.save_rota(manager, user, rotas.RotaSettings(capacity=2), at(0))
     one, _ = post("1", "2")
     holders(at(1))
     start(one, at(1))

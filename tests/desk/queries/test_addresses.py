@@ -11,7 +11,7 @@ from portal.clock import utcnow
 from portal.db import Model, db, transaction
 from portal.desk.queries import tickets
 from portal.outbox import sending
-from portal.outbox.models import Delivery
+from portal.outbox.models import DeliveryState
 from tests.outbox.test_mail import mailbox  # noqa: F401
 from tests.support import make
 from tests.support.client import text_of
@@ -138,7 +138,7 @@ def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_ma
     start(query, utcnow())
     assert "may not reach the customer" not in browse_as(advisor).get("/work").text
     with transaction():
-        outgoing_messages()[0].state = Delivery.FAILED
+        outgoing_messages()[0].state = DeliveryState.FAILED
     assert PROMISE not in client.get(f"/ticket/{query.key}").text
     assert "may not reach the customer" in browse_as(advisor).get("/work").text
 

@@ -127,7 +127,7 @@ def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_
     query, user, assignment = held
     second = api_as()("POST", "/queries", QUERY, headers={"Idempotency-Key": "k"})
     advisor_actions.note(user, assignment, advisor_actions.MessageText(text="Zoë rang"), utcnow())
-    tickets.add(query, tickets.Addition(), utcnow(), ("zoe.txt", b"Too high"))
+    tickets.add_message(query, tickets.CustomerMessage(), utcnow(), ("zoe.txt", b"Too high"))
     erased = api("POST", f"/desk/queries/{query.number}/erase", {"also": [second["number"]]})
     assert erased["numbers"] == [query.number, second["number"]]
     stored = str(

@@ -91,5 +91,5 @@ def test_a_reply_that_an_advisor_asked_for_is_taken_into_a_full_line():
         *start(query, at(0)), advisor_actions.MessageText(text="Which?"), at(0)
     )
     make.query()
-    tickets.add(query, tickets.Addition(text="That one"), at(1))
+    tickets.add_message(query, tickets.CustomerMessage(text="That one"), at(1))
     assert tickets.position(query, at(1)) == 1

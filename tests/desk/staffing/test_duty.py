@@ -85,8 +85,8 @@ def test_with_no_rota_duty_has_no_end_until_a_shift_is_added(app):
 
 def test_a_shift_that_is_changed_while_on_duty_ends_at_its_new_time(advisor):
     make.presence(advisor, "on", at(hours=15.25))
-    shorter = rotas.Terms(shifts=weekdays("09:00", "16:00"))
-    rotas.set_terms(advisor, advisor, shorter, at(hours=15.3))
+    shorter = rotas.RotaSettings(shifts=weekdays("09:00", "16:00"))
+    rotas.save_rota(advisor, advisor, shorter, at(hours=15.3))
     assert statuses(advisor, 15.9, 16) == ["free", "off_duty"]
 
 

@@ -33,7 +33,7 @@ def test_resuming_and_undeleting_say_when_there_was_nothing_to_do(admin, after):
 
 
 def test_a_long_bulk_action_counts_only_what_changed(admin, monkeypatch):
-    monkeypatch.setattr(bulk, "INLINE", 1)
+    monkeypatch.setattr(bulk, "MAX_INLINE_ITEMS", 1)
     jobs = [make.job(admin, name=name) for name in "abc"]
     lifecycle.pause(admin, jobs[0], lifecycle.Pause(), utcnow())
     task = bulk.start(admin, [job.id for job in jobs], "resume", {}, utcnow())

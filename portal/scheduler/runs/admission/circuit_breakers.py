@@ -28,7 +28,7 @@ def circuit_of(spec: JobSpec, team_id: int, pool: str) -> Circuit | None:
 def check(run: RunRow, spec: JobSpec, now: datetime) -> Wait | None:
     """This must be the last check, since a run that passes it may have become the probe."""
     circuit = circuit_of(spec, run.team_id, run.pool)
-    if circuit and (until := breakers.holds_until(circuit, now)):
+    if circuit and (until := breakers.open_until(circuit, now)):
         text = f"Calls to {circuit.target} are held back while it is down."
         return Wait(WaitsFor.CIRCUIT_BREAKER, Reason(ReasonCode.CIRCUIT_OPEN, text), until)
     return None
@@ -39,9 +39,9 @@ def record(findings: Iterable[tuple[Circuit, bool]], now: datetime) -> None:
     # Sorted, so that every transaction locks the breakers in the same order.
     for circuit, is_up in sorted(findings, key=lambda finding: finding[0]):
         if is_up:
-            breakers.worked(circuit)
+            breakers.record_success(circuit)
         else:
-            breakers.failed(circuit, now)
+            breakers.record_failure(circuit, now)
 
 
 def release_recovered(now: datetime) -> None:
@@ -51,7 +51,7 @@ def release_recovered(now: datetime) -> None:
     query = sa.select(Version, waiting.team_id, waiting.pool).join(_VERSIONS_WAITING, its_version)
     if not (found := db.session.execute(query).all()):
         return
-    down = {Circuit(each.target, each.team_id, each.pool) for each in breakers.open_ones()}
+    down = {Circuit(each.target, each.team_id, each.pool) for each in breakers.open_breakers()}
     recovered = [
         (version.job_id, version.number)
         for version, team_id, pool in found

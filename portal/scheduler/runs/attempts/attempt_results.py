@@ -19,7 +19,7 @@ from portal.scheduler.runs.attempts import retries
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
 from portal.scheduler.runs.job_status import jobs
 from portal.scheduler.runs.models import (
-    ATTEMPT_TRANSITIONS,
+    ATTEMPT_MOVES,
     OPEN,
     Attempt,
     RunRow,
@@ -68,7 +68,7 @@ def _lock_and_read(attempt_ids: list[int]) -> Sequence[AttemptedRun]:
 
 
 def _can_take(run: AttemptedRun, result: AttemptResult) -> bool:
-    return result.state in ATTEMPT_TRANSITIONS.get(run.attempt_state, ())
+    return result.state in ATTEMPT_MOVES.get(run.attempt_state, ())
 
 
 def _spec_of(run: RunRow) -> JobSpec:

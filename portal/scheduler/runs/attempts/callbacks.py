@@ -20,7 +20,7 @@ from portal.scheduler.jobs.team_values import Secret
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.attempts import attempt_results
 from portal.scheduler.runs.attempts.preparation import progress_key
-from portal.scheduler.runs.models import ATTEMPT_TRANSITIONS, Attempt, Run, RunState
+from portal.scheduler.runs.models import ATTEMPT_MOVES, Attempt, Run, RunState
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import Transitions
 
@@ -57,7 +57,7 @@ def report(key: str, given: Report, now: datetime) -> Run:
     if completes_the_run:
         # The work is done, whichever attempt's request the other side acted on.
         attempt = run.tries[-1]
-    can_change = attempt.state in ATTEMPT_TRANSITIONS
+    can_change = attempt.state in ATTEMPT_MOVES
     if can_change and state is AttemptState.RUNNING:
         per_cent = "" if given.progress is None else f"{given.progress:g}% "
         attempt.progress = f"{per_cent}{message}".strip()

@@ -9,4 +9,4 @@ TASKS = {dead_letters.TASK: dead_letters.work}
 
 def start_in_scheduler(loops: Loops) -> None:
     loops.start("triage", lambda: 0.05 if triage.triage_pending(utcnow()) else 1)
-    loops.start("watch", lambda: monitors.check(utcnow()), every=5)
+    loops.start("monitors", lambda: monitors.check(utcnow()), every=5)

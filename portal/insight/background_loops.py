@@ -19,4 +19,4 @@ def start_in_worker(loops: Loops) -> None:
 
 def start_in_scheduler(loops: Loops) -> None:
     loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
-    loops.start("standing reports", lambda: reports.queue_due_reports(utcnow()), every=15)
+    loops.start("scheduled reports", lambda: reports.queue_due_reports(utcnow()), every=15)

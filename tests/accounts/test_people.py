@@ -122,7 +122,7 @@ def test_commands_need_a_grant_and_stop_when_it_goes(admin, browse_as, api_as):
     api("PATCH", f"/jobs/{job['id']}", {"pool": "other"}, 403)
     api("POST", f"/jobs/{job['id']}/run")
     client.submit(f"{page}/grants/default/revoke")
-    assert not make.tick(utcnow())[0].granted
+    assert make.tick(utcnow())[0].grant is None
 
 
 def test_the_checklist_leads_until_there_are_colleagues_and_work(admin, browse_as):

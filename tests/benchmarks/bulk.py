@@ -93,7 +93,7 @@ def histories():
         db.session.execute(table(model).insert().from_select([key, *values], rows))
 
     times = {"started_at": run.started_at, "finished_at": run.finished_at}
-    copy(Attempt, "run_id", run.id, number=1, worker="w", state=run.state, **times)
+    copy(Attempt, "run_id", run.id, number=1, worker="w", shown_state=run.state, **times)
     copy(RunEvent, "run_id", run.id, at=run.finished_at, state=run.state)
     times = dict.fromkeys(("offered_at", "started_at", "due_at", "ended_at"), query.posted_at)
     copy(Assignment, "query_number", query.number, advisor_id=admin.id, state="resolved", **times)

@@ -16,7 +16,7 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.executor import process_tree
 from portal.runtime.heartbeats import LEASE
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.job_status import JobStatus
 from tests.faults import injection
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
@@ -287,7 +287,7 @@ def test_a_short_mix_of_faults_and_the_checker_itself(cluster):
     def plan_everything_again():
         with cluster.inside(), transaction():
             db.session.execute(
-                sa.update(Job).values(
+                sa.update(JobStatus).values(
                     next_slot_at=utcnow().replace(microsecond=0) - timedelta(seconds=5)
                 )
             )

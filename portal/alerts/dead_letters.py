@@ -36,7 +36,7 @@ def visible_to(user: User) -> sa.ColumnElement[bool]:
 
 
 @transaction()
-def settle(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
+def replay_or_dismiss(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
     if not (access.acts_for(actor, dead_letter.team_id) if dead_letter.team_id else actor.is_admin):
         raise Forbidden("This dead letter belongs to another team.")
     lock("alerts")
@@ -91,7 +91,7 @@ def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) 
         else dead_letter.title
     )
     try:
-        settle(actor, dead_letter, verb, now)
+        replay_or_dismiss(actor, dead_letter, verb, now)
     except Refusal as refusal:
         raise Conflict(f"{name}: {refusal.message}") from None
 
@@ -102,7 +102,9 @@ def describe_outcome(verb: Verb, count: int, refused: list[str]) -> str:
 
 
 @transaction()
-def settle_group(actor: User, cause: str, verb: Verb, now: datetime) -> Settled | tasks.Task:
+def replay_or_dismiss_group(
+    actor: User, cause: str, verb: Verb, now: datetime
+) -> Settled | tasks.Task:
     """Replays or dismisses the open dead letters with this cause, or starts a task if they are many.
 
     A dead letter that is refused stays open, and the rest go on.

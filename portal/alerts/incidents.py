@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Alerts:
-    """Changes incidents, and collects the news to send about them. Get one from `raising`."""
+    """Changes incidents, and collects the notifications about them. See `changing_incidents`."""
 
     def __init__(self, now: datetime) -> None:
         self.now = now

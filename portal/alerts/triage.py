@@ -141,7 +141,7 @@ def _on_end(run: Run, raised: Alerts) -> None:
             DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
-    marked = run.requested_by and not run.started_at  # a person has what_happened so, and knows
+    marked = run.requested_by and not run.started_at  # a person did it, so needs no alert
     if run.state is RunState.MISSED or (run.state in FAILURES and run.job.is_box):
         _alert(run, raised)
     elif run.state in FAILURES and not marked:
@@ -212,7 +212,9 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
         manual_runs.lock_with_box(ROTA, fixer)
         if stopped := _stopped(fixer):
             raise Refusal(f"It is {stopped}.")
-        new = NewRun(fixer, Trigger.AD_HOC, now, releases=False, correlation=correlation_of(run))
+        new = NewRun(
+            fixer, Trigger.AD_HOC, now, counts_for_dependants=False, correlation=correlation_of(run)
+        )
         letter.repair_run_id = (
             db.session.scalar(under_way.limit(1)) or manual_runs.request(ROTA, new, now).id
         )

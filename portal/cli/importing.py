@@ -19,7 +19,7 @@ from portal.db import db, settings, transaction
 from portal.errors import Invalid, NotFound
 from portal.fields import decode, parse
 from portal.importers import applying, reading
-from portal.importers.plans import Order
+from portal.importers.plans import ImportOptions
 from portal.scheduler.jobs.body import JobBody
 from portal.tasks import runner
 
@@ -29,7 +29,9 @@ def run(
 ) -> None:
     with file.open("rb") as opened:
         data = opened.read(2 * reading.MAX_SIZE + 2)  # enough to tell that it is too large
-    order = parse(Order, options | {"text": decode(data), "source": file.name, "confirm": True})
+    order = parse(
+        ImportOptions, options | {"text": decode(data), "source": file.name, "confirm": True}
+    )
     if dry_run:
         found = reading.read(order.text, order.timezone, order.system)
         extra = {name: value for name in ("team", "pool") if (value := getattr(order, name))}

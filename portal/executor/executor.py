@@ -12,7 +12,7 @@ from portal.errors import Refusal
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.backend import Backend, ClaimedAttempt, ClaimRequest
 from portal.executor.execution import Execution
-from portal.executor.payloads.base import Machine
+from portal.executor.payloads.base import ExecutorServices
 from portal.executor.processes import Processes
 from portal.executor.spool import Output
 from portal.settings import Network
@@ -54,7 +54,7 @@ class Executor:
         self.draining = threading.Event()
         self._ended = threading.Event()
         self._woken = threading.Event()
-        self._machine = Machine(Processes(scripts_folder), network, self._ended.set)
+        self._services = ExecutorServices(Processes(scripts_folder), network, self._ended.set)
         self._launching = threading.Lock()  # nothing is added to `held` without it
         self._has_backlog = False
         self._paused_until = 0.0
@@ -67,8 +67,8 @@ class Executor:
         """
         return {
             "launcher": self.launch,
-            "commands": self._machine.processes.watch,
-            "stopping commands": self._machine.processes.enforce_stops,
+            "commands": self._services.processes.watch,
+            "stopping commands": self._services.processes.enforce_stops,
             "time limits": self.enforce_time_limits,
             "executor heartbeat": self.heartbeat,
             "recorder": self.record,
@@ -85,7 +85,7 @@ class Executor:
             pass
 
     def shut_down(self) -> None:
-        self._machine.processes.worker_is_stopping = True
+        self._services.processes.worker_is_stopping = True
         self.drain()
 
     def cancel_all(self, reason: str) -> None:
@@ -93,7 +93,7 @@ class Executor:
             execution.stop(AttemptState.CANCELLED, reason)
 
     def close(self) -> None:
-        self._machine.processes.guardian.close()
+        self._services.processes.guardian.close()
 
     def launch(self) -> float:
         self._woken.clear()
@@ -129,7 +129,7 @@ class Executor:
                 raise Refusal(attempt.problem)
             if attempt.payload.needs_grant:
                 attempt.require_grant()
-            return attempt.payload.start(attempt, self._machine)
+            return attempt.payload.start(attempt, self._services)
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _SHORTAGES:
                 log.warning("Run %s must wait, as it cannot start now: %s", attempt.run_id, error)

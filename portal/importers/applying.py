@@ -19,7 +19,7 @@ from portal.db import db, transaction
 from portal.errors import Invalid, Refusal
 from portal.fields import parse
 from portal.importers import plans
-from portal.importers.plans import Order, Plan
+from portal.importers.plans import ImportOptions, Plan
 from portal.scheduler.actions import editing, lifecycle, set_values
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.approvals import Approval
@@ -72,7 +72,7 @@ def _items(plan: Plan) -> list[Item]:
     return items + later
 
 
-def prepare(actor: User, order: Order) -> dict[str, Any]:
+def prepare(actor: User, order: ImportOptions) -> dict[str, Any]:
     """Returns the task's arguments. A large file takes seconds, so call this outside any transaction."""
     team = access.chosen_team(actor, order.team)
     plan = plans.make(order, team)
@@ -111,9 +111,9 @@ def work(progress: Progress) -> str:
     def one(item: Item) -> None:
         try:
             if "body" in item:
-                _job(actor, team, item, args["source"], batch, utcnow())
+                _import_job(actor, team, item, args["source"], batch, utcnow())
             else:
-                _other(actor, team, item, utcnow())
+                _import_non_job(actor, team, item, utcnow())
         except Refusal as refusal:
             name = item["body"]["name"] if "body" in item else next(iter(item.values()))
             raise Refusal(f"Line {item.get('line', 0)}: {name}: {refusal.message}") from None
@@ -124,7 +124,7 @@ def work(progress: Progress) -> str:
     return f"Rota has {plural(count, 'job')} of this file{refused_too}. New ones are paused."
 
 
-def _other(actor: User, team: Team, item: Item, now: datetime) -> None:
+def _import_non_job(actor: User, team: Team, item: Item, now: datetime) -> None:
     if name := item.get("calendar"):
         calendar = db.session.get(Calendar, name)
         if calendar is None:
@@ -165,7 +165,9 @@ def _other(actor: User, team: Team, item: Item, now: datetime) -> None:
         )
 
 
-def _job(actor: User, team: Team, item: Item, source: str, batch: int, now: datetime) -> None:
+def _import_job(
+    actor: User, team: Team, item: Item, source: str, batch: int, now: datetime
+) -> None:
     body, job = parse(JobBody, item["body"]), references.find(item["body"]["name"], team)
     state: editing.InitialState = {
         "source": source,

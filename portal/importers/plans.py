@@ -26,7 +26,7 @@ from portal.timetable.schedule import Zone
 UNMAPPED = "unmapped"
 
 
-class Order(Input):
+class ImportOptions(Input):
     text: Annotated[str, Field(max_length=MAX_SIZE)]
     source: Annotated[Line, Field(max_length=200)] = Field(
         "", description="The file's name. A crontab with the same name and pool replaces the last."
@@ -45,7 +45,7 @@ class Order(Input):
 
 
 @dataclass
-class Step:
+class PlannedJob:
     draft: Draft
     job_id: Any = None
     unmapped: str | None = None
@@ -57,7 +57,7 @@ class Step:
 class Plan:
     reading: Reading
     source: str
-    steps: list[Step]  # each after those that it names, as far as that can be
+    steps: list[PlannedJob]  # each after those that it names, as far as that can be
     placeholders: list[str]
 
 
@@ -68,7 +68,7 @@ def named_by(draft: Draft) -> Iterator[str]:
         )
 
 
-def _place(step: Step, order: Order, team: Team) -> None:
+def _place(step: PlannedJob, order: ImportOptions, team: Team) -> None:
     draft = step.draft
     if not draft.needs_a_machine:
         step.draft.body["pool"] = order.pool or next(iter(order.machines.values()), "default")
@@ -84,7 +84,7 @@ def _place(step: Step, order: Order, team: Team) -> None:
     draft.body["pool"] = UNMAPPED if step.unmapped or not grant else grant.pool
 
 
-def make(order: Order, team: Team) -> Plan:
+def make(order: ImportOptions, team: Team) -> Plan:
     reading = read(order.text, order.timezone, order.system)
     source = "jil" if reading.kind == "jil" else f"{order.source} {order.pool or UNMAPPED}"
     live = (
@@ -93,7 +93,7 @@ def make(order: Order, team: Team) -> Plan:
         .options(joinedload(Job.current))
     )
     existing = {job.name_key: job for job in db.session.scalars(live)}
-    steps = [Step(draft) for draft in reading.drafts]
+    steps = [PlannedJob(draft) for draft in reading.drafts]
     for step in steps:
         _place(step, order, team)
     if reading.kind == "crontab":
@@ -133,7 +133,7 @@ def make(order: Order, team: Team) -> Plan:
 
 
 def _match_lines(
-    steps: list[Step], ours: list[Job], taken: set[str], reading: Reading, named: bool
+    steps: list[PlannedJob], ours: list[Job], taken: set[str], reading: Reading, named: bool
 ) -> None:
     """A crontab's lines have no names, so each is matched to the most similar job of the last import."""
 
@@ -172,7 +172,9 @@ def _match_lines(
         step.draft.body["name"] = name
 
 
-def _outside_jobs(steps: list[Step], own: set[str], team: Team, reading: Reading) -> list[str]:
+def _outside_jobs(
+    steps: list[PlannedJob], own: set[str], team: Team, reading: Reading
+) -> list[str]:
     """AutoSys's names are company-wide, so a name may mean a job that another team has imported."""
     here = own | {step.draft.name.casefold() for step in steps}
     theirs = sa.select(Job).where(
@@ -217,16 +219,16 @@ def _outside_jobs(steps: list[Step], own: set[str], team: Team, reading: Reading
     return list(placeholders.values())
 
 
-def _in_order(steps: list[Step]) -> list[Step]:
+def _in_order(steps: list[PlannedJob]) -> list[PlannedJob]:
     by_name = {step.draft.name.casefold(): step for step in steps}
 
-    def needs(step: Step) -> Iterator[Step]:
+    def needs(step: PlannedJob) -> Iterator[PlannedJob]:
         # Not a box's own conditions for its end, as its members must come after it.
         plain = Draft(0, {"condition": step.draft.body.get("condition")})
         names = (step.draft.body.get("in_box", ""), *named_by(plain))
         return (by_name[name.casefold()] for name in names if name.casefold() in by_name)
 
-    ordered: list[Step] = []
+    ordered: list[PlannedJob] = []
     seen: set[int] = set()
     for root in sorted(steps, key=lambda step: "box" not in step.draft.body):
         stack = [(root, needs(root))] if id(root) not in seen else []

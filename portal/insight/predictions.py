@@ -44,7 +44,7 @@ def _attempt_start(run: Run) -> datetime | None:
     """A retry begins the work again, so what came before it says nothing of when it will end."""
     if run.attempts and run.state is RunState.WAITING:
         return run.ready_at
-    return run.tries[-1].started_at if run.attempts > 1 else run.started_at
+    return run.attempt_rows[-1].started_at if run.attempts > 1 else run.started_at
 
 
 def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:

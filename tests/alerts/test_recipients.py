@@ -52,7 +52,7 @@ class TestRecovery:
     @pytest.mark.parametrize("how", ["backfill", "rerun"])
     def test_a_success_for_an_older_slot_is_no_recovery(self, admin, job, how):
         if how == "backfill":
-            backfills.start(admin, job, backfills.Range(start=at(0), end=at(0)), at(1300))
+            backfills.start(admin, job, backfills.BackfillRange(start=at(0), end=at(0)), at(1300))
         else:
             manual_runs.rerun(admin, runs_of(job)[0], manual_runs.RunOptions(), at(1300))
         end(*tick(at(1300)), at(1301))
@@ -66,7 +66,9 @@ class TestRecovery:
     @pytest.mark.parametrize("how", ["backfill", "rerun", "next slot"])
     def test_a_success_for_that_slot_or_a_later_one_is_a_recovery(self, admin, job, how):
         if how == "backfill":
-            backfills.start(admin, job, backfills.Range(start=at(1200), end=at(1200)), at(1300))
+            backfills.start(
+                admin, job, backfills.BackfillRange(start=at(1200), end=at(1200)), at(1300)
+            )
         elif how == "rerun":
             manual_runs.rerun(admin, runs_of(job)[1], manual_runs.RunOptions(), at(1300))
         now = at(1800 if how == "next slot" else 1300)
@@ -81,7 +83,9 @@ class TestRecovery:
             (0, []),
             (600, [("admin", "Rota: Recovered: main/job missed a run")]),
         ):
-            backfills.start(admin, job, backfills.Range(start=at(slot), end=at(slot)), at(710))
+            backfills.start(
+                admin, job, backfills.BackfillRange(start=at(slot), end=at(slot)), at(710)
+            )
             end(*tick(at(710)), at(711))
             assert mail() == expected
 

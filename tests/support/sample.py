@@ -54,7 +54,7 @@ def everything(admin):
     set_values.put(admin, team, set_values.NewGlobal(name="KEY", value=PRIVATE), now)
     report = reports.request_report(admin, reports.ReportRequest(kind="runs", team=team.name), now)
     work_on_next(background_loops.TASKS, now)
-    past = backfills.Range(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")
+    past = backfills.BackfillRange(start="2020-01-01T00:00Z", end="2020-01-02T00:00Z")
     backfill = backfills.start(admin, job, past, now)
     backfills.cancel(admin, backfill, now)
     advisor = make.advisor("holder", now)

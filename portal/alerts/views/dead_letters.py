@@ -100,7 +100,7 @@ def index() -> Response:
 @developers
 def settle(letter_id: int, verb: Verb) -> Response:
     dead_letter = get(DeadLetter, letter_id, "dead letter")
-    dead_letters.settle(actor(), dead_letter, verb, utcnow())
+    dead_letters.replay_or_dismiss(actor(), dead_letter, verb, utcnow())
     if dead_letter.replay_run_id:
         return redirect_to("runs.show", run_id=dead_letter.replay_run_id)
     return redirect_to("dead_letters.index", f"The dead letter is {dead_letter.state}.")
@@ -109,7 +109,9 @@ def settle(letter_id: int, verb: Verb) -> Response:
 @blueprint.post("/<any(replay, dismiss):verb>")
 @developers
 def settle_group(verb: Verb) -> Response:
-    result = dead_letters.settle_group(actor(), Form().parse(Cause).cause, verb, utcnow())
+    result = dead_letters.replay_or_dismiss_group(
+        actor(), Form().parse(Cause).cause, verb, utcnow()
+    )
     if isinstance(result, Task):
         return redirect_to("tasks.show", task_id=result.id)
     notice = dead_letters.describe_outcome(verb, len(result.ids), result.refused)
@@ -130,7 +132,7 @@ def list_dead_letters(filters: DeadLetterQuery) -> dict[str, Any]:
 @idempotent
 @api.output(DeadLetterInfo)
 def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
-    dead_letters.settle(
+    dead_letters.replay_or_dismiss(
         actor(), dead_letter := get(DeadLetter, letter_id, "dead letter"), verb, utcnow()
     )
     return dead_letter
@@ -143,5 +145,5 @@ def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
 @api.output(Settled)
 @may_be_a_task
 def settle_dead_letters(verb: Verb, body: Cause) -> Settled | Response:
-    result = dead_letters.settle_group(actor(), body.cause, verb, utcnow())
+    result = dead_letters.replay_or_dismiss_group(actor(), body.cause, verb, utcnow())
     return accepted(result) if isinstance(result, Task) else Settled.model_validate(result)

@@ -17,7 +17,7 @@ from portal.settings import Network
 
 
 @dataclass(frozen=True)
-class Machine:
+class ExecutorServices:
     """What the executor lends to a payload that it starts."""
 
     processes: Processes
@@ -59,7 +59,7 @@ class Executable(BasePayload):
         return False
 
     @abstractmethod
-    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
+    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         """Starts it without waiting. If this raises, the attempt fails with that message."""
 
 
@@ -89,7 +89,7 @@ class ProcessPayload(Executable):
     def run_script(
         self,
         attempt: AttemptContext,
-        machine: Machine,
+        services: ExecutorServices,
         script: str,
         interpreter: str | None = None,
         stop_on_error: bool = False,
@@ -103,4 +103,4 @@ class ProcessPayload(Executable):
             env=self.env,
             success_codes=self.success_codes,
         )
-        return machine.processes.start(attempt, program, machine.on_end)
+        return services.processes.start(attempt, program, services.on_end)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
 from portal.executor.field_types import size_limit
-from portal.executor.payloads.base import Machine, ProcessPayload
+from portal.executor.payloads.base import ExecutorServices, ProcessPayload
 from portal.fields import Line, Required, Text
 
 # A script is passed in an environment variable, and Linux refuses one of over 128 KB.
@@ -33,7 +33,7 @@ class CommandPayload(ProcessPayload):
         True, description="With the default shell, stop at the first command that fails."
     )
 
-    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
+    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None
         interpreter = self.shell or shebang
-        return self.run_script(attempt, machine, self.command, interpreter, self.stop_on_error)
+        return self.run_script(attempt, services, self.command, interpreter, self.stop_on_error)

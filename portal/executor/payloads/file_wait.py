@@ -8,7 +8,7 @@ from pydantic import Field
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
 from portal.executor.field_types import Unit
-from portal.executor.payloads.base import Machine, ProcessPayload
+from portal.executor.payloads.base import ExecutorServices, ProcessPayload
 from portal.fields import Input, Line, Required
 
 
@@ -26,7 +26,7 @@ class FilePayload(ProcessPayload):
     kind: Literal["file"] = "file"
     file: FileWait
 
-    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
+    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         script = (
             f"pattern={shlex.quote(self.file.path)}; IFS=\n"
             'echo "Waiting for $pattern"\n'
@@ -39,4 +39,4 @@ class FilePayload(ProcessPayload):
             "  sleep 1\n"
             "done"
         )
-        return self.run_script(attempt, machine, script)
+        return self.run_script(attempt, services, script)

@@ -15,12 +15,12 @@ from portal.errors import Refusal
 from portal.executor.attempt import AttemptContext, AttemptState
 from portal.executor.execution import Execution
 from portal.executor.field_types import MAX_INPUT, size_limit
-from portal.executor.payloads.base import Executable, Machine
+from portal.executor.payloads.base import Executable, ExecutorServices
 from portal.fields import Input, Line, Required, iso
 from portal.network import egress
 
 # Either {{secrets.NAME}}, with NAME as the first group, or {{callback_url}}.
-PLACEHOLDER = re.compile(r"\{\{\s*(?:secrets\.(\w+)|callback_url)\s*\}\}")
+TEMPLATE_VARIABLE = re.compile(r"\{\{\s*(?:secrets\.(\w+)|callback_url)\s*\}\}")
 # A gateway answers these for a server that is down. Other errors concern only one endpoint.
 _HOST_IS_DOWN = (502, 503, 504)
 
@@ -43,9 +43,9 @@ class HttpCall(Input):
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str) -> str:
-        if PLACEHOLDER.match(url):  # a webhook's whole address is often the secret
+        if TEMPLATE_VARIABLE.match(url):  # a webhook's whole address is often the secret
             return url
-        parts = urlsplit(PLACEHOLDER.sub("1", url))
+        parts = urlsplit(TEMPLATE_VARIABLE.sub("1", url))
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("Give a whole address that begins with http:// or https://.")
         return url
@@ -72,29 +72,29 @@ class HttpPayload(Executable):
     @property
     def secret_names(self) -> set[str]:
         texts = (self.http.url, self.http.body or "", *self.http.headers.values())
-        return {name for text in texts for name in PLACEHOLDER.findall(text) if name}
+        return {name for text in texts for name in TEMPLATE_VARIABLE.findall(text) if name}
 
     @property
     def remote_host(self) -> str:
-        """A secret in the host stays a placeholder, so this can be shown."""
+        """A secret in the host is not filled in, so this can be shown."""
         return re.sub(r"^\w+://([^/?#]*@)?|[/?#].*", "", self.http.url).lower()
 
     @property
     def expects_callback(self) -> bool:
         return self.http.asynchronous
 
-    def start(self, attempt: AttemptContext, machine: Machine) -> Execution:
-        execution = _HttpExecution(attempt, self.http, machine)
+    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
+        execution = _HttpExecution(attempt, self.http, services)
         threading.Thread(target=execution.run, name=f"call {attempt.run_id}", daemon=True).start()
         return execution
 
 
 class _HttpExecution(Execution):
-    def __init__(self, attempt: AttemptContext, call: HttpCall, machine: Machine) -> None:
-        super().__init__(attempt, machine.on_end)
+    def __init__(self, attempt: AttemptContext, call: HttpCall, services: ExecutorServices) -> None:
+        super().__init__(attempt, services.on_end)
         self.call = call
         # A team that may run commands on this machine can reach its loopback address anyway.
-        self._session = egress.Session(attempt.grant is not None, machine.network)
+        self._session = egress.Session(attempt.grant is not None, services.network)
         self._callback_url = attempt.callback_url or ""
 
     def stop(self, state: AttemptState, reason: str) -> None:
@@ -132,7 +132,7 @@ class _HttpExecution(Execution):
         url = urllib3.util.parse_url(followed[-1].after.url)
         # A query, or what follows a semicolon, often holds a token. The path may repeat a part
         # of a secret address, which would not be masked.
-        path = "" if PLACEHOLDER.search(self.call.url) else (url.path or "").partition(";")[0]
+        path = "" if TEMPLATE_VARIABLE.search(self.call.url) else (url.path or "").partition(";")[0]
         place = f"{url.scheme}://{url.netloc}{path[:200]}"
         if change := next((each for each in followed if each.changes_method), None):
             method = change.before.method
@@ -171,7 +171,7 @@ class _HttpExecution(Execution):
             headers["Rota-Callback-Url"] = self._callback_url
         if (self.call.body or "").lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
-                json.loads(PLACEHOLDER.sub("0", self.call.body or ""))
+                json.loads(TEMPLATE_VARIABLE.sub("0", self.call.body or ""))
                 headers["Content-Type"] = "application/json"
         for name, template in self.call.headers.items():
             headers[name] = self._fill_in(template, str.strip)
@@ -180,13 +180,13 @@ class _HttpExecution(Execution):
         return headers
 
     def _fill_in(self, template: str, escape: Callable[[str], str], is_url: bool = False) -> str:
-        """Replaces placeholders. A secret that begins a URL is a whole address, so is not escaped."""
+        """Replaces template variables. A secret that begins a URL is a whole address, so is not escaped."""
 
         def value(match: re.Match[str]) -> str:
             text = self.attempt.secrets[match[1]] if match[1] else self._callback_url
             return text.strip() if is_url and not match.start() else escape(text)
 
-        return PLACEHOLDER.sub(value, template)
+        return TEMPLATE_VARIABLE.sub(value, template)
 
 
 def _escape_for(content_type: str) -> Callable[[str], str]:

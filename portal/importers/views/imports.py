@@ -15,7 +15,7 @@ from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Line, decode, parse
 from portal.importers import applying, plans
 from portal.importers.drafts import Finding
-from portal.importers.plans import Order
+from portal.importers.plans import ImportOptions
 from portal.importers.reading import MAX_SIZE
 from portal.scheduler.actions import approval_decisions, bulk, operator_actions
 from portal.scheduler.jobs.approvals import Approval, Verdict
@@ -35,7 +35,7 @@ blueprint = Blueprint("imports", __name__, url_prefix="/import")
 api = api_blueprint("import")
 
 
-class ImportRequest(Order):
+class ImportRequest(ImportOptions):
     dry_run: bool = False
 
 
@@ -55,7 +55,7 @@ class Reason(Input):
     reason: Line = Field("", max_length=500)
 
 
-def _order(form: Form) -> Order:
+def _order(form: Form) -> ImportOptions:
     if file := request.files.get("file"):
         form.values["text"], form.values["source"] = decode(file.read()), file.filename
     machines = {
@@ -63,7 +63,7 @@ def _order(form: Form) -> Order:
         for name, pool in request.form.items()
         if name.startswith("machine:") and pool
     }
-    return form.parse(Order, machines=machines)
+    return form.parse(ImportOptions, machines=machines)
 
 
 @blueprint.route("", methods=["GET", "POST"])

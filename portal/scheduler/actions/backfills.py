@@ -33,7 +33,7 @@ MAX_SLOTS = 1000
 TASK = "backfill"
 
 
-class Range(manual_runs.RunOptions):
+class BackfillRange(manual_runs.RunOptions):
     start: Moment
     end: Moment
     repeat_succeeded: bool = False
@@ -45,7 +45,7 @@ class Preview:
     left_out: int  # slots that have a run which succeeded, or is still open
 
 
-def preview(job: Job, given: Range, now: datetime) -> Preview:
+def preview(job: Job, given: BackfillRange, now: datetime) -> Preview:
     spec = manual_runs.runnable(job)
     if not spec.schedule or not (spec.schedule.cron or spec.schedule.every):
         raise Invalid("Only a cron or fixed-rate schedule has slots to backfill.")
@@ -68,7 +68,7 @@ def preview(job: Job, given: Range, now: datetime) -> Preview:
     return Preview([slot for slot in wanted if slot not in covered], len(covered))
 
 
-def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
+def _covered(job: Job, given: BackfillRange, slots: list[datetime]) -> set[datetime]:
     """Returns those of the slots that need no new run, as they have one that counts."""
     covering = OPEN if given.repeat_succeeded else {*OPEN, RunState.SUCCEEDED}
     taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(slots))
@@ -78,7 +78,7 @@ def _covered(job: Job, given: Range, slots: list[datetime]) -> set[datetime]:
 
 
 def start(
-    actor: User, job: Job, given: Range, now: datetime, previewed: Preview | None = None
+    actor: User, job: Job, given: BackfillRange, now: datetime, previewed: Preview | None = None
 ) -> Backfill | None:
     """Returns None if no slot needs a run. The slots are worked out before the write lock is taken."""
     slots = (previewed or preview(job, given, now)).slots
@@ -117,17 +117,27 @@ def start(
 
 
 def _request_run(
-    actor: User, job: Job, backfill_id: int | None, given: Range, slot: datetime, now: datetime
+    actor: User,
+    job: Job,
+    backfill_id: int | None,
+    given: BackfillRange,
+    slot: datetime,
+    now: datetime,
 ) -> None:
     new = NewRun(
-        job, Trigger.BACKFILL, slot, timeout=given.timeout, releases=False, backfill_id=backfill_id
+        job,
+        Trigger.BACKFILL,
+        slot,
+        timeout=given.timeout,
+        counts_for_dependants=False,
+        backfill_id=backfill_id,
     )
     manual_runs.request(actor, new, now)
 
 
 def work(progress: Progress) -> str:
     task, args = progress.task, progress.task.args
-    job, given = db.session.get_one(Job, uuid.UUID(args["job"])), Range(**args["given"])
+    job, given = db.session.get_one(Job, uuid.UUID(args["job"])), BackfillRange(**args["given"])
     its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
 
     def one(slot: datetime) -> None:

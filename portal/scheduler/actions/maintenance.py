@@ -81,7 +81,7 @@ def hold_after_restore(now: datetime) -> None:
 
 
 def _cancel_what_may_have_run(window: MaintenanceWindow, now: datetime) -> None:
-    """The Rota that was backed up went on afterwards, and may have run any run that was then waiting."""
+    """The original Rota went on after its backup, so it may have run any of these runs already."""
     requested_by_rota = sa.func.coalesce(runs.c.requested_by, ROTA) == ROTA
     doubtful = sa.and_(
         runs.c.state.in_([RunState.SCHEDULED, RunState.WAITING]),

@@ -119,7 +119,7 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
         max(given.at or now, now),
         timeout=given.timeout,
         env=given.env,
-        releases=given.release_dependants,
+        counts_for_dependants=given.release_dependants,
     )
     run = request(actor, new, now)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
@@ -156,7 +156,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         replay_of=original,
         backfill_id=past.backfill_id,  # so that it too gives way to scheduled runs
         correlation=correlation_of(past),
-        releases=past.releases,
+        counts_for_dependants=past.counts_for_dependants,
     )
     run = request(actor, new, now)
     join_box(run, past.box_run_id, now)
@@ -173,7 +173,7 @@ def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
         Run.job_id == box_run.job_id, Run.due_at > box_run.due_at, Run.started_at.is_not(None)
     )
     if box_run.is_open or not db.session.scalar(newer.limit(1)):
-        run.box_run_id, run.releases = box_run.id, box_run.releases
+        run.box_run_id, run.counts_for_dependants = box_run.id, box_run.counts_for_dependants
         boxes.reopen(box_run, f"Taken up again by {run.requested_by}.", now)
         signals.reevaluate(run.job_id)
 

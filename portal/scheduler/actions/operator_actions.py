@@ -76,13 +76,15 @@ def force_start(actor: User, job: Job, given: manual_runs.RunOptions, now: datet
             None,
             f"Forced by {actor.email}.",
             ready_at=now,
-            cleared=True,
+            condition_met=True,
             forced=True,
         )
         transitions.write()
         db.session.refresh(run)
     else:
-        new = NewRun(job, Trigger.AD_HOC, now, timeout=given.timeout, cleared=True, forced=True)
+        new = NewRun(
+            job, Trigger.AD_HOC, now, timeout=given.timeout, condition_met=True, forced=True
+        )
         run = manual_runs.request(actor, new, now)
         manual_runs.join_box(run, _last_box_run(job), now)
     ConditionEvaluator(job, now).mark_results_used()

@@ -64,10 +64,10 @@ _UPDATE_STATUS = jobs.update().where(jobs.c.id == sa.bindparam("job"))
 def apply(transitions: Transitions) -> None:
     """Writes these transitions, and all that follows from the runs that they end."""
     transitions.write()
-    after(transitions.endings, transitions.now)
+    after_runs_end(transitions.endings, transitions.now)
 
 
-def after(endings: Sequence[Ending], now: datetime) -> None:
+def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
     if not endings:
         return
     by_job = defaultdict(list)
@@ -82,7 +82,7 @@ def after(endings: Sequence[Ending], now: datetime) -> None:
     for batch in updates.values():
         connection.execute(_UPDATE_STATUS, batch)
     notify_triage([ending.run.id for ending in endings if _needs_triage(ending)])
-    release_next([job.id for job in concerned if job.has_queue], now)
+    wake_next_queued([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
         _signal_dependants(job, by_job[job.id])
         for ending in reversed(by_job[job.id]):
@@ -101,7 +101,7 @@ def notify_triage(run_ids: Collection[int]) -> None:
 
 def _counts_for_dependants(ending: Ending) -> bool:
     has_result = ending.run.started_at or ending.state in (RunState.SUCCEEDED, RunState.FAILED)
-    return ending.run.releases and bool(has_result)
+    return ending.run.counts_for_dependants and bool(has_result)
 
 
 def _needs_triage(ending: Ending) -> bool:
@@ -148,7 +148,7 @@ def _signal_dependants(job: _JobRow, endings: list[Ending]) -> None:
             signals.send(signal)
 
 
-def release_next(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+def wake_next_queued(job_ids: Collection[uuid.UUID], now: datetime) -> None:
     """Makes the first run in each job's queue ready, so that a worker considers it again."""
     transitions = Transitions(now)
     for job_id in job_ids:

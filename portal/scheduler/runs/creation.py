@@ -46,9 +46,9 @@ class NewRun:
 
     box_run_id: int | None = None
     backfill_id: int | None = None
-    cleared: bool = False
+    condition_met: bool = False
     forced: bool = False
-    releases: bool = True
+    counts_for_dependants: bool = True
 
     def skip(self, reason: Reason) -> None:
         self.state, self.reason = RunState.SKIPPED, reason
@@ -73,7 +73,7 @@ def create_all(new_runs: Sequence[NewRun], now: datetime) -> Sequence[RunRow]:
     ]:
         db.session.execute(table(RunEvent).insert(), events)
     enqueue.send(ReadyRun.of(run, run.ready_at) for run in made if run.ready_at)
-    completion.after([Ending(run, run.state, now) for run in made if run.finished_at], now)
+    completion.after_runs_end([Ending(run, run.state, now) for run in made if run.finished_at], now)
     return made
 
 

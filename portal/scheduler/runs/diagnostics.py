@@ -153,7 +153,7 @@ def _what_happened(run: Run, now: datetime) -> str:
 
 def since_success(run: Run) -> SinceSuccess | None:
     """For a run that failed: the job's last success before it, and how the job has changed."""
-    if run.state not in FAILURES or not run.tries:
+    if run.state not in FAILURES or not run.attempt_rows:
         return None
     earlier = sa.select(Run).where(
         Run.job_id == run.job_id,

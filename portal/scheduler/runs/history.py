@@ -33,10 +33,10 @@ def own_run(user: User, run_id: int) -> Run:
 def attempt_of(run: Run, number: int | None) -> Attempt | None:
     """Returns the attempt with this number or, with no number, the last one."""
     if number is None:
-        return run.tries[-1] if run.tries else None
-    if not 1 <= number <= len(run.tries):
+        return run.attempt_rows[-1] if run.attempt_rows else None
+    if not 1 <= number <= len(run.attempt_rows):
         raise NotFound(f"The run has no attempt {number}.")
-    return run.tries[number - 1]
+    return run.attempt_rows[number - 1]
 
 
 def latest(

@@ -153,12 +153,14 @@ class Run(Model):
 
     box_run_id: Mapped[int | None]  # the run of a box that it is part of
     backfill_id: Mapped[int | None]  # also set on its reruns and on the runs of its members
-    cleared: Mapped[bool] = mapped_column(default=False)  # its condition has been true
+    condition_met: Mapped[bool] = mapped_column("cleared", key="condition_met", default=False)
     forced: Mapped[bool] = mapped_column(default=False)  # it ignores the job's mode and window
-    releases: Mapped[bool] = mapped_column(default=True)  # its result counts for dependants
+    counts_for_dependants: Mapped[bool] = mapped_column(
+        "releases", key="counts_for_dependants", default=True
+    )
 
     job: Mapped[Job] = relationship()
-    tries: Mapped[list["Attempt"]] = relationship(order_by="Attempt.number", viewonly=True)
+    attempt_rows: Mapped[list["Attempt"]] = relationship(order_by="Attempt.number", viewonly=True)
     events: Mapped[list["RunEvent"]] = relationship(order_by="RunEvent.id", viewonly=True)
 
     @property
@@ -319,9 +321,9 @@ class RunRow(Protocol):
     correlation: str | None
     box_run_id: int | None
     backfill_id: int | None
-    cleared: bool
+    condition_met: bool
     forced: bool
-    releases: bool
+    counts_for_dependants: bool
 
 
 runs, attempts = table(Run), table(Attempt)

@@ -38,7 +38,7 @@ class RunUpdate(TypedDict, total=False):
     exit_code: int | None
     attempts: int
     stop_reason: str | None
-    cleared: bool
+    condition_met: bool
     forced: bool
     version: int
     pool: str

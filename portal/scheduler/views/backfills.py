@@ -30,7 +30,7 @@ blueprint = Blueprint("backfills", __name__)
 api = api_blueprint("backfills")
 
 
-class BackfillRequest(backfills.Range):
+class BackfillRequest(backfills.BackfillRange):
     preview: bool = Field(False, description="Only count the slots.")
 
 
@@ -74,7 +74,7 @@ def start(job_id: uuid.UUID) -> Response:
     if form.posted:
         with form.attempt():
             span = {"start": form.moment("start"), "end": form.last_moment("end")}
-            given = form.parse(backfills.Range, timeout=form.seconds("timeout"), **span)
+            given = form.parse(backfills.BackfillRange, timeout=form.seconds("timeout"), **span)
             # Only the range that was previewed can be started.
             confirmed = form.text("previewed") == given.model_dump_json()
             if confirmed and (made := backfills.start(actor(), job, given, utcnow())):
@@ -118,7 +118,7 @@ def cancel(backfill_id: int) -> Response:
 @may_be_a_task
 def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | Response:
     job, now = own_job(actor(), job_id), utcnow()
-    given = backfills.Range(**body.model_dump(exclude={"preview"}))
+    given = backfills.BackfillRange(**body.model_dump(exclude={"preview"}))
     found = backfills.preview(job, given, now)
     if body.preview:
         return BackfillResult(id=None, count=len(found.slots), left_out=found.left_out, run_ids=[])

@@ -157,7 +157,7 @@ def read_run(run_id: int) -> RunInfo:
 @developers
 @api.output(list_of(AttemptInfo))
 def list_attempts(run_id: int) -> dict[str, Any]:
-    return {"items": own_run(actor(), run_id).tries[::-1]}
+    return {"items": own_run(actor(), run_id).attempt_rows[::-1]}
 
 
 @api.get("/runs/<int:run_id>/changes")

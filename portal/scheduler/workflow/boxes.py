@@ -68,14 +68,14 @@ def settle_wait(
 ) -> None:
     """Makes a run ready if its condition is met, or else records what it still waits for."""
     if not unmet:
-        if run.releases:
+        if run.counts_for_dependants:
             evaluator.mark_results_used()
         transitions.move(
             run,
             RunState.WAITING,
             None,
             "Its condition holds.",
-            cleared=True,
+            condition_met=True,
             ready_at=max(run.due_at, transitions.now),
         )
     elif (text := f"Waits for {evaluator.in_words(unmet)}.") != run.reason:
@@ -124,7 +124,7 @@ def _gather(
         members = _open(box_run, now)
     found = [_BoxRun(box_run, members, within, now)]
     for run in members.values():
-        running = run.is_open and bool(run.started_at or run.cleared)
+        running = run.is_open and bool(run.started_at or run.condition_met)
         result = None if run.is_open else run.state
         within[run.job_id] = UpstreamStatus(
             result, run.exit_code, run.finished_at, True, running, run.job.mode is Mode.ICE
@@ -135,7 +135,7 @@ def _gather(
 
 
 def _open(box_run: Run, now: datetime) -> dict[uuid.UUID, Run]:
-    if box_run.releases:
+    if box_run.counts_for_dependants:
         inside = JobStatus.job_id.in_(tree_of(box_run.job) - {box_run.job_id})
         db.session.execute(sa.update(JobStatus).where(inside).values(result=None, result_code=None))
     members = references.members_of(box_run.job_id)
@@ -151,7 +151,7 @@ def _member_run(member: Job, box_run: Run) -> NewRun:
         waits_for=WaitsFor.CONDITION,
         box_run_id=box_run.id,
         backfill_id=box_run.backfill_id,
-        releases=box_run.releases,
+        counts_for_dependants=box_run.counts_for_dependants,
         correlation=correlation_of(box_run),
     )
     if schedule := (member.live or member.current).spec.schedule:

@@ -30,7 +30,7 @@ _WANTS = {
 # that exclude each other with n() could both start.
 UNDER_WAY = Run.finished_at.is_(None) & (
     Run.started_at.is_not(None)
-    | (Run.cleared & (Run.waits_for.is_(None) | (Run.waits_for == WaitsFor.PREVIOUS_RUN)))
+    | (Run.condition_met & (Run.waits_for.is_(None) | (Run.waits_for == WaitsFor.PREVIOUS_RUN)))
 )
 
 

@@ -82,7 +82,8 @@ def _fail(job: Job, now: datetime, cause: str) -> None:
     text = f"It could not start: Rota failed to judge its condition. {cause}"
     reason = Reason(ReasonCode.COULD_NOT_START, text)
     creation.create(
-        NewRun(job, Trigger.CONDITION, now, RunState.FAILED, reason, releases=False), now
+        NewRun(job, Trigger.CONDITION, now, RunState.FAILED, reason, counts_for_dependants=False),
+        now,
     )
 
 
@@ -93,7 +94,12 @@ def _start_if_it_holds(job: Job, now: datetime, signal: Signal) -> None:
         return
     evaluator.mark_results_used()
     run = NewRun(
-        job, Trigger.CONDITION, now, ready_at=now, cleared=True, correlation=signal.correlation
+        job,
+        Trigger.CONDITION,
+        now,
+        ready_at=now,
+        condition_met=True,
+        correlation=signal.correlation,
     )
     unstarted = sa.select(Run.id).filter_by(
         job_id=job.id, trigger=Trigger.CONDITION, finished_at=None, started_at=None

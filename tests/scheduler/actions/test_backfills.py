@@ -24,7 +24,7 @@ EVERY_MINUTE = {"cron": "* * * * *"}
 
 
 def backfill(user, job, slots, now=make.T0):
-    wanted = backfills.Range(start=at(minutes=-slots), end=at(minutes=-1))
+    wanted = backfills.BackfillRange(start=at(minutes=-slots), end=at(minutes=-1))
     return backfills.start(user, job, wanted, now)
 
 
@@ -35,7 +35,7 @@ def counts(made):
 def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
     job = make.job(admin, schedule={"every": 600})
     end(*tick(at(600)), at(601))
-    wanted = backfills.Range(start=at(-1200), end=at(9999))
+    wanted = backfills.BackfillRange(start=at(-1200), end=at(9999))
     preview = backfills.preview(job, wanted, at(700))
     assert (preview.slots, preview.left_out) == ([at(-1200), at(-600), at(0)], 1)
     backfills.start(admin, job, wanted, at(700))
@@ -45,7 +45,7 @@ def test_a_backfill_runs_in_order_and_leaves_out_what_is_done(admin):
         assert work.due_at == due
         end(work, at(701))
     with pytest.raises(Invalid, match="more than 1,000"):
-        backfills.preview(job, backfills.Range(start=at(days=-30), end=at(0)), at(700))
+        backfills.preview(job, backfills.BackfillRange(start=at(days=-30), end=at(0)), at(700))
 
 
 @pytest.mark.parametrize("overlap", ["skip", "queue", "replace"])
@@ -75,7 +75,7 @@ def test_a_backfill_goes_on_while_a_scheduled_run_is_held_or_far_off(admin):
 
 def test_a_job_that_is_due_every_few_seconds_can_be_backfilled(admin):
     job = make.job(admin, schedule={"every": 4})
-    made = backfills.start(admin, job, backfills.Range(start=at(-20), end=at(0)), at(0))
+    made = backfills.start(admin, job, backfills.BackfillRange(start=at(-20), end=at(0)), at(0))
     for second in range(12):
         for work in tick(at(second)):
             end(work, at(second))

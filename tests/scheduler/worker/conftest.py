@@ -35,7 +35,7 @@ class Going:
 
     @property
     def log(self):
-        return output.whole(self.tries[-1].id) if self.tries else b""
+        return output.whole(self.attempt_rows[-1].id) if self.attempt_rows else b""
 
     def ended(self, seconds=30):
         until(lambda: not self.is_open, seconds)

@@ -80,7 +80,7 @@ def test_the_idempotency_key_is_the_runs_own(start, serve):
     start(name="other", http={"url": server.url}).ended()
     first, second, other = (seen.headers["Idempotency-Key"] for seen in server.seen)
     assert first == second != other
-    assert [attempt.reason for attempt in run.tries] == ["Answered 503.", "Answered 200."]
+    assert [attempt.reason for attempt in run.attempt_rows] == ["Answered 503.", "Answered 200."]
 
 
 def test_chosen_statuses_count_as_success(start, serve):
@@ -121,7 +121,7 @@ def test_an_asynchronous_call_stays_open_until_it_reports(start, serve, runner, 
     recovery.declare_lost(set, utcnow())
     path = server.seen[0].headers["Rota-Callback-Url"].partition("/api/v1")[2]
     anyone("POST", path, {"progress": 40, "message": "halfway"})
-    assert (run.state, run.tries[0].progress) == ("running", "40% halfway")
+    assert (run.state, run.attempt_rows[0].progress) == ("running", "40% halfway")
     anyone("POST", f"{path}x", {"state": "failed"}, 404)
     for _ in range(2):
         anyone("POST", path, {"state": "succeeded"})
@@ -131,7 +131,7 @@ def test_an_asynchronous_call_stays_open_until_it_reports(start, serve, runner, 
 
 def test_an_asynchronous_call_that_never_reports_times_out(start, serve):
     run = start(http={"url": serve().url, "asynchronous": True}, timeout=600)
-    due = until(lambda: run.tries and run.tries[0].callback_due_at)
+    due = until(lambda: run.attempt_rows and run.attempt_rows[0].callback_due_at)
     recovery.end_unanswered(utcnow())
     assert run.state == "running"
     recovery.end_unanswered(due)

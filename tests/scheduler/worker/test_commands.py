@@ -75,7 +75,10 @@ class TestWhateverTheDatabase:
         command = 'echo "try $ROTA_ATTEMPT"; [ $ROTA_ATTEMPT = 2 ]'
         run = start(command=command, retries=3, retry_delay=0.2).ended()
         assert run.state == "succeeded"
-        assert [output.whole(attempt.id) for attempt in run.tries] == [b"try 1\n", b"try 2\n"]
+        assert [output.whole(attempt.id) for attempt in run.attempt_rows] == [
+            b"try 1\n",
+            b"try 2\n",
+        ]
 
     def test_another_account_needs_a_root_worker(self, start, admin):
         user = make.person("guest", "developer", teams=["guests"])

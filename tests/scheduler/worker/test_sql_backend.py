@@ -40,7 +40,7 @@ def test_a_call_that_awaits_its_callback_cannot_be_given_back(admin):
     backend.finish([answered], [])
     assert backend.heartbeat(give_back=leases) == []
     assert [(run.state, run.attempts) for run in runs_of(job)] == [("running", 1)]
-    assert runs_of(job)[0].tries[0].state is AttemptState.AWAITING_CALLBACK
+    assert runs_of(job)[0].attempt_rows[0].state is AttemptState.AWAITING_CALLBACK
 
 
 def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
@@ -137,7 +137,7 @@ def test_a_backfill_leaves_half_of_a_worker_free(start, admin):
     job = make.job(
         admin, utcnow(), command="sleep 99", overlap="allow", schedule={"cron": "0 0 1 1 *"}
     )
-    wanted = backfills.Range(start="1980-01-01T00:00Z", end="2009-01-01T00:00Z")
+    wanted = backfills.BackfillRange(start="1980-01-01T00:00Z", end="2009-01-01T00:00Z")
     backfills.start(admin, job, wanted, utcnow())
     until(lambda: len(start.runner.held) == 10)
     assert start(name="other", command="true").ended().state == "succeeded"

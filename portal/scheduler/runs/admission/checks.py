@@ -54,7 +54,7 @@ class Admission:
     def __init__(self, candidates: Sequence[Candidate], transitions: Transitions) -> None:
         self.transitions, self.now = transitions, transitions.now
         self.over_a_limit: list[int] = []  # the ids of runs that are left ready, as they were
-        self.jobs_to_release: set[uuid.UUID] = set()  # a run has left the queue of each
+        self.jobs_to_wake: set[uuid.UUID] = set()  # a run has left the queue of each
         self._limits = Limits(candidates)
         job_ids = [run.job_id for run in candidates]
         started: Sequence[RunRow] = (
@@ -121,7 +121,7 @@ class Admission:
         elif run.mode is Mode.HOLD:
             self._wait(run, Wait(WaitsFor.OPERATOR, _ON_HOLD))
             signals.reevaluate(run.job_id)
-        elif spec.condition and not run.cleared:
+        elif spec.condition and not run.condition_met:
             self._wait(run, Wait(WaitsFor.CONDITION, _WAITS_FOR_CONDITION))
             signals.reevaluate(run.job_id)
         elif run.mode is Mode.NO_EXEC:
@@ -146,7 +146,7 @@ class Admission:
     def _wait(self, run: RunRow, wait: Wait) -> None:
         waits_for, reason, until = wait
         if waits_for in OUT_OF_THE_QUEUE:
-            self.jobs_to_release.add(run.job_id)
+            self.jobs_to_wake.add(run.job_id)
         if (run.state, run.reason) == (
             RunState.WAITING,
             reason.text,

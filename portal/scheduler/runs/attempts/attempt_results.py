@@ -82,7 +82,7 @@ def record(results: Sequence[AttemptResult], now: datetime) -> None:
         return
     by_attempt = {result.attempt_id: result for result in results}
     transitions, taken, findings = Transitions(now), [], []
-    jobs_to_release = set()  # their other runs need not wait for a backfill's retry
+    jobs_to_wake = set()  # their other runs need not wait for a backfill's retry
     for run in _lock_and_read(list(by_attempt)):
         result = by_attempt[run.attempt_id]
         is_new = _can_take(run, result)
@@ -94,10 +94,10 @@ def record(results: Sequence[AttemptResult], now: datetime) -> None:
             taken.append(result)
             is_retried = _move_run(transitions, run, result)
             if is_retried and is_in_a_backfill(run):
-                jobs_to_release.add(run.job_id)
+                jobs_to_wake.add(run.job_id)
     _update_attempts(taken)
     completion.apply(transitions)
-    completion.release_next(jobs_to_release, now)
+    completion.wake_next_queued(jobs_to_wake, now)
     circuit_breakers.record(findings, now)
 
 
@@ -182,7 +182,7 @@ def set_aside(result: AttemptResult, cause: str, now: datetime) -> None:
             transitions.move(run, RunState.LOST, reason, run_seconds=_run_seconds(run, now))
         # Completion may be the very thing that fails, so only enough is done for the job to go on.
         transitions.write()
-        completion.release_next([run.job_id], now)
+        completion.wake_next_queued([run.job_id], now)
         if run.slot:
             with isolated():  # a replay of the step tries this again
                 completion.set_next_slot(run.job_id, now)

@@ -56,7 +56,7 @@ def report(key: str, given: Report, now: datetime) -> Run:
     completes_the_run = state is AttemptState.SUCCEEDED and run.is_open
     if completes_the_run:
         # The work is done, whichever attempt's request the other side acted on.
-        attempt = run.tries[-1]
+        attempt = run.attempt_rows[-1]
     can_change = attempt.state in ATTEMPT_MOVES
     if can_change and state is AttemptState.RUNNING:
         per_cent = "" if given.progress is None else f"{given.progress:g}% "

@@ -83,7 +83,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
             signals.reevaluate(run.job_id)
     claimed = _add_attempts(worker, admitted, now) if admitted else []
     completion.apply(transitions)
-    completion.release_next(admission.jobs_to_release, now)
+    completion.wake_next_queued(admission.jobs_to_wake, now)
     return Claimed(claimed, admission.over_a_limit)
 
 

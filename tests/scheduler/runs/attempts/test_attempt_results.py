@@ -70,7 +70,7 @@ def test_a_returning_worker_cannot_overwrite_a_newer_attempt(admin):
     assert story(job) == [(0, "running")]
     end(new, at(22))
     [run] = runs_of(job)
-    assert (run.state, [attempt.state for attempt in run.tries]) == (
+    assert (run.state, [attempt.state for attempt in run.attempt_rows]) == (
         "succeeded",
         ["failed", "succeeded"],
     )

@@ -28,7 +28,7 @@ from portal.scheduler.runs.models import (
     correlation_of,
 )
 from portal.scheduler.runs.reasons import ReasonCode
-from portal.tasks.models import Task
+from portal.tasks.models import Task, TaskState
 
 BATCH = 100
 
@@ -54,7 +54,7 @@ _UNSENT = (
     .where(OutgoingMessage.state == DeliveryState.FAILED, OutgoingMessage.noticed.is_(False))
     .limit(BATCH)
 )
-_BROKEN = sa.select(Task).where(Task.state == "failed", Task.broken).limit(BATCH)
+_BROKEN = sa.select(Task).where(Task.state == TaskState.FAILED, Task.broken).limit(BATCH)
 _STEPS = sa.select(FailedStep).filter_by(noticed=False).order_by(FailedStep.id).limit(BATCH)
 _ANYTHING = sa.select(
     sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN, _STEPS)))

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import re
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -47,10 +48,10 @@ class ImportOptions(Input):
 @dataclass
 class PlannedJob:
     draft: Draft
-    job_id: Any = None
+    job_id: uuid.UUID | None = None
     unmapped: str | None = None
     digest: str = ""
-    action: str = "new"  # or "changed", "unchanged"
+    action: Literal["new", "changed", "unchanged"] = "new"
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The kinds of payload that the executor can start, one module for each.
 
-To add a kind, write a module like `file_wait.py`, add its class to the union below, and add its
-fields to `templates/jobs/form.html`. The API's job body, the stored versions, their diffs, the
-reading of the form and the grant check all follow from the class.
+To add a kind, write a module like `file_wait.py` (a process) or `http.py` (no process), add its
+class to the union below, and add its fields to the job form. The API's job body, the stored
+versions, their diffs, the reading of the form and the grant check all follow from the class.
 """
 
 from portal.executor.payloads.command import CommandPayload

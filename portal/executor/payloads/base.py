@@ -28,8 +28,11 @@ class ExecutorServices:
 class BasePayload(Input):
     """A kind's fields are the fields that it adds to the API's flat job body.
 
-    It also has `kind`, a literal that names the one field whose presence chooses this kind.
+    `kind` is the exception. Each class narrows it to a literal, which must be the name of the one
+    field whose presence in a body chooses this kind.
     """
+
+    kind: str
 
     needs_grant: ClassVar[bool] = False  # whether it runs a team's code on a worker
     takes_one_off_env: ClassVar[bool] = False
@@ -52,7 +55,10 @@ class BasePayload(Input):
 
 
 class Executable(BasePayload):
-    operation: ClassVar[str]  # its name in timing events
+    @property
+    def operation(self) -> str:
+        """Its name in timing events."""
+        return self.kind
 
     @property
     def expects_callback(self) -> bool:
@@ -67,7 +73,6 @@ class ProcessPayload(Executable):
     """A kind that runs as a process, under the account that the team's grant names."""
 
     needs_grant = True
-    operation = "command"
 
     cwd: Annotated[Line, Field(max_length=1000), Required] | None = None
     stdin: Annotated[str, size_limit(MAX_INPUT)] | None = None
@@ -77,6 +82,10 @@ class ProcessPayload(Executable):
         [0], min_length=1, max_length=256
     )
     globals: list[VariableName] = Field([], max_length=50, description="Put in the environment.")
+
+    @property
+    def operation(self) -> str:
+        return "command"
 
     @property
     def secret_names(self) -> set[str]:

@@ -63,11 +63,14 @@ class HttpCall(Input):
 
 
 class HttpPayload(Executable):
-    operation = "call"
     secrets_field = "http"
 
     kind: Literal["http"] = "http"
     http: HttpCall
+
+    @property
+    def operation(self) -> str:
+        return "call"
 
     @property
     def secret_names(self) -> set[str]:

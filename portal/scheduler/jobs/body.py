@@ -5,6 +5,7 @@ values, so a job that changes kind and changes back loses no option. `JobBody.sp
 """
 
 import inspect
+from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
@@ -47,15 +48,24 @@ def _as_optional(kind: type[ValidPayload], name: str) -> Any:
     return checked | None, Field(None, description=field.description)
 
 
+def payload_fields(kinds: Iterable[type[ValidPayload]]) -> dict[str, Any]:
+    """Returns the definitions of the fields that these kinds add to the body."""
+    fields: dict[str, Any] = {}
+    owners: dict[str, type] = dict.fromkeys(_SETTINGS, JobSpec)
+    for kind in kinds:
+        for name in fields_of(kind):
+            owner = next(cls for cls in kind.__mro__ if name in inspect.get_annotations(cls))
+            if owners.setdefault(name, owner) is not owner:
+                raise TypeError(f"{owner.__name__} and {owners[name].__name__} both have {name}.")
+            fields[name] = _as_optional(kind, name)
+    return fields
+
+
 if TYPE_CHECKING:
     # So mypy refuses code that reads `body.http` or the like, instead of `spec.payload`.
     class _PayloadFields(Input): ...
 else:
-    _PayloadFields = create_model(
-        "PayloadFields",
-        __base__=Input,
-        **{name: _as_optional(KINDS[kind], name) for kind in KINDS for name in _FIELDS[kind]},
-    )
+    _PayloadFields = create_model("PayloadFields", __base__=Input, **payload_fields(KINDS.values()))
 
 
 class JobBody(RunSettings, _PayloadFields, Labels):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from pydantic import BaseModel
+
 from portal.executor.field_types import Unit
 from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.timetable.words import duration
@@ -25,13 +27,20 @@ def _flat(body: JobBody | None) -> dict[str, Any]:
         fields["window"] = body.window.describe()
     schedule = [body.spec().when_words, *(body.schedule.expressions if body.schedule else ())]
     fields["schedule"] = "\n".join(schedule)
-    for name, field in JobBody.model_fields.items():
-        if Unit.SECONDS in field.metadata:
-            fields[name] = "no limit" if fields[name] is None else duration(fields[name])
+    fields |= _durations(body)
     for kind in KINDS:
-        if isinstance(fields[kind], dict):
-            fields |= {f"{kind} {name}": value for name, value in fields.pop(kind).items()}
+        if isinstance(payload := getattr(body, kind), BaseModel):
+            own = fields.pop(kind) | _durations(payload)
+            fields |= {f"{kind} {name}": value for name, value in own.items()}
     return fields
+
+
+def _durations(model: BaseModel) -> dict[str, str]:
+    fields = type(model).model_fields
+    seconds = {name: value for name, value in model if Unit.SECONDS in fields[name].metadata}
+    return {
+        name: "no limit" if value is None else duration(value) for name, value in seconds.items()
+    }
 
 
 def _lines(value: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """Why a run is in its state: a code for Rota's own decisions, and a sentence for people.
 
 The sentence is stored as it was written at the time, since it is part of the run's history. No
-decision depends on its wording.
+decision looks for words in it. Two sentences are only ever compared whole, to find a repeat.
 """
 
 from enum import StrEnum, auto

@@ -4,8 +4,10 @@ import pytest
 import sqlalchemy as sa
 
 from portal.db import db, transaction
+from portal.executor.payloads.base import BasePayload
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.jobs.body import JobBody, read_stored
+from portal.scheduler.jobs import diffs
+from portal.scheduler.jobs.body import KINDS, JobBody, payload_fields, read_stored
 from portal.scheduler.jobs.models import Version
 from tests.support import make
 from tests.support.make import at, runs_of, tick
@@ -58,3 +60,20 @@ def test_a_job_that_changes_kind_and_back_keeps_its_options(admin, api):
     assert api("PATCH", path, {"http": {"url": "http://a.test/"}})["command"] is None
     back = api("PATCH", path, {"command": "pwd"})
     assert (back["http"], back["env"], back["cwd"]) == (None, {"A": "b"}, "/srv")
+
+
+@pytest.mark.parametrize("name", ["cwd", "timeout"])
+def test_a_new_kind_cannot_take_the_name_of_another_field(name):
+    clashing = type(
+        "Sleep", (BasePayload,), {"__annotations__": {name: int}, "__module__": __name__}
+    )
+    with pytest.raises(TypeError, match=f"both have {name}"):
+        payload_fields([*KINDS.values(), clashing])
+
+
+def test_a_diff_shows_a_payloads_durations_in_words():
+    old, new = (JobBody(name="job", file={"path": "x", "steady_for": n}) for n in (5, 120))
+    [difference] = diffs.between(old, new)
+    assert difference == diffs.Difference(
+        "file steady for", [("-", "5 seconds"), ("+", "2 minutes")]
+    )

@@ -78,9 +78,11 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
                 run, RunState.RUNNING, None, note, started_at=started_at, attempts=number
             )
             admitted.append(Admitted(run, spec, spec.payload, new_callback_key(spec.payload)))
-        else:  # only a box is admitted with nothing to execute
+        elif spec.box:
             transitions.move(run, RunState.RUNNING, None, "The box opened.", started_at=started_at)
             signals.reevaluate(run.job_id)
+        else:
+            raise TypeError(f"Nothing starts a payload of the kind {spec.payload.kind}.")
     claimed = _add_attempts(worker, admitted, now) if admitted else []
     completion.apply(transitions)
     completion.wake_next_queued(admission.jobs_to_wake, now)

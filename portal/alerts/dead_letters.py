@@ -114,7 +114,7 @@ def replay_or_dismiss_group(
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
     if len(ids) > tasks.MAX_INLINE_ITEMS:
-        title = f"{verb.capitalize()} {plural(len(ids), 'dead dead_letter')}"
+        title = f"{verb.capitalize()} {plural(len(ids), 'dead letter')}"
         return tasks.submit(
             actor,
             TASK,

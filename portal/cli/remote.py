@@ -132,8 +132,12 @@ class ApiClient:
                 continue
             if run["reason"] != reason:
                 reason, reason_since = run["reason"], time.monotonic()
-            is_settled = run["finished_at"] or time.monotonic() - reason_since >= REASON_DELAY
-            if is_settled and reason not in (None, printed):
+            # Only a wait before the first attempt can be too brief to be worth a line.
+            has_lasted = time.monotonic() - reason_since >= REASON_DELAY
+            if (run["attempts"] or run["finished_at"] or has_lasted) and reason not in (
+                None,
+                printed,
+            ):
                 click.echo(f"rota: {run['state']}: {reason}", err=True)
                 printed = reason
             if run["finished_at"]:

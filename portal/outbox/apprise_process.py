@@ -49,9 +49,8 @@ def notify(url: str, title: str, body: str) -> int:
     digest = content.digest
     title = digests.shorten_title(title, title_limit, digest.title_suffix if digest else "")
     fits = partial(_fits, dry_run, title)
-    # A message that release 0.1.0 queued has no items to leave out, so all of its text is sent.
-    texts = [digests.shorten(digest, fits)] if digest else digests.split(content.text, fits)
-    return 0 if all(_deliver(service, title, text, notify_type=kind) for text in texts) else 1
+    text = digests.shorten(digest, fits) if digest else digests.shorten_text(content.text, fits)
+    return 0 if _deliver(service, title, text, notify_type=kind) else 1
 
 
 def _deliver(service: "NotifyBase", title: str, text: str, **options: Any) -> bool:

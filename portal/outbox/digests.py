@@ -1,7 +1,7 @@
 """A digest is several alerts in one message. This module writes one, and fits it to a size limit."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from pydantic import BaseModel
 
@@ -74,17 +74,15 @@ def shorten(digest: Digest, fits: Fits) -> str:
     return cut(_largest(len(text), lambda n: fits(cut(n))))
 
 
-def split(text: str, fits: Fits) -> Iterator[str]:
-    """Yields all of a text in parts that fit. A part ends at the end of a line where it can."""
-    while text := text.strip():
-        part = text if fits(text) else _first_part(text, fits)
-        yield part.strip()
-        text = text[len(part) :]
+def shorten_text(text: str, fits: Fits) -> str:
+    """As `shorten`, for a message that has only its text."""
+    if fits(text := text.strip()):
+        return text
 
+    def cut(length: int) -> str:
+        return f"{text[:length]}…\n\nThe rest did not fit in this message."
 
-def _first_part(text: str, fits: Fits) -> str:
-    part = text[: max(1, _largest(len(text), lambda n: fits(text[:n].strip())))]
-    return part.rpartition("\n\n")[0] or part.rpartition("\n")[0] or part
+    return cut(_largest(len(text), lambda n: fits(cut(n))))
 
 
 def _largest(limit: int, fits: Callable[[int], bool]) -> int:

@@ -100,12 +100,13 @@ def test_a_short_message_that_release_0_1_0_queued_is_sent_as_it_is(sent):
 @pytest.mark.parametrize(
     ("count", "detail"), [(100, "Exited with 1."), (1, "失敗" * 2000)], ids=["many", "long"]
 )
-def test_a_long_message_that_release_0_1_0_queued_is_sent_whole_in_parts(sent, count, detail):
+def test_a_long_message_that_release_0_1_0_queued_is_cut_to_one_message(sent, count, detail):
     title, content = digest(count, detail)
     assert apprise_process.notify(DISCORD, title, body_of_release_0_1_0(content.text)) == 0
-    assert max(len(each["content"].encode()) for each in sent) <= 2000
-    received = "".join(each["content"].removeprefix(title) for each in sent)
-    assert "".join(received.split()) == "".join(content.text.split())
+    [text] = [each["content"] for each in sent]
+    assert 1900 < len(text.encode()) <= 2000
+    assert text.startswith(f"{title}\r\n{content.text[:100]}")
+    assert text.endswith("…\n\nThe rest did not fit in this message.")
 
 
 def test_a_worker_of_release_0_1_0_finds_what_it_reads_in_a_new_message():

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -30,12 +30,12 @@ class Program:
     """What a payload that runs as a process asks for."""
 
     script: str
-    interpreter: str | None  # a command that reads the script from a file, or None for /bin/sh
-    stop_on_error: bool  # only for /bin/sh
     cwd: str | None
-    stdin: str | None
     env: dict[str, str]
-    success_codes: list[int]
+    interpreter: str | None = None  # a command that reads the script from a file; None for /bin/sh
+    stop_on_error: bool = False  # only for /bin/sh
+    stdin: str | None = None
+    success_codes: Collection[int] = (0,)
 
 
 class _Identity(TypedDict, total=False):

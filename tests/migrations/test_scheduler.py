@@ -11,6 +11,7 @@ from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run
+from portal.scheduler.runs.reasons import stored_code
 from portal.settings import Settings
 from portal.tasks.models import Task
 
@@ -35,7 +36,8 @@ INSERT INTO runs (id, job_id, team_id, pool, version, trigger, state, due_at, sl
 started_at, finished_at) VALUES (1, '{JOB}', 1, 'default', 1, 'schedule', 'failed', '{T}:00', 1, 2, false, false, true, \
 '{T}:01', '{T}:45')
 {SKIPPED} (2, 'The job is on ice.', {MEMBER}), (3, 'Its box ended first.', {MEMBER}), \
-(4, 'Its own schedule has no slot within a day of its box''s.', {MEMBER})
+(4, 'Its own schedule has no slot within a day of its box''s.', {MEMBER}), (5, 'It could not start. Why.', {MEMBER})
+INSERT INTO run_notices (run_id) VALUES (5)
 INSERT INTO attempts (run_id, number, worker, state, started_at, finished_at, output_removed) VALUES \
 (1, 1, 'w', 'failed', '{T}:01', '{T}:03.5', false), (1, 2, 'w', 'failed', '{T}:41', '{T}:45', false)
 INSERT INTO variables (team_id, name, value, "values", set_by, set_at) VALUES (1, 'KEY', 'v', 1, 'a', '{T}:30')
@@ -78,8 +80,9 @@ def test_stored_jobs_and_runs_keep_their_meaning(request, backend, redis_server,
         ]
         assert (run.duration, status_of(job).failed_due_at) == (6.5, run.due_at)
         assert (job.shown_state, call.shown_state) == ("active", "rejected")
-        codes = db.session.scalars(sa.select(Run.reason_code).order_by(Run.id))
-        assert list(codes) == [None, "on_ice", None, "not_due_with_box"]
+        stored = db.session.execute(sa.select(Run.reason_code, Run.reason).order_by(Run.id))
+        codes = [stored_code(*each) for each in stored]
+        assert codes == [None, "on_ice", None, "not_due_with_box", "could_not_start"]
         verdicts = db.session.scalars(sa.select(Approval.verdict).order_by(Approval.id))
         assert list(verdicts) == ["rejected", "superseded", "pending"]
         db.session.remove()

@@ -9,9 +9,8 @@ from pydantic import Field
 
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
-from portal.executor.field_types import MAX_INPUT, Environment, VariableName, size_limit
+from portal.executor.field_types import Environment, VariableName
 from portal.executor.processes import Processes
-from portal.executor.shell import Program
 from portal.fields import Input, Line, Required
 from portal.settings import Network
 
@@ -75,12 +74,8 @@ class ProcessPayload(Executable):
     needs_grant = True
 
     cwd: Annotated[Line, Field(max_length=1000), Required] | None = None
-    stdin: Annotated[str, size_limit(MAX_INPUT)] | None = None
     env: Environment = Field({})
     secrets: list[VariableName] = Field([], max_length=50)
-    success_codes: list[Annotated[int, Field(ge=0, le=255)]] = Field(
-        [0], min_length=1, max_length=256
-    )
     globals: list[VariableName] = Field([], max_length=50, description="Put in the environment.")
 
     @property
@@ -94,22 +89,3 @@ class ProcessPayload(Executable):
     @property
     def global_names(self) -> list[str]:
         return self.globals
-
-    def run_script(
-        self,
-        attempt: AttemptContext,
-        services: ExecutorServices,
-        script: str,
-        interpreter: str | None = None,
-        stop_on_error: bool = False,
-    ) -> Execution:
-        program = Program(
-            script=script,
-            interpreter=interpreter,
-            stop_on_error=stop_on_error,
-            cwd=self.cwd,
-            stdin=self.stdin,
-            env=self.env,
-            success_codes=self.success_codes,
-        )
-        return services.processes.start(attempt, program, services.on_end)

@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field
 
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
-from portal.executor.field_types import size_limit
+from portal.executor.field_types import MAX_INPUT, size_limit
 from portal.executor.payloads.base import ExecutorServices, ProcessPayload
+from portal.executor.shell import Program
 from portal.fields import Line, Required, Text
 
 # A script is passed in an environment variable, and Linux refuses one of over 128 KB.
@@ -32,8 +33,20 @@ class CommandPayload(ProcessPayload):
     stop_on_error: bool = Field(
         True, description="With the default shell, stop at the first command that fails."
     )
+    stdin: Annotated[str, size_limit(MAX_INPUT)] | None = None
+    success_codes: list[Annotated[int, Field(ge=0, le=255)]] = Field(
+        [0], min_length=1, max_length=256
+    )
 
     def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None
-        interpreter = self.shell or shebang
-        return self.run_script(attempt, services, self.command, interpreter, self.stop_on_error)
+        program = Program(
+            script=self.command,
+            cwd=self.cwd,
+            env=self.env,
+            interpreter=self.shell or shebang,
+            stop_on_error=self.stop_on_error,
+            stdin=self.stdin,
+            success_codes=self.success_codes,
+        )
+        return services.processes.start(attempt, program, services.on_end)

@@ -9,6 +9,7 @@ from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
 from portal.executor.field_types import Unit
 from portal.executor.payloads.base import ExecutorServices, ProcessPayload
+from portal.executor.shell import Program
 from portal.fields import Input, Line, Required
 
 
@@ -39,4 +40,5 @@ class FilePayload(ProcessPayload):
             "  sleep 1\n"
             "done"
         )
-        return self.run_script(attempt, services, script)
+        program = Program(script=script, cwd=self.cwd, env=self.env)
+        return services.processes.start(attempt, program, services.on_end)

@@ -32,6 +32,8 @@ def version_of(job: Job, number: int) -> Version:
 
 def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> None:
     """Applies the rules that depend on the team, on other jobs or on the time."""
+    if isinstance(spec.payload, UnreadablePayload):
+        raise Invalid(UNREADABLE)
     if spec.payload.needs_grant and not job.team.grant_for(spec.pool) and not job.unmapped:
         raise Forbidden(
             f"The team {job.team.name} may not run commands in the pool {spec.pool}. "

@@ -87,7 +87,11 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
         _signal_dependants(job, by_job[job.id])
         for ending in reversed(by_job[job.id]):
             if slot := ending.run.slot:
-                if ending.state in (RunState.SKIPPED, RunState.MISSED):
+                # The planner has made one run of each stretch that it created already ended.
+                if (
+                    ending.state in (RunState.SKIPPED, RunState.MISSED)
+                    and not ending.run.finished_at
+                ):
                     _merge_stretch(job.id, slot)
                 if job.chained:
                     set_next_slot(job.id, max(ending.at, slot))
@@ -181,7 +185,14 @@ def _merge_stretch(job_id: uuid.UUID, slot: datetime) -> None:
     newest_first = before.order_by(runs.c.slot.desc()).limit(5 * LONG_STRETCH)
     recent: Sequence[RunRow] = db.session.execute(newest_first).all()
     alike = (recent[0].state, recent[0].reason)
-    *later, first = stretch = list(takewhile(lambda run: (run.state, run.reason) == alike, recent))
+    reruns = sa.select(runs.c.replay_of).where(
+        runs.c.job_id == job_id, runs.c.due_at.between(recent[-1].due_at, slot)
+    )
+    kept = set(db.session.scalars(reruns))  # a run that has been rerun keeps its own row
+    *later, first = stretch = [
+        recent[0],
+        *takewhile(lambda run: (run.state, run.reason) == alike and run.id not in kept, recent[1:]),
+    ]
     size = sum(run.slots for run in stretch)
     if later and size >= LONG_STRETCH:
         merged = [run.id for run in later]

@@ -57,6 +57,7 @@ class JobStatus(Model):
 
 def statuses_of(job_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, JobStatus]:
     """These are always read afresh, as the hot path updates them without the ORM."""
+    db.session.flush()  # even where autoflush is off, or the read would discard unsaved changes
     query = sa.select(JobStatus).where(JobStatus.job_id.in_(list(job_ids)))
     found = db.session.scalars(query.execution_options(populate_existing=True))
     return {status.job_id: status for status in found}

@@ -45,3 +45,15 @@ class Reason(NamedTuple):
 def stopped(text: str) -> Reason:
     """A person, a newer run or the run's box has cancelled it."""
     return Reason(ReasonCode.STOPPED, text)
+
+
+# Release 0.1.0 stored no codes, and its workers go on writing runs during an upgrade. These are
+# its whole sentences for the reasons that a later decision depends on.
+_CODES_OF_RELEASE_0_1_0 = {
+    "The job is on ice.": ReasonCode.ON_ICE,
+    "Its own schedule has no slot within a day of its box's.": ReasonCode.NOT_DUE_WITH_BOX,
+}
+
+
+def stored_code(code: ReasonCode | None, text: str | None) -> ReasonCode | None:
+    return _CODES_OF_RELEASE_0_1_0.get(text or "", code)

@@ -24,6 +24,8 @@ _SETTINGS = Labels.model_fields | RunSettings.model_fields
 _HAVE_THEIR_OWN_FORMS = ("schedule", "window")
 # If one of these is left empty, a job that is being edited keeps the value that it has.
 _KEPT_IF_EMPTY = ("pool", "overlap", "missed", "retries")
+# In any other field, nothing but white space counts as empty.
+_SPACE_COUNTS = ("stdin", "http.body")
 
 
 class _Format(NamedTuple):
@@ -94,6 +96,8 @@ def _read(form: Form, fields: dict[str, FieldInfo], prefix: str = "") -> dict[st
         path = prefix + name
         if inner := _model_of(field):
             values[name] = _read(form, inner.model_fields, f"{name}.")
+        elif path in _SPACE_COUNTS and form.text(path):
+            values[name] = typed_lists.unix_lines(form.text(path))
         elif (value := form.read(path, _format_of(path, field).read)) is not None:
             values[name] = value
         elif path not in _KEPT_IF_EMPTY:

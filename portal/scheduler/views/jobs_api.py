@@ -86,13 +86,16 @@ class NewJob(JobBody):
         )
 
 
-class JobChange(NewJob):
-    name: JobName = ""
-    version: int | None = Field(None, description="The version that this change was made from.")
-
+class _UncheckedBody(JobBody):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        return self  # it is checked once the change has been applied to the job
+        """A change is checked once it is applied, and an unreadable version has no payload."""
+        return self
+
+
+class JobChange(_UncheckedBody, NewJob):
+    name: JobName = ""
+    version: int | None = Field(None, description="The version that this change was made from.")
 
 
 class JobQuery(job_search.Filter, Paging):
@@ -126,7 +129,7 @@ class Reject(Approve, approval_decisions.Rejection):
     pass
 
 
-class JobVersion(JobBody):
+class JobVersion(_UncheckedBody):
     version: int
     author: str
     created_at: Moment

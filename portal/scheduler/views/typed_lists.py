@@ -66,14 +66,24 @@ def environment(text: str) -> dict[str, str]:
             continue
         if value is None:
             raise ValueError(f"Line {line} has no '=' after its name.")
-        written = source.partition("=")[2].strip()
-        if not written.startswith(("'", '"')) and written != value:
-            raise ValueError(
-                f"In line {line}, the # may be a comment or a part of the value. "
-                "Put the value in quotes."
-            )
+        if doubt := _ambiguity(source.partition("=")[2].strip(), value):
+            raise ValueError(f"In line {line}, {doubt}")
         _add_once(pairs, name, value, line)
     return pairs
+
+
+def _ambiguity(written: str, value: str) -> str | None:
+    """Finds what a .env file would change, but a person may have meant as it stands."""
+    if written.startswith('"'):
+        escapes = re.findall(r"\\(.)", written)
+        if set(escapes) - set('\\"nr'):
+            return "a backslash in quotes may be an escape. Double it, or leave the quotes out."
+    elif written.startswith("'"):
+        if "\n" in value or not written.startswith(f"'{value}'"):
+            return "single quotes hold a line break or an escape. Use double quotes, or none."
+    elif written != value:
+        return "the # may be a comment or a part of the value. Put the value in quotes."
+    return None
 
 
 def environment_text(env: dict[str, str]) -> str:

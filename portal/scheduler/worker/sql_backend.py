@@ -3,11 +3,13 @@
 import logging
 import threading
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from portal.clock import utcnow
 from portal.executor.attempt import AttemptResult, AttemptState
-from portal.executor.backend import Claim, ClaimedAttempt, ClaimRequest, Lease
+from portal.executor.backend import Claim, ClaimRequest, Lease
 from portal.executor.spool import Output
 from portal.isolation import in_one_batch
 from portal.runtime import timing
@@ -25,6 +27,17 @@ RECHECK_LIMITS_AFTER = 0.25
 LONGEST_WAIT = 60
 
 
+class _Timed(NamedTuple):
+    """What the timing events of a claimed attempt need. It has none of the attempt's secrets."""
+
+    run_id: int
+    number: int
+    team_id: int
+    correlation: str
+    ready_at: datetime
+    operation: str
+
+
 class SqlBackend:
     """The lease on every attempt is the worker process's own heartbeat, in `runtime/heartbeats.py`."""
 
@@ -32,7 +45,7 @@ class SqlBackend:
         self.worker, self.pools = worker, pools
         self._queue = ReadyQueue()
         self._queue_lock = threading.Lock()
-        self._claimed: dict[int, ClaimedAttempt] = {}  # by id, for their timing events
+        self._claimed: dict[int, _Timed] = {}  # by attempt id
 
     def add_ready(self, entries: Iterable[Entry]) -> None:
         with self._queue_lock:
@@ -47,7 +60,15 @@ class SqlBackend:
         entries, claimed = {entry.run_id: entry for entry in taken}, claims.Claimed()
         if entries:
             claimed = claims.claim(self.worker, self.pools, list(entries), now)
-        self._claimed.update((attempt.attempt_id, attempt) for attempt in claimed.attempts)
+        for each in claimed.attempts:
+            self._claimed[each.attempt_id] = _Timed(
+                each.run_id,
+                each.number,
+                each.team_id,
+                each.correlation,
+                each.ready_at,
+                each.payload.operation,
+            )
         for_backfills -= sum(attempt.is_backfill for attempt in claimed.attempts)
         with self._queue_lock:
             for run_id in claimed.over_a_limit:
@@ -89,7 +110,7 @@ def _set_aside(item: Output | AttemptResult, cause: str) -> None:
         log.error("Output of attempt %s was not kept", item.attempt_id)
 
 
-def _record_timings(attempt: ClaimedAttempt, result: AttemptResult) -> None:
+def _record_timings(attempt: _Timed, result: AttemptResult) -> None:
     if result.state is AttemptState.AWAITING_CALLBACK or result.started_at is None:
         return
     record = partial(
@@ -103,9 +124,9 @@ def _record_timings(attempt: ClaimedAttempt, result: AttemptResult) -> None:
     ran = max(0, (result.at - result.started_at).total_seconds())
     record("start", waited, at=result.started_at.timestamp(), stage=f"attempt {attempt.number}")
     if result.state is AttemptState.SUCCEEDED:
-        record(attempt.payload.operation, ran, stage=result.state)
+        record(attempt.operation, ran, stage=result.state)
         return
-    record(attempt.payload.operation, ran, stage=result.state, level="error", error=result.reason)
+    record(attempt.operation, ran, stage=result.state, level="error", error=result.reason)
     log.info(
         "Run %s, attempt %s: %s",
         attempt.run_id,

@@ -291,7 +291,9 @@ def reopen(box_run: Run, note: str, now: datetime) -> None:
         db.session.refresh(box_run)  # in case another member is run again in this transaction
     skipped = [run for run in member_runs(box_run).values() if run.state is RunState.SKIPPED]
     again = [
-        _member_run(run.job, box_run) for run in skipped if run.reason_code not in _OWN_REASONS
+        _member_run(run.job, box_run)
+        for run in skipped
+        if reasons.stored_code(run.reason_code, run.reason) not in _OWN_REASONS
     ]
     creation.create_all(again, now)
     if box_run.box_run_id:

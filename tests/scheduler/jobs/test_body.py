@@ -77,3 +77,17 @@ def test_a_diff_shows_a_payloads_durations_in_words():
     assert difference == diffs.Difference(
         "file steady for", [("-", "5 seconds"), ("+", "2 minutes")]
     )
+
+
+def test_an_unreadable_job_lists_its_versions_and_cannot_be_copied(admin, api):
+    path = f"/jobs/{make.job(admin).id}"
+    with transaction():
+        db.session.execute(sa.update(Version).values(body={"name": "job"}))
+    assert [each["name"] for each in api("GET", f"{path}/versions")["items"]] == ["job"]
+    refusal = api("POST", f"{path}/copy", {"name": "copy"}, 422)
+    assert refusal["message"] == "Rota cannot read this job. Save it again."
+
+
+def test_a_file_wait_has_none_of_a_commands_exit_codes():
+    payload = JobBody(name="job", file={"path": "x"}, success_codes=[3]).spec().payload
+    assert not hasattr(payload, "success_codes")

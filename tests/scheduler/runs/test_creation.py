@@ -3,6 +3,7 @@
 import pytest
 
 from portal.alerts import triage
+from portal.db import transaction
 from portal.scheduler.actions import manual_runs, operator_actions
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.job_status import status_of
@@ -22,23 +23,11 @@ def test_a_missed_stretch_has_its_history_and_its_alert(admin, api):
     assert [each["kind"] for each in api("GET", "/alerts")["items"]] == ["missed"]
 
 
-def test_a_missed_slot_that_is_merged_into_an_earlier_stretch_still_alerts(admin, api):
+def test_each_outage_keeps_its_own_missed_stretch(admin):
     job = make.job(admin, schedule={"every": 3600}, missed="skip")
-
-    def open_alerts(now):
-        while triage.triage_pending(now):
-            pass
-        return len(api("GET", "/alerts")["items"])
-
-    planner.plan_due(at(hours=12.5))
-    assert open_alerts(at(hours=12.5)) == 1
-    manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), at(hours=12.6))
-    [work] = tick(at(hours=12.6))
-    end(work, at(hours=12.7))
-    assert open_alerts(at(hours=12.7)) == 0
-    planner.plan_due(at(hours=13.5))
-    assert [run.slots for run in runs_of(job) if run.state == "missed"] == [13]
-    assert open_alerts(at(hours=13.5)) == 1
+    for hours in (2.5, 14.5):
+        planner.plan_due(at(hours=hours))
+    assert [run.slots for run in runs_of(job)] == [2, 12]
 
 
 def test_a_box_that_cannot_be_evaluated_fails_without_setting_itself_off_again(admin, monkeypatch):
@@ -69,3 +58,15 @@ def test_a_box_that_a_mark_reopens_says_who_did_it(admin, failed_box):
     operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(2))
     assert [work.job_id for work in tick(at(2))] == [then.id]
     assert runs_of(box)[0].events[-1].note == "Taken up again by admin@example.com."
+
+
+@pytest.mark.parametrize("stored_code", ["on_ice", None, "condition"])
+def test_a_member_that_was_on_ice_stays_skipped_whichever_release_skipped_it(
+    admin, failed_box, stored_code
+):
+    _, first, then = failed_box
+    with transaction():
+        [skipped] = runs_of(then)
+        skipped.reason_code, skipped.reason = stored_code, "The job is on ice."
+    operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(2))
+    assert tick(at(2)) == []

@@ -188,3 +188,11 @@ def test_one_bad_row_stops_no_other_job(admin):
     tick(at(60))
     assert story(good) == [(60, "running")]
     assert "cannot read this job" in runs_of(bad)[0].reason
+
+
+def test_an_edit_that_makes_a_job_name_itself_keeps_its_new_schedule(admin):
+    job = make.job(admin, schedule={"every": 60})
+    [work] = tick(at(60))
+    end(work, at(61))
+    editing.edit(admin, job, {"schedule": {"delay": 100}, "condition": "n(job)"}, at(110))
+    assert status_of(job).next_slot_at == at(210)

@@ -12,6 +12,8 @@ from portal.scheduler.views.typed_lists import environment, environment_text
         ("export A = 'x y' ", "x y"),
         ('A="one\r\ntwo"', "one\ntwo"),
         ('A="build #42"  # a comment', "build #42"),
+        (r"A='C:\Users\tom'", r"C:\Users\tom"),
+        (r'A="C:\\tom\n"', "C:\\tom\n"),
         ("A=pass#word", "pass#word"),
         ("A=${HOME}/a=b", "${HOME}/a=b"),
         (r"A=\\server\new", r"\\server\new"),
@@ -30,6 +32,9 @@ def test_values_are_read_as_in_a_dotenv_file(typed, value):
         ("A=1\nno equals", "Line 2 is not NAME=value"),
         ('A="open', "Line 1 is not NAME=value"),
         ("A=1\n# note\nA=2", "Line 3 gives A a second time"),
+        (r'A="C:\Users\tom"', "a backslash in quotes may be an escape"),
+        (r"A='\\server\share'", "single quotes hold a line break or an escape"),
+        ("A='tis\nB=the dogs'", "single quotes hold a line break or an escape"),
         ("A=build #42", "In line 1, the # may be a comment"),
     ],
 )

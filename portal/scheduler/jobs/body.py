@@ -93,11 +93,13 @@ class JobBody(RunSettings, _PayloadFields, Labels):
         return next((kind for kind in KINDS if getattr(self, kind)), None)
 
     def spec(self) -> JobSpec:
-        payload: Payload = UnreadablePayload()
+        payload: Payload
         if kind := self.kind:
             payload = KINDS[kind].model_construct(
                 **{name: getattr(self, name) for name in _FIELDS[kind]}
             )
+        else:
+            payload = UnreadablePayload()
         return JobSpec.model_construct(
             payload=payload, **{name: getattr(self, name) for name in _SETTINGS}
         )

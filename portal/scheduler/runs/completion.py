@@ -85,17 +85,13 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
     wake_next_queued([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
         _signal_dependants(job, by_job[job.id])
-        for ending in reversed(by_job[job.id]):
-            if slot := ending.run.slot:
-                # The planner has made one run of each stretch that it created already ended.
-                if (
-                    ending.state in (RunState.SKIPPED, RunState.MISSED)
-                    and not ending.run.finished_at
-                ):
-                    _merge_stretch(job.id, slot)
-                if job.chained:
-                    set_next_slot(job.id, max(ending.at, slot))
-                break
+        if slots := [(each, each.run.slot) for each in by_job[job.id] if each.run.slot]:
+            ending, slot = slots[-1]
+            # The planner creates each outage's missed slots as one run, which is left as it is.
+            if ending.state in (RunState.SKIPPED, RunState.MISSED) and not ending.was_created_ended:
+                _merge_stretch(job.id, slot)
+            if job.chained:
+                set_next_slot(job.id, max(ending.at, slot))
 
 
 def notify_triage(run_ids: Collection[int]) -> None:
@@ -139,8 +135,7 @@ def _signal_dependants(job: _JobRow, endings: list[Ending]) -> None:
         results += counts
         # A run that was created already ended changes nothing that a condition can see. If it
         # records a failure to evaluate one, a signal would only start that failure over again.
-        was_open = run.finished_at is None or run.state is RunState.LOST
-        if (job.has_dependants or run.box_run_id) and (was_open or counts):
+        if (job.has_dependants or run.box_run_id) and not ending.was_created_ended:
             signal = Signal(
                 kind=SignalKind.RESULT if counts else SignalKind.IDLE,
                 job_id=job.id,

@@ -51,6 +51,10 @@ class Ending(NamedTuple):
     at: datetime
     exit_code: int | None = None
 
+    @property
+    def was_created_ended(self) -> bool:
+        return self.run.state is self.state
+
 
 class Transitions:
     """Collects changes to runs whose jobs the caller has locked, and writes them in batches.

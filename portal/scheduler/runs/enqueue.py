@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
 from portal.runtime import broker
@@ -28,6 +28,11 @@ class ReadyRun(NamedTuple):
     @classmethod
     def of(cls, run: RunRow, at: datetime, pool: str | None = None) -> Self:
         return cls(run.id, pool or run.pool, run.team_id, at, is_in_a_backfill(run))
+
+    @classmethod
+    def from_item(cls, item: MessageItem, is_backfill: bool) -> Self:
+        run_id, pool, team_id, at = item
+        return cls(run_id, pool, team_id, datetime.fromtimestamp(at, UTC), is_backfill)
 
     @property
     def item(self) -> MessageItem:

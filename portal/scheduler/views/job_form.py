@@ -1,7 +1,8 @@
 """Converts between the job form's text and a job's body.
 
 Each field is shown and read according to its type, and an empty one takes the model's default.
-So this module knows no kind of payload, and `JobBody` alone says what is valid.
+So a new kind of payload needs code here only for a field with a format of its own, such as
+`NAME=value` lines. `JobBody` alone says what is valid.
 """
 
 from collections.abc import Callable, Iterable
@@ -24,7 +25,7 @@ _SETTINGS = Labels.model_fields | RunSettings.model_fields
 _HAVE_THEIR_OWN_FORMS = ("schedule", "window")
 # If one of these is left empty, a job that is being edited keeps the value that it has.
 _KEPT_IF_EMPTY = ("pool", "overlap", "missed", "retries")
-# In any other field, nothing but white space counts as empty.
+# These keep text that is all white space. Any other field treats such text as empty.
 _SPACE_COUNTS = ("stdin", "http.body")
 
 

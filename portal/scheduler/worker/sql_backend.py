@@ -17,7 +17,8 @@ from portal.runtime.heartbeats import BEAT, LEASE
 from portal.scheduler.runs.admission.limits import backfills_share
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.attempts import output as stored_output
-from portal.scheduler.worker.ready_queue import Entry, ReadyQueue
+from portal.scheduler.runs.enqueue import ReadyRun
+from portal.scheduler.worker.ready_queue import Entry, Lane, ReadyQueue
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,11 @@ class SqlBackend:
         self._queue_lock = threading.Lock()
         self._claimed: dict[int, _Timed] = {}  # by attempt id
 
-    def add_ready(self, entries: Iterable[Entry]) -> None:
+    def add_ready(self, ready: Iterable[ReadyRun]) -> None:
         with self._queue_lock:
-            for entry in entries:
-                self._queue.add(entry)
+            for run in ready:
+                lane = Lane(run.pool, run.team_id, run.is_backfill)
+                self._queue.add(Entry(run.at.timestamp(), run.id, lane))
 
     def claim(self, request: ClaimRequest) -> Claim:
         for_backfills = backfills_share(request.capacity) - request.backfills_held

@@ -9,9 +9,8 @@ from portal.executor.executor import Executor
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
-from portal.scheduler.runs.enqueue import MessageItem
+from portal.scheduler.runs.enqueue import MessageItem, ReadyRun
 from portal.scheduler.worker import sweep
-from portal.scheduler.worker.ready_queue import Entry, Lane
 from portal.scheduler.worker.sql_backend import SqlBackend
 
 
@@ -23,21 +22,24 @@ def start_executor(
     if drained:
         executor.drain()
 
-    def take(is_backfill: bool, *items: MessageItem) -> None:
-        backend.add_ready(
-            Entry(at, run_id, Lane(pool, team_id, is_backfill))
-            for run_id, pool, team_id, at in items
-        )
+    def take(ready: Sequence[ReadyRun]) -> None:
+        backend.add_ready(ready)
         executor.wake()
+
+    def take_message(is_backfill: bool, *items: MessageItem) -> None:
+        take([ReadyRun.from_item(item, is_backfill) for item in items])
 
     def take_overdue() -> float:
         found = [] if executor.draining.is_set() else sweep.overdue(pools, utcnow())
-        for is_backfill in sorted({run.is_backfill for run in found}):
-            take(is_backfill, *(run.item for run in found if run.is_backfill == is_backfill))
+        if found:
+            take(found)
         return 0.2 if len(found) >= sweep.BATCH else 1
 
     queues = [enqueue.queue_of(pool) for pool in pools]
-    tasks = {enqueue.TASK: partial(take, False), enqueue.BACKFILL_TASK: partial(take, True)}
+    tasks = {
+        enqueue.TASK: partial(take_message, False),
+        enqueue.BACKFILL_TASK: partial(take_message, True),
+    }
     # A worker that is draining stops consuming, so that the messages go to the other workers.
     loops.start("runs", lambda: consume(queues, tasks, executor.draining))
     loops.start("run sweep", take_overdue)

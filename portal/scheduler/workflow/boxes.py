@@ -14,7 +14,7 @@ from portal.scheduler.jobs.spec import Box
 from portal.scheduler.runs import completion, creation, reasons, signals
 from portal.scheduler.runs.admission.checks import WAITS_FOR_STATUS
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.job_status import JobStatus, status_of
+from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import (
     FAILURES,
     IS_BOX_RUN,
@@ -155,7 +155,8 @@ def _member_run(member: Job, box_run: Run) -> NewRun:
         correlation=correlation_of(box_run),
     )
     if schedule := (member.live or member.current).spec.schedule:
-        slot = schedule.slots(status_of(member).anchor_at).next(box_run.due_at - TICK)
+        # A member's schedule is always cron, whose slots do not depend on the anchor.
+        slot = schedule.slots(box_run.due_at).next(box_run.due_at - TICK)
         if slot and slot < box_run.due_at + timedelta(days=1):
             run.due_at = slot
         else:

@@ -14,10 +14,13 @@ from portal.scheduler.runs.admission.wait import Wait, readmit
 from portal.scheduler.runs.models import RunRow, WaitsFor, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 
+# The test for null is there so that SQLite uses the partial index of waiting runs.
 _WAITING = runs.c.waits_for.is_not(None) & (runs.c.waits_for == WaitsFor.CIRCUIT_BREAKER)
 _VERSIONS_WAITING = (
     sa.select(runs.c.job_id, runs.c.version, runs.c.team_id, runs.c.pool).where(_WAITING).distinct()
 ).subquery()
+# Versions in one statement, to bound its parameters. The next call releases the rest.
+BATCH = 500
 
 
 def circuit_of(spec: JobSpec, team_id: int, pool: str) -> Circuit | None:
@@ -59,4 +62,4 @@ def release_recovered(now: datetime) -> None:
     ]
     if recovered:
         with transaction():
-            readmit(_WAITING & sa.tuple_(runs.c.job_id, runs.c.version).in_(recovered[:500]), now)
+            readmit(_WAITING & sa.tuple_(runs.c.job_id, runs.c.version).in_(recovered[:BATCH]), now)

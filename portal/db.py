@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from enum import Enum
@@ -204,6 +204,13 @@ def lock(name: str) -> None:
     """Blocks other transactions that lock the same name, until this transaction ends."""
     if not on_sqlite():
         db.session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
+
+
+def try_locks(kind: str, names: Collection[str]) -> list[str]:
+    """As `lock`, on PostgreSQL, for those of the names that are free. Returns the ones it took."""
+    name = sa.func.unnest(sa.literal(list(names), postgresql.ARRAY(sa.Text))).column_valued()
+    is_free = sa.func.pg_try_advisory_xact_lock(sa.func.hashtext(kind), sa.func.hashtext(name))
+    return list(db.session.scalars(sa.select(name).where(is_free)))
 
 
 def get(model: type[Row], key: object, what: str) -> Row:

@@ -119,6 +119,8 @@ def _over_the_limit(
             & (Run.due_at < edge)
             & Run.started_at.is_(None)
             & Run.requested_by.is_(None)
+            & Run.replay_of.is_(None)
+            & Run.item.is_(None)
         )
         jobs, problem = jobs.where(Job.id.in_(sa.select(Run.job_id).where(late))), "is late by over"
     else:

@@ -44,7 +44,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
         case Step.RECORD_OUTCOME:
             attempt_results.record([TypeAdapter(AttemptResult).validate_python(args)], now)
         case Step.ACT_ON_SIGNAL:
-            signals.send(signals.Signal(**args["signal"] | {"job_id": failed.job_id}))
+            signals.send(TypeAdapter(signals.Signal).validate_python(args["signal"]))
         case Step.END_PAUSE:
             lifecycle.resume(actor, get(Job, failed.job_id, "job"), now)
         case Step.FOLLOW_CALENDAR:

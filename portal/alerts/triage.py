@@ -28,6 +28,7 @@ from portal.scheduler.runs.models import (
     correlation_of,
 )
 from portal.scheduler.runs.reasons import ReasonCode
+from portal.scheduler.runs.run_date import RunDate
 from portal.tasks.models import Task, TaskState
 
 BATCH = 100
@@ -141,8 +142,11 @@ def _on_end(run: Run, raised: Alerts) -> None:
             DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
-    marked = run.requested_by and not run.started_at  # a person did it, so needs no alert
-    if run.state is RunState.MISSED or (run.state in FAILURES and run.job.is_box):
+    # A person who marks a run as failed needs no alert.
+    could_not_start = run.reason_code is ReasonCode.COULD_NOT_START
+    marked = run.requested_by and not run.started_at and not could_not_start
+    has_members = run.job.is_box or run.item_count is not None  # which get the dead letters
+    if run.state is RunState.MISSED or (run.state in FAILURES and has_members):
         _alert(run, raised)
     elif run.state in FAILURES and not marked:
         letter = DeadLetter(
@@ -213,7 +217,12 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
         if stopped := _stopped(fixer):
             raise Refusal(f"It is {stopped}.")
         new = NewRun(
-            fixer, Trigger.AD_HOC, now, counts_for_dependants=False, correlation=correlation_of(run)
+            fixer,
+            Trigger.AD_HOC,
+            now,
+            date=RunDate.of(run).chosen()._replace(origin_slot=None, along_from=None),
+            counts_for_dependants=False,
+            correlation=correlation_of(run),
         )
         letter.repair_run_id = (
             db.session.scalar(under_way.limit(1)) or manual_runs.request(ROTA, new, now).id

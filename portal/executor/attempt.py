@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 
 from portal.errors import Refusal
@@ -40,6 +40,9 @@ class AttemptContext:
     pool: str
     correlation: str
     due_at: datetime
+    business_date: date
+    item: str | None  # its item of a fan-out
+    inputs: dict[str, str]  # other runs' outputs, by the variable that gets each
     ready_at: datetime  # the earliest moment at which this attempt could have started
     timeout: float | None
     safe_to_repeat: bool

@@ -115,11 +115,14 @@ def read(keys: Keys) -> dict[str, Any]:
         start, end = (f"{edge // 60:02}:{edge % 60:02}" for edge in window)
         found["window"] = {"start": start, "end": end, "timezone": zone}
     if not times and not each_hour and (len(days) < 7 or any(calendars.values())):
-        times = [window[0] if window else 0]
-        keys.approximate(
-            "date_conditions",
-            "With days but no start time, it falls due once on each of those days, as they begin.",
-        )
+        # In a box, midnight stands for no time: it runs when its box's run falls on those days.
+        is_member = bool(keys.get("box_name"))
+        times = [window[0] if window and not is_member else 0]
+        if not is_member:
+            keys.approximate(
+                "date_conditions",
+                "With days but no start time, it falls due once on each of those days, as they begin.",
+            )
     if times:
         found["schedule"] = {"cron": _cron(sorted(set(times)), days), "timezone": zone} | {
             k: v for k, v in calendars.items() if v

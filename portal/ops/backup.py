@@ -12,7 +12,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,6 +113,7 @@ def _reader(column: sa.Column[Any], secrets: _Secrets) -> Callable[[Any], Any] |
         return secrets.read
     kinds: dict[type, Callable[[Any], Any]] = {
         bytes: base64.b64decode,
+        date: date.fromisoformat,
         datetime: datetime.fromisoformat,
         uuid.UUID: uuid.UUID,
     }

@@ -122,8 +122,8 @@ def _delete_runs(cutoff: datetime) -> int:
         Run.due_at < cutoff,
         Run.finished_at < cutoff,
         ~unsettled,
-        # A box that found no runs of its members would start them again.
-        ~sa.exists().where(box.id == Run.box_run_id, box.finished_at.is_(None)),
+        # A box's run can be reopened for as long as it is kept, and then needs all of its members'.
+        ~sa.exists().where(box.id == Run.box_run_id),
     )
 
 

@@ -8,7 +8,7 @@ from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.runs import planner, signals
 from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
 from portal.scheduler.runs.attempts import recovery
-from portal.scheduler.workflow import boxes, triggers
+from portal.scheduler.workflow import engine, parents
 
 TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
@@ -22,17 +22,17 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
         recovery.declare_lost(heartbeat.silent, utcnow())
         wait_reasons.record_late_runs(utcnow())
         recovery.end_unanswered(utcnow())
+        parents.signal_timeouts(utcnow())
         circuit_breakers.release_recovered(utcnow())
 
     loops.start("planner", lambda: 0.012 if planner.plan_due(utcnow()) else 0.5)
     loops.start("pauses and calendars", follow_changes, every=0.5)
     loops.start("recovery", recover)
-    loops.start("box sweep", boxes.reevaluate_open_boxes, every=15)
 
 
 def start_in_worker(loops: Loops) -> None:
     def act() -> None:
-        while triggers.act_on_next(utcnow()):
+        while engine.act_on_next(utcnow()):
             pass
 
     loops.start(

@@ -39,6 +39,20 @@ def read(texts: Sequence[Numbered], day_first: bool | None = None) -> Iterator[d
             ) from None
 
 
+def read_one(text: str) -> date:
+    try:
+        [found] = read([(1, text.strip())])
+    except ValueError:
+        problem = "could be read in two ways" if _could_be_either(text) else "is not a date"
+        raise ValueError(f"{text[:40]!r} {problem}. Write it like 2027-03-25.") from None
+    return found.date()
+
+
+def _could_be_either(text: str) -> bool:
+    found = _NUMERIC.fullmatch(text.strip())
+    return bool(found and 1 <= int(found[1]) <= 12 and 1 <= int(found[3]) <= 12)
+
+
 def _is_day_first(texts: Sequence[Numbered], line: int, example: str) -> bool:
     for _, text in texts:
         found = _NUMERIC.fullmatch(text)

@@ -28,6 +28,14 @@ class Days:
         weekend = day in year.weekends if self.holidays else day.weekday() >= 5
         return day not in self and (not weekend or day in year.make_up_days)
 
+    def add_business_days(self, day: date, count: int) -> date:
+        """-1 gives the last business day before `day`. 0 gives `day`, whether it is worked or not."""
+        step = timedelta(1 if count > 0 else -1)
+        for _ in range(abs(count)):
+            following = (day + n * step for n in range(1, LONGEST_MOVE))
+            day = next(filter(self.is_business_day, following), day + step)
+        return day
+
     def names_in(self, year: int) -> dict[date, str]:
         """Returns the year's days in order, with each holiday's name. A listed day has no name."""
         own = {day: "" for day in self.listed if day.year == year}

@@ -100,8 +100,11 @@ class Schedule(Input):
         if not (self.calendars or self.move or self.business_day):
             return None
         only = self._days_of(self.only_on) if self.only_on else None
-        closed = self._days_of(self.except_on) if self.except_on else Days()
-        return DayRule(only, closed, self.move, self.business_day)
+        return DayRule(only, self.closed_days, self.move, self.business_day)
+
+    @property
+    def closed_days(self) -> Days:
+        return self._days_of(self.except_on) if self.except_on else Days()
 
     @model_serializer(mode="wrap")
     def _omit_empty_fields(self, handler):  # type: ignore[no-untyped-def]
@@ -114,6 +117,17 @@ class Schedule(Input):
     @property
     def expressions(self) -> list[str]:
         return [self.cron] if isinstance(self.cron, str) else self.cron or []
+
+    @property
+    def gives_only_days(self) -> bool:
+        """Whether it picks some days and no time: it fires as they begin, or all through them."""
+        parsed = list(map(crons.parse, self.expressions))
+        no_time = (crons.parse("0 0 * * *"), crons.parse("* * * * *").on_every_day())
+        by_calendar = self.calendars or self.move or self.business_day
+        picks_days = by_calendar or any(
+            each.day_patterns() != each.on_every_day().day_patterns() for each in parsed
+        )
+        return bool(picks_days) and all(each.on_every_day() in no_time for each in parsed)
 
     @property
     def zone(self) -> ZoneInfo:

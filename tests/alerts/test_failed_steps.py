@@ -10,7 +10,7 @@ from portal.executor.attempt import AttemptResult, AttemptState
 from portal.scheduler.actions import lifecycle, manual_runs, replanning
 from portal.scheduler.runs.attempts import attempt_results, claims, recovery
 from portal.scheduler.runs.models import RunState
-from portal.scheduler.workflow import triggers
+from portal.scheduler.workflow import engine
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 
@@ -103,7 +103,7 @@ def test_a_signal(admin, breaks, replay_once_mended):
     for name in ("bad", "good"):
         make.job(admin, name=f"after {name}", condition=f"s({name})")
     tick(at(0))
-    breaks(triggers, "_act", lambda signal, _: signal.job_id == bad.id)
+    breaks(engine, "_ended", lambda signal, *_: signal.job_id == bad.id)
     for work in works:
         end(work, at(1))
     assert [work.job_name for work in tick(at(2))] == ["after good"]

@@ -11,7 +11,6 @@ from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run
-from portal.scheduler.runs.reasons import stored_code
 from portal.settings import Settings
 from portal.tasks.models import Task
 
@@ -80,9 +79,8 @@ def test_stored_jobs_and_runs_keep_their_meaning(request, backend, redis_server,
         ]
         assert (run.duration, status_of(job).failed_due_at) == (6.5, run.due_at)
         assert (job.shown_state, call.shown_state) == ("active", "rejected")
-        stored = db.session.execute(sa.select(Run.reason_code, Run.reason).order_by(Run.id))
-        codes = [stored_code(*each) for each in stored]
-        assert codes == [None, "on_ice", None, "not_due_with_box", "could_not_start"]
+        codes = list(db.session.scalars(sa.select(Run.reason_code).order_by(Run.id)))
+        assert codes == [None, "on_ice", "box_ended", "not_due_with_box", "could_not_start"]
         verdicts = db.session.scalars(sa.select(Approval.verdict).order_by(Approval.id))
         assert list(verdicts) == ["rejected", "superseded", "pending"]
         db.session.remove()

@@ -16,7 +16,7 @@ from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState
-from portal.scheduler.workflow import triggers
+from portal.scheduler.workflow import engine
 
 # A Monday, far enough ahead that nothing planned for it falls due while a test runs.
 T0 = datetime(2035, 1, 1, tzinfo=UTC)
@@ -57,7 +57,7 @@ def claim_ready(now, worker="worker"):
     """What a worker with unlimited room would start at this moment."""
     works = []
     while True:
-        while triggers.act_on_next(now):
+        while engine.act_on_next(now):
             pass
         ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
         claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)

@@ -48,6 +48,11 @@ class BasePayload(Input):
         return []
 
     @property
+    def output_names(self) -> set[str] | None:
+        """The only outputs that it can give, or None if that is known only once it has run."""
+        return None
+
+    @property
     def remote_host(self) -> str | None:
         """The host that it calls, if its runs are to wait while that host is down."""
         return None

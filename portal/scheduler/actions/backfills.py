@@ -19,7 +19,7 @@ from portal.fields import Moment, iso
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs import completion, reasons
+from portal.scheduler.runs import business_dates, completion, reasons
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger, run_rows
@@ -37,6 +37,7 @@ class BackfillRange(manual_runs.RunOptions):
     start: Moment
     end: Moment
     repeat_succeeded: bool = False
+    with_dependants: manual_runs.WithDependants = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ def preview(job: Job, given: BackfillRange, now: datetime) -> Preview:
 def _covered(job: Job, given: BackfillRange, slots: list[datetime]) -> set[datetime]:
     """Returns those of the slots that need no new run, as they have one that counts."""
     covering = OPEN if given.repeat_succeeded else {*OPEN, RunState.SUCCEEDED}
-    taken = sa.select(Run.due_at).where(Run.job_id == job.id, Run.due_at.in_(slots))
+    taken = sa.select(Run.due_at).where(
+        Run.job_id == job.id, Run.due_at.in_(slots), Run.item.is_(None)
+    )
     return set(
         db.session.scalars(taken.where(Run.state.in_(covering), Run.trigger != Trigger.AD_HOC))
     )
@@ -101,6 +104,7 @@ def start(
         db.session.add(backfill)
         db.session.flush()
         detail = f"{len(slots)} slots from {iso(given.start)} to {iso(given.end)}"
+        detail += ", with its dependants" if given.with_dependants else ""
         job_access.record_audit(actor, "backfilled", job, now, detail)
         if len(slots) <= MAX_INLINE_ITEMS:
             for slot in slots:
@@ -124,12 +128,14 @@ def _request_run(
     slot: datetime,
     now: datetime,
 ) -> None:
+    its = business_dates.of_slot(job.spec, slot).chosen()
     new = NewRun(
         job,
         Trigger.BACKFILL,
         slot,
+        date=its._replace(along_from=job.id if given.with_dependants else None),
         timeout=given.timeout,
-        counts_for_dependants=False,
+        counts_for_dependants=given.with_dependants,
         backfill_id=backfill_id,
     )
     manual_runs.request(actor, new, now)

@@ -13,9 +13,10 @@ from portal.scheduler.jobs import approvals, references, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import authorize_and_lock, record_audit
 from portal.scheduler.jobs.job_names import take_name
-from portal.scheduler.jobs.models import Job, JobState, Mode, Version
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, Mode, Version
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.workflow import condition_evaluator
+from portal.scheduler.runs.job_status import JobStatus, statuses_of
+from portal.scheduler.workflow import dependants
 
 
 class InitialState(TypedDict, total=False):
@@ -98,8 +99,8 @@ def revert(actor: User, job: Job, number: int, now: datetime, confirm: bool = Fa
 
 
 def _add_version(actor: User, job: Job, body: JobBody, now: datetime, confirm: bool) -> None:
-    if body.schedule:
-        body = body.model_copy(update={"schedule": body.schedule.pinned(now)})
+    schedules = {"schedule": body.schedule, "deadline": body.deadline}
+    body = body.model_copy(update={name: it.pinned(now) for name, it in schedules.items() if it})
     before = job.current if job.version else None
     body = references.with_ids(body, job, before and before.parsed_body)
     spec = body.spec()
@@ -137,7 +138,20 @@ def _make_live(job: Job, version: Version, now: datetime) -> None:
             db.session.expire(job, ["live"])
             versions.copy_labels(job, version.spec)
             added = references.register(job, version.spec)
-            condition_evaluator.ignore_earlier_results(status, added)
+            _ignore_earlier_results(status, added)
+        if live and live.spec.condition and not version.spec.condition:
+            dependants.forget_pending(job.id)
+
+
+def _ignore_earlier_results(status: JobStatus, added: list[Dependency]) -> None:
+    """When a job gains a dependency, a result from before the job last ran must not start it."""
+    upstream = {
+        it.upstream_id: it for it in added if it.upstream_id and it.use is DependencyKind.JOB
+    }
+    if upstream and status.result_at:
+        for job_id, other in statuses_of(upstream).items():
+            if other.result_at and other.result_at <= status.result_at:
+                upstream[job_id].seen = other.results
 
 
 def _interval(spec: JobSpec) -> tuple[int | None, int | None] | None:

@@ -1,6 +1,7 @@
 """Runs that a person asks for or cancels. None of this touches the job's schedule."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -13,14 +14,16 @@ from portal.executor.field_types import Environment
 from portal.fields import Input, Moment, iso
 from portal.runtime.correlation import correlation_id
 from portal.scheduler.jobs import approvals, job_access
-from portal.scheduler.jobs.models import Job, JobState, lock_job, lock_jobs
+from portal.scheduler.jobs.models import Job, JobState, boxes_around, lock_job, lock_jobs, tree_of
 from portal.scheduler.jobs.spec import MAX_TIME, JobSpec, TimeLimit
-from portal.scheduler.runs import completion, creation, signals
+from portal.scheduler.runs import business_dates, completion, creation, fan_out, signals
+from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Transitions
-from portal.scheduler.workflow import boxes
+from portal.scheduler.workflow import parents
 
 _WAITS_FOR_APPROVAL = Reason(ReasonCode.APPROVAL, "Waits for approval of its one-off values.")
 
@@ -29,7 +32,17 @@ class RunOptions(Input):
     timeout: TimeLimit | None = Field(None, description="Needed if the job has no time limit.")
 
 
-class AdHoc(RunOptions):
+WithDependants = Annotated[
+    bool, Field(description="Also runs the team's jobs that depend on it, for the same date.")
+]
+
+
+class Rerun(RunOptions):
+    with_dependants: WithDependants = False
+
+
+class AdHoc(Rerun):
+    business_date: BusinessDate | None = None
     at: Moment | None = None
     env: Environment = Field({})
     release_dependants: bool = False
@@ -51,7 +64,7 @@ def lock_with_box(actor: User | str, job: Job) -> None:
     if isinstance(actor, User):
         access.require_team(actor, job.team_id)
     if job.box_id or job.is_box:
-        lock_jobs(boxes.tree_of(boxes.outermost(job)))
+        lock_jobs(tree_of([[job, *boxes_around(job)][-1].id]))
     lock_job(job)
 
 
@@ -84,6 +97,21 @@ def require_time_limit(spec: JobSpec, timeout: float | None, what: str = "this r
         raise Invalid(f"This job has no time limit. Give one for {what}.", "timeout")
 
 
+def date_for(job: Job, day: date | None, due_at: datetime) -> RunDate:
+    return business_dates.chosen(job, day, due_at) if day else business_dates.at(job, due_at)
+
+
+def date_of_ad_hoc(job: Job, given: AdHoc, now: datetime) -> RunDate:
+    its = date_for(job, given.business_date, max(given.at or now, now))
+    return its.chosen()._replace(along_from=job.id) if given.with_dependants else its
+
+
+def date_of_rerun(past: Run, given: RunOptions) -> RunDate:
+    its = RunDate.of(past).chosen()
+    is_asked = isinstance(given, Rerun) and given.with_dependants and past.item is None
+    return its._replace(along_from=past.job_id) if is_asked else its
+
+
 def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     """Creates a run that a person, or Rota itself, asks for. Its job must be locked."""
     job, spec = new.job, runnable(new.job)
@@ -91,6 +119,8 @@ def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     new.ready_at = max(new.due_at, now)
     new.correlation = new.correlation or correlation_id.get()
     new.requested_by = actor.email if isinstance(actor, User) else actor
+    if new.item is not None and new.box_run_id:
+        new.ready_at, new.waits_for, new.reason = None, WaitsFor.OTHER_ITEMS, fan_out.WAITS_ITS_TURN
     if not isinstance(actor, User):
         return creation.create(new, now)
     require_room(job)
@@ -117,21 +147,23 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
         job,
         Trigger.AD_HOC,
         max(given.at or now, now),
+        date=date_of_ad_hoc(job, given, now),
         timeout=given.timeout,
         env=given.env,
-        counts_for_dependants=given.release_dependants,
+        counts_for_dependants=given.release_dependants or given.with_dependants,
     )
     run = request(actor, new, now)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
-    job_access.record_audit(
-        actor, "run", job, now, f"run {run.id}, for {iso(run.due_at)}{with_env}"
-    )
+    detail = f"run {run.id}, for {iso(run.due_at)}{with_env}"
+    detail += f", with the business date {run.business_date}" if given.business_date else ""
+    detail += ", and its dependants" if given.with_dependants else ""
+    job_access.record_audit(actor, "run", job, now, detail)
     return run
 
 
 @transaction()
 def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run:
-    """Runs the job's live version in place of a past run, with that run's due time."""
+    """Runs the job's live version in place of a past run, with that run's due time and date."""
     _lock_run(actor, past)
     if past.is_open:
         raise Conflict("This run is not over yet.")
@@ -147,35 +179,66 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
     if not timeout and not runnable(past.job).timeout:
         # The past run was accepted with its limit, or with none, so nobody is asked for one now.
         timeout = past.timeout or (MAX_TIME if past.trigger is not Trigger.AD_HOC else None)
+    its = date_of_rerun(past, given)
+    is_asked_along = its.along_from != past.along_from
+    parent = None if is_asked_along else parent_to_join(past.box_run_id)
     new = NewRun(
         past.job,
         Trigger.REPLAY,
         past.due_at,
+        date=its,
+        sources=past.sources,
+        inputs=past.inputs,
+        item=past.item,
+        item_index=past.item_index,
         timeout=timeout,
         env=past.env,
         replay_of=original,
         backfill_id=past.backfill_id,  # so that it too gives way to scheduled runs
         correlation=correlation_of(past),
-        counts_for_dependants=past.counts_for_dependants,
+        counts_for_dependants=past.counts_for_dependants or is_asked_along,
     )
-    run = request(actor, new, now)
-    join_box(run, past.box_run_id, now)
+    run = request_within(parent, actor, new, now)
     job_access.record_audit(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
     return run
 
 
-def join_box(run: Run, box_run_id: int | None, now: datetime) -> None:
-    """Makes a member's new run part of its box's run, unless the box has run again since."""
-    box_run = db.session.get(Run, box_run_id) if box_run_id else None
-    if box_run is None or box_run.state is RunState.SUCCEEDED:
-        return
+def parent_to_join(parent_id: int | None) -> Run | None:
+    """A member's new run is part of its box's, unless that succeeded or a newer one has begun."""
+    parent = db.session.get(Run, parent_id) if parent_id else None
+    if parent is None or parent.state is RunState.SUCCEEDED:
+        return None
+    if parent.is_open or parent.item_count is not None:
+        return parent
     newer = sa.select(Run.id).where(
-        Run.job_id == box_run.job_id, Run.due_at > box_run.due_at, Run.started_at.is_not(None)
+        Run.job_id == parent.job_id,
+        Run.started_at.is_not(None),
+        Run.future_until.is_(None),
+        Run.business_date >= parent.business_date,
+        (Run.business_date > parent.business_date) | (Run.due_at > parent.due_at),
     )
-    if box_run.is_open or not db.session.scalar(newer.limit(1)):
-        run.box_run_id, run.counts_for_dependants = box_run.id, box_run.counts_for_dependants
-        boxes.reopen(box_run, f"Taken up again by {run.requested_by}.", now)
-        signals.reevaluate(run.job_id)
+    return None if db.session.scalar(newer.limit(1)) else parent
+
+
+def join(parent: Run | None, new: NewRun) -> None:
+    """Makes a run that is about to be created part of this parent run. Call `take_up` after."""
+    if parent:
+        new.box_run_id, new.backfill_id = parent.id, parent.backfill_id
+        new.date = RunDate.of(parent).chosen()
+        new.counts_for_dependants = parent.counts_for_dependants and new.item is None
+
+
+def take_up(parent: Run | None, run: Run, now: datetime) -> None:
+    if parent:
+        parents.reopen(parent.id, f"Taken up again by {run.requested_by}.", now)
+        signals.mending([run], parent)
+        db.session.expire(parent)
+
+
+def request_within(parent: Run | None, actor: User | str, new: NewRun, now: datetime) -> Run:
+    join(parent, new)
+    take_up(parent, run := request(actor, new, now), now)
+    return run
 
 
 @transaction()

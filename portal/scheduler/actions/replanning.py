@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from portal.db import db
 from portal.scheduler.jobs import approvals
-from portal.scheduler.jobs.models import Job, JobState, Period, Version
+from portal.scheduler.jobs.models import Dependency, Job, JobState, Period, Version
 from portal.scheduler.runs import completion, planner, signals
 from portal.scheduler.runs.job_status import JobStatus, status_of
 from portal.scheduler.runs.models import (
-    IS_BOX_RUN,
+    IS_PARENT_RUN,
     RunRow,
     RunState,
     Trigger,
@@ -23,7 +25,9 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
+from portal.scheduler.workflow import dependants
 
 # A run that waits for one of these goes through admission again, as its job may now allow it.
 _DECIDED_BY_THE_JOB = (
@@ -31,7 +35,9 @@ _DECIDED_BY_THE_JOB = (
     WaitsFor.OPERATOR,
     WaitsFor.RUN_WINDOW,
     WaitsFor.CIRCUIT_BREAKER,
+    WaitsFor.RESOURCE,
 )
+_DECIDED_BY_THE_EVALUATOR = (WaitsFor.CONDITION, WaitsFor.OPERATOR)
 
 
 @contextmanager
@@ -92,11 +98,16 @@ def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = 
             transitions.set(run, **values)
     if before and before.spec.box and not job.is_box:
         reason = Reason(ReasonCode.JOB_CHANGED, "The job is no longer a box.")
-        for run in run_rows(is_open, IS_BOX_RUN):
+        for run in run_rows(is_open, IS_PARENT_RUN, runs.c.item_count.is_(None)):
             transitions.move(run, RunState.CANCELLED, reason)
+            signals.send(signals.about_members(SignalKind.CLOSE, run))
     completion.apply(transitions)
-    if job.box_id or (job.live and job.live.spec.condition) or (before and before.spec.condition):
+    if job.state is not JobState.ACTIVE:
+        dependants.forget_pending(job.id)
+    if run_rows(is_open, IS_PARENT_RUN | runs.c.waits_for.in_(_DECIDED_BY_THE_EVALUATOR)):
         signals.reevaluate(job.id)
+    if db.session.scalar(sa.select(sa.exists().where(Dependency.upstream_id == job.id))):
+        signals.send(signals.about_job(SignalKind.CHANGED, job.id))
 
 
 def _revised(run: RunRow, live: Version, before: Version | None, now: datetime) -> RunUpdate:

@@ -74,11 +74,12 @@ def store(
 ) -> None:
     approvals.supersede(now, **_subject(kind, team_id, name))  # any proposal is older than this
     value = db.session.get(kind, (team_id, name)) or kind(team_id=team_id, name=name)
+    is_news = kind is Global and (value not in db.session or value.read() != text)
     value.write(text)
     value.set_by, value.set_at = actor.email, now
     db.session.add(value)
-    if isinstance(value, Global):
-        signals.global_changed(team_id, name, text, value.times_set)
+    if is_news and isinstance(value, Global):
+        signals.global_changed(team_id, name, text, value.times_changed)
     audit.record(actor, f"{kind.noun}.set", name, now, _for_the_audit(kind, text), team_id=team_id)
 
 

@@ -78,6 +78,12 @@ class JobBody(RunSettings, _PayloadFields, Labels):
             raise ValueError("A placeholder runs elsewhere, so it has no schedule or condition.")
         if self.in_box and self.schedule and not self.schedule.cron:
             raise ValueError("Within a box, a schedule must be cron. It sets the earliest start.")
+        if self.kind in ("box", "placeholder") and (self.inputs or self.for_each is not None):
+            raise ValueError(f"A {self.kind} runs nothing itself, so it has no inputs or for_each.")
+        if self.deadline and (self.deadline.delay or self.deadline.jitter):
+            raise ValueError("A deadline is at fixed times, so it has no delay or jitter.")
+        if self.kind == "placeholder" and self.resources:
+            raise ValueError("A placeholder runs elsewhere, so it takes no resources.")
         return self
 
     @classmethod

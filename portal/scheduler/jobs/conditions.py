@@ -1,4 +1,4 @@
-"""The syntax of conditions: parsing one, writing one out, and combining its terms' truth."""
+"""The syntax of conditions: parsing one, and writing one out."""
 
 import operator
 import re
@@ -9,8 +9,9 @@ from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-MAX_LENGTH, MAX_DEPTH = 20_000, 50
-NO_LIMIT = "9999"
+MAX_TERMS, MAX_DEPTH = 1000, 50
+MAX_LENGTH = 300_000  # room for MAX_TERMS terms that name other teams' jobs at full length
+NO_LIMIT, SAME_DATE = "9999", "date"
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -28,7 +29,7 @@ KIND: /success|failure|terminated|done|notrunning|exitcode|value|[sftdnev]/i
 AND: /&&?|and/i
 OR: /\|\|?|or/i
 NAME: /[^\s(),"&|]+( +[^\s(),"&|]+)*/
-AGE: /[0-9]{1,4}([.:][0-9]{1,2})?/
+AGE: /[0-9]{1,4}([.:][0-9]{1,2})?|date/i
 COMPARISON: /==?|!=|<=?|>=?/
 WORD: /[^\s()"&|]+/
 QUOTED: /"(\\.|[^"\\])*"/
@@ -45,12 +46,24 @@ class Term:
     value: str | None = None
 
     @property
+    def by_date(self) -> bool:
+        return self.age == SAME_DATE
+
+    @property
     def since_last_run(self) -> bool:
-        return self.age is None or (self.age != NO_LIMIT and not self.max_age)
+        return self.age not in (NO_LIMIT, SAME_DATE) and not self.max_age
+
+    @property
+    def has_age(self) -> bool:
+        return not (self.by_date or self.since_last_run)
+
+    @property
+    def tests_a_result(self) -> bool:
+        return self.kind not in "nv"
 
     @property
     def max_age(self) -> timedelta | None:
-        if self.age in (None, NO_LIMIT):
+        if self.age in (None, NO_LIMIT, SAME_DATE):
             return None
         hours, _, minutes = str(self.age).replace(":", ".").partition(".")
         return timedelta(hours=int(hours), minutes=int(minutes or 0))
@@ -91,16 +104,29 @@ def _parser() -> Any:
     return Lark(_GRAMMAR, start="group", parser="lalr")
 
 
-@lru_cache(maxsize=4096)
 def parse(text: str, left_to_right: bool = False) -> Condition:
-    """AutoSys gives & no precedence over |, so they mix without brackets only if `left_to_right`."""
+    """Reads a condition that a person gave.
+
+    AutoSys gives & no precedence over |, so they mix without brackets only if `left_to_right`.
+    """
+    depths = accumulate((mark == "(") - (mark == ")") for mark in text[:MAX_LENGTH])
+    # Counting the brackets refuses a huge text before the parser spends time on it.
+    is_huge = len(text) > MAX_LENGTH or text.count("(") > 3 * MAX_TERMS
+    if not is_huge and max(depths, default=0) <= MAX_DEPTH:
+        condition = parse_accepted(text, left_to_right)
+        if len(list(terms(condition))) <= MAX_TERMS:
+            return condition
+    raise ValueError(
+        f"A condition holds at most {MAX_TERMS:,} terms and {MAX_LENGTH:,} characters, "
+        f"{MAX_DEPTH} brackets deep."
+    )
+
+
+@lru_cache(maxsize=4096)
+def parse_accepted(text: str, left_to_right: bool = False) -> Condition:
+    """Applies no limits, as a condition grows when its jobs' names are replaced by their ids."""
     from lark import UnexpectedInput
 
-    depths = accumulate((mark == "(") - (mark == ")") for mark in text[:MAX_LENGTH])
-    if len(text) > MAX_LENGTH or max(depths, default=0) > MAX_DEPTH:
-        raise ValueError(
-            f"A condition holds at most {MAX_LENGTH:,} characters, {MAX_DEPTH} brackets deep."
-        )
     try:
         return _group(_parser().parse(text), left_to_right)
     except UnexpectedInput as error:
@@ -132,7 +158,7 @@ def _term(kind: str, name: str, age: str | None, comparison: str | None, value: 
     term = Term(
         kind[0].lower(),
         _unquoted(name),
-        age and str(age),
+        age and age.lower(),
         comparison and comparison.replace("==", "="),
         value and _unquoted(value),
     )
@@ -141,7 +167,9 @@ def _term(kind: str, name: str, age: str | None, comparison: str | None, value: 
         raise ValueError(f"{term.kind}({term.name[:40]}) {need}.")
     if term.kind == "e" and not re.fullmatch("-?[0-9]{1,3}", term.value or ""):
         raise ValueError(f"An exit code is a number, not {str(value)[:20]}.")
-    if age and not re.fullmatch("[0-9]+([.:](0|[0-5][0-9]))?", age):
+    if term.by_date and not term.tests_a_result:
+        raise ValueError(f"{term.kind}({term.name[:40]}) is about this moment, so takes no date.")
+    if age and not term.by_date and not re.fullmatch("[0-9]+([.:](0|[0-5][0-9]))?", age):
         raise ValueError(f"Write an age as hours and minutes, such as 01.30, not {age}.")
     return term
 
@@ -158,11 +186,3 @@ def rewritten(condition: Condition, change: Callable[[Term], Term]) -> Condition
     if isinstance(condition, Term):
         return change(condition)
     return replace(condition, parts=tuple(rewritten(part, change) for part in condition.parts))
-
-
-def unmet(condition: Condition, is_true: Callable[[Term], bool]) -> list[Term]:
-    """Returns the false terms that make the condition false. If it is true, there are none."""
-    if isinstance(condition, Term):
-        return [] if is_true(condition) else [condition]
-    found = [unmet(part, is_true) for part in condition.parts]
-    return [] if condition.joiner == "|" and not all(found) else [t for each in found for t in each]

@@ -27,6 +27,10 @@ def _flat(body: JobBody | None) -> dict[str, Any]:
         fields["window"] = body.window.describe()
     schedule = [body.spec().when_words, *(body.schedule.expressions if body.schedule else ())]
     fields["schedule"] = "\n".join(schedule)
+    if body.deadline:
+        fields["deadline"] = "\n".join([body.deadline.describe(), *body.deadline.expressions])
+    if isinstance(body.for_each, list):
+        fields["for_each"] = "\n".join(body.for_each) or "an empty list"
     fields |= _durations(body)
     for kind in KINDS:
         if isinstance(payload := getattr(body, kind), BaseModel):

@@ -77,7 +77,7 @@ class Job(Model):
             "uq_jobs_name", "team_id", "name_key", where="state != 'deleted'", unique=True
         ),
         partial_index("ix_jobs_pause_end", "paused_until", where="paused_until IS NOT NULL"),
-        partial_index("ix_jobs_box", "box_id", where="box_id IS NOT NULL"),
+        partial_index("ix_jobs_box", "box_id", "id", where="box_id IS NOT NULL"),
         sa.Index(None, "pool", "team_id", "state"),
         sa.Index(None, "name_key", "id"),
         sa.Index(None, "created_at", "id"),
@@ -119,6 +119,11 @@ class Job(Model):
     live: Mapped[Version | None] = _version_at("live_version")
 
     @property
+    def spec(self) -> JobSpec:
+        """That of its live version or, until one is approved, of the one that people see."""
+        return (self.live or self.current).spec
+
+    @property
     def full_name(self) -> str:
         return f"{self.team.name}/{self.name}"
 
@@ -130,7 +135,9 @@ class Job(Model):
 
 
 class DependencyKind(StrEnum):
-    JOB = "job"
+    JOB = "job"  # a job that a condition tests
+    OUTPUT = "output"  # a job whose output it reads
+    RESOURCE = "resource"
     VARIABLE = "variable"  # a global that a condition tests
     ENVIRONMENT = "environment"  # a global that the payload is given
     SECRET = "secret"
@@ -138,11 +145,13 @@ class DependencyKind(StrEnum):
 
 
 class Dependency(Model):
-    """Something that a job's live version names: another job, a global, a secret or a calendar."""
+    """Something that a job's live version names: another job, a global, a secret and so on."""
 
     __tablename__ = "job_needs"
     __table_args__ = (
-        partial_index("ix_needs_upstream", "upstream_id", where="upstream_id IS NOT NULL"),
+        partial_index(
+            "ix_needs_upstream", "upstream_id", "job_id", where="upstream_id IS NOT NULL"
+        ),
         sa.Index(None, "use", "name"),
     )
 
@@ -176,6 +185,29 @@ def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
     if not on_sqlite():
         query = sa.select(Job.id).where(Job.id.in_(ids)).order_by(Job.id)
         db.session.execute(query.with_for_update(key_share=True))
+
+
+def tree_of(job_ids: Collection[uuid.UUID]) -> sa.Select[uuid.UUID]:
+    """Selects these jobs and all the jobs within them, at any depth."""
+    tree = sa.select(Job.id).where(Job.id.in_(job_ids)).cte(recursive=True, nesting=True)
+    return sa.select(tree.union(sa.select(Job.id).join(tree, Job.box_id == tree.c.id)).c.id)
+
+
+def with_their_boxes(job_ids: Collection[uuid.UUID]) -> sa.Select[uuid.UUID]:
+    """Selects these jobs and all the boxes that they are in, at any depth."""
+    chain = sa.select(Job.id, Job.box_id).where(Job.id.in_(job_ids))
+    found = chain.cte(recursive=True, nesting=True)
+    above = sa.select(Job.id, Job.box_id).join(found, Job.id == found.c.box_id)
+    return sa.select(found.union(above).c.id)
+
+
+def boxes_around(job: Job) -> list[Job]:
+    """Returns the job's box, the box that this is in, and so on outwards."""
+    boxes = []
+    while job.box_id:
+        job = db.session.get_one(Job, job.box_id)
+        boxes.append(job)
+    return boxes
 
 
 def lock_job(job: Job) -> None:

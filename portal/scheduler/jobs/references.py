@@ -1,7 +1,7 @@
 """How a job names others. People see names; a version stores ids, so a rename breaks nothing."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -15,10 +15,13 @@ from portal.scheduler.jobs import conditions, team_values
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.output_references import OutputReference
+from portal.scheduler.jobs.spec import ITEMS, JobSpec
 from portal.scheduler.jobs.team_values import Global, Secret
 
 MAX_NESTING = 20
+NAMED = 10
+_JOBS = {DependencyKind.JOB: "Its condition names", DependencyKind.OUTPUT: "It reads an output of"}
 
 
 def id_of(reference: str) -> uuid.UUID:
@@ -30,8 +33,31 @@ def name_of(reference: str, team_id: int) -> str:
     return job.name if job.team_id == team_id else job.full_name
 
 
-def named_term(term: Term, team_id: int) -> Term:
-    return term if term.kind == "v" else replace(term, name=name_of(term.name, team_id))
+class Names:
+    """Puts terms into words, with one query for the names of all the jobs that they test."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        ids = {id_of(term.name) for term in terms if term.kind != "v"}
+        query = (
+            sa.select(Job.id, Job.team_id, Job.name, Team.name).join(Team).where(Job.id.in_(ids))
+        )
+        self._jobs = {f"@{row[0]}": row for row in db.session.execute(query)} if ids else {}
+
+    def of(self, reference: str, team_id: int) -> str:
+        _, its_team_id, name, team_name = self._jobs[reference]
+        return name if its_team_id == team_id else f"{team_name}/{name}"
+
+    def in_words(self, terms: Sequence[Term], team_id: int) -> str:
+        """Only the first NAMED are spelt out."""
+        said = [
+            str(term if term.kind == "v" else replace(term, name=self.of(term.name, team_id)))
+            for term in terms[:NAMED]
+        ]
+        return ", ".join(said) + (f" and {len(terms) - NAMED:,} more" if terms[NAMED:] else "")
+
+
+def in_words(terms: Sequence[Term], team_id: int) -> str:
+    return Names(terms[:NAMED]).in_words(terms, team_id)
 
 
 _BY_NAME = (
@@ -57,11 +83,16 @@ def _rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
         def term(old: Term) -> Term:
             return old if old.kind == "v" else replace(old, name=change(old.name, field))
 
-        return text and str(conditions.rewritten(conditions.parse(text), term))
+        return text and str(conditions.rewritten(conditions.parse_accepted(text), term))
+
+    def output(text: str, field: str) -> str:
+        job, name = OutputReference.parse(text)
+        return str(OutputReference(change(job, field), name))
 
     spec = body.spec()
-    if not (spec.conditions or spec.in_box or spec.repair_job):
+    if not (spec.conditions or spec.in_box or spec.repair_job or spec.output_references):
         return body
+    listed = spec.for_each
     ends = {name: condition(text, f"box.{name}") for name, text in spec.box or ()}
     return body.model_copy(
         update={
@@ -69,6 +100,8 @@ def _rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
             "box": spec.box and spec.box.model_copy(update=ends),
             "in_box": spec.in_box and change(spec.in_box, "in_box"),
             "repair_job": spec.repair_job and change(spec.repair_job, "repair_job"),
+            "inputs": {name: output(text, "inputs") for name, text in spec.inputs.items()},
+            "for_each": output(listed, "for_each") if isinstance(listed, str) else listed,
         }
     )
 
@@ -95,7 +128,7 @@ def with_ids(body: JobBody, job: Job, before: JobBody | None) -> JobBody:
 def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
     """Yields each thing that the job names, and whether a change in it can start the job."""
     for text in spec.conditions:
-        for term in conditions.terms(conditions.parse(text)):
+        for term in conditions.terms(conditions.parse_accepted(text)):
             follows = term.kind != "n" and text == spec.condition
             yield (
                 DependencyKind.VARIABLE if term.kind == "v" else DependencyKind.JOB,
@@ -104,10 +137,13 @@ def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
             )
     calendars = [
         *(spec.schedule.calendars if spec.schedule else ()),
+        *(spec.deadline.calendars if spec.deadline else ()),
         spec.window and spec.window.except_on,
     ]
     for use, names in (
         (DependencyKind.CALENDAR, calendars),
+        (DependencyKind.OUTPUT, [each.job for each in spec.output_references.values()]),
+        (DependencyKind.RESOURCE, spec.resources),
         (DependencyKind.SECRET, spec.payload.secret_names),
         (DependencyKind.ENVIRONMENT, spec.payload.global_names),
     ):
@@ -118,16 +154,19 @@ def check(job: Job, spec: JobSpec) -> None:
     """Checks that all that the job names exists, and may be named. `spec` refers to jobs by id."""
     for use, name, _ in _named(spec):
         if use is DependencyKind.CALENDAR:
-            days_of(
-                name, "schedule" if spec.schedule and name in spec.schedule.calendars else "window"
-            )
+            schedules = {"schedule": spec.schedule, "deadline": spec.deadline}
+            fields = (field for field, each in schedules.items() if each and name in each.calendars)
+            days_of(name, next(fields, "window"))
     for term in (
-        each for text in spec.conditions for each in conditions.terms(conditions.parse(text))
+        each
+        for text in spec.conditions
+        for each in conditions.terms(conditions.parse_accepted(text))
     ):
         if term.kind == "e" and db.session.get_one(Job, id_of(term.name)).team_id != job.team_id:
             raise Invalid(
                 "Another team's exit codes are private. Use s(), f() or d().", "condition"
             )
+    _check_outputs(job, spec)
     payload = spec.payload
     team_values.require_all(Secret, job.team_id, payload.secret_names, payload.secrets_field)
     team_values.require_all(Global, job.team_id, payload.global_names, "globals")
@@ -141,6 +180,20 @@ def check(job: Job, spec: JobSpec) -> None:
     if job.is_box and not spec.box and members_of(job.id):
         raise Invalid("This box still holds jobs. Move them out first.")
     _refuse_cycles(job, spec)
+
+
+def _check_outputs(job: Job, spec: JobSpec) -> None:
+    for variable, reference in spec.output_references.items():
+        other = db.session.get_one(Job, id_of(reference.job))
+        field = "for_each" if variable == ITEMS else "inputs"
+        if other.team_id != job.team_id or other is job:
+            raise Invalid("An output must come from another job of the same team.", field)
+        known = other.current.spec.payload.output_names
+        if known is not None and reference.output not in known:
+            gives = f"only {', '.join(sorted(known))}" if known else "none"
+            raise Invalid(
+                f"{other.name} has no output {reference.output}. It gives {gives}.", field
+            )
 
 
 def _refuse_cycles(job: Job, spec: JobSpec) -> None:
@@ -212,7 +265,7 @@ def register(job: Job, spec: JobSpec) -> list[Dependency]:
             use=use,
             name=name,
             follows=follows,
-            upstream_id=id_of(name) if use is DependencyKind.JOB else None,
+            upstream_id=id_of(name) if use in _JOBS else None,
             seen=0,
         )
         for (use, name), follows in wanted.items()
@@ -230,9 +283,7 @@ def warnings(job: Job) -> list[str]:
         f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
         for name in team_values.missing(Secret, job.team_id, spec.payload.secret_names)
     ]
-    others = {
-        name: "Its condition names" for use, name, _ in _named(spec) if use is DependencyKind.JOB
-    }
+    others = {name: _JOBS[use] for use, name, _ in _named(spec) if use in _JOBS}
     for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):
         others |= {reference: role} if reference else {}
     deleted = sa.select(Job).where(Job.id.in_(map(id_of, others)), Job.state == JobState.DELETED)
@@ -242,11 +293,9 @@ def warnings(job: Job) -> list[str]:
 
 
 def dependants(job: Job) -> Sequence[Job]:
-    found = (
-        sa.select(Job)
-        .join(Dependency, Dependency.job_id == Job.id)
-        .where(Dependency.upstream_id == job.id)
-    )
+    """Returns the jobs whose conditions name this job, or that read its outputs."""
+    naming = sa.select(Dependency.job_id).where(Dependency.upstream_id == job.id)
+    found = sa.select(Job).where(Job.id.in_(naming))
     found = found.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
     return db.session.scalars(found.order_by(Job.name_key)).all()
 

@@ -10,16 +10,18 @@ from pydantic import AfterValidator, Discriminator, Field, ValidationInfo, field
 
 from portal.accounts.models import DEFAULT_POOL
 from portal.calendars.editing import days_of
-from portal.executor.field_types import Unit
+from portal.executor.field_types import Unit, VariableName
 from portal.executor.payloads import ExecutablePayload
 from portal.executor.payloads.base import BasePayload
 from portal.fields import AnyCase, Input, Line, Name, Required, Slug, Text
 from portal.scheduler.jobs import conditions
+from portal.scheduler.jobs.output_references import ForEach, OutputName, OutputReference
 from portal.timetable.schedule import STORED, Schedule
 from portal.timetable.windows import Window
 
 DAY = 86400
 MAX_TIME = 366 * DAY
+ITEMS = "ROTA_ITEMS"  # no input can have this name
 
 
 def _job_name(name: str) -> str:
@@ -39,6 +41,7 @@ Reference = Annotated[Line, Field(max_length=200), Required]
 ConditionText = Annotated[Text, AfterValidator(_condition)]
 JobName = Annotated[Name, AfterValidator(_job_name)]
 TimeLimit = Annotated[float, Field(ge=0.1, le=MAX_TIME)]
+Units = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class Overlap(StrEnum):
@@ -64,6 +67,10 @@ class Box(Input):
 class BoxPayload(BasePayload):
     kind: Literal["box"] = "box"
     box: Box
+
+    @property
+    def output_names(self) -> set[str]:
+        return set()
 
 
 class PlaceholderPayload(BasePayload):
@@ -112,7 +119,20 @@ class RunSettings(Input):
     box_terminator: bool = Field(False, description="Its failure ends its box.")
     job_terminator: bool = Field(False, description="Its box's failure ends it.")
 
-    @field_validator("schedule")
+    date_offset: int = Field(
+        0, ge=-31, le=31, description="Business days from the day of a run to its business date."
+    )
+    inputs: dict[VariableName, OutputName] = Field(
+        {}, max_length=50, description="Each variable, and the output that it gets: extract.rows."
+    )
+    for_each: ForEach = Field(None, description="A list, or an output that holds a JSON list.")
+    max_parallel: int = Field(10, ge=1, le=1000, description="How many items run at once.")
+    resources: dict[Slug, Units] = Field(
+        {}, max_length=20, description="The units that a run takes of each of these resources."
+    )
+    deadline: Schedule | None = Field(None, description="The times by which it must succeed.")
+
+    @field_validator("schedule", "deadline")
     @classmethod
     def _with_calendars(cls, schedule: Schedule | None) -> Schedule | None:
         if schedule:
@@ -144,6 +164,16 @@ class JobSpec(RunSettings, Labels):
     def conditions(self) -> list[str]:
         ends = (self.box.success, self.box.failure) if self.box else ()
         return [text for text in (self.condition, *ends) if text]
+
+    @property
+    def fans_out(self) -> bool:
+        return self.for_each is not None
+
+    @property
+    def output_references(self) -> dict[str, OutputReference]:
+        """The outputs that it reads, by the variable that gets each. The list is under ITEMS."""
+        listed = {ITEMS: self.for_each} if isinstance(self.for_each, str) else {}
+        return {name: OutputReference.parse(text) for name, text in (self.inputs | listed).items()}
 
     @property
     def when_words(self) -> str:

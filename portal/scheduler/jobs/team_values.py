@@ -57,13 +57,14 @@ class Global(TeamValue):
     noun, used_as = "global", DependencyKind.ENVIRONMENT
 
     value: Mapped[str]
-    times_set: Mapped[int] = mapped_column("values", default=0)
+    times_changed: Mapped[int] = mapped_column("values", default=0)
 
     def read(self) -> str:
         return self.value
 
     def write(self, text: str) -> None:
-        self.value, self.times_set = text, (self.times_set or 0) + 1
+        if text != self.value:
+            self.value, self.times_changed = text, (self.times_changed or 0) + 1
 
 
 Value = TypeVar("Value", bound=TeamValue)

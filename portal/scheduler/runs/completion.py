@@ -7,7 +7,7 @@ released, and a fixed delay gets its next slot. All of it commits with the end i
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import takewhile
 from typing import Protocol
 
@@ -23,12 +23,16 @@ from portal.scheduler.runs.models import (
     RunNotice,
     RunRow,
     RunState,
+    SuccessWatch,
     WaitsFor,
     correlation_of,
+    has_a_result,
     in_a_backfill,
     is_in_a_backfill,
     runs,
 )
+from portal.scheduler.runs.reasons import ReasonCode
+from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Ending, Transitions
 
@@ -40,25 +44,48 @@ class _JobRow(Protocol):
     """A row of `_JOBS`."""
 
     id: uuid.UUID
+    box_id: uuid.UUID | None
     chained: bool
     results: int
+    last_result_number: int
+    newest_date: date | None
+    newest_due_at: datetime | None
+    newest_running_date: date | None
     failed_run_id: int | None
     failed_due_at: datetime | None
+    failed_date: date | None
     succeeded_at: datetime | None
     has_queue: bool
     has_dependants: bool
+    is_watched: bool
 
 
 _QUEUED = runs.c.waits_for == WaitsFor.PREVIOUS_RUN
+# `coalesce` keeps the database from finding the maximum by walking through all of the job's dates.
+_NEWEST_RUNNING_DATE = sa.select(
+    sa.type_coerce(sa.func.max(sa.func.coalesce(runs.c.business_date, None)), sa.Date)
+).where(
+    runs.c.job_id == jobs.c.id,
+    runs.c.started_at.is_not(None),
+    runs.c.finished_at.is_(None),
+    runs.c.counts_for_dependants,
+    runs.c.future_until.is_(None),
+)
+_IS_WATCHED = sa.exists().where(
+    sa.func.coalesce(SuccessWatch.team_id, jobs.c.team_id) == jobs.c.team_id,
+    sa.func.coalesce(SuccessWatch.job_id, jobs.c.id) == jobs.c.id,
+)
 _JOBS = sa.select(
-    jobs.c.id,
-    jobs.c.chained,
-    jobs.c.results,
-    *(jobs.c[name] for name in FailureStatus._fields),
+    *jobs.c["id", "box_id", "chained", "results", "last_result_number"],
+    *jobs.c["newest_date", "newest_due_at"],
+    *jobs.c[FailureStatus._fields],
+    _NEWEST_RUNNING_DATE.label("newest_running_date"),
     sa.exists().where(runs.c.job_id == jobs.c.id, _QUEUED).label("has_queue"),
     sa.exists().where(Dependency.upstream_id == jobs.c.id).label("has_dependants"),
+    _IS_WATCHED.label("is_watched"),
 ).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE_STATUS = jobs.update().where(jobs.c.id == sa.bindparam("job"))
+_NUMBER_RESULT = runs.update().where(runs.c.id == sa.bindparam("run"))
 
 
 def apply(transitions: Transitions) -> None:
@@ -75,20 +102,18 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
         by_job[ending.run.job_id].append(ending)
     connection = db.session.connection()
     concerned: Sequence[_JobRow] = connection.execute(_JOBS, {"ids": list(by_job)}).all()
-    updates = defaultdict(list)  # one statement serves all those that set the same columns
+    effects = _Effects()
     for job in concerned:
-        if update := _status_update(job, by_job[job.id]):
-            updates[frozenset(update)].append(update | {"job": job.id})
-    for batch in updates.values():
-        connection.execute(_UPDATE_STATUS, batch)
-    notify_triage([ending.run.id for ending in endings if _needs_triage(ending)])
+        effects.add(job, by_job[job.id])
+    effects.write()
     wake_next_queued([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
-        _signal_dependants(job, by_job[job.id])
         if slots := [(each, each.run.slot) for each in by_job[job.id] if each.run.slot]:
             ending, slot = slots[-1]
             # The planner creates each outage's missed slots as one run, which is left as it is.
-            if ending.state in (RunState.SKIPPED, RunState.MISSED) and not ending.was_created_ended:
+            # So is a run that was skipped on ice, if it is the result that dependants go on from.
+            is_kept = ending.was_created_ended or (job.has_dependants and _is_a_result(ending))
+            if ending.state in (RunState.SKIPPED, RunState.MISSED) and not is_kept:
                 _merge_stretch(job.id, slot)
             if job.chained:
                 set_next_slot(job.id, max(ending.at, slot))
@@ -99,52 +124,90 @@ def notify_triage(run_ids: Collection[int]) -> None:
         db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
 
 
-def _counts_for_dependants(ending: Ending) -> bool:
-    has_result = ending.run.started_at or ending.state in (RunState.SUCCEEDED, RunState.FAILED)
-    return ending.run.counts_for_dependants and bool(has_result)
+def _is_a_result(ending: Ending) -> bool:
+    started = ending.run.started_at is not None
+    has_one = has_a_result(ending.state, started, ending.reason_code)
+    return ending.run.counts_for_dependants and has_one
 
 
-def _needs_triage(ending: Ending) -> bool:
+def _needs_triage(job: _JobRow, ending: Ending) -> bool:
     """It does if it went wrong, or if it may settle the dead letter of a run that did."""
     run = ending.run
-    is_marked = run.requested_by and not run.attempts
-    may_settle = run.replay_of or run.state is RunState.LOST or is_marked
-    return ending.state in FAILURES or ending.state is RunState.MISSED or bool(may_settle)
+    may_settle = (
+        run.replay_of or run.state is RunState.LOST or ending.reason_code is ReasonCode.MARKED
+    )
+    is_awaited = job.is_watched and ending.state is RunState.SUCCEEDED and run.item is None
+    return ending.state in (*FAILURES, RunState.MISSED) or bool(may_settle) or is_awaited
 
 
-def _status_update(job: _JobRow, endings: list[Ending]) -> dict[str, object]:
-    """Returns the columns of the job's status that these ends change."""
-    status = before = FailureStatus(job.failed_run_id, job.failed_due_at, job.succeeded_at)
-    update: dict[str, object] = {}
-    results = job.results
-    for ending in endings:
-        run, state, at, exit_code = ending
-        status = status.after(run, state, at)
-        if run.slot and run.started_at:
-            update["busy_until"] = run.slot + (at - run.started_at)
-        if _counts_for_dependants(ending):
-            results += 1
-            update.update(results=results, result=state, result_code=exit_code, result_at=at)
-    return update | status._asdict() if update or status != before else {}
+class _Effects:
+    """Collects what these ends change, so that each kind of change takes one statement."""
 
+    def __init__(self) -> None:
+        self._statuses: dict[frozenset[str], list[dict[str, object]]] = defaultdict(list)
+        self._numbers: list[dict[str, int]] = []
+        self._signals: list[Signal] = []
+        self._for_triage: list[int] = []
 
-def _signal_dependants(job: _JobRow, endings: list[Ending]) -> None:
-    results = job.results
-    for ending in endings:
-        run, counts = ending.run, _counts_for_dependants(ending)
-        results += counts
-        # A run that was created already ended changes nothing that a condition can see. If it
-        # records a failure to evaluate one, a signal would only start that failure over again.
-        if (job.has_dependants or run.box_run_id) and not ending.was_created_ended:
+    def add(self, job: _JobRow, endings: list[Ending]) -> None:
+        failures = before = FailureStatus(*(getattr(job, name) for name in FailureStatus._fields))
+        update: dict[str, object] = {}
+        results, last_number = job.results, job.last_result_number
+        newest, newest_due_at = job.newest_date, job.newest_due_at
+        for ending in endings:
+            run, state, at, exit_code, _ = ending
+            failures = failures.after(run, state, at, newest)
+            if run.slot and run.started_at:
+                update["busy_until"] = run.slot + (at - run.started_at)
+            if _needs_triage(job, ending):
+                self._for_triage.append(run.id)
+            count = number = 0
+            if _is_a_result(ending):
+                update["last_result_number"] = number = last_number = last_number + 1
+                self._numbers.append({"run": run.id, "result_number": number})
+                its = RunDate.of(run)
+                is_overtaken = its.is_for_another_day(job.newest_running_date, at)
+                if its.is_current(run.due_at, newest, newest_due_at, at) and not is_overtaken:
+                    count = results = results + 1
+                    newest, newest_due_at = its.day, its.origin_slot or run.due_at
+                    update.update(result=state, result_code=exit_code, result_at=at, results=count)
+                    update.update(
+                        result_run_id=run.id, newest_date=newest, newest_due_at=newest_due_at
+                    )
+            self._signal(job, ending, count, number)
+        if update or failures != before:
+            update |= failures._asdict()
+            self._statuses[frozenset(update)].append(update | {"job": job.id})
+
+    def _signal(self, job: _JobRow, ending: Ending, count: int, number: int) -> None:
+        run = ending.run
+        # A run that was created already ended, with no result, changes nothing outside a box. If it
+        # records a failure to evaluate a condition, a signal would only start that over again.
+        matters_outside = job.has_dependants and (number or not ending.was_created_ended)
+        if matters_outside or run.box_run_id:
             signal = Signal(
-                kind=SignalKind.RESULT if counts else SignalKind.IDLE,
-                job_id=job.id,
+                SignalKind.RESULT if number else SignalKind.IDLE,
+                job.id,
+                run.id,
+                run.box_run_id,
                 result=ending.state,
                 code=ending.exit_code,
-                count=results,
+                count=count,
+                number=number,
+                mends=run.state is RunState.LOST and run.box_run_id is not None,
                 correlation=correlation_of(run),
+                lane=signals.lane_of(job.id, job.box_id),
             )
-            signals.send(signal)
+            self._signals.append(signal)
+
+    def write(self) -> None:
+        connection = db.session.connection()
+        for batch in self._statuses.values():
+            connection.execute(_UPDATE_STATUS, batch)
+        if self._numbers:
+            connection.execute(_NUMBER_RESULT, self._numbers)
+        notify_triage(self._for_triage)
+        signals.send(*self._signals)
 
 
 def wake_next_queued(job_ids: Collection[uuid.UUID], now: datetime) -> None:

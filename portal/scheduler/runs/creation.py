@@ -1,7 +1,7 @@
 """The one way in which a run is created."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from portal.db import db, insert, table
@@ -10,15 +10,18 @@ from portal.scheduler.runs import completion, enqueue
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import (
     OPEN,
+    RecordedInput,
     Run,
     RunEvent,
     RunRow,
     RunState,
+    Sources,
     Trigger,
     WaitsFor,
     runs,
 )
 from portal.scheduler.runs.reasons import Reason
+from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Ending
 
 
@@ -29,6 +32,7 @@ class NewRun:
     job: Job
     trigger: Trigger
     due_at: datetime
+    date: RunDate = field(kw_only=True)
     state: RunState = RunState.WAITING
     reason: Reason | None = None
     ready_at: datetime | None = None
@@ -49,6 +53,11 @@ class NewRun:
     condition_met: bool = False
     forced: bool = False
     counts_for_dependants: bool = True
+
+    sources: Sources | None = None
+    inputs: dict[str, RecordedInput] | None = None
+    item: str | None = None
+    item_index: int = 0
 
     def skip(self, reason: Reason) -> None:
         self.state, self.reason = RunState.SKIPPED, reason
@@ -73,7 +82,8 @@ def create_all(new_runs: Sequence[NewRun], now: datetime) -> Sequence[RunRow]:
     ]:
         db.session.execute(table(RunEvent).insert(), events)
     enqueue.send(ReadyRun.of(run, run.ready_at) for run in made if run.ready_at)
-    completion.after_runs_end([Ending(run, run.state, now) for run in made if run.finished_at], now)
+    ended = [Ending(run, run.state, now, None, run.reason_code) for run in made if run.finished_at]
+    completion.after_runs_end(ended, now)
     return made
 
 
@@ -86,7 +96,8 @@ def create(new: NewRun, now: datetime) -> Run:
 def _columns(new: NewRun, now: datetime) -> dict[str, object]:
     job, version = new.job, new.job.live or new.job.current
     code, text = new.reason or (None, None)
-    return {name: value for name, value in vars(new).items() if name != "job"} | {
+    return {name: value for name, value in vars(new).items() if name not in ("job", "date")} | {
+        **new.date.columns,
         "job_id": job.id,
         "team_id": job.team_id,
         "version": version.number,

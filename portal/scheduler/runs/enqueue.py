@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from portal.runtime import broker
 from portal.scheduler.runs.models import RunRow, is_in_a_backfill
 
-TASK, BACKFILL_TASK = "runs.take", "runs.take_backfills"
+TASK, BACKFILL_TASK, MEMBERS_TASK = "runs.take", "runs.take_backfills", "runs.take_members"
 # The message is sent this long before the run is due, so that only the claim is left for then.
 LEAD = timedelta(seconds=2)
 # RQ spends some 60 Redis commands on a message, so runs that are due together share one.
@@ -24,15 +24,16 @@ class ReadyRun(NamedTuple):
     team_id: int
     at: datetime
     is_backfill: bool
+    box_run_id: int | None
 
     @classmethod
     def of(cls, run: RunRow, at: datetime, pool: str | None = None) -> Self:
-        return cls(run.id, pool or run.pool, run.team_id, at, is_in_a_backfill(run))
+        return cls(run.id, pool or run.pool, run.team_id, at, is_in_a_backfill(run), run.box_run_id)
 
     @classmethod
-    def from_item(cls, item: MessageItem, is_backfill: bool) -> Self:
+    def from_item(cls, item: MessageItem, is_backfill: bool, box_run_id: int | None) -> Self:
         run_id, pool, team_id, at = item
-        return cls(run_id, pool, team_id, datetime.fromtimestamp(at, UTC), is_backfill)
+        return cls(run_id, pool, team_id, datetime.fromtimestamp(at, UTC), is_backfill, box_run_id)
 
     @property
     def item(self) -> MessageItem:
@@ -47,11 +48,12 @@ def send(ready: Iterable[ReadyRun]) -> None:
     """The messages go once the current transaction has committed."""
     groups = defaultdict(list)
     for run in ready:
-        task = BACKFILL_TASK if run.is_backfill else TASK
-        groups[run.pool, task, run.at.replace(microsecond=0)].append(run)
-    for (pool, task, _), group in groups.items():
+        groups[run.pool, run.is_backfill, run.box_run_id, run.at.replace(microsecond=0)].append(run)
+    for (pool, is_backfill, box_run_id, _), group in groups.items():
+        task = MEMBERS_TASK if box_run_id else BACKFILL_TASK if is_backfill else TASK
+        shared = (is_backfill, box_run_id) if box_run_id else ()
         for index in range(0, len(group), RUNS_PER_MESSAGE):
             batch = group[index : index + RUNS_PER_MESSAGE]
-            items = tuple(run.item for run in batch)
+            items = (*shared, *(run.item for run in batch))
             first = min(run.at for run in batch)
             broker.wake(broker.Message(queue_of(pool), task, items, first - LEAD))

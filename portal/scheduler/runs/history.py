@@ -59,7 +59,9 @@ def latest(
 def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[RecentRun]]:
     """Returns each job's last few runs, oldest first, for the strip that the job list shows."""
     found = defaultdict(list)
-    recent = latest(job_ids, STRIP, Run.due_at <= now, Run.state != RunState.SCHEDULED)
+    recent = latest(
+        job_ids, STRIP, Run.due_at <= now, Run.state != RunState.SCHEDULED, Run.item.is_(None)
+    )
     for run in db.session.execute(
         sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
     ):

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import ClassVar
 
 import sqlalchemy as sa
@@ -42,17 +42,23 @@ class JobStatus(Model):
     chained: Mapped[bool] = mapped_column(default=False)  # each run's end sets the next slot
     busy_until: Mapped[datetime | None]  # see admission/overlap.py
 
-    # Until a success makes up for them: the newest run that failed, and the due time of the newest
-    # run that failed or was missed. See failure_status.py.
+    # Until a success makes up for them: the newest run that failed, and the due time and date of the
+    # newest run that failed or was missed. See failure_status.py.
     failed_run_id: Mapped[int | None]
     failed_due_at: Mapped[datetime | None]
+    failed_date: Mapped[date | None]
     succeeded_at: Mapped[datetime | None]
 
-    # What conditions see: the last result that counts for dependants, and how many there have been.
+    # Its current result, which conditions see, and how many it has had. See `RunDate.is_current`.
     result: Mapped[str | None]
     result_code: Mapped[int | None]
     result_at: Mapped[datetime | None]
+    result_run_id: Mapped[int | None]
     results: Mapped[int] = mapped_column(default=0)
+    # The date of that result, and the moment that it was due. A box's start moves its members' on.
+    newest_date: Mapped[date | None]
+    newest_due_at: Mapped[datetime | None]
+    last_result_number: Mapped[int] = mapped_column(server_default="0")  # of any date
 
 
 def statuses_of(job_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, JobStatus]:

@@ -2,9 +2,9 @@
 
 import uuid
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
 import sqlalchemy as sa
 from sqlalchemy.ext.hybrid import hybrid_property
@@ -31,6 +31,7 @@ class RunState(StrEnum):
 
 OPEN = {RunState.SCHEDULED, RunState.WAITING, RunState.RUNNING}
 FAILURES = {RunState.FAILED, RunState.TIMED_OUT, RunState.LOST}
+UNSUCCESSFUL = {*FAILURES, RunState.CANCELLED}
 _OUTCOMES = {RunState.SUCCEEDED, RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED}
 
 RUN_MOVES = {
@@ -52,12 +53,9 @@ RUN_MOVES = {
     },
     RunState.RUNNING: {RunState.RUNNING, RunState.WAITING, RunState.LOST, *_OUTCOMES},
     RunState.LOST: _OUTCOMES,
-    # Only a box's run does this, when one of its members is rerun.
-    **{
-        state: {RunState.RUNNING}
-        for state in (RunState.FAILED, RunState.TIMED_OUT, RunState.CANCELLED)
-    },
 }
+# The run of a box or a fan-out can also be reopened, when one of its members is mended.
+PARENT_RUN_MOVES = RUN_MOVES | {state: {RunState.RUNNING} for state in _OUTCOMES}
 
 
 _ATTEMPT_OUTCOMES = {AttemptState(state) for state in _OUTCOMES}
@@ -87,6 +85,8 @@ class WaitsFor(StrEnum):
     RUN_WINDOW = "window"
     MAINTENANCE = "closure"
     CIRCUIT_BREAKER = "breaker"
+    OTHER_ITEMS = "other_items"  # its fan-out is running as many items as it may
+    RESOURCE = "resource"
 
 
 # These may be a long time coming, so the job's other runs do not queue behind a run that waits
@@ -95,6 +95,18 @@ OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, Wa
 
 # The `requested_by` of a run that Rota itself asks for, such as that of a repair job.
 ROTA = "Rota"
+
+_JSON = sa.JSON(none_as_null=True)
+
+# For each job that a condition names, as "@" and its id: the id and the `result_number` of the run
+# whose result met the condition. A job that counted because it was on ice has no run.
+Sources = dict[str, tuple[int | None, int]]
+
+
+class RecordedInput(TypedDict):
+    reference: str  # as the run's version has it
+    run_id: int
+    value: str
 
 
 class Run(Model):
@@ -112,7 +124,22 @@ class Run(Model):
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
         partial_index("ix_runs_ended", "state", "finished_at", where="finished_at IS NOT NULL"),
-        partial_index("ix_runs_box", "box_run_id", where="box_run_id IS NOT NULL"),
+        sa.Index(None, "job_id", "business_date", "id"),
+        partial_index(
+            "ix_runs_results",
+            *("job_id", "business_date", "result_number", "id"),
+            where="result_number IS NOT NULL",
+        ),
+        partial_index(
+            "ix_runs_box",
+            "box_run_id",
+            "job_id",
+            "item_index",
+            "id",
+            where="box_run_id IS NOT NULL",
+        ),
+        partial_index("ix_runs_box_state", "box_run_id", "state", where="box_run_id IS NOT NULL"),
+        partial_index("ix_runs_time_out", "times_out_at", where="times_out_at IS NOT NULL"),
         partial_index("ix_runs_backfill", "backfill_id", where="backfill_id IS NOT NULL"),
         partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),
         # An edit deletes planned runs, and their ids must not come round again.
@@ -136,6 +163,14 @@ class Run(Model):
     ready_at: Mapped[datetime | None]  # when a worker should next look at it, if ever
     waits_for: Mapped[WaitsFor | None] = mapped_column("hold", key="waits_for")
 
+    # `RunDate` says what these five mean. Release 0.1.0's processes leave the date empty during an
+    # upgrade, and the run then gets it as it starts.
+    business_date: Mapped[date | None]
+    date_is_chosen: Mapped[bool] = mapped_column(server_default=sa.false())
+    future_until: Mapped[datetime | None]
+    origin_slot: Mapped[datetime | None]
+    along_from: Mapped[uuid.UUID | None]
+
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
     # The time that its ended attempts took, without the waits between them. A box has no
@@ -146,12 +181,26 @@ class Run(Model):
     stop_reason: Mapped[str | None]  # set to tell its worker to cancel it
 
     requested_by: Mapped[str | None]
-    env: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))  # one-off values
+    env: Mapped[dict[str, str] | None] = mapped_column(_JSON)  # one-off values
     timeout: Mapped[float | None]  # in place of the job's
     replay_of: Mapped[int | None]
     correlation: Mapped[str | None]  # the id of the request that asked for it, if any
 
-    box_run_id: Mapped[int | None]  # the run of a box that it is part of
+    sources: Mapped[Sources | None] = mapped_column(_JSON)  # set once its condition is met
+    inputs: Mapped[dict[str, RecordedInput] | None] = mapped_column(_JSON)
+    globals: Mapped[dict[str, str] | None] = mapped_column(_JSON)  # as its last attempt got them
+    outputs: Mapped[dict[str, str] | None] = mapped_column(_JSON)
+    # Set if its end is a result that conditions see. A job's later results have higher numbers.
+    result_number: Mapped[int | None]
+
+    # A parent run is the run of a box or of a fan-out. It makes no attempt, but has member runs.
+    box_run_id: Mapped[int | None]  # its parent run
+    members_created: Mapped[bool] = mapped_column(server_default=sa.false())
+    times_out_at: Mapped[datetime | None]  # of an open box
+    item_count: Mapped[int | None]  # of a fan-out, whose members are its items
+    item: Mapped[str | None]
+    item_index: Mapped[int] = mapped_column(server_default="0")
+
     backfill_id: Mapped[int | None]  # also set on its reruns and on the runs of its members
     condition_met: Mapped[bool] = mapped_column("cleared", key="condition_met", default=False)
     forced: Mapped[bool] = mapped_column(default=False)  # it ignores the job's mode and window
@@ -250,6 +299,29 @@ class RunNotice(Model):
     run_id: Mapped[int]
 
 
+class SuccessWatch(Model):
+    """Asks for a notice of each success of one job, of a team's jobs or, with neither, of any."""
+
+    __tablename__ = "success_watches"
+
+    rule_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)  # an alert rule
+    team_id: Mapped[int | None]
+    job_id: Mapped[uuid.UUID | None]
+
+
+class PendingDate(Model):
+    """A date for which a job's `date` terms are met, while another of its terms is still false."""
+
+    __tablename__ = "pending_dates"
+
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
+    business_date: Mapped[date] = mapped_column(primary_key=True)
+    date_is_chosen: Mapped[bool]
+    future_until: Mapped[datetime | None]
+    origin_slot: Mapped[datetime | None]
+    along_from: Mapped[uuid.UUID | None]
+
+
 class Backfill(Model):
     """One request to run a job for the slots of a past range."""
 
@@ -303,7 +375,13 @@ class RunRow(Protocol):
     trigger: Trigger
     state: RunState
     reason: str | None
+    reason_code: ReasonCode | None
     due_at: datetime
+    business_date: date | None
+    date_is_chosen: bool
+    future_until: datetime | None
+    origin_slot: datetime | None
+    along_from: uuid.UUID | None
     slot: datetime | None
     last_slot: datetime | None
     slots: int
@@ -312,6 +390,7 @@ class RunRow(Protocol):
     started_at: datetime | None
     finished_at: datetime | None
     run_seconds: float | None
+    exit_code: int | None
     attempts: int
     stop_reason: str | None
     requested_by: str | None
@@ -319,7 +398,16 @@ class RunRow(Protocol):
     timeout: float | None
     replay_of: int | None
     correlation: str | None
+    sources: Sources | None
+    inputs: dict[str, RecordedInput] | None
+    outputs: dict[str, str] | None
+    result_number: int | None
     box_run_id: int | None
+    members_created: bool
+    times_out_at: datetime | None
+    item_count: int | None
+    item: str | None
+    item_index: int
     backfill_id: int | None
     condition_met: bool
     forced: bool
@@ -342,12 +430,23 @@ def correlation_of(run: RunRow) -> str:
     return run.correlation or f"run-{run.id}"
 
 
-# A box's run starts, but makes no attempt. The job's kind is no guide, as it may have changed since.
-IS_BOX_RUN = Run.started_at.is_not(None) & (Run.attempts == 0)
+# A parent run starts, but makes no attempt. The job's kind is no guide, as it may have changed since.
+IS_PARENT_RUN = Run.started_at.is_not(None) & (Run.attempts == 0)
 
 
-def is_box_run(run: RunRow) -> bool:
+def is_parent_run(run: RunRow) -> bool:
     return bool(run.started_at and not run.attempts)
+
+
+def has_a_result(state: RunState, started: bool, reason_code: ReasonCode | None) -> bool:
+    """Whether a run that ended so is something that conditions can see."""
+    is_passed_over = state is RunState.SKIPPED and reason_code is ReasonCode.ON_ICE
+    return started or is_passed_over or state in (RunState.SUCCEEDED, RunState.FAILED)
+
+
+def is_manual(run: RunRow) -> bool:
+    """Whether a person asked for this very run, which then ignores its job's mode and condition."""
+    return bool(run.requested_by or run.forced)
 
 
 def in_a_backfill(rows: sa.FromClause = runs) -> sa.ColumnElement[bool]:

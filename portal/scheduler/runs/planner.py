@@ -14,12 +14,13 @@ from sqlalchemy.orm import selectinload
 from portal.db import db, transaction
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
-from portal.scheduler.runs import creation
+from portal.scheduler.runs import business_dates, creation
 from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import MaintenanceWindow, RunState, Trigger
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.run_date import RunDate
 from portal.timetable import words
 from portal.timetable.slots import END_OF_TIME, TICK, Slots
 
@@ -82,7 +83,11 @@ def plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) 
             # One bad job must not stop the others. Its missed run raises an alert.
             log.exception("Job %s cannot be planned", job.id)
             reason = Reason(ReasonCode.UNREADABLE_JOB, UNREADABLE)
-            new_runs.append(_for_slot(job, status.next_slot_at or now, RunState.MISSED, reason))
+            slot = status.next_slot_at or now
+            date = RunDate(slot.date())  # its own rule may be the very thing that fails
+            new_runs.append(
+                NewRun(job, Trigger.SCHEDULE, slot, RunState.MISSED, reason, slot=slot, date=date)
+            )
             status.next_slot_at = None
     db.session.flush()
     creation.create_all(new_runs, now)
@@ -141,4 +146,5 @@ def _why_missed(spec: JobSpec, last: datetime, now: datetime) -> Reason:
 
 
 def _for_slot(job: Job, slot: datetime, state: RunState, reason: Reason | None) -> NewRun:
-    return NewRun(job, Trigger.SCHEDULE, slot, state, reason, slot=slot)
+    date = business_dates.of_slot(job.spec, slot)
+    return NewRun(job, Trigger.SCHEDULE, slot, state, reason, slot=slot, date=date)

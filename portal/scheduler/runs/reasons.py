@@ -18,7 +18,9 @@ class ReasonCode(StrEnum):
     NO_SCHEDULER = auto()
     ON_HOLD = auto()
     ON_ICE = auto()
+    OTHER_ITEMS = auto()
     OVERLAP = auto()
+    RESOURCE = auto()
     RESTORED = auto()
     RUN_WINDOW = auto()
     # Why a member of a box never ran.
@@ -42,18 +44,12 @@ class Reason(NamedTuple):
     text: str
 
 
+BOX_ENDED = Reason(ReasonCode.BOX_ENDED, "Its box ended first.")
+FAN_OUT_ENDED = Reason(ReasonCode.BOX_ENDED, "Its fan-out ended first.")
+ON_ICE = Reason(ReasonCode.ON_ICE, "The job is on ice.")
+WAITS_FOR_STATUS = Reason(ReasonCode.CONDITION, "Waits for its status to be set.")
+
+
 def stopped(text: str) -> Reason:
     """A person, a newer run or the run's box has cancelled it."""
     return Reason(ReasonCode.STOPPED, text)
-
-
-# Release 0.1.0 stored no codes, and its workers go on writing runs during an upgrade. These are
-# its whole sentences for the reasons that a later decision depends on.
-_CODES_OF_RELEASE_0_1_0 = {
-    "The job is on ice.": ReasonCode.ON_ICE,
-    "Its own schedule has no slot within a day of its box's.": ReasonCode.NOT_DUE_WITH_BOX,
-}
-
-
-def stored_code(code: ReasonCode | None, text: str | None) -> ReasonCode | None:
-    return _CODES_OF_RELEASE_0_1_0.get(text or "", code)

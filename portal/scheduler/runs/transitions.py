@@ -1,7 +1,8 @@
 """The one way in which a run changes state: a guarded update, with its history row."""
 
+import uuid
 from collections import defaultdict
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple, TypedDict, Unpack
 
 import sqlalchemy as sa
@@ -11,15 +12,18 @@ from portal.scheduler.runs import enqueue, reasons, signals
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import (
     OPEN,
+    PARENT_RUN_MOVES,
     RUN_MOVES,
+    RecordedInput,
     RunEvent,
     RunRow,
     RunState,
+    Sources,
     WaitsFor,
-    is_box_run,
+    is_parent_run,
     runs,
 )
-from portal.scheduler.runs.reasons import Reason
+from portal.scheduler.runs.reasons import Reason, ReasonCode
 
 _GUARDED_UPDATE = runs.update().where(
     runs.c.id == sa.bindparam("run"), runs.c.state == sa.bindparam("was")
@@ -43,6 +47,15 @@ class RunUpdate(TypedDict, total=False):
     version: int
     pool: str
     timeout: float | None
+    business_date: date
+    origin_slot: datetime | None
+    along_from: uuid.UUID | None
+    sources: Sources
+    inputs: dict[str, RecordedInput]
+    outputs: dict[str, str]
+    members_created: bool
+    times_out_at: datetime | None
+    item_count: int
 
 
 class Ending(NamedTuple):
@@ -50,6 +63,7 @@ class Ending(NamedTuple):
     state: RunState
     at: datetime
     exit_code: int | None = None
+    reason_code: ReasonCode | None = None
 
     @property
     def was_created_ended(self) -> bool:
@@ -78,16 +92,17 @@ class Transitions:
         **values: Unpack[RunUpdate],
     ) -> None:
         """`reason` stays on the run. The history gets `note`, or else the reason."""
-        if state not in RUN_MOVES.get(run.state, ()):
+        code, text = reason or (None, None)
+        if state not in (PARENT_RUN_MOVES if is_parent_run(run) else RUN_MOVES).get(run.state, ()):
             raise ValueError(f"Run {run.id} cannot go from {run.state} to {state}.")
         values.setdefault("ready_at", None)
         values.setdefault("waits_for", None)
         if state not in OPEN:
             values["finished_at"] = ended_at = values.get("finished_at") or self.now
-            if run.started_at and is_box_run(run):
+            if run.started_at and is_parent_run(run):
                 values["run_seconds"] = (ended_at - run.started_at).total_seconds()
-            self.endings.append(Ending(run, state, ended_at, values.get("exit_code")))
-        code, text = reason or (None, None)
+                values["times_out_at"] = None
+            self.endings.append(Ending(run, state, ended_at, values.get("exit_code"), code))
         self._update(run, values, state=state, reason=text, reason_code=code)
         self._events.append(
             {"run_id": run.id, "at": self.now, "state": state, "note": note or text}
@@ -97,20 +112,23 @@ class Transitions:
         """Changes a run within its state, with no history row."""
         self._update(run, values)
 
+    def reword(self, run: RunRow, reason: Reason) -> None:
+        """Brings the reason for a wait up to date, with no history row."""
+        self._update(run, {}, reason=reason.text, reason_code=reason.code)
+
     def cancel(self, run: RunRow, why: str) -> None:
         """Cancels an open run at once or, if it is running, tells whoever runs it to stop."""
         if run.state is not RunState.RUNNING:
             self.move(run, RunState.CANCELLED, reasons.stopped(why))
         elif not run.stop_reason:
             self.move(run, RunState.RUNNING, reasons.stopped(f"Stopping. {why}"), stop_reason=why)
-            if is_box_run(run):
+            if is_parent_run(run):
                 signals.reevaluate(run.job_id)
 
     def _update(self, run: RunRow, values: RunUpdate, **more: object) -> None:
         row = {"run": run.id, "was": run.state, **values, **more}
-        self._updates[frozenset(row)].append(
-            row
-        )  # one statement serves those with the same columns
+        # One statement serves all the updates that have the same columns.
+        self._updates[frozenset(row)].append(row)
         if ready_at := values.get("ready_at"):
             self._ready.append(ReadyRun.of(run, ready_at, values.get("pool")))
 

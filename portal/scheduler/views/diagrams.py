@@ -11,10 +11,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.db import db
-from portal.scheduler.jobs.models import Dependency, Job, JobState
-from portal.scheduler.runs import history
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
+from portal.scheduler.runs import history, members
 from portal.scheduler.runs.models import Run
-from portal.scheduler.workflow import boxes
 
 MAX_NODES = 80
 Edge = tuple[uuid.UUID, uuid.UUID]  # from a job, to one that waits for it
@@ -50,13 +49,16 @@ def _edges(touching: sa.ColumnElement[bool]) -> list[Edge]:
     found = sa.select(Dependency.upstream_id, Dependency.job_id).join(
         Job, Job.id == Dependency.job_id
     )
-    found = found.where(touching, Job.state != JobState.DELETED).limit(10 * MAX_NODES)
+    found = found.where(
+        touching, Dependency.use == DependencyKind.JOB, Job.state != JobState.DELETED
+    )
+    found = found.limit(10 * MAX_NODES)
     return [(first, then) for first, then in db.session.execute(found) if first]
 
 
 def graph(job: Job, now: datetime) -> Graph:
     """The graph shows all that is upstream and downstream of a job and, for a box, its members."""
-    seeds = sorted(boxes.tree_of(job) - {job.id}) if job.is_box else []
+    seeds = sorted(set(db.session.scalars(tree_of([job.id]))) - {job.id}) if job.is_box else []
     ids = dict.fromkeys([job.id, *seeds])
     for column, far_end in ((Dependency.job_id, 0), (Dependency.upstream_id, 1)):
         frontier = [job.id, *seeds]
@@ -114,7 +116,11 @@ def _columns(ids: list[uuid.UUID], edges: list[Edge]) -> dict[uuid.UUID, int]:
 
 
 def _members(box_run: Run, depth: int) -> Iterator[tuple[Run, int]]:
-    found = sa.select(Run).filter_by(box_run_id=box_run.id).options(joinedload(Run.job))
+    found = (
+        sa.select(Run)
+        .where(Run.box_run_id == box_run.id, members.IS_LATEST)
+        .options(joinedload(Run.job))
+    )
     for run in db.session.scalars(
         found.order_by(Run.started_at.asc().nulls_last(), Run.id).limit(500)
     ):
@@ -124,11 +130,11 @@ def _members(box_run: Run, depth: int) -> Iterator[tuple[Run, int]]:
 
 
 def timeline(box_run: Run, now: datetime) -> list[Bar]:
-    members, opened = list(_members(box_run, 0)), box_run.started_at or now
-    last = max([box_run.finished_at or now, *(run.finished_at or now for run, _ in members)])
+    shown, opened = list(_members(box_run, 0)), box_run.started_at or now
+    last = max([box_run.finished_at or now, *(run.finished_at or now for run, _ in shown)])
     hundredth = (last - opened) / 100
     bars = []
-    for run, depth in members:
+    for run, depth in shown:
         start = width = 0.0
         if run.started_at and hundredth:
             start, width = (

@@ -13,7 +13,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from portal.executor.field_types import Unit
+from portal.executor.payloads.base import Executable
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
+from portal.scheduler.jobs.output_references import OutputReference
 from portal.scheduler.jobs.spec import Labels, RunSettings
 from portal.scheduler.views import schedule_form, typed_lists
 from portal.timetable import parsing
@@ -22,7 +24,7 @@ from portal.web.forms import Form
 
 _FIRST_KIND = next(iter(KINDS))
 _SETTINGS = Labels.model_fields | RunSettings.model_fields
-_HAVE_THEIR_OWN_FORMS = ("schedule", "window")
+_HAVE_THEIR_OWN_FORMS = ("schedule", "window", "deadline", "for_each")
 # If one of these is left empty, a job that is being edited keeps the value that it has.
 _KEPT_IF_EMPTY = ("pool", "overlap", "missed", "retries")
 # These keep text that is all white space. Any other field treats such text as empty.
@@ -42,6 +44,8 @@ _WORDS = _Format(typed_lists.with_commas, typed_lists.words)
 _BY_NAME = {
     "tags": _Format(typed_lists.with_commas, typed_lists.tags),
     "env": _Format(typed_lists.environment_text, typed_lists.environment),
+    "inputs": _Format(typed_lists.assignments_text, typed_lists.assignments),
+    "resources": _Format(typed_lists.amounts_text, typed_lists.amounts),
     "http.headers": _Format(typed_lists.headers_text, typed_lists.headers),
 }
 
@@ -86,6 +90,13 @@ def to_text(body: JobBody, zone: str) -> dict[str, Any]:
     return {
         **_shown(body, names),
         **schedule_form.to_text(body.schedule, zone),
+        **schedule_form.to_text(
+            body.deadline, body.schedule.timezone if body.schedule else zone, "deadline"
+        ),
+        "for_each": typed_lists.items_text(body.for_each)
+        if isinstance(body.for_each, list)
+        else "",
+        "for_each_output": body.for_each if isinstance(body.for_each, str) else "",
         **schedule_form.window_to_text(body.window, zone),
         "kind": body.kind or _FIRST_KIND,
     }
@@ -125,5 +136,21 @@ def from_text(form: Form) -> dict[str, Any]:
     if values[kind] is False:  # a kind that has nothing to fill in, such as a placeholder
         values[kind] = True
     values["schedule"] = schedule_form.from_text(form)
+    values["deadline"] = schedule_form.from_text(form, "deadline")
     values["window"] = schedule_form.window_from_text(form)
+    # The form hides the fields that this kind cannot have, so what is left in them is dropped.
+    is_executable = issubclass(KINDS[kind], Executable)
+    values["for_each"] = _for_each(form) if is_executable else None
+    values |= {} if is_executable else {"inputs": {}}
+    values |= {"resources": {}} if kind == "placeholder" else {}
     return values
+
+
+def _for_each(form: Form) -> list[object] | str | None:
+    listed, output = form.read("for_each", typed_lists.items), form.text("for_each_output").strip()
+    if listed is not None and output:
+        form.fail(
+            "for_each_output", "Give either the items or an output that lists them, not both."
+        )
+    form.read("for_each_output", OutputReference.parse)
+    return output or listed

@@ -8,13 +8,14 @@ from portal.accounts.access import acts_for
 from portal.clock import utcnow
 from portal.db import get
 from portal.scheduler.actions import manual_runs, operator_actions
-from portal.scheduler.jobs import versions
+from portal.scheduler.actions import rerun_failures as reruns
+from portal.scheduler.jobs import references, versions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.views import diagrams
 from portal.scheduler.views.runs_api import RunInfo, shown
-from portal.scheduler.workflow.condition_evaluator import ConditionEvaluator
+from portal.scheduler.workflow.snapshot import Events, Snapshot
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form
@@ -34,13 +35,14 @@ class GraphInfo(Output):
 def _page(job: Job, form: Form) -> Response:
     now = utcnow()
     condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
-    evaluator = ConditionEvaluator(job, now)
+    its = operator_actions.target_of(job, None, now).date
+    unmet = Snapshot([job], Events(), now).reader(job, condition, its).unmet if condition else []
     return form.page(
         "runs/dependencies.html",
         job=job,
         graph=diagrams.graph(job, now),
         condition=condition and versions.readable(job, job.live).condition,
-        unmet=evaluator.in_words(evaluator.unmet(condition)),
+        unmet=references.in_words(unmet, job.team_id),
     )
 
 
@@ -64,7 +66,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
             operator_actions.force_start(
                 actor(),
                 job,
-                form.parse(manual_runs.RunOptions, timeout=form.seconds("timeout")),
+                form.parse(operator_actions.ForceStart, timeout=form.seconds("timeout")),
                 now,
             )
         return redirect_to("operator_actions.show", job_id=job.id)
@@ -75,9 +77,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
 @blueprint.post("/runs/<int:run_id>/rerun-failures")
 @developers
 def rerun_failures(run_id: int) -> Response:
-    operator_actions.rerun_failures(
-        actor(), own_run(actor(), run_id), manual_runs.RunOptions(), utcnow()
-    )
+    reruns.rerun_failures(actor(), own_run(actor(), run_id), manual_runs.Rerun(), utcnow())
     return redirect_to("runs.show", run_id=run_id)
 
 
@@ -99,10 +99,10 @@ def set_mode(job_id: uuid.UUID, body: operator_actions.NewMode) -> operator_acti
 
 @api.post("/jobs/<uuid:job_id>/force-start")
 @developers
-@api.input(manual_runs.RunOptions, arg_name="body")
+@api.input(operator_actions.ForceStart, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
-def force_start(job_id: uuid.UUID, body: manual_runs.RunOptions) -> RunInfo:
+def force_start(job_id: uuid.UUID, body: operator_actions.ForceStart) -> RunInfo:
     return shown(operator_actions.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
 
 
@@ -118,8 +118,8 @@ def mark(job_id: uuid.UUID, body: operator_actions.Mark) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun-failures")
 @developers
-@api.input(manual_runs.RunOptions, arg_name="body")
+@api.input(manual_runs.Rerun, arg_name="body")
 @api.output(RunInfo, 202)
-def rerun_box(run_id: int, body: manual_runs.RunOptions) -> RunInfo:
-    operator_actions.rerun_failures(actor(), run := own_run(actor(), run_id), body, utcnow())
+def rerun_box(run_id: int, body: manual_runs.Rerun) -> RunInfo:
+    reruns.rerun_failures(actor(), run := own_run(actor(), run_id), body, utcnow())
     return shown(run)

@@ -1,11 +1,12 @@
 """The API for runs."""
 
 import uuid
-from typing import Any
+from datetime import date
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from flask import Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from portal.accounts import access
 from portal.clock import utcnow
@@ -25,6 +26,14 @@ from portal.web.paging import Paging, paged
 api = api_blueprint("runs")
 
 
+Values = Annotated[dict[str, str], BeforeValidator(lambda stored: stored or {})]
+
+
+class InputInfo(Output):
+    value: str
+    run_id: int = Field(description="The run whose output it is.")
+
+
 class RunInfo(Output):
     id: int
     job_id: uuid.UUID
@@ -42,8 +51,14 @@ class RunInfo(Output):
     replay_of: int | None
     requested_by: str | None
     pool: str
-    box_run_id: int | None
+    box_run_id: int | None = Field(description="The run of the box or fan-out that it is part of.")
     backfill_id: int | None
+    business_date: date | None
+    item: str | None = Field(description="Its item of a fan-out.")
+    item_count: int | None = Field(description="For a fan-out, how many items it has.")
+    outputs: Values
+    inputs: Annotated[dict[str, InputInfo], BeforeValidator(lambda stored: stored or {})]
+    globals: Values = Field(description="The values that its last attempt got.")
 
 
 class AttemptInfo(Output):
@@ -59,6 +74,7 @@ class AttemptInfo(Output):
 
 class RunQuery(Paging):
     state: RunState | None = None
+    business_date: date | None = None
 
 
 class LogQuery(BaseModel):
@@ -96,15 +112,16 @@ def shown(run: Run, reasons: WaitReasons | None = None) -> RunInfo:
     info = RunInfo.model_validate(run)
     info.reason = (reasons or WaitReasons(utcnow()))(run)
     if not access.acts_for(actor(), run.team_id):
-        info.reason = info.exit_code = info.requested_by = None
+        info.reason = info.exit_code = info.requested_by = info.item = None
+        info.outputs, info.inputs, info.globals = {}, {}, {}
     return info
 
 
 def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
-    query, reasons = (
-        query.filter_by(state=asked.state) if asked.state else query,
-        WaitReasons(utcnow()),
+    query = query.filter_by(
+        **asked.model_dump(include={"state", "business_date"}, exclude_none=True)
     )
+    reasons = WaitReasons(utcnow())
     return paged(query, asked, Run.due_at, Run.id).json(lambda run: shown(run, reasons))
 
 
@@ -191,10 +208,10 @@ def cancel_run(run_id: int) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun")
 @developers
-@api.input(manual_runs.RunOptions, arg_name="body")
+@api.input(manual_runs.Rerun, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
-def rerun(run_id: int, body: manual_runs.RunOptions) -> RunInfo:
+def rerun(run_id: int, body: manual_runs.Rerun) -> RunInfo:
     return shown(manual_runs.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
 
 

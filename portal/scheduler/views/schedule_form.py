@@ -1,5 +1,6 @@
 """The schedule's part of the job form."""
 
+import re
 from datetime import time
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,55 +15,61 @@ from portal.web.forms import Form
 _BY_CALENDAR = ("only_on", "except_on", "move", "business_day")
 
 
-def to_text(schedule: Schedule | None, zone: str) -> dict[str, Any]:
+def to_text(schedule: Schedule | None, zone: str, field: str = "schedule") -> dict[str, Any]:
+    """`field` is `schedule` or `deadline`, which are entered alike."""
     given = schedule or Schedule.model_construct(timezone=zone)
     kinds = (kind for kind in ("cron", "every", "delay", "at") if getattr(given, kind))
     lengths = {name: getattr(given, name) for name in ("every", "delay", "jitter")}
     return {
-        "schedule": next(kinds, "none"),
-        "schedule.cron": "; ".join(given.expressions),
-        "schedule.timezone": given.timezone,
-        **{f"schedule.{name}": duration(value) if value else "" for name, value in lengths.items()},
+        field: next(kinds, "none"),
+        f"{field}.cron": "; ".join(given.expressions),
+        f"{field}.timezone": given.timezone,
+        **{f"{field}.{name}": duration(value) if value else "" for name, value in lengths.items()},
         **{
-            f"schedule.{name}": parsing.local(getattr(given, name), given.zone)
+            f"{field}.{name}": parsing.local(getattr(given, name), given.zone)
             for name in ("at", "starts_at", "ends_at")
         },
-        **{f"schedule.{name}": str(getattr(given, name) or "") for name in _BY_CALENDAR},
+        **{f"{field}.{name}": str(getattr(given, name) or "") for name in _BY_CALENDAR},
         "repeat": "day",
         "repeat_time": "09:00",
         "repeat_day": "1",
     }
 
 
-def from_text(form: Form) -> dict[str, Any] | None:
-    kind = form.text("schedule")
-    if kind == "none":
+def from_text(form: Form, field: str = "schedule") -> dict[str, Any] | None:
+    kind = form.text(field)
+    if kind == "none" or (field == "deadline" and not kind):
         return None
-    zone = ZoneInfo(form.read("schedule.timezone", zones.canonical) or "UTC")
+    zone = ZoneInfo(form.read(f"{field}.timezone", zones.canonical) or "UTC")
     value: Any
     if kind == "common":
         kind, value = "cron", _picked(form)
     elif kind in ("every", "delay", "after"):
-        value = form.seconds(f"schedule.{kind}")
+        value = form.seconds(f"{field}.{kind}")
     elif kind == "at":
-        value = form.moment("schedule.at", zone)
+        value = form.moment(f"{field}.at", zone)
     else:
-        found = [each for each in form.text("schedule.cron").split(";") if each.strip()]
+        found = [_as_cron(each) for each in form.text(f"{field}.cron").split(";") if each.strip()]
         kind, value = "cron", found[0] if len(found) == 1 else found or None
     if value is None:
-        form.fail(
-            f"schedule.{kind}",
-            form.errors.get(f"schedule.{kind}", "Fill this in, or choose “On demand”."),
-        )
+        without = "On demand" if field == "schedule" else "None"
+        message = form.errors.get(f"{field}.{kind}", f"Fill this in, or choose “{without}”.")
+        form.fail(f"{field}.{kind}", message)
         return None
     return {
         kind: value,
-        **{name: form.text(f"schedule.{name}") or None for name in _BY_CALENDAR if kind == "cron"},
+        **{name: form.text(f"{field}.{name}") or None for name in _BY_CALENDAR if kind == "cron"},
         "timezone": zone.key,
-        "starts_at": form.moment("schedule.starts_at", zone),
-        "ends_at": form.moment("schedule.ends_at", zone),
-        "jitter": form.seconds("schedule.jitter") or 0,
+        "starts_at": form.moment(f"{field}.starts_at", zone),
+        "ends_at": form.moment(f"{field}.ends_at", zone),
+        "jitter": form.seconds(f"{field}.jitter") or 0,
     }
+
+
+def _as_cron(text: str) -> str:
+    """A time of day, such as 06:00, stands for that time on every day."""
+    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text.strip())
+    return f"{int(found[2])} {int(found[1])} * * *" if found else text
 
 
 def _clock(text: str) -> time:

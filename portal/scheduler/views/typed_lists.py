@@ -1,7 +1,8 @@
 """Lists and mappings as people type them into a text field. A mistake raises ValueError."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from io import StringIO
 
 from dotenv.parser import parse_stream
@@ -49,6 +50,54 @@ def headers(text: str) -> dict[str, str]:
                 raise ValueError(f"Line {number} has no ':' after its name.")
             _add_once(pairs, name.strip(), value.strip(), number)
     return pairs
+
+
+def assignments(text: str) -> dict[str, str]:
+    """Reads NAME=value lines, whose values hold no quotes or comments."""
+    pairs: dict[str, str] = {}
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if not (found := re.fullmatch(r"([^=:]*)[=:](.*)", line)):
+                raise ValueError(f"Line {number} has no '=' after its name.")
+            _add_once(pairs, found[1].strip(), found[2].strip(), number)
+    return pairs
+
+
+def assignments_text(pairs: Mapping[str, object]) -> str:
+    return "\n".join(f"{name}={value}" for name, value in pairs.items())
+
+
+def amounts(text: str) -> dict[str, int]:
+    """Reads a list such as "ledger, cpu=4", in which a name alone means one."""
+    found: dict[str, int] = {}
+    for part in filter(str.strip, re.split(r"[,;\n]", text)):
+        if not (match := re.fullmatch(r"([^\s=:]+)(?:\s*[=:\s]\s*([0-9]{1,9}))?", part.strip())):
+            raise ValueError(f"Write {part.strip()[:40]!r} as a name, or like cpu=4.")
+        if match[1].lower() in found:
+            raise ValueError(f"{match[1][:40]} is given twice.")
+        found[match[1].lower()] = int(match[2] or 1)
+    return found
+
+
+def amounts_text(found: dict[str, int]) -> str:
+    return with_commas(f"{name}={amount}" for name, amount in found.items())
+
+
+def items(text: str) -> list[object]:
+    """Reads one item a line, or a JSON list."""
+    if not text.lstrip().startswith("["):
+        return [line.strip() for line in unix_lines(text).split("\n") if line.strip()]
+    try:
+        listed: list[object] = json.loads(text)
+    except (ValueError, RecursionError):
+        raise ValueError('Give one item a line, or a JSON list such as ["eu", "us"].') from None
+    return listed
+
+
+def items_text(listed: list[str]) -> str:
+    text = "\n".join(listed)
+    is_plain = listed and not text.startswith("[") and items(text) == listed
+    return text if is_plain else json.dumps(listed, ensure_ascii=False)
 
 
 def headers_text(pairs: dict[str, str]) -> str:

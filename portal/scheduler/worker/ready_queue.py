@@ -15,20 +15,47 @@ class Entry(NamedTuple):
     at: float  # the timestamp at which the run is ready
     run_id: int
     lane: Lane
+    box_run_id: int = 0
+
+
+class _Turns:
+    """One lane's runs. Each parent run's members take turns with the rest, and go in due order."""
+
+    def __init__(self) -> None:
+        self._groups: dict[int, list[Entry]] = {}  # the next to have its turn is first
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def add(self, entry: Entry) -> None:
+        heapq.heappush(self._groups.setdefault(entry.box_run_id, []), entry)
+
+    def first_at(self) -> float:
+        return min(entries[0].at for entries in self._groups.values())
+
+    def take(self, now: float) -> Entry | None:
+        key = next((key for key, entries in self._groups.items() if entries[0].at <= now), None)
+        if key is None:
+            return None
+        entries = self._groups.pop(key)
+        entry = heapq.heappop(entries)
+        if entries:
+            self._groups[key] = entries
+        return entry
 
 
 class ReadyQueue:
-    """Gives out runs in due order within a team, round-robin across teams, and backfills last."""
+    """Gives out runs round-robin across teams, and backfills last."""
 
     def __init__(self) -> None:
-        self._lanes: OrderedDict[Lane, list[Entry]] = OrderedDict()
+        self._lanes: OrderedDict[Lane, _Turns] = OrderedDict()
         self._known: set[Entry] = set()
         self._blocked_until: dict[Lane, float] = {}
 
     def add(self, entry: Entry) -> None:
         if entry not in self._known:
             self._known.add(entry)
-            heapq.heappush(self._lanes.setdefault(entry.lane, []), entry)
+            self._lanes.setdefault(entry.lane, _Turns()).add(entry)
 
     def put_back(self, entry: Entry, until: float) -> None:
         """For a run whose team or pool is at its limit. The rest of its lane waits with it."""
@@ -39,7 +66,7 @@ class ReadyQueue:
         self._blocked_until.clear()
 
     def _ready_at(self, lane: Lane) -> float:
-        return max(self._lanes[lane][0].at, self._blocked_until.get(lane, 0))
+        return max(self._lanes[lane].first_at(), self._blocked_until.get(lane, 0))
 
     def next_at(self, with_backfills: bool = True) -> float:
         lanes = (lane for lane in self._lanes if with_backfills or not lane.is_backfill)
@@ -51,15 +78,18 @@ class ReadyQueue:
 
     def _take(self, count: int, now: float, backfills: bool) -> list[Entry]:
         taken: list[Entry] = []
-        while len(taken) < count:
-            lanes = (lane for lane in self._lanes if lane.is_backfill == backfills)
-            lane = next((lane for lane in lanes if self._ready_at(lane) <= now), None)
-            if lane is None:
-                break
-            taken.append(heapq.heappop(self._lanes[lane]))
-            self._known.discard(taken[-1])
-            if self._lanes[lane]:
-                self._lanes.move_to_end(lane)
+        while len(taken) < count and (entry := self._take_one(now, backfills)):
+            taken.append(entry)
+            self._known.discard(entry)
+            if self._lanes[entry.lane]:
+                self._lanes.move_to_end(entry.lane)
             else:
-                del self._lanes[lane]
+                del self._lanes[entry.lane]
         return taken
+
+    def _take_one(self, now: float, backfills: bool) -> Entry | None:
+        for lane, turns in self._lanes.items():
+            is_open = lane.is_backfill == backfills and self._blocked_until.get(lane, 0) <= now
+            if is_open and (entry := turns.take(now)):
+                return entry
+        return None

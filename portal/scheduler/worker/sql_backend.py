@@ -52,7 +52,7 @@ class SqlBackend:
         with self._queue_lock:
             for run in ready:
                 lane = Lane(run.pool, run.team_id, run.is_backfill)
-                self._queue.add(Entry(run.at.timestamp(), run.id, lane))
+                self._queue.add(Entry(run.at.timestamp(), run.id, lane, run.box_run_id or 0))
 
     def claim(self, request: ClaimRequest) -> Claim:
         for_backfills = backfills_share(request.capacity) - request.backfills_held

@@ -6,7 +6,7 @@ from functools import partial
 from portal.clock import utcnow
 from portal.db import settings
 from portal.executor.executor import Executor
-from portal.runtime.consumer import consume
+from portal.runtime.consumer import Tasks, consume
 from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
 from portal.scheduler.runs.enqueue import MessageItem, ReadyRun
@@ -26,8 +26,8 @@ def start_executor(
         backend.add_ready(ready)
         executor.wake()
 
-    def take_message(is_backfill: bool, *items: MessageItem) -> None:
-        take([ReadyRun.from_item(item, is_backfill) for item in items])
+    def take_message(is_backfill: bool, box_run_id: int | None, *items: MessageItem) -> None:
+        take([ReadyRun.from_item(item, is_backfill, box_run_id) for item in items])
 
     def take_overdue() -> float:
         found = [] if executor.draining.is_set() else sweep.overdue(pools, utcnow())
@@ -36,9 +36,10 @@ def start_executor(
         return 0.2 if len(found) >= sweep.BATCH else 1
 
     queues = [enqueue.queue_of(pool) for pool in pools]
-    tasks = {
-        enqueue.TASK: partial(take_message, False),
-        enqueue.BACKFILL_TASK: partial(take_message, True),
+    tasks: Tasks = {
+        enqueue.TASK: partial(take_message, False, None),
+        enqueue.BACKFILL_TASK: partial(take_message, True, None),
+        enqueue.MEMBERS_TASK: take_message,
     }
     # A worker that is draining stops consuming, so that the messages go to the other workers.
     loops.start("runs", lambda: consume(queues, tasks, executor.draining))

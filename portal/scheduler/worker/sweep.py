@@ -14,11 +14,11 @@ from portal.scheduler.runs.models import Run, in_a_backfill
 HEAD_START = timedelta(milliseconds=250)
 BATCH = 200
 
-_READY = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, in_a_backfill())
+_READY = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, in_a_backfill(), Run.box_run_id)
 
 
 def overdue(pools: Collection[str], now: datetime) -> list[ReadyRun]:
-    """Returns each team's oldest ready runs. A long backfill hides none of the team's others."""
+    """Returns each team's oldest ready runs. A long backfill or a large box hides no others."""
     found: list[ReadyRun] = []
     for pool in pools:
         late = (Run.pool == pool) & (Run.ready_at <= now - HEAD_START)
@@ -28,5 +28,9 @@ def overdue(pools: Collection[str], now: datetime) -> list[ReadyRun]:
             oldest = list(map(ReadyRun._make, db.session.execute(query)))
             if len(oldest) == BATCH and any(run.is_backfill for run in oldest):
                 oldest += map(ReadyRun._make, db.session.execute(query.where(~in_a_backfill())))
+            if len(oldest) >= BATCH and any(run.box_run_id for run in oldest):
+                large = {run.box_run_id for run in oldest if run.box_run_id}
+                others = query.where(sa.func.coalesce(Run.box_run_id, 0).not_in(large))
+                oldest += map(ReadyRun._make, db.session.execute(others))
             found += oldest
     return found

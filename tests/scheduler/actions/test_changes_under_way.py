@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions
+from portal.scheduler.actions import editing, lifecycle, manual_runs
+from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
 from tests.support import make
@@ -93,7 +94,7 @@ def test_a_box_is_rerun_from_any_number_of_failures(admin, api, count, state):
             end(work, at(1), state)
         tick(at(1))
         assert story(box) == [(0, "failed")]
-        operator_actions.rerun_failures(admin, box_run, manual_runs.RunOptions(), at(1))
+        rerun_failures(admin, box_run, manual_runs.Rerun(), at(1))
     works = tick(at(2))
     assert len(works) == count
     for work in works:

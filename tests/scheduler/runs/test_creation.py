@@ -3,12 +3,11 @@
 import pytest
 
 from portal.alerts import triage
-from portal.db import transaction
 from portal.scheduler.actions import manual_runs, operator_actions
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
-from portal.scheduler.workflow import boxes, triggers
+from portal.scheduler.workflow import dependants, engine
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
 
@@ -30,15 +29,19 @@ def test_each_outage_keeps_its_own_missed_stretch(admin):
     assert [run.slots for run in runs_of(job)] == [2, 12]
 
 
-def test_a_box_that_cannot_be_evaluated_fails_without_setting_itself_off_again(admin, monkeypatch):
-    box = make.job(admin, name="box", box={})
-    make.job(admin, name="after", condition="s(box)")
-    monkeypatch.setattr(boxes, "advance", lambda *_: 1 / 0)
-    operator_actions.set_mode(admin, box, operator_actions.NewMode(mode="ice"), at(0))
-    assert triggers.act_on_next(at(0))
-    assert not triggers.act_on_next(at(0))
-    [failed] = runs_of(box)
-    assert (failed.reason_code, status_of(box).failed_run_id) == ("could_not_start", failed.id)
+def test_a_job_that_cannot_be_evaluated_fails_alone_and_does_not_set_itself_off(admin, monkeypatch):
+    first = make.job(admin, name="first")
+    bad = make.job(admin, name="bad", condition="s(first)")
+    good = make.job(admin, name="good", condition="s(first)")
+    make.job(admin, name="after", condition="d(bad)")
+    terms = dependants._terms
+    monkeypatch.setattr(dependants, "_terms", lambda job: 1 / 0 if job is bad else terms(job))
+    operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(0))
+    assert engine.act_on_next(at(0))
+    assert not engine.act_on_next(at(0))
+    [failed] = runs_of(bad)
+    assert (failed.reason_code, status_of(bad).failed_run_id) == ("could_not_start", failed.id)
+    assert [work.job_id for work in tick(at(0))] == [good.id]
 
 
 @pytest.fixture
@@ -58,15 +61,3 @@ def test_a_box_that_a_mark_reopens_says_who_did_it(admin, failed_box):
     operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(2))
     assert [work.job_id for work in tick(at(2))] == [then.id]
     assert runs_of(box)[0].events[-1].note == "Taken up again by admin@example.com."
-
-
-@pytest.mark.parametrize("stored_code", ["on_ice", None, "condition"])
-def test_a_member_that_was_on_ice_stays_skipped_whichever_release_skipped_it(
-    admin, failed_box, stored_code
-):
-    _, first, then = failed_box
-    with transaction():
-        [skipped] = runs_of(then)
-        skipped.reason_code, skipped.reason = stored_code, "The job is on ice."
-    operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(2))
-    assert tick(at(2)) == []

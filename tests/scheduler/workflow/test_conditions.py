@@ -2,6 +2,7 @@ import pytest
 
 from portal.errors import Conflict, Invalid
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions, set_values
+from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
@@ -28,10 +29,14 @@ class World:
         self.running |= works
         return sorted(works)
 
+    def at(self, second):
+        self.second = second - 1
+        return self.started()
+
     def force(self, *names):
         for name in names:
             operator_actions.force_start(
-                self.user, self.jobs[name], manual_runs.RunOptions(), self.now
+                self.user, self.jobs[name], operator_actions.ForceStart(), self.now
             )
         return self.started()
 
@@ -93,7 +98,9 @@ def test_two_that_end_together_start_it_once_and_old_results_count_only_if_asked
 def test_a_result_counts_though_its_job_is_already_running_again(world):
     world.add("then", "s(a)")
     world.force("a")
-    operator_actions.force_start(world.user, world.jobs["a"], manual_runs.RunOptions(), world.now)
+    operator_actions.force_start(
+        world.user, world.jobs["a"], operator_actions.ForceStart(), world.now
+    )
     end(world.running["a"], world.now)
     make.claims.claim("w", ["default"], [world.last("a").id], world.now)
     assert world.started() == ["then"]
@@ -180,7 +187,7 @@ def test_hold_ice_and_no_exec(world):
         ["then"],
         [],
     ]
-    assert [world.mode("held", "ice"), world.end("then"), tick(at(180))] == [["then"], [], []]
+    assert [world.mode("held", "ice"), world.at(180), world.end("then")] == [[], ["then"], []]
     world.second = 239
     assert world.mode("held", "no_exec") == ["then"]
     assert story(held) == [
@@ -236,7 +243,7 @@ def test_a_box_fails_once_nothing_more_can_run_and_reruns_from_its_failures(box,
     failed = box.last("box")
     assert (failed.state, box.last("inner").state) == ("failed", "skipped")
     assert "Rerun from its failures" in browse_as(box.user).get(f"/runs/{failed.id}").text
-    operator_actions.rerun_failures(box.user, failed, manual_runs.RunOptions(), box.now)
+    rerun_failures(box.user, failed, manual_runs.Rerun(), box.now)
     assert [box.started(), box.end("one"), box.end("two")] == [["one"], ["two"], ["after"]]
     assert (
         browse_as(box.user)

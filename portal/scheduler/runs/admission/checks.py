@@ -3,13 +3,15 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from portal.db import db
+from portal.errors import Invalid
 from portal.scheduler.jobs.models import Mode
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Overlap, UnreadablePayload
-from portal.scheduler.runs import signals
+from portal.scheduler.runs import inputs, reasons, signals
 from portal.scheduler.runs.admission import (
     circuit_breakers,
     maintenance_windows,
@@ -26,15 +28,14 @@ from portal.scheduler.runs.models import (
     RunState,
     WaitsFor,
     is_in_a_backfill,
+    is_manual,
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import Transitions
 
-WAITS_FOR_STATUS = Reason(ReasonCode.CONDITION, "Waits for its status to be set.")
 _WAITS_FOR_CONDITION = Reason(ReasonCode.CONDITION, "Waits for its condition.")
 _ON_HOLD = Reason(ReasonCode.ON_HOLD, "The job is on hold.")
-_ON_ICE = Reason(ReasonCode.ON_ICE, "The job is on ice.")
 _NO_EXEC = Reason(ReasonCode.NO_EXEC, "No-exec: it counts as a success.")
 _OVERLAPS = Reason(ReasonCode.OVERLAP, "The previous run was still going.")
 
@@ -43,6 +44,18 @@ _STARTED = runs.select().where(
     runs.c.started_at.is_not(None),
     runs.c.finished_at.is_(None),
 )
+
+
+class Start(NamedTuple):
+    """What a run that has been admitted starts with."""
+
+    inputs: inputs.Inputs
+    items: list[str] | None  # if it fans out, and so makes no attempt itself
+
+
+def takes_room(run: RunRow, spec: JobSpec) -> bool:
+    """Whether the run makes attempts on a worker. That of a box or a fan-out does not."""
+    return spec.is_executable and (run.item is not None or run.attempts > 0 or not spec.fans_out)
 
 
 class Admission:
@@ -68,10 +81,10 @@ class Admission:
             if run.state is RunState.WAITING and is_in_a_backfill(run):
                 self._backfills_between_attempts.add(run.id)
 
-    def admit(self, run: Candidate, spec: JobSpec) -> bool:
-        """Returns whether the caller must start the run. If not, the run has been dealt with."""
+    def admit(self, run: Candidate, spec: JobSpec) -> Start | None:
+        """If this returns None, the run has been dealt with. Otherwise the caller must start it."""
         if self._has_nothing_to_start(run, spec) or self._is_kept_back(run, spec):
-            return False
+            return None
         decision = self._overlap(run, spec)
         if decision.action is Action.SKIP:
             self.transitions.move(run, RunState.SKIPPED, _OVERLAPS)
@@ -82,29 +95,48 @@ class Admission:
             self._wait(run, wait)
         elif decision.action is not Action.START:
             self._wait_for_previous(run, decision)
-        elif spec.is_executable and not self._limits.allow(run):
+        elif takes_room(run, spec) and not self._limits.allow(run):
             self.over_a_limit.append(run.id)
-        elif wait := circuit_breakers.check(run, spec, self.now):
+        elif (start := self._gather_inputs(run, spec)) is None:
+            pass
+        elif takes_room(run, spec) and (wait := circuit_breakers.check(run, spec, self.now)):
             self._wait(run, wait)
         else:
             self._note_started(run)
             self._replaceable.pop(run.id, None)
             self._backfills_between_attempts.discard(run.id)
-            if spec.is_executable:
+            if takes_room(run, spec):
                 self._limits.take(run)
-            return True
-        return False
+            return start
+        return None
+
+    def _gather_inputs(self, run: Candidate, spec: JobSpec) -> Start | None:
+        """Fails the run if an output that it needs is missing."""
+        try:
+            found = inputs.resolve(run, spec)
+            fans_out = spec.is_executable and not takes_room(run, spec)
+            return Start(found, inputs.items_of(spec, found, run.team_id) if fans_out else None)
+        except Invalid as missing:
+            reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {missing.message}")
+            self.transitions.move(run, RunState.FAILED, reason)
+            return None
 
     def _note_started(self, run: RunRow) -> None:
         self._started[run.job_id].append(StartedRun(run.id, run.slot, run.started_at or self.now))
 
     def _has_nothing_to_start(self, run: Candidate, spec: JobSpec) -> bool:
-        """A job can have become a placeholder since its run was created."""
+        """The job can have changed its kind since the run was created, or its box have ended."""
         if isinstance(spec.payload, UnreadablePayload):
             reason = Reason(ReasonCode.UNREADABLE_JOB, UNREADABLE)
             self.transitions.move(run, RunState.FAILED, reason)
+        elif run.parent_is_over and not (run.attempts or is_manual(run)):
+            ended = reasons.BOX_ENDED if run.item is None else reasons.FAN_OUT_ENDED
+            self.transitions.move(run, RunState.SKIPPED, ended)
+        elif run.item is not None and not spec.is_executable:
+            reason = Reason(ReasonCode.JOB_CHANGED, f"The job has become a {spec.payload.kind}.")
+            self.transitions.move(run, RunState.CANCELLED, reason)
         elif spec.is_placeholder and run.box_run_id:
-            self._wait(run, Wait(WaitsFor.CONDITION, WAITS_FOR_STATUS))
+            self._wait(run, Wait(WaitsFor.CONDITION, reasons.WAITS_FOR_STATUS))
         elif spec.is_placeholder:
             reason = Reason(ReasonCode.JOB_CHANGED, "The job has become a placeholder.")
             self.transitions.move(run, RunState.CANCELLED, reason)
@@ -113,17 +145,17 @@ class Admission:
         return True
 
     def _is_kept_back(self, run: Candidate, spec: JobSpec) -> bool:
-        """Applies the job's mode and condition. A retry and a manual run ignore both."""
-        if run.attempts or run.requested_by or run.forced:
+        """Applies the job's mode and condition. A retry, an item and a manual run ignore both."""
+        if run.attempts or run.item is not None or is_manual(run):
             return False
-        if run.mode is Mode.ICE:
-            self.transitions.move(run, RunState.SKIPPED, _ON_ICE)
-        elif run.mode is Mode.HOLD:
+        if run.mode is Mode.HOLD:
             self._wait(run, Wait(WaitsFor.OPERATOR, _ON_HOLD))
             signals.reevaluate(run.job_id)
         elif spec.condition and not run.condition_met:
             self._wait(run, Wait(WaitsFor.CONDITION, _WAITS_FOR_CONDITION))
             signals.reevaluate(run.job_id)
+        elif run.mode is Mode.ICE:
+            self.transitions.move(run, RunState.SKIPPED, reasons.ON_ICE)
         elif run.mode is Mode.NO_EXEC:
             self.transitions.move(run, RunState.SUCCEEDED, _NO_EXEC, exit_code=0)
         else:
@@ -132,10 +164,12 @@ class Admission:
 
     def _overlap(self, run: Candidate, spec: JobSpec) -> overlap.Decision:
         policy, started = spec.overlap, self._started[run.job_id]
-        if not is_in_a_backfill(run):
+        if run.item is not None:
+            policy = Overlap.ALLOW  # its fan-out has had its turn, and `max_parallel` limits it
+        elif not is_in_a_backfill(run):
             policy = Overlap.ALLOW if run.attempts else policy  # a retry keeps its run's place
-        elif not spec.is_executable:
-            policy = Overlap.QUEUE  # boxes take no room, so they would otherwise all open at once
+        elif not takes_room(run, spec):
+            policy = Overlap.QUEUE  # or all of the backfill's boxes would open at once
         if run.attempts or not is_in_a_backfill(run):
             # Between its attempts, a backfill's run holds up only the rest of the backfill.
             started = [each for each in started if each.id not in self._backfills_between_attempts]
@@ -147,10 +181,7 @@ class Admission:
         waits_for, reason, until = wait
         if waits_for in OUT_OF_THE_QUEUE:
             self.jobs_to_wake.add(run.job_id)
-        if (run.state, run.reason) == (
-            RunState.WAITING,
-            reason.text,
-        ):  # its history says so already
+        if run.state is RunState.WAITING and run.reason == reason.text:  # as its history says
             self.transitions.set(run, waits_for=waits_for, ready_at=until)
         else:
             self.transitions.move(

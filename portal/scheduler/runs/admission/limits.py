@@ -9,7 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.db import db, lock
 from portal.scheduler.runs.models import (
-    IS_BOX_RUN,
+    IS_PARENT_RUN,
     Run,
     RunRow,
     RunState,
@@ -29,7 +29,7 @@ class LimitedRun(RunRow, Protocol):
 def running_by(column: InstrumentedAttribute[Key], *where: sa.ColumnElement[bool]) -> Counter[Key]:
     """Counts the running runs for each value of a column. Boxes take no room, so do not count."""
     query = sa.select(column, sa.func.count()).where(
-        Run.state == RunState.RUNNING, ~IS_BOX_RUN, *where
+        Run.state == RunState.RUNNING, ~IS_PARENT_RUN, *where
     )
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 

@@ -10,8 +10,8 @@ from portal.scheduler.runs.reasons import Reason, ReasonCode
 
 
 def check(run: RunRow, spec: JobSpec, now: datetime) -> Wait | None:
-    """A forced run ignores the window, and so does a retry of a run that has started."""
-    if not spec.window or run.forced or run.attempts:
+    """A forced run ignores the window, and so do the retries and items of one that has started."""
+    if not spec.window or run.forced or run.attempts or run.item is not None:
         return None
     opens_at = spec.window.opens_at(now, days_of)
     if opens_at <= now:

@@ -35,6 +35,7 @@ from portal.timetable.words import plural
 
 NOTABLY_LATE = timedelta(seconds=2)
 BATCH = 200
+_SAID_BY_THE_RUN = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, WaitsFor.OTHER_ITEMS)
 
 
 def worker_loads() -> dict[str, int]:
@@ -90,7 +91,7 @@ class WaitReasons:
         """The reason on a run's row dates from when a worker last tried it, maybe long ago."""
         if run.state not in (RunState.SCHEDULED, RunState.WAITING):
             return run.reason
-        if run.waits_for in (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR):
+        if run.waits_for in _SAID_BY_THE_RUN:
             return run.reason
         if self._is_not_ready(run) and run.waits_for in (None, WaitsFor.RUN_WINDOW):
             jittered = run.due_at <= self.now

@@ -15,7 +15,7 @@ from portal.executor.payloads import ExecutablePayload
 from portal.isolation import in_one_batch
 from portal.scheduler.jobs.body import read_stored
 from portal.scheduler.jobs.models import lock_jobs
-from portal.scheduler.runs import completion, signals
+from portal.scheduler.runs import business_dates, completion, fan_out, signals
 from portal.scheduler.runs.admission import candidates
 from portal.scheduler.runs.admission.checks import Admission
 from portal.scheduler.runs.attempts.preparation import Admitted, new_callback_key, prepare
@@ -30,9 +30,13 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode, stopped
-from portal.scheduler.runs.transitions import Transitions
+from portal.scheduler.runs.run_date import RunDate
+from portal.scheduler.runs.signals import SignalKind
+from portal.scheduler.runs.transitions import RunUpdate, Transitions
+from portal.timetable.words import plural
 
 _ADD_ATTEMPTS = attempts.insert().returning(attempts.c.run_id, attempts.c.id)
+_RECORD_GLOBALS = runs.update().where(runs.c.id == sa.bindparam("run"))
 
 
 @dataclass
@@ -69,21 +73,32 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
     admission, admitted = Admission(ready, transitions), []
     for run in ready:
         spec = read_stored(run.body).spec()
-        if not admission.admit(run, spec):
+        if (start := admission.admit(run, spec)) is None:
             continue
-        started_at, number = run.started_at or now, run.attempts + 1
-        if isinstance(spec.payload, ExecutablePayload):
+        values = RunUpdate(started_at=run.started_at or now)
+        if start.inputs:
+            values["inputs"] = start.inputs
+        if run.business_date is None:
+            values["business_date"] = business_dates.of_slot(spec, run.due_at).day
+        if start.items is not None:
+            values["item_count"], values["members_created"] = len(start.items), True
+            note = f"It fans out over {plural(len(start.items), 'item')}."
+            fan_out.create_items(run, start.inputs, start.items, now)
+        elif isinstance(spec.payload, ExecutablePayload):
+            values["attempts"] = number = run.attempts + 1
             note = f"Attempt {number} started on {worker}."
-            transitions.move(
-                run, RunState.RUNNING, None, note, started_at=started_at, attempts=number
-            )
-            admitted.append(Admitted(run, spec, spec.payload, new_callback_key(spec.payload)))
+            day = values.get("business_date") or RunDate.of(run).day
+            key = new_callback_key(spec.payload)
+            admitted.append(Admitted(run, spec, spec.payload, key, day, start.inputs))
         elif spec.box:
-            transitions.move(run, RunState.RUNNING, None, "The box opened.", started_at=started_at)
-            signals.reevaluate(run.job_id)
+            note = "The box opened."
+            signals.send(signals.about_members(SignalKind.OPEN, run))
         else:
             raise TypeError(f"Nothing starts a payload of the kind {spec.payload.kind}.")
+        transitions.move(run, RunState.RUNNING, None, note, **values)
     claimed = _add_attempts(worker, admitted, now) if admitted else []
+    if given := [{"run": each.run_id, "globals": each.globals} for each in claimed if each.globals]:
+        db.session.connection().execute(_RECORD_GLOBALS, given)
     completion.apply(transitions)
     completion.wake_next_queued(admission.jobs_to_wake, now)
     return Claimed(claimed, admission.over_a_limit)

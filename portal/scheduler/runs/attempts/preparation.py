@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from datetime import date
 from typing import NamedTuple
 
 from portal.db import settings
@@ -12,6 +13,7 @@ from portal.executor.payloads import ExecutablePayload
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Global, Secret
+from portal.scheduler.runs import inputs
 from portal.scheduler.runs.admission.candidates import Candidate
 from portal.scheduler.runs.models import correlation_of, is_in_a_backfill
 
@@ -21,6 +23,8 @@ class Admitted(NamedTuple):
     spec: JobSpec
     payload: ExecutablePayload
     callback_key: str | None
+    business_date: date
+    inputs: inputs.Inputs
 
 
 def new_callback_key(payload: ExecutablePayload) -> str | None:
@@ -35,7 +39,7 @@ def progress_key(attempt_id: int) -> str:
 
 
 def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
-    run, spec, payload, callback_key = admitted
+    run, spec, payload, callback_key, business_date, given = admitted
     try:
         secret_values = team_values.read_all(Secret, run.team_id, payload.secret_names)
         global_values = team_values.read_all(Global, run.team_id, payload.global_names)
@@ -53,6 +57,9 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         pool=run.pool,
         correlation=correlation_of(run),
         due_at=run.due_at,
+        business_date=business_date,
+        item=run.item,
+        inputs=inputs.values_of(given),
         ready_at=run.ready_at or run.due_at,
         timeout=run.timeout or spec.timeout,
         safe_to_repeat=spec.safe_to_repeat,

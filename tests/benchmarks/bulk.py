@@ -27,7 +27,9 @@ def jobs(count, **body):
     db.session.flush()
     ids = [uuid.uuid4() for _ in range(count - 1)]
     [job] = rows_of(Job, Job.id == first.id)
-    assert count == 1 or job["next_slot_at"], "due so soon that it is planned already"
+    assert count == 1 or job["next_slot_at"] or "schedule" not in body, (
+        "due so soon that it is planned already"
+    )
     copies = {Job: [job | {"id": i, "name": f"j{i.hex}", "name_key": f"j{i.hex}"} for i in ids]}
     for model in (Version, Period):
         found = rows_of(model, model.job_id == first.id)

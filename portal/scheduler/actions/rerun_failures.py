@@ -85,4 +85,5 @@ def _again(actor: User, job: Job, past: RunRow, parent: RunRow, given: manual_ru
         new.reason = Reason(ReasonCode.CONDITION, f"Rerun from failures by {actor.email}.")
         # With its sources, it does not wait again for what it had from outside the box.
         new.sources = (past.sources or {}) if past.condition_met or past.started_at else None
+        new.condition_met = past.forced
     return new

@@ -117,9 +117,8 @@ class _Decider:
         if not (condition := job.spec.condition):
             return waits.decide(None)
         is_repeat = within is not None and run.sources is not None
-        return waits.decide(
-            self._snapshot.reader(job, condition, RunDate.of(run), within, is_repeat)
-        )
+        reader = self._snapshot.reader(job, condition, RunDate.of(run), within, is_repeat)
+        return waits.decide(reader, only_for_order=run.condition_met)
 
     def _note(self, job: Job, run: RunRow, verdict: Verdict) -> None:
         self.plan.verdicts.append((job, run, verdict))

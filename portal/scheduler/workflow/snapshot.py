@@ -30,6 +30,7 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
+from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.workflow.evaluator.state import (
     Dependant,
@@ -215,7 +216,8 @@ class Snapshot:
 
 def _open_runs(job_ids: Collection[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[OpenRun]]:
     is_held = sa.and_(
-        job_rows.c.mode == Mode.HOLD,
+        # A run that has just been released keeps its reason until a worker takes it.
+        (job_rows.c.mode == Mode.HOLD) | (runs.c.reason_code == ReasonCode.ON_HOLD),
         runs.c.started_at.is_(None),
         runs.c.requested_by.is_(None),
         ~runs.c.forced,
@@ -264,8 +266,9 @@ def _member(place: Place) -> Member:
         was_passed = not box_run.started_at and _has_result(box_run)
         return Member(True, result_of(box_run) if was_passed else None)
     if run.finished_at is None:
-        is_running = (
-            bool(run.started_at or run.condition_met) and run.waits_for is not WaitsFor.OPERATOR
+        is_running = bool(run.started_at or run.condition_met) and run.waits_for not in (
+            WaitsFor.OPERATOR,
+            WaitsFor.CONDITION,
         )
         return Member(False, None, is_running, run.id)
     return Member(True, result_of(run) if _has_result(run) else None, False, run.id)

@@ -7,56 +7,7 @@ from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
-
-
-class World:
-    """Jobs by name, and a clock that moves a second with each thing that happens."""
-
-    def __init__(self, user):
-        self.user, self.jobs, self.running, self.second = user, {}, {}, 0
-
-    @property
-    def now(self):
-        self.second += 1
-        return at(self.second)
-
-    def add(self, name, condition=None, **body):
-        self.jobs[name] = make.job(self.user, self.now, name=name, condition=condition, **body)
-        return self.jobs[name]
-
-    def started(self):
-        works = {work.job_name: work for work in tick(self.now)}
-        self.running |= works
-        return sorted(works)
-
-    def at(self, second):
-        self.second = second - 1
-        return self.started()
-
-    def force(self, *names):
-        for name in names:
-            operator_actions.force_start(
-                self.user, self.jobs[name], operator_actions.ForceStart(), self.now
-            )
-        return self.started()
-
-    def end(self, *names, state=RunState.SUCCEEDED, code=0):
-        for name in names:
-            end(self.running.pop(name), self.now, state, code)
-        return self.started()
-
-    def ran(self, *names, **how):
-        self.force(*names)
-        return self.end(*names, **how)
-
-    def mode(self, name, mode):
-        operator_actions.set_mode(
-            self.user, self.jobs[name], operator_actions.NewMode(mode=mode), self.now
-        )
-        return self.started()
-
-    def last(self, name):
-        return runs_of(self.jobs[name])[-1]
+from tests.support.world import World
 
 
 @pytest.fixture

@@ -25,12 +25,15 @@ class Skip(NamedTuple):
     terms: list[Term]
 
 
-def decide(reader: Reader | None) -> Release | Wait | Skip:
-    """`reader` is None for a job that has no condition."""
+def decide(reader: Reader | None, only_for_order: bool = False) -> Release | Wait | Skip:
+    """`reader` is None for a job that has no condition.
+
+    `only_for_order` is for the rerun of a member that a person had started despite its condition.
+    """
     if reader is None:
         return Release({}, {})
     if reader.truth is Truth.NEVER:
-        return Skip(reader.unmet)
+        return release(reader) if only_for_order else Skip(reader.unmet)
     if not reader.holds:
         return Wait(reader.unmet)
     if reader.members is None and (used := _used_up(reader)):

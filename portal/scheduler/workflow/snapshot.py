@@ -74,6 +74,7 @@ class _OnDemand(dict[Key, Item], Generic[Key, Item]):
 class Events:
     ended: dict[str, list[RunEnded]] = field(default_factory=lambda: defaultdict(list))
     values: dict[str, Value] = field(default_factory=dict)
+    as_if_ended: int = 0  # for a preview: the id of an open run that is to be overlooked
 
 
 def jobs_by_id(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, Job]:
@@ -98,7 +99,7 @@ class Snapshot:
     """Make a new one after writing anything that a condition can see."""
 
     def __init__(self, jobs: Collection[Job], events: Events, now: datetime) -> None:
-        self._jobs = {job.id: job for job in jobs}
+        self._jobs, self._as_if_ended = {job.id: job for job in jobs}, events.as_if_ended
         self._seen: dict[uuid.UUID, dict[str, int]] = defaultdict(dict)
         self._names: dict[uuid.UUID, set[uuid.UUID]] = defaultdict(set)  # each job's upstreams
         self._dependants: dict[uuid.UUID, Dependant] = {}
@@ -176,7 +177,7 @@ class Snapshot:
     def _upstreams(self) -> dict[str, Upstream]:
         # A run that ends between these reads is then seen both as open and by its result, which
         # starts nothing. In the other order it would be seen as neither, and an old result would.
-        open_runs = _open_runs(self._upstream_ids, self.state.now)
+        open_runs = _open_runs(self._upstream_ids, self._as_if_ended, self.state.now)
         statuses = db.session.execute(
             job_rows.select().where(job_rows.c.id.in_(self._upstream_ids))
         )
@@ -214,7 +215,9 @@ class Snapshot:
         return {name_of(run.job_id): result_of(run) for run in found}
 
 
-def _open_runs(job_ids: Collection[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[OpenRun]]:
+def _open_runs(
+    job_ids: Collection[uuid.UUID], except_id: int, now: datetime
+) -> dict[uuid.UUID, list[OpenRun]]:
     is_held = sa.and_(
         # A run that has just been released keeps its reason until a worker takes it.
         (job_rows.c.mode == Mode.HOLD) | (runs.c.reason_code == ReasonCode.ON_HOLD),
@@ -232,6 +235,7 @@ def _open_runs(job_ids: Collection[uuid.UUID], now: datetime) -> dict[uuid.UUID,
     query = query.where(
         runs.c.job_id.in_(job_ids),
         runs.c.finished_at.is_(None),
+        runs.c.id != except_id,
         is_held | _RUNNING | runs.c.box_run_id.is_not(None),
     )
     found = defaultdict(list)

@@ -11,7 +11,7 @@ from portal.accounts.models import Team
 from portal.calendars.editing import days_of
 from portal.db import db, lock
 from portal.errors import Invalid
-from portal.scheduler.jobs import conditions, team_values
+from portal.scheduler.jobs import conditions, deadlocks, team_values
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
@@ -225,8 +225,7 @@ def _refuse_cycles(job: Job, spec: JobSpec) -> None:
             path = [met]
             while len(path) == 1 or path[-1] != job.id:
                 path.append(came_from[path[-1]])
-            names = " → ".join(name_of(f"@{each}", job.team_id) for each in reversed(path))
-            raise Invalid(f"This would wait for itself: {names}.", "condition")
+            raise _waits_for_itself(reversed(path), job.team_id)
         follows = sa.select(Dependency.upstream_id, Dependency.job_id).where(
             Dependency.job_id.in_(frontier), Dependency.follows, Dependency.upstream_id.is_not(None)
         )
@@ -245,6 +244,16 @@ def _refuse_cycles(job: Job, spec: JobSpec) -> None:
             f"A box cannot wait for its own member, {name_of(f'@{inner}', job.team_id)}.",
             "condition",
         )
+    # Most new members have no dependant yet, and are spared the search.
+    may_be_awaited = waited_for.where(Dependency.upstream_id != boxes[-1])
+    is_in_a_chain = spec.in_box and (job.is_box or db.session.scalar(sa.select(may_be_awaited)))
+    if is_in_a_chain and (ring := deadlocks.find(job, spec, boxes[1:])):
+        raise _waits_for_itself(ring, job.team_id)
+
+
+def _waits_for_itself(ring: Iterable[uuid.UUID], team_id: int) -> Invalid:
+    names = " → ".join(name_of(f"@{each}", team_id) for each in ring)
+    return Invalid(f"This would wait for itself: {names}.", "condition")
 
 
 def register(job: Job, spec: JobSpec) -> list[Dependency]:

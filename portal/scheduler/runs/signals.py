@@ -106,6 +106,12 @@ def mending(members: Sequence[RunRow], parent: RunRow) -> None:
     send(*(Signal(kind, run.job_id, run.id, parent.id, lane=lane) for run in members))
 
 
+def reopened(member: RunRow, parent: RunRow) -> None:
+    """It names no run, since the jobs within this member keep the runs that they have."""
+    lane = lane_of(parent.job_id)
+    send(Signal(SignalKind.MENDING, member.job_id, box_run_id=parent.id, lane=lane))
+
+
 def global_changed(team_id: int, name: str, value: str, count: int) -> None:
     lane = f"{team_id} {name}"
     send(Signal(SignalKind.VALUE, team_id=team_id, name=name, result=value, count=count, lane=lane))

@@ -123,7 +123,9 @@ class _Decider:
     def _note(self, job: Job, run: RunRow, verdict: Verdict) -> None:
         self.plan.verdicts.append((job, run, verdict))
         if isinstance(verdict, Release):
-            self._snapshot.state.note_start(name_of(job.id), RunDate.of(run), run.id)
+            self._snapshot.state.note_start(
+                name_of(job.id), RunDate.of(run), job.mode is Mode.HOLD, run.id
+            )
             self.plan.seen[job.id] |= verdict.seen if run.counts_for_dependants else {}
 
     def _decide_starts(self, job: Job, condition: str, waiting: RunRow | None) -> None:
@@ -147,7 +149,7 @@ class _Decider:
                 self._note(job, waiting, Release(start.sources, {}, start.date.along_from))
             elif day not in released:
                 self.plan.starts.append((job, start))
-                state.note_start(name_of(job.id), start.date)
+                state.note_start(name_of(job.id), start.date, job.mode is Mode.HOLD)
         self.plan.seen[job.id] |= decided.seen
         if decided.pending != dependant.pending:
             self.plan.pending[job.id] = decided.pending

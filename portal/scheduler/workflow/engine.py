@@ -145,9 +145,11 @@ class _Round:
             self._read(step, subjects.get(step.signal_id))
         referee = parents.Referee(self._events, self._now)
         self._find_open_parents()
-        for parent in _fresh(self._late):
-            if parent.finished_at and referee.would_end_differently(parent):
-                parents.reopen(parent.id, _TRUE_OUTCOME, self._now)
+        for parent_id in sorted(self._late):
+            # The condition for an outer box's end may name the member too.
+            for parent in members.outwards(parent_id):
+                if parent.finished_at and referee.would_end_differently(parent):
+                    parents.reopen(parent.id, _TRUE_OUTCOME, self._now)
         for parent in _fresh(self._parents):
             referee.end_early(parent, self._parents[parent.id])
         for box_run_id, job_ids in self._to_revive.items():

@@ -27,14 +27,18 @@ _ANY = sa.select(signal_rows.c.id).limit(1)
 _LANE = sa.func.coalesce(signal_rows.c.lane, "")
 _TURN = sa.func.row_number().over(partition_by=_LANE, order_by=signal_rows.c.id).label("turn")
 _TURNS = sa.select(signal_rows, _LANE.label("lane_name"), _TURN).subquery()
-# A box whose run has no members stands for all the jobs in it, as none of those has a run.
+# A box whose run has no members stands for all the jobs in it, as none of those has a run. So does
+# an inner box's new run, which may have opened by the time that the news of it is read.
 _STANDS_FOR_MEMBERS = sa.exists().where(
-    runs.c.id == _TURNS.c.run_id, ~runs.c.members_created, Job.id == runs.c.job_id, Job.is_box
+    runs.c.id == _TURNS.c.run_id,
+    ~runs.c.members_created | (_TURNS.c.kind == SignalKind.MENDING),
+    Job.id == runs.c.job_id,
+    Job.is_box,
 )
 _NEXT = (
     sa.select(_TURNS, _STANDS_FOR_MEMBERS.label("stands_for_members"))
     .order_by(_TURNS.c.turn, _TURNS.c.steps, _TURNS.c.id)
-    .limit(SIGNALS_IN_A_BATCH)
+    .limit(sa.bindparam("most"))
 )
 
 
@@ -52,10 +56,12 @@ def has_any() -> bool:
 
 def take() -> list[Step]:
     """Returns the next batch. Its lanes are locked until the transaction ends."""
-    rows = db.session.connection().execute(_NEXT).all()
+    values = {"most": SIGNALS_IN_A_BATCH}
+    rows = db.session.connection().execute(_NEXT, values).all()
     if not on_sqlite():  # another worker may be acting on some of these lanes
         lanes = try_locks("signals", {row.lane_name for row in rows})
-        rows = db.session.execute(_NEXT.where(_TURNS.c.lane_name.in_(lanes))).all() if lanes else []
+        ours = _NEXT.where(_TURNS.c.lane_name.in_(lanes))
+        rows = db.session.execute(ours, values).all() if lanes else []
     steps, room = [], JOBS_IN_A_BATCH
     ended_lanes: set[str] = set()
     with_news: set[object] = set()
@@ -70,7 +76,8 @@ def take() -> list[Step]:
         most = min(room, JOBS_IN_A_STEP)
         job_ids = _concerned(signal, row.stands_for_members, row.done_up_to, most + 1)
         steps.append(Step(row.id, signal, job_ids[:most], not row.steps, len(job_ids) <= most))
-        if len(job_ids) > most:
+        # Whom a later signal concerns can depend on the members' runs that an opening creates.
+        if len(job_ids) > most or signal.kind is SignalKind.OPEN:
             ended_lanes.add(row.lane_name)
         if (room := room - len(job_ids[:most])) <= 0:
             break

@@ -37,9 +37,12 @@ def revive(box_run_id: int, jobs: Collection[Job], events: Events, now: datetime
             is not Truth.NEVER
         ]
         if may_run and parents.Referee(events, now).may_be_reopened(parent_id):
-            parent = next(members.outwards(parent_id))
-            if parent.finished_at:
-                parents.reopen(parent_id, NOTE, now)
+            boxes = list(members.outwards(parent_id))
+            parent = boxes[0]
+            # A box that is still open must wait for this, through any within it that succeeded.
+            ended = next((n for n, box in enumerate(boxes) if not box.finished_at), 1)
+            for box in boxes[:ended]:
+                parents.reopen(box.id, NOTE, now)
             again = [member_runs.again(by_id[run.job_id], run, parent) for run in may_run]
             signals.mending(creation.create_all(again, now), parent)
 

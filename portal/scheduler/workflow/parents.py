@@ -105,7 +105,7 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
         if run.box_run_id is None or not members.is_latest(run):
             return
         if run.finished_at and (outer := next(members.outwards(run.box_run_id), None)):
-            signals.mending([run], outer)
+            signals.reopened(run, outer)
 
 
 def signal_timeouts(now: datetime) -> None:

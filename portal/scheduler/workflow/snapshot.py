@@ -197,7 +197,12 @@ class Snapshot:
                     state=RunState(row.result), exit_code=row.result_code, at=row.result_at
                 )
             found[name_of(row.id)] = Upstream(
-                row.mode is Mode.ICE, current, row.results, row.newest_date, open_runs[row.id]
+                row.mode is Mode.ICE,
+                current,
+                row.results,
+                row.newest_date,
+                open_runs[row.id],
+                is_on_hold=row.mode is Mode.HOLD,
             )
         return found
 
@@ -270,11 +275,8 @@ def _member(place: Place) -> Member:
         was_passed = not box_run.started_at and _has_result(box_run)
         return Member(True, result_of(box_run) if was_passed else None)
     if run.finished_at is None:
-        is_running = bool(run.started_at or run.condition_met) and run.waits_for not in (
-            WaitsFor.OPERATOR,
-            WaitsFor.CONDITION,
-        )
-        return Member(False, None, is_running, run.id)
+        is_released = run.condition_met and run.waits_for is not WaitsFor.CONDITION
+        return Member(False, None, bool(run.started_at or run.forced), run.id, is_released)
     return Member(True, result_of(run) if _has_result(run) else None, False, run.id)
 
 

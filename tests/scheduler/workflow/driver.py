@@ -5,13 +5,13 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from portal.db import db, transaction
-from portal.scheduler.actions import editing, manual_runs, operator_actions, set_values
+from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions, set_values
 from portal.scheduler.actions.rerun_failures import rerun_failures
-from portal.scheduler.runs import planner
+from portal.scheduler.runs import planner, signals
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.models import Run, RunState, runs
 from portal.scheduler.runs.reasons import ReasonCode
-from portal.scheduler.workflow import engine
+from portal.scheduler.workflow import engine, parents
 from tests.scheduler.workflow.model import Join
 from tests.support import make
 
@@ -37,7 +37,7 @@ def body_of(job):
     }
     if job.is_box:
         ends = {"success": text_of(job.success), "failure": text_of(job.failure)}
-        return body | {"box": ends, "timeout": None}
+        return body | {"box": ends, "timeout": job.time_limit and job.time_limit * 3600}
     items = f"{job.for_each}.stamp" if isinstance(job.for_each, str) else job.for_each
     items = list(items) if isinstance(items, tuple) else items
     inputs = {"STAMP": f"{job.reads}.stamp"} if job.reads else {}
@@ -96,6 +96,7 @@ class Driver:
         raise AssertionError("The engine never comes to rest.")
 
     def slots_fall_due(self):
+        parents.signal_timeouts(self.now)
         while planner.plan_due(self.now):
             pass
 
@@ -134,6 +135,17 @@ class Driver:
     def set_mode(self, name, mode):
         given = operator_actions.NewMode(mode=mode)
         operator_actions.set_mode(self.user, self.jobs[name], given, self.now)
+
+    def set_paused(self, name, is_paused):
+        if is_paused:
+            lifecycle.pause(self.user, self.jobs[name], lifecycle.Pause(), self.now)
+        else:
+            lifecycle.resume(self.user, self.jobs[name], self.now)
+
+    @transaction()
+    def look_at_everything(self):
+        for job in self.jobs.values():
+            signals.reevaluate(job.id)
 
     def set_global(self, name, value):
         given = set_values.NewGlobal(name=name, value=value)

@@ -6,14 +6,21 @@ from collections import Counter, defaultdict
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.scheduler.runs.models import RunEvent, RunState, Trigger, is_manual, is_parent_run
+from portal.scheduler.runs.models import (
+    UNSUCCESSFUL,
+    RunEvent,
+    RunState,
+    Trigger,
+    is_manual,
+    is_parent_run,
+)
 from tests.scheduler.workflow.model import terms
 from tests.scheduler.workflow.random_graphs import boxes_around, required
 
 ENDS = {
     "s": {"succeeded", "skipped"},
     "f": {"failed"},
-    "d": {"succeeded", "skipped", "failed", "cancelled"},
+    "d": {"succeeded", "skipped", "failed", "cancelled", "timed_out"},
 }
 
 
@@ -34,6 +41,7 @@ class History:
         self.no_fan_out_exceeds_its_limit()
         self.no_run_reads_the_output_of_another_date()
         self.every_box_has_ended()
+        self.no_box_succeeds_over_a_failure()
 
     def outermost(self, run):
         return self.outermost(self.runs[run.box_run_id]) if run.box_run_id else run
@@ -113,7 +121,7 @@ class History:
         for attempt in self.attempts:
             run, own = self.runs[attempt.run_id], str(attempt.business_date)
             for source, day in re.findall(
-                r"(j\d+) ([\d-]{10})", f"{attempt.inputs} {attempt.item}"
+                r"(j\w+) ([\d-]{10})", f"{attempt.inputs} {attempt.item}"
             ):
                 if not self.may_read_another_date(run):
                     assert day == own, f"run {run.id}, for {own}, read {source} of {day}"
@@ -135,6 +143,15 @@ class History:
     def is_a_repeat(self, run):
         parent = self.runs.get(run.box_run_id)
         return bool(run.replay_of or (parent and self.is_a_repeat(parent)))
+
+    def no_box_succeeds_over_a_failure(self):
+        """Only a box with conditions of its own for its end may."""
+        latest = {(it.box_run_id, it.job_id, it.item): it for it in self.runs.values()}
+        for run in latest.values():
+            if run.box_run_id and run.state in UNSUCCESSFUL:
+                versions = self.versions[self.name[run.box_run_id]]
+                has_rules = any(job.success or job.failure for job in versions)
+                assert has_rules or self.runs[run.box_run_id].state != "succeeded", f"run {run.id}"
 
     def every_box_has_ended(self):
         still_open = [

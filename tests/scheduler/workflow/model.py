@@ -11,13 +11,14 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 OPEN = ("waiting", "running")
-UNSUCCESSFUL = ("failed", "cancelled", "lost")
+STOPPED = ("cancelled", "timed_out")
+UNSUCCESSFUL = ("failed", "lost", *STOPPED)
 # A run can also end as one of these, and then leaves no trace that a condition could see.
 PASSED_OVER = ("held up", "cut short", "superseded")
 MATCHES = {
     "s": ("succeeded", "iced"),
     "f": ("failed",),
-    "d": ("succeeded", "iced", "failed", "cancelled"),
+    "d": ("succeeded", "iced", "failed", *STOPPED),
 }
 # A condition is false for good, false for now, or true. So `&` is min, and `|` is max.
 NEVER, NOT_YET, TRUE = 0, 1, 2
@@ -60,6 +61,7 @@ class Job(NamedTuple):
     is_box: bool = False
     success: Term | Join | None = None
     failure: Term | Join | None = None
+    time_limit: int | None = None  # of a box, in hours
     box_terminator: bool = False
     job_terminator: bool = False
     for_each: tuple | str | None = None  # its items, or the job whose output lists them
@@ -85,6 +87,7 @@ class Run:
     item: str | None = None
     cause: str = "condition"  # or slot, ad hoc, or rerun
     is_manual: bool = False
+    is_forced: bool = False  # or it is the rerun from failures of a run that was
     repeats: "Run | None" = None
     waits_for: str | None = None  # "condition" or "hold"
     is_released: bool = False
@@ -95,6 +98,7 @@ class Run:
     state: str = "waiting"
     started_at: datetime | None = None
     is_parent: bool = False
+    opened_at: datetime | None = None  # or reopened
     is_stopping: bool = False
     ended_at: datetime | None = None
     output: str | None = None
@@ -147,11 +151,10 @@ class Model:
         run = self.runs[run_id]
         was_lost, run.output = run.state == "lost", output
         self.finish(run, state)
-        box = run.parent
         self.mended += [run] if was_lost else []
-        if was_lost and box and box.state in ("failed", "succeeded"):
-            is_cancelled = any(each.state == "cancelled" for each in self.outwards(box))
-            if not is_cancelled and self.outcome(box) != box.state:
+        for box in self.outwards(run.parent) if was_lost else ():
+            is_stopped = any(each.state in STOPPED for each in self.outwards(box))
+            if box.state not in OPEN and not is_stopped and self.outcome(box) != box.state:
                 self.reopen(box)
 
     def run_now(self, name, day, counts, along):
@@ -168,7 +171,8 @@ class Model:
         run.sources = {
             job: source for job, source in found.items() if source[0] and source[0].day == day
         } | (run.sources or {})
-        run.is_manual, run.is_released, run.waits_for = True, True, None
+        run.is_manual = run.is_forced = run.is_released = True
+        run.waits_for = None
 
     def mark(self, name, day, state):
         self.finish(self.run_to_take(name, day), state)
@@ -194,6 +198,7 @@ class Model:
             run.date = run.date._replace(is_chosen=True)
             if past.item is None and (past.is_released or past.started_at):
                 run.sources = past.sources or {}
+            run.is_forced = past.is_forced
         self.reopen(parent)
 
     def cancel(self, run_id):
@@ -490,9 +495,9 @@ class Model:
 
     def judge(self, run):
         verdict = self.holds(self.jobs[run.job].condition, run)
-        if verdict == NEVER:
+        if verdict == NEVER and not run.is_forced:
             self.finish(run, "held up")
-        elif verdict == TRUE and not self.needs_newer_result(run):
+        elif verdict != NOT_YET and not self.needs_newer_result(run):
             self.using_up += [run] if self.uses_up_results(run) else []
             self.let_go(run, self.sources_of(run))
 
@@ -661,6 +666,7 @@ class Model:
             return
         run.state, run.started_at, run.inputs = "running", self.now, inputs
         run.is_parent = job.is_box or (job.for_each is not None and run.item is None)
+        run.opened_at = self.now
         if run.is_parent and not job.is_box:
             for item in json.loads(inputs[lists][1]) if lists else job.for_each:
                 self.add_member(run, job.name, item)
@@ -696,10 +702,10 @@ class Model:
         self.unread.append(result)
         for member in [each for each in self.runs if each.parent is run]:
             is_terminator = member.item is None and self.jobs[member.job].job_terminator
-            if member.state == "waiting" and (state == "cancelled" or not member.is_manual):
+            if member.state == "waiting" and (state in STOPPED or not member.is_manual):
                 self.finish(member, "cut short")
             elif member.state in OPEN and (
-                state == "cancelled" or (state == "failed" and is_terminator)
+                state in STOPPED or (state == "failed" and is_terminator)
             ):
                 self.cancel(member.id)
 
@@ -762,6 +768,9 @@ class Model:
         job = self.jobs[parent.job]
         if parent.is_stopping:
             return "cancelled"
+        is_timed = job.time_limit and parent.state == "running"
+        if is_timed and self.now - parent.opened_at >= timedelta(hours=job.time_limit):
+            return "timed_out"
         failed = [run for run in self.members(parent) if run.state in UNSUCCESSFUL]
         if job.is_box and any(self.jobs[run.job].box_terminator for run in failed):
             return "failed"
@@ -785,7 +794,7 @@ class Model:
     def reopen(self, parent):
         """The boxes around it are reopened too, as far as the first that has succeeded."""
         if parent.state not in OPEN:
-            parent.state, parent.is_stopping = "running", False
+            parent.state, parent.is_stopping, parent.opened_at = "running", False, self.now
             self.mended.append(parent)
             for member in self.members(parent):
                 if member.state == "cut short":
@@ -803,7 +812,7 @@ class Model:
         if any(box.parent and box not in self.members(box.parent) for box in boxes):
             return
         if any(
-            box.state == "cancelled" or (box.state not in OPEN and self.early_outcome(box))
+            box.state in STOPPED or (box.state not in OPEN and self.early_outcome(box))
             for box in boxes
         ):
             return

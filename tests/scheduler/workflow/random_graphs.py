@@ -61,7 +61,16 @@ class Graph:
                 job = job._replace(for_each=tuple("xyz"[: self.rng.randint(0, 3)]))
         if job.hour is not None and job.overlap == "skip":
             job = job._replace(overlap="queue")
+        if job.is_box and not self.plain and self.chance(0.15):
+            job = job._replace(time_limit=9)
         return job._replace(max_parallel=self.rng.randint(1, 2))
+
+    def new_member(self, box):
+        """Its name sorts just after the box's last job, so that it too can make no cycle."""
+        last = max(name for name in self.jobs if box in boxes_around(self.jobs, name))
+        name = f"{last}{chr(ord('z') - sum(each.startswith(last) for each in self.jobs))}"
+        self.jobs[name] = job = Job(name, in_box=box)
+        return self.filled_in(job)
 
     def edited(self, job):
         """Chooses afresh all that an edit may change."""

@@ -59,7 +59,7 @@ class Night:
         self.rng, self.graph = rng, random_graphs.Graph(rng, plain)
         self.jobs, self.now = self.graph.jobs, make.at(hours=1)
         self.versions = {name: [job] for name, job in self.jobs.items()}
-        self.modes, self.iced = {}, set()
+        self.modes, self.iced, self.paused = {}, set(), set()
         self.engine = Driver(user, self.jobs.values(), self.now)
         for job in self.jobs.values():
             print({name: value for name, value in body_of(job).items() if value})
@@ -162,10 +162,17 @@ class Night:
         name = self.rng.choice(random_graphs.GLOBALS)
         self.do("set_global", name, self.rng.choice(["on", "on", "off"]))
 
+    def pause_or_resume(self):
+        name = self.rng.choice(sorted(self.paused)) if self.paused else self.some_job()
+        self.paused ^= {name}
+        self.do("set_paused", name, name in self.paused)
+
     def edit(self):
-        job = self.graph.edited(self.jobs[self.some_job()])
+        job = self.jobs[self.some_job()]
+        is_new = job.is_box and self.graph.chance(0.4)
+        job = self.graph.new_member(job.name) if is_new else self.graph.edited(job)
         self.jobs[job.name] = job
-        self.versions[job.name].append(job)
+        self.versions.setdefault(job.name, []).append(job)
         self.do("edit", job)
 
     def waits_for_the_outside(self, condition, run):
@@ -182,9 +189,21 @@ class Night:
         for name in [name for name, mode in self.modes.items() if mode]:
             self.do("set_mode", name, None)
         self.modes.clear()
+        if self.paused:
+            self.pause_or_resume()
+
+    def nothing_has_been_overlooked(self):
+        """Once the engine is at rest, asking it to look at everything again changes nothing."""
+        self.engine.settle()
+        before = [(run.id, run.state) for run in self.engine.runs()]
+        self.engine.look_at_everything()
+        self.engine.settle()
+        self.engine.print_changes()
+        assert [(run.id, run.state) for run in self.engine.runs()] == before
 
     def finish_off(self):
         """Ends all that runs. A person steps in only where a box waits for something outside it."""
+        self.nothing_has_been_overlooked()
         self.release_all()
         for _ in range(1000):
             self.engine.settle()
@@ -224,6 +243,15 @@ ANYTHING = {
 }
 
 
+def some_mix(rng, weights):
+    """A night that has much of a few things goes deeper into them than an even mix would."""
+    always = (Night.a_run_ends, Night.hours_pass, Night.run_now)
+    return {
+        choice: weight * (1 if choice in always else rng.choice([0, 1, 1, 3]))
+        for choice, weight in weights.items()
+    }
+
+
 class ModelledNight(Night):
     """After each action, the engine and the model come to rest, and must then agree."""
 
@@ -231,7 +259,7 @@ class ModelledNight(Night):
 
     def __init__(self, user, rng):
         super().__init__(user, rng)
-        self.at_first = list(self.jobs.values()), self.now, inbox.JOBS_IN_A_STEP < len(self.jobs)
+        self.at_first = list(self.jobs.values()), self.now, len(self.jobs) > inbox.JOBS_IN_A_STEP
         self.model, self.story, self.model_ids = Model(*self.at_first), [], {}
 
     def do(self, action, *arguments):
@@ -307,16 +335,18 @@ class SlowNight(Night):
 
 
 def test_the_engine_does_what_the_model_does(admin, rng):
-    night = ModelledNight(admin, rng)
+    night, mix = ModelledNight(admin, rng), some_mix(rng, ANYTHING)
     for _ in range(STEPS):
-        night.step(ANYTHING)
+        night.step(mix)
     night.finish_off()
 
 
 def test_the_invariants_hold_while_signals_pile_up(admin, rng):
-    night = SlowNight(admin, rng)
-    for _ in range(STEPS):
-        night.step(ANYTHING)
+    night, mix = SlowNight(admin, rng), some_mix(rng, ANYTHING | {Night.pause_or_resume: 2})
+    for step in range(STEPS):
+        night.step(mix)
+        if step % 15 == 10:
+            night.nothing_has_been_overlooked()
     night.finish_off()
 
 

@@ -56,6 +56,7 @@ class Upstream:
     results: int = 0  # how many current results it has had
     newest_date: date | None = None
     open_runs: list[OpenRun] = field(default_factory=list)
+    is_on_hold: bool = False
 
 
 class Member(NamedTuple):
@@ -65,6 +66,7 @@ class Member(NamedTuple):
     result: Result | None = None
     is_running: bool = False
     run_id: int | None = None
+    is_released: bool = False  # its condition has been met, so it runs unless it is on hold
 
 
 class Value(NamedTuple):
@@ -133,7 +135,10 @@ class State:
         events = self.ended.get(name, ())
         return next(((each.result, each.count) for each in events if each.result), None)
 
-    def note_start(self, name: str, day: RunDate, run_id: int | None = None) -> None:
-        self.starting.setdefault(name, []).append(OpenRun(Stage.RUNNING, day, True))
+    def note_start(
+        self, name: str, day: RunDate, is_on_hold: bool, run_id: int | None = None
+    ) -> None:
+        stage = Stage.HELD if is_on_hold else Stage.RUNNING
+        self.starting.setdefault(name, []).append(OpenRun(stage, day, True))
         if run_id:
             self.released_run_ids.add(run_id)

@@ -177,8 +177,9 @@ class Reader:
 
     def _read_member(self, term: Term, member: Member) -> Reading:
         if term.kind == "n":
-            is_running = member.is_running or member.run_id in self.state.released_run_ids
-            return _NOT_YET if is_running else _TRUE
+            is_released = member.is_released or member.run_id in self.state.released_run_ids
+            is_about_to = is_released and not self.state.jobs[term.name].is_on_hold
+            return _NOT_YET if member.is_running or is_about_to else _TRUE
         if not member.is_settled:
             return _NOT_YET
         reading = self._test(term, member.result)

@@ -1,0 +1,97 @@
+"""Rules that show only in deeply nested boxes, or when things happen in an unusual order."""
+
+import pytest
+
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.runs.attempts import claims
+from portal.scheduler.runs.models import RunState
+from portal.scheduler.workflow import inbox
+from tests.support import make
+from tests.support.world import World
+
+
+@pytest.fixture
+def world(admin):
+    world = World(admin)
+    world.add("box", box={})
+    return world
+
+
+def test_a_member_on_hold_is_not_running(world):
+    world.add("held", in_box="box")
+    world.add("other", "n(held)", in_box="box")
+    world.mode("held", "hold")
+    assert world.force("box") == ["other"]
+
+
+def test_a_member_that_is_put_on_hold_while_it_queues_is_not_running(world):
+    world.add("held", in_box="box")
+    world.add("other", "n(held)", in_box="box")
+    world.run("held")
+    assert world.force("box") == []
+    assert world.mode("held", "hold") == ["other"]
+
+
+def test_a_job_on_hold_is_not_running_at_the_moment_that_its_condition_is_met(world):
+    world.add("a")
+    world.add("held", "s(a)")
+    world.add("other", "s(a) & n(held)")
+    world.mode("held", "hold")
+    assert world.ran("a") == ["other"]
+
+
+def test_a_box_waits_for_a_member_that_is_revived_two_boxes_further_in(world):
+    world.add("first", in_box="box")
+    world.add("middle", box={}, in_box="box")
+    world.add("inner", box={}, in_box="middle")
+    world.add("last", "s(first)", in_box="inner")
+    world.force("box")
+    world.fail("first")
+    assert world.states("middle") == ["succeeded"]
+    world.rerun_failures(world.last("box"))
+    assert world.end("first") == ["last"]
+    assert world.states("box") == ["running"]
+    world.fail("last")
+    assert world.states("box") == ["failed"]
+
+
+def test_a_true_outcome_reaches_the_rule_of_an_outer_box_though_the_inner_stays_failed(world):
+    world.add("inner", box={}, in_box="box")
+    world.add("vital", in_box="inner")
+    world.add("extra", in_box="inner")
+    world.edit("box", box={"success": "s(vital)"})
+    world.force("box")
+    world.fail("extra")
+    attempt = world.running["vital"]
+    world.end("vital", state=RunState.LOST)
+    assert world.states("box") == ["failed"]
+    make.end(attempt, world.now)
+    world.started()
+    assert world.states("inner") == ["failed"]
+    assert world.states("box") == ["succeeded"]
+
+
+def test_an_inner_box_that_opens_before_its_rerun_is_noticed_revives_what_it_held_up(
+    world, monkeypatch
+):
+    world.add("inner", box={}, in_box="box")
+    world.add("first", in_box="inner")
+    world.add("last", "s(first)", in_box="box")
+    world.force("box")
+    world.fail("first")
+    manual_runs.rerun(world.user, world.last("inner"), manual_runs.Rerun(), world.now)
+    claims.claim("worker", ["default"], [world.last("inner").id], world.now)
+    monkeypatch.setattr(inbox, "SIGNALS_IN_A_BATCH", 2)
+    assert world.started() == ["first"]
+    assert world.end("first") == ["last"]
+
+
+def test_a_box_that_ends_while_it_is_opening_leaves_no_member_waiting(world, monkeypatch):
+    monkeypatch.setattr(inbox, "JOBS_IN_A_STEP", 2)
+    for name in "abc":
+        world.add(name, 'v(GO) = "yes"', in_box="box")
+    world.set("STOP", "yes")
+    world.edit("box", box={"failure": 'v(STOP) = "yes"'})
+    assert world.force("box") == []
+    assert world.states("box") == ["failed"]
+    assert [world.states(name) for name in "abc"] == [["skipped"]] * 3

@@ -97,6 +97,12 @@ def reevaluate(job_id: uuid.UUID) -> None:
     send(about_job(SignalKind.REEVALUATE, job_id))
 
 
+def reevaluate_after_opening(job_ids: Sequence[uuid.UUID], box_run: RunRow) -> None:
+    """These go in the box's lane, and so behind the signal that opens it."""
+    lane = lane_of(box_run.job_id)
+    send(*(Signal(SignalKind.REEVALUATE, job_id, lane=lane) for job_id in job_ids))
+
+
 def about_members(kind: SignalKind, parent: RunRow) -> Signal:
     return Signal(kind, parent.job_id, parent.id, parent.id, lane=lane_of(parent.job_id))
 

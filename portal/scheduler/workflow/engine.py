@@ -36,7 +36,6 @@ from portal.scheduler.workflow.inbox import Step
 from portal.scheduler.workflow.snapshot import Events, jobs_by_id, result_of
 
 _ENDS = (SignalKind.RESULT, SignalKind.IDLE)
-_TRUE_OUTCOME = "Taken up again, as the true outcome of a lost run has come."
 
 
 def act_on_next(now: datetime) -> bool:
@@ -144,12 +143,9 @@ class _Round:
         for step in self._steps:
             self._read(step, subjects.get(step.signal_id))
         referee = parents.Referee(self._events, self._now)
-        self._find_open_parents()
         for parent_id in sorted(self._late):
-            # The condition for an outer box's end may name the member too.
-            for parent in members.outwards(parent_id):
-                if parent.finished_at and referee.would_end_differently(parent):
-                    parents.reopen(parent.id, _TRUE_OUTCOME, self._now)
+            referee.take_true_outcome(parent_id)
+        self._find_open_parents()
         for parent in _fresh(self._parents):
             referee.end_early(parent, self._parents[parent.id])
         for box_run_id, job_ids in self._to_revive.items():

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, transaction
+from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState, lock_jobs, tree_of
 from portal.scheduler.runs import completion, creation, members, reasons, signals
 from portal.scheduler.runs.job_status import jobs as job_rows
@@ -32,6 +33,7 @@ from portal.scheduler.workflow.snapshot import Events, Snapshot, jobs_by_id
 
 CUT_SHORT = (runs.c.state == RunState.SKIPPED) & (runs.c.reason_code == ReasonCode.BOX_ENDED)
 FAILED = runs.c.state.in_(UNSUCCESSFUL)
+_TRUE_OUTCOME = "Taken up again, as the true outcome of a lost run has come."
 
 
 def reset_members(box_run: RunRow, now: datetime) -> None:
@@ -62,6 +64,14 @@ def create_members(box_run: RunRow, jobs: Sequence[Job], is_last: bool, now: dat
         transitions = Transitions(now)
         transitions.set(box_run, members_created=True)
         transitions.write()
+    else:  # n() cannot be told until all the members have runs
+        signals.reevaluate_after_opening([job.id for job in jobs if _tests_n(job)], box_run)
+
+
+def _tests_n(job: Job) -> bool:
+    text = job.spec.condition
+    terms = conditions.terms(conditions.parse_accepted(text)) if text else ()
+    return any(term.kind == "n" for term in terms)
 
 
 def restore_members(parent: RunRow, jobs: Sequence[Job], now: datetime) -> None:
@@ -97,15 +107,20 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
     for run in members.outwards(parent_id):
         if run.state is RunState.SUCCEEDED and run.id != parent_id:
             return
+        is_awaited = run.box_run_id is not None and members.is_latest(run)
         if run.finished_at:
-            transitions = Transitions(now)
-            transitions.move(run, RunState.RUNNING, None, note, finished_at=None, stop_reason=None)
-            transitions.write()
-            signals.send(signals.about_members(SignalKind.REOPEN, run))
-        if run.box_run_id is None or not members.is_latest(run):
+            _reopen_alone(run, is_awaited, note, now)
+        if not is_awaited:
             return
-        if run.finished_at and (outer := next(members.outwards(run.box_run_id), None)):
-            signals.reopened(run, outer)
+
+
+def _reopen_alone(run: RunRow, is_awaited: bool, note: str, now: datetime) -> None:
+    transitions = Transitions(now)
+    transitions.move(run, RunState.RUNNING, None, note, finished_at=None, stop_reason=None)
+    transitions.write()
+    signals.send(signals.about_members(SignalKind.REOPEN, run))
+    if is_awaited:
+        signals.reopened(run, next(members.outwards(run.box_run_id)))
 
 
 def signal_timeouts(now: datetime) -> None:
@@ -148,14 +163,24 @@ class Referee:
     def may_be_reopened(self, parent_id: int) -> bool:
         """Whether Rota may go on with it unasked: no person, time limit or rule has ended it."""
         for run in members.outwards(parent_id):
+            if not run.finished_at:
+                break  # it was left to finish, however the boxes around it have ended
             if run.state in (RunState.CANCELLED, RunState.TIMED_OUT):
                 return False
-            if run.finished_at and endings.early(self._read(run, None)):
+            if endings.early(self._read(run, None)):
                 return False
         return True
 
-    def would_end_differently(self, parent: RunRow) -> bool:
-        """For a parent run that has ended, after the true outcome of a lost member has come."""
+    def take_true_outcome(self, parent_id: int) -> None:
+        """Reopens each parent run around a lost member that would not have ended as it did."""
+        for run in members.outwards(parent_id):
+            is_awaited = run.box_run_id is not None and members.is_latest(run)
+            if self._would_end_differently(run):
+                _reopen_alone(run, is_awaited, _TRUE_OUTCOME, self._now)
+            if not is_awaited:
+                return
+
+    def _would_end_differently(self, parent: RunRow) -> bool:
         if parent.state not in (RunState.FAILED, RunState.SUCCEEDED):
             return False
         if any(

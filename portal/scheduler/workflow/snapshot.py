@@ -150,7 +150,8 @@ class Snapshot:
     def within(self, box_run_id: int, job_ids: Iterable[uuid.UUID]) -> dict[str, Member]:
         """Returns what these jobs' conditions name in one run of a box, or in the boxes around it."""
         named = set[uuid.UUID]().union(*(self._names[job_id] for job_id in job_ids))
-        return {name_of(key): _member(it) for key, it in members.find(box_run_id, named).items()}
+        places = members.find(box_run_id, named)
+        return {name_of(key): _member(place, box_run_id) for key, place in places.items()}
 
     @cached_property
     def _pending(self) -> dict[uuid.UUID, dict[date, RunDate]]:
@@ -265,12 +266,13 @@ def _used(job_id: uuid.UUID, day: date) -> Sources:
     return used
 
 
-def _member(place: Place) -> Member:
+def _member(place: Place, seen_from: int) -> Member:
     run, box_run, is_deleted = place
     if run is None:
         is_to_come = not box_run.members_created and (box_run.started_at or not box_run.finished_at)
         if is_to_come and not is_deleted:
-            return Member(is_settled=False)
+            # A large box opens in steps, and the next may start this job beside the one that asks.
+            return Member(is_settled=False, is_released=box_run.id == seen_from)
         # A box that was passed over without opening, as on ice, passes for the jobs in it too.
         was_passed = not box_run.started_at and _has_result(box_run)
         return Member(True, result_of(box_run) if was_passed else None)

@@ -8,6 +8,7 @@ import json
 import random
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 OPEN = ("waiting", "running")
@@ -101,6 +102,7 @@ class Run:
     opened_at: datetime | None = None  # or reopened
     is_stopping: bool = False
     ended_at: datetime | None = None
+    value: str | None = None  # of its input
     output: str | None = None
 
     @property
@@ -137,7 +139,8 @@ class Model:
         self.seen = {}  # how many of those a job has run on, by (job, name)
         self.pending = {}  # dates whose `date` terms are met, by job
         self.unread, self.news, self.new_values = [], {}, set()
-        self.mended, self.using_up = [], []
+        self.mended = []  # the members that have a new run or outcome
+        self.using_up, self.passing = [], []  # runs just released, and those of them on ice
         self.released = set()  # each (job, day) whose condition has just been met
 
     # What people, workers and the clock do. Call `settle` after each.
@@ -155,7 +158,9 @@ class Model:
         for box in self.outwards(run.parent) if was_lost else ():
             is_stopped = any(each.state in STOPPED for each in self.outwards(box))
             if box.state not in OPEN and not is_stopped and self.outcome(box) != box.state:
-                self.reopen(box)
+                self.reopen_alone(box)
+            if box not in self.members(box.parent):
+                break
 
     def run_now(self, name, day, counts, along):
         its = Date(day or self.today, bool(day or along), along=name if along else None)
@@ -505,7 +510,7 @@ class Model:
         run.sources, run.is_released, run.waits_for = (run.sources or {}) | sources, True, None
         self.released.add((run.job, run.day))
         if self.modes.get(run.job) == "ice":
-            self.finish(run, "iced")
+            self.passing.append(run)
 
     # New runs that a condition starts.
 
@@ -608,7 +613,7 @@ class Model:
         elif (job.name, run.day) not in self.released:
             run.cause = "condition"
             self.let_go(self.add(run), sources)
-            if unstarted and job.overlap == "skip" and run.state == "waiting":
+            if unstarted and job.overlap == "skip" and run not in self.passing:
                 earlier, run.state = unstarted[-1], "superseded"
                 slots = filter(None, (earlier.date.slot, run.date.slot))
                 along = run.date.along or earlier.date.along
@@ -666,7 +671,7 @@ class Model:
             return
         run.state, run.started_at, run.inputs = "running", self.now, inputs
         run.is_parent = job.is_box or (job.for_each is not None and run.item is None)
-        run.opened_at = self.now
+        run.opened_at, run.value = self.now, inputs[job.reads][1] if job.reads else None
         if run.is_parent and not job.is_box:
             for item in json.loads(inputs[lists][1]) if lists else job.for_each:
                 self.add_member(run, job.name, item)
@@ -766,11 +771,11 @@ class Model:
 
     def early_outcome(self, parent):
         job = self.jobs[parent.job]
-        if parent.is_stopping:
-            return "cancelled"
         is_timed = job.time_limit and parent.state == "running"
         if is_timed and self.now - parent.opened_at >= timedelta(hours=job.time_limit):
             return "timed_out"
+        if parent.is_stopping:
+            return "cancelled"
         failed = [run for run in self.members(parent) if run.state in UNSUCCESSFUL]
         if job.is_box and any(self.jobs[run.job].box_terminator for run in failed):
             return "failed"
@@ -791,14 +796,17 @@ class Model:
             return "failed" if self.holds(job.success, parent) == NEVER else None
         return "succeeded"
 
-    def reopen(self, parent):
-        """The boxes around it are reopened too, as far as the first that has succeeded."""
+    def reopen_alone(self, parent):
         if parent.state not in OPEN:
             parent.state, parent.is_stopping, parent.opened_at = "running", False, self.now
             self.mended.append(parent)
             for member in self.members(parent):
                 if member.state == "cut short":
                     self.again(member)
+
+    def reopen(self, parent):
+        """The boxes around it are reopened too, as far as the first that has succeeded."""
+        self.reopen_alone(parent)
         outer = parent.parent
         if outer and parent in self.members(outer) and outer.state != "succeeded":
             self.reopen(outer)
@@ -811,16 +819,14 @@ class Model:
             return
         if any(box.parent and box not in self.members(box.parent) for box in boxes):
             return
-        if any(
-            box.state in STOPPED or (box.state not in OPEN and self.early_outcome(box))
-            for box in boxes
-        ):
+        ended = list(takewhile(lambda box: box.state not in OPEN, boxes))
+        if any(box.state in STOPPED or self.early_outcome(box) for box in ended):
             return
         probe = replace(run, sources=None)
         if run in self.members(run.parent) and self.holds(condition, probe) != NEVER:
             self.again(run)
-            first_open = next((n for n, box in enumerate(boxes) if box.state in OPEN), 1)
-            for box in boxes[:first_open]:
+            # A box that is still open waits for it, through any within it that had succeeded.
+            for box in ended[:1] if ended == boxes else ended:
                 self.reopen(box)
 
     # Going on until nothing more happens.
@@ -856,6 +862,8 @@ class Model:
             self.trigger(job, endings)
         while self.using_up:
             self.use_up(self.using_up.pop())
+        while self.passing:
+            self.finish(self.passing.pop(0), "iced")
         self.news, self.new_values = {}, set()
         for run in self.open_parents():
             changed = [*self.mended, *(ending.run for ending in self.unread)]

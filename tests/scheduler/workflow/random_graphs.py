@@ -51,6 +51,7 @@ class Graph:
 
     def filled_in(self, job):
         job = self.edited(job)
+        job = job._replace(box_terminator=bool(job.in_box and not self.plain and self.chance(0.15)))
         if not (job.in_box or self.plain) and self.chance(0.25 if job.condition else 0.7):
             job = job._replace(hour=self.rng.choice(HOURS))
         if not job.is_box and self.chance(0.2):
@@ -103,7 +104,6 @@ class Graph:
         return job._replace(
             success=rule("ssd"),
             failure=rule("f"),
-            box_terminator=bool(job.in_box) and self.chance(0.15),
             job_terminator=bool(job.in_box) and self.chance(0.25),
         )
 

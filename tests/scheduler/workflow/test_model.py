@@ -301,15 +301,21 @@ class ModelledNight(Night):
     def differences(self, real):
         """Compares each run's state, whether it started, whether it must stop, and its input."""
 
+        given = {each.run_id: each.inputs.get("STAMP") for each in self.engine.attempts}
+
         def of_engine(run):
-            value = run.started_at and (run.inputs or {}).get("STAMP", {}).get("value")
+            value = given.get(run.id)
             is_stopping = bool(run.stop_reason) and not run.finished_at
             return state_of(run), bool(run.started_at), is_stopping, value
 
         def of_model(run):
-            value = run.started_at and run.inputs.get(self.jobs[run.job].reads, (None, None))[1]
             is_stopping = run.is_stopping and run.state == "running"
-            return run.state, bool(run.started_at), is_stopping, value
+            return (
+                run.state,
+                bool(run.started_at),
+                is_stopping,
+                None if run.is_parent else run.value,
+            )
 
         modelled = self.modelled()
         return [

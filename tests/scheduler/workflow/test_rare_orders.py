@@ -95,3 +95,48 @@ def test_a_box_that_ends_while_it_is_opening_leaves_no_member_waiting(world, mon
     assert world.force("box") == []
     assert world.states("box") == ["failed"]
     assert [world.states(name) for name in "abc"] == [["skipped"]] * 3
+
+
+@pytest.fixture
+def left_to_finish(world):
+    """The outer box has failed by its terminator, while its inner box goes on."""
+    world.add("stopper", in_box="box", box_terminator=True)
+    world.add("inner", box={}, in_box="box")
+    world.add("first", in_box="inner")
+    world.add("slow", in_box="inner")
+    world.add("last", "s(first)", in_box="inner")
+    world.add("alarm", "f(box)")
+    world.force("box")
+    world.fail("stopper")
+    world.end("alarm")
+    return world
+
+
+def test_a_true_outcome_revives_a_member_of_a_box_that_was_left_to_finish(left_to_finish):
+    world, attempt = left_to_finish, left_to_finish.running["first"]
+    world.end("first", state=RunState.LOST)
+    make.end(attempt, world.now)
+    assert world.started() == ["last"]
+
+
+def test_a_true_outcome_does_not_make_an_outer_box_fail_a_second_time(left_to_finish):
+    world, attempt = left_to_finish, left_to_finish.running["first"]
+    world.end("first", state=RunState.LOST)
+    world.end("slow")
+    make.end(attempt, world.now)
+    assert world.started() == ["last"]
+    assert world.end("last") == []
+    assert world.states("inner") == ["succeeded"]
+    assert world.states("alarm") == ["succeeded"]
+
+
+@pytest.mark.parametrize(("condition", "starts"), [(None, "last"), ('v(GO) = "yes"', "first")])
+def test_a_box_that_opens_in_steps_keeps_members_apart(world, monkeypatch, condition, starts):
+    monkeypatch.setattr(inbox, "JOBS_IN_A_STEP", 1)
+    world.add("one", in_box="box")
+    world.add("two", in_box="box")
+    names = sorted(["one", "two"], key=lambda name: world.jobs[name].id)
+    order = dict(zip(["first", "last"], names, strict=True))
+    world.edit(order["first"], condition=f"n({order['last']})")
+    world.edit(order["last"], condition=condition)
+    assert world.force("box") == [order[starts]]

@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 # As pip does, so that tests and benchmarks can install behind a company's proxy.
 export UV_SYSTEM_CERTS := 1
 
-.PHONY: run demo test lint bench bench-scale chaos lock
+.PHONY: run demo test lint bench bench-scale chaos model lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)
@@ -32,6 +32,10 @@ bench-scale: $(VENV)/.dev
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+SEEDS ?= 0-299
+model: $(VENV)/.dev
+	MODEL_SEEDS=$(SEEDS) $(BIN)/pytest -n 2 tests/scheduler/workflow/test_model.py $(ARGS)
 
 # requirements.txt ends with ".", so that a platform which installs it gets the rota command too.
 PINS := grep -vxF . requirements.txt

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from portal.db import db, on_sqlite, transaction
 from portal.isolation import isolated
-from portal.scheduler.jobs.models import Dependency, Job, lock_jobs, tree_of, with_their_boxes
-from portal.scheduler.runs import business_dates, creation, members
+from portal.scheduler.jobs.models import Dependency, Job, Mode, lock_jobs, tree_of, with_their_boxes
+from portal.scheduler.runs import business_dates, creation, members, signals
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.failed_steps import Step as FailedStep
 from portal.scheduler.runs.failed_steps import record_failed_step
@@ -179,6 +179,9 @@ class _Round:
                 self._events.values[name_of_global(signal.team_id, signal.name)] = value
             case SignalKind.RESULT | SignalKind.IDLE if run and signal.result:
                 self._events.ended[name_of(run.job_id)].append(_ended(signal, run, now))
+                if run.mode is Mode.ICE and signal.result in UNSUCCESSFUL and step.is_last:
+                    # The failure is read first. After that, runs that wait go on without the job.
+                    signals.send(signals.about_job(SignalKind.CHANGED, run.job_id))
             case SignalKind.OPEN if run:
                 if _resets_members(step):
                     parents.reset_members(run, now)
@@ -220,7 +223,9 @@ def _fresh(run_ids: Collection[int]) -> list[RunRow]:
 class _Subject(RunRow, Protocol):
     """The run that a signal is about."""
 
-    newest_date: date | None  # of its job
+    # These two are its job's.
+    newest_date: date | None
+    mode: Mode | None
 
 
 def _subjects(steps: Sequence[Step]) -> dict[int, _Subject]:
@@ -228,7 +233,7 @@ def _subjects(steps: Sequence[Step]) -> dict[int, _Subject]:
     run_ids = {step.signal_id: step.signal.run_id or _last_ended(step.signal) for step in steps}
     if not (wanted := set(run_ids.values()) - {None}):
         return {}
-    query = sa.select(runs, job_rows.c.newest_date).join_from(runs, job_rows)
+    query = sa.select(runs, job_rows.c.newest_date, job_rows.c.mode).join_from(runs, job_rows)
     found = {run.id: run for run in db.session.execute(query.where(runs.c.id.in_(wanted)))}
     return {key: found[run_id] for key, run_id in run_ids.items() if run_id in found}
 

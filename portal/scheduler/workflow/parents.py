@@ -107,19 +107,22 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
     for run in members.outwards(parent_id):
         if run.state is RunState.SUCCEEDED and run.id != parent_id:
             return
-        is_awaited = run.box_run_id is not None and members.is_latest(run)
         if run.finished_at:
-            _reopen_alone(run, is_awaited, note, now)
-        if not is_awaited:
+            _reopen_alone(run, note, now)
+        if _is_replaced(run):
             return
 
 
-def _reopen_alone(run: RunRow, is_awaited: bool, note: str, now: datetime) -> None:
+def _is_replaced(run: RunRow) -> bool:
+    return run.box_run_id is not None and not members.is_latest(run)
+
+
+def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
     transitions = Transitions(now)
     transitions.move(run, RunState.RUNNING, None, note, finished_at=None, stop_reason=None)
     transitions.write()
     signals.send(signals.about_members(SignalKind.REOPEN, run))
-    if is_awaited:
+    if run.box_run_id and not _is_replaced(run):
         signals.reopened(run, next(members.outwards(run.box_run_id)))
 
 
@@ -165,7 +168,7 @@ class Referee:
         for run in members.outwards(parent_id):
             if not run.finished_at:
                 break  # it was left to finish, however the boxes around it have ended
-            if run.state in (RunState.CANCELLED, RunState.TIMED_OUT):
+            if run.state in (RunState.CANCELLED, RunState.TIMED_OUT) or _is_replaced(run):
                 return False
             if endings.early(self._read(run, None)):
                 return False
@@ -173,12 +176,12 @@ class Referee:
 
     def take_true_outcome(self, parent_id: int) -> None:
         """Reopens each parent run around a lost member that would not have ended as it did."""
-        for run in members.outwards(parent_id):
-            is_awaited = run.box_run_id is not None and members.is_latest(run)
+        around = list(members.outwards(parent_id))
+        if any(map(_is_replaced, around)):
+            return  # or the work of its members would be done twice
+        for run in around:
             if self._would_end_differently(run):
-                _reopen_alone(run, is_awaited, _TRUE_OUTCOME, self._now)
-            if not is_awaited:
-                return
+                _reopen_alone(run, _TRUE_OUTCOME, self._now)
 
     def _would_end_differently(self, parent: RunRow) -> bool:
         if parent.state not in (RunState.FAILED, RunState.SUCCEEDED):

@@ -139,6 +139,7 @@ class Model:
         self.seen = {}  # how many of those a job has run on, by (job, name)
         self.pending = {}  # dates whose `date` terms are met, by job
         self.unread, self.news, self.new_values = [], {}, set()
+        self.closing = []  # the boxes that have just ended
         self.mended = []  # the members that have a new run or outcome
         self.using_up, self.passing = [], []  # runs just released, and those of them on ice
         self.released = set()  # each (job, day) whose condition has just been met
@@ -155,12 +156,11 @@ class Model:
         was_lost, run.output = run.state == "lost", output
         self.finish(run, state)
         self.mended += [run] if was_lost else []
-        for box in self.outwards(run.parent) if was_lost else ():
+        around = self.outwards(run.parent)
+        for box in around if was_lost and not any(map(self.is_replaced, around)) else ():
             is_stopped = any(each.state in STOPPED for each in self.outwards(box))
             if box.state not in OPEN and not is_stopped and self.outcome(box) != box.state:
                 self.reopen_alone(box)
-            if box not in self.members(box.parent):
-                break
 
     def run_now(self, name, day, counts, along):
         its = Date(day or self.today, bool(day or along), along=name if along else None)
@@ -277,6 +277,9 @@ class Model:
     def members(self, parent):
         """A member's or an item's newer run takes the place of the one before."""
         return list({(r.job, r.item): r for r in self.runs if r.parent is parent}.values())
+
+    def is_replaced(self, run):
+        return run.parent is not None and run not in self.members(run.parent)
 
     def outwards(self, run):
         return [run, *self.outwards(run.parent)] if run else []
@@ -705,6 +708,10 @@ class Model:
                 self.newest[run.job] = (run.day, run.date.slot or run.due)
                 self.note_change(run.job)
         self.unread.append(result)
+        self.closing += [run] if run.is_parent else []
+
+    def close(self, run):
+        state = run.state
         for member in [each for each in self.runs if each.parent is run]:
             is_terminator = member.item is None and self.jobs[member.job].job_terminator
             if member.state == "waiting" and (state in STOPPED or not member.is_manual):
@@ -817,10 +824,11 @@ class Model:
         named = [self.place(t.name, run.parent) for t in terms(condition) if t.kind != "v"]
         if not any(each in mended for each in named):
             return
-        if any(box.parent and box not in self.members(box.parent) for box in boxes):
-            return
         ended = list(takewhile(lambda box: box.state not in OPEN, boxes))
-        if any(box.state in STOPPED or self.early_outcome(box) for box in ended):
+        if any(
+            box.state in STOPPED or self.is_replaced(box) or self.early_outcome(box)
+            for box in ended
+        ):
             return
         probe = replace(run, sources=None)
         if run in self.members(run.parent) and self.holds(condition, probe) != NEVER:
@@ -834,16 +842,18 @@ class Model:
     def settle(self, order=0):
         """The rules do not say which of two things goes first if both could happen at one moment.
         `order` chooses, and 0 means the order in which the jobs were made."""
-        shuffle = random.Random(order).shuffle if order else list
-        while self.decide(shuffle) or self.admit_all():
+        rng = random.Random(order) if order else None
+        while self.decide(rng) or self.admit_all():
             pass
 
     def fingerprint(self):
         return [(run.state, run.waits_for, run.is_stopping) for run in self.runs]
 
-    def decide(self, shuffle):
+    def decide(self, rng):
         """Returns whether anything happened."""
         before = self.fingerprint()
+        while self.closing and not (rng and rng.random() < 0.5):
+            self.close(self.closing.pop(0))
         endings, self.news, self.released = [], {}, set()
         while self.unread and not (self.unread[0].number and self.unread[0].run.job in self.news):
             endings.append(ending := self.unread.pop(0))
@@ -854,10 +864,10 @@ class Model:
         mended, self.mended = self.mended, []
         for run in [run for run in self.runs if run.state == "held up"]:
             self.revive(run, mended)
-        for job in self.in_turn(shuffle):
+        for job in self.in_turn(rng):
             self.supersede(job)
             for run in self.runs_of(job.name):
-                if run.waits_for == "condition":
+                if run.waits_for == "condition" and not (run.parent and run.parent in self.closing):
                     self.judge(run)
             self.trigger(job, endings)
         while self.using_up:
@@ -870,11 +880,11 @@ class Model:
             is_quiet = not any(each.parent is run for each in changed)
             if is_quiet and (outcome := self.outcome(run)):
                 self.finish(run, outcome)
-        return self.unread or self.mended or before != self.fingerprint()
+        return self.unread or self.mended or self.closing or before != self.fingerprint()
 
-    def in_turn(self, shuffle):
+    def in_turn(self, rng):
         """A job is decided after those whose results it tests, so that it sees them start."""
-        shuffle(left := list(self.jobs))
+        left = rng.sample(list(self.jobs), len(self.jobs)) if rng else list(self.jobs)
 
         def is_next(name):
             tested = [t.name for t in terms(self.jobs[name].condition) if t.tests_a_result]

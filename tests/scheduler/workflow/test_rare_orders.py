@@ -140,3 +140,26 @@ def test_a_box_that_opens_in_steps_keeps_members_apart(world, monkeypatch, condi
     world.edit(order["first"], condition=f"n({order['last']})")
     world.edit(order["last"], condition=condition)
     assert world.force("box") == [order[starts]]
+
+
+def test_a_true_outcome_starts_nothing_in_an_inner_run_that_a_rerun_has_replaced(world):
+    world.add("inner", box={}, in_box="box")
+    world.add("first", in_box="inner")
+    world.add("last", "s(first)", in_box="inner")
+    world.force("box")
+    attempt = world.running["first"]
+    world.end("first", state=RunState.LOST)
+    world.rerun(world.last("inner"))
+    world.end("first")
+    world.end("last")
+    make.end(attempt, world.now)
+    assert world.started() == []
+    assert world.states("inner") == ["failed", "succeeded"]
+
+
+def test_a_member_goes_on_without_an_iced_job_once_its_last_run_is_over(world):
+    world.add("iced")
+    world.add("member", "s(iced, 9999)", in_box="box")
+    world.force("iced", "box")
+    assert world.mode("iced", "ice") == []
+    assert world.fail("iced") == ["member"]

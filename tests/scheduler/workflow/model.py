@@ -2,6 +2,9 @@
 
 This imports nothing from Rota. It keeps every run in one list, and after each event it looks at
 all of them again. So it cannot miss a wake-up or read a stale row, as the engine could.
+
+Where the manual is silent, as on the order of a job's queue, this makes Rota's own choice. It has
+no retries, backfills, exit codes, windows, resources, time zones or second team.
 """
 
 import json
@@ -900,7 +903,8 @@ class Model:
     def admit_all(self):
         before = self.fingerprint()
         ready = [run for run in self.runs if run.state == "waiting" and not run.waits_for]
-        for run in sorted(ready, key=lambda run: (run.due, run.item or "")):
+        ready.sort(key=lambda run: (run.due, run.item or ""))
+        for run in ready:
             self.admit(run)
         for run in ready:
             if run.state == "running" and self.jobs[run.job].is_box:

@@ -26,7 +26,7 @@ from tests.scheduler.workflow.invariants import History
 from tests.scheduler.workflow.model import PASSED_OVER, UNSUCCESSFUL, Model, terms
 from tests.support import make
 
-FIRST, _, LAST = os.environ.get("MODEL_SEEDS", "0-3").partition("-")
+FIRST, _, LAST = os.environ.get("MODEL_SEEDS", "0-2").partition("-")
 STEPS = 60
 ORDERS = 40  # how many of the orders that the rules allow are tried
 

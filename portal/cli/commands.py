@@ -328,12 +328,16 @@ def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
     "--env", multiple=True, metavar="NAME=VALUE", help="A variable for this run; may repeat."
 )
 @click.option("--timeout", type=float, metavar="SECONDS")
+@click.option("--date", "business_date", metavar="DATE", help="The business date to run it for.")
+@click.option(
+    "--with-dependants", is_flag=True, default=None, help="Run its dependants for that date too."
+)
 @click.pass_obj
 def run_job(
-    client: "ApiClient", job: str, wait: bool, env: tuple[str, ...], timeout: float | None
+    client: "ApiClient", /, job: str, wait: bool, env: tuple[str, ...], **options: object
 ) -> None:
     """Run a job now, and print the run's number."""
-    run_id = client.run(job, env, timeout)
+    run_id = client.run(job, env, options)
     click.echo(run_id, err=wait)
     if wait:
         sys.exit(client.follow(run_id))

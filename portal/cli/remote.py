@@ -107,10 +107,11 @@ class ApiClient:
         found = self._call("POST", f"/jobs/{self._id_of(job)}/{verb}", json=body).json()
         click.echo(f"{found['team']}/{found['name']} is {found['state']}.")
 
-    def run(self, job: str, env: Sequence[str], timeout: float | None) -> int:
+    def run(self, job: str, env: Sequence[str], options: dict[str, object]) -> int:
         if malformed := next((each for each in env if "=" not in each), None):
             raise Refusal(f"--env takes NAME=VALUE, not {malformed!r}.")
-        body = {"env": dict(each.split("=", 1) for each in env), "timeout": timeout}
+        body: dict[str, object] = {"env": dict(each.split("=", 1) for each in env)}
+        body |= {name: value for name, value in options.items() if value is not None}
         return int(self._call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
 
     def follow(self, run_id: int) -> int:

@@ -17,6 +17,7 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.models import Backfill, Run, RunState
 from portal.scheduler.views.run_forms import limit_for, offer_a_limit
+from portal.scheduler.workflow import along
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
@@ -83,7 +84,9 @@ def start(job_id: uuid.UUID) -> Response:
             form.values["previewed"] = given.model_dump_json()
     recent = sa.select(Backfill).filter_by(job_id=job.id).order_by(Backfill.id.desc()).limit(10)
     earlier = backfills.progress_of(db.session.scalars(recent).all())
-    return offer_a_limit(form).page("runs/backfill.html", job=job, preview=found, earlier=earlier)
+    return offer_a_limit(form).page(
+        "runs/backfill.html", job=job, preview=found, earlier=earlier, along=along.taken_by(job)
+    )
 
 
 @blueprint.get("/backfills/<int:backfill_id>")
@@ -127,7 +130,12 @@ def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | R
         made = backfills.start(actor(), job, given, now, found)
         if made and made.task_id:
             return accepted(db.session.get_one(Task, made.task_id))
-        its_runs = sa.select(Run.id).filter_by(backfill_id=made and made.id).order_by(Run.id)
+        its_runs = (
+            sa.select(Run.id)
+            .filter_by(backfill_id=made and made.id)
+            .where(backfills.IS_BACKFILLED_SLOT)
+            .order_by(Run.id)
+        )
         ids = list(db.session.scalars(its_runs)) if made else []
         result = BackfillResult(
             id=made and made.id, count=len(ids), left_out=found.left_out, run_ids=ids

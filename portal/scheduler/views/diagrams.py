@@ -13,9 +13,10 @@ from sqlalchemy.orm import joinedload
 from portal.db import db
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
 from portal.scheduler.runs import history, members
-from portal.scheduler.runs.models import Run
+from portal.scheduler.runs.models import UNSUCCESSFUL, Run, RunState, is_parent_run
+from portal.timetable.slots import END_OF_TIME
 
-MAX_NODES = 80
+MAX_NODES, MAX_BARS = 80, 500
 Edge = tuple[uuid.UUID, uuid.UUID]  # from a job, to one that waits for it
 
 
@@ -115,22 +116,23 @@ def _columns(ids: list[uuid.UUID], edges: list[Edge]) -> dict[uuid.UUID, int]:
     return columns
 
 
-def _members(box_run: Run, depth: int) -> Iterator[tuple[Run, int]]:
-    found = (
-        sa.select(Run)
-        .where(Run.box_run_id == box_run.id, members.IS_LATEST)
-        .options(joinedload(Run.job))
-    )
-    for run in db.session.scalars(
-        found.order_by(Run.started_at.asc().nulls_last(), Run.id).limit(500)
+def _members(parent: Run, depth: int, room: list[int]) -> Iterator[tuple[Run, int]]:
+    """Of too many to show, those that failed or are running are kept. `room` counts down."""
+    found = sa.select(Run).where(Run.box_run_id == parent.id, members.IS_LATEST)
+    urgency = sa.case((Run.state.in_(UNSUCCESSFUL), 0), (Run.state == RunState.RUNNING, 1), else_=2)
+    found = found.options(joinedload(Run.job)).order_by(urgency, Run.id).limit(max(room[0], 0))
+    shown = db.session.scalars(found).all()
+    room[0] -= len(shown)
+    for run in sorted(
+        shown, key=lambda run: (run.started_at or END_OF_TIME, run.item_index, run.id)
     ):
         yield run, depth
-        if run.job.is_box:
-            yield from _members(run, depth + 1)
+        if is_parent_run(run) and room[0] > 0:
+            yield from _members(run, depth + 1, room)
 
 
 def timeline(box_run: Run, now: datetime) -> list[Bar]:
-    shown, opened = list(_members(box_run, 0)), box_run.started_at or now
+    shown, opened = list(_members(box_run, 0, [MAX_BARS])), box_run.started_at or now
     last = max([box_run.finished_at or now, *(run.finished_at or now for run, _ in shown)])
     hundredth = (last - opened) / 100
     bars = []

@@ -25,7 +25,9 @@ from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.job_status import next_runs, statuses_of
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.views import what_follows
 from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs
+from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 from portal.web.access import actor, developers
 from portal.web.forms import Form
@@ -79,7 +81,7 @@ def show(job_id: uuid.UUID) -> Response:
         return page("jobs/summary.html", job=job, coming=coming)
     # Planned slots are under "Next runs" already.
     shown = Run.slot.is_(None) | (Run.state != RunState.SCHEDULED) | (Run.due_at <= now)
-    runs = sa.select(Run).where(Run.job_id == job.id, shown)
+    runs = sa.select(Run).where(Run.job_id == job.id, shown, Run.item.is_(None))
     found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
     started = [run for run in found.rows if run.attempts]
     return page(
@@ -90,6 +92,8 @@ def show(job_id: uuid.UUID) -> Response:
         reason=WaitReasons(now),
         latest=max(started, key=lambda run: run.started_at or now, default=None),
         members=references.members_of(job.id) if job.is_box else [],
+        followers=preview.outside_followers(job),
+        on_release=what_follows.of_release(job, now),
         approval=approvals.latest_for(job),
         warnings=references.warnings(job),
         backfills=backfills.under_way(job),

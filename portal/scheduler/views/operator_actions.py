@@ -2,22 +2,26 @@
 
 import uuid
 
+import sqlalchemy as sa
 from flask import Blueprint, Response
 
 from portal.accounts.access import acts_for
 from portal.clock import utcnow
-from portal.db import get
+from portal.db import db, get
+from portal.errors import Conflict
 from portal.scheduler.actions import manual_runs, operator_actions
 from portal.scheduler.actions import rerun_failures as reruns
-from portal.scheduler.jobs import references, versions
+from portal.scheduler.jobs import versions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.views import diagrams
+from portal.scheduler.runs.models import PendingDate
+from portal.scheduler.views import diagrams, what_follows
+from portal.scheduler.views.run_forms import typed_date
 from portal.scheduler.views.runs_api import RunInfo, shown
-from portal.scheduler.workflow.snapshot import Events, Snapshot
+from portal.scheduler.workflow import along, explanations
 from portal.web.access import actor, developers
-from portal.web.api import Output, api_blueprint
+from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import redirect_to
@@ -32,24 +36,31 @@ class GraphInfo(Output):
     complete: bool
 
 
+class Dependant(Output):
+    id: uuid.UUID
+    name: str
+
+
 def _page(job: Job, form: Form) -> Response:
-    now = utcnow()
-    condition = job.live.spec.condition if job.live and acts_for(actor(), job.team_id) else None
-    its = operator_actions.target_of(job, None, now).date
-    unmet = Snapshot([job], Events(), now).reader(job, condition, its).unmet if condition else []
-    return form.page(
-        "runs/dependencies.html",
-        job=job,
-        graph=diagrams.graph(job, now),
-        condition=condition and versions.readable(job, job.live).condition,
-        unmet=references.in_words(unmet, job.team_id),
-    )
+    now, day = utcnow(), typed_date(form)
+    context: dict[str, object] = {}
+    if acts_for(actor(), job.team_id):
+        follows = what_follows.of_operator(job, day, now)
+        its, waiting = follows.target.date, follows.target.waiting
+        form.values["business_date"] = form.text("business_date") or its.day.isoformat()
+        context = {"next": follows, "asked": day}
+        if job.live and job.spec.condition:
+            context["condition"] = versions.readable(job, job.live).condition
+            context["unmet"] = explanations.explain(job, its, waiting and waiting.box_run_id, now)
+            pending = sa.select(PendingDate.business_date).filter_by(job_id=job.id)
+            context["pending"] = sorted(db.session.scalars(pending))
+    return form.page("runs/dependencies.html", job=job, graph=diagrams.graph(job, now), **context)
 
 
 @blueprint.get("/jobs/<uuid:job_id>/dependencies")
 @developers
 def show(job_id: uuid.UUID) -> Response:
-    return _page(get(Job, job_id, "job"), Form())
+    return _page(get(Job, job_id, "job"), Form.from_query())
 
 
 @blueprint.post("/jobs/<uuid:job_id>/<any(mode, force, mark):verb>")
@@ -77,8 +88,20 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
 @blueprint.post("/runs/<int:run_id>/rerun-failures")
 @developers
 def rerun_failures(run_id: int) -> Response:
-    reruns.rerun_failures(actor(), own_run(actor(), run_id), manual_runs.Rerun(), utcnow())
+    try:
+        given = Form().parse(manual_runs.Rerun)
+        reruns.rerun_failures(actor(), own_run(actor(), run_id), given, utcnow())
+    except Conflict as refusal:  # someone else has mended it since the page was drawn
+        return redirect_to("runs.show", refusal.message, warning=True, run_id=run_id)
     return redirect_to("runs.show", run_id=run_id)
+
+
+@api.get("/jobs/<uuid:job_id>/dependants")
+@developers
+@api.output(list_of(Dependant))
+def list_dependants(job_id: uuid.UUID) -> dict[str, object]:
+    """Lists the jobs that `with_dependants` may start, nearest first."""
+    return {"items": along.taken_by(own_job(actor(), job_id))}
 
 
 @api.get("/jobs/<uuid:job_id>/dependencies")

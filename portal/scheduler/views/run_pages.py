@@ -1,5 +1,7 @@
 """The company's runs, and one run's page."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 from markupsafe import Markup
@@ -14,8 +16,8 @@ from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import Attempt, Run, RunState
-from portal.scheduler.views import ansi_colours, diagrams
+from portal.scheduler.runs.models import Attempt, Run, RunState, is_parent_run
+from portal.scheduler.views import ansi_colours, diagrams, what_follows
 from portal.web.access import actor, developers
 from portal.web.downloads import download
 from portal.web.pages import page, redirect_to
@@ -23,6 +25,7 @@ from portal.web.pages import page, redirect_to
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
 
 SHOWN_RUNS = 50
+SHOWN_SOURCES = 10
 SHOWN_OUTPUT = 100_000
 
 
@@ -66,10 +69,20 @@ def show(run_id: int) -> Response:
         job=run.job,
         attempt=history.attempt_of(run, request.args.get("attempt", type=int)),
         reason=WaitReasons(utcnow())(run),
-        timeline=diagrams.timeline(run, utcnow()) if run.job.is_box else None,
+        timeline=diagrams.timeline(run, utcnow()) if is_parent_run(run) else None,
+        most_bars=diagrams.MAX_BARS,
+        next=what_follows.of_run(run, utcnow()),
+        sources=_sources(run),
         since=diagnostics.since_success(run),
         reruns=db.session.scalars(reruns.order_by(Run.id)).all(),
     )
+
+
+def _sources(run: Run) -> Sequence[Run]:
+    """Returns the first few of the runs whose results met its condition."""
+    ids = [run_id for run_id, _ in (run.sources or {}).values() if run_id][:SHOWN_SOURCES]
+    query = sa.select(Run).where(Run.id.in_(ids)).options(joinedload(Run.job).joinedload(Job.team))
+    return db.session.scalars(query.order_by(Run.id)).all() if ids else []
 
 
 @blueprint.get("/<int:run_id>/output")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from portal.accounts import access
 from portal.clock import utcnow
 from portal.fields import Moment
-from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions import manual_runs, release_dependants
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
@@ -213,6 +213,15 @@ def cancel_run(run_id: int) -> RunInfo:
 @api.output(RunInfo, 202)
 def rerun(run_id: int, body: manual_runs.Rerun) -> RunInfo:
     return shown(manual_runs.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
+
+
+@api.post("/runs/<int:run_id>/release-dependants")
+@developers
+@api.output(RunInfo)
+def release_run(run_id: int) -> RunInfo:
+    """Lets an ad hoc run that has succeeded count for its job's dependants after all."""
+    release_dependants.release(actor(), run := own_run(actor(), run_id), utcnow())
+    return shown(run)
 
 
 @api.post("/callbacks/<key>")

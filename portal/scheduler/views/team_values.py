@@ -1,16 +1,22 @@
 """A team's secrets and globals, as pages and in the API. No view reads a secret back."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import BaseModel
 
 from portal.accounts import access
+from portal.accounts.models import Team
 from portal.clock import utcnow
+from portal.db import db
 from portal.fields import Input, Moment, Slug, parse
 from portal.scheduler.actions import set_values
 from portal.scheduler.actions.set_values import NewGlobal, NewSecret
 from portal.scheduler.jobs import team_values
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.team_values import Global, Secret
 from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers
@@ -59,12 +65,33 @@ def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
             team = access.chosen_team(actor(), form.text("team") or None)
             text = unix_lines(form.text("value")).strip("\n")
             given = parse(new, {"name": form.text("name").strip(), "value": text})
-            approval = set_values.put(actor(), team, given, utcnow())
-            return redirect_to(
-                ".index", f"{given.name} {'waits for approval' if approval else 'is set'}."
-            )
+            had = team_values.named(Global, team.id, [given.name]) if new is NewGlobal else []
+            is_same = any(each.value == given.value for each in had)
+            outcome = "had that value already, so it starts nothing" if is_same else "is set"
+            if set_values.put(actor(), team, given, utcnow()):
+                outcome = "waits for approval"
+            return redirect_to(".index", f"{given.name} {outcome}.")
     teams = access.teams_of(actor())
-    return form.page(template, teams=teams, values=team_values.of_teams(new.kind, teams))
+    return form.page(
+        template,
+        teams=teams,
+        values=team_values.of_teams(new.kind, teams),
+        tested_by=_testers(teams) if new is NewGlobal else {},
+    )
+
+
+def _testers(teams: Sequence[Team]) -> dict[tuple[int, str], list[Job]]:
+    """Returns the jobs whose conditions test each global, whether it has been set yet or not."""
+    query = sa.select(Job, Dependency.name).join(Dependency, Dependency.job_id == Job.id)
+    query = query.where(
+        Dependency.use == DependencyKind.VARIABLE,
+        Job.team_id.in_([team.id for team in teams]),
+        Job.state != JobState.DELETED,
+    )
+    found = defaultdict(list)
+    for job, name in db.session.execute(query.order_by(Dependency.name, Job.name_key)):
+        found[job.team_id, name].append(job)
+    return dict(found)
 
 
 def _put(

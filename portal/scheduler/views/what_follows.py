@@ -1,0 +1,105 @@
+"""Gathers, for the pages, the other jobs that each of their actions would start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+import sqlalchemy as sa
+
+from portal.db import db
+from portal.scheduler.actions import manual_runs, operator_actions, release_dependants
+from portal.scheduler.actions import rerun_failures as reruns
+from portal.scheduler.jobs.models import Job, JobState, boxes_around
+from portal.scheduler.runs.job_status import status_of
+from portal.scheduler.runs.models import Run, RunState, WaitsFor, is_parent_run
+from portal.scheduler.runs.run_date import RunDate
+from portal.scheduler.workflow import along, preview
+from portal.scheduler.workflow.preview import Follows
+
+
+@dataclass(frozen=True)
+class OfAdHoc:
+    date: RunDate
+    if_released: Follows
+    along: list[Job]
+
+
+def of_ad_hoc(job: Job, day: date | None, now: datetime) -> OfAdHoc:
+    its = manual_runs.date_for(job, day, now)
+    return OfAdHoc(its, preview.after(job, RunState.SUCCEEDED, its, now), along.taken_by(job))
+
+
+@dataclass(frozen=True)
+class OfOperator:
+    target: operator_actions.Target
+    success: Follows
+    failure: Follows
+    waiting: Sequence[Job]  # ice counts as its success for these
+
+
+def of_operator(job: Job, day: date | None, now: datetime) -> OfOperator:
+    target = operator_actions.target_of(job, day, now)
+    run = target.waiting
+    in_its_box = bool(target.box_run or (run and run.box_run_id))
+    counts = (part_of := run or target.box_run) is None or part_of.counts_for_dependants
+    success, failure = (
+        preview.after(job, state, target.date, now, in_its_box=in_its_box, run_id=run and run.id)
+        for state in (RunState.SUCCEEDED, RunState.FAILED)
+    )
+    if not counts:
+        success, failure = _within_its_box(job, success), _within_its_box(job, failure)
+    return OfOperator(target, success, failure, preview.waiting_for(job))
+
+
+def of_release(job: Job, now: datetime) -> Follows:
+    """For a job on hold: what follows once the run that is due has succeeded."""
+    held = sa.select(Run).filter_by(job_id=job.id, waits_for=WaitsFor.OPERATOR)
+    run = db.session.scalar(held.order_by(Run.due_at.desc()).limit(1)) if job.mode else None
+    return of_operator(job, run.business_date, now).success if run else Follows()
+
+
+def _within_its_box(job: Job, follows: Follows) -> Follows:
+    """A run that counts for no dependants still moves its own box on."""
+    outermost = boxes_around(job)[-1:]
+    return Follows(
+        later=[each for each in follows.later if outermost and boxes_around(each)[-1:] == outermost]
+    )
+
+
+@dataclass
+class OfRun:
+    """For the page of a run that has ended."""
+
+    rerun: Follows = field(default_factory=Follows)
+    along: list[Job] = field(default_factory=list)  # offered for a date that is not the newest
+    runs_outside_its_box: bool = False
+    unreleased: list[Job] = field(default_factory=list)  # the dependants that it did not start
+    if_released: Follows | None = None  # None if it cannot release them afterwards
+    failures: list[str] | None = None  # what "rerun from failures" repeats, if it applies
+
+
+def of_run(run: Run, now: datetime) -> OfRun:
+    job, found = run.job, OfRun()
+    if job.state is JobState.DELETED or run.slots > 1:
+        return found
+    if is_parent_run(run) and run.state is not RunState.SUCCEEDED:
+        failures = list(reruns.find(run))
+        names = [past.item or its.name for each in failures for its, past in each.runs]
+        found.failures = names if failures else None
+    if run.is_open or run.item is not None:
+        return found
+    its = RunDate.of(run).chosen()
+    joins = manual_runs.parent_to_join(run.box_run_id) is not None
+    found.runs_outside_its_box = bool(run.box_run_id) and not joins
+    if run.counts_for_dependants or joins:
+        found.rerun = preview.after(job, RunState.SUCCEEDED, its, now, in_its_box=joins)
+        if not run.counts_for_dependants:
+            found.rerun = _within_its_box(job, found.rerun)
+    elif not run.box_run_id:
+        found.unreleased = preview.outside_followers(job)
+        if found.unreleased and not release_dependants.why_not(run):
+            found.if_released = preview.after(job, run.state, RunDate.of(run), now)
+    is_older = its.is_for_another_day(status_of(job).newest_date, now)
+    if (is_older or not run.counts_for_dependants) and its.along_from is None:
+        found.along = along.taken_by(job)
+    return found

@@ -14,6 +14,7 @@ from pathlib import Path
 from portal.runtime import programs
 from tests.faults import injection
 from tests.faults.harness import Load
+from tests.faults.workflow_load import Workflows
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
 from tests.support.waiting import free_port, until
@@ -74,6 +75,7 @@ def main():
     site.redis, proxy, began = redis, start(site), time.monotonic()
     try:
         load = Load(site, jobs=25, pause=0.4, between_queries=0.2)
+        workflows = Workflows(site, load.api)
         faults = injection.faults(site, draw, lambda: servers[-1])
         for number in range(options.faults):
             time.sleep(draw.uniform(0.5, 2))
@@ -97,7 +99,9 @@ def main():
             900,
             1,
         )
-        found = load.finish(seconds=300).faults_found()
+        load.over.set()
+        workflows.finish()
+        found = load.finish(seconds=300).faults_found() + workflows.faults_found()
     finally:
         site.close()
         proxy.terminate()
@@ -114,6 +118,9 @@ def main():
     )
     print(
         f"{len(load.accepted):,} queries accepted and answered; {load.refused:,} tries were refused and repeated"
+    )
+    print(
+        f"{workflows.boxes} boxes, {workflows.runs:,} runs in workflows; {workflows.mended} reruns from failures"
     )
     print("\n".join(found) or "The checker found nothing wrong.", f"\nLogs: {folder}")
     sys.exit(bool(found))

@@ -77,6 +77,7 @@ function remember(part) {
     key: keyOf(element),
     top: element.matches(".output") && atEnd(element) ? Infinity : element.scrollTop,
     caret: [element.selectionStart, element.selectionEnd],
+    checked: element.checked, // read now, as a new radio button unchecks the old one in its group
     focused: element === document.activeElement,
     error: element.matches(".is-invalid") && document.getElementById(element.getAttribute("aria-describedby")),
   }));
@@ -93,11 +94,11 @@ function carryChoice(old, select) {
   select.value = chosen.value;
 }
 
-function carryValue(old, field) {
+function carryValue(old, field, checked) {
   // A field that still shows its `data-saved` value is untouched, so it follows what is saved.
   if (old.value === old.dataset.saved || field.type === "file") return;
   if (field.matches("select")) carryChoice(old, field);
-  else if (field.matches("[type=checkbox], [type=radio]")) field.checked = old.checked;
+  else if (field.matches("[type=checkbox], [type=radio]")) field.checked = checked;
   else field.value = old.value;
 }
 
@@ -129,7 +130,7 @@ function restore() {
       // A date that is half typed has no value to copy, so the field itself is kept.
       element.replaceWith(old);
       element = old;
-    } else if (element.matches(FIELDS)) carryValue(old, element);
+    } else if (element.matches(FIELDS)) carryValue(old, element, was.checked);
     if (element.matches("details")) element.open = old.open;
     if (was.error) carryError(was.error, element);
     if (was.focused) element.focus({ preventScroll: true });

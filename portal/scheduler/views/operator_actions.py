@@ -24,7 +24,7 @@ from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import redirect_to
+from portal.web.pages import htmx, redirect_to
 
 blueprint = Blueprint("operator_actions", __name__)
 api = api_blueprint("operating")
@@ -48,13 +48,15 @@ def _page(job: Job, form: Form) -> Response:
         follows = what_follows.of_operator(job, day, now)
         its, waiting = follows.target.date, follows.target.waiting
         form.values["business_date"] = form.text("business_date") or its.day.isoformat()
-        context = {"next": follows, "asked": day}
+        usual = operator_actions.target_of(job, None, now) if day else follows.target
+        context = {"next": follows, "usual": usual}
         if job.live and job.spec.condition:
             context["condition"] = versions.readable(job, job.live).condition
             context["unmet"] = explanations.explain(job, its, waiting and waiting.box_run_id, now)
             pending = sa.select(PendingDate.business_date).filter_by(job_id=job.id)
             context["pending"] = sorted(db.session.scalars(pending))
-    return form.page("runs/dependencies.html", job=job, graph=diagrams.graph(job, now), **context)
+    graph = None if htmx.target == "live_starts" else diagrams.graph(job, now)
+    return form.page("runs/dependencies.html", job=job, graph=graph, **context)
 
 
 @blueprint.get("/jobs/<uuid:job_id>/dependencies")

@@ -100,6 +100,7 @@ def of_run(run: Run, now: datetime) -> OfRun:
         if found.unreleased and not release_dependants.why_not(run):
             found.if_released = preview.after(job, run.state, RunDate.of(run), now)
     is_older = its.is_for_another_day(status_of(job).newest_date, now)
-    if (is_older or not run.counts_for_dependants) and its.along_from is None:
+    is_unreleased = not run.counts_for_dependants and found.if_released is None
+    if (is_older or is_unreleased) and its.along_from is None:
         found.along = along.taken_by(job)
     return found

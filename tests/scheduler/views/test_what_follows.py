@@ -34,7 +34,7 @@ def words(browser, path):
 def test_the_operators_page_lists_exactly_what_a_mark_then_starts(world, browser):
     world.edit("load", inputs={})
     page = words(browser, f"/jobs/{world.jobs['feed'].id}/dependencies")
-    assert "A success starts load. Then these may follow: report." in page
+    assert f"A success for {TODAY} starts load. Then these may follow: report." in page
     assert "Not both: it needs s(other)." in page
     assert "A failure starts handler." in page
     browser.submit(f"/jobs/{world.jobs['feed'].id}/mark", {"state": "succeeded"})
@@ -130,7 +130,7 @@ def test_a_mended_boxs_timeline_has_one_row_for_each_member(world, browser):
     world.force("box")
     world.fail("a")
     path = f"/runs/{world.last('box').id}"
-    assert "That runs a again" in words(browser, path)
+    assert f"That repeats, for {TODAY}: a." in words(browser, path)
     browser.submit(f"{path}/rerun-failures")
     world.started()
     world.end("a")

@@ -44,6 +44,7 @@ class AttemptContext:
     item: str | None  # its item of a fan-out
     inputs: dict[str, str]  # other runs' outputs, by the variable that gets each
     ready_at: datetime  # the earliest moment at which this attempt could have started
+    first_started_at: datetime | None = None  # for a retry, when the run's first attempt started
     timeout: float | None
     safe_to_repeat: bool
     grant: Grant | None
@@ -61,6 +62,13 @@ class AttemptContext:
 
 
 @dataclass(frozen=True)
+class ArtifactInfo:
+    name: str
+    size: int
+    is_masked: bool  # whether a secret in it was replaced
+
+
+@dataclass(frozen=True)
 class AttemptResult:
     """The state that an attempt reached, and when."""
 
@@ -73,3 +81,5 @@ class AttemptResult:
     could_not_start: bool = False
     host_is_up: bool | None = None  # what a call found out, for its host's circuit breaker
     callback_due_at: datetime | None = None  # for AWAITING_CALLBACK; None means no time limit
+    outputs: dict[str, str] = field(default_factory=dict)
+    artifacts: tuple[ArtifactInfo, ...] = ()  # the backend has had all of their chunks

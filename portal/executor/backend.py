@@ -11,6 +11,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Discriminator
 
+from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptContext, AttemptResult
 from portal.executor.payloads import ExecutablePayload
 from portal.executor.spool import Output
@@ -58,8 +59,10 @@ class Backend(Protocol):
     def heartbeat(self, give_back: Sequence[Lease] = ()) -> list[Lease]:
         """Returns this executor's leases. `give_back` has those that it never started."""
 
-    def append_output(self, output: Sequence[Output]) -> None:
-        """Stores output of attempts that are still running."""
+    def append_output(
+        self, output: Sequence[Output], artifacts: Sequence[ArtifactChunk] = ()
+    ) -> None:
+        """Stores output and artifacts of attempts whose results are still to come."""
 
     def finish(self, results: Sequence[AttemptResult], output: Sequence[Output]) -> None:
         """Records results. The last output comes with them, so that one commit stores both."""

@@ -1,11 +1,12 @@
 """A payload while it runs: its output, its time limit and its result, whatever its kind."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 from portal.clock import utcnow
+from portal.executor.artifacts import ArtifactSpool
 from portal.executor.attempt import AttemptContext, AttemptResult, AttemptState
 from portal.executor.masking import Masker
 from portal.executor.spool import Spool
@@ -23,6 +24,8 @@ class Execution:
     def __init__(self, attempt: AttemptContext, on_end: Callable[[], None]) -> None:
         self.attempt = attempt
         self.spool = Spool(attempt.attempt_id, Masker(attempt.secrets.values(), attempt.url_keys))
+        self.outputs: dict[str, str] = {}
+        self.artifacts: ArtifactSpool | None = None
         self.result: AttemptResult | None = None
         self.stop_request: StopRequest | None = None
         self._deadline = time.monotonic() + attempt.timeout if attempt.timeout else None
@@ -45,7 +48,13 @@ class Execution:
         *,
         could_not_start: bool = False,
         host_is_up: bool | None = None,
+        problems: Sequence[str] = (),
+        notes: Sequence[str] = (),
     ) -> None:
+        """`problems` turn a success into a failure. They and `notes` are added to the reason."""
+        if problems and state is AttemptState.SUCCEEDED:
+            state = AttemptState.FAILED
+        reason = " ".join(filter(None, (reason, *problems, *notes))) or None
         self.spool.finish()
         if self.spool.error:
             lost = f"Some output was not kept: {self.spool.error.strerror}."
@@ -63,5 +72,12 @@ class Execution:
             could_not_start=could_not_start,
             host_is_up=host_is_up,
             callback_due_at=callback_due_at,
+            outputs=self.outputs,
+            artifacts=tuple(self.artifacts.kept) if self.artifacts else (),
         )
         self._on_end()
+
+    def close(self) -> None:
+        self.spool.close()
+        if self.artifacts:
+            self.artifacts.close()

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 CLAIM_BATCH = 25
 # Bytes of output in one call. SQLite has one writer, so a larger batch would hold up claims.
 SAVE_BATCH = 2_000_000
+ARTIFACT_BATCH = 1_000_000
 SAVE_EVERY = 0.25
 LONGEST_WAIT = 0.5
 # These mean that the machine is short of files, processes or memory. That is no fault of the
@@ -186,11 +187,28 @@ class Executor:
                 execution.spool.saved = chunks[-1].end
             if result:
                 del self.held[result.attempt_id]
-                execution.spool.close()
+                execution.close()
         if results:
             self._paused_until = 0
             self.wake()
-        return 0
+        return self._save_artifacts()
+
+    def _save_artifacts(self) -> float:
+        """Saves one batch, of the attempts that have least left. Returns seconds to sleep."""
+        ended = (each.execution for each in self.held.copy().values() if each.execution.result)
+        spools = [each.artifacts for each in ended if each.artifacts and each.artifacts.backlog]
+        batch, budget = [], ARTIFACT_BATCH
+        for spool in sorted(spools, key=lambda each: each.backlog):
+            batch.append((spool, chunks := spool.unsaved(budget)))
+            budget -= sum(len(chunk.data) for chunk in chunks)
+        if not batch:
+            return 0
+        self.backend.append_output([], [chunk for _, chunks in batch for chunk in chunks])
+        for spool, chunks in batch:
+            spool.mark_saved(len(chunks))
+        self._ended.set()
+        # The pause lets other processes have SQLite's write lock.
+        return 0.02 if budget <= 0 else 0
 
     def _unsaved(self) -> list[_Unsaved]:
         batch, budget = [], SAVE_BATCH
@@ -203,6 +221,8 @@ class Executor:
             if result and (output[-1].end if output else spool.saved) < spool.size:
                 result = None  # it is sent with the last of its output
                 self._ended.set()
+            if result and execution.artifacts and execution.artifacts.backlog:
+                result = None  # it follows its artifacts, so whoever hears of it can fetch them
             if output or result:
                 batch.append(_Unsaved(execution, output, result))
         return batch

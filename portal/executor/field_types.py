@@ -6,7 +6,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from portal.fields import storable
+from portal.errors import Invalid
+from portal.executor import templates
+from portal.fields import Line, Required, storable
 
 MAX_ENV = 100_000
 MAX_INPUT = 500_000  # of a command's standard input, or a call's body
@@ -44,5 +46,25 @@ def _environment(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
+def _templates_are_known(env: dict[str, str]) -> dict[str, str]:
+    try:
+        for value in env.values():
+            templates.check(value, templates.ENV, "env")
+    except Invalid as refusal:
+        raise ValueError(refusal.message) from None
+    return env
+
+
+def _one_folder_deep(pattern: str) -> str:
+    if "**" in pattern:
+        raise ValueError("** does not search folders. Write each level, as in out/*/*.csv.")
+    return pattern
+
+
 VariableName = Annotated[str, AfterValidator(_variable_name)]
-Environment = Annotated[dict[str, str], Field(max_length=200), AfterValidator(_environment)]
+# A job's own. Its templates are checked only as it is saved, so that older versions can be read.
+Variables = Annotated[dict[str, str], Field(max_length=200), AfterValidator(_environment)]
+Environment = Annotated[Variables, AfterValidator(_templates_are_known)]  # for one run
+ArtifactPattern = Annotated[
+    Line, Field(max_length=1000), Required, AfterValidator(_one_folder_deep)
+]

@@ -109,6 +109,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str], keys: Iterable[str] = ()) -> None:
         """`keys` are Rota's own short-lived ones, which are masked only as they are."""
         self._secrets, self._keys, self._held = list(secrets), set(keys) - {""}, b""
+        self.has_masked = False
 
     @cached_property
     def _needles(self) -> list[_Needle]:
@@ -119,6 +120,9 @@ class Masker:
         # A pattern is slow to compile and to run, and most output holds no part of any secret.
         possible = [needle.pattern for needle in self._needles if needle.anchor in data]
         return re.finditer(b"|".join(possible), data) if possible else ()
+
+    def finds_any(self, text: str) -> bool:
+        return any(self._matches(text.encode(errors="replace")))
 
     def text(self, text: str) -> str:
         return self._mask(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
@@ -142,7 +146,7 @@ class Masker:
             if match.start() >= cut:
                 break
             shown += [data[position : match.start()], MASK]
-            position = match.end()
+            position, self.has_masked = match.end(), True
             if position > cut:
                 cut = self._unsettled_from(data, position)
         return b"".join([*shown, data[position:cut]]), data[cut:]

@@ -13,10 +13,12 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from portal.executor import process_tree, shell
+from portal.executor import collector, output_file, process_tree, shell
 from portal.executor.attempt import AttemptContext, AttemptState
+from portal.executor.collector import Collected
 from portal.executor.execution import Execution
 from portal.executor.guardian import Guardian
+from portal.executor.output_file import OutputFiles
 from portal.executor.shell import Program
 
 _POLL_EVERY = 0.1
@@ -27,6 +29,7 @@ _ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 class ProcessExecution(Execution):
     process: subprocess.Popen[bytes]
+    output_file: Path
     pipe: int | None = None
     exited_at: float | None = None
     kill_at: float | None = None  # set once it has been sent TERM
@@ -39,31 +42,50 @@ class ProcessExecution(Execution):
         self.survivors: set[psutil.Process] = set()  # its processes that TERM has not ended
         self.cleanup = ExitStack()  # what to remove once it has ended
 
-    def conclude(self, worker_is_stopping: bool) -> None:
-        self.cleanup.close()
+    def conclude(self, worker_is_stopping: bool, guardian: Guardian) -> None:
+        """Ends it, at once if it has left no files to read. Otherwise a thread reads them first."""
+        state, reason = self._outcome(worker_is_stopping)
+        written = self.output_file if output_file.was_written(self.output_file) else None
+        if not written and not self.program.artifacts:
+            self._end_with(state, reason, Collected())
+            return
+
+        def read_files() -> None:
+            collected = collector.collect(self.attempt, self.program, written, guardian)
+            self._end_with(state, reason, collected)
+
+        name = f"files of run {self.attempt.run_id}"
+        try:
+            threading.Thread(target=read_files, name=name, daemon=True).start()
+        except RuntimeError:  # the machine is short of threads
+            read_files()
+
+    def _outcome(self, worker_is_stopping: bool) -> tuple[AttemptState, str | None]:
         code = self.process.returncode
-        exit_code = code if code >= 0 else 128 - code
         if self.stop_request and self.kill_at:
-            self.end(*self.stop_request, exit_code)
-        elif code in self.program.success_codes:
-            self.end(AttemptState.SUCCEEDED, None, code)
-        elif code in _ENDED_BY_TERM and worker_is_stopping:
+            return self.stop_request
+        if code in self.program.success_codes:
+            return AttemptState.SUCCEEDED, None
+        if code in _ENDED_BY_TERM and worker_is_stopping:
             # It is retried if that is safe, as it would be had its worker died.
             state = AttemptState.LOST if self.attempt.safe_to_repeat else AttemptState.FAILED
-            self.end(state, "It was sent TERM as its worker was being shut down.", exit_code)
-        elif code < 0:
-            self.end(
-                AttemptState.FAILED,
-                f"Ended by signal {-code}: {signal.strsignal(-code)}.",
-                exit_code,
-            )
-        else:
-            self.end(AttemptState.FAILED, f"Exit code {code}.", code)
+            return state, "It was sent TERM as its worker was being shut down."
+        if code < 0:
+            return AttemptState.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}."
+        return AttemptState.FAILED, f"Exit code {code}."
+
+    def _end_with(self, state: AttemptState, reason: str | None, collected: Collected) -> None:
+        self.cleanup.close()
+        self.outputs, self.artifacts = collected.outputs, collected.artifacts
+        code = self.process.returncode
+        exit_code = code if code >= 0 else 128 - code
+        self.end(state, reason, exit_code, problems=collected.problems, notes=collected.notes)
 
 
 class Processes:
     def __init__(self, scripts_folder: Callable[[], Path]) -> None:
         self._scripts_folder = scripts_folder
+        self._output_files = OutputFiles(scripts_folder)
         self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
@@ -81,7 +103,11 @@ class Processes:
         try:
             script_file = shell.script_file(attempt, program, self._scripts_folder)
             script = command.cleanup.enter_context(script_file)
-            command.process = shell.spawn(attempt, program, script, writing, self.guardian.pipe)
+            command.output_file = self._output_files.new(attempt)
+            command.cleanup.callback(output_file.remove, command.output_file)
+            command.process = shell.spawn(
+                attempt, program, script, command.output_file, writing, self.guardian.pipe
+            )
         except BaseException:
             os.close(reading)
             command.cleanup.close()
@@ -184,7 +210,7 @@ class Processes:
         self._running.discard(command)
         self._closing.discard(command)
         self.guardian.forget(command.process.pid)
-        command.conclude(self.worker_is_stopping)
+        command.conclude(self.worker_is_stopping, self.guardian)
 
 
 def _leave_a_reader(pipe: int) -> None:

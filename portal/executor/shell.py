@@ -7,14 +7,15 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 from portal.errors import Refusal
+from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.fields import iso
 
@@ -23,6 +24,16 @@ from portal.fields import iso
 _REGISTER = "echo $$ >&2; exec 2>&1; "
 # Other accounts cannot enter the data folder. Only a worker that is root runs their commands.
 _SCRIPTS_OF_OTHER_ACCOUNTS = Path("/var/run/rota-scripts")
+
+
+class FilePattern(NamedTuple):
+    shown: str
+    word: str  # for sh to expand
+
+    @classmethod
+    def of(cls, path: str, attempt: AttemptContext) -> Self:
+        shown = templates.as_text(path, templates.PATH, attempt)
+        return cls(shown, templates.as_shell_pattern(path, attempt))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +47,7 @@ class Program:
     stop_on_error: bool = False  # only for /bin/sh
     stdin: str | None = None
     success_codes: Collection[int] = (0,)
+    artifacts: Sequence[FilePattern] = ()
 
 
 class _Identity(TypedDict, total=False):
@@ -51,7 +63,7 @@ def _own_account() -> dict[str, str]:
     return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
 
 
-def _account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
+def account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
     """Returns the environment and the identity of the account that the team's grant names."""
     name = attempt.require_grant().account
     if name is None:
@@ -72,7 +84,7 @@ def _account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
     return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
-def _private_folder(own_folder: Callable[[], Path], for_another_account: bool) -> Path | None:
+def private_folder(own_folder: Callable[[], Path], for_another_account: bool) -> Path | None:
     """Returns None, which means the shared temporary folder, only if no other can be written.
 
     Interpreters look for modules beside and above a script, and in a shared folder another
@@ -94,8 +106,8 @@ def script_file(
     if not program.interpreter:
         yield None
         return
-    _, identity = _account(attempt)
-    folder = _private_folder(own_folder, bool(identity))
+    _, identity = account(attempt)
+    folder = private_folder(own_folder, bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         path = Path(own, f"run-{attempt.run_id}")
         path.touch(0o600)
@@ -106,8 +118,25 @@ def script_file(
         yield path
 
 
-def _wrapper(program: Program, script: Path | None, names: list[str]) -> str:
+def working_folder(attempt: AttemptContext, program: Program) -> str | None:
+    if not program.cwd:
+        return None
+    cwd = templates.as_text(program.cwd, templates.FOLDER, attempt)
+    return account(attempt)[0]["HOME"] + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
+
+
+def _own_variables(attempt: AttemptContext, program: Program) -> dict[str, str]:
+    def filled(env: dict[str, str]) -> dict[str, str]:
+        return {name: templates.as_text(env[name], templates.ENV, attempt) for name in env}
+
+    of_the_job = attempt.globals | filled(program.env) | attempt.inputs
+    return of_the_job | filled(attempt.one_off_env) | attempt.secrets
+
+
+def _wrapper(program: Program, script: Path | None, names: list[str], has_outputs: bool) -> str:
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
+    if has_outputs:
+        steps.append('true 2>/dev/null >"$ROTA_OUTPUT"; ')
     if program.cwd:
         steps.append('cd -- "$ROTA_CWD" || exit 126; unset ROTA_CWD; ')
     if script:
@@ -120,24 +149,34 @@ def _wrapper(program: Program, script: Path | None, names: list[str]) -> str:
 
 
 def spawn(
-    attempt: AttemptContext, program: Program, script: Path | None, output: int, guardian: int
+    attempt: AttemptContext,
+    program: Program,
+    script: Path | None,
+    output_file: Path | None,
+    output: int,
+    guardian: int,
 ) -> subprocess.Popen[bytes]:
-    base, identity = _account(attempt)
-    own = attempt.globals | program.env | attempt.one_off_env | attempt.secrets
+    base, identity = account(attempt)
+    own = _own_variables(attempt, program)
     env = {
         **base,
         "LANG": os.environ.get("LANG", "C.UTF-8"),
         "PATH": os.environ.get("PATH", os.defpath),
         "ROTA_RUN_ID": str(attempt.run_id),
         "ROTA_DUE_AT": iso(attempt.due_at),
+        "ROTA_DATE": attempt.business_date.isoformat(),
         "ROTA_ATTEMPT": str(attempt.number),
         "ROTA_CORRELATION_ID": attempt.correlation,
         "ROTA_PROGRESS_URL": attempt.progress_url,
         "ROTA_SCRIPT": program.script,
         **{f"ROTA_SET_{name}": value for name, value in own.items()},
     }
-    if cwd := program.cwd:
-        env["ROTA_CWD"] = base["HOME"] + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
+    if cwd := working_folder(attempt, program):
+        env["ROTA_CWD"] = cwd
+    if attempt.item is not None:
+        env["ROTA_ITEM"] = attempt.item
+    if output_file:
+        env["ROTA_OUTPUT"] = str(output_file)
     with ExitStack() as stack:
         stdin = subprocess.DEVNULL
         if program.stdin:
@@ -150,7 +189,7 @@ def spawn(
             for descriptor in {output, stdin} - {subprocess.DEVNULL}:
                 os.fchown(descriptor, identity["user"], identity["group"])
         return subprocess.Popen(
-            ["/bin/sh", "-c", _wrapper(program, script, list(own))],
+            ["/bin/sh", "-c", _wrapper(program, script, list(own), bool(output_file))],
             stdin=stdin,
             stdout=output,
             stderr=guardian,

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any, Literal
 
 from portal.errors import Invalid
+from portal.executor import templates
 from portal.fields import parse
 from portal.scheduler.jobs.body import KINDS, JobBody
 
@@ -65,8 +66,10 @@ class Reading:
 
     def add(self, draft: Draft) -> None:
         try:
-            parse(JobBody, draft.body)
+            parse(JobBody, draft.body).spec().check_values()
         except Invalid as refusal:
             self.refuse(draft.line, f"{draft.name[:100]}: {refusal.message}")
         else:
             self.drafts.append(draft)
+            if any(map(templates.holds_date, draft.body.get("env", {}).values())):
+                self.approximate(draft.line, "In a variable, {{date}} becomes the business date.")

@@ -24,6 +24,7 @@ _KINDS = {
 }
 _MODES = {"on_hold": "hold", "on_ice": "ice", "on_noexec": "no_exec"}
 _GLOBAL = re.compile(r"\$\$(?:\{([\w.#-]+)\}|(\w+))")
+_DATE_COMMAND = re.compile(r"""(?:`|\$\()date +['"]?\+['"]?([%\w./-]+)['"]?[`)]""")
 
 
 def read(lines: list[str], zone: str | None) -> Reading:
@@ -154,12 +155,14 @@ def _box(keys: Keys) -> dict[str, Any]:
 
 
 def _file(keys: Keys) -> dict[str, Any]:
-    path = keys.require("watch_file")
+    path, dates_in_it = _DATE_COMMAND.subn(r"{{date:\1}}", keys.require("watch_file"))
     if re.search("[$`]", path):
         raise BadValue(
             keys.line_of("watch_file"),
-            "A watched file's name cannot hold a variable. Wait for it in a command instead.",
+            "A watched file's name cannot hold a variable. For the day, write {{date:%Y%m%d}}.",
         )
+    if dates_in_it:
+        keys.approximate("watch_file", "The date in its name is now the run's business date.")
     steady_for = min(keys.number("watch_interval") or 60, 3600)
     return {
         "file": {

@@ -17,10 +17,12 @@ from portal.fields import Input
 from portal.outbox.models import DeliveryState, OutgoingMessage
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
+from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
 from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
 from portal.tasks.models import Task
 
 BATCH = 200
+ARTIFACT_CHUNKS = 20  # about 5 MB
 Days = Annotated[int, Field(ge=1, le=36_500)] | None
 
 
@@ -103,7 +105,23 @@ def _delete_output(cutoff: datetime) -> int:
             db.session.execute(
                 sa.update(Attempt).where(Attempt.id.in_(ids)).values(output_removed=True)
             )
-    return len(ids)
+    return len(ids) + _delete_artifacts(Attempt.finished_at < cutoff)
+
+
+def _delete_artifacts(*old: sa.ColumnElement[bool]) -> int:
+    """An attempt's artifacts leave the list together, and their bytes go a few chunks at a time."""
+    key = (StoredChunk.attempt_id, StoredChunk.number, StoredChunk.start)
+    oldest = sa.select(key[0]).distinct().order_by(key[0]).limit(5 * BATCH).correlate(None)
+    found = sa.select(*key).join(Attempt).join(Run).where(Attempt.id.in_(oldest), *old)
+    if chunks := db.session.execute(found.limit(ARTIFACT_CHUNKS)).all():
+        ids = {chunk.attempt_id for chunk in chunks}
+        with transaction():
+            db.session.execute(sa.delete(Artifact).where(Artifact.attempt_id.in_(ids)))
+            db.session.execute(sa.delete(StoredChunk).where(sa.tuple_(*key).in_(chunks)))
+            db.session.execute(
+                sa.update(Attempt).where(Attempt.id.in_(ids)).values(output_removed=True)
+            )
+    return len(chunks)
 
 
 def _delete_runs(cutoff: datetime) -> int:
@@ -116,8 +134,7 @@ def _delete_runs(cutoff: datetime) -> int:
     deleted = delete_batch(Incident.id, Incident.closed_at < cutoff) + delete_batch(
         Backfill.id, *emptied
     )
-    return deleted + delete_batch(
-        Run.id,
+    old = (
         Run.state.in_(set(RunState) - OPEN),
         Run.due_at < cutoff,
         Run.finished_at < cutoff,
@@ -125,6 +142,11 @@ def _delete_runs(cutoff: datetime) -> int:
         # A box's run can be reopened for as long as it is kept, and then needs all of its members'.
         ~sa.exists().where(box.id == Run.box_run_id),
     )
+    # Its artifacts go first, or one transaction might have to delete gigabytes.
+    has_artifacts = sa.exists().where(
+        Attempt.run_id == Run.id, StoredChunk.attempt_id == Attempt.id
+    )
+    return deleted + _delete_artifacts(*old) + delete_batch(Run.id, *old, ~has_artifacts)
 
 
 def _delete_versions(cutoff: datetime) -> int:

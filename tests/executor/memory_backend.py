@@ -8,6 +8,7 @@ from functools import cache
 from pydantic import TypeAdapter
 
 from portal.clock import utcnow
+from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult, Grant
 from portal.executor.backend import Claim, ClaimedAttempt, ClaimRequest, Lease
 from portal.executor.spool import Output
@@ -24,7 +25,7 @@ class Run:
     def __init__(self, attempt):
         self.attempt, self.id = attempt, attempt.run_id
         self.claimed_at = self.stop_reason = self.result = None
-        self.claims, self.chunks = 0, {}
+        self.claims, self.chunks, self.artifact_chunks = 0, {}, {}
 
     def __getattr__(self, name):
         return getattr(self.result, name)
@@ -32,6 +33,15 @@ class Run:
     @property
     def log(self):
         return b"".join(data for _, data in sorted(self.chunks.copy().items()))
+
+    @property
+    def files(self):
+        """The artifacts' bytes, by name."""
+        chunks = sorted(self.artifact_chunks.items())
+        return {
+            artifact.name: b"".join(data for (its, _), data in chunks if its == number)
+            for number, artifact in enumerate(self.result.artifacts, 1)
+        }
 
     def ended(self, seconds=30):
         until(lambda: self.result, seconds)
@@ -104,14 +114,17 @@ class MemoryBackend:
 
         return through_json(list[Lease], self._call("heartbeat", act))
 
-    def _store(self, results, output):
+    def _store(self, results, output, artifacts=()):
+        for chunk in through_json(list[ArtifactChunk], list(artifacts)):
+            assert self.runs[chunk.attempt_id].result is None
+            self.runs[chunk.attempt_id].artifact_chunks[chunk.number, chunk.start] = chunk.data
         for chunk in through_json(list[Output], output):
             self.runs[chunk.attempt_id].chunks[chunk.start] = chunk.data
         for result in through_json(list[AttemptResult], results):
             self.runs[result.attempt_id].result = result
 
-    def append_output(self, output):
-        self._call("append_output", lambda: self._store([], output))
+    def append_output(self, output, artifacts=()):
+        self._call("append_output", lambda: self._store([], output, artifacts))
 
     def finish(self, results, output):
         self._call("finish", lambda: self._store(results, output))

@@ -1,16 +1,18 @@
 """What each kind of payload declares."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from portal.executor import input_names, templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
-from portal.executor.field_types import Environment, VariableName
+from portal.executor.field_types import ArtifactPattern, VariableName, Variables
 from portal.executor.processes import Processes
+from portal.executor.shell import FilePattern, Program
 from portal.fields import Input, Line, Required
 from portal.settings import Network
 
@@ -57,6 +59,9 @@ class BasePayload(Input):
         """The host that it calls, if its runs are to wait while that host is down."""
         return None
 
+    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+        """Raises Invalid if a job with these inputs cannot be saved. A stored one is not checked."""
+
 
 class Executable(BasePayload):
     @property
@@ -79,9 +84,12 @@ class ProcessPayload(Executable):
     needs_grant = True
 
     cwd: Annotated[Line, Field(max_length=1000), Required] | None = None
-    env: Environment = Field({})
+    env: Variables = Field({})
     secrets: list[VariableName] = Field([], max_length=50)
     globals: list[VariableName] = Field([], max_length=50, description="Put in the environment.")
+    artifacts: list[ArtifactPattern] = Field(
+        [], max_length=20, description="Patterns of the files to keep with each run."
+    )
 
     @property
     def operation(self) -> str:
@@ -94,3 +102,16 @@ class ProcessPayload(Executable):
     @property
     def global_names(self) -> list[str]:
         return self.globals
+
+    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+        taken = {"env": list(self.env), "secrets": self.secrets, "globals": self.globals}
+        input_names.check(inputs, taken)
+        templates.check(self.cwd or "", templates.FOLDER, "cwd")
+        for value in self.env.values():
+            templates.check(value, templates.ENV, "env")
+        for pattern in self.artifacts:
+            templates.check(pattern, templates.PATH, "artifacts", inputs, fans_out)
+
+    def program(self, script: str, attempt: AttemptContext) -> Program:
+        patterns = [FilePattern.of(each, attempt) for each in self.artifacts]
+        return Program(script=script, cwd=self.cwd, env=self.env, artifacts=patterns)

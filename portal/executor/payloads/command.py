@@ -1,6 +1,7 @@
 """The payload that runs a command or a script."""
 
 import shlex
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -9,7 +10,6 @@ from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
 from portal.executor.field_types import MAX_INPUT, size_limit
 from portal.executor.payloads.base import ExecutorServices, ProcessPayload
-from portal.executor.shell import Program
 from portal.fields import Line, Required, Text
 
 # A script is passed in an environment variable, and Linux refuses one of over 128 KB.
@@ -40,10 +40,8 @@ class CommandPayload(ProcessPayload):
 
     def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None
-        program = Program(
-            script=self.command,
-            cwd=self.cwd,
-            env=self.env,
+        program = replace(
+            self.program(self.command, attempt),
             interpreter=self.shell or shebang,
             stop_on_error=self.stop_on_error,
             stdin=self.stdin,

@@ -1,26 +1,23 @@
 """The payload that makes an HTTP call."""
 
-import json
 import re
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Collection
 from typing import Annotated, Literal
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import urlsplit
 
 import urllib3
 from pydantic import BeforeValidator, Field, field_validator
 
-from portal.errors import Refusal
+from portal.errors import Invalid
+from portal.executor import outputs, templates
 from portal.executor.attempt import AttemptContext, AttemptState
 from portal.executor.execution import Execution
 from portal.executor.field_types import MAX_INPUT, size_limit
 from portal.executor.payloads.base import Executable, ExecutorServices
-from portal.fields import Input, Line, Required, iso
+from portal.fields import Input, Line, Required, iso, storable
 from portal.network import egress
 
-# Either {{secrets.NAME}}, with NAME as the first group, or {{callback_url}}.
-TEMPLATE_VARIABLE = re.compile(r"\{\{\s*(?:secrets\.(\w+)|callback_url)\s*\}\}")
 # A gateway answers these for a server that is down. Other errors concern only one endpoint.
 _HOST_IS_DOWN = (502, 503, 504)
 
@@ -28,6 +25,27 @@ Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],
     BeforeValidator(lambda given: given.strip().upper() if isinstance(given, str) else given),
 ]
+
+_DATA_IN_HOST = (
+    "An item or an input cannot choose the scheme or the host. Put it after the host and a /."
+)
+
+
+def _fields_to_keep(given: object) -> object:
+    paths = list(given.values()) if isinstance(given, dict) else given
+    if not isinstance(given, list | dict) or not isinstance(paths, list):
+        raise ValueError('Give a list of fields, or an object such as {"rows": "result.count"}.')
+    if len(given) > outputs.MAX_OUTPUTS:
+        raise ValueError(f"Give {outputs.MAX_OUTPUTS} or fewer outputs.")
+    for name, path in zip(given, paths, strict=True):
+        if not isinstance(name, str) or not outputs.NAME.fullmatch(name):
+            raise ValueError(
+                f"{str(name)[:40]!r} cannot name an output: use letters, digits and underscores. "
+                "For any other field, give a name and a path, as in rows=result.count."
+            )
+        if not isinstance(path, str) or not re.fullmatch(r"\S(.{0,198}\S)?", storable(path)):
+            raise ValueError(f"Give {name} the path of a field, such as result.count.")
+    return given
 
 
 class HttpCall(Input):
@@ -39,14 +57,19 @@ class HttpCall(Input):
         [], max_length=400, description="Empty means any from 200 to 299."
     )
     asynchronous: bool = False
+    outputs: Annotated[list[str] | dict[str, str], BeforeValidator(_fields_to_keep)] = Field(
+        [], description="The JSON fields to keep: their names, or a dotted path for each name."
+    )
 
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str) -> str:
-        if TEMPLATE_VARIABLE.match(url):  # a webhook's whole address is often the secret
+        if templates.begins_with_private(url):  # a webhook's whole address is often the secret
             return url
-        parts = urlsplit(TEMPLATE_VARIABLE.sub("1", url))
+        parts = urlsplit(templates.with_stand_ins(url, "1"))
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            if templates.has_data_in_host(url):
+                raise ValueError(_DATA_IN_HOST)
             raise ValueError("Give a whole address that begins with http:// or https://.")
         return url
 
@@ -57,6 +80,11 @@ class HttpCall(Input):
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]{1,100}", name, re.ASCII):
                 raise ValueError(f"{name[:40]!r} cannot name a header.")
         return headers
+
+    @property
+    def output_paths(self) -> dict[str, str]:
+        named = self.outputs
+        return named if isinstance(named, dict) else {name: name for name in named}
 
     def succeeded(self, status: int) -> bool:
         return status in self.success_statuses if self.success_statuses else 200 <= status < 300
@@ -75,7 +103,11 @@ class HttpPayload(Executable):
     @property
     def secret_names(self) -> set[str]:
         texts = (self.http.url, self.http.body or "", *self.http.headers.values())
-        return {name for text in texts for name in TEMPLATE_VARIABLE.findall(text) if name}
+        return {name for text in texts for name in templates.secret_names(text)}
+
+    @property
+    def output_names(self) -> set[str]:
+        return set(self.http.outputs)
 
     @property
     def remote_host(self) -> str:
@@ -85,6 +117,17 @@ class HttpPayload(Executable):
     @property
     def expects_callback(self) -> bool:
         return self.http.asynchronous
+
+    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+        call = self.http
+        if templates.has_data_in_host(call.url):
+            raise Invalid(_DATA_IN_HOST, "http.url")
+        templates.check(call.url, templates.URL, "http.url", inputs, fans_out)
+        for name, value in call.headers.items():
+            if name.lower() == "host" and templates.holds_run_data(value):
+                raise Invalid("An item or an input cannot choose the host.", "http.headers")
+            templates.check(value, templates.MESSAGE, "http.headers", inputs, fans_out)
+        templates.check(call.body or "", templates.MESSAGE, "http.body", inputs, fans_out)
 
     def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         execution = _HttpExecution(attempt, self.http, services)
@@ -99,18 +142,26 @@ class _HttpExecution(Execution):
         # A team that may run commands on this machine can reach its loopback address anyway.
         self._session = egress.Session(attempt.grant is not None, services.network)
         self._callback_url = attempt.callback_url or ""
+        # An asynchronous call's outputs come with its callback.
+        self._output_paths = {} if call.asynchronous else call.output_paths
+        self._answer = bytearray()
 
     def stop(self, state: AttemptState, reason: str) -> None:
         super().stop(state, reason)
         self._session.abort()
 
     def run(self) -> None:
-        host_is_up = None
+        host_is_up, problems = None, []
         try:
             status = self._send()
             state = AttemptState.SUCCEEDED if self.call.succeeded(status) else AttemptState.FAILED
             reason = self._describe(status)
             host_is_up = state is AttemptState.SUCCEEDED or status not in _HOST_IS_DOWN
+            if self._output_paths:
+                found = outputs.from_answer(self._answer, self._output_paths, self.spool.masker)
+                self.outputs = found.values
+                # An answer that reports a failure is not expected to have the fields.
+                problems = found.problems if state is AttemptState.SUCCEEDED else []
         except Exception as error:
             state, reason = AttemptState.FAILED, f"The call failed: {egress.cause(error)}"
             if isinstance(error, egress.Loopback):
@@ -123,7 +174,7 @@ class _HttpExecution(Execution):
             state, reason = self.stop_request
         elif state is AttemptState.SUCCEEDED and self.call.asynchronous:
             state, reason = AttemptState.AWAITING_CALLBACK, f"{reason} Waits for the callback."
-        self.end(state, reason, host_is_up=host_is_up)
+        self.end(state, reason, host_is_up=host_is_up, problems=problems)
 
     def _describe(self, status: int) -> str:
         """Says which address answered, because a redirect to a sign-in page ends in 200 too."""
@@ -135,7 +186,7 @@ class _HttpExecution(Execution):
         url = urllib3.util.parse_url(followed[-1].after.url)
         # A query, or what follows a semicolon, often holds a token. The path may repeat a part
         # of a secret address, which would not be masked.
-        path = "" if TEMPLATE_VARIABLE.search(self.call.url) else (url.path or "").partition(";")[0]
+        path = "" if templates.holds_private(self.call.url) else (url.path or "").partition(";")[0]
         place = f"{url.scheme}://{url.netloc}{path[:200]}"
         if change := next((each for each in followed if each.changes_method), None):
             method = change.before.method
@@ -146,10 +197,10 @@ class _HttpExecution(Execution):
         return f"Answered {status}, after a redirect to {place}."
 
     def _send(self) -> int:
-        url = self._fill_in(self.call.url, lambda text: quote(text, safe=""), is_url=True)
-        headers = self._headers()
-        escape = _escape_for(headers.get("Content-Type", ""))
-        body = self._fill_in(self.call.body, escape).encode() if self.call.body else None
+        url, headers = templates.as_url(self.call.url, self.attempt), self._headers()
+        content_type, body = headers.get("Content-Type", ""), None
+        if self.call.body:
+            body = templates.as_body(self.call.body, content_type, self.attempt).encode()
         follow = not any(300 <= status < 400 for status in self.call.success_statuses)
         with (
             self._session,
@@ -157,6 +208,8 @@ class _HttpExecution(Execution):
         ):
             while data := answer.read1(65536):
                 self.spool.write(data)
+                if self._output_paths and len(self._answer) <= outputs.MAX_ANSWER:
+                    self._answer += data
             return answer.status
 
     def _headers(self) -> urllib3.HTTPHeaderDict:
@@ -172,27 +225,8 @@ class _HttpExecution(Execution):
         )
         if self._callback_url:
             headers["Rota-Callback-Url"] = self._callback_url
-        if (self.call.body or "").lstrip().startswith(("{", "[")):
-            with suppress(ValueError, RecursionError):
-                json.loads(TEMPLATE_VARIABLE.sub("0", self.call.body or ""))
-                headers["Content-Type"] = "application/json"
+        if templates.is_json(self.call.body or ""):
+            headers["Content-Type"] = "application/json"
         for name, template in self.call.headers.items():
-            headers[name] = self._fill_in(template, str.strip)
-            if re.search("[\r\n]", headers[name]):
-                raise Refusal(f"The secret in the header {name} has more than one line.")
+            headers[name] = templates.as_header(name, template, attempt)
         return headers
-
-    def _fill_in(self, template: str, escape: Callable[[str], str], is_url: bool = False) -> str:
-        """Replaces template variables. A secret that begins a URL is a whole address, so is not escaped."""
-
-        def value(match: re.Match[str]) -> str:
-            text = self.attempt.secrets[match[1]] if match[1] else self._callback_url
-            return text.strip() if is_url and not match.start() else escape(text)
-
-        return TEMPLATE_VARIABLE.sub(value, template)
-
-
-def _escape_for(content_type: str) -> Callable[[str], str]:
-    if "json" in content_type.lower():
-        return lambda text: json.dumps(text)[1:-1]
-    return quote_plus if "x-www-form-urlencoded" in content_type.lower() else str

@@ -175,6 +175,10 @@ class JobSpec(RunSettings, Labels):
         listed = {ITEMS: self.for_each} if isinstance(self.for_each, str) else {}
         return {name: OutputReference.parse(text) for name, text in (self.inputs | listed).items()}
 
+    def check_values(self) -> None:
+        """Refuses a template that would not be filled in, and an input whose name is not safe."""
+        self.payload.check(self.inputs, self.fans_out)
+
     @property
     def when_words(self) -> str:
         if self.schedule:

@@ -31,7 +31,10 @@ def version_of(job: Job, number: int) -> Version:
 
 
 def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> None:
-    """Applies the rules that depend on the team, on other jobs or on the time."""
+    """Applies the rules that depend on the team, on other jobs or on the time.
+
+    It also applies those that a stored version need not meet in order to be read and run.
+    """
     if isinstance(spec.payload, UnreadablePayload):
         raise Invalid(UNREADABLE)
     if spec.payload.needs_grant and not job.team.grant_for(spec.pool) and not job.unmapped:
@@ -40,6 +43,7 @@ def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> Non
             "An admin can grant that under Teams.",
             "command",
         )
+    spec.check_values()
     references.check(job, spec)
     if spec.name != job.name:
         require_free_name(job, spec.name)

@@ -46,6 +46,8 @@ _BY_NAME = {
     "env": _Format(typed_lists.environment_text, typed_lists.environment),
     "inputs": _Format(typed_lists.assignments_text, typed_lists.assignments),
     "resources": _Format(typed_lists.amounts_text, typed_lists.amounts),
+    "artifacts": _Format("\n".join, typed_lists.lines),
+    "http.outputs": _Format(typed_lists.fields_text, typed_lists.fields),
     "http.headers": _Format(typed_lists.headers_text, typed_lists.headers),
 }
 

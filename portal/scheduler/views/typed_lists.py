@@ -67,6 +67,24 @@ def assignments_text(pairs: Mapping[str, object]) -> str:
     return "\n".join(f"{name}={value}" for name, value in pairs.items())
 
 
+def lines(text: str) -> list[str]:
+    return [line.strip() for line in unix_lines(text).split("\n") if line.strip()]
+
+
+def fields(text: str) -> list[str] | dict[str, str]:
+    """Reads lines that each have names, or one name=path. With no path at all, it is a list."""
+    pairs: dict[str, str] = {}
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        name, equals, path = line.partition("=")
+        for each in [name.strip()] if equals else words(line):
+            _add_once(pairs, each, path.strip() if equals else each, number)
+    return pairs if "=" in text else list(pairs)
+
+
+def fields_text(named: list[str] | dict[str, str]) -> str:
+    return assignments_text(named) if isinstance(named, dict) else "\n".join(named)
+
+
 def amounts(text: str) -> dict[str, int]:
     """Reads a list such as "ledger, cpu=4", in which a name alone means one."""
     found: dict[str, int] = {}
@@ -86,7 +104,7 @@ def amounts_text(found: dict[str, int]) -> str:
 def items(text: str) -> list[object]:
     """Reads one item a line, or a JSON list."""
     if not text.lstrip().startswith("["):
-        return [line.strip() for line in unix_lines(text).split("\n") if line.strip()]
+        return [*lines(text)]
     try:
         listed: list[object] = json.loads(text)
     except (ValueError, RecursionError):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from portal.clock import utcnow
+from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.backend import Claim, ClaimRequest, Lease
 from portal.executor.spool import Output
@@ -15,6 +16,7 @@ from portal.isolation import in_one_batch
 from portal.runtime import timing
 from portal.runtime.heartbeats import BEAT, LEASE
 from portal.scheduler.runs.admission.limits import backfills_share
+from portal.scheduler.runs.attempts import artifacts as stored_artifacts
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.attempts import output as stored_output
 from portal.scheduler.runs.enqueue import ReadyRun
@@ -86,8 +88,13 @@ class SqlBackend:
                 self._claimed.pop(lease.attempt_id, None)
         return claims.leases_of(self.worker)
 
-    def append_output(self, output: Sequence[Output]) -> None:
-        self.finish([], output)
+    def append_output(
+        self, output: Sequence[Output], artifacts: Sequence[ArtifactChunk] = ()
+    ) -> None:
+        if output:
+            self.finish([], output)
+        if artifacts:
+            in_one_batch(artifacts, stored_artifacts.store, _set_aside)
 
     def finish(self, results: Sequence[AttemptResult], output: Sequence[Output]) -> None:
         items: list[Output | AttemptResult] = [*output, *results]
@@ -105,7 +112,7 @@ def _store(items: Sequence[Output | AttemptResult]) -> None:
     attempt_results.record([item for item in items if isinstance(item, AttemptResult)], utcnow())
 
 
-def _set_aside(item: Output | AttemptResult, cause: str) -> None:
+def _set_aside(item: Output | ArtifactChunk | AttemptResult, cause: str) -> None:
     if isinstance(item, AttemptResult):
         attempt_results.set_aside(item, cause, utcnow())
     else:

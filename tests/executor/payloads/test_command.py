@@ -1,4 +1,5 @@
 import sys
+from datetime import date
 
 import psutil
 import pytest
@@ -70,3 +71,24 @@ def test_a_later_source_of_a_variable_wins(start):
         secrets={"D": "hunter2"},
     ).ended()
     assert (run.state, run.log) == ("succeeded", b"global job once\n")
+
+
+def test_a_command_gets_its_date_its_item_and_its_inputs(start, tmp_path):
+    (tmp_path / "2027").mkdir()
+    run = start(
+        command='echo "$ROTA_DATE|$ROTA_ITEM|$ROWS|$A|$B|$G|${PWD##*/}|{{date}}"',
+        business_date=date(2027, 3, 2),
+        item="e u",
+        inputs={"ROWS": "$(id) {{date}}"},
+        env={"A": "{{date:%d.%m}} {{other}}"},
+        one_off_env={"B": "{{date}}"},
+        globals={"G": "{{date}}"},
+        cwd=f"{tmp_path}/{{{{date:%Y}}}}",
+    ).ended()
+    given = "2027-03-02|e u|$(id) {{date}}|02.03 {{other}}|2027-03-02|{{date}}|2027|{{date}}\n"
+    assert run.log.decode() == given
+
+
+@pytest.mark.parametrize(("item", "log"), [(None, b"[unset]\n"), ("", b"[]\n")])
+def test_only_an_item_has_rota_item(start, item, log):
+    assert start(command='echo "[${ROTA_ITEM-unset}]"', item=item).ended().log == log

@@ -1,6 +1,7 @@
 """Calls that need the portal too are in scheduler/worker/test_calls.py."""
 
-from datetime import timedelta
+import json
+from datetime import date, timedelta
 
 import pytest
 
@@ -35,3 +36,39 @@ def test_an_asynchronous_call_awaits_its_callback_until_its_time_limit(start, se
     run = start(http={"url": server.url, "asynchronous": True}, timeout=timeout).ended()
     assert run.state == "awaiting_callback"
     assert run.callback_due_at == (timeout and run.started_at + timedelta(seconds=timeout))
+
+
+def test_a_call_is_filled_in_with_its_date_item_and_inputs(start, server):
+    call = {
+        "method": "POST",
+        "url": server.url + "/{{date:%Y%m%d}}/{{item}}",
+        "headers": {"X-Region": "{{item}}"},
+        "body": '{"day": "{{date}}", "rows": {{inputs.ROWS}}, "as": "{{item}} {{name}}"}',
+    }
+    start(http=call, item='東/"', inputs={"ROWS": "12"}, business_date=date(2027, 3, 2)).ended()
+    [seen] = server.requests
+    assert seen.path == "/20270302/%E6%9D%B1%2F%22"
+    assert seen.headers["X-Region"].encode("latin-1").decode() == '東/"'
+    assert seen.headers["Content-Type"] == "application/json"
+    assert json.loads(seen.body) == {"day": "2027-03-02", "rows": 12, "as": '東/" {{name}}'}
+
+
+@pytest.mark.parametrize(
+    ("status", "answer", "state", "outputs", "reason"),
+    [
+        (200, b'{"rows": 3, "token": "t"}', "succeeded", {"rows": "3"}, ""),
+        (200, b'{"count": 3}', "failed", {}, "has no field rows, for the output rows."),
+        (200, b"<html>", "failed", {}, "is not JSON, so it cannot give rows."),
+        (200, b'{"rows": {"k": "hunter2"}}', "failed", {}, "The output rows holds a secret"),
+        (200, b" " * 2_000_001, "failed", {}, "over the limit of 2,000,000 bytes"),
+        (500, b'{"rows": 0}', "failed", {"rows": "0"}, ""),
+        (500, b"<html>", "failed", {}, ""),
+    ],
+    ids=range(7),
+)
+def test_an_answer_gives_the_named_fields(start, server, status, answer, state, outputs, reason):
+    server.answers["/"] = (status, {}, answer)
+    call = {"url": server.url + "/", "outputs": ["rows"]}
+    run = start(http=call, secrets={"KEY": "hunter2"}).ended()
+    assert (run.state, run.outputs, run.host_is_up) == (state, outputs, True)
+    assert reason in run.reason if reason else run.reason == f"Answered {status}."

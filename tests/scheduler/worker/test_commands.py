@@ -46,7 +46,9 @@ class TestWhateverTheDatabase:
             "LOGNAME",
             "LANG",
             "PATH",
+            "ROTA_DATE",
             "ROTA_DUE_AT",
+            "ROTA_OUTPUT",
             "ROTA_CORRELATION_ID",
             "ROTA_PROGRESS_URL",
         }

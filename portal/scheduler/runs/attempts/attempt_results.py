@@ -15,7 +15,7 @@ from portal.scheduler.jobs.models import JobState, Version, lock_jobs
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import circuit_breakers
-from portal.scheduler.runs.attempts import retries
+from portal.scheduler.runs.attempts import artifacts, retries
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
 from portal.scheduler.runs.job_status import jobs
 from portal.scheduler.runs.models import (
@@ -96,6 +96,7 @@ def record(results: Sequence[AttemptResult], now: datetime) -> None:
             if is_retried and is_in_a_backfill(run):
                 jobs_to_wake.add(run.job_id)
     _update_attempts(taken)
+    artifacts.add(taken)
     completion.apply(transitions)
     completion.wake_next_queued(jobs_to_wake, now)
     circuit_breakers.record(findings, now)
@@ -132,6 +133,8 @@ def _move_run(transitions: Transitions, run: AttemptedRun, result: AttemptResult
     if run.attempt_number != run.attempts or run.state not in (*OPEN, RunState.LOST):
         return False  # a newer attempt, a callback or a person has decided the run already
     values = RunUpdate(exit_code=result.exit_code, run_seconds=_run_seconds(run, result.at))
+    if result.outputs or run.outputs:  # only the last attempt's count
+        values["outputs"] = result.outputs
     if (delay := _retry_delay(run, result)) is None:
         values["finished_at"] = result.at
         transitions.move(run, RunState(result.state), reason, **values)

@@ -3,16 +3,19 @@
 import hmac
 import re
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from portal.accounts.credentials import digest
 from portal.db import db, transaction
-from portal.errors import Conflict, Forbidden, NotFound
+from portal.errors import Conflict, Forbidden, Invalid, NotFound
+from portal.executor import outputs
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.masking import Masker
+from portal.executor.outputs import Outputs
+from portal.executor.payloads.http import HttpPayload
 from portal.fields import AnyCase, Input, Line
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.models import Version, lock_jobs
@@ -26,9 +29,15 @@ from portal.scheduler.runs.transitions import Transitions
 
 
 class Report(Input):
+    # A job's outputs may stand beside `state`. Any other field is refused once the job is known.
+    model_config = ConfigDict(extra="allow")
+
     state: Annotated[Literal["running", "succeeded", "failed"], AnyCase] = "running"
     progress: float | None = Field(None, ge=0, le=100, description="Per cent.")
     message: Annotated[Line, Field(max_length=1000)] = ""
+    outputs: dict[str, Any] | None = Field(
+        None, description="With the outcome. Only the fields that the job names are kept."
+    )
 
 
 def attempt_for(key: str) -> Attempt:
@@ -43,15 +52,50 @@ def attempt_for(key: str) -> Attempt:
     return attempt
 
 
-@transaction()
 def report(key: str, given: Report, now: datetime) -> Run:
     attempt, state = attempt_for(key), AttemptState(given.state)
-    lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
-    db.session.expire_all()
     run = db.session.get_one(Run, attempt.run_id)
     if state is not AttemptState.RUNNING and not attempt.callback:
         raise Forbidden("A command reports only its progress. Its exit code is its outcome.")
-    message = _masked(run, key, given.message)
+    found, message = _outputs(run, key, given), _masked(run, key, given.message)
+    if found.problems and state is AttemptState.SUCCEEDED:
+        state, message = AttemptState.FAILED, " ".join(found.problems)[:1000]
+    return _record(key, state, message, given.progress, found.values, now)
+
+
+def _outputs(run: Run, key: str, given: Report) -> Outputs:
+    is_outcome, extra = given.state != "running", given.model_extra or {}
+    if given.outputs and not is_outcome:
+        raise Invalid("Outputs come with a call's outcome, and not with progress.", "outputs")
+    paths = {}
+    if is_outcome:
+        payload = db.session.get_one(Version, (run.job_id, run.version)).spec.payload
+        paths = payload.http.output_paths if isinstance(payload, HttpPayload) else {}
+    if not paths:
+        for name in extra:
+            raise Invalid(f"{name[:100]}: There is no such field.", name[:100])
+        return Outputs({}, [])
+    try:
+        masker = masker_for(run, key)
+    except Conflict as refusal:
+        return Outputs({}, [f"Its outputs are not kept. {refusal.message}"])
+    document = {name: value for name, value in given if name in given.model_fields_set}
+    return outputs.from_json(document | extra | (given.outputs or {}), paths, masker, "callback")
+
+
+@transaction()
+def _record(
+    key: str,
+    state: AttemptState,
+    message: str,
+    progress: float | None,
+    values: dict[str, str],
+    now: datetime,
+) -> Run:
+    attempt = attempt_for(key)
+    lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
+    db.session.expire_all()
+    run = db.session.get_one(Run, attempt.run_id)
     reason = message or f"The other side reported that it {state}."
     completes_the_run = state is AttemptState.SUCCEEDED and run.is_open
     if completes_the_run:
@@ -59,13 +103,14 @@ def report(key: str, given: Report, now: datetime) -> Run:
         attempt = run.attempt_rows[-1]
     can_change = attempt.state in ATTEMPT_MOVES
     if can_change and state is AttemptState.RUNNING:
-        per_cent = "" if given.progress is None else f"{given.progress:g}% "
+        per_cent = "" if progress is None else f"{progress:g}% "
         attempt.progress = f"{per_cent}{message}".strip()
     elif can_change:
-        attempt_results.record([AttemptResult(attempt.id, state, now, reason)], now)
+        attempt_results.record([AttemptResult(attempt.id, state, now, reason, outputs=values)], now)
     elif completes_the_run:  # it was waiting to retry
         transitions = Transitions(now)
-        transitions.move(run, RunState.SUCCEEDED, Reason(ReasonCode.ATTEMPT_RESULT, reason))
+        why = Reason(ReasonCode.ATTEMPT_RESULT, reason)
+        transitions.move(run, RunState.SUCCEEDED, why, outputs=values)
         completion.apply(transitions)
     elif RunState(state) not in (attempt.shown_state, run.state):  # or it is a repeated report
         raise Conflict(f"This attempt is over: {attempt.state.replace('_', ' ')}.")

@@ -61,6 +61,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         item=run.item,
         inputs=inputs.values_of(given),
         ready_at=run.ready_at or run.due_at,
+        first_started_at=run.started_at,
         timeout=run.timeout or spec.timeout,
         safe_to_repeat=spec.safe_to_repeat,
         grant=Grant(run.account) if run.granted else None,

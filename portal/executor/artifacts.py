@@ -48,13 +48,15 @@ class ArtifactSpool:
 
     def add(self, name: str, data: Iterable[bytes], masker: Masker) -> None:
         """If `data` raises, nothing of this file is kept."""
-        place = self._file.tell()
-        for piece in data:
-            self._file.write(masker.feed(piece))
-        self._file.write(masker.flush())
+        place, masked_before = self._file.tell(), masker.count
+        try:
+            for piece in data:
+                self._file.write(masker.feed(piece))
+        finally:  # so that the next file does not begin with what the masker held back
+            self._file.write(masker.flush())
         self._file.flush()
         size = self._file.tell() - place
-        self.kept.append(ArtifactInfo(name, size, masker.has_masked))
+        self.kept.append(ArtifactInfo(name, size, masker.count > masked_before))
         self._unsaved += [
             _Extent(len(self.kept), start, min(CHUNK, size - start), place + start)
             for start in range(0, max(size, 1), CHUNK)

@@ -100,11 +100,12 @@ def collect(
 ) -> Collected:
     """This takes as long as the files do, so it needs a thread of its own. It never raises."""
     collected, mark = Collected(), secrets.token_hex(16)
+    masker = Masker(attempt.secrets.values(), attempt.url_keys)
     try:
         with _started(attempt, _script(attempt, program, output_file, mark), guardian) as pipe:
             fields = _Fields(_chunks(pipe), mark.encode())
             while (word := fields.text()) != "end":
-                _take(word, fields, attempt, collected)
+                _take(word, fields, attempt.attempt_id, masker, collected)
     except Exception as error:
         collected.problems.append(f"Its outputs and artifacts could not be read. {error}")
     return collected
@@ -156,9 +157,10 @@ def _chunks(pipe: int) -> Iterator[bytes]:
     raise Refusal(f"That took longer than the limit of {TIME_LIMIT} seconds.")
 
 
-def _take(word: str, fields: _Fields, attempt: AttemptContext, collected: Collected) -> None:
+def _take(
+    word: str, fields: _Fields, attempt_id: int, masker: Masker, collected: Collected
+) -> None:
     """Takes the rest of one record."""
-    masker = Masker(attempt.secrets.values(), attempt.url_keys)
     name = _shown(masker.text(fields.text()))
     unreadable = f"{name} is not kept, as it is not a plain file that the command can read."
     match word:
@@ -169,11 +171,11 @@ def _take(word: str, fields: _Fields, attempt: AttemptContext, collected: Collec
                 problems = ["$ROTA_OUTPUT is not a plain file that the command can read."]
             collected.problems += problems
         case "artifact":
-            spool = collected.artifacts = collected.artifacts or ArtifactSpool(attempt.attempt_id)
+            spool = collected.artifacts = collected.artifacts or ArtifactSpool(attempt_id)
             if len(spool.kept) >= artifacts.MAX_FILES:
                 raise Refusal("The process that reads them sent too many.")
             try:
-                spool.add(name, fields.file(), Masker(attempt.secrets.values(), attempt.url_keys))
+                spool.add(name, fields.file(), masker)
             except _Unreadable:
                 collected.notes.append(unreadable)
         case "unreadable":

@@ -109,7 +109,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str], keys: Iterable[str] = ()) -> None:
         """`keys` are Rota's own short-lived ones, which are masked only as they are."""
         self._secrets, self._keys, self._held = list(secrets), set(keys) - {""}, b""
-        self.has_masked = False
+        self.count = 0  # how many it has masked
 
     @cached_property
     def _needles(self) -> list[_Needle]:
@@ -146,7 +146,8 @@ class Masker:
             if match.start() >= cut:
                 break
             shown += [data[position : match.start()], MASK]
-            position, self.has_masked = match.end(), True
+            position = match.end()
+            self.count += 1
             if position > cut:
                 cut = self._unsettled_from(data, position)
         return b"".join([*shown, data[position:cut]]), data[cut:]

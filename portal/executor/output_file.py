@@ -1,6 +1,11 @@
-"""The file that a process finds in $ROTA_OUTPUT. Each attempt has its own, in a private folder."""
+"""The file that a process finds in $ROTA_OUTPUT.
+
+Each attempt has a file of its own, in a folder that only its account can enter. A folder for each
+attempt would cost too much: on some disks, removing one takes longer than starting a shell.
+"""
 
 import os
+import random
 import shutil
 import stat
 import tempfile
@@ -18,25 +23,37 @@ _NOWHERE = Path("/dev/null/no-room-for-outputs")
 class OutputFiles:
     def __init__(self, own_folder: Callable[[], Path]) -> None:
         self._own_folder = own_folder
-        # By whether it is for another account. Every command pays for what is not remembered here.
-        self._parents: dict[bool, Path | None] = {}
+        self._folders: dict[int | None, Path] = {}  # by user id; None is the worker's own
 
     def new(self, attempt: AttemptContext) -> Path:
-        """Makes only the folder. The command's own shell makes the file."""
-        _, identity = shell.account(attempt)
-        is_other = bool(identity)
-        for _ in range(2):  # the remembered folder may have been removed
-            if is_other not in self._parents:
-                self._parents[is_other] = shell.private_folder(self._own_folder, is_other)
+        """Returns only a path. The command's own shell makes the file."""
+        user = shell.account(attempt)[1].get("user")
+        if not _is_usable(self._folders.get(user)):
             try:
-                folder = tempfile.mkdtemp(prefix="outputs-", dir=self._parents[is_other])
+                self._folders[user] = self._make_folder(user).absolute()
             except OSError:
-                del self._parents[is_other]
-                continue
-            if identity:
-                os.chown(folder, identity["user"], identity["group"])
-            return Path(os.path.abspath(folder), "outputs")
-        return _NOWHERE
+                return _NOWHERE
+        # Several installations can share a folder, and so can their runs' ids.
+        return self._folders[user] / f"outputs-{attempt.run_id}-{random.getrandbits(64):x}"
+
+    def _make_folder(self, user: int | None) -> Path:
+        parent = shell.private_folder(self._own_folder, user is not None)
+        if parent and user is None:
+            return parent
+        folder = parent / f"user-{user}" if parent else Path(tempfile.mkdtemp(prefix="rota-"))
+        folder.mkdir(0o700, exist_ok=True)
+        folder.chmod(0o700)
+        if user is not None:
+            os.chown(folder, user, -1)
+        return folder
+
+
+def _is_usable(folder: Path | None) -> bool:
+    """A command, or a cleaner of temporary files, may have removed it or changed its mode."""
+    try:
+        return bool(folder and os.lstat(folder).st_mode & 0o777 in (0o700, 0o711))
+    except OSError:
+        return False
 
 
 def was_written(path: Path) -> bool:
@@ -51,11 +68,8 @@ def was_written(path: Path) -> bool:
 
 
 def remove(path: Path) -> None:
-    if path is _NOWHERE:
-        return
     try:
         os.unlink(path)
-        os.rmdir(path.parent)
-    except OSError:
+    except OSError:  # it is not there, or the command has put a folder in its place
         with suppress(RecursionError):
-            shutil.rmtree(path.parent, ignore_errors=True)
+            shutil.rmtree(path, ignore_errors=True)

@@ -82,9 +82,10 @@ def from_answer(data: bytearray, paths: Mapping[str, str], masker: Masker) -> Ou
     if len(data) > MAX_ANSWER:
         return Outputs({}, [f"The answer is over the limit of {MAX_ANSWER:,} bytes, {cannot}"])
     try:
-        return from_json(json.loads(data), paths, masker, "answer")
+        document = json.loads(data)
     except (ValueError, RecursionError):
         return Outputs({}, [f"The answer is not JSON, {cannot}"])
+    return from_json(document, paths, masker, "answer")
 
 
 def from_json(document: object, paths: Mapping[str, str], masker: Masker, what: str) -> Outputs:
@@ -93,7 +94,11 @@ def from_json(document: object, paths: Mapping[str, str], masker: Masker, what: 
         if (found := _field(document, path)) is _MISSING:
             problems.append(f"The {what} has no field {path}, for the output {name}.")
             continue
-        text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+        try:
+            text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+        except RecursionError:
+            problems.append(f"The output {name} is nested too deeply.")
+            continue
         if _is_storable(text):
             values[name] = text
         else:

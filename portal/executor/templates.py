@@ -54,7 +54,7 @@ MESSAGE = Place("a header or a body", URL.kinds, True)
 _BRACES = re.compile(r"\{\{([^{}]*)\}\}")
 _DIRECTIVE = re.compile(r"%(?:[YymdejbBaAGVuwUWF]|-[dmj])")
 _SYNTAX = {
-    Kind.DATE: re.compile(r"date(?:\s*:\s*(.{1,100}))?"),
+    Kind.DATE: re.compile(r"date(?:\s*+:\s*+(.{1,100}))?"),
     Kind.ITEM: re.compile(r"item()"),
     Kind.INPUT: re.compile(r"inputs\.(\w+)"),
     Kind.SECRET: re.compile(r"secrets\.(\w+)"),

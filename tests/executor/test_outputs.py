@@ -1,12 +1,13 @@
+import errno
 import json
 import os
-import pwd
 
 import pytest
 
 from portal.executor import outputs, shell
 from portal.executor.attempt import Grant
 from portal.executor.masking import Masker
+from portal.executor.output_file import OutputFiles
 from tests.support.waiting import until
 
 NO_SECRETS = Masker([])
@@ -136,12 +137,26 @@ def test_outputs_work_after_the_workers_folder_was_removed(start, scripts_folder
     assert start(command='echo a=1 > "$ROTA_OUTPUT"').ended().outputs == {"a": "1"}
 
 
+def test_with_no_room_for_the_file_only_a_command_that_writes_outputs_fails(start, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(OutputFiles, "_make_folder", full)
+    assert start(command="true").ended().state == "succeeded"
+    assert start(command='echo a=1 > "$ROTA_OUTPUT"').ended().state == "failed"
+
+
+def test_runs_at_the_same_time_have_their_own_outputs(start):
+    runs = [start(command='echo "id=$ROTA_RUN_ID" >> "$ROTA_OUTPUT"') for _ in range(30)]
+    assert [run.ended().outputs for run in runs] == [{"id": str(run.id)} for run in runs]
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can run a command as another account.")
 def test_a_link_reaches_only_what_the_commands_account_can_read(start, tmp_path):
     (private := tmp_path / "private").write_text("key=for root alone\n")
     private.chmod(0o600)
-    nobody = Grant(pwd.getpwnam("nobody").pw_name)
+    nobody = Grant("nobody")
     own = start(command='echo "who=$(id -un)" > "$ROTA_OUTPUT"', grant=nobody)
     linked = start(command=f'ln -sf {private} "$ROTA_OUTPUT"', grant=nobody)
     assert own.ended().outputs == {"who": "nobody"}
-    assert (linked.ended().state, linked.outputs) == ("failed", {})
+    assert (linked.ended().outputs, linked.exit_code, linked.state) == ({}, 0, "failed")

@@ -1,4 +1,3 @@
-
 import pytest
 import sqlalchemy as sa
 from flask import Flask, render_template

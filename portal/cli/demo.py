@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from portal.accounts.audit import COMMAND_LINE
 from portal.accounts.models import User
 from portal.alerts import rules
 from portal.calendars import editing as calendars
-from portal.cli import demo_history
+from portal.cli import demo_close, demo_history
 from portal.db import db, settings, transaction
 from portal.desk import settings as desk
 from portal.desk.models import Topic
@@ -98,13 +99,19 @@ def load(now: datetime) -> list[str]:
             raise Refusal(f"{settings().data} holds real data. Give the demo a folder of its own.")
         for name in PEOPLE:
             credentials.set_password_hash(people.by_email(_email(name)), password_hash)
+    demo_close.write_files(_close_folder(), now.date())
     lines = [f"  {role:10} {_email(name):30} {password}" for name, (role, _) in PEOPLE.items()]
     address = settings().address()
     return [
         f"This is sample data. Sign in at {address}/sign-in:",
         *lines,
+        f"The nightly close reads its files from {_close_folder() / 'in'}",
         f"Customers ask at {address}/ask",
     ]
+
+
+def _close_folder() -> Path:
+    return settings().data.resolve() / "sample-close"
 
 
 def _email(name: str) -> str:
@@ -137,6 +144,7 @@ def _fill(now: datetime) -> None:
     for job in jobs:
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
     developer = users["developer"]
+    demo_close.add(developer, jobs[0].team, _close_folder(), now)
     editing.edit(developer, jobs[1], {"timeout": None}, now, confirm=True)  # waits for approval
     rules.add(developer, parse(rules.NewRule, {"target": developer.email}), now)
     reports.request_report(developer, parse(reports.ReportRequest, {"kind": "runs"}), now)

@@ -9,6 +9,7 @@ from portal.accounts.models import User
 from portal.db import db
 from portal.desk.models import Assignment, AssignmentState, Query, QueryState
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs import business_dates
 from portal.scheduler.runs.models import Attempt, Run, RunState, Trigger
 
 SAMPLE = "This is sample data, and did not happen."
@@ -35,6 +36,7 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
             failed = chance.random() < 0.02 * (number + 1)
             run = Run(job_id=job.id, team_id=job.team_id, pool=job.current.spec.pool, version=1)
             run.trigger, run.due_at, run.slot, run.started_at = Trigger.SCHEDULE, due, due, started
+            run.business_date = business_dates.of_slot(job.spec, due).day
             run.finished_at = started + timedelta(seconds=chance.uniform(1, 2) * (number + 2))
             run.run_seconds = (run.finished_at - started).total_seconds()
             run.state, run.exit_code = (

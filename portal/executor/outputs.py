@@ -1,11 +1,11 @@
 """Reads a run's outputs, from the file that a command wrote or from a call's JSON."""
 
 import codecs
-import json
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from portal.executor import exact_json
 from portal.executor.masking import Masker
 from portal.fields import storable
 from portal.timetable.words import listed
@@ -82,7 +82,7 @@ def from_answer(data: bytearray, paths: Mapping[str, str], masker: Masker) -> Ou
     if len(data) > MAX_ANSWER:
         return Outputs({}, [f"The answer is over the limit of {MAX_ANSWER:,} bytes, {cannot}"])
     try:
-        document = json.loads(data)
+        document = exact_json.loads(data)
     except (ValueError, RecursionError):
         return Outputs({}, [f"The answer is not JSON, {cannot}"])
     return from_json(document, paths, masker, "answer")
@@ -95,7 +95,7 @@ def from_json(document: object, paths: Mapping[str, str], masker: Masker, what: 
             problems.append(f"The {what} has no field {path}, for the output {name}.")
             continue
         try:
-            text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+            text = found if isinstance(found, str) else exact_json.dumps(found)
         except RecursionError:
             problems.append(f"The output {name} is nested too deeply.")
             continue

@@ -9,6 +9,7 @@ from flask import Request
 from pydantic import BaseModel, ConfigDict, create_model
 
 from portal.errors import Invalid
+from portal.executor import exact_json
 from portal.web.access import API_PREFIX, View
 
 
@@ -20,7 +21,7 @@ class JsonRequest(Request):
     def get_json(self, force: bool = False, silent: bool = False, cache: bool = True) -> Any:
         """Reads a missing body as an empty object, because many calls' bodies are optional."""
         try:
-            return self.json_module.loads(self.get_data() or b"{}")
+            return exact_json.loads(self.get_data() or b"{}")
         except RecursionError:
             raise Invalid("The body is nested too deeply.") from None
         except ValueError as error:

@@ -1,11 +1,11 @@
 """How a job names another job's output, as in `extract.rows`, and the list that it fans out over."""
 
-import json
 import re
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from portal.executor import exact_json
 from portal.fields import Line, storable
 
 MAX_ITEMS, MAX_ITEM_LENGTH = 1000, 4000
@@ -37,7 +37,10 @@ def as_items(values: list[object]) -> list[str]:
     """Returns each value as ROTA_ITEM has it: text as it is, and anything else as JSON."""
     if len(values) > MAX_ITEMS:
         raise ValueError(f"The list has {len(values):,} items, and the limit is {MAX_ITEMS:,}.")
-    items = [storable(each) if isinstance(each, str) else json.dumps(each) for each in values]
+    try:
+        items = [storable(it if isinstance(it, str) else exact_json.dumps(it)) for it in values]
+    except RecursionError:
+        raise ValueError("An item is nested too deeply.") from None
     for number, item in enumerate(items, 1):
         if len(item) > MAX_ITEM_LENGTH:
             raise ValueError(f"Item {number} is over the limit of {MAX_ITEM_LENGTH:,} characters.")

@@ -199,3 +199,9 @@ def test_the_next_run_of_a_fan_out_waits_for_all_of_the_items_before(fan):
     assert fan.ran("extract", regions='["z"]') == []
     fan.end("fan:a", "fan:b")
     assert fan.end("fan:c") == ["fan:z", "then"]
+
+
+def test_an_item_that_is_a_fraction_keeps_its_digits(fan, api):
+    assert fan.ran("extract", regions="[1.10]") == ["fan:1.10"]
+    body = '{"name": "listed", "command": "true", "for_each": [2.50]}'
+    assert api("POST", "/jobs", data=body, content_type="application/json")["for_each"] == ["2.50"]

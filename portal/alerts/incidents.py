@@ -21,7 +21,7 @@ class Alerts:
         self.now = now
         self.news: list[Notification] = []
 
-    def open(self, incident: Incident, at: datetime | None = None) -> None:
+    def open(self, incident: Incident, at: datetime | None = None) -> Incident:
         """Opens the incident or, if one with its key is open already, counts one more occurrence."""
         existing = db.session.scalar(
             sa.select(Incident).filter_by(key=incident.key, closed_at=None)
@@ -38,6 +38,15 @@ class Alerts:
                 max(existing.last_at, at or self.now),
             )
             existing.detail, existing.path = incident.detail, incident.path
+            # An alert that is still to be sent is then about the newest occurrence throughout.
+            existing.facts = incident.facts
+        return existing or incident
+
+    def announce(self, news: Incident) -> None:
+        """Sends news that has no recovery. It is stored so that a failed message can be replayed."""
+        news.opened_at = news.last_at = news.closed_at = self.now
+        db.session.add(news)
+        self.news.append(Notification(news))
 
     def close(self, incident: Incident, quietly: bool = False) -> None:
         incident.closed_at = self.now

@@ -66,6 +66,9 @@ class IncidentKind(StrEnum):
     LATE = "late"
     TOO_LONG = "too_long"
     NO_SUCCESS = "no_success"
+    AT_RISK = "at_risk"
+    DEADLINE_MISSED = "deadline_missed"
+    SUCCEEDED = "succeeded"  # news rather than a problem, so its incident is closed from the start
     NO_WORKER = "no_worker"
     DESK_WAIT = "desk_wait"
     THRESHOLD = "threshold"
@@ -131,5 +134,7 @@ class Incident(Model):
     opened_at: Mapped[datetime]
     last_at: Mapped[datetime]
     closed_at: Mapped[datetime | None]
+    deadline_at: Mapped[datetime | None]  # the time that is at risk, or was missed
+    facts: Mapped[dict[str, Any] | None]  # more fields for a webhook
 
     job: Mapped[Job | None] = relationship()

@@ -37,6 +37,10 @@ class Notification(NamedTuple):
         return stored and (self.incident.closed_at is not None or not self.recovered)
 
     @property
+    def is_success(self) -> bool:
+        return self.incident.kind == IncidentKind.SUCCEEDED
+
+    @property
     def title(self) -> str:
         return f"{'Recovered: ' if self.recovered else ''}{self.incident.title}"
 
@@ -58,7 +62,7 @@ def send(items: Sequence[Notification], now: datetime) -> None:
     # Each team's news is a separate email, so that the team can be told if it bounces.
     by_address: dict[tuple[str, int | None], list[Notification]] = defaultdict(list)
     for news in items:
-        matching_rules = _rules_for(news)
+        matching_rules = rules_for(news)
         addresses = dict.fromkeys(
             recipients.default_addresses(news.incident), news.incident.team_id
         )
@@ -107,7 +111,7 @@ def rule_tag(rule: Rule) -> str:
     )
 
 
-def _rules_for(news: Notification) -> list[Rule]:
+def rules_for(news: Notification) -> list[Rule]:
     incident = news.incident
     scope = (Rule.team_id == incident.team_id) | (Rule.team_id.is_(None) & ~Rule.for_desk)
     scope &= Rule.job_id.is_(None) | (Rule.job_id == incident.job_id)
@@ -146,11 +150,14 @@ def send_to_rule(rule: Rule, items: Sequence[Notification], now: datetime) -> No
         for address in recipients.rule_addresses(rule):
             _queue_email(address, rule.team_id, items, now)
     elif rule.channel is AlertChannel.APPRISE:
-        for batch in _batches_for_service(decrypt(rule.sealed or b""), items):
+        service = decrypt(rule.sealed or b"")
+        for batch in _batches_for_service(service, items):
             subject, digest = _digest(batch)
             first = batch[0]
             incident = f"rota-{first.incident.id or 'test'}-{(first.incident.opened_at or now):%Y%m%d%H%M%S}"
-            post(subject, chat.body(digest, first.recovered, incident), first)
+            # A pager would take good news for the end of an incident, and show it to nobody.
+            is_good = first.recovered or (first.is_success and not chat.is_pager(service))
+            post(subject, chat.body(digest, is_good, incident), first)
     for news in items:
         if rule.channel is AlertChannel.WEBHOOK:
             post(news.title, json.dumps(_webhook_body(news, now)), news)
@@ -159,11 +166,13 @@ def send_to_rule(rule: Rule, items: Sequence[Notification], now: datetime) -> No
 
 
 def _batches_for_service(address: str, items: Sequence[Notification]) -> list[list[Notification]]:
-    """A chat gets one digest of alerts and one of recoveries. A pager gets each separately."""
+    """A chat gets one digest each of alerts, recoveries and successes. A pager gets them singly."""
     if chat.is_pager(address):
         return [[news] for news in items if chat.accepts_recoveries(address) or not news.recovered]
-    kinds = ([news for news in items if news.recovered is recovered] for recovered in (False, True))
-    return [batch for batch in kinds if batch]
+    by_kind = defaultdict(list)
+    for news in items:
+        by_kind[news.is_success, news.recovered].append(news)
+    return [by_kind[kind] for kind in sorted(by_kind)]
 
 
 def _webhook_body(news: Notification, now: datetime) -> dict[str, object]:
@@ -177,6 +186,7 @@ def _webhook_body(news: Notification, now: datetime) -> dict[str, object]:
         "url": news.link,
         "correlation_id": incident.correlation,
         "at": iso(now),
+        **(incident.facts or {}),
     }
 
 
@@ -185,7 +195,7 @@ def _open_desk_query(rule: Rule, news: Notification, now: datetime) -> None:
     name = news.incident.job.full_name if news.incident.job else "Rota"
     query = tickets.WalkIn(
         name="Rota",
-        subject=f"{name} needs attention",
+        subject=news.title if news.is_success else f"{name} needs attention",
         body=news.link,
         topic=rule.topic.name if rule.topic and not rule.topic.retired else None,
     )

@@ -8,8 +8,10 @@ from portal.alerts.models import Incident, IncidentKind, Rule
 from portal.db import db
 from portal.scheduler.jobs import owners
 
+RUN_FAILURES = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
+DEADLINE_KINDS = (IncidentKind.AT_RISK, IncidentKind.DEADLINE_MISSED)
 # A job's owner is told of these even if there is no rule.
-DEFAULT_KINDS = (IncidentKind.FAILED, IncidentKind.LOST, IncidentKind.MISSED)
+DEFAULT_KINDS = (*RUN_FAILURES, *DEADLINE_KINDS)
 
 
 def default_addresses(incident: Incident) -> list[str]:

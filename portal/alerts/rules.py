@@ -20,6 +20,7 @@ from portal.fields import Address, AnyCase, Input, Line, Slug, parse
 from portal.outbox import chat
 from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs.job_access import own_job
+from portal.scheduler.runs.models import SuccessWatch
 
 DEFAULT_EVENTS = [
     IncidentKind.FAILED,
@@ -132,6 +133,8 @@ def add(
     rule.topic = desk.topic_named(rule.target) if new_rule.channel is AlertChannel.DESK else None
     db.session.add(rule)
     db.session.flush()
+    if IncidentKind.SUCCEEDED in events:
+        db.session.add(SuccessWatch(rule_id=rule.id, team_id=rule.team_id, job_id=rule.job_id))
     record_audit(actor, "added", rule, now)
     return rule
 
@@ -140,6 +143,7 @@ def add(
 def remove(actor: User, rule: Rule, now: datetime) -> None:
     record_audit(actor, "removed", require_access(actor, rule), now)
     db.session.execute(sa.delete(Incident).filter_by(rule_id=rule.id))
+    db.session.execute(sa.delete(SuccessWatch).filter_by(rule_id=rule.id))
     db.session.delete(rule)
 
 

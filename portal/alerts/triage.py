@@ -1,11 +1,11 @@
-"""Decides what follows from a run that went wrong: a repair, a dead letter, an alert."""
+"""Decides what follows from a run's end: a repair, a dead letter, an alert, or news of a success."""
 
 from datetime import datetime
 from functools import partial
 
 import sqlalchemy as sa
 
-from portal.alerts import incidents, recipients, step_replays
+from portal.alerts import incidents, recipients, step_replays, successes
 from portal.alerts.incidents import Alerts
 from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind
 from portal.db import db
@@ -43,7 +43,7 @@ _REPAIRED = (
 _RECOVERED = (
     sa.select(Incident)
     .join(Job)
-    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.DEFAULT_KINDS))
+    .where(Incident.closed_at.is_(None), Incident.kind.in_(recipients.RUN_FAILURES))
     .where(
         (Job.state == JobState.DELETED)
         | ((JobStatus.succeeded_at >= Incident.last_at) & JobStatus.failed_run_id.is_(None))
@@ -142,6 +142,8 @@ def _on_end(run: Run, raised: Alerts) -> None:
             DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
+    if run.state is RunState.SUCCEEDED:
+        successes.announce(run, raised)
     # A person who marks a run as failed needs no alert.
     could_not_start = run.reason_code is ReasonCode.COULD_NOT_START
     marked = run.requested_by and not run.started_at and not could_not_start
@@ -180,13 +182,17 @@ def _alert(run: Run, raised: Alerts, more: str = "") -> None:
         IncidentKind.LOST: "was lost",
         IncidentKind.MISSED: "missed a run",
     }[kind]
+    day = RunDate.of(run).day
+    about = f"Business date: {day}{', and later' if run.slots > 1 else ''}."
+    about += f" Item: {run.item[:200]}." if run.item is not None else ""
     incident = Incident(
         key=f"{kind} {run.job_id}",
         kind=kind,
         team_id=run.team_id,
         job_id=run.job_id,
         title=f"{run.job.full_name} {what_happened}",
-        detail=f"{run.reason or ''} {more}".strip(),
+        detail=" ".join(filter(None, (about, run.reason, more))),
+        facts={"run_id": run.id, "business_date": day.isoformat(), "item": run.item},
         path=f"/runs/{run.id}",
         correlation=correlation_of(run),
     )

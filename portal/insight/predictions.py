@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
-from portal.db import batches, db
+from portal.db import batches
 from portal.ops import system_health
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs import history
@@ -20,7 +20,6 @@ from portal.scheduler.runs.job_status import JobStatus, statuses_of
 from portal.scheduler.runs.models import Run, RunState
 from portal.timetable.schedule import Schedule
 
-RECENT, ENOUGH = 30, 3
 MINUTES = 24 * 60
 MINUTE = timedelta(minutes=1)
 
@@ -49,21 +48,7 @@ def _attempt_start(run: Run) -> datetime | None:
 
 def expectations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, Expectation]:
     """Predicts each job's duration from its last successes. A job with too few is left out."""
-    taken = defaultdict(list)
-    recent = sa.select(Run.job_id, Run.run_seconds, Run.state)
-    for job_id, length, state in db.session.execute(
-        recent.where(history.latest(job_ids, RECENT), Run.run_seconds.is_not(None))
-    ):
-        if state is RunState.SUCCEEDED:
-            taken[job_id].append(length or 0.0)
-    found = {}
-    for job_id, lengths in taken.items():
-        if len(lengths) >= ENOUGH:
-            middle, high = (sorted(lengths)[int(share * len(lengths))] for share in (0.5, 0.9))
-            found[job_id] = Expectation(
-                round(middle, 3), round(max(1.5 * high, high + 10), 3), len(lengths)
-            )
-    return found
+    return {key: Expectation(*usual) for key, usual in history.usual_durations(job_ids).items()}
 
 
 @dataclass

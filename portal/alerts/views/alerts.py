@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field
 
 from portal.accounts import access
 from portal.accounts.models import Role, User
-from portal.alerts import notifications, rules
+from portal.alerts import notifications, recipients, rules
 from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.clock import utcnow
 from portal.db import db, get
@@ -96,7 +96,8 @@ def _rule_from_form(form: Form) -> rules.NewRule:
 def index() -> Response:
     teams = [team.name for team in access.teams_of(actor())]
     limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.DEFAULT_LIMITS.items()}
-    events = rules.DEFAULT_EVENTS if teams else [IncidentKind.DESK_WAIT, IncidentKind.RECOVERED]
+    kinds = recipients.DEFAULT_KINDS if teams else (IncidentKind.DESK_WAIT,)
+    events = [*kinds, IncidentKind.RECOVERED]
     form = Form(
         {"events": events, "channel": AlertChannel.EMAIL, **limits, **request.args.to_dict()}
     )

@@ -17,11 +17,19 @@ from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.models import Attempt, Run, RunState
 
 STRIP = 10
+# A usual duration is taken from the successes among this many runs, if there are enough.
+RECENT, ENOUGH = 30, 3
 
 
 class RecentRun(NamedTuple):
     id: int
     state: RunState
+
+
+class UsualDuration(NamedTuple):
+    seconds: float  # the median
+    unusual_after: float
+    runs: int
 
 
 def own_run(user: User, run_id: int) -> Run:
@@ -54,6 +62,25 @@ def latest(
     return Run.id.in_(
         sa.select(each.c.id).join_from(Job, each, sa.true()).where(Job.id.in_(job_ids))
     )
+
+
+def usual_durations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, UsualDuration]:
+    """A job with too few successes is left out. A fan-out counts as a whole, not by its items."""
+    taken = defaultdict(list)
+    recent = sa.select(Run.job_id, Run.run_seconds, Run.state)
+    for job_id, length, state in db.session.execute(
+        recent.where(latest(job_ids, RECENT, Run.item.is_(None)), Run.run_seconds.is_not(None))
+    ):
+        if state is RunState.SUCCEEDED:
+            taken[job_id].append(length or 0.0)
+    found = {}
+    for job_id, lengths in taken.items():
+        if len(lengths) >= ENOUGH:
+            middle, high = (sorted(lengths)[int(share * len(lengths))] for share in (0.5, 0.9))
+            found[job_id] = UsualDuration(
+                round(middle, 3), round(max(1.5 * high, high + 10), 3), len(lengths)
+            )
+    return found
 
 
 def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[RecentRun]]:

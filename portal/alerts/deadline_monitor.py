@@ -1,0 +1,90 @@
+"""Decides how often a scheduler looks at deadlines."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.alerts import deadlines
+from portal.alerts.models import Incident
+from portal.clock import utcnow
+from portal.db import batches, db
+from portal.scheduler.workflow.deadlines import judging
+from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
+
+NEAR = timedelta(minutes=15)
+BATCH = 1000
+IDLE_PAUSE = 2
+
+_WHAT_IS_THERE = sa.select(
+    sa.select(Deadline.job_id).exists(),
+    sa.select(sa.func.min(Deadline.next_at)).scalar_subquery(),
+    sa.exists().where(judging.HAS_NEW_RESULT),
+    sa.select(Outcome.job_id).where(sa.text("is_new")).exists(),
+    sa.select(Incident.id).where(deadlines.HAS_NO_DEADLINE).exists(),
+)
+
+
+@dataclass
+class _Pace:
+    """Spaces out rounds of predictions, so that they take a fixed share of the time at most."""
+
+    share: float
+    shortest: float
+    longest: float
+    due_at: float = 0
+
+    def rest_after(self, seconds: float) -> None:
+        rest = min(max(seconds / self.share, self.shortest), self.longest)
+        self.due_at = time.monotonic() + rest
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self.due_at
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self._near, self._all = _Pace(0.1, 0.5, 4), _Pace(0.02, 2, 60)
+
+    def step(self) -> float:
+        """Returns the seconds to wait before the next step. With no deadlines, it is one query."""
+        has_any, next_at = follow_outcomes(utcnow())
+        if not has_any:
+            return IDLE_PAUSE
+        is_near = next_at is not None and next_at < utcnow() + NEAR
+        if self._all.is_due:
+            self._predict(self._all, sa.true())
+        elif is_near and self._near.is_due:
+            self._predict(self._near, Deadline.next_at < utcnow() + NEAR)
+        if next_at is None:
+            return 1
+        return min(1, max(0.05, (next_at + judging.GRACE - utcnow()).total_seconds()))
+
+    def _predict(self, pace: _Pace, which: sa.ColumnElement[bool]) -> None:
+        began = time.monotonic()
+        try:
+            for batch in batches(sa.select(Deadline).where(which), Deadline.job_id, BATCH):
+                deadlines.check_risks(batch, utcnow())
+                if len(batch) == BATCH:
+                    follow_outcomes(utcnow())
+        finally:
+            pace.rest_after(time.monotonic() - began)
+
+
+def follow_outcomes(now: datetime) -> tuple[bool, datetime | None]:
+    """Judges, settles and announces all that is due.
+
+    Returns whether any job has a deadline, and the time of the next.
+    """
+    has_any, next_at, has_result, has_news, has_orphans = db.session.execute(_WHAT_IS_THERE).one()
+    if has_result:
+        judging.settle_late()
+    while next_at and next_at <= now - judging.GRACE and judging.judge_due(now):
+        deadlines.announce_outcomes(now)
+    while (has_result or has_news) and deadlines.announce_outcomes(now):
+        pass
+    if has_orphans:
+        deadlines.close_orphans(now)
+    return has_any, next_at

@@ -1,0 +1,71 @@
+"""How a job stands against its deadline, on its page and in the API."""
+
+import uuid
+from datetime import date
+
+from flask import Blueprint
+from pydantic import Field
+
+from portal.clock import utcnow
+from portal.fields import Moment
+from portal.scheduler.jobs.job_access import own_job
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.workflow.deadlines import status
+from portal.scheduler.workflow.deadlines.status import DeadlineState, Standing, Status
+from portal.web.access import actor, developers
+from portal.web.api import Output, api_blueprint
+
+blueprint = Blueprint("deadlines", __name__)
+api = api_blueprint("deadlines")
+
+RECENT = 10
+
+
+class StepInfo(Output):
+    name: str
+    job_id: uuid.UUID
+    starts_at: Moment | None
+    ends_at: Moment | None
+    is_running: bool
+    has_overrun: bool
+
+
+class DeadlineTime(Output):
+    at: Moment | None = None
+    state: DeadlineState = DeadlineState.UNKNOWN
+    expected_at: Moment | None = Field(None, description="Once it has succeeded, when it did.")
+    slack: float | None = Field(None, description="Seconds to spare. It is negative if late.")
+    critical_path: list[str] = Field([], description="What has still to run, first to last.")
+    steps: list[StepInfo] = Field([], description="The critical path, with its expected times.")
+    why: str = ""
+    business_date: date | None = None
+    run_id: int | None = Field(None, description="The run that succeeded for it, in time or late.")
+
+
+class DeadlineInfo(DeadlineTime):
+    next: DeadlineTime | None = Field(None, description="The first time that is still to come.")
+    previous: DeadlineTime | None = Field(None, description="The last time that has passed.")
+
+
+def _info(standing: Standing | None) -> DeadlineTime | None:
+    return DeadlineTime.model_validate(standing) if standing else None
+
+
+@blueprint.app_template_global()
+def deadline_status(job: Job) -> tuple[Status, Standing | None]:
+    """Returns the job's status, and the time of its deadline that matters now."""
+    found = status.of_job(job.id, now := utcnow(), RECENT)
+    return found, found.shown(now)
+
+
+@api.get("/jobs/<uuid:job_id>/deadline")
+@developers
+@api.output(DeadlineInfo)
+def read_deadline(job_id: uuid.UUID) -> DeadlineInfo:
+    found, shown = deadline_status(own_job(actor(), job_id))
+    why = "Its deadline has no time left." if found.set_at else "It has no deadline in force."
+    return DeadlineInfo(
+        **dict(_info(shown) or DeadlineTime(why=why)),
+        next=_info(found.coming),
+        previous=_info(found.passed[0] if found.passed else None),
+    )

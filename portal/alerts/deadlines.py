@@ -193,7 +193,8 @@ def _detail(standing: Standing, zone: tzinfo) -> str:
     parts = [f"Due by {local(standing.at)} ({zone}){for_date}.", standing.why]
     if expected_at and not standing.run_id:
         margin = wording.margin(standing.at, expected_at)
-        parts.append(f"Expected at {local(expected_at)}, {margin}, so it has no slack.")
+        slack = ", so it has no slack" if standing.state is DeadlineState.AT_RISK else ""
+        parts.append(f"Expected at {local(expected_at)}, {margin}{slack}.")
     elif not (standing.earliest or standing.run_id):
         parts.append("It cannot finish without a person.")
     if path := standing.critical_path:

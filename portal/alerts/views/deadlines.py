@@ -1,5 +1,6 @@
 """How a job stands against its deadline, on its page and in the API."""
 
+import time
 import uuid
 from datetime import date
 
@@ -19,6 +20,9 @@ blueprint = Blueprint("deadlines", __name__)
 api = api_blueprint("deadlines")
 
 RECENT = 10
+SLOW, LONGEST_KEPT = 0.1, 10  # seconds
+
+_kept: dict[tuple[uuid.UUID, int | None], tuple[Status, float]] = {}
 
 
 class StepInfo(Output):
@@ -53,19 +57,29 @@ def _info(standing: Standing | None) -> DeadlineTime | None:
 
 @blueprint.app_template_global()
 def deadline_status(job: Job) -> tuple[Status, Standing | None]:
-    """Returns the job's status, and the time of its deadline that matters now."""
-    found = status.of_job(job.id, now := utcnow(), RECENT)
-    return found, found.shown(now)
+    """Returns the job's status, and the time of its deadline that matters now.
+
+    The page asks each second, so a status that was slow to work out is shown again for a while.
+    """
+    key, began = (job.id, job.live_version), time.monotonic()
+    found, kept_until = _kept.get(key, (None, 0))
+    if found is None or kept_until < began:
+        found = status.of_job(job.id, utcnow(), RECENT)
+        if (took := time.monotonic() - began) > SLOW:
+            if len(_kept) > 100:
+                _kept.clear()
+            _kept[key] = (found, began + min(20 * took, LONGEST_KEPT))
+    return found, found.shown(utcnow())
 
 
 @api.get("/jobs/<uuid:job_id>/deadline")
 @developers
 @api.output(DeadlineInfo)
 def read_deadline(job_id: uuid.UUID) -> DeadlineInfo:
-    found, shown = deadline_status(own_job(actor(), job_id))
+    found = status.of_job(own_job(actor(), job_id).id, now := utcnow(), 1)
     why = "Its deadline has no time left." if found.set_at else "It has no deadline in force."
     return DeadlineInfo(
-        **dict(_info(shown) or DeadlineTime(why=why)),
+        **dict(_info(found.shown(now)) or DeadlineTime(why=why)),
         next=_info(found.coming),
         previous=_info(found.passed[0] if found.passed else None),
     )

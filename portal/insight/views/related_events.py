@@ -9,7 +9,7 @@ from pydantic import Field, RootModel, TypeAdapter, model_validator
 from sqlalchemy.orm import joinedload, selectinload
 
 from portal.accounts import access
-from portal.alerts.models import Incident
+from portal.alerts.models import Incident, IncidentKind
 from portal.db import db
 from portal.errors import Conflict
 from portal.fields import Moment
@@ -112,6 +112,10 @@ def _related_events(correlation: str) -> list[RelatedEvent]:
     for incident in db.session.scalars(
         sa.select(Incident).where(Incident.correlation == correlation, Incident.team_id.in_(teams))
     ):
+        if incident.kind is IncidentKind.SUCCEEDED:
+            what = f"Notified: {incident.title}"
+            entries.append(RelatedEvent(at=incident.opened_at, source="alerts", what=what))
+            continue
         entries.append(
             RelatedEvent(
                 at=incident.opened_at,

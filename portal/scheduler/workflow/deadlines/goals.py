@@ -164,7 +164,9 @@ class Timetable:
         if isinstance(condition, Term):
             return self.due(condition.name, since, before) if condition.tests_a_result else None
         found = [
-            due for part in condition.parts if (due := self._due_upstream(part, since, before))
+            due
+            for part in self._state.awaited(condition)
+            if (due := self._due_upstream(part, since, before))
         ]
         if not found:
             return None

@@ -15,7 +15,7 @@ from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import MaintenanceWindow, runs
 from portal.scheduler.workflow.deadlines import loading
-from portal.scheduler.workflow.deadlines.goals import Goal, Timetable, last_before
+from portal.scheduler.workflow.deadlines.goals import Goal, Slot, Timetable, last_before
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 from portal.scheduler.workflow.deadlines.state import KnownRun
 from portal.scheduler.workflow.evaluator.state import name_of
@@ -57,7 +57,13 @@ class Judge:
 
     def next_time(self, deadline: Deadline, after: datetime) -> datetime | None:
         schedule = self.schedule_of(deadline.job_id)
+        after = self._unjudged(deadline, after)
         return schedule.slots(deadline.set_at).next(after) if schedule else None
+
+    def _unjudged(self, deadline: Deadline, after: datetime) -> datetime:
+        """A scheduler whose clock was ahead may have judged a later time already."""
+        last = self._last.get(deadline.job_id)
+        return max(after, last.at) if last else after
 
     def goal(self, deadline: Deadline, at: datetime) -> Goal:
         schedule = self.schedule_of(deadline.job_id)
@@ -85,6 +91,7 @@ class Judge:
             return []
         # What happened between a backup and its restore is not known here.
         after = max(deadline.next_at - TICK, self._restored_at or deadline.set_at)
+        after = self._unjudged(deadline, after)
         slots, times = schedule.slots(deadline.set_at), [until + TICK]
         while len(times) <= KEPT and (at := last_before(slots, times[-1], after)):
             times.append(at)
@@ -122,8 +129,8 @@ def _judge(deadlines: Sequence[Deadline], until: datetime, now: datetime) -> Non
     judge = Judge([each.job_id for each in deadlines], now)
     decided = []
     for deadline in deadlines:
-        outcomes, next_at = [], None
-        # A deadline that cannot be judged stops, rather than hold up the others, until it is saved.
+        # A time that cannot be judged counts as missed, or silence would look like good news.
+        outcomes, next_at = [_unjudgeable(deadline)], None
         with catch_failure(partial(log.error, "A deadline of %s failed. %s", deadline.job_id)):
             next_at = judge.next_time(deadline, until)
             outcomes = judge.passed(deadline, until)
@@ -142,6 +149,14 @@ def _judge(deadlines: Sequence[Deadline], until: datetime, now: datetime) -> Non
                 db.session.add_all(outcomes)
         db.session.flush()
         _forget_old([each[0] for each in decided])
+
+
+def _unjudgeable(deadline: Deadline) -> Outcome:
+    assert deadline.next_at
+    at = deadline.next_at
+    outcome = Outcome(job_id=deadline.job_id, at=at)
+    outcome.goal = Goal(at, Slot(at, at.date()), None, None)
+    return outcome
 
 
 def _forget_old(job_ids: Sequence[uuid.UUID]) -> None:

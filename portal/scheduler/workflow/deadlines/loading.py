@@ -281,7 +281,7 @@ def _add_runs(known: dict[str, KnownJob], rows: dict[uuid.UUID, Row], now: datet
     found: list[Row] = []
     for ids in _chunks(rows):
         # Runs for older dates, or a stretch of skipped slots, may have come after those that matter.
-        current = runs.c.id.in_(sa.select(jobs.c.result_run_id).where(jobs.c.id.in_(ids)))
+        current = runs.c.id.in_([rows[key].result_run_id for key in ids if rows[key].result])
         begun = runs.c.started_at.is_not(None) & runs.c.finished_at.is_(None)
         found += db.session.execute(
             sa.union(

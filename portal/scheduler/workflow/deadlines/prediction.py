@@ -103,7 +103,7 @@ class Predictor:
         return outlook
 
     def run(self, name: str, since: Slot) -> KnownRun | None:
-        """Returns the run that decides: a success, else the first that is open, else the last."""
+        """Returns the run that decides how the job stands, if it has one yet."""
         job, goal = self._jobs[name], self._goal
         if name in self._strict and since == goal.earliest:
             runs = [run for run in job.runs if goal.is_for(run)]
@@ -114,9 +114,12 @@ class Predictor:
         if job.box and (box_run := self.run(job.box, since)):
             runs = [run for run in runs if run.box_run_id in (box_run.id, None)]
         unended = sorted((run for run in runs if not run.finished_at), key=_not_started)
-        successes = [run for run in runs if run.state is RunState.SUCCEEDED]
+        results = [run for run in runs if run.has_a_result]
+        # While a job runs, its earlier result does not count.
+        if results and results[-1].passes and not (unended and unended[0].started_at):
+            return results[-1]
         ran = [run for run in runs if run.reason_code is not ReasonCode.OVERLAP] or runs
-        return next(iter(successes or unended or reversed(ran)), None)
+        return next(iter(unended or reversed(ran)), None)
 
     def _is_for(self, run: KnownRun, since: Slot) -> bool:
         its = run.date
@@ -164,7 +167,8 @@ class Predictor:
         end = timing.usual_end(job, run, start.at)
         step = Step(name, start.path, start.at, end)
         if run and run.state is RunState.RUNNING:
-            has_overrun = job.usual is not None and end < self._now
+            # Half of all runs take a little longer than the median, which is not worth a remark.
+            has_overrun = job.usual is not None and end + (end - start.at) / 10 < self._now
             end = timing.end_of_running(job, run, self._now)
             step = Step(name, None, start.at, end, True, has_overrun)
         is_known = job.usual is not None or job.spec.is_placeholder

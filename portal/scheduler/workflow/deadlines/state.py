@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from portal.scheduler.jobs import conditions
-from portal.scheduler.jobs.conditions import Condition
+from portal.scheduler.jobs.conditions import Condition, Group, Term
 from portal.scheduler.jobs.models import JobState, Mode
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.models import RunState, WaitsFor
+from portal.scheduler.runs.models import RunState, WaitsFor, has_a_result
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.timetable.days import Days
@@ -44,6 +44,11 @@ class KnownRun(NamedTuple):
     condition_met: bool = False
     is_being_repaired: bool = False  # it has failed, and Rota will replay it after its repair job
     items: Items | None = None
+
+    @property
+    def has_a_result(self) -> bool:
+        started = self.started_at is not None
+        return self.finished_at is not None and has_a_result(self.state, started, self.reason_code)
 
     @property
     def passes(self) -> bool:
@@ -109,3 +114,15 @@ class State:
     days_of: Callable[[str], Days] = lambda _: Days()
     # A job's schedules before its `span`, newest first. Few predictions need them.
     earlier_spans: Callable[[str], Sequence[ScheduleSpan]] = lambda _: ()
+
+    def awaited(self, group: Group) -> Sequence[Condition]:
+        """Leaves out the jobs on ice, if another job that the group needs starts the dependant."""
+
+        def is_iced(part: Condition) -> bool:
+            if not (isinstance(part, Term) and part.kind in "sd"):
+                return False
+            return self.jobs[part.name].mode is Mode.ICE
+
+        others = [part for part in group.parts if not is_iced(part)]
+        has_a_trigger = any(t.tests_a_result for part in others for t in conditions.terms(part))
+        return others if group.joiner == "&" and has_a_trigger else group.parts

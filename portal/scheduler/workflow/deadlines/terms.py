@@ -49,7 +49,8 @@ class Terms:
     def holds(self, condition: Condition, turn: Turn) -> Outlook:
         if isinstance(condition, Term):
             return self._term(condition, turn)
-        parts = [self.holds(part, turn) for part in condition.parts]
+        awaited = condition.parts if turn.at else self._state.awaited(condition)
+        parts = [self.holds(part, turn) for part in awaited]
         return all_of(parts) if condition.joiner == "&" else any_of(parts, self._goal.at)
 
     def _term(self, term: Term, turn: Turn) -> Outlook:
@@ -107,7 +108,7 @@ class Terms:
             slot = self._timetable.next_slot(turn.job, turn.since.at - TICK) if turn.at else None
             day = own.date.day if own else (slot or turn.since).day
             dated = (it for it in upstream.runs[::-1] if it.finished_at and it.date.day == day)
-            run = next((it for it in dated if it.started_at or it.passes), None)
+            run = next((it for it in dated if it.has_a_result), None)
         elif term.since_last_run:
             is_unseen = upstream.results > self._jobs[turn.job].seen.get(term.name, 0)
             run = run if is_unseen else None

@@ -251,3 +251,18 @@ def test_of_two_schedulers_only_one_records_a_time(night):
     night.watch("06:01")
     judging._judge([as_read], night.now, night.now)
     assert db.session.scalars(sa.select(Outcome.at)).all() == [clock("06:00")]
+
+
+def test_a_clock_that_goes_back_judges_no_time_twice(night):
+    night.job("job", deadline=BY_SIX)
+    night.watch("06:01")
+    night.watch("05:59")
+    assert night.outcomes("job", "1 06:01") == ["missed", "missed"]
+
+
+def test_a_time_that_cannot_be_judged_counts_as_missed(night, monkeypatch):
+    night.job("job", deadline=BY_SIX)
+    with monkeypatch.context() as patch:
+        patch.setattr(judging.Timetable, "goal", lambda *_: 1 / 0)
+        night.watch("06:01")
+    assert night.outcomes("job", "1 06:01") == ["missed", "missed"]

@@ -121,6 +121,21 @@ def test_a_job_on_ice_or_no_exec_takes_no_time(chain, mode):
     assert summary(chain.coming("report")) == ("on_track", clock("02:40"), ["report"])
 
 
+def test_a_box_on_ice_passes_for_its_members(box):
+    box.job("after", 5, condition="s(close)", deadline=BY_SIX)
+    box.mode("close", "ice")
+    assert box.coming("after").expected_at == clock("02:05")
+    assert box.coming("c").state == "at_risk"
+
+
+def test_a_file_is_expected_at_its_usual_time_however_late_the_wait_begins(night):
+    night.job("wait", 180, file={"path": "/in/a"}, schedule=daily("01:00"), deadline=BY_SIX)
+    assert night.coming("wait", "01:00").expected_at == clock("04:00")
+    night.fail("wait", "02:00")
+    night.rerun("wait", "05:00")
+    assert night.coming("wait").expected_at == clock("05:00:05")
+
+
 def test_a_job_on_ice_cannot_meet_its_own_deadline(chain):
     chain.mode("report", "ice")
     assert chain.coming("report").state == "at_risk"

@@ -4,11 +4,10 @@ from portal.alerts import notifications
 from portal.alerts.incidents import Alerts
 from portal.alerts.models import Incident, IncidentKind
 from portal.db import settings
+from portal.scheduler.runs.attempts.artifacts import links_of
 from portal.scheduler.runs.models import Run, correlation_of, is_in_a_backfill
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
-
-NAMED = 20
 
 
 def announce(run: Run, raised: Alerts) -> None:
@@ -27,18 +26,13 @@ def announce(run: Run, raised: Alerts) -> None:
     )
     if not notifications.rules_for(notifications.Notification(notice)):
         return
-    artifacts = [{"name": name, "url": settings().address() + path} for name, path in _links(run)]
+    artifacts = [
+        {"name": name, "url": settings().address() + path} for name, path in links_of(run.id)
+    ]
     lines = [f"Business date: {day}."]
     if run.reason and run.reason_code in (ReasonCode.MARKED, ReasonCode.NO_EXEC):
         lines.append(run.reason)
-    lines += [f"{each['name']}: {each['url']}" for each in artifacts[:NAMED]]
-    if len(artifacts) > NAMED:
-        lines.append(f"The run's page has {len(artifacts) - NAMED:,} more.")
+    lines += [f"{each['name']}: {each['url']}" for each in artifacts]
     notice.detail = "\n".join(lines)
     notice.facts = {"run_id": run.id, "business_date": day.isoformat(), "artifacts": artifacts}
     raised.announce(notice)
-
-
-def _links(run: Run) -> list[tuple[str, str]]:
-    """Returns the name of each of the run's artifacts, and the path from which it is served."""
-    return []

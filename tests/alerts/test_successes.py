@@ -55,7 +55,7 @@ def test_a_success_that_no_rule_asks_for_leaves_no_notice(night, api):
 
 
 def test_every_channel_tells_it_as_good_news_with_its_artifacts(night, api, monkeypatch):
-    monkeypatch.setattr(successes, "_links", lambda run: [("a.csv", "/files/a.csv")])
+    monkeypatch.setattr(successes, "links_of", lambda run_id: [("a.csv", "/files/a.csv")])
     add_rule(api, channel="webhook", target="https://example.com")
     add_rule(api, channel="apprise", target="json://example.com")
     add_rule(api, channel="desk", target="")

@@ -28,6 +28,7 @@ from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.scheduler.workflow import dependants
+from portal.scheduler.workflow.deadlines import judging
 
 # A run that waits for one of these goes through admission again, as its job may now allow it.
 _DECIDED_BY_THE_JOB = (
@@ -56,7 +57,8 @@ def changing(
         )
     was_active = job.state is JobState.ACTIVE
 
-    yield status
+    with judging.following(job, now):
+        yield status
 
     # A member's schedule says only how early it may start within its box's run.
     schedule = job.live.spec.schedule if job.live and not job.box_id else None

@@ -54,6 +54,9 @@ def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> Non
         unchanged = before and schedule == before.schedule
         if not unchanged and not schedule.upcoming(now, now, 1):
             raise Invalid("This schedule has no time left in the future.", "schedule")
+    is_new = spec.deadline and not (before and spec.deadline == before.deadline)
+    if spec.deadline and is_new and not spec.deadline.upcoming(now, now, 1):
+        raise Invalid("This deadline has no time left in the future.", "deadline")
 
 
 def add(author: User, job: Job, body: JobBody, now: datetime) -> Version:

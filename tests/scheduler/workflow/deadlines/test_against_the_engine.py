@@ -10,6 +10,7 @@ from portal.scheduler.runs.history import UsualDuration
 from portal.scheduler.runs.models import RunState
 from tests.support.night import Night, clock, daily
 
+# In about 1 seed of 20 a job runs twice for one date, which the prediction does not foresee.
 SEEDS = [0, 91]
 STEP = timedelta(minutes=10)
 

@@ -31,7 +31,10 @@ def version_of(job: Job, number: int) -> Version:
 
 
 def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> None:
-    """Applies the rules that depend on the team, on other jobs or on the time."""
+    """Applies the rules that depend on the team, on other jobs or on the time.
+
+    It also applies those that a stored version need not meet in order to be read and run.
+    """
     if isinstance(spec.payload, UnreadablePayload):
         raise Invalid(UNREADABLE)
     if spec.payload.needs_grant and not job.team.grant_for(spec.pool) and not job.unmapped:
@@ -40,6 +43,7 @@ def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> Non
             "An admin can grant that under Teams.",
             "command",
         )
+    spec.check_values()
     references.check(job, spec)
     if spec.name != job.name:
         require_free_name(job, spec.name)
@@ -50,6 +54,9 @@ def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> Non
         unchanged = before and schedule == before.schedule
         if not unchanged and not schedule.upcoming(now, now, 1):
             raise Invalid("This schedule has no time left in the future.", "schedule")
+    is_new = spec.deadline and not (before and spec.deadline == before.deadline)
+    if spec.deadline and is_new and not spec.deadline.upcoming(now, now, 1):
+        raise Invalid("This deadline has no time left in the future.", "deadline")
 
 
 def add(author: User, job: Job, body: JobBody, now: datetime) -> Version:

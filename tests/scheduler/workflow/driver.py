@@ -5,10 +5,11 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from portal.db import db, transaction
+from portal.executor.attempt import AttemptResult, AttemptState
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions, set_values
 from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs import planner, signals
-from portal.scheduler.runs.attempts import claims
+from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState, runs
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.workflow import engine, parents
@@ -101,12 +102,12 @@ class Driver:
             pass
 
     def end(self, run_id, state, output):
-        if output:
-            with transaction():
-                its = runs.update().where(runs.c.id == run_id)
-                db.session.execute(its.values(outputs={"stamp": output}))
         (attempt,) = [each for each in self.attempts if each.run_id == run_id]
-        make.end(attempt, self.now, RunState(state))
+        reason, outputs = (None, {"stamp": output}) if output else ("It went wrong.", {})
+        result = AttemptResult(
+            attempt.attempt_id, AttemptState(state), self.now, reason, outputs=outputs
+        )
+        attempt_results.record([result], self.now)
 
     def run_now(self, name, day, counts, along):
         given = manual_runs.AdHoc(

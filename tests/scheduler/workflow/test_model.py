@@ -367,6 +367,17 @@ def outcomes_without_a_fault(jobs, asked_for, now):
     return {(run.job, run.day): run.state for run in model.runs if run.started_at}
 
 
+def newest_runs(night):
+    """Returns each job's newest run for each date. A member's is within its box's newest."""
+    found = {}
+    for name, job in night.jobs.items():
+        for run in night.runs("succeeded", *UNSUCCESSFUL):
+            box = found.get((job.in_box, run.business_date))
+            if night.name_of(run) == name and run.box_run_id == (box and box.id):
+                found[name, run.business_date] = run
+    return found
+
+
 def test_nights_that_fail_and_are_mended_in_any_order_end_as_if_nothing_had_failed(admin, rng):
     night = SlowNight(admin, rng, plain=True)
     heads = [name for name, job in night.jobs.items() if not (job.condition or job.in_box)]
@@ -386,11 +397,7 @@ def test_nights_that_fail_and_are_mended_in_any_order_end_as_if_nothing_had_fail
 
     for _ in range(100):
         night.finish_off()
-        newest = {
-            (night.name_of(run), run.business_date): run
-            for run in night.runs("succeeded", *UNSUCCESSFUL)
-            if run.item is None
-        }
+        newest = newest_runs(night)
         failed = [it for it in newest.values() if it.state != "succeeded" and not it.box_run_id]
         if not failed:
             break

@@ -872,6 +872,9 @@ class Model:
             for run in self.runs_of(job.name):
                 if run.waits_for == "condition" and not (run.parent and run.parent in self.closing):
                     self.judge(run)
+                # Of two runs that wait for one result, the first may use it up.
+                while self.using_up and rng and rng.random() < 0.3:
+                    self.use_up(self.using_up.pop())
             self.trigger(job, endings)
         while self.using_up:
             self.use_up(self.using_up.pop())

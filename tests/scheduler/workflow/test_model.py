@@ -58,6 +58,7 @@ class Night:
     def __init__(self, user, rng, plain=False):
         self.rng, self.graph = rng, random_graphs.Graph(rng, plain)
         self.jobs, self.now = self.graph.jobs, make.at(hours=1)
+        self.odds = rng.choice([(7, 2, 1), (6, 1, 3)])  # of success, failure and loss
         self.versions = {name: [job] for name, job in self.jobs.items()}
         self.modes, self.iced, self.paused = {}, set(), set()
         self.engine = Driver(user, self.jobs.values(), self.now)
@@ -111,7 +112,7 @@ class Night:
 
     def a_run_ends(self):
         run = self.pick(self.attempts())
-        (state,) = self.rng.choices(["succeeded", "failed", "lost"], [7, 2, 1])
+        (state,) = self.rng.choices(["succeeded", "failed", "lost"], self.odds)
         self.end(run, "cancelled" if run.stop_reason and self.rng.random() < 0.8 else state)
 
     def a_true_outcome_comes(self):
@@ -229,7 +230,7 @@ class NothingToActOn(Exception):
 
 ANYTHING = {
     Night.a_run_ends: 45,
-    Night.a_true_outcome_comes: 5,
+    Night.a_true_outcome_comes: 8,
     Night.hours_pass: 5,
     Night.run_now: 8,
     Night.force: 3,
@@ -245,7 +246,7 @@ ANYTHING = {
 
 def some_mix(rng, weights):
     """A night that has much of a few things goes deeper into them than an even mix would."""
-    always = (Night.a_run_ends, Night.hours_pass, Night.run_now)
+    always = (Night.a_run_ends, Night.a_true_outcome_comes, Night.hours_pass, Night.run_now)
     return {
         choice: weight * (1 if choice in always else rng.choice([0, 1, 1, 3]))
         for choice, weight in weights.items()

@@ -125,7 +125,11 @@ class Result(NamedTuple):
     state: str
     at: datetime
     number: int  # 0 if dependants do not see it
-    is_current: bool = False
+    count: int = 0  # of its job's current results with this one, or 0 if it is not current
+
+    @property
+    def is_current(self):
+        return self.count > 0
 
 
 class Model:
@@ -331,6 +335,11 @@ class Model:
     def is_unseen(self, job, name):
         return self.changes.get(name, 0) > self.seen.get((job, name), 0)
 
+    def unseen_news(self, job, name):
+        """Returns the current result that has just come. A newer one may be next in line."""
+        news = self.news.get(name)
+        return news if news and news.count > self.seen.get((job, name), 0) else None
+
     def is_used(self, job, result):
         """Whether the job has run on this result for its date, or gone on without it on ice."""
         name = result.run.job
@@ -391,7 +400,7 @@ class Model:
         return TRUE if found.has_a_result and found.state in MATCHES[term.kind] else NEVER
 
     def read_current(self, term, run):
-        name, news = term.name, self.news.get(term.name)
+        name, news = term.name, self.unseen_news(run.job, term.name)
         others = [
             other
             for other in self.runs
@@ -399,7 +408,7 @@ class Model:
         ]
         if any(map(self.is_held, others)):
             return NOT_YET, None
-        if news and news.is_current and self.is_unseen(run.job, name):
+        if news:
             return self.test(term, news)  # it counts, though its job may be running again
         if any(map(self.is_going, others)):
             return NOT_YET, None
@@ -469,7 +478,8 @@ class Model:
     def use_up(self, run):
         for name in self.named_by(self.jobs[run.job]):
             if name not in self.jobs or not self.place(name, run.parent):
-                self.seen[run.job, name] = self.changes.get(name, 0)
+                news = self.unseen_news(run.job, name)
+                self.seen[run.job, name] = news.count if news else self.changes.get(name, 0)
 
     def uses_up_results(self, run):
         """A run for another day does not."""
@@ -601,7 +611,9 @@ class Model:
             changed = [t for t, it, result in readings if result or (t.kind in "nv" and it == TRUE)]
         if not changed:
             return None
-        results = filter(None, (self.current.get(term.name) for term in changed))
+        results = filter(
+            None, (self.unseen_news(job.name, t.name) or self.current.get(t.name) for t in changed)
+        )
         newest = max(results, key=lambda result: (result.at, result.run.day), default=None)
         if not newest or any(
             t.kind == "v" and self.changed_at[t.name] > newest.at for t in changed
@@ -704,7 +716,8 @@ class Model:
                 if not other.date.is_early
             )
             is_current = self.is_current(run) and not is_overtaken
-            result = Result(run, state, self.now, len(self.results) + 1, is_current)
+            count = self.changes.get(run.job, 0) + 1 if is_current else 0
+            result = Result(run, state, self.now, len(self.results) + 1, count)
             self.results.append(result)
             if is_current:
                 self.current[run.job] = result
@@ -857,13 +870,13 @@ class Model:
         before = self.fingerprint()
         while self.closing and not (rng and rng.random() < 0.5):
             self.close(self.closing.pop(0))
+        if self.in_steps and rng and rng.random() < 0.5:
+            self.end_early()
         endings, self.news, self.released = [], {}, set()
         while self.unread and not (self.unread[0].number and self.unread[0].run.job in self.news):
             endings.append(ending := self.unread.pop(0))
             self.news |= {ending.run.job: ending} if ending.number else {}
-        for run in self.open_parents():
-            if outcome := self.early_outcome(run):
-                self.finish(run, outcome)
+        self.end_early()
         mended, self.mended = self.mended, []
         for run in [run for run in self.runs if run.state == "held up"]:
             self.revive(run, mended)
@@ -899,6 +912,11 @@ class Model:
         while left:
             left.remove(name := next(filter(is_next, left)))
             yield self.jobs[name]
+
+    def end_early(self):
+        for run in self.open_parents():
+            if outcome := self.early_outcome(run):
+                self.finish(run, outcome)
 
     def open_parents(self):
         return [run for run in self.runs if run.is_parent and run.state == "running"]

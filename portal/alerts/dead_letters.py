@@ -19,6 +19,7 @@ from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.failed_steps import FailedStep
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.resources import release
 from portal.tasks import models as tasks
 from portal.tasks.runner import Progress, describe_refusals
 from portal.timetable.words import plural
@@ -47,6 +48,8 @@ def replay_or_dismiss(actor: User, dead_letter: DeadLetter, verb: Verb, now: dat
         _replay(actor, dead_letter, now)
     elif dead_letter.step_id:
         db.session.execute(sa.delete(FailedStep).filter_by(id=dead_letter.step_id))
+    elif dead_letter.run_id:
+        release.settle([dead_letter.run_id], now)
     dead_letter.state = DeadLetterState.REPLAYED if verb == "replay" else DeadLetterState.DISMISSED
     dead_letter.note = f"By {actor.email}."
     detail = f"run {dead_letter.run_id}" if dead_letter.run_id else ""

@@ -8,6 +8,7 @@ from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.runs import planner, signals
 from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
 from portal.scheduler.runs.attempts import recovery
+from portal.scheduler.runs.resources import dispatch
 from portal.scheduler.workflow import engine, parents
 
 TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
@@ -28,6 +29,7 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     loops.start("planner", lambda: 0.012 if planner.plan_due(utcnow()) else 0.5)
     loops.start("pauses and calendars", follow_changes, every=0.5)
     loops.start("recovery", recover)
+    loops.start("resources sweep", lambda: dispatch.sweep(utcnow()))
 
 
 def start_in_worker(loops: Loops) -> None:

@@ -30,6 +30,7 @@ SECTIONS = {
         Entry("Approvals", "approvals.index"),
         Entry("Secrets", "secrets.index"),
         Entry("Globals", "variables.index"),
+        Entry("Resources", "resources.index"),
         Entry("Import", "imports.start"),
     ],
     "Desk": [

@@ -17,7 +17,7 @@ from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
 from portal.executor.spool import Output
 from portal.insight import background_loops, reports
-from portal.scheduler.actions import backfills, editing, manual_runs, set_values
+from portal.scheduler.actions import backfills, editing, manual_runs, set_resources, set_values
 from portal.scheduler.jobs import approvals
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.models import RunState
@@ -45,6 +45,11 @@ def everything(admin):
             output.store([Output(started.attempt_id, 0, f"\x1b[31m{PRIVATE}\x1b[0m\n".encode())])
         make.end(started, now, state, exit_code=int(state is RunState.FAILED))
     editing.edit(author, job, {"timeout": None}, now, confirm=True)
+    set_resources.put(admin, team, set_resources.NewResource(name="key", units=1), now)
+    for name in ("holder", "waiter"):
+        user = make.job(admin, now, name=name, resources={PRIVATE: 1})
+        manual_runs.run_ad_hoc(admin, user, manual_runs.AdHoc(), now)
+    make.end(*make.tick(now), now, RunState.LOST)
     calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)
 
     triage.triage_pending(now)

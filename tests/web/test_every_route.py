@@ -21,7 +21,7 @@ RULES = [
     (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/(audit|calendars|alerts|reports)", {"admin", "developer", "manager"}),
     (
-        r"/(jobs|runs|backfills|secrets|approvals|dead-letters|globals|import|events|trail|insight/(jobs|forecast|timings))",
+        r"/(jobs|runs|backfills|secrets|approvals|dead-letters|globals|resources|import|events|trail|insight/(jobs|forecast|timings))",
         {"admin", "developer"},
     ),
     (r"/(work|me/|assignments)", {"advisor"}),

@@ -16,6 +16,7 @@ PAGES = [
     "jobs",
     "runs",
     "dead-letters",
+    "resources",
     "alerts",
     "audit",
     "people",
@@ -24,7 +25,9 @@ PAGES = [
     "desk/queries",
     "insight/jobs",
 ]
-PAGES += [f"api/v1/{name}" for name in ("jobs", "runs", "dead-letters", "desk/queries")]
+PAGES += [
+    f"api/v1/{name}" for name in ("jobs", "runs", "dead-letters", "resources", "desk/queries")
+]
 
 
 def add(admin, numbers):
@@ -36,6 +39,9 @@ def add(admin, numbers):
         )
         manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
         make.end(*make.tick(now), now, RunState.FAILED)
+        user = make.job(admin, now, "main", name=f"user{n}", resources={"ledger": 1, f"r{n}": 1})
+        manual_runs.run_ad_hoc(admin, user, manual_runs.AdHoc(), now)
+        make.tick(now)
         make.advisor(f"advisor{n}", now)
         make.query(now)
         make.query(now)

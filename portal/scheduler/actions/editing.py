@@ -9,13 +9,14 @@ from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import parse
 from portal.scheduler.actions import replanning
-from portal.scheduler.jobs import approvals, references, versions
+from portal.scheduler.jobs import approvals, references, resources, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import authorize_and_lock, record_audit
 from portal.scheduler.jobs.job_names import take_name
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, Mode, Version
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.job_status import JobStatus, statuses_of
+from portal.scheduler.runs.resources import dispatch
 from portal.scheduler.workflow import dependants
 
 
@@ -106,9 +107,12 @@ def _add_version(actor: User, job: Job, body: JobBody, now: datetime, confirm: b
     spec = body.spec()
     versions.check(job, spec, before and before.spec, now)
     risks = approvals.concerns(spec, now)
-    if risks and not confirm:
-        then = "" if actor.is_admin else " An admin must then approve it."
-        raise Invalid(f"{' '.join(risks)} Confirm that you mean this.{then}", "confirm")
+    missing = resources.check(job, spec, before and before.spec)
+    if (risks or missing) and not confirm:
+        warnings = [*risks, *(resources.describe_missing(job.team, name) for name in missing)]
+        then = " An admin must then approve it." if risks and not actor.is_admin else ""
+        raise Invalid(f"{' '.join(warnings)} Confirm that you mean this.{then}", "confirm")
+    resources.create_missing(actor, job.team_id, missing, now)
     if before:
         approvals.supersede(now, team_id=job.team_id, job_id=job.id, run_id=None)
     version = versions.add(actor, job, body, now)
@@ -125,6 +129,7 @@ def _add_version(actor: User, job: Job, body: JobBody, now: datetime, confirm: b
 def approve(job: Job, version: Version, now: datetime) -> None:
     """The version is checked again, since its only time may have passed, or its secret gone."""
     versions.check(job, version.spec, job.live and job.live.spec, now)
+    resources.check(job, version.spec, job.live and job.live.spec)
     _make_live(job, version, now)
 
 
@@ -141,6 +146,8 @@ def _make_live(job: Job, version: Version, now: datetime) -> None:
             _ignore_earlier_results(status, added)
         if live and live.spec.condition and not version.spec.condition:
             dependants.forget_pending(job.id)
+        if live and live.spec.pool != version.spec.pool:
+            dispatch.note_change([job.team_id], now)  # its old pool may have been passed over
 
 
 def _ignore_earlier_results(status: JobStatus, added: list[Dependency]) -> None:

@@ -14,7 +14,7 @@ from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
 from portal.isolation import isolated
 from portal.scheduler.actions import backfills, editing, replanning
-from portal.scheduler.jobs import job_access, job_names, references
+from portal.scheduler.jobs import job_access, job_names, references, resources
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_job, users_of
 from portal.scheduler.jobs.spec import JobName
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
@@ -119,6 +119,8 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     if job.state is not JobState.DELETED:
         return False
     job_names.take_name(job, given.name or job.name)
+    named = {*job.spec.resources, *job.current.spec.resources}
+    resources.create_missing(actor, job.team_id, named, now)
     with replanning.changing(job, now, f"Undeleted by {actor.email}."):
         if job.paused_until and job.paused_until <= now:
             job.paused_by = job.pause_reason = job.paused_until = None

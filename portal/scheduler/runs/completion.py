@@ -1,7 +1,8 @@
 """What follows from a run's end, however it came about.
 
-The job's status is updated, triage and the job's dependants are told, the job's next queued run is
-released, and a fixed delay gets its next slot. All of it commits with the end itself.
+The job's status is updated, triage and the job's dependants are told, the run's resources and the
+job's next queued run are released, and a fixed delay gets its next slot. All of it commits with the
+end itself.
 """
 
 import uuid
@@ -32,6 +33,7 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import ReasonCode
+from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Ending, Transitions
@@ -106,6 +108,7 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
     for job in concerned:
         effects.add(job, by_job[job.id])
     effects.write()
+    release.after_runs_end(endings, now)
     wake_next_queued([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
         if slots := [(each, each.run.slot) for each in by_job[job.id] if each.run.slot]:

@@ -201,6 +201,9 @@ class Run(Model):
     item: Mapped[str | None]
     item_index: Mapped[int] = mapped_column(server_default="0")
 
+    # Set once it has waited for or held units, its box's included. Other runs skip all that work.
+    uses_resources: Mapped[bool] = mapped_column(server_default=sa.false())
+
     backfill_id: Mapped[int | None]  # also set on its reruns and on the runs of its members
     condition_met: Mapped[bool] = mapped_column("cleared", key="condition_met", default=False)
     forced: Mapped[bool] = mapped_column(default=False)  # it ignores the job's mode and window
@@ -408,6 +411,7 @@ class RunRow(Protocol):
     item_count: int | None
     item: str | None
     item_index: int
+    uses_resources: bool
     backfill_id: int | None
     condition_met: bool
     forced: bool

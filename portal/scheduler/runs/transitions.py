@@ -56,6 +56,7 @@ class RunUpdate(TypedDict, total=False):
     members_created: bool
     times_out_at: datetime | None
     item_count: int
+    uses_resources: bool
 
 
 class Ending(NamedTuple):

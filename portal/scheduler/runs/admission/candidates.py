@@ -29,6 +29,7 @@ class Candidate(LimitedRun, Protocol):
     busy_until: datetime | None
     behind_another: bool  # another of the job's runs is ahead of it in the job's queue
     parent_is_over: bool  # the run of its box or fan-out has ended, or is being stopped
+    parent_uses_resources: bool
     maintenance_window_id: int | None
     granted: bool
     account: str | None
@@ -54,6 +55,9 @@ _PARENT_IS_OVER = sa.exists().where(
     _other.c.id == runs.c.box_run_id,
     _other.c.finished_at.is_not(None) | _other.c.stop_reason.is_not(None),
 )
+_PARENT_USES_RESOURCES = sa.exists().where(
+    _other.c.id == runs.c.box_run_id, _other.c.uses_resources
+)
 QUERY = (
     sa.select(
         runs,
@@ -64,6 +68,7 @@ QUERY = (
         _grants.c.pool.is_not(None).label("granted"),
         _BEHIND_ANOTHER.label("behind_another"),
         _PARENT_IS_OVER.label("parent_is_over"),
+        _PARENT_USES_RESOURCES.label("parent_uses_resources"),
         maintenance_windows.covering_the_run(_NOW).label("maintenance_window_id"),
         sa.select(Team.max_running).where(Team.id == runs.c.team_id).label("team_limit"),
         sa.select(Pool.max_running).where(Pool.name == runs.c.pool).label("pool_limit"),

@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from portal.scheduler.runs.admission import (
     circuit_breakers,
     maintenance_windows,
     overlap,
+    resources,
     run_windows,
 )
 from portal.scheduler.runs.admission.candidates import Candidate
@@ -32,12 +34,15 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
-from portal.scheduler.runs.transitions import Transitions
+from portal.scheduler.runs.resources.rules import Demand
+from portal.scheduler.runs.transitions import RunUpdate, Transitions
 
 _WAITS_FOR_CONDITION = Reason(ReasonCode.CONDITION, "Waits for its condition.")
 _ON_HOLD = Reason(ReasonCode.ON_HOLD, "The job is on hold.")
 _NO_EXEC = Reason(ReasonCode.NO_EXEC, "No-exec: it counts as a success.")
 _OVERLAPS = Reason(ReasonCode.OVERLAP, "The previous run was still going.")
+# Only the first run in a job's queue is woken, and that may not be the member of a box with units.
+_MEMBER_LOOKS_AGAIN_AFTER = timedelta(seconds=5)
 
 _STARTED = runs.select().where(
     runs.c.job_id.in_(sa.bindparam("ids", expanding=True)),
@@ -51,11 +56,17 @@ class Start(NamedTuple):
 
     inputs: inputs.Inputs
     items: list[str] | None  # if it fans out, and so makes no attempt itself
+    uses_resources: bool = False
 
 
 def takes_room(run: RunRow, spec: JobSpec) -> bool:
     """Whether the run makes attempts on a worker. That of a box or a fan-out does not."""
     return spec.is_executable and (run.item is not None or run.attempts > 0 or not spec.fans_out)
+
+
+def _may_wait_for_own_box(run: Candidate, spec: JobSpec) -> bool:
+    """Whether the job's other runs may be waiting for units that this member's box holds."""
+    return run.parent_uses_resources and bool(spec.resources or spec.box)
 
 
 class Admission:
@@ -64,11 +75,15 @@ class Admission:
     A run that is admitted counts as running when the later runs of the batch are checked.
     """
 
-    def __init__(self, candidates: Sequence[Candidate], transitions: Transitions) -> None:
+    def __init__(
+        self, batch: Sequence[tuple[Candidate, JobSpec]], transitions: Transitions
+    ) -> None:
+        candidates = [run for run, _ in batch]
         self.transitions, self.now = transitions, transitions.now
         self.over_a_limit: list[int] = []  # the ids of runs that are left ready, as they were
         self.jobs_to_wake: set[uuid.UUID] = set()  # a run has left the queue of each
         self._limits = Limits(candidates)
+        self._resources = resources.Resources(batch, self.now)
         job_ids = [run.job_id for run in candidates]
         started: Sequence[RunRow] = (
             db.session.connection().execute(_STARTED, {"ids": job_ids}).all()
@@ -94,10 +109,14 @@ class Admission:
         ):
             self._wait(run, wait)
         elif decision.action is not Action.START:
+            if _may_wait_for_own_box(run, spec):
+                decision = decision._replace(check_again_at=self.now + _MEMBER_LOOKS_AGAIN_AFTER)
             self._wait_for_previous(run, decision)
         elif takes_room(run, spec) and not self._limits.allow(run):
             self.over_a_limit.append(run.id)
         elif (start := self._gather_inputs(run, spec)) is None:
+            return None
+        elif (units := self._find_units(run, spec, start)) is None:
             pass
         elif takes_room(run, spec) and (wait := circuit_breakers.check(run, spec, self.now)):
             self._wait(run, wait)
@@ -107,8 +126,30 @@ class Admission:
             self._backfills_between_attempts.discard(run.id)
             if takes_room(run, spec):
                 self._limits.take(run)
-            return start
+            self._resources.take(run, units, not takes_room(run, spec), spec.safe_to_repeat)
+            return start._replace(uses_resources=bool(units.units))
         return None
+
+    def finish(self) -> None:
+        self._resources.finish()
+
+    def _find_units(self, run: Candidate, spec: JobSpec, start: Start) -> Demand | None:
+        """If the run cannot have them now, it waits in line or fails. A fan-out leaves them to its items."""
+        self._resources.leave_lines(run)
+        if not resources.concerns(run, spec):
+            return Demand(run.id, {})
+        found = self._resources.check(run, spec.resources if start.items is None else {})
+        if isinstance(found, Demand):
+            return found
+        if isinstance(found, Wait):
+            self._wait(run, found)
+        else:
+            self._fail(run, found.why)
+        return None
+
+    def _fail(self, run: RunRow, why: str) -> None:
+        reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
+        self.transitions.move(run, RunState.FAILED, reason)
 
     def _gather_inputs(self, run: Candidate, spec: JobSpec) -> Start | None:
         """Fails the run if an output that it needs is missing."""
@@ -117,8 +158,7 @@ class Admission:
             fans_out = spec.is_executable and not takes_room(run, spec)
             return Start(found, inputs.items_of(spec, found, run.team_id) if fans_out else None)
         except Invalid as missing:
-            reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {missing.message}")
-            self.transitions.move(run, RunState.FAILED, reason)
+            self._fail(run, missing.message)
             return None
 
     def _note_started(self, run: RunRow) -> None:
@@ -173,20 +213,25 @@ class Admission:
         if run.attempts or not is_in_a_backfill(run):
             # Between its attempts, a backfill's run holds up only the rest of the backfill.
             started = [each for each in started if each.id not in self._backfills_between_attempts]
-        return overlap.decide(
-            policy, run.slot, started, run.behind_another, run.busy_until, self.now
-        )
+        is_behind = run.behind_another
+        if policy is not Overlap.ALLOW and _may_wait_for_own_box(run, spec):
+            stuck = self._resources.parents_waiting_for_box_of(run) if started else ()
+            started, is_behind = [each for each in started if each.id not in stuck], False
+        return overlap.decide(policy, run.slot, started, is_behind, run.busy_until, self.now)
 
     def _wait(self, run: RunRow, wait: Wait) -> None:
         waits_for, reason, until = wait
         if waits_for in OUT_OF_THE_QUEUE:
             self.jobs_to_wake.add(run.job_id)
-        if run.state is RunState.WAITING and run.reason == reason.text:  # as its history says
-            self.transitions.set(run, waits_for=waits_for, ready_at=until)
+        values = RunUpdate(waits_for=waits_for, ready_at=until)
+        if waits_for is WaitsFor.RESOURCE:
+            values["uses_resources"] = True
         else:
-            self.transitions.move(
-                run, RunState.WAITING, reason, waits_for=waits_for, ready_at=until
-            )
+            self._resources.leave_lines(run)
+        if run.state is RunState.WAITING and run.reason == reason.text:  # as its history says
+            self.transitions.set(run, **values)
+        else:
+            self.transitions.move(run, RunState.WAITING, reason, **values)
 
     def _wait_for_previous(self, run: RunRow, decision: overlap.Decision) -> None:
         until = decision.check_again_at

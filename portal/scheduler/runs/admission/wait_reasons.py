@@ -30,6 +30,7 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.resources.usage import TeamUsage
 from portal.scheduler.runs.transitions import Transitions
 from portal.timetable.words import plural
 
@@ -49,6 +50,7 @@ class WaitReasons:
 
     def __init__(self, now: datetime) -> None:
         self.now = now
+        self._usage: dict[int, TeamUsage] = {}
 
     @cached_property
     def _workers(self) -> Sequence[Process]:
@@ -93,6 +95,10 @@ class WaitReasons:
             return run.reason
         if run.waits_for in _SAID_BY_THE_RUN:
             return run.reason
+        if run.waits_for is WaitsFor.RESOURCE:
+            usage = self._usage.setdefault(run.team_id, TeamUsage(run.team_id))
+            if why := usage.why_waiting(run):
+                return why
         if self._is_not_ready(run) and run.waits_for in (None, WaitsFor.RUN_WINDOW):
             jittered = run.due_at <= self.now
             return run.reason or ("Waits for its jitter." if jittered else "Waits for its time.")

@@ -30,6 +30,7 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode, stopped
+from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
@@ -70,14 +71,16 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
     if not (ready := candidates.ready(run_ids, pools, now)):
         return Claimed()
     transitions = Transitions(now)
-    admission, admitted = Admission(ready, transitions), []
-    for run in ready:
-        spec = read_stored(run.body).spec()
+    batch = [(run, read_stored(run.body).spec()) for run in ready]
+    admission, admitted = Admission(batch, transitions), []
+    for run, spec in batch:
         if (start := admission.admit(run, spec)) is None:
             continue
         values = RunUpdate(started_at=run.started_at or now)
         if start.inputs:
             values["inputs"] = start.inputs
+        if start.uses_resources:
+            values["uses_resources"] = True
         if run.business_date is None:
             values["business_date"] = business_dates.of_slot(spec, run.due_at).day
         if start.items is not None:
@@ -96,6 +99,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         else:
             raise TypeError(f"Nothing starts a payload of the kind {spec.payload.kind}.")
         transitions.move(run, RunState.RUNNING, None, note, **values)
+    admission.finish()
     claimed = _add_attempts(worker, admitted, now) if admitted else []
     if given := [{"run": each.run_id, "globals": each.globals} for each in claimed if each.globals]:
         db.session.connection().execute(_RECORD_GLOBALS, given)
@@ -156,4 +160,5 @@ def give_back(worker: str, leases: Collection[Lease], now: datetime) -> None:
                 started_at=started_at,
             )
     db.session.execute(attempts.delete().where(unstarted))
+    release.give_back([run for run in found if run.attempts == 1], now)
     completion.apply(transitions)

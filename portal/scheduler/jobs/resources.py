@@ -1,0 +1,121 @@
+"""A team's named resources, and the rules for a job that names them."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
+
+from portal.accounts import audit
+from portal.accounts.models import Team, User
+from portal.db import Model, db, insert
+from portal.errors import Invalid
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
+from portal.scheduler.jobs.references import id_of
+from portal.scheduler.jobs.spec import JobSpec
+from portal.timetable.words import plural
+
+
+class Resource(Model):
+    __tablename__ = "resources"
+
+    team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    units: Mapped[int]
+    set_by: Mapped[str]
+    set_at: Mapped[datetime]
+
+    team: Mapped[Team] = relationship()
+
+
+def create(actor: User, team_id: int, name: str, units: int, now: datetime) -> bool:
+    """Returns False if the team has it already."""
+    new = insert(Resource).values(
+        team_id=team_id, name=name, units=units, set_by=actor.email, set_at=now
+    )
+    if is_new := bool(db.session.scalar(new.on_conflict_do_nothing().returning(Resource.name))):
+        audit.record(actor, "resource.created", name, now, plural(units, "unit"), team_id=team_id)
+    return is_new
+
+
+def create_missing(actor: User, team_id: int, names: Iterable[str], now: datetime) -> None:
+    for name in sorted(names):
+        create(actor, team_id, name, 1, now)
+
+
+def check(job: Job, spec: JobSpec, before: JobSpec | None) -> list[str]:
+    """Refuses a job that could never have its units. Returns the resources that do not exist.
+
+    A need that `before` had too is let through, so a job can be edited while units are lowered.
+    """
+    if not before or (before.resources, before.in_box) != (spec.resources, spec.in_box):
+        _check_boxes(job, spec)
+    if not spec.resources:
+        return []
+    named = sa.select(Resource.name, Resource.units).where(
+        Resource.team_id == job.team_id, Resource.name.in_(spec.resources)
+    )
+    # The lock keeps them from being deleted before this job is seen to use them.
+    sizes = dict(db.session.execute(named.with_for_update(read=True, key_share=True)).all())
+    for name, units in spec.resources.items():
+        if units <= sizes.get(name, 1) or (before and units <= before.resources.get(name, 0)):
+            continue
+        if name in sizes:
+            lack = f"the team has only {sizes[name]:,}. Raise that under Resources first."
+        else:
+            near = _suggestion(job.team_id, name)
+            lack = f"there is no such resource.{near} A new one is added under Resources."
+        raise Invalid(f"This needs {plural(units, 'unit')} of {name}, and {lack}", "resources")
+    return [name for name in spec.resources if name not in sizes]
+
+
+def describe_missing(team: Team, name: str) -> str:
+    return (
+        f"The team {team.name} has no resource {name}, so it would be made with 1 unit."
+        f"{_suggestion(team.id, name)}"
+    )
+
+
+def _suggestion(team_id: int, name: str) -> str:
+    known = db.session.scalars(sa.select(Resource.name).filter_by(team_id=team_id)).all()
+    near = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {near[0]}?" if near else ""
+
+
+def _check_boxes(job: Job, spec: JobSpec) -> None:
+    """A member draws on the nearest box around it that names the resource, and on nothing else."""
+    inside: Collection[Job] = []
+    if job.is_box:
+        users = sa.select(Dependency.job_id).filter_by(use=DependencyKind.RESOURCE)
+        found = sa.select(Job).where(Job.id.in_(tree_of([job.id])), Job.id.in_(users))
+        found = found.where(Job.state != JobState.DELETED, Job.id != job.id)
+        inside = db.session.scalars(found.options(selectinload(Job.live))).all()
+    for member in (job, *inside):
+        its = spec if member is job else member.spec
+        needs = dict(its.resources)
+        while needs and its.in_box:
+            box = db.session.get_one(Job, id_of(its.in_box))
+            its = spec if box is job else box.spec
+            for name in sorted(needs.keys() & its.resources.keys()):
+                if (units := needs.pop(name)) > its.resources[name]:
+                    raise Invalid(
+                        f"{member.name} needs {plural(units, 'unit')} of {name}, and draws them "
+                        f"from the box {box.name}, which takes only {its.resources[name]:,}.",
+                        "resources",
+                    )
+
+
+def users(team_ids: Collection[int]) -> dict[tuple[int, str], list[Job]]:
+    """Returns the jobs that name each resource, live or in a version that waits for approval."""
+    theirs = sa.select(Job).where(Job.team_id.in_(team_ids), Job.state != JobState.DELETED)
+    live = theirs.add_columns(Dependency.name).join(Dependency, Dependency.job_id == Job.id)
+    named = list(db.session.execute(live.where(Dependency.use == DependencyKind.RESOURCE)))
+    pending = theirs.where(Job.live_version.is_distinct_from(Job.version), ~Job.rejected)
+    for job in db.session.scalars(pending.options(selectinload(Job.current))):
+        named += [(job, name) for name in job.current.spec.resources]
+    found: dict[tuple[int, str], list[Job]] = defaultdict(list)
+    for job, name in sorted(set(named), key=lambda each: each[0].name_key):
+        found[job.team_id, name].append(job)
+    return found

@@ -26,8 +26,10 @@ from portal.scheduler.runs.models import (
     RunState,
     SuccessWatch,
     WaitsFor,
+    begun,
     correlation_of,
     has_a_result,
+    has_begun,
     in_a_backfill,
     is_in_a_backfill,
     runs,
@@ -63,13 +65,8 @@ class _JobRow(Protocol):
 
 
 _QUEUED = runs.c.waits_for == WaitsFor.PREVIOUS_RUN
-# `coalesce` keeps the database from finding the maximum by walking through all of the job's dates.
-_NEWEST_RUNNING_DATE = sa.select(
-    sa.type_coerce(sa.func.max(sa.func.coalesce(runs.c.business_date, None)), sa.Date)
-).where(
-    runs.c.job_id == jobs.c.id,
-    runs.c.started_at.is_not(None),
-    runs.c.finished_at.is_(None),
+_NEWEST_RUNNING_DATE = sa.select(sa.func.max(runs.c.business_date)).where(
+    has_begun(begun.c.job_id == jobs.c.id),
     runs.c.counts_for_dependants,
     runs.c.future_until.is_(None),
 )

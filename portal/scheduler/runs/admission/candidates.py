@@ -42,6 +42,9 @@ _BEHIND_ANOTHER = sa.exists().where(
     _other.c.finished_at.is_(None),
     _other.c.waits_for.is_(None)
     | sa.and_(*(_other.c.waits_for != each for each in OUT_OF_THE_QUEUE)),
+    # The rule below implies this. It keeps the first of a long queue from reading all the rest.
+    _other.c.due_at
+    <= sa.case((in_a_backfill(runs) & (runs.c.due_at < _NOW), _NOW), else_=runs.c.due_at),
     # A job's runs go in due order, except that a backfill gives way to any other run that is due.
     sa.case(
         (
@@ -66,7 +69,7 @@ QUERY = (
         _versions.c.body,
         _grants.c.account,
         _grants.c.pool.is_not(None).label("granted"),
-        _BEHIND_ANOTHER.label("behind_another"),
+        sa.case((runs.c.item.is_(None), _BEHIND_ANOTHER), else_=False).label("behind_another"),
         _PARENT_IS_OVER.label("parent_is_over"),
         _PARENT_USES_RESOURCES.label("parent_uses_resources"),
         maintenance_windows.covering_the_run(_NOW).label("maintenance_window_id"),

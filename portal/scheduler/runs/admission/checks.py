@@ -29,6 +29,8 @@ from portal.scheduler.runs.models import (
     RunRow,
     RunState,
     WaitsFor,
+    begun,
+    has_begun,
     is_in_a_backfill,
     is_manual,
     runs,
@@ -44,11 +46,7 @@ _OVERLAPS = Reason(ReasonCode.OVERLAP, "The previous run was still going.")
 # Only the first run in a job's queue is woken, and that may not be the member of a box with units.
 _MEMBER_LOOKS_AGAIN_AFTER = timedelta(seconds=5)
 
-_STARTED = runs.select().where(
-    runs.c.job_id.in_(sa.bindparam("ids", expanding=True)),
-    runs.c.started_at.is_not(None),
-    runs.c.finished_at.is_(None),
-)
+_STARTED = runs.select().where(has_begun(begun.c.job_id.in_(sa.bindparam("ids", expanding=True))))
 
 
 class Start(NamedTuple):
@@ -62,11 +60,6 @@ class Start(NamedTuple):
 def takes_room(run: RunRow, spec: JobSpec) -> bool:
     """Whether the run makes attempts on a worker. That of a box or a fan-out does not."""
     return spec.is_executable and (run.item is not None or run.attempts > 0 or not spec.fans_out)
-
-
-def _may_wait_for_own_box(run: Candidate, spec: JobSpec) -> bool:
-    """Whether the job's other runs may be waiting for units that this member's box holds."""
-    return run.parent_uses_resources and bool(spec.resources or spec.box)
 
 
 class Admission:
@@ -109,7 +102,7 @@ class Admission:
         ):
             self._wait(run, wait)
         elif decision.action is not Action.START:
-            if _may_wait_for_own_box(run, spec):
+            if run.parent_uses_resources:
                 decision = decision._replace(check_again_at=self.now + _MEMBER_LOOKS_AGAIN_AFTER)
             self._wait_for_previous(run, decision)
         elif takes_room(run, spec) and not self._limits.allow(run):
@@ -214,7 +207,8 @@ class Admission:
             # Between its attempts, a backfill's run holds up only the rest of the backfill.
             started = [each for each in started if each.id not in self._backfills_between_attempts]
         is_behind = run.behind_another
-        if policy is not Overlap.ALLOW and _may_wait_for_own_box(run, spec):
+        if policy is not Overlap.ALLOW and run.parent_uses_resources:
+            # The job's other runs may be waiting for units that this member's box holds.
             stuck = self._resources.parents_waiting_for_box_of(run) if started else ()
             started, is_behind = [each for each in started if each.id not in stuck], False
         return overlap.decide(policy, run.slot, started, is_behind, run.busy_until, self.now)

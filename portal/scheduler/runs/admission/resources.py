@@ -82,10 +82,12 @@ class Resources:
 
     def parents_waiting_for_box_of(self, run: Candidate) -> set[int]:
         """Returns the parent runs within which a run waits for what this member's boxes hold."""
-        *_, own = rules.demands([*self._boxes_around(run), (run.id, {})])
+        held = [
+            tuple(each) for box in rules.demands(self._boxes_around(run)) for each in box.needed
+        ]
         waiting = sa.select(runs.c.box_run_id).join_from(requests, runs).distinct()
-        names = [source.name for source in own.units]
-        waiting = waiting.where(requests.c.team_id == run.team_id, requests.c.name.in_(names))
+        is_held = sa.tuple_(requests.c.name, requests.c.lender_id).in_(held)
+        waiting = waiting.where(requests.c.team_id == run.team_id, is_held)
         parent_ids = db.session.scalars(waiting).all()
         return {each.id for parent_id in parent_ids for each in members.outwards(parent_id)}
 

@@ -48,12 +48,15 @@ def test_a_member_goes_ahead_of_a_run_that_waits_for_its_box(world):
     world.add("both", {"ledger": 1, "tape": 1})
     world.add("first", in_box="box")
     world.add("second", {"tape": 1}, in_box="box", condition="s(first)")
+    world.mode("both", "hold")
+    world.add("start")
+    world.edit("both", condition="s(start)")
+    world.mark("start")
     world.run("box")
-    past = world.ask("both")
-    world.started()
+    assert world.mode("both", None) == []
+    assert world.last("both").due_at < world.last("second").due_at
     assert world.end("first") == ["second"]
     assert world.end("second") == ["both"]
-    assert world.last("both") is past
 
 
 @pytest.mark.parametrize("body", [{}, {"for_each": ["x"]}])
@@ -68,7 +71,7 @@ def test_a_member_does_not_queue_behind_its_own_jobs_run_outside_the_box(world, 
     assert world.last("box").state == "succeeded"
 
 
-def test_a_member_whose_box_is_due_later_passes_its_jobs_waiting_backfill_or_run(world):
+def test_a_member_passes_an_earlier_run_of_its_job_that_waits_in_line(world):
     world.units(ledger=2)
     world.add("member", {"ledger": 1, "tape": 1}, in_box="box")
     world.add("tape", {"tape": 1})
@@ -175,3 +178,24 @@ def test_items_in_a_box_draw_on_its_units(world):
     assert world.run("box", "a") == ["each"]
     assert world.end("each") == ["each"]
     assert world.end("each") == ["a"]
+
+
+def test_an_older_run_that_is_reopened_holds_up_no_member_of_the_newer(world):
+    world.add("first", in_box="box")
+    world.add("second", in_box="box", condition="s(first)")
+    world.run("box")
+    world.end("first")
+    world.end("second", FAILED)
+    world.run("box")
+    assert world.mend(world.runs("box")[0]) == []
+    assert world.end("first") == ["second"]
+    assert world.end("second") == ["second"]
+    assert [run.state for run in world.runs("box")] == ["running", "succeeded"]
+
+
+def test_a_member_still_waits_for_its_jobs_run_in_another_run_of_the_box(world):
+    world.units(ledger=2)
+    world.edit("box", overlap="allow")
+    world.add("each", {"ledger": 1}, for_each=["x", "y"], in_box="box")
+    assert world.run("box", "box") == ["each"]
+    assert [world.end("each") for _ in range(4)] == [["each"], ["each"], ["each"], []]

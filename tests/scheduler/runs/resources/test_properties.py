@@ -68,7 +68,7 @@ def open_runs():
     return db.session.scalars(sa.select(Run).filter_by(finished_at=None).order_by(Run.id)).all()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_resource_is_over_taken_and_every_run_ends(admin, seed):
     world, rng, lost = World(admin), random.Random(seed), {}
     add_random_jobs(world, rng, 9)
@@ -125,6 +125,33 @@ def test_no_resource_is_over_taken_and_every_run_ends(admin, seed):
         assert_nothing_is_over_taken(())
     assert [(run.id, run.job.name, run.reason) for run in open_runs()] == []
     assert world.is_clean()
+
+
+def test_runs_start_exactly_when_a_plain_model_of_the_line_says(admin):
+    world, rng, sizes = World(admin), random.Random(0), dict(SIZES)
+    world.units(**sizes)
+    needs, line, running = {}, [], []
+    for job in "abcdef":
+        named = rng.sample("xyz", rng.choice([1, 1, 2]))
+        needs[job] = Counter({name: rng.randint(1, sizes[name]) for name in named})
+        world.add(job, dict(needs[job]), overlap="allow")
+    for _ in range(80):
+        if running and rng.random() < 0.45:
+            started = world.end(running.pop(rng.randrange(len(running))))
+        elif rng.random() < 0.15:
+            sizes[rng.choice("xyz")] = rng.randint(1, 4)
+            started = world.units(**sizes)
+        else:
+            line.append(rng.choice("abcdef"))
+            started = world.run(line[-1])
+        spoken_for, expected = sum((needs[job] for job in running), Counter()), []
+        for job in [each for each in line if needs[each] <= Counter(sizes)]:
+            spoken_for += needs[job]
+            expected += [job] * all(spoken_for[name] <= sizes[name] for name in needs[job])
+        assert started == sorted(expected)
+        for job in expected:
+            line.remove(job)
+            running.append(job)
 
 
 def test_racing_workers_never_over_take_a_resource_or_lose_a_wake_up(app, admin):

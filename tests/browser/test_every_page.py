@@ -18,6 +18,7 @@ def test_every_page(app, cluster, visit, scheme, width):
     with cluster.inside():
         admin = make.person("admin", "admin", password=PASSWORD)
         routes = sample.routes(app, sample.everything(admin), user_id=admin.id)
+        sample.resource_in_use(admin)
     cluster.start("web")
     cluster.wait_for()
     size = {"width": width, "height": 800}

@@ -46,10 +46,6 @@ def everything(admin):
         make.end(started, now, state, exit_code=int(state is RunState.FAILED))
     editing.edit(author, job, {"timeout": None}, now, confirm=True)
     set_resources.put(admin, team, set_resources.NewResource(name="key", units=1), now)
-    for name in ("holder", "waiter"):
-        user = make.job(admin, now, name=name, resources={PRIVATE: 1})
-        manual_runs.run_ad_hoc(admin, user, manual_runs.AdHoc(), now)
-    make.end(*make.tick(now), now, RunState.LOST)
     calendars.create(admin, calendars.NewCalendar(name="days", holidays="DE"), now)
 
     triage.triage_pending(now)
@@ -90,6 +86,15 @@ def everything(admin):
         "topic_id": topic.id,
         "filename": "rota.css",
     }
+
+
+def resource_in_use(admin):
+    """A lost run holds it, and another waits."""
+    now = utcnow()
+    for name in ("holder", "waiter"):
+        job = make.job(admin, now, name=name, resources={PRIVATE: 1})
+        manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(), now)
+    make.end(*make.tick(now), now, RunState.LOST)
 
 
 def routes(app, things, **more):

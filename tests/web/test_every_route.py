@@ -58,6 +58,7 @@ def test_every_route(app, admin, role):
 
 def test_another_teams_things_are_closed(app, admin):
     things = sample.everything(admin)
+    sample.resource_in_use(admin)
     outsider = make.person("outsider", "developer", teams=["others"])
     client, token = app.test_client().sign_in_as(outsider), make.token(outsider)
     # A job's name, team, schedule and state are for every developer.

@@ -111,7 +111,8 @@ def users(team_ids: Collection[int]) -> dict[tuple[int, str], list[Job]]:
     """Returns the jobs that name each resource, live or in a version that waits for approval."""
     theirs = sa.select(Job).where(Job.team_id.in_(team_ids), Job.state != JobState.DELETED)
     live = theirs.add_columns(Dependency.name).join(Dependency, Dependency.job_id == Job.id)
-    named = list(db.session.execute(live.where(Dependency.use == DependencyKind.RESOURCE)))
+    live = live.where(Dependency.use == DependencyKind.RESOURCE)
+    named = [(row.Job, row.name) for row in db.session.execute(live)]
     pending = theirs.where(Job.live_version.is_distinct_from(Job.version), ~Job.rejected)
     for job in db.session.scalars(pending.options(selectinload(Job.current))):
         named += [(job, name) for name in job.current.spec.resources]

@@ -1,7 +1,8 @@
 """What follows from a run's end, however it came about.
 
-The job's status is updated, triage and the job's dependants are told, the job's next queued run is
-released, and a fixed delay gets its next slot. All of it commits with the end itself.
+The job's status is updated, triage and the job's dependants are told, the run's resources and the
+job's next queued run are released, and a fixed delay gets its next slot. All of it commits with the
+end itself.
 """
 
 import uuid
@@ -25,13 +26,16 @@ from portal.scheduler.runs.models import (
     RunState,
     SuccessWatch,
     WaitsFor,
+    begun,
     correlation_of,
     has_a_result,
+    has_begun,
     in_a_backfill,
     is_in_a_backfill,
     runs,
 )
 from portal.scheduler.runs.reasons import ReasonCode
+from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Ending, Transitions
@@ -61,13 +65,8 @@ class _JobRow(Protocol):
 
 
 _QUEUED = runs.c.waits_for == WaitsFor.PREVIOUS_RUN
-# `coalesce` keeps the database from finding the maximum by walking through all of the job's dates.
-_NEWEST_RUNNING_DATE = sa.select(
-    sa.type_coerce(sa.func.max(sa.func.coalesce(runs.c.business_date, None)), sa.Date)
-).where(
-    runs.c.job_id == jobs.c.id,
-    runs.c.started_at.is_not(None),
-    runs.c.finished_at.is_(None),
+_NEWEST_RUNNING_DATE = sa.select(sa.func.max(runs.c.business_date)).where(
+    has_begun(begun.c.job_id == jobs.c.id),
     runs.c.counts_for_dependants,
     runs.c.future_until.is_(None),
 )
@@ -106,6 +105,7 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
     for job in concerned:
         effects.add(job, by_job[job.id])
     effects.write()
+    release.after_runs_end(endings, now)
     wake_next_queued([job.id for job in concerned if job.has_queue], now)
     for job in concerned:
         if slots := [(each, each.run.slot) for each in by_job[job.id] if each.run.slot]:

@@ -19,6 +19,7 @@ from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
 from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
 from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
+from portal.scheduler.runs.resources.models import allocations
 from portal.tasks.models import Task
 
 BATCH = 200
@@ -139,6 +140,7 @@ def _delete_runs(cutoff: datetime) -> int:
         Run.due_at < cutoff,
         Run.finished_at < cutoff,
         ~unsettled,
+        ~sa.exists().where(allocations.c.run_id == Run.id),  # a lost run that still has units
         # A box's run can be reopened for as long as it is kept, and then needs all of its members'.
         ~sa.exists().where(box.id == Run.box_run_id),
     )

@@ -108,7 +108,7 @@ def _add_indexes() -> None:
     _index("ix_runs_time_out", "runs", "times_out_at", where_set="times_out_at")
     by_date = ("job_id", "business_date")
     _index("ix_runs_results", "runs", *by_date, "result_number", "id", where_set="result_number")
-    op.create_index("ix_runs_job_id_business_date_id", "runs", [*by_date, "id"])
+    _index("ix_runs_date", "runs", *by_date, "id", where_set="business_date")
     op.drop_index("ix_jobs_box", "jobs")
     _index("ix_jobs_box", "jobs", "box_id", "id", where_set="box_id")
     op.drop_index("ix_needs_upstream", "job_needs")

@@ -124,7 +124,10 @@ class Run(Model):
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
         partial_index("ix_runs_ended", "state", "finished_at", where="finished_at IS NOT NULL"),
-        sa.Index(None, "job_id", "business_date", "id"),
+        # Partial, or SQLite would prefer it to the indexes of open runs, and read a whole history.
+        partial_index(
+            "ix_runs_date", "job_id", "business_date", "id", where="business_date IS NOT NULL"
+        ),
         partial_index(
             "ix_runs_results",
             *("job_id", "business_date", "result_number", "id"),

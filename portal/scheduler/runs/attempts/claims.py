@@ -77,6 +77,8 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         if (start := admission.admit(run, spec)) is None:
             continue
         values = RunUpdate(started_at=run.started_at or now)
+        if run.outputs:
+            values["outputs"] = {}  # a retry starts with none
         if start.inputs:
             values["inputs"] = start.inputs
         if start.uses_resources:

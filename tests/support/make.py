@@ -72,11 +72,12 @@ def tick(now, worker="worker"):
     return claim_ready(now, worker)
 
 
-def end(work, now, state=RunState.SUCCEEDED, exit_code=None):
+def end(work, now, state=RunState.SUCCEEDED, exit_code=None, outputs=None):
     reason = None if state is RunState.SUCCEEDED else "It went wrong."
-    attempt_results.record(
-        [AttemptResult(work.attempt_id, AttemptState(state), now, reason, exit_code)], now
+    result = AttemptResult(
+        work.attempt_id, AttemptState(state), now, reason, exit_code, outputs=outputs or {}
     )
+    attempt_results.record([result], now)
     db.session.expire_all()
 
 

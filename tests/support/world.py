@@ -2,10 +2,9 @@
 
 from datetime import timedelta
 
-from portal.db import db, transaction
 from portal.scheduler.actions import editing, manual_runs, operator_actions, set_values
 from portal.scheduler.actions.rerun_failures import rerun_failures
-from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.models import RunState
 from portal.scheduler.workflow import parents
 from tests.support import make
 from tests.support.make import T0, at, end, runs_of, tick
@@ -77,11 +76,7 @@ class World:
 
     def end(self, *names, state=RunState.SUCCEEDED, code=0, **outputs):
         for name in names:
-            work = self.running.pop(name)
-            if outputs:
-                with transaction():
-                    db.session.get_one(Run, work.run_id).outputs = outputs
-            end(work, self.now, state, code)
+            end(self.running.pop(name), self.now, state, code, outputs)
         return self.started()
 
     def fail(self, *names):

@@ -21,37 +21,37 @@ def world(admin):
 
 
 @pytest.fixture
-def browser(world, browse_as, monkeypatch):
+def pages(world, browse_as, monkeypatch):
     for view in ("operator_actions", "run_forms", "run_pages", "job_pages"):
         monkeypatch.setattr(f"portal.scheduler.views.{view}.utcnow", lambda: world.now)
     return browse_as(world.user)
 
 
-def words(browser, path):
-    return text_of(browser.get(path)).replace(" ,", ",").replace(" .", ".").replace(" :", ":")
+def words(pages, path):
+    return text_of(pages.get(path)).replace(" ,", ",").replace(" .", ".").replace(" :", ":")
 
 
-def test_the_operators_page_lists_exactly_what_a_mark_then_starts(world, browser):
+def test_the_operators_page_lists_exactly_what_a_mark_then_starts(world, pages):
     world.edit("load", inputs={})
-    page = words(browser, f"/jobs/{world.jobs['feed'].id}/dependencies")
+    page = words(pages, f"/jobs/{world.jobs['feed'].id}/dependencies")
     assert f"A success for {TODAY} starts load. Then these may follow: report." in page
     assert "Not both: it needs s(other)." in page
     assert "A failure starts handler." in page
-    browser.submit(f"/jobs/{world.jobs['feed'].id}/mark", {"state": "succeeded"})
+    pages.submit(f"/jobs/{world.jobs['feed'].id}/mark", {"state": "succeeded"})
     assert world.started() == ["load"]
 
 
-def test_the_operators_page_shows_the_unmended_date_and_previews_another(world, browser):
+def test_the_operators_page_shows_the_unmended_date_and_previews_another(world, pages):
     world.ran("feed", day=TODAY, state=make.RunState.FAILED)
     world.second += 2 * 86400
     path = f"/jobs/{world.jobs['feed'].id}/dependencies"
-    assert f'value="{TODAY}"' in browser.get(path).text
-    page = words(browser, f"{path}?business_date={TUESDAY}")
+    assert f'value="{TODAY}"' in pages.get(path).text
+    page = words(pages, f"{path}?business_date={TUESDAY}")
     assert f"Not load: {TUESDAY} is not the newest date" in page
 
 
-def test_a_date_that_cannot_be_read_stays_in_the_form(world, browser):
-    answer = browser.submit(f"/jobs/{world.jobs['feed'].id}/force", {"business_date": "3/4/35"})
+def test_a_date_that_cannot_be_read_stays_in_the_form(world, pages):
+    answer = pages.submit(f"/jobs/{world.jobs['feed'].id}/force", {"business_date": "3/4/35"})
     assert answer.status_code == 422
     assert "two ways" in answer.text
     assert 'value="3/4/35"' in answer.text
@@ -60,26 +60,24 @@ def test_a_date_that_cannot_be_read_stays_in_the_form(world, browser):
 @pytest.mark.parametrize(
     ("choice", "starts"), [("none", []), ("release", ["load"]), ("along", ["load"])]
 )
-def test_run_now_offers_the_choice_where_there_are_dependants(world, browser, choice, starts):
+def test_run_now_offers_the_choice_where_there_are_dependants(world, pages, choice, starts):
     path = f"/jobs/{world.jobs['feed'].id}"
-    assert "Run now…" in words(browser, path)
-    assert "Run now…" not in words(browser, f"/jobs/{world.jobs['report'].id}")
-    assert "whatever its own schedule: both, handler, load, report." in words(
-        browser, f"{path}/run"
-    )
-    browser.submit(f"{path}/run", {"dependants": choice})
+    assert "Run now…" in words(pages, path)
+    assert "Run now…" not in words(pages, f"/jobs/{world.jobs['report'].id}")
+    assert "whatever its own schedule: both, handler, load, report." in words(pages, f"{path}/run")
+    pages.submit(f"{path}/run", {"dependants": choice})
     world.started()
     assert world.end("feed", path="/in/a") == starts
 
 
-def test_an_extra_run_says_why_nothing_follows_and_can_release_its_dependants(world, browser, api):
+def test_an_extra_run_says_why_nothing_follows_and_can_release_its_dependants(world, pages, api):
     world.run("feed")
     assert world.end("feed", path="/in/a") == []
     run = world.last("feed")
-    page = words(browser, f"/jobs/{world.jobs['load'].id}/dependencies")
+    page = words(pages, f"/jobs/{world.jobs['load'].id}/dependencies")
     assert "s(feed) Its last run succeeded, but was an extra run" in page
-    assert "Letting it count starts load." in words(browser, f"/runs/{run.id}")
-    browser.submit(f"/runs/{run.id}/release-dependants")
+    assert "Letting it count starts load." in words(pages, f"/runs/{run.id}")
+    pages.submit(f"/runs/{run.id}/release-dependants")
     assert world.started() == ["load"]
     assert world.running["load"].inputs == {"PATH_IN": "/in/a"}
     api("POST", f"/runs/{run.id}/release-dependants", status=409)
@@ -94,54 +92,54 @@ def test_an_extra_run_cannot_undo_a_newer_result(world, api):
     assert "newer result" in refusal["message"]
 
 
-def test_an_older_dates_run_offers_to_take_its_dependants_along(world, browser, api):
+def test_an_older_dates_run_offers_to_take_its_dependants_along(world, pages, api):
     world.ran("feed", day=TUESDAY, state=make.RunState.FAILED)
     older = world.last("feed")
-    assert "A rerun that succeeds starts load." in words(browser, f"/runs/{older.id}")
+    assert "A rerun that succeeds starts load." in words(pages, f"/runs/{older.id}")
     world.mark("feed", "failed", TODAY)
-    assert f"these run for {TUESDAY} too" in words(browser, f"/runs/{older.id}")
+    assert f"these run for {TUESDAY} too" in words(pages, f"/runs/{older.id}")
     listed = api("GET", f"/jobs/{older.job_id}/dependants")["items"]
     assert [each["name"] for each in listed] == ["both", "handler", "load", "report"]
-    browser.submit(f"/runs/{older.id}/rerun", {"with_dependants": "on"})
+    pages.submit(f"/runs/{older.id}/rerun", {"with_dependants": "on"})
     world.started()
     assert world.end("feed", path="/in/tuesday") == ["load"]
 
 
-def test_a_held_job_says_what_its_release_leads_to(world, browser):
+def test_a_held_job_says_what_its_release_leads_to(world, pages):
     world.edit("feed", schedule={"at": at(100)})
     world.mode("feed", "hold")
     world.at(100)
-    assert "Its success starts load." in words(browser, f"/jobs/{world.jobs['feed'].id}")
+    assert "Its success starts load." in words(pages, f"/jobs/{world.jobs['feed'].id}")
 
 
-def test_another_teams_condition_is_not_shown(world, browser):
+def test_another_teams_condition_is_not_shown(world, pages):
     guest = make.person("guest", "developer", teams=["guests"])
     call = {"url": "https://example.com"}
     make.job(guest, name="theirs", http=call, condition='s(main/feed) & v(PRIVATE) = "x"')
-    page = words(browser, f"/jobs/{world.jobs['feed'].id}/dependencies")
+    page = words(pages, f"/jobs/{world.jobs['feed'].id}/dependencies")
     assert "guests/theirs" in page
     assert "PRIVATE" not in page
 
 
-def test_a_mended_boxs_timeline_has_one_row_for_each_member(world, browser):
+def test_a_mended_boxs_timeline_has_one_row_for_each_member(world, pages):
     world.add("box", box={})
     world.add("a", in_box="box")
     world.add("b", "s(a)", in_box="box")
     world.force("box")
     world.fail("a")
     path = f"/runs/{world.last('box').id}"
-    assert f"That repeats, for {TODAY}: a." in words(browser, path)
-    browser.submit(f"{path}/rerun-failures")
+    assert f"That repeats, for {TODAY}: a." in words(pages, path)
+    pages.submit(f"{path}/rerun-failures")
     world.started()
     world.end("a")
     world.end("b")
-    timeline = words(browser, path).partition("Timeline")[2].partition("What happened")[0]
+    timeline = words(pages, path).partition("Timeline")[2].partition("What happened")[0]
     assert (timeline.count("succeeded"), timeline.count("skipped")) == (2, 0)
 
 
-def test_the_globals_page_lists_what_a_value_can_start(world, browser):
+def test_the_globals_page_lists_what_a_value_can_start(world, pages):
     world.add("gated", 'v(GO) = "yes"')
-    assert "GO: gated" in words(browser, "/globals")
+    assert "GO: gated" in words(pages, "/globals")
     for _ in range(2):
-        answer = browser.submit("/globals", {"name": "GO", "value": "yes"}, follow_redirects=True)
+        answer = pages.submit("/globals", {"name": "GO", "value": "yes"}, follow_redirects=True)
     assert "had that value already" in answer.text

@@ -124,7 +124,10 @@ class Run(Model):
             "ix_runs_begun", "job_id", where="started_at IS NOT NULL AND finished_at IS NULL"
         ),
         partial_index("ix_runs_ended", "state", "finished_at", where="finished_at IS NOT NULL"),
-        sa.Index(None, "job_id", "business_date", "id"),
+        # Partial, or SQLite would prefer it to the indexes of open runs, and read a whole history.
+        partial_index(
+            "ix_runs_date", "job_id", "business_date", "id", where="business_date IS NOT NULL"
+        ),
         partial_index(
             "ix_runs_results",
             *("job_id", "business_date", "result_number", "id"),
@@ -200,6 +203,9 @@ class Run(Model):
     item_count: Mapped[int | None]  # of a fan-out, whose members are its items
     item: Mapped[str | None]
     item_index: Mapped[int] = mapped_column(server_default="0")
+
+    # Set once it has waited for or held units, its box's included. Other runs skip all that work.
+    uses_resources: Mapped[bool] = mapped_column(server_default=sa.false())
 
     backfill_id: Mapped[int | None]  # also set on its reruns and on the runs of its members
     condition_met: Mapped[bool] = mapped_column("cleared", key="condition_met", default=False)
@@ -408,6 +414,7 @@ class RunRow(Protocol):
     item_count: int | None
     item: str | None
     item_index: int
+    uses_resources: bool
     backfill_id: int | None
     condition_met: bool
     forced: bool
@@ -419,6 +426,20 @@ runs, attempts = table(Run), table(Attempt)
 
 def run_rows(*where: sa.ColumnElement[bool]) -> Sequence[RunRow]:
     return db.session.execute(runs.select().where(*where)).all()
+
+
+begun = runs.alias("begun")
+
+
+def has_begun(of_jobs: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Whether a run has started and not ended. `of_jobs` is a test of `begun.c.job_id`.
+
+    Without the grouping, SQLite passes over the index of such runs, and reads all of the job's.
+    """
+    found = sa.select(begun.c.id).where(
+        of_jobs, begun.c.started_at.is_not(None), begun.c.finished_at.is_(None)
+    )
+    return runs.c.id.in_(found.group_by(begun.c.job_id, begun.c.id).correlate_except(begun))
 
 
 def open_attempts_in(state: AttemptState) -> sa.ColumnElement[bool]:

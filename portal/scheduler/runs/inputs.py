@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.errors import Invalid
+from portal.executor import exact_json
 from portal.executor.field_types import MAX_ENV
 from portal.scheduler.jobs import conditions, references
 from portal.scheduler.jobs.output_references import OutputReference, as_items
@@ -39,7 +40,7 @@ def items_of(spec: JobSpec, inputs: Inputs, team_id: int) -> list[str]:
         return spec.for_each or []
     name = _in_words(spec.output_references[ITEMS], team_id)
     try:
-        listed = json.loads(inputs[ITEMS]["value"])
+        listed = exact_json.loads(inputs[ITEMS]["value"])
     except (ValueError, RecursionError):
         listed = None
     if not isinstance(listed, list):

@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 # As pip does, so that tests and benchmarks can install behind a company's proxy.
 export UV_SYSTEM_CERTS := 1
 
-.PHONY: run demo test lint bench bench-scale chaos model lock
+.PHONY: run demo test lint bench bench-workflows bench-scale chaos model lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)
@@ -26,6 +26,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.lateness $(ARGS)
+
+bench-workflows: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks.workflows $(ARGS)
 
 bench-scale: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.scale $(ARGS)

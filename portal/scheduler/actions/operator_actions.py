@@ -100,7 +100,10 @@ def _unmended(job: Job) -> Run | None:
     """Returns its newest failure or, for a member, its part in a run of its box that is not done."""
     if job.box_id:
         last = sa.select(Run).where(
-            Run.job_id == job.id, Run.box_run_id.is_not(None), Run.item.is_(None)
+            Run.job_id == job.id,
+            Run.business_date.is_not(None),
+            Run.box_run_id.is_not(None),
+            Run.item.is_(None),
         )
         run = db.session.scalar(last.order_by(Run.business_date.desc(), Run.id.desc()).limit(1))
         if run and manual_runs.parent_to_join(run.box_run_id):

@@ -130,6 +130,19 @@ def _is_a_result(ending: Ending) -> bool:
     return ending.run.counts_for_dependants and has_one
 
 
+def _has_been_made_up_for(lost: RunRow) -> bool:
+    """If a person has had its date's work done again, its true outcome is only a matter of record."""
+    by_hand = runs.c.requested_by.is_not(None) | runs.c.forced | runs.c.replay_of.is_not(None)
+    later = sa.exists().where(
+        runs.c.job_id == lost.job_id,
+        runs.c.business_date == lost.business_date,
+        runs.c.id > lost.id,
+        runs.c.result_number.is_not(None),
+        by_hand,
+    )
+    return lost.item is None and bool(db.session.scalar(sa.select(later)))
+
+
 def _needs_triage(job: _JobRow, ending: Ending) -> bool:
     """It does if it went wrong, or if it may settle the dead letter of a run that did."""
     run = ending.run
@@ -156,6 +169,11 @@ class _Effects:
         newest, newest_due_at = job.newest_date, job.newest_due_at
         for ending in endings:
             run, state, at, exit_code, _ = ending
+            if run.state is RunState.LOST and _has_been_made_up_for(run):
+                self._signal(job, ending, 0, 0)
+                # A success settles any dead letter that is left. A failure needs no new one.
+                self._for_triage += [run.id] if state is RunState.SUCCEEDED else []
+                continue
             failures = failures.after(run, state, at, newest)
             if run.slot and run.started_at:
                 update["busy_until"] = run.slot + (at - run.started_at)

@@ -18,6 +18,7 @@ from portal.scheduler.runs.models import (
     RunEvent,
     RunRow,
     RunState,
+    Trigger,
     WaitsFor,
     run_rows,
     runs,
@@ -114,7 +115,18 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
 
 
 def _is_replaced(run: RunRow) -> bool:
-    return run.box_run_id is not None and not members.is_latest(run)
+    """Whether it has since been rerun as a whole."""
+    if run.box_run_id is not None:
+        return not members.is_latest(run)
+    rerun = sa.exists().where(
+        runs.c.job_id == run.job_id,
+        runs.c.business_date == run.business_date,
+        runs.c.id > run.id,
+        runs.c.trigger == Trigger.REPLAY,
+        runs.c.replay_of == (run.replay_of or run.id),
+        runs.c.started_at.is_not(None),
+    )
+    return bool(db.session.scalar(sa.select(rerun)))
 
 
 def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
@@ -132,7 +144,9 @@ def signal_timeouts(now: datetime) -> None:
     if job_ids := set(db.session.scalars(sa.select(runs.c.job_id).where(over).limit(200))):
         with transaction():
             lock_jobs(job_ids)
-            due = runs.update().where(over, runs.c.job_id.in_(job_ids))
+            due = runs.update().where(
+                over, runs.c.job_id.in_(job_ids), runs.c.finished_at.is_(None)
+            )
             db.session.execute(due.values(times_out_at=None))
             signals.send(*(signals.about_job(SignalKind.REEVALUATE, each) for each in job_ids))
 

@@ -286,7 +286,12 @@ class Model:
         return list({(r.job, r.item): r for r in self.runs if r.parent is parent}.values())
 
     def is_replaced(self, run):
-        return run.parent is not None and run not in self.members(run.parent)
+        if run.parent is not None:
+            return run not in self.members(run.parent)
+        return any(
+            other.repeats is (run.repeats or run) and other.id > run.id and other.started_at
+            for other in self.runs_of(run.job)
+        )
 
     def outwards(self, run):
         return [run, *self.outwards(run.parent)] if run else []
@@ -707,9 +712,15 @@ class Model:
                 self.newest[job.name] = (run.day, run.date.slot or run.due)
 
     def finish(self, run, state):
+        is_made_up_for = run.state == "lost" and any(
+            (other.job, other.day) == (run.job, run.day)
+            and other.id > run.id
+            and (other.is_manual or other.repeats)
+            for other, *_ in self.results
+        )
         run.state, run.ended_at, run.waits_for = state, self.now, None
         result = Result(run, state, self.now, 0)
-        if run.counts and run.has_a_result:
+        if run.counts and run.has_a_result and not is_made_up_for:
             is_overtaken = run.date.is_chosen and any(
                 other.state == "running" and other.counts and run.day < other.day
                 for other in self.runs_of(run.job)

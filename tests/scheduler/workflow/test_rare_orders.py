@@ -3,7 +3,8 @@
 import pytest
 
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs.attempts import claims
+from portal.scheduler.runs.attempts import claims, recovery
+from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
 from portal.scheduler.workflow import inbox
 from tests.support import make
@@ -163,3 +164,31 @@ def test_a_member_goes_on_without_an_iced_job_once_its_last_run_is_over(world):
     world.force("iced", "box")
     assert world.mode("iced", "ice") == []
     assert world.fail("iced") == ["member"]
+
+
+@pytest.mark.parametrize("truth", [RunState.SUCCEEDED, RunState.FAILED])
+def test_a_true_outcome_after_a_rerun_is_only_recorded(world, truth):
+    job = world.add("a")
+    world.add("then", "d(a)")
+    world.force("a")
+    frozen = world.running["a"]
+    recovery.declare_lost(set, world.now)
+    world.rerun(world.last("a"))
+    assert [world.end("a"), world.end("then")] == [["then"], []]
+    make.end(frozen, world.now, truth)
+    assert world.started() == []
+    assert world.states("a") == [truth, "succeeded"]
+    assert (status_of(job).result, status_of(job).failed_run_id) == ("succeeded", None)
+
+
+def test_a_true_outcome_does_not_reopen_a_box_that_has_been_rerun_whole(world):
+    world.add("a", in_box="box")
+    world.add("b", "s(a)", in_box="box")
+    world.force("box")
+    frozen = world.running["a"]
+    recovery.declare_lost(set, world.now)
+    world.started()
+    assert [world.rerun(world.last("box")), world.end("a"), world.end("b")] == [["a"], ["b"], []]
+    make.end(frozen, world.now)
+    assert world.started() == []
+    assert world.states("box") == ["failed", "succeeded"]

@@ -79,7 +79,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         values = RunUpdate(started_at=run.started_at or now)
         if run.outputs:
             values["outputs"] = {}  # a retry starts with none
-        if start.inputs:
+        if start.inputs or run.inputs:
             values["inputs"] = start.inputs
         if start.uses_resources:
             values["uses_resources"] = True

@@ -19,7 +19,7 @@ from portal.scheduler.workflow.deadlines.outlooks import (
     any_of,
 )
 from portal.scheduler.workflow.deadlines.state import KnownRun, State
-from portal.scheduler.workflow.evaluator.terms import _WANTS, _compare
+from portal.scheduler.workflow.evaluator.terms import SATISFIED_BY, compares_so
 from portal.timetable.slots import TICK
 
 _TRUE = Outlook(Kind.DONE, datetime(1970, 1, 1, tzinfo=UTC))
@@ -56,7 +56,7 @@ class Terms:
     def _term(self, term: Term, turn: Turn) -> Outlook:
         if term.kind == "v":
             value = self._state.values.get((self._jobs[turn.job].team_id, term.name))
-            is_true = value is not None and _compare(value, term)
+            is_true = value is not None and compares_so(value, term)
             return (
                 _TRUE
                 if is_true
@@ -137,5 +137,5 @@ class Terms:
 
 def _satisfies(term: Term, state: RunState, exit_code: int | None) -> bool:
     if term.kind == "e":
-        return exit_code is not None and _compare(str(exit_code), term)
-    return state in _WANTS[term.kind]
+        return exit_code is not None and compares_so(str(exit_code), term)
+    return state in SATISFIED_BY[term.kind]

@@ -24,7 +24,7 @@ from portal.scheduler.workflow.evaluator.state import (
 )
 
 _TERMINATED = {RunState.CANCELLED, RunState.TIMED_OUT}
-_WANTS = {
+SATISFIED_BY = {
     "s": {RunState.SUCCEEDED, RunState.SKIPPED},
     "f": {RunState.FAILED},
     "t": _TERMINATED,
@@ -163,7 +163,7 @@ class Reader:
             return _TRUE
         if term.kind == "v":
             value = self.value(term.name)
-            return _TRUE if value and _compare(value.text, term) else _NOT_YET
+            return _TRUE if value and compares_so(value.text, term) else _NOT_YET
         if term.kind == "n":
             stages = {run.stage for run in self.state.open_runs(term.name)}
             return _NOT_YET if Stage.RUNNING in stages else _TRUE
@@ -228,9 +228,9 @@ class Reader:
         if result is None or (term.max_age and self.state.now - result.at > term.max_age):
             return _NOT_YET
         if term.kind == "e":
-            is_true = result.exit_code is not None and _compare(str(result.exit_code), term)
+            is_true = result.exit_code is not None and compares_so(str(result.exit_code), term)
         else:
-            is_true = result.state in _WANTS[term.kind]
+            is_true = result.state in SATISFIED_BY[term.kind]
         return Reading(Truth.TRUE, result) if is_true else _NOT_YET
 
 
@@ -238,7 +238,7 @@ def _on_ice(term: Term) -> Reading:
     return _TRUE if term.kind in "sd" else _NOT_YET
 
 
-def _compare(value: str, term: Term) -> bool:
+def compares_so(value: str, term: Term) -> bool:
     """Compares as numbers if both are numbers, and otherwise as text."""
     compare = COMPARISONS[term.comparison or "="]
     with suppress(InvalidOperation):

@@ -15,6 +15,7 @@ def test_the_close_is_failed_run_for_another_day_mended_and_slowed(new_site):
     api = Client(site.url, token)
     jobs = {job["name"]: f"/jobs/{job['id']}" for job in api.items("/jobs")}
     box = jobs["sample-close"]
+    api.call("PATCH", box, {"schedule": None})  # or a slot could come in the middle of the test
     until(lambda: len(api.items(f"{box}/runs?state=succeeded")) >= 3, 90)
 
     def report_of(box_run):

@@ -36,7 +36,7 @@ from portal.scheduler.runs.models import (
 )
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.resources import release
-from portal.scheduler.runs.run_date import RunDate
+from portal.scheduler.runs.run_date import Newest, RunDate
 from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Ending, Transitions
 
@@ -119,6 +119,11 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
                 set_next_slot(job.id, max(ending.at, slot))
 
 
+def newest_of(job_id: uuid.UUID) -> Newest:
+    job: _JobRow = db.session.execute(_JOBS, {"ids": [job_id]}).one()
+    return Newest(job.newest_date, job.newest_due_at, job.newest_running_date)
+
+
 def notify_triage(run_ids: Collection[int]) -> None:
     if run_ids:
         db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
@@ -184,8 +189,8 @@ class _Effects:
                 update["last_result_number"] = number = last_number = last_number + 1
                 self._numbers.append({"run": run.id, "result_number": number})
                 its = RunDate.of(run)
-                is_overtaken = its.is_for_another_day(job.newest_running_date, at)
-                if its.is_current(run.due_at, newest, newest_due_at, at) and not is_overtaken:
+                reached = Newest(newest, newest_due_at, job.newest_running_date)
+                if its.becomes_current(run.due_at, reached, at):
                     count = results = results + 1
                     newest, newest_due_at = its.day, its.origin_slot or run.due_at
                     update.update(result=state, result_code=exit_code, result_at=at, results=count)

@@ -5,10 +5,8 @@ from datetime import datetime
 
 from portal.db import db
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.jobs.spec import ITEMS
 from portal.scheduler.runs import creation, signals
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.inputs import Inputs
 from portal.scheduler.runs.models import RunRow, Trigger, WaitsFor, correlation_of
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
@@ -16,7 +14,7 @@ from portal.scheduler.runs.run_date import RunDate
 WAITS_ITS_TURN = Reason(ReasonCode.OTHER_ITEMS, "Waits for its turn among its fan-out's items.")
 
 
-def item_run(job: Job, parent: RunRow, inputs: Inputs | None, index: int, item: str) -> NewRun:
+def item_run(job: Job, parent: RunRow, index: int, item: str) -> NewRun:
     return NewRun(
         job,
         Trigger.CONDITION,
@@ -30,13 +28,12 @@ def item_run(job: Job, parent: RunRow, inputs: Inputs | None, index: int, item: 
         box_run_id=parent.id,
         backfill_id=parent.backfill_id,
         counts_for_dependants=False,
-        inputs={name: value for name, value in (inputs or {}).items() if name != ITEMS} or None,
         item=item,
         item_index=index,
     )
 
 
-def create_items(parent: RunRow, inputs: Inputs, items: Sequence[str], now: datetime) -> None:
+def create_items(parent: RunRow, items: Sequence[str], now: datetime) -> None:
     job = db.session.get_one(Job, parent.job_id)
-    creation.create_all([item_run(job, parent, inputs, *each) for each in enumerate(items)], now)
+    creation.create_all([item_run(job, parent, *each) for each in enumerate(items)], now)
     signals.reevaluate(job.id)

@@ -22,9 +22,16 @@ Inputs = dict[str, RecordedInput]
 def resolve(run: RunRow, spec: JobSpec) -> Inputs:
     """Returns the inputs for a run's next attempt. Raises Invalid, naming any that is missing."""
     wanted = spec.output_references
+    recorded = run.inputs or {}
     if run.item is not None:
         wanted.pop(ITEMS, None)
-    found = {name: _resolve(run, spec, name, reference) for name, reference in wanted.items()}
+        # An item gets its fan-out's values. They are copied only as it starts, as they may be large.
+        if wanted and not recorded and (parent := _by_id(run.box_run_id)):
+            recorded = parent.inputs or {}
+    found = {
+        name: _resolve(run, spec, name, reference, recorded.get(name))
+        for name, reference in wanted.items()
+    }
     if (size := sum(len(text.encode()) for text in values_of(found).values())) > MAX_ENV:
         raise Invalid(f"Its inputs come to {size:,} bytes, and the limit is {MAX_ENV:,}.")
     return found
@@ -55,8 +62,13 @@ def _in_words(reference: OutputReference, team_id: int) -> str:
     return f"{references.name_of(reference.job, team_id)}.{reference.output}"
 
 
-def _resolve(run: RunRow, spec: JobSpec, name: str, reference: OutputReference) -> RecordedInput:
-    recorded = (run.inputs or {}).get(name)
+def _resolve(
+    run: RunRow,
+    spec: JobSpec,
+    name: str,
+    reference: OutputReference,
+    recorded: RecordedInput | None,
+) -> RecordedInput:
     if recorded and recorded["reference"] == str(reference):
         first = _by_id(recorded["run_id"]) if run.replay_of and not run.attempts else None
         if not (source := first and (_replacement(first) or first)):
@@ -84,8 +96,11 @@ def _output(source: RunRow, name: str) -> str | None:
     """A fan-out's output is the JSON list of its items' outputs, in the order of the items."""
     if source.item_count is None:
         return (source.outputs or {}).get(name)
-    values = [(item.outputs or {}).get(name) for item in members.latest(source.id)]
-    return None if None in values else json.dumps(values)
+    items = sa.select(runs.c.outputs[name].as_string()).where(
+        runs.c.box_run_id == source.id, members.IS_LATEST
+    )
+    values = db.session.scalars(items.order_by(runs.c.item_index)).all()
+    return None if None in values else json.dumps(values, ensure_ascii=False)
 
 
 def _source(run: RunRow, spec: JobSpec, job: str) -> RunRow | None:

@@ -64,6 +64,19 @@ class RunDate(NamedTuple):
             return True
         return (self.origin_slot or due_at) > newest_due_at
 
+    def becomes_current(self, due_at: datetime, newest: "Newest", now: datetime) -> bool:
+        """As `is_current`, but a chosen date also gives way to a newer one that is running."""
+        is_overtaken = self.is_for_another_day(newest.running_day, now)
+        return not is_overtaken and self.is_current(due_at, newest.day, newest.due_at, now)
+
+
+class Newest(NamedTuple):
+    """How far a job has got."""
+
+    day: date | None  # of its current result
+    due_at: datetime | None
+    running_day: date | None
+
 
 def _day_of(run: RunRow) -> date:
     return run.business_date or run.due_at.date()

@@ -12,10 +12,8 @@ import sqlalchemy as sa
 from portal.db import db, on_sqlite, transaction
 from portal.isolation import isolated
 from portal.scheduler.jobs.models import Dependency, Job, Mode, lock_jobs, tree_of, with_their_boxes
-from portal.scheduler.runs import business_dates, creation, members, signals
+from portal.scheduler.runs import business_dates, creation, failed_steps, members, signals
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.failed_steps import Step as FailedStep
-from portal.scheduler.runs.failed_steps import record_failed_step
 from portal.scheduler.runs.job_status import jobs as job_rows
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
@@ -97,8 +95,8 @@ def _act_alone(step: Step, now: datetime) -> None:
 
 def _set_aside(step: Step, cause: str) -> None:
     signal = step.signal
-    record_failed_step(
-        FailedStep.ACT_ON_SIGNAL, cause, signal.job_id, signal.team_id, signal=vars(signal)
+    failed_steps.record_failed_step(
+        failed_steps.Step.ACT_ON_SIGNAL, cause, signal.job_id, signal.team_id, signal=vars(signal)
     )
     inbox.mark_done([step._replace(is_last=True)])
 
@@ -142,12 +140,12 @@ class _Round:
         subjects = _subjects(self._steps)
         for step in self._steps:
             self._read(step, subjects.get(step.signal_id))
-        referee = parents.Referee(self._events, self._now)
+        completion = parents.ParentCompletion(self._events, self._now)
         for parent_id in sorted(self._late):
-            referee.take_true_outcome(parent_id)
+            completion.take_true_outcome(parent_id)
         self._find_open_parents()
         for parent in _fresh(self._parents):
-            referee.end_early(parent, self._parents[parent.id])
+            completion.end_early(parent, self._parents[parent.id])
         for box_run_id, job_ids in self._to_revive.items():
             mending.revive(box_run_id, self._some(job_ids), self._events, self._now)
         if self._to_evaluate:
@@ -155,7 +153,7 @@ class _Round:
             dependants.write(plan, self._now)
         inbox.mark_done(done)
         for parent in _fresh(self._parents):
-            referee.go_on(parent)
+            completion.go_on(parent)
 
     def _some(self, job_ids: Collection[uuid.UUID]) -> list[Job]:
         return sorted((self._jobs[each] for each in job_ids), key=lambda job: job.name_key)

@@ -50,12 +50,8 @@ def _why(reader: Reader, term: Term) -> tuple[str, int | None]:
         return f"It is “{value.text[:100]}”." if value else "It is not set.", None
     if term.name in (reader.members or ()):
         return "It has yet to end in this run of the box.", None
-    other, day = db.session.get_one(Job, references.id_of(term.name)), reader.date.day
-    stages = {
-        run.stage
-        for run in reader.state.open_runs(term.name)
-        if not term.by_date or (run.counts_for_dependants and run.date.day == day)
-    }
+    other = db.session.get_one(Job, references.id_of(term.name))
+    stages = reader.stages(term, term.by_date)
     if term.kind == "n" or Stage.RUNNING in stages:
         return "It is running.", None
     if Stage.HELD in stages:

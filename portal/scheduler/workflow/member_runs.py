@@ -32,7 +32,7 @@ def first(member: Job, box_run: RunRow, now: datetime) -> NewRun:
 def again(member: Job, past: RunRow, parent: RunRow) -> NewRun:
     """Takes the place of a member's run that failed or was skipped, and waits for its turn."""
     if past.item is not None:
-        return fan_out.item_run(member, parent, past.inputs, past.item_index, past.item)
+        return fan_out.item_run(member, parent, past.item_index, past.item)
     run = _waiting(member, parent)
     run.due_at = past.due_at
     return run

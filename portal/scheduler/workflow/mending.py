@@ -16,7 +16,7 @@ from portal.scheduler.workflow import member_runs, parents
 from portal.scheduler.workflow.evaluator.terms import Truth
 from portal.scheduler.workflow.snapshot import Events, Snapshot
 
-NOTE = "Taken up again, as a member that it was held up by has a new run or outcome."
+NOTE = "Taken up again, because a member that blocked it was rerun or has a new result."
 
 
 def revive(box_run_id: int, jobs: Collection[Job], events: Events, now: datetime) -> None:
@@ -36,7 +36,7 @@ def revive(box_run_id: int, jobs: Collection[Job], events: Events, now: datetime
             or snapshot.reader(by_id[run.job_id], condition, RunDate.of(run), within).truth
             is not Truth.NEVER
         ]
-        if may_run and parents.Referee(events, now).may_be_reopened(parent_id):
+        if may_run and parents.ParentCompletion(events, now).may_be_reopened(parent_id):
             boxes = list(members.outwards(parent_id))
             parent = boxes[0]
             # A box that is still open must wait for this, through any within it that succeeded.

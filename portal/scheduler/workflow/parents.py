@@ -151,7 +151,7 @@ def signal_timeouts(now: datetime) -> None:
             signals.send(*(signals.about_job(SignalKind.REEVALUATE, each) for each in job_ids))
 
 
-class Referee:
+class ParentCompletion:
     """Applies the rules for a parent run's end."""
 
     def __init__(self, events: Events, now: datetime) -> None:

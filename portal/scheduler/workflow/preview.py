@@ -11,6 +11,7 @@ from sqlalchemy.orm import joinedload
 from portal.db import db
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Dependency, Job, JobState, boxes_around, tree_of
+from portal.scheduler.runs import completion
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run, RunState, WaitsFor
 from portal.scheduler.runs.run_date import RunDate
@@ -88,7 +89,7 @@ def after(
 
 def _as_if(job: Job, state: RunState, its: RunDate, now: datetime, in_its_box: bool) -> Events:
     status, events = status_of(job), Events()
-    is_current = its.is_current(now, status.newest_date, status.newest_due_at, now)
+    is_current = its.becomes_current(now, completion.newest_of(job.id), now)
     code = int(state is RunState.FAILED)
     result = Result(state, code, now, its, number=status.last_result_number + 1)
     count = status.results + 1 if is_current else 0

@@ -208,6 +208,8 @@ class Snapshot:
         return found
 
     def _results_on(self, day: date) -> dict[str, Result]:
+        if not self._upstreams:  # which also reads the open runs first, as they must be
+            return {}
         its = runs.alias("its")
         newest = (
             sa.select(its.c.id)

@@ -143,3 +143,17 @@ def test_the_globals_page_lists_what_a_value_can_start(world, pages):
     for _ in range(2):
         answer = pages.submit("/globals", {"name": "GO", "value": "yes"}, follow_redirects=True)
     assert "had that value already" in answer.text
+
+
+def test_a_rerun_is_not_said_to_start_anything_while_a_newer_date_runs(world, pages):
+    world.ran("feed", day=TUESDAY, state=make.RunState.FAILED)
+    older = world.last("feed")
+    world.force("feed", day=TODAY)
+    assert "A rerun that succeeds starts no other job." in words(pages, f"/runs/{older.id}")
+
+
+def test_a_false_term_is_not_blamed_on_a_run_for_another_day(world, pages):
+    world.mark("feed", "failed")
+    world.force("feed", day=TUESDAY)
+    page = words(pages, f"/jobs/{world.jobs['load'].id}/dependencies")
+    assert "s(feed) Its result is failed." in page

@@ -205,3 +205,12 @@ def test_an_item_that_is_a_fraction_keeps_its_digits(fan, api):
     assert fan.ran("extract", regions="[1.10]") == ["fan:1.10"]
     body = '{"name": "listed", "command": "true", "for_each": [2.50]}'
     assert api("POST", "/jobs", data=body, content_type="application/json")["for_each"] == ["2.50"]
+
+
+def test_every_item_gets_the_value_that_its_fan_out_began_with(fan):
+    fan.edit("fan", inputs={"ROWS": "extract.rows"})
+    fan.ran("extract", regions='["a", "b", "c"]', rows="first")
+    assert [run.inputs for run in make.runs_of(fan.jobs["fan"]) if run.item == "c"] == [None]
+    fan.ran("extract", regions="[]", rows="second")
+    assert fan.end("fan:a") == ["fan:c"]
+    assert rows(fan, "fan:c") == "first"

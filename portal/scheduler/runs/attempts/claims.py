@@ -88,7 +88,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
         if start.items is not None:
             values["item_count"], values["members_created"] = len(start.items), True
             note = f"It fans out over {plural(len(start.items), 'item')}."
-            fan_out.create_items(run, start.inputs, start.items, now)
+            fan_out.create_items(run, start.items, now)
         elif isinstance(spec.payload, ExecutablePayload):
             values["attempts"] = number = run.attempts + 1
             note = f"Attempt {number} started on {worker}."

@@ -19,7 +19,7 @@ from portal.scheduler.workflow.deadlines.outlooks import (
     any_of,
 )
 from portal.scheduler.workflow.deadlines.state import KnownRun, State
-from portal.scheduler.workflow.evaluator.terms import SATISFIED_BY, compares_so
+from portal.scheduler.workflow.evaluator.terms import compares_so, satisfies
 from portal.timetable.slots import TICK
 
 _TRUE = Outlook(Kind.DONE, datetime(1970, 1, 1, tzinfo=UTC))
@@ -115,7 +115,7 @@ class Terms:
         if run is None or run.finished_at is None:
             return None
         is_too_old = term.max_age and run.finished_at + term.max_age < max(reads_at, self._now)
-        return run if _satisfies(term, run.state, run.exit_code) and not is_too_old else None
+        return run if satisfies(term, run.state, run.exit_code) and not is_too_old else None
 
     def _first_result(self, term: Term, since: Slot, turn: Turn) -> Outlook:
         if term.kind == "s":
@@ -125,7 +125,7 @@ class Terms:
     def _test(self, term: Term, result: Outlook, turn: Turn) -> Outlook:
         if result.kind in (Kind.STUCK, Kind.PASSED_OVER):
             return result
-        if _satisfies(term, result.ended_as, result.exit_code):
+        if satisfies(term, result.ended_as, result.exit_code):
             if result.kind is Kind.FAILED:
                 return Outlook(Kind.DONE if result.at <= self._now else Kind.EXPECTED, result.at)
             return replace(result, ended_as=RunState.SUCCEEDED)
@@ -133,9 +133,3 @@ class Terms:
             return replace(result, kind=Kind.PASSED_OVER)
         cause = Cause.CONDITION if result.kind is Kind.DONE else Cause.ONLY_ON_FAILURE
         return Outlook(Kind.PASSED_OVER, result.at, Note(cause, turn.job), result.path)
-
-
-def _satisfies(term: Term, state: RunState, exit_code: int | None) -> bool:
-    if term.kind == "e":
-        return exit_code is not None and compares_so(str(exit_code), term)
-    return state in SATISFIED_BY[term.kind]

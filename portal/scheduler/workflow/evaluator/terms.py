@@ -24,7 +24,7 @@ from portal.scheduler.workflow.evaluator.state import (
 )
 
 _TERMINATED = {RunState.CANCELLED, RunState.TIMED_OUT}
-SATISFIED_BY = {
+_SATISFIED_BY = {
     "s": {RunState.SUCCEEDED, RunState.SKIPPED},
     "f": {RunState.FAILED},
     "t": _TERMINATED,
@@ -141,6 +141,15 @@ class Reader:
         news = self._news(name)
         return news[0] if news else self.state.jobs[name].current
 
+    def stages(self, term: Term, by_date: bool) -> set[Stage]:
+        """Returns the stages of those open runs that have a bearing on this term's result."""
+        runs, newest = self.state.open_runs(term.name), self.state.jobs[term.name].newest_date
+        if by_date:
+            return {
+                it.stage for it in runs if it.counts_for_dependants and it.date.day == self.date.day
+            }
+        return {it.stage for it in runs if not it.date.is_for_another_day(newest, self.state.now)}
+
     def _is_outside(self, name: str) -> bool:
         return name not in (self.members or ())
 
@@ -186,12 +195,7 @@ class Reader:
         return reading if reading.truth is Truth.TRUE else Reading(Truth.NEVER)
 
     def _read_current(self, term: Term) -> Reading:
-        upstream, now = self.state.jobs[term.name], self.state.now
-        stages = {
-            run.stage
-            for run in self.state.open_runs(term.name)
-            if not run.date.is_for_another_day(upstream.newest_date, now)
-        }
+        upstream, stages = self.state.jobs[term.name], self.stages(term, by_date=False)
         if Stage.HELD in stages:
             return _NOT_YET
         if news := self._news(term.name):
@@ -205,12 +209,7 @@ class Reader:
         return self._test(term, upstream.current)
 
     def _read_dated(self, term: Term) -> Reading:
-        day = self.date.day
-        stages = {
-            run.stage
-            for run in self.state.open_runs(term.name)
-            if run.counts_for_dependants and run.date.day == day
-        }
+        day, stages = self.date.day, self.stages(term, by_date=True)
         if Stage.HELD in stages:
             return _NOT_YET
         new = self.state.new_result(term.name)
@@ -227,11 +226,14 @@ class Reader:
     def _test(self, term: Term, result: Result | None) -> Reading:
         if result is None or (term.max_age and self.state.now - result.at > term.max_age):
             return _NOT_YET
-        if term.kind == "e":
-            is_true = result.exit_code is not None and compares_so(str(result.exit_code), term)
-        else:
-            is_true = result.state in SATISFIED_BY[term.kind]
+        is_true = satisfies(term, result.state, result.exit_code)
         return Reading(Truth.TRUE, result) if is_true else _NOT_YET
+
+
+def satisfies(term: Term, state: RunState, exit_code: int | None) -> bool:
+    if term.kind == "e":
+        return exit_code is not None and compares_so(str(exit_code), term)
+    return state in _SATISFIED_BY[term.kind]
 
 
 def _on_ice(term: Term) -> Reading:

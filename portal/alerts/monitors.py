@@ -15,7 +15,7 @@ from portal.runtime import heartbeats
 from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus, status_of
-from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.models import IS_PARENT_RUN, Run, RunEvent, RunState
 from portal.timetable.words import duration
 
 # A deploy leaves a pool empty for a moment, which is not worth an alert.
@@ -119,12 +119,17 @@ def _over_the_limit(
             & (Run.due_at < edge)
             & Run.started_at.is_(None)
             & Run.requested_by.is_(None)
-            & Run.replay_of.is_(None)
+            & ~Run.date_is_chosen
             & Run.item.is_(None)
         )
         jobs, problem = jobs.where(Job.id.in_(sa.select(Run.job_id).where(late))), "is late by over"
     else:
-        long = (Run.state == RunState.RUNNING) & (Run.started_at < edge)
+        reopened = sa.exists().where(
+            RunEvent.run_id == Run.id, RunEvent.state == RunState.RUNNING, RunEvent.at >= edge
+        )
+        long = (
+            (Run.state == RunState.RUNNING) & (Run.started_at < edge) & ~(IS_PARENT_RUN & reopened)
+        )
         jobs, problem = (
             jobs.where(Job.id.in_(sa.select(Run.job_id).where(long))),
             "has been running for over",

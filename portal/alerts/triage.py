@@ -144,6 +144,7 @@ def _on_end(run: Run, raised: Alerts) -> None:
         )
     if run.state is RunState.SUCCEEDED:
         successes.announce(run, raised)
+        _settle_members_of_the_run_before(run)
     # A person who marks a run as failed needs no alert.
     could_not_start = run.reason_code is ReasonCode.COULD_NOT_START
     marked = run.requested_by and not run.started_at and not could_not_start
@@ -164,6 +165,26 @@ def _on_end(run: Run, raised: Alerts) -> None:
         db.session.add(letter)
         if not _repair(run, letter, raised.now):
             _alert(run, raised)
+
+
+def _settle_members_of_the_run_before(run: Run) -> None:
+    """A box or a fan-out that has been rerun or marked leaves its old members nothing to replay."""
+    if not run.replay_of or run.attempts:
+        return
+    same_work = sa.func.coalesce(Run.replay_of, Run.id) == run.replay_of
+    earlier = sa.select(Run.id).where(
+        Run.job_id == run.job_id,
+        Run.business_date == run.business_date,
+        Run.id != run.id,
+        same_work,
+    )
+    within = earlier.cte(recursive=True)
+    within = within.union(sa.select(Run.id).join(within, Run.box_run_id == within.c.id))
+    stale = sa.select(DeadLetter).where(
+        DeadLetter.state == DeadLetterState.OPEN, DeadLetter.run_id.in_(sa.select(within.c.id))
+    )
+    for letter in db.session.scalars(stale):
+        letter.state, letter.note = DeadLetterState.SETTLED, f"Run {run.id}: succeeded."
 
 
 def _cause(run: Run) -> str:
@@ -218,6 +239,7 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
         return False
     fixer = db.session.get_one(Job, references.id_of(reference))
     under_way = sa.select(Run.id).filter_by(job_id=fixer.id, requested_by=ROTA, finished_at=None)
+    under_way = under_way.filter_by(business_date=RunDate.of(run).day)
     try:
         manual_runs.lock_with_box(ROTA, fixer)
         if stopped := _stopped(fixer):

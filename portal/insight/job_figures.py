@@ -82,7 +82,7 @@ def _flakiness(scope: Scope) -> Rows:
     A job that always fails is broken, and does not count as flaky.
     """
     before = sa.func.lag(Run.state, type_=Run.state.type).over(
-        partition_by=Run.job_id, order_by=(Run.due_at, Run.id)
+        partition_by=(Run.job_id, Run.item), order_by=(Run.due_at, Run.id)
     )
     runs = (
         sa.select(Run.job_id, Run.state, Run.attempts, before.label("before"))

@@ -52,6 +52,9 @@ def store_a_night():
     insert("runs", **run, job_id=THEN, box_run_id=1, state="waiting", hold="condition")
     insert("runs", **done, job_id=AFTER, correlation="run-1", finished_at=MIDNIGHT)
     insert("runs", **done, job_id=AFTER, correlation="run-by-hand", finished_at=MIDNIGHT)
+    asked = done | {"trigger": "ad_hoc", "due_at": EVENING, "correlation": "request"}
+    insert("runs", **asked, job_id=BOX, finished_at=EVENING)
+    insert("runs", **done, job_id=AFTER, correlation="request", finished_at=MIDNIGHT)
     insert("run_events", run_id=1, at=EVENING, state="running")
     insert("signals", kind="result", job_id=FIRST, result="succeeded", count=1)
 
@@ -65,7 +68,7 @@ def test_stored_runs_get_dates_and_an_open_box_goes_on(request, backend, redis_s
             store_a_night()
         migrations.upgrade()
         dates = db.session.scalars(sa.select(Run.business_date).order_by(Run.id)).all()
-        assert dates == [*[date(2026, 1, 1)] * 4, date(2026, 1, 2)]
+        assert dates == [*[date(2026, 1, 1)] * 4, date(2026, 1, 2), *[date(2026, 1, 1)] * 2]
         first = db.session.scalar(sa.select(Job).filter_by(name="b"))
         assert status_of(first).newest_date == date(2026, 1, 1)
         now = datetime(2026, 1, 2, 6, tzinfo=UTC)

@@ -1,11 +1,13 @@
 """The dead letter inbox, as a page and in the API."""
 
 import uuid
+from collections import defaultdict
 from typing import Any
 
 import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import Field
+from sqlalchemy.orm import joinedload
 
 from portal.alerts import dead_letters
 from portal.alerts.dead_letters import Verb
@@ -13,6 +15,7 @@ from portal.alerts.models import DeadLetter, DeadLetterState
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Input, Moment, Text
+from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.web.access import actor, developers
@@ -62,6 +65,24 @@ def _page_of(filters: DeadLetterQuery) -> Page[DeadLetter]:
     )
 
 
+def _followers(visible: sa.ColumnElement[bool]) -> dict[str, list[Job]]:
+    """Returns, for each cause, the jobs whose conditions follow those that failed of it."""
+    pairs = (
+        sa.select(DeadLetter.cause, Dependency.job_id)
+        .join(Dependency, Dependency.upstream_id == DeadLetter.job_id)
+        .where(visible, DeadLetter.state == DeadLetterState.OPEN, DeadLetter.run_id.is_not(None))
+        .where(Dependency.follows)
+        .distinct()
+        .subquery()
+    )
+    query = sa.select(pairs.c.cause, Job).join(pairs, pairs.c.job_id == Job.id)
+    query = query.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
+    found: dict[str, list[Job]] = defaultdict(list)
+    for cause, job in db.session.execute(query.order_by(Job.name_key).limit(1000)):
+        found[cause].append(job)
+    return found
+
+
 @blueprint.get("")
 @developers
 def index() -> Response:
@@ -88,6 +109,7 @@ def index() -> Response:
     )
     return page(
         "alerts/dead_letters.html",
+        followers=_followers(visible),
         groups=db.session.execute(
             groups.having(DeadLetter.cause == filters.cause) if filters.cause else groups
         ).all(),

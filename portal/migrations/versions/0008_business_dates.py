@@ -171,7 +171,10 @@ def _local_date(moment: str, zone: str) -> str:
 
 
 def _date_dependants() -> None:
-    """A run that a condition started names the first run of its chain in its correlation id."""
+    """A run that a condition started has the correlation id of the first run of its chain.
+
+    That is the id of the request that asked for the first run or, if none did, "run-" and its id.
+    """
     on_sqlite = op.get_bind().dialect.name == "sqlite"
     names_a_run = "GLOB 'run-[0-9]*'" if on_sqlite else "~ '^run-[0-9]{1,18}$'"
     of_first = (
@@ -182,6 +185,12 @@ def _date_dependants() -> None:
         f"UPDATE runs SET business_date = {of_first('business_date')}, "
         f"origin_slot = {of_first('origin_slot')} "
         f"WHERE \"trigger\" IN ('condition', 'replay') AND correlation {names_a_run}"
+    )
+    op.execute(
+        "UPDATE runs SET business_date = coalesce((SELECT head.business_date FROM runs head "
+        'WHERE head.correlation = runs.correlation AND head.id < runs.id AND head."trigger" = '
+        "'ad_hoc' ORDER BY head.id DESC LIMIT 1), business_date) WHERE correlation IS NOT NULL "
+        f"AND \"trigger\" IN ('condition', 'replay') AND NOT correlation {names_a_run}"
     )
 
 

@@ -18,7 +18,7 @@ from portal.errors import Conflict, Invalid
 from portal.fields import Moment, iso
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.models import Job, lock_jobs
 from portal.scheduler.runs import business_dates, completion, reasons
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
@@ -187,7 +187,14 @@ _QUEUEING = Backfill.stop_reason.is_(None) & sa.exists().where(
 )
 # A backfill's own runs, as opposed to their reruns and the members of its boxes.
 IS_BACKFILLED_SLOT = Run.trigger == Trigger.BACKFILL
-_WAITING = IS_BACKFILLED_SLOT & Run.finished_at.is_(None) & (Run.state == RunState.WAITING)
+_TAKEN_ALONG = (
+    Run.backfill_id.is_not(None) & (Run.trigger == Trigger.CONDITION) & Run.box_run_id.is_(None)
+)
+_WAITING = (
+    (IS_BACKFILLED_SLOT | _TAKEN_ALONG)
+    & Run.finished_at.is_(None)
+    & (Run.state == RunState.WAITING)
+)
 
 
 def progress_of(backfills: Sequence[Backfill]) -> list[BackfillProgress]:
@@ -222,9 +229,13 @@ def under_way(job: Job) -> list[BackfillProgress]:
 
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
-    """Cancels its runs that wait to start or to retry. One that is running goes on."""
+    """Cancels its runs, and its dependants', that wait to start or to retry. One that is running goes on."""
     job_access.authorize_and_lock(actor, backfill.job)
-    if backfill not in _with_runs(backfill.job, _WAITING):
+    waiting = sa.select(Run.job_id).where(Run.backfill_id == backfill.id, _WAITING)
+    lock_jobs(waiting)
+    if backfill not in _with_runs(backfill.job, _WAITING) and not db.session.scalar(
+        waiting.limit(1)
+    ):
         raise Conflict("This backfill has no run left to start.")
     reason = f"Cancelled by {actor.email}."
     _stop(actor, backfill, reason, now)

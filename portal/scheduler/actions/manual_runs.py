@@ -208,6 +208,8 @@ def parent_to_join(parent_id: int | None) -> Run | None:
     parent = db.session.get(Run, parent_id) if parent_id else None
     if parent is None or parent.state is RunState.SUCCEEDED:
         return None
+    if not parent.is_open and parents.is_replaced(parent):
+        return None
     if parent.is_open or parent.item_count is not None:
         return parent
     newer = sa.select(Run.id).where(

@@ -72,7 +72,7 @@ def target_of(job: Job, day: date | None, now: datetime) -> Target:
     newest_first = newest_first.order_by(Run.business_date.desc(), Run.id.desc())
     waiting = newest_first.where(Run.waits_for.is_not(None), Run.waits_for.in_(_CAN_BE_FORCED))
     if day is None:
-        known = (db.session.scalar(waiting), _unmended(job))
+        known = (db.session.scalar(waiting), _unmended(job), _unfinished(job, now))
         day = max((RunDate.of(run).day for run in known if run), default=None)
     its = manual_runs.date_for(job, day, now)
     on_the_day = sa.func.coalesce(Run.business_date, its.day) == its.day
@@ -94,6 +94,22 @@ def target_of(job: Job, day: date | None, now: datetime) -> Target:
 def _failed(job: Job) -> Run | None:
     failed_run_id = status_of(job).failed_run_id
     return db.session.get(Run, failed_run_id) if failed_run_id else None
+
+
+def _unfinished(job: Job, now: datetime) -> Run | None:
+    """Returns its newest date's last run, if that waits, or was cancelled or missed."""
+    last = sa.select(Run).where(
+        Run.job_id == job.id,
+        Run.business_date.is_not(None),
+        Run.counts_for_dependants,
+        Run.future_until.is_(None),
+        Run.due_at <= now,
+        Run.state != RunState.SKIPPED,
+    )
+    run = db.session.scalar(last.order_by(Run.business_date.desc(), Run.id.desc()).limit(1))
+    is_undone = run and run.state in (RunState.WAITING, RunState.CANCELLED, RunState.MISSED)
+    # A stretch of missed slots has the date of its first, which is not the one to make up for.
+    return run if run and is_undone and run.slots == 1 else None
 
 
 def _unmended(job: Job) -> Run | None:

@@ -180,7 +180,7 @@ class _Effects:
                 self._for_triage += [run.id] if state is RunState.SUCCEEDED else []
                 continue
             failures = failures.after(run, state, at, newest)
-            if run.slot and run.started_at:
+            if run.slot and run.started_at and not run.date_is_chosen:
                 update["busy_until"] = run.slot + (at - run.started_at)
             if _needs_triage(job, ending):
                 self._for_triage.append(run.id)

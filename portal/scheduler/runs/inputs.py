@@ -14,6 +14,7 @@ from portal.scheduler.jobs.output_references import OutputReference, as_items
 from portal.scheduler.jobs.spec import ITEMS, JobSpec
 from portal.scheduler.runs import members
 from portal.scheduler.runs.models import RecordedInput, RunRow, RunState, Trigger, run_rows, runs
+from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 
 Inputs = dict[str, RecordedInput]
@@ -94,6 +95,8 @@ def _by_id(run_id: int | None) -> RunRow | None:
 
 def _output(source: RunRow, name: str) -> str | None:
     """A fan-out's output is the JSON list of its items' outputs, in the order of the items."""
+    if source.reason_code is ReasonCode.MARKED and not source.outputs:
+        source = _fan_out_made_up_for(source) or source
     if source.item_count is None:
         return (source.outputs or {}).get(name)
     items = sa.select(runs.c.outputs[name].as_string()).where(
@@ -101,6 +104,17 @@ def _output(source: RunRow, name: str) -> str | None:
     )
     values = db.session.scalars(items.order_by(runs.c.item_index)).all()
     return None if None in values else json.dumps(values, ensure_ascii=False)
+
+
+def _fan_out_made_up_for(mark: RunRow) -> RunRow | None:
+    same_work = sa.func.coalesce(runs.c.replay_of, runs.c.id) == mark.replay_of
+    found = run_rows(
+        runs.c.job_id == mark.job_id,
+        runs.c.business_date == mark.business_date,
+        runs.c.item_count.is_not(None),
+        same_work,
+    )
+    return max(found, key=lambda run: run.id, default=None)
 
 
 def _source(run: RunRow, spec: JobSpec, job: str) -> RunRow | None:

@@ -48,6 +48,7 @@ class RunUpdate(TypedDict, total=False):
     pool: str
     timeout: float | None
     business_date: date
+    date_is_chosen: bool
     origin_slot: datetime | None
     along_from: uuid.UUID | None
     sources: Sources

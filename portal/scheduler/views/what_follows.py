@@ -68,8 +68,9 @@ def _within_its_box(job: Job, follows: Follows) -> Follows:
 
 @dataclass
 class OfRun:
-    """For the page of a run that has ended."""
+    """For a run's page."""
 
+    cancel: list[Job] = field(default_factory=list)  # what cancelling it starts
     rerun: Follows = field(default_factory=Follows)
     along: list[Job] = field(default_factory=list)  # offered for a date that is not the newest
     runs_outside_its_box: bool = False
@@ -86,6 +87,12 @@ def of_run(run: Run, now: datetime) -> OfRun:
         failures = list(reruns.find(run))
         names = [past.item or its.name for each in failures for its, past in each.runs]
         found.failures = names if failures else None
+    if run.is_open and run.started_at and run.counts_for_dependants:
+        its, in_its_box = RunDate.of(run), run.box_run_id is not None
+        if preview.followers([job.id]):
+            found.cancel = preview.after(
+                job, RunState.CANCELLED, its, now, in_its_box=in_its_box, run_id=run.id
+            ).starts
     if run.is_open or run.item is not None:
         return found
     its = RunDate.of(run).chosen()
@@ -98,7 +105,7 @@ def of_run(run: Run, now: datetime) -> OfRun:
     elif not run.box_run_id:
         found.unreleased = preview.outside_followers(job)
         if found.unreleased and not release_dependants.why_not(run):
-            found.if_released = preview.after(job, run.state, RunDate.of(run), now)
+            found.if_released = preview.after(job, run.state, RunDate.of(run), now, is_run=False)
     is_older = its.is_for_another_day(status_of(job).newest_date, now)
     is_unreleased = not run.counts_for_dependants and found.if_released is None
     if (is_older or is_unreleased) and its.along_from is None:

@@ -103,7 +103,7 @@ class _Decider:
         still = None
         for run in waiting:
             verdict = self._verdict(job, run) if run.waits_for is WaitsFor.CONDITION else None
-            if run in dropped:
+            if run in dropped and not (by_date and isinstance(verdict, Release)):
                 unmet = verdict.terms if isinstance(verdict, Wait) else []
                 self.plan.superseded.append((job, run, unmet))
             elif verdict is not None:

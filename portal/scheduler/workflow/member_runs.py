@@ -34,7 +34,7 @@ def again(member: Job, past: RunRow, parent: RunRow) -> NewRun:
     if past.item is not None:
         return fan_out.item_run(member, parent, past.item_index, past.item)
     run = _waiting(member, parent)
-    run.due_at = past.due_at
+    run.due_at, run.date = past.due_at, run.date.chosen()
     return run
 
 
@@ -56,7 +56,12 @@ def _apply_schedule(run: NewRun, schedule: Schedule, box_run: RunRow) -> None:
     rule = business_dates.rule_of(db.session.get_one(Job, box_run.job_id))
     rule = rule if rule.schedule else rule._replace(schedule=schedule)
     opens_at = _usual_opening(rule, run.date, box_run.due_at)
-    if isinstance(start := earliest_start(schedule, rule, opens_at), Reason):
+    if schedule.gives_only_days:  # a box that follows Friday's late feed is Friday's box
+        if isinstance(
+            why := earliest_start(schedule, rule, run.date.origin_slot or opens_at), Reason
+        ):
+            run.skip(why)
+    elif isinstance(start := earliest_start(schedule, rule, opens_at), Reason):
         run.skip(start)
     elif opens_at == box_run.due_at:  # a run for another date waits for no time of day
         run.due_at = start

@@ -26,7 +26,7 @@ from portal.scheduler.runs.models import (
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalKind
-from portal.scheduler.runs.transitions import Transitions
+from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.scheduler.workflow import inbox, member_runs
 from portal.scheduler.workflow.evaluator import endings
 from portal.scheduler.workflow.evaluator.endings import Closing, End, Parent
@@ -110,11 +110,11 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
             return
         if run.finished_at:
             _reopen_alone(run, note, now)
-        if _is_replaced(run):
+        if is_replaced(run):
             return
 
 
-def _is_replaced(run: RunRow) -> bool:
+def is_replaced(run: RunRow) -> bool:
     """Whether it has since been rerun as a whole."""
     if run.box_run_id is not None:
         return not members.is_latest(run)
@@ -131,10 +131,12 @@ def _is_replaced(run: RunRow) -> bool:
 
 def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
     transitions = Transitions(now)
-    transitions.move(run, RunState.RUNNING, None, note, finished_at=None, stop_reason=None)
+    # From here on it is a repeat of its date's work, and no longer the run of the present slot.
+    values = RunUpdate(finished_at=None, stop_reason=None, date_is_chosen=True)
+    transitions.move(run, RunState.RUNNING, None, note, **values)
     transitions.write()
     signals.send(signals.about_members(SignalKind.REOPEN, run))
-    if run.box_run_id and not _is_replaced(run):
+    if run.box_run_id and not is_replaced(run):
         signals.reopened(run, next(members.outwards(run.box_run_id)))
 
 
@@ -182,7 +184,7 @@ class ParentCompletion:
         for run in members.outwards(parent_id):
             if not run.finished_at:
                 break  # it was left to finish, however the boxes around it have ended
-            if run.state in (RunState.CANCELLED, RunState.TIMED_OUT) or _is_replaced(run):
+            if run.state in (RunState.CANCELLED, RunState.TIMED_OUT) or is_replaced(run):
                 return False
             if endings.early(self._read(run, None)):
                 return False
@@ -191,7 +193,7 @@ class ParentCompletion:
     def take_true_outcome(self, parent_id: int) -> None:
         """Reopens each parent run around a lost member that would not have ended as it did."""
         around = list(members.outwards(parent_id))
-        if any(map(_is_replaced, around)):
+        if any(map(is_replaced, around)):
             return  # or the work of its members would be done twice
         for run in around:
             if self._would_end_differently(run):

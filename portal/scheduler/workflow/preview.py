@@ -58,8 +58,12 @@ def after(
     *,
     in_its_box: bool = False,
     run_id: int | None = None,
+    is_run: bool = True,
 ) -> Follows:
-    """Says what would follow if the job now had this result. `run_id` is the run that would."""
+    """Says what would follow if the job now had this result. `run_id` is the run that would.
+
+    `is_run` is false if the job gets the result without running, so that a box's members get none.
+    """
     if its.along_from == job.id and not in_its_box:
         return Follows(later=along.taken_by(job))
     direct = followers([job.id])
@@ -81,7 +85,11 @@ def after(
     ]
     # The members of its box go on in their order, and a box's own members have results too.
     heads = [each for each in direct if each.id in in_the_run]
-    heads += [each for each in outside_followers(job) if each not in direct] if job.is_box else []
+    heads += (
+        [each for each in outside_followers(job) if each not in direct]
+        if job.is_box and is_run
+        else []
+    )
     follows.later = _downstream(heads, [*follows.starts, *boxes], {job, *follows.starts})
     follows.not_started = [each for each in follows.not_started if each[0] not in follows.later]
     return follows

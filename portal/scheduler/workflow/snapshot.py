@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Generic, TypeVar
 
 import sqlalchemy as sa
@@ -21,6 +21,7 @@ from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.members import Place
 from portal.scheduler.runs.models import (
     PendingDate,
+    Run,
     RunRow,
     RunState,
     Sources,
@@ -133,6 +134,7 @@ class Snapshot:
                 _OnDemand(partial(_used, job.id)),
                 self._pending[job.id],
                 lambda: status_of(job).newest_date,
+                cache(partial(_last_ran_at, job.id)),
             )
         return self._dependants[job.id]
 
@@ -251,6 +253,11 @@ def _open_runs(
         its = RunDate(day or now.date(), is_chosen, future_until)
         found[job_id].append(OpenRun(Stage(number), its, counts))
     return found
+
+
+def _last_ran_at(job_id: uuid.UUID) -> datetime | None:
+    its = sa.select(Run.due_at).where(Run.job_id == job_id, Run.condition_met)
+    return db.session.scalar(its.order_by(Run.due_at.desc()).limit(1))
 
 
 def _used(job_id: uuid.UUID, day: date) -> Sources:

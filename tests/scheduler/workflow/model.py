@@ -93,6 +93,7 @@ class Run:
     is_manual: bool = False
     is_forced: bool = False  # or it is the rerun from failures of a run that was
     repeats: "Run | None" = None
+    spares: frozenset = frozenset()  # the jobs whose later results it does not use up
     waits_for: str | None = None  # "condition" or "hold"
     is_released: bool = False
     sources: dict | None = None  # for each job, the run that met its term and its result's number
@@ -391,9 +392,30 @@ class Model:
         if term.kind == "v":
             return (TRUE if self.globals.get(term.name) == "on" else NOT_YET), None
         is_repeat = box_run and run.date.is_chosen and term.age is None
-        if self.goes_by_date(term, run) or (is_repeat and self.result_for(term.name, run.day)):
+        is_repeat = is_repeat and self.result_for(term.name, run.day)
+        if self.goes_by_date(term, run) or is_repeat or self.has_partner(term, run):
             return self.read_dated(term, run)
         return self.read_current(term, run)
+
+    def is_behind(self, term, run):
+        """Whether the run repeats a date that the term's job has gone past."""
+        current = self.unseen_news(run.job, term.name) or self.current.get(term.name)
+        is_plain = term.tests_a_result and term.age is None and not (run.parent or run.is_parent)
+        return is_plain and run.date.is_chosen and current and current.run.day > run.day
+
+    def has_partner(self, term, run):
+        """A mended result goes with the other job's for its date, if the job never ran on that."""
+        partner = self.is_behind(term, run) and self.result_for(term.name, run.day)
+        ran = [each.due for each in self.runs_of(run.job) if each.is_released]
+        return partner and all(partner.at > due for due in ran)
+
+    def spared_by(self, run):
+        return {
+            term.name
+            for term in terms(self.jobs[run.job].condition)
+            if self.is_behind(term, run)
+            and (self.goes_by_date(term, run) or self.has_partner(term, run))
+        }
 
     def read_member(self, term, found):
         if term.kind == "n":
@@ -482,7 +504,9 @@ class Model:
 
     def use_up(self, run):
         for name in self.named_by(self.jobs[run.job]):
-            if name not in self.jobs or not self.place(name, run.parent):
+            if name not in run.spares and (
+                name not in self.jobs or not self.place(name, run.parent)
+            ):
                 news = self.unseen_news(run.job, name)
                 self.seen[run.job, name] = news.count if news else self.changes.get(name, 0)
 
@@ -505,11 +529,16 @@ class Model:
         newest = {}
         for run in sorted(self.runs_of(job.name), key=lambda run: run.due):
             if run.waits_for and not run.parent:
-                is_particular = run.cause != "slot" and (by_date or run.date.is_chosen)
+                gives_way = run.cause == "slot" and run.waits_for != "hold"
+                is_particular = not gives_way and (by_date or run.date.is_chosen)
                 kind = run.day if is_particular else None
-                if kind in newest:
+                if kind in newest and not (by_date and self.may_go(newest[kind])):
                     self.finish(newest[kind], "superseded")
                 newest[kind] = run
+
+    def may_go(self, run):
+        holds = self.holds(self.jobs[run.job].condition, run) == TRUE
+        return run.waits_for == "condition" and holds and not self.needs_newer_result(run)
 
     def needs_newer_result(self, run):
         job = self.jobs[run.job]
@@ -539,7 +568,7 @@ class Model:
         named = [it for it in endings if it.run.job in {t.name for t in terms(job.condition)}]
         if not (named or self.new_values & {term.name for term in terms(job.condition)}):
             return
-        pending, starts, uses_up = self.pending.setdefault(job.name, {}), {}, False
+        pending, starts, uses_up = self.pending.setdefault(job.name, {}), {}, []
         candidates = self.candidates(job, named)
         for day, (run, cause) in sorted(candidates.items()):
             pending.pop(day, None)
@@ -547,24 +576,28 @@ class Model:
                 continue
             if self.holds(job.condition, run) == TRUE:
                 starts[day] = run
-                uses_up |= bool(cause and cause.is_current)
+                uses_up += [self.spared_by(run)] if cause and cause.is_current else []
             elif self.lacks_only_undated_terms(run):
                 pending[day] = run.date
         is_along = any(run.cause == "along" and cause for run, cause in candidates.values())
         if (
             job.hour is None
             and not (job.in_box or is_along)
-            and (its := self.news_date(job, named))
+            and (
+                its := self.news_date(
+                    job, [it for it in named if not (it.run.counts and it.run.date.along)]
+                )
+            )
         ):
             run = Run(job.name, its, self.now)
             if self.holds(job.condition, run) == TRUE:
                 starts.setdefault(its.day, run)
                 pending.pop(its.day, None)
-                uses_up = True
+                uses_up.append(self.spared_by(run))
         for run, sources in [(run, self.sources_of(run)) for run in starts.values()]:
             self.begin(job, run, sources)
         if uses_up:
-            self.using_up.append(Run(job.name, None, self.now))
+            self.using_up.append(Run(job.name, None, self.now, spares=set.intersection(*uses_up)))
 
     def lacks_only_undated_terms(self, run):
         condition = self.jobs[run.job].condition
@@ -661,6 +694,7 @@ class Model:
     def again(self, past):
         run = self.add_member(past.parent, past.job, past.item)
         run.due = past.due
+        run.date = run.date._replace(is_chosen=run.date.is_chosen or run.item is None)
         self.mended.append(run)
         return run
 
@@ -833,6 +867,7 @@ class Model:
     def reopen_alone(self, parent):
         if parent.state not in OPEN:
             parent.state, parent.is_stopping, parent.opened_at = "running", False, self.now
+            parent.date = parent.date._replace(is_chosen=True)
             self.mended.append(parent)
             for member in self.members(parent):
                 if member.state == "cut short":

@@ -155,7 +155,8 @@ class Admission:
             return None
 
     def _note_started(self, run: RunRow) -> None:
-        self._started[run.job_id].append(StartedRun(run.id, run.slot, run.started_at or self.now))
+        slot = None if run.date_is_chosen else run.slot  # a reopened run clashes with no slot
+        self._started[run.job_id].append(StartedRun(run.id, slot, run.started_at or self.now))
 
     def _has_nothing_to_start(self, run: Candidate, spec: JobSpec) -> bool:
         """The job can have changed its kind since the run was created, or its box have ended."""

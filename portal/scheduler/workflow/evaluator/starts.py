@@ -69,14 +69,24 @@ def decide(condition: Condition, job: Dependant, state: State, lookups: Lookups)
             continue
         if reader.holds:
             starts.runs[day] = Start(candidate.date, reader.sources, candidate.trigger)
-            starts.seen |= reader.counts if candidate.is_current else {}
+            starts.seen |= _used_up(reader) if candidate.is_current else {}
         elif _lacks_only_undated_terms(reader):
             starts.pending[day] = candidate.date
 
     is_taken_along = any(each.along and each.trigger for each in candidates.values())
     if job.started_by is StartedBy.CONDITION and not is_taken_along:
-        _start_on_news(starts, condition, job, state, ended, lookups)
+        # A run that takes its dependants along starts only the jobs that its preview listed.
+        plain = {
+            name: [each for each in events if not (each.date and each.date.along_from)]
+            for name, events in ended.items()
+        }
+        _start_on_news(starts, condition, job, state, plain, lookups)
     return starts
+
+
+def _used_up(reader: Reader) -> dict[str, int]:
+    spared = reader.spared
+    return {name: count for name, count in reader.counts.items() if name not in spared}
 
 
 def _may_start(job: Dependant, event: RunEnded) -> bool:
@@ -137,7 +147,7 @@ def _start_on_news(
     if reader.holds:
         starts.runs.setdefault(its.day, Start(its, reader.sources, trigger))
         starts.pending.pop(its.day, None)
-        starts.seen |= reader.counts
+        starts.seen |= _used_up(reader)
 
 
 def _news(reader: Reader, ended: dict[str, list[RunEnded]]) -> set[str]:

@@ -104,6 +104,7 @@ class Dependant:
     used: Mapping[date, Sources]  # the newest results that it has run on, for each date
     pending: Mapping[date, RunDate]
     newest_date: Callable[[], date | None]
+    last_ran_at: Callable[[], datetime | None]  # when its condition last started it, or was forced
 
 
 class Along(NamedTuple):

@@ -150,6 +150,33 @@ class Reader:
             }
         return {it.stage for it in runs if not it.date.is_for_another_day(newest, self.state.now)}
 
+    @property
+    def spared(self) -> set[str]:
+        """The jobs whose later results this run passes over, and so leaves for their own date."""
+        return {
+            term.name
+            for term in self.readings
+            if self._is_behind(term) and (self.goes_by_date(term) or self._has_unused_partner(term))
+        }
+
+    def _is_behind(self, term: Term) -> bool:
+        """Whether this is a repeat of a date that the term's job has since gone past."""
+        if not (self.date.is_chosen and term.tests_a_result and term.since_last_run):
+            return False
+        current = self.current(term.name) if self.members is None else None
+        return current is not None and current.date.day > self.date.day
+
+    def _has_unused_partner(self, term: Term) -> bool:
+        """Monday's mended `a` goes with Monday's `b`, if the job never ran on that.
+
+        If it did, the two jobs' dates are simply out of step, as when they are in different zones.
+        """
+        if not self._is_behind(term):
+            return False
+        partner = self.state.results_on[self.date.day].get(term.name)
+        last_ran_at = self.job.last_ran_at()
+        return partner is not None and (last_ran_at is None or partner.at > last_ran_at)
+
     def _is_outside(self, name: str) -> bool:
         return name not in (self.members or ())
 
@@ -178,8 +205,10 @@ class Reader:
             return _NOT_YET if Stage.RUNNING in stages else _TRUE
         # A box that is run again for its date goes by that date's results, where there are any.
         is_repeat = self.members is not None and self.date.is_chosen and term.since_last_run
-        if self.goes_by_date(term) or (
-            is_repeat and term.name in self.state.results_on[self.date.day]
+        if (
+            self.goes_by_date(term)
+            or self._has_unused_partner(term)
+            or (is_repeat and term.name in self.state.results_on[self.date.day])
         ):
             return self._read_dated(term)
         return self._read_current(term)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from portal.scheduler.jobs.conditions import Term
-from portal.scheduler.runs.models import RunRow, Sources
+from portal.scheduler.runs.models import RunRow, Sources, WaitsFor
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.workflow.evaluator.terms import Reader, Truth
 
@@ -69,7 +69,8 @@ def superseded(waiting: Sequence[RunRow], goes_by_date: bool) -> list[RunRow]:
 
     def kind(run: RunRow) -> object:
         its = RunDate.of(run)
-        return its.day if run.slot is None and (goes_by_date or its.is_chosen) else None
+        gives_way = run.slot is not None and run.waits_for is not WaitsFor.OPERATOR
+        return its.day if not gives_way and (goes_by_date or its.is_chosen) else None
 
     newest = {kind(run): run.id for run in waiting}
     return [run for run in waiting if newest[kind(run)] != run.id]

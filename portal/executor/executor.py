@@ -70,6 +70,7 @@ class Executor:
             "launcher": self.launch,
             "commands": self._services.processes.watch,
             "stopping commands": self._services.processes.enforce_stops,
+            "leftover files": self._services.processes.folders.sweep,
             "time limits": self.enforce_time_limits,
             "executor heartbeat": self.heartbeat,
             "recorder": self.record,
@@ -95,6 +96,7 @@ class Executor:
 
     def close(self) -> None:
         self._services.processes.guardian.close()
+        self._services.processes.folders.close()
 
     def launch(self) -> float:
         self._woken.clear()

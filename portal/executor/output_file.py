@@ -8,21 +8,20 @@ import os
 import random
 import shutil
 import stat
-import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from portal.executor import shell
 from portal.executor.attempt import AttemptContext
+from portal.executor.private_folders import PrivateFolders
 
 # Nothing can be written here. A full disk must fail only the commands that do write outputs.
 _NOWHERE = Path("/dev/null/no-room-for-outputs")
 
 
 class OutputFiles:
-    def __init__(self, own_folder: Callable[[], Path]) -> None:
-        self._own_folder = own_folder
+    def __init__(self, private: PrivateFolders) -> None:
+        self._private = private
         self._folders: dict[int | None, Path] = {}  # by user id; None is the worker's own
 
     def new(self, attempt: AttemptContext) -> Path:
@@ -30,17 +29,14 @@ class OutputFiles:
         user = shell.account(attempt)[1].get("user")
         if not _is_usable(self._folders.get(user)):
             try:
-                self._folders[user] = self._make_folder(user).absolute()
+                self._folders[user] = self._make_folder(user)
             except OSError:
                 return _NOWHERE
-        # Several installations can share a folder, and so can their runs' ids.
+        # What an earlier attempt has left running must not write to this one's file.
         return self._folders[user] / f"outputs-{attempt.run_id}-{random.getrandbits(64):x}"
 
     def _make_folder(self, user: int | None) -> Path:
-        parent = shell.private_folder(self._own_folder, user is not None)
-        if parent and user is None:
-            return parent
-        folder = parent / f"user-{user}" if parent else Path(tempfile.mkdtemp(prefix="rota-"))
+        folder = self._private.get(user is not None) / f"user-{user or 'own'}"
         folder.mkdir(0o700, exist_ok=True)
         folder.chmod(0o700)
         if user is not None:
@@ -51,7 +47,7 @@ class OutputFiles:
 def _is_usable(folder: Path | None) -> bool:
     """A command, or a cleaner of temporary files, may have removed it or changed its mode."""
     try:
-        return bool(folder and os.lstat(folder).st_mode & 0o777 in (0o700, 0o711))
+        return bool(folder and os.lstat(folder).st_mode & 0o777 == 0o700)
     except OSError:
         return False
 

@@ -19,6 +19,7 @@ from portal.executor.collector import Collected
 from portal.executor.execution import Execution
 from portal.executor.guardian import Guardian
 from portal.executor.output_file import OutputFiles
+from portal.executor.private_folders import PrivateFolders
 from portal.executor.shell import Program
 
 _POLL_EVERY = 0.1
@@ -84,8 +85,8 @@ class ProcessExecution(Execution):
 
 class Processes:
     def __init__(self, scripts_folder: Callable[[], Path]) -> None:
-        self._scripts_folder = scripts_folder
-        self._output_files = OutputFiles(scripts_folder)
+        self.folders = PrivateFolders(scripts_folder)
+        self._output_files = OutputFiles(self.folders)
         self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
@@ -101,7 +102,7 @@ class Processes:
         command = ProcessExecution(attempt, program, on_end)
         reading, writing = os.pipe()
         try:
-            script_file = shell.script_file(attempt, program, self._scripts_folder)
+            script_file = shell.script_file(attempt, program, self.folders)
             script = command.cleanup.enter_context(script_file)
             command.output_file = self._output_files.new(attempt)
             command.cleanup.callback(output_file.remove, command.output_file)

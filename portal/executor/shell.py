@@ -7,8 +7,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,13 +17,12 @@ from typing import NamedTuple, Self, TypedDict
 from portal.errors import Refusal
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
+from portal.executor.private_folders import PrivateFolders
 from portal.fields import iso
 
 # Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
 # above 9. The shell writes its process id there before any of the job's own code runs.
 _REGISTER = "echo $$ >&2; exec 2>&1; "
-# Other accounts cannot enter the data folder. Only a worker that is root runs their commands.
-_SCRIPTS_OF_OTHER_ACCOUNTS = Path("/var/run/rota-scripts")
 
 
 class FilePattern(NamedTuple):
@@ -84,30 +83,16 @@ def account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
     return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
-def private_folder(own_folder: Callable[[], Path], for_another_account: bool) -> Path | None:
-    """Returns None, which means the shared temporary folder, only if no other can be written.
-
-    Interpreters look for modules beside and above a script, and in a shared folder another
-    account could plant some.
-    """
-    with suppress(Refusal, OSError):
-        folder = _SCRIPTS_OF_OTHER_ACCOUNTS if for_another_account else own_folder()
-        folder.mkdir(exist_ok=True)
-        folder.chmod(0o711)
-        return folder
-    return None
-
-
 @contextmanager
 def script_file(
-    attempt: AttemptContext, program: Program, own_folder: Callable[[], Path]
+    attempt: AttemptContext, program: Program, folders: PrivateFolders
 ) -> Iterator[Path | None]:
     """Writes the script to a file if it has an interpreter, as some cannot read a pipe."""
     if not program.interpreter:
         yield None
         return
     _, identity = account(attempt)
-    folder = private_folder(own_folder, bool(identity))
+    folder = folders.get(bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         path = Path(own, f"run-{attempt.run_id}")
         path.touch(0o600)

@@ -166,6 +166,11 @@ def _suggestion(inside: str, fans_out: bool) -> str | None:
     return None
 
 
+def _is_like_a_secret(inside: str) -> bool:
+    word, dot, name = inside.strip().partition(".")
+    return bool(dot) and word.lower() in _LIKE_SECRETS and name.isidentifier()
+
+
 _INSTEAD = {
     Kind.ITEM: " A command gets its item as $ROTA_ITEM.",
     Kind.INPUT: " A command gets each input as a variable.",
@@ -175,6 +180,8 @@ _INSTEAD = {
 
 def _mistake(inside: str, place: Place, inputs: Collection[str], fans_out: bool) -> str | None:
     if (template := _parse(inside)) is None:
+        if Kind.SECRET not in place.kinds and _is_like_a_secret(inside):
+            return f"is not a template that Rota knows.{_INSTEAD[Kind.SECRET]}"
         if suggestion := _suggestion(inside, fans_out):
             return f"is not a template that Rota knows. {suggestion}"
         if place.allows_unknown:
@@ -204,6 +211,17 @@ def check(
         raise Invalid(f"{unclosed[0]} lacks a brace. Write {unclosed[0]}}}.", field)
     if not place.allows_unknown and "{{" in _BRACES.sub("", text):
         raise Invalid("A {{ is not closed. Write a template like {{date}}.", field)
+
+
+def check_command(command: str) -> None:
+    """A command is never filled in, and may hold other programs' templates, so little is refused."""
+    for inside in _BRACES.findall(command):
+        if _is_like_a_secret(inside) and not _parse(inside):
+            raise Invalid(
+                f"{{{{{inside.strip()[:60]}}}}} is not a template that Rota knows."
+                f"{_INSTEAD[Kind.SECRET]} To keep it as text, quote its first brace apart.",
+                "command",
+            )
 
 
 class _Piece(NamedTuple):

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_the_file_starts_empty_and_goes_with_its_run(start, scripts_folder):
         command='cat "$ROTA_OUTPUT"; echo a=1 > "$ROTA_OUTPUT.new"; mv "$ROTA_OUTPUT.new" "$ROTA_OUTPUT"'
     )
     assert (run.ended().state, run.log, run.outputs) == ("succeeded", b"", {"a": "1"})
-    assert list(scripts_folder.iterdir()) == []
+    assert list(scripts_folder.rglob("outputs-*")) == []
 
 
 def test_a_failed_or_stopped_command_keeps_its_outputs(start):
@@ -113,7 +114,7 @@ def test_anything_but_a_plain_file_fails_the_run_and_hangs_nothing(start, make, 
     run = start(command=f'rm "$ROTA_OUTPUT"; {make} "$ROTA_OUTPUT"').ended()
     assert run.state == "failed"
     assert run.reason == "$ROTA_OUTPUT is not a plain file that the command can read."
-    assert list(scripts_folder.iterdir()) == []
+    assert list(scripts_folder.rglob("outputs-*")) == []
 
 
 def test_outputs_survive_the_jobs_own_path_and_the_loss_of_its_folder(start, tmp_path):
@@ -133,7 +134,7 @@ def test_a_command_with_no_outputs_costs_one_process(start, monkeypatch, command
 
 def test_outputs_work_after_the_workers_folder_was_removed(start, scripts_folder):
     start(command="true").ended()
-    scripts_folder.rmdir()
+    shutil.rmtree(scripts_folder)
     assert start(command='echo a=1 > "$ROTA_OUTPUT"').ended().outputs == {"a": "1"}
 
 

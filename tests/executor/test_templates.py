@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from portal.errors import Invalid, Refusal
 from portal.executor import templates
+from portal.executor.payloads.command import CommandPayload
 from portal.executor.templates import ENV, MESSAGE, PATH, URL
 from tests.executor.memory_backend import MemoryBackend
 
@@ -160,3 +161,16 @@ def test_a_path_is_one_word_of_text_to_the_shell(item, own):
 def test_a_template_cannot_grow_without_limit():
     with pytest.raises(Refusal, match="limit is 5,000,000"):
         templates.as_body("{{inputs.X}}" * 1000, "", attempt(inputs={"X": "x" * 100_000}))
+
+
+@pytest.mark.parametrize(
+    "fields", [{"command": "login {{secret.PW}}"}, {"command": "x", "env": {"A": "{{secret.PW}}"}}]
+)
+def test_a_command_is_told_how_it_really_gets_a_secret(fields):
+    with pytest.raises(Invalid, match="gets the secrets that its job lists"):
+        CommandPayload(**fields).check((), False)
+
+
+@pytest.mark.parametrize("text", ["{{.ID}} {{ item }} {{Date}}", "{{secrets.A}}", "{''{secret.A}}"])
+def test_a_command_may_hold_other_programs_templates(text):
+    CommandPayload(command=f"echo '{text}'").check((), False)

@@ -1,11 +1,13 @@
 """The payload that runs a command or a script."""
 
 import shlex
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
 from portal.executor.field_types import MAX_INPUT, size_limit
@@ -37,6 +39,10 @@ class CommandPayload(ProcessPayload):
     success_codes: list[Annotated[int, Field(ge=0, le=255)]] = Field(
         [0], min_length=1, max_length=256
     )
+
+    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+        templates.check_command(self.command)
+        super().check(inputs, fans_out)
 
     def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None

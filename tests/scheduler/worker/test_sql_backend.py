@@ -150,7 +150,7 @@ class TestScripts:
         """Node, for one, resolves its script's path, which a pipe does not have."""
         script = 'test -f "$(readlink -f "$0")" && ls -l "$0" | cut -c1-10'
         assert start(command=script, shell="sh").ended().log == b"-rw-------\n"
-        assert list(settings().file("scripts").iterdir()) == []
+        assert not any(path.is_file() for path in settings().file("scripts").rglob("*"))
 
     def test_a_worker_needs_no_data_folder_for_that(self, start, monkeypatch):
         monkeypatch.setattr(settings(), "data", Path("/dev/null/none"))

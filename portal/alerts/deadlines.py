@@ -194,7 +194,8 @@ def _detail(standing: Standing, zone: tzinfo) -> str:
     if expected_at and not standing.run_id:
         margin = wording.margin(standing.at, expected_at)
         slack = ", so it has no slack" if standing.state is DeadlineState.AT_RISK else ""
-        parts.append(f"Expected at {local(expected_at)}, {margin}{slack}.")
+        at_best = " at the earliest" if standing.may_be_later else ""
+        parts.append(f"Expected at {local(expected_at)}{at_best}, {margin}{slack}.")
     elif not (standing.earliest or standing.run_id):
         parts.append("It cannot finish without a person.")
     if path := standing.critical_path:

@@ -13,7 +13,7 @@ from portal.db import db, table, transaction
 from portal.isolation import catch_failure
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import MaintenanceWindow, runs
+from portal.scheduler.runs.models import MaintenanceWindow
 from portal.scheduler.workflow.deadlines import loading
 from portal.scheduler.workflow.deadlines.goals import Goal, Slot, Timetable, last_before
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
@@ -83,6 +83,16 @@ class Judge:
             # The run may have been removed for its age.
             outcome.run_id, outcome.succeeded_at = last.run_id, last.succeeded_at
         return outcome
+
+    def with_late_success(self, missed: Outcome) -> Outcome:
+        """Returns a miss as it will be once a success that has just come is recorded."""
+        found = loading.successes_for(missed.goal, name_of(missed.job_id), self.state)
+        late = (run for run in found if run.finished_at and run.finished_at > missed.at)
+        if not (run := missed.goal.first_success(late)):
+            return missed
+        settled = Outcome(at=missed.at, run_id=run.id, succeeded_at=run.finished_at)
+        settled.goal = missed.goal
+        return settled
 
     def passed(self, deadline: Deadline, until: datetime) -> list[Outcome]:
         """Judges the times that have passed, and are not yet recorded."""
@@ -176,7 +186,7 @@ def settle_late() -> bool:
         with transaction():
             deadline = db.session.get(Deadline, job_id, with_for_update=True)
             if deadline and deadline.results_seen is not None and deadline.results_seen < number:
-                new = loading.successes(job_id, runs.c.result_number > deadline.results_seen)
+                new = loading.successes_since(job_id, deadline.results_seen)
                 deadline.results_seen = None if _settle(job_id, new) else number
     return bool(found)
 

@@ -132,7 +132,7 @@ def successes_for(goal: Goal, name: str, state: State) -> Sequence[KnownRun]:
     due = sorted(run.due_at for run in recent)
     if len(due) < RECENT or due[-RECENT] < goal.earliest.at:
         return recent
-    return successes(id_of(name), *_after(goal))
+    return _successes(runs.c.job_id == id_of(name), *_after(goal))
 
 
 def _after(goal: Goal) -> list[sa.ColumnElement[bool]]:
@@ -141,10 +141,16 @@ def _after(goal: Goal) -> list[sa.ColumnElement[bool]]:
     return [runs.c.due_at > goal.since.at - _LONGEST_RUN, runs.c.finished_at > goal.since.at]
 
 
-def successes(job_id: uuid.UUID, *where: sa.ColumnElement[bool]) -> list[KnownRun]:
-    found = _RUNS.where(
-        runs.c.job_id == job_id, runs.c.state == RunState.SUCCEEDED, *COUNTS, *where
-    )
+def successes_since(job_id: uuid.UUID, result_number: int) -> list[KnownRun]:
+    """The index of results finds these without reading any older run."""
+    new = sa.select(runs.c.id).where(runs.c.job_id == job_id, runs.c.result_number > result_number)
+    return _successes(runs.c.id.in_(new))
+
+
+def _successes(*where: sa.ColumnElement[bool]) -> list[KnownRun]:
+    # With no cast, SQLite would go by an index of states, and read every job's successes.
+    has_succeeded = sa.cast(runs.c.state, sa.String) == RunState.SUCCEEDED.value
+    found = _RUNS.where(has_succeeded, *COUNTS, *where)
     first = found.order_by(runs.c.due_at, runs.c.id).limit(_SUCCESSES_SEARCHED)
     return [_run(row) for row in db.session.execute(first)]
 

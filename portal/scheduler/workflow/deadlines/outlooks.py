@@ -1,7 +1,7 @@
 """What is expected of one job or one term of a condition, and how such outlooks combine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
@@ -50,6 +50,10 @@ class Step:
     ends_at: datetime | None = None
     is_running: bool = False
     has_overrun: bool = False
+    length: int = field(init=False)  # of the path that ends here
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "length", self.before.length + 1 if self.before else 1)
 
 
 class Kind(Enum):
@@ -86,10 +90,15 @@ class Outlook:
         return Outlook(Kind.EXPECTED, moment, self.note)
 
 
+def _lateness(outlook: Outlook) -> tuple[bool, datetime, int]:
+    """Jobs with no history take no time, so of parts that end together the longest path counts."""
+    return outlook.kind is Kind.EXPECTED, outlook.at, outlook.path.length if outlook.path else 0
+
+
 def all_of(parts: Sequence[Outlook]) -> Outlook:
     if bad := [each for each in parts if not each.is_good]:
         return min(bad, key=lambda each: (not each.needs_a_person, each.kind is Kind.STUCK))
-    last = max(parts, key=lambda each: (each.kind is Kind.EXPECTED, each.at))
+    last = max(parts, key=_lateness)
     note = last.note or next((each.note for each in parts if each.note), None)
     return last if note is last.note else replace(last, note=note)
 

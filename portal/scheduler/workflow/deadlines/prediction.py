@@ -100,7 +100,16 @@ class Predictor:
             if later and later.at < self._goal.at:
                 again = self.end(name, later)
                 return again if again.is_good else outlook
-        return outlook
+        return outlook if run else self._standing_failure(name, outlook) or outlook
+
+    def _standing_failure(self, name: str, outlook: Outlook) -> Outlook | None:
+        """A one-off deadline has no time before it, to which an earlier failure could belong."""
+        current, note = self._jobs[name].current, outlook.note
+        is_on_demand = note is not None and note.cause is Cause.STARTED_FROM_OUTSIDE
+        if not (is_on_demand and outlook.is_good and current) or self._goal.next_at:
+            return None
+        cause = None if current.is_being_repaired else _FAILURES.get(current.state)
+        return self._stop(Kind.STUCK, cause, name) if cause else None
 
     def run(self, name: str, since: Slot) -> KnownRun | None:
         """Returns the run that decides how the job stands, if it has one yet."""

@@ -58,6 +58,7 @@ class Standing:
     earliest: datetime | None = None  # this is known even where `expected_at` is not
     steps: Sequence[PathStep] = ()
     run_id: int | None = None  # of its success, in time or late
+    may_be_later: bool = False  # some step's time is not known, and has been left out
 
     @property
     def slack(self) -> float | None:
@@ -109,9 +110,13 @@ class Reader:
         standing = of_outcome(outcome)
         if outcome.run_id is None:
             with catch_failure():
+                if (settled := self.judge.with_late_success(outcome)).run_id:
+                    return of_outcome(settled)
                 predicted = self._predict(outcome.job_id, outcome.goal)
                 why = f"{standing.why} {predicted.why}".strip()
                 standing = replace(predicted, state=standing.state, why=why)
+                if standing.may_be_later:  # that it will be late is no longer news
+                    standing = replace(standing, expected_at=None)
         return standing
 
     def _predict(self, job_id: uuid.UUID, goal: Goal) -> Standing:
@@ -128,6 +133,7 @@ class Reader:
             prediction.expected_at,
             prediction.earliest,
             steps,
+            may_be_later=prediction.note is not None,
         )
 
     def _explain(self, name: str, prediction: Prediction) -> tuple[list[PathStep], str]:

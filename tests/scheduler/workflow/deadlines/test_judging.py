@@ -2,13 +2,14 @@ import pytest
 import sqlalchemy as sa
 
 from portal.calendars import editing as calendars
-from portal.db import db, transaction
+from portal.db import db, on_sqlite, transaction
 from portal.errors import Invalid
 from portal.fields import parse
 from portal.scheduler.actions import backfills, lifecycle, maintenance, operator_actions
-from portal.scheduler.runs.models import Run
-from portal.scheduler.workflow.deadlines import judging
+from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.workflow.deadlines import judging, loading
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
+from portal.scheduler.workflow.deadlines.status import Reader
 from tests.support.night import BY_SIX, Night, clock, daily
 
 
@@ -266,3 +267,57 @@ def test_a_time_that_cannot_be_judged_counts_as_missed(night, monkeypatch):
         patch.setattr(judging.Timetable, "goal", lambda *_: 1 / 0)
         night.watch("06:01")
     assert night.outcomes("job", "1 06:01") == ["missed", "missed"]
+
+
+def test_a_late_success_is_shown_before_it_is_recorded(chain, monkeypatch):
+    chain.end("a", "02:10")
+    assert chain.outcomes("b", "06:01") == ["missed"]
+    monkeypatch.setattr(judging, "settle_late", lambda: False)
+    chain.end("b", "06:10")
+    missed = db.session.scalars(sa.select(Outcome).filter_by(run_id=None)).one()
+    standing = Reader([missed.job_id], chain.now).passed(missed)
+    assert (standing.state, standing.why) == ("missed", "It succeeded 10 minutes late.")
+
+
+def test_a_chain_that_never_began_is_given_no_expected_time(night):
+    night.job("a")
+    night.job("b", condition="s(a)", deadline=BY_SIX)
+    assert night.outcomes("b", "06:01") == ["missed"]
+    assert night.status("b").passed[0].expected_at is None
+
+
+def test_with_no_history_the_critical_path_still_names_every_step(night):
+    night.job("box", box={}, schedule=daily("02:00"))
+    night.job("a", in_box="box")
+    night.job("b", in_box="box", condition="s(a)", deadline=BY_SIX)
+    assert night.coming("b").critical_path == ["a", "b"]
+
+
+def test_a_failure_from_before_a_one_off_deadline_was_saved_is_a_risk(night):
+    night.job("a")
+    night.run("a", "02:00", release_dependants=True)
+    night.end("a", "02:10", RunState.FAILED)
+    night.go("03:00")
+    night.job("b", condition="s(a)", deadline={"at": clock("06:00")})
+    assert (night.coming("b").state, night.coming("b").why) == ("at_risk", "a failed.")
+    night.rerun("a", "03:10")
+    assert night.coming("b").state == "unknown"
+
+
+def test_new_successes_are_found_without_reading_other_runs(night):
+    if not on_sqlite():
+        pytest.skip("PostgreSQL plans from its statistics.")
+    job_id, sent = night.job("job").id, []
+
+    def note(_connection, _cursor, statement, parameters, *_):
+        sent.append((statement, parameters))
+
+    connection = db.session.connection()
+    sa.event.listen(connection, "before_cursor_execute", note)
+    loading.successes_since(job_id, 0)
+    statement, parameters = sent[-1]
+    steps = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
+    plan = " ".join(step.detail for step in steps)
+    assert "COVERING INDEX ix_runs_results" in plan
+    assert "ix_runs_state" not in plan
+    assert "SCAN runs" not in plan

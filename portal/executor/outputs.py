@@ -31,7 +31,8 @@ def from_file(data: bytes, masker: Masker) -> Outputs:
         return Outputs({}, [f"$ROTA_OUTPUT is over the limit of {MAX_FILE:,} bytes."])
     lines: dict[str, tuple[int, str, str]] = {}
     problems: list[str] = []
-    for number, line in enumerate(_decoded(data).split("\n"), 1):
+    text = _decoded(data)
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         line = line.lstrip("\ufeff \t").rstrip("\r")
         if not line.strip() or line.startswith("#"):
             continue

@@ -19,6 +19,7 @@ NO_SECRETS = Masker([])
     [
         (b"a=1\nb=x=y", {"a": "1", "b": "x=y"}),
         (b"\xef\xbb\xbfa=1\r\n\r\n  \n\xef\xbb\xbfb=\r\n", {"a": "1", "b": ""}),
+        (b"a=1\rb=2\r", {"a": "1", "b": "2"}),
         (b"a=1\na=2\n", {"a": "2"}),
         (b"# note\n  a = 1 \nexport b=2\n", {"a": "1", "b": "2"}),
         ('a= "Zoë" #1\u2028x \n'.encode(), {"a": ' "Zoë" #1\u2028x '}),

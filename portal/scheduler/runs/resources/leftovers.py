@@ -3,12 +3,16 @@
 A lost run keeps its units until it is settled, and a box's run until nothing within it holds any.
 """
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 
 from portal.db import db, transaction
+from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.runs.models import RunState, runs
 from portal.scheduler.runs.resources.lines import lock_units
 from portal.scheduler.runs.resources.models import allocations, changes, requests
+from portal.scheduler.runs.resources.rules import TEAM
 
 _run, _outer, _rerun = runs.alias("run"), runs.alias("outer_run"), runs.alias("rerun")
 _borrowed = allocations.alias("borrowed")
@@ -53,6 +57,24 @@ CAN_BE_FREED = sa.select(allocations.c.team_id, allocations.c.run_id).where(
     ~sa.exists().where(requests.c.within_id == allocations.c.run_id),
 )
 _OF_A_TEAM = CAN_BE_FREED.where(allocations.c.team_id == sa.bindparam("team"))
+
+
+def waiting_for_a_person(run_ids: Collection[int]) -> set[int]:
+    """Returns those of these waiting runs that need more units than lost runs leave the team."""
+    size = sa.select(Resource.units).filter_by(team_id=requests.c.team_id, name=requests.c.name)
+    kept = sa.select(sa.func.sum(allocations.c.units)).where(
+        *(allocations.c[key] == requests.c[key] for key in ("team_id", "name", "lender_id")),
+        IS_LOST & ~allocations.c.safe_to_repeat,
+    )
+    units, lost = (
+        sa.func.coalesce(it.correlate(requests).scalar_subquery(), 0) for it in (size, kept)
+    )
+    stuck = sa.select(requests.c.run_id).where(
+        requests.c.run_id.in_(run_ids),
+        requests.c.lender_id == TEAM,
+        requests.c.units > units - lost,
+    )
+    return set(db.session.scalars(stuck)) if run_ids else set()
 
 
 def _find(team_id: int) -> list[int]:

@@ -34,9 +34,11 @@ from portal.scheduler.runs.models import (
     RunEvent,
     RunState,
     Trigger,
+    WaitsFor,
     in_a_backfill,
     runs,
 )
+from portal.scheduler.runs.resources import leftovers
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalRow
 from portal.scheduler.workflow.deadlines.goals import Goal
@@ -300,9 +302,14 @@ def _add_runs(known: dict[str, KnownJob], rows: dict[uuid.UUID, Row], now: datet
     running = [row for row in found if row.state is RunState.RUNNING]
     restarts = _restarts([row.id for row in running if row.attempts > 1 or row.item_count])
     items = _items([row for row in running if row.item_count])
+    stuck = leftovers.waiting_for_a_person(
+        [row.id for row in found if row.waits_for is WaitsFor.RESOURCE]
+    )
     is_being_repaired = cache(partial(_is_being_repaired, now))
     for row in found:
         job, run = known[name_of(row.job_id)], _run(row)
+        if row.id in stuck:
+            run = run._replace(lacks_units=True)
         if row.id in restarts:
             run = run._replace(started_at=restarts[row.id], items=items.get(row.id))
         if row.state in FAILURES and job.spec.repair_job and row.requested_by != ROTA:

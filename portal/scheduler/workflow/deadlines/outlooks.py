@@ -27,6 +27,7 @@ class Cause(Enum):
     NOT_RUN = auto()
     NO_SLOT = auto()
     CONDITION = auto()
+    NO_UNITS = auto()
     HELD = auto()
     ICED = auto()
     PAUSED = auto()

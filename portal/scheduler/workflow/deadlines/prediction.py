@@ -285,6 +285,8 @@ class Predictor:
             return Cause.RESTORED
         if run and run.waits_for is WaitsFor.APPROVAL:
             return Cause.APPROVAL
+        if run and run.lacks_units:
+            return Cause.NO_UNITS
         if run and (run.started_at or run.is_manual):
             return None
         if job.state is JobState.PAUSED and not job.paused_until:

@@ -43,6 +43,7 @@ class KnownRun(NamedTuple):
     is_forced: bool = False
     condition_met: bool = False
     is_being_repaired: bool = False  # it has failed, and Rota will replay it after its repair job
+    lacks_units: bool = False  # it waits for units that only a person can free or add
     items: Items | None = None
 
     @property

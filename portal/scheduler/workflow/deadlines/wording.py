@@ -23,6 +23,7 @@ _CAUSES = {
     Cause.NOT_RUN: "{} did not run at its turn, and nothing will start it again in time.",
     Cause.NO_SLOT: "{} is not due to run before the deadline.",
     Cause.CONDITION: "The condition of {} can no longer hold.",
+    Cause.NO_UNITS: "{} waits for units that a lost run holds, or that the team does not have.",
     Cause.HELD: "{} is on hold.",
     Cause.ICED: "{} is skipped, on ice or with its box, and a skip does not meet its own deadline.",
     Cause.PAUSED: "{} is paused.",

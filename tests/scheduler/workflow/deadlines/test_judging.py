@@ -304,6 +304,17 @@ def test_a_failure_from_before_a_one_off_deadline_was_saved_is_a_risk(night):
     assert night.coming("b").state == "unknown"
 
 
+def test_waiting_for_the_units_of_a_lost_run_is_a_risk(night):
+    night.job("a", schedule=daily("02:00"), resources={"ledger": 1})
+    night.job("b", schedule=daily("02:05"), resources={"ledger": 1}, deadline=BY_SIX)
+    night.go("02:00")
+    night.go("02:05")
+    assert night.coming("b").state == "unknown"
+    night.end("a", "02:10", RunState.LOST)
+    assert night.coming("b").state == "at_risk"
+    assert "a lost run holds" in night.coming("b").why
+
+
 def test_new_successes_are_found_without_reading_other_runs(night):
     if not on_sqlite():
         pytest.skip("PostgreSQL plans from its statistics.")

@@ -19,7 +19,7 @@ from portal.db import db
 from portal.fields import iso
 from portal.scheduler.workflow.deadlines import judging, wording
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
-from portal.scheduler.workflow.deadlines.status import DeadlineState, Reader, Standing
+from portal.scheduler.workflow.deadlines.status import DeadlineReader, DeadlineReport, DeadlineState
 from portal.scheduler.workflow.evaluator.state import name_of
 
 NAMED = 12
@@ -37,7 +37,7 @@ class _About(NamedTuple):
     zone: tzinfo
 
     @classmethod
-    def of(cls, reader: Reader, job_id: uuid.UUID) -> "_About":
+    def of(cls, reader: DeadlineReader, job_id: uuid.UUID) -> "_About":
         job = reader.judge.state.jobs[name_of(job_id)]
         zone = job.spec.deadline.zone if job.spec.deadline else UTC
         return cls(job_id, job.team_id, f"{job.team}/{job.name}", zone)
@@ -51,7 +51,7 @@ def announce_outcomes(now: datetime) -> bool:
         return False
     new = new.where(Outcome.job_id.in_(job_ids))
     missed = [each for each in db.session.scalars(new) if not each.is_met]
-    reader = Reader({each.job_id for each in missed}, now) if missed else None
+    reader = DeadlineReader({each.job_id for each in missed}, now) if missed else None
     alerts = {
         (each.job_id, each.at): _incident(_About.of(reader, each.job_id), reader.passed(each))
         for each in missed
@@ -92,46 +92,44 @@ def check_risks(deadlines: Sequence[Deadline], now: datetime) -> None:
         open_now = _open_incidents(confirmed)
         current = sa.select(Deadline.job_id, Deadline.next_at).where(Deadline.job_id.in_(confirmed))
         for job_id, next_at in db.session.execute(current).all():
-            about, standing = confirmed[job_id]
+            about, report = confirmed[job_id]
             if next_at != cursors[job_id]:
                 continue  # it has been edited or judged since
-            if _is_new_risk(standing, open_now[job_id]):
-                _open(raised, _incident(about, standing), open_now[job_id])
-            for incident in _recovered(standing, open_now[job_id], now):
+            if _is_new_risk(report, open_now[job_id]):
+                _open(raised, _incident(about, report), open_now[job_id])
+            for incident in _recovered(report, open_now[job_id], now):
                 raised.close(incident)
 
 
 def _changes(
     deadlines: Sequence[Deadline], open_now: dict[uuid.UUID, list[Incident]], now: datetime
-) -> dict[uuid.UUID, tuple[_About, Standing]]:
+) -> dict[uuid.UUID, tuple[_About, DeadlineReport]]:
     """Returns the deadlines for which an incident is to be opened or closed."""
-    reader, found = Reader([each.job_id for each in deadlines], now), {}
+    reader, found = DeadlineReader([each.job_id for each in deadlines], now), {}
     for deadline in deadlines:
         job_id, cursor = deadline.job_id, deadline.next_at
         if cursor and cursor <= now:
             continue  # that time is judged first
-        standing = reader.coming(deadline)
-        if (at := standing.at if standing else None) != cursor:
+        report = reader.coming(deadline)
+        if (at := report.at if report else None) != cursor:
             judging.move_cursor(job_id, cursor, at)
-        elif standing and (
-            _is_new_risk(standing, open_now[job_id]) or _recovered(standing, open_now[job_id], now)
+        elif report and (
+            _is_new_risk(report, open_now[job_id]) or _recovered(report, open_now[job_id], now)
         ):
-            found[job_id] = (_About.of(reader, job_id), standing)
+            found[job_id] = (_About.of(reader, job_id), report)
     return found
 
 
-def _is_new_risk(standing: Standing, open_now: list[Incident]) -> bool:
-    return standing.state is DeadlineState.AT_RISK and not any(
-        each.kind is IncidentKind.AT_RISK and each.deadline_at == standing.at for each in open_now
+def _is_new_risk(report: DeadlineReport, open_now: list[Incident]) -> bool:
+    return report.state is DeadlineState.AT_RISK and not any(
+        each.kind is IncidentKind.AT_RISK and each.deadline_at == report.at for each in open_now
     )
 
 
-def _recovered(standing: Standing, open_now: list[Incident], now: datetime) -> list[Incident]:
-    if standing.state is DeadlineState.MET:
+def _recovered(report: DeadlineReport, open_now: list[Incident], now: datetime) -> list[Incident]:
+    if report.state is DeadlineState.MET:
         return open_now
-    is_safe = standing.earliest and standing.at - standing.earliest >= (
-        (standing.at - now) * SAFE_SHARE
-    )
+    is_safe = report.earliest and report.at - report.earliest >= ((report.at - now) * SAFE_SHARE)
     # The warning for a time that has passed is ended by a success, and not by a prediction.
     return [each for each in open_now if is_safe and each.deadline_at and each.deadline_at > now]
 
@@ -159,46 +157,46 @@ def _open(raised: Alerts, incident: Incident, open_now: list[Incident]) -> None:
         open_now.append(stored)
 
 
-def _incident(about: _About, standing: Standing) -> Incident:
-    is_missed = standing.state is DeadlineState.MISSED
+def _incident(about: _About, report: DeadlineReport) -> Incident:
+    is_missed = report.state is DeadlineState.MISSED
     kind = IncidentKind.DEADLINE_MISSED if is_missed else IncidentKind.AT_RISK
-    day = standing.business_date
+    day = report.business_date
     return Incident(
-        key=f"{kind} {about.job_id} {standing.at.astimezone(about.zone).date()}",
+        key=f"{kind} {about.job_id} {report.at.astimezone(about.zone).date()}",
         kind=kind,
         team_id=about.team_id,
         job_id=about.job_id,
         title=f"{about.name} {'missed' if is_missed else 'may miss'} its deadline",
-        detail=_detail(standing, about.zone),
+        detail=_detail(report, about.zone),
         path=f"/jobs/{about.job_id}",
-        deadline_at=standing.at,
+        deadline_at=report.at,
         facts={
             "business_date": day and day.isoformat(),
             "deadline": {
-                "at": iso(standing.at),
-                "expected_at": standing.expected_at and iso(standing.expected_at),
-                "slack": standing.slack,
-                "critical_path": standing.critical_path,
+                "at": iso(report.at),
+                "expected_at": report.expected_at and iso(report.expected_at),
+                "slack": report.slack,
+                "critical_path": report.critical_path,
             },
         },
     )
 
 
-def _detail(standing: Standing, zone: tzinfo) -> str:
+def _detail(report: DeadlineReport, zone: tzinfo) -> str:
     def local(moment: datetime) -> str:
         return f"{moment.astimezone(zone):%-d %b %H:%M:%S}".removesuffix(":00")
 
-    day, expected_at = standing.business_date, standing.expected_at
+    day, expected_at = report.business_date, report.expected_at
     for_date = f", for the business date {day}" if day else ""
-    parts = [f"Due by {local(standing.at)} ({zone}){for_date}.", standing.why]
-    if expected_at and not standing.run_id:
-        margin = wording.margin(standing.at, expected_at)
-        slack = ", so it has no slack" if standing.state is DeadlineState.AT_RISK else ""
-        at_best = " at the earliest" if standing.may_be_later else ""
+    parts = [f"Due by {local(report.at)} ({zone}){for_date}.", report.why]
+    if expected_at and not report.run_id:
+        margin = wording.margin(report.at, expected_at)
+        slack = ", so it has no slack" if report.state is DeadlineState.AT_RISK else ""
+        at_best = " at the earliest" if report.may_be_later else ""
         parts.append(f"Expected at {local(expected_at)}{at_best}, {margin}{slack}.")
-    elif not (standing.earliest or standing.run_id):
+    elif not (report.earliest or report.run_id):
         parts.append("It cannot finish without a person.")
-    if path := standing.critical_path:
+    if path := report.critical_path:
         if len(path) > NAMED:
             path = [*path[: NAMED - 2], f"{len(path) - NAMED + 1:,} more", path[-1]]
         parts.append(f"Critical path: {' → '.join(path)}.")

@@ -12,7 +12,7 @@ from portal.fields import Moment
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.workflow.deadlines import status
-from portal.scheduler.workflow.deadlines.status import DeadlineState, Standing, Status
+from portal.scheduler.workflow.deadlines.status import DeadlineReport, DeadlineState, Status
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint
 
@@ -51,12 +51,12 @@ class DeadlineInfo(DeadlineTime):
     previous: DeadlineTime | None = Field(None, description="The last time that has passed.")
 
 
-def _info(standing: Standing | None) -> DeadlineTime | None:
-    return DeadlineTime.model_validate(standing) if standing else None
+def _info(report: DeadlineReport | None) -> DeadlineTime | None:
+    return DeadlineTime.model_validate(report) if report else None
 
 
 @blueprint.app_template_global()
-def deadline_status(job: Job) -> tuple[Status, Standing | None]:
+def deadline_status(job: Job) -> tuple[Status, DeadlineReport | None]:
     """Returns the job's status, and the time of its deadline that matters now.
 
     The page asks each second, so a status that was slow to work out is shown again for a while.

@@ -52,9 +52,6 @@ class Judge:
         schedule = self.state.jobs[name_of(job_id)].spec.deadline
         return loading.with_days(schedule, self.state.days_of) if schedule else None
 
-    def last_outcome(self, job_id: uuid.UUID) -> Outcome | None:
-        return self._last.get(job_id)
-
     def next_time(self, deadline: Deadline, after: datetime) -> datetime | None:
         schedule = self.schedule_of(deadline.job_id)
         after = self._unjudged(deadline, after)

@@ -82,6 +82,16 @@ _JOBS = sa.select(
     .label("changed_at"),
     sa.select(Team.name).where(Team.id == jobs.c.team_id).scalar_subquery().label("team"),
 )
+_HAS_SIGNAL = sa.or_(
+    Dependency.upstream_id.in_(sa.select(SignalRow.job_id)),
+    sa.tuple_(Job.team_id, Dependency.name).in_(sa.select(SignalRow.team_id, SignalRow.name)),
+)
+_NEEDS = (
+    sa.select(Dependency.job_id, Dependency.use, Dependency.name, Dependency.seen)
+    .add_columns(_HAS_SIGNAL.label("has_signal"))
+    .join(Job, Job.id == Dependency.job_id)
+    .where(Dependency.use.in_([DependencyKind.JOB, DependencyKind.VARIABLE]))
+)
 
 # A version never changes, and a usual duration changes little, so each process keeps them.
 _MAX_KEPT = 20_000
@@ -90,7 +100,7 @@ _usual: dict[uuid.UUID, tuple[object, float | None]] = {}
 
 
 def load(job_ids: Collection[uuid.UUID], now: datetime) -> State:
-    """Jobs are read before their runs, so a slot that a cursor has passed is seen with its run."""
+    """Runs are read last, so a slot that has passed or a signal that has gone is seen with its run."""
     rows, needs = _graph(job_ids)
     days = cache(days_of)
     specs, usual = _specs_of(rows), _usual_of(rows, now)
@@ -98,10 +108,11 @@ def load(job_ids: Collection[uuid.UUID], now: datetime) -> State:
     for name, job in known.items():
         if job.box and job.state is not JobState.DELETED:
             known[job.box].members.append(name)
-    for job_id, _, name, seen in needs:
-        known[name_of(job_id)].seen[name] = seen
+    for need in needs:
+        known[name_of(need.job_id)].seen[need.name] = need.seen
+        known[name_of(need.job_id)].has_news |= bool(need.has_signal)
     _add_runs(known, rows, now)
-    variables = {name for _, use, name, _ in needs if use is DependencyKind.VARIABLE}
+    variables = {need.name for need in needs if need.use is DependencyKind.VARIABLE}
     values = sa.select(Global.team_id, Global.name, Global.value).where(Global.name.in_(variables))
     windows = maintenance_windows.coming(now)
 
@@ -114,7 +125,6 @@ def load(job_ids: Collection[uuid.UUID], now: datetime) -> State:
         known,
         {(a, b): value for a, b, value in db.session.execute(values)} if variables else {},
         [Maintenance(it.pool, it.starts_at, it.ends_at, it.after_restore) for it in windows],
-        bool(db.session.scalar(sa.select(SignalRow.id).limit(1))),
         days,
         cache(earlier_spans),
     )
@@ -172,13 +182,10 @@ def _graph(job_ids: Collection[uuid.UUID]) -> tuple[dict[uuid.UUID, Row], list[R
         found = {row.id: row for ids in _chunks(wanted) for row in _around(ids)}
         new = found.keys() - rows.keys()
         rows |= found
-        named = sa.select(
-            Dependency.job_id, Dependency.use, Dependency.name, Dependency.seen
-        ).where(Dependency.use.in_([DependencyKind.JOB, DependencyKind.VARIABLE]))
         more = [
             need
             for ids in _chunks(new)
-            for need in db.session.execute(named.where(Dependency.job_id.in_(ids)))
+            for need in db.session.execute(_NEEDS.where(Dependency.job_id.in_(ids)))
         ]
         needs += more
         wanted = {id_of(need.name) for need in more if need.use is DependencyKind.JOB}

@@ -355,7 +355,7 @@ class Predictor:
         ready = self._terms.holds(condition, Turn(name, since, None))
         if ready.kind is not Kind.DONE:
             return ready
-        if self._state.has_signals or self._now - ready.at < REACTION_TIME:
+        if self._jobs[name].has_news or self._now - ready.at < REACTION_TIME:
             return Outlook(Kind.EXPECTED, self._now)
         # Its condition holds, but only news can start it.
         if self._timetable.due(name, since.at, self._goal.at) is None:

@@ -86,6 +86,7 @@ class KnownJob:
     current: KnownRun | None = None  # the run that gave the last of them
     last_result_number: int = 0
     seen: dict[str, int] = field(default_factory=dict)  # see `Dependency.seen`
+    has_news: bool = False  # its condition has not yet been read for a result or value that came
 
     @property
     def condition(self) -> Condition | None:
@@ -111,7 +112,6 @@ class State:
     jobs: Mapping[str, KnownJob]
     values: Mapping[tuple[int, str], str] = field(default_factory=dict)  # by team and name
     maintenance: Sequence[Maintenance] = ()  # earliest first
-    has_signals: bool = False  # results have come that conditions have not yet been read for
     days_of: Callable[[str], Days] = lambda _: Days()
     # A job's schedules before its `span`, newest first. Few predictions need them.
     earlier_spans: Callable[[str], Sequence[ScheduleSpan]] = lambda _: ()

@@ -47,7 +47,7 @@ class PathStep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class DeadlineReport:
     """How one time of a deadline stands."""
 
     at: datetime
@@ -72,11 +72,11 @@ class Standing:
 @dataclass
 class Status:
     job_id: uuid.UUID
-    coming: Standing | None = None
-    passed: list[Standing] = field(default_factory=list)  # newest first
+    coming: DeadlineReport | None = None
+    passed: list[DeadlineReport] = field(default_factory=list)  # newest first
     set_at: datetime | None = None
 
-    def shown(self, now: datetime) -> Standing | None:
+    def shown(self, now: datetime) -> DeadlineReport | None:
         last = self.passed[0] if self.passed else None
         if last is None or (self.set_at and last.at < self.set_at):
             return self.coming
@@ -88,44 +88,44 @@ class Status:
         return last if now < last.at + shown_for else self.coming
 
 
-class Reader:
+class DeadlineReader:
     """Reads the state once, for any number of deadlines."""
 
     def __init__(self, job_ids: Collection[uuid.UUID], now: datetime) -> None:
         self._now, self.judge = now, Judge(job_ids, now)
         self._predictors: dict[Goal, Predictor] = {}
 
-    def coming(self, deadline: Deadline) -> Standing | None:
+    def coming(self, deadline: Deadline) -> DeadlineReport | None:
         if (at := self.judge.next_time(deadline, self._now)) is None:
             return None
-        found = Standing(at, DeadlineState.UNKNOWN, wording.INTERNAL_ERROR)
+        found = DeadlineReport(at, DeadlineState.UNKNOWN, wording.INTERNAL_ERROR)
         with catch_failure(partial(log.error, "The prediction for %s failed. %s", deadline.job_id)):
             goal = self.judge.goal(deadline, at)
             outcome = self.judge.outcome(deadline.job_id, goal)
             found = of_outcome(outcome) if outcome.run_id else self._predict(deadline.job_id, goal)
         return found
 
-    def passed(self, outcome: Outcome) -> Standing:
+    def passed(self, outcome: Outcome) -> DeadlineReport:
         """A miss that is not yet settled says what is still in the way."""
-        standing = of_outcome(outcome)
+        report = of_outcome(outcome)
         if outcome.run_id is None:
             with catch_failure():
                 if (settled := self.judge.with_late_success(outcome)).run_id:
                     return of_outcome(settled)
                 predicted = self._predict(outcome.job_id, outcome.goal)
-                why = f"{standing.why} {predicted.why}".strip()
-                standing = replace(predicted, state=standing.state, why=why)
-                if standing.may_be_later:  # that it will be late is no longer news
-                    standing = replace(standing, expected_at=None)
-        return standing
+                why = f"{report.why} {predicted.why}".strip()
+                report = replace(predicted, state=report.state, why=why)
+                if report.may_be_later:  # that it will be late is no longer news
+                    report = replace(report, expected_at=None)
+        return report
 
-    def _predict(self, job_id: uuid.UUID, goal: Goal) -> Standing:
+    def _predict(self, job_id: uuid.UUID, goal: Goal) -> DeadlineReport:
         if goal not in self._predictors:
             self._predictors[goal] = Predictor(self.judge.state, self.judge.timetable, goal)
         prediction = self._predictors[goal].predict(name_of(job_id))
         state = DeadlineState.ON_TRACK if prediction.expected_at else DeadlineState.UNKNOWN
         steps, why = self._explain(name_of(job_id), prediction)
-        return Standing(
+        return DeadlineReport(
             goal.at,
             DeadlineState.AT_RISK if prediction.is_at_risk else state,
             why,
@@ -158,9 +158,9 @@ class Reader:
         return steps, " ".join(why)
 
 
-def of_outcome(outcome: Outcome) -> Standing:
+def of_outcome(outcome: Outcome) -> DeadlineReport:
     due = outcome.goal.due
-    return Standing(
+    return DeadlineReport(
         outcome.at,
         DeadlineState.MET if outcome.is_met else DeadlineState.MISSED,
         wording.of_outcome(outcome.at, outcome.succeeded_at),
@@ -175,7 +175,7 @@ def of_job(job_id: uuid.UUID, now: datetime, count: int) -> Status:
     deadline = db.session.get(Deadline, job_id, populate_existing=True)
     if deadline is None:
         return Status(job_id)
-    reader = Reader([job_id], now)
+    reader = DeadlineReader([job_id], now)
     recent = sa.select(Outcome).filter_by(job_id=job_id).order_by(Outcome.at.desc()).limit(count)
     outcomes = {each.at: each for each in reader.judge.passed(deadline, now)}
     outcomes |= {each.at: each for each in db.session.scalars(recent)}

@@ -9,7 +9,7 @@ from portal.scheduler.actions import backfills, lifecycle, maintenance, operator
 from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.workflow.deadlines import judging, loading
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
-from portal.scheduler.workflow.deadlines.status import Reader
+from portal.scheduler.workflow.deadlines.status import DeadlineReader
 from tests.support.night import BY_SIX, Night, clock, daily
 
 
@@ -275,8 +275,8 @@ def test_a_late_success_is_shown_before_it_is_recorded(chain, monkeypatch):
     monkeypatch.setattr(judging, "settle_late", lambda: False)
     chain.end("b", "06:10")
     missed = db.session.scalars(sa.select(Outcome).filter_by(run_id=None)).one()
-    standing = Reader([missed.job_id], chain.now).passed(missed)
-    assert (standing.state, standing.why) == ("missed", "It succeeded 10 minutes late.")
+    report = DeadlineReader([missed.job_id], chain.now).passed(missed)
+    assert (report.state, report.why) == ("missed", "It succeeded 10 minutes late.")
 
 
 def test_a_chain_that_never_began_is_given_no_expected_time(night):

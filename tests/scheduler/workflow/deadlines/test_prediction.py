@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from portal.db import db
 from portal.executor.payloads.command import CommandPayload
 from portal.fields import parse
 from portal.scheduler.actions import lifecycle, maintenance
@@ -9,8 +10,10 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import history
 from portal.scheduler.runs.models import RunState
 from portal.scheduler.workflow.deadlines.goals import Timetable
+from portal.scheduler.workflow.deadlines.models import Deadline
 from portal.scheduler.workflow.deadlines.prediction import Predictor
 from portal.scheduler.workflow.deadlines.state import KnownJob, ScheduleSpan, State
+from portal.scheduler.workflow.deadlines.status import DeadlineReader
 from portal.timetable.schedule import Schedule
 from tests.support import make
 from tests.support.night import BY_SIX, Night, clock, daily
@@ -39,8 +42,8 @@ def box(night):
     return night
 
 
-def summary(standing):
-    return standing.state, standing.expected_at, standing.critical_path
+def summary(report):
+    return report.state, report.expected_at, report.critical_path
 
 
 def test_a_quiet_chain_is_on_track_all_day(chain):
@@ -278,6 +281,21 @@ def test_a_chain_whose_turn_has_passed_needs_a_person(night):
     assert night.coming("b", "02:11").why.startswith("b did not run at its turn")
 
 
+def test_only_news_of_its_own_upstream_puts_off_a_warning(night):
+    night.job("a", 10, schedule=daily("02:00"))
+    night.job("other", 10, schedule=daily("02:00"))
+    night.job("after-other", 10, condition="s(other)", deadline=BY_SIX)
+    night.go("02:00")
+    night.end("a", "02:10")
+    night.job("b", condition="s(a)", deadline=BY_SIX)
+    make.end(night.running["other"].pop(), clock("02:11"))
+
+    # No scheduler has acted on that result for four minutes.
+    deadlines = [db.session.get(Deadline, night.jobs[name].id) for name in ("b", "after-other")]
+    reader = DeadlineReader([each.job_id for each in deadlines], clock("02:15"))
+    assert [reader.coming(each).state for each in deadlines] == ["at_risk", "on_track"]
+
+
 def test_another_teams_jobs_are_only_named(night, admin):
     other = make.person("other", "developer", teams=["markets"])
     night.job("private", user=other, schedule=daily("01:00"), http={"url": "https://example.com"})
@@ -286,9 +304,9 @@ def test_another_teams_jobs_are_only_named(night, admin):
     assert night.coming("job", "01:00").why == "Rota cannot tell when markets/rates will finish."
     assert night.coming("job").steps[0].ends_at is None
     night.fail("private", "01:05")
-    standing = night.coming("job")
-    assert summary(standing) == ("at_risk", None, ["markets/rates", "job"])
-    assert standing.why == "It waits for markets/rates, which cannot finish without a person."
+    report = night.coming("job")
+    assert summary(report) == ("at_risk", None, ["markets/rates", "job"])
+    assert report.why == "It waits for markets/rates, which cannot finish without a person."
 
 
 def test_a_chain_may_be_longer_than_the_stack_is_deep():

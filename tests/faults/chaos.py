@@ -120,7 +120,8 @@ def main():
         f"{len(load.accepted):,} queries accepted and answered; {load.refused:,} tries were refused and repeated"
     )
     print(
-        f"{workflows.boxes} boxes, {workflows.runs:,} runs in workflows; {workflows.mended} reruns from failures"
+        f"{workflows.boxes} boxes, {workflows.runs:,} runs in workflows; "
+        f"{workflows.mended} reruns from failures; {workflows.released} lost runs' units released"
     )
     print("\n".join(found) or "The checker found nothing wrong.", f"\nLogs: {folder}")
     sys.exit(bool(found))

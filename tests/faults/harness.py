@@ -120,11 +120,13 @@ class Load:
                 time.sleep(0.2)
 
     def _advise(self, api):
-        on_duty = False
-        while not self._stopping.wait(0.05):
+        on_duty, assignments = False, []
+        # Asking more often while idle would take a fifth of a small machine from the runs.
+        while not self._stopping.wait(0.05 if assignments else 0.3):
             with suppress(requests.RequestException, AssertionError):
                 on_duty = on_duty or api.call("PUT", "/me/presence", {"presence": "on"})
-                for assignment in api.items("/me/assignments"):
+                assignments = api.items("/me/assignments")
+                for assignment in assignments:
                     api.post(f"/assignments/{assignment['id']}/start")
                     api.post(f"/assignments/{assignment['id']}/resolve", {"answer": "Done"})
 

@@ -38,7 +38,7 @@ class Line(NamedTuple):
 class Workflows:
     def __init__(self, site, api):
         self.site, self.api = site, Client(site.url, api.token)
-        self.evidence, self.mended = site.folder / "workflow-evidence", 0
+        self.evidence, self.mended, self.released = site.folder / "workflow-evidence", 0, 0
         self.evidence.touch()
         self.api.call("PUT", "/resources/ledger", {"units": UNITS})
         given = {"inputs": {"GIVEN": "w-first.due"}}
@@ -71,9 +71,12 @@ class Workflows:
         return f'echo "start {line}\n{work}\necho "end {line}'
 
     def _mend(self):
-        """Reruns from its failures each box that a lost run has failed, as an operator would."""
+        """As an operator would, frees the units of lost runs and reruns the boxes that failed."""
         while not self._stopping.wait(1):
             with suppress(requests.RequestException, AssertionError):
+                [ledger] = self.api.items("/resources")
+                for run_id in [it["run_id"] for it in ledger["holders"] if it["state"] == "lost"]:
+                    self.released += self.api.post(f"/runs/{run_id}/release-resources")["released"]
                 for run in self.api.items(f"/jobs/{self.box_id}/runs?state=failed"):
                     self.mended += self.api.request("POST", f"/runs/{run['id']}/rerun-failures").ok
 
@@ -85,7 +88,16 @@ class Workflows:
                 Run.finished_at.is_(None) | (Run.state == "failed"),
                 Run.job_id == self.box_id,
             )
-            until(lambda: not db.session.scalar(sa.select(Run.id).where(*unfinished)), seconds, 0.3)
+            try:
+                until(
+                    lambda: not db.session.scalar(sa.select(Run.id).where(*unfinished)),
+                    seconds,
+                    0.3,
+                )
+            except AssertionError as error:
+                waiting = sa.select(Run.id, Run.state, Run.reason).where(Run.finished_at.is_(None))
+                error.add_note(str(db.session.execute(waiting.order_by(Run.id).limit(20)).all()))
+                raise
         self._stopping.set()
         return self
 

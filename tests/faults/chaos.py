@@ -41,6 +41,9 @@ def databases():
     name = primary.new_database().rpartition("/")[2]
     standby = Postgres(durable=True, standby_of=primary)
     primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+    # Recovery from a crash would otherwise recycle WAL that the standby still needs. It could
+    # then never catch up, and every commit would wait for it.
+    primary.sql("ALTER SYSTEM SET wal_keep_size = '1GB'")
     primary.sql("SELECT pg_reload_conf()")
     until(lambda: primary.sql("SELECT sync_state FROM pg_stat_replication") == [("sync",)])
     return (
@@ -105,6 +108,8 @@ def main():
     finally:
         site.close()
         proxy.terminate()
+        shutil.copy(primary.folder / "log", folder / "primary.log")
+        shutil.copy(standby.folder / "log", folder / "standby.log")
         redis.stop()
         primary.remove()
         standby.remove()

@@ -93,7 +93,7 @@ class Admission:
         """If this returns None, the run has been dealt with. Otherwise the caller must start it."""
         if self._has_nothing_to_start(run, spec) or self._is_kept_back(run, spec):
             return None
-        decision = self._overlap(run, spec)
+        decision, needs_room = self._overlap(run, spec), takes_room(run, spec)
         if decision.action is Action.SKIP:
             self.transitions.move(run, RunState.SKIPPED, _OVERLAPS)
         elif wait := (
@@ -105,21 +105,21 @@ class Admission:
             if run.parent_uses_resources:
                 decision = decision._replace(check_again_at=self.now + _MEMBER_LOOKS_AGAIN_AFTER)
             self._wait_for_previous(run, decision)
-        elif takes_room(run, spec) and not self._limits.allow(run):
+        elif needs_room and not self._limits.allow(run):
             self.over_a_limit.append(run.id)
         elif (start := self._gather_inputs(run, spec)) is None:
             return None
         elif (units := self._find_units(run, spec, start)) is None:
             pass
-        elif takes_room(run, spec) and (wait := circuit_breakers.check(run, spec, self.now)):
+        elif needs_room and (wait := circuit_breakers.check(run, spec, self.now)):
             self._wait(run, wait)
         else:
             self._note_started(run)
             self._replaceable.pop(run.id, None)
             self._backfills_between_attempts.discard(run.id)
-            if takes_room(run, spec):
+            if needs_room:
                 self._limits.take(run)
-            self._resources.take(run, units, not takes_room(run, spec), spec.safe_to_repeat)
+            self._resources.take(run, units, not needs_room, spec.safe_to_repeat)
             return start._replace(uses_resources=bool(units.units))
         return None
 
@@ -148,7 +148,7 @@ class Admission:
         """Fails the run if an output that it needs is missing."""
         try:
             found = inputs.resolve(run, spec)
-            fans_out = spec.is_executable and not takes_room(run, spec)
+            fans_out = spec.fans_out and spec.is_executable and not takes_room(run, spec)
             return Start(found, inputs.items_of(spec, found, run.team_id) if fans_out else None)
         except Invalid as missing:
             self._fail(run, missing.message)

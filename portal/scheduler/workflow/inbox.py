@@ -28,7 +28,7 @@ _LANE = sa.func.coalesce(signal_rows.c.lane, "")
 _TURN = sa.func.row_number().over(partition_by=_LANE, order_by=signal_rows.c.id).label("turn")
 _TURNS = sa.select(signal_rows, _LANE.label("lane_name"), _TURN).subquery()
 # A box whose run has no members stands for all the jobs in it, as none of those has a run. So does
-# an inner box's new run, which may have opened by the time that the news of it is read.
+# a reopened run, and an inner box's new run, which may have opened before the news of it is read.
 _STANDS_FOR_MEMBERS = sa.exists().where(
     runs.c.id == _TURNS.c.run_id,
     ~runs.c.members_created | (_TURNS.c.kind == SignalKind.MENDING),

@@ -151,6 +151,7 @@ class Model:
         self.mended = []  # the members that have a new run or outcome
         self.using_up, self.passing = [], []  # runs just released, and those of them on ice
         self.released = set()  # each (job, day) whose condition has just been met
+        self.released_members = []  # a result reaches all that wait for it, in any run of their box
 
     # What people, workers and the clock do. Call `settle` after each.
 
@@ -265,7 +266,8 @@ class Model:
                 and (other.day, other.due) > (parent.day, parent.due)
                 for other in self.runs_of(parent.job)
             )
-            if parent.state == "running" or run.item is not None or not is_overtaken:
+            is_wanted = run.item is not None or not is_overtaken
+            if parent.state == "running" or (is_wanted and not self.is_replaced(parent)):
                 run.parent, run.date = parent, parent.date._replace(is_chosen=True)
                 run.counts = parent.counts and run.item is None
                 self.mended.append(self.add(run))
@@ -353,6 +355,7 @@ class Model:
             run.sources[name]
             for run in self.runs_of(job)
             if run.day == result.run.day and run.is_released and not run.repeats
+            if run not in self.released_members
             if name in (run.sources or {})
         ]
         if not used:
@@ -559,6 +562,7 @@ class Model:
     def let_go(self, run, sources):
         run.sources, run.is_released, run.waits_for = (run.sources or {}) | sources, True, None
         self.released.add((run.job, run.day))
+        self.released_members += [run] if run.parent else []
         if self.modes.get(run.job) == "ice":
             self.passing.append(run)
 
@@ -868,7 +872,7 @@ class Model:
         if parent.state not in OPEN:
             parent.state, parent.is_stopping, parent.opened_at = "running", False, self.now
             parent.date = parent.date._replace(is_chosen=True)
-            self.mended.append(parent)
+            self.mended += [run for run in self.runs if parent in self.outwards(run)]
             for member in self.members(parent):
                 if member.state == "cut short":
                     self.again(member)
@@ -925,7 +929,10 @@ class Model:
         self.end_early()
         mended, self.mended = self.mended, []
         for run in [run for run in self.runs if run.state == "held up"]:
-            self.revive(run, mended)
+            if mended and self.in_steps and rng and rng.random() < 0.3:
+                self.mended += [each for each in mended if each not in self.mended]  # a later step
+            else:
+                self.revive(run, mended)
         for job in self.in_turn(rng):
             self.supersede(job)
             for run in self.runs_of(job.name):
@@ -939,7 +946,7 @@ class Model:
             self.use_up(self.using_up.pop())
         while self.passing:
             self.finish(self.passing.pop(0), "iced")
-        self.news, self.new_values = {}, set()
+        self.news, self.new_values, self.released_members = {}, set(), []
         for run in self.open_parents():
             changed = [*self.mended, *(ending.run for ending in self.unread)]
             is_quiet = not any(each.parent is run for each in changed)

@@ -192,3 +192,27 @@ def test_a_true_outcome_does_not_reopen_a_box_that_has_been_rerun_whole(world):
     make.end(frozen, world.now)
     assert world.started() == []
     assert world.states("box") == ["failed", "succeeded"]
+
+
+@pytest.mark.parametrize("box_of_last", ["box", "inner"])
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_reopened_box_acts_on_a_true_outcome_that_came_while_it_was_stopped(
+    world, box_of_last, is_cancelled
+):
+    world.add("first", in_box="box")
+    world.add("inner", box={}, in_box="box")
+    world.add("last", "s(first)", in_box=box_of_last)
+    world.add("vital", in_box="box", box_terminator=True)
+    world.force("box")
+    attempt = world.running["first"]
+    world.end("first", state=RunState.LOST)
+    if is_cancelled:
+        world.cancel(world.last("box"))
+    world.end("vital", state=RunState.CANCELLED if is_cancelled else RunState.FAILED)
+    make.end(attempt, world.now)
+    assert world.started() == []
+    assert world.rerun_failures(world.last("box")) == ["last", "vital"]
+    world.end("vital")
+    assert world.states("box") == ["running"]
+    world.end("last")
+    assert world.states("box") == ["succeeded"]

@@ -136,13 +136,13 @@ def _is_a_result(ending: Ending) -> bool:
 
 
 def _has_been_made_up_for(lost: RunRow) -> bool:
-    """If a person has had its date's work done again, its true outcome is only a matter of record."""
+    """If a person has since had its work done again, its true outcome is only a matter of record."""
     by_hand = runs.c.requested_by.is_not(None) | runs.c.forced | runs.c.replay_of.is_not(None)
     later = sa.exists().where(
         runs.c.job_id == lost.job_id,
         runs.c.business_date == lost.business_date,
         runs.c.id > lost.id,
-        runs.c.result_number.is_not(None),
+        runs.c.result_number > (lost.result_number or 0),
         by_hand,
     )
     return lost.item is None and bool(db.session.scalar(sa.select(later)))

@@ -187,6 +187,8 @@ class _Round:
             case SignalKind.REOPEN if run:
                 self._parents[run.id] = None
                 parents.restore_members(run, self._some(step.job_ids), now)
+                if run.item_count is None:
+                    self._to_revive[run.id].update(step.job_ids)
             case SignalKind.CLOSE if run:
                 parents.close_members(run, self._some(step.job_ids), now)
 

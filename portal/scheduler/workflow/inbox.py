@@ -28,7 +28,7 @@ _LANE = sa.func.coalesce(signal_rows.c.lane, "")
 _TURN = sa.func.row_number().over(partition_by=_LANE, order_by=signal_rows.c.id).label("turn")
 _TURNS = sa.select(signal_rows, _LANE.label("lane_name"), _TURN).subquery()
 # A box whose run has no members stands for all the jobs in it, as none of those has a run. So does
-# a reopened run, and an inner box's new run, which may have opened before the news of it is read.
+# an inner box's new run, which may have opened by the time that the news of it is read.
 _STANDS_FOR_MEMBERS = sa.exists().where(
     runs.c.id == _TURNS.c.run_id,
     ~runs.c.members_created | (_TURNS.c.kind == SignalKind.MENDING),
@@ -108,6 +108,12 @@ def _page(key: Any, *where: sa.ColumnElement[bool]) -> sa.Select[uuid.UUID]:
 _IN_THE_PARENT = runs.c.box_run_id == sa.bindparam("run")
 _TESTS_A_JOB = Dependency.use == DependencyKind.JOB
 _DEPENDANTS = _page(Dependency.job_id, _TESTS_A_JOB, Dependency.upstream_id == sa.bindparam("job"))
+_CUT_SHORT = sa.select(runs.c.job_id).where(
+    _IN_THE_PARENT,
+    runs.c.state == RunState.SKIPPED,
+    runs.c.reason_code == ReasonCode.BOX_ENDED,
+    members.IS_LATEST,
+)
 _CONCERNED = {
     SignalKind.VALUE: _page(
         Dependency.job_id,
@@ -117,13 +123,6 @@ _CONCERNED = {
     ),
     SignalKind.OPEN: _page(
         Job.id, Job.box_id == sa.bindparam("job"), Job.state != JobState.DELETED
-    ),
-    SignalKind.REOPEN: _page(
-        runs.c.job_id,
-        _IN_THE_PARENT,
-        runs.c.state == RunState.SKIPPED,
-        runs.c.reason_code == ReasonCode.BOX_ENDED,
-        members.IS_LATEST,
     ),
     SignalKind.CLOSE: _page(runs.c.job_id, _IN_THE_PARENT, runs.c.state.in_(OPEN)),
 }
@@ -135,7 +134,11 @@ def _concerned(
     if signal.kind is SignalKind.REEVALUATE:
         return []
     query = _CONCERNED.get(signal.kind, _DEPENDANTS)
-    if query is _DEPENDANTS and stands_for_members and signal.job_id:
+    if signal.kind is SignalKind.REOPEN and signal.job_id:
+        # Any job within it may have been held up by a member that was mended while it was stopped.
+        inside = sa.select(Job.id).where(Job.box_id.in_(tree_of([signal.job_id])))
+        query = _page(sa.union(_CUT_SHORT, inside).subquery().c[0])
+    elif query is _DEPENDANTS and stands_for_members and signal.job_id:
         tree = tree_of([signal.job_id])
         query = _page(Dependency.job_id, _TESTS_A_JOB, Dependency.upstream_id.in_(tree))
     values = {

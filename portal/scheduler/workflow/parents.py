@@ -136,8 +136,6 @@ def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
     transitions.move(run, RunState.RUNNING, None, note, **values)
     transitions.write()
     signals.send(signals.about_members(SignalKind.REOPEN, run))
-    if run.item_count is None:  # a member may have been mended while the box was stopped
-        signals.send(signals.about_members(SignalKind.MENDING, run))
     if run.box_run_id and not is_replaced(run):
         signals.reopened(run, next(members.outwards(run.box_run_id)))
 

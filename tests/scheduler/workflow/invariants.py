@@ -141,8 +141,10 @@ class History:
         )
 
     def is_a_repeat(self, run):
+        """A run that is reopened has a chosen date only from then on."""
         parent = self.runs.get(run.box_run_id)
-        return bool(run.replay_of or (parent and self.is_a_repeat(parent)))
+        was_reopened = not parent and self.events.count((run.id, RunState.RUNNING)) > 1
+        return bool(run.replay_of or was_reopened or (parent and self.is_a_repeat(parent)))
 
     def no_box_succeeds_over_a_failure(self):
         """Only a box with conditions of its own for its end may."""

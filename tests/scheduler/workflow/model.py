@@ -750,11 +750,12 @@ class Model:
                 self.newest[job.name] = (run.day, run.date.slot or run.due)
 
     def finish(self, run, state):
+        since = takewhile(lambda result: result.run is not run, reversed(self.results))
         is_made_up_for = run.state == "lost" and any(
             (other.job, other.day) == (run.job, run.day)
             and other.id > run.id
             and (other.is_manual or other.repeats)
-            for other, *_ in self.results
+            for other, *_ in since
         )
         run.state, run.ended_at, run.waits_for = state, self.now, None
         result = Result(run, state, self.now, 0)
@@ -872,7 +873,7 @@ class Model:
         if parent.state not in OPEN:
             parent.state, parent.is_stopping, parent.opened_at = "running", False, self.now
             parent.date = parent.date._replace(is_chosen=True)
-            self.mended += [run for run in self.runs if parent in self.outwards(run)]
+            self.mended.append(parent)
             for member in self.members(parent):
                 if member.state == "cut short":
                     self.again(member)
@@ -888,7 +889,7 @@ class Model:
         """A member that was held up runs after all, unless a person or a rule ended its box."""
         boxes, condition = self.outwards(run.parent), self.jobs[run.job].condition
         named = [self.place(t.name, run.parent) for t in terms(condition) if t.kind != "v"]
-        if not any(each in mended for each in named):
+        if not any(each in mended for each in (*named, *boxes)):
             return
         ended = list(takewhile(lambda box: box.state not in OPEN, boxes))
         if any(
@@ -952,7 +953,8 @@ class Model:
             is_quiet = not any(each.parent is run for each in changed)
             if is_quiet and (outcome := self.outcome(run)):
                 self.finish(run, outcome)
-        return self.unread or self.mended or self.closing or before != self.fingerprint()
+        is_more = endings or self.unread or self.mended or self.closing
+        return is_more or before != self.fingerprint()
 
     def in_turn(self, rng):
         """A job is decided after those whose results it tests, so that it sees them start."""

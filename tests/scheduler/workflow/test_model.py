@@ -300,19 +300,21 @@ class ModelledNight(Night):
         return found
 
     def differences(self, real):
-        """Compares each run's state, whether it started, whether it must stop, and its input."""
+        """Compares each run's state, whether it waits, has started or must stop, and its input."""
 
         given = {each.run_id: each.inputs.get("STAMP") for each in self.engine.attempts}
 
         def of_engine(run):
             value = given.get(run.id)
             is_stopping = bool(run.stop_reason) and not run.finished_at
-            return state_of(run), bool(run.started_at), is_stopping, value
+            waits = run.waits_for == "condition"
+            return state_of(run), waits, bool(run.started_at), is_stopping, value
 
         def of_model(run):
             is_stopping = run.is_stopping and run.state == "running"
             return (
                 run.state,
+                run.waits_for == "condition",
                 bool(run.started_at),
                 is_stopping,
                 None if run.is_parent else run.value,

@@ -216,3 +216,28 @@ def test_a_reopened_box_acts_on_a_true_outcome_that_came_while_it_was_stopped(
     assert world.states("box") == ["running"]
     world.end("last")
     assert world.states("box") == ["succeeded"]
+
+
+def test_a_reopened_inner_box_acts_on_what_was_mended_around_it_while_it_was_cancelled(world):
+    world.add("first", in_box="box")
+    world.add("inner", box={}, in_box="box")
+    world.add("slow", in_box="inner")
+    world.add("last", "s(first)", in_box="inner")
+    world.force("box")
+    world.fail("first")
+    world.cancel(world.last("inner"))
+    world.end("slow", state=RunState.CANCELLED)
+    world.rerun(world.last("first"))
+    assert world.end("first") == []
+    assert world.rerun_failures(world.last("box")) == ["last", "slow"]
+
+
+def test_a_true_outcome_counts_while_the_loss_is_still_the_jobs_newest_result(world):
+    world.add("first", overlap="allow")
+    world.force("first")
+    attempt = world.running["first"]
+    world.ran("first")
+    make.end(attempt, world.now, RunState.LOST)
+    make.end(attempt, world.now)
+    world.started()
+    assert status_of(world.jobs["first"]).result == "succeeded"

@@ -943,6 +943,8 @@ class Model:
                 while self.using_up and rng and rng.random() < 0.3:
                     self.use_up(self.using_up.pop())
             self.trigger(job, endings)
+            while self.passing and self.in_steps and rng and rng.random() < 0.3:
+                self.finish(self.passing.pop(0), "iced")
         while self.using_up:
             self.use_up(self.using_up.pop())
         while self.passing:

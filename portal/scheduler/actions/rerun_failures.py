@@ -37,7 +37,7 @@ def find(parent: RunRow) -> Iterator[Failures]:
             yield from inner
         else:
             own.append((jobs[run.job_id], run))
-    if own or has_inner or (parent.finished_at and members.latest(parent.id, parents.CUT_SHORT)):
+    if own or has_inner or (parent.finished_at and members.latest(parent.id, members.CUT_SHORT)):
         yield Failures(parent, own)
 
 

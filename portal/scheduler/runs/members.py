@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.scheduler.jobs.models import Job, JobState
-from portal.scheduler.runs.models import RunRow, runs
+from portal.scheduler.runs.models import RunRow, RunState, runs
+from portal.scheduler.runs.reasons import ReasonCode
 
 _newer = runs.alias("newer")
 # A member's rerun takes the place of its run before.
@@ -19,6 +20,8 @@ IS_LATEST = ~sa.exists().where(
     _newer.c.item_index == runs.c.item_index,
     _newer.c.id > runs.c.id,
 )
+# It was skipped because its parent run had ended.
+CUT_SHORT = (runs.c.state == RunState.SKIPPED) & (runs.c.reason_code == ReasonCode.BOX_ENDED)
 _BY_ID = runs.select().where(runs.c.id == sa.bindparam("id"))
 _OF_JOBS = (
     runs.select()

@@ -14,8 +14,7 @@ import sqlalchemy as sa
 from portal.db import db, on_sqlite, try_locks
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
 from portal.scheduler.runs import members
-from portal.scheduler.runs.models import OPEN, RunState, runs
-from portal.scheduler.runs.reasons import ReasonCode
+from portal.scheduler.runs.models import OPEN, runs
 from portal.scheduler.runs.signals import Signal, SignalKind, signal_rows
 
 SIGNALS_IN_A_BATCH = 200
@@ -108,12 +107,7 @@ def _page(key: Any, *where: sa.ColumnElement[bool]) -> sa.Select[uuid.UUID]:
 _IN_THE_PARENT = runs.c.box_run_id == sa.bindparam("run")
 _TESTS_A_JOB = Dependency.use == DependencyKind.JOB
 _DEPENDANTS = _page(Dependency.job_id, _TESTS_A_JOB, Dependency.upstream_id == sa.bindparam("job"))
-_CUT_SHORT = sa.select(runs.c.job_id).where(
-    _IN_THE_PARENT,
-    runs.c.state == RunState.SKIPPED,
-    runs.c.reason_code == ReasonCode.BOX_ENDED,
-    members.IS_LATEST,
-)
+_CUT_SHORT = sa.select(runs.c.job_id).where(_IN_THE_PARENT, members.CUT_SHORT, members.IS_LATEST)
 _CONCERNED = {
     SignalKind.VALUE: _page(
         Dependency.job_id,

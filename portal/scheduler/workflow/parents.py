@@ -23,7 +23,6 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
-from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
@@ -32,7 +31,6 @@ from portal.scheduler.workflow.evaluator import endings
 from portal.scheduler.workflow.evaluator.endings import Closing, End, Parent
 from portal.scheduler.workflow.snapshot import Events, Snapshot, jobs_by_id
 
-CUT_SHORT = (runs.c.state == RunState.SKIPPED) & (runs.c.reason_code == ReasonCode.BOX_ENDED)
 FAILED = runs.c.state.in_(UNSUCCESSFUL)
 _TRUE_OUTCOME = "Taken up again, as the true outcome of a lost run has come."
 
@@ -79,7 +77,7 @@ def restore_members(parent: RunRow, jobs: Sequence[Job], now: datetime) -> None:
     """Gives new runs to the members that were skipped because the parent had ended."""
     if parent.finished_at is None:
         by_id = {job.id: job for job in jobs if job.state is not JobState.DELETED}
-        skipped = members.latest(parent.id, CUT_SHORT, runs.c.job_id.in_(by_id))
+        skipped = members.latest(parent.id, members.CUT_SHORT, runs.c.job_id.in_(by_id))
         again = [member_runs.again(by_id[run.job_id], run, parent) for run in skipped]
         made = creation.create_all(again, now)
         signals.mending([run for run in made if run.item is None], parent)
@@ -280,7 +278,7 @@ def _has(parent: RunRow, *where: sa.ColumnElement[bool]) -> bool:
 def _has_work_left(parent: RunRow) -> bool:
     not_deleted = sa.exists().where(Job.id == runs.c.job_id, Job.state != JobState.DELETED)
     return _has(parent, runs.c.state.in_(OPEN)) or _has(
-        parent, CUT_SHORT, members.IS_LATEST, not_deleted
+        parent, members.CUT_SHORT, members.IS_LATEST, not_deleted
     )
 
 

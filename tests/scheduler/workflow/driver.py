@@ -56,6 +56,7 @@ class Driver:
     def __init__(self, user, jobs, now):
         self.user, self.now, self.jobs, self.names = user, now, {}, {}
         self.attempts, self.printed = [], {}
+        self.by_the_clock = set()  # runs that began with no chosen date. Reopening gives them one.
         for job in jobs:
             self.edit(job._replace(success=None, failure=None))
         for job in jobs:
@@ -88,6 +89,8 @@ class Driver:
         ready = sa.select(runs.c.id).where(runs.c.ready_at <= self.now).order_by(runs.c.id)
         if ids := choose(db.session.scalars(ready).all()):
             self.attempts += claims.claim("worker", {"default"}, ids, self.now).attempts
+            begun = runs.c.id.in_(ids), runs.c.started_at.is_not(None), ~runs.c.date_is_chosen
+            self.by_the_clock |= set(db.session.scalars(sa.select(runs.c.id).where(*begun)))
         return bool(ids)
 
     def settle(self):

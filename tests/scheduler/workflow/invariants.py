@@ -28,6 +28,7 @@ class History:
     def __init__(self, driver, versions, iced):
         """`versions` has each job's definitions, and `iced` the jobs that have ever been on ice."""
         self.versions, self.iced, self.attempts = versions, iced, driver.attempts
+        self.by_the_clock = driver.by_the_clock
         self.jobs = {name: each[-1] for name, each in versions.items()}
         self.runs = {run.id: run for run in driver.runs()}
         self.name = {run.id: driver.names[run.job_id] for run in self.runs.values()}
@@ -125,7 +126,7 @@ class History:
             ):
                 if not self.may_read_another_date(run):
                     assert day == own, f"run {run.id}, for {own}, read {source} of {day}"
-                elif self.outermost(run).date_is_chosen and not self.is_a_repeat(run):
+                elif self.outermost(run).id not in self.by_the_clock and not self.is_a_repeat(run):
                     assert day <= own, f"run {run.id}, for {own}, read {source} of {day}"
 
     def may_read_another_date(self, run):
@@ -141,10 +142,8 @@ class History:
         )
 
     def is_a_repeat(self, run):
-        """A run that is reopened has a chosen date only from then on."""
         parent = self.runs.get(run.box_run_id)
-        was_reopened = not parent and self.events.count((run.id, RunState.RUNNING)) > 1
-        return bool(run.replay_of or was_reopened or (parent and self.is_a_repeat(parent)))
+        return bool(run.replay_of or (parent and self.is_a_repeat(parent)))
 
     def no_box_succeeds_over_a_failure(self):
         """Only a box with conditions of its own for its end may."""

@@ -1,13 +1,40 @@
-"""What reading a file gives: drafts of jobs, and a finding for all that did not carry over exactly."""
+"""What reading files gives: drafts, and a finding for all that did not carry over exactly.
 
+A reader looks only at the files. Whatever depends on what Rota has is for the planner.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
 
 from portal.errors import Invalid
 from portal.executor import templates
 from portal.fields import parse
 from portal.scheduler.jobs.body import KINDS, JobBody
+from portal.timetable.days import Days
+
+
+class Format(StrEnum):
+    CRONTAB = "crontab"
+    JIL = "jil"
+    YAML = "yaml"
+
+
+class Place(NamedTuple):
+    file: str = ""  # empty for text that was pasted
+    line: int = 0  # 0 if it is about no one line
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+
+
+class Lines(NamedTuple):
+    """A file, without its line ends."""
+
+    name: str
+    lines: list[str]
 
 
 @dataclass(frozen=True)
@@ -15,61 +42,120 @@ class Finding:
     line: int
     level: Literal["approximated", "refused"]
     message: str
+    file: str = ""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
 
 
 @dataclass
-class Draft:
-    line: int
+class JobDraft:
+    place: Place
     body: dict[str, Any]  # as the API takes a job
+    format: Format
+
+    # From a crontab or JIL.
     machine: str = ""
     owner: str = ""
-    alerts: list[dict[str, Any]] = field(default_factory=list)
+    alerts: list[dict[str, Any]] = field(default_factory=list)  # events, limits and target
     mode: str | None = None
+    other_names: list[str] = field(
+        default_factory=list
+    )  # for a crontab's line, if its name is taken
+
+    # From YAML.
+    renamed_from: str | None = None
+    confirm: bool = False
+    key_lines: dict[str, int] = field(default_factory=dict)  # by dotted path, as in schedule.cron
+
+    parsed: JobBody = field(init=False, repr=False, compare=False)  # `Reading.add` sets it
 
     @property
     def name(self) -> str:
         return str(self.body["name"])
 
     @property
-    def when_words(self) -> str:
-        return JobBody.stored(self.body).spec().when_words
-
-    @property
     def needs_a_machine(self) -> bool:
-        return any(kind.needs_grant for name, kind in KINDS.items() if name in self.body)
+        return any(kind.needs_grant for name, kind in KINDS.items() if self.body.get(name))
+
+    def place_of(self, path: str) -> Place:
+        """Returns where this field is, or else the nearest field that holds it."""
+        while path and path not in self.key_lines:
+            path = path.rpartition(".")[0]
+        return Place(self.place.file, self.key_lines.get(path, self.place.line))
+
+
+class CalendarDraft(NamedTuple):
+    place: Place
+    days: Days
+
+
+class ResourceDraft(NamedTuple):
+    place: Place
+    units: int
+
+
+class GlobalDraft(NamedTuple):
+    place: Place
+    value: str
+
+
+class AlertDraft(NamedTuple):
+    """An alert rule from YAML, with its defaults filled in."""
+
+    place: Place
+    job: str | None  # its name, or None for all of the team's jobs
+    channel: str
+    target: str  # an email address, a desk's topic, or the name of a private address
+    events: list[str]  # sorted
+    limits: dict[str, float]
 
 
 @dataclass
 class Reading:
-    kind: Literal["crontab", "jil"]
-    zone: str | None
-    drafts: list[Draft] = field(default_factory=list)
+    """What some files define. Every name and value in it is valid by itself."""
+
+    today: date
+    zone: str | None = None
+    # The calendars that Rota has, on which an extended calendar may build.
+    known_calendars: Mapping[str, Days] = field(default_factory=dict)
+
+    team: str | None = None  # that YAML files name
+    jobs: list[JobDraft] = field(default_factory=list)
+    calendars: dict[str, CalendarDraft] = field(default_factory=dict)
+    resources: dict[str, ResourceDraft] = field(default_factory=dict)
+    globals: dict[str, GlobalDraft] = field(default_factory=dict)
+    alerts: list[AlertDraft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    calendars: dict[str, set[date]] = field(default_factory=dict)
-    variables: dict[str, str] = field(default_factory=dict)
     lacks_a_zone: bool = False
 
-    def approximate(self, line: int, message: str) -> None:
-        self.findings.append(Finding(line, "approximated", message))
+    def approximate(self, place: Place, message: str) -> None:
+        self.findings.append(Finding(place.line, "approximated", message, place.file))
 
-    def refuse(self, line: int, message: str) -> None:
-        self.findings.append(Finding(line, "refused", message))
+    def refuse(self, place: Place, message: str) -> None:
+        self.findings.append(Finding(place.line, "refused", message, place.file))
 
-    def zone_for(self, line: int) -> str:
+    def zone_for(self, place: Place) -> str:
         """Returns the zone to use for a time whose zone the file does not name."""
         if self.zone is None and not self.lacks_a_zone:
             self.lacks_a_zone = True
             self.approximate(
-                line, "The file names no time zone, so this preview uses UTC. Say which it is."
+                place, "The file names no time zone, so this preview uses UTC. Say which it is."
             )
         return self.zone or "UTC"
 
-    def add(self, draft: Draft) -> None:
+    def add(self, draft: JobDraft) -> bool:
+        """Keeps a job that is valid by itself, and refuses any other. Returns whether it was kept."""
         try:
-            parse(JobBody, draft.body).spec().check_values()
+            draft.parsed = parse(JobBody, draft.body)
+            draft.parsed.spec().check_values()
         except Invalid as refusal:
-            self.refuse(draft.line, f"{draft.name[:100]}: {refusal.message}")
-        else:
-            self.drafts.append(draft)
-            if any(map(templates.holds_date, draft.body.get("env", {}).values())):
-                self.approximate(draft.line, "In a variable, {{date}} becomes the business date.")
+            place = draft.place_of(next(reversed(refusal.fields), ""))
+            self.refuse(place, f"{str(draft.body.get('name', 'A job'))[:100]}: {refusal.message}")
+            return False
+        self.jobs.append(draft)
+        has_date = any(map(templates.holds_date, draft.body.get("env", {}).values()))
+        if has_date and draft.format is not Format.YAML:
+            self.approximate(draft.place, "In a variable, {{date}} becomes the business date.")
+        return True

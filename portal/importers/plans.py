@@ -16,8 +16,10 @@ from sqlalchemy.orm import joinedload
 from portal.accounts.models import Team
 from portal.db import db
 from portal.fields import Input, Line, Slug
-from portal.importers.drafts import Draft, Reading
-from portal.importers.reading import MAX_SIZE, read
+from portal.importers.drafts import JobDraft as Draft
+from portal.importers.drafts import Reading
+from portal.importers.reading import MAX_SIZE
+from portal.importers.reading import read_import as read
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.jobs.team_values import Global

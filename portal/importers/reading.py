@@ -1,36 +1,59 @@
-"""Reads a file of either kind."""
+"""Reads files of any format, within the limits on their size."""
 
 import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
 
 from portal.errors import Invalid
-from portal.importers import crontab, jil
-from portal.importers.drafts import Reading
+from portal.fields import Input, Line
+from portal.importers.crontab import lines as crontab
+from portal.importers.drafts import Lines, Reading
+from portal.importers.jil import jobs as jil
 
+# These are for all the files of one request together.
 MAX_SIZE = 10 * 2**20
 MAX_LINES = 400_000
 MAX_JOBS = 20_000
-
-_JIL = re.compile(
-    r"^[ \t]*((insert|update|delete)_\w+|(extended_)?calendar)[ \t]*:", re.IGNORECASE | re.MULTILINE
-)
+MAX_FILES = 20_000
 
 
-def read(text: str, zone: str | None = None, system: bool | None = None) -> Reading:
-    """`system` says whether a crontab has a user column. If that cannot be told, this refuses."""
-    lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")) if len(text) <= MAX_SIZE else []
-    if not 0 < len(lines) <= MAX_LINES:
-        raise Invalid(
-            f"A file holds at most {MAX_SIZE // 2**20} MB and {MAX_LINES:,} lines. Split it.",
-            "text",
-        )
-    is_jil = _JIL.search("\n".join(lines))
-    starts = (
-        len(re.findall("insert_job", text, re.IGNORECASE))
-        if is_jil
-        else sum(map(crontab.is_entry, lines))
+class File(Input):
+    name: Annotated[Line, Field(max_length=500)] = ""
+    text: Annotated[str, Field(max_length=MAX_SIZE)]
+
+
+def _split(files: Sequence[File]) -> list[Lines]:
+    if sum(len(file.text) for file in files) <= MAX_SIZE:
+        texts = (file.text.removeprefix("\ufeff") for file in files)
+        split = [re.split(r"\r\n|\r|\n", text, maxsplit=MAX_LINES) for text in texts]
+        if sum(map(len, split)) <= MAX_LINES:
+            return [Lines(file.name, lines) for file, lines in zip(files, split, strict=True)]
+    raise Invalid(
+        f"Rota reads at most {MAX_SIZE // 2**20} MB and {MAX_LINES:,} lines at once. "
+        "Split the files.",
+        "text",
     )
-    if starts > MAX_JOBS:
-        raise Invalid(f"A file holds at most {MAX_JOBS:,} jobs. Split it.", "text")
-    reading = jil.read(lines, zone) if is_jil else crontab.read(lines, zone, system)
-    reading.findings.sort(key=lambda finding: finding.line)
+
+
+def _limit_jobs(count: int) -> None:
+    if count > MAX_JOBS:
+        raise Invalid(f"Rota reads at most {MAX_JOBS:,} jobs at once. Split the files.", "text")
+
+
+def read_import(files: Sequence[File], reading: Reading, system: bool | None = None) -> Reading:
+    """Reads crontabs and JIL into `reading`.
+
+    `system` says whether a crontab has a user column. If that cannot be told, this refuses.
+    """
+    jils: list[Lines] = []
+    crontabs: list[Lines] = []
+    for file in _split(files):
+        (jils if jil.is_jil(file) else crontabs).append(file)
+    _limit_jobs(sum(map(jil.count_jobs, jils)) + sum(map(crontab.count_jobs, crontabs)))
+    jil.read(jils, reading)
+    for file in crontabs:
+        crontab.read(file, reading, system)
+    reading.findings.sort(key=lambda finding: finding.place)
     return reading

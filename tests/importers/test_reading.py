@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from portal.errors import Invalid
 from portal.fields import decode
-from portal.importers.jil_syntax import KEYS
-from portal.importers.reading import read
+from portal.importers.jil.syntax import KEYS
+from tests.support.imports import read
 
 HERE = Path(__file__).parent
 TEAM, SYSTEM, JIL = (
@@ -16,7 +16,7 @@ TEAM, SYSTEM, JIL = (
 
 
 def bodies(text, **options):
-    return {draft.name: draft.body for draft in read(text, "UTC", **options).drafts}
+    return {draft.name: draft.body for draft in read(text, "UTC", **options).jobs}
 
 
 def refused(text):
@@ -48,7 +48,7 @@ def test_a_users_crontab():
 def test_a_system_crontab_is_asked_about():
     with pytest.raises(Invalid, match="--system"):
         read(SYSTEM)
-    assert [(draft.owner, draft.name) for draft in read(SYSTEM, system=True).drafts] == [
+    assert [(draft.owner, draft.name) for draft in read(SYSTEM, system=True).jobs] == [
         ("root", "trim-spool"),
         ("postgres", "vacuumdb"),
         ("www-data", "archive-orders"),
@@ -117,7 +117,7 @@ def test_one_bad_job_stops_no_other_and_nothing_goes_unsaid():
     text = "insert_job: bad\ncommand: x\nn_retrys: many\ninsert_machine: m\n"
     text += "insert_job: good\ncommand: x\npriority: 3\nstray words"
     found = read(text)
-    assert [draft.name for draft in found.drafts] == ["good"]
+    assert [draft.name for draft in found.jobs] == ["good"]
     assert [(each.line, each.level) for each in found.findings] == [
         (3, "refused"),
         (4, "refused"),
@@ -162,7 +162,7 @@ scraps = st.lists(
 )
 def test_any_jil_gives_jobs_or_findings(lines):
     found = read("\n".join(["insert_job: j", "command: x", "date_conditions: 1", *lines]))
-    assert found.drafts or found.findings
+    assert found.jobs or found.findings
 
 
 @given(
@@ -176,7 +176,7 @@ def test_any_jil_gives_jobs_or_findings(lines):
 )
 def test_every_crontab_entry_gives_a_job_or_a_refusal(lines, system):
     found = read("\n".join(lines), "UTC", system)
-    accounted = {each.line for each in found.drafts} | {
+    accounted = {each.line for each in found.jobs} | {
         each.line for each in found.findings if each.level == "refused"
     }
     assert accounted >= {number for number, line in enumerate(lines, 1) if line.startswith("*")}

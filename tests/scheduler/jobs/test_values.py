@@ -4,12 +4,12 @@ import pytest
 import sqlalchemy as sa
 
 from portal.db import db, transaction
-from portal.importers.reading import read
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.models import Version
 from portal.scheduler.views.job_form import to_text
 from tests.support import make
 from tests.support.client import text_of
+from tests.support.imports import read
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 
@@ -143,5 +143,5 @@ def test_the_form_keeps_a_template_that_it_refuses(admin, browse_as):
 )
 def test_an_import_reads_the_date_in_a_watched_files_name(backend, name, paths, level):
     reading = read(f"insert_job: w\njob_type: f\nmachine: m\nwatch_file: {name}\n", "UTC")
-    assert [draft.body["file"]["path"] for draft in reading.drafts] == paths
+    assert [draft.body["file"]["path"] for draft in reading.jobs] == paths
     assert level in {finding.level for finding in reading.findings}

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from portal.errors import Invalid
-from portal.importers.drafts import Draft, Reading
+from portal.importers.drafts import Format, JobDraft, Lines, Place, Reading
 from portal.timetable import cron, zones
 
 _SETTING = re.compile(r"""(["']?)([A-Za-z_]\w*)\1\s*=\s*(.*)""")
@@ -35,15 +35,25 @@ def is_entry(line: str) -> bool:
     return bool(re.match(r"\s*-?[0-9*@]", line))
 
 
-def read(lines: list[str], zone: str | None, system: bool | None) -> Reading:
-    reading, settings, comment, names = Reading("crontab", zone), {}, "", Counter[str]()
-    if system is None and (number := _has_a_user_column(lines)):
+def count_jobs(file: Lines) -> int:
+    return sum(map(is_entry, file.lines))
+
+
+def program(command: str) -> str:
+    """What a command runs. A line whose options have changed is known by this."""
+    return _name(command)
+
+
+def read(file: Lines, reading: Reading, system: bool | None) -> None:
+    lines, settings, comment, names = file.lines, {}, "", Counter[str]()
+    if system is None and (index := _has_a_user_column(lines)):
         raise Invalid(
-            f"Line {number} seems to name a user before its command. Say whether this is a system "
+            f"Line {index} seems to name a user before its command. Say whether this is a system "
             "crontab (--system) or a user's (--user).",
             "system",
         )
-    for number, line in enumerate((each.replace("\xa0", " ").strip() for each in lines), 1):
+    for index, line in enumerate((each.replace("\xa0", " ").strip() for each in lines), 1):
+        number = Place(file.name, index)
         if setting := _SETTING.fullmatch(line):
             value = setting[3]
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
@@ -66,7 +76,6 @@ def read(lines: list[str], zone: str | None, system: bool | None) -> Reading:
         comment = (
             note if line.startswith("#") and not is_entry(note) and "dom mon" not in note else ""
         )
-    return reading
 
 
 def _has_a_user_column(lines: list[str]) -> int | None:
@@ -85,7 +94,7 @@ def _has_a_user_column(lines: list[str]) -> int | None:
     return None
 
 
-def _remark(reading: Reading, number: int, name: str, value: str) -> None:
+def _remark(reading: Reading, number: Place, name: str, value: str) -> None:
     if name == "MAILTO" and value:
         reading.approximate(
             number,
@@ -100,8 +109,8 @@ def _remark(reading: Reading, number: int, name: str, value: str) -> None:
 
 
 def _draft(
-    reading: Reading, number: int, line: str, settings: dict[str, str], system: bool
-) -> Draft:
+    reading: Reading, number: Place, line: str, settings: dict[str, str], system: bool
+) -> JobDraft:
     if not (entry := _ENTRY.fullmatch(line)):
         raise ValueError("This is not a schedule and a command, a setting or a comment.")
     expression, rest, owner = " ".join(entry[1].split()), entry[2], ""
@@ -149,7 +158,7 @@ def _draft(
         for address in settings.get("MAILTO", "").split(",")
         if address.strip()
     ]
-    return Draft(number, body, owner=owner, alerts=alerts)
+    return JobDraft(number, body, Format.CRONTAB, owner=owner, alerts=alerts)
 
 
 def _name(command: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from portal.importers.drafts import Reading
+from portal.importers.drafts import Lines, Place, Reading
 
 # Only these are taken for keys in the middle of a line, where "word:" may be part of a command.
 KEYS = frozenset(
@@ -36,14 +36,14 @@ _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|(?<!\S)/\*|(?<!\S)([A-Za-z_]\w{1,40})[
 
 
 class Value(NamedTuple):
-    line: int
+    line: Place
     text: str
 
 
 @dataclass
 class Statement:
     verb: str
-    line: int
+    line: Place
     name: str
     keys: dict[str, Value] = field(default_factory=dict)
     lists: list[Value] = field(default_factory=list)  # its envvars, or a calendar's dates
@@ -55,10 +55,11 @@ def unquoted(text: str) -> str:
     return whole[1].replace('\\"', '"') if whole else text
 
 
-def _pieces(lines: list[str], reading: Reading) -> Iterator[tuple[int, str | None, str]]:
+def _pieces(file: Lines, reading: Reading) -> Iterator[tuple[Place, str | None, str]]:
     """Yields each key with its text. A line that has no key is yielded with None."""
-    comment_from = 0
-    for number, line in enumerate(lines, 1):
+    comment_from: Place | None = None
+    for index, line in enumerate(file.lines, 1):
+        number = Place(file.name, index)
         line, key, text, position = line.replace("\xa0", " "), None, "", 0
         if not comment_from and line.lstrip().startswith("#"):
             continue
@@ -68,7 +69,7 @@ def _pieces(lines: list[str], reading: Reading) -> Iterator[tuple[int, str | Non
         while position < len(line):
             if comment_from:
                 end = line.find("*/", position)
-                position, comment_from = (end + 2, 0) if end >= 0 else (len(line), comment_from)
+                position, comment_from = (end + 2, None) if end >= 0 else (len(line), comment_from)
                 continue
             if not (token := _TOKEN.search(line, position)):
                 text += line[position:]
@@ -99,10 +100,10 @@ def _pieces(lines: list[str], reading: Reading) -> Iterator[tuple[int, str | Non
         reading.refuse(comment_from, "This comment is never closed, so nothing after it is read.")
 
 
-def statements(lines: list[str], reading: Reading) -> Iterator[Statement]:
+def statements(file: Lines, reading: Reading) -> Iterator[Statement]:
     current: Statement | None = None
     last_key = ""
-    for number, key, text in _pieces(lines, reading):
+    for number, key, text in _pieces(file, reading):
         if key and _OPENS.fullmatch(key):
             if current:
                 yield current
@@ -114,7 +115,8 @@ def statements(lines: list[str], reading: Reading) -> Iterator[Statement]:
         elif key:
             if key in current.keys:
                 reading.approximate(
-                    current.keys[key].line, f"{key} is given again on line {number}, which is used."
+                    current.keys[key].line,
+                    f"{key} is given again on line {number.line}, which is used.",
                 )
             current.keys[key] = Value(number, text.strip())
         elif (

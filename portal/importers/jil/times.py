@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from portal.importers.jil_keys import Keys, slug
+from portal.importers.jil.keys import Keys, slug
 from portal.timetable import zones
 from portal.timetable.windows import WEEKDAYS
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any
 
-from portal.importers.drafts import Reading
-from portal.importers.jil_syntax import Statement, unquoted
+from portal.importers.drafts import Place, Reading
+from portal.importers.jil.syntax import Statement, unquoted
 
 _SWITCHES = {
     "1": True,
@@ -26,7 +26,7 @@ _NOT_TO_BE_LOST = ["condition", "date_conditions", "box_name", "start_times", "d
 
 
 class BadValue(Exception):
-    def __init__(self, line: int, message: str) -> None:
+    def __init__(self, line: Place, message: str) -> None:
         super().__init__(message)
         self.line = line
 
@@ -44,7 +44,7 @@ class Keys:
         self.statement, self.reading = statement, reading
         self._unread = set(statement.keys)
 
-    def line_of(self, key: str) -> int:
+    def line_of(self, key: str) -> Place:
         return self.statement.keys[key].line if key in self.statement.keys else self.statement.line
 
     def approximate(self, key: str, message: str) -> None:

@@ -1,16 +1,18 @@
 """Reads AutoSys's JIL into drafts of jobs."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from portal.importers import jil_times
-from portal.importers.drafts import Draft, Reading
-from portal.importers.jil_keys import BadValue, Keys, slug, variable_name
-from portal.importers.jil_syntax import Statement, statements, unquoted
+from portal.importers.drafts import CalendarDraft, Format, GlobalDraft, JobDraft, Lines, Reading
+from portal.importers.jil import times
+from portal.importers.jil.keys import BadValue, Keys, slug, variable_name
+from portal.importers.jil.syntax import Statement, statements, unquoted
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.conditions import Term
 from portal.timetable import dates
+from portal.timetable.days import Days
 
 _KINDS = {
     "c": "command",
@@ -27,15 +29,23 @@ _GLOBAL = re.compile(r"\$\$(?:\{([\w.#-]+)\}|(\w+))")
 _DATE_COMMAND = re.compile(r"""(?:`|\$\()date +['"]?\+['"]?([%\w./-]+)['"]?[`)]""")
 
 
-def read(lines: list[str], zone: str | None) -> Reading:
-    reading = Reading("jil", zone)
+_STATEMENT = re.compile(r"\s*((insert|update|delete)_\w+|(extended_)?calendar)[ \t]*:", re.I)
+
+
+def is_jil(file: Lines) -> bool:
+    return any(map(_STATEMENT.match, file.lines))
+
+
+def count_jobs(file: Lines) -> int:
+    return sum(line.lower().count("insert_job") for line in file.lines)
+
+
+def read(files: Sequence[Lines], reading: Reading) -> None:
     jobs: dict[str, Statement] = {}
-    for each in statements(lines, reading):
+    for each in (statement for file in files for statement in statements(file, reading)):
         earlier = jobs.get(each.name.casefold())
         if each.verb == "insert_job" and earlier:
-            reading.refuse(
-                each.line, f"{each.name[:100]} is already defined, on line {earlier.line}."
-            )
+            reading.refuse(each.line, f"{each.name[:100]} is already defined, on {earlier.line}.")
         elif each.verb == "insert_job":
             jobs[each.name.casefold()] = each
         elif each.verb == "update_job" and earlier:
@@ -43,15 +53,15 @@ def read(lines: list[str], zone: str | None) -> Reading:
             earlier.lists = each.lists or earlier.lists
         elif each.verb == "delete_job" and earlier:
             del jobs[each.name.casefold()]
-            reading.refuse(earlier.line, f"{each.name[:100]} is deleted on line {each.line}.")
+            reading.refuse(earlier.line, f"{each.name[:100]} is deleted on {each.line}.")
         elif each.verb in ("update_job", "delete_job", "delete_box"):
             reading.refuse(
                 each.line,
                 f"{each.verb} of a job that this file has not defined. Import whole definitions, and delete in Rota.",
             )
         elif each.verb == "insert_global":
-            reading.variables[variable_name(each.name)] = (
-                unquoted(each.keys["value"].text) if "value" in each.keys else ""
+            reading.globals[variable_name(each.name)] = GlobalDraft(
+                each.line, unquoted(each.keys["value"].text) if "value" in each.keys else ""
             )
         elif each.verb == "calendar":
             _calendar(each, reading)
@@ -64,20 +74,21 @@ def read(lines: list[str], zone: str | None) -> Reading:
             reading.add(_draft(Keys(each, reading)))
         except BadValue as error:
             reading.refuse(error.line, f"{each.name[:100]} is left out. {error}")
-    return reading
 
 
 def _calendar(statement: Statement, reading: Reading) -> None:
     try:
         days = list(
-            dates.read(statement.lists[:10_001], day_first=False)
+            dates.read([(at.line, text) for at, text in statement.lists[:10_001]], day_first=False)
         )  # as autocal_asc writes them
         if len(days) > 10_000:
             raise ValueError("It has more than 10,000 dates.")
     except ValueError as error:
         reading.refuse(statement.line, f"The calendar {statement.name[:100]} is left out. {error}")
         return
-    reading.calendars[slug(statement.name)] = {day.date() for day in days}
+    reading.calendars[slug(statement.name)] = CalendarDraft(
+        statement.line, Days(frozenset(day.date() for day in days))
+    )
     if any(day.hour or day.minute for day in days):
         reading.approximate(
             statement.line, "A calendar's times of day are dropped. Give its jobs start_times."
@@ -102,7 +113,7 @@ def _condition(text: str) -> str:
     return str(conditions.rewritten(conditions.parse(text, left_to_right=True), term))
 
 
-def _draft(keys: Keys) -> Draft:
+def _draft(keys: Keys) -> JobDraft:
     line, name = keys.statement.line, keys.statement.name
     kind = keys.get("job_type", lambda text: _KINDS[text.lower()]) or "command"
     minutes = keys.number("term_run_time")
@@ -116,7 +127,7 @@ def _draft(keys: Keys) -> Draft:
         "job_terminator": keys.switch("job_terminator"),
         "retries": keys.number("n_retrys"),
         **{"command": _command, "box": _box, "file": _file}[kind](keys),
-        **jil_times.read(keys),
+        **times.read(keys),
     }
     body = {key: value for key, value in body.items() if value or key == "box"}
     body |= {
@@ -132,9 +143,10 @@ def _draft(keys: Keys) -> Draft:
     if (status := (keys.get("status") or "inactive").lower()) not in (*_MODES, "inactive"):
         keys.approximate("status", f"The job starts with no status, not {status}.")
     owner = (keys.get("owner") or "").partition("@")[0]
-    draft = Draft(
+    draft = JobDraft(
         line,
         body,
+        Format.JIL,
         keys.get("machine") or "",
         owner,
         _alerts(keys),
@@ -185,7 +197,7 @@ def _command(keys: Keys) -> dict[str, Any]:
 
     def global_variable(found: re.Match[str]) -> str:
         used.add(name := variable_name(found[1] or found[2]))
-        if name in keys.reading.variables:
+        if name in keys.reading.globals:
             return f"${{{name}}}"
         keys.approximate(
             "command", f"The file does not set the global {name}. Until someone does, this fails."
@@ -255,7 +267,7 @@ def _alerts(keys: Keys) -> list[dict[str, Any]]:
             "alarm_if_fail",
             "alarm_if_fail is off, but a failure still shows on the team's first page, and goes to the job's owner.",
         )
-    limits = jil_times.alarms(keys)
+    limits = times.alarms(keys)
     if minutes := keys.number("max_run_alarm"):
         limits["too_long"] = minutes * 60
     addresses = re.findall(r"[^\s,;]+", keys.get("notification_emailaddress") or "") or [""]

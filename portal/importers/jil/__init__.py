@@ -1,0 +1,1 @@
+"""Reads AutoSys's JIL, and its calendars."""

@@ -157,6 +157,12 @@ def insert(table: type[Model] | sa.Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if on_sqlite() else postgresql.insert(table)
 
 
+def insert_all(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
+    """Inserts rows that have the same columns, at a fraction of the cost of making objects."""
+    if rows:
+        db.session.execute(table(model).insert(), rows)
+
+
 @contextmanager
 def transaction() -> Iterator[None]:
     """All writes go through this, as a block or a decorator. An inner one joins the outer.

@@ -1,6 +1,7 @@
 """Who did what, and when. An entry is written in the transaction of the change itself."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.accounts import access
 from portal.accounts.models import Role, Team, User
-from portal.db import Model, db
+from portal.db import Model, db, insert_all
 from portal.fields import Line, Moment
 
 COMMAND_LINE = "command line"
@@ -50,6 +51,22 @@ def record(
             job_id=job_id,
         )
     )
+
+
+def record_for_jobs(
+    actor: User,
+    action: str,
+    team_id: int,
+    subjects: Iterable[tuple[uuid.UUID | None, str, str]],
+    now: datetime,
+) -> None:
+    """As `record`, for many at once. Each is a job's id, the subject and the detail."""
+    alike = {"at": now, "actor": actor.email, "action": action, "team_id": team_id}
+    rows = [
+        {"job_id": job_id, "subject": subject, "detail": detail, **alike}
+        for job_id, subject, detail in subjects
+    ]
+    insert_all(Entry, rows)
 
 
 class Filter(BaseModel):

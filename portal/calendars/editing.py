@@ -39,12 +39,16 @@ def days_of(name: str | None, field: str = "calendar") -> Days:
         return Days()
     calendar = db.session.get(Calendar, name)
     if calendar is None:
-        raise Invalid(f"There is no calendar {name!r}.", field)
+        raise not_found(name, field)
     return calendar.days
 
 
+def not_found(name: str, field: str) -> Invalid:
+    return Invalid(f"There is no calendar {name!r}.", field)
+
+
 def create(actor: User, fields: NewCalendar, now: datetime) -> Calendar:
-    _require_region(fields.holidays)
+    require_region(fields.holidays)
     with transaction():
         lock(f"calendar {fields.name}")
         if db.session.get(Calendar, fields.name):
@@ -65,7 +69,7 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
     """Returns whether anything changed."""
     require_owner(actor, calendar)
     if fields.holidays != calendar.holidays:  # a country saved without a region may stay
-        _require_region(fields.holidays)
+        require_region(fields.holidays)
     with transaction():
         lock(f"calendar {calendar.name}")
         if calendar.days == Days(frozenset(fields.dates), fields.holidays):
@@ -74,12 +78,20 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
     return True
 
 
+@transaction()
+def delete(actor: User, calendar: Calendar, now: datetime) -> None:
+    """The caller must lock it, and then see that nothing uses it."""
+    require_owner(actor, calendar)
+    audit.record(actor, "calendar.deleted", calendar.name, now, team_id=calendar.team_id)
+    db.session.delete(calendar)
+
+
 def require_owner(actor: User, calendar: Calendar) -> None:
     if not calendar.editable_by(actor):
         raise Forbidden("You cannot change this calendar. Ask one of its owners, or an admin.")
 
 
-def _require_region(holidays: str | None) -> None:
+def require_region(holidays: str | None) -> None:
     if holidays and (advice := public_holidays.missing_region(holidays)):
         raise Invalid(advice, "holidays")
 

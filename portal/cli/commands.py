@@ -8,44 +8,12 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from portal.cli import definition_commands
+from portal.cli.options import capacity_option, data_option, host_option, port_option, token_option, url_option
 from portal.errors import Refusal
 
 if TYPE_CHECKING:
     from portal.cli.remote import ApiClient
-
-
-def _as_setting(variable: str) -> Callable[[click.Context, click.Parameter, object], None]:
-    """A callback that puts an option's value in the environment, so child processes get it too."""
-
-    def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
-        if value is not None:
-            os.environ[variable] = str(value)
-
-    return export
-
-
-data_option = click.option(
-    "--data",
-    metavar="DIR",
-    expose_value=False,
-    callback=_as_setting("ROTA_DATA"),
-    help="The data folder (ROTA_DATA).",
-)
-port_option = click.option(
-    "--port",
-    type=click.IntRange(1, 65535),
-    expose_value=False,
-    callback=_as_setting("PORT"),
-    help="The port to listen on (PORT).  [default: 8000]",
-)
-host_option = click.option(
-    "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
-)
-capacity_option = click.option(
-    "--capacity",
-    type=click.IntRange(1, 10_000),
-    help="How many runs a worker executes at once.  [default: 100]",
-)
 
 
 @click.group()
@@ -201,42 +169,8 @@ def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
     next_times.run(expression, tz, after, count)
 
 
-@rota.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--team", metavar="NAME")
-@click.option(
-    "--pool", metavar="NAME", help="The pool for a crontab, or for all of a JIL file's machines."
-)
-@click.option(
-    "--machine", multiple=True, metavar="NAME=POOL", help="The pool for a JIL machine; may repeat."
-)
-@click.option(
-    "--owner",
-    "owners",
-    multiple=True,
-    help="A user in the file whose jobs may run as the team's account; may repeat.",
-)
-@click.option("--tz", "timezone", metavar="ZONE", help="The time zone, if the file names none.")
-@click.option("--system/--user", default=None, help="Whether a crontab has a user column.")
-@click.option(
-    "--as", "author", metavar="EMAIL", help="The jobs' owner.  [default: the first admin]"
-)
-@click.option("--dry-run", is_flag=True, help="Only show the file's jobs. Needs no database.")
-@click.option("--json", "as_json", is_flag=True)
-@data_option
-def import_file(
-    file: Path,
-    machine: tuple[str, ...],
-    author: str | None,
-    dry_run: bool,
-    as_json: bool,
-    **options: object,
-) -> None:
-    """Import a crontab or a JIL file. Its jobs arrive paused."""
-    from portal.cli import importing
-
-    machines = dict(each.partition("=")[::2] for each in machine)
-    importing.run(file, options | {"machines": machines}, author, dry_run, as_json)
+for command in definition_commands.COMMANDS:
+    rota.add_command(command)
 
 
 @rota.command()
@@ -302,8 +236,8 @@ def simulate(file: Path, advisors: int, day_first: bool | None, as_json: bool) -
 
 
 @rota.group()
-@click.option("--url", envvar="ROTA_URL", default="", help="The portal's address (ROTA_URL).")
-@click.option("--token", envvar="ROTA_TOKEN", default="", help="An API token (ROTA_TOKEN).")
+@url_option
+@token_option
 @click.pass_context
 def jobs(context: click.Context, url: str, token: str) -> None:
     """Work with the jobs of a portal, from anywhere. JOB is a name, team/name or an id."""

@@ -2,99 +2,97 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 import sqlalchemy as sa
-from rich.console import Console
-from rich.progress import Progress
 
 from portal.accounts import people
 from portal.accounts.models import Role, User
 from portal.cli.context import application
+from portal.cli.text_files import printable, read_texts
 from portal.clock import utcnow
 from portal.db import db, settings, transaction
 from portal.errors import Invalid, NotFound
-from portal.fields import decode, parse
-from portal.importers import applying, reading
-from portal.importers.plans import ImportOptions
-from portal.scheduler.jobs.body import JobBody
+from portal.fields import parse
+from portal.importers import imports, summary
+from portal.importers.imports import ImportOptions
+from portal.importers.planner.plan import Action, Plan
 from portal.tasks import runner
+from portal.tasks.models import TaskState
 
 
 def run(
-    file: Path, options: dict[str, Any], author: str | None, dry_run: bool, as_json: bool
+    paths: Sequence[Path], given: dict[str, Any], author: str | None, dry_run: bool, as_json: bool
 ) -> None:
-    with file.open("rb") as opened:
-        data = opened.read(2 * reading.MAX_SIZE + 2)  # enough to tell that it is too large
-    order = parse(
-        ImportOptions, options | {"text": decode(data), "source": file.name, "confirm": True}
-    )
+    files = read_texts({str(path) if paths[1:] else path.name: path for path in paths})
+    options = parse(ImportOptions, given | {"files": files, "confirm": True})
     if dry_run:
-        found = reading.read(order.text, order.timezone, order.system)
-        extra = {name: value for name in ("team", "pool") if (value := getattr(order, name))}
-        _print(
-            [draft.body | extra for draft in found.drafts],
-            list(map(asdict, found.findings)),
-            as_json,
-        )
+        _print(imports.preview_alone(options, utcnow()), options, as_json, dry_run=True)
         return
     with application():
-        first_admin = (
-            sa.select(User).where(User.active_with_role(Role.ADMIN)).order_by(User.id).limit(1)
-        )
-        actor = people.by_email(author) if author else db.session.scalar(first_admin)
-        if actor is None:
-            raise NotFound("There is no admin yet. Make one with `rota user add`.")
-        # Not due for a while, so that no worker takes it from this process.
+        actor = _author(author)
         try:
-            args = applying.prepare(actor, order)
+            team, reading = imports.check(actor, options, utcnow())
         except Invalid as refusal:
             if "timezone" in refusal.fields:
                 raise Invalid(f"{refusal.message} Use --tz.") from None
             raise
-        task = applying.start(actor, args, utcnow(), next_try_at=utcnow() + runner.LEASE)
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            shown = bar.add_task("Importing", total=task.total)
-            runner.carry_out(
-                task, applying.work, utcnow(), lambda done: bar.update(shown, completed=done)
-            )
+        # It is not due for a while, so that no worker takes it from this process.
+        task = imports.start(actor, team, options, utcnow(), at=utcnow() + runner.LEASE)
+        plans = []
+
+        def work(progress: runner.Progress) -> str:
+            plans.append(imports.run(progress, reading))
+            return imports.work(progress)
+
+        runner.carry_out(task, work, utcnow())
         with transaction():
             task.seen = True
-        late = [(each.removeprefix("Line ").partition(": ")) for each in task.refusals]
-        findings = task.args["findings"] + [
-            {"line": int(n), "level": "refused", "message": text} for n, _, text in late
-        ]
-        items = {item["body"]["name"]: item for item in task.args["items"] if "body" in item}
-        _print([item["body"] for item in items.values()], findings, as_json)
+        if task.state is not TaskState.DONE or not plans:
+            raise Invalid(task.outcome or f"The import has not ended. See {settings().address()}/tasks/{task.id}")
+        _print(plans[0], options, as_json)
         click.echo(f"{task.outcome} Go on at {settings().address()}{task.link}", err=as_json)
-        unmapped = Counter(item["unmapped"] for item in items.values() if item["unmapped"])
+        unmapped = Counter(step.unmapped for step in plans[0].jobs if step.unmapped)
         for why, count in unmapped.most_common(10):
-            click.echo(f"{count} cannot be resumed: {_printable(why)}", err=True)
+            click.echo(f"{count} cannot be resumed: {printable(why)}", err=True)
         if unmapped:
             click.echo("See --pool, --machine, --owner and `rota team grant`.", err=True)
-        if task.state == "failed":
-            raise Invalid(task.outcome or "")
 
 
-def _print(jobs: list[dict[str, Any]], findings: list[dict[str, Any]], as_json: bool) -> None:
+def _author(email: str | None) -> User:
+    first_admin = sa.select(User).where(User.active_with_role(Role.ADMIN)).order_by(User.id).limit(1)
+    actor = people.by_email(email) if email else db.session.scalar(first_admin)
+    if actor is None:
+        raise NotFound("There is no admin yet. Make one with `rota user add`.")
+    return actor
+
+
+def _print(plan: Plan, options: ImportOptions, as_json: bool, dry_run: bool = False) -> None:
     if as_json:
-        click.echo(json.dumps({"jobs": jobs, "findings": findings}))
+        shown = summary.of_import(plan)
+        if dry_run:  # no grant was looked at, so a job has only the pool that was asked for
+            asked = {"team": options.team} if options.team else {}
+            is_placed = options.pool or options.machines
+            shown["jobs"] = [
+                {name: value for name, value in body.items() if name != "pool" or is_placed} | asked
+                for body in shown["jobs"]
+            ]
+        click.echo(json.dumps(shown | {"findings": list(map(asdict, plan.findings))}))
         return
-    bodies = (
-        JobBody.stored({name: body[name] for name in body.keys() - {"team"}}) for body in jobs
-    )
-    lines = [f"{body.name}: {body.spec().when_words}" for body in bodies]
-    lines += [
-        f"line {each['line']}: " * bool(each["line"]) + f"{each['level']}: {each['message']}"
-        for each in findings
+    marks = {Action.UPDATE: " (changed)", Action.KEEP: " (as before)"}
+    lines = [
+        f"{step.name}: {summary.when_words(plan, step)}{marks.get(step.action, '')}"
+        for step in plan.jobs
     ]
-    for line in lines or ["There is nothing in this file that Rota can import."]:
-        click.echo(_printable(line))
-
-
-def _printable(text: str) -> str:
-    return "".join(filter(str.isprintable, text))
+    lines += [f"{step.label}: {step.action}" for step in plan.others]
+    lines += [f"{step.name}: {step.note}" for step in plan.jobs if step.is_drift]
+    has_one_file = len(options.all_files) == 1
+    for finding in plan.findings:
+        place = finding.place._replace(file="") if has_one_file else finding.place
+        lines.append(f"{place}: {finding.level}: {finding.message}".removeprefix(": "))
+    for line in lines or ["There is nothing here that Rota can import."]:
+        click.echo(printable(line))

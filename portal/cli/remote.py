@@ -13,6 +13,7 @@ import click
 import requests
 from urllib3 import Retry
 
+from portal.cli.text_files import printable
 from portal.errors import NotFound, Refusal
 from portal.network import egress, requests_adapter
 from portal.settings import Network, from_environment
@@ -42,7 +43,7 @@ class ApiClient:
         request.headers["Authorization"] = self._token
         return request
 
-    def _call(self, method: str, path: str, **options: Any) -> requests.Response:
+    def call(self, method: str, path: str, timeout: float = 30, **options: Any) -> requests.Response:
         if not self._url.startswith(("http://", "https://")):
             raise Refusal(
                 "Give the portal's address, with its http:// or https://, in --url or ROTA_URL."
@@ -56,7 +57,7 @@ class ApiClient:
                 f"{self._url}/api/v1{path}",
                 headers=headers,
                 auth=self._authorize,
-                timeout=30,
+                timeout=timeout,
                 allow_redirects=False,
                 **options,
             )
@@ -65,16 +66,16 @@ class ApiClient:
         if response.status_code < 300 and "X-Correlation-Id" in response.headers:
             return response
         with suppress(ValueError, KeyError, TypeError):
-            raise Refusal(response.json()["message"])
+            raise Refusal("\n".join(map(printable, response.json()["message"].split("\n"))))
         raise Refusal(
             f"{self._url} answered {response.status_code}, and does not seem to be Rota. Check the address."
         )
 
     def _jobs(self, **filters: str | None) -> Iterator[dict[str, Any]]:
-        page = self._call("GET", "/jobs", params=filters | {"limit": "500"}).json()
+        page = self.call("GET", "/jobs", params=filters | {"limit": "500"}).json()
         yield from page["items"]
         while page["next"]:
-            page = self._call("GET", page["next"].partition("/api/v1")[2]).json()
+            page = self.call("GET", page["next"].partition("/api/v1")[2]).json()
             yield from page["items"]
 
     def _id_of(self, job: str) -> str:
@@ -104,7 +105,7 @@ class ApiClient:
             click.echo(f"{name:{width}}  {job['state']:16}  {next(iter(job['next_runs']), '-')}")
 
     def act(self, job: str, verb: str, body: dict[str, Any]) -> None:
-        found = self._call("POST", f"/jobs/{self._id_of(job)}/{verb}", json=body).json()
+        found = self.call("POST", f"/jobs/{self._id_of(job)}/{verb}", json=body).json()
         click.echo(f"{found['team']}/{found['name']} is {found['state']}.")
 
     def run(self, job: str, env: Sequence[str], options: dict[str, object]) -> int:
@@ -112,7 +113,7 @@ class ApiClient:
             raise Refusal(f"--env takes NAME=VALUE, not {malformed!r}.")
         body: dict[str, object] = {"env": dict(each.split("=", 1) for each in env)}
         body |= {name: value for name, value in options.items() if value is not None}
-        return int(self._call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
+        return int(self.call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
 
     def follow(self, run_id: int) -> int:
         """Prints a run's output until it ends. Returns 0 on success, else its exit code or 1."""
@@ -120,9 +121,9 @@ class ApiClient:
         reason, reason_since, printed = None, 0.0, None
         while True:
             # Read the state first. If the run had ended by then, the output read next is complete.
-            run = self._call("GET", f"/runs/{run_id}").json()
+            run = self.call("GET", f"/runs/{run_id}").json()
             if attempt <= run["attempts"]:
-                output = self._call(
+                output = self.call(
                     "GET", f"/runs/{run_id}/log", params={"attempt": attempt, "start": start}
                 )
                 sys.stdout.buffer.write(output.content)

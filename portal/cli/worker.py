@@ -15,7 +15,7 @@ from portal.desk import background_loops as desk
 from portal.errors import Refusal
 from portal.executor.executor import Executor
 from portal.fields import parse
-from portal.importers import applying
+from portal.importers import imports
 from portal.insight import background_loops as insight
 from portal.insight import reports
 from portal.ops import background_loops as ops
@@ -75,7 +75,7 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
 def _start_chores(loops: Loops) -> None:
     desk.start_in_worker(loops)
     sending.start(loops, held=maintenance_windows.held_after_restore)
-    handlers = scheduler.TASKS | alerts.TASKS | insight.TASKS | {applying.TASK: applying.work}
+    handlers = scheduler.TASKS | alerts.TASKS | insight.TASKS | {imports.TASK: imports.work}
     tasks.start(loops, handlers, slow=reports.TASK)
     ops.start_in_worker(loops)
     insight.start_in_worker(loops)

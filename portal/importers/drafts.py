@@ -129,6 +129,7 @@ class Reading:
     alerts: list[AlertDraft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     lacks_a_zone: bool = False
+    digest: str = ""  # of an import's text, and of how it was read
 
     def approximate(self, place: Place, message: str) -> None:
         self.findings.append(Finding(place.line, "approximated", message, place.file))

@@ -1,11 +1,13 @@
 """Reads files of any format, within the limits on their size."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
+from portal.importers.yaml_files import reader as yaml
 from portal.errors import Invalid
 from portal.fields import Input, Line
 from portal.importers.crontab import lines as crontab
@@ -55,5 +57,14 @@ def read_import(files: Sequence[File], reading: Reading, system: bool | None = N
     jil.read(jils, reading)
     for file in crontabs:
         crontab.read(file, reading, system)
+    reading.findings.sort(key=lambda finding: finding.place)
+    # Of the lines and not the text, since a browser changes the line ends of a form's fields.
+    reading.digest = hashlib.sha256(repr([system, jils, crontabs]).encode()).hexdigest()
+    return reading
+
+
+def read_yaml(files: Sequence[File], reading: Reading) -> Reading:
+    yaml.read(_split(files), reading)
+    _limit_jobs(len(reading.jobs))
     reading.findings.sort(key=lambda finding: finding.place)
     return reading

@@ -11,16 +11,25 @@ from portal.db import Model, UtcTime, db, lock, transaction
 
 alembic = Alembic(run_mkdir=False)
 
+# Columns that no model has. The release before still reads them while an upgrade is under way, so
+# only a later one can drop them.
+_RETIRED = {("jobs", "source"), ("jobs", "imported_as"), ("jobs", "batch")}
+
 
 def init_app(app: Flask) -> None:
     app.config["ALEMBIC"] = {"script_location": "migrations/versions"}
     app.config["ALEMBIC_CONTEXT"] = {
         "render_as_batch": True,
         "render_item": _plain_types,
+        "include_name": _is_in_use,
         "transactional_ddl": True,
     }
     alembic.init_app(app)
     logging.getLogger("alembic.runtime").setLevel(logging.WARNING)
+
+
+def _is_in_use(name: str | None, kind: str, parents: dict[str, str | None]) -> bool:
+    return (parents.get("table_name"), name) not in _RETIRED
 
 
 def _plain_types(kind: str, item: object, _context: object) -> str | bool:

@@ -215,5 +215,4 @@ def clean_up(now: datetime) -> int:
 
 
 def _detach_from_tasks(task_ids: list[int]) -> None:
-    for model in (Job, Approval):
-        db.session.execute(sa.update(model).where(model.batch.in_(task_ids)).values(batch=None))
+    db.session.execute(sa.update(Approval).where(Approval.batch.in_(task_ids)).values(batch=None))

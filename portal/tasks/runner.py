@@ -36,13 +36,10 @@ class TakenOver(Exception):
 class Progress:
     """What a handler uses to do a task's work in steps."""
 
-    def __init__(
-        self, task: Task, lease: leases.Lease, on_step: Callable[[int], object] = lambda _: None
-    ) -> None:
+    def __init__(self, task: Task, lease: leases.Lease) -> None:
         self.task = task
         self.always_mail = False  # a handler sets this to email the owner however quick the task is
         self._lease = lease
-        self._on_step = on_step
 
     @contextmanager
     def step(self, lease: timedelta = LEASE) -> Iterator[Task]:
@@ -73,7 +70,6 @@ class Progress:
                         task.refusals = [*task.refusals, refusal.message]
                     done += 1
                 task.done = done
-            self._on_step(done)
             time.sleep(0.01)
         return self.task.refusals
 
@@ -109,17 +105,12 @@ def work_on_next(handlers: Handlers, now: datetime) -> bool:
     return True
 
 
-def carry_out(
-    task: Task,
-    handler: Handler,
-    now: datetime,
-    on_step: Callable[[int], object] = lambda _: None,
-) -> None:
-    """Makes one try at this task, due or not. `on_step` is given the number of items done."""
+def carry_out(task: Task, handler: Handler, now: datetime) -> None:
+    """Makes one try at this task, due or not."""
     with transaction():
         lease = _begin_try(task, now)
     with suppress(TakenOver):
-        _run(Progress(task, lease, on_step), handler, now)
+        _run(Progress(task, lease), handler, now)
 
 
 def _begin_try(task: Task, now: datetime) -> leases.Lease:

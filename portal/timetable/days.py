@@ -3,7 +3,7 @@
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Literal
+from typing import Any, Literal, Self
 
 from portal.timetable import public_holidays
 
@@ -16,6 +16,13 @@ class Days:
 
     listed: frozenset[date] = frozenset()
     holidays: str | None = None
+
+    def json(self) -> dict[str, Any]:
+        return {"holidays": self.holidays, "dates": sorted(day.isoformat() for day in self.listed)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(frozenset(map(date.fromisoformat, fields["dates"])), fields["holidays"])
 
     def _holidays_in(self, year: int) -> public_holidays.Year:
         return public_holidays.of_year(self.holidays, year) if self.holidays else _NO_HOLIDAYS

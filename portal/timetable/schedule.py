@@ -92,6 +92,10 @@ class Schedule(Input):
     def use_calendars(self, days_of: Callable[[str], Days]) -> None:
         self._days_of = days_of
 
+    def is_like(self, other: Self | None) -> bool:
+        """Compares their fields alone. `==` would also compare where they look calendars up."""
+        return other is not None and self.__dict__ == other.__dict__
+
     @property
     def calendars(self) -> list[str]:
         return [name for name in (self.only_on, self.except_on) if name]

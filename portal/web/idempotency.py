@@ -38,16 +38,35 @@ def _hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def _keys() -> tuple[str, str] | None:
+    """Returns the key under which this call's reply is kept, and a hash of the call."""
+    key = request.headers.get("Idempotency-Key")
+    if not key:
+        return None
+    request_hash = _hash(request.path, request.get_data())
+    user = visitor()
+    # Callers with no token may share a network address, so the body helps to tell them apart.
+    caller = user.id if user else (request.remote_addr, request_hash)
+    return _hash(caller, key), request_hash
+
+
+def _stored(key: str, request_hash: str) -> Response | None:
+    reply = db.session.get(Reply, key)
+    if reply is None or reply.created_at < utcnow() - KEPT:
+        return None
+    if reply.request != request_hash:
+        raise Conflict("This Idempotency-Key was already used for a different request.")
+    return Response(reply.body, reply.status, reply.headers)
+
+
 @transaction()
 def _once(key: str, request_hash: str, handle: Callable[[], ResponseReturnValue]) -> Response:
     """The reply is stored in the transaction of the change, so neither exists alone."""
     lock(key)
     now = utcnow()
-    delete_old_replies(now)
-    if reply := db.session.get(Reply, key):
-        if reply.request != request_hash:
-            raise Conflict("This Idempotency-Key was already used for a different request.")
-        return Response(reply.body, reply.status, reply.headers)
+    if reply := _stored(key, request_hash):
+        return reply
+    delete_old_replies(utcnow())
     response = make_response(handle())
     db.session.add(
         Reply(
@@ -64,14 +83,14 @@ def _once(key: str, request_hash: str, handle: Callable[[], ResponseReturnValue]
 
 def once_per_key(handle: Callable[[], Response]) -> Response:
     """Honours an API call's Idempotency-Key."""
-    key = request.headers.get("Idempotency-Key")
-    if not key:
-        return handle()
-    request_hash = _hash(request.path, request.get_data())
-    user = visitor()
-    # Callers with no token may share a network address, so the body helps to tell them apart.
-    caller = user.id if user else (request.remote_addr, request_hash)
-    return _once(_hash(caller, key), request_hash, handle)
+    keys = _keys()
+    return _once(*keys, handle) if keys else handle()
+
+
+def earlier_reply() -> Response | None:
+    """For a call whose checks, before `once_per_key`, would refuse its own repeat."""
+    keys = _keys()
+    return _stored(*keys) if keys else None
 
 
 def takes_a_key(view: View) -> View:

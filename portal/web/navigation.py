@@ -31,7 +31,8 @@ SECTIONS = {
         Entry("Secrets", "secrets.index"),
         Entry("Globals", "variables.index"),
         Entry("Resources", "resources.index"),
-        Entry("Import", "imports.start"),
+        Entry("Import", "import_form.start", ("imports",)),
+        Entry("Jobs as code", "applies.index"),
     ],
     "Desk": [
         Entry("My work", "work.show"),

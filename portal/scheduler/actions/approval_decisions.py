@@ -42,23 +42,15 @@ def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> 
             versions.make_current(approval.job, approval.job.live_version)
         else:
             approval.job.rejected = True
-        approval.job.imported_as = None  # so that importing it again asks again
     elif approval.run_id:
         manual_runs.stop(approval.run_id, f"Rejected by {actor.email}: {given.reason}", now)
 
 
-def _decide(
-    actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
-) -> bytes | None:
-    """Records the verdict. Returns any proposed value, which the request no longer keeps."""
+def require_open(actor: User, approval: Approval) -> None:
+    """Refuses unless this person may decide it now."""
     if not approval.open_to(actor):
         who = "an admin" if approval.admin_only else "a member of the team or an admin"
         raise Forbidden(f"This needs {who}, other than the person who asked.")
-    if approval.job:
-        job_access.authorize_and_lock(actor, approval.job)
-    else:
-        set_values.lock_values(approval.team_id)
-    db.session.refresh(approval)
     if approval.verdict is not Verdict.PENDING:
         newer = approval.verdict is Verdict.SUPERSEDED
         state = (
@@ -67,11 +59,31 @@ def _decide(
             else f"already {approval.verdict}"
         )
         raise Conflict(f"This request is {state}.")
+
+
+def record_verdict(
+    actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
+) -> None:
+    require_open(actor, approval)
+    if approval.job:
+        job_access.authorize_and_lock(actor, approval.job)
+    else:
+        set_values.lock_values(approval.team_id)
+    db.session.refresh(approval)
+    require_open(actor, approval)  # someone else may have decided it during the wait for the lock
     if approval.job and approval.job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")
-    sealed, approval.sealed = approval.sealed, None
     approval.verdict, approval.reason = verdict, reason
     approval.decided_by, approval.decided_at = actor.email, now
+
+
+def _decide(
+    actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
+) -> bytes | None:
+    """Records the verdict. Returns any proposed value, which the request no longer keeps."""
+    assert approval.apply_id is None, "importers/applies.py decides those"
+    record_verdict(actor, approval, verdict, now, reason)
+    sealed, approval.sealed = approval.sealed, None
     if approval.job:
         what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
         job_access.record_audit(

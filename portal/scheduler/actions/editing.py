@@ -1,36 +1,22 @@
 """Creating and editing jobs, and putting a version into effect."""
 
+import uuid
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import parse
-from portal.scheduler.actions import replanning
-from portal.scheduler.jobs import approvals, references, resources, versions
+from portal.scheduler.actions import saving
+from portal.scheduler.actions.saving import NewVersion
+from portal.scheduler.jobs import approvals, checks, job_names, references, resources, versions
 from portal.scheduler.jobs.body import JobBody
-from portal.scheduler.jobs.job_access import authorize_and_lock, record_audit
-from portal.scheduler.jobs.job_names import take_name
-from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, Mode, Version
+from portal.scheduler.jobs.job_access import authorize_and_lock
+from portal.scheduler.jobs.models import Job, JobState, Version
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.job_status import JobStatus, statuses_of
-from portal.scheduler.runs.resources import dispatch
-from portal.scheduler.workflow import dependants
-
-
-class InitialState(TypedDict, total=False):
-    """The columns of a job that an import sets as it creates the job."""
-
-    state: JobState
-    paused_by: str
-    pause_reason: str
-    mode: Mode | None
-    source: str
-    imported_as: str
-    batch: int
-    unmapped: str | None
+from portal.scheduler.jobs.stored_catalogue import StoredCatalogue, lock_dependencies
 
 
 class Stale(Conflict):
@@ -38,23 +24,11 @@ class Stale(Conflict):
 
 
 @transaction()
-def create(
-    actor: User,
-    team: Team,
-    body: JobBody,
-    now: datetime,
-    confirm: bool = False,
-    **state: Unpack[InitialState],
-) -> Job:
+def create(actor: User, team: Team, body: JobBody, now: datetime, confirm: bool = False) -> Job:
     access.require_team(actor, team.id)
-    job = Job(team=team, owner_id=actor.id, created_at=now, version=0, **state)
-    job.tags = []  # so that they are not loaded from the database
-    take_name(job, body.name)
-    db.session.add(job)
-    db.session.flush()
-    _add_version(actor, job, body, now, confirm)
-    record_audit(actor, "created", job, now)
-    return job
+    unsaved = Job(id=uuid.uuid4(), team_id=team.id, name=body.name, version=0, is_box=False)
+    saving.create_all(actor, team, [_checked(actor, team, unsaved, body, now, confirm)], now)
+    return db.session.get_one(Job, unsaved.id)
 
 
 @transaction()
@@ -70,7 +44,8 @@ def edit(
 ) -> bool:
     """Each field in `changes` is replaced whole. Returns whether that made a new version.
 
-    An edit that changes nothing makes none, except that saving a rejected version asks again.
+    An edit that changes nothing makes none, except that saving a rejected version asks again,
+    and saving an incomplete job from an import completes it.
     """
     authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
@@ -82,14 +57,14 @@ def edit(
     body = parse(JobBody, old_body.changed(changes))
     before, after = old_body.model_dump(), body.model_dump()
     changed = [field for field in after if after[field] != before[field]]
-    if not (changed or job.rejected):
+    if not (changed or job.rejected or job.incomplete):
         return False
-    if "pool" in changed and verb != "imported":
+    if "pool" in changed:
         job.unmapped = None  # a person has now said where it runs
-    _add_version(actor, job, body, now, confirm)
-    record_audit(
-        actor, verb, job, now, f"version {job.version}: {', '.join(changed) or 'asked again'}"
-    )
+    new = _checked(actor, job.team, job, body, now, confirm)
+    new.detail = ", ".join(changed) or ("completed" if job.incomplete else "asked again")
+    job.incomplete = None
+    saving.edit_all(actor, job.team, [(job, new)], verb, now)
     return True
 
 
@@ -99,68 +74,38 @@ def revert(actor: User, job: Job, number: int, now: datetime, confirm: bool = Fa
     return edit(actor, job, body, now, confirm=confirm, verb="reverted")
 
 
-def _add_version(actor: User, job: Job, body: JobBody, now: datetime, confirm: bool) -> None:
+def _checked(
+    actor: User, team: Team, job: Job, body: JobBody, now: datetime, confirm: bool
+) -> NewVersion:
     schedules = {"schedule": body.schedule, "deadline": body.deadline}
     body = body.model_copy(update={name: it.pinned(now) for name, it in schedules.items() if it})
     before = job.current if job.version else None
-    body = references.with_ids(body, job, before and before.parsed_body)
+    body = references.with_ids(body, team, job, before and before.parsed_body)
     spec = body.spec()
-    versions.check(job, spec, before and before.spec, now)
+    missing = _check(team, job, spec, before and before.spec, now)
     risks = approvals.concerns(spec, now)
-    missing = resources.check(job, spec, before and before.spec)
     if (risks or missing) and not confirm:
-        warnings = [*risks, *(resources.describe_missing(job.team, name) for name in missing)]
+        catalogue = StoredCatalogue(team)
+        warnings = [*risks, *(resources.describe_missing(catalogue, name) for name in missing)]
         then = " An admin must then approve it." if risks and not actor.is_admin else ""
         raise Invalid(f"{' '.join(warnings)} Confirm that you mean this.{then}", "confirm")
-    resources.create_missing(actor, job.team_id, missing, now)
-    if before:
-        approvals.supersede(now, team_id=job.team_id, job_id=job.id, run_id=None)
-    version = versions.add(actor, job, body, now)
-    if required := approvals.requirement(actor, job.team, risks):
-        approvals.ask(
-            actor, required, now, team_id=job.team_id, job_id=job.id, version=version.number
-        )
-        if job.live_version is None:
-            versions.copy_labels(job, spec)
-    else:
-        _make_live(job, version, now)
+    resources.create_missing(actor, team.id, missing, now)
+    required = approvals.requirement(actor.is_admin, team.second_approval, risks)
+    return NewVersion(job.id, spec, body.model_dump(mode="json"), required)
+
+
+def _check(team: Team, job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> list[str]:
+    """Returns the resources that it names, and that do not exist."""
+    if before is None or spec.name != job.name:
+        job_names.require_free(team, {job.id: spec.name})
+    if spec.conditions or spec.in_box:
+        lock_dependencies()
+    catalogue = StoredCatalogue(team, job)
+    checks.check(catalogue, job, spec, before, now, is_mapped=not job.unmapped)
+    return resources.check(catalogue, job, spec, before)
 
 
 def approve(job: Job, version: Version, now: datetime) -> None:
     """The version is checked again, since its only time may have passed, or its secret gone."""
-    versions.check(job, version.spec, job.live and job.live.spec, now)
-    resources.check(job, version.spec, job.live and job.live.spec)
-    _make_live(job, version, now)
-
-
-def _make_live(job: Job, version: Version, now: datetime) -> None:
-    with replanning.changing(job, now, f"Version {version.number} took effect.") as status:
-        live = job.live if job.live_version else None
-        if live is None or _interval(live.spec) != _interval(version.spec):
-            status.anchor_at = now
-        with db.session.no_autoflush:  # so that the job's row is written once, not three times
-            job.live_version = version.number
-            db.session.expire(job, ["live"])
-            versions.copy_labels(job, version.spec)
-            added = references.register(job, version.spec)
-            _ignore_earlier_results(status, added)
-        if live and live.spec.condition and not version.spec.condition:
-            dependants.forget_pending(job.id)
-        if live and live.spec.pool != version.spec.pool:
-            dispatch.note_change([job.team_id], now)  # its old pool may have been passed over
-
-
-def _ignore_earlier_results(status: JobStatus, added: list[Dependency]) -> None:
-    """When a job gains a dependency, a result from before the job last ran must not start it."""
-    upstream = {
-        it.upstream_id: it for it in added if it.upstream_id and it.use is DependencyKind.JOB
-    }
-    if upstream and status.result_at:
-        for job_id, other in statuses_of(upstream).items():
-            if other.result_at and other.result_at <= status.result_at:
-                upstream[job_id].seen = other.results
-
-
-def _interval(spec: JobSpec) -> tuple[int | None, int | None] | None:
-    """An edit that leaves this the same keeps an interval's slots where they were."""
-    return (spec.schedule.every, spec.schedule.delay) if spec.schedule else None
+    _check(job.team, job, version.spec, job.live and job.live.spec, now)
+    saving.make_live(job, version, now)

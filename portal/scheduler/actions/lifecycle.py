@@ -1,5 +1,6 @@
 """Pausing, resuming, deleting and undeleting jobs, and following their calendars' changes."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
+from portal.accounts import audit
 from portal.accounts.models import User
 from portal.calendars.models import Calendar
 from portal.db import db, transaction
@@ -49,28 +51,38 @@ def _lock_undeleted(actor: User, job: Job) -> None:
 def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
     """Returns whether anything changed. It also stops the job's backfills."""
     _lock_undeleted(actor, job)
-    if given.until and job.unmapped:
-        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}", "until")
+    if given.until and job.not_ready:
+        raise Conflict(f"{job.name} cannot be resumed: {job.not_ready}", "until")
     if given.until and given.until <= now:
         raise Invalid("Give a time in the future.", "until")
-    note = f"Paused by {actor.email}" + (f": {given.reason}" if given.reason else ".")
-    stopped = backfills.stop_all(actor, job, note, now)
+    stopped = backfills.stop_all(actor, job, _pause_note(actor, given), now)
     if job.state is JobState.PAUSED and given == Pause():
         return stopped
-    with replanning.changing(job, now, note):
-        job.state, job.paused_by = JobState.PAUSED, actor.email
-        job.pause_reason, job.paused_until = given.reason, given.until
-    until = f" (until {iso(given.until)})" if given.until else ""
-    job_access.record_audit(actor, "paused", job, now, f"{given.reason}{until}".strip())
+    pause_all(actor, [job], given, now)
     return True
+
+
+def _pause_note(actor: User, given: Pause) -> str:
+    return f"Paused by {actor.email}" + (f": {given.reason}" if given.reason else ".")
+
+
+def pause_all(actor: User, jobs: Sequence[Job], given: Pause, now: datetime) -> None:
+    """They must be one team's, and locked, and have no backfill under way."""
+    with replanning.changing_all(jobs, now, lambda _: _pause_note(actor, given)):
+        for job in jobs:
+            job.state, job.paused_by = JobState.PAUSED, actor.email
+            job.pause_reason, job.paused_until = given.reason, given.until
+    until = f" (until {iso(given.until)})" if given.until else ""
+    subjects = [(job.id, job.full_name, f"{given.reason}{until}".strip()) for job in jobs]
+    audit.record_for_jobs(actor, "job.paused", jobs[0].team_id, subjects, now)
 
 
 @transaction()
 def resume(actor: User, job: Job, now: datetime) -> bool:
     """Returns whether it was paused."""
     _lock_undeleted(actor, job)
-    if job.unmapped:
-        raise Conflict(f"{job.name} cannot be resumed: {job.unmapped}")
+    if job.not_ready:
+        raise Conflict(f"{job.name} cannot be resumed: {job.not_ready}")
     if was_paused := job.state is JobState.PAUSED:
         _resume(actor.email, job, now, now)
     return was_paused
@@ -103,13 +115,25 @@ def delete(actor: User, job: Job, now: datetime) -> None:
     if job.state is JobState.DELETED:
         return
     if members := references.members_of(job.id):
-        raise Conflict(f"This box still holds {', '.join(each.name for each in members[:10])}.")
+        raise holds_jobs([each.name for each in members])
+    delete_all(actor, [job], now)
+
+
+def holds_jobs(names: Sequence[str]) -> Conflict:
+    return Conflict(f"This box still holds {', '.join(names[:10])}.")
+
+
+def delete_all(actor: User, jobs: Sequence[Job], now: datetime, detail: str = "") -> None:
+    """They must be one team's, and locked. A box's members must be deleted or moved out with it."""
     note = f"Deleted by {actor.email}."
-    backfills.stop_all(actor, job, note, now)
-    with replanning.changing(job, now, note) as status:
-        job.state = JobState.DELETED
-        status.failed_run_id = status.failed_due_at = None
-    job_access.record_audit(actor, "deleted", job, now)
+    for job in backfills.to_be_stopped(jobs):
+        backfills.stop_all(actor, job, note, now)
+    with replanning.changing_all(jobs, now, lambda _: note) as statuses:
+        for job in jobs:
+            job.state = JobState.DELETED
+            statuses[job.id].failed_run_id = statuses[job.id].failed_due_at = None
+    subjects = [(job.id, job.full_name, detail) for job in jobs]
+    audit.record_for_jobs(actor, "job.deleted", jobs[0].team_id, subjects, now)
 
 
 @transaction()
@@ -118,17 +142,25 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     job_access.authorize_and_lock(actor, job)
     if job.state is not JobState.DELETED:
         return False
-    job_names.take_name(job, given.name or job.name)
     named = {*job.spec.resources, *job.current.spec.resources}
+    undelete_all(actor, {job: given.name or job.name}, now)
     resources.create_missing(actor, job.team_id, named, now)
-    with replanning.changing(job, now, f"Undeleted by {actor.email}."):
-        if job.paused_until and job.paused_until <= now:
-            job.paused_by = job.pause_reason = job.paused_until = None
-        job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
-    job_access.record_audit(actor, "undeleted", job, now)
     if given.name:
         editing.edit(actor, job, {"name": given.name}, now, confirm=True)
     return True
+
+
+def undelete_all(actor: User, names: Mapping[Job, str], now: datetime, detail: str = "") -> None:
+    """They must be one team's, and locked. Each comes back under the name that is given for it."""
+    jobs = list(names)
+    job_names.take_names(jobs[0].team, names)
+    with replanning.changing_all(jobs, now, lambda _: f"Undeleted by {actor.email}."):
+        for job in jobs:
+            if job.paused_until and job.paused_until <= now:
+                job.paused_by = job.pause_reason = job.paused_until = None
+            job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
+    subjects = [(job.id, job.full_name, detail) for job in jobs]
+    audit.record_for_jobs(actor, "job.undeleted", jobs[0].team_id, subjects, now)
 
 
 def follow_calendars(now: datetime) -> None:

@@ -54,8 +54,8 @@ def runnable(job: Job) -> JobSpec:
         raise Conflict("This job is deleted.")
     if job.live is None:
         raise Conflict("This job has no approved version yet, so it cannot run.")
-    if job.unmapped or job.live.spec.is_placeholder:
-        raise Conflict(f"This job cannot run here: {job.unmapped or 'it is a placeholder.'}")
+    if job.not_ready or job.live.spec.is_placeholder:
+        raise Conflict(f"This job cannot run here: {job.not_ready or 'it is a placeholder.'}")
     return job.live.spec
 
 
@@ -126,7 +126,7 @@ def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     require_room(job)
     require_time_limit(spec, new.timeout)
     # One-off values change what a command does, so they need approval as an edit does.
-    required = new.env and approvals.requirement(actor, job.team, approvals.concerns(spec, now))
+    required = new.env and approvals.requirement(actor.is_admin, job.team.second_approval, approvals.concerns(spec, now))
     if not required:
         return creation.create(new, now)
     new.state, new.reason = RunState.WAITING, _WAITS_FOR_APPROVAL

@@ -54,7 +54,7 @@ def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
     if job.mode is given.mode:
         return
     job.mode = given.mode
-    replanning.revise_waiting(job, now, "")
+    replanning.revise_waiting(job, now)
     job_access.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
 
 

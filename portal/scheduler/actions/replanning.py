@@ -4,17 +4,22 @@ The change takes effect at one moment: the old definition governs the slots up t
 one those after it.
 """
 
-from collections.abc import Iterator
+import uuid
+from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
+from sqlalchemy.orm import selectinload
 
-from portal.db import db
+from portal.scheduler.jobs.spec import JobSpec
+from portal.timetable.schedule import Schedule
+from portal.db import db, insert_all
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Period, Version
 from portal.scheduler.runs import completion, planner, signals
-from portal.scheduler.runs.job_status import JobStatus, status_of
+from portal.scheduler.runs.job_status import JobStatus, statuses_of
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
     RunRow,
@@ -46,45 +51,117 @@ def changing(
     job: Job, now: datetime, note: str, as_of: datetime | None = None
 ) -> Iterator[JobStatus]:
     """Change the locked job's state or live version inside this block."""
-    as_of, before = as_of or now, job.live if job.live_version else None
-    status = status_of(job)
+    with changing_all([job], now, lambda _: note, as_of) as statuses:
+        yield statuses[job.id]
+
+
+@contextmanager
+def changing_all(
+    jobs: Sequence[Job], now: datetime, note: Callable[[Job], str], as_of: datetime | None = None
+) -> Iterator[dict[uuid.UUID, JobStatus]]:
+    """As `changing`, for many jobs. Only one that has an open run costs statements of its own."""
+    as_of, before = as_of or now, {job: job.live for job in jobs if job.is_live}
+    statuses = statuses_of(job.id for job in jobs)
     if before:
-        planner.plan([(job, status)], now, now)
+        _plan([(job, statuses[job.id]) for job in before], now, now)
         # A slot may have passed, and its run started, during the wait for the job's lock.
         unstarted = runs.c.finished_at.is_(None) & runs.c.started_at.is_(None)
-        db.session.execute(
-            runs.delete().where(runs.c.job_id == job.id, unstarted, runs.c.slot > now)
-        )
-    was_active = job.state is JobState.ACTIVE
+        theirs = runs.c.job_id.in_([job.id for job in before])
+        db.session.execute(runs.delete().where(theirs, unstarted, runs.c.slot > now))
+    was_active = {job for job in jobs if job.state is JobState.ACTIVE}
 
-    with judging.following(job, now):
-        yield status
+    with judging.following(jobs, now):
+        yield statuses
 
-    # A member's schedule says only how early it may start within its box's run.
-    schedule = job.live.spec.schedule if job.live and not job.box_id else None
-    status.chained = bool(schedule and schedule.delay)
-    if status.chained and not was_active:
-        status.anchor_at = as_of
-    status.next_slot_at = None
-    if schedule and job.state is JobState.ACTIVE:
-        status.next_slot_at = schedule.slots(status.anchor_at).next(as_of)
-    db.session.add(
-        Period(
-            job_id=job.id,
-            since=as_of,
-            state=job.state,
-            version=job.live_version,
-            anchor_at=status.anchor_at,
-            note=note,
+    periods = []
+    for job in jobs:
+        status, live = statuses[job.id], job.live and job.live.spec
+        if job not in was_active and _is_chained(live):
+            status.anchor_at = as_of
+        for column, value in cursor(live, job.state, status.anchor_at, as_of).items():
+            setattr(status, column, value)
+        periods.append(
+            _period(job.id, as_of, job.state, job.live_version, status.anchor_at, note(job))
         )
-    )
-    db.session.flush()
+    insert_all(Period, periods)
     if before:
-        revise_waiting(job, now, note, before)
-    planner.plan([(job, status)], now, now + planner.HORIZON)
+        _revise(before, now, note)
+    _plan([(job, statuses[job.id]) for job in jobs], now, now + planner.HORIZON)
 
 
-def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = None) -> None:
+def begin(new: Sequence[tuple[uuid.UUID, JobSpec, JobState]], now: datetime, note: str) -> None:
+    """For jobs that have just been inserted with a live version, and with their `cursor`."""
+    insert_all(Period, [_period(job_id, now, state, 1, now, note) for job_id, _, state in new])
+    judging.begin({job_id: spec.deadline for job_id, spec, _ in new if spec.deadline}, now)
+    if scheduled := [key for key, spec, state in new if spec.schedule and state is JobState.ACTIVE]:
+        until = now + planner.HORIZON
+        due = sa.select(Job, JobStatus).where(Job.id.in_(scheduled), JobStatus.next_slot_at <= until)
+        _plan(db.session.execute(due.options(selectinload(Job.live))).all(), now, until)
+
+
+def _own_schedule(live: JobSpec | None) -> Schedule | None:
+    """A member's schedule says only how early it may start within its box's run."""
+    return live.schedule if live and not live.in_box else None
+
+
+def _is_chained(live: JobSpec | None) -> bool:
+    return bool((schedule := _own_schedule(live)) and schedule.delay)
+
+
+def cursor(
+    live: JobSpec | None, state: JobState, anchor: datetime, after: datetime
+) -> dict[str, Any]:
+    """Returns the columns of `JobStatus` that say when the job is next due."""
+    schedule = _own_schedule(live) if state is JobState.ACTIVE else None
+    return {
+        "chained": _is_chained(live),
+        "next_slot_at": schedule.slots(anchor).next(after) if schedule else None,
+    }
+
+
+def _period(
+    job_id: uuid.UUID,
+    since: datetime,
+    state: JobState,
+    version: int | None,
+    anchor_at: datetime,
+    note: str,
+) -> dict[str, Any]:
+    return {
+        "job_id": job_id,
+        "since": since,
+        "state": state,
+        "version": version,
+        "anchor_at": anchor_at,
+        "note": note,
+    }
+
+
+def _plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) -> None:
+    """The planner stops after half a second, and so may have to be asked again."""
+    while jobs := [(job, it) for job, it in jobs if it.next_slot_at and it.next_slot_at <= until]:
+        planner.plan(jobs, now, until)
+
+
+def revise_waiting(job: Job, now: datetime) -> None:
+    """For a change to a job that leaves its schedule as it is."""
+    _revise({job: None}, now, lambda _: "")
+
+
+def _revise(before: Mapping[Job, Version | None], now: datetime, note: Callable[[Job], str]) -> None:
+    ids = [job.id for job in before]
+    open_runs = sa.select(runs.c.job_id).where(runs.c.job_id.in_(ids), runs.c.finished_at.is_(None))
+    busy = set(db.session.scalars(open_runs))
+    for job, version in before.items():
+        if job.id in busy:
+            _revise_runs(job, now, note(job), version)
+    dependants.forget_pending([job.id for job in before if job.state is not JobState.ACTIVE])
+    is_named = sa.exists().where(Dependency.upstream_id == Job.id)
+    named = db.session.scalars(sa.select(Job.id).where(Job.id.in_(ids), is_named))
+    signals.send(*(signals.about_job(SignalKind.CHANGED, job_id) for job_id in named))
+
+
+def _revise_runs(job: Job, now: datetime, note: str, before: Version | None) -> None:
     """Ends the job's waiting runs that are no longer wanted, and brings the rest up to date."""
     transitions = Transitions(now)
     is_open = (runs.c.job_id == job.id) & runs.c.finished_at.is_(None)
@@ -104,12 +181,8 @@ def revise_waiting(job: Job, now: datetime, note: str, before: Version | None = 
             transitions.move(run, RunState.CANCELLED, reason)
             signals.send(signals.about_members(SignalKind.CLOSE, run))
     completion.apply(transitions)
-    if job.state is not JobState.ACTIVE:
-        dependants.forget_pending(job.id)
     if run_rows(is_open, IS_PARENT_RUN | runs.c.waits_for.in_(_DECIDED_BY_THE_EVALUATOR)):
         signals.reevaluate(job.id)
-    if db.session.scalar(sa.select(sa.exists().where(Dependency.upstream_id == job.id))):
-        signals.send(signals.about_job(SignalKind.CHANGED, job.id))
 
 
 def _revised(run: RunRow, live: Version, before: Version | None, now: datetime) -> RunUpdate:

@@ -1,8 +1,9 @@
-"""Setting a team's secrets and globals, and deleting a secret."""
+"""Setting and deleting a team's secrets and globals."""
 
 from datetime import datetime
 from typing import Annotated, ClassVar
 
+import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts import access, audit
@@ -14,7 +15,7 @@ from portal.fields import Input, Line, Required
 from portal.runtime.encryption import encrypt
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.approvals import Approval, Subject
-from portal.scheduler.jobs.models import Job, JobState, users_of
+from portal.scheduler.jobs.models import DependencyKind, Job, JobState, users_of
 from portal.scheduler.jobs.team_values import Global, Secret, TeamValue
 from portal.scheduler.runs import signals
 
@@ -78,21 +79,23 @@ def store(
     value.write(text)
     value.set_by, value.set_at = actor.email, now
     db.session.add(value)
-    if is_news and isinstance(value, Global):
+    # With no signal, a job that is created together with the global is not started by it.
+    tested = users_of(DependencyKind.VARIABLE, name, team_id).exists()
+    if is_news and isinstance(value, Global) and db.session.scalar(sa.select(tested)):
         signals.global_changed(team_id, name, text, value.times_changed)
     audit.record(actor, f"{kind.noun}.set", name, now, _for_the_audit(kind, text), team_id=team_id)
 
 
 @transaction()
-def delete_secret(actor: User, team: Team, name: str, now: datetime) -> None:
+def delete(actor: User, team: Team, kind: type[TeamValue], name: str, now: datetime) -> None:
     access.require_team(actor, team.id)
     lock_values(team.id)
-    secret = db.session.get(Secret, (team.id, name))
-    if secret is None:
-        raise NotFound("The team has no such secret.")
-    in_use = users_of(Secret.used_as, name, team.id).where(Job.state != JobState.DELETED)
+    value = db.session.get(kind, (team.id, name))
+    if value is None:
+        raise NotFound(f"The team has no such {kind.noun}.")
+    in_use = users_of(kind.used_as, name, team.id).where(Job.state != JobState.DELETED)
     if users := [job.name for job in db.session.scalars(in_use.limit(10))]:
         raise Conflict(f"{name} is in use by {', '.join(users)}. Take it out of them first.")
-    approvals.supersede(now, **_subject(Secret, team.id, name))
-    db.session.delete(secret)
-    audit.record(actor, "secret.deleted", name, now, team_id=team.id)
+    approvals.supersede(now, **_subject(kind, team.id, name))
+    db.session.delete(value)
+    audit.record(actor, f"{kind.noun}.deleted", name, now, team_id=team.id)

@@ -1,6 +1,7 @@
 """Which changes need someone else's approval, and the requests for it."""
 
 import uuid
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship, sele
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
-from portal.db import Model, db
+from portal.db import Model, db, insert_all
 from portal.errors import Conflict
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, Version, users_of
 from portal.scheduler.jobs.spec import JobSpec
@@ -26,7 +27,7 @@ class Verdict(StrEnum):
 
 
 class Approval(Model):
-    """A request to approve a version, a run with one-off values, or a new secret or global."""
+    """A request to approve a version, an apply, a run with one-off values, or a secret or global."""
 
     __tablename__ = "approvals"
 
@@ -37,6 +38,7 @@ class Approval(Model):
     run_id: Mapped[int | None]
     secret_name: Mapped[str | None]
     variable_name: Mapped[str | None]
+    apply_id: Mapped[int | None] = mapped_column(index=True)  # see importers/applies.py
     sealed: Mapped[bytes | None]  # the proposed value, encrypted, until it is decided
     # The import that it came from. The requests of one import are decided together.
     batch: Mapped[int | None] = mapped_column(index=True)
@@ -68,6 +70,7 @@ class Subject(TypedDict):
     run_id: NotRequired[int | None]
     secret_name: NotRequired[str]
     variable_name: NotRequired[str]
+    apply_id: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,10 @@ def concerns(spec: JobSpec, now: datetime) -> list[str]:
     return found
 
 
-def requirement(actor: User, team: Team, risks: list[str]) -> Requirement | None:
-    if risks and not actor.is_admin:
+def requirement(is_admin: bool, second_approval: bool, risks: list[str]) -> Requirement | None:
+    if risks and not is_admin:
         return Requirement(True, " ".join(risks))
-    if team.second_approval:
+    if second_approval:
         return Requirement(False, "The team asks for a second person's approval of every change.")
     return None
 
@@ -104,7 +107,7 @@ def requirement_for_value(
         (found for job in jobs if job.live and (found := concerns(job.live.spec, now))), []
     )
     reasons = [f"A job that uses it needs an admin's approval. {risks[0]}"] if risks else []
-    return requirement(actor, team, reasons) if jobs else None
+    return requirement(actor.is_admin, team.second_approval, reasons) if jobs else None
 
 
 def ask(
@@ -127,9 +130,32 @@ def ask(
     return approval
 
 
+def ask_for_versions(
+    actor: User,
+    team_id: int,
+    asked: Sequence[tuple[uuid.UUID, int, Requirement]],
+    now: datetime,
+    batch: int | None,
+) -> None:
+    alike = {"team_id": team_id, "asker_id": actor.id, "asked_at": now, "batch": batch}
+    rows = [
+        {"job_id": job_id, "version": version, **vars(required), **alike}
+        for job_id, version, required in asked
+    ]
+    insert_all(Approval, rows)
+
+
+def supersede_versions(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+    _withdraw(sa.update(Approval).where(Approval.job_id.in_(job_ids), Approval.run_id.is_(None)), now)
+
+
 def supersede(now: datetime, **subject: Unpack[Subject]) -> None:
     """Withdraws the pending requests about this subject, which a later change has outdated."""
-    pending = sa.update(Approval).filter_by(verdict=Verdict.PENDING, **subject)
+    _withdraw(sa.update(Approval).filter_by(**subject), now)
+
+
+def _withdraw(requests: sa.Update, now: datetime) -> None:
+    pending = requests.filter_by(verdict=Verdict.PENDING)
     db.session.execute(pending.values(verdict=Verdict.SUPERSEDED, decided_at=now, sealed=None))
 
 

@@ -15,7 +15,7 @@ from sqlalchemy.orm import joinedload
 from portal.db import db
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.conditions import Condition, Term
-from portal.scheduler.jobs.models import Job, JobState, tree_of
+from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.scheduler.jobs.spec import JobSpec
 
 
@@ -42,13 +42,13 @@ def _end_of(term: Term) -> Event:
     return Event(uuid.UUID(term.name.removeprefix("@")), is_end=True)
 
 
-def find(job: Job, spec: JobSpec, boxes: list[uuid.UUID]) -> list[uuid.UUID]:
+def find(catalogue: Catalogue, job: KnownJob, spec: JobSpec, boxes: list[uuid.UUID]) -> list[uuid.UUID]:
     """Returns a ring of jobs that this spec would leave waiting for each other, if there is one.
 
     `boxes` are those that the job would be in, innermost first.
     """
-    own = set(db.session.scalars(tree_of([job.id])))
-    needs = _read(job, spec, boxes, own)
+    own = catalogue.tree(job.id)
+    needs = _read(catalogue, job, spec, boxes, own)
     impossible = _impossible(needs)
     for event in sorted(needs, key=lambda event: event.job_id != job.id):
         if (
@@ -61,18 +61,19 @@ def find(job: Job, spec: JobSpec, boxes: list[uuid.UUID]) -> list[uuid.UUID]:
 
 
 def _read(
-    job: Job, spec: JobSpec, boxes: list[uuid.UUID], own: set[uuid.UUID]
+    catalogue: Catalogue, job: KnownJob, spec: JobSpec, boxes: list[uuid.UUID], own: set[uuid.UUID]
 ) -> dict[Event, Needs]:
     """Reads what these jobs wait for, at any distance. A job outside the box is left out."""
-    inside = set(db.session.scalars(tree_of([boxes[-1]]))) | own
+    inside = catalogue.tree(boxes[-1]) | own
     needs: dict[Event, Needs] = {}
-    jobs: dict[uuid.UUID, Job] = {}
+    jobs: dict[uuid.UUID, KnownJob] = {job.id: job}
     frontier = [Event(each, is_end=True) for each in (job.id, *sorted(own - {job.id}))]
     while frontier:
-        jobs |= _jobs(Job.id.in_({event.job_id for event in frontier} - jobs.keys()))
+        if unread := {event.job_id for event in frontier} - jobs.keys():
+            jobs |= {each.id: each for each in catalogue.jobs(unread)}
         for event in frontier:
             other = jobs.get(event.job_id)
-            if other is None or not (other is job or other.live):
+            if other is None or not (other is job or other.is_live):
                 continue
             its, box_id = (spec, boxes[0]) if other is job else (other.spec, other.box_id)
             if not event.is_end:
@@ -82,7 +83,7 @@ def _read(
                 continue
             needs[event] = Needs([Event(other.id)])
             if its.box and not (its.box.success or its.box.failure):
-                held = _jobs(Job.box_id == other.id, Job.id != job.id)
+                held = {it.id: it for it in catalogue.members(other.id) if it.id != job.id}
                 specs = {key: each.spec for key, each in held.items()}
                 specs |= {job.id: spec} if other.id == boxes[0] else {}
                 if not any(each.box_terminator for each in specs.values()):
@@ -95,11 +96,6 @@ def _read(
             if each not in needs and each.job_id in inside and each.job_id != boxes[-1]
         ]
     return needs
-
-
-def _jobs(*where: sa.ColumnElement[bool]) -> dict[uuid.UUID, Job]:
-    query = sa.select(Job).where(Job.state != JobState.DELETED, *where)
-    return {job.id: job for job in db.session.scalars(query.options(joinedload(Job.live)))}
 
 
 def _impossible(needs: Mapping[Event, Needs]) -> set[Event]:

@@ -79,6 +79,11 @@ def between(old: JobBody | None, new: JobBody) -> list[Difference]:
     return found
 
 
+def of_values(field: str, old: Any, new: Any) -> Difference:
+    """For a field's two values as JSON, which is how a plan has them."""
+    return Difference(field, _compare(_lines(old), _lines(new)))
+
+
 def _compare(was: list[str], now: list[str]) -> list[tuple[str, str]]:
     lines = []
     for kind, a, b, c, d in SequenceMatcher(None, was, now).get_opcodes():

@@ -1,25 +1,45 @@
 """A job's name is unique within its team, whatever its letter case."""
 
+import uuid
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 
+from portal.accounts.models import Team
 from portal.db import db, lock
 from portal.errors import Conflict
 from portal.scheduler.jobs.models import Job
 
-_NAME_HOLDER = sa.select(Job.id).where(
+_HOLDERS = sa.select(Job.id, Job.name_key).where(
     Job.team_id == sa.bindparam("team"),
-    Job.name_key == sa.bindparam("name"),
+    Job.name_key.in_(sa.bindparam("names", expanding=True)),
     sa.text("state != 'deleted'"),
 )
 
 
-def take_name(job: Job, name: str) -> None:
-    require_free_name(job, name)
-    job.name, job.name_key = name, name.casefold()
+def lock_names(team_id: int) -> None:
+    """Take this after the jobs' own locks, and before the lock on dependencies."""
+    lock(f"job names {team_id}")
 
 
-def require_free_name(job: Job, name: str) -> None:
-    lock(f"job name {job.team.id} {name.casefold()}")
-    holder = db.session.scalar(_NAME_HOLDER, {"team": job.team.id, "name": name.casefold()})
-    if holder not in (None, job.id):
-        raise Conflict(f"The team {job.team.name} already has a job called {name}.", "name")
+def taken(team_name: str, name: str) -> Conflict:
+    return Conflict(f"The team {team_name} already has a job called {name}.", "name")
+
+
+def require_free(team: Team, names: Mapping[uuid.UUID, str]) -> None:
+    """Checks the names that these jobs are to have. They may take each other's."""
+    lock_names(team.id)
+    wanted = {name.casefold(): name for name in names.values()}
+    for holder, key in db.session.execute(_HOLDERS, {"team": team.id, "names": list(wanted)}):
+        if holder not in names:
+            raise taken(team.name, wanted[key])
+
+
+def take_names(team: Team, names: Mapping[Job, str]) -> None:
+    require_free(team, {job.id: name for job, name in names.items()})
+    if len(names) > 1:  # the unique index is checked row by row, and two jobs may swap names
+        for job in names:
+            job.name_key = f"@{job.id}"
+        db.session.flush()
+    for job, name in names.items():
+        job.name, job.name_key = name, name.casefold()

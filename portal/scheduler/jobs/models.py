@@ -107,10 +107,9 @@ class Job(Model):
     box_id: Mapped[uuid.UUID | None]
     is_box: Mapped[bool] = mapped_column(default=False)
 
-    source: Mapped[str | None]  # the file that it was imported from
-    imported_as: Mapped[str | None]  # a digest of what that file last said of it
-    batch: Mapped[int | None] = mapped_column(index=True)  # the last import that had it
-    unmapped: Mapped[str | None]  # why an imported job may not be resumed yet
+    # Why an imported job may not run yet: it has no pool, or something that it needs is to come.
+    unmapped: Mapped[str | None]
+    incomplete: Mapped[str | None]
 
     team: Mapped[Team] = relationship()
     owner: Mapped[User] = relationship()
@@ -122,6 +121,19 @@ class Job(Model):
     def spec(self) -> JobSpec:
         """That of its live version or, until one is approved, of the one that people see."""
         return (self.live or self.current).spec
+
+    @property
+    def current_spec(self) -> JobSpec:
+        return self.current.spec
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_version is not None
+
+    @property
+    def not_ready(self) -> str | None:
+        """Why it can be neither resumed nor run, if that is so."""
+        return self.incomplete or self.unmapped
 
     @property
     def full_name(self) -> str:

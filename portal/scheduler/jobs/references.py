@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
@@ -11,7 +12,7 @@ from portal.accounts.models import Team
 from portal.calendars.editing import days_of
 from portal.db import db, lock
 from portal.errors import Invalid
-from portal.scheduler.jobs import conditions, deadlocks, team_values
+from portal.scheduler.jobs import conditions, team_values
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
@@ -19,7 +20,6 @@ from portal.scheduler.jobs.output_references import OutputReference
 from portal.scheduler.jobs.spec import ITEMS, JobSpec
 from portal.scheduler.jobs.team_values import Global, Secret
 
-MAX_NESTING = 20
 NAMED = 10
 _JOBS = {DependencyKind.JOB: "Its condition names", DependencyKind.OUTPUT: "It reads an output of"}
 
@@ -66,7 +66,6 @@ _BY_NAME = (
     .where(Job.name_key == sa.bindparam("job"), Team.name == sa.bindparam("team"))
     .where(Job.state != JobState.DELETED)
 )
-_DEPENDENCIES = sa.select(Dependency).filter_by(job_id=sa.bindparam("job"))
 
 
 def find(name: str, team: Team) -> Job | None:
@@ -76,7 +75,7 @@ def find(name: str, team: Team) -> Job | None:
     )
 
 
-def _rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
+def rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
     """Passes each reference to another job, and the field that it is in, through `change`."""
 
     def condition(text: str | None, field: str) -> str | None:
@@ -106,179 +105,101 @@ def _rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
     )
 
 
+def names_in(body: JobBody) -> list[str]:
+    """Returns its references to other jobs, as they are written."""
+    spec = body.spec()
+    terms = (term for text in spec.conditions for term in conditions.terms(conditions.parse_accepted(text)))
+    names = [term.name for term in terms if term.kind != "v"]
+    names += [each.job for each in spec.output_references.values()]
+    return [*names, *filter(None, (spec.in_box, spec.repair_job))]
+
+
 def with_names(body: JobBody, team_id: int) -> JobBody:
-    return _rewritten(body, lambda reference, _: name_of(reference, team_id))
+    return rewritten(body, lambda reference, _: name_of(reference, team_id))
 
 
-def with_ids(body: JobBody, job: Job, before: JobBody | None) -> JobBody:
+def with_ids(body: JobBody, team: Team, job: Job, before: JobBody | None) -> JobBody:
     """A name that `before` already had still means the same job, even one that is deleted."""
-    known: dict[str, str] = {}
+    known = {job.name: f"@{job.id}"}
     if before:
-        _rewritten(before, lambda had, _: known.setdefault(name_of(had, job.team_id), had))
+        rewritten(before, lambda had, _: known.setdefault(name_of(had, team.id), had))
 
     def resolved(name: str, field: str) -> str:
-        other = find(name, job.team)
+        other = find(name, team)
         if other is None and name not in known:
-            raise Invalid(f"There is no job {name!r}. For another team's, write team/name.", field)
+            raise no_such_job(name, field)
         return f"@{other.id}" if other else known[name]
 
-    return _rewritten(body, resolved)
+    return rewritten(body, resolved)
 
 
-def _named(spec: JobSpec) -> Iterator[tuple[DependencyKind, str, bool]]:
-    """Yields each thing that the job names, and whether a change in it can start the job."""
+def no_such_job(name: str, field: str) -> Invalid:
+    return Invalid(f"There is no job {name!r}. For another team's, write team/name.", field)
+
+
+class Named(NamedTuple):
+    use: DependencyKind
+    name: str
+    follows: bool = False  # whether a change in it can start the job
+
+
+def named_by(spec: JobSpec) -> Iterator[Named]:
     for text in spec.conditions:
         for term in conditions.terms(conditions.parse_accepted(text)):
-            follows = term.kind != "n" and text == spec.condition
-            yield (
-                DependencyKind.VARIABLE if term.kind == "v" else DependencyKind.JOB,
-                term.name,
-                follows,
-            )
-    calendars = [
-        *(spec.schedule.calendars if spec.schedule else ()),
-        *(spec.deadline.calendars if spec.deadline else ()),
-        spec.window and spec.window.except_on,
-    ]
+            use = DependencyKind.VARIABLE if term.kind == "v" else DependencyKind.JOB
+            yield Named(use, term.name, term.kind != "n" and text == spec.condition)
     for use, names in (
-        (DependencyKind.CALENDAR, calendars),
+        (DependencyKind.CALENDAR, spec.calendars),
         (DependencyKind.OUTPUT, [each.job for each in spec.output_references.values()]),
         (DependencyKind.RESOURCE, spec.resources),
         (DependencyKind.SECRET, spec.payload.secret_names),
         (DependencyKind.ENVIRONMENT, spec.payload.global_names),
     ):
-        yield from ((use, name, False) for name in names if name)
+        for name in names:
+            yield Named(use, name)
 
 
-def check(job: Job, spec: JobSpec) -> None:
-    """Checks that all that the job names exists, and may be named. `spec` refers to jobs by id."""
-    for use, name, _ in _named(spec):
-        if use is DependencyKind.CALENDAR:
-            schedules = {"schedule": spec.schedule, "deadline": spec.deadline}
-            fields = (field for field, each in schedules.items() if each and name in each.calendars)
-            days_of(name, next(fields, "window"))
-    for term in (
-        each
-        for text in spec.conditions
-        for each in conditions.terms(conditions.parse_accepted(text))
-    ):
-        if term.kind == "e" and db.session.get_one(Job, id_of(term.name)).team_id != job.team_id:
-            raise Invalid(
-                "Another team's exit codes are private. Use s(), f() or d().", "condition"
-            )
-    _check_outputs(job, spec)
-    payload = spec.payload
-    team_values.require_all(Secret, job.team_id, payload.secret_names, payload.secrets_field)
-    team_values.require_all(Global, job.team_id, payload.global_names, "globals")
-    for field in ("in_box", "repair_job"):
-        if reference := getattr(spec, field):
-            other = db.session.get_one(Job, id_of(reference))
-            if other.team_id != job.team_id or other is job:
-                raise Invalid("This must be another job of the same team.", field)
-            if field == "in_box" and not other.current.spec.box:
-                raise Invalid(f"{other.name} is not a box.", field)
-    if job.is_box and not spec.box and members_of(job.id):
-        raise Invalid("This box still holds jobs. Move them out first.")
-    _refuse_cycles(job, spec)
-
-
-def _check_outputs(job: Job, spec: JobSpec) -> None:
-    for variable, reference in spec.output_references.items():
-        other = db.session.get_one(Job, id_of(reference.job))
-        field = "for_each" if variable == ITEMS else "inputs"
-        if other.team_id != job.team_id or other is job:
-            raise Invalid("An output must come from another job of the same team.", field)
-        known = other.current.spec.payload.output_names
-        if known is not None and reference.output not in known:
-            gives = f"only {', '.join(sorted(known))}" if known else "none"
-            raise Invalid(
-                f"{other.name} has no output {reference.output}. It gives {gives}.", field
-            )
-
-
-def _refuse_cycles(job: Job, spec: JobSpec) -> None:
-    named = [
-        (id_of(name), follows) for use, name, follows in _named(spec) if use is DependencyKind.JOB
-    ]
-    # Jobs may keep out of each other's way with n(), if something else starts them.
-    alone = not (spec.schedule or spec.in_box or spec.box or any(each[2] for each in _named(spec)))
-    starts = [other for other, follows in named if follows or alone]
-    if not starts and not spec.in_box:
-        return
-    lock("dependencies")
-    boxes = [job.id]
-    box_id = id_of(spec.in_box) if spec.in_box else None
-    while box_id:
-        if box_id in boxes or len(boxes) > MAX_NESTING:
-            raise Invalid(
-                f"A box cannot hold itself, or nest more than {MAX_NESTING} deep.", "in_box"
-            )
-        boxes.append(box_id)
-        box_id = db.session.get_one(Job, box_id).box_id
-    # A job waits for what it follows, and a box's end waits for its members.
-    came_from: dict[uuid.UUID, uuid.UUID] = dict.fromkeys(starts, job.id)
-    frontier = starts
-    waited_for = sa.exists().where(Dependency.upstream_id.in_(boxes), Dependency.follows)
-    can_be_reached = {*starts} & {*boxes} or job.is_box or db.session.scalar(sa.select(waited_for))
-    while frontier and can_be_reached:
-        if met := next((each for each in frontier if each in boxes), None):
-            path = [met]
-            while len(path) == 1 or path[-1] != job.id:
-                path.append(came_from[path[-1]])
-            raise _waits_for_itself(reversed(path), job.team_id)
-        follows = sa.select(Dependency.upstream_id, Dependency.job_id).where(
-            Dependency.job_id.in_(frontier), Dependency.follows, Dependency.upstream_id.is_not(None)
-        )
-        holds = sa.select(Job.id, Job.box_id).where(Job.box_id.in_(frontier))
-        step = {
-            new: old
-            for new, old in db.session.execute(follows.union(holds))
-            if new and new not in came_from
-        }
-        came_from |= step
-        frontier = list(step)
-    if inner := next(
-        (each for each in starts if db.session.get_one(Job, each).box_id == job.id), None
-    ):
-        raise Invalid(
-            f"A box cannot wait for its own member, {name_of(f'@{inner}', job.team_id)}.",
-            "condition",
-        )
-    # Most new members have no dependant yet, and are spared the search.
-    may_be_awaited = waited_for.where(Dependency.upstream_id != boxes[-1])
-    is_in_a_chain = spec.in_box and (job.is_box or db.session.scalar(sa.select(may_be_awaited)))
-    if is_in_a_chain and (ring := deadlocks.find(job, spec, boxes[1:])):
-        raise _waits_for_itself(ring, job.team_id)
-
-
-def _waits_for_itself(ring: Iterable[uuid.UUID], team_id: int) -> Invalid:
-    names = " → ".join(name_of(f"@{each}", team_id) for each in ring)
-    return Invalid(f"This would wait for itself: {names}.", "condition")
-
-
-def register(job: Job, spec: JobSpec) -> list[Dependency]:
-    """Stores what the live version names, so that it can be searched. Returns the new rows."""
-    job.pool, job.is_box = spec.pool if spec.is_executable else None, spec.box is not None
-    job.box_id = id_of(spec.in_box) if spec.in_box else None
+def rows_of(job_id: uuid.UUID, spec: JobSpec) -> list[dict[str, Any]]:
+    """Returns the `Dependency` rows of a live version."""
     wanted: dict[tuple[DependencyKind, str], bool] = {}
-    for use, name, follows in _named(spec):
+    for use, name, follows in named_by(spec):
         wanted[use, name] = follows or wanted.get((use, name), False)
-    for dependency in db.session.scalars(_DEPENDENCIES, {"job": job.id}).all():
-        if (dependency.use, dependency.name) in wanted:
-            dependency.follows = wanted.pop((dependency.use, dependency.name))
-        else:
-            db.session.delete(dependency)
-    added = [
-        Dependency(
-            job_id=job.id,
-            use=use,
-            name=name,
-            follows=follows,
-            upstream_id=id_of(name) if use in _JOBS else None,
-            seen=0,
-        )
+    return [
+        {
+            "job_id": job_id,
+            "use": use,
+            "name": name,
+            "follows": follows,
+            "upstream_id": id_of(name) if use in _JOBS else None,
+            "seen": 0,
+        }
         for (use, name), follows in wanted.items()
     ]
+
+
+def copied_columns(live: JobSpec | None) -> dict[str, Any]:
+    """Returns the columns of a job that are copied from its live version."""
+    return {
+        "pool": live.pool if live and live.is_executable else None,
+        "is_box": bool(live and live.box),
+        "box_id": id_of(live.in_box) if live and live.in_box else None,
+    }
+
+
+def register(jobs: Sequence[Job]) -> list[Dependency]:
+    """Stores what the live versions name, so that it can be searched. Returns the new rows."""
+    wanted = {}
+    for job in jobs:
+        for column, value in copied_columns(job.spec).items():
+            setattr(job, column, value)
+        wanted |= {(job.id, row["use"], row["name"]): row for row in rows_of(job.id, job.spec)}
+    theirs = sa.select(Dependency).where(Dependency.job_id.in_([job.id for job in jobs]))
+    for dependency in db.session.scalars(theirs).all():
+        if row := wanted.pop((dependency.job_id, dependency.use, dependency.name), None):
+            dependency.follows = row["follows"]
+        else:
+            db.session.delete(dependency)
+    added = [Dependency(**row) for row in wanted.values()]
     db.session.add_all(added)
     return added
 
@@ -292,7 +213,7 @@ def warnings(job: Job) -> list[str]:
         f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
         for name in team_values.missing(Secret, job.team_id, spec.payload.secret_names)
     ]
-    others = {name: _JOBS[use] for use, name, _ in _named(spec) if use in _JOBS}
+    others = {name: _JOBS[use] for use, name, _ in named_by(spec) if use in _JOBS}
     for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):
         others |= {reference: role} if reference else {}
     deleted = sa.select(Job).where(Job.id.in_(map(id_of, others)), Job.state == JobState.DELETED)

@@ -8,6 +8,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
 
+from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.accounts import audit
 from portal.accounts.models import Team, User
 from portal.db import Model, db, insert
@@ -45,59 +46,49 @@ def create_missing(actor: User, team_id: int, names: Iterable[str], now: datetim
         create(actor, team_id, name, 1, now)
 
 
-def check(job: Job, spec: JobSpec, before: JobSpec | None) -> list[str]:
+def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | None) -> list[str]:
     """Refuses a job that could never have its units. Returns the resources that do not exist.
 
     A need that `before` had too is let through, so a job can be edited while units are lowered.
     """
     if not before or (before.resources, before.in_box) != (spec.resources, spec.in_box):
-        _check_boxes(job, spec)
+        _check_boxes(catalogue, job, spec)
     if not spec.resources:
         return []
-    named = sa.select(Resource.name, Resource.units).where(
-        Resource.team_id == job.team_id, Resource.name.in_(spec.resources)
-    )
-    # The lock keeps them from being deleted before this job is seen to use them.
-    sizes = dict(db.session.execute(named.with_for_update(read=True, key_share=True)).all())
+    sizes = catalogue.resource_sizes(spec.resources)
     for name, units in spec.resources.items():
         if units <= sizes.get(name, 1) or (before and units <= before.resources.get(name, 0)):
             continue
         if name in sizes:
             lack = f"the team has only {sizes[name]:,}. Raise that under Resources first."
         else:
-            near = _suggestion(job.team_id, name)
+            near = suggestion(catalogue, name)
             lack = f"there is no such resource.{near} A new one is added under Resources."
         raise Invalid(f"This needs {plural(units, 'unit')} of {name}, and {lack}", "resources")
     return [name for name in spec.resources if name not in sizes]
 
 
-def describe_missing(team: Team, name: str) -> str:
+def describe_missing(catalogue: Catalogue, name: str) -> str:
     return (
-        f"The team {team.name} has no resource {name}, so it would be made with 1 unit."
-        f"{_suggestion(team.id, name)}"
+        f"The team {catalogue.team_name} has no resource {name}, so it would be made with 1 unit."
+        f"{suggestion(catalogue, name)}"
     )
 
 
-def _suggestion(team_id: int, name: str) -> str:
-    known = db.session.scalars(sa.select(Resource.name).filter_by(team_id=team_id)).all()
-    near = difflib.get_close_matches(name, known, n=1)
+def suggestion(catalogue: Catalogue, name: str) -> str:
+    near = difflib.get_close_matches(name, catalogue.resource_names(), n=1)
     return f" Did you mean {near[0]}?" if near else ""
 
 
-def _check_boxes(job: Job, spec: JobSpec) -> None:
+def _check_boxes(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:
     """A member draws on the nearest box around it that names the resource, and on nothing else."""
-    inside: Collection[Job] = []
-    if job.is_box:
-        users = sa.select(Dependency.job_id).filter_by(use=DependencyKind.RESOURCE)
-        found = sa.select(Job).where(Job.id.in_(tree_of([job.id])), Job.id.in_(users))
-        found = found.where(Job.state != JobState.DELETED, Job.id != job.id)
-        inside = db.session.scalars(found.options(selectinload(Job.live))).all()
+    inside = catalogue.resource_users_within(job.id) if job.is_box else []
     for member in (job, *inside):
         its = spec if member is job else member.spec
         needs = dict(its.resources)
         while needs and its.in_box:
-            box = db.session.get_one(Job, id_of(its.in_box))
-            its = spec if box is job else box.spec
+            box = catalogue.job(id_of(its.in_box))
+            its = spec if box.id == job.id else box.spec
             for name in sorted(needs.keys() & its.resources.keys()):
                 if (units := needs.pop(name)) > its.resources[name]:
                     raise Invalid(

@@ -166,6 +166,17 @@ class JobSpec(RunSettings, Labels):
         return [text for text in (self.condition, *ends) if text]
 
     @property
+    def calendars(self) -> dict[str, str]:
+        """The calendars that it names, each with the first field that does."""
+        found: dict[str, str] = {}
+        for field, schedule in (("schedule", self.schedule), ("deadline", self.deadline)):
+            for name in schedule.calendars if schedule else ():
+                found.setdefault(name, field)
+        if self.window and self.window.except_on:
+            found.setdefault(self.window.except_on, "window")
+        return found
+
+    @property
     def fans_out(self) -> bool:
         return self.for_each is not None
 

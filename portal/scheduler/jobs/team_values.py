@@ -86,13 +86,15 @@ def missing(kind: type[TeamValue], team_id: int, names: Collection[str]) -> list
     return sorted(set(names) - {each.name for each in named(kind, team_id, names)})
 
 
-def require_all(
-    kind: type[Value], team_id: int, names: Collection[str], field: str | None = None
-) -> Sequence[Value]:
+def not_found(kind: type[TeamValue], name: str, field: str | None = None) -> Invalid:
+    page = f"{kind.noun.capitalize()}s"
+    return Invalid(f"The team has no {kind.noun} {name}. Add it under {page}.", field)
+
+
+def require_all(kind: type[Value], team_id: int, names: Collection[str]) -> Sequence[Value]:
     found = named(kind, team_id, names)
     if absent := set(names) - {each.name for each in found}:
-        page = f"{kind.noun.capitalize()}s"
-        raise Invalid(f"The team has no {kind.noun} {min(absent)}. Add it under {page}.", field)
+        raise not_found(kind, min(absent))
     return found
 
 

@@ -1,16 +1,19 @@
-"""Reading a job's versions, and checking and adding a new one."""
+"""Reading a job's versions, and adding new ones."""
 
 from datetime import datetime
-from math import inf
+from typing import Any
+import uuid
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
+from sqlalchemy.orm.attributes import set_committed_value
 
-from portal.accounts.models import User
+from portal.accounts.models import Team, User
 from portal.db import db
 from portal.errors import Forbidden, Invalid, NotFound
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.body import JobBody
-from portal.scheduler.jobs.job_names import require_free_name, take_name
+from portal.scheduler.jobs.job_names import take_names
 from portal.scheduler.jobs.models import Job, Tag, Version
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, UnreadablePayload
 
@@ -30,49 +33,29 @@ def version_of(job: Job, number: int) -> Version:
     return version
 
 
-def check(job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> None:
-    """Applies the rules that depend on the team, on other jobs or on the time.
-
-    It also applies those that a stored version need not meet in order to be read and run.
-    """
-    if isinstance(spec.payload, UnreadablePayload):
-        raise Invalid(UNREADABLE)
-    if spec.payload.needs_grant and not job.team.grant_for(spec.pool) and not job.unmapped:
-        raise Forbidden(
-            f"The team {job.team.name} may not run commands in the pool {spec.pool}. "
-            "An admin can grant that under Teams.",
-            "command",
+def add_all(
+    author: User, new: Sequence[tuple[Job, dict[str, Any], JobSpec]], now: datetime
+) -> dict[uuid.UUID, Version]:
+    """Stores each body as its job's current version, which does not run until it is made live."""
+    newest = sa.select(Version.job_id, sa.func.max(Version.number)).group_by(Version.job_id)
+    theirs = newest.where(Version.job_id.in_([job.id for job, _, _ in new]))
+    numbers = dict(db.session.execute(theirs).all())
+    added = {}
+    for job, body, spec in new:
+        number = numbers[job.id] + 1
+        added[job.id] = Version(
+            job_id=job.id, number=number, body=body, author_id=author.id, created_at=now
         )
-    spec.check_values()
-    references.check(job, spec)
-    if spec.name != job.name:
-        require_free_name(job, spec.name)
-    if schedule := spec.schedule:
-        if schedule.jitter and schedule.jitter >= (schedule.shortest_gap(now) or inf):
-            message = "The jitter must be shorter than the gap between slots."
-            raise Invalid(message, "schedule.jitter")
-        unchanged = before and schedule == before.schedule
-        if not unchanged and not schedule.upcoming(now, now, 1):
-            raise Invalid("This schedule has no time left in the future.", "schedule")
-    is_new = spec.deadline and not (before and spec.deadline == before.deadline)
-    if spec.deadline and is_new and not spec.deadline.upcoming(now, now, 1):
-        raise Invalid("This deadline has no time left in the future.", "deadline")
+        added[job.id].spec = spec  # so that it is not parsed a second time
+        job.version, job.rejected = number, False
+        set_committed_value(job, "current", added[job.id])
+    db.session.add_all(added.values())
+    return added
 
 
-def add(author: User, job: Job, body: JobBody, now: datetime) -> Version:
-    """Stores the body as the job's current version. It does not run until it is made live."""
-    newest = sa.select(sa.func.max(Version.number)).filter_by(job_id=job.id)
-    version = Version(
-        job_id=job.id,
-        number=(job.version and db.session.execute(newest).scalar_one()) + 1,
-        body=body.model_dump(mode="json"),
-        author_id=author.id,
-        created_at=now,
-    )
-    db.session.add(version)
-    make_current(job, version.number)
-    db.session.flush()
-    return version
+def set_live(job: Job, version: Version) -> None:
+    job.live_version = version.number
+    set_committed_value(job, "live", version)
 
 
 def make_current(job: Job, number: int) -> None:
@@ -81,9 +64,11 @@ def make_current(job: Job, number: int) -> None:
     db.session.expire(job, ["current"])
 
 
-def copy_labels(job: Job, spec: JobSpec) -> None:
-    """Gives the job the name and the tags by which it is listed."""
-    if job.name != spec.name:
-        take_name(job, spec.name)
-    kept = {row.tag: row for row in job.tags}
-    job.tags = [kept.get(tag) or Tag(tag=tag) for tag in sorted(set(spec.tags))]
+def copy_labels(team: Team, specs: Mapping[Job, JobSpec]) -> None:
+    """Gives the jobs the names and the tags by which they are listed."""
+    if renamed := {job: spec.name for job, spec in specs.items() if job.name != spec.name}:
+        take_names(team, renamed)
+    for job, spec in specs.items():
+        kept = {row.tag: row for row in job.tags}
+        if kept.keys() != {*spec.tags}:
+            job.tags = [kept.get(tag) or Tag(tag=tag) for tag in sorted({*spec.tags})]

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import AliasPath, Field
 
+from portal.importers import applies
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
@@ -34,6 +35,7 @@ class ApprovalRequest(Output):
     secret_name: str | None
     variable_name: str | None
     batch: int | None
+    apply_id: int | None
     admin_only: bool
     why: str
     asked_by: str = Field(validation_alias=AliasPath("asker", "email"))
@@ -47,7 +49,8 @@ class ApprovalQuery(Paging):
     verdict: Verdict = Verdict.PENDING
 
 
-def _differences(approval: Approval) -> list[diffs.Difference]:
+@blueprint.app_template_global()
+def differences_of(approval: Approval) -> list[diffs.Difference]:
     job = approval.job
     if job and approval.version:
         proposed = versions.readable(job, versions.version_of(job, approval.version))
@@ -73,7 +76,6 @@ def _inbox(form: Form, answering: int | None = None) -> Response:
         "jobs/approvals.html",
         found=paged(pending, Form.from_query().parse(Paging, limit=20), Approval.id, rising=True),
         decided=db.session.scalars(decided.order_by(Approval.id.desc()).limit(10)).all(),
-        differences=_differences,
         answering=answering,
         batches=db.session.execute(batches.group_by(Approval.batch)).all(),
     )
@@ -91,9 +93,9 @@ def decide(approval_id: int, verb: str) -> Response:
     approval, form = get(Approval, approval_id, "request"), Form()
     with form.attempt():
         if verb == "approve":
-            approval_decisions.approve(actor(), approval, utcnow())
+            applies.approve(actor(), approval, utcnow())
         else:
-            approval_decisions.reject(
+            applies.reject(
                 actor(), approval, form.parse(approval_decisions.Rejection), utcnow()
             )
         return redirect_to("approvals.index", f"{approval.verdict.capitalize()}.")
@@ -114,7 +116,7 @@ def list_approvals(asked: ApprovalQuery) -> dict[str, Any]:
 @api.output(ApprovalRequest)
 def approve(approval_id: int) -> Approval:
     approval = get(Approval, approval_id, "request")
-    approval_decisions.approve(actor(), approval, utcnow())
+    applies.approve(actor(), approval, utcnow())
     return approval
 
 
@@ -124,5 +126,5 @@ def approve(approval_id: int) -> Approval:
 @api.output(ApprovalRequest)
 def reject(approval_id: int, body: approval_decisions.Rejection) -> Approval:
     approval = get(Approval, approval_id, "request")
-    approval_decisions.reject(actor(), approval, body, utcnow())
+    applies.reject(actor(), approval, body, utcnow())
     return approval

@@ -52,7 +52,7 @@ class JobDetail(JobBody, JobSummary):
     paused_until: Moment | None
     mode: Mode | None
     result: str | None = Field(description="Its last result, as conditions see it.")
-    unmapped: str | None
+    unmapped: str | None = Field(description="Why an imported job cannot be resumed yet.")
 
 
 class AnyJob(RootModel[JobDetail | JobSummary]):
@@ -171,12 +171,11 @@ def shown(job: Job, status: JobStatus | None = None) -> AnyJob:
         "pause_reason",
         "paused_until",
         "mode",
-        "unmapped",
     ):
         fields[name] = getattr(job, name)
     return AnyJob.model_construct(
         JobDetail.model_construct(
-            **dict(job_body), **fields, owner=job.owner.email, result=status.result
+            **dict(job_body), **fields, owner=job.owner.email, result=status.result, unmapped=job.not_ready
         )
     )
 

@@ -117,7 +117,7 @@ def show_globals() -> Response:
 @secret_pages.post("/<team>/<name>/delete")
 @developers
 def delete(team: str, name: str) -> Response:
-    set_values.delete_secret(actor(), access.chosen_team(actor(), team), name, utcnow())
+    set_values.delete(actor(), access.chosen_team(actor(), team), Secret, name, utcnow())
     return redirect_to("secrets.index", f"{name} is deleted.")
 
 
@@ -144,7 +144,7 @@ def set_secret(name: str, asked: ForTeam, body: SecretBody) -> ValueSaved:
 @secret_api.output(ValueSaved)
 def delete_secret(name: str, asked: ForTeam) -> ValueSaved:
     team = access.chosen_team(actor(), asked.team)
-    set_values.delete_secret(actor(), team, name, utcnow())
+    set_values.delete(actor(), team, Secret, name, utcnow())
     return ValueSaved(name=name, team=team.name)
 
 

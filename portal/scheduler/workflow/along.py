@@ -18,7 +18,7 @@ from portal.scheduler.workflow.evaluator.state import Along, name_of
 
 def may_be_started(job: Job, team_id: int, origin_box_id: uuid.UUID | None) -> bool:
     """A member runs with its box, unless the job that was asked is in that same box."""
-    is_ready = job.state is JobState.ACTIVE and job.live and not job.unmapped
+    is_ready = job.state is JobState.ACTIVE and job.live and not job.not_ready
     return bool(is_ready and job.team_id == team_id and job.box_id in (None, origin_box_id))
 
 

@@ -211,7 +211,7 @@ def write(plan: Plan, now: datetime) -> None:
     creation.create_all(new_runs, now)
     mark_seen(plan.seen)
     for job_id, pending in plan.pending.items():
-        forget_pending(job_id)
+        forget_pending([job_id])
         if rows := [{"job_id": job_id, **each.columns} for each in pending.values()]:
             db.session.execute(table(PendingDate).insert(), rows)
 
@@ -226,8 +226,9 @@ def mark_seen(seen: Mapping[uuid.UUID, Mapping[str, int]]) -> None:
         db.session.connection().execute(_MARK_SEEN, rows)
 
 
-def forget_pending(job_id: uuid.UUID) -> None:
-    db.session.execute(table(PendingDate).delete().where(PendingDate.job_id == job_id))
+def forget_pending(job_ids: Sequence[uuid.UUID]) -> None:
+    if job_ids:
+        db.session.execute(table(PendingDate).delete().where(PendingDate.job_id.in_(job_ids)))
 
 
 def _with_terms(

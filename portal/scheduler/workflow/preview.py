@@ -34,12 +34,13 @@ class Follows:
         return bool(self.starts or self.later or self.not_started)
 
 
-def followers(job_ids: Collection[uuid.UUID]) -> Sequence[Job]:
+def followers(job_ids: Collection[uuid.UUID], only_active: bool = False) -> Sequence[Job]:
     """Returns the jobs whose conditions follow any of these."""
     follow = sa.select(Dependency.job_id).where(
         Dependency.upstream_id.in_(job_ids), Dependency.follows
     )
-    query = sa.select(Job).where(Job.id.in_(follow), Job.state != JobState.DELETED)
+    state = Job.state == JobState.ACTIVE if only_active else Job.state != JobState.DELETED
+    query = sa.select(Job).where(Job.id.in_(follow), state)
     query = query.options(joinedload(Job.team), joinedload(Job.live))
     return db.session.scalars(query.order_by(Job.name_key).limit(FURTHEST)).all()
 

@@ -2,14 +2,14 @@
 
 import logging
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
 import sqlalchemy as sa
 
-from portal.db import db, table, transaction
+from portal.db import db, insert_all, table, transaction
 from portal.isolation import catch_failure
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus
@@ -203,26 +203,38 @@ def _settle(job_id: uuid.UUID, successes: Sequence[KnownRun]) -> bool:
 
 
 @contextmanager
-def following(job: Job, now: datetime) -> Iterator[None]:
-    """Change the locked job inside this block. The times up to now go by what it was before."""
-    before = _in_force(job)
-    deadline = db.session.get(Deadline, job.id, with_for_update=True) if before else None
-    if deadline and deadline.next_at and deadline.next_at <= now:
-        _judge([deadline], now, now)
-        db.session.refresh(deadline)
+def following(jobs: Sequence[Job], now: datetime) -> Iterator[None]:
+    """Change the locked jobs inside this block. The times up to now go by what they were before."""
+    before = {job.id: schedule for job in jobs if (schedule := _in_force(job))}
+    theirs = sa.select(Deadline).where(Deadline.job_id.in_(before)).order_by(Deadline.job_id)
+    theirs = theirs.with_for_update().execution_options(populate_existing=True)
+    deadlines = {each.job_id: each for each in db.session.scalars(theirs)} if before else {}
+    if passed := [each for each in deadlines.values() if each.next_at and each.next_at <= now]:
+        _judge(passed, now, now)
+        db.session.scalars(theirs).all()
     yield
-    if (schedule := _in_force(job)) is None:
-        if deadline:
-            db.session.delete(deadline)
-        return
-    if deadline is None:
-        deadline = Deadline(job_id=job.id, set_at=now)
-        db.session.add(deadline)
-    elif before and schedule.model_dump() != before.model_dump():
-        deadline.set_at = now
-    # `now` was read before the wait for the job's lock, so a later time may be judged already.
-    judged = db.session.scalar(sa.select(sa.func.max(Outcome.at)).filter_by(job_id=job.id))
-    deadline.next_at = schedule.slots(deadline.set_at).next(max(now, judged or now))
+    after = {job.id: schedule for job in jobs if (schedule := _in_force(job))}
+    for job_id in deadlines.keys() - after.keys():
+        db.session.delete(deadlines[job_id])
+    # `now` was read before the wait for the jobs' locks, so a later time may be judged already.
+    newest = sa.select(Outcome.job_id, sa.func.max(Outcome.at)).group_by(Outcome.job_id)
+    judged = dict(db.session.execute(newest.where(Outcome.job_id.in_(after))).all()) if after else {}
+    for job_id, schedule in after.items():
+        if (deadline := deadlines.get(job_id)) is None:
+            deadline = Deadline(job_id=job_id, set_at=now)
+            db.session.add(deadline)
+        elif not schedule.is_like(before[job_id]):
+            deadline.set_at = now
+        deadline.next_at = schedule.slots(deadline.set_at).next(max(now, judged.get(job_id, now)))
+
+
+def begin(schedules: Mapping[uuid.UUID, Schedule], now: datetime) -> None:
+    """Sets the deadlines of new jobs."""
+    rows = [
+        {"job_id": job_id, "set_at": now, "next_at": schedule.slots(now).next(now)}
+        for job_id, schedule in schedules.items()
+    ]
+    insert_all(Deadline, rows)
 
 
 def _in_force(job: Job) -> Schedule | None:

@@ -1,0 +1,64 @@
+"""Plans outside any transaction, and writes only if the team is still as the plan found it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from portal.accounts import access
+from portal.accounts.models import Team, User
+from portal.db import transaction
+from portal.errors import Conflict
+from portal.importers import loading, summary
+from portal.importers.drafts import Reading
+from portal.importers.planner import planning
+from portal.importers.planner.plan import Plan
+from portal.importers.planner.state import Request
+from portal.importers.writing import Writer
+
+T = TypeVar("T")
+
+TRIES = 3
+
+
+class Stale(Conflict):
+    def __init__(self, advice: str) -> None:
+        super().__init__(f"The plan has gone stale, so nothing was changed. {advice}")
+
+
+class Outdated(Exception):
+    """Someone changed the team between the plan and the transaction."""
+
+
+def preview(team: Team, reading: Reading, request: Request) -> Plan:
+    return planning.make(reading, loading.load(team, reading).state, request)
+
+
+def require_fingerprint(plan: Plan, expected: str | None, advice: str) -> None:
+    if expected and summary.fingerprint(plan) != expected:
+        raise Stale(advice)
+
+
+class Pending:
+    """A plan that is about to be written."""
+
+    def __init__(self, actor: User, team: Team, reading: Reading, request: Request) -> None:
+        self._actor, self._loaded = actor, loading.load(team, reading)
+        self.plan = planning.make(reading, self._loaded.state, request)
+        self.writer = Writer(actor, team, self.plan)
+
+    def lock(self) -> None:
+        """Call this first in the transaction."""
+        access.require_team(self._actor, self.plan.team.id)
+        self.writer.lock()
+        if not self._loaded.is_current():
+            raise Outdated
+
+
+def carry_out(
+    actor: User, team: Team, reading: Reading, request: Request, write: Callable[[Pending], T]
+) -> T:
+    """`write` opens the transaction, locks and writes. It is given a new plan if it was too late."""
+    for _ in range(TRIES):
+        with suppress(Outdated):
+            return write(Pending(actor, team, reading, request))
+    raise Stale("The team's jobs keep changing. Try again in a moment.")

@@ -1,0 +1,168 @@
+"""What the planner is given: a request, and the team as it is now."""
+
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from portal.importers.drafts import Format
+from portal.scheduler.jobs.body import JobBody, read_stored
+from portal.scheduler.jobs.spec import JobSpec
+from portal.timetable.days import Days
+
+Fields = dict[str, Any]  # a definition, as JSON
+
+
+class Kind(StrEnum):
+    JOB = "job"
+    CALENDAR = "calendar"
+    RESOURCE = "resource"
+    GLOBAL = "global"
+    ALERT = "alert"
+
+
+@dataclass(frozen=True)
+class Request:
+    now: datetime
+    email: str = ""  # of the person who asks
+    is_admin: bool = False
+    overwrite: bool = False  # whether the files replace what has been changed in Rota
+
+    # For YAML. With no source, the files are crontabs or JIL.
+    source: str | None = None
+    prune: bool = False
+
+    # For crontabs and JIL.
+    pool: str | None = None
+    machines: dict[str, str] = field(default_factory=dict)
+    owners: frozenset[str] = frozenset()
+
+    @property
+    def is_import(self) -> bool:
+        return self.source is None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where something came from, and what its file last said of it."""
+
+    kind: Kind
+    key: str  # a job's id in hex, a rule's `key`, or the name of anything else
+    format: Format
+    source: str
+    name: str  # in the file. In Rota it may have another.
+    said: Fields = field(default_factory=dict)  # any difference from this is drift
+    file: str = ""
+    details: Fields = field(default_factory=dict)  # what else the file said of a job
+    stand_in: bool = False  # a file named it, and none has defined it yet
+    pruned: bool = False
+    # While an imported version waits for approval: what `said` goes back to if that is rejected.
+    approved: Fields | None = field(default=None, compare=False)
+
+
+@dataclass
+class StoredJob:
+    """A `KnownJob`. Of another team's job it has no body."""
+
+    id: uuid.UUID
+    team_id: int
+    team_name: str
+    name: str
+    is_deleted: bool = False
+    box_id: uuid.UUID | None = None
+    is_box: bool = False
+    body: Fields = field(default_factory=dict)  # of its current version
+    live_body: Fields | None = None
+    is_pending: bool = False  # its current version waits for approval
+    rejected: bool = False
+    unmapped: str | None = None
+    incomplete: str | None = None
+    follows: list[uuid.UUID] = field(default_factory=list)
+    names: list[uuid.UUID] = field(default_factory=list)  # those, and the others that it depends on
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.team_name}/{self.name}"
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_body is not None
+
+    @cached_property
+    def parsed(self) -> JobBody:
+        return read_stored(self.body)
+
+    @cached_property
+    def current_spec(self) -> JobSpec:
+        return self.parsed.spec()
+
+    @cached_property
+    def spec(self) -> JobSpec:
+        if self.live_body is None or self.live_body is self.body:
+            return self.current_spec
+        return read_stored(self.live_body).spec()
+
+
+class StoredCalendar(NamedTuple):
+    team_id: int | None
+    days: Days
+    used_elsewhere: bool = False  # by another team's job, or by the desk
+
+
+class StoredRule(NamedTuple):
+    id: int
+    job_id: uuid.UUID | None
+    channel: str
+    target: str  # as a file has it
+    events: list[str]
+    limits: dict[str, float]
+    imported: bool
+
+
+@dataclass
+class TeamState:
+    """With its defaults, this is a team that has nothing, and may run commands anywhere."""
+
+    id: int = 0
+    name: str = ""
+    second_approval: bool = False
+    grants: dict[str, str | None] | None = None  # the OS account for each pool
+
+    # Its own, deleted ones too, and those of other teams that they or the files lead to.
+    jobs: dict[uuid.UUID, StoredJob] = field(default_factory=dict)
+    origins: dict[tuple[Kind, str], Origin] = field(default_factory=dict)
+    calendars: dict[str, StoredCalendar] = field(default_factory=dict)  # the whole company's
+    resources: dict[str, int] = field(default_factory=dict)
+    busy_resources: set[str] = field(default_factory=set)  # that a run holds or waits for
+    globals: dict[str, str] = field(default_factory=dict)
+    secrets: set[str] = field(default_factory=set)
+    rules: list[StoredRule] = field(default_factory=list)
+    addresses: set[str] = field(default_factory=set)
+    topics: list[str] = field(default_factory=list)
+
+    # AutoSys's names are company-wide. These are other teams' imports, by that name in lower case.
+    imported_elsewhere: dict[str, list[uuid.UUID]] = field(default_factory=dict)
+    placeholders_elsewhere: dict[str, list[str]] = field(default_factory=dict)  # teams' names
+
+    def has_grant(self, pool: str) -> bool:
+        return self.grants is None or pool in self.grants
+
+    @cached_property
+    def own_jobs(self) -> dict[str, StoredJob]:
+        """Those that are not deleted, by their names with the case folded."""
+        own = (job for job in self.jobs.values() if job.team_id == self.id and not job.is_deleted)
+        return {job.name.casefold(): job for job in own}
+
+    def origin_of(self, job: StoredJob) -> Origin | None:
+        return self.origins.get((Kind.JOB, job.id.hex))
+
+    def jobs_from(self, format: Format) -> list[tuple[StoredJob, Origin]]:
+        """In a mapping by name the last one counts, so deleted and renamed jobs come first."""
+        found = [
+            (self.jobs[uuid.UUID(origin.key)], origin)
+            for origin in self.origins.values()
+            if origin.kind is Kind.JOB and origin.format is format
+        ]
+        return sorted(found, key=lambda it: (not it[0].is_deleted, it[0].name == it[1].name))

@@ -1,0 +1,167 @@
+"""Carries a plan out, in one transaction, through the same actions as the forms."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.orm import selectinload
+
+from portal.accounts.models import Team, User
+from portal.alerts import rules
+from portal.alerts.models import Rule
+from portal.alerts.new_rules import NewRule
+from portal.calendars import editing as calendars
+from portal.calendars.models import Calendar
+from portal.db import db, insert_all, lock, table
+from portal.errors import Conflict
+from portal.fields import parse
+from portal.importers import loading
+from portal.importers.loading import AT_ONCE
+from portal.importers.models import OriginRow
+from portal.importers.planner.job_steps import PAUSE_REASON
+from portal.importers.planner.plan import Action, JobStep, Plan, Step
+from portal.importers.planner.state import Kind
+from portal.scheduler.actions import lifecycle, saving, set_resources, set_values
+from portal.scheduler.jobs import job_names
+from portal.scheduler.jobs.models import Job, Version, lock_jobs
+from portal.scheduler.jobs.stored_catalogue import lock_dependencies
+from portal.scheduler.jobs.team_values import Global
+
+
+T = TypeVar("T")
+
+
+class Writer:
+    """Make one before the transaction, as it does all the work that needs no lock."""
+
+    def __init__(self, actor: User, team: Team, plan: Plan) -> None:
+        self._actor, self._team, self._plan = actor, team, plan
+        self._stored = {step.job_id: step for step in plan.jobs if _changes_its_row(plan, step)}
+        self._jobs = self._read_jobs()
+        # A version keeps its parsed spec for as long as something holds it.
+        self._versions: list[Version] = [job.live for job in self._jobs.values() if job.live]
+        for version in self._versions:
+            version.spec = plan.team.jobs[version.job_id].spec
+        self._rules = [
+            parse(NewRule, step.after | {"job_id": step.job_id})
+            for step in plan.alerts
+            if step.action in (Action.CREATE, Action.UPDATE)
+        ]
+
+    def _read_jobs(self) -> dict[uuid.UUID, Job]:
+        query = sa.select(Job).options(selectinload(Job.live), selectinload(Job.tags))
+        parts = (query.where(Job.id.in_(ids)) for ids in _parts(list(self._stored)))
+        return {job.id: job for part in parts for job in db.session.scalars(part)}
+
+    def lock(self) -> None:
+        """Keeps out every edit that could make the plan wrong. Other jobs go on running."""
+        lock(f"definitions {self._team.id}")
+        for ids in _parts(sorted(self._stored)):
+            lock_jobs(ids)
+        job_names.lock_names(self._team.id)
+        lock_dependencies()
+        set_values.lock_values(self._team.id)
+
+    def write(self, now: datetime, batch: int | None = None, commit: str | None = None) -> None:
+        """`batch` is the task of an import."""
+        self._read_jobs()
+        for step in self._plan.others:
+            if step.action in (Action.CREATE, Action.UPDATE):
+                self._put(step, now, batch)
+        self._write_jobs(now, batch, commit)
+        self._write_rules(now)
+        for step in self._plan.others:
+            if step.action is Action.DELETE:
+                self._delete(step, now)
+        self._write_origins(now, commit)
+
+    def _put(self, step: Step, now: datetime, batch: int | None) -> None:
+        actor, team, named = self._actor, self._team, {"name": step.name} | step.after
+        if step.kind is Kind.RESOURCE:
+            set_resources.put(actor, team, parse(set_resources.NewResource, named), now)
+        elif step.kind is Kind.CALENDAR and step.action is Action.CREATE:
+            calendars.create(actor, parse(calendars.NewCalendar, named | {"team": team.name}), now)
+        elif step.kind is Kind.CALENDAR:
+            calendar = db.session.get_one(Calendar, step.name)
+            calendars.change(actor, calendar, parse(calendars.Contents, step.after), now)
+        elif step.action is Action.CREATE or not batch:  # an apply has had any approval that it needs
+            set_values.store(actor, Global, team.id, step.name, step.after["value"], now)
+        elif approval := set_values.put(actor, team, parse(set_values.NewGlobal, named), now):
+            approval.batch = batch
+
+    def _delete(self, step: Step, now: datetime) -> None:
+        if step.kind is Kind.RESOURCE:
+            set_resources.delete(self._actor, self._team, step.name, now)
+        elif step.kind is Kind.GLOBAL:
+            set_values.delete(self._actor, self._team, Global, step.name, now)
+        else:
+            calendar = db.session.get_one(Calendar, step.name, with_for_update=True)
+            if step.name in loading.calendars_in_use():
+                raise Conflict(f"The calendar {step.name} has just come into use. Plan again.")
+            calendars.delete(self._actor, calendar, now)
+
+    def _write_jobs(self, now: datetime, batch: int | None, commit: str | None) -> None:
+        actor, team, request = self._actor, self._team, self._plan.request
+        stored = [(self._jobs[job_id], step) for job_id, step in self._stored.items()]
+        origin = f"from {request.source}{f' at {commit}' if commit else ''}" if request.source else ""
+        for jobs in _parts([job for job, step in stored if step.action is Action.DELETE]):
+            lifecycle.delete_all(actor, jobs, now, f"pruned {origin}")
+        if paused := [job for job, step in stored if step.pauses]:
+            lifecycle.pause_all(actor, paused, lifecycle.Pause(reason=PAUSE_REASON), now)
+        for job, step in stored:
+            job.unmapped, job.incomplete = step.unmapped, step.incomplete
+            job.mode = step.mode or job.mode
+        versions = {
+            step.job_id: replace(new, detail="; ".join(filter(None, (new.detail, origin))))
+            for step in self._plan.jobs
+            if (new := step.version)
+        }
+        edits = [(job, versions.pop(job.id)) for job, step in stored if step.version]
+        saving.edit_all(actor, team, edits, "imported" if batch else "applied", now, batch)
+        if undeleted := {job: step.name for job, step in stored if step.undeletes}:
+            lifecycle.undelete_all(actor, undeleted, now, origin)
+        for new_jobs in _parts(list(versions.values())):
+            saving.create_all(actor, team, new_jobs, now, batch)
+
+    def _write_rules(self, now: datetime) -> None:
+        for ids in _parts([step.rule_id for step in self._plan.alerts if step.rule_id]):
+            going = db.session.scalars(sa.select(Rule).where(Rule.id.in_(ids))).all()
+            rules.remove_all(self._actor, going, now)
+        if self._rules:
+            rules.add_all(self._actor, self._team, self._rules, now, self._plan.request.is_import)
+
+    def _write_origins(self, now: datetime, commit: str | None) -> None:
+        rows, known = {}, self._plan.team.origins
+        for step in self._plan.steps:
+            if (origin := step.origin) and is_recorded(self._plan, step):
+                row = {**vars(origin), "team_id": self._team.id, "commit": commit, "set_at": now}
+                row["version"], row["approved"] = None, None
+                if isinstance(step, JobStep) and step.version and step.version.required:
+                    job = self._jobs.get(step.job_id)
+                    row["version"], row["approved"] = job and job.version, origin.approved
+                rows[origin.kind, origin.key] = row
+        old = [*(rows.keys() & known.keys()), *((it.kind, it.key) for it in self._plan.forgotten)]
+        for kind in Kind:
+            for keys in _parts([key for its_kind, key in old if its_kind is kind]):
+                going = table(OriginRow).delete().filter_by(team_id=self._team.id, kind=kind)
+                db.session.execute(going.where(OriginRow.key.in_(keys)))
+        insert_all(OriginRow, list(rows.values()))
+
+
+def is_recorded(plan: Plan, step: Step) -> bool:
+    """Whether its origin is written. That is done only on a change, so its commit is that change's."""
+    if (origin := step.origin) is None:
+        return False
+    return step.action is not Action.KEEP or origin != plan.team.origins.get((origin.kind, origin.key))
+
+
+def _changes_its_row(plan: Plan, step: JobStep) -> bool:
+    job = plan.team.jobs.get(step.job_id)
+    return bool(job and (step.action is not Action.KEEP or step.unmapped != job.unmapped))
+
+
+def _parts(items: Sequence[T]) -> list[Sequence[T]]:
+    return [items[start : start + AT_ONCE] for start in range(0, len(items), AT_ONCE)]

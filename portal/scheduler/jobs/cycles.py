@@ -1,0 +1,75 @@
+"""Refuses a job that would wait for itself, through conditions or boxes."""
+
+import uuid
+from collections.abc import Iterable
+
+from portal.errors import Invalid
+from portal.scheduler.jobs import deadlocks
+from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
+from portal.scheduler.jobs.models import DependencyKind
+from portal.scheduler.jobs.references import id_of, named_by
+from portal.scheduler.jobs.spec import JobSpec
+
+MAX_NESTING = 20
+MAX_NAMED = 30
+
+
+class Cycle(Invalid):
+    def __init__(self, catalogue: Catalogue, job: KnownJob, ring: Iterable[uuid.UUID]) -> None:
+        self.ring = list(ring)
+        others = map(catalogue.job, self.ring[:MAX_NAMED])
+        names = [it.name if it.team_id == job.team_id else it.full_name for it in others]
+        way = " → ".join(names + ["…"] * (len(self.ring) > MAX_NAMED))
+        super().__init__(f"This would wait for itself: {way}.", "condition")
+
+
+def starters(spec: JobSpec) -> list[uuid.UUID]:
+    """Returns the jobs whose ends can start this one."""
+    named = list(named_by(spec))
+    # Jobs may keep out of each other's way with n(), if something else starts them.
+    alone = not (spec.schedule or spec.in_box or spec.box or any(it.follows for it in named))
+    return [id_of(it.name) for it in named if it.use is DependencyKind.JOB and (it.follows or alone)]
+
+
+def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:
+    starts = starters(spec)
+    if not starts and not spec.in_box:
+        return
+    boxes = _with_its_boxes(catalogue, job, spec)
+    if {*starts} & {*boxes} or (starts and catalogue.may_wait_for_itself(job, boxes)):
+        _search(catalogue, job, starts, boxes)
+    if inner := next((it for it in map(catalogue.job, starts) if it.box_id == job.id), None):
+        raise Invalid(f"A box cannot wait for its own member, {inner.name}.", "condition")
+    is_in_a_chain = spec.in_box and catalogue.may_wait_for_itself(job, boxes[:-1])
+    if is_in_a_chain and (ring := deadlocks.find(catalogue, job, spec, boxes[1:])):
+        raise Cycle(catalogue, job, ring)
+
+
+def _with_its_boxes(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> list[uuid.UUID]:
+    boxes = [job.id]
+    box_id = id_of(spec.in_box) if spec.in_box else None
+    while box_id:
+        if box_id in boxes or len(boxes) > MAX_NESTING:
+            raise Invalid(
+                f"A box cannot hold itself, or nest more than {MAX_NESTING} deep.", "in_box"
+            )
+        boxes.append(box_id)
+        box_id = catalogue.job(box_id).box_id
+    return boxes
+
+
+def _search(
+    catalogue: Catalogue, job: KnownJob, starts: list[uuid.UUID], boxes: list[uuid.UUID]
+) -> None:
+    """A job waits for what it follows, and a box's end waits for its members."""
+    came_from: dict[uuid.UUID, uuid.UUID] = dict.fromkeys(starts, job.id)
+    frontier = starts
+    while frontier:
+        if met := next((each for each in frontier if each in boxes), None):
+            path = [met]
+            while len(path) == 1 or path[-1] != job.id:
+                path.append(came_from[path[-1]])
+            raise Cycle(catalogue, job, reversed(path))
+        step = {new: old for new, old in catalogue.awaited_by(frontier) if new not in came_from}
+        came_from |= step
+        frontier = list(step)

@@ -83,6 +83,20 @@ class AlertChannel(StrEnum):
     DESK = "desk"
 
 
+class PrivateAddress(Model):
+    """A team's webhook or Apprise URL, under a name that rules and files can use."""
+
+    __tablename__ = "alert_addresses"
+
+    team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    channel: Mapped[AlertChannel]
+    target: Mapped[str]  # the part of the URL that may be shown
+    sealed: Mapped[bytes]  # the whole URL, encrypted
+
+    team: Mapped[Team] = relationship()
+
+
 class Rule(Model):
     """Says who is notified of which incidents. With no team, it is for the company or the desk."""
 
@@ -99,6 +113,7 @@ class Rule(Model):
     channel: Mapped[AlertChannel]
     target: Mapped[str]  # an address or topic, or the part of a URL that may be shown
     sealed: Mapped[bytes | None]  # the whole URL, encrypted
+    address: Mapped[str | None]  # the name of the team's private address that has this URL
     topic_id: Mapped[int | None]  # for the channel `desk`
     imported: Mapped[bool] = mapped_column(default=False)  # if so, an import may replace it
 

@@ -19,6 +19,7 @@ RULES = [
     (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
     (r"/(account|tasks)", set(ROLES)),
     (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
+    (r"/alerts/addresses", {"admin", "developer"}),
     (r"/(audit|calendars|alerts|reports)", {"admin", "developer", "manager"}),
     (
         r"/(jobs|runs|backfills|secrets|approvals|dead-letters|globals|resources|import|events|trail|insight/(jobs|forecast|timings))",

@@ -10,8 +10,10 @@ from pydantic import AliasPath, Field
 
 from portal.accounts import access
 from portal.accounts.models import Role, User
-from portal.alerts import notifications, recipients, rules
+from portal.alerts import addresses, notifications, recipients, rules
 from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
+from portal.alerts.new_rules import DEFAULT_LIMITS
+from portal.alerts.views.addresses import describe_addresses
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Invalid
@@ -43,6 +45,7 @@ class RuleInfo(Output):
     figure: dict[str, Any] | None
     channel: AlertChannel
     target: str = Field(validation_alias="shown_target")
+    address: str | None
 
 
 class IncidentInfo(Output):
@@ -78,12 +81,12 @@ def _rule_from_form(form: Form) -> rules.NewRule:
         if job is None:
             raise Invalid(f"The team has no job {name[:100]!r}.", "job")
     limits = {
-        kind: seconds
-        for kind in rules.DEFAULT_LIMITS
-        if (seconds := form.seconds(f"limits.{kind}"))
+        kind: seconds for kind in DEFAULT_LIMITS if (seconds := form.seconds(f"limits.{kind}"))
     }
+    names_a_saved_address = form.text("address") and not form.text("target").strip()
     return form.parse(
         rules.NewRule,
+        channel=None if names_a_saved_address else form.text("channel") or None,
         team=team,
         company=form.text("team") == EVERYONE,
         job_id=job and job.id,
@@ -91,16 +94,28 @@ def _rule_from_form(form: Form) -> rules.NewRule:
     )
 
 
+def _set_address(form: Form) -> Response:
+    team = access.chosen_team(actor(), form.text("team") or None)
+    address = addresses.put(actor(), team, form.parse(addresses.NewAddress), utcnow())
+    return redirect_to("alerts.index", f"{address.name} is set.")
+
+
 @blueprint.route("", methods=["GET", "POST"])
 @rule_managers
 def index() -> Response:
-    teams = [team.name for team in access.teams_of(actor())]
-    limits = {f"limits.{kind}": duration(seconds) for kind, seconds in rules.DEFAULT_LIMITS.items()}
+    teams = {team.id: team.name for team in access.teams_of(actor())}
+    limits = {f"limits.{kind}": duration(seconds) for kind, seconds in DEFAULT_LIMITS.items()}
     kinds = recipients.DEFAULT_KINDS if teams else (IncidentKind.DESK_WAIT,)
     events = [*kinds, IncidentKind.RECOVERED]
+    sets_an_address = "url" in request.form
     form = Form(
-        {"events": events, "channel": AlertChannel.EMAIL, **limits, **request.args.to_dict()}
+        {"events": events, "channel": AlertChannel.EMAIL, **limits, **request.args.to_dict()},
+        posted=not sets_an_address,
     )
+    address_form = Form(posted=sets_an_address)
+    if address_form.posted:
+        with address_form.attempt():
+            return _set_address(address_form)
     if form.posted:
         with form.attempt():
             rules.add(actor(), _rule_from_form(form), utcnow())
@@ -119,11 +134,16 @@ def index() -> Response:
             sa.select(OutgoingMessage).where(OutgoingMessage.id.in_(last))
         )
     }
-    scopes = {name: name for name in teams} | ({EVERYONE: "Every team"} if actor().is_admin else {})
+    scopes = {name: name for name in teams.values()}
+    scopes |= {EVERYONE: "Every team"} if actor().is_admin else {}
     targets = [rule.target for rule in found.rows]
     deactivated = sa.select(User.email).where(User.email.in_(targets), ~User.active)
-    return form.page(
+    return (address_form if sets_an_address else form).page(
         "alerts/alerts.html",
+        form=form,
+        address_form=address_form,
+        teams=list(teams.values()),
+        addresses=describe_addresses(teams),
         found=found,
         last_messages={
             rule.id: last_messages.get(notifications.rule_tag(rule)) for rule in found.rows

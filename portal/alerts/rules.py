@@ -157,7 +157,7 @@ def remove_all(actor: User, rules: Sequence[Rule], now: datetime) -> None:
     # These are read first, since a transaction that begins here would reload each rule singly.
     rows = [_audited_columns(rule) for rule in rules]
     # The ids are written into the SQL, as both databases limit a statement's parameters.
-    ids = sa.bindparam("ids", [rule.id for rule in rules], expanding=True, literal_execute=True)
+    ids = sa.bindparam("ids", [rule.id for rule in rules], sa.BigInteger, literal_execute=True)
     teams_with_addresses = {rule.team_id for rule in rules if rule.team_id and rule.address}
     with transaction():
         for team_id, for_desk in {(row["team_id"], row["for_desk"]) for row in rows}:

@@ -17,6 +17,8 @@ RULES = [
         ANYONE,
     ),
     (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
+    (r"API /definitions.schema.json", ANYONE),
+    (r"/export", {"admin", "developer"}),
     (r"/(account|tasks)", set(ROLES)),
     (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/alerts/addresses", {"admin", "developer"}),

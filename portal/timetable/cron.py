@@ -1,7 +1,9 @@
 """Parses a cron expression by Vixie cron's rules, with Quartz's extensions."""
 
 import re
+from calendar import monthrange
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import lru_cache
 from itertools import product
 
@@ -22,7 +24,7 @@ MACROS = {
 
 
 @dataclass(frozen=True)
-class _Field:
+class Field:
     label: str
     low: int
     high: int
@@ -62,13 +64,14 @@ class _Field:
         return [value % 7 if self is _WEEKDAY else value for value in run[:: int(step or 1)]]
 
 
-_SECOND = _Field("second", 0, 59)
-_MINUTE = _Field("minute", 0, 59)
-_HOUR = _Field("hour", 0, 23)
-_DAY = _Field("day of the month", 1, 31)
-_MONTH = _Field("month", 1, 12, MONTHS)
-_WEEKDAY = _Field("day of the week", 0, 7, WEEKDAYS)
-_YEAR = _Field("year", 1970, 2199)
+_SECOND = Field("second", 0, 59)
+_MINUTE = Field("minute", 0, 59)
+_HOUR = Field("hour", 0, 23)
+_DAY = Field("day of the month", 1, 31)
+_MONTH = Field("month", 1, 12, MONTHS)
+_WEEKDAY = Field("day of the week", 0, 7, WEEKDAYS)
+_YEAR = Field("year", 1970, 2199)
+FIVE_FIELDS = (_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Cron:
     hours: tuple[int, ...]
     days: tuple[int, ...]
     special_days: tuple[str, ...]  # such as L and 15W; 31W stands for the month's last weekday
+    before_last: tuple[int, ...]  # L-2 gives 2: that many days before the month's last
     months: tuple[int, ...]
     weekdays: tuple[int, ...]
     special_weekdays: tuple[str, ...]  # such as L5 and 2#2
@@ -90,11 +94,26 @@ class Cron:
             parse("@daily"), seconds=self.seconds, minutes=self.minutes, hours=self.hours
         )
 
+    def days_before_last(self, year: int, month: int) -> list[date]:
+        """Returns the days of one of its months on which terms such as L-2 fire."""
+        last = monthrange(year, month)[1]
+        days = [date(year, month, last - count) for count in self.before_last if count < last]
+        return [day for day in days if self.either_day or self._fits_weekday(day, last)]
+
+    def _fits_weekday(self, day: date, last: int) -> bool:
+        weekday = day.isoweekday() % 7
+        return (
+            weekday in self.weekdays
+            or f"{weekday}#{(day.day + 6) // 7}" in self.special_weekdays
+            or (f"L{weekday}" in self.special_weekdays and day.day + 7 > last)
+        )
+
     def day_patterns(self) -> list[str]:
         """Returns croniter expressions that together match the days of this expression.
 
         In each of them, both day fields must match. croniter does not mix special terms with others
-        in a field, so each special term gets an expression of its own.
+        in a field, so each special term gets an expression of its own. It has no L-2 at all, so
+        those days come from `days_before_last`.
         """
         days = _terms(self.days, 31, self.special_days)
         weekdays = _terms(self.weekdays, 7, self.special_weekdays)
@@ -120,7 +139,7 @@ def parse(expression: str) -> Cron:
             "With '?', write the day of the week as a name (MON, TUE ...), because Quartz and "
             "cron number the days differently."
         )
-    days, special_days = _split_days("*" if day == "?" else day)
+    days, special_days, before_last = _split_days("*" if day == "?" else day)
     weekdays, special_weekdays = _split_weekdays("*" if weekday == "?" else weekday)
     return Cron(
         seconds=_SECOND.values(second.split(",")),
@@ -128,6 +147,7 @@ def parse(expression: str) -> Cron:
         hours=_HOUR.values(hour.split(",")),
         days=_DAY.values(days),
         special_days=special_days,
+        before_last=before_last,
         months=_MONTH.values(month.split(",")),
         weekdays=_WEEKDAY.values(weekdays),
         special_weekdays=special_weekdays,
@@ -157,18 +177,33 @@ def _seven_fields(expression: str) -> list[str]:
     return {5: ["0", *fields, "*"], 6: [*fields, "*"], 7: fields}[len(fields)]
 
 
-def _split_days(field: str) -> tuple[list[str], tuple[str, ...]]:
-    plain, special = [], set()
+def _split_days(field: str) -> tuple[list[str], tuple[str, ...], tuple[int, ...]]:
+    plain, special, before_last = [], set(), set()
     for term in field.split(","):
-        if term in ("l", "lw"):
-            special.add("L" if term == "l" else "31W")
+        if term in ("l", "l-0"):
+            special.add("L")
+        elif term == "lw":
+            special.add("31W")
+        elif term.startswith(("l-", "lw-")):
+            before_last.add(_count_before_last(term))
         elif term.endswith("w"):
             if (day := _DAY.value(term[:-1])) > 28:
                 raise ValueError(f"Not every month has a day {day}. For the last weekday use LW.")
             special.add(f"{day}W")
         else:
             plain.append(term)
-    return plain, tuple(sorted(special))
+    return plain, tuple(sorted(special)), tuple(sorted(before_last))
+
+
+def _count_before_last(term: str) -> int:
+    if "w" in term:
+        raise ValueError(
+            f"Rota cannot combine W with a count from the month's end, as in {term[:20].upper()}. "
+            "Use L-2 or LW, or give the schedule a business day such as -2."
+        )
+    if not re.fullmatch("l-[0-9]{1,2}", term) or not 1 <= int(term[2:]) <= 30:
+        raise ValueError(f"In {term[:20].upper()!r}, the number after L- must be 1 to 30.")
+    return int(term[2:])
 
 
 def _split_weekdays(field: str) -> tuple[list[str], tuple[str, ...]]:

@@ -7,7 +7,7 @@ that are a second apart, is then a binary search of each block.
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -24,6 +24,8 @@ _MILLISECOND = timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
 # A schedule whose calendars leave it no day for this long counts as ended, until one is edited.
 _LONGEST_GAP = timedelta(days=5 * 366)
+# Dates and weekdays line up again within this many years, even across 2100.
+_CALENDAR_CYCLE = 40
 
 _EVERY_DAY = f"0 0 * {','.join(map(str, range(1, 13)))} *"
 
@@ -159,7 +161,7 @@ def _first_day(cron: Cron, earliest: date) -> date | None:
         if year < earliest.year:
             continue
         start = datetime.combine(max(earliest, date(year, 1, 1)), time()) - timedelta(seconds=1)
-        days = []
+        days = _next_before_last(cron, start.date() + _DAY)
         for pattern in cron.day_patterns():
             if pattern == _EVERY_DAY:
                 days.append(start.date() + _DAY)
@@ -174,6 +176,17 @@ def _first_day(cron: Cron, earliest: date) -> date | None:
         if not cron.years or day.year in cron.years:
             return day
     return None
+
+
+def _next_before_last(cron: Cron, earliest: date) -> list[date]:
+    """Returns the days that terms such as L-2 give in the first month that has any left."""
+    if not cron.before_last:
+        return []
+    for year in range(earliest.year, min(earliest.year + _CALENDAR_CYCLE, MAXYEAR) + 1):
+        for month in cron.months:
+            if days := [day for day in cron.days_before_last(year, month) if day >= earliest]:
+                return days
+    return []
 
 
 @lru_cache(maxsize=512)

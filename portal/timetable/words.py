@@ -92,6 +92,7 @@ def _days(cron: Cron) -> str:
     if (any_day and any_weekday) or (cron.either_day and (any_day or any_weekday)):
         return "every day"
     days = [_special_day(term) for term in cron.special_days]
+    days += [f"the {nth(-count - 1)} day" for count in cron.before_last]
     if cron.days:
         days.insert(0, f"day{'s' if len(cron.days) > 1 else ''} {_ranges(cron.days)}")
     weekdays = [_special_weekday(term) for term in cron.special_weekdays]
@@ -118,6 +119,6 @@ def _special_weekday(term: str) -> str:
 def nth(number: int) -> str:
     """Words a position: 2 is "second", -1 is "last" and -2 is "second to last"."""
     size = abs(number)
-    suffix = {21: "st", 22: "nd", 23: "rd"}.get(size, "th")
+    suffix = {21: "st", 22: "nd", 23: "rd", 31: "st"}.get(size, "th")
     word = _NTH[size - 1] if size <= len(_NTH) else f"{size}{suffix}"
     return word if number > 0 else "last" if number == -1 else f"{word} to last"

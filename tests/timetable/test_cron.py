@@ -42,6 +42,8 @@ def test_rota_next(case, capsys):
         ("0 0 1-31 * 5", "at 00:00, every day"),
         ("0 9 1,L * *", "at 09:00, on day 1 and the last day of the month"),
         ("*/10 * * * * *", "every 10 seconds"),
+        ("0 9 L-2 * *", "at 09:00, on the third to last day of the month"),
+        ("0 9 L-0,L-30 * *", "at 09:00, on the last day and the 31st to last day of the month"),
     ],
 )
 def test_the_words_are_true(expression, description):
@@ -102,6 +104,46 @@ def test_any_text_is_read_or_refused(text):
         assert refusal.fields["cron"]
     else:
         assert schedule.describe()
+
+
+def first_days(expression, count):
+    start = datetime(2027, 1, 1, tzinfo=UTC)
+    slots = Schedule(cron=expression).slots(start).between(start)
+    return [slot.date().isoformat() for slot in islice(slots, count)]
+
+
+@pytest.mark.parametrize(
+    ("expression", "days"),
+    [
+        ("0 9 L-2 * *", ["2027-01-29", "2027-02-26", "2027-03-29", "2027-04-28"]),
+        ("0 0 9 l-2 2 ?", ["2027-02-26", "2028-02-27"]),
+        ("0 9 L-30 * *", ["2027-01-01", "2027-03-01", "2027-05-01"]),
+        ("0 9 L-28 2 *", ["2028-02-01", "2032-02-01"]),
+        ("0 9 15,L-1,L-3,L * *", ["2027-01-15", "2027-01-28", "2027-01-30", "2027-01-31"]),
+        ("0 9 L-2 * MON#1", ["2027-01-04", "2027-01-29", "2027-02-01"]),
+        ("0 9 L-2 * */7", ["2027-08-29", "2027-11-28"]),
+        ("0 9 */40,L-2 * 5L", ["2027-01-29", "2027-02-26"]),
+        ("0 9 */40,L-2 * FRI#4", ["2027-02-26"]),
+        ("0 0 9 L-2 12 ? 2029,2031", ["2029-12-29", "2031-12-29"]),
+    ],
+)
+def test_days_count_back_from_the_end_of_each_month(expression, days):
+    assert first_days(expression, len(days)) == days
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("0 9 L-31 * *", "must be 1 to 30"),
+        ("0 9 L- * *", "must be 1 to 30"),
+        ("0 9 L-2W * *", "cannot combine W"),
+        ("0 9 LW-2 * *", "cannot combine W"),
+        ("0 9 L-30 2,4 *", "never fires"),
+    ],
+)
+def test_a_count_from_the_end_is_refused_for_its_true_reason(expression, reason):
+    with pytest.raises(Invalid, match=reason):
+        parse(Schedule, {"cron": expression})
 
 
 def test_a_year_of_seconds_is_counted_without_a_walk():

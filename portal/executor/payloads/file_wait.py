@@ -1,5 +1,6 @@
 """The payload that waits for a file to arrive."""
 
+import re
 import shlex
 from collections.abc import Collection
 from typing import Annotated, Literal
@@ -9,14 +10,32 @@ from pydantic import Field
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
-from portal.executor.field_types import Unit
+from portal.executor.field_types import Unit, size_limit
 from portal.executor.payloads.base import ExecutorServices, ProcessPayload
 from portal.executor.shell import FilePattern
-from portal.fields import Input, Line, Required, iso
+from portal.fields import Input, Line, Required, Text, iso
 
 # For this many rounds only the newest match is watched. So an old file does not win while a new
 # one is being written, and a file that never settles holds the others up only for so long.
 NEWEST_FIRST = 3
+MAX_SETUP = 10_000
+
+# Only the wait's shell knows these values, so this is no template of any other field.
+_VARIABLE = re.compile(r"\{\{ *env\.([A-Za-z_][A-Za-z0-9_]*) *\}\}")
+
+# The setup runs in a subshell, so that its options, traps and folder do not reach the wait. Only
+# the path's values come out of it, one to a line.
+_READ_VALUES = r"""
+values=$(eval "$ROTA_SETUP" >&2; print_values) || exit
+IFS='
+'
+set -f
+set -- $values
+if [ $# -ne $ROTA_VALUES ]; then
+  echo 'The setup ended early, or a variable in the path holds a line break.'
+  exit 1
+fi
+"""
 
 # It follows the settings, and a function `expand` that calls `list` with the pattern's matches.
 # Lists have a file to a line, so a name that holds a line break is passed over.
@@ -67,13 +86,42 @@ printf 'path=%s\n' "$newest" >"$ROTA_OUTPUT"
 
 class FileWait(Input):
     path: Annotated[Line, Field(max_length=1000), Required] = Field(
-        description="May hold *, ? and {{date}}, and begin with ~/."
+        description="May hold *, ?, {{date}} and {{env.NAME}}, and begin with ~/."
+    )
+    setup: Annotated[Text, size_limit(MAX_SETUP)] | None = Field(
+        None, description="Lines of sh that set the path's variables, such as . /etc/profile."
     )
     min_size: int = Field(0, ge=0, le=2**62)
     steady_for: Annotated[int, Unit.SECONDS] = Field(
         5, ge=1, le=3600, description="Seconds for which its size must stay the same."
     )
     only_new: bool = Field(False, description="Ignore files that were there before the run began.")
+
+
+def _value_lines(wait: FileWait) -> list[str]:
+    """Returns sh that runs the setup, and puts the path's variables in value_1, value_2 and so on."""
+    names = _VARIABLE.findall(wait.path)
+    if not (names or wait.setup):
+        return []
+    values = " ".join(f'"${{{name}:?is empty or not set}}"' for name in names)
+    return [
+        f"print_values() {{ printf '%s\\n' {values}; }}",
+        f"ROTA_SETUP={shlex.quote(wait.setup or '')} ROTA_VALUES={len(names)}",
+        _READ_VALUES,
+        *(f"value_{number}=${{{number}}}" for number in range(1, len(names) + 1)),
+    ]
+
+
+def _pattern_lines(path: str, attempt: AttemptContext) -> list[str]:
+    """Returns sh that defines `shown` and `expand`. A variable's value is quoted, so it stays text."""
+    templates.as_text(path, templates.PATH, attempt)  # which refuses one that is too long
+    shown, word = "", ""
+    for number, text in enumerate(_VARIABLE.split(path)[::2]):
+        value = f'"$value_{number}"' if number else ""
+        pattern = FilePattern.of(text, attempt)
+        shown += value + shlex.quote(pattern.shown)
+        word += value + pattern.word
+    return [f"shown={shown}", f"expand() {{ list {word}; }}"]
 
 
 class FilePayload(ProcessPayload):
@@ -87,15 +135,17 @@ class FilePayload(ProcessPayload):
         return {"path"}
 
     def check(self, inputs: Collection[str], fans_out: bool) -> None:
-        templates.check(self.file.path, templates.PATH, "file.path", inputs, fans_out)
+        path = _VARIABLE.sub("x", self.file.path)
+        templates.check(path, templates.PATH, "file.path", inputs, fans_out)
         super().check(inputs, fans_out)
 
     def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
-        wait, pattern = self.file, FilePattern.of(self.file.path, attempt)
+        wait = self.file
         lines = [
-            f"shown={shlex.quote(pattern.shown)} only_new={'1' * wait.only_new}",
+            *_value_lines(wait),
+            *_pattern_lines(wait.path, attempt),
             f"min_size={wait.min_size} steady_for={wait.steady_for} rounds={NEWEST_FIRST}",
-            f"expand() {{ list {pattern.word}; }}",
+            f"only_new={'1' * wait.only_new}",
         ]
         # Files are compared with $ROTA_OUTPUT, which is as old as the attempt. A retry must not
         # ignore a file that came while it waited.

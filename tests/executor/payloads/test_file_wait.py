@@ -2,7 +2,10 @@ import os
 import time
 from datetime import date, timedelta
 
+import pytest
+
 from portal.clock import utcnow
+from portal.executor.attempt import AttemptState
 from tests.support.waiting import until
 
 
@@ -78,3 +81,47 @@ def test_only_new_counts_from_the_runs_first_attempt(start, tmp_path):
     first = utcnow() - timedelta(minutes=1)
     run = wait_for(start, tmp_path, only_new=True, number=2, first_started_at=first)
     assert run.ended().outputs == {"path": str(came_between)}
+
+
+def wait_after(start, setup, path, **fields):
+    return start(file={"path": path, "setup": setup, "steady_for": 1}, **fields)
+
+
+def test_a_path_takes_variables_from_the_setup_and_the_job(start, tmp_path):
+    wanted = aged(tmp_path / "eu.csv", 0)
+    (tmp_path / "profile").write_text(f"INBOX={tmp_path}; echo loaded")
+    path = "{{env.INBOX}}/{{ env.REGION }}.*"
+    run = wait_after(start, f". {tmp_path}/profile", path, env={"REGION": "eu"}).ended()
+    assert run.outputs == {"path": str(wanted)}
+    assert run.log.startswith(f"loaded\nWaiting for {tmp_path}/eu.*\n".encode())
+
+
+def test_a_variable_stays_text_and_so_does_an_item_that_looks_like_one(start, tmp_path):
+    wanted = aged(tmp_path / "$(id) *'{{env.A}}$A", 60)
+    aged(tmp_path / "$(id) x'{{env.A}}$A", 0)
+    values = {"env": {"A": "$(id) *'"}, "item": "{{env.A}}"}
+    run = wait_for(start, tmp_path, "{{env.A}}{{item}}$A", **values)
+    assert run.ended().outputs == {"path": str(wanted)}
+
+
+def test_what_the_setup_does_to_its_shell_does_not_reach_the_wait(start, tmp_path):
+    wanted = aged(tmp_path / "a.csv", 0)
+    setup = "set -eu; PATH=/nowhere; cd /; readonly files=1; NAME=a"
+    run = wait_after(start, setup, "{{env.NAME}}.csv", cwd=str(tmp_path))
+    assert run.ended().outputs == {"path": str(wanted)}
+
+
+@pytest.mark.parametrize(
+    ("setup", "words"),
+    [
+        (None, b"INBOX: is empty or not set"),
+        ("INBOX=", b"INBOX: is empty or not set"),
+        (". /no/such/profile", b"/no/such/profile"),
+        ("exit 0", b"ended early"),
+        ("INBOX='a\nb'", b"line break"),
+    ],
+)
+def test_a_wait_fails_at_once_if_a_variable_has_no_usable_value(start, setup, words):
+    run = wait_after(start, setup, "{{env.INBOX}}/*").ended()
+    assert run.result.state is AttemptState.FAILED
+    assert words in run.log

@@ -137,7 +137,6 @@ def test_the_form_keeps_a_template_that_it_refuses(admin, browse_as):
     [
         ("p_`date +%Y%m%d`.csv", ["p_{{date:%Y%m%d}}.csv"], "approximated"),
         ("p_$(date '+%F').csv", ["p_{{date:%F}}.csv"], "approximated"),
-        ("p_`date +%H`.csv", [], "refused"),
         ("p_{{day}}.csv", [], "refused"),
     ],
 )

@@ -111,7 +111,10 @@ def test_the_preview_gives_words_cost_and_three_runs(client):
 EACH_KIND = {
     "command": {"command": "a\nb", "shell": "sh -e", "stop_on_error": False, "stdin": "\n"},
     "http": {"http": {"url": "http://a.test/", "headers": {"A": "b: c"}, "asynchronous": True}},
-    "file": {"file": {"path": "*.csv", "min_size": 9, "steady_for": 90}, "cwd": "/srv/in"},
+    "file": {
+        "file": {"path": "{{env.A}}", "setup": "a\nb", "min_size": 9, "steady_for": 90},
+        "cwd": "/srv/in",
+    },
     "box": {"box": {"success": 'v(DONE) = "yes"'}},
     "placeholder": {"placeholder": True},
 }

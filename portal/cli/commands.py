@@ -1,15 +1,21 @@
 """The `rota` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import click
 
 from portal.cli import definition_commands
-from portal.cli.options import capacity_option, data_option, host_option, port_option, token_option, url_option
+from portal.cli.options import (
+    capacity_option,
+    data_option,
+    host_option,
+    port_option,
+    token_option,
+    url_option,
+)
 from portal.errors import Refusal
 
 if TYPE_CHECKING:

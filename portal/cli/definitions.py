@@ -24,7 +24,9 @@ _NAMED = 10
 
 
 def export(client: ApiClient, team: str | None) -> None:
-    click.echo(client.call("GET", "/export", params={"team": team}, timeout=TIME_LIMIT).content, nl=False)
+    click.echo(
+        client.call("GET", "/export", params={"team": team}, timeout=TIME_LIMIT).content, nl=False
+    )
 
 
 def plan_or_apply(
@@ -141,7 +143,10 @@ def _ending(plan: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
 
 
 def _difference(change: dict[str, Any], is_new: bool = False) -> Iterator[tuple[str, str | None]]:
-    old, new = ([] if is_new and change["old"] is None else _text(change["old"])), _text(change["new"])
+    old, new = (
+        ([] if is_new and change["old"] is None else _text(change["old"])),
+        _text(change["new"]),
+    )
     if len(old) <= 1 and len(new) == 1:
         yield f"    {change['field']}: {' -> '.join([*old, *new])}", None
         return

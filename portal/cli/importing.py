@@ -53,7 +53,10 @@ def run(
         with transaction():
             task.seen = True
         if task.state is not TaskState.DONE or not plans:
-            raise Invalid(task.outcome or f"The import has not ended. See {settings().address()}/tasks/{task.id}")
+            raise Invalid(
+                task.outcome
+                or f"The import has not ended. See {settings().address()}/tasks/{task.id}"
+            )
         _print(plans[0], options, as_json)
         click.echo(f"{task.outcome} Go on at {settings().address()}{task.link}", err=as_json)
         unmapped = Counter(step.unmapped for step in plans[0].jobs if step.unmapped)
@@ -64,7 +67,9 @@ def run(
 
 
 def _author(email: str | None) -> User:
-    first_admin = sa.select(User).where(User.active_with_role(Role.ADMIN)).order_by(User.id).limit(1)
+    first_admin = (
+        sa.select(User).where(User.active_with_role(Role.ADMIN)).order_by(User.id).limit(1)
+    )
     actor = people.by_email(email) if email else db.session.scalar(first_admin)
     if actor is None:
         raise NotFound("There is no admin yet. Make one with `rota user add`.")

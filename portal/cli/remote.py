@@ -43,7 +43,9 @@ class ApiClient:
         request.headers["Authorization"] = self._token
         return request
 
-    def call(self, method: str, path: str, timeout: float = 30, **options: Any) -> requests.Response:
+    def call(
+        self, method: str, path: str, timeout: float = 30, **options: Any
+    ) -> requests.Response:
         if not self._url.startswith(("http://", "https://")):
             raise Refusal(
                 "Give the portal's address, with its http:// or https://, in --url or ROTA_URL."

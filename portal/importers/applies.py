@@ -100,7 +100,9 @@ def apply(
             carrying_out.require_fingerprint(made, given.fingerprint, "Plan again.")
             pending.lock()
             _withdraw_earlier(team, given.source, now)
-            if not (made.changes or made.forgotten or any(is_recorded(made, it) for it in made.steps)):
+            if not (
+                made.changes or made.forgotten or any(is_recorded(made, it) for it in made.steps)
+            ):
                 return shown, None
             record = Apply(
                 team_id=team.id,
@@ -136,7 +138,9 @@ def _take_effect(pending: Pending, record: Apply) -> None:
 def _withdraw_earlier(team: Team, source: str, now: datetime) -> None:
     """An apply that still waits is outdated by a newer one from its source."""
     waits = sa.exists().where(Approval.apply_id == Apply.id, Approval.verdict == Verdict.PENDING)
-    for each in db.session.scalars(sa.select(Apply).filter_by(team_id=team.id, source=source).where(waits)).all():
+    for each in db.session.scalars(
+        sa.select(Apply).filter_by(team_id=team.id, source=source).where(waits)
+    ).all():
         approvals.supersede(now, team_id=team.id, apply_id=each.id)
         each.definitions = None
     old = sa.delete(Apply).filter_by(team_id=team.id).where(Apply.created_at < now - KEPT, ~waits)
@@ -144,7 +148,12 @@ def _withdraw_earlier(team: Team, source: str, now: datetime) -> None:
 
 
 def _record_audit(actor: User, verb: str, record: Apply, now: datetime, reason: str = "") -> None:
-    detail = [f"apply {record.id}", record.commit and f"commit {record.commit}", record.counts, reason]
+    detail = [
+        f"apply {record.id}",
+        record.commit and f"commit {record.commit}",
+        record.counts,
+        reason,
+    ]
     subject, said = record.source, "; ".join(filter(None, detail))
     audit.record(actor, f"definitions.{verb}", subject, now, said, team_id=record.team_id)
 

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
-from portal.db import transaction
 from portal.errors import Conflict
 from portal.importers import loading, summary
 from portal.importers.drafts import Reading

@@ -27,7 +27,7 @@ class Place(NamedTuple):
     line: int = 0  # 0 if it is about no one line
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+        return ", ".join(filter(None, (self.file, f"line {self.line}" if self.line else "")))
 
 
 class Lines(NamedTuple):

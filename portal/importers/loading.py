@@ -51,6 +51,9 @@ _JOB_STAMP = (
 _JOB = (*_JOB_STAMP, Job.team_id, Job.box_id, Job.is_box)
 
 
+AnySelect = sa.Select[*tuple[Any, ...]]
+
+
 @dataclass
 class Loaded:
     state: TeamState
@@ -63,7 +66,7 @@ class Loaded:
         return now == self.foreign and _stamp(self.state.id) == self.stamp
 
 
-def _by_id(query: sa.Select[Any], column: Any, ids: Collection[uuid.UUID]) -> Iterator[Any]:
+def _by_id(query: AnySelect, column: Any, ids: Collection[uuid.UUID]) -> Iterator[Any]:
     listed = list(ids)
     for start in range(0, len(listed), AT_ONCE):
         yield from db.session.execute(query.where(column.in_(listed[start : start + AT_ONCE])))
@@ -78,9 +81,11 @@ def _stamp(team_id: int) -> list[set[tuple[Any, ...]]]:
         sa.select(Secret.name),
         sa.select(Rule.id, Rule.job_id, Rule.target, sa.cast(Rule.events, sa.Text)),
         sa.select(PrivateAddress.name),
-        sa.select(sa.func.count(OriginRow.key), sa.func.max(OriginRow.set_at)).select_from(OriginRow),
+        sa.select(sa.func.count(OriginRow.key), sa.func.max(OriginRow.set_at)).select_from(
+            OriginRow
+        ),
     )
-    queries: list[sa.Select[Any]] = [query.filter_by(team_id=team_id) for query in own]
+    queries: list[AnySelect] = [query.filter_by(team_id=team_id) for query in own]
     queries.append(sa.select(Team.second_approval).filter_by(id=team_id))
     queries.append(sa.select(Calendar.name, Calendar.changed_at))
     return [set(map(tuple, db.session.execute(query))) for query in queries]
@@ -188,7 +193,9 @@ def _load_values(state: TeamState) -> None:
         for each in all_calendars()
     }
     state.resources = dict(own(Resource.name, Resource.units))
-    state.busy_resources = {name for rows in (allocations, requests) for (name,) in own(rows.c.name)}
+    state.busy_resources = {
+        name for rows in (allocations, requests) for (name,) in own(rows.c.name)
+    }
     state.globals = dict(own(Global.name, Global.value))
     state.secrets = {name for (name,) in own(Secret.name)}
     state.addresses = {name for (name,) in own(PrivateAddress.name)}
@@ -198,7 +205,9 @@ def _load_rules(state: TeamState) -> None:
     state.topics = [topic.name for topic in desk.topics() if not topic.retired]
     target = sa.func.coalesce(Rule.address, Topic.name, Rule.target)
     query = (
-        sa.select(Rule.id, Rule.job_id, Rule.channel, target, Rule.events, Rule.limits, Rule.imported)
+        sa.select(
+            Rule.id, Rule.job_id, Rule.channel, target, Rule.events, Rule.limits, Rule.imported
+        )
         .outerjoin(Topic, Topic.id == Rule.topic_id)
         .where(Rule.team_id == state.id)
     )
@@ -218,11 +227,13 @@ def _named_elsewhere(state: TeamState, reading: Reading) -> set[uuid.UUID]:
         rows = db.session.execute(theirs.where(Team.name.in_(list(teams)[:AT_ONCE])))
         found |= {job_id for job_id, team, name in rows if f"{team}/{name}" in names}
     if any(draft.format is Format.JIL for draft in reading.jobs):
-        imported = sa.select(OriginRow.key, OriginRow.name, OriginRow.stand_in, Team.name).join(Team)
+        imported = sa.select(OriginRow.key, OriginRow.name, OriginRow.stand_in, Team.name).join(
+            Team
+        )
         imported = imported.where(OriginRow.format == Format.JIL, OriginRow.kind == Kind.JOB)
         names |= {draft.parsed.name.casefold() for draft in reading.jobs}
-        rows = db.session.execute(imported.where(OriginRow.team_id != state.id))
-        named = {uuid.UUID(row[0]): row[1:] for row in rows if row[1].casefold() in names}
+        origins = db.session.execute(imported.where(OriginRow.team_id != state.id))
+        named = {uuid.UUID(row[0]): row[1:] for row in origins if row[1].casefold() in names}
         for (job_id,) in _by_id(sa.select(Job.id).where(*others), Job.id, named):
             name, is_stand_in, team = named[job_id]
             if is_stand_in:
@@ -242,7 +253,8 @@ def _load_foreign_jobs(state: TeamState, named: set[uuid.UUID]) -> dict[uuid.UUI
     own = sa.select(Job.id).filter_by(team_id=state.id)
     dependants = sa.select(Dependency.job_id).join(Job).where(Job.team_id != state.id)
     wanted |= set(db.session.scalars(dependants.where(Dependency.upstream_id.in_(own))))
-    stamps, query = {}, sa.select(*_JOB, Team.name.label("team_name")).join(Team)
+    stamps: dict[uuid.UUID, tuple[Any, ...]] = {}
+    query = sa.select(*_JOB, Team.name.label("team_name")).join(Team)
     while wanted := wanted - state.jobs.keys():
         rows = list(_by_id(query, Job.id, wanted))
         stamps |= {row.id: tuple(row)[: len(_JOB_STAMP)] for row in rows}

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from portal.importers.yaml_files import reader as yaml
 from portal.errors import Invalid
 from portal.fields import Input, Line
 from portal.importers.crontab import lines as crontab
 from portal.importers.drafts import Lines, Reading
 from portal.importers.jil import jobs as jil
+from portal.importers.yaml_files import reader as yaml
 
 # These are for all the files of one request together.
 MAX_SIZE = 10 * 2**20

@@ -49,7 +49,9 @@ class Summary(BaseModel):
 
 def shown(step: Step) -> ShownStep:
     def listed(differences: dict[str, tuple[Any, Any]]) -> list[Difference]:
-        return [Difference(field=name, old=old, new=new) for name, (old, new) in differences.items()]
+        return [
+            Difference(field=name, old=old, new=new) for name, (old, new) in differences.items()
+        ]
 
     return ShownStep(
         kind=step.kind,

@@ -36,7 +36,9 @@ def _cannot_run(team_id: int) -> set[uuid.UUID]:
     # A job that has never been live has no `box_id`.
     current = (Version.job_id == Job.id) & (Version.number == Job.version)
     query = sa.select(Job.id, is_ready, Version.body["in_box"].as_string()).join(Version, current)
-    rows = db.session.execute(query.where(Job.team_id == team_id, Job.state != JobState.DELETED)).all()
+    rows = db.session.execute(
+        query.where(Job.team_id == team_id, Job.state != JobState.DELETED)
+    ).all()
     box_of = {job_id: id_of(box) for job_id, _, box in rows if box}
     found: set[uuid.UUID] = set()
     for job_id in (job_id for job_id, is_ready, _ in rows if not is_ready):
@@ -60,11 +62,15 @@ def resumable(task: Task) -> list[uuid.UUID]:
 @transaction()
 def act(actor: User, task: Task, verb: bulk.Verb, reason: str, now: datetime) -> Task | str:
     """Resumes, approves or rejects its jobs. Returns a task if they are many, or else the outcome."""
-    asked = [] if verb == "resume" else db.session.scalars(waiting(task).order_by(Approval.id)).all()
+    asked = (
+        [] if verb == "resume" else db.session.scalars(waiting(task).order_by(Approval.id)).all()
+    )
     ids = resumable(task) if verb == "resume" else [each.job_id for each in asked if each.job_id]
     if not (ids or asked):
         raise Conflict(f"This import has no job to {verb} just now.")
-    rejection = parse(approval_decisions.Rejection, {"reason": reason}) if verb == "reject" else None
+    rejection = (
+        parse(approval_decisions.Rejection, {"reason": reason}) if verb == "reject" else None
+    )
     for approval in asked:
         approval_decisions.require_open(actor, approval)
     for approval in (each for each in asked if not each.job_id):  # a global's first value

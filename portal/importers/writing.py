@@ -30,7 +30,6 @@ from portal.scheduler.jobs.models import Job, Version, lock_jobs
 from portal.scheduler.jobs.stored_catalogue import lock_dependencies
 from portal.scheduler.jobs.team_values import Global
 
-
 T = TypeVar("T")
 
 
@@ -87,7 +86,9 @@ class Writer:
         elif step.kind is Kind.CALENDAR:
             calendar = db.session.get_one(Calendar, step.name)
             calendars.change(actor, calendar, parse(calendars.Contents, step.after), now)
-        elif step.action is Action.CREATE or not batch:  # an apply has had any approval that it needs
+        elif (
+            step.action is Action.CREATE or not batch
+        ):  # an apply has had any approval that it needs
             set_values.store(actor, Global, team.id, step.name, step.after["value"], now)
         elif approval := set_values.put(actor, team, parse(set_values.NewGlobal, named), now):
             approval.batch = batch
@@ -106,7 +107,9 @@ class Writer:
     def _write_jobs(self, now: datetime, batch: int | None, commit: str | None) -> None:
         actor, team, request = self._actor, self._team, self._plan.request
         stored = [(self._jobs[job_id], step) for job_id, step in self._stored.items()]
-        origin = f"from {request.source}{f' at {commit}' if commit else ''}" if request.source else ""
+        origin = (
+            f"from {request.source}{f' at {commit}' if commit else ''}" if request.source else ""
+        )
         for jobs in _parts([job for job, step in stored if step.action is Action.DELETE]):
             lifecycle.delete_all(actor, jobs, now, f"pruned {origin}")
         if paused := [job for job, step in stored if step.pauses]:
@@ -155,7 +158,9 @@ def is_recorded(plan: Plan, step: Step) -> bool:
     """Whether its origin is written. That is done only on a change, so its commit is that change's."""
     if (origin := step.origin) is None:
         return False
-    return step.action is not Action.KEEP or origin != plan.team.origins.get((origin.kind, origin.key))
+    return step.action is not Action.KEEP or origin != plan.team.origins.get(
+        (origin.kind, origin.key)
+    )
 
 
 def _changes_its_row(plan: Plan, step: JobStep) -> bool:

@@ -22,7 +22,9 @@ from portal.importers.planner.state import Fields, Kind, Origin, StoredRule
 def _fields(rule: StoredRule | AlertDraft) -> Fields:
     """As `NewRule` takes them. A private address has its own channel, wherever it is applied."""
     is_private = rule.channel in PRIVATE_CHANNELS
-    to = {"address": rule.target} if is_private else {"channel": rule.channel, "target": rule.target}
+    to = (
+        {"address": rule.target} if is_private else {"channel": rule.channel, "target": rule.target}
+    )
     limits = {str(event): float(limit) for event, limit in sorted(rule.limits.items())}
     return to | {"events": sorted(map(str, rule.events)), "limits": limits}
 
@@ -35,7 +37,9 @@ def _recipient(job_id: uuid.UUID | None, fields: Fields) -> str:
     return _key(job_id, {**fields, "events": None, "limits": None})
 
 
-def _step(job_id: uuid.UUID | None, job_name: str | None, fields: Fields, place: Place) -> AlertStep:
+def _step(
+    job_id: uuid.UUID | None, job_name: str | None, fields: Fields, place: Place
+) -> AlertStep:
     to = fields.get("address") or fields["target"] or fields["channel"]
     name = f"{to} for {job_name or 'all jobs'}"
     return AlertStep(name=name, place=place, job_id=job_id, after=fields)
@@ -61,7 +65,9 @@ def plan_rules(plan: Plan, names: Names) -> None:
             earlier = team.origins.get((Kind.ALERT, key))
             if plan.request.overwrite or not merging.is_foreign(earlier, source):
                 its_source = merging.source_for(earlier, source)
-                step.origin = Origin(Kind.ALERT, key, Format.YAML, its_source, "", {}, draft.place.file)
+                step.origin = Origin(
+                    Kind.ALERT, key, Format.YAML, its_source, "", {}, draft.place.file
+                )
             keys.add(key)
             plan.alerts.append(step)
             if stored[key]:
@@ -91,7 +97,9 @@ def plan_rules(plan: Plan, names: Names) -> None:
         else:
             _create(step)
     for rule, origin in leftovers.values():
-        step = _step(rule.job_id, rule.job_id and names.name_of(rule.job_id), _fields(rule), Place())
+        step = _step(
+            rule.job_id, names.name_of(rule.job_id) if rule.job_id else None, _fields(rule), Place()
+        )
         if plan.request.prune:
             step.action, step.rule_id = Action.DELETE, rule.id
             plan.forgotten.append(origin)

@@ -101,7 +101,9 @@ class PlannedCatalogue:
         return self._values.calendars[name]
 
     def missing(self, kind: type[TeamValue], names: Collection[str]) -> list[str]:
-        return sorted(set(names) - (self._values.secrets if kind is Secret else self._values.globals))
+        return sorted(
+            set(names) - (self._values.secrets if kind is Secret else self._values.globals)
+        )
 
     def resource_sizes(self, names: Collection[str]) -> dict[str, int]:
         sizes = self._values.resources

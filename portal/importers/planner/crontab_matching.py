@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import PureWindowsPath
 
-from portal.importers.crontab.lines import program
+from portal.importers.crontab.programs import program
 from portal.importers.drafts import Format, JobDraft, Place
 from portal.importers.planner.mapping import UNMAPPED
 from portal.importers.planner.matching import Match

@@ -11,7 +11,7 @@ from portal.importers.planner import mapping, merging
 from portal.importers.planner.catalogue import PlannedValues
 from portal.importers.planner.matching import Match
 from portal.importers.planner.names import Names
-from portal.importers.planner.plan import Action, JobStep, Plan
+from portal.importers.planner.plan import Action, Differences, JobStep, Plan
 from portal.importers.planner.state import Fields, Kind, Origin, StoredJob
 from portal.scheduler.actions.saving import InitialState, NewVersion
 from portal.scheduler.jobs.body import JobBody
@@ -123,11 +123,10 @@ class JobPlanner:
 
     def _origin(self, match: Match, given: Fields) -> Origin:
         draft, source = match.draft, match.source
+        details: Fields = {"alerts": draft.alerts, "owner": draft.owner}
         if draft.format is Format.YAML:
-            source, details = merging.source_for(match.origin, source), {}
-            details |= {"renamed_from": draft.renamed_from} if draft.renamed_from else {}
-        else:
-            details = {"alerts": draft.alerts, "owner": draft.owner}  # type: ignore[dict-item]
+            source = merging.source_for(match.origin, source)
+            details = {"renamed_from": draft.renamed_from} if draft.renamed_from else {}
         key, file = match.job_id.hex, draft.place.file
         return Origin(Kind.JOB, key, draft.format, source, match.name, given, file, details)
 
@@ -209,12 +208,12 @@ class JobPlanner:
             "completed" if job.incomplete else "asked again"
         )
         step.note = step.note or _describe_update(step, match, job)
-        if request.is_import and step.origin and job.is_live:
-            said = origin and (origin.approved if job.is_pending else origin.said)
+        if request.is_import and step.origin and origin and job.is_live:
+            said = origin.approved if job.is_pending else origin.said
             step.origin = replace(step.origin, approved=said)
         return True
 
-    def _differences(self, old: Fields, new: Fields, names: list[str]) -> merging.Differences:
+    def _differences(self, old: Fields, new: Fields, names: list[str]) -> Differences:
         changed = [name for name in names if old.get(name) != new[name]]
         old, new = (self._names.readable(each, changed) for each in (old, new))
         return {name: (old.get(name), new[name]) for name in changed}

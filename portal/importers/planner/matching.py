@@ -93,8 +93,8 @@ def match_yaml(plan: Plan, source: str) -> list[Match]:
         found = by_name.get(draft.parsed.name.casefold())
         if found and id(draft) not in chosen and found.id not in claimed:
             claim(draft, found)
+    jobs = [chosen.get(id(draft)) for draft in drafts]
     return [
-        Match(draft, source, draft.parsed.name, job, job and team.origin_of(job))
-        for draft in drafts
-        for job in [chosen.get(id(draft))]
+        Match(draft, source, draft.parsed.name, job, team.origin_of(job) if job else None)
+        for draft, job in zip(drafts, jobs, strict=True)
     ]

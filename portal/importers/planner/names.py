@@ -89,7 +89,9 @@ class Names:
             raise Invalid(f"It names the job {name[:40]!r}. {refusal.fields['name']}") from None
         return job_id
 
-    def with_ids(self, body: JobBody, job: StoredJob | None) -> tuple[JobBody, dict[uuid.UUID, str]]:
+    def with_ids(
+        self, body: JobBody, job: StoredJob | None
+    ) -> tuple[JobBody, dict[uuid.UUID, str]]:
         """Also returns each job that it names, with a field that does so. `in_box` comes first."""
         named: dict[uuid.UUID, str] = {}
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from portal.scheduler.jobs.models import Mode
 from portal.importers.drafts import Finding, Place, Reading
 from portal.importers.planner.state import Fields, Kind, Origin, Request, TeamState
 from portal.scheduler.actions.saving import NewVersion
 from portal.scheduler.jobs.approvals import Requirement
+from portal.scheduler.jobs.models import Mode
 
 # Each field that differs, with its two values.
 Differences = dict[str, tuple[Any, Any]]

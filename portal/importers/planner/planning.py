@@ -63,7 +63,9 @@ def _leftovers(plan: Plan, matches: Sequence[Match]) -> list[JobStep]:
     for job, origin in plan.team.jobs_from(Format.YAML):
         if job.id in matched or origin.pruned or not merging.is_own(origin, plan.request):
             continue
-        step = JobStep(name=job.name, job_id=job.id, unmapped=job.unmapped, incomplete=job.incomplete)
+        step = JobStep(
+            name=job.name, job_id=job.id, unmapped=job.unmapped, incomplete=job.incomplete
+        )
         if job.is_deleted or plan.request.prune:
             # It is remembered, so that it comes back with its history if its file does.
             step.origin = replace(origin, pruned=True)
@@ -104,13 +106,17 @@ def _settle_import(
                 plan.refuse(step.place, refused[step.job_id])
         steps = [step for step in steps if step.job_id not in refused]
     else:
-        raise Invalid(f"Too many of these jobs are refused in turn. {min(refused.values())}", "text")
+        raise Invalid(
+            f"Too many of these jobs are refused in turn. {min(refused.values())}", "text"
+        )
     plan.jobs, plan.others = [*steps, *extra], [*plan.others, *made]
     for each in (*extra, *made):
         plan.approximate(each.place, each.note)
     for step in steps:
         if step.incomplete and step.incomplete != stand_ins.MISSING_BOX:
-            plan.approximate(step.place, f"{step.name} is kept, and cannot run yet. {step.incomplete}")
+            plan.approximate(
+                step.place, f"{step.name} is kept, and cannot run yet. {step.incomplete}"
+            )
 
 
 def _without_their_box(
@@ -119,12 +125,17 @@ def _without_their_box(
     """A job that may be running must not be moved into a box that cannot."""
     boxes = {step.job_id: step.name for step in extra if step.incomplete}
     defined = {step.job_id for step in steps}
-    for job in plan.team.own_jobs.values():
-        if job.incomplete == stand_ins.MISSING_BOX and job.id not in defined:
-            boxes[job.id] = job.name
+    for box in plan.team.own_jobs.values():
+        if box.incomplete == stand_ins.MISSING_BOX and box.id not in defined:
+            boxes[box.id] = box.name
     for step in steps:
         job = plan.team.jobs.get(step.job_id)
-        if job and step.version and job.is_live and not (job.unmapped or job.incomplete or step.pauses):
+        if (
+            job
+            and step.version
+            and job.is_live
+            and not (job.unmapped or job.incomplete or step.pauses)
+        ):
             for box_id, field in step.names.items():
                 if field == "in_box" and box_id in boxes and box_id != job.box_id:
                     why = f"its new box, {boxes[box_id]}, is not in the files or in Rota"
@@ -166,7 +177,9 @@ def _note_dependants(plan: Plan) -> None:
                 dependants.setdefault(job_id, []).append(job.full_name)
     for job_id, names in dependants.items():
         more = " and more" if names[10:] else ""
-        deleted[job_id].note = f"These jobs still depend on it: {', '.join(sorted(names)[:10])}{more}."
+        deleted[
+            job_id
+        ].note = f"These jobs still depend on it: {', '.join(sorted(names)[:10])}{more}."
 
 
 def _remaining_specs(plan: Plan) -> Iterator[JobSpec]:
@@ -211,5 +224,7 @@ def _require_approval(plan: Plan) -> None:
         risky += [("A job that is given a new global", risks)] if risks else []
     if needs_one:
         reasons = [f"{name}: {' '.join(risks)}" for name, risks in risky[:3]]
-        reasons += [f"There are risks in {plural(len(risky) - 3, 'other job')}."] if risky[3:] else []
+        reasons += (
+            [f"There are risks in {plural(len(risky) - 3, 'other job')}."] if risky[3:] else []
+        )
         plan.required = approvals.requirement(request.is_admin, team.second_approval, reasons)

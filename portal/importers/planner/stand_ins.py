@@ -11,7 +11,7 @@ from portal.importers.planner.job_steps import JobPlanner
 from portal.importers.planner.matching import JIL
 from portal.importers.planner.names import Names
 from portal.importers.planner.plan import Action, JobStep, Plan, Step
-from portal.importers.planner.state import Kind, Origin, StoredJob
+from portal.importers.planner.state import Fields, Kind, Origin, StoredJob
 from portal.scheduler.jobs.body import JobBody
 
 MISSING_BOX = "no file has defined this box yet. Import its definition, or edit it here."
@@ -42,7 +42,8 @@ def _is_placeholder(plan: Plan, job: StoredJob) -> bool:
 def _job(
     plan: Plan, planner: JobPlanner, job_id: uuid.UUID, name: str, place: Place, as_box: bool
 ) -> JobStep:
-    body = parse(JobBody, {"name": name} | ({"box": {}} if as_box else {"placeholder": True}))
+    payload: Fields = {"box": {}} if as_box else {"placeholder": True}
+    body = parse(JobBody, {"name": name} | payload)
     fields, job = body.model_dump(mode="json"), plan.team.jobs.get(job_id)
     earlier = job and plan.team.origin_of(job)
     its_name = earlier.name if earlier else name
@@ -62,7 +63,9 @@ def _job(
     return step
 
 
-def for_values(plan: Plan, known: PlannedValues, steps: Sequence[JobStep], confirmed: set[uuid.UUID]) -> list[Step]:
+def for_values(
+    plan: Plan, known: PlannedValues, steps: Sequence[JobStep], confirmed: set[uuid.UUID]
+) -> list[Step]:
     """Makes each missing resource, and in an import each missing global, for the `confirmed` jobs."""
     resources: dict[str, tuple[Place, int]] = {}
     found = {}
@@ -95,7 +98,9 @@ def completions(plan: Plan, planner: JobPlanner, matched: set[uuid.UUID]) -> lis
         if not job.incomplete or job.id in matched or job.incomplete == MISSING_BOX:
             continue
         if not planner.missing_calendars(job.current_spec):
-            step = JobStep(name=job.name, action=Action.UPDATE, job_id=job.id, unmapped=job.unmapped)
+            step = JobStep(
+                name=job.name, action=Action.UPDATE, job_id=job.id, unmapped=job.unmapped
+            )
             step.after, step.note = job.body, "It now has all that it needs."
             step.version = planner.version(step, job.current_spec, job.body)
             step.version.detail = "completed"

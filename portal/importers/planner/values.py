@@ -53,7 +53,9 @@ def _is_imported(plan: Plan, kind: Kind, name: str) -> bool:
     return bool(origin and origin.format is Format.JIL)
 
 
-def _step(plan: Plan, kind: Kind, name: str, place: Place, stored: Fields | None, given: Fields) -> Step:
+def _step(
+    plan: Plan, kind: Kind, name: str, place: Place, stored: Fields | None, given: Fields
+) -> Step:
     """Adds the step for something that the files may change."""
     request, earlier = plan.request, plan.team.origins.get((kind, name))
     origin = _origin(plan, kind, name, place, given)
@@ -186,9 +188,17 @@ def plan_leftovers(plan: Plan, specs: Callable[[], Iterator[JobSpec]]) -> None:
 
     team, defined = plan.team, {(step.kind, step.name) for step in plan.others}
     own_calendars = {name for name, each in team.calendars.items() if each.team_id == team.id}
-    stored = {Kind.CALENDAR: own_calendars, Kind.RESOURCE: team.resources, Kind.GLOBAL: team.globals}
+    stored = {
+        Kind.CALENDAR: own_calendars,
+        Kind.RESOURCE: team.resources,
+        Kind.GLOBAL: team.globals,
+    }
     for (kind, name), origin in team.origins.items():
-        if kind not in stored or (kind, name) in defined or not merging.is_own(origin, plan.request):
+        if (
+            kind not in stored
+            or (kind, name) in defined
+            or not merging.is_own(origin, plan.request)
+        ):
             continue
         if name not in stored[kind]:
             plan.forgotten.append(origin)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import sqlalchemy as sa
-from flask import Blueprint, Response, jsonify, request
+from flask import Blueprint, Response, request
 from pydantic import Field
 from sqlalchemy.orm import joinedload
 

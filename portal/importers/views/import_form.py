@@ -92,7 +92,9 @@ def _offer_earlier_mapping(form: Form, plan: Plan) -> bool:
         # A field that was sent empty was left so on purpose.
         form.values.setdefault(f"machine:{machine}" if machine else "pool", pool)
     if not form.text("fingerprint"):
-        form.values.setlist("owners", sorted({*form.values.getlist("owners"), *plan.earlier.owners}))
+        form.values.setlist(
+            "owners", sorted({*form.values.getlist("owners"), *plan.earlier.owners})
+        )
     return dict(form.values.items(multi=True)) != dict(before.items(multi=True))
 
 

@@ -60,7 +60,9 @@ def _import(task_id: int) -> Task:
 
 
 def _jobs(task: Task) -> sa.Select[Job]:
-    return sa.select(Job).where(Job.id.in_(switching.job_ids(task))).options(joinedload(Job.current))
+    return (
+        sa.select(Job).where(Job.id.in_(switching.job_ids(task))).options(joinedload(Job.current))
+    )
 
 
 def _weeks(times_a_day: int) -> Weeks:

@@ -105,7 +105,10 @@ def _origins() -> Iterator[dict[str, Any]]:
     for row in chosen.values():
         is_jil = row.source in ("jil", "placeholder")
         file, _, pool = row.source.rpartition(" ")
-        if file in ("", "crontab"):  # these shared one source, and only their imports tell them apart
+        if file in (
+            "",
+            "crontab",
+        ):  # these shared one source, and only their imports tell them apart
             file = f"pasted:{row.batch or 0}"
         yield {
             "team_id": row.team_id,

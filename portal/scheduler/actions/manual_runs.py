@@ -126,7 +126,9 @@ def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     require_room(job)
     require_time_limit(spec, new.timeout)
     # One-off values change what a command does, so they need approval as an edit does.
-    required = new.env and approvals.requirement(actor.is_admin, job.team.second_approval, approvals.concerns(spec, now))
+    required = new.env and approvals.requirement(
+        actor.is_admin, job.team.second_approval, approvals.concerns(spec, now)
+    )
     if not required:
         return creation.create(new, now)
     new.state, new.reason = RunState.WAITING, _WAITS_FOR_APPROVAL

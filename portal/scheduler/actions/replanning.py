@@ -5,19 +5,18 @@ one those after it.
 """
 
 import uuid
-from typing import Any
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import selectinload
 
-from portal.scheduler.jobs.spec import JobSpec
-from portal.timetable.schedule import Schedule
 from portal.db import db, insert_all
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Period, Version
+from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion, planner, signals
 from portal.scheduler.runs.job_status import JobStatus, statuses_of
 from portal.scheduler.runs.models import (
@@ -34,6 +33,7 @@ from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.scheduler.workflow import dependants
 from portal.scheduler.workflow.deadlines import judging
+from portal.timetable.schedule import Schedule
 
 # A run that waits for one of these goes through admission again, as its job may now allow it.
 _DECIDED_BY_THE_JOB = (
@@ -95,7 +95,9 @@ def begin(new: Sequence[tuple[uuid.UUID, JobSpec, JobState]], now: datetime, not
     judging.begin({job_id: spec.deadline for job_id, spec, _ in new if spec.deadline}, now)
     if scheduled := [key for key, spec, state in new if spec.schedule and state is JobState.ACTIVE]:
         until = now + planner.HORIZON
-        due = sa.select(Job, JobStatus).where(Job.id.in_(scheduled), JobStatus.next_slot_at <= until)
+        due = sa.select(Job, JobStatus).where(
+            Job.id.in_(scheduled), JobStatus.next_slot_at <= until
+        )
         _plan(db.session.execute(due.options(selectinload(Job.live))).all(), now, until)
 
 
@@ -148,7 +150,9 @@ def revise_waiting(job: Job, now: datetime) -> None:
     _revise({job: None}, now, lambda _: "")
 
 
-def _revise(before: Mapping[Job, Version | None], now: datetime, note: Callable[[Job], str]) -> None:
+def _revise(
+    before: Mapping[Job, Version | None], now: datetime, note: Callable[[Job], str]
+) -> None:
     ids = [job.id for job in before]
     open_runs = sa.select(runs.c.job_id).where(runs.c.job_id.in_(ids), runs.c.finished_at.is_(None))
     busy = set(db.session.scalars(open_runs))

@@ -53,7 +53,9 @@ def rerun_failures(actor: User, run: Run, given: manual_runs.Rerun, now: datetim
         raise Conflict("No member of this run has failed.")
     if run.item_count is None and not spec.box:
         raise Conflict("This job is no longer a box.")
-    if run.env and approvals.requirement(actor.is_admin, run.job.team.second_approval, approvals.concerns(spec, now)):
+    if run.env and approvals.requirement(
+        actor.is_admin, run.job.team.second_approval, approvals.concerns(spec, now)
+    ):
         raise Conflict("Its one-off values need approval again. Rerun the whole run to ask for it.")
     manual_runs.require_room(run.job, max(1, sum(len(each.runs) for each in found)))
     if given.with_dependants:

@@ -146,7 +146,9 @@ def ask_for_versions(
 
 
 def supersede_versions(job_ids: Collection[uuid.UUID], now: datetime) -> None:
-    _withdraw(sa.update(Approval).where(Approval.job_id.in_(job_ids), Approval.run_id.is_(None)), now)
+    _withdraw(
+        sa.update(Approval).where(Approval.job_id.in_(job_ids), Approval.run_id.is_(None)), now
+    )
 
 
 def supersede(now: datetime, **subject: Unpack[Subject]) -> None:

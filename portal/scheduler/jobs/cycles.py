@@ -28,7 +28,9 @@ def starters(spec: JobSpec) -> list[uuid.UUID]:
     named = list(named_by(spec))
     # Jobs may keep out of each other's way with n(), if something else starts them.
     alone = not (spec.schedule or spec.in_box or spec.box or any(it.follows for it in named))
-    return [id_of(it.name) for it in named if it.use is DependencyKind.JOB and (it.follows or alone)]
+    return [
+        id_of(it.name) for it in named if it.use is DependencyKind.JOB and (it.follows or alone)
+    ]
 
 
 def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:

@@ -9,13 +9,9 @@ from collections import defaultdict, deque
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-import sqlalchemy as sa
-from sqlalchemy.orm import joinedload
-
-from portal.db import db
 from portal.scheduler.jobs import conditions
-from portal.scheduler.jobs.conditions import Condition, Term
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
+from portal.scheduler.jobs.conditions import Condition, Term
 from portal.scheduler.jobs.spec import JobSpec
 
 
@@ -42,7 +38,9 @@ def _end_of(term: Term) -> Event:
     return Event(uuid.UUID(term.name.removeprefix("@")), is_end=True)
 
 
-def find(catalogue: Catalogue, job: KnownJob, spec: JobSpec, boxes: list[uuid.UUID]) -> list[uuid.UUID]:
+def find(
+    catalogue: Catalogue, job: KnownJob, spec: JobSpec, boxes: list[uuid.UUID]
+) -> list[uuid.UUID]:
     """Returns a ring of jobs that this spec would leave waiting for each other, if there is one.
 
     `boxes` are those that the job would be in, innermost first.

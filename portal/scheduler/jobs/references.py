@@ -9,16 +9,15 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
-from portal.calendars.editing import days_of
-from portal.db import db, lock
+from portal.db import db
 from portal.errors import Invalid
 from portal.scheduler.jobs import conditions, team_values
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.output_references import OutputReference
-from portal.scheduler.jobs.spec import ITEMS, JobSpec
-from portal.scheduler.jobs.team_values import Global, Secret
+from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.team_values import Secret
 
 NAMED = 10
 _JOBS = {DependencyKind.JOB: "Its condition names", DependencyKind.OUTPUT: "It reads an output of"}
@@ -108,7 +107,11 @@ def rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
 def names_in(body: JobBody) -> list[str]:
     """Returns its references to other jobs, as they are written."""
     spec = body.spec()
-    terms = (term for text in spec.conditions for term in conditions.terms(conditions.parse_accepted(text)))
+    terms = (
+        term
+        for text in spec.conditions
+        for term in conditions.terms(conditions.parse_accepted(text))
+    )
     names = [term.name for term in terms if term.kind != "v"]
     names += [each.job for each in spec.output_references.values()]
     return [*names, *filter(None, (spec.in_box, spec.repair_job))]
@@ -188,7 +191,7 @@ def copied_columns(live: JobSpec | None) -> dict[str, Any]:
 
 def register(jobs: Sequence[Job]) -> list[Dependency]:
     """Stores what the live versions name, so that it can be searched. Returns the new rows."""
-    wanted = {}
+    wanted: dict[tuple[uuid.UUID, DependencyKind, str], dict[str, Any]] = {}
     for job in jobs:
         for column, value in copied_columns(job.spec).items():
             setattr(job, column, value)

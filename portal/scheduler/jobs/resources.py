@@ -8,12 +8,12 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
 
-from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.accounts import audit
 from portal.accounts.models import Team, User
 from portal.db import Model, db, insert
 from portal.errors import Invalid
-from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
+from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.timetable.words import plural

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
-from portal.calendars.models import Calendar
 from portal.accounts.models import Team
 from portal.calendars.editing import days_of
+from portal.calendars.models import Calendar
 from portal.db import db, lock
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.catalogue import KnownJob
@@ -81,7 +81,7 @@ class StoredCatalogue:
             Dependency.job_id.in_(job_ids), Dependency.follows, Dependency.upstream_id.is_not(None)
         )
         holds = sa.select(Job.id, Job.box_id).where(Job.box_id.in_(job_ids))
-        return [(row[0], row[1]) for row in db.session.execute(follows.union(holds))]
+        return [(other, own) for other, own in db.session.execute(follows.union(holds)) if other]
 
     def may_wait_for_itself(self, job: KnownJob, with_boxes: Collection[uuid.UUID]) -> bool:
         followed = sa.exists().where(Dependency.upstream_id.in_(with_boxes), Dependency.follows)

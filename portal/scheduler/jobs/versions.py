@@ -1,16 +1,16 @@
 """Reading a job's versions, and adding new ones."""
 
-from datetime import datetime
-from typing import Any
 import uuid
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.accounts.models import Team, User
 from portal.db import db
-from portal.errors import Forbidden, Invalid, NotFound
+from portal.errors import NotFound
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_names import take_names

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import AliasPath, Field
 
-from portal.importers import applies
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
+from portal.importers import applies
 from portal.runtime.encryption import decrypt
 from portal.scheduler.actions import approval_decisions
 from portal.scheduler.jobs import approvals, diffs, versions
@@ -95,9 +95,7 @@ def decide(approval_id: int, verb: str) -> Response:
         if verb == "approve":
             applies.approve(actor(), approval, utcnow())
         else:
-            applies.reject(
-                actor(), approval, form.parse(approval_decisions.Rejection), utcnow()
-            )
+            applies.reject(actor(), approval, form.parse(approval_decisions.Rejection), utcnow())
         return redirect_to("approvals.index", f"{approval.verdict.capitalize()}.")
     return _inbox(form, approval.id)
 

@@ -175,7 +175,11 @@ def shown(job: Job, status: JobStatus | None = None) -> AnyJob:
         fields[name] = getattr(job, name)
     return AnyJob.model_construct(
         JobDetail.model_construct(
-            **dict(job_body), **fields, owner=job.owner.email, result=status.result, unmapped=job.not_ready
+            **dict(job_body),
+            **fields,
+            owner=job.owner.email,
+            result=status.result,
+            unmapped=job.not_ready,
         )
     )
 

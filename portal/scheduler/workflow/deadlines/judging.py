@@ -218,7 +218,9 @@ def following(jobs: Sequence[Job], now: datetime) -> Iterator[None]:
         db.session.delete(deadlines[job_id])
     # `now` was read before the wait for the jobs' locks, so a later time may be judged already.
     newest = sa.select(Outcome.job_id, sa.func.max(Outcome.at)).group_by(Outcome.job_id)
-    judged = dict(db.session.execute(newest.where(Outcome.job_id.in_(after))).all()) if after else {}
+    judged = (
+        dict(db.session.execute(newest.where(Outcome.job_id.in_(after))).all()) if after else {}
+    )
     for job_id, schedule in after.items():
         if (deadline := deadlines.get(job_id)) is None:
             deadline = Deadline(job_id=job_id, set_at=now)

@@ -6,31 +6,14 @@ import pytest
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.importers import applying, plans
-from portal.scheduler.background_loops import TASKS
-from portal.tasks import runner
+from portal.importers import imports
 from tests.support import make
+from tests.support.imports import bring, jobs
 
 HERE = Path(__file__).parent
 TEAM, SYSTEM, JIL = (
     (HERE / name).read_text() for name in ("team.crontab", "system.crontab", "close.jil")
 )
-
-
-def bring(api, text, **order):
-    task = api(
-        "POST",
-        "/import",
-        {"text": text, "timezone": "UTC", "pool": "default", "confirm": True} | order,
-        202,
-    )["task"]
-    assert runner.work_on_next(TASKS | {applying.TASK: applying.work}, utcnow())
-    assert api("GET", f"/tasks/{task['id']}")["state"] == "done"
-    return f"/import/{task['id']}"
-
-
-def jobs(api):
-    return {job["name"]: job for job in api("GET", "/jobs")["items"]}
 
 
 @pytest.mark.parametrize("text", [TEAM, JIL], ids=["crontab", "jil"])
@@ -51,13 +34,8 @@ def test_a_changed_crontab_makes_versions_of_the_right_jobs_and_another_file_its
         api, "0 0 * * * /bin/sync new\n0 1 * * * /bin/sync a\n0 9 * * * /bin/sync b", source="one"
     )
     bring(api, "0 1 * * * /bin/sync elsewhere", source="two")
-    found = {name: (job["command"][10:], job["version"]) for name, job in jobs(api).items()}
-    assert found == {
-        "sync": ("a", 1),
-        "sync (2)": ("b", 2),
-        "sync (3)": ("new", 1),
-        "sync (4)": ("elsewhere", 1),
-    }
+    found = {job["command"][10:]: job["version"] for job in jobs(api).values()}
+    assert found == {"a": 1, "b": 2, "new": 1, "elsewhere": 1}
 
 
 def test_a_job_that_is_not_mapped_cannot_be_resumed_or_run(api):
@@ -107,9 +85,10 @@ def test_jobs_that_name_each_other_calendars_and_a_true_cycle(api):
     insert_job: c condition: s(d) command: x
     insert_job: d condition: s(c) command: x"""
     text = text.replace("01/02/2035", "01/02/2030")
-    [refusal] = api("GET", bring(api, text))["refusals"]
+    refusals = api("GET", bring(api, text))["refusals"]
     found = jobs(api)
-    assert "wait for itself" in refusal and found["d"]["unmapped"]
+    assert ["wait for itself" in each for each in refusals] == [True, True]
+    assert found.keys() == {"box", "a", "b"}
     assert (found["box"]["box"]["success"], found["a"]["condition"], found["b"]["condition"]) == (
         "s(a, 9999)",
         "n(b)",
@@ -135,7 +114,7 @@ def test_the_command(new_site):
     assert (len(dry["jobs"]), site.data.exists()) == (6, False)
     site.command("user", "add", "a@example.com", "--role", "admin")
     assert (
-        "6 jobs of this file"
+        "has 6 jobs of this import"
         in site.command("import", HERE / "close.jil", "--tz", "UTC", "--pool", "default").stdout
     )
 
@@ -174,16 +153,16 @@ def test_a_changed_mailto_replaces_the_imported_rule_and_no_other(api):
 
 
 def test_a_file_is_read_before_the_database_is_locked(api, monkeypatch):
-    locked, plain = [], plans.make
+    locked, plain = [], imports.read
 
     def watched(*args):
         locked.append("after_commit" in db.session.info)
         return plain(*args)
 
-    monkeypatch.setattr(plans, "make", watched)
+    monkeypatch.setattr(imports, "read", watched)
     order = {"text": "0 1 * * * /bin/sync", "timezone": "UTC", "confirm": True}
     twice = [api("POST", "/import", order, 202, headers={"Idempotency-Key": "k"}) for _ in "12"]
-    assert (locked, twice[0]) == ([False, False], twice[1])
+    assert (locked, twice[0]) == ([False], twice[1])
 
 
 def test_a_box_is_not_resumed_while_a_member_cannot_be(api):

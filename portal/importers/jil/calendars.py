@@ -159,7 +159,9 @@ def define_extended(
     if (cycle := keys.text("cyccal")) and cycle not in cycles:
         raise keys.bad("cyccal", "Import that cycle together with this calendar.")
     runs = [_between(*period) for period in cycles[cycle]] if cycle else None
-    chosen = _chosen(keys, actions, Keywords(days, actions.is_workday, holidays, runs))
+    # Holidays are days off only if they have no action, which otherwise deals with them afterwards.
+    counts = (lambda day: day.weekday() in weekdays) if actions.on_holiday else actions.is_workday
+    chosen = _chosen(keys, actions, Keywords(days, counts, holidays, runs))
     if shift := keys.get("adjust", _adjustment):
         chosen = {day + timedelta(shift) for day in chosen}
     kept = frozenset(day for day in chosen if year <= day.year < year + YEARS)
@@ -196,6 +198,12 @@ def _chosen(keys: Keys, actions: _Actions, keywords: Keywords) -> set[date]:
             "holcal",
             "With no action for them, the holidays that meet the condition stay in the calendar. "
             "To leave them out, add & WORKDAYS to it.",
+        )
+    if actions.on_holiday and actions.holidays and re.search("work(?!days)|cwrk", text, re.I):
+        keys.approximate(
+            "holiday",
+            "Holidays are counted as workdays, and this action is applied afterwards. To count "
+            "without them, leave the action empty.",
         )
     return chosen
 

@@ -36,7 +36,7 @@ class Keywords:
     """Gives each keyword's dates among `days`, which are whole years."""
 
     days: Sequence[date]
-    is_workday: Callable[[date], bool]
+    counts_as_workday: Callable[[date], bool]
     holidays: frozenset[date]
     periods: list[Run] | None  # those of the calendar's cycle, if it has one
     _sequences: dict[str, list[list[Run]]] = field(default_factory=dict)
@@ -64,10 +64,10 @@ class Keywords:
         word = _SHORT_FOR.get(word, word)
         if word == "daily":
             return self.everything
-        if word == "weekdays":
-            return self._all_of(word) - self.holidays
-        if word in ("workdays", "cycle", *WEEKDAYS, *_MONTHS):
-            return self._all_of({"workdays": "workd", "cycle": "cycp"}.get(word, word))
+        if word in ("weekdays", "workdays"):
+            return self._all_of("workd" if word == "workdays" else word) - self.holidays
+        if word in ("cycle", *WEEKDAYS, *_MONTHS):
+            return self._all_of("cycp" if word == "cycle" else word)
         if not (counted := _COUNTED.fullmatch(word)):
             return None
         family, direction, which = counted.groups()
@@ -113,7 +113,7 @@ class Keywords:
 
     def _counts(self, family: str, day: date) -> bool:
         if family in ("workd", "cwrk"):
-            return self.is_workday(day)
+            return self.counts_as_workday(day)
         if family == "weekdays":
             return day.weekday() < 5
         weekday = family.removeprefix("c")

@@ -23,6 +23,8 @@ def read(keys: Keys) -> dict[str, Any]:
     written = keys.require("watch_file")
     if len(written) > 1000:
         raise keys.bad("watch_file", "Use at most 1,000 characters.")
+    if re.search(r"`|\$[({]", _FILLED_IN.sub("", written)):
+        raise keys.bad("watch_file", "A bracket or a backquote is not closed.")
     file: dict[str, Any] = {"steady_for": _steady_for(keys)}
     if size := keys.number("watch_file_min_size"):
         file["min_size"] = size

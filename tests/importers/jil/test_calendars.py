@@ -80,6 +80,8 @@ def test_each_keyword_picks_its_days(condition, january):
         ("condition: FOM\nnon_workday: N", 1, [4]),
         ("condition: EOM\nnon_workday: P", 1, [29]),
         ("holiday: O", 5, [31]),
+        ("condition: EOMWORK\nholiday: S", 5, [31]),
+        ("condition: EOMWORK\nholiday: P", 5, [28]),
         ("condition: WEEK#01\nnon_workday: O", 1, [1, 2, 3]),
         ("condition: FOM\nadjust: -1", 12, [31]),
         ("condition: EOMWORK\nworkday: XXXXXX.", 1, [30]),
@@ -141,7 +143,11 @@ def test_a_rule_that_cannot_be_honoured_is_refused_by_name(keys, words):
 
 @pytest.mark.parametrize(
     ("keys", "words"),
-    [("condition: MON | TUE & JAN", "left to right"), ("holcal: HOL\ncondition: FRI", "stay in")],
+    [
+        ("condition: MON | TUE & JAN", "left to right"),
+        ("holcal: HOL\ncondition: FRI", "stay in"),
+        ("holcal: HOL\nholiday: W\ncondition: WORKD#2", "counted as workdays"),
+    ],
 )
 def test_a_rule_that_could_mean_two_things_has_a_finding(keys, words):
     assert words in messages(extended(keys))

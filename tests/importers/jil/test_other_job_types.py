@@ -30,6 +30,11 @@ def test_any_other_part_for_the_shell_is_worked_out_in_the_setup(job, written):
     assert file["setup"] == f"WATCH_PART_1={written}"
 
 
+@pytest.mark.parametrize("written", ["$$(A", "${A", "`date"])
+def test_a_watched_path_with_an_open_bracket_is_refused(job, written):
+    assert "not closed" in job(f"job_type: FW\nwatch_file: /in/{written}").refusals
+
+
 def test_a_wildcard_in_a_variable_has_a_finding(job):
     assert "matches only itself" in job("job_type: FW\nwatch_file: /$A\nenvvars: A=*.csv").notes
 

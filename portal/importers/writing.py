@@ -116,7 +116,10 @@ class Writer:
             lifecycle.pause_all(actor, paused, lifecycle.Pause(reason=PAUSE_REASON), now)
         for job, step in stored:
             job.unmapped, job.incomplete = step.unmapped, step.incomplete
-            job.mode = step.mode or job.mode
+            job.mode, job.not_yet_resumed = (
+                step.mode or job.mode,
+                step.pauses or job.not_yet_resumed,
+            )
         versions = {
             step.job_id: replace(new, detail="; ".join(filter(None, (new.detail, origin))))
             for step in self._plan.jobs

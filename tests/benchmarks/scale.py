@@ -236,15 +236,6 @@ def customers(site, _api):
     print(f"{share:.0%} of a core; median answer {statistics.median(took) * 1000:.0f} ms")
 
 
-def importing(site, _api):
-    """A crontab of 10,000 lines."""
-    file = site.folder / "large.crontab"
-    file.write_text("".join(f"{n % 60} {n % 24} * * * /opt/job{n} --all\n" for n in range(10_000)))
-    began = time.monotonic()
-    site.command("import", file, "--team", "main", "--pool", "default", "--tz", "UTC")
-    print(f"{time.monotonic() - began:.0f} s")
-
-
 def report(site, api):
     """A million runs, as a workbook. It is run only by name."""
     with site.inside():
@@ -301,7 +292,7 @@ def costs(site, _api):
         print(f"a run {label}:", names.format(*extra))
 
 
-PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, importing, costs]
+PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, costs]
 
 
 def main():

@@ -3,8 +3,13 @@
 import json
 
 import pytest
+import sqlalchemy as sa
 
+from portal.accounts import teams
+from portal.alerts import rules
+from portal.alerts.models import Rule
 from portal.clock import utcnow
+from portal.db import db
 from portal.errors import Conflict
 from portal.importers import writing
 from tests.support import make
@@ -25,7 +30,7 @@ EVERYTHING = {
           - {job: report, target: ops@example.com}
         """,
     "b.yaml": """
-        team: default
+        team: main
         jobs:
           - name: extract
             command: echo rows=1 > $ROTA_OUTPUT
@@ -55,7 +60,12 @@ def edit(api, name, /, **changes):
     return api("PATCH", f"/jobs/{jobs(api)[name]['id']}", changes)
 
 
-def export(api, team="default"):
+def granted_team(admin, name):
+    [team] = make.person(name, "developer", teams=[name]).teams
+    teams.grant(admin, team, teams.NewGrant(trust=True), utcnow())
+
+
+def export(api, team="main"):
     return api("GET", f"/export?team={team}")
 
 
@@ -71,14 +81,14 @@ def test_everything_is_made_in_any_order_and_a_second_apply_changes_nothing(api)
     assert api("GET", f"/jobs/{jobs(api)['night']['id']}/deadline")["at"]
 
 
-def test_an_export_applies_as_nothing_and_promotes_to_the_same_text(api):
+def test_an_export_applies_as_nothing_and_promotes_to_the_same_text(api, admin):
     apply(api, EVERYTHING)
     text = export(api)
     assert lists(apply(api, text)) == {}
     apply(api, "jobs: []", prune=True)
-    assert export(api).split() == ["team:", "default", "jobs:", "[]"]
-    make.person("other", "admin", teams=["production"])
-    text = text.replace("team: default", "team: production")
+    assert export(api).split() == ["team:", "main", "jobs:", "[]"]
+    granted_team(admin, "production")
+    text = text.replace("team: main", "team: production")
     apply(api, text)
     assert export(api, "production") == text
 
@@ -176,7 +186,7 @@ def test_prune_keeps_what_is_in_use_and_names_what_would_wait(api):
     api("POST", "/jobs", mine)
     done = apply(api, "jobs: []", prune=True)
     assert sorted(done["delete"]) == sorted(set(ALL) - {"resource/ledger"})
-    assert "default/mine" in next(step["note"] for step in done["steps"] if step["name"] == "night")
+    assert "main/mine" in next(step["note"] for step in done["steps"] if step["name"] == "night")
 
 
 def test_prune_refuses_a_box_with_other_members_and_a_job_that_the_files_name(api):
@@ -263,12 +273,12 @@ def test_a_rename_or_a_deletion_in_rota_is_drift(api):
     assert jobs(api).keys() == {"a", "b", "c"}
 
 
-def test_calendars_resources_and_rules_drift_too(api):
+def test_calendars_resources_and_rules_drift_too(api, admin):
     apply(api, EVERYTHING)
     text = export(api)
     api("PUT", "/calendars/closed", {"dates": ["2035-01-02"]})
     api("PUT", "/resources/ledger", {"units": 9})
-    api("DELETE", f"/alerts/rules/{api('GET', '/alerts/rules')['items'][0]['id']}")
+    rules.remove(admin, db.session.scalars(sa.select(Rule)).one(), utcnow())
     assert lists(apply(api, EVERYTHING)) == {"drift": [ALL[0], ALL[1], ALL[-1]]}
     apply(api, EVERYTHING, overwrite=True)
     assert export(api) == text
@@ -333,15 +343,15 @@ def test_another_teams_calendar_and_jobs_are_out_of_reach(api, api_as):
     call = {
         "name": "a",
         "http": {"url": "https://example.com"},
-        "condition": "e(default/report) = 0",
+        "condition": "e(main/report) = 0",
     }
     assert "private" in apply(outsider, json.dumps({"jobs": [call]}), 422)["message"]
 
 
-def test_a_cycle_through_another_team_is_refused(api):
+def test_a_cycle_through_another_team_is_refused(api, admin):
     apply(api, file("a"))
-    make.person("other", "admin", teams=["web"])
-    api("POST", "/jobs", {"name": "x", "command": "x", "team": "web", "condition": "s(default/a)"})
+    granted_team(admin, "web")
+    api("POST", "/jobs", {"name": "x", "command": "x", "team": "web", "condition": "s(main/a)"})
     api("POST", "/jobs", {"name": "y", "command": "x", "team": "web", "condition": "s(x)"})
     message = apply(api, file({"name": "a", "condition": "s(web/y)"}), 422)["message"]
     assert "a → web/y → web/x → a" in message
@@ -429,9 +439,13 @@ def test_an_approval_carries_out_only_the_plan_that_was_shown(api, api_as, devel
     assert [job["command"] for job in jobs(api).values()] == ["mine"]
 
 
-def test_a_team_with_second_approval_needs_it_for_every_change_to_a_job(api, api_as, developer):
+def test_a_team_with_second_approval_needs_it_for_every_change_to_a_job(
+    api, admin, api_as, developer
+):
     apply(api, file("a"))
-    api("PATCH", "/teams/default", {"second_approval": True})
+    teams.change(
+        admin, admin.teams[0], teams.TeamSettings(name="main", second_approval=True), utcnow()
+    )
     assert apply(api, file("a", resources={"db": 1}))["state"] == "applied"
     assert apply(api, file("a", "b"))["state"] == "pending"
     asked = apply(api, file(), prune=True)["approval_id"]

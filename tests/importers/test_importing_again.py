@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from portal.accounts import teams
+from portal.clock import utcnow
 from tests.support.client import text_of
 from tests.support.imports import bring, finish_tasks, jobs, messages, options, preview
 
@@ -78,8 +80,8 @@ def test_a_line_that_has_gone_is_named_and_stays(api):
     assert len(commands(api)) == 3
 
 
-def test_one_name_in_two_pools_is_two_crontabs(api):
-    api("PUT", "/teams/default/grants/web", {"account": "web"})
+def test_one_name_in_two_pools_is_two_crontabs(api, admin):
+    teams.grant(admin, admin.teams[0], teams.NewGrant(pool="web", trust=True), utcnow())
     bring(api, A, source="app")
     bring(api, A, source="app", pool="web")
     assert sorted(job["pool"] for job in jobs(api).values()) == ["default", "web"]
@@ -147,7 +149,7 @@ def test_a_deleted_job_is_imported_afresh(api):
 
 
 def test_a_jil_calendar_leaves_the_teams_own_alone(api):
-    api("POST", "/calendars", {"name": "holidays", "team": "default", "dates": ["2035-01-01"]})
+    api("POST", "/calendars", {"name": "holidays", "team": "main", "dates": ["2035-01-01"]})
     assert "becomes holidays-autosys" in messages(api, bring(api, HOLIDAYS))
     bring(api, CLOSE)
     assert jobs(api)["close"]["schedule"]["except_on"] == "holidays-autosys"

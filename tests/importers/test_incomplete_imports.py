@@ -6,9 +6,12 @@ import json
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 import time_machine
 
 from portal.clock import utcnow
+from portal.db import db
+from portal.scheduler.workflow.deadlines.models import Deadline
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.imports import bring, jobs, messages, preview
@@ -176,7 +179,7 @@ def test_the_page_and_its_file_give_the_coming_weeks_starts(api, admin, browse_a
         done = bring(api, {"a": cron, "b": BOX + HOPEFUL.read_text()}, timezone="Europe/London")
         client = browse_as(admin)
         page, file = text_of(client.get(done)), client.get(f"{done}/starts.csv").text
-    assert "For the team default" in page
+    assert "For the team main" in page
     assert "Sat 24 Mar 01:30 Sun 25 Mar 02:00 Mon 26 Mar 01:30" in page
     rows = list(csv.DictReader(io.StringIO(file.removeprefix("\ufeff"))))
     counts = [int(row["starts"]) for row in rows if row["job"] == "poll"]
@@ -192,3 +195,13 @@ def test_a_dry_run_shows_placeholders_and_what_is_missing(new_site):
     assert sorted(shown["placeholders"]) == ["elsewhere", "nightly"]
     assert "elsewhere: Runs elsewhere" in site.command("import", other, "--dry-run").stdout
     assert not site.data.exists()
+
+
+def test_an_imported_deadline_begins_at_the_first_resume(api, admin, browse_as):
+    text = BOX + 'must_complete_times: "03:00"\n'
+    done = bring(api, text)
+    bring(api, text.replace("03:00", "04:00"))
+    assert db.session.scalars(sa.select(Deadline)).all() == []
+    assert "first resumed" in browse_as(admin).get(f"/jobs/{jobs(api)['nightly']['id']}").text
+    api("POST", f"{done}/resume")
+    assert db.session.scalars(sa.select(Deadline.next_at)).one().hour == 4

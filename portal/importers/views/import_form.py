@@ -91,11 +91,11 @@ def _offer_earlier_mapping(form: Form, plan: Plan) -> bool:
     for machine, pool in plan.earlier.machines.items():
         # A field that was sent empty was left so on purpose.
         form.values.setdefault(f"machine:{machine}" if machine else "pool", pool)
-    if not form.text("fingerprint"):
+    if plan.earlier.owners and not form.text("fingerprint"):
         form.values.setlist(
             "owners", sorted({*form.values.getlist("owners"), *plan.earlier.owners})
         )
-    return dict(form.values.items(multi=True)) != dict(before.items(multi=True))
+    return form.values != before
 
 
 @blueprint.route("", methods=["GET", "POST"])

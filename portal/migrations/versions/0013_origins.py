@@ -72,6 +72,7 @@ def upgrade() -> None:
     op.add_column("approvals", sa.Column("apply_id", ID))
     op.create_index("ix_approvals_apply_id", "approvals", ["apply_id"])
     op.add_column("jobs", sa.Column("incomplete", sa.Text()))
+    op.add_column("jobs", sa.Column("not_yet_resumed", sa.Boolean()))
     op.drop_index("ix_jobs_batch", "jobs")
 
     if rows := list(_origins()):

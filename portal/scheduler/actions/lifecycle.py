@@ -90,7 +90,7 @@ def resume(actor: User, job: Job, now: datetime) -> bool:
 
 def _resume(who: str, job: Job, now: datetime, as_of: datetime) -> None:
     with replanning.changing(job, now, f"Resumed by {who}.", as_of):
-        job.state = JobState.ACTIVE
+        job.state, job.not_yet_resumed = JobState.ACTIVE, None
         job.paused_by = job.pause_reason = job.paused_until = None
     job_access.record_audit(who, "resumed", job, now)
 

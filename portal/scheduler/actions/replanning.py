@@ -92,8 +92,9 @@ def changing_all(
 def begin(new: Sequence[tuple[uuid.UUID, JobSpec, JobState]], now: datetime, note: str) -> None:
     """For jobs that have just been inserted with a live version, and with their `cursor`."""
     insert_all(Period, [_period(job_id, now, state, 1, now, note) for job_id, _, state in new])
-    judging.begin({job_id: spec.deadline for job_id, spec, _ in new if spec.deadline}, now)
-    if scheduled := [key for key, spec, state in new if spec.schedule and state is JobState.ACTIVE]:
+    active = {job_id: spec for job_id, spec, state in new if state is JobState.ACTIVE}
+    judging.begin({job_id: spec.deadline for job_id, spec in active.items() if spec.deadline}, now)
+    if scheduled := [job_id for job_id, spec in active.items() if spec.schedule]:
         until = now + planner.HORIZON
         due = sa.select(Job, JobStatus).where(
             Job.id.in_(scheduled), JobStatus.next_slot_at <= until

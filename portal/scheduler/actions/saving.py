@@ -98,6 +98,7 @@ def _job_row(actor: User, team: Team, new: NewVersion, now: datetime) -> dict[st
         "live_version": live and 1,
         "anchor_at": now,
         **new.initial,
+        "not_yet_resumed": new.initial["state"] is JobState.PAUSED,
         **references.copied_columns(live),
         **replanning.cursor(live, new.initial["state"], now, now),
     }

@@ -110,6 +110,8 @@ class Job(Model):
     # Why an imported job may not run yet: it has no pool, or something that it needs is to come.
     unmapped: Mapped[str | None]
     incomplete: Mapped[str | None]
+    # Until its first resume an imported job still runs in the old system, and has no deadline here.
+    not_yet_resumed: Mapped[bool | None]
 
     team: Mapped[Team] = relationship()
     owner: Mapped[User] = relationship()

@@ -240,7 +240,7 @@ def begin(schedules: Mapping[uuid.UUID, Schedule], now: datetime) -> None:
 
 
 def _in_force(job: Job) -> Schedule | None:
-    is_live = job.live_version and job.state is not JobState.DELETED
+    is_live = job.live_version and job.state is not JobState.DELETED and not job.not_yet_resumed
     return job.live.spec.deadline if is_live and job.live else None
 
 

@@ -12,6 +12,7 @@ import yaml
 
 from portal.errors import Invalid
 from portal.importers.drafts import Lines, Place
+from portal.importers.limits import limit_jobs
 from portal.importers.yaml_files import syntax_errors
 from portal.importers.yaml_files.problems import Problems, given_twice
 from portal.importers.yaml_files.syntax_errors import QUOTE_IT
@@ -120,6 +121,8 @@ class Parser:
 
     def _scalar(self, event: yaml.ScalarEvent) -> Scalar:
         node = Scalar(event.start_mark.line + 1, event.value, not (event.style or event.tag))
+        if "\0" in node.text:
+            raise _Unreadable(node.line, "Remove the NUL character: it cannot be stored.")
         if event.tag not in (None, _TEXT_TAG):
             self._refuse_tag(node.line)
         if node.is_plain and (comment := self._following(event, _COMMENT)):
@@ -190,6 +193,9 @@ class Parser:
         parent = self._open[-1]
         if isinstance(parent.node, Sequence):
             parent.node.items.append(node)
+            section = self._open[0].key
+            if len(self._open) == 2 and section and section.text == "jobs":
+                limit_jobs(len(parent.node.items))  # without waiting for the document's end
         elif parent.key is None:
             assert isinstance(node, Scalar)
             parent.key = node

@@ -9,6 +9,7 @@ from portal.importers.drafts import Lines, Place
 QUOTE_IT = "Put the value in quotes, or write it as a block after |."
 # YAML forbids most of these. Its versions disagree on whether the other three end a line.
 _FORBIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_NO_BREAK_SPACE = re.compile(r"[ -]*(\w+:)?\xa0")
 _MARKED_VALUE = re.compile(r"(?:^ *-|:) +([*&!%@`{\[|>'\"])")
 
 
@@ -33,9 +34,18 @@ def explain(file: Lines, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
     number = min(mark.line + 1, len(file.lines))
     if is_unclosed:
         advice = "The quote that opens on this line is never closed."
+    elif odd_space := _line_with_a_no_break_space(file.lines[:number]):
+        number = odd_space
+        advice = "Replace the no-break space in this line with an ordinary one."
     else:
         advice = _advice(f"{context} {problem}", file.lines[number - 1])
     return Place(file.name, number), f"This is not valid YAML ({problem}). {advice}"
+
+
+def _line_with_a_no_break_space(lines: list[str]) -> int | None:
+    """Text that is copied from a web page may have one in its indentation, or after a key."""
+    found = (number for number, line in enumerate(lines, 1) if _NO_BREAK_SPACE.match(line))
+    return next(found, None)
 
 
 def _advice(problem: str, line: str) -> str:

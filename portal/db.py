@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from enum import Enum
@@ -161,6 +161,23 @@ def insert_all(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
     """Inserts rows that have the same columns, at a fraction of the cost of making objects."""
     if rows:
         db.session.execute(table(model).insert(), rows)
+
+
+def update_all(model: type[Model], rows: Mapping[Any, dict[str, Any]]) -> None:
+    """Sets the same columns in many rows, each by its primary key, without loading any."""
+    if rows:
+        [key] = table(model).primary_key
+        statement = table(model).update().where(key == sa.bindparam("its_key"))
+        db.session.execute(statement, [{"its_key": each, **row} for each, row in rows.items()])
+
+
+@contextmanager
+def behind_the_session() -> Iterator[None]:
+    """For a block that changes rows by SQL, where the session may have objects for them."""
+    db.session.flush()
+    yield
+    db.session.flush()
+    db.session.expire_all()
 
 
 @contextmanager

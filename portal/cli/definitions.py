@@ -99,6 +99,8 @@ def repository_name(url: str) -> str:
 
 def _lines(plan: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
     yield f"Team {plan['team']}, from {plan['source']}", None
+    for warning in plan["warnings"]:
+        yield f"Warning: {warning}", "yellow"
     noted = defaultdict(list)
     for step in plan["steps"]:
         label = f"{step['kind']} {step['name']}"

@@ -41,6 +41,6 @@ def _require_used_and_stopped() -> None:
 
 def describe_unreadable(count: int) -> str:
     return (
-        f"Stored values that this key cannot read: {count:,}. Set each team's secrets again, "
-        "and make again each alert rule that has a webhook or Apprise address."
+        f"Stored values that this key cannot read: {count:,}. Set each team's secrets and private alert addresses again, "
+        "and make again each alert rule with a URL that is for every team or for the desk."
     )

@@ -22,6 +22,7 @@ from portal.importers.planner.state import Request
 from portal.importers.reading import MAX_FILES, File, read_yaml
 from portal.importers.summary import Summary
 from portal.importers.writing import is_recorded
+from portal.runtime.garbage import collection_paused
 from portal.scheduler.actions import approval_decisions
 from portal.scheduler.jobs import approvals
 from portal.scheduler.jobs.approvals import Approval, Verdict
@@ -64,6 +65,7 @@ def _read(actor: User, given: Definitions, now: datetime) -> tuple[Team, Reading
     return access.chosen_team(actor, given.team or reading.team), reading
 
 
+@collection_paused()
 def plan(actor: User, given: Definitions, now: datetime) -> Summary:
     team, reading = _read(actor, given, now)
     made = carrying_out.preview(team, reading, given.request(actor, now))
@@ -77,6 +79,7 @@ def _require_possible(made: Plan) -> None:
         raise Conflict("\n".join(["Nothing was applied.", *made.obstacles[:MAX_ERRORS]]))
 
 
+@collection_paused()
 def apply(
     actor: User,
     given: Definitions,
@@ -158,6 +161,7 @@ def _record_audit(actor: User, verb: str, record: Apply, now: datetime, reason: 
     audit.record(actor, f"definitions.{verb}", subject, now, said, team_id=record.team_id)
 
 
+@collection_paused()
 def approve(actor: User, approval: Approval, now: datetime) -> None:
     """Approves a request of any kind. An apply is planned again, and must still do what was shown."""
     if approval.apply_id is None:

@@ -152,8 +152,13 @@ class Reading:
             draft.parsed = parse(JobBody, draft.body)
             draft.parsed.spec().check_values()
         except Invalid as refusal:
-            place = draft.place_of(next(reversed(refusal.fields), ""))
-            self.refuse(place, f"{str(draft.body.get('name', 'A job'))[:100]}: {refusal.message}")
+            name = str(draft.body.get("name", "A job"))[:100]
+            paths = list(reversed(refusal.fields))
+            if draft.key_lines and paths[1:]:  # each has a line of its own
+                for path in paths:
+                    self.refuse(draft.place_of(path), f"{name}: {path}: {refusal.fields[path]}")
+            else:
+                self.refuse(draft.place_of(next(iter(paths), "")), f"{name}: {refusal.message}")
             return False
         self.jobs.append(draft)
         has_date = any(map(templates.holds_date, draft.body.get("env", {}).values()))

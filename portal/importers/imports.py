@@ -21,6 +21,7 @@ from portal.importers.planner import planning
 from portal.importers.planner.plan import Action, Plan
 from portal.importers.planner.state import Request, TeamState
 from portal.importers.reading import MAX_FILES, MAX_SIZE, File, read_import
+from portal.runtime.garbage import collection_paused
 from portal.tasks.models import Task, submit
 from portal.tasks.runner import Progress
 from portal.timetable.schedule import Zone
@@ -78,17 +79,20 @@ def read(options: ImportOptions, team: Team | None, now: datetime) -> Reading:
     return read_import(options.all_files, reading, options.system)
 
 
+@collection_paused()
 def preview(actor: User, options: ImportOptions, now: datetime) -> Plan:
     team = access.chosen_team(actor, options.team)
     return carrying_out.preview(team, read(options, team, now), options.request(actor, now))
 
 
+@collection_paused()
 def preview_alone(options: ImportOptions, now: datetime) -> Plan:
     """Returns the plan for a team that has nothing yet, which needs no database."""
     team = TeamState(name=options.team or "")
     return planning.make(read(options, None, now), team, options.request(None, now))
 
 
+@collection_paused()
 def check(actor: User, options: ImportOptions, now: datetime) -> tuple[Team, Reading]:
     """A large file takes seconds, so call this outside any transaction."""
     team = access.chosen_team(actor, options.team)
@@ -130,6 +134,7 @@ def work(progress: Progress) -> str:
     return str(progress.task.args["outcome"])
 
 
+@collection_paused()
 def run(progress: Progress, reading: Reading | None = None) -> Plan:
     task, now = progress.task, utcnow()
     actor, team = task.owner, db.session.get_one(Team, task.args["team"])

@@ -108,7 +108,8 @@ def load(team: Team, reading: Reading) -> Loaded:
     state.jobs, state.origins = _own_jobs(team), _origins(team)
     _load_values(state)
     _load_rules(state)
-    foreign = _load_foreign_jobs(state, _named_elsewhere(state, reading))
+    named = _named_with_their_teams(state, reading) | _load_imported_elsewhere(state, reading)
+    foreign = _load_foreign_jobs(state, named)
     return Loaded(state, stamp, foreign)
 
 
@@ -215,33 +216,41 @@ def _load_rules(state: TeamState) -> None:
     state.rules = [rule for rule in rules if "threshold" not in rule.events]
 
 
-def _named_elsewhere(state: TeamState, reading: Reading) -> set[uuid.UUID]:
-    """Returns the jobs of other teams that the files may mean."""
-    names: set[str] = set()
-    for draft in reading.jobs:
-        names.update(name.strip().casefold() for name in references.names_in(draft.parsed))
-    found: set[uuid.UUID] = set()
-    others = (Job.team_id != state.id, Job.state != JobState.DELETED)
-    if teams := {name.rpartition("/")[0] for name in names} - {""}:
-        theirs = sa.select(Job.id, Team.name, Job.name_key).join(Team).where(*others)
-        rows = db.session.execute(theirs.where(Team.name.in_(list(teams)[:AT_ONCE])))
-        found |= {job_id for job_id, team, name in rows if f"{team}/{name}" in names}
-    if any(draft.format is Format.JIL for draft in reading.jobs):
-        imported = sa.select(OriginRow.key, OriginRow.name, OriginRow.stand_in, Team.name).join(
-            Team
-        )
-        imported = imported.where(OriginRow.format == Format.JIL, OriginRow.kind == Kind.JOB)
-        names |= {draft.parsed.name.casefold() for draft in reading.jobs}
-        origins = db.session.execute(imported.where(OriginRow.team_id != state.id))
-        named = {uuid.UUID(row[0]): row[1:] for row in origins if row[1].casefold() in names}
-        for (job_id,) in _by_id(sa.select(Job.id).where(*others), Job.id, named):
-            name, is_stand_in, team = named[job_id]
-            if is_stand_in:
-                state.placeholders_elsewhere.setdefault(name.casefold(), []).append(team)
-            else:
-                state.imported_elsewhere.setdefault(name.casefold(), []).append(job_id)
-                found.add(job_id)
-    return found
+def _named_with_their_teams(state: TeamState, reading: Reading) -> set[uuid.UUID]:
+    """Returns the jobs of other teams that the files name as team/name."""
+    names = {
+        name.strip().casefold()
+        for draft in reading.jobs
+        if any("/" in str(draft.body.get(field)) for field in references.REFERRING)
+        for name in references.names_in(draft.parsed)
+    }
+    teams = list({name.rpartition("/")[0] for name in names} - {""})
+    theirs = sa.select(Job.id, Team.name, Job.name_key).join(Team)
+    theirs = theirs.where(Job.team_id != state.id, Job.state != JobState.DELETED)
+    rows = db.session.execute(theirs.where(Team.name.in_(teams[:AT_ONCE])))
+    return {job_id for job_id, team, name in rows if f"{team}/{name}" in names}
+
+
+def _load_imported_elsewhere(state: TeamState, reading: Reading) -> set[uuid.UUID]:
+    """Returns the jobs that other teams have imported under names that the JIL has too."""
+    drafts = [draft for draft in reading.jobs if draft.format is Format.JIL]
+    imported = sa.select(OriginRow.key, OriginRow.name, OriginRow.stand_in, Team.name).join(Team)
+    imported = imported.where(OriginRow.format == Format.JIL, OriginRow.kind == Kind.JOB)
+    imported = imported.where(OriginRow.team_id != state.id)
+    origins = db.session.execute(imported).all() if drafts else ()
+    names = {
+        name.casefold()
+        for draft in (drafts if origins else ())
+        for name in (draft.parsed.name, *references.names_in(draft.parsed))
+    }
+    named = {uuid.UUID(row[0]): row[1:] for row in origins if row[1].casefold() in names}
+    for (job_id,) in _by_id(sa.select(Job.id).where(Job.state != JobState.DELETED), Job.id, named):
+        name, is_stand_in, team = named[job_id]
+        if is_stand_in:
+            state.placeholders_elsewhere.setdefault(name.casefold(), []).append(team)
+        else:
+            state.imported_elsewhere.setdefault(name.casefold(), []).append(job_id)
+    return {job_id for ids in state.imported_elsewhere.values() for job_id in ids}
 
 
 def _load_foreign_jobs(state: TeamState, named: set[uuid.UUID]) -> dict[uuid.UUID, tuple[Any, ...]]:

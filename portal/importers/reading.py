@@ -12,12 +12,12 @@ from portal.fields import Input, Line
 from portal.importers.crontab import lines as crontab
 from portal.importers.drafts import Lines, Reading
 from portal.importers.jil import jobs as jil
+from portal.importers.limits import limit_jobs
 from portal.importers.yaml_files import reader as yaml
 
 # These are for all the files of one request together.
 MAX_SIZE = 10 * 2**20
 MAX_LINES = 400_000
-MAX_JOBS = 20_000
 MAX_FILES = 20_000
 
 
@@ -39,11 +39,6 @@ def _split(files: Sequence[File]) -> list[Lines]:
     )
 
 
-def _limit_jobs(count: int) -> None:
-    if count > MAX_JOBS:
-        raise Invalid(f"Rota reads at most {MAX_JOBS:,} jobs at once. Split the files.", "text")
-
-
 def read_import(files: Sequence[File], reading: Reading, system: bool | None = None) -> Reading:
     """Reads crontabs and JIL into `reading`.
 
@@ -53,7 +48,7 @@ def read_import(files: Sequence[File], reading: Reading, system: bool | None = N
     crontabs: list[Lines] = []
     for file in _split(files):
         (jils if jil.is_jil(file) else crontabs).append(file)
-    _limit_jobs(sum(map(jil.count_jobs, jils)) + sum(map(crontab.count_jobs, crontabs)))
+    limit_jobs(sum(map(jil.count_jobs, jils)) + sum(map(crontab.count_jobs, crontabs)))
     jil.read(jils, reading)
     for file in crontabs:
         crontab.read(file, reading, system)
@@ -65,6 +60,5 @@ def read_import(files: Sequence[File], reading: Reading, system: bool | None = N
 
 def read_yaml(files: Sequence[File], reading: Reading) -> Reading:
     yaml.read(_split(files), reading)
-    _limit_jobs(len(reading.jobs))
     reading.findings.sort(key=lambda finding: finding.place)
     return reading

@@ -41,6 +41,7 @@ class Summary(BaseModel):
     missing_secrets: list[str]
     missing_addresses: list[str]
     obstacles: list[str] = Field(description="Why an apply would be refused.")
+    warnings: list[str] = Field(description="What in the files may not be meant as it is read.")
     approval: str | None = Field(description="Why an apply would wait for approval.")
     counts: str
     steps: list[ShownStep] = Field(description="All that changes, or that there is a note on.")
@@ -88,6 +89,7 @@ def summarize(plan: Plan) -> Summary:
         missing_secrets=sorted(plan.missing_secrets),
         missing_addresses=sorted(plan.missing_addresses),
         obstacles=plan.obstacles,
+        warnings=[f"{it.place}: {it.message}" for it in plan.findings],
         approval=plan.required.why if plan.required else None,
         counts=counts(plan),
         steps=[shown(step) for step in steps if step.action is not Action.KEEP or step.note],

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import selectinload
 
 from portal.accounts.models import Team, User
 from portal.alerts import rules
@@ -15,7 +14,7 @@ from portal.alerts.models import Rule
 from portal.alerts.new_rules import NewRule
 from portal.calendars import editing as calendars
 from portal.calendars.models import Calendar
-from portal.db import db, insert_all, lock, table
+from portal.db import db, insert_all, lock, table, update_all
 from portal.errors import Conflict
 from portal.fields import parse
 from portal.importers import loading
@@ -25,8 +24,9 @@ from portal.importers.planner.job_steps import PAUSE_REASON
 from portal.importers.planner.plan import Action, JobStep, Plan, Step
 from portal.importers.planner.state import Kind
 from portal.scheduler.actions import lifecycle, saving, set_resources, set_values
+from portal.scheduler.actions.saving import NewVersion
 from portal.scheduler.jobs import job_names
-from portal.scheduler.jobs.models import Job, Version, lock_jobs
+from portal.scheduler.jobs.models import Job, lock_jobs
 from portal.scheduler.jobs.stored_catalogue import lock_dependencies
 from portal.scheduler.jobs.team_values import Global
 
@@ -39,21 +39,12 @@ class Writer:
     def __init__(self, actor: User, team: Team, plan: Plan) -> None:
         self._actor, self._team, self._plan = actor, team, plan
         self._stored = {step.job_id: step for step in plan.jobs if _changes_its_row(plan, step)}
-        self._jobs = self._read_jobs()
-        # A version keeps its parsed spec for as long as something holds it.
-        self._versions: list[Version] = [job.live for job in self._jobs.values() if job.live]
-        for version in self._versions:
-            version.spec = plan.team.jobs[version.job_id].spec
+        self._numbers: dict[uuid.UUID, int] = {}  # of the versions that it has added
         self._rules = [
             parse(NewRule, step.after | {"job_id": step.job_id})
             for step in plan.alerts
             if step.action in (Action.CREATE, Action.UPDATE)
         ]
-
-    def _read_jobs(self) -> dict[uuid.UUID, Job]:
-        query = sa.select(Job).options(selectinload(Job.live), selectinload(Job.tags))
-        parts = (query.where(Job.id.in_(ids)) for ids in _parts(list(self._stored)))
-        return {job.id: job for part in parts for job in db.session.scalars(part)}
 
     def lock(self) -> None:
         """Keeps out every edit that could make the plan wrong. Other jobs go on running."""
@@ -66,7 +57,6 @@ class Writer:
 
     def write(self, now: datetime, batch: int | None = None, commit: str | None = None) -> None:
         """`batch` is the task of an import."""
-        self._read_jobs()
         for step in self._plan.others:
             if step.action in (Action.CREATE, Action.UPDATE):
                 self._put(step, now, batch)
@@ -105,32 +95,35 @@ class Writer:
             calendars.delete(self._actor, calendar, now)
 
     def _write_jobs(self, now: datetime, batch: int | None, commit: str | None) -> None:
-        actor, team, request = self._actor, self._team, self._plan.request
-        stored = [(self._jobs[job_id], step) for job_id, step in self._stored.items()]
-        origin = (
-            f"from {request.source}{f' at {commit}' if commit else ''}" if request.source else ""
-        )
-        for jobs in _parts([job for job, step in stored if step.action is Action.DELETE]):
-            lifecycle.delete_all(actor, jobs, now, f"pruned {origin}")
-        if paused := [job for job, step in stored if step.pauses]:
+        actor, team, source = self._actor, self._team, self._plan.request.source
+        origin = f"from {source}{f' at {commit}' if commit else ''}" if source else ""
+        stored = self._stored.values()
+        for ids in _parts([step.job_id for step in stored if step.action is Action.DELETE]):
+            lifecycle.delete_all(actor, ids, now, f"pruned {origin}")
+        if paused := [step.job_id for step in stored if step.pauses]:
+            update_all(Job, {job_id: {"not_yet_resumed": True} for job_id in paused})
             lifecycle.pause_all(actor, paused, lifecycle.Pause(reason=PAUSE_REASON), now)
-        for job, step in stored:
-            job.unmapped, job.incomplete = step.unmapped, step.incomplete
-            job.mode, job.not_yet_resumed = (
-                step.mode or job.mode,
-                step.pauses or job.not_yet_resumed,
-            )
-        versions = {
-            step.job_id: replace(new, detail="; ".join(filter(None, (new.detail, origin))))
-            for step in self._plan.jobs
-            if (new := step.version)
-        }
-        edits = [(job, versions.pop(job.id)) for job, step in stored if step.version]
-        saving.edit_all(actor, team, edits, "imported" if batch else "applied", now, batch)
-        if undeleted := {job: step.name for job, step in stored if step.undeletes}:
-            lifecycle.undelete_all(actor, undeleted, now, origin)
-        for new_jobs in _parts(list(versions.values())):
-            saving.create_all(actor, team, new_jobs, now, batch)
+        update_all(Job, {step.job_id: {"mode": step.mode} for step in stored if step.mode})
+        update_all(
+            Job,
+            {
+                step.job_id: {"unmapped": step.unmapped, "incomplete": step.incomplete}
+                for step in stored
+                if _changes_readiness(self._plan, step)
+            },
+        )
+        edits: list[NewVersion] = []
+        new_jobs: list[NewVersion] = []
+        for step in self._plan.jobs:
+            if new := step.version:
+                detailed = replace(new, detail="; ".join(filter(None, (new.detail, origin))))
+                (edits if step.job_id in self._stored else new_jobs).append(detailed)
+        verb = "imported" if batch else "applied"
+        self._numbers = saving.edit_all(actor, team, edits, verb, now, batch)
+        if undeleted := {step.job_id: step.name for step in stored if step.undeletes}:
+            lifecycle.undelete_all(actor, team, undeleted, now, origin)
+        for part in _parts(new_jobs):
+            saving.create_all(actor, team, part, now, batch)
 
     def _write_rules(self, now: datetime) -> None:
         for ids in _parts([step.rule_id for step in self._plan.alerts if step.rule_id]):
@@ -146,8 +139,10 @@ class Writer:
                 row = {**vars(origin), "team_id": self._team.id, "commit": commit, "set_at": now}
                 row["version"], row["approved"] = None, None
                 if isinstance(step, JobStep) and step.version and step.version.required:
-                    job = self._jobs.get(step.job_id)
-                    row["version"], row["approved"] = job and job.version, origin.approved
+                    row["version"], row["approved"] = (
+                        self._numbers.get(step.job_id),
+                        origin.approved,
+                    )
                 rows[origin.kind, origin.key] = row
         old = [*(rows.keys() & known.keys()), *((it.kind, it.key) for it in self._plan.forgotten)]
         for kind in Kind:
@@ -167,8 +162,13 @@ def is_recorded(plan: Plan, step: Step) -> bool:
 
 
 def _changes_its_row(plan: Plan, step: JobStep) -> bool:
-    job = plan.team.jobs.get(step.job_id)
-    return bool(job and (step.action is not Action.KEEP or step.unmapped != job.unmapped))
+    is_stored = step.job_id in plan.team.jobs
+    return is_stored and (step.action is not Action.KEEP or _changes_readiness(plan, step))
+
+
+def _changes_readiness(plan: Plan, step: JobStep) -> bool:
+    job = plan.team.jobs[step.job_id]
+    return (step.unmapped, step.incomplete) != (job.unmapped, job.incomplete)
 
 
 def _parts(items: Sequence[T]) -> list[Sequence[T]]:

@@ -32,7 +32,7 @@ SECTIONS = {
         Entry("Globals", "variables.index"),
         Entry("Resources", "resources.index"),
         Entry("Import", "import_form.start", ("imports",)),
-        Entry("Jobs as code", "applies.index"),
+        Entry("Jobs as code", "applies.index", ("exports",)),
     ],
     "Desk": [
         Entry("My work", "work.show"),

@@ -98,7 +98,7 @@ def main():
     parser.add_argument("--databases", nargs="+", default=["sqlite", "postgresql"])
     parser.add_argument("--formats", nargs="+", choices=kinds, default=list(kinds))
     options = parser.parse_args()
-    python = installed("apscheduler<4", "sqlalchemy") / "python"
+    python = installed("apscheduler==3.11.*", "sqlalchemy") / "python"
     with tempfile.TemporaryDirectory() as folder:
         began = time.monotonic()
         subprocess.run(

@@ -151,6 +151,7 @@ def test_missing_secrets_and_addresses_are_listed_and_stop_an_apply(api):
     api("PUT", "/alerts/addresses/pager", {"url": "https://hooks.example.com/hush-hush"})
     assert "hush" not in json.dumps([apply(api, text), export(api)])
     assert lists(plan(api, export(api))) == {}
+    assert lists(plan(api, text)) == {}
 
 
 def test_a_globals_value_is_only_its_first_and_starts_nothing(api):

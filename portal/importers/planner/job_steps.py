@@ -70,7 +70,7 @@ class JobPlanner:
             name: (None, value) for name, value in own_fields(named).items() if name != "name"
         }
         step.version = self.version(step, body.spec(), stored)
-        if self._request.is_import and not body.spec().is_placeholder:
+        if self._request.is_import and not step.version.spec.is_placeholder:
             step.version.initial = InitialState(
                 state=JobState.PAUSED,
                 paused_by=self._request.email,

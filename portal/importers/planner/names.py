@@ -14,13 +14,12 @@ from portal.scheduler.jobs import references
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.spec import Labels
 
-_REFERRING = ("condition", "box", "in_box", "repair_job", "inputs", "for_each")
 _ID = re.compile(r"@([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
 
 def ids_in(body: Fields) -> list[uuid.UUID]:
     """Finds the jobs that a stored body names, without parsing it. It may find other ids too."""
-    texts = (str(value) for name in _REFERRING if (value := body.get(name)))
+    texts = (str(value) for name in references.REFERRING if (value := body.get(name)))
     return [uuid.UUID(found) for text in texts for found in _ID.findall(text)]
 
 
@@ -111,7 +110,7 @@ class Names:
 
     def readable(self, fields: Fields, only: Collection[str]) -> Fields:
         """Returns a stored body with names in place of ids, in those of its fields."""
-        if not any(name in only and fields.get(name) for name in _REFERRING):
+        if not any(name in only and fields.get(name) for name in references.REFERRING):
             return fields
         body = references.rewritten(
             JobBody.stored(fields), lambda reference, _: self.name_of(references.id_of(reference))

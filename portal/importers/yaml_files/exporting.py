@@ -10,6 +10,7 @@ from portal.calendars.models import Calendar
 from portal.db import db
 from portal.importers.drafts import AlertDraft, Place
 from portal.importers.yaml_files.writer import TeamDefinitions, write
+from portal.runtime.garbage import collection_paused
 from portal.scheduler.jobs import team_values, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.models import Dependency, Job, JobState
@@ -17,6 +18,7 @@ from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.jobs.team_values import Global
 
 
+@collection_paused()
 def export(team: Team) -> str:
     """Returns the team's definitions as YAML. The caller checks who may see them."""
     addresses.name_unnamed_rules(team.id)

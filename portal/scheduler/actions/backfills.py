@@ -242,13 +242,11 @@ def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
     _drop_runs(Run.backfill_id == backfill.id, reason, now)
 
 
-def to_be_stopped(jobs: Sequence[Job]) -> list[Job]:
+def to_be_stopped(job_ids: Sequence[uuid.UUID]) -> Sequence[Job]:
     """Returns those of the jobs that `stop_all` has something to stop for."""
-    ids = [job.id for job in jobs]
-    waiting = sa.select(Run.job_id).where(Run.job_id.in_(ids), _WAITING)
-    queueing = sa.select(Backfill.job_id).where(Backfill.job_id.in_(ids), _QUEUEING)
-    found = {*db.session.scalars(waiting), *db.session.scalars(queueing)}
-    return [job for job in jobs if job.id in found]
+    waits = sa.exists().where(Run.job_id == Job.id, _WAITING)
+    queues = sa.exists().where(Backfill.job_id == Job.id, _QUEUEING)
+    return db.session.scalars(sa.select(Job).where(Job.id.in_(job_ids), waits | queues)).all()
 
 
 def stop_all(actor: User, job: Job, reason: str, now: datetime) -> bool:

@@ -64,7 +64,7 @@ def edit(
     new = _checked(actor, job.team, job, body, now, confirm)
     new.detail = ", ".join(changed) or ("completed" if job.incomplete else "asked again")
     job.incomplete = None
-    saving.edit_all(actor, job.team, [(job, new)], verb, now)
+    saving.edit_all(actor, job.team, [new], verb, now)
     return True
 
 

@@ -1,5 +1,6 @@
 """Pausing, resuming, deleting and undeleting jobs, and following their calendars' changes."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -8,10 +9,9 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.accounts import audit
-from portal.accounts.models import User
+from portal.accounts.models import Team, User
 from portal.calendars.models import Calendar
-from portal.db import db, transaction
+from portal.db import db, table, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment, iso
 from portal.isolation import isolated
@@ -58,7 +58,7 @@ def pause(actor: User, job: Job, given: Pause, now: datetime) -> bool:
     stopped = backfills.stop_all(actor, job, _pause_note(actor, given), now)
     if job.state is JobState.PAUSED and given == Pause():
         return stopped
-    pause_all(actor, [job], given, now)
+    pause_all(actor, [job.id], given, now)
     return True
 
 
@@ -66,15 +66,21 @@ def _pause_note(actor: User, given: Pause) -> str:
     return f"Paused by {actor.email}" + (f": {given.reason}" if given.reason else ".")
 
 
-def pause_all(actor: User, jobs: Sequence[Job], given: Pause, now: datetime) -> None:
+def pause_all(actor: User, ids: Sequence[uuid.UUID], given: Pause, now: datetime) -> None:
     """They must be one team's, and locked, and have no backfill under way."""
-    with replanning.changing_all(jobs, now, lambda _: _pause_note(actor, given)):
-        for job in jobs:
-            job.state, job.paused_by = JobState.PAUSED, actor.email
-            job.pause_reason, job.paused_until = given.reason, given.until
+    with replanning.changing_all(dict.fromkeys(ids, _pause_note(actor, given)), now):
+        pause = {
+            "paused_by": actor.email,
+            "pause_reason": given.reason,
+            "paused_until": given.until,
+        }
+        _set(ids, state=JobState.PAUSED, **pause)
     until = f" (until {iso(given.until)})" if given.until else ""
-    subjects = [(job.id, job.full_name, f"{given.reason}{until}".strip()) for job in jobs]
-    audit.record_for_jobs(actor, "job.paused", jobs[0].team_id, subjects, now)
+    job_access.record_audit_for_all(actor, "paused", ids, now, f"{given.reason}{until}".strip())
+
+
+def _set(ids: Sequence[uuid.UUID], **columns: object) -> None:
+    db.session.execute(table(Job).update().where(Job.id.in_(ids)).values(columns))
 
 
 @transaction()
@@ -116,24 +122,21 @@ def delete(actor: User, job: Job, now: datetime) -> None:
         return
     if members := references.members_of(job.id):
         raise holds_jobs([each.name for each in members])
-    delete_all(actor, [job], now)
+    delete_all(actor, [job.id], now)
 
 
 def holds_jobs(names: Sequence[str]) -> Conflict:
     return Conflict(f"This box still holds {', '.join(names[:10])}.")
 
 
-def delete_all(actor: User, jobs: Sequence[Job], now: datetime, detail: str = "") -> None:
+def delete_all(actor: User, ids: Sequence[uuid.UUID], now: datetime, detail: str = "") -> None:
     """They must be one team's, and locked. A box's members must be deleted or moved out with it."""
     note = f"Deleted by {actor.email}."
-    for job in backfills.to_be_stopped(jobs):
+    for job in backfills.to_be_stopped(ids):
         backfills.stop_all(actor, job, note, now)
-    with replanning.changing_all(jobs, now, lambda _: note) as statuses:
-        for job in jobs:
-            job.state = JobState.DELETED
-            statuses[job.id].failed_run_id = statuses[job.id].failed_due_at = None
-    subjects = [(job.id, job.full_name, detail) for job in jobs]
-    audit.record_for_jobs(actor, "job.deleted", jobs[0].team_id, subjects, now)
+    with replanning.changing_all(dict.fromkeys(ids, note), now):
+        _set(ids, state=JobState.DELETED, failed_run_id=None, failed_due_at=None)
+    job_access.record_audit_for_all(actor, "deleted", ids, now, detail)
 
 
 @transaction()
@@ -143,24 +146,25 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     if job.state is not JobState.DELETED:
         return False
     named = {*job.spec.resources, *job.current.spec.resources}
-    undelete_all(actor, {job: given.name or job.name}, now)
+    undelete_all(actor, job.team, {job.id: given.name or job.name}, now)
     resources.create_missing(actor, job.team_id, named, now)
     if given.name:
         editing.edit(actor, job, {"name": given.name}, now, confirm=True)
     return True
 
 
-def undelete_all(actor: User, names: Mapping[Job, str], now: datetime, detail: str = "") -> None:
-    """They must be one team's, and locked. Each comes back under the name that is given for it."""
-    jobs = list(names)
-    job_names.take_names(jobs[0].team, names)
-    with replanning.changing_all(jobs, now, lambda _: f"Undeleted by {actor.email}."):
-        for job in jobs:
-            if job.paused_until and job.paused_until <= now:
-                job.paused_by = job.pause_reason = job.paused_until = None
-            job.state = JobState.PAUSED if job.paused_by else JobState.ACTIVE
-    subjects = [(job.id, job.full_name, detail) for job in jobs]
-    audit.record_for_jobs(actor, "job.undeleted", jobs[0].team_id, subjects, now)
+def undelete_all(
+    actor: User, team: Team, names: Mapping[uuid.UUID, str], now: datetime, detail: str = ""
+) -> None:
+    """They must be locked. Each comes back under the name that is given for it."""
+    ids = list(names)
+    with replanning.changing_all(dict.fromkeys(ids, f"Undeleted by {actor.email}."), now):
+        job_names.take_names(team, names)
+        over = sa.select(Job.id).where(Job.id.in_(ids), Job.paused_until <= now)
+        _set(db.session.scalars(over).all(), paused_by=None, pause_reason=None, paused_until=None)
+        is_paused = Job.paused_by.is_not(None)
+        _set(ids, state=sa.case((is_paused, JobState.PAUSED.value), else_=JobState.ACTIVE.value))
+    job_access.record_audit_for_all(actor, "undeleted", ids, now, detail)
 
 
 def follow_calendars(now: datetime) -> None:

@@ -5,20 +5,20 @@ one those after it.
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import selectinload
 
-from portal.db import db, insert_all
-from portal.scheduler.jobs import approvals
+from portal.db import behind_the_session, db, insert_all, update_all
+from portal.scheduler.jobs import approvals, versions
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Period, Version
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion, planner, signals
-from portal.scheduler.runs.job_status import JobStatus, statuses_of
+from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
     RunRow,
@@ -46,60 +46,87 @@ _DECIDED_BY_THE_JOB = (
 _DECIDED_BY_THE_EVALUATOR = (WaitsFor.CONDITION, WaitsFor.OPERATOR)
 
 
-@contextmanager
+_ROW = sa.select(
+    Job.id,
+    Job.state,
+    Job.live_version,
+    Job.not_yet_resumed,
+    JobStatus.anchor_at,
+    JobStatus.next_slot_at,
+    JobStatus.chained,
+)
+
+
 def changing(
     job: Job, now: datetime, note: str, as_of: datetime | None = None
-) -> Iterator[JobStatus]:
-    """Change the locked job's state or live version inside this block."""
-    with changing_all([job], now, lambda _: note, as_of) as statuses:
-        yield statuses[job.id]
+) -> AbstractContextManager[None]:
+    """Change the locked job's state inside this block."""
+    return changing_all({job.id: note}, now, as_of)
 
 
 @contextmanager
 def changing_all(
-    jobs: Sequence[Job], now: datetime, note: Callable[[Job], str], as_of: datetime | None = None
-) -> Iterator[dict[uuid.UUID, JobStatus]]:
-    """As `changing`, for many jobs. Only one that has an open run costs statements of its own."""
-    as_of, before = as_of or now, {job: job.live for job in jobs if job.is_live}
-    statuses = statuses_of(job.id for job in jobs)
-    if before:
-        _plan([(job, statuses[job.id]) for job in before], now, now)
-        # A slot may have passed, and its run started, during the wait for the job's lock.
-        unstarted = runs.c.finished_at.is_(None) & runs.c.started_at.is_(None)
-        theirs = runs.c.job_id.in_([job.id for job in before])
-        db.session.execute(runs.delete().where(theirs, unstarted, runs.c.slot > now))
-    was_active = {job for job in jobs if job.state is JobState.ACTIVE}
+    notes: Mapping[uuid.UUID, str],
+    now: datetime,
+    as_of: datetime | None = None,
+    new_specs: Mapping[uuid.UUID, JobSpec] | None = None,
+) -> Iterator[None]:
+    """Change these locked jobs' states or live versions inside this block, by SQL or as objects.
 
-    with judging.following(jobs, now):
-        yield statuses
+    `new_specs` are those of the versions that it makes live. A job is loaded as an object only if
+    it is about to be due or has an open run, so 10,000 hold the lock for little longer than one.
+    """
+    as_of, ids = as_of or now, list(notes)
+    with behind_the_session():
+        before = {row.id: row for row in db.session.execute(_ROW.where(Job.id.in_(ids)))}
+        were_live = {key: row.live_version for key, row in before.items() if row.live_version}
+        if were_live:
+            _plan({key: row.next_slot_at for key, row in before.items()}, now, now)
+            # A slot may have passed, and its run started, during the wait for the job's lock.
+            unstarted = runs.c.finished_at.is_(None) & runs.c.started_at.is_(None)
+            theirs = runs.c.job_id.in_(were_live)
+            db.session.execute(runs.delete().where(theirs, unstarted, runs.c.slot > now))
+            judging.judge_before_change(were_live, now)
+        new_deadlines = _with_other_deadlines(new_specs) if new_specs else set()
+        yield
 
-    periods = []
-    for job in jobs:
-        status, live = statuses[job.id], job.live and job.live.spec
-        if job not in was_active and _is_chained(live):
-            status.anchor_at = as_of
-        for column, value in cursor(live, job.state, status.anchor_at, as_of).items():
-            setattr(status, column, value)
-        periods.append(
-            _period(job.id, as_of, job.state, job.live_version, status.anchor_at, note(job))
-        )
-    insert_all(Period, periods)
-    if before:
-        _revise(before, now, note)
-    _plan([(job, statuses[job.id]) for job in jobs], now, now + planner.HORIZON)
+    with behind_the_session():
+        after = db.session.execute(_ROW.where(Job.id.in_(ids))).all()
+        specs = new_specs or versions.live_specs(ids)
+        cursors, periods, deadlines = {}, [], {}
+        for row in after:
+            live = specs.get(row.id) if row.state is not JobState.DELETED else None
+            starts_afresh = before[row.id].state is not JobState.ACTIVE and _is_chained(live)
+            anchor = as_of if starts_afresh else row.anchor_at
+            cursors[row.id] = {"anchor_at": anchor, **cursor(live, row.state, anchor, as_of)}
+            periods.append(
+                _period(row.id, as_of, row.state, row.live_version, anchor, notes[row.id])
+            )
+            deadlines[row.id] = live.deadline if live and not row.not_yet_resumed else None
+        moved = (row.id for row in after if not cursors[row.id].items() <= row._asdict().items())
+        update_all(Job, {job_id: cursors[job_id] for job_id in moved})
+        insert_all(Period, periods)
+        judging.follow(deadlines, new_deadlines, now)
+    if were_live:
+        _revise(were_live, now, notes)
+    _plan({key: each["next_slot_at"] for key, each in cursors.items()}, now, now + planner.HORIZON)
 
 
-def begin(new: Sequence[tuple[uuid.UUID, JobSpec, JobState]], now: datetime, note: str) -> None:
-    """For jobs that have just been inserted with a live version, and with their `cursor`."""
-    insert_all(Period, [_period(job_id, now, state, 1, now, note) for job_id, _, state in new])
-    active = {job_id: spec for job_id, spec, state in new if state is JobState.ACTIVE}
-    judging.begin({job_id: spec.deadline for job_id, spec in active.items() if spec.deadline}, now)
-    if scheduled := [job_id for job_id, spec in active.items() if spec.schedule]:
-        until = now + planner.HORIZON
-        due = sa.select(Job, JobStatus).where(
-            Job.id.in_(scheduled), JobStatus.next_slot_at <= until
-        )
-        _plan(db.session.execute(due.options(selectinload(Job.live))).all(), now, until)
+def _with_other_deadlines(new_specs: Mapping[uuid.UUID, JobSpec]) -> set[uuid.UUID]:
+    new = {job_id: spec.deadline for job_id, spec in new_specs.items() if spec.deadline}
+    old = versions.live_field("deadline", new)
+    return {key for key, each in new.items() if each.model_dump(mode="json") != old.get(key)}
+
+
+def begin(
+    new: Sequence[tuple[uuid.UUID, JobSpec, dict[str, Any]]], now: datetime, note: str
+) -> None:
+    """For jobs that have just been inserted with a live version. Each row has its `cursor`."""
+    insert_all(Period, [_period(job_id, now, row["state"], 1, now, note) for job_id, _, row in new])
+    in_force = ((key, spec.deadline) for key, spec, row in new if not row["not_yet_resumed"])
+    if deadlines := {job_id: deadline for job_id, deadline in in_force if deadline}:
+        judging.follow(deadlines, (), now)
+    _plan({job_id: row["next_slot_at"] for job_id, _, row in new}, now, now + planner.HORIZON)
 
 
 def _own_schedule(live: JobSpec | None) -> Schedule | None:
@@ -140,29 +167,34 @@ def _period(
     }
 
 
-def _plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) -> None:
-    """The planner stops after half a second, and so may have to be asked again."""
-    while jobs := [(job, it) for job, it in jobs if it.next_slot_at and it.next_slot_at <= until]:
-        planner.plan(jobs, now, until)
+def _plan(cursors: Mapping[uuid.UUID, datetime | None], now: datetime, until: datetime) -> None:
+    ids = [job_id for job_id, at in cursors.items() if at and at <= until]
+    query = sa.select(Job, JobStatus).where(Job.id.in_(ids)).options(selectinload(Job.live))
+    due: Sequence[tuple[Job, JobStatus]] = (
+        db.session.execute(query.execution_options(populate_existing=True)).all() if ids else ()
+    )
+    # The planner stops after half a second, and so may have to be asked again.
+    while due := [(job, it) for job, it in due if it.next_slot_at and it.next_slot_at <= until]:
+        planner.plan(due, now, until)
 
 
 def revise_waiting(job: Job, now: datetime) -> None:
     """For a change to a job that leaves its schedule as it is."""
-    _revise({job: None}, now, lambda _: "")
+    _revise({job.id: None}, now, {job.id: ""})
 
 
 def _revise(
-    before: Mapping[Job, Version | None], now: datetime, note: Callable[[Job], str]
+    before: Mapping[uuid.UUID, int | None], now: datetime, notes: Mapping[uuid.UUID, str]
 ) -> None:
-    ids = [job.id for job in before]
-    open_runs = sa.select(runs.c.job_id).where(runs.c.job_id.in_(ids), runs.c.finished_at.is_(None))
-    busy = set(db.session.scalars(open_runs))
-    for job, version in before.items():
-        if job.id in busy:
-            _revise_runs(job, now, note(job), version)
-    dependants.forget_pending([job.id for job in before if job.state is not JobState.ACTIVE])
+    """`before` has the number of the version that each job had live."""
+    theirs = Job.id.in_(before)
+    is_busy = sa.exists().where(runs.c.job_id == Job.id, runs.c.finished_at.is_(None))
+    for job in db.session.scalars(sa.select(Job).where(theirs, is_busy).order_by(Job.id)).all():
+        version = db.session.get(Version, (job.id, before[job.id])) if before[job.id] else None
+        _revise_runs(job, now, notes[job.id], version)
+    dependants.forget_pending(sa.select(Job.id).where(theirs, Job.state != JobState.ACTIVE))
     is_named = sa.exists().where(Dependency.upstream_id == Job.id)
-    named = db.session.scalars(sa.select(Job.id).where(Job.id.in_(ids), is_named))
+    named = db.session.scalars(sa.select(Job.id).where(theirs, is_named))
     signals.send(*(signals.about_job(SignalKind.CHANGED, job_id) for job_id in named))
 
 

@@ -5,14 +5,16 @@ one. A form and an import both come here.
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypedDict
 
+import sqlalchemy as sa
+
 from portal.accounts import audit
 from portal.accounts.models import Team, User
-from portal.db import insert_all
+from portal.db import behind_the_session, db, insert_all, update_all
 from portal.scheduler.actions import replanning
 from portal.scheduler.jobs import approvals, job_names, references, versions
 from portal.scheduler.jobs.approvals import Requirement
@@ -72,7 +74,8 @@ def create_all(
     if not new:
         return
     job_names.require_free(team, {it.job_id: it.spec.name for it in new})
-    insert_all(Job, [_job_row(actor, team, it, now) for it in new])
+    rows = {it.job_id: _job_row(actor, team, it, now) for it in new}
+    insert_all(Job, list(rows.values()))
     first = {"number": 1, "author_id": actor.id, "created_at": now}
     insert_all(Version, [{"job_id": it.job_id, "body": it.body, **first} for it in new])
     insert_all(Tag, [{"job_id": it.job_id, "tag": tag} for it in new for tag in {*it.spec.tags}])
@@ -80,7 +83,7 @@ def create_all(
     insert_all(Dependency, [row for it in live for row in references.rows_of(it.job_id, it.spec)])
     asked = [(it.job_id, 1, it.required) for it in new if it.required]
     approvals.ask_for_versions(actor, team.id, asked, now, batch)
-    replanning.begin([(it.job_id, it.spec, it.initial["state"]) for it in live], now, _note(1))
+    replanning.begin([(it.job_id, it.spec, rows[it.job_id]) for it in live], now, _note(1))
     subjects = [(it.job_id, f"{team.name}/{it.spec.name}", it.detail) for it in new]
     audit.record_for_jobs(actor, "job.created", team.id, subjects, now)
 
@@ -107,70 +110,105 @@ def _job_row(actor: User, team: Team, new: NewVersion, now: datetime) -> dict[st
 def edit_all(
     actor: User,
     team: Team,
-    edits: Sequence[tuple[Job, NewVersion]],
+    edits: Sequence[NewVersion],
     verb: str,
     now: datetime,
     batch: int | None = None,
-) -> None:
-    """The jobs must be locked. Each one's new version becomes its current one."""
+) -> dict[uuid.UUID, int]:
+    """The jobs must be locked. Each gets a new current version, whose number this returns."""
     if not edits:
-        return
-    approvals.supersede_versions([job.id for job, _ in edits], now)
-    added = versions.add_all(actor, [(job, new.body, new.spec) for job, new in edits], now)
-    asked = [(job.id, job.version, new.required) for job, new in edits if new.required]
-    approvals.ask_for_versions(actor, team.id, asked, now, batch)
-    # A job that has never been live is listed by the version that people see.
-    labelled = {job: new.spec for job, new in edits if new.goes_live or not job.is_live}
-    versions.copy_labels(team, labelled)
-    _make_live([(job, added[job.id]) for job, new in edits if new.goes_live], now)
-    subjects = [(job.id, job.full_name, f"version {job.version}: {it.detail}") for job, it in edits]
-    audit.record_for_jobs(actor, f"job.{verb}", team.id, subjects, now)
+        return {}
+    ids, team_name = [it.job_id for it in edits], team.name
+    with behind_the_session():
+        approvals.supersede_versions(ids, now)
+        numbers = {job_id: newest + 1 for job_id, newest in versions.newest_numbers(ids).items()}
+        made = {"author_id": actor.id, "created_at": now}
+        insert_all(
+            Version,
+            [
+                {"job_id": it.job_id, "number": numbers[it.job_id], "body": it.body, **made}
+                for it in edits
+            ],
+        )
+        update_all(
+            Job, {key: {"version": number, "rejected": False} for key, number in numbers.items()}
+        )
+        asked = [(it.job_id, numbers[it.job_id], it.required) for it in edits if it.required]
+        approvals.ask_for_versions(actor, team.id, asked, now, batch)
+        live = {it.job_id: it.spec for it in edits if it.goes_live}
+        # A job that has never been live is listed by the version that people see.
+        never_live = set(
+            db.session.scalars(sa.select(Job.id).where(Job.id.in_(ids), Job.live_version.is_(None)))
+        )
+        versions.copy_labels(
+            team, live | {it.job_id: it.spec for it in edits if it.job_id in never_live}
+        )
+        subjects = [
+            (it.job_id, f"{team_name}/{it.spec.name}", f"version {numbers[it.job_id]}: {it.detail}")
+            for it in edits
+        ]
+        audit.record_for_jobs(actor, f"job.{verb}", team.id, subjects, now)
+    if live:
+        _make_live(team, live, numbers, now)
+    return numbers
 
 
 def make_live(job: Job, version: Version, now: datetime) -> None:
     """For a version that has waited for approval."""
-    versions.copy_labels(job.team, {job: version.spec})
-    _make_live([(job, version)], now)
+    specs = {job.id: version.spec}
+    versions.copy_labels(job.team, specs)
+    _make_live(job.team, specs, {job.id: version.number}, now)
 
 
-def _note(number: int | None) -> str:
+def _note(number: int) -> str:
     return f"Version {number} took effect."
 
 
-def _make_live(chosen: Sequence[tuple[Job, Version]], now: datetime) -> None:
-    jobs = [job for job, _ in chosen]
-    with replanning.changing_all(jobs, now, lambda job: _note(job.live_version)) as statuses:
-        unconditional, moved = [], set()
-        for job, version in chosen:
-            before, spec = job.live.spec if job.live else None, version.spec
-            if before is None or _interval(before) != _interval(spec):
-                statuses[job.id].anchor_at = now
-            if before and before.condition and not spec.condition:
-                unconditional.append(job.id)
-            if before and before.pool != spec.pool:
-                moved.add(job.team_id)
-            versions.set_live(job, version)
-        _ignore_earlier_results(statuses, references.register(jobs))
-        dependants.forget_pending(unconditional)
-        if moved:
-            dispatch.note_change(list(moved), now)  # an old pool may have been passed over
+def _make_live(
+    team: Team, specs: Mapping[uuid.UUID, JobSpec], numbers: Mapping[uuid.UUID, int], now: datetime
+) -> None:
+    notes = {job_id: _note(numbers[job_id]) for job_id in specs}
+    with replanning.changing_all(notes, now, new_specs=specs):
+        columns = (Job.id, Job.live_version, Job.pool, JobStatus.anchor_at, JobStatus.result_at)
+        before = db.session.execute(sa.select(*columns).where(Job.id.in_(specs))).all()
+        restarted = _with_other_intervals(specs)
+        rows = {
+            old.id: {
+                "live_version": numbers[old.id],
+                "anchor_at": now if old.id in restarted or not old.live_version else old.anchor_at,
+                **references.copied_columns(specs[old.id]),
+            }
+            for old in before
+        }
+        update_all(Job, rows)
+        added = references.register(specs)
+        _ignore_earlier_results({old.id: old.result_at for old in before if old.result_at}, added)
+        insert_all(Dependency, added)
+        dependants.forget_pending([job_id for job_id, spec in specs.items() if not spec.condition])
+        if any(old.pool and old.pool != rows[old.id]["pool"] for old in before):
+            dispatch.note_change([team.id], now)  # an old pool may have been passed over
 
 
-def _ignore_earlier_results(statuses: dict[uuid.UUID, JobStatus], added: list[Dependency]) -> None:
+def _ignore_earlier_results(ran_at: dict[uuid.UUID, datetime], added: list[dict[str, Any]]) -> None:
     """When a job gains a dependency, a result from before the job last ran must not start it."""
-    gained = [
-        (it, it.upstream_id, ran_at)
-        for it in added
-        if it.upstream_id and it.use is DependencyKind.JOB
-        if (ran_at := statuses[it.job_id].result_at)
-    ]
-    others = statuses_of({upstream_id for _, upstream_id, _ in gained}) if gained else {}
-    for dependency, upstream_id, ran_at in gained:
-        other = others.get(upstream_id)  # it may be one that is created along with this edit
-        if other and other.result_at and other.result_at <= ran_at:
-            dependency.seen = other.results
+    gained = [row for row in added if row["use"] is DependencyKind.JOB and row["job_id"] in ran_at]
+    others = statuses_of({row["upstream_id"] for row in gained}) if gained else {}
+    for row in gained:
+        other = others.get(row["upstream_id"])  # it may be one that is created along with this edit
+        if other and other.result_at and other.result_at <= ran_at[row["job_id"]]:
+            row["seen"] = other.results
 
 
-def _interval(spec: JobSpec) -> tuple[int | None, int | None] | None:
-    """An edit that leaves this the same keeps an interval's slots where they were."""
-    return (spec.schedule.every, spec.schedule.delay) if spec.schedule else None
+def _with_other_intervals(specs: Mapping[uuid.UUID, JobSpec]) -> set[uuid.UUID]:
+    """An edit that leaves a job's interval the same keeps its slots where they were."""
+    new = {
+        job_id: (schedule.every, schedule.delay)
+        for job_id, spec in specs.items()
+        if (schedule := spec.schedule) and (schedule.every or schedule.delay)
+    }
+    old = {
+        key: (it.get("every"), it.get("delay"))
+        for key, it in versions.live_field("schedule", new).items()
+        if it
+    }
+    return {job_id for job_id, interval in new.items() if interval != old.get(job_id)}

@@ -122,7 +122,8 @@ def parse(text: str, left_to_right: bool = False) -> Condition:
     )
 
 
-@lru_cache(maxsize=4096)
+# A plan reads each of its jobs' conditions several times, with names and then with ids.
+@lru_cache(maxsize=30_000)
 def parse_accepted(text: str, left_to_right: bool = False) -> Condition:
     """Applies no limits, as a condition grows when its jobs' names are replaced by their ids."""
     from lark import UnexpectedInput

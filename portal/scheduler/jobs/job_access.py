@@ -1,11 +1,14 @@
 """Who may read or change a job, and the audit entry for a change."""
 
 import uuid
+from collections.abc import Collection
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from portal.accounts import access, audit
-from portal.accounts.models import User
-from portal.db import get
+from portal.accounts.models import Team, User
+from portal.db import db, get
 from portal.scheduler.jobs.models import Job, lock_job
 
 
@@ -25,3 +28,13 @@ def record_audit(actor: User | str, verb: str, job: Job, now: datetime, detail: 
     audit.record(
         actor, f"job.{verb}", job.full_name, now, detail, team_id=job.team_id, job_id=job.id
     )
+
+
+def record_audit_for_all(
+    actor: User, verb: str, ids: Collection[uuid.UUID], now: datetime, detail: str = ""
+) -> None:
+    """They must be one team's."""
+    query = sa.select(Job.id, Job.name, Team.id, Team.name).join(Team).where(Job.id.in_(ids))
+    rows = db.session.execute(query.order_by(Job.name_key)).all()
+    subjects = [(job_id, f"{team}/{name}", detail) for job_id, name, _, team in rows]
+    audit.record_for_jobs(actor, f"job.{verb}", rows[0][2], subjects, now)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
-from portal.db import db, lock
+from portal.db import db, lock, update_all
 from portal.errors import Conflict
 from portal.scheduler.jobs.models import Job
 
@@ -35,11 +35,10 @@ def require_free(team: Team, names: Mapping[uuid.UUID, str]) -> None:
             raise taken(team.name, wanted[key])
 
 
-def take_names(team: Team, names: Mapping[Job, str]) -> None:
-    require_free(team, {job.id: name for job, name in names.items()})
+def take_names(team: Team, names: Mapping[uuid.UUID, str]) -> None:
+    require_free(team, names)
     if len(names) > 1:  # the unique index is checked row by row, and two jobs may swap names
-        for job in names:
-            job.name_key = f"@{job.id}"
-        db.session.flush()
-    for job, name in names.items():
-        job.name, job.name_key = name, name.casefold()
+        update_all(Job, {job_id: {"name_key": f"@{job_id}"} for job_id in names})
+    update_all(
+        Job, {key: {"name": name, "name_key": name.casefold()} for key, name in names.items()}
+    )

@@ -1,7 +1,7 @@
 """How a job names others. People see names; a version stores ids, so a rename breaks nothing."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
-from portal.db import db
+from portal.db import db, table
 from portal.errors import Invalid
 from portal.scheduler.jobs import conditions, team_values
 from portal.scheduler.jobs.body import JobBody
@@ -20,6 +20,8 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Secret
 
 NAMED = 10
+# The fields that can name another job.
+REFERRING = ("condition", "box", "in_box", "repair_job", "inputs", "for_each")
 _JOBS = {DependencyKind.JOB: "Its condition names", DependencyKind.OUTPUT: "It reads an output of"}
 
 
@@ -87,18 +89,17 @@ def rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
         job, name = OutputReference.parse(text)
         return str(OutputReference(change(job, field), name))
 
-    spec = body.spec()
-    if not (spec.conditions or spec.in_box or spec.repair_job or spec.output_references):
+    if not any(getattr(body, field) for field in REFERRING):
         return body
-    listed = spec.for_each
-    ends = {name: condition(text, f"box.{name}") for name, text in spec.box or ()}
+    listed, box = body.for_each, dict(body)["box"]
+    ends = {name: condition(text, f"box.{name}") for name, text in box or ()}
     return body.model_copy(
         update={
-            "condition": condition(spec.condition, "condition"),
-            "box": spec.box and spec.box.model_copy(update=ends),
-            "in_box": spec.in_box and change(spec.in_box, "in_box"),
-            "repair_job": spec.repair_job and change(spec.repair_job, "repair_job"),
-            "inputs": {name: output(text, "inputs") for name, text in spec.inputs.items()},
+            "condition": condition(body.condition, "condition"),
+            "box": box and box.model_copy(update=ends),
+            "in_box": body.in_box and change(body.in_box, "in_box"),
+            "repair_job": body.repair_job and change(body.repair_job, "repair_job"),
+            "inputs": {name: output(text, "inputs") for name, text in body.inputs.items()},
             "for_each": output(listed, "for_each") if isinstance(listed, str) else listed,
         }
     )
@@ -106,15 +107,14 @@ def rewritten(body: JobBody, change: Callable[[str, str], str]) -> JobBody:
 
 def names_in(body: JobBody) -> list[str]:
     """Returns its references to other jobs, as they are written."""
-    spec = body.spec()
-    terms = (
-        term
-        for text in spec.conditions
-        for term in conditions.terms(conditions.parse_accepted(text))
-    )
-    names = [term.name for term in terms if term.kind != "v"]
-    names += [each.job for each in spec.output_references.values()]
-    return [*names, *filter(None, (spec.in_box, spec.repair_job))]
+    names: list[str] = []
+
+    def note(name: str, _field: str) -> str:
+        names.append(name)
+        return name
+
+    rewritten(body, note)
+    return names
 
 
 def with_names(body: JobBody, team_id: int) -> JobBody:
@@ -189,22 +189,26 @@ def copied_columns(live: JobSpec | None) -> dict[str, Any]:
     }
 
 
-def register(jobs: Sequence[Job]) -> list[Dependency]:
-    """Stores what the live versions name, so that it can be searched. Returns the new rows."""
-    wanted: dict[tuple[uuid.UUID, DependencyKind, str], dict[str, Any]] = {}
-    for job in jobs:
-        for column, value in copied_columns(job.spec).items():
-            setattr(job, column, value)
-        wanted |= {(job.id, row["use"], row["name"]): row for row in rows_of(job.id, job.spec)}
-    theirs = sa.select(Dependency).where(Dependency.job_id.in_([job.id for job in jobs]))
-    for dependency in db.session.scalars(theirs).all():
-        if row := wanted.pop((dependency.job_id, dependency.use, dependency.name), None):
-            dependency.follows = row["follows"]
-        else:
-            db.session.delete(dependency)
-    added = [Dependency(**row) for row in wanted.values()]
-    db.session.add_all(added)
-    return added
+def register(specs: Mapping[uuid.UUID, JobSpec]) -> list[dict[str, Any]]:
+    """Brings the rows of what these jobs name up to date. Returns the new ones, to be inserted."""
+    rows = (row for job_id, spec in specs.items() for row in rows_of(job_id, spec))
+    wanted = {(row["job_id"], row["use"], row["name"]): row for row in rows}
+    needs = table(Dependency)
+    gone, turned = [], []
+    for old in db.session.execute(needs.select().where(needs.c.job_id.in_(specs))).all():
+        key = {"its_job": old.job_id, "its_use": old.use, "its_name": old.name}
+        if (row := wanted.pop((old.job_id, old.use, old.name), None)) is None:
+            gone.append(key)
+        elif row["follows"] != old.follows:
+            turned.append(key | {"follows": row["follows"]})
+    by_key: dict[str, Any] = {
+        name: sa.bindparam(f"its_{name.removesuffix('_id')}") for name in ("job_id", "use", "name")
+    }
+    if gone:
+        db.session.execute(needs.delete().filter_by(**by_key), gone)
+    if turned:
+        db.session.execute(needs.update().filter_by(**by_key), turned)
+    return list(wanted.values())
 
 
 def warnings(job: Job) -> list[str]:

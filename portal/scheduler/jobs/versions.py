@@ -1,20 +1,18 @@
-"""Reading a job's versions, and adding new ones."""
+"""Reading a job's versions, and copying their labels to it."""
 
 import uuid
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm.attributes import set_committed_value
 
-from portal.accounts.models import Team, User
-from portal.db import db
+from portal.accounts.models import Team
+from portal.db import db, insert_all, table
 from portal.errors import NotFound
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_names import take_names
-from portal.scheduler.jobs.models import Job, Tag, Version
+from portal.scheduler.jobs.models import Job, JobState, Tag, Version
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, UnreadablePayload
 
 
@@ -33,29 +31,25 @@ def version_of(job: Job, number: int) -> Version:
     return version
 
 
-def add_all(
-    author: User, new: Sequence[tuple[Job, dict[str, Any], JobSpec]], now: datetime
-) -> dict[uuid.UUID, Version]:
-    """Stores each body as its job's current version, which does not run until it is made live."""
+def newest_numbers(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, int]:
+    """After a rejection, a job's newest version is not its current one."""
     newest = sa.select(Version.job_id, sa.func.max(Version.number)).group_by(Version.job_id)
-    theirs = newest.where(Version.job_id.in_([job.id for job, _, _ in new]))
-    numbers = dict(db.session.execute(theirs).all())
-    added = {}
-    for job, body, spec in new:
-        number = numbers[job.id] + 1
-        added[job.id] = Version(
-            job_id=job.id, number=number, body=body, author_id=author.id, created_at=now
-        )
-        added[job.id].spec = spec  # so that it is not parsed a second time
-        job.version, job.rejected = number, False
-        set_committed_value(job, "current", added[job.id])
-    db.session.add_all(added.values())
-    return added
+    return dict(db.session.execute(newest.where(Version.job_id.in_(job_ids))).all())
 
 
-def set_live(job: Job, version: Version) -> None:
-    job.live_version = version.number
-    set_committed_value(job, "live", version)
+_IS_LIVE = (Version.job_id == Job.id) & (Version.number == Job.live_version)
+
+
+def live_specs(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, JobSpec]:
+    """Leaves out the jobs that are deleted, or have no live version."""
+    query = sa.select(Version).join(Job, _IS_LIVE).where(Job.state != JobState.DELETED)
+    return {it.job_id: it.spec for it in db.session.scalars(query.where(Job.id.in_(job_ids)))}
+
+
+def live_field(name: str, job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, Any]:
+    """Returns one field of each job's live version, as JSON, without parsing the rest."""
+    query = sa.select(Job.id, Version.body[name]).join(Version, _IS_LIVE)
+    return dict(db.session.execute(query.where(Job.id.in_(job_ids))).all()) if job_ids else {}
 
 
 def make_current(job: Job, number: int) -> None:
@@ -64,11 +58,13 @@ def make_current(job: Job, number: int) -> None:
     db.session.expire(job, ["current"])
 
 
-def copy_labels(team: Team, specs: Mapping[Job, JobSpec]) -> None:
+def copy_labels(team: Team, specs: Mapping[uuid.UUID, JobSpec]) -> None:
     """Gives the jobs the names and the tags by which they are listed."""
-    if renamed := {job: spec.name for job, spec in specs.items() if job.name != spec.name}:
+    names = db.session.execute(sa.select(Job.id, Job.name).where(Job.id.in_(specs))).all()
+    if renamed := {key: specs[key].name for key, name in names if name != specs[key].name}:
         take_names(team, renamed)
-    for job, spec in specs.items():
-        kept = {row.tag: row for row in job.tags}
-        if kept.keys() != {*spec.tags}:
-            job.tags = [kept.get(tag) or Tag(tag=tag) for tag in sorted({*spec.tags})]
+    had = set(db.session.execute(sa.select(Tag.job_id, Tag.tag).where(Tag.job_id.in_(specs))))
+    wanted = {(job_id, tag) for job_id, spec in specs.items() for tag in spec.tags}
+    if changed := {job_id for job_id, _ in wanted.symmetric_difference(had)}:
+        db.session.execute(table(Tag).delete().where(Tag.job_id.in_(changed)))
+        insert_all(Tag, [{"job_id": key, "tag": tag} for key, tag in wanted if key in changed])

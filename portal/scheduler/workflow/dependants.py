@@ -226,9 +226,8 @@ def mark_seen(seen: Mapping[uuid.UUID, Mapping[str, int]]) -> None:
         db.session.connection().execute(_MARK_SEEN, rows)
 
 
-def forget_pending(job_ids: Sequence[uuid.UUID]) -> None:
-    if job_ids:
-        db.session.execute(table(PendingDate).delete().where(PendingDate.job_id.in_(job_ids)))
+def forget_pending(job_ids: Sequence[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
+    db.session.execute(table(PendingDate).delete().where(PendingDate.job_id.in_(job_ids)))
 
 
 def _with_terms(

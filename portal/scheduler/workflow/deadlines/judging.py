@@ -2,16 +2,14 @@
 
 import logging
 import uuid
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
 import sqlalchemy as sa
 
-from portal.db import db, insert_all, table, transaction
+from portal.db import db, insert_all, table, transaction, update_all
 from portal.isolation import catch_failure
-from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import MaintenanceWindow
 from portal.scheduler.workflow.deadlines import loading
@@ -202,46 +200,36 @@ def _settle(job_id: uuid.UUID, successes: Sequence[KnownRun]) -> bool:
     return all(outcome.run_id for outcome, _ in missed)
 
 
-@contextmanager
-def following(jobs: Sequence[Job], now: datetime) -> Iterator[None]:
-    """Change the locked jobs inside this block. The times up to now go by what they were before."""
-    before = {job.id: schedule for job in jobs if (schedule := _in_force(job))}
-    theirs = sa.select(Deadline).where(Deadline.job_id.in_(before)).order_by(Deadline.job_id)
-    theirs = theirs.with_for_update().execution_options(populate_existing=True)
-    deadlines = {each.job_id: each for each in db.session.scalars(theirs)} if before else {}
-    if passed := [each for each in deadlines.values() if each.next_at and each.next_at <= now]:
-        _judge(passed, now, now)
-        db.session.scalars(theirs).all()
-    yield
-    after = {job.id: schedule for job in jobs if (schedule := _in_force(job))}
-    for job_id in deadlines.keys() - after.keys():
-        db.session.delete(deadlines[job_id])
+def judge_before_change(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+    """The times up to now go by what these locked jobs were before. `follow` comes after the change."""
+    theirs = sa.select(Deadline.job_id, Deadline.next_at).where(Deadline.job_id.in_(job_ids))
+    locked = db.session.execute(theirs.order_by(Deadline.job_id).with_for_update())
+    if passed := [job_id for job_id, at in locked if at and at <= now]:
+        query = sa.select(Deadline).where(Deadline.job_id.in_(passed))
+        _judge(db.session.scalars(query.execution_options(populate_existing=True)).all(), now, now)
+
+
+def follow(
+    in_force: Mapping[uuid.UUID, Schedule | None], changed: Container[uuid.UUID], now: datetime
+) -> None:
+    """Gives each job its deadline, or none. One that has not `changed` counts on as it did."""
+    theirs = sa.select(Deadline.job_id, Deadline.set_at).where(Deadline.job_id.in_(in_force))
+    set_at = dict(db.session.execute(theirs).all())
+    if gone := [job_id for job_id in set_at if not in_force[job_id]]:
+        db.session.execute(table(Deadline).delete().where(Deadline.job_id.in_(gone)))
+    schedules = {job_id: schedule for job_id, schedule in in_force.items() if schedule}
+    if not schedules:
+        return
     # `now` was read before the wait for the jobs' locks, so a later time may be judged already.
     newest = sa.select(Outcome.job_id, sa.func.max(Outcome.at)).group_by(Outcome.job_id)
-    judged = (
-        dict(db.session.execute(newest.where(Outcome.job_id.in_(after))).all()) if after else {}
-    )
-    for job_id, schedule in after.items():
-        if (deadline := deadlines.get(job_id)) is None:
-            deadline = Deadline(job_id=job_id, set_at=now)
-            db.session.add(deadline)
-        elif not schedule.is_like(before[job_id]):
-            deadline.set_at = now
-        deadline.next_at = schedule.slots(deadline.set_at).next(max(now, judged.get(job_id, now)))
-
-
-def begin(schedules: Mapping[uuid.UUID, Schedule], now: datetime) -> None:
-    """Sets the deadlines of new jobs."""
-    rows = [
-        {"job_id": job_id, "set_at": now, "next_at": schedule.slots(now).next(now)}
-        for job_id, schedule in schedules.items()
-    ]
-    insert_all(Deadline, rows)
-
-
-def _in_force(job: Job) -> Schedule | None:
-    is_live = job.live_version and job.state is not JobState.DELETED and not job.not_yet_resumed
-    return job.live.spec.deadline if is_live and job.live else None
+    judged = dict(db.session.execute(newest.where(Outcome.job_id.in_(schedules))).all())
+    rows = {}
+    for job_id, schedule in schedules.items():
+        since = now if job_id in changed else set_at.get(job_id, now)
+        next_at = schedule.slots(since).next(max(now, judged.get(job_id, now)))
+        rows[job_id] = {"set_at": since, "next_at": next_at}
+    update_all(Deadline, {job_id: row for job_id, row in rows.items() if job_id in set_at})
+    insert_all(Deadline, [{"job_id": key, **row} for key, row in rows.items() if key not in set_at])
 
 
 def move_cursor(job_id: uuid.UUID, was_at: datetime | None, next_at: datetime | None) -> None:

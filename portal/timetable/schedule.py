@@ -30,6 +30,10 @@ Zone = Annotated[Line, AfterValidator(zones.canonical)]
 Interval = Annotated[int, Field(ge=1, le=366 * 86400)]
 
 
+def _to_milliseconds(moment: datetime) -> datetime:
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
 class Schedule(Input):
     cron: str | list[str] | None = None
     every: Interval | None = None
@@ -75,6 +79,12 @@ class Schedule(Input):
                 )
         tidy = [" ".join(expression.split()) for expression in expressions]
         return tidy[0] if isinstance(value, str) else tidy
+
+    @field_validator("at", "starts_at", "ends_at")
+    @classmethod
+    def _as_stored(cls, moment: datetime | None) -> datetime | None:
+        """A job's first slot is worked out before it is stored, and must be found again after."""
+        return moment and _to_milliseconds(moment)
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -141,7 +151,7 @@ class Schedule(Input):
         """Returns the schedule with `after` turned into `at`, so an edit cannot restart the wait."""
         if not self.after:
             return self
-        at = now.replace(microsecond=now.microsecond // 1000 * 1000) + timedelta(seconds=self.after)
+        at = _to_milliseconds(now) + timedelta(seconds=self.after)
         return self.model_copy(update={"at": at, "after": None})
 
     def slots(self, anchor: datetime) -> Slots:
@@ -156,7 +166,7 @@ class Schedule(Input):
         if self.at:
             return Grid(*limits, self.at)
         step = timedelta(seconds=self.every or self.delay or self.after or 0)
-        first = anchor.replace(microsecond=anchor.microsecond // 1000 * 1000) + step
+        first = _to_milliseconds(anchor) + step
         if self.starts_at and (self.every or self.starts_at > anchor):
             first = self.starts_at
         return Grid(*limits, first, step if self.every else None)

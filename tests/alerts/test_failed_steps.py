@@ -115,7 +115,7 @@ def test_the_end_of_a_pause(admin, breaks, replay_once_mended, api):
     bad, good = (make.job(admin, name=name) for name in ("bad", "good"))
     for job in (bad, good):
         lifecycle.pause(admin, job, lifecycle.Pause(until=at(10)), at(0))
-    breaks(replanning, "revise_waiting", lambda job, *_: job.name == "bad")
+    breaks(replanning, "_revise", lambda before, *_: bad.id in before)
     for _ in range(2):
         lifecycle.end_pauses(at(10))
     assert (bad.state, good.state) == ("paused", "active")

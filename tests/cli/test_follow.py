@@ -16,7 +16,7 @@ def test_follow_explains_a_quick_retry_but_not_a_moments_wait_for_a_worker(monke
         run = dict(zip(("state", "attempts", "reason", "finished_at"), states.pop(0), strict=True))
         return SimpleNamespace(json=lambda: run | {"exit_code": 3})
 
-    monkeypatch.setattr(ApiClient, "_call", answer)
+    monkeypatch.setattr(ApiClient, "call", answer)
     assert ApiClient("http://portal.test", "token").follow(1) == 3
     assert capsys.readouterr().err.splitlines() == [
         "rota: waiting: Exit code 3. Attempt 2 follows.",

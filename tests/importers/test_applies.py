@@ -1,6 +1,7 @@
 """Planning and applying YAML, through the API."""
 
 import json
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -460,3 +461,11 @@ def test_an_apply_does_not_approve_or_drop_an_edit_that_waits(api, api_as, devel
     edit(api_as(developer), "a", timeout=None, confirm=True)
     message = apply(api, file({"name": "a", "retries": 1}), 409)["message"]
     assert "edit that waits for approval" in message
+
+
+@pytest.mark.parametrize("by_file", [True, False])
+def test_a_time_that_is_finer_than_rota_stores_still_runs(api, by_file):
+    at = (utcnow() + timedelta(minutes=1)).replace(microsecond=123456)
+    body = {"name": "a", "command": "true", "schedule": {"at": at.isoformat()}}
+    apply(api, file(body)) if by_file else api("POST", "/jobs", body)
+    assert [work.job_name for work in make.tick(at)] == ["a"]

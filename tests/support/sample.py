@@ -16,6 +16,7 @@ from portal.desk.models import Topic
 from portal.desk.queries import advisor_actions, tickets
 from portal.desk.staffing import rotas
 from portal.executor.spool import Output
+from portal.importers import applies, imports
 from portal.insight import background_loops, reports
 from portal.scheduler.actions import backfills, editing, manual_runs, set_resources, set_values
 from portal.scheduler.jobs import approvals
@@ -66,7 +67,17 @@ def everything(admin):
     make.query(now)
     dispatch(now)
     advisor_actions.start(advisor, transitions.open_assignment_of(query), now)
+    text = f"jobs: [{{name: coded, command: echo {PRIVATE}, timeout: null}}]"
+    given = applies.Definitions(files=[{"name": "jobs.yaml", "text": text}], source=PRIVATE)
+    _, waiting = applies.apply(author, given, now, lambda commit: commit())
+    text = f"insert_job: imported\ncommand: echo {PRIVATE}\ncondition: s(elsewhere)\npriority: 1\n"
+    text += 'date_conditions: 1\nstart_times: "03:00"\n'
+    options = imports.ImportOptions(text=text, timezone="UTC", pool="default")
+    imported = imports.start(author, team, options, now)
+    work_on_next({imports.TASK: imports.work}, now)
     return {
+        "apply_id": waiting.id,
+        "import_id": imported.id,
         "job_id": job.id,
         "run_id": run.id,
         "backfill_id": backfill.id,
@@ -102,6 +113,7 @@ def routes(app, things, **more):
     found = []
     for rule in app.url_map.iter_rules():
         values = things | more | {"number": things["query_number"] if "desk" in rule.rule else 1}
+        values["task_id"] = things["import_id" if "/import/" in rule.rule else "task_id"]
         values["name"] = "days" if "calendars" in rule.rule else "KEY"
         choice = re.search(r"<any\((.*?)\):\w+>", rule.rule)
         for word in choice[1].split(", ") if choice else [None]:

@@ -18,7 +18,7 @@ RULES = [
     ),
     (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
     (r"API /definitions.schema.json", ANYONE),
-    (r"/export", {"admin", "developer"}),
+    (r"/(export|plan|apply|applies)", {"admin", "developer"}),
     (r"/(account|tasks)", set(ROLES)),
     (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/alerts/addresses", {"admin", "developer"}),
@@ -80,7 +80,8 @@ def test_another_teams_things_are_closed(app, admin):
             )
         assert sample.PRIVATE not in response.text, (method, rule)
         theirs = re.search(
-            "job_id|run_id|backfill_id|approval_id|letter_id|rule_id|report_id|<team>", rule
+            "job_id|run_id|backfill_id|approval_id|apply_id|letter_id|rule_id|report_id|<team>|/import/",
+            rule,
         )
         if theirs and not open_to_all.match(f"{method} {rule}"):
             assert response.status_code == 403, (method, rule, response.text)

@@ -45,7 +45,7 @@ def check(
     if missing := catalogue.missing(Global, payload.global_names):
         raise team_values.not_found(Global, missing[0], "globals")
     _check_box_and_repair_job(catalogue, job, spec)
-    cycles.check(catalogue, job, spec)
+    cycles.check(catalogue, job, spec, before)
     if has_calendars:
         _check_times(spec, before, now)
 

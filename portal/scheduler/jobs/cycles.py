@@ -33,15 +33,22 @@ def starters(spec: JobSpec) -> list[uuid.UUID]:
     ]
 
 
-def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:
+def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | None) -> None:
     starts = starters(spec)
     if not starts and not spec.in_box:
         return
     boxes = _with_its_boxes(catalogue, job, spec)
-    if {*starts} & {*boxes} or (starts and catalogue.may_wait_for_itself(job, boxes)):
-        _search(catalogue, job, starts, boxes)
+    moves = spec.in_box and (not before or before.in_box != spec.in_box)
+    # A box that moves takes its members along, and what they wait for.
+    awaited = (
+        starts + [it.id for it in catalogue.members(job.id)] if moves and job.is_box else starts
+    )
+    if {*starts} & {*boxes} or (awaited and catalogue.may_wait_for_itself(job, boxes)):
+        _search(catalogue, job, awaited, boxes)
     if inner := next((it for it in map(catalogue.job, starts) if it.box_id == job.id), None):
         raise Invalid(f"A box cannot wait for its own member, {inner.name}.", "condition")
+    if before and moves and job.id in starters((box := catalogue.job(boxes[1])).spec):
+        raise Invalid(f"The box {box.name} waits for this job, so it cannot hold it.", "in_box")
     is_in_a_chain = spec.in_box and catalogue.may_wait_for_itself(job, boxes[:-1])
     if is_in_a_chain and (ring := deadlocks.find(catalogue, job, spec, boxes[1:])):
         raise Cycle(catalogue, job, ring)

@@ -73,7 +73,7 @@ class Generator(random.Random):
             "asynchronous": True,
             "outputs": self.choice([[], {}, ["NO"], {"NO": "010", "A": "a.b"}]),
         }
-        file = {"min_size": 2**62, "steady_for": 1, "only_new": True}
+        file = {"min_size": 2**62, "steady_for": 1, "only_new": True, "setup": ". /etc/profile\n"}
         kinds = {
             "command": self.text(),
             "http": {"url": "https://example.com/{{date}}?a=b#c", **self.some(http)},

@@ -113,8 +113,9 @@ def _lines(plan: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
         for change in step["changes"]:
             yield from _difference(change, is_new=step["action"] == "create")
         for change in step["drift"]:
-            yield "    drift, from the file's value to Rota's:", "magenta"
-            yield from _difference(change)
+            yield f"    drift in {change['field']}:", "magenta"
+            for where, value in (("in the file", change["old"]), ("in Rota    ", change["new"])):
+                yield from ((f"      {where} | {line}", None) for line in _text(value))
         if step["note"]:
             yield f"    {step['note']}", None
     for note, labels in noted.items():

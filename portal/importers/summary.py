@@ -48,10 +48,14 @@ class Summary(BaseModel):
     fingerprint: str
 
 
+def _plain(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def shown(step: Step) -> ShownStep:
     def listed(differences: dict[str, tuple[Any, Any]]) -> list[Difference]:
         return [
-            Difference(field=name, old=old, new=new) for name, (old, new) in differences.items()
+            Difference(field=name, old=_plain(old), new=_plain(new)) for name, (old, new) in differences.items()
         ]
 
     return ShownStep(

@@ -81,7 +81,16 @@ def between(old: JobBody | None, new: JobBody) -> list[Difference]:
 
 def of_values(field: str, old: Any, new: Any) -> Difference:
     """For a field's two values as JSON, which is how a plan has them."""
-    return Difference(field, _compare(_lines(old), _lines(new)))
+    return Difference(field, _compare([] if old is None else _json_lines(old), _json_lines(new)))
+
+
+def _json_lines(value: Any) -> list[str]:
+    """A plan is in the words of its file, so seconds stay seconds, and no value is `null`."""
+    if isinstance(value, dict) and value:
+        return [f"{name}: {json.dumps(it, ensure_ascii=False)}" for name, it in value.items()]
+    if isinstance(value, str) and value:
+        return value.removesuffix("\n").split("\n")
+    return [json.dumps(value, ensure_ascii=False)]
 
 
 def _compare(was: list[str], now: list[str]) -> list[tuple[str, str]]:

@@ -47,10 +47,14 @@ def not_found(name: str, field: str) -> Invalid:
     return Invalid(f"There is no calendar {name!r}.", field)
 
 
+def lock_calendar(name: str) -> None:
+    lock(f"calendar {name}")
+
+
 def create(actor: User, fields: NewCalendar, now: datetime) -> Calendar:
     require_region(fields.holidays)
     with transaction():
-        lock(f"calendar {fields.name}")
+        lock_calendar(fields.name)
         if db.session.get(Calendar, fields.name):
             raise Conflict(f"There is already a calendar {fields.name}.", "name")
         calendar = Calendar(name=fields.name, for_desk=fields.for_desk and not fields.team)
@@ -71,7 +75,7 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
     if fields.holidays != calendar.holidays:  # a country saved without a region may stay
         require_region(fields.holidays)
     with transaction():
-        lock(f"calendar {calendar.name}")
+        lock_calendar(calendar.name)
         if calendar.days == Days(frozenset(fields.dates), fields.holidays):
             return False
         _save_contents(actor, calendar, fields, now, "changed")

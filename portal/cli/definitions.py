@@ -33,7 +33,7 @@ def plan_or_apply(
     client: ApiClient, verb: str, path: Path, options: dict[str, Any], as_json: bool
 ) -> bool:
     """Returns whether the plan can be applied."""
-    source, commit = _from_git(path.resolve())
+    source, commit = _from_git(path.resolve(), options["source"])
     body = {"files": read_texts(_files(path)), "source": source, "commit": commit}
     body |= {name: value for name, value in options.items() if value is not None}
     answer = client.call("POST", f"/{verb}", json=body, timeout=TIME_LIMIT).json()
@@ -65,28 +65,35 @@ def _files(path: Path) -> dict[str, Path]:
 
 
 def _git(folder: Path, *args: str) -> str:
-    """Returns nothing outside a repository, or where there is no git."""
     try:
         done = subprocess.run(["git", "-C", folder, *args], capture_output=True, text=True)
     except FileNotFoundError:
-        return ""
-    return done.stdout.strip() if done.returncode == 0 else ""
+        raise Invalid("git is not installed.") from None
+    if done.returncode and done.stderr:
+        raise Invalid(f"git says: {printable(done.stderr.splitlines()[0])}")
+    return done.stdout.strip()
 
 
-def _from_git(path: Path) -> tuple[str, str | None]:
-    """Returns the files' source, and the commit that they are from."""
-    folder = path if path.is_dir() else path.parent
-    if not (top := _git(folder, "rev-parse", "--show-toplevel")):
-        return str(path), None
-    commit = _git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
-    if commit and _git(folder, "status", "--porcelain", "--", str(path)):
-        commit += " with changes"
-    remotes = _git(folder, "remote").split()
-    if not remotes:
-        return str(path), commit or None
-    url = _git(folder, "remote", "get-url", "origin" if "origin" in remotes else remotes[0])
-    within = path.relative_to(Path(top).resolve())
-    return "/".join([repository_name(url), *within.parts]), commit or None
+def _from_git(path: Path, source: str | None) -> tuple[str, str | None]:
+    """Returns the files' source, unless one is given, and the commit that they are from."""
+    top = next((each for each in (path, *path.parents) if (each / ".git").exists()), None)
+    if top is None:
+        return source or str(path), None
+    try:
+        commit = _git(top, "rev-parse", "--verify", "--quiet", "HEAD")
+        if commit and _git(top, "status", "--porcelain", "--", str(path)):
+            commit += " with changes"
+        remotes = sorted(_git(top, "remote").split(), key=lambda name: name != "origin")
+        if source or not remotes:
+            return source or str(path), commit or None
+        name = repository_name(_git(top, "remote", "get-url", remotes[0]))
+    except Invalid as refusal:
+        if source:
+            return source, None
+        # Going by the path would make these files look like another source's.
+        message = f"The source of these files is not known. Give --source, or mend this: {refusal.message}"
+        raise Invalid(message) from None
+    return "/".join([name, *path.relative_to(top).parts]), commit or None
 
 
 def repository_name(url: str) -> str:

@@ -93,7 +93,7 @@ def _print(plan: Plan, options: ImportOptions, as_json: bool, dry_run: bool = Fa
         f"{step.name}: {summary.when_words(plan, step)}{marks.get(step.action, '')}"
         for step in plan.jobs
     ]
-    lines += [f"{step.label}: {step.action}" for step in plan.others]
+    lines += [f"{step.label}: {step.action}" for step in plan.value_steps]
     lines += [f"{step.name}: {step.note}" for step in plan.jobs if step.is_drift]
     has_one_file = len(options.all_files) == 1
     for finding in plan.findings:

@@ -19,12 +19,12 @@ T = TypeVar("T")
 TRIES = 3
 
 
-class Stale(Conflict):
+class StalePlan(Conflict):
     def __init__(self, advice: str) -> None:
         super().__init__(f"The plan has gone stale, so nothing was changed. {advice}")
 
 
-class Outdated(Exception):
+class TeamChanged(Exception):
     """Someone changed the team between the plan and the transaction."""
 
 
@@ -33,11 +33,12 @@ def preview(team: Team, reading: Reading, request: Request) -> Plan:
 
 
 def require_fingerprint(plan: Plan, expected: str | None, advice: str) -> None:
-    if expected and summary.fingerprint(plan) != expected:
-        raise Stale(advice)
+    kinds = (False, True) if plan.request.is_import else (False,)
+    if expected and all(summary.fingerprint(plan, kind) != expected for kind in kinds):
+        raise StalePlan(advice)
 
 
-class Pending:
+class PreparedPlan:
     """A plan that is about to be written."""
 
     def __init__(self, actor: User, team: Team, reading: Reading, request: Request) -> None:
@@ -50,14 +51,14 @@ class Pending:
         access.require_team(self._actor, self.plan.team.id)
         self.writer.lock()
         if not self._loaded.is_current():
-            raise Outdated
+            raise TeamChanged
 
 
 def carry_out(
-    actor: User, team: Team, reading: Reading, request: Request, write: Callable[[Pending], T]
+    actor: User, team: Team, reading: Reading, request: Request, write: Callable[[PreparedPlan], T]
 ) -> T:
     """`write` opens the transaction, locks and writes. It is given a new plan if it was too late."""
     for _ in range(TRIES):
-        with suppress(Outdated):
-            return write(Pending(actor, team, reading, request))
-    raise Stale("The team's jobs keep changing. Try again in a moment.")
+        with suppress(TeamChanged):
+            return write(PreparedPlan(actor, team, reading, request))
+    raise StalePlan("The team's jobs keep changing. Try again in a moment.")

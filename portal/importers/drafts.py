@@ -49,6 +49,22 @@ class Finding:
         return Place(self.file, self.line)
 
 
+class Findings:
+    """For a class that collects findings."""
+
+    findings: list[Finding]
+
+    @property
+    def refusals(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == "refused"]
+
+    def approximate(self, place: Place, message: str) -> None:
+        self.findings.append(Finding(place.line, "approximated", message, place.file))
+
+    def refuse(self, place: Place, message: str) -> None:
+        self.findings.append(Finding(place.line, "refused", message, place.file))
+
+
 @dataclass
 class JobDraft:
     place: Place
@@ -60,6 +76,7 @@ class JobDraft:
     owner: str = ""
     alerts: list[dict[str, Any]] = field(default_factory=list)  # events, limits and target
     mode: str | None = None
+    is_update: bool = False  # it is an update_job that no insert_job goes with
     other_names: list[str] = field(
         default_factory=list
     )  # for a crontab's line, if its name is taken
@@ -113,7 +130,7 @@ class AlertDraft(NamedTuple):
 
 
 @dataclass
-class Reading:
+class Reading(Findings):
     """What some files define. Every name and value in it is valid by itself."""
 
     today: date
@@ -128,14 +145,11 @@ class Reading:
     globals: dict[str, GlobalDraft] = field(default_factory=dict)
     alerts: list[AlertDraft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    members: dict[str, str] = field(
+        default_factory=dict
+    )  # each JIL job's box, even if it is refused
     lacks_a_zone: bool = False
     digest: str = ""  # of an import's text, and of how it was read
-
-    def approximate(self, place: Place, message: str) -> None:
-        self.findings.append(Finding(place.line, "approximated", message, place.file))
-
-    def refuse(self, place: Place, message: str) -> None:
-        self.findings.append(Finding(place.line, "refused", message, place.file))
 
     def zone_for(self, place: Place) -> str:
         """Returns the zone to use for a time whose zone the file does not name."""

@@ -14,7 +14,7 @@ from portal.db import db, insert_all, transaction
 from portal.errors import Invalid, Refusal
 from portal.fields import Input, Line, Slug, parse
 from portal.importers import carrying_out, loading
-from portal.importers.carrying_out import Pending
+from portal.importers.carrying_out import PreparedPlan
 from portal.importers.drafts import Reading
 from portal.importers.models import ImportedJob
 from portal.importers.planner import planning
@@ -88,7 +88,7 @@ def preview(actor: User, options: ImportOptions, now: datetime) -> Plan:
 @collection_paused()
 def preview_alone(options: ImportOptions, now: datetime) -> Plan:
     """Returns the plan for a team that has nothing yet, which needs no database."""
-    team = TeamState(name=options.team or "")
+    team = TeamState(name=options.team or "", grants=None)
     return planning.make(read(options, None, now), team, options.request(None, now))
 
 
@@ -140,20 +140,20 @@ def run(progress: Progress, reading: Reading | None = None) -> Plan:
     actor, team = task.owner, db.session.get_one(Team, task.args["team"])
     options = parse(ImportOptions, task.args["options"])
 
-    def write(pending: Pending) -> Plan:
-        plan = pending.plan
+    def write(prepared: PreparedPlan) -> Plan:
+        plan = prepared.plan
         carrying_out.require_fingerprint(plan, options.fingerprint, _PREVIEW_AGAIN)
         if plan.refusals and not plan.steps:
             raise Invalid(f"Nothing could be imported. {plan.refusals[0].message}")
         result = _result(plan)
         by_the_planner = set(plan.refusals) - set(plan.reading.findings)
         with progress.step():
-            pending.lock()
-            pending.writer.write(utcnow(), batch=task.id)
+            prepared.lock()
+            prepared.writer.write(utcnow(), batch=task.id)
             insert_all(ImportedJob, [{"task_id": task.id, "job_id": it.job_id} for it in plan.jobs])
             task.arguments.args = result
             task.refusals = [
-                f"Line {it.line}: {it.message}" for it in plan.refusals if it in by_the_planner
+                f"{it.place}: {it.message}" for it in plan.refusals if it in by_the_planner
             ]
         return plan
 
@@ -167,11 +167,16 @@ def _result(plan: Plan) -> dict[str, Any]:
     counts = ", ".join(f"{jobs[action]:,} {said}" for action, said in words.items() if jobs[action])
     outcome = f"The team {plan.team.name} has {plural(jobs.total(), 'job')} of this import"
     outcome += f": {counts}." if counts else "."
-    others = Counter(step.kind for step in plan.others if step.action is not Action.KEEP)
+    others = Counter(step.kind for step in plan.value_steps if step.action is not Action.KEEP)
     if others:
         outcome += f" It set {', '.join(plural(count, kind) for kind, count in others.items())}."
     if plan.refusals:
         outcome += f" {plural(len(plan.refusals), 'refusal')} left something out."
-    if plan.required:
+    if plan.approval:
         outcome += " It waits for approval."
-    return {"team": plan.team.id, "findings": list(map(asdict, plan.findings)), "outcome": outcome}
+    return {
+        "team": plan.team.id,
+        "findings": list(map(asdict, plan.findings)),
+        "outcome": outcome,
+        "held_back": sorted(map(str, plan.held_back)),
+    }

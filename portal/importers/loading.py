@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
-from portal.accounts.models import Grant, Team
+from portal.accounts.models import Grant, Role, Team, User
 from portal.alerts import addresses
 from portal.alerts.models import PrivateAddress, Rule
 from portal.calendars.editing import all_calendars
@@ -50,6 +50,8 @@ _JOB_STAMP = (
 )
 _JOB = (*_JOB_STAMP, Job.team_id, Job.box_id, Job.is_box)
 
+
+_IS_CURRENT = (Version.job_id == Job.id) & (Version.number == Job.version)
 
 AnySelect = sa.Select[*tuple[Any, ...]]
 
@@ -102,10 +104,14 @@ def load(team: Team, reading: Reading) -> Loaded:
     addresses.name_unnamed_rules(team.id)
     stamp = _stamp(team.id)  # first, so that it misses no change that the rest does
     db.session.expire_all()
+    grants = {grant.pool: grant.account for grant in team.grants}
     state = TeamState(
-        team.id, team.name, team.second_approval, {it.pool: it.account for it in team.grants}
+        id=team.id, name=team.name, second_approval=team.second_approval, grants=grants
     )
     state.jobs, state.origins = _own_jobs(team), _origins(team)
+    state.admins = set(
+        db.session.scalars(sa.select(User.id).where(User.active_with_role(Role.ADMIN)))
+    )
     _load_values(state)
     _load_rules(state)
     named = _named_with_their_teams(state, reading) | _load_imported_elsewhere(state, reading)
@@ -134,8 +140,8 @@ def _own_jobs(team: Team) -> dict[uuid.UUID, StoredJob]:
     live = aliased(Version)
     is_other = (live.number == Job.live_version) & (Job.live_version != Job.version)
     query = (
-        sa.select(*_JOB, Version.body, live.body.label("live_body"))
-        .join(Version, (Version.job_id == Job.id) & (Version.number == Job.version))
+        sa.select(*_JOB, Version.author_id, Version.body, live.body.label("live_body"))
+        .join(Version, _IS_CURRENT)
         .outerjoin(live, (live.job_id == Job.id) & is_other)
         .where(Job.team_id == team.id)
         .order_by(Job.name_key, Job.created_at)
@@ -143,7 +149,7 @@ def _own_jobs(team: Team) -> dict[uuid.UUID, StoredJob]:
     jobs = {}
     for row in db.session.execute(query):
         job = jobs[row.id] = _job(row, team.name)
-        job.body = row.body
+        job.body, job.author_id = row.body, row.author_id
         job.live_body = row.body if row.live_version == row.version else row.live_body
     _add_dependencies(jobs, db.session.execute(_UPSTREAM.join(Job).where(Job.team_id == team.id)))
     return jobs
@@ -157,7 +163,7 @@ _UPSTREAM = sa.select(Dependency.job_id, Dependency.upstream_id, Dependency.foll
 def _add_dependencies(jobs: dict[uuid.UUID, StoredJob], rows: Any) -> None:
     for job_id, upstream_id, follows in rows:
         if job := jobs.get(job_id):
-            job.names.append(upstream_id)
+            job.upstream.append(upstream_id)
             job.follows += [upstream_id] if follows else []
 
 
@@ -171,16 +177,27 @@ def _origins(team: Team) -> dict[tuple[Kind, str], Origin]:
     for version, *values in db.session.execute(query.order_by(OriginRow.name, OriginRow.key)):
         origin = Origin(*values)
         if origin.approved and (origin.key, version) in rejected:
-            origin = replace(origin, said=origin.approved)  # so importing it again asks again
+            origin = replace(origin, definition=origin.approved)  # so importing it again asks again
         origins[origin.kind, origin.key] = origin
     return origins
 
 
 def calendars_in_use(*jobs: sa.ColumnElement[bool]) -> set[str]:
-    """Returns those that the desk uses, or one of these jobs."""
-    named = sa.select(Dependency.name).filter_by(use=DependencyKind.CALENDAR).join(Job).distinct()
-    found = db.session.scalars(named.where(Job.state != JobState.DELETED, *jobs))
-    return {*found, desk.current().calendar or ""}
+    """Returns those that the desk uses, or one of these jobs, in a live or a waiting version."""
+    where = (Job.state != JobState.DELETED, *jobs)
+    live = sa.select(Dependency.name).filter_by(use=DependencyKind.CALENDAR).join(Job).distinct()
+    parts = sa.select(*(Version.body[field] for field in ("schedule", "deadline", "window")))
+    waiting = parts.join(Job, _IS_CURRENT).where(Job.live_version.is_distinct_from(Job.version))
+    named = {
+        part.get(key)
+        for row in db.session.execute(waiting.where(*where))
+        for part in filter(None, row)
+        for key in ("only_on", "except_on")
+    }
+    return {
+        *db.session.scalars(live.where(*where)),
+        *filter(None, (*named, desk.current().calendar)),
+    }
 
 
 def _load_values(state: TeamState) -> None:
@@ -256,9 +273,9 @@ def _load_imported_elsewhere(state: TeamState, reading: Reading) -> set[uuid.UUI
 def _load_foreign_jobs(state: TeamState, named: set[uuid.UUID]) -> dict[uuid.UUID, tuple[Any, ...]]:
     """Reads all that the team's jobs could come to wait for, and the jobs that depend on them."""
     bodies = [job.body for job in state.jobs.values()]
-    bodies += [origin.said for origin in state.origins.values() if origin.kind is Kind.JOB]
+    bodies += [origin.definition for origin in state.origins.values() if origin.kind is Kind.JOB]
     wanted = named | {job_id for body in bodies for job_id in ids_in(body)}
-    wanted |= {job_id for job in state.jobs.values() for job_id in job.names}
+    wanted |= {job_id for job in state.jobs.values() for job_id in job.upstream}
     own = sa.select(Job.id).filter_by(team_id=state.id)
     dependants = sa.select(Dependency.job_id).join(Job).where(Job.team_id != state.id)
     wanted |= set(db.session.scalars(dependants.where(Dependency.upstream_id.in_(own))))

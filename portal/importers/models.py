@@ -26,11 +26,17 @@ class OriginRow(Model):
     format: Mapped[Format]
     source: Mapped[str]
     name: Mapped[str]
-    said: Mapped[dict[str, Any]]
+    definition: Mapped[dict[str, Any]]
     file: Mapped[str]
-    details: Mapped[dict[str, Any]]
     stand_in: Mapped[bool]
     pruned: Mapped[bool]
+    renamed_from: Mapped[str | None]
+    pool: Mapped[str | None]
+    is_pasted: Mapped[bool]
+    is_update: Mapped[bool]
+    owner: Mapped[str | None]
+    alerts: Mapped[list[dict[str, Any]] | None] = mapped_column(sa.JSON)
+    is_a_guess: Mapped[bool]
     approved: Mapped[dict[str, Any] | None]
 
     version: Mapped[int | None]  # the job's, when this was recorded

@@ -55,7 +55,8 @@ def _plain(value: Any) -> Any:
 def shown(step: Step) -> ShownStep:
     def listed(differences: dict[str, tuple[Any, Any]]) -> list[Difference]:
         return [
-            Difference(field=name, old=_plain(old), new=_plain(new)) for name, (old, new) in differences.items()
+            Difference(field=name, old=_plain(old), new=_plain(new))
+            for name, (old, new) in differences.items()
         ]
 
     return ShownStep(
@@ -94,7 +95,7 @@ def summarize(plan: Plan) -> Summary:
         missing_addresses=sorted(plan.missing_addresses),
         obstacles=plan.obstacles,
         warnings=[f"{it.place}: {it.message}" for it in plan.findings],
-        approval=plan.required.why if plan.required else None,
+        approval=plan.approval.why if plan.approval else None,
         counts=counts(plan),
         steps=[shown(step) for step in steps if step.action is not Action.KEEP or step.note],
         fingerprint=fingerprint(plan),
@@ -115,18 +116,18 @@ def of_import(plan: Plan) -> dict[str, Any]:
     }
 
 
-def fingerprint(plan: Plan) -> str:
+def fingerprint(plan: Plan, whatever_the_mapping: bool = False) -> str:
     """It changes with anything that the plan would do, and with nothing else in Rota.
 
-    A new job from an import counts by what its file says, and not by its pool or time zone. Those
-    are chosen in the same form that then asks for the import.
+    The import form shows a preview beside the choice of pools and of a time zone. So there a new
+    job counts by the text of its file, `whatever_the_mapping`.
     """
-    is_import = plan.request.is_import
     steps = [
-        [step.label, step.action, step.is_drift]
-        + ([] if is_import and step.action is Action.CREATE else [step.changes])
+        [step.label, step.action, step.drift]
+        + ([] if whatever_the_mapping and step.action is Action.CREATE else [step.changes])
         for step in plan.changes
     ]
-    about = [plan.team.name, plan.request.source, plan.required and plan.required.admin_only]
-    about += [plan.reading.digest, plan.team.grants] if is_import else []  # type: ignore[list-item]
+    about: list[object] = [plan.team.name, plan.request.source]
+    about.append(plan.approval and plan.approval.admin_only)
+    about += [plan.reading.digest, plan.team.grants] if whatever_the_mapping else []
     return hashlib.sha256(json.dumps([about, steps], sort_keys=True).encode()).hexdigest()[:32]

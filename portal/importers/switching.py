@@ -30,7 +30,7 @@ def waiting(task: Task) -> sa.Select[Approval]:
     return asked.where(~Approval.job.has(Job.state == JobState.DELETED))
 
 
-def _cannot_run(team_id: int) -> set[uuid.UUID]:
+def _cannot_run(team_id: int, held_back: set[uuid.UUID]) -> set[uuid.UUID]:
     """Returns the team's jobs that are not ready, and the boxes that would go wrong without them."""
     is_ready = Job.unmapped.is_(None) & Job.incomplete.is_(None) & Job.live_version.is_not(None)
     # A job that has never been live has no `box_id`.
@@ -41,7 +41,7 @@ def _cannot_run(team_id: int) -> set[uuid.UUID]:
     ).all()
     box_of = {job_id: id_of(box) for job_id, _, box in rows if box}
     found: set[uuid.UUID] = set()
-    for job_id in (job_id for job_id, is_ready, _ in rows if not is_ready):
+    for job_id in (job_id for job_id, is_ready, _ in rows if not is_ready or job_id in held_back):
         each: uuid.UUID | None = job_id
         while each and each not in found:
             found.add(each)
@@ -55,7 +55,8 @@ def resumable(task: Task) -> list[uuid.UUID]:
     paused = paused.where(Job.version == Job.live_version)
     follows = sa.exists().where(Dependency.job_id == Job.id, Dependency.follows)
     found = db.session.scalars(paused.order_by(Job.box_id.is_(None), ~follows)).all()
-    left_out = _cannot_run(task.args["team"]) if found else set()
+    held_back = set(map(uuid.UUID, task.args.get("held_back", ())))
+    left_out = _cannot_run(task.args["team"], held_back) if found else set()
     return [job_id for job_id in found if job_id not in left_out]
 
 

@@ -20,13 +20,14 @@ from portal.fields import parse
 from portal.importers import loading
 from portal.importers.loading import AT_ONCE
 from portal.importers.models import OriginRow
-from portal.importers.planner.job_steps import PAUSE_REASON
+from portal.importers.planner.new_versions import PAUSE_REASON
 from portal.importers.planner.plan import Action, JobStep, Plan, Step
 from portal.importers.planner.state import Kind
 from portal.scheduler.actions import lifecycle, saving, set_resources, set_values
 from portal.scheduler.actions.saving import NewVersion
 from portal.scheduler.jobs import job_names
 from portal.scheduler.jobs.models import Job, lock_jobs
+from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.jobs.stored_catalogue import lock_dependencies
 from portal.scheduler.jobs.team_values import Global
 
@@ -54,15 +55,23 @@ class Writer:
         job_names.lock_names(self._team.id)
         lock_dependencies()
         set_values.lock_values(self._team.id)
+        changed = [it for it in self._plan.value_steps if it.action is not Action.KEEP]
+        for name in sorted(step.name for step in changed if step.kind is Kind.CALENDAR):
+            calendars.lock_calendar(name)
+        # No resource can be deleted meanwhile, and none that the plan changes can be edited.
+        own = sa.select(Resource.name).filter_by(team_id=self._team.id).order_by(Resource.name)
+        db.session.execute(own.with_for_update(read=True, key_share=True))
+        for names in _parts([step.name for step in changed if step.kind is Kind.RESOURCE]):
+            db.session.execute(own.where(Resource.name.in_(names)).with_for_update(key_share=True))
 
     def write(self, now: datetime, batch: int | None = None, commit: str | None = None) -> None:
         """`batch` is the task of an import."""
-        for step in self._plan.others:
+        for step in self._plan.value_steps:
             if step.action in (Action.CREATE, Action.UPDATE):
                 self._put(step, now, batch)
         self._write_jobs(now, batch, commit)
         self._write_rules(now)
-        for step in self._plan.others:
+        for step in self._plan.value_steps:
             if step.action is Action.DELETE:
                 self._delete(step, now)
         self._write_origins(now, commit)
@@ -76,9 +85,7 @@ class Writer:
         elif step.kind is Kind.CALENDAR:
             calendar = db.session.get_one(Calendar, step.name)
             calendars.change(actor, calendar, parse(calendars.Contents, step.after), now)
-        elif (
-            step.action is Action.CREATE or not batch
-        ):  # an apply has had any approval that it needs
+        elif not self._plan.request.is_import:  # an apply has had any approval that it needs
             set_values.store(actor, Global, team.id, step.name, step.after["value"], now)
         elif approval := set_values.put(actor, team, parse(set_values.NewGlobal, named), now):
             approval.batch = batch
@@ -118,7 +125,7 @@ class Writer:
             if new := step.version:
                 detailed = replace(new, detail="; ".join(filter(None, (new.detail, origin))))
                 (edits if step.job_id in self._stored else new_jobs).append(detailed)
-        verb = "imported" if batch else "applied"
+        verb = "imported" if self._plan.request.is_import else "applied"
         self._numbers = saving.edit_all(actor, team, edits, verb, now, batch)
         if undeleted := {step.job_id: step.name for step in stored if step.undeletes}:
             lifecycle.undelete_all(actor, team, undeleted, now, origin)

@@ -64,6 +64,10 @@ def test_a_bad_file_exits_2_and_an_obstacle_exits_1_only_when_checked(site):
     assert "secrets are missing: KEY" in site.command("plan", file).stdout
     assert site.command("plan", file, "--check", check=False).returncode == 1
     assert site.command("apply", file, check=False).returncode == 2
+    (site.folder / ".git").write_text("broken")
+    assert "Give --source" in site.command("plan", file, check=False).stderr
+    site.command("plan", file, "--source", "mine")
+    (site.folder / ".git").unlink()
     (site.folder / "empty").mkdir()
     assert "has no file" in site.command("apply", "empty", "--prune", check=False).stderr
 

@@ -13,6 +13,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.errors import Conflict
 from portal.importers import writing
+from portal.scheduler.jobs.resources import Resource
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.imports import apply, bring, definitions, jobs, lists, plan
@@ -261,7 +262,8 @@ def test_a_field_that_changed_on_both_sides_stops_the_whole_apply(api):
 def test_edits_that_are_right_apart_and_wrong_together_are_a_conflict(api):
     apply(api, file("a", {"name": "box", "box": {}}))
     edit(api, "a", in_box="box")
-    apply(api, file({"name": "a", "schedule": {"every": 600}}, {"name": "box", "box": {}}), 409)
+    text = file({"name": "a", "schedule": {"every": 600}}, {"name": "box", "box": {}})
+    assert "in_box changed both" in apply(api, text, 409)["message"]
 
 
 def test_a_rename_or_a_deletion_in_rota_is_drift(api):
@@ -469,3 +471,123 @@ def test_a_time_that_is_finer_than_rota_stores_still_runs(api, by_file):
     body = {"name": "a", "command": "true", "schedule": {"at": at.isoformat()}}
     apply(api, file(body)) if by_file else api("POST", "/jobs", body)
     assert [work.job_name for work in make.tick(at)] == ["a"]
+
+
+def test_a_global_that_is_pruned_and_made_again_is_no_way_round_approval(api, api_as, developer):
+    apply(api, file(globals={"CMD": "safe"}))
+    job = api(
+        "POST",
+        "/jobs",
+        {"name": "a", "command": "$CMD", "globals": ["CMD"], "timeout": None, "confirm": True},
+    )
+    theirs = api_as(developer)
+    theirs("DELETE", f"/jobs/{job['id']}")
+    apply(theirs, file(), prune=True)
+    assert apply(theirs, file(globals={"CMD": "other"}))["state"] == "pending"
+    bring(theirs, "insert_global: CMD\nvalue: other")
+    assert api("GET", "/globals")["items"] == []
+
+
+def test_an_export_has_no_edit_that_waits_for_approval(api, api_as, developer):
+    api("POST", "/jobs", {"name": "a", "command": "true"})
+    text = export(api)
+    edit(api_as(developer), "a", name="b", timeout=None, confirm=True)
+    assert export(api) == text
+    assert lists(apply(api, text, prune=True)) == {"drift": ["a"]}
+    assert len(api("GET", "/approvals")["items"]) == 1
+
+
+@pytest.mark.parametrize("exported", [True, False])
+def test_jobs_whose_names_were_swapped_in_rota_keep_their_commands(api, exported):
+    text = file({"name": "a", "command": "one"}, {"name": "b", "command": "two"})
+    apply(api, text)
+    for old, new in (("a", "x"), ("b", "a"), ("x", "b")):
+        edit(api, old, name=new)
+    before = jobs(api)
+    apply(api, export(api) if exported else text, prune=True)
+    assert jobs(api) == before
+
+
+def test_an_export_applies_after_a_job_has_been_retired_in_rota(api):
+    apply(api, file("load"))
+    edit(api, "load", name="load-old")
+    api("POST", "/jobs", {"name": "load", "command": "true"})
+    apply(api, file({"name": "after", "condition": "s(load)"}), source="other")
+    assert jobs(api)["after"]["condition"] == "s(load)"
+    assert lists(apply(api, export(api), prune=True)) == {}
+
+
+def test_a_rename_is_not_repeated_after_a_file_without_it(api):
+    apply(api, file("a"))
+    text = file({"name": "b", "renamed_from": "a"}, "a")
+    apply(api, text)
+    apply(api, export(api))
+    assert lists(apply(api, text, prune=True)) == {}
+
+
+def test_a_job_that_was_deleted_in_rota_stays_so_when_its_file_renames_it(api):
+    apply(api, file("a"))
+    api("DELETE", f"/jobs/{jobs(api)['a']['id']}")
+    assert lists(apply(api, file({"name": "b", "renamed_from": "a"}))) == {"drift": ["a"]}
+
+
+def test_a_new_rule_replaces_none_from_another_file_or_made_by_hand(api):
+    api("POST", "/alerts/rules", {"target": "ops@example.com", "events": ["lost"]})
+    apply(api, file(alerts=[{"target": "ops@example.com", "events": ["failed"]}]))
+    late = file(alerts=[{"target": "ops@example.com", "events": ["late"]}])
+    assert "another rule" in apply(api, late, source="example.com/jobs/b.yaml")["steps"][0]["note"]
+    assert len(api("GET", "/alerts/rules")["items"]) == 3
+
+
+def test_a_prune_shows_edits_and_dependants_that_only_rota_has(api):
+    apply(api, file("b", "c"))
+    edit(api, "c", condition="s(b)")
+    text = file({"name": "c", "retries": 1})
+    before = plan(api, text, prune=True)
+    assert before["steps"][1]["note"] == "These jobs still depend on it: main/c."
+    edit(api, "b", retries=2)
+    assert plan(api, text, prune=True)["drift"] == ["c", "b"]
+    message = apply(api, text, 409, prune=True, fingerprint=before["fingerprint"])["message"]
+    assert "gone stale" in message
+
+
+def test_prune_keeps_a_calendar_that_another_teams_waiting_job_names(api, api_as):
+    apply(api, file(calendars={"closed": {"dates": ["2035-01-01"]}}))
+    other = api_as(make.person("other", "developer", teams=["web"]))
+    body = {"name": "a", "http": {"url": "https://example.com"}, "timeout": None, "confirm": True}
+    other("POST", "/jobs", body | {"schedule": {"cron": "0 1 * * *", "except_on": "closed"}})
+    assert lists(apply(api, file(), prune=True)) == {}
+
+
+def test_a_job_is_not_undeleted_without_its_calendar(api):
+    window = {"start": "01:00", "end": "02:00", "except_on": "closed"}
+    apply(api, file({"name": "a", "window": window}, calendars={"closed": {"holidays": "DE"}}))
+    path = f"/jobs/{jobs(api)['a']['id']}"
+    apply(api, file(), prune=True)
+    assert "calendar closed" in api("POST", f"{path}/restore", status=409)["message"]
+
+
+def test_an_export_leaves_a_stand_in_for_its_jil_to_define(api):
+    bring(api, "insert_job: a\ncommand: true\nbox_name: night")
+    apply(api, export(api))
+    assert "no file has defined" in jobs(api)["night"]["unmapped"]
+    bring(api, "insert_job: night\njob_type: b")
+    assert jobs(api)["night"]["unmapped"] is None
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+def test_an_apply_locks_the_resources_that_it_rests_on(api, monkeypatch):
+    apply(api, file(resources={"used": 1, "changed": 1}))
+    plain, locked = writing.Writer.write, []
+
+    def write(*args, **more):
+        for name, exclusive in (("used", True), ("used", False), ("changed", False)):
+            row = sa.select(Resource.name).filter_by(name=name)
+            row = row.with_for_update(skip_locked=True, key_share=not exclusive)
+            with db.engine.connect() as other:
+                locked.append(other.scalar(row) is None)
+        plain(*args, **more)
+
+    monkeypatch.setattr(writing.Writer, "write", write)
+    apply(api, file({"name": "a", "resources": {"used": 1}}, resources={"changed": 2}))
+    assert locked == [True, False, True]

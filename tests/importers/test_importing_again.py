@@ -255,3 +255,80 @@ def test_a_text_that_was_changed_after_its_preview_is_previewed_again(api, admin
     page = client.submit("/import", form | {"text": A.replace("--full", "--quick")})
     assert "gone stale" in page.text and "--quick" in page.text
     assert client.submit("/import", form | {"text": A}).location.startswith("/tasks/")
+
+
+def test_short_crontabs_with_a_common_line_stay_two(api):
+    common = "0 0 * * * /usr/sbin/logrotate /etc/logrotate.conf\n"
+    bring(api, common + A)
+    bring(api, common + "0 2 * * * /opt/b/rotate\n")
+    bring(api, common + "0 2 * * * /opt/b/rotate\n" + A.replace("--full", "--quick"))
+    assert "/opt/a/backup.sh --full" in commands(api)
+    assert len(commands(api)) == 5
+
+
+@pytest.mark.parametrize(
+    "text", ["HOME={}\n0 1 * * * ./backup.sh", "APP={}\n0 1 * * * $APP/backup.sh"]
+)
+def test_the_same_line_for_another_folder_is_another_job(api, text):
+    for folder in ("/srv/shop", "/srv/blog"):
+        bring(api, text.format(folder))
+    assert [job["version"] for job in jobs(api).values()] == [1, 1]
+
+
+def test_lines_that_differ_only_in_their_user_are_told_apart(api):
+    alice, bob = (f"0 1 * * * {user} /opt/tidy\n" for user in ("alice", "bob"))
+    given = {"source": "a", "system": True, "owners": ["alice", "bob"]}
+    bring(api, alice + bob, **given)
+    assert "tidy-alice came from" in messages(api, bring(api, bob, **given))
+
+
+def test_a_first_preview_knows_a_crontab_whose_times_have_all_changed(api, admin, browse_as):
+    bring(api, B, source="a.cron")
+    page = browse_as(admin).submit("/import", {"text": B.replace(" 2 ", " 3 "), "source": "a.cron"})
+    assert "2 to update" in text_of(page)
+
+
+def test_an_update_job_does_not_replace_a_whole_job(api):
+    bring(api, BOX, owners=["batch"])
+    before = jobs(api)["night"]
+    update = "update_job: night\njob_type: BOX\ndescription: x\n"
+    whole = "update_job: other\nmachine: m1\ncommand: {}\n"
+    assert "only a part of it" in messages(api, bring(api, update + whole.format("one")))
+    bring(api, whole.format("two"))
+    assert (jobs(api)["night"], jobs(api)["other"]["command"]) == (before, "two")
+
+
+def test_a_calendar_under_another_name_says_who_keeps_the_old_and_can_replace_it(api):
+    api("POST", "/calendars", {"name": "holidays", "team": "main", "dates": ["2035-01-01"]})
+    bring(api, CLOSE)
+    assert "these jobs use holidays: close" in messages(api, bring(api, HOLIDAYS))
+    bring(api, HOLIDAYS, overwrite=True)
+    bring(api, CLOSE)
+    assert calendars(api)["holidays"] == ["2035-12-25"]
+    assert jobs(api)["close"]["schedule"]["except_on"] == "holidays"
+
+
+def test_a_call_runs_in_its_own_machines_pool_whatever_the_order(api):
+    text = (
+        BOX + "insert_job: call\njob_type: HTTP\nmachine: m2\nprovider_url: https://example.com\n"
+    )
+    given = {"pool": None, "owners": ["batch"]}
+    bring(api, text, machines={"m1": "default", "m2": "web"}, **given)
+    assert jobs(api)["call"]["pool"] == "web"
+    assert preview(api, text, machines={"m2": "web", "m1": "default"}, **given)["steps"] == []
+
+
+def test_an_admins_import_does_not_approve_an_edit_that_was_rejected(api, api_as, developer):
+    theirs = api_as(developer)
+    bring(theirs, A, source="a")
+    path = f"/jobs/{jobs(api)['backup']['id']}"
+    theirs("PATCH", path, {"command": "mine", "confirm": True})
+    api("POST", f"{path}/reject", {"reason": "No."})
+    bring(api, A, source="a")
+    bring(api, A.replace("0 1", "0 2") + B, source="a")
+    assert api("GET", path)["live_version"] is None
+
+
+def test_a_preview_in_the_api_is_for_its_own_mapping(api):
+    body = options(A, fingerprint=preview(api, A)["fingerprint"], timezone="Asia/Tokyo")
+    assert "gone stale" in api("POST", "/import", body, 409)["message"]

@@ -79,7 +79,8 @@ def test_a_calendar_that_is_made_by_hand_completes_a_job(api, how):
 
 
 def test_every_page_of_an_incomplete_job_opens(api, admin, browse_as):
-    done, client = bring(api, HOPEFUL.read_text()), browse_as(admin)
+    done = bring(api, HOPEFUL.read_text())
+    client = browse_as(admin)
     for job in jobs(api).values():
         for page in ("", "/edit", "/versions", "/dependencies", "/why"):
             assert client.get(f"/jobs/{job['id']}{page}").status_code == 200
@@ -90,7 +91,7 @@ def test_every_page_of_an_incomplete_job_opens(api, admin, browse_as):
 def test_a_box_is_not_resumed_without_a_member_that_lacks_its_calendar(api):
     member = "insert_job: m\ncommand: true\nbox_name: inner\ndate_conditions: 1\nrun_calendar: x\n"
     done = bring(api, BOX + "insert_job: inner\njob_type: b\nbox_name: nightly\n" + member)
-    api("POST", f"{done}/resume", status=409)
+    assert "no job to resume" in api("POST", f"{done}/resume", status=409)["message"]
 
 
 @pytest.mark.parametrize("more", ["box_name: nightly", "exclude_calendar: holidays"])
@@ -205,3 +206,47 @@ def test_an_imported_deadline_begins_at_the_first_resume(api, admin, browse_as):
     assert "first resumed" in browse_as(admin).get(f"/jobs/{jobs(api)['nightly']['id']}").text
     api("POST", f"{done}/resume")
     assert db.session.scalars(sa.select(Deadline.next_at)).one().hour == 4
+
+
+def test_an_admins_calendar_does_not_approve_the_developers_job_that_it_completes(
+    api, api_as, developer
+):
+    bring(api_as(developer), HOPEFUL.read_text())
+    [_, step] = preview(api, CALENDAR)["steps"]
+    assert "command" in [change["field"] for change in step["changes"]]
+    done = bring(api, CALENDAR)
+    close = jobs(api)["close"]
+    [asked] = [it for it in api("GET", "/approvals")["items"] if it["job_id"] == close["id"]]
+    assert (close["live_version"], asked["asked_by"]) == (None, developer.email)
+    api("POST", f"{done}/approve")
+
+
+def test_a_job_replaces_its_placeholder_paused_even_at_the_second_try(api, api_as, developer):
+    bring(api, "insert_job: mine\ncommand: true\ncondition: s(theirs)")
+    text = "insert_job: theirs\ncommand: true"
+    api("POST", f"{bring(api_as(developer), text)}/reject", {"reason": "No."})
+    api("POST", f"/jobs/{jobs(api)['theirs']['id']}/resume")
+    bring(api, text)
+    assert (jobs(api)["theirs"]["command"], states(api)["theirs"]) == ("true", "paused")
+
+
+def test_a_box_is_not_resumed_without_a_member_that_was_refused(api):
+    members = "insert_job: send\njob_type: FTP\nbox_name: nightly\n"
+    members += "insert_job: make\ncommand: true\nbox_name: nightly\n"
+    done = bring(api, BOX + members)
+    assert "lacks its member send" in messages(api, done)
+    api("POST", f"{done}/resume")
+    assert states(api) == {"nightly": "paused", "make": "active"}
+
+
+def test_a_stand_in_resource_grows_and_a_tested_global_is_named(api):
+    job = "insert_job: j{0}\ncommand: true\nresources: (db,QUANTITY={0})\n"
+    bring(api, job.format(1))
+    done = bring(api, job.format(3) + 'condition: v(GO) = "yes"')
+    assert [each["units"] for each in api("GET", "/resources")["items"]] == [3]
+    assert "tests the global GO" in messages(api, done)
+
+
+def test_a_job_that_only_waits_for_its_own_end_needs_no_condition(api):
+    bring(api, "insert_job: a\ncommand: true\ncondition: n(a)")
+    assert (jobs(api)["a"]["condition"], jobs(api)["a"]["overlap"]) == (None, "skip")

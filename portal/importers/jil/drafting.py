@@ -30,6 +30,15 @@ def _condition(keys: Keys, key: str) -> str | None:
         return replace(term, name=name, age=term.age or no_limit)
 
     parsed = keys.get(key, lambda text: conditions.parse(text, left_to_right=True))
+    if isinstance(parsed, Term) and (key, parsed.kind, parsed.name) == (
+        "condition",
+        "n",
+        keys.statement.name,
+    ):
+        keys.approximate(
+            key, "It needs no condition, as Rota skips a start while the job is running."
+        )
+        return None
     return str(conditions.rewritten(parsed, in_rota)) if parsed else None
 
 
@@ -92,7 +101,10 @@ class Drafter:
         self._timetables: dict[str, Timetable | None] = {}
 
     def add(self, keys: Keys) -> None:
-        body = _labels(keys) | _payload(keys)
+        body = _labels(keys)
+        if box := keys.reference("box_name", "job"):
+            keys.reading.members[body["name"]] = box
+        body |= _payload(keys)
         table = times.read(keys)
         if table:
             body |= times.fields(keys, table)
@@ -101,7 +113,7 @@ class Drafter:
         promises = deadlines.read(keys, table, self._timetable_of_box(keys))
         body |= {
             "condition": _condition(keys, "condition"),
-            "in_box": keys.reference("box_name", "job"),
+            "in_box": box,
             "box_terminator": keys.switch("box_terminator"),
             "job_terminator": keys.switch("job_terminator"),
             "resources": resources.needs(keys),
@@ -116,6 +128,7 @@ class Drafter:
             owner=keys.text("owner").partition("@")[0],
             alerts=alerts.read(keys, promises),
             mode=_mode(keys),
+            is_update=keys.statement.verb == "update_job",
         )
         keys.note_the_rest()
         if keys.reading.add(draft):

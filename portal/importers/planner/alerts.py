@@ -3,23 +3,18 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
 
-from portal.alerts import new_rules
 from portal.alerts.addresses import PRIVATE_CHANNELS
 from portal.alerts.models import AlertChannel
 from portal.errors import Invalid
-from portal.fields import parse
 from portal.importers.drafts import AlertDraft, Format, Place
 from portal.importers.planner import merging
-from portal.importers.planner.matching import Match
-from portal.importers.planner.names import Names
+from portal.importers.planner.names import JobNames
 from portal.importers.planner.plan import Action, AlertStep, Plan
 from portal.importers.planner.state import Fields, Kind, Origin, StoredRule
 
 
-def _fields(rule: StoredRule | AlertDraft) -> Fields:
+def fields_of(rule: StoredRule | AlertDraft) -> Fields:
     """As `NewRule` takes them. A private address has its own channel, wherever it is applied."""
     is_private = rule.channel in PRIVATE_CHANNELS
     to = (
@@ -29,15 +24,15 @@ def _fields(rule: StoredRule | AlertDraft) -> Fields:
     return to | {"events": sorted(map(str, rule.events)), "limits": limits}
 
 
-def _key(job_id: uuid.UUID | None, fields: Fields) -> str:
+def key_of(job_id: uuid.UUID | None, fields: Fields) -> str:
     return json.dumps([job_id and job_id.hex, *fields.values()])
 
 
 def _recipient(job_id: uuid.UUID | None, fields: Fields) -> str:
-    return _key(job_id, {**fields, "events": None, "limits": None})
+    return key_of(job_id, {**fields, "events": None, "limits": None})
 
 
-def _step(
+def step_for(
     job_id: uuid.UUID | None, job_name: str | None, fields: Fields, place: Place
 ) -> AlertStep:
     to = fields.get("address") or fields["target"] or fields["channel"]
@@ -45,71 +40,43 @@ def _step(
     return AlertStep(name=name, place=place, job_id=job_id, after=fields)
 
 
-def _create(step: AlertStep) -> AlertStep:
+def creating(step: AlertStep) -> AlertStep:
     step.action = Action.CREATE
     step.changes = {name: (None, value) for name, value in step.after.items() if value}
     return step
 
 
-def plan_rules(plan: Plan, names: Names) -> None:
+def plan_rules(plan: Plan, names: JobNames, source: str) -> None:
     """For YAML."""
-    source, team = plan.request.source, plan.team
-    assert source is not None
-    stored = defaultdict(list)
-    for rule in team.rules:
-        stored[_key(rule.job_id, _fields(rule))].append(rule)
-    steps, keys = [], set()
-    for draft in plan.reading.alerts:
-        if step := _drafted(plan, names, draft):
-            key = _key(step.job_id, step.after)
-            earlier = team.origins.get((Kind.ALERT, key))
-            if plan.request.overwrite or not merging.is_foreign(earlier, source):
-                its_source = merging.source_for(earlier, source)
-                step.origin = Origin(
-                    Kind.ALERT, key, Format.YAML, its_source, "", {}, draft.place.file
-                )
-            keys.add(key)
-            plan.alerts.append(step)
-            if stored[key]:
-                stored[key].pop()
-            elif earlier and merging.is_related(earlier, source) and not plan.request.overwrite:
-                step.is_drift, step.note = True, merging.describe_deleted(plan.request)
-            else:
-                steps.append(step)
-
-    # The first apply of an export takes over the rules that were made by hand.
-    is_first = not any(merging.is_related(origin, source) for origin in team.origins.values())
-    replaceable, leftovers = defaultdict(list), {}
-    for key, rules in stored.items():
-        origin = team.origins.get((Kind.ALERT, key))
-        for rule in rules if key not in keys else ():
-            if merging.is_related(origin, source) if origin else is_first:
-                replaceable[_recipient(rule.job_id, _fields(rule))].append((rule, origin))
-        if origin and rules and key not in keys and merging.is_own(origin, plan.request):
-            leftovers[rules[0].id] = rules[0], origin
-    for step in steps:
-        if alike := replaceable[_recipient(step.job_id, step.after)]:
-            rule, origin = alike.pop(0)
+    unmatched = defaultdict(list)
+    for rule in plan.team.rules:
+        unmatched[key_of(rule.job_id, fields_of(rule))].append(rule)
+    plan.alerts = [step for draft in plan.reading.alerts if (step := _drafted(plan, names, draft))]
+    new = [step for step in plan.alerts if not _is_known(plan, step, unmatched, source)]
+    leftovers = _leftovers(plan, unmatched)
+    others = {_recipient(it.job_id, fields_of(it)) for rules in unmatched.values() for it in rules}
+    for step in new:
+        recipient = _recipient(step.job_id, step.after)
+        # Only a rule that has left these very files can have become this one.
+        if leftovers.get(recipient):
+            rule, origin = leftovers[recipient].pop(0)
             step.action, step.rule_id = Action.UPDATE, rule.id
-            step.changes = merging.differences(_fields(rule), step.after)
-            leftovers.pop(rule.id, None)
-            plan.forgotten += [origin] if origin else []
+            step.changes = merging.differences(fields_of(rule), step.after)
+            plan.forgotten.append(origin)
         else:
-            _create(step)
-    for rule, origin in leftovers.values():
-        step = _step(
-            rule.job_id, names.name_of(rule.job_id) if rule.job_id else None, _fields(rule), Place()
-        )
+            creating(step)
+            step.note = "The team has another rule for this recipient, which stays." * (
+                recipient in others
+            )
+    for rule, origin in (each for alike in leftovers.values() for each in alike):
+        job_name = names.name_of(rule.job_id) if rule.job_id else None
+        step = step_for(rule.job_id, job_name, fields_of(rule), Place())
         if plan.request.prune:
             step.action, step.rule_id = Action.DELETE, rule.id
             plan.forgotten.append(origin)
         else:
-            step.note = merging.describe_leftover()
+            step.note = merging.LEFTOVER
         plan.alerts.append(step)
-    for (kind, key), origin in team.origins.items():
-        is_gone = kind is Kind.ALERT and key not in keys and not stored.get(key)
-        if is_gone and merging.is_own(origin, plan.request):
-            plan.forgotten.append(origin)
     if plan.missing_addresses:
         plan.obstacles.append(
             f"These private addresses are missing: {', '.join(sorted(plan.missing_addresses))}. "
@@ -117,11 +84,44 @@ def plan_rules(plan: Plan, names: Names) -> None:
         )
 
 
-def _drafted(plan: Plan, names: Names, draft: AlertDraft) -> AlertStep | None:
-    team, fields = plan.team, _fields(draft)
+def _is_known(
+    plan: Plan, step: AlertStep, unmatched: dict[str, list[StoredRule]], source: str
+) -> bool:
+    """Whether the team has this rule, which then leaves `unmatched`, or has deleted it."""
+    request, key = plan.request, key_of(step.job_id, step.after)
+    earlier = plan.team.origins.get((Kind.ALERT, key))
+    if not merging.is_from_elsewhere(earlier, request):
+        source = merging.source_for(earlier, source)
+        step.origin = Origin(Kind.ALERT, key, Format.YAML, source, "", file=step.place.file)
+    if unmatched.get(key):
+        unmatched[key].pop()
+        return True
+    if earlier and merging.is_related(earlier, request) and not request.overwrite:
+        step.is_drift, step.note = True, merging.describe_deleted(request)
+    return step.is_drift
+
+
+def _leftovers(
+    plan: Plan, unmatched: dict[str, list[StoredRule]]
+) -> dict[str, list[tuple[StoredRule, Origin]]]:
+    """Takes the rules that have left this source's files out of `unmatched`, by their recipients."""
+    in_the_files = {key_of(step.job_id, step.after) for step in plan.alerts}
+    found = defaultdict(list)
+    for (kind, key), origin in plan.team.origins.items():
+        if kind is Kind.ALERT and key not in in_the_files and merging.is_own(origin, plan.request):
+            if unmatched.get(key):
+                rule = unmatched[key].pop(0)
+                found[_recipient(rule.job_id, fields_of(rule))].append((rule, origin))
+            else:
+                plan.forgotten.append(origin)
+    return found
+
+
+def _drafted(plan: Plan, names: JobNames, draft: AlertDraft) -> AlertStep | None:
+    team, fields = plan.team, fields_of(draft)
     try:
         job_id = names.find(draft.job, "job") if draft.job else None
-        if job_id and names.is_foreign(job_id):
+        if job_id and names.is_another_teams(job_id):
             raise Invalid(f"{draft.job} is another team's job.")
         if draft.channel == AlertChannel.DESK and draft.target:
             topics = {topic.casefold(): topic for topic in team.topics}
@@ -133,50 +133,4 @@ def _drafted(plan: Plan, names: Names, draft: AlertDraft) -> AlertStep | None:
         return None
     if "address" in fields and fields["address"] not in team.addresses:
         plan.missing_addresses.add(fields["address"])
-    return _step(job_id, draft.job, fields, draft.place)
-
-
-def plan_imported(plan: Plan, matches: Sequence[Match]) -> None:
-    """For a crontab or JIL. A job's imported rules are replaced when its file changes them."""
-    kept = {step.job_id: step for step in plan.jobs if step.origin and not step.is_stand_in}
-    stored = defaultdict(list)
-    for rule in plan.team.rules:
-        if rule.imported:
-            stored[rule.job_id].append(rule)
-    for match in matches:
-        draft, job = match.draft, kept.get(match.job_id)
-        is_as_before = match.origin and match.origin.details.get("alerts") == draft.alerts
-        if job is None or (is_as_before and not plan.request.overwrite):
-            continue
-        wanted = {}
-        for alert in draft.alerts:
-            try:
-                fields = _checked(json.dumps(alert), plan.request.email)
-            except Invalid as refusal:
-                plan.approximate(
-                    draft.place,
-                    f"{job.name}: its alerts go to whoever imports it, as Rota cannot mail "
-                    f"{alert['target'][:60]!r}. {refusal.fields.get('target', refusal.message)}",
-                )
-                fields = _checked(json.dumps(alert | {"target": ""}), plan.request.email)
-            wanted[_key(job.job_id, fields)] = fields
-        for rule in stored[job.job_id]:
-            if not wanted.pop(_key(job.job_id, _fields(rule)), None):
-                step = _step(job.job_id, job.name, _fields(rule), draft.place)
-                step.action, step.rule_id = Action.DELETE, rule.id
-                plan.alerts.append(step)
-        for fields in wanted.values():
-            plan.alerts.append(_create(_step(job.job_id, job.name, fields, draft.place)))
-
-
-@lru_cache(maxsize=1000)
-def _checked(alert: str, own_address: str) -> Fields:
-    """Checking an address is slow, and a file's jobs mostly share a few."""
-    given = json.loads(alert)
-    # A local user's name, or no address at all, reaches whoever imports it.
-    if "." not in given["target"].partition("@")[2]:
-        given["target"] = own_address
-    checked = new_rules.check(parse(new_rules.NewRule, given))
-    channel, events = AlertChannel.EMAIL.value, list(map(str, checked.events))
-    limits = {str(event): limit for event, limit in checked.limits.items()}
-    return _fields(AlertDraft(Place(), None, channel, checked.target, events, limits))
+    return step_for(job_id, draft.job, fields, draft.place)

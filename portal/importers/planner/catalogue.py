@@ -2,13 +2,15 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Self
 
 from portal.calendars import editing as calendars
-from portal.importers.planner.plan import Action, Plan
+from portal.importers.planner.graphs import on_cycles
+from portal.importers.planner.plan import Action, Plan, Step
 from portal.importers.planner.state import Kind, StoredJob
 from portal.scheduler.jobs import cycles
 from portal.scheduler.jobs.catalogue import KnownJob
@@ -16,8 +18,6 @@ from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Secret, TeamValue
 from portal.timetable.days import Days
-
-Node = TypeVar("Node", bound=Hashable)
 
 
 @dataclass
@@ -54,7 +54,7 @@ class PlannedValues:
         self.calendars = {name: calendar.days for name, calendar in team.calendars.items()}
         self.resources, self.globals = dict(team.resources), set(team.globals)
         self.secrets = set(team.secrets)
-        for step in plan.others:
+        for step in plan.value_steps:
             if step.action in (Action.CREATE, Action.UPDATE):
                 if step.kind is Kind.CALENDAR:
                     self.calendars[step.name] = Days.from_json(step.after)
@@ -65,6 +65,16 @@ class PlannedValues:
 
     def any_days(self, name: str) -> Days:
         return self.calendars.get(name) or Days()
+
+    def missing_calendars(self, spec: JobSpec) -> list[str]:
+        return [name for name in spec.calendars if name not in self.calendars]
+
+    def including(self, stand_ins: Sequence[Step], secrets: Iterable[str] = ()) -> Self:
+        more = copy(self)
+        more.globals = self.globals | {it.name for it in stand_ins if it.kind is Kind.GLOBAL}
+        sizes = {it.name: it.after["units"] for it in stand_ins if it.kind is Kind.RESOURCE}
+        more.resources, more.secrets = self.resources | sizes, self.secrets.union(secrets)
+        return more
 
 
 class PlannedCatalogue:
@@ -138,6 +148,7 @@ class PlannedCatalogue:
                 yield other, job_id
 
     def may_wait_for_itself(self, job: KnownJob, with_boxes: Collection[uuid.UUID]) -> bool:
+        """The plan's jobs are all in the graph already, so their boxes need no look of their own."""
         return job.id in self._in_a_cycle
 
     @cached_property
@@ -150,32 +161,4 @@ class PlannedCatalogue:
             needs[job.id, start] += [(job.box_id, start)] if job.box_id else []
             needs[job.id, end] = [(job.id, start)]
             needs[job.id, end] += [(member, end) for member in self._members.get(job.id, ())]
-        return {job_id for job_id, _ in _on_cycles(needs)}
-
-
-def _on_cycles(edges: Mapping[Node, Sequence[Node]]) -> Iterator[Node]:
-    """Yields the nodes of every strongly connected component of two or more (Kosaraju's method)."""
-    finished, seen = [], set()
-    for root in edges:
-        path = [] if root in seen else [(root, iter(edges[root]))]
-        seen.add(root)
-        while path:
-            following = next((each for each in path[-1][1] if each not in seen), None)
-            if following is None:
-                finished.append(path.pop()[0])
-            else:
-                seen.add(following)
-                path.append((following, iter(edges.get(following, ()))))
-    backwards = defaultdict(list)
-    for node, others in edges.items():
-        for other in others:
-            backwards[other].append(node)
-    for root in reversed(finished):
-        component = [root] if root in seen else []
-        seen.discard(root)
-        for node in component:  # which grows as it is read
-            new = seen.intersection(backwards[node])
-            seen -= new
-            component += new
-        if len(component) > 1:
-            yield from component
+        return {job_id for job_id, _ in on_cycles(needs)}

@@ -47,8 +47,8 @@ def refusals(
 
 def _check_deleted(plan: Plan, step: JobStep, deleted: set[uuid.UUID]) -> None:
     stored = plan.team.jobs.get(step.job_id)
-    for job_id, field in step.names.items():
-        is_known = stored and not stored.is_deleted and job_id in stored.names
+    for job_id, field in step.named_jobs.items():
+        is_known = stored and not stored.is_deleted and job_id in stored.upstream
         if job_id in deleted and (field == "in_box" or not is_known):
             raise Invalid(f"{plan.team.jobs[job_id].name} has been deleted in Rota.", field)
 

@@ -1,13 +1,15 @@
 """Decides which of the team's jobs each line of a crontab is.
 
 A line has no name, so it is compared with the lines that the same crontab had before, and never
-with those of another. A crontab's source is its name, a space and its pool.
+with those of another.
 """
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import PureWindowsPath
+from typing import NamedTuple, Self
 
 from portal.importers.crontab.programs import program
 from portal.importers.drafts import Format, JobDraft, Place
@@ -16,38 +18,54 @@ from portal.importers.planner.matching import Match
 from portal.importers.planner.plan import Plan
 from portal.importers.planner.state import Fields, Origin, StoredJob
 
-# It begins the name that Rota makes up for a crontab that has none of its own.
-PASTED = "pasted:"
+
+class Crontab(NamedTuple):
+    name: str  # for one that was pasted, it is made up
+    pool: str
+    is_pasted: bool
+
 
 Earlier = list[tuple[StoredJob, Origin]]
 
 
-def _times(body: Fields) -> Hashable:
-    return str((body.get("schedule") or {}).get("cron"))
+class Line(NamedTuple):
+    """What a line is compared by."""
+
+    times: str
+    command: str
+    setting: Hashable  # its folder, and the variables that its command reads
+    stdin: str | None
+    owner: str | None
+
+    @classmethod
+    def of(cls, body: Fields, owner: str | None) -> Self:
+        command, env = body.get("command") or "", body.get("env", {})
+        read = tuple(
+            (name, env[name]) for name in re.findall(r"\$\{?(\w+)", command) if name in env
+        )
+        times = str((body.get("schedule") or {}).get("cron"))
+        return cls(times, command, (body.get("cwd"), read), body.get("stdin"), owner)
 
 
-def _command(body: Fields) -> Hashable:
-    return body.get("command")
+Likeness = Callable[[Line], Hashable]
+
+# The closest comes first. An earlier line has no owner if release 0.1.0 imported it.
+_LIKENESSES: list[Likeness] = [
+    lambda line: line,
+    lambda line: (line.command, line.setting, line.owner),
+    lambda line: (line.times, line.command, line.setting),
+    lambda line: (line.command, line.setting),
+    lambda line: (program(line.command), line.times, line.setting),
+]
 
 
-def _whole_line(body: Fields) -> Hashable:
-    return _times(body), _command(body), body.get("stdin")
-
-
-def _program(body: Fields) -> Hashable:
-    return program(body.get("command") or "")
-
-
-def _program_and_times(body: Fields) -> Hashable:
-    return _program(body), _times(body)
+def _lines(drafts: list[JobDraft]) -> dict[int, Line]:
+    return {id(draft): Line.of(draft.body, draft.owner) for draft in drafts}
 
 
 def match_crontabs(plan: Plan, drafts: Sequence[JobDraft], taken: set[str]) -> list[Match]:
     """`taken` has the names, with their case folded, that a new job cannot have."""
-    sources: dict[str, Earlier] = defaultdict(list)
-    for job, origin in plan.team.jobs_from(Format.CRONTAB):
-        if not job.is_deleted:
-            sources[origin.source].append((job, origin))
+    known = _known_crontabs(plan)
     files: dict[str, list[JobDraft]] = defaultdict(list)
     for draft in drafts:
         files[draft.place.file].append(draft)
@@ -57,20 +75,30 @@ def match_crontabs(plan: Plan, drafts: Sequence[JobDraft], taken: set[str]) -> l
     for file, lines in files.items():
         # Two files with one name, from two folders, are told apart by their lines.
         name = _name_of(file) if names[_name_of(file)] == 1 else ""
-        source, earlier = _identify(name, lines, sources, plan.request.pool)
+        crontab, earlier = _identify(name, lines, known, plan.request.pool)
         pairs, gone = _pair(lines, earlier, is_named=bool(name))
         for draft in lines:
-            if pair := pairs.get(id(draft)):
-                matches.append(Match(draft, source, pair[1].name, *pair))
-            else:
-                matches.append(Match(draft, source, _free_name(draft, taken, numbers)))
-        for job, _ in gone:
+            job, origin = pairs.get(id(draft), (None, None))
+            its_name = origin.name if origin else _free_name(draft, taken, numbers)
+            match = Match(draft, crontab.name, its_name, job, origin)
+            match.pool, match.is_pasted = crontab.pool, crontab.is_pasted
+            matches.append(match)
+        for leftover, _ in gone:
             plan.approximate(
                 Place(file),
-                f"{job.name} came from this crontab, which no longer has its line. "
+                f"{leftover.name} came from this crontab, which no longer has its line. "
                 "It stays as it is: delete it if it should not run.",
             )
     return matches
+
+
+def _known_crontabs(plan: Plan) -> dict[Crontab, Earlier]:
+    known = defaultdict(list)
+    for job, origin in plan.team.jobs_from(Format.CRONTAB):
+        if not job.is_deleted:
+            crontab = Crontab(origin.source, origin.pool or UNMAPPED, origin.is_pasted)
+            known[crontab].append((job, origin))
+    return known
 
 
 def _name_of(file: str) -> str:
@@ -79,57 +107,63 @@ def _name_of(file: str) -> str:
 
 
 def _identify(
-    name: str, lines: list[JobDraft], sources: dict[str, Earlier], pool: str | None
-) -> tuple[str, Earlier]:
-    """Returns this crontab's source and its jobs so far, which it takes out of `sources`."""
-    own_pool = pool or UNMAPPED
+    name: str, lines: list[JobDraft], known: dict[Crontab, Earlier], pool: str | None
+) -> tuple[Crontab, Earlier]:
+    """Returns which crontab this is, and its jobs so far, which it takes out of `known`."""
     if name:
-        its = [*sources.pop(f"{name} {own_pool}", ()), *sources.pop(f"{name} {UNMAPPED}", ())]
+        named = Crontab(name, pool or UNMAPPED, is_pasted=False)
+        its = [*known.pop(named, ()), *known.pop(named._replace(pool=UNMAPPED), ())]
         if its or pool:
-            return f"{name} {own_pool}", its
-    shares = {}
-    for source, earlier in sources.items():
-        its_name, _, its_pool = source.rpartition(" ")
-        has_the_name = its_name == name if name else its_name.startswith(PASTED)
-        if has_the_name and (not pool or its_pool in (pool, UNMAPPED)):
-            shares[source] = _share(lines, earlier)
-    if shares and shares[best := max(shares, key=shares.__getitem__)]:
-        its_name, _, its_pool = best.rpartition(" ")
-        return f"{its_name} {pool or its_pool}", sources.pop(best)
-    digest = hashlib.sha256(repr([_whole_line(line.body) for line in lines]).encode()).hexdigest()
-    return f"{name or PASTED + digest[:12]} {own_pool}", []
+            return named, its
+    shares = {
+        each: _share(lines, earlier)
+        for each, earlier in known.items()
+        if (each.name == name if name else each.is_pasted)
+        if not pool or each.pool in (pool, UNMAPPED)
+    }
+    best = max(shares, key=shares.__getitem__, default=None)
+    # With no pool chosen nothing can be changed, so a name that only one crontab has is enough.
+    if best and (shares[best] or (name and len(shares) == 1)):
+        return best._replace(pool=pool or best.pool), known.pop(best)
+    digest = hashlib.sha256(repr(list(_lines(lines).values())).encode()).hexdigest()
+    return Crontab(name or digest[:12], pool or UNMAPPED, is_pasted=not name), []
 
 
-def _share(lines: list[JobDraft], earlier: Earlier) -> float:
+def _share(drafts: list[JobDraft], earlier: Earlier) -> float:
     """Returns how alike two crontabs are, or 0 if they have too little in common to be one."""
-
-    def common(key: Callable[[Fields], Hashable]) -> int:
-        before = Counter(key(origin.said) for _, origin in earlier)
-        return (before & Counter(key(line.body) for line in lines)).total()
-
-    whole, commands = common(_whole_line), common(_command)
-    is_enough = whole and 2 * commands >= min(len(lines), len(earlier))
-    return (whole + commands) / max(len(lines), len(earlier)) if is_enough else 0
+    before = {Line.of(origin.definition, None) for _, origin in earlier}
+    whole = sum(line._replace(owner=None) in before for line in _lines(drafts).values())
+    common = len(_pair(drafts, earlier, is_named=False)[0]) if whole else 0
+    shorter, longer = sorted((len(drafts), len(earlier)))
+    return (whole + common) / longer if common == shorter or 2 * common > longer else 0
 
 
 def _pair(
-    lines: list[JobDraft], earlier: Earlier, is_named: bool
+    drafts: list[JobDraft], earlier: Earlier, is_named: bool
 ) -> tuple[dict[int, tuple[StoredJob, Origin]], Earlier]:
     """Returns each line's job, by the `id` of its draft, and the jobs whose lines have gone."""
     pairs: dict[int, tuple[StoredJob, Origin]] = {}
-    for likeness in (_whole_line, _command, _program_and_times, _program):
-        # That a line runs the same program says little, unless this is surely the same crontab.
-        if not earlier or (likeness is _program and not (is_named and pairs)):
-            break
+    new = _lines(drafts) if earlier else {}
+    old = [(Line.of(origin.definition, origin.owner), job, origin) for job, origin in earlier]
+
+    def pair_by(likeness: Likeness) -> None:
         candidates = defaultdict(list)
-        for job, origin in reversed(earlier):
-            candidates[likeness(origin.said)].append((job, origin))
-        for line in lines:
-            if id(line) not in pairs and (alike := candidates[likeness(line.body)]):
-                pairs[id(line)] = alike.pop()
+        for line, job, origin in reversed(old) if new else ():
+            candidates[likeness(line)].append((job, origin))
+        for key, line in list(new.items()) if old else ():
+            if alike := candidates[likeness(line)]:
+                pairs[key] = alike.pop()
+                del new[key]
         paired = {job.id for job, _ in pairs.values()}
-        earlier = [each for each in earlier if each[0].id not in paired]
-    return pairs, earlier
+        old[:] = [each for each in old if each[1].id not in paired]
+
+    for likeness in _LIKENESSES:
+        pair_by(likeness)
+    if is_named:
+        pair_by(lambda line: line.command)
+        if pairs:  # the same program says little, unless this is surely the same crontab
+            pair_by(lambda line: (program(line.command), line.setting))
+    return pairs, [(job, origin) for _, job, origin in old]
 
 
 def _free_name(draft: JobDraft, taken: set[str], numbers: dict[str, int]) -> str:

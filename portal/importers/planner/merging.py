@@ -1,49 +1,76 @@
 """Merges a file's definition with Rota's, given what the file said the time before."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 from portal.importers.drafts import Format
-from portal.importers.planner.plan import Differences
+from portal.importers.planner.plan import Differences, Plan, Step
 from portal.importers.planner.state import Fields, Origin, Request
 
-
-class Merged(NamedTuple):
-    fields: Fields
-    edited: list[str]  # the fields that were edited in Rota, and are not as in the file
-    conflicts: list[str]  # those of them that the file has changed too, unless it overwrites
+LEFTOVER = "It is no longer in the files. --prune deletes it."
 
 
-def merge(earlier: Fields | None, stored: Fields, given: Fields, overwrite: bool) -> Merged:
-    """A field that was edited in Rota keeps that value. Every other takes the file's."""
-    if earlier is None or earlier == stored:
-        return Merged(given, [], [])
-    edited = [name for name in given if stored[name] not in (earlier[name], given[name])]
-    if overwrite:
-        return Merged(given, edited, [])
-    conflicts = [name for name in edited if given[name] != earlier[name]]
-    return Merged(given | {name: stored[name] for name in edited}, edited, conflicts)
+def differences(old: Fields, new: Fields) -> Differences:
+    return {name: (old.get(name), value) for name, value in new.items() if old.get(name) != value}
 
 
-def differences(old: Fields, new: Fields, only: list[str] | None = None) -> Differences:
-    names = new if only is None else only
-    return {name: (old.get(name), new[name]) for name in names if old.get(name) != new[name]}
+def edited_fields(earlier: Fields, stored: Fields, given: Fields) -> list[str]:
+    """Returns the fields that were edited in Rota, and are not as the file has them now."""
+    return [name for name in given if stored[name] not in (earlier.get(name, ...), given[name])]
+
+
+def merge(
+    plan: Plan,
+    step: Step,
+    earlier: Fields | None,
+    stored: Fields,
+    given: Fields,
+    is_valid: Callable[[Fields], bool] = lambda _: True,
+) -> Fields | None:
+    """Keeps each field that was edited in Rota, as the step's drift, and takes the rest as given.
+
+    With no `earlier`, nothing counts as an edit. A field that `earlier` lacks counts as changed on
+    both sides. After a conflict this returns None.
+    """
+    request = plan.request
+    edited = [] if earlier is None or earlier == stored else edited_fields(earlier, stored, given)
+    if earlier is None or not edited:
+        return given
+    kept = {name: stored[name] for name in edited}
+    plan.overwritable, step.is_drift, step.drift = True, True, differences(given, kept)
+    if request.overwrite:
+        step.note = "It was edited in Rota, and that edit is overwritten."
+        return given
+    way_out = how_to_overwrite(request)
+    step.note = f"It was edited in Rota, and that stays. Put it in the file, or {way_out}."
+    merged = given | kept
+    conflicts = [name for name in edited if given[name] != earlier.get(name, ...)]
+    # Two changes may each be right, and be wrong together.
+    if conflicts or (merged != stored and not is_valid(merged)):
+        plan.obstruct(
+            step.place,
+            f"{step.label}: {', '.join(conflicts or edited)} changed both in Rota and in the file. "
+            f"Make the two agree, or {way_out}.",
+        )
+        return None
+    return merged
+
+
+def stays_with_its_source(plan: Plan, step: Step, origin: Origin | None, differs: bool) -> bool:
+    """What other YAML files define is left as it is, and an apply that would change it is refused."""
+    if origin is None or not is_from_elsewhere(origin, plan.request):
+        return False
+    step.origin, step.note = None, f"It stays with its source, {origin.source}."
+    if differs:
+        plan.obstruct(
+            step.place,
+            f"{step.label} comes from another source, {origin.source}. "
+            "Change it there, or take it over with --overwrite.",
+        )
+    return True
 
 
 def how_to_overwrite(request: Request) -> str:
     return "import it with “overwrite”" if request.is_import else "apply with --overwrite"
-
-
-def describe_conflict(label: str, fields: list[str], request: Request) -> str:
-    return (
-        f"{label}: {', '.join(fields)} changed both in Rota and in the file. "
-        f"Make the two agree, or {how_to_overwrite(request)}."
-    )
-
-
-def describe_drift(request: Request) -> str:
-    if request.overwrite:
-        return "It was edited in Rota, and that edit is overwritten."
-    return f"It was edited in Rota, and that stays. Put it in the file, or {how_to_overwrite(request)}."
 
 
 def describe_deleted(request: Request) -> str:
@@ -53,38 +80,30 @@ def describe_deleted(request: Request) -> str:
     )
 
 
-def is_within(source: str, folder: str) -> bool:
+def _is_within(source: str, folder: str) -> bool:
     return source == folder or source.startswith(f"{folder.rstrip('/')}/")
-
-
-def is_related(origin: Origin, source: str) -> bool:
-    """A folder and a file in it are two sources, but they define the same things."""
-    related = is_within(source, origin.source) or is_within(origin.source, source)
-    return origin.format is Format.YAML and related
-
-
-def is_foreign(origin: Origin | None, source: str) -> bool:
-    """Whether other YAML files define it. What came by hand or by an import may be taken over."""
-    return bool(origin and origin.format is Format.YAML and not is_related(origin, source))
-
-
-def source_for(origin: Origin | None, source: str) -> str:
-    """What a folder defines stays the folder's when one of its files is applied alone."""
-    stays = origin and origin.format is Format.YAML and is_within(source, origin.source)
-    return origin.source if origin and stays else source
-
-
-def describe_foreign(label: str, origin: Origin) -> str:
-    return (
-        f"{label} comes from another source, {origin.source}. "
-        "Change it there, or take it over with --overwrite."
-    )
-
-
-def describe_leftover() -> str:
-    return "It is no longer in the files. --prune deletes it."
 
 
 def is_own(origin: Origin, request: Request) -> bool:
     """Whether it came from this very source, so that a prune may delete it."""
     return origin.format is Format.YAML and origin.source == request.source
+
+
+def is_related(origin: Origin, request: Request) -> bool:
+    """A folder and a file in it are two sources, but they define the same things."""
+    if origin.format is not Format.YAML or request.source is None:
+        return False
+    return _is_within(request.source, origin.source) or _is_within(origin.source, request.source)
+
+
+def is_from_elsewhere(origin: Origin | None, request: Request) -> bool:
+    """Whether it is other YAML files' to define. What came by hand or by an import is nobody's."""
+    if origin is None or origin.format is not Format.YAML or request.overwrite:
+        return False
+    return not (request.is_import or is_related(origin, request))
+
+
+def source_for(origin: Origin | None, source: str) -> str:
+    """What a folder defines stays the folder's when one of its files is applied alone."""
+    stays = origin and origin.format is Format.YAML and _is_within(source, origin.source)
+    return origin.source if origin and stays else source

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from portal.errors import Invalid
 from portal.fields import parse
 from portal.importers.drafts import Format
+from portal.importers.planner import merging
 from portal.importers.planner.matching import Match
-from portal.importers.planner.plan import Plan
+from portal.importers.planner.plan import Differences, Plan
 from portal.importers.planner.state import Fields, StoredJob
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.body import JobBody
@@ -23,23 +24,24 @@ def ids_in(body: Fields) -> list[uuid.UUID]:
     return [uuid.UUID(found) for text in texts for found in _ID.findall(text)]
 
 
-class Names:
+class JobNames:
     def __init__(self, plan: Plan, matches: Sequence[Match], pruned: Collection[uuid.UUID]) -> None:
         team = self._team = plan.team
         self._is_import, self._pruned = plan.request.is_import, pruned
         self._shown = {match.job_id: match.name for match in matches}
-        self._foreign = {
+        self._other_teams = {
             (job.team_name, job.name.casefold()): job.id
             for job in team.jobs.values()
             if job.team_id != team.id and not job.is_deleted
         }
-        # The files' own names come first, then the names that other files have for their jobs.
+        # A name means, first, a job of these files; then one that their source or AutoSys has under
+        # that name, even if it has been renamed in Rota; and then whichever job has it now.
         self._own = {key: job.id for key, job in team.own_jobs.items()}
-        self._own |= {
-            origin.name.casefold(): job.id
-            for job, origin in team.jobs_from(Format.JIL if self._is_import else Format.YAML)
-            if not job.is_deleted
-        }
+        for job, origin in team.jobs_from(Format.JIL if self._is_import else Format.YAML):
+            is_ours = self._is_import or merging.is_related(origin, plan.request)
+            key = origin.name.casefold()
+            if not job.is_deleted and (is_ours or key not in self._own):
+                self._own[key] = job.id
         self._renamed = {
             old: match
             for match in matches
@@ -61,7 +63,7 @@ class Names:
         team_name, _, own = name.strip().rpartition("/")
         key = own.casefold()
         if team_name and team_name.lower() != self._team.name:
-            found = self._foreign.get((team_name.lower(), key))
+            found = self._other_teams.get((team_name.lower(), key))
         elif match := self._renamed.get(key):
             raise Invalid(f"{own} is renamed to {match.name}. Use that name.", field)
         else:
@@ -102,15 +104,21 @@ class Names:
 
         return references.rewritten(body, resolved), named
 
-    def is_foreign(self, job_id: uuid.UUID) -> bool:
+    def is_another_teams(self, job_id: uuid.UUID) -> bool:
         return job_id in self._team.jobs and self._team.jobs[job_id].team_id != self._team.id
 
     def as_in_rota(self, body: JobBody) -> JobBody:
         return references.rewritten(body, lambda name, field: self.name_of(self.find(name, field)))
 
-    def readable(self, fields: Fields, only: Collection[str]) -> Fields:
-        """Returns a stored body with names in place of ids, in those of its fields."""
-        if not any(name in only and fields.get(name) for name in references.REFERRING):
+    def readable(self, differences: Differences, old: Fields, new: Fields) -> Differences:
+        """Returns the differences between two stored bodies with names in place of ids."""
+        if differences.keys().isdisjoint(references.REFERRING):
+            return differences
+        old, new = self._with_names(old), self._with_names(new)
+        return {name: (old[name], new[name]) for name in differences}
+
+    def _with_names(self, fields: Fields) -> Fields:
+        if not ids_in(fields):
             return fields
         body = references.rewritten(
             JobBody.stored(fields), lambda reference, _: self.name_of(references.id_of(reference))

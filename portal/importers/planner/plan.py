@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from portal.importers.drafts import Finding, Place, Reading
+from portal.importers.drafts import Finding, Findings, Place, Reading
 from portal.importers.planner.state import Fields, Kind, Origin, Request, TeamState
 from portal.scheduler.actions.saving import NewVersion
 from portal.scheduler.jobs.approvals import Requirement
-from portal.scheduler.jobs.models import Mode
+from portal.scheduler.jobs.models import Incomplete, Mode
 
 # Each field that differs, with its two values.
 Differences = dict[str, tuple[Any, Any]]
@@ -48,11 +48,11 @@ class JobStep(Step):
     body: Fields = field(default_factory=dict)  # what a crontab or JIL says, as the API takes it
     version: NewVersion | None = None
     undeletes: bool = False
-    pauses: bool = False  # it takes a placeholder's place, and must not start by that
+    pauses: bool = False  # it replaces a placeholder, which is active, and must arrive paused
     mode: Mode | None = None  # for a job that had a stand-in
     unmapped: str | None = None
-    incomplete: str | None = None
-    names: dict[uuid.UUID, str] = field(default_factory=dict)  # other jobs, each with a field
+    incomplete: Incomplete | None = None
+    named_jobs: dict[uuid.UUID, str] = field(default_factory=dict)  # each with a field
 
     @property
     def is_stand_in(self) -> bool:
@@ -76,13 +76,13 @@ class EarlierMapping:
 
 
 @dataclass
-class Plan:
+class Plan(Findings):
     request: Request
     reading: Reading
     team: TeamState
 
     jobs: list[JobStep] = field(default_factory=list)
-    others: list[Step] = field(default_factory=list)  # calendars, resources and globals
+    value_steps: list[Step] = field(default_factory=list)  # calendars, resources and globals
     alerts: list[AlertStep] = field(default_factory=list)
     forgotten: list[Origin] = field(default_factory=list)
 
@@ -93,27 +93,18 @@ class Plan:
     missing_secrets: set[str] = field(default_factory=set)
     missing_addresses: set[str] = field(default_factory=set)
 
-    required: Requirement | None = None  # the approval that it, or some of an import's jobs, needs
+    approval: Requirement | None = None  # that it, or some of an import's jobs, needs
+    held_back: set[uuid.UUID] = field(default_factory=set)  # boxes that lack a member
     overwritable: bool = False  # whether it keeps something that `overwrite` would replace
     earlier: EarlierMapping = field(default_factory=EarlierMapping)
 
     @property
     def steps(self) -> list[Step]:
-        return [*self.others, *self.jobs, *self.alerts]
+        return [*self.value_steps, *self.jobs, *self.alerts]
 
     @property
     def changes(self) -> list[Step]:
         return [step for step in self.steps if step.action is not Action.KEEP]
-
-    @property
-    def refusals(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.level == "refused"]
-
-    def approximate(self, place: Place, message: str) -> None:
-        self.findings.append(Finding(place.line, "approximated", message, place.file))
-
-    def refuse(self, place: Place, message: str) -> None:
-        self.findings.append(Finding(place.line, "refused", message, place.file))
 
     def obstruct(self, place: Place, message: str) -> None:
         """For a clash with what Rota has. It stops an apply, and an import goes on without it."""

@@ -7,30 +7,30 @@ from portal.fields import parse
 from portal.importers.drafts import Format, Place
 from portal.importers.planner import merging, values
 from portal.importers.planner.catalogue import PlannedValues
-from portal.importers.planner.job_steps import JobPlanner
 from portal.importers.planner.matching import JIL
-from portal.importers.planner.names import Names
+from portal.importers.planner.names import JobNames
+from portal.importers.planner.new_versions import add_job, add_version, defaults
 from portal.importers.planner.plan import Action, JobStep, Plan, Step
 from portal.importers.planner.state import Fields, Kind, Origin, StoredJob
-from portal.scheduler.jobs.body import JobBody
-
-MISSING_BOX = "no file has defined this box yet. Import its definition, or edit it here."
+from portal.scheduler.jobs.body import JobBody, in_full
+from portal.scheduler.jobs.models import Incomplete
+from portal.timetable.words import plural
 
 
 def for_jobs(
-    plan: Plan, planner: JobPlanner, names: Names, steps: Sequence[JobStep]
+    plan: Plan, known: PlannedValues, names: JobNames, steps: Sequence[JobStep]
 ) -> list[JobStep]:
     """A job that runs elsewhere becomes a placeholder, and a box one that cannot be resumed."""
     defined = {step.job_id for step in steps}
     wanted: dict[uuid.UUID, tuple[Place, bool]] = {}
     for step in (step for step in steps if step.version):
-        for job_id, field in step.names.items():
+        for job_id, field in step.named_jobs.items():
             as_box, job = field == "in_box", plan.team.jobs.get(job_id)
             is_needed = job is None or (as_box and _is_placeholder(plan, job))
             if is_needed and job_id not in defined and (as_box or job_id not in wanted):
                 wanted[job_id] = (wanted.get(job_id, (step.place,))[0], as_box)
     return [
-        _job(plan, planner, job_id, names.name_of(job_id), *each) for job_id, each in wanted.items()
+        _job(plan, known, job_id, names.name_of(job_id), *each) for job_id, each in wanted.items()
     ]
 
 
@@ -40,7 +40,7 @@ def _is_placeholder(plan: Plan, job: StoredJob) -> bool:
 
 
 def _job(
-    plan: Plan, planner: JobPlanner, job_id: uuid.UUID, name: str, place: Place, as_box: bool
+    plan: Plan, known: PlannedValues, job_id: uuid.UUID, name: str, place: Place, as_box: bool
 ) -> JobStep:
     payload: Fields = {"box": {}} if as_box else {"placeholder": True}
     body = parse(JobBody, {"name": name} | payload)
@@ -49,10 +49,11 @@ def _job(
     its_name = earlier.name if earlier else name
     step = JobStep(name=name, place=place, job_id=job_id)
     step.origin = Origin(Kind.JOB, job_id.hex, Format.JIL, JIL, its_name, fields, stand_in=True)
-    step.incomplete = MISSING_BOX if as_box else None
-    planner.create(step, body, fields, fields)
-    if job and step.version:
-        step.action, step.pauses, step.version.detail = Action.UPDATE, True, "placeholder, box"
+    step.incomplete = Incomplete.BOX if as_box else None
+    step.after = fields
+    version = add_job(plan, known, step, body.spec(), fields)
+    if job:
+        step.action, step.pauses, version.detail = Action.UPDATE, True, "placeholder, box"
         step.changes = merging.differences(job.parsed.model_dump(mode="json"), fields)
     step.note = (
         f"The box {name} is not in the files or in Rota. Its members are kept in a stand-in, and "
@@ -63,18 +64,23 @@ def _job(
     return step
 
 
-def for_values(
-    plan: Plan, known: PlannedValues, steps: Sequence[JobStep], confirmed: set[uuid.UUID]
-) -> list[Step]:
-    """Makes each missing resource, and in an import each missing global, for the `confirmed` jobs."""
+def for_values(plan: Plan, known: PlannedValues, steps: Sequence[JobStep]) -> list[Step]:
+    """Makes each missing resource, and in an import each missing global, that these jobs name."""
     resources: dict[str, tuple[Place, int]] = {}
     found = {}
+    defined = {step.name for step in plan.value_steps if step.kind is Kind.RESOURCE}
+    growing = {  # stand-ins from earlier imports, which nobody has set since
+        name: units
+        for name, units in (plan.team.resources.items() if plan.request.is_import else ())
+        if (origin := plan.team.origins.get((Kind.RESOURCE, name))) and name not in defined
+        if origin.stand_in and origin.definition == {"units": units}
+    }
     for step in steps:
-        if not step.version or step.job_id not in confirmed:
+        if not step.version:
             continue
         spec = step.version.spec
         for name, units in spec.resources.items():
-            if name not in known.resources:
+            if name not in known.resources or units > growing.get(name, units):
                 place, most = resources.get(name, (step.place, 1))
                 resources[name] = place, max(most, units) if plan.request.is_import else 1
         for name in spec.payload.global_names if plan.request.is_import else ():
@@ -87,22 +93,29 @@ def for_values(
     made = [*found.values()]
     for name, (place, units) in resources.items():
         made.append(values.stand_in(plan, Kind.RESOURCE, name, place, {"units": units}))
-        made[-1].note = f"No file defines the resource {name}, so it is made with {units:,}."
+        made[-1].note = f"No file defines the resource {name}, so it gets {plural(units, 'unit')}."
+        if name in growing:
+            made[-1].action, made[-1].changes = Action.UPDATE, {"units": (growing[name], units)}
     return made
 
 
-def completions(plan: Plan, planner: JobPlanner, matched: set[uuid.UUID]) -> list[JobStep]:
+def completions(
+    plan: Plan, known: PlannedValues, names: JobNames, matched: set[uuid.UUID]
+) -> list[JobStep]:
     """Returns a step for each job of an earlier import that now has the calendars that it lacked."""
     steps = []
     for job in plan.team.own_jobs.values():
-        if not job.incomplete or job.id in matched or job.incomplete == MISSING_BOX:
+        if job.incomplete is not Incomplete.CALENDAR or job.id in matched:
             continue
-        if not planner.missing_calendars(job.current_spec):
-            step = JobStep(
-                name=job.name, action=Action.UPDATE, job_id=job.id, unmapped=job.unmapped
+        if not known.missing_calendars(job.current_spec):
+            step = JobStep(name=job.name, action=Action.UPDATE, job_id=job.id, after=job.body)
+            step.unmapped, step.note = job.unmapped, "It now has all that it needs."
+            stored = in_full(job.body)
+            step.changes = names.readable(
+                merging.differences(defaults(), stored), defaults(), stored
             )
-            step.after, step.note = job.body, "It now has all that it needs."
-            step.version = planner.version(step, job.current_spec, job.body)
-            step.version.detail = "completed"
+            version = add_version(plan, known, step, job.current_spec, job.body)
+            # It is not in these files, so whoever imports them has neither written nor approved it.
+            version.detail, version.author_id = "completed", job.author_id
             steps.append(step)
     return steps

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from portal.importers.drafts import Format
 from portal.scheduler.jobs.body import JobBody, read_stored
+from portal.scheduler.jobs.models import Incomplete
 from portal.scheduler.jobs.spec import JobSpec
 from portal.timetable.days import Days
 
@@ -53,18 +54,28 @@ class Origin:
     format: Format
     source: str
     name: str  # in the file. In Rota it may have another.
-    said: Fields = field(default_factory=dict)  # any difference from this is drift
+    definition: Fields = field(default_factory=dict)  # any difference from this is drift
     file: str = ""
-    details: Fields = field(default_factory=dict)  # what else the file said of a job
     stand_in: bool = False  # a file named it, and none has defined it yet
     pruned: bool = False
-    # While an imported version waits for approval: what `said` goes back to if that is rejected.
+    renamed_from: str | None = None
+
+    # A crontab is known by its source and its pool. One with no name is given a made-up source.
+    pool: str | None = None
+    is_pasted: bool = False
+    is_update: bool = False  # its JIL had only an update_job
+    # What else an import said of a job. These are None for one that release 0.1.0 imported.
+    owner: str | None = None
+    alerts: list[Fields] | None = None
+    # The version that 0.1.0 imported is gone, so `definition` may hold edits that were made later.
+    is_a_guess: bool = False
+    # While an imported version waits for approval: `definition` as it is to be after a rejection.
     approved: Fields | None = field(default=None, compare=False)
 
 
 @dataclass
 class StoredJob:
-    """A `KnownJob`. Of another team's job it has no body."""
+    """A job as it is now, which the checks can read as a `KnownJob`. Other teams' have no bodies."""
 
     id: uuid.UUID
     team_id: int
@@ -77,10 +88,13 @@ class StoredJob:
     live_body: Fields | None = None
     is_pending: bool = False  # its current version waits for approval
     rejected: bool = False
+    author_id: int | None = None  # of its current version
     unmapped: str | None = None
-    incomplete: str | None = None
+    incomplete: Incomplete | None = None
     follows: list[uuid.UUID] = field(default_factory=list)
-    names: list[uuid.UUID] = field(default_factory=list)  # those, and the others that it depends on
+    upstream: list[uuid.UUID] = field(
+        default_factory=list
+    )  # those, and the others that it depends on
 
     @property
     def full_name(self) -> str:
@@ -121,14 +135,16 @@ class StoredRule(NamedTuple):
     imported: bool
 
 
-@dataclass
+@dataclass(kw_only=True)
 class TeamState:
-    """With its defaults, this is a team that has nothing, and may run commands anywhere."""
+    """With its defaults, this is a team that has nothing."""
 
     id: int = 0
     name: str = ""
     second_approval: bool = False
-    grants: dict[str, str | None] | None = None  # the OS account for each pool
+    admins: set[int] = field(default_factory=set)  # their ids
+    # The OS account for each pool. A dry run has None, and takes every grant as given.
+    grants: dict[str, str | None] | None
 
     # Its own, deleted ones too, and those of other teams that they or the files lead to.
     jobs: dict[uuid.UUID, StoredJob] = field(default_factory=dict)

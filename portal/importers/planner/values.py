@@ -12,7 +12,7 @@ from portal.importers.planner import merging
 from portal.importers.planner.matching import JIL
 from portal.importers.planner.plan import Action, Plan, Step
 from portal.importers.planner.state import Fields, Kind, Origin
-from portal.scheduler.jobs import approvals, references
+from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import DependencyKind
 from portal.scheduler.jobs.spec import JobSpec
 
@@ -33,7 +33,13 @@ def plan_values(plan: Plan) -> dict[str, str]:
         if plan.request.is_import and origin.format is Format.JIL and origin.name != origin.key
     }
     for name, calendar in plan.reading.calendars.items():
-        aliases[name] = _calendar(plan, name, aliases.get(name, name), calendar.place)
+        before, own = aliases.get(name, name), plan.team.calendars.get(name)
+        replaces_own = plan.request.overwrite and own and own.team_id == plan.team.id
+        if replaces_own and before != name:
+            plan.forgotten.append(plan.team.origins[Kind.CALENDAR, before])
+        aliases[name] = _calendar(plan, name, name if replaces_own else before, calendar.place)
+        if aliases[name] != before:
+            _note_earlier_users(plan, before, calendar.place)
     for name, resource in plan.reading.resources.items():
         _resource(plan, name, resource.place, resource.units)
     for name, value in plan.reading.globals.items():
@@ -41,11 +47,26 @@ def plan_values(plan: Plan) -> dict[str, str]:
     return {name: own for name, own in aliases.items() if name != own}
 
 
-def _origin(plan: Plan, kind: Kind, name: str, place: Place, said: Fields) -> Origin:
+def _note_earlier_users(plan: Plan, calendar: str, place: Place) -> None:
+    in_the_files = {draft.name.casefold() for draft in plan.reading.jobs}
+    names = [
+        job.name
+        for job, origin in plan.team.jobs_from(Format.JIL)
+        if not job.is_deleted and origin.name.casefold() not in in_the_files
+        if calendar in str(job.body) and calendar in job.current_spec.calendars
+    ]
+    if names:
+        listed = ", ".join(names[:10]) + (" and more" if names[10:] else "")
+        plan.approximate(
+            place, f"Until you import them again, these jobs use {calendar}: {listed}."
+        )
+
+
+def _origin(plan: Plan, kind: Kind, name: str, place: Place, definition: Fields) -> Origin:
     if (source := plan.request.source) is None:
-        return Origin(kind, name, Format.JIL, JIL, name, said, place.file)
+        return Origin(kind, name, Format.JIL, JIL, name, definition, place.file)
     source = merging.source_for(plan.team.origins.get((kind, name)), source)
-    return Origin(kind, name, Format.YAML, source, name, said, place.file)
+    return Origin(kind, name, Format.YAML, source, name, definition, place.file)
 
 
 def _is_imported(plan: Plan, kind: Kind, name: str) -> bool:
@@ -57,31 +78,23 @@ def _step(
     plan: Plan, kind: Kind, name: str, place: Place, stored: Fields | None, given: Fields
 ) -> Step:
     """Adds the step for something that the files may change."""
-    request, earlier = plan.request, plan.team.origins.get((kind, name))
+    earlier = plan.team.origins.get((kind, name))
     origin = _origin(plan, kind, name, place, given)
     step = Step(kind=kind, name=name, place=place, after=given, origin=origin)
-    plan.others.append(step)
+    plan.value_steps.append(step)
     if stored is None:
         step.action, step.changes = Action.CREATE, merging.differences({}, given)
         return step
-    is_foreign = request.source is not None and merging.is_foreign(earlier, request.source)
-    if earlier and is_foreign and not request.overwrite:
-        step.origin, step.after = None, stored
-        if stored != given:
-            plan.obstruct(place, merging.describe_foreign(step.label, earlier))
+    step.after = stored
+    if merging.stays_with_its_source(plan, step, earlier, stored != given):
         return step
-    said = earlier.said if earlier and earlier.format is origin.format else None
-    merged = merging.merge(said, stored, given, request.overwrite)
-    if merged.edited:
-        plan.overwritable = True
-        step.is_drift, step.note = True, merging.describe_drift(request)
-        step.drift = merging.differences(given, stored, merged.edited)
-    if merged.conflicts:
-        plan.obstruct(place, merging.describe_conflict(step.label, merged.conflicts, request))
-        step.origin, step.after = None, stored
-    elif merged.fields != stored:
-        step.action, step.after = Action.UPDATE, merged.fields
-        step.changes = merging.differences(stored, merged.fields)
+    before = earlier.definition if earlier and earlier.format is origin.format else None
+    merged = merging.merge(plan, step, before, stored, given)
+    if merged is None:
+        step.origin = None
+    elif merged != stored:
+        step.action, step.after = Action.UPDATE, merged
+        step.changes = merging.differences(stored, merged)
     return step
 
 
@@ -98,7 +111,7 @@ def _calendar(plan: Plan, name: str, own_name: str, place: Place) -> str:
     may_change = not request.is_import or request.overwrite
     if stored and not (is_ours and (may_change or _is_imported(plan, Kind.CALENDAR, own_name))):
         if stored.days == days:
-            plan.others.append(Step(kind=Kind.CALENDAR, name=own_name, place=place))
+            plan.value_steps.append(Step(kind=Kind.CALENDAR, name=own_name, place=place))
             return own_name
         if not request.is_import:
             plan.refuse(
@@ -113,7 +126,7 @@ def _calendar(plan: Plan, name: str, own_name: str, place: Place) -> str:
         plan.approximate(
             place,
             f"Rota has a calendar {name} with other days, which stays as it is. This one becomes "
-            f"{own_name}, and jobs from JIL use it under that name.{instead}",
+            f"{own_name}, and the JIL jobs that you import from now on use that.{instead}",
         )
     step = _step(plan, Kind.CALENDAR, own_name, place, stored and stored.days.json(), days.json())
     step.origin = step.origin and replace(step.origin, name=name)
@@ -121,7 +134,11 @@ def _calendar(plan: Plan, name: str, own_name: str, place: Place) -> str:
 
 
 def _free_calendar_name(plan: Plan, name: str) -> str:
-    taken = {*plan.team.calendars, *plan.reading.calendars, *(step.name for step in plan.others)}
+    taken = {
+        *plan.team.calendars,
+        *plan.reading.calendars,
+        *(step.name for step in plan.value_steps),
+    }
     choices = (f"{name[:38]}-autosys{f'-{number}' * (number > 1)}" for number in count(1))
     return next(choice for choice in choices if choice not in taken)
 
@@ -147,21 +164,10 @@ def _global(plan: Plan, name: str, place: Place, value: str) -> None:
         step.changes = {"value": (stored, value)}
     elif stored != value and request.is_import:
         plan.approximate(place, f"The global {name} has another value in Rota, which is kept.")
-    is_adopted = request.source is not None and not merging.is_foreign(earlier, request.source)
+    is_adopted = not (request.is_import or merging.is_from_elsewhere(earlier, request))
     if step.action is not Action.KEEP or is_adopted:
         step.origin = _origin(plan, Kind.GLOBAL, name, place, {})
-    plan.others.append(step)
-
-
-def risks_of_globals(plan: Plan) -> list[list[str]]:
-    """Returns the risks of each live job that is given a global which the plan fills in."""
-    updates = (step for step in plan.others if step.action is Action.UPDATE)
-    filled = {step.name for step in updates if step.kind is Kind.GLOBAL}
-    return [
-        approvals.concerns(job.spec, plan.request.now)
-        for job in (plan.team.own_jobs.values() if filled else ())
-        if job.live_body and not filled.isdisjoint(job.live_body.get("globals", ()))
-    ]
+    plan.value_steps.append(step)
 
 
 def stand_in(plan: Plan, kind: Kind, name: str, place: Place, fields: Fields) -> Step:
@@ -186,7 +192,7 @@ def plan_leftovers(plan: Plan, specs: Callable[[], Iterator[JobSpec]]) -> None:
         named = (each for spec in specs() for each in references.named_by(spec))
         return {(_USED_AS[each.use], each.name) for each in named if each.use in _USED_AS}
 
-    team, defined = plan.team, {(step.kind, step.name) for step in plan.others}
+    team, defined = plan.team, {(step.kind, step.name) for step in plan.value_steps}
     own_calendars = {name for name, each in team.calendars.items() if each.team_id == team.id}
     stored = {
         Kind.CALENDAR: own_calendars,
@@ -203,7 +209,7 @@ def plan_leftovers(plan: Plan, specs: Callable[[], Iterator[JobSpec]]) -> None:
         if name not in stored[kind]:
             plan.forgotten.append(origin)
             continue
-        step = Step(kind=kind, name=name, note=merging.describe_leftover())
+        step = Step(kind=kind, name=name, note=merging.LEFTOVER)
         is_busy = kind is Kind.RESOURCE and name in team.busy_resources
         is_shared = kind is Kind.CALENDAR and team.calendars[name].used_elsewhere
         if is_busy or is_shared or (kind, name) in in_use():
@@ -211,4 +217,4 @@ def plan_leftovers(plan: Plan, specs: Callable[[], Iterator[JobSpec]]) -> None:
         elif plan.request.prune:
             step.action, step.note = Action.DELETE, ""
             plan.forgotten.append(origin)
-        plan.others.append(step)
+        plan.value_steps.append(step)

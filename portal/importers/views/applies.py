@@ -13,15 +13,16 @@ from portal.accounts import access
 from portal.clock import utcnow
 from portal.db import db, get, settings
 from portal.errors import Conflict
-from portal.importers import applies
+from portal.importers import applies, apply_approvals
 from portal.importers.applies import Definitions
 from portal.importers.models import Apply, OriginRow
+from portal.importers.planner import merging
 from portal.importers.planner.state import Kind
 from portal.importers.reading import MAX_SIZE
 from portal.importers.summary import Difference, ShownStep, Summary
 from portal.scheduler.actions.approval_decisions import Rejection
 from portal.scheduler.jobs import diffs
-from portal.scheduler.jobs.body import read_stored
+from portal.scheduler.jobs.body import in_full
 from portal.scheduler.jobs.models import Job
 from portal.web.access import actor, developers
 from portal.web.api import api_blueprint
@@ -119,9 +120,9 @@ def decide(apply_id: int, verb: str) -> Response:
         if record.approval is None:
             raise Conflict("This apply needed no approval.")
         if verb == "approve":
-            applies.approve(actor(), record.approval, utcnow())
+            apply_approvals.approve(actor(), record.approval, utcnow())
         else:
-            applies.reject(actor(), record.approval, form.parse(Rejection), utcnow())
+            apply_approvals.reject(actor(), record.approval, form.parse(Rejection), utcnow())
         notice = "Approved and applied." if verb == "approve" else "Rejected. Nothing was changed."
         return redirect_to("applies.show", notice, apply_id=record.id)
     return _page(record, form)
@@ -143,7 +144,7 @@ def origin_of(job: Job) -> ShownOrigin | None:
     row = db.session.get(OriginRow, (job.team_id, Kind.JOB, job.id.hex))
     if row is None or row.stand_in:
         return None
-    if row.said == job.current.body:
+    if row.definition == job.current.body or row.is_a_guess:
         return ShownOrigin(row, [])
-    said, own = (body.model_dump() for body in (read_stored(row.said), job.current.parsed_body))
-    return ShownOrigin(row, [name for name in own if own[name] != said[name]])
+    earlier = in_full(row.definition)
+    return ShownOrigin(row, merging.edited_fields(earlier, in_full(job.current.body), earlier))

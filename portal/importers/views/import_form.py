@@ -133,13 +133,13 @@ def start() -> Response:
 
 
 def _preview(plan: Plan) -> dict[str, Any]:
-    drafts = [draft for draft in plan.reading.jobs if draft.needs_a_machine]
+    drafts = [draft for draft in plan.reading.jobs if "box" not in draft.body]
     # What changes an existing job comes first, so that it is never among those not shown.
     jobs = sorted(plan.jobs, key=lambda step: (_ORDER.index(step.action), not step.is_drift))
     changed = sum(step.action is Action.UPDATE for step in jobs)
-    others = [step for step in (*plan.others, *plan.alerts) if step.action is not Action.KEEP]
+    others = [step for step in (*plan.value_steps, *plan.alerts) if step.action is not Action.KEEP]
     return {
-        "fingerprint": summary.fingerprint(plan),
+        "fingerprint": summary.fingerprint(plan, whatever_the_mapping=True),
         "counts": summary.counts(plan),
         "machines": list(dict.fromkeys(draft.machine for draft in drafts)),
         "owners": list(dict.fromkeys(draft.owner for draft in drafts if draft.owner)),

@@ -40,13 +40,16 @@ def _jobs(team: Team) -> list[JobBody]:
     # The jobs that these name are loaded too, so that the session has their names at hand.
     naming = aliased(Job)
     named = sa.select(Dependency.upstream_id).join(naming, naming.id == Dependency.job_id)
-    query = sa.select(Job).options(joinedload(Job.current), joinedload(Job.team))
+    query = sa.select(Job).options(
+        joinedload(Job.current), joinedload(Job.live), joinedload(Job.team)
+    )
     query = query.where(
         (Job.team_id == team.id) | Job.id.in_(named.where(naming.team_id == team.id))
     )
     jobs = db.session.scalars(query).all()
     own = (job for job in jobs if job.team_id == team.id and job.state is not JobState.DELETED)
-    return [versions.readable(job) for job in own]
+    # An edit that waits for approval must not be promoted, and the job does not have its name yet.
+    return [versions.readable(job, job.live) for job in own]
 
 
 def _alerts(team: Team) -> list[AlertDraft]:

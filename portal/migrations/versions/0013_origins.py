@@ -43,8 +43,16 @@ def upgrade() -> None:
         "origins",
         _key("origins", "team_id", "teams"),
         *_required(kind=sa.String(32), key=sa.Text, format=sa.String(32), source=sa.Text),
-        *_required(name=sa.Text, said=sa.JSON, file=sa.Text, details=sa.JSON),
-        *_required(stand_in=sa.Boolean, pruned=sa.Boolean, set_at=sa.DateTime),
+        *_required(name=sa.Text, definition=sa.JSON, file=sa.Text, set_at=sa.DateTime),
+        *_required(
+            stand_in=sa.Boolean,
+            pruned=sa.Boolean,
+            is_pasted=sa.Boolean,
+            is_update=sa.Boolean,
+            is_a_guess=sa.Boolean,
+        ),
+        *(sa.Column(name, sa.Text()) for name in ("renamed_from", "pool", "owner")),
+        sa.Column("alerts", sa.JSON()),
         sa.Column("approved", sa.JSON()),
         sa.Column("version", ID),
         sa.Column("commit", sa.Text()),
@@ -71,7 +79,7 @@ def upgrade() -> None:
     op.create_index("ix_applies_team_id_id", "applies", ["team_id", "id"])
     op.add_column("approvals", sa.Column("apply_id", ID))
     op.create_index("ix_approvals_apply_id", "approvals", ["apply_id"])
-    op.add_column("jobs", sa.Column("incomplete", sa.Text()))
+    op.add_column("jobs", sa.Column("incomplete", sa.String(32)))
     op.add_column("jobs", sa.Column("not_yet_resumed", sa.Boolean()))
     op.drop_index("ix_jobs_batch", "jobs")
 
@@ -106,23 +114,22 @@ def _origins() -> Iterator[dict[str, Any]]:
     for row in chosen.values():
         is_jil = row.source in ("jil", "placeholder")
         file, _, pool = row.source.rpartition(" ")
-        if file in (
-            "",
-            "crontab",
-        ):  # these shared one source, and only their imports tell them apart
-            file = f"pasted:{row.batch or 0}"
+        # Crontabs with no name shared one source, and only their imports tell them apart.
+        is_pasted = not is_jil and file in ("", "crontab")
         yield {
             "team_id": row.team_id,
             "kind": "job",
             "key": row.id.hex,
             "format": "jil" if is_jil else "crontab",
-            "source": "jil" if is_jil else f"{file} {pool}",
+            "source": "jil" if is_jil else f"import {row.batch or 0}" if is_pasted else file,
+            "pool": None if is_jil else pool,
+            "is_pasted": is_pasted,
             "name": row.body.get("name") or row.name,
-            "said": row.body,
-            "file": "" if file.startswith("pasted:") else file,
-            # If that version is gone, this one may hold an edit that must not be taken for the file's.
-            "details": {} if row.number == by_import.get(row.id, 1) else {"is_a_guess": True},
+            "definition": row.body,
+            "file": file,
+            "is_a_guess": row.number != by_import.get(row.id, 1),
             "stand_in": row.source == "placeholder",
             "pruned": False,
+            "is_update": False,
             "set_at": row.created_at,
         }

@@ -81,7 +81,7 @@ def _decide(
     actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
 ) -> bytes | None:
     """Records the verdict. Returns any proposed value, which the request no longer keeps."""
-    assert approval.apply_id is None, "importers/applies.py decides those"
+    assert approval.apply_id is None, "importers/apply_approvals.py decides those"
     record_verdict(actor, approval, verdict, now, reason)
     sealed, approval.sealed = approval.sealed, None
     if approval.job:

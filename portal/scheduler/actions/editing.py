@@ -1,6 +1,7 @@
 """Creating and editing jobs, and putting a version into effect."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -62,10 +63,15 @@ def edit(
     if "pool" in changed:
         job.unmapped = None  # a person has now said where it runs
     new = _checked(actor, job.team, job, body, now, confirm)
-    new.detail = ", ".join(changed) or ("completed" if job.incomplete else "asked again")
+    new.detail = describe_changes(changed, bool(job.incomplete))
     job.incomplete = None
     saving.edit_all(actor, job.team, [new], verb, now)
     return True
+
+
+def describe_changes(fields: Iterable[str], was_incomplete: bool) -> str:
+    """For the audit trail. A version may have the same fields as the one before."""
+    return ", ".join(fields) or ("completed" if was_incomplete else "asked again")
 
 
 @transaction()

@@ -145,6 +145,9 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
     job_access.authorize_and_lock(actor, job)
     if job.state is not JobState.DELETED:
         return False
+    for name in job.live.spec.calendars if job.live else ():
+        if db.session.get(Calendar, name) is None:
+            raise Conflict(f"Its calendar {name} has been deleted. Add that under Calendars first.")
     named = {*job.spec.resources, *job.current.spec.resources}
     undelete_all(actor, job.team, {job.id: given.name or job.name}, now)
     resources.create_missing(actor, job.team_id, named, now)

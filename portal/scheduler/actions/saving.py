@@ -21,6 +21,7 @@ from portal.scheduler.jobs.approvals import Requirement
 from portal.scheduler.jobs.models import (
     Dependency,
     DependencyKind,
+    Incomplete,
     Job,
     JobState,
     Mode,
@@ -39,7 +40,7 @@ class InitialState(TypedDict):
     pause_reason: str | None
     mode: Mode | None
     unmapped: str | None
-    incomplete: str | None
+    incomplete: Incomplete | None
 
 
 ACTIVE = InitialState(
@@ -59,6 +60,7 @@ class NewVersion:
     body: dict[str, Any]  # as it is stored
     required: Requirement | None = None  # the approval that it waits for
     can_go_live: bool = True  # false while it names a calendar that is still to come
+    author_id: int | None = None  # if it only repeats a version that someone else wrote
     detail: str = ""  # for the audit trail
     initial: InitialState = field(default_factory=ACTIVE.copy)  # if its job is new
 
@@ -81,8 +83,8 @@ def create_all(
     insert_all(Tag, [{"job_id": it.job_id, "tag": tag} for it in new for tag in {*it.spec.tags}])
     live = [it for it in new if it.goes_live]
     insert_all(Dependency, [row for it in live for row in references.rows_of(it.job_id, it.spec)])
-    asked = [(it.job_id, 1, it.required) for it in new if it.required]
-    approvals.ask_for_versions(actor, team.id, asked, now, batch)
+    asked = [(it.job_id, 1, actor.id, it.required) for it in new if it.required]
+    approvals.ask_for_versions(team.id, asked, now, batch)
     replanning.begin([(it.job_id, it.spec, rows[it.job_id]) for it in live], now, _note(1))
     subjects = [(it.job_id, f"{team.name}/{it.spec.name}", it.detail) for it in new]
     audit.record_for_jobs(actor, "job.created", team.id, subjects, now)
@@ -122,19 +124,29 @@ def edit_all(
     with behind_the_session():
         approvals.supersede_versions(ids, now)
         numbers = {job_id: newest + 1 for job_id, newest in versions.newest_numbers(ids).items()}
-        made = {"author_id": actor.id, "created_at": now}
+        authors = {it.job_id: it.author_id or actor.id for it in edits}
         insert_all(
             Version,
             [
-                {"job_id": it.job_id, "number": numbers[it.job_id], "body": it.body, **made}
+                {
+                    "job_id": it.job_id,
+                    "number": numbers[it.job_id],
+                    "body": it.body,
+                    "author_id": authors[it.job_id],
+                    "created_at": now,
+                }
                 for it in edits
             ],
         )
         update_all(
             Job, {key: {"version": number, "rejected": False} for key, number in numbers.items()}
         )
-        asked = [(it.job_id, numbers[it.job_id], it.required) for it in edits if it.required]
-        approvals.ask_for_versions(actor, team.id, asked, now, batch)
+        asked = [
+            (it.job_id, numbers[it.job_id], authors[it.job_id], it.required)
+            for it in edits
+            if it.required
+        ]
+        approvals.ask_for_versions(team.id, asked, now, batch)
         live = {it.job_id: it.spec for it in edits if it.goes_live}
         # A job that has never been live is listed by the version that people see.
         never_live = set(

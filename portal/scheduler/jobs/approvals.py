@@ -131,16 +131,16 @@ def ask(
 
 
 def ask_for_versions(
-    actor: User,
     team_id: int,
-    asked: Sequence[tuple[uuid.UUID, int, Requirement]],
+    asked: Sequence[tuple[uuid.UUID, int, int, Requirement]],
     now: datetime,
     batch: int | None,
 ) -> None:
-    alike = {"team_id": team_id, "asker_id": actor.id, "asked_at": now, "batch": batch}
+    """Each is a job's id, the version's number, its author's id, and what it needs."""
+    alike = {"team_id": team_id, "asked_at": now, "batch": batch}
     rows = [
-        {"job_id": job_id, "version": version, **vars(required), **alike}
-        for job_id, version, required in asked
+        {"job_id": job_id, "version": version, "asker_id": author_id, **vars(required), **alike}
+        for job_id, version, author_id, required in asked
     ]
     insert_all(Approval, rows)
 

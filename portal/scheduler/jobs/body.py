@@ -124,3 +124,8 @@ def read_stored(data: dict[str, Any]) -> JobBody:
         return JobBody.stored(data)
     except ValidationError:
         return JobBody.model_construct(name="")
+
+
+def in_full(data: dict[str, Any]) -> dict[str, Any]:
+    """Returns a stored body with the fields that were added after it was stored."""
+    return read_stored(data).model_dump(mode="json")

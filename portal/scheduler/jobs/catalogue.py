@@ -68,4 +68,7 @@ class Catalogue(Protocol):
         """Yields each job that one of these follows or holds, together with that one."""
 
     def may_wait_for_itself(self, job: KnownJob, with_boxes: Collection[uuid.UUID]) -> bool:
-        """A quick test, which spares most jobs the search for a cycle. It may be wrongly true."""
+        """False if no cycle can lead back to the job or to one of these boxes around it.
+
+        That spares most jobs the search for one. True says only that the search is needed.
+        """

@@ -37,20 +37,29 @@ def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | 
     starts = starters(spec)
     if not starts and not spec.in_box:
         return
-    boxes = _with_its_boxes(catalogue, job, spec)
-    moves = spec.in_box and (not before or before.in_box != spec.in_box)
+    with_boxes = _with_its_boxes(catalogue, job, spec)
+    moves = bool(spec.in_box) and (not before or before.in_box != spec.in_box)
     # A box that moves takes its members along, and what they wait for.
-    awaited = (
-        starts + [it.id for it in catalogue.members(job.id)] if moves and job.is_box else starts
-    )
-    if {*starts} & {*boxes} or (awaited and catalogue.may_wait_for_itself(job, boxes)):
-        _search(catalogue, job, awaited, boxes)
+    members = [it.id for it in catalogue.members(job.id)] if moves and job.is_box else []
+    names_its_own = not {*starts}.isdisjoint(with_boxes)
+    if names_its_own or ((starts or members) and catalogue.may_wait_for_itself(job, with_boxes)):
+        _search(catalogue, job, starts + members, with_boxes)
     if inner := next((it for it in map(catalogue.job, starts) if it.box_id == job.id), None):
         raise Invalid(f"A box cannot wait for its own member, {inner.name}.", "condition")
-    if before and moves and job.id in starters((box := catalogue.job(boxes[1])).spec):
-        raise Invalid(f"The box {box.name} waits for this job, so it cannot hold it.", "in_box")
-    is_in_a_chain = spec.in_box and catalogue.may_wait_for_itself(job, boxes[:-1])
-    if is_in_a_chain and (ring := deadlocks.find(catalogue, job, spec, boxes[1:])):
+    if spec.in_box:
+        box = catalogue.job(id_of(spec.in_box))
+        if before and moves and job.id in starters(box.spec):
+            raise Invalid(f"The box {box.name} waits for this job, so it cannot hold it.", "in_box")
+        _refuse_deadlock(catalogue, job, spec, with_boxes)
+
+
+def _refuse_deadlock(
+    catalogue: Catalogue, job: KnownJob, spec: JobSpec, with_boxes: list[uuid.UUID]
+) -> None:
+    _, *boxes = with_boxes
+    *within_the_outermost, _ = with_boxes
+    is_in_a_chain = catalogue.may_wait_for_itself(job, within_the_outermost)
+    if is_in_a_chain and (ring := deadlocks.find(catalogue, job, spec, boxes)):
         raise Cycle(catalogue, job, ring)
 
 

@@ -24,6 +24,13 @@ class Mode(StrEnum):
     NO_EXEC = "no_exec"
 
 
+class Incomplete(StrEnum):
+    """What an imported job lacks, and a later file can supply."""
+
+    BOX = "box"  # it stands in for a box that its members name
+    CALENDAR = "calendar"  # so it has no live version
+
+
 class JobState(StrEnum):
     ACTIVE = "active"
     PAUSED = "paused"
@@ -109,7 +116,7 @@ class Job(Model):
 
     # Why an imported job may not run yet: it has no pool, or something that it needs is to come.
     unmapped: Mapped[str | None]
-    incomplete: Mapped[str | None]
+    incomplete: Mapped[Incomplete | None]
     # Until its first resume an imported job still runs in the old system, and has no deadline here.
     not_yet_resumed: Mapped[bool | None]
 
@@ -135,7 +142,14 @@ class Job(Model):
     @property
     def not_ready(self) -> str | None:
         """Why it can be neither resumed nor run, if that is so."""
-        return self.incomplete or self.unmapped
+        if self.incomplete is Incomplete.BOX:
+            return "no file has defined this box yet. Import its definition, or edit it here."
+        if self.incomplete is Incomplete.CALENDAR:
+            return (
+                f"a calendar that it names ({', '.join(self.current_spec.calendars)}) was missing. "
+                "Import that calendar, or add it under Calendars and then save this job."
+            )
+        return self.unmapped
 
     @property
     def full_name(self) -> str:

@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
-from portal.importers import applies
+from portal.importers import apply_approvals
 from portal.runtime.encryption import decrypt
 from portal.scheduler.actions import approval_decisions
 from portal.scheduler.jobs import approvals, diffs, versions
@@ -64,6 +64,16 @@ def differences_of(approval: Approval) -> list[diffs.Difference]:
     return []
 
 
+def _approve(approval: Approval) -> None:
+    decide = apply_approvals.approve if approval.apply_id else approval_decisions.approve
+    decide(actor(), approval, utcnow())
+
+
+def _reject(approval: Approval, given: approval_decisions.Rejection) -> None:
+    decide = apply_approvals.reject if approval.apply_id else approval_decisions.reject
+    decide(actor(), approval, given, utcnow())
+
+
 def _inbox(form: Form, answering: int | None = None) -> Response:
     mine = approvals.visible_to(actor())
     pending = mine.where(Approval.verdict == Verdict.PENDING)
@@ -93,9 +103,9 @@ def decide(approval_id: int, verb: str) -> Response:
     approval, form = get(Approval, approval_id, "request"), Form()
     with form.attempt():
         if verb == "approve":
-            applies.approve(actor(), approval, utcnow())
+            _approve(approval)
         else:
-            applies.reject(actor(), approval, form.parse(approval_decisions.Rejection), utcnow())
+            _reject(approval, form.parse(approval_decisions.Rejection))
         return redirect_to("approvals.index", f"{approval.verdict.capitalize()}.")
     return _inbox(form, approval.id)
 
@@ -114,7 +124,7 @@ def list_approvals(asked: ApprovalQuery) -> dict[str, Any]:
 @api.output(ApprovalRequest)
 def approve(approval_id: int) -> Approval:
     approval = get(Approval, approval_id, "request")
-    applies.approve(actor(), approval, utcnow())
+    _approve(approval)
     return approval
 
 
@@ -124,5 +134,5 @@ def approve(approval_id: int) -> Approval:
 @api.output(ApprovalRequest)
 def reject(approval_id: int, body: approval_decisions.Rejection) -> Approval:
     approval = get(Approval, approval_id, "request")
-    applies.reject(actor(), approval, body, utcnow())
+    _reject(approval, body)
     return approval

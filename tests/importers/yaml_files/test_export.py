@@ -133,7 +133,9 @@ def test_what_a_release_stored_reads_back_exactly(release, tmp_path, redis_serve
         team = teams.by_name("main")
         text = export(team)
         its_jobs = sa.select(Job).where(Job.team_id == team.id, Job.state != JobState.DELETED)
-        stored = {job.name: versions.readable(job) for job in db.session.scalars(its_jobs)}
+        stored = {
+            job.name: versions.readable(job, job.live) for job in db.session.scalars(its_jobs)
+        }
     reading = read_exactly(text)
     assert reading.findings == []
     assert {job.name: job.parsed.model_dump(mode="json") for job in reading.jobs} == {

@@ -1,7 +1,7 @@
 """Planning and applying many jobs, beside adding as many to APScheduler: `make bench-definitions`.
 
 Each time is that of the whole command, against a running Rota with durable commits. Meanwhile
-another job is due every second, and its worst lateness shows how long the write held others up.
+other jobs are due four times a second, and their lateness shows how long the write held them up.
 """
 
 import argparse
@@ -55,15 +55,15 @@ def yaml(count, option):
     return "".join(parts)
 
 
-def timed(bench, clock, label, *args):
+def timed(bench, clocks, label, *args):
     since, began = utcnow(), time.monotonic()
     bench.site.command(*args)
     took = time.monotonic() - began
     time.sleep(3)
-    meanwhile = sa.select(Run.started_at, Run.due_at).filter_by(job_id=clock.id)
+    meanwhile = sa.select(Run.started_at, Run.due_at).where(Run.job_id.in_(clocks))
     runs = db.session.execute(meanwhile.where(Run.due_at >= since, Run.started_at.is_not(None)))
     worst = max((started - due).total_seconds() for started, due in runs)
-    print(f"{label:32}{took:6.1f} s   another job was at worst {worst:.2f} s late", flush=True)
+    print(f"{label:32}{took:6.1f} s   other jobs were at worst {worst:.2f} s late", flush=True)
 
 
 def undeleted():
@@ -71,7 +71,11 @@ def undeleted():
 
 
 def measure(bench, count, kind):
-    site, clock = bench.site, bench.add(schedule={"every": 1}, overlap="allow")
+    site = bench.site
+    firsts = (utcnow().replace(microsecond=250_000 * n) for n in range(4))
+    clocks = [
+        bench.add(schedule={"every": 1, "starts_at": at}, overlap="allow").id for at in firsts
+    ]
     site.env |= {"ROTA_URL": site.url, "ROTA_TOKEN": bench.api.token}
     file = site.folder / f"jobs.{kind.__name__}"
     command = (
@@ -81,14 +85,14 @@ def measure(bench, count, kind):
         if label != "again":
             file.write_text(kind(count, option))
         if kind is yaml and label == "all new":
-            timed(bench, clock, "yaml, plan alone", "plan", file)
-        timed(bench, clock, f"{kind.__name__}, {label}", *command)
-        assert undeleted() == count + 1
+            timed(bench, clocks, "yaml, plan alone", "plan", file)
+        timed(bench, clocks, f"{kind.__name__}, {label}", *command)
+        assert undeleted() == count + len(clocks)
     if kind is yaml:
-        timed(bench, clock, "yaml, export", "export")
+        timed(bench, clocks, "yaml, export", "export")
         file.write_text(yaml(0, ""))
-        timed(bench, clock, "yaml, all pruned", "apply", file, "--prune")
-        assert undeleted() == 1
+        timed(bench, clocks, "yaml, all pruned", "apply", file, "--prune")
+        assert undeleted() == len(clocks)
 
 
 def main():

@@ -139,7 +139,7 @@ def edit_all(
             ],
         )
         update_all(
-            Job, {key: {"version": number, "rejected": False} for key, number in numbers.items()}
+            Job, {it.job_id: _current(numbers[it.job_id]) for it in edits if not it.goes_live}
         )
         asked = [
             (it.job_id, numbers[it.job_id], authors[it.job_id], it.required)
@@ -172,6 +172,10 @@ def make_live(job: Job, version: Version, now: datetime) -> None:
     _make_live(job.team, specs, {job.id: version.number}, now)
 
 
+def _current(number: int) -> dict[str, Any]:
+    return {"version": number, "rejected": False}
+
+
 def _note(number: int) -> str:
     return f"Version {number} took effect."
 
@@ -186,6 +190,7 @@ def _make_live(
         restarted = _with_other_intervals(specs)
         rows = {
             old.id: {
+                **_current(numbers[old.id]),
                 "live_version": numbers[old.id],
                 "anchor_at": now if old.id in restarted or not old.live_version else old.anchor_at,
                 **references.copied_columns(specs[old.id]),

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from portal.accounts import access, audit
 from portal.accounts.models import Role, User
 from portal.calendars import date_lists
-from portal.calendars.models import Calendar
+from portal.calendars.models import Calendar, DeletedCalendar
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, Line, Slug
@@ -34,13 +34,20 @@ def all_calendars() -> Sequence[Calendar]:
 
 
 def days_of(name: str | None, field: str = "calendar") -> Days:
-    """Returns the days of a calendar. If none has this name, raises Invalid against `field`."""
+    """Returns the days of a calendar, even a deleted one. Otherwise raises Invalid against `field`."""
     if name is None:
         return Days()
-    calendar = db.session.get(Calendar, name)
-    if calendar is None:
+    if calendar := db.session.get(Calendar, name):
+        return calendar.days
+    if deleted := db.session.get(DeletedCalendar, name):
+        return Days.from_json(deleted.days)
+    raise not_found(name, field)
+
+
+def require(name: str, field: str = "calendar") -> None:
+    """Refuses a calendar that cannot be chosen, and keeps any other from being deleted meanwhile."""
+    if not db.session.get(Calendar, name, with_for_update={"read": True, "key_share": True}):
         raise not_found(name, field)
-    return calendar.days
 
 
 def not_found(name: str, field: str) -> Invalid:
@@ -87,6 +94,7 @@ def delete(actor: User, calendar: Calendar, now: datetime) -> None:
     """The caller must lock it, and then see that nothing uses it."""
     require_owner(actor, calendar)
     audit.record(actor, "calendar.deleted", calendar.name, now, team_id=calendar.team_id)
+    db.session.merge(DeletedCalendar(name=calendar.name, days=calendar.days.json()))
     db.session.delete(calendar)
 
 

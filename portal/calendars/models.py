@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -45,3 +46,12 @@ class Calendar(Model):
         if self.for_desk and Role.MANAGER in user.roles:
             return True
         return access.acts_for(user, self.team_id) if self.team_id else user.is_admin
+
+
+class DeletedCalendar(Model):
+    """Earlier versions of jobs still name it, and their past slots are worked out from its days."""
+
+    __tablename__ = "deleted_calendars"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    days: Mapped[dict[str, Any]]

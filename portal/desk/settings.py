@@ -10,7 +10,7 @@ from sqlalchemy.orm import selectinload
 
 from portal.accounts import audit
 from portal.accounts.models import Role, User
-from portal.calendars.editing import days_of
+from portal.calendars import editing as calendars
 from portal.db import db
 from portal.desk import locking
 from portal.desk.models import Desk, Topic
@@ -57,7 +57,8 @@ def change(actor: User, changes: dict[str, Any], now: datetime) -> bool:
     with locking.changing_desk() as desk:
         before = current().model_dump()
         updated = parse(Settings, before | changes)
-        days_of(updated.calendar)
+        if updated.calendar:
+            calendars.require(updated.calendar)
         desk.settings = updated.model_dump()
         changed = [name for name, value in desk.settings.items() if value != before[name]]
         if changed:

@@ -591,3 +591,26 @@ def test_an_apply_locks_the_resources_that_it_rests_on(api, monkeypatch):
     monkeypatch.setattr(writing.Writer, "write", write)
     apply(api, file({"name": "a", "resources": {"used": 1}}, resources={"changed": 2}))
     assert locked == [True, False, True]
+
+
+def test_pages_open_after_a_job_and_its_calendar_are_pruned(api, admin, browse_as):
+    schedule = {"cron": "0 1 * * *", "except_on": "closed"}
+    window = {"start": "01:00", "end": "02:00", "except_on": "closed"}
+    gone = {"name": "gone", "schedule": schedule, "deadline": schedule, "window": window}
+    apply(api, file(gone, calendars={"closed": {"holidays": "DE"}}))
+    body = {
+        "name": "mine",
+        "command": "x",
+        "condition": "s(gone)",
+        "deadline": {"cron": "0 6 * * *"},
+    }
+    api("POST", "/jobs", body)
+    before = jobs(api)
+    apply(api, file(), prune=True)
+    refused = api("PATCH", f"/jobs/{before['mine']['id']}", {"schedule": schedule}, 422)
+    assert "no calendar" in refused["message"]
+    assert api("GET", f"/jobs/{before['mine']['id']}/deadline")["state"] == "at_risk"
+    for job in before.values():
+        for page in ("", "/versions", "/dependencies", f"/why?at={utcnow():%Y-%m-%dT%H:%M}"):
+            answer = browse_as(admin).get(f"/jobs/{job['id']}{page}")
+            assert answer.status_code == 200, (job["name"], page, text_of(answer)[-400:])

@@ -105,10 +105,9 @@ class PlannedCatalogue:
     def has_grant(self, pool: str) -> bool:
         return self._team.has_grant(pool)
 
-    def days_of(self, name: str, field: str = "calendar") -> Days:
+    def require_calendar(self, name: str, field: str) -> None:
         if name not in self._values.calendars:
             raise calendars.not_found(name, field)
-        return self._values.calendars[name]
 
     def missing(self, kind: type[TeamValue], names: Collection[str]) -> list[str]:
         return sorted(

@@ -77,6 +77,11 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_applies_team_id_id", "applies", ["team_id", "id"])
+    op.create_table(
+        "deleted_calendars",
+        *_required(name=sa.Text, days=sa.JSON),
+        sa.PrimaryKeyConstraint("name", name="pk_deleted_calendars"),
+    )
     op.add_column("approvals", sa.Column("apply_id", ID))
     op.create_index("ix_approvals_apply_id", "approvals", ["apply_id"])
     op.add_column("jobs", sa.Column("incomplete", sa.String(32)))

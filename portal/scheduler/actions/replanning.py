@@ -74,7 +74,7 @@ def changing_all(
     """Change these locked jobs' states or live versions inside this block, by SQL or as objects.
 
     `new_specs` are those of the versions that it makes live. A job is loaded as an object only if
-    it is about to be due or has an open run, so 10,000 hold the lock for little longer than one.
+    it is about to be due or has an open run, since objects would make thousands several times slower.
     """
     as_of, ids = as_of or now, list(notes)
     with behind_the_session():

@@ -10,7 +10,6 @@ from typing import Protocol
 
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import TeamValue
-from portal.timetable.days import Days
 
 
 class KnownJob(Protocol):
@@ -42,7 +41,7 @@ class Catalogue(Protocol):
 
     def has_grant(self, pool: str) -> bool: ...
 
-    def days_of(self, name: str, field: str = "calendar") -> Days:
+    def require_calendar(self, name: str, field: str) -> None:
         """Raises Invalid against `field` if there is no such calendar."""
 
     def missing(self, kind: type[TeamValue], names: Collection[str]) -> list[str]: ...

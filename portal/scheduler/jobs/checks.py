@@ -36,7 +36,7 @@ def check(
         )
     spec.check_values()
     for name, field in spec.calendars.items() if has_calendars else ():
-        catalogue.days_of(name, field)
+        catalogue.require_calendar(name, field)
     _check_exit_codes(catalogue, job, spec)
     _check_outputs(catalogue, job, spec)
     payload = spec.payload

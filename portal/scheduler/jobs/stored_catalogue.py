@@ -7,15 +7,13 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
-from portal.calendars.editing import days_of
-from portal.calendars.models import Calendar
+from portal.calendars import editing as calendars
 from portal.db import db, lock
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.catalogue import KnownJob
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
 from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.jobs.team_values import TeamValue
-from portal.timetable.days import Days
 
 
 def lock_dependencies() -> None:
@@ -40,10 +38,8 @@ class StoredCatalogue:
     def has_grant(self, pool: str) -> bool:
         return self._team.grant_for(pool) is not None
 
-    def days_of(self, name: str, field: str = "calendar") -> Days:
-        # The lock keeps it from being deleted before this job is seen to use it.
-        db.session.get(Calendar, name, with_for_update={"read": True, "key_share": True})
-        return days_of(name, field)
+    def require_calendar(self, name: str, field: str) -> None:
+        calendars.require(name, field)
 
     def missing(self, kind: type[TeamValue], names: Collection[str]) -> list[str]:
         return team_values.missing(kind, self._team.id, names)

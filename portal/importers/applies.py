@@ -15,7 +15,7 @@ from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Required, Slug
 from portal.importers import carrying_out, summary
 from portal.importers.carrying_out import PreparedPlan
-from portal.importers.drafts import Finding, Reading
+from portal.importers.drafts import Finding, Place, Reading
 from portal.importers.models import Apply
 from portal.importers.planner.plan import Plan
 from portal.importers.planner.state import Request
@@ -58,6 +58,10 @@ def _refuse_errors(findings: list[Finding]) -> None:
 
 def _read(actor: User, given: Definitions, now: datetime) -> tuple[Team, Reading]:
     reading = read_yaml(given.files, Reading(now.date()))
+    # `rota export > file` leaves such a file when it fails.
+    for file in (file for file in given.files if given.prune and not file.text.strip()):
+        message = "This file is empty, so a prune would delete all that it had. Remove it, or write jobs: [] in it."
+        reading.refuse(Place(file.name), message)
     _refuse_errors(reading.findings)
     if given.team and reading.team not in (None, given.team):
         raise Invalid(f"The files are for the team {reading.team}, not {given.team}.", "team")

@@ -614,3 +614,10 @@ def test_pages_open_after_a_job_and_its_calendar_are_pruned(api, admin, browse_a
         for page in ("", "/versions", "/dependencies", f"/why?at={utcnow():%Y-%m-%dT%H:%M}"):
             answer = browse_as(admin).get(f"/jobs/{job['id']}{page}")
             assert answer.status_code == 200, (job["name"], page, text_of(answer)[-400:])
+
+
+def test_an_empty_file_stops_a_prune(api):
+    apply(api, {"a.yaml": file("a"), "b.yaml": file("b")})
+    files = {"a.yaml": file("a"), "b.yaml": "\n"}
+    assert lists(apply(api, files)) == {}
+    assert apply(api, files, 422, prune=True)["message"].startswith("b.yaml: This file is empty")

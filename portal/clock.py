@@ -11,6 +11,11 @@ def utcnow() -> datetime:
     return datetime.now(UTC) - _Clock.skew
 
 
+def on_this_machine(moment: datetime) -> datetime:
+    """What this machine's own clock showed at that moment, for comparing with its files' times."""
+    return moment + _Clock.skew
+
+
 def correct_by(skew: timedelta) -> None:
     """From now on, `utcnow` allows for this machine's clock being this far ahead."""
     _Clock.skew = skew

@@ -1,11 +1,10 @@
 """Field types for what people type, shared by pages, the API and the command line."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, TypeVar, get_args
 
-import email_validator
-from email_validator import EmailNotValidError, validate_email
 from pydantic import (
     AfterValidator,
     AwareDatetime,
@@ -22,9 +21,6 @@ from pydantic_core import ErrorDetails
 from portal.errors import Invalid
 
 M = TypeVar("M", bound=BaseModel)
-
-# email-validator refuses .local, but a company's own mail domain may end in that.
-email_validator.SPECIAL_USE_DOMAIN_NAMES.remove("local")
 
 
 class Input(BaseModel):
@@ -68,6 +64,11 @@ def _not_blank(text: str) -> str:
 
 
 def _email(text: str) -> str:
+    from email_validator import SPECIAL_USE_DOMAIN_NAMES, EmailNotValidError, validate_email
+
+    # The library refuses .local, but a company's own mail domain may end in that.
+    with suppress(ValueError):
+        SPECIAL_USE_DOMAIN_NAMES.remove("local")
     if "=?" in text:  # a mail header would decode what follows into another address
         raise ValueError("An address cannot hold “=?”.")
     try:

@@ -10,13 +10,13 @@ from typing import Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from portal.errors import Invalid
 from portal.network import certificates
 
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
+_NAMED_BY_PLATFORMS = ("database_url", "redis_url", "port")
 _ESCAPES = "In a password, write / as %2F, ? as %3F and # as %23"
 
 
@@ -29,12 +29,10 @@ def _names_a_server(url: str, *schemes: str) -> bool:
         return False
 
 
-class Network(BaseSettings):
+class Network(BaseModel):
     """The settings for outgoing connections, which a client of the API needs too."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="ROTA_", env_ignore_empty=True, validate_by_name=True
-    )
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     ca_file: Path | None = None
     proxy: str | None = None
@@ -69,9 +67,9 @@ class Network(BaseSettings):
 
 class Settings(Network):
     data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota"))
-    database_url: str | None = Field(None, validation_alias="DATABASE_URL")
-    redis_url: str | None = Field(None, validation_alias="REDIS_URL")
-    port: int = Field(8000, ge=1, le=65535, validation_alias="PORT")
+    database_url: str | None = None
+    redis_url: str | None = None
+    port: int = Field(8000, ge=1, le=65535)
     secret_key: str | None = None
     public_url: str | None = None
     trusted_proxies: int = Field(0, ge=0)
@@ -195,12 +193,17 @@ def load() -> Settings:
     return from_environment(Settings)
 
 
+def _variable(field: str) -> str:
+    return field.upper() if field in _NAMED_BY_PLATFORMS else f"ROTA_{field.upper()}"
+
+
 def from_environment(kind: type[Kind]) -> Kind:
+    """An empty variable counts as not set. pydantic-settings would cost an agent 3 MB."""
+    given = {field: os.environ.get(_variable(field)) for field in kind.model_fields}
     try:
-        return kind()
+        return kind.model_validate({field: text for field, text in given.items() if text})
     except ValidationError as error:
         first = error.errors()[0]
-        name = str(first["loc"][0])
-        name = name if name.isupper() else f"ROTA_{name.upper()}"
+        name = _variable(str(first["loc"][0]))
         problem = first["ctx"]["error"] if first["type"] == "value_error" else first["msg"]
         raise Invalid(f"{name}: {problem}.") from None

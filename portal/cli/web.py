@@ -57,7 +57,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.heartbeat = Heartbeat(ProcessKind.WEB)
         self.loops = Loops(self.app)
         watchdog.send_pulses(self.loops)
-        self.loops.start("heartbeat", self.heartbeat.beat, every=2 * heartbeats.BEAT)
+        self.loops.start("heartbeat", self.heartbeat.beat, every=heartbeats.WEB_BEAT)
         self.loops.start("timings", lambda: timing.flush("web"))
 
     def _retire(self) -> None:

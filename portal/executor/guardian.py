@@ -5,10 +5,21 @@ writes its own line before it starts work leaves no moment at which it could be 
 """
 
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Iterable
+
+_LEADER = "rota_leader_"
+# It waits as a shell, which takes a tenth of Python's memory, and keeps its list in its
+# environment. A service manager signals every process at once, and this one must outlast its parent.
+_WAIT = f"""
+trap '' INT TERM HUP
+while read -r line; do
+  case ${{line#-}} in '' | *[!0-9]*) continue ;; esac
+  case $line in -*) unset "{_LEADER}${{line#-}}" ;; *) export "{_LEADER}$line=" ;; esac
+done
+case $(export -p) in *{_LEADER}[0-9]*) exec "$@" ;; esac
+"""
 
 
 class Guardian:
@@ -18,7 +29,7 @@ class Guardian:
         self._process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-P", "-m", __name__]
+        command = ["/bin/sh", "-c", _WAIT, "guardian", sys.executable, "-P", "-m", __name__]
         return subprocess.Popen(command, stdin=self._reading, start_new_session=True)
 
     def watch(self, pid: int) -> None:
@@ -39,21 +50,7 @@ class Guardian:
         os.close(self._reading)
 
 
-def _guard() -> None:
-    # A service manager signals every process at once; this one must outlast its parent.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    leaders: set[int] = set()
-    for line in sys.stdin.buffer:
-        if line.strip().isdigit():
-            leaders.add(int(line))
-        elif line[1:].strip().isdigit():
-            leaders.discard(-int(line))
-    if leaders:
-        from portal.executor.process_tree import kill_trees  # only now, to stay small while waiting
-
-        kill_trees(leaders)
-
-
 if __name__ == "__main__":
-    _guard()
+    from portal.executor.process_tree import kill_trees
+
+    kill_trees({int(name.removeprefix(_LEADER)) for name in os.environ if name.startswith(_LEADER)})

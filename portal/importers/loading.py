@@ -27,6 +27,7 @@ from portal.importers.planner.state import (
     StoredRule,
     TeamState,
 )
+from portal.machines import models as machines
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, Version
@@ -112,6 +113,7 @@ def load(team: Team, reading: Reading) -> Loaded:
     state.admins = set(
         db.session.scalars(sa.select(User.id).where(User.active_with_role(Role.ADMIN)))
     )
+    state.pools_by_machine = machines.pools_by_machine()
     _load_values(state)
     _load_rules(state)
     named = _named_with_their_teams(state, reading) | _load_imported_elsewhere(state, reading)

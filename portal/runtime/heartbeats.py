@@ -4,10 +4,11 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from importlib.metadata import version
+from typing import Any
 
 import psutil
 import sqlalchemy as sa
@@ -17,6 +18,7 @@ from portal.db import Model, db, lock, on_sqlite, transaction
 from portal.runtime.database_clock import database_now, follow_database_clock
 
 BEAT = 2.0
+WEB_BEAT = 4.0
 LEASE = timedelta(seconds=12)
 # How long the row of a stopped process is kept, and with it the fact that a worker was drained.
 REMEMBERED = timedelta(days=7)
@@ -26,6 +28,7 @@ class ProcessKind(StrEnum):
     WEB = "web"
     SCHEDULER = "scheduler"
     WORKER = "worker"
+    AGENT = "agent"  # it has no database, so a web process keeps its row
 
 
 class WorkerRole(StrEnum):
@@ -50,6 +53,9 @@ class Process(Model):
     key_print: Mapped[str] = mapped_column(default="")
     skew: Mapped[float]  # seconds by which its clock is ahead of the database's
     seen_at: Mapped[datetime]
+    load_average: Mapped[float | None]  # of an agent's machine, over a minute
+    # Of a worker or an agent: how it can run commands, as `executor/abilities.py` describes it.
+    abilities: Mapped[dict[str, Any] | None]
     # Whether it is known to have ended, and whether another worker has taken its place.
     stopped: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     replaced: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
@@ -62,19 +68,26 @@ class Process(Model):
         return not (self.draining or self.told_to_drain)
 
 
-def alive(kind: ProcessKind | None = None) -> Sequence[Process]:
+def alive(*kinds: ProcessKind) -> Sequence[Process]:
+    """With no kinds, it returns those of every kind."""
     query = (
         sa.select(Process)
         .where(Process.seen_at > database_now() - LEASE, ~Process.stopped, ~Process.replaced)
         .order_by(Process.id)
     )
-    return db.session.scalars(query.where(Process.kind == kind) if kind else query).all()
+    return db.session.scalars(query.where(Process.kind.in_(kinds)) if kinds else query).all()
+
+
+def executors() -> Sequence[Process]:
+    """Returns the workers and the agents that are alive."""
+    return alive(ProcessKind.WORKER, ProcessKind.AGENT)
 
 
 @transaction()
 def forget_dead_neighbours() -> None:
     """With SQLite every process is on this machine, so a dead one is known before its lease ends."""
-    for process in db.session.scalars(sa.select(Process)).all() if on_sqlite() else ():
+    local = sa.select(Process).where(Process.kind != ProcessKind.AGENT)
+    for process in db.session.scalars(local).all() if on_sqlite() else ():
         if process.host == socket.gethostname() and not psutil.pid_exists(process.pid):
             process.stopped = True
 
@@ -86,6 +99,7 @@ class Heartbeat:
         pools: Sequence[str] = (),
         capacity: int = 0,
         only: WorkerRole | None = None,
+        abilities: dict[str, Any] | None = None,
     ) -> None:
         host = socket.gethostname()
         self.id = f"{host}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
@@ -98,9 +112,9 @@ class Heartbeat:
             "pools": sorted(pools),
             "capacity": capacity,
             "only": only,
+            "abilities": abilities,
         }
         self._last = self._steady_since = float("-inf")
-        self._watched: dict[str, tuple[datetime | None, float]] = {}
 
     def beat(self) -> None:
         with transaction():
@@ -134,22 +148,10 @@ class Heartbeat:
                 db.session.add(me)
                 return
 
-    def silent(self, ids: Collection[str]) -> set[str]:
-        """Returns the processes that have not renewed for a whole lease, while this one could.
-
-        After an outage of the database, their silence proves nothing. The silence is timed on this
-        process's monotonic clock, so that a wall clock which jumps cannot end a lease.
-        """
-        query = sa.select(Process.id, Process.seen_at).where(Process.id.in_(ids))
-        seen, now = dict(db.session.execute(query).all()) if ids else {}, time.monotonic()
-        before, self._watched = self._watched, {}
-        for each in ids:
-            unchanged = each in before and before[each][0] == seen.get(each)
-            self._watched[each] = before[each] if unchanged else (seen.get(each), now)
-        if now - self._last > 2 * BEAT:
-            return set()
-        edge = now - LEASE.total_seconds()
-        return {each for each in ids if max(self._watched[each][1], self._steady_since) < edge}
+    def steady_since(self) -> float:
+        """Since when, by the monotonic clock, this process has been able to renew without a gap."""
+        now = time.monotonic()
+        return now if now - self._last > 2 * BEAT else self._steady_since
 
     @transaction()
     def retire(self) -> None:
@@ -161,8 +163,11 @@ class Heartbeat:
 
 
 def lately_dead() -> Sequence[Process]:
-    """Returns the processes that fell silent in the last hour without shutting down."""
+    """Returns those, apart from agents, that fell silent in the last hour without shutting down."""
     span = Process.seen_at.between(database_now() - timedelta(hours=1), database_now() - LEASE)
     return db.session.scalars(
-        sa.select(Process).where(span, ~Process.stopped).order_by(Process.id).limit(20)
+        sa.select(Process)
+        .where(span, ~Process.stopped, Process.kind != ProcessKind.AGENT)
+        .order_by(Process.id)
+        .limit(20)
     ).all()

@@ -4,6 +4,7 @@ from portal.clock import utcnow
 from portal.runtime.consumer import consume
 from portal.runtime.heartbeats import Heartbeat
 from portal.runtime.loops import Loops
+from portal.runtime.silence import Silence
 from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.runs import planner, signals
 from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
@@ -15,12 +16,14 @@ TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
 
 def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
+    silent = Silence(heartbeat)
+
     def follow_changes() -> None:
         lifecycle.end_pauses(utcnow())
         lifecycle.follow_calendars(utcnow())
 
     def recover() -> None:
-        recovery.declare_lost(heartbeat.silent, utcnow())
+        recovery.declare_lost(silent, utcnow())
         wait_reasons.record_late_runs(utcnow())
         recovery.end_unanswered(utcnow())
         parents.signal_timeouts(utcnow())

@@ -16,6 +16,7 @@ from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.workflow import engine
 
 # A Monday, far enough ahead that nothing planned for it falls due while a test runs.
@@ -60,7 +61,9 @@ def claim_ready(now, worker="worker"):
         while engine.act_on_next(now):
             pass
         ids = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
-        claimed = claims.claim(worker, set(db.session.scalars(sa.select(Run.pool))), ids, now)
+        claimed = claims.claim(
+            Claimer(worker, set(db.session.scalars(sa.select(Run.pool)))), ids, now
+        )
         works += claimed.attempts
         if len(ids) == len(claimed.over_a_limit):
             return works

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from portal import clock
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
@@ -150,6 +151,7 @@ class FilePayload(ProcessPayload):
         # Files are compared with $ROTA_OUTPUT, which is as old as the attempt. A retry must not
         # ignore a file that came while it waited.
         if wait.only_new and attempt.first_started_at:
-            lines.append(f'touch -d {iso(attempt.first_started_at)} "$ROTA_OUTPUT"')
+            began = clock.on_this_machine(attempt.first_started_at)
+            lines.append(f'touch -d {iso(began)} "$ROTA_OUTPUT"')
         program = self.program("\n".join([*lines, _WAIT]), attempt)
         return services.processes.start(attempt, program, services.on_end)

@@ -105,6 +105,9 @@ class PlannedCatalogue:
     def has_grant(self, pool: str) -> bool:
         return self._team.has_grant(pool)
 
+    def pools_by_machine(self) -> dict[str, str]:
+        return self._team.pools_by_machine
+
     def require_calendar(self, name: str, field: str) -> None:
         if name not in self._values.calendars:
             raise calendars.not_found(name, field)

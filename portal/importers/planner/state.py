@@ -146,6 +146,8 @@ class TeamState:
     # The OS account for each pool. A dry run has None, and takes every grant as given.
     grants: dict[str, str | None] | None
 
+    pools_by_machine: dict[str, str] = field(default_factory=dict)
+
     # Its own, deleted ones too, and those of other teams that they or the files lead to.
     jobs: dict[uuid.UUID, StoredJob] = field(default_factory=dict)
     origins: dict[tuple[Kind, str], Origin] = field(default_factory=dict)

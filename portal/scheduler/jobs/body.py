@@ -80,6 +80,10 @@ class JobBody(RunSettings, _PayloadFields, Labels):
             raise ValueError("Within a box, a schedule must be cron. It sets the earliest start.")
         if self.kind in ("box", "placeholder") and (self.inputs or self.for_each is not None):
             raise ValueError(f"A {self.kind} runs nothing itself, so it has no inputs or for_each.")
+        if self.kind in ("box", "placeholder") and (self.machine or self.on_every_machine):
+            raise ValueError(f"A {self.kind} runs nothing itself, so it is not for any machine.")
+        if self.on_every_machine and (self.machine or self.for_each is not None):
+            raise ValueError("A job that runs on every machine has no machine or for_each.")
         if self.deadline and (self.deadline.delay or self.deadline.jitter):
             raise ValueError("A deadline is at fixed times, so it has no delay or jitter.")
         if self.kind == "placeholder" and self.resources:

@@ -5,7 +5,7 @@ team as it would be afterwards. The rules are the same, so a preview cannot diff
 """
 
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from portal.scheduler.jobs.spec import JobSpec
@@ -40,6 +40,8 @@ class Catalogue(Protocol):
     def team_name(self) -> str: ...
 
     def has_grant(self, pool: str) -> bool: ...
+
+    def pools_by_machine(self) -> Mapping[str, str]: ...
 
     def require_calendar(self, name: str, field: str) -> None:
         """Raises Invalid against `field` if there is no such calendar."""

@@ -5,6 +5,7 @@ refers to other jobs by id.
 """
 
 from datetime import datetime
+from difflib import get_close_matches
 from math import inf
 
 from portal.errors import Forbidden, Invalid
@@ -13,6 +14,7 @@ from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import ITEMS, UNREADABLE, JobSpec, UnreadablePayload
 from portal.scheduler.jobs.team_values import Global, Secret
+from portal.timetable.words import listed
 
 
 def check(
@@ -34,6 +36,7 @@ def check(
             "An admin can grant that under Teams.",
             "command",
         )
+    _check_machine(catalogue, spec, before)
     spec.check_values()
     for name, field in spec.calendars.items() if has_calendars else ():
         catalogue.require_calendar(name, field)
@@ -48,6 +51,26 @@ def check(
     cycles.check(catalogue, job, spec, before)
     if has_calendars:
         _check_times(spec, before, now)
+
+
+def _check_machine(catalogue: Catalogue, spec: JobSpec, before: JobSpec | None) -> None:
+    """A job can still be edited while its machine is revoked, as it is during a rebuild."""
+    if not spec.machine or (before and (before.machine, before.pool) == (spec.machine, spec.pool)):
+        return
+    pools = catalogue.pools_by_machine()
+    if spec.machine not in pools:
+        known = sorted(name for name, pool in pools.items() if pool == spec.pool)
+        nearest = sorted(get_close_matches(spec.machine, known, n=10, cutoff=0))
+        has = f"has {listed(nearest)}" + ", among others" * (len(known) > 10)
+        raise Invalid(
+            f"There is no machine {spec.machine}. The pool {spec.pool} {has if known else 'has none'}.",
+            "machine",
+        )
+    if (pool := pools[spec.machine]) != spec.pool:
+        raise Invalid(
+            f"The machine {spec.machine} is in the pool {pool}, so give the job that pool.",
+            "machine",
+        )
 
 
 def _check_exit_codes(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:

@@ -101,6 +101,8 @@ class RunSettings(Input):
     """Where and when a job runs, and what happens if it fails, whatever its payload."""
 
     pool: Slug = DEFAULT_POOL
+    machine: Slug | None = Field(None, description="The one machine of its pool that runs it.")
+    on_every_machine: bool = Field(False, description="Fan out over the machines of its pool.")
 
     schedule: Schedule | None = None
     overlap: Annotated[Overlap, AnyCase] = Overlap.SKIP
@@ -178,7 +180,7 @@ class JobSpec(RunSettings, Labels):
 
     @property
     def fans_out(self) -> bool:
-        return self.for_each is not None
+        return self.for_each is not None or self.on_every_machine
 
     @property
     def output_references(self) -> dict[str, OutputReference]:

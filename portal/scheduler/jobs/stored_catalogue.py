@@ -9,6 +9,7 @@ from sqlalchemy.orm import joinedload
 from portal.accounts.models import Team
 from portal.calendars import editing as calendars
 from portal.db import db, lock
+from portal.machines import models as machines
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.catalogue import KnownJob
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
@@ -37,6 +38,9 @@ class StoredCatalogue:
 
     def has_grant(self, pool: str) -> bool:
         return self._team.grant_for(pool) is not None
+
+    def pools_by_machine(self) -> dict[str, str]:
+        return machines.pools_by_machine()
 
     def require_calendar(self, name: str, field: str) -> None:
         calendars.require(name, field)

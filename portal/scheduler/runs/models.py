@@ -116,6 +116,11 @@ class Run(Model):
         sa.Index(None, "job_id", "due_at", "id"),
         sa.Index(None, "state", "due_at", "id"),
         partial_index("ix_runs_ready", "pool", "team_id", "ready_at", where="ready_at IS NOT NULL"),
+        partial_index(
+            "ix_runs_machine",
+            *("machine", "ready_at"),
+            where="machine IS NOT NULL AND ready_at IS NOT NULL",
+        ),
         partial_index("ix_runs_open", "job_id", "due_at", "id", where="finished_at IS NULL"),
         partial_index(
             "ix_runs_held", "job_id", "waits_for", "due_at", "id", where="hold IS NOT NULL"
@@ -153,6 +158,7 @@ class Run(Model):
     job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"))
     team_id: Mapped[int]
     pool: Mapped[str]
+    machine: Mapped[str | None]  # the only one that may start it, or else EVERY_MACHINE
     version: Mapped[int]
     trigger: Mapped[Trigger]
     state: Mapped[RunState]
@@ -377,6 +383,7 @@ class RunRow(Protocol):
     job_id: uuid.UUID
     team_id: int
     pool: str
+    machine: str | None
     version: int
     trigger: Trigger
     state: RunState

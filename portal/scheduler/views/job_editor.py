@@ -14,6 +14,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.errors import Invalid
 from portal.fields import parse
+from portal.machines.models import pools_by_machine
 from portal.scheduler.actions import editing
 from portal.scheduler.jobs import diffs, job_search, preview, versions
 from portal.scheduler.jobs.body import JobBody
@@ -40,6 +41,7 @@ def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
         job=job,
         teams=teams,
         barred=[team.name for team in ([job.team] if job else teams) if team.id not in granted],
+        machines=pools_by_machine(),
         calendars=[each.name for each in calendars.all_calendars()],
         **_preview(form),
         **context,

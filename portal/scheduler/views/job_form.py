@@ -143,7 +143,7 @@ def from_text(form: Form) -> dict[str, Any]:
     # The form hides the fields that this kind cannot have, so what is left in them is dropped.
     is_executable = issubclass(KINDS[kind], Executable)
     values["for_each"] = _for_each(form) if is_executable else None
-    values |= {} if is_executable else {"inputs": {}}
+    values |= {} if is_executable else {"inputs": {}, "machine": None, "on_every_machine": False}
     values |= {"resources": {}} if kind == "placeholder" else {}
     return values
 

@@ -20,6 +20,7 @@ from portal.scheduler.runs.attempts import artifacts as stored_artifacts
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.attempts import output as stored_output
 from portal.scheduler.runs.enqueue import ReadyRun
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.worker.ready_queue import Entry, Lane, ReadyQueue
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class SqlBackend:
             taken = self._queue.take(request.limit, now.timestamp(), for_backfills)
         entries, claimed = {entry.run_id: entry for entry in taken}, claims.Claimed()
         if entries:
-            claimed = claims.claim(self.worker, self.pools, list(entries), now)
+            claimed = claims.claim(Claimer(self.worker, self.pools), list(entries), now)
         for each in claimed.attempts:
             self._claimed[each.attempt_id] = _Timed(
                 each.run_id,

@@ -9,6 +9,7 @@ from portal.scheduler.jobs.models import Version
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.job_status import status_of
+from portal.scheduler.runs.placement import Claimer
 from tests.support import make
 from tests.support.make import T0, at, end, runs_of, story, tick
 
@@ -24,10 +25,10 @@ def test_only_the_next_few_seconds_are_planned(admin):
 def test_a_run_is_claimed_once_never_early_and_only_in_its_pool(admin):
     job = make.job(admin, schedule={"every": 3})
     ids = [run.id for run in runs_of(job)]
-    assert claims.claim("a", ["default"], ids, at(3, microseconds=-1)).attempts == []
-    assert claims.claim("a", ["other"], ids, at(3)).attempts == []
-    assert len(claims.claim("a", ["default"], ids, at(3)).attempts) == 1
-    assert claims.claim("b", ["default"], ids, at(3)).attempts == []
+    assert claims.claim(Claimer("a", ["default"]), ids, at(3, microseconds=-1)).attempts == []
+    assert claims.claim(Claimer("a", ["other"]), ids, at(3)).attempts == []
+    assert len(claims.claim(Claimer("a", ["default"]), ids, at(3)).attempts) == 1
+    assert claims.claim(Claimer("b", ["default"]), ids, at(3)).attempts == []
 
 
 def test_a_cursor_that_goes_back_makes_no_second_run(admin):

@@ -11,6 +11,7 @@ from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs import planner, signals
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import Run, RunState, runs
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.workflow import engine, parents
 from tests.scheduler.workflow.model import Join
@@ -88,7 +89,7 @@ class Driver:
         """Returns whether any run was ready."""
         ready = sa.select(runs.c.id).where(runs.c.ready_at <= self.now).order_by(runs.c.id)
         if ids := choose(db.session.scalars(ready).all()):
-            self.attempts += claims.claim("worker", {"default"}, ids, self.now).attempts
+            self.attempts += claims.claim(Claimer("worker", {"default"}), ids, self.now).attempts
             begun = runs.c.id.in_(ids), runs.c.started_at.is_not(None), ~runs.c.date_is_chosen
             self.by_the_clock |= set(db.session.scalars(sa.select(runs.c.id).where(*begun)))
         return bool(ids)

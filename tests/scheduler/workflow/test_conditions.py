@@ -5,6 +5,7 @@ from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_a
 from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
+from portal.scheduler.runs.placement import Claimer
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 from tests.support.world import World
@@ -53,7 +54,7 @@ def test_a_result_counts_though_its_job_is_already_running_again(world):
         world.user, world.jobs["a"], operator_actions.ForceStart(), world.now
     )
     end(world.running["a"], world.now)
-    make.claims.claim("w", ["default"], [world.last("a").id], world.now)
+    make.claims.claim(Claimer("w", ["default"]), [world.last("a").id], world.now)
     assert world.started() == ["then"]
 
 

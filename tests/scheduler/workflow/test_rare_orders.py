@@ -6,6 +6,7 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import claims, recovery
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import RunState
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.workflow import inbox
 from tests.support import make
 from tests.support.world import World
@@ -81,7 +82,7 @@ def test_an_inner_box_that_opens_before_its_rerun_is_noticed_revives_what_it_hel
     world.force("box")
     world.fail("first")
     manual_runs.rerun(world.user, world.last("inner"), manual_runs.Rerun(), world.now)
-    claims.claim("worker", ["default"], [world.last("inner").id], world.now)
+    claims.claim(Claimer("worker", ["default"]), [world.last("inner").id], world.now)
     monkeypatch.setattr(inbox, "SIGNALS_IN_A_BATCH", 2)
     assert world.started() == ["first"]
     assert world.end("first") == ["last"]

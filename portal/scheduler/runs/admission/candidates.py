@@ -1,6 +1,6 @@
 """Reads runs that are ready, with all that the admission checks need, in one query."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from portal.scheduler.runs.models import (
     is_in_a_backfill,
     runs,
 )
+from portal.scheduler.runs.placement import Claimer
 
 
 class Candidate(LimitedRun, Protocol):
@@ -83,12 +84,12 @@ QUERY = (
 )
 
 
-def ready(run_ids: Sequence[int], pools: Collection[str], now: datetime) -> list[Candidate]:
-    """Returns those of these runs that are still ready in these pools, in the order to try them."""
+def ready(run_ids: Sequence[int], claimer: Claimer, now: datetime) -> list[Candidate]:
+    """Returns those of these runs that are still ready for this claimer, in the order to try them."""
     found: Sequence[Candidate] = (
         db.session.connection().execute(QUERY, {"ids": run_ids, "now": now}).all()
     )
-    due = [run for run in found if run.ready_at and run.ready_at <= now and run.pool in pools]
+    due = [run for run in found if run.ready_at and run.ready_at <= now and claimer.may_take(run)]
     return sorted(due, key=_order)
 
 

@@ -29,6 +29,7 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.runs.reasons import Reason, ReasonCode, stopped
 from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import RunDate
@@ -46,10 +47,10 @@ class Claimed:
     over_a_limit: list[int] = field(default_factory=list)  # the ids of runs that are still ready
 
 
-def claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
+def claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     """A run that has been deleted, claimed by another worker or postponed is passed over."""
     parts = in_one_batch(
-        run_ids, lambda some: _claim(worker, pools, some, now), partial(_fail_unstarted, now=now)
+        run_ids, lambda some: _claim(claimer, some, now), partial(_fail_unstarted, now=now)
     )
     return Claimed(
         [attempt for part in parts for attempt in part.attempts],
@@ -66,9 +67,9 @@ def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
     completion.apply(transitions)
 
 
-def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: datetime) -> Claimed:
+def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
-    if not (ready := candidates.ready(run_ids, pools, now)):
+    if not (ready := candidates.ready(run_ids, claimer, now)):
         return Claimed()
     transitions = Transitions(now)
     batch = [(run, read_stored(run.body).spec()) for run in ready]
@@ -91,7 +92,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
             fan_out.create_items(run, start.items, now)
         elif isinstance(spec.payload, ExecutablePayload):
             values["attempts"] = number = run.attempts + 1
-            note = f"Attempt {number} started on {worker}."
+            note = f"Attempt {number} started on {claimer.machine or claimer.id}."
             day = values.get("business_date") or RunDate.of(run).day
             key = new_callback_key(spec.payload)
             admitted.append(Admitted(run, spec, spec.payload, key, day, start.inputs))
@@ -102,7 +103,7 @@ def _claim(worker: str, pools: Collection[str], run_ids: Sequence[int], now: dat
             raise TypeError(f"Nothing starts a payload of the kind {spec.payload.kind}.")
         transitions.move(run, RunState.RUNNING, None, note, **values)
     admission.finish()
-    claimed = _add_attempts(worker, admitted, now) if admitted else []
+    claimed = _add_attempts(claimer.id, admitted, now) if admitted else []
     if given := [{"run": each.run_id, "globals": each.globals} for each in claimed if each.globals]:
         db.session.connection().execute(_RECORD_GLOBALS, given)
     completion.apply(transitions)

@@ -11,6 +11,7 @@ from portal.scheduler.background_loops import TASKS
 from portal.scheduler.runs.admission import circuit_breakers
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import attempt_results, claims
+from portal.scheduler.runs.placement import Claimer
 from portal.tasks import runner
 from tests.support import make
 from tests.support.make import at, end, runs_of, tick
@@ -33,7 +34,7 @@ def test_a_limit_holds_between_racing_workers(app, admin, whose):
 
     def claim(run_id):
         with app.app_context():
-            return claims.claim("w", ["default"], [run_id], at(1)).attempts
+            return claims.claim(Claimer("w", ["default"]), [run_id], at(1)).attempts
 
     with ThreadPoolExecutor(12) as pool:
         started = [work for works in pool.map(claim, [run.id for run in runs]) for work in works]

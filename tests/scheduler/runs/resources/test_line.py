@@ -8,6 +8,7 @@ from portal.executor.attempt import AttemptResult, AttemptState
 from portal.scheduler.actions import backfills, lifecycle, maintenance
 from portal.scheduler.runs.attempts import attempt_results, claims
 from portal.scheduler.runs.models import RunState
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.runs.resources import dispatch
 from tests.support import make
 
@@ -24,7 +25,7 @@ def test_a_new_run_does_not_overtake_one_whose_turn_has_come(world):
     world.run("a", "b")
     world.finish("a")
     newcomer = world.ask("c")
-    assert claims.claim("worker", ["default"], [newcomer.id], world.now).attempts == []
+    assert claims.claim(Claimer("worker", ["default"]), [newcomer.id], world.now).attempts == []
     assert world.started() == ["b"]
 
 

@@ -14,6 +14,7 @@ from portal.errors import Conflict, Invalid
 from portal.scheduler.actions import set_resources
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.workflow import engine
 from tests.scheduler.runs.resources.world import World
 from tests.support import make
@@ -174,7 +175,7 @@ def test_racing_workers_never_over_take_a_resource_or_lose_a_wake_up(app, admin)
         engine.act_on_next(now)
         ready = db.session.scalars(sa.select(Run.id).where(Run.ready_at <= now)).all()
         some = rng.sample(ready, min(2, len(ready)))
-        works = claims.claim("w", ["default"], some, now).attempts if some else []
+        works = claims.claim(Claimer("w", ["default"]), some, now).attempts if some else []
         with counting:
             for work in works:
                 in_use.update(needs[work.job_name])

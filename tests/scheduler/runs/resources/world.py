@@ -6,6 +6,7 @@ from portal.scheduler.actions.rerun_failures import rerun_failures
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.runs.resources import dispatch
 from portal.scheduler.runs.resources.models import allocations, changes, requests
 from portal.scheduler.workflow import engine
@@ -49,7 +50,7 @@ class World:
             if not (ids := db.session.scalars(ready).all()):
                 self.running += works
                 return sorted(work.job_name for work in works)
-            works += claims.claim("worker", self.pools, ids, now).attempts
+            works += claims.claim(Claimer("worker", self.pools), ids, now).attempts
         raise AssertionError("Runs are made ready over and over again.")
 
     def after(self, seconds):

@@ -1,0 +1,1 @@
+"""The machines that run agents: enrolling them, and knowing which is which."""

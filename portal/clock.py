@@ -16,6 +16,16 @@ def on_this_machine(moment: datetime) -> datetime:
     return moment + _Clock.skew
 
 
-def correct_by(skew: timedelta) -> None:
-    """From now on, `utcnow` allows for this machine's clock being this far ahead."""
-    _Clock.skew = skew
+def skew() -> timedelta:
+    return _Clock.skew
+
+
+def follow(reference: datetime, before: datetime, after: datetime) -> timedelta:
+    """Corrects `utcnow` to another clock, and returns how far ahead this machine's is.
+
+    That clock showed `reference` at some moment between `before` and `after` on this one.
+    """
+    # Count only the part of the difference that the round trip cannot explain.
+    ahead = min(max(timedelta(), before - reference), after - reference)
+    _Clock.skew = ahead if abs(ahead) > timedelta(milliseconds=250) else timedelta()
+    return ahead

@@ -27,6 +27,7 @@ from portal.web.api import JsonRequest
 FEATURES = (
     "accounts",
     "calendars",
+    "machines",
     "scheduler",
     "desk",
     "tasks",

@@ -65,8 +65,27 @@ class Network(BaseModel):
         return certificates.read(self.ca_file) if self.ca_file else None
 
 
-class Settings(Network):
+class DataFolder(Network):
+    """The settings that an agent has too."""
+
     data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota"))
+
+    @field_validator("data")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    def file(self, name: str) -> Path:
+        """A path in the data folder. The folder is made if need be, for its owner alone."""
+        try:
+            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.data.chmod(0o700)
+        except OSError as error:
+            raise Invalid(f"Cannot use the data folder {self.data}: {error.strerror}.") from error
+        return self.data / name
+
+
+class Settings(DataFolder):
     database_url: str | None = None
     redis_url: str | None = None
     port: int = Field(8000, ge=1, le=65535)
@@ -88,11 +107,6 @@ class Settings(Network):
     mail_from: str = "rota@localhost"
 
     _saved_address: str = ""  # the address that `rota up` left in the data folder
-
-    @field_validator("data")
-    @classmethod
-    def _absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().absolute()
 
     @field_validator("database_url")
     @classmethod
@@ -135,15 +149,6 @@ class Settings(Network):
         if url and not url.startswith(("http://", "https://")):
             raise ValueError("must begin with http:// or https://")
         return url and url.rstrip("/")
-
-    def file(self, name: str) -> Path:
-        """A path in the data folder. The folder is made if need be, for its owner alone."""
-        try:
-            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.data.chmod(0o700)
-        except OSError as error:
-            raise Invalid(f"Cannot use the data folder {self.data}: {error.strerror}.") from error
-        return self.data / name
 
     def has_key(self) -> bool:
         return bool(self.secret_key) or self.file("secret-key").exists()

@@ -11,11 +11,12 @@ from portal.alerts import incidents
 from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind, Rule
 from portal.db import db
 from portal.desk.queries import tickets
+from portal.machines import status as machines
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus, status_of
 from portal.scheduler.runs.models import IS_PARENT_RUN, Run, RunEvent, RunState
+from portal.scheduler.runs.placement import EVERY_MACHINE
 from portal.timetable.words import duration
 
 # A deploy leaves a pool empty for a moment, which is not worth an alert.
@@ -37,7 +38,7 @@ def check(now: datetime) -> None:
             rule, IncidentKind(kind), seconds, now - timedelta(seconds=seconds), now
         )
     ]
-    current += [*_pools_with_no_worker(now), *_own_failures()]
+    current += [*_pools_with_no_worker(now), *_absent_machines(now), *_own_failures()]
     which = Incident.kind.in_([*_MEASURED, IncidentKind.NO_WORKER, IncidentKind.INTERNAL])
     known = set(
         db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
@@ -54,7 +55,9 @@ def _has_recovered(incident: Incident) -> bool:
         succeeded_at = job and status_of(job).succeeded_at
         return bool(succeeded_at and succeeded_at >= incident.opened_at)
     if incident.kind is IncidentKind.NO_WORKER:
-        return any(incident.key == _no_worker_key(incident.team_id, pool) for pool in _served())
+        up = (name for name, its in machines.enrolled().items() if not its.obstacle)
+        places = (*_served(), *map(_machine_key, up))
+        return any(incident.key == _no_worker_key(incident.team_id, each) for each in places)
     if job and incident.kind in (IncidentKind.LATE, IncidentKind.TOO_LONG):
         since = incident.opened_at
         succeeded = (Run.state == RunState.SUCCEEDED) & (Run.finished_at >= since)
@@ -148,7 +151,7 @@ def _over_the_limit(
 
 
 def _served() -> set[str]:
-    workers = heartbeats.alive(ProcessKind.WORKER)
+    workers = heartbeats.executors()
     return {pool for each in workers if each.takes_runs for pool in each.pools}
 
 
@@ -164,6 +167,7 @@ def _pools_with_no_worker(now: datetime) -> Iterator[Incident]:
             Run.state == RunState.WAITING,
             Run.ready_at < now - NO_WORKER_FOR,
             Run.pool.not_in(_served()),
+            Run.machine.is_(None),
         )
     )
     for team_id, pool in db.session.execute(stranded):
@@ -173,5 +177,30 @@ def _pools_with_no_worker(now: datetime) -> Iterator[Incident]:
             team_id=team_id,
             title=f"The pool {pool} has no worker",
             detail="Runs are waiting for a worker in this pool.",
+            path="/runs",
+        )
+
+
+def _machine_key(name: str) -> str:
+    return f"machine {name}"  # no pool's name has a space
+
+
+def _absent_machines(now: datetime) -> Iterator[Incident]:
+    late = sa.select(Run.team_id, Run.pool, Run.machine).distinct()
+    late = late.where(Run.machine != EVERY_MACHINE, Run.ready_at < now - NO_WORKER_FOR)
+    found = db.session.execute(late.where(Run.machine.is_not(None))).all()
+    known = machines.enrolled() if found else {}
+    reasons = {
+        (team_id, name): why
+        for team_id, pool, name in found
+        if name and (why := machines.obstacle(known, name, pool))
+    }
+    for (team_id, name), why in reasons.items():
+        yield Incident(
+            key=_no_worker_key(team_id, _machine_key(name)),
+            kind=IncidentKind.NO_WORKER,
+            team_id=team_id,
+            title=f"Runs are waiting for the machine {name}",
+            detail=why,
             path="/runs",
         )

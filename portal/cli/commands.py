@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from portal.cli import definition_commands
+from portal.cli import agent_commands, definition_commands
 from portal.cli.options import (
     capacity_option,
     data_option,
@@ -175,7 +175,7 @@ def next_times(expression: str, tz: str, after: str | None, count: int) -> None:
     next_times.run(expression, tz, after, count)
 
 
-for command in definition_commands.COMMANDS:
+for command in (*definition_commands.COMMANDS, *agent_commands.COMMANDS):
     rota.add_command(command)
 
 

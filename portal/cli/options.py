@@ -36,7 +36,7 @@ host_option = click.option(
 capacity_option = click.option(
     "--capacity",
     type=click.IntRange(1, 10_000),
-    help="How many runs a worker executes at once.  [default: 100]",
+    help="How many runs it executes at once.  [default: 100]",
 )
 url_option = click.option(
     "--url", envvar="ROTA_URL", default="", help="The portal's address (ROTA_URL)."

@@ -52,3 +52,9 @@ def names_in(pool: str) -> list[str]:
     return sorted(
         db.session.scalars(sa.select(Machine.name).filter_by(pool=pool).where(IS_ENROLLED))
     )
+
+
+def lock_if_taking_runs(process_id: str) -> bool:
+    """Whether this agent may claim. The lock keeps it so until the transaction ends."""
+    its = sa.select(Machine.id).filter_by(process_id=process_id, drained=False).where(IS_ENROLLED)
+    return db.session.scalar(its.with_for_update(read=True)) is not None

@@ -67,6 +67,21 @@ def _matches_no_proxy(entry: str, host: str, port: int) -> bool:
     return entry == "*" or f".{host}".endswith(f".{entry.strip('*.')}")
 
 
+def pool_manager(
+    proxy: str | None, tls: ssl.SSLContext | None, maxsize: int = 1
+) -> urllib3.PoolManager:
+    """`maxsize` is how many connections it keeps open to each host."""
+    if not proxy:
+        return urllib3.PoolManager(ssl_context=tls, maxsize=maxsize)
+    return urllib3.ProxyManager(
+        proxy,
+        proxy_headers=proxy_headers(proxy),
+        proxy_ssl_context=tls,
+        ssl_context=tls,
+        maxsize=maxsize,
+    )
+
+
 def proxy_headers(proxy: str) -> dict[str, str]:
     login = basic_login(proxy)
     return {"Proxy-Authorization": login} if login else {}

@@ -10,6 +10,8 @@ from portal.accounts import audit
 from portal.accounts.models import DEFAULT_POOL, User
 from portal.db import db, get, on_sqlite, transaction
 from portal.errors import Conflict
+from portal.machines import status as machines
+from portal.machines.status import MachineState
 from portal.runtime import breakers, broker, heartbeats
 from portal.runtime.breakers import Breaker
 from portal.runtime.heartbeats import Process, ProcessKind, WorkerRole
@@ -55,7 +57,7 @@ def pools(now: datetime) -> list[PoolLoad]:
         return found.setdefault(name, PoolLoad(name))
 
     of(DEFAULT_POOL)
-    for worker in heartbeats.alive(ProcessKind.WORKER):
+    for worker in heartbeats.executors():
         for pool in map(of, worker.pools if worker.takes_runs else ()):
             pool.workers, pool.capacity = pool.workers + 1, pool.capacity + worker.capacity
     for name, count in limits.running_by(Run.pool).items():
@@ -93,14 +95,15 @@ def _replication_warnings() -> list[str]:
 def health(now: datetime) -> Health:
     processes, queues = heartbeats.alive(), broker.depths()
     kinds = {process.kind for process in processes}
+    own = [each for each in processes if each.kind is not ProcessKind.AGENT]
     problems = {
         "No scheduler is alive, so no slot is being planned.": ProcessKind.SCHEDULER not in kinds,
         "No worker is alive, so nothing runs and no query is assigned.": ProcessKind.WORKER
         not in kinds,
         "Redis is out of reach. Work goes on, about a second late.": queues is None,
-        "The processes are of different versions.": len({each.version for each in processes}) > 1,
+        "The processes are of different versions.": len({each.version for each in own}) > 1,
         "A machine's clock is over a second out. Rota follows the database's.": any(
-            abs(each.skew) > 1 for each in processes
+            abs(each.skew) > 1 for each in own
         ),
     }
     if ProcessKind.WORKER in kinds:
@@ -108,6 +111,10 @@ def health(now: datetime) -> Health:
             problems[warning] = not any(process.does(role) for process in processes)
     for dead in heartbeats.lately_dead():
         problems[f"The {dead.kind} {dead.id} fell silent within the last hour."] = True
+    absent = (MachineState.DOWN, MachineState.REFUSED)
+    if names := [name for name, its in machines.enrolled().items() if its.state in absent]:
+        more = f", and {len(names) - 5} more" if len(names) > 5 else ""
+        problems[f"These machines are down or refused: {', '.join(names[:5])}{more}."] = True
     return Health(
         warnings=[text for text, is_so in problems.items() if is_so] + _replication_warnings(),
         processes=processes,
@@ -122,6 +129,8 @@ def health(now: datetime) -> Health:
 @transaction()
 def drain(actor: User, worker_id: str, wanted: bool, now: datetime) -> Process:
     process = get(Process, worker_id, "worker")
+    if process.kind is ProcessKind.AGENT:
+        raise Conflict("This is an agent. Drain its machine, under Machines.")
     if process.only is WorkerRole.CHORES:
         raise Conflict("This worker does only chores, so it has no runs to drain.")
     if process.kind is not ProcessKind.WORKER or process.stopped:

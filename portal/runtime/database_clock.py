@@ -14,10 +14,7 @@ def follow_database_clock() -> timedelta:
     Otherwise a machine whose clock is wrong would start runs early.
     """
     before, database_time, after = datetime.now(UTC), database_now(), datetime.now(UTC)
-    # Count only the part of the difference that the round trip cannot explain.
-    skew = min(max(timedelta(), before - database_time), after - database_time)
-    clock.correct_by(skew if abs(skew) > timedelta(milliseconds=250) else timedelta())
-    return skew
+    return clock.follow(database_time, before, after)
 
 
 def database_now() -> datetime:

@@ -53,6 +53,7 @@ SECTIONS = {
     "Admin": [
         Entry("People", "people.index", ("ownership_transfer",)),
         Entry("Teams", "teams.index"),
+        Entry("Machines", "machines.index"),
         Entry("Sign-on", "sso_groups.index"),
         Entry("Mail", "mail.show"),
         Entry("System", "system.show"),

@@ -36,6 +36,7 @@ def _end(response: Response) -> Response:
         request.endpoint == "static"
         or request.blueprint == "health"
         or "X-Stamp" in request.headers
+        or g.get("is_routine")
     )
     if "began" in g and (not routine or response.status_code >= 500):
         # Record the route and never the path, which may be a private link.

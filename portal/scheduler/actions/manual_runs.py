@@ -193,6 +193,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         inputs=past.inputs,
         item=past.item,
         item_index=past.item_index,
+        machine=past.machine,
         timeout=timeout,
         env=past.env,
         replay_of=original,

@@ -10,6 +10,7 @@ from portal.accounts.models import DEFAULT_POOL, Grant, User
 from portal.db import db, transaction
 from portal.errors import Invalid
 from portal.fields import Input, Slug
+from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine
 from portal.runtime.heartbeats import Process
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.models import Pool
@@ -21,9 +22,13 @@ class PoolLimit(Input):
 
 
 def known_pools() -> list[str]:
-    """A pool exists once a worker serves it, or a grant, a job or a limit names it."""
+    """A pool exists once a worker serves it, or a machine, a grant, a job or a limit names it."""
     named: sa.CompoundSelect[str | None] = sa.union(
-        sa.select(Grant.pool), sa.select(Job.pool), sa.select(Pool.name)
+        sa.select(Grant.pool),
+        sa.select(Job.pool),
+        sa.select(Pool.name),
+        sa.select(Machine.pool).where(IS_ENROLLED),
+        sa.select(EnrolmentToken.pool),
     )
     served = (pool for pools in db.session.scalars(sa.select(Process.pools)) for pool in pools)
     return sorted({DEFAULT_POOL, *served, *filter(None, db.session.scalars(named))})

@@ -20,6 +20,7 @@ from portal.scheduler.runs.models import (
     WaitsFor,
     runs,
 )
+from portal.scheduler.runs.placement import machine_for
 from portal.scheduler.runs.reasons import Reason
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Ending
@@ -58,6 +59,7 @@ class NewRun:
     inputs: dict[str, RecordedInput] | None = None
     item: str | None = None
     item_index: int = 0
+    machine: str | None = None  # of the run that it repeats
 
     def skip(self, reason: Reason) -> None:
         self.state, self.reason = RunState.SKIPPED, reason
@@ -102,6 +104,7 @@ def _columns(new: NewRun, now: datetime) -> dict[str, object]:
         "team_id": job.team_id,
         "version": version.number,
         "pool": version.spec.pool,
+        "machine": machine_for(version.spec, new.item, new.machine),
         "reason": text,
         "reason_code": code,
         "finished_at": None if new.state in OPEN else now,

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
 from portal.runtime import broker
+from portal.runtime.queues import MessageQueue
 from portal.scheduler.runs.models import RunRow, is_in_a_backfill
 
 TASK, BACKFILL_TASK, MEMBERS_TASK = "runs.take", "runs.take_backfills", "runs.take_members"
@@ -57,3 +58,8 @@ def send(ready: Iterable[ReadyRun]) -> None:
             items = (*shared, *(run.item for run in batch))
             first = min(run.at for run in batch)
             broker.wake(broker.Message(queue_of(pool), task, items, first - LEAD))
+
+
+def discard_messages(pool: str) -> None:
+    """For a pool that has only agents. Nothing reads its messages, which would look like a backlog."""
+    MessageQueue(queue_of(pool), broker.current().connection).empty()  # type: ignore[no-untyped-call]

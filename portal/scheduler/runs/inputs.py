@@ -9,6 +9,7 @@ from portal.db import db
 from portal.errors import Invalid
 from portal.executor import exact_json
 from portal.executor.field_types import MAX_ENV
+from portal.machines import models as machines
 from portal.scheduler.jobs import conditions, references
 from portal.scheduler.jobs.output_references import OutputReference, as_items
 from portal.scheduler.jobs.spec import ITEMS, JobSpec
@@ -43,7 +44,11 @@ def values_of(inputs: Inputs) -> dict[str, str]:
 
 
 def items_of(spec: JobSpec, inputs: Inputs, team_id: int) -> list[str]:
-    """Returns the list that a fan-out runs over. Raises Invalid if an output does not hold one."""
+    """Returns the list that a fan-out runs over. Raises Invalid if there is none."""
+    if spec.on_every_machine:
+        if not (names := machines.names_in(spec.pool)):
+            raise Invalid(f"The pool {spec.pool} has no machines. Only an agent's counts as one.")
+        return names
     if not isinstance(spec.for_each, str):
         return spec.for_each or []
     name = _in_words(spec.output_references[ITEMS], team_id)

@@ -46,6 +46,7 @@ class RunUpdate(TypedDict, total=False):
     forced: bool
     version: int
     pool: str
+    machine: str | None
     timeout: float | None
     business_date: date
     date_is_chosen: bool

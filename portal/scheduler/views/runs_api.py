@@ -51,6 +51,7 @@ class RunInfo(Output):
     replay_of: int | None
     requested_by: str | None
     pool: str
+    machine: str | None = Field(description="The machine that it is for, or * for all of its pool.")
     box_run_id: int | None = Field(description="The run of the box or fan-out that it is part of.")
     backfill_id: int | None
     business_date: date | None

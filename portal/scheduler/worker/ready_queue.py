@@ -52,6 +52,9 @@ class ReadyQueue:
         self._known: set[Entry] = set()
         self._blocked_until: dict[Lane, float] = {}
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     def add(self, entry: Entry) -> None:
         if entry not in self._known:
             self._known.add(entry)

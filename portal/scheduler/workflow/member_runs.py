@@ -1,5 +1,6 @@
 """Describes the run that a member gets in one run of its box."""
 
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 from portal.db import db
@@ -32,7 +33,8 @@ def first(member: Job, box_run: RunRow, now: datetime) -> NewRun:
 def again(member: Job, past: RunRow, parent: RunRow) -> NewRun:
     """Takes the place of a member's run that failed or was skipped, and waits for its turn."""
     if past.item is not None:
-        return fan_out.item_run(member, parent, past.item_index, past.item)
+        item = fan_out.item_run(member, parent, past.item_index, past.item)
+        return replace(item, machine=past.machine)
     run = _waiting(member, parent)
     run.due_at, run.date = past.due_at, run.date.chosen()
     return run

@@ -24,7 +24,8 @@ BATCH = 500
 
 
 def circuit_of(spec: JobSpec, team_id: int, pool: str) -> Circuit | None:
-    host = spec.payload.remote_host
+    """A job for certain machines has none, as one machine's failures say nothing of another's."""
+    host = None if spec.machine or spec.on_every_machine else spec.payload.remote_host
     return None if host is None else Circuit(host, team_id, pool)
 
 

@@ -11,8 +11,10 @@ import sqlalchemy as sa
 from portal.accounts.models import Team
 from portal.db import db, transaction
 from portal.executor.attempt import AttemptState
+from portal.machines import status
+from portal.machines.status import MachineStatus
 from portal.runtime import heartbeats
-from portal.runtime.heartbeats import Process, ProcessKind
+from portal.runtime.heartbeats import Process
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs.admission import maintenance_windows, overlap
 from portal.scheduler.runs.admission.limits import TeamOrPool, running_by
@@ -29,6 +31,7 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
+from portal.scheduler.runs.placement import EVERY_MACHINE
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.resources.usage import TeamUsage
 from portal.scheduler.runs.transitions import Transitions
@@ -54,16 +57,23 @@ class WaitReasons:
 
     @cached_property
     def _workers(self) -> Sequence[Process]:
-        return heartbeats.alive(ProcessKind.WORKER)
+        return heartbeats.executors()
+
+    @cached_property
+    def _machines(self) -> dict[str, MachineStatus]:
+        return status.enrolled()
+
+    @cached_property
+    def _held(self) -> dict[str, int]:
+        return worker_loads()
 
     @cached_property
     def room(self) -> Counter[str]:
         """Free places in each pool that has a worker."""
-        held = worker_loads()
         room: Counter[str] = Counter()
         for worker in self._workers:
             if worker.takes_runs:
-                free = max(0, worker.capacity - held.get(worker.id, 0))
+                free = max(0, worker.capacity - self._held.get(worker.id, 0))
                 room.update(dict.fromkeys(worker.pools, free))
         return room
 
@@ -116,7 +126,9 @@ class WaitReasons:
         is_queued = run.waits_for is WaitsFor.PREVIOUS_RUN
         if is_queued and self._started.get(run.job_id, run.id) != run.id:
             return overlap.waits_for(self._started[run.job_id])
-        if run.pool not in self.room:
+        if why := self._why_not_on_its_machine(run):
+            return Reason(ReasonCode.CAPACITY, why)
+        if run.pool not in self.room and run.machine != EVERY_MACHINE:
             return Reason(ReasonCode.CAPACITY, self._why_no_worker(run.pool))
         if is_queued:
             return Reason(ReasonCode.OVERLAP, "Waits for its turn behind this job's other runs.")
@@ -124,12 +136,25 @@ class WaitReasons:
             return None
         return Reason(ReasonCode.CAPACITY, self._why_no_room(run))
 
+    def _why_not_on_its_machine(self, run: RunRow) -> str | None:
+        if run.machine is None or run.machine == EVERY_MACHINE:
+            return None
+        if why := status.obstacle(self._machines, run.machine, run.pool):
+            return why
+        agent = self._machines[run.machine].process
+        is_full = agent and self._held.get(agent.id, 0) >= agent.capacity
+        return f"The machine {run.machine} is full." if is_full else None
+
     def _why_no_worker(self, pool: str) -> str:
         if any(each.told_to_drain and pool in each.pools for each in self._workers):
             return f"Every worker in the pool {pool} is drained. An admin can undo that."
+        if any(each.machine.pool == pool for each in self._machines.values()):
+            return f"No machine of the pool {pool} is up, and it has no worker."
         return f"No worker is running in the pool {pool}."
 
     def _why_no_room(self, run: RunRow) -> str:
+        if run.machine == EVERY_MACHINE:
+            return "Waits to fan out over the machines of its pool."
         if not self.room[run.pool]:
             return f"Every worker in the pool {run.pool} is full."
         if (limit := self._limits.get(run.team_id)) and self._running[run.team_id] >= limit:
@@ -138,6 +163,8 @@ class WaitReasons:
             return f"The pool {run.pool} is at its limit of {plural(limit, 'run')} at once."
         if is_in_a_backfill(run):
             return "Waits for room. Backfills take at most half of a worker, or of a limit."
+        if run.machine:
+            return f"Waits for the machine {run.machine} to ask for it."
         return f"Waits for a worker in the pool {run.pool} to reach it."
 
 

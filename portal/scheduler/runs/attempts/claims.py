@@ -1,4 +1,4 @@
-"""A worker claims runs for itself. This is the only place in which a run starts."""
+"""A worker or an agent claims runs for itself. This is the only place in which a run starts."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from portal.executor.attempt import AttemptState
 from portal.executor.backend import ClaimedAttempt, Lease
 from portal.executor.payloads import ExecutablePayload
 from portal.isolation import in_one_batch
+from portal.machines.models import lock_if_taking_runs
 from portal.scheduler.jobs.body import read_stored
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import business_dates, completion, fan_out, signals
@@ -68,6 +69,8 @@ def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
 
 
 def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
+    if claimer.machine and not lock_if_taking_runs(claimer.id):
+        return Claimed()
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
     if not (ready := candidates.ready(run_ids, claimer, now)):
         return Claimed()
@@ -88,7 +91,8 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
             values["business_date"] = business_dates.of_slot(spec, run.due_at).day
         if start.items is not None:
             values["item_count"], values["members_created"] = len(start.items), True
-            note = f"It fans out over {plural(len(start.items), 'item')}."
+            noun = "machine" if spec.on_every_machine else "item"
+            note = f"It fans out over {plural(len(start.items), noun)}."
             fan_out.create_items(run, start.items, now)
         elif isinstance(spec.payload, ExecutablePayload):
             values["attempts"] = number = run.attempts + 1

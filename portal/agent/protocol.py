@@ -1,0 +1,121 @@
+"""The calls that an agent makes to the portal, and their messages. Each is safe to repeat.
+
+`poll` carries the executor's claim and heartbeat, and `report` its output and results.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter
+
+from portal.executor.abilities import Abilities
+from portal.executor.artifacts import ArtifactChunk
+from portal.executor.attempt import AttemptResult
+from portal.executor.backend import ClaimedAttempt, ClaimRequest, Lease
+from portal.executor.spool import Output
+from portal.fields import Line, Slug
+
+# Raise this whenever a message changes, a payload's fields included. An agent that ignored a new
+# field would run a job otherwise than as it was approved.
+PROTOCOL = 1
+PREFIX = "/api/v1/agent"
+MAX_CAPACITY = 10_000
+
+# Every request has these headers, beside the machine's credential.
+PROTOCOL_HEADER = "Rota-Protocol"
+VERSION_HEADER = "Rota-Version"
+INSTANCE_HEADER = "Rota-Instance"  # random, and new each time that an agent starts
+NONCE_HEADER = "Rota-Nonce"
+
+Message = TypeVar("Message")
+
+
+class Refused(StrEnum):
+    """Why the portal refuses a call. It is the key in the error's `detail`."""
+
+    TOKEN = "token"
+    NAME = "name"
+    CREDENTIAL = "credential"
+    REVOKED = "revoked"
+    PROTOCOL = "protocol"
+    NOT_STARTED = "not_started"  # the portal has no record of this process, as after a restore
+
+
+@dataclass(frozen=True)
+class Enrol:
+    token: Annotated[Line, Field(max_length=200)] = field(repr=False)
+    name: Slug
+    name_is_chosen: bool  # otherwise it is the host's, and gets a number if that is taken
+    earlier_credential: Annotated[Line, Field(max_length=200)] | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Start:
+    capacity: Annotated[int, Field(ge=1, le=MAX_CAPACITY)]
+    pid: Annotated[int, Field(ge=0, lt=2**32)]
+    abilities: Abilities
+
+
+@dataclass(frozen=True)
+class Poll:
+    claim: ClaimRequest | None
+    give_back: Annotated[list[Lease], Field(max_length=MAX_CAPACITY)]
+    is_stopping: bool
+    load_average: Annotated[float, Field(ge=0, le=1e6)]
+    skew: Annotated[float, Field(ge=-1e11, le=1e11)]  # seconds by which its clock is ahead
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result, with what its timing events need and SQL no longer has."""
+
+    result: AttemptResult
+    ready_at: datetime
+    operation: Annotated[str, Field(pattern="^[a-z]{1,20}$")]
+
+
+@dataclass(frozen=True)
+class Report:
+    output: list[Output] = field(default_factory=list)
+    artifacts: list[ArtifactChunk] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Answer:
+    # The request's own. With it, neither a repeated answer nor a proxy's page passes for the answer.
+    nonce: str
+    now: datetime
+
+
+@dataclass(frozen=True)
+class Identity(Answer):
+    name: str
+    pool: str
+
+
+@dataclass(frozen=True)
+class Work(Answer):
+    attempts: list[ClaimedAttempt]
+    start_within: float
+    ask_again_in: float
+    leases: list[Lease]
+    is_drained: bool
+    is_replaced: bool  # a newer agent has started with this machine's credential
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def write(message: object) -> bytes:
+    return _adapter(type(message)).dump_json(message)
+
+
+def read(kind: type[Message], data: bytes) -> Message:
+    """Raises pydantic's ValidationError."""
+    message: Message = _adapter(kind).validate_json(data)
+    return message

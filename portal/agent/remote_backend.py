@@ -1,0 +1,162 @@
+"""Serves the executor's four calls from the portal.
+
+One poll a second does for both the claim and the heartbeat, so that a portal can serve hundreds of
+agents. Between polls, those two are answered from the last one.
+"""
+
+import logging
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from portal import clock
+from portal.agent import protocol
+from portal.agent.connection import TIMEOUT, CallFailed, Connection, Kind
+from portal.agent.protocol import Answer, Identity, Outcome, Poll, Refused, Report, Start, Work
+from portal.executor.artifacts import ArtifactChunk
+from portal.executor.attempt import AttemptResult
+from portal.executor.backend import Claim, ClaimRequest, Lease
+from portal.executor.spool import Output
+
+log = logging.getLogger(__name__)
+
+# In seconds. The heartbeat polls only if the launcher has not, as when the agent is full.
+POLL_EVERY = 1.0
+HEARTBEAT_AFTER = 1.2
+# What follows from a run's end, such as its dependant, is ready a moment after it.
+SOONEST_AFTER_A_RESULT = 0.25
+# Bytes of JSON in one report. nginx refuses a body of over 1 MB unless it is told otherwise.
+REPORT_SIZE = 900_000
+REPORT_TIMEOUT = 30
+
+
+class RemoteBackend:
+    def __init__(self, connection: Connection, start: Start) -> None:
+        self._connection, self._start = connection, start
+        self.is_started = False
+        self.is_stopping = False
+        self.is_replaced = False
+        self.revocation: CallFailed | None = None
+        self._is_drained = False
+        self._problems: dict[str, str] = {}  # what has been logged, for each call that fails
+        self._polling = threading.Lock()  # so that no older answer's leases replace a newer one's
+        self._leases: list[Lease] = []
+        self._timed: dict[int, tuple[datetime, str]] = {}  # by attempt id
+        self._polled_at = self._claim_at = self._finished_at = float("-inf")
+
+    def start(self) -> Identity:
+        """Call this only while the executor holds nothing.
+
+        A restored portal may give out again the ids of attempts that it has forgotten.
+        """
+        identity = self._call("start", self._start, Identity)
+        self.is_started = True
+        return identity
+
+    def stop(self) -> None:
+        self._connection.call("stop", None, Answer, timeout=2)
+
+    def claim(self, request: ClaimRequest) -> Claim:
+        with self._polling:
+            asked_at = time.monotonic()
+            if not self.is_started or asked_at < self._claim_at:
+                return Claim([], 0, self._claim_at - asked_at if self.is_started else POLL_EVERY)
+            self._claim_at = asked_at + POLL_EVERY  # in case the poll fails
+            finished_at = self._finished_at
+            work = self._poll(request, ())
+            now = time.monotonic()
+            # At random, so that agents which were started together do not poll together.
+            usual = POLL_EVERY * random.uniform(0.9, 1)
+            after_a_result = max(SOONEST_AFTER_A_RESULT, now - finished_at)
+            wait = min(work.ask_again_in, usual, after_a_result)
+            self._claim_at = now + (wait if finished_at == self._finished_at else 0)
+        for each in work.attempts:
+            self._timed[each.attempt_id] = each.ready_at, each.payload.operation
+        return Claim(work.attempts, work.start_within, self._claim_at - now)
+
+    def heartbeat(self, give_back: Sequence[Lease] = ()) -> list[Lease]:
+        """A lease that is out of date does no harm, as the portal takes back only a running attempt."""
+        with self._polling:
+            is_due = self.is_stopping or time.monotonic() > self._polled_at + HEARTBEAT_AFTER
+            if self.is_started and (give_back or is_due):
+                self._poll(None, give_back)
+                for lease in give_back:
+                    self._timed.pop(lease.attempt_id, None)
+            return self._leases
+
+    def _poll(self, claim: ClaimRequest | None, give_back: Sequence[Lease]) -> Work:
+        self._polled_at = time.monotonic()
+        load, skew = os.getloadavg()[0], clock.skew().total_seconds()
+        work = self._call("poll", Poll(claim, list(give_back), self.is_stopping, load, skew), Work)
+        self._leases, self.is_replaced = work.leases, work.is_replaced
+        if work.is_drained != self._is_drained:
+            self._is_drained = work.is_drained
+            log.info(
+                "An admin has drained this machine, so it takes no more runs."
+                if work.is_drained
+                else "This machine takes runs again."
+            )
+        return work
+
+    def append_output(
+        self, output: Sequence[Output], artifacts: Sequence[ArtifactChunk] = ()
+    ) -> None:
+        self._report([*output, *artifacts])
+
+    def finish(self, results: Sequence[AttemptResult], output: Sequence[Output]) -> None:
+        self._report([*output, *(Outcome(each, *self._timed[each.attempt_id]) for each in results)])
+        ended = {each.attempt_id for each in results}
+        for attempt_id in ended:
+            del self._timed[attempt_id]
+        self._leases = [each for each in self._leases if each.attempt_id not in ended]
+        self._finished_at = self._claim_at = time.monotonic()
+
+    def _report(self, items: Sequence[Output | ArtifactChunk | Outcome]) -> None:
+        for part in _in_parts(items):
+            report = Report(
+                [each for each in part if isinstance(each, Output)],
+                [each for each in part if isinstance(each, ArtifactChunk)],
+                [each for each in part if isinstance(each, Outcome)],
+            )
+            self._call("report", report, Answer, REPORT_TIMEOUT)
+
+    def _call(self, name: str, message: object, kind: type[Kind], timeout: float = TIMEOUT) -> Kind:
+        """A problem is logged as it begins and as it ends, and not at each try."""
+        try:
+            answer = self._connection.call(name, message, kind, timeout)
+        except CallFailed as failure:
+            self._note(name, failure)
+            raise
+        if self._problems.pop(name, None) and not self._problems:
+            log.info("The portal answers again.")
+        return answer
+
+    def _note(self, call: str, failure: CallFailed) -> None:
+        if failure.refused is Refused.REVOKED:
+            self.revocation = failure
+        elif failure.refused is Refused.NOT_STARTED:
+            self.is_started, self._leases = False, []
+        elif not (call == "start" and failure.refused):  # which ends the agent with that message
+            if failure.message not in self._problems.values():
+                log.warning("%s Runs go on, and the agent keeps trying.", failure.message)
+            self._problems[call] = failure.message
+
+
+def _in_parts(
+    items: Sequence[Output | ArtifactChunk | Outcome],
+) -> Iterator[list[Output | ArtifactChunk | Outcome]]:
+    """They keep their order, so a result never arrives before its output."""
+    part: list[Output | ArtifactChunk | Outcome] = []
+    room = REPORT_SIZE
+    for item in items:
+        size = len(protocol.write(item))
+        if part and size > room:
+            yield part
+            part, room = [], REPORT_SIZE
+        part.append(item)
+        room -= size
+    if part:
+        yield part

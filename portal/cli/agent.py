@@ -1,0 +1,158 @@
+"""`rota agent`. The first signal drains it, and a second cancels its runs."""
+
+import fcntl
+import logging
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+import platformdirs
+from pydantic import Field
+
+from portal.agent import enrolment
+from portal.agent.connection import CallFailed, Connection, checked_url
+from portal.agent.enrolment import Enrolment
+from portal.agent.protocol import Start
+from portal.agent.remote_backend import RemoteBackend
+from portal.cli import executing
+from portal.cli.stop_signals import StopSignals
+from portal.errors import Conflict, Invalid
+from portal.executor.abilities import Abilities
+from portal.executor.attempt import AttemptState
+from portal.executor.executor import Executor
+from portal.executor.process_tree import KILL_AFTER
+from portal.fields import Input, Slug, parse
+from portal.loops import RetryingLoops
+from portal.settings import DataFolder, from_environment
+
+log = logging.getLogger(__name__)
+
+# Seconds for which a stopping agent goes on trying to report runs that it has cancelled.
+REPORT_CANCELS_FOR = KILL_AFTER + 5
+_REPLACED = (
+    "Another agent has started with this machine's credential, so this one has stopped. "
+    "Add each machine with a token of its own, and do not copy an agent's data folder."
+)
+
+
+class AgentSettings(DataFolder):
+    data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota-agent"))
+
+
+class _Name(Input):
+    name: Slug
+
+
+class _Loops(RetryingLoops):
+    """The backend logs its own failures, once for all the loops."""
+
+    def log_failure(self, name: str, error: Exception) -> None:
+        if not isinstance(error, CallFailed):
+            super().log_failure(name, error)
+
+    def log_recovery(self, name: str, failure: type[Exception]) -> None:
+        if failure is not CallFailed:
+            super().log_recovery(name, failure)
+
+
+def run(url: str, token: str, name: str | None, capacity: int | None, enrol_only: bool) -> None:
+    # Plain lines, since the library that writes JSON would add an eighth to the agent's memory.
+    logging.basicConfig(format="%(asctime)s %(levelname)s: %(message)s", level=logging.INFO)
+    config = from_environment(AgentSettings)
+    url = url and checked_url(url)
+    name = None if name is None else parse(_Name, {"name": name}).name
+    with _locked(config):
+        enrolled = _enrolled(config, url, token, name)
+        if not enrol_only:
+            connection = Connection(url or enrolled.url, enrolled.credential, config)
+            _serve(config, connection, capacity or executing.DEFAULT_CAPACITY)
+
+
+def _locked(config: AgentSettings) -> TextIO:
+    try:
+        lock = config.file("agent-lock").open("w")
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Conflict(
+            f"An agent is already running on {config.data}. A second one needs its own --data."
+        ) from None
+    except OSError as error:
+        raise Invalid(f"Cannot use the data folder {config.data}: {error.strerror}.") from None
+    return lock
+
+
+def _enrolled(config: AgentSettings, url: str, token: str, name: str | None) -> Enrolment:
+    known = enrolment.stored(config.data)
+    if token and enrolment.is_new(token, known):
+        if not (url := url or (known.url if known else "")):
+            raise Invalid("Give the portal's address, with --url.")
+        known = enrolment.enrol(config.data, url, token, name, config)
+        log.info("This machine is enrolled as %s. Its data folder is %s.", known.name, config.data)
+    if known is None:
+        raise Invalid(
+            f"No machine is enrolled in {config.data}. Give --url, and --token with a token from "
+            "the portal's Machines page or from `rota agent-token`."
+        )
+    if name and name != known.name:
+        raise Invalid(
+            f"This machine is enrolled as {known.name}. For another name, give a new --token."
+        )
+    return known
+
+
+def _serve(config: AgentSettings, connection: Connection, wanted: int) -> None:
+    signals, capacity = StopSignals(), executing.capacity_within_file_limit(wanted)
+    executing.warn_if_reduced(wanted, capacity)
+    backend = RemoteBackend(connection, Start(capacity, os.getpid(), Abilities()))
+    executor, loops = Executor(backend, capacity, config, lambda: config.file("scripts")), _Loops()
+    for name, step in executor.loops().items():
+        loops.start(name, step)
+    try:
+        while not (signals.received or backend.revocation or backend.is_replaced):
+            if not backend.is_started and not executor.held:
+                _start(backend, executor)
+            time.sleep(0.25 if backend.is_started else 1)
+        _stop(backend, executor, signals)
+    finally:
+        loops.stop()
+        executor.close()
+    if backend.revocation:
+        raise backend.revocation
+    with suppress(CallFailed):
+        executor.heartbeat()  # which gives back any claim whose answer was lost
+        backend.stop()
+    if backend.is_replaced:
+        raise Conflict(_REPLACED)
+
+
+def _start(backend: RemoteBackend, executor: Executor) -> None:
+    """A portal that is away is waited for. One that refuses this agent ends it."""
+    try:
+        identity = backend.start()
+    except CallFailed as failure:
+        if failure.refused:
+            raise
+    else:
+        log.info("%s is ready for runs of the pool %s.", identity.name, identity.pool)
+        executor.wake()
+
+
+def _stop(backend: RemoteBackend, executor: Executor, signals: StopSignals) -> None:
+    backend.is_stopping, give_up_at = True, None
+
+    def give_up() -> bool:
+        nonlocal give_up_at
+        executions = [each.execution for each in executor.held.copy().values()]
+        for execution in executions if backend.revocation else ():
+            execution.stop(AttemptState.CANCELLED, "Its machine was revoked.")
+        if backend.revocation or signals.cancel_requested:
+            give_up_at = give_up_at or time.monotonic() + REPORT_CANCELS_FOR
+        has_nothing_to_say = backend.revocation and all(each.result for each in executions)
+        return bool(has_nothing_to_say or (give_up_at and time.monotonic() > give_up_at))
+
+    executing.wait_for_runs(executor, signals, give_up)
+    if executor.held and not backend.revocation:
+        runs = ", ".join(str(each.attempt.run_id) for each in executor.held.copy().values())
+        log.warning("The portal has not heard how these runs ended, so they are lost: %s", runs)

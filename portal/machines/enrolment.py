@@ -1,0 +1,130 @@
+"""One-time tokens, and the enrolment of a machine with one."""
+
+import re
+import secrets
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import count
+
+import sqlalchemy as sa
+
+from portal.accounts import audit
+from portal.accounts.credentials import digest
+from portal.accounts.models import User
+from portal.agent.protocol import Enrol, Refused
+from portal.db import db, get, lock, settings, transaction
+from portal.errors import Conflict, Unauthorized
+from portal.fields import Input, Slug
+from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine, pools_by_machine
+
+TOKEN_LIFE = timedelta(hours=24)
+
+
+class NewToken(Input):
+    pool: Slug
+
+
+@dataclass(frozen=True)
+class IssuedToken:
+    token: str
+    pool: str
+    expires_at: datetime
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["rota", "agent", "--url", settings().address(), "--token", self.token])
+
+
+@transaction()
+def create_token(actor: User | str, wanted: NewToken, now: datetime) -> IssuedToken:
+    db.session.execute(sa.delete(EnrolmentToken).where(EnrolmentToken.expires_at <= now))
+    issued = IssuedToken(f"rota_join_{secrets.token_urlsafe(32)}", wanted.pool, now + TOKEN_LIFE)
+    db.session.add(
+        EnrolmentToken(
+            digest=digest(issued.token),
+            pool=issued.pool,
+            created_by=actor if isinstance(actor, str) else actor.email,
+            expires_at=issued.expires_at,
+        )
+    )
+    audit.record(actor, "machine.token_created", f"pool {wanted.pool}", now)
+    return issued
+
+
+def unused_tokens(now: datetime) -> Sequence[EnrolmentToken]:
+    valid = sa.select(EnrolmentToken).where(EnrolmentToken.expires_at > now)
+    return db.session.scalars(valid.order_by(EnrolmentToken.id.desc())).all()
+
+
+@transaction()
+def cancel_token(actor: User, token_id: int, now: datetime) -> None:
+    lock("machines")
+    token = get(EnrolmentToken, token_id, "token. It has been used or cancelled")
+    db.session.delete(token)
+    audit.record(actor, "machine.token_cancelled", f"pool {token.pool}", now)
+
+
+def by_credential(credential: str) -> Machine | None:
+    return db.session.scalar(sa.select(Machine).filter_by(digest=digest(credential)))
+
+
+def enrol(credential: str, request: Enrol, origin: str, now: datetime) -> Machine:
+    """This is safe to repeat, and a refusal leaves the token unused."""
+    if not re.fullmatch(r"rota_agent_[\w-]{43}", credential, re.ASCII):
+        raise Unauthorized("This is not an agent's credential.", Refused.CREDENTIAL)
+    if not (by_credential(credential) or _token(request, now)):
+        raise _bad_token()  # before the write lock, as anyone can ask
+    with transaction():
+        lock("machines")
+        if machine := by_credential(credential):
+            return machine
+        if not (token := _token(request, now)):
+            raise _bad_token()
+        if earlier := request.earlier_credential:
+            _supersede(earlier, token, now)
+        machine = Machine(
+            name=_free_name(request), pool=token.pool, digest=digest(credential), enrolled_at=now
+        )
+        db.session.add(machine)
+        db.session.delete(token)
+        detail = f"pool {machine.pool}, from {origin}"
+        audit.record(token.created_by, "machine.enrolled", machine.name, now, detail)
+        return machine
+
+
+def _token(request: Enrol, now: datetime) -> EnrolmentToken | None:
+    found = sa.select(EnrolmentToken).filter_by(digest=digest(request.token))
+    return db.session.scalar(found.where(EnrolmentToken.expires_at > now))
+
+
+def _bad_token() -> Unauthorized:
+    return Unauthorized(
+        "This token is not valid. Each works once, within 24 hours. "
+        "An admin can make another, under Machines.",
+        Refused.TOKEN,
+    )
+
+
+def _supersede(credential: str, token: EnrolmentToken, now: datetime) -> None:
+    """An agent that enrols again throws its credential away, so that machine would stay down."""
+    its = sa.select(Machine).filter_by(digest=digest(credential)).where(IS_ENROLLED)
+    if earlier := db.session.scalar(its.with_for_update()):
+        earlier.revoked_at = now
+        audit.record(token.created_by, "machine.revoked", earlier.name, now, "it enrolled again")
+        db.session.flush()
+
+
+def _free_name(request: Enrol) -> str:
+    """A token does not let its holder take another machine's name, and with it that machine's jobs."""
+    taken = pools_by_machine()
+    if request.name not in taken:
+        return request.name
+    if request.name_is_chosen:
+        raise Conflict(
+            f"There is already a machine {request.name}. Give another --name or, if this machine "
+            "replaces that one, have an admin revoke it first. The token can still be used.",
+            Refused.NAME,
+        )
+    return next(name for n in count(2) if (name := f"{request.name[:40]}-{n}") not in taken)

@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, settings
 from portal import migrations
 from portal.db import Model, db, transaction
 from portal.factory import create_app
+from portal.scheduler.agents import polls
 from portal.settings import Settings
-from tests.support import make
+from tests.support import agents, make
 from tests.support.client import Api, Client
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site, clean_environment
@@ -142,3 +143,18 @@ def cluster(request, backend, new_site):
     yield site
     site.close()
     redis.stop()
+
+
+@pytest.fixture
+def new_agent(app, admin, monkeypatch):
+    """Enrols and starts an agent that a test drives by hand. The team `main` has the pool `dmz`."""
+    monkeypatch.setitem(app.extensions, "agent_polls", polls.Polls())
+    monkeypatch.setattr(polls, "LOOK_EVERY", 0)
+    agents.grant(admin.teams[0])
+
+    def new(name="app1", pool="dmz", capacity=10):
+        agent = agents.HandAgent(app)
+        agent.enrol(agents.token(pool), name)
+        return agent.start(capacity)
+
+    return new

@@ -37,11 +37,11 @@ Message = TypeVar("Message")
 class Refused(StrEnum):
     """Why the portal refuses a call. It is the key in the error's `detail`."""
 
-    TOKEN = "token"
-    NAME = "name"
-    CREDENTIAL = "credential"
+    TOKEN = "bad_token"
+    NAME = "name_taken"
+    CREDENTIAL = "unknown_credential"
     REVOKED = "revoked"
-    PROTOCOL = "protocol"
+    PROTOCOL = "other_protocol"
     NOT_STARTED = "not_started"  # the portal has no record of this process, as after a restore
 
 

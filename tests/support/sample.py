@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from portal.agent.protocol import Enrol
 from portal.alerts import rules, triage
 from portal.alerts.models import DeadLetter
 from portal.calendars import editing as calendars
@@ -18,12 +19,13 @@ from portal.desk.staffing import rotas
 from portal.executor.spool import Output
 from portal.importers import applies, imports
 from portal.insight import background_loops, reports
+from portal.machines import enrolment
 from portal.scheduler.actions import backfills, editing, manual_runs, set_resources, set_values
 from portal.scheduler.jobs import approvals
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
-from tests.support import make
+from tests.support import agents, make
 
 # In all that belongs to the team `main` alone.
 PRIVATE = "team-private"
@@ -75,7 +77,11 @@ def everything(admin):
     options = imports.ImportOptions(text=text, timezone="UTC", pool="default")
     imported = imports.start(author, team, options, now)
     work_on_next({imports.TASK: imports.work}, now)
+    request = Enrol(agents.token(), "app1", True, None)
+    machine = enrolment.enrol(f"rota_agent_{'a' * 43}", request, "127.0.0.1", now)
+    agents.token()
     return {
+        "machine_id": machine.id,
         "apply_id": waiting.id,
         "import_id": imported.id,
         "job_id": job.id,

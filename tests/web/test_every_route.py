@@ -17,10 +17,12 @@ RULES = [
         ANYONE,
     ),
     (r"/(ask|ticket/|lost-link|queries|callbacks/)|API /desk$", ANYONE),
+    (r"API /agent/enrol", ANYONE),  # with a one-time token
+    (r"API /agent/", set()),  # only an agent's own credential opens these
     (r"API /definitions.schema.json", ANYONE),
     (r"/(export|plan|apply|applies)", {"admin", "developer"}),
     (r"/(account|tasks)", set(ROLES)),
-    (r"/(people|teams|mail|system|metrics|maintenance|sign-on)", {"admin"}),
+    (r"/(people|teams|machines|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/alerts/addresses", {"admin", "developer"}),
     (r"/(audit|calendars|alerts|reports)", {"admin", "developer", "manager"}),
     (

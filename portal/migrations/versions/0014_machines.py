@@ -37,7 +37,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_enrolment_tokens"),
         sa.UniqueConstraint("digest", name="uq_enrolment_tokens_digest"),
     )
-    op.add_column("processes", sa.Column("load_average", sa.Float()))
+    op.add_column("processes", sa.Column("load_average", sa.Double()))
     op.add_column("processes", sa.Column("abilities", sa.JSON()))
     op.add_column("runs", sa.Column("machine", sa.Text()))
     ready = "machine IS NOT NULL AND ready_at IS NOT NULL"

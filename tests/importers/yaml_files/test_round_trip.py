@@ -99,6 +99,8 @@ class Generator(random.Random):
             "globals": self.several(self.variable),
             "artifacts": [self.text()],
             "pool": self.word(),
+            "machine": self.word(),
+            "on_every_machine": True,
             "schedule": self.schedule(),
             "overlap": "queue",
             "missed": "all",

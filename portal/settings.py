@@ -186,7 +186,7 @@ class Settings(Network):
         return self._saved_address or f"http://127.0.0.1:{self.port}"
 
 
-Kind = TypeVar("Kind", bound=Network)
+Kind = TypeVar("Kind", bound=BaseModel)
 
 
 def load() -> Settings:

@@ -26,6 +26,12 @@ for name in os.environ.keys() - clean_environment().keys():
     del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_state_folder(tmp_path_factory):
+    """Workers and backups record their paths there, and the tests' do not belong among the user's."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(autouse=True)
 def _push_request_context():
     """pytest-flask's own would carry the signed-in person from one client to the next."""

@@ -2,11 +2,13 @@ import secrets
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.db import Model
+from portal.executor import grants
 
 DEFAULT_POOL = "default"
 
@@ -98,13 +100,25 @@ class Team(Model):
 
 
 class Grant(Model):
-    """Lets a team run commands in a pool, as an OS account or (None) as the worker's own."""
+    """Lets a team run commands in a pool. `executor/grants.py` says what its columns mean."""
 
     __tablename__ = "grants"
 
     team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"), primary_key=True)
     pool: Mapped[str] = mapped_column(primary_key=True)
     account: Mapped[str | None]
+    folders: Mapped[list[dict[str, Any]] | None] = mapped_column(sa.JSON(none_as_null=True))
+
+    @property
+    def terms(self) -> grants.Grant:
+        return terms_of(self.account, self.folders)
+
+
+def terms_of(account: str | None, folders: list[dict[str, Any]] | None) -> grants.Grant:
+    """A process of an older release may have changed the account, and left the folders."""
+    if account != grants.SANDBOX:
+        return grants.Grant(account)
+    return grants.Grant(account, tuple(grants.Folder(**each) for each in folders or ()))
 
 
 class Link(Model):

@@ -1,17 +1,25 @@
 """Teams, and the grants that let them run commands."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, NamedTuple, Self
 
 import sqlalchemy as sa
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from portal.accounts import audit
+from portal.accounts import audit, grant_checks
 from portal.accounts.models import DEFAULT_POOL, Grant, Team, User
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Invalid, NotFound
+from portal.executor import grants
+from portal.executor.abilities import Abilities
+from portal.executor.sandbox import folder_rules
 from portal.fields import Input, Line, Slug
+
+_NAME_AN_ACCOUNT = "Give the name of an account on the pool's machines."
 
 
 class TeamName(Input):
@@ -23,9 +31,25 @@ class TeamSettings(TeamName):
     max_running: int | None = Field(None, ge=1, le=1_000_000)
 
 
+class GrantKind(StrEnum):
+    SANDBOX = "sandbox"
+    ACCOUNT = "account"
+    WORKER_ACCOUNT = "worker_account"
+
+
+def _without_spare_slashes(path: str) -> str:
+    return re.sub("/+", "/", path).removesuffix("/") or path[:1]
+
+
+FolderPath = Annotated[Line, Field(max_length=250), AfterValidator(_without_spare_slashes)]
+
+
 class NewGrant(Input):
     pool: Slug = DEFAULT_POOL
+    kind: GrantKind = GrantKind.SANDBOX
     account: Line | None = None
+    folders: list[FolderPath] = Field([], max_length=20)  # read-only
+    writable_folders: list[FolderPath] = Field([], max_length=20)
     trust: bool = False
 
     @field_validator("account")
@@ -34,8 +58,33 @@ class NewGrant(Input):
         if account == "root":
             raise ValueError("Root can read Rota's data. Grant the worker's own account instead.")
         if account is not None and not re.fullmatch(r"[A-Za-z_][\w.@-]{0,63}", account, re.ASCII):
-            raise ValueError("Give the name of an account on the pool's machines.")
+            raise ValueError(_NAME_AN_ACCOUNT)
         return account
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.kind is GrantKind.ACCOUNT and not self.account:
+            raise Invalid(_NAME_AN_ACCOUNT, "account")
+        if self.kind is not GrantKind.ACCOUNT and self.account:
+            raise Invalid("Only a grant of an OS account names one.", "account")
+        folders = self._folders()
+        for folder in folders:
+            field = "writable_folders" if folder.writable else "folders"
+            if self.kind is not GrantKind.SANDBOX:
+                raise Invalid("Only a sandbox takes folders. An account has its own rights.", field)
+            if why := folder_rules.why_refused(folder, folders):
+                raise Invalid(why, field)
+        return self
+
+    def _folders(self) -> tuple[grants.Folder, ...]:
+        read_only = (grants.Folder(path) for path in sorted(self.folders))
+        return *read_only, *(grants.Folder(path, True) for path in sorted(self.writable_folders))
+
+    @property
+    def terms(self) -> grants.Grant:
+        if self.kind is GrantKind.SANDBOX:
+            return grants.Grant(grants.SANDBOX, self._folders())
+        return grants.Grant(self.account)
 
 
 def lock_accounts() -> None:
@@ -98,20 +147,39 @@ def _require_unused_name(name: str) -> None:
         raise Conflict(f"There is already a team {name}.", "name")
 
 
+class Granted(NamedTuple):
+    changed: bool  # False if the team already had exactly this grant
+    warnings: list[str]
+
+
+def grant(
+    actor: User | str,
+    team: Team,
+    wanted: NewGrant,
+    now: datetime,
+    this_machine: Callable[[], Abilities] | None = None,
+) -> Granted:
+    """It replaces the team's grant in that pool. `this_machine` is as for `grant_checks.check`."""
+    warnings = grant_checks.check(wanted.pool, wanted.terms, this_machine)
+    return Granted(_save_grant(actor, team, wanted, now), warnings)
+
+
 @transaction()
-def grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) -> bool:
-    """Returns False if the team already has exactly this grant."""
+def _save_grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) -> bool:
     lock_accounts()
-    existing = db.session.get(Grant, (team.id, wanted.pool))
-    if existing and existing.account == wanted.account:
+    existing, terms = db.session.get(Grant, (team.id, wanted.pool)), wanted.terms
+    if existing and existing.terms == terms:
         return False
-    if wanted.account is None and not wanted.trust:
+    if terms.account is None and not wanted.trust:
         raise Invalid(
-            f"{trust_warning(team, team.members)} Confirm that you trust them with that power, or name another account.",
+            f"{trust_warning(team, team.members)} Confirm that you trust them with that power, or grant a sandbox.",
             "trust",
         )
-    db.session.merge(Grant(team_id=team.id, pool=wanted.pool, account=wanted.account))
-    detail = f"pool {wanted.pool}, as {wanted.account or 'the worker’s own account'}"
+    folders = [asdict(folder) for folder in terms.folders] or None
+    db.session.merge(
+        Grant(team_id=team.id, pool=wanted.pool, account=terms.account, folders=folders)
+    )
+    detail = f"pool {wanted.pool}, {terms}"
     audit.record(actor, "team.granted", team.name, now, detail, team_id=team.id)
     return True
 

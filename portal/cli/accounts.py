@@ -1,14 +1,20 @@
 """`rota user`, `rota team` and `rota token`."""
 
 from collections.abc import Sequence
+from contextlib import closing
 
 import click
 
 from portal.accounts import credentials, people, teams
 from portal.accounts.audit import COMMAND_LINE
+from portal.accounts.models import DEFAULT_POOL
+from portal.accounts.teams import GrantKind
 from portal.cli.context import application
 from portal.clock import utcnow
-from portal.errors import NotFound
+from portal.db import on_sqlite, settings
+from portal.errors import Invalid, NotFound
+from portal.executor.abilities import Abilities
+from portal.executor.host import Host
 from portal.fields import parse
 
 
@@ -46,16 +52,47 @@ def reset_user(email: str) -> None:
                 click.echo("Notice: Using this link revokes the person's API tokens.", err=True)
 
 
-def grant_team(name: str, pool: str, account: str | None) -> None:
-    grant = parse(teams.NewGrant, {"pool": pool, "account": account, "trust": True})
+def grant_team(
+    name: str,
+    pool: str,
+    account: str | None,
+    worker_account: bool,
+    folders: Sequence[str],
+    writable_folders: Sequence[str],
+) -> None:
+    if account is not None and worker_account:
+        raise Invalid("Give --account or --worker-account, not both.")
+    kind = GrantKind.WORKER_ACCOUNT if worker_account else GrantKind.SANDBOX
+    fields: dict[str, object] = {
+        "pool": pool,
+        "kind": kind if account is None else GrantKind.ACCOUNT,
+        "trust": True,
+    }
+    fields |= {"account": account, "folders": folders, "writable_folders": writable_folders}
+    grant = parse(teams.NewGrant, fields)
     with application():
         team = teams.by_name(name.strip().lower())
         if team is None:
             raise NotFound(f"There is no team {name!r}.")
-        teams.grant(COMMAND_LINE, team, grant, utcnow())
-        if account is None:
+        # With SQLite, the default pool's worker is the one that `rota up` will start here.
+        here = _this_machine if on_sqlite() and grant.pool == DEFAULT_POOL else None
+        before = team.grant_for(grant.pool)
+        replaced = before and before.terms
+        changed, warnings = teams.grant(COMMAND_LINE, team, grant, utcnow(), here)
+        if worker_account:
             click.echo(f"Notice: {teams.trust_warning(team, team.members)}", err=True)
-        click.echo(f"The team {team.name} may run commands in the pool {grant.pool}.")
+        if changed and replaced:
+            click.echo(f"Notice: Until now, the team's commands there ran {replaced}.", err=True)
+        for warning in warnings:
+            click.echo(f"Warning: {warning}", err=True)
+        click.echo(
+            f"The team {team.name} may run commands in the pool {grant.pool}, {grant.terms}."
+        )
+
+
+def _this_machine() -> Abilities:
+    with closing(Host(settings().data)) as host:
+        return host.abilities()
 
 
 def create_token(email: str) -> None:

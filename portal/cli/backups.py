@@ -10,6 +10,7 @@ from portal.cli.context import EmptyDatabase, application, connected, current_sc
 from portal.cli.keys import describe_unreadable
 from portal.clock import utcnow
 from portal.errors import Conflict, Refusal
+from portal.executor.sandbox import private_paths
 from portal.ops import backup
 from portal.runtime import installation
 from portal.scheduler.actions import maintenance
@@ -24,6 +25,7 @@ def write(file: Path, with_key: bool) -> None:
                 raise EmptyDatabase
         if with_key:
             installation.check_key()
+        private_paths.record([file])
         try:
             rows = backup.write(file, with_key)
         except OSError as error:

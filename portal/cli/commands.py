@@ -139,13 +139,32 @@ def team() -> None:
 @team.command("grant")
 @click.argument("name")
 @click.option("--pool", default="default", show_default=True)
-@click.option("--account", help="The OS account.  [default: the worker's own]")
+@click.option("--folder", multiple=True, metavar="PATH", help="Add it to the sandbox, read-only.")
+@click.option(
+    "--writable-folder", multiple=True, metavar="PATH", help="Add it to the sandbox, writable."
+)
+@click.option("--account", help="Use this OS account, and no sandbox. The worker must be root.")
+@click.option(
+    "--worker-account",
+    is_flag=True,
+    help="Use the worker's own account, and no sandbox. That gives the team an admin's power.",
+)
 @data_option
-def grant_team(name: str, pool: str, account: str | None) -> None:
-    """Let a team run commands in a pool."""
+def grant_team(
+    name: str,
+    pool: str,
+    folder: Sequence[str],
+    writable_folder: Sequence[str],
+    account: str | None,
+    worker_account: bool,
+) -> None:
+    """Let a team run commands in a pool, in a sandbox unless you name an account.
+
+    This replaces the team's grant in that pool, with its folders.
+    """
     from portal.cli import accounts
 
-    accounts.grant_team(name, pool, account)
+    accounts.grant_team(name, pool, account, worker_account, folder, writable_folder)
 
 
 @rota.group()

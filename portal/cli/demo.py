@@ -130,7 +130,10 @@ def _fill(now: datetime) -> None:
     jobs = []
     for name, bodies in JOBS.items():
         team = teams.find_or_create(admin, name, now)
-        teams.grant(admin, team, teams.NewGrant(trust=True), now)
+        # The demo has to run where there can be no sandbox too, as on macOS.
+        teams.grant(
+            admin, team, teams.NewGrant(kind=teams.GrantKind.WORKER_ACCOUNT, trust=True), now
+        )
         db.session.refresh(team)
         secret = set_values.NewSecret(name="SAMPLE_API_KEY", value="not a real key")
         set_values.put(admin, team, secret, now)

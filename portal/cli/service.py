@@ -2,14 +2,17 @@
 
 import gc
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
 
 from portal.cli import logs, watchdog
 from portal.cli.context import application
 from portal.cli.stop_signals import StopSignals
 from portal.db import OUTAGES, db, settings
 from portal.errors import Refusal
+from portal.executor.abilities import Abilities
 from portal.runtime import heartbeats, timing
 from portal.runtime.heartbeats import Heartbeat, ProcessKind, WorkerRole
 from portal.runtime.loops import Loops
@@ -17,9 +20,19 @@ from portal.runtime.loops import Loops
 log = logging.getLogger(__name__)
 
 
+def _as_json(abilities: Abilities) -> dict[str, Any]:
+    """With lists, as it is read back, so that a beat does not write it again."""
+    fields = asdict(abilities).items()
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+
+
 @contextmanager
 def service(
-    kind: ProcessKind, pools: Sequence[str] = (), capacity: int = 0, only: WorkerRole | None = None
+    kind: ProcessKind,
+    pools: Sequence[str] = (),
+    capacity: int = 0,
+    only: WorkerRole | None = None,
+    abilities: Callable[[], Abilities] | None = None,
 ) -> Iterator[tuple[Loops, Heartbeat, StopSignals]]:
     logs.start(kind)
     signals = StopSignals()
@@ -27,13 +40,20 @@ def service(
     with application(stall_limit=2 if kind is ProcessKind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
-        heartbeat, loops = Heartbeat(kind, pools, capacity, only), Loops(app)
+        reported = _as_json(abilities()) if abilities else None
+        heartbeat, loops = Heartbeat(kind, pools, capacity, only, reported), Loops(app)
+
+        def beat() -> None:
+            if reported and abilities:  # the heartbeat writes what this holds at each beat
+                reported.update(_as_json(abilities()))
+            heartbeat.beat()
+
         if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()
         heartbeat.beat()
         db.session.remove()
         watchdog.send_pulses(loops)
-        loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
+        loops.start("heartbeat", beat, every=heartbeats.BEAT)
         loops.start("timings", lambda: timing.flush(kind, defer_in_burst=True))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late
         log.debug("Started as %s", heartbeat.id)

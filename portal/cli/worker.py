@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Sequence
+from functools import cache
 
 from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import NewGrant
@@ -22,7 +23,7 @@ from portal.runtime.heartbeats import ProcessKind, WorkerRole
 from portal.runtime.loops import Loops
 from portal.scheduler import background_loops as scheduler
 from portal.scheduler.runs.admission import maintenance_windows
-from portal.scheduler.worker.startup import start_executor
+from portal.scheduler.worker.startup import start_executor, this_host
 from portal.tasks import runner as tasks
 
 log = logging.getLogger(__name__)
@@ -41,11 +42,15 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
     wanted = capacity or executing.DEFAULT_CAPACITY
     capacity = executing.capacity_within_file_limit(wanted)
     sys.setswitchinterval(0.001)  # so that a report being built does not make a run late
-    with service(ProcessKind.WORKER, pools, capacity, role) as (loops, heartbeat, signals):
+    host = cache(this_host)  # it needs the database, which the service opens
+    started = service(ProcessKind.WORKER, pools, capacity, role, lambda: host().abilities())
+    with started as (loops, heartbeat, signals):
         executing.warn_if_reduced(wanted, capacity)
         if heartbeat.told_to_drain:
             log.warning("This worker was drained before it restarted, so it takes no runs yet.")
-        executor = start_executor(loops, heartbeat.id, pools, capacity, heartbeat.told_to_drain)
+        executor = start_executor(
+            loops, heartbeat.id, pools, capacity, host(), heartbeat.told_to_drain
+        )
         scheduler.start_in_worker(loops)
         if role is None:
             _start_chores(loops)

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from portal.errors import Refusal
+from portal.executor.grants import Grant
 
 
 class AttemptState(StrEnum):
@@ -18,13 +19,6 @@ class AttemptState(StrEnum):
     TIMED_OUT = "timed_out"
     CANCELLED = "cancelled"
     LOST = "lost"
-
-
-@dataclass(frozen=True)
-class Grant:
-    """The team's permission to start processes in the attempt's pool."""
-
-    account: str | None  # the OS account to use, or None for the worker's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +41,7 @@ class AttemptContext:
     first_started_at: datetime | None = None  # for a retry, when the run's first attempt started
     timeout: float | None
     safe_to_repeat: bool
-    grant: Grant | None
+    grant: Grant | None  # the team's, in the attempt's pool
     globals: dict[str, str]
     one_off_env: dict[str, str]
     secrets: dict[str, str] = field(repr=False)

@@ -23,6 +23,7 @@ from portal.executor.artifacts import ArtifactSpool
 from portal.executor.attempt import AttemptContext
 from portal.executor.guardian import Guardian
 from portal.executor.masking import Masker
+from portal.executor.sandbox.sandbox import Sandbox
 from portal.executor.shell import Program
 
 # Seconds. A file can become a FIFO just after it was checked, and a network disk can hang.
@@ -96,13 +97,20 @@ class _Fields:
 
 
 def collect(
-    attempt: AttemptContext, program: Program, output_file: Path | None, guardian: Guardian
+    attempt: AttemptContext,
+    program: Program,
+    output_file: Path | None,
+    guardian: Guardian,
+    sandbox: Sandbox | None,
 ) -> Collected:
     """This takes as long as the files do, so it needs a thread of its own. It never raises."""
     collected, mark = Collected(), secrets.token_hex(16)
     masker = Masker(attempt.secrets.values(), attempt.url_keys)
     try:
-        with _started(attempt, _script(attempt, program, output_file, mark), guardian) as pipe:
+        found_at = sandbox.inside(output_file) if sandbox and output_file else output_file
+        with _started(
+            attempt, _script(attempt, program, found_at, mark), guardian, sandbox
+        ) as pipe:
             fields = _Fields(_chunks(pipe), mark.encode())
             while (word := fields.text()) != "end":
                 _take(word, fields, attempt.attempt_id, masker, collected)
@@ -126,14 +134,16 @@ def _script(attempt: AttemptContext, program: Program, output_file: Path | None,
 
 
 @contextmanager
-def _started(attempt: AttemptContext, script: str, guardian: Guardian) -> Iterator[int]:
+def _started(
+    attempt: AttemptContext, script: str, guardian: Guardian, sandbox: Sandbox | None
+) -> Iterator[int]:
     """It gets none of the job's variables, so that a job's own PATH cannot break it."""
     bare = replace(attempt, globals={}, one_off_env={}, secrets={}, inputs={})
     reading, writing = os.pipe()
     try:
         try:
             program = Program(script=script, cwd=None, env={})
-            process = shell.spawn(bare, program, None, None, writing, guardian.pipe)
+            process = shell.spawn(bare, program, None, None, writing, guardian.pipe, sandbox)
         finally:
             os.close(writing)
         try:

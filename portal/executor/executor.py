@@ -5,13 +5,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from portal.errors import Refusal
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.backend import Backend, ClaimedAttempt, ClaimRequest
 from portal.executor.execution import Execution
+from portal.executor.host import Host
 from portal.executor.payloads.base import ExecutorServices
 from portal.executor.processes import Processes
 from portal.executor.spool import Output
@@ -46,16 +46,15 @@ class _Unsaved(NamedTuple):
 
 
 class Executor:
-    def __init__(
-        self, backend: Backend, capacity: int, network: Network, scripts_folder: Callable[[], Path]
-    ) -> None:
-        """`scripts_folder` gives a private place for script files, or raises if there is none."""
-        self.backend, self.capacity = backend, capacity
+    def __init__(self, backend: Backend, capacity: int, network: Network, host: Host) -> None:
+        self.backend, self.capacity, self.host = backend, capacity, host
         self.held: dict[int, Held] = {}  # by attempt id, until the backend has the result
         self.draining = threading.Event()
         self._ended = threading.Event()
         self._woken = threading.Event()
-        self._services = ExecutorServices(Processes(scripts_folder), network, self._ended.set)
+        self._services = ExecutorServices(
+            Processes(host), network, host.closed_ports, self._ended.set
+        )
         self._launching = threading.Lock()  # nothing is added to `held` without it
         self._has_backlog = False
         self._paused_until = 0.0
@@ -70,7 +69,7 @@ class Executor:
             "launcher": self.launch,
             "commands": self._services.processes.watch,
             "stopping commands": self._services.processes.enforce_stops,
-            "leftover files": self._services.processes.folders.sweep,
+            "leftover files": self.host.folders.sweep,
             "time limits": self.enforce_time_limits,
             "executor heartbeat": self.heartbeat,
             "recorder": self.record,
@@ -96,7 +95,7 @@ class Executor:
 
     def close(self) -> None:
         self._services.processes.guardian.close()
-        self._services.processes.folders.close()
+        self.host.close()
 
     def launch(self) -> float:
         self._woken.clear()

@@ -4,20 +4,22 @@ import re
 from enum import Enum, auto
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from portal.errors import Invalid
-from portal.executor import templates
+from portal.executor import sizes, templates
 from portal.fields import Line, Required, storable
 
 MAX_ENV = 100_000
 MAX_INPUT = 500_000  # of a command's standard input, or a call's body
+MIN_MEMORY, MAX_MEMORY = 10**7, 10**14
 
 
 class Unit(Enum):
     """Annotates a field, so that the job form can show and read it in words such as "1 hour"."""
 
     SECONDS = auto()
+    BYTES = auto()
 
 
 def _within(limit: int, text: str) -> str:
@@ -55,6 +57,17 @@ def _templates_are_known(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
+def _as_bytes(size: object) -> object:
+    return sizes.parse(size) if isinstance(size, str) else size
+
+
+def _enough_for_a_shell(size: int) -> int:
+    if not MIN_MEMORY <= size <= MAX_MEMORY:
+        least, most = sizes.words(MIN_MEMORY), sizes.words(MAX_MEMORY)
+        raise ValueError(f"Give a size from {least} to {most}. A number with no unit is bytes.")
+    return size
+
+
 def _one_folder_deep(pattern: str) -> str:
     if "**" in pattern:
         raise ValueError("** does not search folders. Write each level, as in out/*/*.csv.")
@@ -65,6 +78,11 @@ VariableName = Annotated[str, AfterValidator(_variable_name)]
 # A job's own. Its templates are checked only as it is saved, so that older versions can be read.
 Variables = Annotated[dict[str, str], Field(max_length=200), AfterValidator(_environment)]
 Environment = Annotated[Variables, AfterValidator(_templates_are_known)]  # for one run
+MemorySize = Annotated[
+    int,
+    BeforeValidator(_as_bytes, json_schema_input_type=int | str),
+    AfterValidator(_enough_for_a_shell),
+]
 ArtifactPattern = Annotated[
     Line, Field(max_length=1000), Required, AfterValidator(_one_folder_deep)
 ]

@@ -9,6 +9,10 @@ import subprocess
 import sys
 from collections.abc import Iterable
 
+# For a child that is a shell. Its standard error starts as the guardian's pipe, because a plain sh
+# can name no descriptor above 9. It writes its process id there before any of the job's code runs.
+REGISTER = "echo $$ >&2; exec 2>&1; "
+
 _LEADER = "rota_leader_"
 # It waits as a shell, which takes a tenth of Python's memory, and keeps its list in its
 # environment. A service manager signals every process at once, and this one must outlast its parent.

@@ -6,7 +6,6 @@ folders of its own, which it keeps locked while it lives, and it removes any tha
 
 import fcntl
 import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from portal.errors import Refusal
+from portal.executor.removal import remove_tree
 
 # Other accounts cannot enter the data folder. Only a worker that is root runs their commands.
 _OF_OTHER_ACCOUNTS = Path("/var/run/rota-scripts")
@@ -39,8 +39,7 @@ class _Locked(NamedTuple):
             return False
 
     def remove(self) -> None:
-        with suppress(RecursionError):
-            shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path)
 
 
 class PrivateFolders:

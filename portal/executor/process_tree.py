@@ -51,6 +51,23 @@ def signal_tree(leader: int, tree: Collection[psutil.Process], number: signal.Si
         os.killpg(leader, number)
 
 
+def terminate_sandbox(leader: int, tree: Collection[psutil.Process]) -> None:
+    """Sends TERM to all but bubblewrap's two processes, which end when the command's have."""
+    if len(tree) <= 2:  # the command has not started yet
+        signal_tree(leader, tree, signal.SIGKILL)
+        return
+    groups = set()
+    for process in tree:
+        with suppress(psutil.Error, OSError):
+            if (group := os.getpgid(process.pid)) != leader:
+                groups.add(group)
+            elif process.pid != leader:  # the first process in a namespace ignores it
+                process.terminate()
+    for group in groups:
+        with suppress(OSError):
+            os.killpg(group, signal.SIGTERM)
+
+
 def kill_trees(leaders: Collection[int]) -> None:
     snapshot = Snapshot()
     for leader in leaders:

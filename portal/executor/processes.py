@@ -13,13 +13,14 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from portal.executor import collector, output_file, process_tree, shell
+from portal.executor import collector, memory, output_file, process_tree, shell, sizes
 from portal.executor.attempt import AttemptContext, AttemptState
 from portal.executor.collector import Collected
 from portal.executor.execution import Execution
 from portal.executor.guardian import Guardian
+from portal.executor.host import Host
 from portal.executor.output_file import OutputFiles
-from portal.executor.private_folders import PrivateFolders
+from portal.executor.sandbox.sandbox import Sandbox
 from portal.executor.shell import Program
 
 _POLL_EVERY = 0.1
@@ -31,6 +32,7 @@ _ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
 class ProcessExecution(Execution):
     process: subprocess.Popen[bytes]
     output_file: Path
+    sandbox: Sandbox | None = None
     pipe: int | None = None
     exited_at: float | None = None
     kill_at: float | None = None  # set once it has been sent TERM
@@ -44,15 +46,28 @@ class ProcessExecution(Execution):
         self.cleanup = ExitStack()  # what to remove once it has ended
 
     def conclude(self, worker_is_stopping: bool, guardian: Guardian) -> None:
-        """Ends it, at once if it has left no files to read. Otherwise a thread reads them first."""
+        """Ends it, at once if it has left no files to read or remove. Otherwise a thread does."""
+        if self.sandbox and self.process.returncode < 0:
+            with suppress(OSError):  # bubblewrap was killed, so nothing would report on the rest
+                os.killpg(self.process.pid, signal.SIGKILL)
+        elif self.sandbox and not self.sandbox.ran_its_command():
+            self.cleanup.close()
+            why = "It could not start. Its sandbox could not be made, and its output says why."
+            self.end(AttemptState.FAILED, why, could_not_start=True)
+            return
         state, reason = self._outcome(worker_is_stopping)
         written = self.output_file if output_file.was_written(self.output_file) else None
-        if not written and not self.program.artifacts:
+        has_files = bool(written or self.program.artifacts)
+        if not has_files and not self.sandbox:
             self._end_with(state, reason, Collected())
             return
 
         def read_files() -> None:
-            collected = collector.collect(self.attempt, self.program, written, guardian)
+            collected = Collected()
+            if has_files:
+                collected = collector.collect(
+                    self.attempt, self.program, written, guardian, self.sandbox
+                )
             self._end_with(state, reason, collected)
 
         name = f"files of run {self.attempt.run_id}"
@@ -73,6 +88,10 @@ class ProcessExecution(Execution):
             return state, "It was sent TERM as its worker was being shut down."
         if code < 0:
             return AttemptState.FAILED, f"Ended by signal {-code}: {signal.strsignal(-code)}."
+        # bubblewrap reports a signal as a shell does, so `exit 139` looks the same.
+        if self.sandbox and 0 < (number := code - 128) < signal.SIGRTMIN:
+            name = signal.strsignal(number)
+            return AttemptState.FAILED, f"Exit code {code}, as from signal {number}: {name}."
         return AttemptState.FAILED, f"Exit code {code}."
 
     def _end_with(self, state: AttemptState, reason: str | None, collected: Collected) -> None:
@@ -84,16 +103,18 @@ class ProcessExecution(Execution):
 
 
 class Processes:
-    def __init__(self, scripts_folder: Callable[[], Path]) -> None:
-        self.folders = PrivateFolders(scripts_folder)
-        self._output_files = OutputFiles(self.folders)
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._output_files = OutputFiles(host.folders)
         self.guardian = Guardian()
         self.worker_is_stopping = False
         self._selector = selectors.DefaultSelector()
         self._started: SimpleQueue[ProcessExecution] = SimpleQueue()
         self._running: set[ProcessExecution] = set()
         self._closing: set[ProcessExecution] = set()  # at the end of their output, so about to exit
-        self._next_poll = 0.0
+        self._next_poll = self._next_stops = 0.0
+        self._memory = memory.MemoryWatch()
+        self._has_memory_limit = threading.Event()  # set when such a command starts
         self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
 
     def start(
@@ -102,12 +123,11 @@ class Processes:
         command = ProcessExecution(attempt, program, on_end)
         reading, writing = os.pipe()
         try:
-            script_file = shell.script_file(attempt, program, self.folders)
+            outputs = self._prepare_files(command)
+            script_file = shell.script_file(attempt, program, self._host.folders, command.sandbox)
             script = command.cleanup.enter_context(script_file)
-            command.output_file = self._output_files.new(attempt)
-            command.cleanup.callback(output_file.remove, command.output_file)
             command.process = shell.spawn(
-                attempt, program, script, command.output_file, writing, self.guardian.pipe
+                attempt, program, script, outputs, writing, self.guardian.pipe, command.sandbox
             )
         except BaseException:
             os.close(reading)
@@ -120,13 +140,51 @@ class Processes:
         self._started.put(command)
         return command
 
+    def _prepare_files(self, command: ProcessExecution) -> Path:
+        """Returns the path at which the command finds $ROTA_OUTPUT."""
+        attempt = command.attempt
+        if (grant := attempt.require_grant()).is_sandbox:
+            sandbox = command.sandbox = self._host.sandboxes.open(attempt.team_id, grant.folders)
+            command.cleanup.callback(sandbox.close)
+            command.output_file = sandbox.files / "outputs"
+            return sandbox.inside(command.output_file)
+        command.output_file = self._output_files.new(attempt)
+        command.cleanup.callback(output_file.remove, command.output_file)
+        return command.output_file
+
     def enforce_stops(self) -> float:
-        """Sends TERM, and later KILL, to the commands that have been asked to stop.
+        """Stops the commands that are over their memory limits, or have been asked to stop."""
+        self._has_memory_limit.clear()
+        running, began = self._running.copy(), time.monotonic()
+        limited = {each.process.pid: each for each in running if each.program.memory_limit}
+        self._enforce_memory_limits(limited)
+        # However many processes there are, measuring them takes at most a fifth of a core.
+        pause = max(memory.CHECK_EVERY, 4 * (time.monotonic() - began))
+        if not limited or began >= self._next_stops:
+            self._signal_those_asked_to_stop(running)
+            self._next_stops = time.monotonic() + _POLL_EVERY
+        if limited:
+            return min(pause, 0.5)
+        self._has_memory_limit.wait(_POLL_EVERY if running else 0.5)
+        return 0
+
+    def _enforce_memory_limits(self, limited: dict[int, ProcessExecution]) -> None:
+        """It sends KILL at once, as a command could fill the machine in the time that TERM allows."""
+        limits = {leader: each.program.memory_limit or 0 for leader, each in limited.items()}
+        for leader, tree in self._memory.over_their_limits(limits).items():
+            command, limit = limited[leader], sizes.words(limits[leader])
+            with self._signalling:
+                if command.kill_at or command.process.poll() is None:
+                    command.stop(AttemptState.FAILED, f"Stopped at its memory limit of {limit}.")
+                    command.kill_at, command.survivors = time.monotonic(), command.survivors | tree
+                    process_tree.signal_tree(leader, tree, signal.SIGKILL)
+
+    def _signal_those_asked_to_stop(self, running: set[ProcessExecution]) -> None:
+        """Sends TERM, and later KILL.
 
         Finding their processes is slow, so it is done once for all of them, and not on the
         thread that reads output.
         """
-        running = self._running.copy()
         if stopping := [
             each for each in running if each.survivors or (each.stop_request and not each.kill_at)
         ]:
@@ -134,7 +192,6 @@ class Processes:
             for command in stopping:
                 with self._signalling:
                     self._enforce_stop(command, snapshot)
-        return _POLL_EVERY if running else 0.5
 
     def _enforce_stop(self, command: ProcessExecution, snapshot: process_tree.Snapshot) -> None:
         leader = command.process.pid
@@ -142,7 +199,10 @@ class Processes:
         if command.kill_at is None:
             if command.process.poll() is not None:
                 return  # it ended by itself first, so its own outcome counts
-            process_tree.signal_tree(leader, tree, signal.SIGTERM)
+            if command.sandbox:
+                process_tree.terminate_sandbox(leader, tree)
+            else:
+                process_tree.signal_tree(leader, tree, signal.SIGTERM)
             command.kill_at = time.monotonic() + process_tree.KILL_AFTER
         elif time.monotonic() >= command.kill_at:
             process_tree.signal_tree(leader, tree, signal.SIGKILL)
@@ -156,6 +216,8 @@ class Processes:
             while command := self._started.get(block=bool(wait), timeout=wait):
                 self._running.add(command)
                 self._selector.register(command.pipe or 0, selectors.EVENT_READ, command)
+                if command.program.memory_limit:
+                    self._has_memory_limit.set()
                 wait = None
         for key, _ in self._selector.select(0.001 if self._closing else 0.01 * bool(self._running)):
             self._read(key.data)

@@ -1,4 +1,4 @@
-"""Starts a command: as the right account, in a clean environment, with nothing secret in argv."""
+"""Starts a command as its grant says, in a clean environment, with nothing secret in argv."""
 
 import getpass
 import os
@@ -17,12 +17,14 @@ from typing import NamedTuple, Self, TypedDict
 from portal.errors import Refusal
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
+from portal.executor.guardian import REGISTER
 from portal.executor.private_folders import PrivateFolders
+from portal.executor.sandbox.sandbox import HOME, USER, Sandbox, hand_over
 from portal.fields import iso
 
-# Standard error starts as the guardian's pipe, because a plain sh can name no descriptor
-# above 9. The shell writes its process id there before any of the job's own code runs.
-_REGISTER = "echo $$ >&2; exec 2>&1; "
+_OF_A_SANDBOX = {"HOME": HOME, "USER": USER, "LOGNAME": USER}
+# If the machine runs out of memory between two checks, the kernel ends this command first.
+_FIRST_TO_GO = "echo 1000 2>/dev/null >/proc/self/oom_score_adj; "
 
 
 class FilePattern(NamedTuple):
@@ -47,6 +49,7 @@ class Program:
     stdin: str | None = None
     success_codes: Collection[int] = (0,)
     artifacts: Sequence[FilePattern] = ()
+    memory_limit: int | None = None  # bytes
 
 
 class _Identity(TypedDict, total=False):
@@ -83,20 +86,33 @@ def account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
     return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
 
 
+def _account_variables(attempt: AttemptContext) -> dict[str, str]:
+    return _OF_A_SANDBOX if attempt.require_grant().is_sandbox else account(attempt)[0]
+
+
+def _write_script(folder: Path, attempt: AttemptContext, program: Program) -> Path:
+    path = folder / f"run-{attempt.run_id}"
+    path.touch(0o600)
+    path.write_text(f"{program.script}\n", encoding="utf-8")
+    return path
+
+
 @contextmanager
 def script_file(
-    attempt: AttemptContext, program: Program, folders: PrivateFolders
+    attempt: AttemptContext, program: Program, folders: PrivateFolders, sandbox: Sandbox | None
 ) -> Iterator[Path | None]:
     """Writes the script to a file if it has an interpreter, as some cannot read a pipe."""
     if not program.interpreter:
         yield None
         return
+    if sandbox:
+        hand_over(path := _write_script(sandbox.files, attempt, program))
+        yield sandbox.inside(path)
+        return
     _, identity = account(attempt)
     folder = folders.get(bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
-        path = Path(own, f"run-{attempt.run_id}")
-        path.touch(0o600)
-        path.write_text(f"{program.script}\n", encoding="utf-8")
+        path = _write_script(Path(own), attempt, program)
         if identity:
             os.chown(path, identity["user"], identity["group"])
             os.chmod(own, 0o711)
@@ -107,7 +123,7 @@ def working_folder(attempt: AttemptContext, program: Program) -> str | None:
     if not program.cwd:
         return None
     cwd = templates.as_text(program.cwd, templates.FOLDER, attempt)
-    return account(attempt)[0]["HOME"] + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
+    return _account_variables(attempt)["HOME"] + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
 
 
 def _own_variables(attempt: AttemptContext, program: Program) -> dict[str, str]:
@@ -120,6 +136,8 @@ def _own_variables(attempt: AttemptContext, program: Program) -> dict[str, str]:
 
 def _wrapper(program: Program, script: Path | None, names: list[str], has_outputs: bool) -> str:
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
+    if program.memory_limit:
+        steps.append(_FIRST_TO_GO)
     if has_outputs:
         steps.append('true 2>/dev/null >"$ROTA_OUTPUT"; ')
     if program.cwd:
@@ -130,7 +148,7 @@ def _wrapper(program: Program, script: Path | None, names: list[str], has_output
     else:
         stop = "set -e; " if program.stop_on_error else ""
         steps.append(f'eval "unset ROTA_SCRIPT; {stop}$ROTA_SCRIPT"')
-    return _REGISTER + "cd 2>/dev/null; " + "".join(steps)
+    return "cd 2>/dev/null; " + "".join(steps)
 
 
 def spawn(
@@ -140,8 +158,10 @@ def spawn(
     output_file: Path | None,
     output: int,
     guardian: int,
+    sandbox: Sandbox | None,
 ) -> subprocess.Popen[bytes]:
-    base, identity = account(attempt)
+    """`script` and `output_file` are the paths at which the command finds those."""
+    base, identity = (_OF_A_SANDBOX, _Identity()) if sandbox else account(attempt)
     own = _own_variables(attempt, program)
     env = {
         **base,
@@ -169,12 +189,15 @@ def spawn(
             file.write(program.stdin.encode())
             file.seek(0)
             stdin = file.fileno()
+        wrapper = _wrapper(program, script, list(own), bool(output_file))
+        if sandbox:
+            return sandbox.start(["/bin/sh", "-c", wrapper], env, stdin, output, guardian)
         if identity and sys.platform == "linux":
             # Otherwise /dev/stdout and /dev/stdin would be root's, and closed to the script.
             for descriptor in {output, stdin} - {subprocess.DEVNULL}:
                 os.fchown(descriptor, identity["user"], identity["group"])
         return subprocess.Popen(
-            ["/bin/sh", "-c", _wrapper(program, script, list(own), bool(output_file))],
+            ["/bin/sh", "-c", REGISTER + wrapper],
             stdin=stdin,
             stdout=output,
             stderr=guardian,

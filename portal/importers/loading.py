@@ -78,7 +78,7 @@ def _by_id(query: AnySelect, column: Any, ids: Collection[uuid.UUID]) -> Iterato
 def _stamp(team_id: int) -> list[set[tuple[Any, ...]]]:
     own = (
         sa.select(*_JOB_STAMP),
-        sa.select(Grant.pool, Grant.account),
+        sa.select(Grant.pool, Grant.account, sa.cast(Grant.folders, sa.Text)),
         sa.select(Resource.name, Resource.units),
         sa.select(Global.name, Global.value == ""),
         sa.select(Secret.name),
@@ -105,7 +105,7 @@ def load(team: Team, reading: Reading) -> Loaded:
     addresses.name_unnamed_rules(team.id)
     stamp = _stamp(team.id)  # first, so that it misses no change that the rest does
     db.session.expire_all()
-    grants = {grant.pool: grant.account for grant in team.grants}
+    grants = {grant.pool: grant.terms for grant in team.grants}
     state = TeamState(
         id=team.id, name=team.name, second_approval=team.second_approval, grants=grants
     )

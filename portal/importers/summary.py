@@ -129,5 +129,7 @@ def fingerprint(plan: Plan, whatever_the_mapping: bool = False) -> str:
     ]
     about: list[object] = [plan.team.name, plan.request.source]
     about.append(plan.approval and plan.approval.admin_only)
-    about += [plan.reading.digest, plan.team.grants] if whatever_the_mapping else []
+    if whatever_the_mapping:
+        grants = plan.team.grants
+        about += [plan.reading.digest, grants and {pool: str(grants[pool]) for pool in grants}]
     return hashlib.sha256(json.dumps([about, steps], sort_keys=True).encode()).hexdigest()[:32]

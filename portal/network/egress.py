@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Self
@@ -67,13 +67,18 @@ class Session:
     A socket's timeout applies to each read. To limit the whole call, use `abort`.
     """
 
-    def __init__(self, allow_loopback: bool, network: NetworkSettings) -> None:
+    def __init__(
+        self, allow_loopback: bool, network: NetworkSettings, closed_ports: Collection[int] = ()
+    ) -> None:
+        self._closed_ports = closed_ports
         self._allow_loopback, self._network, self._aborted = allow_loopback, network, False
         self._sockets: list[socket.socket] = []
         self._managers: list[urllib3.PoolManager] = []
         self.redirects: list[redirects.Redirect] = []  # those that were followed
 
     def _manager_for(self, url: str) -> urllib3.PoolManager:
+        if (port := trust.port_of(url)) in self._closed_ports:
+            raise Forbidden(f"Port {port} is closed to this team, to protect Rota's own data.")
         proxy = trust.proxy_for(url, self._network)
         uses_tls = any(each.lower().startswith("https:") for each in (url, proxy or ""))
         tls = trust.tls_context(self._network) if uses_tls else None

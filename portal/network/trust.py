@@ -44,13 +44,16 @@ def explain(error: ssl.SSLCertVerificationError) -> str:
     return message + advice if error.verify_code in _UNKNOWN_AUTHORITY else message
 
 
+def port_of(url: str) -> int:
+    parts = urllib3.util.parse_url(url)
+    return parts.port or (443 if parts.scheme == "https" else 80)
+
+
 def proxy_for(url: str, network: NetworkSettings) -> str | None:
     """The proxy through which to reach this address, or None to connect directly."""
     if not network.proxy:
         return None
-    parts = urllib3.util.parse_url(url)
-    host = (parts.host or "").strip("[]").rstrip(".")
-    port = parts.port or (443 if parts.scheme == "https" else 80)
+    host, port = (urllib3.util.parse_url(url).host or "").strip("[]").rstrip("."), port_of(url)
     direct = (*_ALWAYS_DIRECT, *re.findall(r"[^\s,;]+", network.no_proxy.lower()))
     return None if any(_matches_no_proxy(entry, host, port) for entry in direct) else network.proxy
 

@@ -17,7 +17,7 @@ def loopback_advice(message: OutgoingMessage) -> str:
         return "The desk's alerts are never sent there. Use the address of another machine."
     return (
         "A team's alerts are sent there only if its commands run as the worker's own account. "
-        "Use the address of another machine, or ask an admin for a grant with no OS account, "
+        "Use the address of another machine, or ask an admin for a grant of that account, "
         "which applies to alerts raised after it."
     )
 

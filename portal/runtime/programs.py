@@ -1,69 +1,10 @@
 """Finds a server program on this machine, or fetches conda-forge's build of it once."""
 
-import asyncio
-import fcntl
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
-import platformdirs
-
-from portal.errors import Refusal
-from portal.network.certificates import system_authorities
-from portal.settings import Network, from_environment
+from portal.conda_forge import from_conda_forge
 
 
 def redis_server() -> str:
     found = shutil.which("valkey-server") or shutil.which("redis-server")
     return found or str(from_conda_forge("valkey-server") / "valkey-server")
-
-
-def from_conda_forge(package: str, cache: Path | None = None) -> Path:
-    """Installs the package if it is not in the cache, and returns the folder of its programs."""
-    cache = cache or platformdirs.user_cache_path("rota", ensure_exists=True)
-    prefix = cache / package
-    with open(cache / f"{package}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / ".complete").exists():
-            print(f"Fetching {package} from conda-forge into {prefix} (once).", file=sys.stderr)
-            # rattler leaves threads behind, and `rota up` forks, so it gets a process of its own.
-            command = [sys.executable, "-P", "-m", __name__, package, str(prefix)]
-            environment = os.environ | _network_variables(cache / f"{package}.pem")
-            done = subprocess.run(command, stderr=subprocess.PIPE, text=True, env=environment)
-            if done.returncode:
-                cause = " ".join(done.stderr.split())
-                raise Refusal(
-                    f"Could not fetch {package} ({cause}). Install it so that it is on PATH."
-                )
-            (prefix / ".complete").touch()
-    return prefix / "bin"
-
-
-def _network_variables(bundle: Path) -> dict[str, str]:
-    """Rota's settings, in the variables that rattler's HTTP client reads."""
-    network = from_environment(Network)
-    variables: dict[str, str] = {}
-    if network.proxy:
-        variables |= {"HTTPS_PROXY": network.proxy, "NO_PROXY": network.no_proxy}
-    if extra := network.extra_authorities():
-        bundle.write_text(extra + system_authorities())
-        variables["SSL_CERT_FILE"] = str(bundle)
-    return variables
-
-
-async def _install(package: str, prefix: str) -> None:
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect()
-    )
-    await rattler.install(records, prefix, show_progress=False)
-
-
-if __name__ == "__main__":
-    try:
-        asyncio.run(_install(*sys.argv[1:]))
-    except Exception as error:
-        sys.exit(str(error))

@@ -40,7 +40,9 @@ def test_saving_a_team_as_it_is(admin, browse_as):
 
 def test_granting_what_a_team_has(admin, browse_as):
     client, page = browse_as(admin), f"/teams/{admin.teams[0].id}"
-    assert "already has this grant" in after(client, page, {"pool": "default"})
+    assert "already has this grant" in after(
+        client, page, {"pool": "default", "kind": "worker_account"}
+    )
     assert "The grant is saved." in after(client, page, {"pool": "default", "account": "nobody"})
     assert "already has this grant" in after(client, page, {"pool": "default", "account": "nobody"})
     assert len(audited("team.granted")) == 1

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 
 from portal.executor.executor import Executor
+from portal.executor.host import Host
 from portal.settings import Network
 from tests.executor.memory_backend import MemoryBackend
 from tests.support.waiting import until
@@ -18,13 +19,20 @@ def portal():
 
 @pytest.fixture
 def scripts_folder(tmp_path):
-    return tmp_path / "scripts"
+    (tmp_path / "data").mkdir()
+    return tmp_path / "data" / "scripts"
 
 
 @pytest.fixture
-def idle_executor(portal, scripts_folder):
+def host(scripts_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return Host(scripts_folder.parent)
+
+
+@pytest.fixture
+def idle_executor(portal, host):
     """Its loops are not running, so a test can call them one at a time."""
-    executor = Executor(portal, 20, Network(), lambda: scripts_folder)
+    executor = Executor(portal, 20, Network(), host)
     yield executor
     executor.close()
 

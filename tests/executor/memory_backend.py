@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 
 from portal.clock import utcnow
 from portal.executor.artifacts import ArtifactChunk
-from portal.executor.attempt import AttemptResult, Grant
+from portal.executor.attempt import AttemptResult
 from portal.executor.backend import Claim, ClaimedAttempt, ClaimRequest, Lease
+from portal.executor.grants import Grant
 from portal.executor.spool import Output
 from tests.support.waiting import until
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from portal.executor import artifacts, collector
-from portal.executor.attempt import ArtifactInfo, Grant
+from portal.executor.attempt import ArtifactInfo
+from portal.executor.grants import Grant
 from tests.support.waiting import until
 
 

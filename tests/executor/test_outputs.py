@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from portal.executor import outputs, shell
-from portal.executor.attempt import Grant
+from portal.executor.grants import Grant
 from portal.executor.masking import Masker
 from portal.executor.output_file import OutputFiles
 from tests.support.waiting import until

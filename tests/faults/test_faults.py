@@ -92,7 +92,7 @@ def test_workers_are_killed_and_frozen(cluster):
     unsafe, unsafe_pids = gated(cluster, api, "unsafe")
     safe, safe_pids = gated(cluster, api, "safe", safe_to_repeat=True)
     payloads = [psutil.Process(int(file.read_text())) for file in (unsafe_pids, safe_pids)]
-    cluster.command("team", "grant", "main", "--pool", "cold")
+    cluster.command("team", "grant", "main", "--pool", "cold", "--worker-account")
     sleeper = cluster.start("worker", "--pool", "cold")
     cut_off, _ = gated(cluster, api, "cut-off", pool="cold")
     soon = api.post("/jobs", {"name": "taken", "command": "true", "schedule": {"after": 2}})

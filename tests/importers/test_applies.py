@@ -64,7 +64,7 @@ def edit(api, name, /, **changes):
 
 def granted_team(admin, name):
     [team] = make.person(name, "developer", teams=[name]).teams
-    teams.grant(admin, team, teams.NewGrant(trust=True), utcnow())
+    teams.grant(admin, team, teams.NewGrant(kind="worker_account", trust=True), utcnow())
 
 
 def export(api, team="main"):

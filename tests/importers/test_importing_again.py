@@ -81,7 +81,12 @@ def test_a_line_that_has_gone_is_named_and_stays(api):
 
 
 def test_one_name_in_two_pools_is_two_crontabs(api, admin):
-    teams.grant(admin, admin.teams[0], teams.NewGrant(pool="web", trust=True), utcnow())
+    teams.grant(
+        admin,
+        admin.teams[0],
+        teams.NewGrant(pool="web", kind="worker_account", trust=True),
+        utcnow(),
+    )
     bring(api, A, source="app")
     bring(api, A, source="app", pool="web")
     assert sorted(job["pool"] for job in jobs(api).values()) == ["default", "web"]

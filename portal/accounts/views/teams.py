@@ -7,7 +7,8 @@ from flask import Blueprint, Response, request
 from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, teams
-from portal.accounts.models import DEFAULT_POOL, Team
+from portal.accounts.models import DEFAULT_POOL, Grant, Team
+from portal.accounts.teams import GrantKind
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.web.access import actor, admins
@@ -41,7 +42,7 @@ def show(team_id: int) -> Response:
     form = Form(
         {name: getattr(team, name) for name in teams.TeamSettings.model_fields}, posted=not granting
     )
-    grant = Form({"pool": DEFAULT_POOL}, posted=granting)
+    grant = Form(_grant_to_text(team.grant_for(request.args.get("pool", ""))), posted=granting)
     if form.posted:
         with form.attempt():
             changed = teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
@@ -50,12 +51,41 @@ def show(team_id: int) -> Response:
             )
     if grant.posted:
         with grant.attempt():
-            changed = teams.grant(actor(), team, grant.parse(teams.NewGrant), utcnow())
+            changed, warnings = teams.grant(actor(), team, _grant_from_text(grant), utcnow())
             notice = "The grant is saved." if changed else "The team already has this grant."
-            return redirect_to("teams.show", notice, team_id=team.id)
+            notice = " ".join([notice, *warnings])
+            return redirect_to("teams.show", notice, warning=bool(warnings), team_id=team.id)
     return (grant if granting else form).page(
         "accounts/team.html", team=team, form=form, grant=grant
     )
+
+
+def _grant_to_text(grant: Grant | None) -> dict[str, str]:
+    if grant is None:
+        return {"pool": DEFAULT_POOL, "kind": GrantKind.SANDBOX}
+    terms = grant.terms
+    if not terms.is_sandbox:
+        kind = GrantKind.ACCOUNT if terms.account else GrantKind.WORKER_ACCOUNT
+        return {"pool": grant.pool, "kind": kind, "account": terms.account or ""}
+    return {
+        "pool": grant.pool,
+        "kind": GrantKind.SANDBOX,
+        "folders": "\n".join(each.path for each in terms.folders if not each.writable),
+        "writable_folders": "\n".join(each.path for each in terms.folders if each.writable),
+    }
+
+
+def _grant_from_text(form: Form) -> teams.NewGrant:
+    """The form hides the fields of the other kinds, so what is left in them is dropped."""
+    kind = form.text("kind") or (GrantKind.ACCOUNT if form.text("account") else GrantKind.SANDBOX)
+    folders = {
+        name: [line for line in form.text(name).splitlines() if line.strip()]
+        if kind == GrantKind.SANDBOX
+        else None
+        for name in ("folders", "writable_folders")
+    }
+    account = form.text("account") if kind == GrantKind.ACCOUNT else None
+    return form.parse(teams.NewGrant, account=account, **folders)
 
 
 @blueprint.post("/<int:team_id>/grants/<pool>/revoke")

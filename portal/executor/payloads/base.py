@@ -23,6 +23,7 @@ class ExecutorServices:
 
     processes: Processes
     network: Network
+    closed_ports: Collection[int]  # those of Rota's own database and Redis
     on_end: Callable[[], None]  # to be passed to the payload's Execution
 
 
@@ -79,7 +80,7 @@ class Executable(BasePayload):
 
 
 class ProcessPayload(Executable):
-    """A kind that runs as a process, under the account that the team's grant names."""
+    """A kind that runs as a process, in the way that the team's grant says."""
 
     needs_grant = True
 

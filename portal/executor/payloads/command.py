@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.execution import Execution
-from portal.executor.field_types import MAX_INPUT, size_limit
+from portal.executor.field_types import MAX_INPUT, MemorySize, Unit, size_limit
 from portal.executor.payloads.base import ExecutorServices, ProcessPayload
 from portal.fields import Line, Required, Text
 
@@ -39,6 +39,9 @@ class CommandPayload(ProcessPayload):
     success_codes: list[Annotated[int, Field(ge=0, le=255)]] = Field(
         [0], min_length=1, max_length=256
     )
+    memory_limit: Annotated[MemorySize | None, Unit.BYTES] = Field(
+        None, description='For all of its processes together: bytes, or a size such as "512 MB".'
+    )
 
     def check(self, inputs: Collection[str], fans_out: bool) -> None:
         templates.check_command(self.command)
@@ -52,5 +55,6 @@ class CommandPayload(ProcessPayload):
             stop_on_error=self.stop_on_error,
             stdin=self.stdin,
             success_codes=self.success_codes,
+            memory_limit=self.memory_limit,
         )
         return services.processes.start(attempt, program, services.on_end)

@@ -126,7 +126,7 @@ def _pattern_lines(path: str, attempt: AttemptContext) -> list[str]:
 
 
 class FilePayload(ProcessPayload):
-    """It runs as a process, so that it sees only the files that the team's account may see."""
+    """It runs as a process, so that it sees only the files that the team's commands may see."""
 
     kind: Literal["file"] = "file"
     file: FileWait

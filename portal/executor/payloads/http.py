@@ -139,8 +139,10 @@ class _HttpExecution(Execution):
     def __init__(self, attempt: AttemptContext, call: HttpCall, services: ExecutorServices) -> None:
         super().__init__(attempt, services.on_end)
         self.call = call
-        # A team that may run commands on this machine can reach its loopback address anyway.
-        self._session = egress.Session(attempt.grant is not None, services.network)
+        # A call may reach what the team's commands on this machine could reach anyway.
+        grant = attempt.grant
+        closed_ports = services.closed_ports if grant is None or grant.is_sandbox else ()
+        self._session = egress.Session(grant is not None, services.network, closed_ports)
         self._callback_url = attempt.callback_url or ""
         # An asynchronous call's outputs come with its callback.
         self._output_paths = {} if call.asynchronous else call.output_paths

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from portal.accounts.models import DEFAULT_POOL
+from portal.executor.grants import Grant
 from portal.importers.drafts import JobDraft
 from portal.importers.planner.matching import Match
 from portal.importers.planner.plan import EarlierMapping
@@ -41,15 +42,16 @@ def choose_pool(match: Match, request: Request, team: TeamState) -> Choice:
 
 
 def _why_not(
-    draft: JobDraft, pool: str, is_chosen: bool, request: Request, grants: dict[str, str | None]
+    draft: JobDraft, pool: str, is_chosen: bool, request: Request, grants: dict[str, Grant]
 ) -> str | None:
     if pool not in grants and is_chosen:
         return f"the team has no grant to run commands in the pool {pool}."
     if pool not in grants:
         machine = draft.machine or "its machine"
         return f"{machine} is not mapped to a pool in which the team may run commands."
-    if draft.owner and draft.owner != grants[pool] and draft.owner not in request.owners:
-        return f"its owner, {draft.owner}, is not mapped to the team's account in the pool {pool}."
+    if draft.owner and draft.owner != grants[pool].os_account and draft.owner not in request.owners:
+        to = "sandbox" if grants[pool].is_sandbox else "account"
+        return f"its owner, {draft.owner}, is not mapped to the team's {to} in the pool {pool}."
     return None
 
 

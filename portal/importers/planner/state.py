@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from portal.executor.grants import Grant
 from portal.importers.drafts import Format
 from portal.scheduler.jobs.body import JobBody, read_stored
 from portal.scheduler.jobs.models import Incomplete
@@ -143,8 +144,8 @@ class TeamState:
     name: str = ""
     second_approval: bool = False
     admins: set[int] = field(default_factory=set)  # their ids
-    # The OS account for each pool. A dry run has None, and takes every grant as given.
-    grants: dict[str, str | None] | None
+    # By pool. A dry run has None, and takes every grant as given.
+    grants: dict[str, Grant] | None
 
     pools_by_machine: dict[str, str] = field(default_factory=dict)
 

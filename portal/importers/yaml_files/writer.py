@@ -10,6 +10,7 @@ from portal.alerts.new_rules import DEFAULT_EVENTS, DEFAULT_LIMITS
 from portal.importers.drafts import AlertDraft
 from portal.importers.yaml_files import scalars
 from portal.scheduler.jobs.body import KINDS, JobBody
+from portal.scheduler.jobs.diffs import sizes_in_words
 from portal.scheduler.jobs.spec import Labels
 from portal.timetable.days import Days
 
@@ -67,7 +68,7 @@ def _job(job: JobBody) -> list[str]:
     if job.kind is None:
         # Applying this is refused. If it were left out, --prune would delete the job.
         return [INDENT + _UNREADABLE, *_item({"name": job.name}, INDENT)]
-    given = _with_names_sorted(job, job.model_dump(exclude_defaults=True))
+    given = _with_names_sorted(job, job.model_dump(exclude_defaults=True)) | sizes_in_words(job)
     return _item({name: given[name] for name in _FIELD_ORDER if name in given}, INDENT)
 
 

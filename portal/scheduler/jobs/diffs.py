@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from portal.executor import sizes
 from portal.executor.field_types import Unit
 from portal.scheduler.jobs.body import KINDS, JobBody
 from portal.timetable.words import duration
@@ -32,7 +33,7 @@ def _flat(body: JobBody | None) -> dict[str, Any]:
     if isinstance(body.for_each, list):
         fields["for_each"] = "\n".join(body.for_each) or "an empty list"
     fields["artifacts"] = "\n".join(fields["artifacts"])
-    fields |= _durations(body)
+    fields |= _durations(body) | sizes_in_words(body)
     for kind in KINDS:
         if isinstance(payload := getattr(body, kind), BaseModel):
             own = fields.pop(kind) | _durations(payload)
@@ -46,6 +47,12 @@ def _durations(model: BaseModel) -> dict[str, str]:
     return {
         name: "no limit" if value is None else duration(value) for name, value in seconds.items()
     }
+
+
+def sizes_in_words(body: JobBody) -> dict[str, str]:
+    """Returns each of its amounts of memory that is set, as people write it."""
+    sized = (name for name, field in JobBody.model_fields.items() if Unit.BYTES in field.metadata)
+    return {name: sizes.words(size) for name in sized if (size := getattr(body, name))}
 
 
 def _lines(value: Any) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from portal.executor import sizes
 from portal.executor.field_types import Unit
 from portal.executor.payloads.base import Executable
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
@@ -39,6 +40,7 @@ class _Format(NamedTuple):
 _TEXT = _Format(str, typed_lists.unix_lines)
 _SWITCH = _Format(lambda on: "on" if on else "", bool)
 _SECONDS = _Format(duration, parsing.seconds)
+_SIZE = _Format(sizes.words, sizes.parse)
 _NUMBERS = _Format(typed_lists.with_commas, typed_lists.numbers)
 _WORDS = _Format(typed_lists.with_commas, typed_lists.words)
 _BY_NAME = {
@@ -70,6 +72,8 @@ def _format_of(path: str, field: FieldInfo) -> _Format:
         return _BY_NAME[path]
     if Unit.SECONDS in field.metadata:
         return _SECONDS
+    if Unit.BYTES in field.metadata:
+        return _SIZE
     if get_origin(kind) is list:
         return _NUMBERS if _bare(get_args(kind)[0]) is int else _WORDS
     return _SWITCH if kind is bool else _TEXT

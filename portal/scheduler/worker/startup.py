@@ -4,21 +4,33 @@ from collections.abc import Sequence
 from functools import partial
 
 from portal.clock import utcnow
-from portal.db import settings
+from portal.db import db, settings
 from portal.executor.executor import Executor
+from portal.executor.host import Host
 from portal.runtime.consumer import Tasks, consume
 from portal.runtime.loops import Loops
 from portal.scheduler.runs import enqueue
 from portal.scheduler.runs.enqueue import MessageItem, ReadyRun
-from portal.scheduler.worker import sweep
+from portal.scheduler.worker import own_servers, sweep
 from portal.scheduler.worker.sql_backend import SqlBackend
 
 
+def this_host() -> Host:
+    servers = own_servers.find()
+    db.session.remove()  # its transaction must not wait while bubblewrap is fetched
+    return Host(settings().data, servers.paths, servers.ports)
+
+
 def start_executor(
-    loops: Loops, worker: str, pools: Sequence[str], capacity: int, drained: bool = False
+    loops: Loops,
+    worker: str,
+    pools: Sequence[str],
+    capacity: int,
+    host: Host,
+    drained: bool = False,
 ) -> Executor:
-    backend, config = SqlBackend(worker, pools), settings()
-    executor = Executor(backend, capacity, config, partial(config.file, "scripts"))
+    backend = SqlBackend(worker, pools)
+    executor = Executor(backend, capacity, settings(), host)
     if drained:
         executor.drain()
 

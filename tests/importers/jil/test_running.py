@@ -2,6 +2,7 @@
 
 from tests.executor.conftest import (  # noqa: F401
     executor,
+    host,
     idle_executor,
     portal,
     scripts_folder,

@@ -93,6 +93,7 @@ class Generator(random.Random):
             "stop_on_error": self.flag(),
             "stdin": self.text(),
             "success_codes": [0, 3],
+            "memory_limit": self.choice(["512 MB", "1.5 GiB", 123_456_789]),
             "cwd": self.text(),
             "env": dict(self.several(lambda: (self.variable(), self.text()))),
             "secrets": self.several(self.variable),

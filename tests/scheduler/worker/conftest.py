@@ -6,7 +6,7 @@ from portal.runtime import broker
 from portal.runtime.loops import Loops
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import output
-from portal.scheduler.worker.startup import start_executor
+from portal.scheduler.worker.startup import start_executor, this_host
 from tests.support import make
 from tests.support.waiting import until
 
@@ -15,7 +15,7 @@ from tests.support.waiting import until
 def runner(app):
     """A worker's threads inside the test's process. Its payloads are real."""
     loops = Loops(app)
-    runner = start_executor(loops, "tester", ["default"], 20)
+    runner = start_executor(loops, "tester", ["default"], 20, this_host())
     loops.start("timers", broker.timers().fire_due)
     yield runner
     runner.drain()

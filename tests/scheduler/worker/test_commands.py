@@ -84,7 +84,9 @@ class TestWhateverTheDatabase:
 
     def test_another_account_needs_a_root_worker(self, start, admin):
         user = make.person("guest", "developer", teams=["guests"])
-        teams.grant(admin, user.teams[0], teams.NewGrant(account="nobody"), utcnow())
+        teams.grant(
+            admin, user.teams[0], teams.NewGrant(kind="account", account="nobody"), utcnow()
+        )
         run = start(user, command="id -un > /dev/stdout").ended()
         if os.geteuid() == 0:
             assert (run.state, run.log) == ("succeeded", b"nobody\n")

@@ -19,6 +19,7 @@ from portal.runtime.breakers import Breaker
 from portal.scheduler.actions import backfills, manual_runs
 from portal.scheduler.runs.attempts import attempt_results, output
 from portal.scheduler.worker.sql_backend import SqlBackend
+from portal.scheduler.worker.startup import this_host
 from tests.support import make
 from tests.support.make import at, runs_of, tick
 from tests.support.waiting import until
@@ -44,7 +45,10 @@ def test_a_call_that_awaits_its_callback_cannot_be_given_back(admin):
 
 
 def test_a_claim_that_its_worker_never_heard_of_is_given_back(admin):
-    job, idle = asked(admin), Executor(SqlBackend("tester", ["default"]), 1, settings(), Path)
+    job, idle = (
+        asked(admin),
+        Executor(SqlBackend("tester", ["default"]), 1, settings(), this_host()),
+    )
     tick(at(0), "tester")
     idle.heartbeat()
     idle.close()
@@ -159,7 +163,9 @@ class TestScripts:
     @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another account")
     def test_another_account_reads_its_own_script_but_none_of_rotas_files(self, start, admin):
         user = make.person("guest", "developer", teams=["guests"])
-        teams.grant(admin, user.teams[0], teams.NewGrant(account="nobody"), utcnow())
+        teams.grant(
+            admin, user.teams[0], teams.NewGrant(kind="account", account="nobody"), utcnow()
+        )
         script = (
             f"#!/bin/sh\nid -un; cat; cat {settings().file('secret-key')} 2>/dev/null || echo closed\n"
             'ls "$(dirname "$0")/.." 2>/dev/null || echo closed'

@@ -34,6 +34,7 @@ class Candidate(LimitedRun, Protocol):
     maintenance_window_id: int | None
     granted: bool
     account: str | None
+    folders: list[dict[str, Any]] | None
 
 
 _versions, _grants, _other = table(Version), table(Grant), runs.alias("other")
@@ -69,6 +70,7 @@ QUERY = (
         jobs.c.mode,
         _versions.c.body,
         _grants.c.account,
+        _grants.c.folders,
         _grants.c.pool.is_not(None).label("granted"),
         sa.case((runs.c.item.is_(None), _BEHIND_ANOTHER), else_=False).label("behind_another"),
         _PARENT_IS_OVER.label("parent_is_over"),

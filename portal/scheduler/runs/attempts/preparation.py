@@ -5,9 +5,9 @@ import secrets
 from datetime import date
 from typing import NamedTuple
 
+from portal.accounts.models import terms_of
 from portal.db import settings
 from portal.errors import Invalid
-from portal.executor.attempt import Grant
 from portal.executor.backend import ClaimedAttempt
 from portal.executor.payloads import ExecutablePayload
 from portal.scheduler.jobs import team_values
@@ -64,7 +64,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         first_started_at=run.started_at,
         timeout=run.timeout or spec.timeout,
         safe_to_repeat=spec.safe_to_repeat,
-        grant=Grant(run.account) if run.granted else None,
+        grant=terms_of(run.account, run.folders) if run.granted else None,
         globals=global_values,
         one_off_env=run.env or {},
         secrets=secret_values,

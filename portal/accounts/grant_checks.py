@@ -1,0 +1,105 @@
+"""Asks whether a pool's workers and agents can honour a grant, before any run finds out."""
+
+import pwd
+import socket
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from portal.errors import Conflict
+from portal.executor.abilities import Abilities
+from portal.executor.grants import Grant
+from portal.runtime import heartbeats
+from portal.runtime.heartbeats import Process, ProcessKind
+
+_MOST_NAMED = 5
+_OLDER = Abilities(why_no_sandbox="It runs an older release of Rota.", is_root=True, accounts=None)
+_WAYS_FORWARD = (
+    "You can install bubblewrap there and allow user namespaces, as docs/sandbox.md describes. "
+    "Or start the pool's workers as root, and grant an OS account (--account). "
+    "Or, for a team that you trust as you do an admin, grant the worker's own (--worker-account)."
+)
+
+
+def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None) -> list[str]:
+    """Returns warnings. It refuses a sandbox that nothing in the pool can make.
+
+    `this_machine` stands in for a pool in which nothing is running, if its worker would run here.
+    """
+    if grant.account is None:
+        return []
+    live = [each for each in heartbeats.executors() if pool in each.pools]
+    machines = [(each.host, _abilities(each, grant)) for each in live]
+    if not machines and this_machine:
+        machines = [("This machine", this_machine())]
+    if not machines:
+        return [
+            f"No worker or agent of the pool {pool} is running, so Rota cannot tell whether "
+            f"commands can run {grant.runs} there. If they cannot, each run will fail and say why."
+        ]
+    unable = [(name, why) for name, abilities in machines if (why := abilities.why_not(grant))]
+    warnings = []
+    if len(unable) == len(machines):
+        problem = f"No worker or agent of the pool {pool} can honour this grant. {_listed(unable)}"
+        if not grant.is_sandbox:  # the account can still be made
+            return [f"{problem} The team's runs will fail until that is put right."]
+        if any(not abilities.why_no_sandbox for _, abilities in machines):
+            raise Conflict(problem)
+        raise Conflict(f"{problem} {_WAYS_FORWARD}")
+    if unable:
+        warnings.append(
+            f"Some of the pool {pool} cannot honour this grant, and the team's runs will fail "
+            f"there. {_listed(unable)}"
+        )
+    if grant.is_sandbox and (names := [name for name, its in machines if its.leaves_ports_open]):
+        warnings.append(
+            f"{_named(names)}: The kernel cannot close Rota's database and Redis to a sandbox, "
+            "which takes Linux 6.7 with Landlock. Make sure that both ask for a password."
+        )
+    return warnings
+
+
+@cache
+def _reader() -> TypeAdapter[Abilities]:
+    return TypeAdapter(Abilities)
+
+
+def _abilities(process: Process, grant: Grant) -> Abilities:
+    try:
+        abilities = _reader().validate_python(process.abilities)
+    except ValidationError:
+        return _OLDER
+    # An account that was made here a moment ago is not in the last heartbeat yet.
+    is_here = process.kind is ProcessKind.WORKER and process.host == socket.gethostname()
+    if is_here and grant.account and _exists_here(grant.account):
+        return replace(abilities, accounts=None)
+    return abilities
+
+
+def _exists_here(account: str) -> bool:
+    try:
+        return pwd.getpwnam(account).pw_uid != 0
+    except KeyError:
+        return False
+
+
+def _listed(unable: list[tuple[str, str]]) -> str:
+    """It is kept short, as a page's notice has to fit in a cookie."""
+    by_reason = defaultdict(list)
+    for name, why in unable:
+        by_reason[why].append(name)
+    shown, others = list(by_reason.items())[:3], list(by_reason.values())[3:]
+    sentences = [f"{_named(names)}: {why}" for why, names in shown]
+    if others:
+        rest = [name for names in others for name in names]
+        sentences.append(f"{_named(rest)}: There are other reasons.")
+    return " ".join(sentences)
+
+
+def _named(names: list[str]) -> str:
+    unique = sorted(set(names))
+    more = len(unique) - _MOST_NAMED
+    return ", ".join(unique[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

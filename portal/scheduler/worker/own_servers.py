@@ -1,0 +1,69 @@
+"""Finds the files and ports of Rota's database and Redis, so that they can be closed to sandboxes."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import sqlalchemy as sa
+from redis import RedisError
+
+from portal.db import db, on_sqlite, settings
+from portal.executor.sandbox.private_paths import with_its_folder
+from portal.runtime import broker
+from portal.settings import SENTINELS
+
+_POSTGRES_PORT, _REDIS_PORT, _SENTINEL_PORT = 5432, 6379, 26379
+
+
+class Servers(NamedTuple):
+    paths: list[Path]
+    ports: set[int]
+
+
+def find() -> Servers:
+    database, redis = _sqlite() if on_sqlite() else _postgres(), _redis()
+    return Servers(database.paths + redis.paths, database.ports | redis.ports)
+
+
+def _sqlite() -> Servers:
+    file = Path(db.session.execute(sa.text("PRAGMA database_list")).all()[0].file)
+    return Servers([with_its_folder(file), Path(f"{file}-wal"), Path(f"{file}-shm")], set())
+
+
+def _postgres() -> Servers:
+    """A server that Rota reaches by its socket usually listens on the port of that name too."""
+    from psycopg.conninfo import conninfo_to_dict
+
+    options = conninfo_to_dict(settings().database_url or "")
+
+    def listed(name: str) -> list[str]:
+        return str(options.get(name) or os.environ.get(f"PG{name.upper()}", "")).split(",")
+
+    ports = {int(port or _POSTGRES_PORT) for port in listed("port")}
+    # Behind a pooler, this is the port of the server itself.
+    ports.add(db.session.scalars(sa.text("SELECT current_setting('port')::int")).one())
+    folders = [host for host in listed("host") if host.startswith("/")]
+    sockets = [Path(folder, f".s.PGSQL.{port}") for folder in folders for port in ports]
+    return Servers([with_its_folder(each) for each in sockets], ports)
+
+
+def _redis() -> Servers:
+    url = settings().redis()
+    parts, found = urlsplit(url), Servers([], set())
+    if parts.scheme == "unix":
+        found.paths.append(with_its_folder(Path(unquote(parts.path))))
+    elif url.startswith(SENTINELS):
+        hosts = parts.netloc.rpartition("@")[2].split(",")
+        found.ports.update(urlsplit(f"//{host}").port or _SENTINEL_PORT for host in hosts)
+        found.ports.add(_REDIS_PORT)
+    else:
+        found.ports.add(parts.port or _REDIS_PORT)
+    # The server knows its own port, and those of its replicas, one of which may take its place.
+    with suppress(RedisError):
+        info = broker.current().connection.info()
+        replicas = [info.get(f"slave{number}") for number in range(info.get("connected_slaves", 0))]
+        ports = [info.get("tcp_port"), *(each.get("port") for each in replicas if each)]
+        found.ports.update(filter(None, ports))
+    return found

@@ -1,0 +1,209 @@
+"""What a sandboxed command cannot do to a real Rota, which runs as a user who is not root.
+
+Each probe is run twice: by the team `main`, which has the worker's own account, to show that it
+works, and then by a team that has a sandbox. That team's grant adds, read-only, the folder that
+holds all of Rota's files, so nothing is safe merely by being somewhere else.
+"""
+
+import itertools
+import socket
+import sys
+
+import psutil
+import pytest
+
+from portal.executor import process_tree
+from portal.executor.sandbox import landlock
+from tests.support.servers import RedisServer
+from tests.support.site import Client
+from tests.support.unprivileged import Unprivileged
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="A sandbox needs Linux.")
+numbers = itertools.count()
+
+
+class Company:
+    def __init__(self, user, site, *grant):
+        self.user, self.site = user, site
+        self.supervisor = site.up()
+        teams = ("--team", "main", "--team", "red", "--team", "blue")
+        site.command("user", "add", "admin@example.com", "--role", "admin", *teams)
+        self.api = Client(
+            site.url, site.command("token", "create", "admin@example.com").stdout.strip()
+        )
+        site.command("team", "grant", "red", *grant)
+
+    def start(self, team, **body):
+        job = self.api.post("/jobs", {"name": f"job-{next(numbers)}", "team": team, **body})
+        return self.api.post(f"/jobs/{job['id']}/run")["id"]
+
+    def log(self, run_id):
+        return self.api.request("GET", f"/runs/{run_id}/log").text
+
+    def run(self, team, **body):
+        run = self.api.run_reaches(self.start(team, **body), "succeeded", "failed")
+        return run | {"log": self.log(run["id"])}
+
+    def only_outside(self, probe):
+        """The probe's answer is in its output, so a sandbox that does not start cannot pass."""
+        command = f"if ({probe}) >/dev/null 2>&1; then echo can; else echo cannot; fi"
+        answers = [self.run(team, command=command)["log"] for team in ("main", "red")]
+        assert answers == ["can\n", "cannot\n"], probe
+
+
+def connecting(family, address):
+    code = f"import socket; socket.socket(socket.{family}).connect({address!r})"
+    return f'/usr/bin/python3 -c "{code}"'
+
+
+@pytest.fixture(scope="module")
+def user():
+    user = Unprivileged()
+    yield user
+    user.close()
+
+
+@pytest.fixture(scope="module")
+def company(user):
+    code = user.copy_of_the_code(user.folder / "code")
+    hidden_by_setting = user.folder / "settings.txt"
+    site = user.site(PYTHONPATH=code, ROTA_SANDBOX_HIDE=hidden_by_setting)
+    for file in (site.folder / "rota.env", hidden_by_setting, user.home / ".pgpass"):
+        file.write_text("private")
+        user.give(file)
+    (user.folder / "public").write_text("for everyone\n")
+    try:
+        company = Company(user, site, "--folder", user.folder)
+        site.command("team", "grant", "blue")
+        site.command("backup", user.folder / "backup.zip")
+        yield company
+    finally:
+        site.close()
+        print(site.logs())
+
+
+def test_nothing_is_root_and_the_granted_folder_is_there(company, user):
+    assert psutil.Process(company.supervisor.pid).uids().effective != 0
+    run = company.run("red", command=f"cat {user.folder}/public; whoami; id -u")
+    assert run["log"].splitlines()[:2] == ["for everyone", "sandbox"]
+    assert run["log"].splitlines()[2] != "0"
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "site/data/rota.db",
+        "site/data/secret-key",
+        "site/rota.env",
+        "settings.txt",
+        "backup.zip",
+        "code/portal/settings.py",
+        "home/.pgpass",
+    ],
+)
+def test_it_can_neither_read_nor_change_rotas_files(company, user, file):
+    company.only_outside(f"head -c 1 {user.folder / file} | grep -qa ''")
+    company.only_outside(f"true >> {user.folder / file}")
+
+
+def test_it_cannot_read_rotas_libraries(company):
+    company.only_outside(f"cat {psutil.__file__}")
+
+
+def test_it_cannot_reach_the_private_redis(company):
+    company.only_outside(connecting("AF_UNIX", str((company.site.data / "redis.sock").resolve())))
+
+
+def test_it_cannot_see_or_signal_rotas_processes(company):
+    company.only_outside(f"kill -0 {company.supervisor.pid}")
+    company.only_outside(f"cat /proc/{company.supervisor.pid}/cmdline")
+    company.only_outside("cat /proc/*/environ | grep -a 'ROTA_DAT[A]='")
+
+
+def test_it_cannot_read_the_data_folder_of_another_rota_of_the_account(company, user):
+    """An agent's is recorded in the same way, as its `Host` is made."""
+    other = user.site("other")
+    other.command(
+        "user", "add", "admin@example.com", "--role", "admin", "--team", "x", "--team", "y"
+    )
+    other.command("team", "grant", "y")
+    company.only_outside(f"cat {other.data}/secret-key")
+
+
+def test_it_cannot_reach_another_teams_folder_or_running_command(company):
+    script = "#!/bin/sh\necho kept > ~/diary; echo up; exec sleep 987"
+    run_id = company.start("blue", command=script)
+    until(lambda: company.log(run_id))
+    below = psutil.Process(company.supervisor.pid).children(recursive=True)
+    sleeper = until(lambda: [each for each in below if each.cmdline() == ["sleep", "987"]])[0]
+    data = company.site.data
+    company.only_outside(f"cat {data}/homes/*/diary || cat ~/diary")
+    company.only_outside(f"find {data} /sandbox /tmp -name run-{run_id} | grep .")
+    company.only_outside(f"cat {data}/scripts/*/sandbox-*/run/outputs")
+    company.only_outside(f"kill -0 {sleeper.pid}")
+    company.api.post(f"/runs/{run_id}/cancel")
+    company.api.run_reaches(run_id, "cancelled")
+    assert company.run("blue", command="cat ~/diary")["log"] == "kept\n"
+
+
+def test_it_cannot_reach_an_abstract_socket(company):
+    if landlock.version() < 6:
+        pytest.skip("This kernel cannot close abstract sockets.")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(name := f"\0{company.user.folder.name}")
+        server.listen()
+        company.only_outside(connecting("AF_UNIX", name))
+
+
+def test_what_it_has_made_read_only_in_tmp_is_removed(company):
+    deep = "import os\nfor _ in range(1200): os.mkdir('d'); os.chdir('d')"
+    command = (
+        f'cd /tmp; /usr/bin/python3 -c "{deep}"; mkdir -p a/b; touch a/b/c; chmod 0 a/b a /tmp'
+    )
+    assert company.run("red", command=command)["state"] == "succeeded"
+    assert list(company.site.data.glob("scripts/*/sandbox-*")) == []
+
+
+def test_a_greedy_script_fails_with_no_root(company):
+    hog = "/usr/bin/python3 -c 'import time; kept = b\"x\" * 200_000_000; time.sleep(99)'"
+    run = company.run("red", command=hog, memory_limit="64 MB")
+    assert (run["state"], run["reason"]) == ("failed", "Stopped at its memory limit of 64 MB.")
+
+
+def test_a_grant_that_the_worker_cannot_honour_is_reported_at_once(company):
+    grant = ("team", "grant", "blue")
+    refused = company.site.command(*grant, "--folder", company.site.data, check=False)
+    assert refused.returncode == 2 and "hidden from every sandbox" in refused.stderr
+    warned = company.site.command(*grant, "--account", "nobody")
+    assert "It was not started as root" in warned.stderr
+    assert "ran in a sandbox" in warned.stderr
+    company.site.command(*grant)
+
+
+def test_its_processes_die_with_a_killed_worker(company):
+    run_id = company.start("red", command="setsid sleep 986 & echo up; wait")
+    until(lambda: company.log(run_id))
+    parts = psutil.Process(company.supervisor.pid).children()
+    worker = next(each for each in parts if "worker" in " ".join(each.cmdline()))
+    left = [each for each in worker.children(recursive=True) if each.name() in ("bwrap", "sleep")]
+    assert len(left) >= 2
+    worker.kill()
+    until(lambda: not any(map(process_tree.lives, left)))
+
+
+def test_the_database_and_redis_are_closed_and_other_ports_are_open(user, postgres, request):
+    if not landlock.can_close([1]):
+        pytest.skip("This kernel cannot close ports.")
+    redis = RedisServer()
+    request.addfinalizer(redis.stop)
+    site = user.site("servers", database_url=postgres.new_database(), redis_url=redis.url)
+    request.addfinalizer(site.close)
+    company = Company(user, site)
+    for port in (postgres.port, redis.port):
+        company.only_outside(connecting("AF_INET", ("127.0.0.1", port)))
+        call = company.run("red", http={"url": f"http://127.0.0.1:{port}/"})
+        assert f"Port {port} is closed to this team" in call["reason"]
+    portal = connecting("AF_INET", ("127.0.0.1", site.port))
+    assert company.run("red", command=portal)["state"] == "succeeded"
+    assert company.run("red", http={"url": f"{site.url}/healthz"})["state"] == "succeeded"

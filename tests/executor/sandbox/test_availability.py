@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from pydantic import TypeAdapter
+
+from portal import conda_forge
+from portal.errors import Invalid, Refusal
+from portal.executor.abilities import Abilities
+from portal.executor.host import Host
+from portal.executor.sandbox import sandboxes
+
+FORBIDDEN = "bwrap: setting up uid map: Permission denied"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a script first on PATH, as bwrap."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+    def install(script):
+        (program := folder / "bwrap").write_text(f"#!/bin/sh\n{script}")
+        program.chmod(0o755)
+        return program
+
+    return install
+
+
+def test_a_run_fails_closed_until_the_machine_is_mended(sandboxed, host, install, monkeypatch):
+    broken = install(f'[ "$1" = --help ] && echo --bind-fd || {{ echo {FORBIDDEN} >&2; exit 1; }}')
+    run = sandboxed(command="echo ran").ended()
+    assert (run.state, run.could_not_start, run.log) == ("failed", True, b"")
+    assert FORBIDDEN in run.reason and FORBIDDEN in host.abilities().why_no_sandbox
+    broken.unlink()
+    monkeypatch.setattr(sandboxes, "TRY_AGAIN_AFTER", 0)
+    assert host.abilities().why_no_sandbox is None
+    assert sandboxed(command="echo ran").ended().log == b"ran\n"
+
+
+def test_an_old_bubblewrap_is_passed_over_for_conda_forges(sandboxed, install):
+    conda_forge.from_conda_forge("bubblewrap")  # with no time limit
+    install("echo usage: bwrap")
+    assert b"rota/bubblewrap/bin/bwrap" in sandboxed(command="cat /proc/1/cmdline").ended().log
+
+
+def test_a_fetch_that_fails_is_the_reason(host, install, monkeypatch):
+    def fail(*_, **__):
+        raise Refusal(f"Could not fetch bubblewrap ({'very ' * 99}long).")
+
+    install("echo usage: bwrap")
+    monkeypatch.setattr(conda_forge, "from_conda_forge", fail)
+    abilities, adapter = host.abilities(), TypeAdapter(Abilities)
+    assert abilities.why_no_sandbox.startswith("Could not fetch bubblewrap")
+    assert adapter.validate_json(adapter.dump_json(abilities)) == abilities
+
+
+@pytest.mark.parametrize(("text", "ports"), [("", {5432}), ("none", set()), ("1, 2", {1, 2})])
+def test_the_setting_replaces_the_closed_ports(host, tmp_path, monkeypatch, text, ports):
+    monkeypatch.setenv("ROTA_SANDBOX_CLOSED_PORTS", text)
+    assert Host(tmp_path, closed_ports=[5432]).closed_ports == ports
+
+
+@pytest.mark.parametrize(("name", "text"), [("CLOSED_PORTS", "redis"), ("HIDE", "/a:relative")])
+def test_a_bad_setting_is_named(tmp_path, monkeypatch, name, text):
+    monkeypatch.setenv(f"ROTA_SANDBOX_{name}", text)
+    with pytest.raises(Invalid, match=f"ROTA_SANDBOX_{name}: must be"):
+        Host(tmp_path)

@@ -42,18 +42,15 @@ def service(
             raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
         reported = _as_json(abilities()) if abilities else None
         heartbeat, loops = Heartbeat(kind, pools, capacity, only, reported), Loops(app)
-
-        def beat() -> None:
-            if reported and abilities:  # the heartbeat writes what this holds at each beat
-                reported.update(_as_json(abilities()))
-            heartbeat.beat()
-
         if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()
         heartbeat.beat()
         db.session.remove()
         watchdog.send_pulses(loops)
-        loops.start("heartbeat", beat, every=heartbeats.BEAT)
+        loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
+        if reported and abilities:
+            # Each beat writes what `reported` holds. Trying a sandbox must not hold a beat up.
+            loops.start("abilities", lambda: reported.update(_as_json(abilities())), every=5)
         loops.start("timings", lambda: timing.flush(kind, defer_in_burst=True))
         gc.freeze()  # or each full collection walks every imported module, and a run starts late
         log.debug("Started as %s", heartbeat.id)

@@ -37,9 +37,10 @@ class Host:
         return self._data / "scripts"
 
     def abilities(self) -> Abilities:
-        """The first call tries a sandbox, and may fetch bubblewrap. Later calls are quick.
+        """The first call tries a sandbox, and may fetch bubblewrap.
 
-        Accounts come and go, so call it for each report.
+        Later calls see new accounts. They are quick, except that one a minute tries again if there
+        is no sandbox.
         """
         problem, is_root = self.sandboxes.why_not(), os.geteuid() == 0
         return Abilities(

@@ -5,6 +5,7 @@ as Java, Go and Node do. So the processes are measured many times a second.
 """
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-CHECK_EVERY = 0.02
+_CHECK_EVERY, _AT_LEAST_EVERY = 0.02, 0.25
 _COUNTED = (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")
 
 
@@ -29,12 +30,14 @@ class MemoryWatch:
         self._known: dict[int, _Known] = {}
         self._trees: dict[int, set[int]] = {}  # a process stays in its tree when its parent exits
         self._were_over: set[int] = set()
+        self.pause = _CHECK_EVERY  # seconds to wait before the next check
 
     def over_their_limits(self, limits: Mapping[int, int]) -> dict[int, set[psutil.Process]]:
         """Takes bytes by each command's leader. Returns the processes of those that use more.
 
         It takes two checks in a row, because between vfork and exec a parent's memory counts twice.
         """
+        began, is_first = time.thread_time(), not self._known
         self._follow(limits)
         trees = {
             leader: {self._known[pid].process for pid in pids}
@@ -42,6 +45,9 @@ class MemoryWatch:
         }
         over = {leader for leader, tree in trees.items() if _uses_more(tree, limits[leader])}
         twice, self._were_over = over & self._were_over, over
+        # The checks take about a fifth of a core at most. The first has every process to look up.
+        spent = 0 if is_first or over else time.thread_time() - began
+        self.pause = min(max(_CHECK_EVERY, 4 * spent), _AT_LEAST_EVERY)
         return {leader: trees[leader] for leader in twice}
 
     def _follow(self, leaders: Collection[int]) -> None:

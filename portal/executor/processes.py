@@ -155,16 +155,14 @@ class Processes:
     def enforce_stops(self) -> float:
         """Stops the commands that are over their memory limits, or have been asked to stop."""
         self._has_memory_limit.clear()
-        running, began = self._running.copy(), time.monotonic()
+        running = self._running.copy()
         limited = {each.process.pid: each for each in running if each.program.memory_limit}
         self._enforce_memory_limits(limited)
-        # However many processes there are, measuring them takes at most a fifth of a core.
-        pause = max(memory.CHECK_EVERY, 4 * (time.monotonic() - began))
-        if not limited or began >= self._next_stops:
+        if not limited or time.monotonic() >= self._next_stops:
             self._signal_those_asked_to_stop(running)
             self._next_stops = time.monotonic() + _POLL_EVERY
         if limited:
-            return min(pause, 0.5)
+            return self._memory.pause
         self._has_memory_limit.wait(_POLL_EVERY if running else 0.5)
         return 0
 

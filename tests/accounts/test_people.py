@@ -115,9 +115,14 @@ def test_commands_need_a_grant_and_stop_when_it_goes(admin, browse_as, api_as):
     api, client, page = api_as(user), browse_as(admin), f"/teams/{user.teams[0].id}"
     body = {"name": "j", "command": "true"}
     api("POST", "/jobs", body, 403)
-    assert client.submit(page, {"pool": "default"}).status_code == 422
+    assert client.submit(page, {"pool": "default", "kind": "worker_account"}).status_code == 422
     assert client.submit(page, {"pool": "default", "account": "root"}).status_code == 422
-    assert client.submit(page, {"pool": "default", "trust": "on"}).status_code == 303
+    assert (
+        client.submit(
+            page, {"pool": "default", "kind": "worker_account", "trust": "on"}
+        ).status_code
+        == 303
+    )
     job = api("POST", "/jobs", body)
     api("PATCH", f"/jobs/{job['id']}", {"pool": "other"}, 403)
     api("POST", f"/jobs/{job['id']}/run")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from portal.accounts import teams
 from portal.clock import utcnow
 from portal.db import db
 from portal.importers import imports
@@ -48,6 +49,13 @@ def test_a_job_that_is_not_mapped_cannot_be_resumed_or_run(api):
     api("POST", f"/jobs/{found['vacuumdb']['id']}/run", {"timeout": 5}, 409)
     bring(api, SYSTEM, system=True, owners=["root", "postgres"])
     api("POST", f"/jobs/{found['vacuumdb']['id']}/resume")
+
+
+def test_an_owner_must_be_mapped_to_a_sandbox_too(api, admin):
+    teams.grant(admin, admin.teams[0], teams.NewGrant(), utcnow())
+    bring(api, SYSTEM, system=True, owners=["root"])
+    refusal = api("POST", f"/jobs/{jobs(api)['vacuumdb']['id']}/resume", status=409)
+    assert "postgres, is not mapped to the team's sandbox" in refusal["message"]
 
 
 def test_one_approval_covers_a_developers_import(api, api_as, developer, browse_as, admin):

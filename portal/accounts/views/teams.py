@@ -85,7 +85,7 @@ def _grant_from_text(form: Form) -> teams.NewGrant:
         for name in ("folders", "writable_folders")
     }
     account = form.text("account") if kind == GrantKind.ACCOUNT else None
-    return form.parse(teams.NewGrant, account=account, **folders)
+    return form.parse(teams.NewGrant, kind=kind, account=account, **folders)
 
 
 @blueprint.post("/<int:team_id>/grants/<pool>/revoke")

@@ -25,7 +25,7 @@ _USUAL_PLACES = (
     *("/etc/rota*", "/etc/*/rota*", "/etc/environment*", "/etc/systemd", "/etc/supervisor*"),
     *("/usr/lib/systemd", "/usr/local/lib/systemd", "/usr/local/etc/rota*"),
     *(f"{top}/*/rota{end}" for top in ("/usr", "/usr/local") for end in ("", "[-._]*")),
-    *("/opt/rota/*.env", "/opt/rota/.env", "/opt/rota.env"),
+    *("/opt/rota", "/srv/rota"),
 )
 _KEPT_WHILE_MISSING = 3600  # seconds; a path is recorded before it is made
 
@@ -82,9 +82,10 @@ def _of_the_account() -> Iterator[Path]:
     yield _records()
 
 
-def _settings_files() -> Iterator[Path]:
-    with suppress(OSError):  # the working folder may be gone
-        yield from Path.cwd().glob("*.env")
+def _settings_files(beside: Iterable[Path]) -> Iterator[Path]:
+    for folder in (Path(), *(path.parent for path in beside)):
+        with suppress(OSError):
+            yield from (file.absolute() for file in folder.glob("*.env"))
     yield from (Path(path) for pattern in _USUAL_PLACES for path in glob.glob(pattern))
 
 
@@ -99,7 +100,8 @@ class PrivatePaths:
     def __init__(self, of_this_process: Iterable[Path], from_settings: Iterable[Path]) -> None:
         given = list(of_this_process)
         record(given)
-        paths = [*given, *from_settings, *_code(), *_of_the_account(), *_settings_files()]
+        installed = [*given, *_code()]
+        paths = [*installed, *from_settings, *_of_the_account(), *_settings_files(installed)]
         # A path is hidden as it is written too, so that no command can replace a link on the way.
         forms = (os.path.realpath, os.path.abspath)
         self.own = _outermost(form(path) for path in paths for form in forms)

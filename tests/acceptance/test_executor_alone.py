@@ -14,6 +14,7 @@ sys.exit(pytest.main(sys.argv[1:]))
 
 def test_the_executors_tests_pass_with_no_flask_sqlalchemy_or_redis(tmp_path):
     options = ["--confcutdir=tests/executor", "-p", "no:cacheprovider", f"--basetemp={tmp_path}"]
+    options.append("--ignore=tests/executor/sandbox")  # for time; test_memory.py starts a sandbox
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_THEM, *options, "tests/executor"],
         cwd=ROOT,

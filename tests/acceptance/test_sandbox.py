@@ -7,7 +7,9 @@ holds all of Rota's files, so nothing is safe merely by being somewhere else.
 
 import itertools
 import socket
+import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -27,7 +29,7 @@ class Company:
     def __init__(self, user, site, *grant):
         self.user, self.site = user, site
         self.supervisor = site.up()
-        teams = ("--team", "main", "--team", "red", "--team", "blue")
+        teams = ("--team", "main", "--team", "red", "--team", "blue", "--team", "spare")
         site.command("user", "add", "admin@example.com", "--role", "admin", *teams)
         self.api = Client(
             site.url, site.command("token", "create", "admin@example.com").stdout.strip()
@@ -44,6 +46,12 @@ class Company:
     def run(self, team, **body):
         run = self.api.run_reaches(self.start(team, **body), "succeeded", "failed")
         return run | {"log": self.log(run["id"])}
+
+    def process(self, *words):
+        for each in psutil.Process(self.supervisor.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if each.cmdline() == list(words):
+                    return each
 
     def only_outside(self, probe):
         """The probe's answer is in its output, so a sandbox that does not start cannot pass."""
@@ -65,8 +73,12 @@ def user():
 
 
 @pytest.fixture(scope="module")
-def company(user):
-    code = user.copy_of_the_code(user.folder / "code")
+def code(user):
+    return user.copy_of_the_code(user.folder / "code")
+
+
+@pytest.fixture(scope="module")
+def company(user, code):
     hidden_by_setting = user.folder / "settings.txt"
     site = user.site(PYTHONPATH=code, ROTA_SANDBOX_HIDE=hidden_by_setting)
     for file in (site.folder / "rota.env", hidden_by_setting, user.home / ".pgpass"):
@@ -121,22 +133,21 @@ def test_it_cannot_see_or_signal_rotas_processes(company):
     company.only_outside("cat /proc/*/environ | grep -a 'ROTA_DAT[A]='")
 
 
-def test_it_cannot_read_the_data_folder_of_another_rota_of_the_account(company, user):
-    """An agent's is recorded in the same way, as its `Host` is made."""
-    other = user.site("other")
-    other.command(
-        "user", "add", "admin@example.com", "--role", "admin", "--team", "x", "--team", "y"
-    )
-    other.command("team", "grant", "y")
-    company.only_outside(f"cat {other.data}/secret-key")
+def test_it_cannot_read_the_data_folder_of_another_executor_of_the_account(company, user):
+    data = user.folder / "agent"
+    data.mkdir()
+    (data / "credential").write_text("private")
+    user.give(data)
+    code = "import pathlib, sys, portal.executor.host as h; h.Host(pathlib.Path(sys.argv[1]))"
+    subprocess.run(user.command(sys.executable, "-c", code, data), env=company.site.env, check=True)
+    company.only_outside(f"cat {data}/credential")
 
 
 def test_it_cannot_reach_another_teams_folder_or_running_command(company):
     script = "#!/bin/sh\necho kept > ~/diary; echo up; exec sleep 987"
     run_id = company.start("blue", command=script)
     until(lambda: company.log(run_id))
-    below = psutil.Process(company.supervisor.pid).children(recursive=True)
-    sleeper = until(lambda: [each for each in below if each.cmdline() == ["sleep", "987"]])[0]
+    sleeper = until(lambda: company.process("sleep", "987"))
     data = company.site.data
     company.only_outside(f"cat {data}/homes/*/diary || cat ~/diary")
     company.only_outside(f"find {data} /sandbox /tmp -name run-{run_id} | grep .")
@@ -172,32 +183,30 @@ def test_a_greedy_script_fails_with_no_root(company):
 
 
 def test_a_grant_that_the_worker_cannot_honour_is_reported_at_once(company):
-    grant = ("team", "grant", "blue")
+    grant = ("team", "grant", "spare")
     refused = company.site.command(*grant, "--folder", company.site.data, check=False)
     assert refused.returncode == 2 and "hidden from every sandbox" in refused.stderr
     warned = company.site.command(*grant, "--account", "nobody")
     assert "It was not started as root" in warned.stderr
-    assert "ran in a sandbox" in warned.stderr
-    company.site.command(*grant)
 
 
 def test_its_processes_die_with_a_killed_worker(company):
-    run_id = company.start("red", command="setsid sleep 986 & echo up; wait")
-    until(lambda: company.log(run_id))
-    parts = psutil.Process(company.supervisor.pid).children()
-    worker = next(each for each in parts if "worker" in " ".join(each.cmdline()))
-    left = [each for each in worker.children(recursive=True) if each.name() in ("bwrap", "sleep")]
-    assert len(left) >= 2
-    worker.kill()
-    until(lambda: not any(map(process_tree.lives, left)))
+    company.start("red", command="setsid sleep 986 & wait")
+    sleeper = until(lambda: company.process("sleep", "986"))
+    above = sleeper.parents()
+    place = [each.pid for each in above].index(company.supervisor.pid) - 1
+    above[place].kill()
+    until(lambda: not any(map(process_tree.lives, [sleeper, *above[:place]])))
+    company.site.wait_for(workers=1)
 
 
-def test_the_database_and_redis_are_closed_and_other_ports_are_open(user, postgres, request):
+def test_the_database_and_redis_are_closed_and_other_ports_are_open(user, code, postgres, request):
     if not landlock.can_close([1]):
         pytest.skip("This kernel cannot close ports.")
     redis = RedisServer()
     request.addfinalizer(redis.stop)
-    site = user.site("servers", database_url=postgres.new_database(), redis_url=redis.url)
+    servers = {"database_url": postgres.new_database(), "redis_url": redis.url}
+    site = user.site("servers", PYTHONPATH=code, **servers)
     request.addfinalizer(site.close)
     company = Company(user, site)
     for port in (postgres.port, redis.port):

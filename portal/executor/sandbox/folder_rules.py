@@ -7,7 +7,7 @@ from portal.executor.grants import Folder
 OWN = "/sandbox"  # in a sandbox, this holds the team's home and the attempt's files
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 # A sandbox has its own of these, or none. /run has sockets that trust the worker's account.
-_NEVER = ("/dev", "/proc", "/sys", "/run", "/var/run", OWN)
+_NEVER = ("/dev", "/proc", "/sys", "/run", "/var/run", "/etc/passwd", "/etc/group", OWN)
 _ONLY_IN_PART = ("/", "/etc", "/var", *TEMPORARY)
 # The worker runs programs from these, outside any sandbox.
 _NEVER_WRITABLE = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr")
@@ -45,7 +45,8 @@ def why_private(folder: Folder, hidden: Iterable[str]) -> str | None:
     """
     for path in hidden:
         if holds(path, folder.path):
-            return f"{folder.path} cannot be added, as {path} is hidden from every sandbox."
+            it = "it" if path == folder.path else path
+            return f"{folder.path} cannot be added, as {it} is hidden from every sandbox."
         if folder.writable and holds(folder.path, path):
             return f"{folder.path} cannot be writable, as it holds {path}, which must stay hidden."
     return None

@@ -58,9 +58,16 @@ def _system(hidden: Sequence[str], granted: Sequence[Folder]) -> Iterator[Mount]
             yield Mount(place, ("--ro-bind-try", source), source)
 
 
-def _run_by_the_worker() -> list[str]:
-    folders = [sys.base_prefix, *filter(os.path.isabs, os.get_exec_path())]
-    return [os.path.realpath(each) for each in folders]
+def _real(folders: Sequence[str]) -> list[str]:
+    return [os.path.realpath(each) for each in folders if os.path.isabs(each)]
+
+
+def _code_of_the_worker_in(path: str) -> str | None:
+    """Returns a folder that overlaps the path, and from which the worker runs or imports code."""
+    programs = _real([sys.base_prefix, *os.get_exec_path()])
+    around = [each for each in programs if holds(each, path)]
+    inside = [each for each in (*programs, *_real(sys.path)) if holds(path, each)]
+    return next(iter(around + inside), None)
 
 
 def _open(folder: Folder, among: Sequence[Folder], hidden: Sequence[str], stack: ExitStack) -> int:
@@ -68,9 +75,8 @@ def _open(folder: Folder, among: Sequence[Folder], hidden: Sequence[str], stack:
     path = folder.path
     if why := folder_rules.why_refused(folder, among) or folder_rules.why_private(folder, hidden):
         raise Refusal(why)
-    for programs in _run_by_the_worker() if folder.writable else ():
-        if holds(path, programs) or holds(programs, path):
-            raise Refusal(f"{path} cannot be writable, as the worker runs programs in {programs}.")
+    if folder.writable and (programs := _code_of_the_worker_in(path)):
+        raise Refusal(f"{path} cannot be writable, as the worker runs programs in {programs}.")
     try:
         descriptor = os.open(path, os.O_PATH)
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -100,11 +101,14 @@ def test_exit_codes_and_signals(sandboxed, command, code, reason):
 
 
 def test_term_sent_to_every_process_is_left_to_the_command(sandboxed, executor):
-    run = sandboxed(command="trap 'sleep 0.2; exit 0' TERM; sleep 99 & echo up; wait")
+    run = sandboxed(
+        command="trap 'sleep 0.2; exit 7' TERM; echo up; while :; do sleep 0.1 || :; done"
+    )
     until(lambda: run.log)
     for process in processes_of(executor, run)[1]:
-        process.terminate()
-    assert run.ended().state == "succeeded"
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    assert run.ended().exit_code == 7
 
 
 def test_nothing_goes_on_if_bubblewrap_is_killed(sandboxed, executor):

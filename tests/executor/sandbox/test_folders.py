@@ -14,6 +14,14 @@ def test_only_a_writable_folder_can_be_changed(sandboxed, shared):
     assert [path.name for path in shared.rglob("*")] == ["out", "b"]
 
 
+def test_a_single_file_can_be_added(sandboxed, shared):
+    for name in ("granted", "other"):
+        (shared / name).write_text(name)
+    assert (
+        sandboxed(command=f"cat {shared}/*", reads=[shared / "granted"]).ended().log == b"granted"
+    )
+
+
 def test_it_sees_only_the_listed_folders(sandboxed):
     seen = set(sandboxed(command="ls -d /* /etc/* /var/*").ended().log.decode().split())
     assert {"/usr", "/etc/hosts", "/tmp"} <= seen

@@ -88,7 +88,7 @@ def test_a_private_authority_is_trusted_and_a_named_host_goes_direct(
 def test_a_destination_is_checked_before_the_proxy_hears_of_it(server, proxy, scheme):
     message = send(f"{scheme}://service.test:{server.port}/hook", may_use_loopback=False, team_id=1)
     assert (message.state, proxy.requests) == ("failed", [])
-    assert "the worker itself" in message.error and "a grant with no OS account" in message.error
+    assert "the worker itself" in message.error and "a grant of that account" in message.error
 
 
 @either_channel

@@ -10,7 +10,7 @@ import platformdirs
 
 from portal.errors import Refusal
 from portal.network.certificates import system_authorities
-from portal.settings import Network, from_environment
+from portal.settings import Network
 
 
 def from_conda_forge(package: str, cache: Path | None = None, seconds: float | None = None) -> Path:
@@ -49,7 +49,7 @@ def _fetch(package: str, cache: Path, seconds: float | None) -> str | None:
 
 def _network_variables(bundle: Path) -> dict[str, str]:
     """Rota's settings, in the variables that rattler's HTTP client reads."""
-    network = from_environment(Network)
+    network = Network.from_environment()
     variables: dict[str, str] = {}
     if network.proxy:
         variables |= {"HTTPS_PROXY": network.proxy, "NO_PROXY": network.no_proxy}

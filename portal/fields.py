@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from portal.errors import Invalid
+from portal.text import iso, storable
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -35,14 +36,6 @@ class Input(BaseModel):
             if field and bool not in (field.annotation, *get_args(field.annotation)):
                 raise ValueError(f"{name} cannot be true or false.")
         return data
-
-
-def storable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("Remove the NUL character: it cannot be stored.")
-    if re.search("[\ud800-\udfff]", text):
-        raise ValueError("Remove the broken character: it cannot be stored.")
-    return text
 
 
 def _unix_lines(value: object) -> object:
@@ -93,10 +86,6 @@ def _in_range(moment: datetime) -> datetime:
     if not 1971 <= moment.year <= 2199:
         raise ValueError("Give a year from 1971 to 2199.")
     return moment.astimezone(UTC)
-
-
-def iso(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 Required = AfterValidator(_not_blank)

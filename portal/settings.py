@@ -5,18 +5,19 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from portal.environment import FromEnvironment, checked, number, one_of, switch, whole_path
 from portal.errors import Invalid
 from portal.network import certificates
 
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
-_NAMED_BY_PLATFORMS = ("database_url", "redis_url", "port")
 _ESCAPES = "In a password, write / as %2F, ? as %3F and # as %23"
 
 
@@ -29,51 +30,82 @@ def _names_a_server(url: str, *schemes: str) -> bool:
         return False
 
 
-class Network(BaseModel):
+def _certificates_file(given: str | Path) -> Path:
+    certificates.read(file := whole_path(given))
+    return file
+
+
+def _proxy_address(url: str) -> str:
+    url = url.strip() if "://" in url else f"http://{url.strip()}"
+    if not _names_a_server(url, "http", "https"):
+        raise ValueError(
+            f"must look like http://host:3128 or http://user:password@host:3128. {_ESCAPES}"
+        )
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def _database_url(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+        return f"postgresql://{rest}"
+    if scheme != "sqlite":
+        raise ValueError("must begin with postgresql:// or sqlite://")
+    return url
+
+
+def _redis_url(url: str) -> str:
+    if not url.startswith(("redis://", "rediss://", "unix://", *SENTINELS)):
+        raise ValueError("must begin with redis://, rediss://, unix:// or redis+sentinel://")
+    return url
+
+
+def _smtp_url(url: str) -> str:
+    if not _names_a_server(url, "smtp", "smtps"):
+        raise ValueError(f"must look like smtp://user:password@host:587, or smtps://... {_ESCAPES}")
+    parts = urlsplit(url)
+    starttls = dict(parse_qsl(parts.query)).get("starttls", "required")
+    if starttls not in ("required", "unverified"):
+        raise ValueError("its option starttls must be required or unverified")
+    if starttls == "unverified" and (parts.username or parts.scheme == "smtps"):
+        raise ValueError(
+            "starttls=unverified cannot be used with a password or with smtps://. "
+            "Add the server's certificate to ROTA_CA_FILE instead"
+        )
+    return url
+
+
+def _public_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must begin with http:// or https://")
+    return url.rstrip("/")
+
+
+def folder_setting(name: str) -> Any:
+    """Declares a folder that is, by default, the one of this name in the user's data folder."""
+    default = partial(platformdirs.user_data_path, name)
+    return field(default_factory=default, metadata={"check": whole_path})
+
+
+@dataclass(kw_only=True, repr=False)
+class Network(FromEnvironment):
     """The settings for outgoing connections, which a client of the API needs too."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    ca_file: Path | None = None
-    proxy: str | None = None
+    ca_file: Path | None = checked(_certificates_file)
+    proxy: str | None = checked(_proxy_address)
     no_proxy: str = ""
-    proxy_resolves: bool = False
-
-    @field_validator("ca_file")
-    @classmethod
-    def _holds_certificates(cls, file: Path | None) -> Path | None:
-        if file:
-            file = file.expanduser().absolute()
-            certificates.read(file)
-        return file
-
-    @field_validator("proxy")
-    @classmethod
-    def _proxy_address(cls, url: str | None) -> str | None:
-        if not url:
-            return None
-        url = url.strip() if "://" in url else f"http://{url.strip()}"
-        if not _names_a_server(url, "http", "https"):
-            raise ValueError(
-                f"must look like http://host:3128 or http://user:password@host:3128. {_ESCAPES}"
-            )
-        parts = urlsplit(url)
-        return f"{parts.scheme}://{parts.netloc}"
+    proxy_resolves: bool = checked(switch, False)
 
     def extra_authorities(self) -> str | None:
         """The certificates in ROTA_CA_FILE, as PEM."""
         return certificates.read(self.ca_file) if self.ca_file else None
 
 
+@dataclass(kw_only=True, repr=False)
 class DataFolder(Network):
     """The settings that an agent has too."""
 
-    data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota"))
-
-    @field_validator("data")
-    @classmethod
-    def _absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().absolute()
+    data: Path = folder_setting("rota")
 
     def file(self, name: str) -> Path:
         """A path in the data folder. The folder is made if need be, for its owner alone."""
@@ -85,17 +117,18 @@ class DataFolder(Network):
         return self.data / name
 
 
+@dataclass(kw_only=True, repr=False)
 class Settings(DataFolder):
-    database_url: str | None = None
-    redis_url: str | None = None
-    port: int = Field(8000, ge=1, le=65535)
+    database_url: str | None = checked(_database_url)
+    redis_url: str | None = checked(_redis_url)
+    port: int = checked(number(1, 65535), 8000)
     secret_key: str | None = None
-    public_url: str | None = None
-    trusted_proxies: int = Field(0, ge=0)
-    web_processes: int = Field(1, ge=1)
-    max_backlog: int = Field(20_000, ge=1)
+    public_url: str | None = checked(_public_url)
+    trusted_proxies: int = checked(number(0), 0)
+    web_processes: int = checked(number(1), 1)
+    max_backlog: int = checked(number(1), 20_000)
     environment: str = "production"
-    log: Literal["json", "text"] | None = None
+    log: Literal["json", "text"] | None = checked(one_of(json="json", text="text"))
     metrics_token: str | None = None
     off_peak: str = "0 2 * * *"
     oidc_issuer: str | None = None
@@ -103,52 +136,11 @@ class Settings(DataFolder):
     oidc_client_secret: str | None = None
     oidc_scope: str = "openid email profile"
     oidc_groups_claim: str = "groups"
-    smtp_url: str | None = None
+    smtp_url: str | None = checked(_smtp_url)
     mail_from: str = "rota@localhost"
 
-    _saved_address: str = ""  # the address that `rota up` left in the data folder
-
-    @field_validator("database_url")
-    @classmethod
-    def _with_driver(cls, url: str | None) -> str | None:
-        scheme, _, rest = (url or "").partition("://")
-        if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-            return f"postgresql://{rest}"
-        if url and scheme != "sqlite":
-            raise ValueError("must begin with postgresql:// or sqlite://")
-        return url
-
-    @field_validator("redis_url")
-    @classmethod
-    def _redis_scheme(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("redis://", "rediss://", "unix://", *SENTINELS)):
-            raise ValueError("must begin with redis://, rediss://, unix:// or redis+sentinel://")
-        return url
-
-    @field_validator("smtp_url")
-    @classmethod
-    def _smtp_scheme(cls, url: str | None) -> str | None:
-        if url and not _names_a_server(url, "smtp", "smtps"):
-            raise ValueError(
-                f"must look like smtp://user:password@host:587, or smtps://... {_ESCAPES}"
-            )
-        parts = urlsplit(url or "")
-        starttls = dict(parse_qsl(parts.query)).get("starttls", "required")
-        if starttls not in ("required", "unverified"):
-            raise ValueError("its option starttls must be required or unverified")
-        if starttls == "unverified" and (parts.username or parts.scheme == "smtps"):
-            raise ValueError(
-                "starttls=unverified cannot be used with a password or with smtps://. "
-                "Add the server's certificate to ROTA_CA_FILE instead"
-            )
-        return url
-
-    @field_validator("public_url")
-    @classmethod
-    def _web_scheme(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("http://", "https://")):
-            raise ValueError("must begin with http:// or https://")
-        return url and url.rstrip("/")
+    # The address that `rota up` left in the data folder.
+    _saved_address: str = field(default="", init=False)
 
     def has_key(self) -> bool:
         return bool(self.secret_key) or self.file("secret-key").exists()
@@ -191,24 +183,5 @@ class Settings(DataFolder):
         return self._saved_address or f"http://127.0.0.1:{self.port}"
 
 
-Kind = TypeVar("Kind", bound=BaseModel)
-
-
 def load() -> Settings:
-    return from_environment(Settings)
-
-
-def _variable(field: str) -> str:
-    return field.upper() if field in _NAMED_BY_PLATFORMS else f"ROTA_{field.upper()}"
-
-
-def from_environment(kind: type[Kind]) -> Kind:
-    """An empty variable counts as not set. pydantic-settings would cost an agent 3 MB."""
-    given = {field: os.environ.get(_variable(field)) for field in kind.model_fields}
-    try:
-        return kind.model_validate({field: text for field, text in given.items() if text})
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = _variable(str(first["loc"][0]))
-        problem = first["ctx"]["error"] if first["type"] == "value_error" else first["msg"]
-        raise Invalid(f"{name}: {problem}.") from None
+    return Settings.from_environment()

@@ -9,7 +9,6 @@ from ipaddress import ip_address
 from typing import TypeVar
 
 import urllib3
-from pydantic import ValidationError
 
 from portal import clock
 from portal.agent import protocol
@@ -93,7 +92,7 @@ class Connection:
             raise self._refusal(response)
         try:
             answer = protocol.read(kind, response.data)
-        except ValidationError:  # whose message could repeat a secret
+        except ValueError:
             raise CallFailed(f"{self.url} gave an answer that is not Rota's.") from None
         if answer.nonce != nonce:
             raise CallFailed(f"{self.url} gave the answer to an earlier request.")

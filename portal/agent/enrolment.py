@@ -9,8 +9,6 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from portal.agent import protocol
 from portal.agent.connection import CallFailed, Connection
 from portal.agent.protocol import Enrol, Identity
@@ -32,7 +30,7 @@ class Enrolment:
 def stored(folder: Path) -> Enrolment | None:
     try:
         return _read(folder / FILE)
-    except ValidationError:
+    except ValueError:
         raise Invalid(
             f"{folder / FILE} is damaged. Remove it, revoke the machine, and add it again."
         ) from None
@@ -78,6 +76,10 @@ def enrol(folder: Path, url: str, token: str, name: str | None, network: Network
     So if the answer is lost, the same request can be made again, though the token has been used.
     An earlier credential is kept until the new one works, and its machine is then revoked.
     """
+    if not re.fullmatch(r"rota_join_[\w-]{1,100}", token, re.ASCII):
+        raise Invalid(
+            "--token is not valid. It must be a machine's token, which begins rota_join_."
+        )
     earlier, pending_file = stored(folder), folder / f"{FILE}.pending"
     pending = _read(pending_file)
     if pending is None or is_new(token, pending):

@@ -3,23 +3,21 @@
 `poll` carries the executor's claim and heartbeat, and `report` its output and results.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import Field, TypeAdapter
+import msgspec
+from msgspec import Meta
 
 from portal.executor.abilities import Abilities
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
 from portal.executor.backend import ClaimedAttempt, ClaimRequest, Lease
 from portal.executor.spool import Output
-from portal.fields import Line, Slug
 
-# Raise this whenever a message changes, a payload's fields included. An agent that ignored a new
+# Raise this whenever a message changes. An agent that ignored a new
 # field would run a job otherwise than as it was approved.
 PROTOCOL = 1
 PREFIX = "/api/v1/agent"
@@ -38,7 +36,7 @@ class Refused(StrEnum):
     """Why the portal refuses a call. It is the key in the error's `detail`."""
 
     TOKEN = "bad_token"
-    NAME = "name_taken"
+    NAME = "bad_name"
     CREDENTIAL = "unknown_credential"
     REVOKED = "revoked"
     PROTOCOL = "other_protocol"
@@ -47,26 +45,27 @@ class Refused(StrEnum):
 
 @dataclass(frozen=True)
 class Enrol:
-    token: Annotated[Line, Field(max_length=200)] = field(repr=False)
-    name: Slug
+    token: Annotated[str, Meta(max_length=200)] = field(repr=False)
+    name: str
     name_is_chosen: bool  # otherwise it is the host's, and gets a number if that is taken
-    earlier_credential: Annotated[Line, Field(max_length=200)] | None = field(repr=False)
+    earlier_credential: Annotated[str, Meta(max_length=200)] | None = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Start:
-    capacity: Annotated[int, Field(ge=1, le=MAX_CAPACITY)]
-    pid: Annotated[int, Field(ge=0, lt=2**32)]
+    capacity: Annotated[int, Meta(ge=1, le=MAX_CAPACITY)]
+    pid: Annotated[int, Meta(ge=0, lt=2**32)]
     abilities: Abilities
 
 
 @dataclass(frozen=True)
 class Poll:
     claim: ClaimRequest | None
-    give_back: Annotated[list[Lease], Field(max_length=MAX_CAPACITY)]
+    give_back: Annotated[list[Lease], Meta(max_length=MAX_CAPACITY)]
     is_stopping: bool
-    load_average: Annotated[float, Field(ge=0, le=1e6)]
-    skew: Annotated[float, Field(ge=-1e11, le=1e11)]  # seconds by which its clock is ahead
+    load_average: Annotated[float, Meta(ge=0, le=1e6)]
+    skew: Annotated[float, Meta(ge=-1e11, le=1e11)]  # seconds by which its clock is ahead
+    abilities: Abilities | None = None  # if they have changed
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Outcome:
 
     result: AttemptResult
     ready_at: datetime
-    operation: Annotated[str, Field(pattern="^[a-z]{1,20}$")]
+    operation: Annotated[str, Meta(pattern="^[a-z]{1,20}$")]
 
 
 @dataclass(frozen=True)
@@ -108,14 +107,10 @@ class Work(Answer):
     is_replaced: bool  # a newer agent has started with this machine's credential
 
 
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
 def write(message: object) -> bytes:
-    return _adapter(type(message)).dump_json(message)
+    return msgspec.json.encode(message)
 
 
 def read(kind: type[Message], data: bytes) -> Message:
-    """Raises pydantic's ValidationError."""
-    message: Message = _adapter(kind).validate_json(data)
-    return message
+    """Raises ValueError, with a message that repeats none of the text."""
+    return msgspec.json.decode(data, type=kind)

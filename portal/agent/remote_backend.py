@@ -16,6 +16,7 @@ from portal import clock
 from portal.agent import protocol
 from portal.agent.connection import TIMEOUT, CallFailed, Connection, Kind
 from portal.agent.protocol import Answer, Identity, Outcome, Poll, Refused, Report, Start, Work
+from portal.executor.abilities import Abilities
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
 from portal.executor.backend import Claim, ClaimRequest, Lease
@@ -34,8 +35,9 @@ REPORT_TIMEOUT = 30
 
 
 class RemoteBackend:
-    def __init__(self, connection: Connection, start: Start) -> None:
-        self._connection, self._start = connection, start
+    def __init__(self, connection: Connection, capacity: int, abilities: Abilities) -> None:
+        self._connection, self._capacity = connection, capacity
+        self.abilities = self._reported_abilities = abilities
         self.is_started = False
         self.is_stopping = False
         self.is_replaced = False
@@ -52,7 +54,9 @@ class RemoteBackend:
 
         A restored portal may give out again the ids of attempts that it has forgotten.
         """
-        identity = self._call("start", self._start, Identity)
+        identity = self._call(
+            "start", Start(self._capacity, os.getpid(), self._reported_abilities), Identity
+        )
         self.is_started = True
         return identity
 
@@ -74,7 +78,7 @@ class RemoteBackend:
             wait = min(work.ask_again_in, usual, after_a_result)
             self._claim_at = now + (wait if finished_at == self._finished_at else 0)
         for each in work.attempts:
-            self._timed[each.attempt_id] = each.ready_at, each.payload.operation
+            self._timed[each.attempt_id] = each.ready_at, each.operation
         return Claim(work.attempts, work.start_within, self._claim_at - now)
 
     def heartbeat(self, give_back: Sequence[Lease] = ()) -> list[Lease]:
@@ -90,7 +94,10 @@ class RemoteBackend:
     def _poll(self, claim: ClaimRequest | None, give_back: Sequence[Lease]) -> Work:
         self._polled_at = time.monotonic()
         load, skew = os.getloadavg()[0], clock.skew().total_seconds()
-        work = self._call("poll", Poll(claim, list(give_back), self.is_stopping, load, skew), Work)
+        changed = self.abilities if self.abilities != self._reported_abilities else None
+        poll = Poll(claim, list(give_back), self.is_stopping, load, skew, changed)
+        work = self._call("poll", poll, Work)
+        self._reported_abilities = changed or self._reported_abilities
         self._leases, self.is_replaced = work.leases, work.is_replaced
         if work.is_drained != self._is_drained:
             self._is_drained = work.is_drained

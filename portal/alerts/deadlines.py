@@ -16,11 +16,11 @@ from portal.alerts import incidents
 from portal.alerts.incidents import Alerts
 from portal.alerts.models import Incident, IncidentKind
 from portal.db import db
-from portal.fields import iso
 from portal.scheduler.workflow.deadlines import judging, wording
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 from portal.scheduler.workflow.deadlines.status import DeadlineReader, DeadlineReport, DeadlineState
 from portal.scheduler.workflow.evaluator.state import name_of
+from portal.text import iso
 
 NAMED = 12
 # A risk is over once the slack is this share of the time that is left, so an alert cannot flap.

@@ -14,13 +14,13 @@ from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db, settings, transaction
 from portal.desk.queries import tickets
 from portal.errors import Conflict
-from portal.fields import iso
 from portal.isolation import isolated
 from portal.outbox import chat, mail, queueing
 from portal.outbox.digests import Digest, Item
 from portal.outbox.models import Channel, OutgoingMessage
 from portal.runtime.encryption import decrypt
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
+from portal.text import iso
 
 MAX_DIGEST_ITEMS = 100
 

@@ -2,33 +2,31 @@
 
 import fcntl
 import logging
-import os
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
-
-import platformdirs
-from pydantic import Field
 
 from portal.agent import enrolment
 from portal.agent.connection import CallFailed, Connection, checked_url
 from portal.agent.enrolment import Enrolment
-from portal.agent.protocol import Start
 from portal.agent.remote_backend import RemoteBackend
 from portal.cli import executing
 from portal.cli.stop_signals import StopSignals
 from portal.errors import Conflict, Invalid
-from portal.executor.abilities import Abilities
 from portal.executor.attempt import AttemptState
 from portal.executor.executor import Executor
+from portal.executor.host import Host
 from portal.executor.process_tree import KILL_AFTER
-from portal.fields import Input, Slug, parse
+from portal.executor.sandbox import private_paths
 from portal.loops import RetryingLoops
-from portal.settings import DataFolder, from_environment
+from portal.settings import DataFolder, folder_setting
 
 log = logging.getLogger(__name__)
 
+# Bytes that are sent at once. The process would keep the memory that a larger batch had taken.
+BATCH = 500_000
 # Seconds for which a stopping agent goes on trying to report runs that it has cancelled.
 REPORT_CANCELS_FOR = KILL_AFTER + 5
 _REPLACED = (
@@ -37,12 +35,9 @@ _REPLACED = (
 )
 
 
+@dataclass(kw_only=True, repr=False)
 class AgentSettings(DataFolder):
-    data: Path = Field(default_factory=lambda: platformdirs.user_data_path("rota-agent"))
-
-
-class _Name(Input):
-    name: Slug
+    data: Path = folder_setting("rota-agent")
 
 
 class _Loops(RetryingLoops):
@@ -60,10 +55,11 @@ class _Loops(RetryingLoops):
 def run(url: str, token: str, name: str | None, capacity: int | None, enrol_only: bool) -> None:
     # Plain lines, since the library that writes JSON would add an eighth to the agent's memory.
     logging.basicConfig(format="%(asctime)s %(levelname)s: %(message)s", level=logging.INFO)
-    config = from_environment(AgentSettings)
+    config = AgentSettings.from_environment()
     url = url and checked_url(url)
-    name = None if name is None else parse(_Name, {"name": name}).name
+    name = name and name.strip().lower()
     with _locked(config):
+        private_paths.record([config.data])  # before it holds a credential
         enrolled = _enrolled(config, url, token, name)
         if not enrol_only:
             connection = Connection(url or enrolled.url, enrolled.credential, config)
@@ -105,8 +101,18 @@ def _enrolled(config: AgentSettings, url: str, token: str, name: str | None) -> 
 def _serve(config: AgentSettings, connection: Connection, wanted: int) -> None:
     signals, capacity = StopSignals(), executing.capacity_within_file_limit(wanted)
     executing.warn_if_reduced(wanted, capacity)
-    backend = RemoteBackend(connection, Start(capacity, os.getpid(), Abilities()))
-    executor, loops = Executor(backend, capacity, config, lambda: config.file("scripts")), _Loops()
+    host = Host(config.data)
+    backend = RemoteBackend(connection, capacity, host.abilities())
+    if why := backend.abilities.why_no_sandbox:
+        log.warning(
+            "This machine cannot make a sandbox, so a run that needs one will fail. %s", why
+        )
+    executor, loops = Executor(backend, capacity, config, host, BATCH), _Loops()
+
+    def look_at_abilities() -> None:
+        backend.abilities = host.abilities()
+
+    loops.start("abilities", look_at_abilities, every=5)
     for name, step in executor.loops().items():
         loops.start(name, step)
     try:

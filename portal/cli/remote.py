@@ -16,7 +16,7 @@ from urllib3 import Retry
 from portal.cli.text_files import printable
 from portal.errors import NotFound, Refusal
 from portal.network import egress, requests_adapter
-from portal.settings import Network, from_environment
+from portal.settings import Network
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
 _RETRIES = Retry(
@@ -36,7 +36,7 @@ class ApiClient:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._session = url.rstrip("/"), requests.Session()
         self._token = f"Bearer {token.strip()}"
-        requests_adapter.configure(self._session, from_environment(Network), max_retries=_RETRIES)
+        requests_adapter.configure(self._session, Network.from_environment(), max_retries=_RETRIES)
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         """This is passed as `auth`, because a .netrc file would replace a plain header."""

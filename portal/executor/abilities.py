@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from msgspec import Meta
 
 from portal.executor.grants import Grant
 from portal.executor.sandbox import folder_rules
 
 # An agent's report is input like any other, so each part has a limit.
 MAX_TEXT, MAX_ACCOUNTS, MAX_PATHS = 300, 300, 40
-_Text = Annotated[str, Field(max_length=MAX_TEXT)]
+_Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,10 @@ class Abilities:
 
     why_no_sandbox: _Text | None = "It has not tried to make one."
     leaves_ports_open: bool = False  # whether its kernel cannot close Rota's ports to a sandbox
-    hidden: Annotated[tuple[_Text, ...], Field(max_length=MAX_PATHS)] = ()  # from every sandbox
+    hidden: Annotated[tuple[_Text, ...], Meta(max_length=MAX_PATHS)] = ()  # from every sandbox
     is_root: bool = False
     # Those that it can run commands as, or None if they are too many to list.
-    accounts: Annotated[tuple[_Text, ...], Field(max_length=MAX_ACCOUNTS)] | None = ()
+    accounts: Annotated[tuple[_Text, ...], Meta(max_length=MAX_ACCOUNTS)] | None = ()
 
     def why_not(self, grant: Grant) -> str | None:
         """Returns why this machine cannot run commands under the grant, as far as it is known."""

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import ConfigDict, with_config
-
 from portal.executor.attempt import ArtifactInfo
 from portal.executor.masking import Masker
 
@@ -19,7 +17,6 @@ MAX_BYTES = 50_000_000
 CHUNK = 256 * 1024
 
 
-@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True)
 class ArtifactChunk:
     """Up to CHUNK bytes of one artifact. Every artifact has a chunk, even an empty one."""

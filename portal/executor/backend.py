@@ -7,13 +7,12 @@ again: nothing starts twice, and nothing is recorded twice.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Protocol
-
-from pydantic import Discriminator
+from typing import Protocol
 
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptContext, AttemptResult
-from portal.executor.payloads import ExecutablePayload
+from portal.executor.calls import Call
+from portal.executor.shell import Program
 from portal.executor.spool import Output
 
 
@@ -27,9 +26,17 @@ class ClaimRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimedAttempt(AttemptContext):
-    payload: Annotated[ExecutablePayload, Discriminator("kind")]
+    """It has exactly one of `program`, `call` and `problem`."""
+
     is_backfill: bool
+    program: Program | None = None
+    call: Call | None = None
     problem: str | None = None  # why it must fail without starting, such as a missing secret
+
+    @property
+    def operation(self) -> str:
+        """Its name in timing events."""
+        return "call" if self.call else "command"
 
 
 @dataclass(frozen=True)

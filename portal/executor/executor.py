@@ -10,9 +10,9 @@ from typing import NamedTuple
 from portal.errors import Refusal
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.backend import Backend, ClaimedAttempt, ClaimRequest
+from portal.executor.calls import CallExecution
 from portal.executor.execution import Execution
 from portal.executor.host import Host
-from portal.executor.payloads.base import ExecutorServices
 from portal.executor.processes import Processes
 from portal.executor.spool import Output
 from portal.settings import Network
@@ -46,15 +46,17 @@ class _Unsaved(NamedTuple):
 
 
 class Executor:
-    def __init__(self, backend: Backend, capacity: int, network: Network, host: Host) -> None:
+    def __init__(
+        self, backend: Backend, capacity: int, network: Network, host: Host, batch: int = SAVE_BATCH
+    ) -> None:
+        """`batch` is about the most bytes of output or artifacts that one call may carry."""
+        self._batch = batch
         self.backend, self.capacity, self.host = backend, capacity, host
         self.held: dict[int, Held] = {}  # by attempt id, until the backend has the result
         self.draining = threading.Event()
         self._ended = threading.Event()
         self._woken = threading.Event()
-        self._services = ExecutorServices(
-            Processes(host), network, host.closed_ports, self._ended.set
-        )
+        self._processes, self._network = Processes(host), network
         self._launching = threading.Lock()  # nothing is added to `held` without it
         self._has_backlog = False
         self._paused_until = 0.0
@@ -67,8 +69,8 @@ class Executor:
         """
         return {
             "launcher": self.launch,
-            "commands": self._services.processes.watch,
-            "stopping commands": self._services.processes.enforce_stops,
+            "commands": self._processes.watch,
+            "stopping commands": self._processes.enforce_stops,
             "leftover files": self.host.folders.sweep,
             "time limits": self.enforce_time_limits,
             "executor heartbeat": self.heartbeat,
@@ -86,7 +88,7 @@ class Executor:
             pass
 
     def shut_down(self) -> None:
-        self._services.processes.worker_is_stopping = True
+        self._processes.worker_is_stopping = True
         self.drain()
 
     def cancel_all(self, reason: str) -> None:
@@ -94,7 +96,7 @@ class Executor:
             execution.stop(AttemptState.CANCELLED, reason)
 
     def close(self) -> None:
-        self._services.processes.guardian.close()
+        self._processes.guardian.close()
         self.host.close()
 
     def launch(self) -> float:
@@ -127,11 +129,15 @@ class Executor:
     def _start(self, attempt: ClaimedAttempt) -> Execution | None:
         """Returns None if the machine cannot start it just now. The heartbeat gives it back."""
         try:
-            if attempt.problem:
-                raise Refusal(attempt.problem)
-            if attempt.payload.needs_grant:
+            if attempt.program:
                 attempt.require_grant()
-            return attempt.payload.start(attempt, self._services)
+                return self._processes.start(attempt, attempt.program, self._ended.set)
+            if attempt.call:
+                ports = self.host.closed_ports
+                return CallExecution(
+                    attempt, attempt.call, self._network, ports, self._ended.set
+                ).start()
+            raise Refusal(attempt.problem or "It has nothing to run.")
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _SHORTAGES:
                 log.warning("Run %s must wait, as it cannot start now: %s", attempt.run_id, error)
@@ -198,7 +204,7 @@ class Executor:
         """Saves one batch, of the attempts that have least left. Returns seconds to sleep."""
         ended = (each.execution for each in self.held.copy().values() if each.execution.result)
         spools = [each.artifacts for each in ended if each.artifacts and each.artifacts.backlog]
-        batch, budget = [], ARTIFACT_BATCH
+        batch, budget = [], min(ARTIFACT_BATCH, self._batch)
         for spool in sorted(spools, key=lambda each: each.backlog):
             batch.append((spool, chunks := spool.unsaved(budget)))
             budget -= sum(len(chunk.data) for chunk in chunks)
@@ -212,7 +218,7 @@ class Executor:
         return 0.02 if budget <= 0 else 0
 
     def _unsaved(self) -> list[_Unsaved]:
-        batch, budget = [], SAVE_BATCH
+        batch, budget = [], self._batch
         executions = [each.execution for each in self.held.copy().values()]
         # Those with least to save go first, so that a flood of output delays nobody's result.
         for execution in sorted(executions, key=lambda each: each.spool.size - each.spool.saved):

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from portal.errors import Invalid
 from portal.executor import sizes, templates
-from portal.fields import Line, Required, storable
+from portal.fields import Line, Required
+from portal.text import storable
 
 MAX_ENV = 100_000
 MAX_INPUT = 500_000  # of a command's standard input, or a call's body

@@ -11,7 +11,6 @@ from portal.executor.sandbox import landlock
 from portal.executor.sandbox.private_paths import PrivatePaths
 from portal.executor.sandbox.sandboxes import Sandboxes
 from portal.executor.sandbox.settings import SandboxSettings
-from portal.settings import from_environment
 
 
 class Host:
@@ -23,7 +22,7 @@ class Host:
         Sandboxes never see it, nor Rota's code, nor the account's home. `hidden` adds other paths,
         and `closed_ports` has the TCP ports to which they may not connect.
         """
-        config = from_environment(SandboxSettings)
+        config = SandboxSettings.from_environment()
         self._data = data = data.absolute()
         homes = config.sandbox_homes or data / "homes"
         ports = config.sandbox_closed_ports

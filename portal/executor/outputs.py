@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from portal.executor import exact_json
 from portal.executor.masking import Masker
-from portal.fields import storable
+from portal.text import storable
 from portal.timetable.words import listed
 
 MAX_OUTPUTS = 100

@@ -14,13 +14,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self, TypedDict
 
+from portal import clock
 from portal.errors import Refusal
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.guardian import REGISTER
 from portal.executor.private_folders import PrivateFolders
 from portal.executor.sandbox.sandbox import HOME, USER, Sandbox, hand_over
-from portal.fields import iso
+from portal.text import iso
 
 _OF_A_SANDBOX = {"HOME": HOME, "USER": USER, "LOGNAME": USER}
 # If the machine runs out of memory between two checks, the kernel ends this command first.
@@ -180,6 +181,8 @@ def spawn(
         env["ROTA_CWD"] = cwd
     if attempt.item is not None:
         env["ROTA_ITEM"] = attempt.item
+    if attempt.first_started_at:
+        env["ROTA_FIRST_STARTED_AT"] = iso(clock.on_this_machine(attempt.first_started_at))
     if output_file:
         env["ROTA_OUTPUT"] = str(output_file)
     with ExitStack() as stack:

@@ -5,8 +5,6 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import ConfigDict, with_config
-
 from portal.executor.masking import Masker
 
 # Of one attempt's output, only this many bytes from its start and from its end are kept.
@@ -16,7 +14,6 @@ CHUNK = 64 * 1024
 IN_MEMORY = 16 * 1024
 
 
-@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True)
 class Output:
     """Up to CHUNK bytes of an attempt's output, already masked."""

@@ -13,12 +13,12 @@ from portal.accounts.audit import Entry
 from portal.accounts.models import Team
 from portal.db import db
 from portal.desk.models import Query, Topic
-from portal.fields import iso
 from portal.insight.reports import Report, ReportPart
 from portal.insight.timings import Timing
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.models import Run
 from portal.tasks.runner import Progress
+from portal.text import iso
 from portal.timetable.words import plural
 
 BATCH = 5000

@@ -15,8 +15,8 @@ from portal.accounts.credentials import digest
 from portal.accounts.models import User
 from portal.agent.protocol import Enrol, Refused
 from portal.db import db, get, lock, settings, transaction
-from portal.errors import Conflict, Unauthorized
-from portal.fields import Input, Slug
+from portal.errors import Conflict, Invalid, Unauthorized
+from portal.fields import Input, Slug, parse
 from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine, pools_by_machine
 
 TOKEN_LIFE = timedelta(hours=24)
@@ -24,6 +24,10 @@ TOKEN_LIFE = timedelta(hours=24)
 
 class NewToken(Input):
     pool: Slug
+
+
+class _Named(Input):
+    name: Slug
 
 
 @dataclass(frozen=True)
@@ -118,13 +122,16 @@ def _supersede(credential: str, token: EnrolmentToken, now: datetime) -> None:
 
 def _free_name(request: Enrol) -> str:
     """A token does not let its holder take another machine's name, and with it that machine's jobs."""
-    taken = pools_by_machine()
-    if request.name not in taken:
-        return request.name
+    try:
+        name = parse(_Named, {"name": request.name}).name
+    except Invalid as refusal:
+        raise Invalid(f"--name: {refusal.fields['name']}", Refused.NAME) from None
+    if name not in (taken := pools_by_machine()):
+        return name
     if request.name_is_chosen:
         raise Conflict(
-            f"There is already a machine {request.name}. Give another --name or, if this machine "
+            f"There is already a machine {name}. Give another --name or, if this machine "
             "replaces that one, have an admin revoke it first. The token can still be used.",
             Refused.NAME,
         )
-    return next(name for n in count(2) if (name := f"{request.name[:40]}-{n}") not in taken)
+    return next(free for n in count(2) if (free := f"{name[:40]}-{n}") not in taken)

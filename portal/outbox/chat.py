@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import fields
 from urllib.parse import unquote
 
 from portal.db import settings
@@ -61,7 +62,11 @@ def send(message: OutgoingMessage) -> None:
         "title": message.subject,
         "body": message.body,
         "allow_loopback": message.may_use_loopback,
-        "network": settings().model_dump(mode="json", include=set(Network.model_fields)),
+        "network": {
+            each.name: str(value)
+            for each in fields(Network)
+            if (value := getattr(settings(), each.name))
+        },
     }
     environment = {
         name: value

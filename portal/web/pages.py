@@ -24,7 +24,7 @@ from jinja2_fragments import BlockNotFoundError
 from jinja2_fragments.flask import render_block
 from markupsafe import Markup
 
-from portal.fields import iso
+from portal.text import iso
 from portal.timetable import words, zones
 
 htmx = HTMX()

@@ -12,9 +12,9 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter
 
 from portal.errors import Invalid, TooMany
-from portal.fields import storable
 from portal.runtime.broker import new_connection
 from portal.settings import Settings
+from portal.text import storable
 from portal.web.access import View, in_api
 
 MAX_BODY = 2 * 1024 * 1024

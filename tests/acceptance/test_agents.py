@@ -152,6 +152,7 @@ def test_what_cannot_work_is_refused_with_the_cause(site, tmp_path):
     assert "Connection refused" in refusal("--url", closed, "--token", token)
     options = ("--url", site.url, "--token", f" {token}\n", "--name", "Kept", "--enrol-only")
     site.command("agent", "--data", tmp_path, *options)
+    assert "begins rota_join_" in refusal("--token", site.api.token)
     assert "is enrolled as kept" in refusal("--name", "other")
     (tmp_path / "agent-credential").write_text("{")
     assert "is damaged" in refusal()

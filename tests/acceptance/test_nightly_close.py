@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from portal.clock import utcnow
-from portal.fields import iso
+from portal.text import iso
 from tests.support.site import Client
 from tests.support.waiting import until
 

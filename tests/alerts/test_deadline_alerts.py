@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from portal.alerts import deadline_monitor
 from portal.clock import utcnow
 from portal.db import db
-from portal.fields import iso
 from portal.scheduler.actions import lifecycle
 from portal.scheduler.workflow.deadlines.prediction import Predictor
+from portal.text import iso
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.night import BY_SIX, Night, clock, daily

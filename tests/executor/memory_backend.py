@@ -3,23 +3,25 @@
 import threading
 import uuid
 from dataclasses import fields
-from functools import cache
+from typing import Annotated
 
-from pydantic import TypeAdapter
+import msgspec
+from pydantic import Discriminator, TypeAdapter
 
 from portal.clock import utcnow
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
 from portal.executor.backend import Claim, ClaimedAttempt, ClaimRequest, Lease
 from portal.executor.grants import Grant
+from portal.executor.payloads import ExecutablePayload
 from portal.executor.spool import Output
 from tests.support.waiting import until
 
-adapter = cache(TypeAdapter)
+PAYLOADS = TypeAdapter(Annotated[ExecutablePayload, Discriminator("kind")])
 
 
 def through_json(kind, message):
-    return adapter(kind).validate_json(adapter(kind).dump_json(message))
+    return msgspec.json.decode(msgspec.json.encode(message), type=kind)
 
 
 class Run:
@@ -78,10 +80,10 @@ class MemoryBackend:
             "grant": Grant(None),
             "progress_url": "http://portal.test/progress",
             "url_keys": (),
-            "payload": payload | {"kind": kind},
         }
+        payload = PAYLOADS.validate_python(payload | {"kind": kind})
         with self._lock:
-            self.runs[number] = Run(adapter(ClaimedAttempt).validate_python(attempt | given))
+            self.runs[number] = Run(payload.add_to(through_json(ClaimedAttempt, attempt | given)))
         return self.runs[number]
 
     def _call(self, name, act):

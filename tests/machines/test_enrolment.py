@@ -75,15 +75,14 @@ def test_a_refused_enrolment_revokes_nothing(app, new_agent):
     old = new_agent("app1")
     new_agent("app2")
     assert (
-        refusal(HandAgent(app).enrol, token(), "app2", earlier=old.credential).refused
-        == "name_taken"
+        refusal(HandAgent(app).enrol, token(), "app2", earlier=old.credential).refused == "bad_name"
     )
     assert old.claim() == []
 
 
 @pytest.mark.parametrize("name", ["", "a b", "*", "x" * 51, "a\0"])
 def test_the_portal_checks_the_name(app, name):
-    assert "answered 422" in refusal(HandAgent(app).enrol, token(), name).message
+    assert "--name: Use" in refusal(HandAgent(app).enrol, token(), name).message
 
 
 def test_a_persons_token_and_an_agents_credential_are_not_interchangeable(app, api, new_agent):

@@ -24,7 +24,9 @@ def token(pool="dmz", now=None):
 
 
 def grant(team, pool="dmz"):
-    teams.grant("tests", team, teams.NewGrant(pool=pool, trust=True), utcnow())
+    teams.grant(
+        "tests", team, teams.NewGrant(pool=pool, kind="worker_account", trust=True), utcnow()
+    )
 
 
 class HandAgent:

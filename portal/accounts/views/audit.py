@@ -12,8 +12,9 @@ from portal.accounts import access, audit
 from portal.accounts.audit import Entry
 from portal.accounts.models import Role
 from portal.db import batches
-from portal.fields import Moment, iso
+from portal.fields import Moment
 from portal.scheduler.jobs.job_access import own_job
+from portal.text import iso
 from portal.web.access import actor, allow, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download

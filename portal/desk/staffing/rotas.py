@@ -17,7 +17,8 @@ from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
 from portal.desk.shifts import Rota, stored_rota, usual_shift_end
 from portal.errors import Forbidden, Invalid, NotFound
-from portal.fields import AnyCase, Input, Moment, iso
+from portal.fields import AnyCase, Input, Moment
+from portal.text import iso
 
 MAX_ONE_OFFS = 500
 

@@ -10,7 +10,8 @@ from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.staffing import arrivals_file, demand, simulation
 from portal.errors import Invalid
-from portal.fields import Input, Moment, iso
+from portal.fields import Input, Moment
+from portal.text import iso
 from portal.web.access import managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download

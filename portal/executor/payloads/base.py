@@ -1,30 +1,20 @@
 """What each kind of payload declares."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from portal.errors import Refusal
 from portal.executor import input_names, templates
 from portal.executor.attempt import AttemptContext
-from portal.executor.execution import Execution
+from portal.executor.backend import ClaimedAttempt
+from portal.executor.calls import Call
 from portal.executor.field_types import ArtifactPattern, VariableName, Variables
-from portal.executor.processes import Processes
 from portal.executor.shell import FilePattern, Program
 from portal.fields import Input, Line, Required
-from portal.settings import Network
-
-
-@dataclass(frozen=True)
-class ExecutorServices:
-    """What the executor lends to a payload that it starts."""
-
-    processes: Processes
-    network: Network
-    closed_ports: Collection[int]  # those of Rota's own database and Redis
-    on_end: Callable[[], None]  # to be passed to the payload's Execution
 
 
 class BasePayload(Input):
@@ -66,17 +56,21 @@ class BasePayload(Input):
 
 class Executable(BasePayload):
     @property
-    def operation(self) -> str:
-        """Its name in timing events."""
-        return self.kind
-
-    @property
     def expects_callback(self) -> bool:
         return False
 
     @abstractmethod
-    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
-        """Starts it without waiting. If this raises, the attempt fails with that message."""
+    def instructions(self, attempt: AttemptContext) -> Program | Call:
+        """Returns what the executor is to do. If this raises Refusal, the attempt fails with that."""
+
+    def add_to(self, attempt: ClaimedAttempt) -> ClaimedAttempt:
+        if attempt.problem:
+            return attempt
+        try:
+            it = self.instructions(attempt)
+        except Refusal as refusal:
+            return replace(attempt, problem=refusal.message)
+        return replace(attempt, call=it) if isinstance(it, Call) else replace(attempt, program=it)
 
 
 class ProcessPayload(Executable):
@@ -91,10 +85,6 @@ class ProcessPayload(Executable):
     artifacts: list[ArtifactPattern] = Field(
         [], max_length=20, description="Patterns of the files to keep with each run."
     )
-
-    @property
-    def operation(self) -> str:
-        return "command"
 
     @property
     def secret_names(self) -> set[str]:

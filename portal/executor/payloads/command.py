@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field
 
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
-from portal.executor.execution import Execution
 from portal.executor.field_types import MAX_INPUT, MemorySize, Unit, size_limit
-from portal.executor.payloads.base import ExecutorServices, ProcessPayload
+from portal.executor.payloads.base import ProcessPayload
+from portal.executor.shell import Program
 from portal.fields import Line, Required, Text
 
 # A script is passed in an environment variable, and Linux refuses one of over 128 KB.
@@ -47,9 +47,9 @@ class CommandPayload(ProcessPayload):
         templates.check_command(self.command)
         super().check(inputs, fans_out)
 
-    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
+    def instructions(self, attempt: AttemptContext) -> Program:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None
-        program = replace(
+        return replace(
             self.program(self.command, attempt),
             interpreter=self.shell or shebang,
             stop_on_error=self.stop_on_error,
@@ -57,4 +57,3 @@ class CommandPayload(ProcessPayload):
             success_codes=self.success_codes,
             memory_limit=self.memory_limit,
         )
-        return services.processes.start(attempt, program, services.on_end)

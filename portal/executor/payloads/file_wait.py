@@ -7,14 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from portal import clock
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
-from portal.executor.execution import Execution
 from portal.executor.field_types import Unit, size_limit
-from portal.executor.payloads.base import ExecutorServices, ProcessPayload
-from portal.executor.shell import FilePattern
-from portal.fields import Input, Line, Required, Text, iso
+from portal.executor.payloads.base import ProcessPayload
+from portal.executor.shell import FilePattern, Program
+from portal.fields import Input, Line, Required, Text
 
 # For this many rounds only the newest match is watched. So an old file does not win while a new
 # one is being written, and a file that never settles holds the others up only for so long.
@@ -140,7 +138,7 @@ class FilePayload(ProcessPayload):
         templates.check(path, templates.PATH, "file.path", inputs, fans_out)
         super().check(inputs, fans_out)
 
-    def start(self, attempt: AttemptContext, services: ExecutorServices) -> Execution:
+    def instructions(self, attempt: AttemptContext) -> Program:
         wait = self.file
         lines = [
             *_value_lines(wait),
@@ -151,7 +149,5 @@ class FilePayload(ProcessPayload):
         # Files are compared with $ROTA_OUTPUT, which is as old as the attempt. A retry must not
         # ignore a file that came while it waited.
         if wait.only_new and attempt.first_started_at:
-            began = clock.on_this_machine(attempt.first_started_at)
-            lines.append(f'touch -d {iso(began)} "$ROTA_OUTPUT"')
-        program = self.program("\n".join([*lines, _WAIT]), attempt)
-        return services.processes.start(attempt, program, services.on_end)
+            lines.append('touch -d "$ROTA_FIRST_STARTED_AT" "$ROTA_OUTPUT"')
+        return self.program("\n".join([*lines, _WAIT]), attempt)

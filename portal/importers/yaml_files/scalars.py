@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from decimal import Decimal
 
-from portal.fields import iso
+from portal.text import iso
 
 # These are invisible, end a line in YAML 1.1, or change the direction in which a line is shown.
 _UNPRINTABLE = "\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"

@@ -6,10 +6,11 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from portal.clock import utcnow
-from portal.fields import Moment, iso
+from portal.fields import Moment
 from portal.insight import predictions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.history import own_run
+from portal.text import iso
 from portal.web.access import actor, developers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download

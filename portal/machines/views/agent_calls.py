@@ -5,12 +5,11 @@ from typing import TypeVar
 
 from apiflask import APIBlueprint
 from flask import Response, current_app, g, request
-from pydantic import ValidationError
 
 from portal.agent import protocol
 from portal.agent.protocol import Answer, Enrol, Identity, Poll, Report, Start
 from portal.clock import utcnow
-from portal.fields import explain
+from portal.errors import Invalid
 from portal.machines import enrolment
 from portal.scheduler.agents import callers, reports
 from portal.scheduler.agents.callers import Caller
@@ -45,8 +44,8 @@ def _check_protocol(caller: Caller | None = None) -> None:
 def _body(kind: type[Message]) -> Message:
     try:
         return protocol.read(kind, request.get_data())
-    except ValidationError as error:
-        raise explain(error) from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The body is not valid: {error}") from None
 
 
 def _nonce() -> str:

@@ -15,7 +15,7 @@ from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
-from portal.fields import Moment, iso
+from portal.fields import Moment
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job, lock_jobs
@@ -26,6 +26,7 @@ from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger,
 from portal.scheduler.runs.transitions import Transitions
 from portal.tasks.models import MAX_INLINE_ITEMS, Task, submit
 from portal.tasks.runner import Progress, describe_refusals
+from portal.text import iso
 from portal.timetable.slots import TICK
 from portal.timetable.words import plural
 

@@ -13,13 +13,14 @@ from portal.accounts.models import Team, User
 from portal.calendars.models import Calendar
 from portal.db import db, table, transaction
 from portal.errors import Conflict, Invalid
-from portal.fields import Input, Line, Moment, iso
+from portal.fields import Input, Line, Moment
 from portal.isolation import isolated
 from portal.scheduler.actions import backfills, editing, replanning
 from portal.scheduler.jobs import job_access, job_names, references, resources
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_job, users_of
 from portal.scheduler.jobs.spec import JobName
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
+from portal.text import iso
 from portal.timetable.slots import TICK
 
 _PAUSE_OVER = (

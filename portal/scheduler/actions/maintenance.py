@@ -10,7 +10,7 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
-from portal.fields import Input, Line, Moment, Required, Slug, iso
+from portal.fields import Input, Line, Moment, Required, Slug
 from portal.scheduler.actions.pools import require_pool
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import completion
@@ -18,6 +18,7 @@ from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN, in
 from portal.scheduler.runs.admission.wait import readmit
 from portal.scheduler.runs.models import ROTA, MaintenanceWindow, RunState, WaitsFor, run_rows, runs
 from portal.scheduler.runs.transitions import Transitions
+from portal.text import iso
 from portal.timetable.slots import END_OF_TIME
 
 

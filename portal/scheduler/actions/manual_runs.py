@@ -11,7 +11,7 @@ from portal.accounts.models import User
 from portal.db import db, settings, transaction
 from portal.errors import Conflict, Invalid, TooMany
 from portal.executor.field_types import Environment
-from portal.fields import Input, Moment, iso
+from portal.fields import Input, Moment
 from portal.runtime.correlation import correlation_id
 from portal.scheduler.jobs import approvals, job_access
 from portal.scheduler.jobs.models import Job, JobState, boxes_around, lock_job, lock_jobs, tree_of
@@ -24,6 +24,7 @@ from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow import parents
+from portal.text import iso
 
 _WAITS_FOR_APPROVAL = Reason(ReasonCode.APPROVAL, "Waits for approval of its one-off values.")
 

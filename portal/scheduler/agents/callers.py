@@ -11,6 +11,7 @@ from portal.accounts.credentials import digest
 from portal.agent.protocol import PROTOCOL, Refused, Start
 from portal.db import db, table, transaction
 from portal.errors import Conflict, Forbidden, Invalid, Unauthorized
+from portal.executor.abilities import Abilities
 from portal.machines.models import Machine
 from portal.runtime.database_clock import database_now
 from portal.runtime.heartbeats import Process, ProcessKind
@@ -111,6 +112,12 @@ def start(caller: Caller, request: Start, release: str) -> None:
             seen_at=database_now(),
         )
     )
+
+
+@transaction()
+def set_abilities(caller: Caller, abilities: Abilities) -> None:
+    its = sa.update(Process).filter_by(id=caller.process_id)
+    db.session.execute(its.values(abilities=asdict(abilities)))
 
 
 @transaction()

@@ -76,6 +76,8 @@ class Polls:
         if caller.refusal and caller.is_newest:
             callers.accept_again(caller)
         self._renewals.renew(caller, poll)
+        if poll.abilities:
+            callers.set_abilities(caller, poll.abilities)
         if poll.give_back:
             claims.give_back(caller.process_id, poll.give_back, utcnow())
         claim = _NOTHING

@@ -6,7 +6,8 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from portal.executor import exact_json
-from portal.fields import Line, storable
+from portal.fields import Line
+from portal.text import storable
 
 MAX_ITEMS, MAX_ITEM_LENGTH = 1000, 4000
 

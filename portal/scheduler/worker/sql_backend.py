@@ -35,7 +35,7 @@ class SqlBackend:
                 each.team_id,
                 each.correlation,
                 each.ready_at,
-                each.payload.operation,
+                each.operation,
             )
         return claim
 

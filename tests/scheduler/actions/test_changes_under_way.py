@@ -27,9 +27,9 @@ def test_a_pending_run_takes_the_new_kind(admin, old, new):
     manual_runs.run_ad_hoc(admin, job, manual_runs.AdHoc(at=at(2)), at(0))
     editing.edit(admin, job, KINDS[new] | {"shell": "/bin/echo x"}, at(1))
     works = tick(at(2))
-    assert [work.payload.kind == new for work in works] == [True] * (
-        new in ("command", "http", "file")
-    )
+    does = [work.call.url if work.call else work.program.script for work in works]
+    signs = {"command": "true", "http": "http://127.0.0.1:1/", "file": "/tmp/x"}
+    assert [signs[new] in each for each in does] == [True] * (new in signs)
     expected = {"placeholder": "cancelled", "box": "succeeded"}.get(new, "running")
     assert story(job) == [(2, expected)]
 

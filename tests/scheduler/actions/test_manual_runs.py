@@ -26,7 +26,7 @@ def test_a_rerun_keeps_the_due_time_and_runs_the_mended_version(admin):
     with pytest.raises(Conflict, match="already being rerun"):
         manual_runs.rerun(admin, failed, manual_runs.RunOptions(), at(710))
     [work] = tick(at(710))
-    assert (work.due_at, work.payload.command, status_of(job).failed_run_id) == (
+    assert (work.due_at, work.program.script, status_of(job).failed_run_id) == (
         at(600),
         "echo mended",
         failed.id,

@@ -103,7 +103,7 @@ def test_a_version_from_before_the_checks_is_read_and_run(admin, api):
     db.session.expunge_all()
     [started] = make.tick(make.at())
     assert started.run_id == run["id"]
-    assert started.payload.http.body == call["body"]
+    assert started.call.body == call["body"]
 
 
 def submit(client, **typed):

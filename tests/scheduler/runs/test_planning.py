@@ -45,7 +45,7 @@ def test_a_fixed_rate_does_not_drift_with_late_runs_or_edits(admin):
     end(*tick(at(77)), at(90))
     editing.edit(admin, job, {"command": "echo new"}, at(118))
     [work] = tick(at(120))
-    assert (work.due_at, work.payload.command) == (at(120), "echo new")
+    assert (work.due_at, work.program.script) == (at(120), "echo new")
 
 
 def test_a_fixed_delay_counts_from_the_end_of_the_last_scheduled_run(admin):
@@ -140,7 +140,7 @@ def test_an_edit_swaps_the_schedule_at_once(admin):
 def test_an_edit_drops_no_slot_that_was_due_but_not_yet_planned(admin):
     job = make.job(admin, schedule={"every": 60})
     editing.edit(admin, job, {"schedule": None, "command": "echo mended"}, at(70))
-    assert [(work.due_at, work.payload.command) for work in tick(at(71))] == [
+    assert [(work.due_at, work.program.script) for work in tick(at(71))] == [
         (at(60), "echo mended")
     ]
 

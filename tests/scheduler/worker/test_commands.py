@@ -6,9 +6,9 @@ import pytest
 from portal.accounts import teams
 from portal.clock import utcnow
 from portal.executor import process_tree, spool
-from portal.fields import iso
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.runs.attempts import output
+from portal.text import iso
 from tests.support import make
 from tests.support.waiting import until
 

@@ -6,10 +6,10 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.fields import iso
 from portal.scheduler.runs.admission.wait import Wait
 from portal.scheduler.runs.models import MaintenanceWindow, WaitsFor, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.text import iso
 
 HELD_AFTER_RESTORE = "Scheduling is held after a restore, until an admin releases it."
 MAY_HAVE_RUN = Reason(

@@ -47,7 +47,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
     except Invalid as refusal:
         secret_values, global_values, problem = {}, {}, refusal.message
     callbacks, key = f"{settings().address()}/api/v1/callbacks", progress_key(attempt_id)
-    return ClaimedAttempt(
+    attempt = ClaimedAttempt(
         attempt_id=attempt_id,
         number=run.attempts + 1,
         run_id=run.id,
@@ -71,7 +71,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         progress_url=f"{callbacks}/{key}",
         callback_url=callback_key and f"{callbacks}/{callback_key}",
         url_keys=(key, callback_key) if callback_key else (key,),
-        payload=payload,
         is_backfill=is_in_a_backfill(run),
         problem=problem,
     )
+    return payload.add_to(attempt)

@@ -22,6 +22,7 @@ def test_a_machine_is_added_used_drained_and_revoked(new_site, visit):
     page.goto(f"{site.url}/jobs/new")
     page.get_by_label("Name", exact=True).fill("everywhere")
     page.get_by_label("Command", exact=True).fill("echo on $ROTA_ITEM")
+    page.get_by_label("On demand").check()
     page.get_by_text("Where it runs").click()
     page.get_by_label("Pool", exact=True).fill("dmz")
     page.get_by_label("Run it on every machine").check()

@@ -31,6 +31,14 @@ class CallFailed(Refusal):
         self.refused = refused
 
 
+class BodyRefused(CallFailed):
+    """The portal, or a proxy before it, would refuse this same body again."""
+
+    def __init__(self, message: str, is_too_large: bool) -> None:
+        super().__init__(message)
+        self.is_too_large = is_too_large
+
+
 def checked_url(typed: str) -> str:
     """Returns the portal's address. Secrets come back from it, so it must be HTTPS or loopback."""
     typed = typed.strip()
@@ -89,7 +97,10 @@ class Connection:
             raise CallFailed(f"Cannot reach {self.url}. {egress.cause(error)}") from None
         after = datetime.now(UTC)
         if response.status != 200:
-            raise self._refusal(response)
+            failure = self._refusal(response)
+            if response.status in (413, 422) and not failure.refused:
+                raise BodyRefused(failure.message, is_too_large=response.status == 413)
+            raise failure
         try:
             answer = protocol.read(kind, response.data)
         except ValueError:

@@ -86,7 +86,9 @@ def enrol(folder: Path, url: str, token: str, name: str | None, network: Network
         pending = Enrolment(url, f"rota_agent_{secrets.token_urlsafe(32)}", _digest(token))
         _write(pending_file, pending)
     replaced = earlier.credential if earlier and earlier.url == url else None
-    request = Enrol(token, name or host_name(), bool(name), replaced)
+    # Jobs know a machine by its name, so it keeps that through a revocation or a change of pool.
+    usual_name = earlier.name if earlier and replaced else host_name()
+    request = Enrol(token, name or usual_name, bool(name), replaced)
     identity = _ask(Connection(url, pending.credential, network), request)
     enrolment = replace(pending, url=url, name=identity.name)
     _write(folder / FILE, enrolment)

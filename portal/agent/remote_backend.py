@@ -10,11 +10,12 @@ import random
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from portal import clock
 from portal.agent import protocol
-from portal.agent.connection import TIMEOUT, CallFailed, Connection, Kind
+from portal.agent.connection import TIMEOUT, BodyRefused, CallFailed, Connection, Kind
 from portal.agent.protocol import Answer, Identity, Outcome, Poll, Refused, Report, Start, Work
 from portal.executor.abilities import Abilities
 from portal.executor.artifacts import ArtifactChunk
@@ -32,6 +33,10 @@ SOONEST_AFTER_A_RESULT = 0.25
 # Bytes of JSON in one report. nginx refuses a body of over 1 MB unless it is told otherwise.
 REPORT_SIZE = 900_000
 REPORT_TIMEOUT = 30
+# Bytes. Output that is refused as too large is cut in two, down to about this size.
+SMALLEST_OUTPUT = 4096
+
+Item = Output | ArtifactChunk | Outcome
 
 
 class RemoteBackend:
@@ -47,6 +52,8 @@ class RemoteBackend:
         self._polling = threading.Lock()  # so that no older answer's leases replace a newer one's
         self._leases: list[Lease] = []
         self._timed: dict[int, tuple[datetime, str]] = {}  # by attempt id
+        self._not_kept: dict[int, set[str]] = {}  # sentences for each attempt's result
+        self._report_size = REPORT_SIZE
         self._polled_at = self._claim_at = self._finished_at = float("-inf")
 
     def start(self) -> Identity:
@@ -118,24 +125,78 @@ class RemoteBackend:
         ended = {each.attempt_id for each in results}
         for attempt_id in ended:
             del self._timed[attempt_id]
+            self._not_kept.pop(attempt_id, None)
         self._leases = [each for each in self._leases if each.attempt_id not in ended]
         self._finished_at = self._claim_at = time.monotonic()
 
-    def _report(self, items: Sequence[Output | ArtifactChunk | Outcome]) -> None:
-        for part in _in_parts(items):
-            report = Report(
-                [each for each in part if isinstance(each, Output)],
-                [each for each in part if isinstance(each, ArtifactChunk)],
-                [each for each in part if isinstance(each, Outcome)],
-            )
-            self._call("report", report, Answer, REPORT_TIMEOUT)
+    def _report(self, items: Sequence[Item]) -> None:
+        """The executor repeats a call until it works, so one refused item would hold up every result."""
+        parts = list(_in_parts(items, self._report_size))
+        refusal: BodyRefused | None = None
+        while parts:
+            part = parts.pop(0)
+            try:
+                self._send(part)
+            except BodyRefused as failure:
+                if (instead := self._instead_of(part, failure)) is None:
+                    refusal = failure
+                parts[:0] = instead or []
+        if refusal:
+            self._note("report", refusal)
+            raise refusal
+
+    def _send(self, part: Sequence[Item]) -> None:
+        report = Report(
+            [each for each in part if isinstance(each, Output)],
+            [each for each in part if isinstance(each, ArtifactChunk)],
+            [self._with_notes(each) for each in part if isinstance(each, Outcome)],
+        )
+        self._call("report", report, Answer, REPORT_TIMEOUT)
+
+    def _instead_of(self, part: list[Item], failure: BodyRefused) -> list[list[Item]] | None:
+        """Returns smaller parts to send, or None if this one must be tried again as it is.
+
+        A result is never given up, since its attempt would be taken for one that had not started.
+        """
+        if failure.is_too_large:
+            self._report_size = min(self._report_size, len(protocol.write(part)) // 2)
+        if half := len(part) // 2:
+            return [part[:half], part[half:]]
+        [item] = part
+        if isinstance(item, Outcome):
+            if not (item.result.outputs or item.result.artifacts):
+                return None
+            self._give_up(item.result.attempt_id, "Its outputs and artifacts were", failure)
+            return [[replace(item, result=replace(item.result, outputs={}, artifacts=()))]]
+        if isinstance(item, Output) and failure.is_too_large and len(item.data) > SMALLEST_OUTPUT:
+            cut = len(item.data) // 2
+            rest = Output(item.attempt_id, item.start + cut, item.data[cut:])
+            return [[replace(item, data=item.data[:cut])], [rest]]
+        what = "Some output was" if isinstance(item, Output) else "An artifact was"
+        self._give_up(item.attempt_id, what, failure)
+        return []
+
+    def _give_up(self, attempt_id: int, what: str, failure: BodyRefused) -> None:
+        why = "the portal or its proxy limits a request's size"
+        note = f"{what} not kept, as {why if failure.is_too_large else 'the portal refused it'}."
+        if note not in (notes := self._not_kept.setdefault(attempt_id, set())):
+            log.error("Attempt %s: %s %s", attempt_id, note, failure.message)
+        notes.add(note)
+
+    def _with_notes(self, outcome: Outcome) -> Outcome:
+        """Its state stays the true one, or a command that had succeeded might be retried."""
+        if not (notes := " ".join(sorted(self._not_kept.get(outcome.result.attempt_id, ())))):
+            return outcome
+        reason = f"{(outcome.result.reason or '')[:500]} {notes}".lstrip()
+        return replace(outcome, result=replace(outcome.result, reason=reason))
 
     def _call(self, name: str, message: object, kind: type[Kind], timeout: float = TIMEOUT) -> Kind:
         """A problem is logged as it begins and as it ends, and not at each try."""
         try:
             answer = self._connection.call(name, message, kind, timeout)
         except CallFailed as failure:
-            self._note(name, failure)
+            if not (name == "report" and isinstance(failure, BodyRefused)):
+                self._note(name, failure)
             raise
         if self._problems.pop(name, None) and not self._problems:
             log.info("The portal answers again.")
@@ -146,23 +207,25 @@ class RemoteBackend:
             self.revocation = failure
         elif failure.refused is Refused.NOT_STARTED:
             self.is_started, self._leases = False, []
+            log.warning(
+                "The portal has no record of this agent's start, as after a restore. "
+                "The agent takes runs again once any that it has are over."
+            )
         elif not (call == "start" and failure.refused):  # which ends the agent with that message
             if failure.message not in self._problems.values():
                 log.warning("%s Runs go on, and the agent keeps trying.", failure.message)
             self._problems[call] = failure.message
 
 
-def _in_parts(
-    items: Sequence[Output | ArtifactChunk | Outcome],
-) -> Iterator[list[Output | ArtifactChunk | Outcome]]:
+def _in_parts(items: Sequence[Item], most: int) -> Iterator[list[Item]]:
     """They keep their order, so a result never arrives before its output."""
-    part: list[Output | ArtifactChunk | Outcome] = []
-    room = REPORT_SIZE
+    part: list[Item] = []
+    room = most
     for item in items:
         size = len(protocol.write(item))
         if part and size > room:
             yield part
-            part, room = [], REPORT_SIZE
+            part, room = [], most
         part.append(item)
         room -= size
     if part:

@@ -17,6 +17,7 @@ from portal.agent.protocol import Enrol, Refused
 from portal.db import db, get, lock, settings, transaction
 from portal.errors import Conflict, Invalid, Unauthorized
 from portal.fields import Input, Slug, parse
+from portal.machines import status
 from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine, pools_by_machine
 
 TOKEN_LIFE = timedelta(hours=24)
@@ -112,9 +113,19 @@ def _bad_token() -> Unauthorized:
 
 
 def _supersede(credential: str, token: EnrolmentToken, now: datetime) -> None:
-    """An agent that enrols again throws its credential away, so that machine would stay down."""
+    """An agent that enrols again throws its credential away, so that machine would stay down.
+
+    A data folder has one agent at a time. So if that machine's is alive, the caller has a copy.
+    """
     its = sa.select(Machine).filter_by(digest=digest(credential)).where(IS_ENROLLED)
     if earlier := db.session.scalar(its.with_for_update()):
+        if status.of(earlier).is_alive:
+            raise Conflict(
+                f"This data folder has the credential of {earlier.name}, whose agent is running. If "
+                "the folder is a copy, remove agent-credential from it. If that agent has only "
+                "just died, try again in 15 seconds. The token can still be used.",
+                Refused.NAME,
+            )
         earlier.revoked_at = now
         audit.record(token.created_by, "machine.revoked", earlier.name, now, "it enrolled again")
         db.session.flush()

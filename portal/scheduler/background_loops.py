@@ -34,6 +34,7 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
 
     def act_for_machines() -> None:
         absences.open_fan_outs(utcnow())
+        absences.keep_back(utcnow())
         absences.fail_items(silent_machines, utcnow())
 
     def discard_unread_messages() -> None:

@@ -5,10 +5,13 @@ import pytest
 import sqlalchemy as sa
 
 from portal.accounts.audit import Entry
+from portal.agent import enrolment as agents_side
 from portal.agent.connection import CallFailed
+from portal.agent.protocol import Answer
 from portal.clock import utcnow
 from portal.db import db
 from portal.machines.models import EnrolmentToken, Machine, pools_by_machine
+from portal.settings import Network
 from tests.support.agents import HandAgent, token
 from tests.support.client import text_of
 
@@ -66,6 +69,7 @@ def test_a_host_name_that_is_taken_gets_a_number(app):
 
 def test_enrolling_again_revokes_the_machine_that_it_was(app, new_agent):
     old = new_agent("app1")
+    old.connection.call("stop", None, Answer)
     HandAgent(app).enrol(token("other"), "app1", earlier=old.credential)
     assert pools_by_machine() == {"app1": "other"}
     assert refusal(old.poll).refused == "revoked"
@@ -74,6 +78,7 @@ def test_enrolling_again_revokes_the_machine_that_it_was(app, new_agent):
 def test_a_refused_enrolment_revokes_nothing(app, new_agent):
     old = new_agent("app1")
     new_agent("app2")
+    old.connection.call("stop", None, Answer)
     assert (
         refusal(HandAgent(app).enrol, token(), "app2", earlier=old.credential).refused == "bad_name"
     )
@@ -107,3 +112,20 @@ def test_the_page_warns_of_an_address_that_agents_refuse(app, admin, browse_as, 
     assert "needs HTTPS" not in browse_as(admin).get("/machines").text
     monkeypatch.setattr(app.config["ROTA"], "public_url", "http://rota.example.com")
     assert "needs HTTPS" in browse_as(admin).get("/machines").text
+
+
+def test_a_copy_of_a_data_folder_cannot_revoke_the_machine_that_is_up(app, new_agent):
+    original, once, copy = new_agent("app1"), token(), HandAgent(app)
+    refused = refusal(copy.enrol, once, "app2", earlier=original.credential)
+    assert "remove agent-credential" in refused.message
+    assert original.claim() == []
+    assert copy.enrol(once, "app2").name == "app2"
+
+
+def test_a_machine_that_enrols_again_keeps_its_name(app, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        agents_side, "Connection", lambda _, credential, __: HandAgent(app, credential).connection
+    )
+    for pool, name in (("dmz", "db1"), ("other", None)):
+        agents_side.enrol(tmp_path, "http://localhost", token(pool), name, Network())
+    assert pools_by_machine() == {"db1": "other"}

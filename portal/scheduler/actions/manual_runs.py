@@ -20,6 +20,7 @@ from portal.scheduler.runs import business_dates, completion, creation, fan_out,
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
+from portal.scheduler.runs.placement import stands_for_a_machine
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Transitions
@@ -194,7 +195,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         inputs=past.inputs,
         item=past.item,
         item_index=past.item_index,
-        machine=past.machine,
+        stands_for_a_machine=stands_for_a_machine(past),
         timeout=timeout,
         env=past.env,
         replay_of=original,

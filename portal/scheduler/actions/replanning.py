@@ -28,7 +28,7 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
-from portal.scheduler.runs.placement import machine_for
+from portal.scheduler.runs.placement import machine_for, stands_for_a_machine
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
@@ -228,7 +228,7 @@ def _revised(run: RunRow, live: Version, before: Version | None, now: datetime) 
     if run.version != live.number:
         # Someone who fixes a command does not want the queue to go on running the old one.
         values = RunUpdate(version=live.number, pool=live.spec.pool, ready_at=run.ready_at)
-        values["machine"] = machine_for(live.spec, run.item, run.machine)
+        values["machine"] = machine_for(live.spec, run.item, stands_for_a_machine(run))
         if run.requested_by and not (run.timeout or live.spec.timeout) and before:
             values["timeout"] = before.spec.timeout  # a manual run always has a time limit
     if run.waits_for in _DECIDED_BY_THE_JOB:

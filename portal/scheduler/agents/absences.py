@@ -1,4 +1,4 @@
-"""Gives each machine a result in a run on every machine, though its agent cannot claim it."""
+"""Does for the runs of a machine what must not wait until its agent asks for them."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -6,15 +6,19 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from portal.db import db
+from portal.db import db, table
+from portal.executor.attempt import AttemptState
 from portal.isolation import in_one_batch
 from portal.machines import status
 from portal.machines.status import MachineState, MachineStatus
 from portal.runtime.silence import Silence
-from portal.scheduler.jobs.models import lock_jobs
+from portal.scheduler.jobs.body import read_stored
+from portal.scheduler.jobs.models import Job, Version, lock_jobs
 from portal.scheduler.runs import completion
+from portal.scheduler.runs.admission import candidates, maintenance_windows
+from portal.scheduler.runs.admission.checks import Admission
 from portal.scheduler.runs.attempts import claims
-from portal.scheduler.runs.models import RunState, run_rows, runs
+from portal.scheduler.runs.models import Attempt, RunRow, RunState, run_rows, runs
 from portal.scheduler.runs.placement import EVERY_MACHINE, Claimer
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import Transitions
@@ -22,8 +26,33 @@ from portal.scheduler.runs.transitions import Transitions
 # An agent that is up has this long to open a fan-out itself.
 HEAD_START = timedelta(seconds=1)
 BATCH = 200
+_NOT_WAITED_FOR = (MachineState.DRAINED, MachineState.REFUSED)
 
 _READY = runs.c.machine.is_not(None) & runs.c.ready_at.is_not(None)
+_NOW = sa.bindparam("now", type_=runs.c.ready_at.type)
+_IS_IN_MAINTENANCE = maintenance_windows.covering_the_run(_NOW).is_not(None)
+_OBEYS_A_MODE = sa.and_(
+    runs.c.attempts == 0,
+    runs.c.item.is_(None),
+    runs.c.requested_by.is_(None),
+    ~runs.c.forced,
+    sa.exists().where(Job.id == runs.c.job_id, Job.mode.is_not(None)),
+)
+_TO_KEEP_BACK = (
+    sa.select(runs.c.id)
+    .where(_READY, runs.c.ready_at <= _NOW, _OBEYS_A_MODE | _IS_IN_MAINTENANCE)
+    .limit(BATCH)
+)
+_versions = table(Version)
+# The rule of `placement.stands_for_a_machine`.
+_STANDS_FOR_A_MACHINE = (runs.c.machine == runs.c.item) & ~sa.exists().where(
+    _versions.c.job_id == runs.c.job_id,
+    _versions.c.number == runs.c.version,
+    _versions.c.body["machine"].as_string() == runs.c.item,
+)
+_IS_A_DUE_ITEM = sa.and_(
+    _READY, runs.c.ready_at <= _NOW, _STANDS_FOR_A_MACHINE, ~_IS_IN_MAINTENANCE
+)
 
 
 def open_fan_outs(now: datetime) -> None:
@@ -34,6 +63,24 @@ def open_fan_outs(now: datetime) -> None:
         claims.claim(claimer, list(pools), now)
 
 
+def keep_back(now: datetime) -> None:
+    """Applies hold, ice, no-exec and maintenance windows, which people use when a machine is down."""
+    if run_ids := db.session.scalars(_TO_KEEP_BACK, {"now": now}).all():
+        in_one_batch(run_ids, partial(_keep_back, now=now), lambda *_: None)
+
+
+def _keep_back(run_ids: Sequence[int], now: datetime) -> None:
+    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+    batch = [(run, read_stored(run.body).spec()) for run in candidates.ready(run_ids, now)]
+    transitions = Transitions(now)
+    admission = Admission(batch, transitions)
+    for run, spec in batch:
+        admission.keep_back(run, spec)
+    admission.finish()
+    completion.apply(transitions)
+    completion.wake_next_queued(admission.jobs_to_wake, now)
+
+
 def fail_items(silent: Silence, now: datetime) -> None:
     """An item waits for a machine that is only full, restarting, or cut off by the portal's outage.
 
@@ -42,16 +89,15 @@ def fail_items(silent: Silence, now: datetime) -> None:
     """
     machines = status.enrolled()
     gone = silent({_process_of(each) for each in machines.values()})
-    is_item = (runs.c.machine == runs.c.item) & (runs.c.ready_at <= now)
-    places = sa.select(runs.c.machine, runs.c.pool).where(_READY, is_item).distinct()
-    for name, pool in db.session.execute(places).all():
+    places = sa.select(runs.c.machine, runs.c.pool).where(_IS_A_DUE_ITEM).distinct()
+    for name, pool in db.session.execute(places, {"now": now}).all():
         its = machines.get(name)
-        may_return = its and its.machine.pool == pool and its.state is not MachineState.DRAINED
+        may_return = its and its.machine.pool == pool and its.state not in _NOT_WAITED_FOR
         if its and may_return and _process_of(its) not in gone:
             continue
         if why := status.obstacle(machines, name, pool):
-            theirs = sa.select(runs.c.id).where(_READY, is_item).filter_by(machine=name, pool=pool)
-            ids = db.session.scalars(theirs.limit(BATCH)).all()
+            theirs = sa.select(runs.c.id).where(_IS_A_DUE_ITEM).filter_by(machine=name, pool=pool)
+            ids = db.session.scalars(theirs.limit(BATCH), {"now": now}).all()
             in_one_batch(ids, partial(_fail, why=why, now=now), lambda *_: None)
 
 
@@ -63,6 +109,16 @@ def _fail(run_ids: Sequence[int], why: str, now: datetime) -> None:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
     transitions = Transitions(now)
     for run in run_rows(runs.c.id.in_(run_ids), runs.c.ready_at <= now):
-        reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
-        transitions.move(run, RunState.FAILED, reason)
+        transitions.move(run, *_ending(run, why))
     completion.apply(transitions)
+
+
+def _ending(run: RunRow, why: str) -> tuple[RunState, Reason]:
+    """An item whose last attempt was lost is lost too, so that its true outcome can still count."""
+    last = sa.select(Attempt.state, Attempt.reason).filter_by(run_id=run.id, number=run.attempts)
+    if not (attempt := db.session.execute(last).first()):
+        return RunState.FAILED, Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
+    state, reason = attempt
+    text = f"{reason or ''} Attempt {run.attempts + 1} could not start. {why}".lstrip()
+    ended = RunState.LOST if state is AttemptState.LOST else RunState.FAILED
+    return ended, Reason(ReasonCode.ATTEMPT_RESULT, text)

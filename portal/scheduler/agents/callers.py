@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from importlib.metadata import version
 
 import sqlalchemy as sa
 
 from portal.accounts.credentials import digest
 from portal.agent.protocol import PROTOCOL, Refused, Start
+from portal.clock import utcnow
 from portal.db import db, table, transaction
 from portal.errors import Conflict, Forbidden, Invalid, Unauthorized
 from portal.executor.abilities import Abilities
 from portal.machines.models import Machine
 from portal.runtime.database_clock import database_now
-from portal.runtime.heartbeats import Process, ProcessKind
+from portal.runtime.heartbeats import BEAT, Process, ProcessKind
 from portal.scheduler.runs.models import attempts, runs
 
 _machines, _processes = table(Machine), table(Process)
@@ -86,7 +87,17 @@ def check_protocol(protocol: str, release: str, caller: Caller | None = None) ->
     if caller and caller.refusal != reason:
         with transaction():
             db.session.get_one(Machine, caller.machine_id).refusal = reason
+    if caller and caller.may_have_attempts:
+        _keep_lease(caller)
     raise Conflict(reason, Refused.PROTOCOL)
+
+
+def _keep_lease(caller: Caller) -> None:
+    """A refused agent's commands go on. If they were lost, those that are safe to repeat would run twice."""
+    if caller.seen_at and utcnow() - caller.seen_at > timedelta(seconds=BEAT):
+        with transaction():
+            its = sa.update(Process).filter_by(id=caller.process_id)
+            db.session.execute(its.values(seen_at=database_now(), draining=True))
 
 
 @transaction()

@@ -59,7 +59,7 @@ class NewRun:
     inputs: dict[str, RecordedInput] | None = None
     item: str | None = None
     item_index: int = 0
-    machine: str | None = None  # of the run that it repeats
+    stands_for_a_machine: bool = False  # as the item that it repeats did
 
     def skip(self, reason: Reason) -> None:
         self.state, self.reason = RunState.SKIPPED, reason
@@ -104,7 +104,7 @@ def _columns(new: NewRun, now: datetime) -> dict[str, object]:
         "team_id": job.team_id,
         "version": version.number,
         "pool": version.spec.pool,
-        "machine": machine_for(version.spec, new.item, new.machine),
+        "machine": machine_for(version.spec, new.item, new.stands_for_a_machine),
         "reason": text,
         "reason_code": code,
         "finished_at": None if new.state in OPEN else now,

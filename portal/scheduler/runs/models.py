@@ -49,6 +49,7 @@ RUN_MOVES = {
         RunState.RUNNING,
         RunState.SKIPPED,
         RunState.MISSED,
+        RunState.LOST,  # its attempt was, and the only machine that could repeat it is away
         *_OUTCOMES,
     },
     RunState.RUNNING: {RunState.RUNNING, RunState.WAITING, RunState.LOST, *_OUTCOMES},

@@ -1,20 +1,16 @@
 """Where a run may start: anywhere in its pool, or on one of the pool's machines."""
 
 from collections.abc import Collection
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from portal.db import db
+from portal.scheduler.jobs.models import Version
 from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.runs.models import RunRow
 
 # In place of a machine's name, for the run that makes an item for each machine. It makes no attempt
 # itself, so the scheduler starts it if every machine is down.
 EVERY_MACHINE = "*"
-
-
-class Placed(Protocol):
-    @property
-    def pool(self) -> str: ...
-    @property
-    def machine(self) -> str | None: ...
 
 
 class Claimer(NamedTuple):
@@ -25,19 +21,26 @@ class Claimer(NamedTuple):
     machine: str | None = None  # for an agent
     only_opens_fan_outs: bool = False
 
-    def may_take(self, run: Placed) -> bool:
+    def may_take(self, run: RunRow) -> bool:
         if run.pool not in self.pools:
             return False
         if self.only_opens_fan_outs:
-            return run.machine == EVERY_MACHINE
+            return run.machine == EVERY_MACHINE and run.item is None
         return run.machine in (None, EVERY_MACHINE, self.machine)
 
 
-def machine_for(spec: JobSpec, item: str | None, had: str | None = None) -> str | None:
-    """`had` is the machine of the run before it was revised, or of the run that it repeats.
+def stands_for_a_machine(run: RunRow) -> bool:
+    """A job that names one machine may have a list with an item of that same name, which does not."""
+    if run.item is None or run.item != run.machine:
+        return False
+    return db.session.get_one(Version, (run.job_id, run.version)).spec.machine != run.item
+
+
+def machine_for(spec: JobSpec, item: str | None, stood_for_a_machine: bool) -> str | None:
+    """`stood_for_a_machine` is of the run before it was revised, or of the run that it repeats.
 
     An item that stands for a machine stays on it, even if its job no longer runs on every one.
     """
-    if item is not None and (spec.on_every_machine or had == item):
+    if item is not None and (spec.on_every_machine or stood_for_a_machine):
         return item
     return EVERY_MACHINE if spec.on_every_machine else spec.machine

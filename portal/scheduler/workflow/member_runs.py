@@ -9,6 +9,7 @@ from portal.scheduler.runs import business_dates, fan_out
 from portal.scheduler.runs.business_dates import DateRule
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import RunRow, Trigger, WaitsFor, correlation_of
+from portal.scheduler.runs.placement import stands_for_a_machine
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.timetable.schedule import Schedule
@@ -34,7 +35,7 @@ def again(member: Job, past: RunRow, parent: RunRow) -> NewRun:
     """Takes the place of a member's run that failed or was skipped, and waits for its turn."""
     if past.item is not None:
         item = fan_out.item_run(member, parent, past.item_index, past.item)
-        return replace(item, machine=past.machine)
+        return replace(item, stands_for_a_machine=stands_for_a_machine(past))
     run = _waiting(member, parent)
     run.due_at, run.date = past.due_at, run.date.chosen()
     return run

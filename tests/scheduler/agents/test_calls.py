@@ -13,6 +13,7 @@ from portal.db import db, transaction
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import ArtifactInfo, AttemptResult, AttemptState
 from portal.executor.spool import CHUNK, Output
+from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process
 from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import recovery
@@ -290,3 +291,15 @@ def test_the_list_has_each_machines_state_version_load_and_runs(
     system = api("GET", "/system")
     assert "These machines are down or refused: silent." in system["warnings"]
     assert [each["capacity"] for each in system["pools"] if each["name"] == "dmz"] == [4]
+
+
+def test_an_agent_of_another_version_keeps_its_lease_while_it_has_runs(new_agent, run_of):
+    agent = new_agent()
+    run_of()
+    agent.claim()
+    agent.headers = {"Rota-Protocol": "99"}
+    with transaction():
+        db.session.execute(sa.update(Process).values(seen_at=utcnow() - timedelta(seconds=13)))
+    with pytest.raises(CallFailed, match="Install that release"):
+        agent.poll()
+    assert [each.takes_runs for each in heartbeats.executors()] == [False]

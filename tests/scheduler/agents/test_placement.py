@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
+from portal.agent.connection import CallFailed
 from portal.alerts import monitors
 from portal.alerts.models import Incident
 from portal.clock import utcnow
@@ -12,11 +13,14 @@ from portal.db import db, transaction
 from portal.executor.attempt import AttemptState
 from portal.runtime.heartbeats import Process
 from portal.scheduler.agents import absences
-from portal.scheduler.runs.attempts import claims
+from portal.scheduler.jobs.models import Mode
+from portal.scheduler.runs.attempts import claims, recovery
 from portal.scheduler.runs.models import Run
 from portal.scheduler.runs.placement import Claimer
+from portal.scheduler.runs.resources import dispatch
 from portal.scheduler.worker import sweep
 from portal.scheduler.workflow import engine
+from tests.support import make
 
 
 def go_down(agent):
@@ -30,6 +34,7 @@ def scheduler_acts(*silent):
     later, gone = utcnow() + timedelta(seconds=2), {each.machine.process_id for each in silent}
     for _ in range(2):
         absences.open_fan_outs(later)
+        absences.keep_back(later)
         absences.fail_items(lambda ids: ids & gone, later)
         while engine.act_on_next(utcnow()):
             pass
@@ -220,3 +225,118 @@ def test_the_form_keeps_the_machine_and_drops_it_for_a_box(admin, api, browse_as
         assert saved.status_code == 303, saved.text
     machines = {job["name"]: job["machine"] for job in api("GET", "/jobs")["items"]}
     assert machines == {"command": "app1", "box": None}
+
+
+@pytest.mark.parametrize("place", [{}, {"machine": "app2"}])
+def test_a_machine_that_is_down_keeps_no_resource_from_the_rest_of_its_pool(
+    api, new_agent, run_of, time_machine, place
+):
+    down, up = new_agent("app1"), new_agent("app2")
+    api("PUT", "/resources/ledger", {"units": 1})
+    needs = {"resources": {"ledger": 1}}
+    run_of("holder", **needs)
+    [holder] = up.claim()
+    run_of("first", machine="app1", **needs)
+    run_of("second", **place, **needs)
+    assert down.claim() == up.claim() == []
+    up.finish(holder)
+    assert up.claim() == []
+    time_machine.move_to(utcnow() + dispatch.PATIENCE)
+    dispatch.sweep(utcnow())
+    [second] = up.claim()
+    assert second.job_name == "second"
+    up.finish(second)
+    assert [each.job_name for each in down.claim()] == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "state", "reason"),
+    [
+        (Mode.ICE, "skipped", "on ice"),
+        (Mode.NO_EXEC, "succeeded", "No-exec"),
+        (Mode.HOLD, "waiting", "on hold"),
+    ],
+)
+def test_a_jobs_mode_applies_while_its_machine_is_down(api, admin, new_agent, mode, state, reason):
+    go_down(agent := new_agent())
+    at = utcnow() + timedelta(seconds=1)
+    job = make.job(admin, utcnow(), pool="dmz", machine="app1", schedule={"at": at})
+    with transaction():
+        job.mode = mode
+    scheduler_acts(agent)
+    run = read(api, {"id": db.session.scalars(sa.select(Run.id)).one()})
+    assert (run["state"], reason in run["reason"]) == (state, True)
+
+
+def test_a_machine_may_be_down_during_a_maintenance_window(api, new_agent, run_of):
+    agent = new_agent()
+    everywhere = run_of("everywhere", on_every_machine=True)
+    agent.claim()
+    run_of("here", machine="app1")
+    ends_at = (utcnow() + timedelta(hours=1)).isoformat()
+    api("POST", "/system/maintenance", {"pool": "dmz", "ends_at": ends_at, "reason": "Patches"})
+    go_down(agent)
+    scheduler_acts(agent)
+    assert results(everywhere)["app1"][0] == "waiting"
+    monitors.check(utcnow() + timedelta(seconds=40))
+    assert db.session.scalars(sa.select(Incident)).all() == []
+
+
+def test_an_item_that_is_lost_with_its_machine_can_still_get_its_true_outcome(
+    api, new_agent, run_of
+):
+    agent, run = new_agent(), run_of(on_every_machine=True, safe_to_repeat=True)
+    agent.claim()
+    [attempt] = agent.claim()
+    go_down(agent)
+    recovery.declare_lost(lambda everyone: everyone, utcnow())
+    scheduler_acts(agent)
+    state, reason = results(run)["app1"]
+    assert (state, "the outcome is unknown" in reason) == ("lost", True)
+    assert read(api, run)["state"] == "failed"
+    agent.finish(attempt)
+    assert read(api, run)["state"] == "succeeded"
+
+
+def test_an_item_whose_retry_cannot_start_keeps_the_cause_of_its_failure(new_agent, run_of):
+    agent, run = new_agent(), run_of(on_every_machine=True, retries=1, retry_delay=0)
+    agent.claim()
+    agent.finish(*agent.claim(), AttemptState.FAILED, reason="Exit code 3.")
+    go_down(agent)
+    scheduler_acts(agent)
+    reason = "Exit code 3. Attempt 2 could not start. The machine app1 is down."
+    assert results(run) == {"app1": ("failed", reason)}
+
+
+def test_an_item_of_a_list_does_not_stand_for_the_machine_of_its_name(api, new_agent, run_of):
+    first, second = new_agent("app1"), new_agent("app2")
+    run = run_of(machine="app1", for_each=["app1", "app2"])
+    first.claim()
+    go_down(first)
+    scheduler_acts(first)
+    api("PATCH", f"/jobs/{run['job_id']}", {"machine": "app2"})
+    attempts = second.claim()
+    assert [each.item for each in attempts] == ["app1", "app2"]
+    for attempt in attempts:
+        second.finish(attempt, AttemptState.FAILED)
+    read(api, run)
+    api("PATCH", f"/jobs/{run['job_id']}", {"machine": "app1"})
+    api("POST", f"/runs/{run['id']}/rerun-failures")
+    assert [each.item for each in first.claim()] == ["app1", "app2"]
+
+
+def test_the_scheduler_takes_no_item_for_a_fan_out(api, new_agent, run_of):
+    agent, run = new_agent(), run_of(for_each=["*"])
+    agent.claim()
+    api("PATCH", f"/jobs/{run['job_id']}", {"for_each": None, "on_every_machine": True})
+    scheduler_acts()
+    assert db.session.scalar(sa.select(sa.func.max(Run.attempts))) == 0
+
+
+def test_an_item_does_not_wait_for_an_agent_of_the_wrong_version(new_agent, run_of):
+    agent, run = new_agent(), run_of(on_every_machine=True)
+    agent.headers = {"Rota-Protocol": "99"}
+    with pytest.raises(CallFailed):
+        agent.poll()
+    scheduler_acts()
+    assert results(run)["app1"][0] == "failed"

@@ -19,7 +19,6 @@ from portal.scheduler.runs.models import (
     is_in_a_backfill,
     runs,
 )
-from portal.scheduler.runs.placement import Claimer
 
 
 class Candidate(LimitedRun, Protocol):
@@ -86,12 +85,12 @@ QUERY = (
 )
 
 
-def ready(run_ids: Sequence[int], claimer: Claimer, now: datetime) -> list[Candidate]:
-    """Returns those of these runs that are still ready for this claimer, in the order to try them."""
+def ready(run_ids: Sequence[int], now: datetime) -> list[Candidate]:
+    """Returns those of these runs that are still ready, in the order to try them."""
     found: Sequence[Candidate] = (
         db.session.connection().execute(QUERY, {"ids": run_ids, "now": now}).all()
     )
-    due = [run for run in found if run.ready_at and run.ready_at <= now and claimer.may_take(run)]
+    due = [run for run in found if run.ready_at and run.ready_at <= now]
     return sorted(due, key=_order)
 
 

@@ -123,6 +123,13 @@ class Admission:
             return start._replace(uses_resources=bool(units.units))
         return None
 
+    def keep_back(self, run: Candidate, spec: JobSpec) -> None:
+        """Makes only the checks that hold whoever would start the run. If it passes, it stays ready."""
+        if self._has_nothing_to_start(run, spec) or self._is_kept_back(run, spec):
+            return
+        if wait := maintenance_windows.check(run.maintenance_window_id):
+            self._wait(run, wait)
+
     def finish(self) -> None:
         self._resources.finish()
 

@@ -15,7 +15,7 @@ from portal.scheduler.runs.admission.wait import Wait
 from portal.scheduler.runs.models import RunRow, WaitsFor, is_in_a_backfill, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.resources import dispatch, release, rules
-from portal.scheduler.runs.resources.lines import Lines, lock_units
+from portal.scheduler.runs.resources.lines import Lines, lane_of, lock_units
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.resources.rules import TEAM, Demand, Place, Source, Waiter
 from portal.timetable.words import plural
@@ -121,7 +121,7 @@ class Resources:
     def _is_served(self, run: RunRow, demand: Demand, source: Source) -> bool:
         lines, is_backfill = self._lines[run.team_id], is_in_a_backfill(run)
         place = Place(demand.within_id == TEAM, is_backfill, run.due_at, run.id)
-        front = lines.front(source, demand.within_id, (run.pool, is_backfill))
+        front = lines.front(source, demand.within_id, lane_of(run))
         line = [*front, Waiter(place, demand.units[source])]
         return run.id in rules.served(line, lines.free(source))
 

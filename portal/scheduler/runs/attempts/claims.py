@@ -72,7 +72,7 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     if claimer.machine and not lock_if_taking_runs(claimer.id):
         return Claimed()
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
-    if not (ready := candidates.ready(run_ids, claimer, now)):
+    if not (ready := [run for run in candidates.ready(run_ids, now) if claimer.may_take(run)]):
         return Claimed()
     transitions = Transitions(now)
     batch = [(run, read_stored(run.body).spec()) for run in ready]

@@ -23,7 +23,7 @@ from portal.scheduler.runs.transitions import Transitions
 
 log = logging.getLogger(__name__)
 
-# If no worker comes for a run this long after its turn has come, other pools' runs go ahead.
+# If no worker comes for a run this long after its turn has come, runs for elsewhere go ahead.
 PATIENCE = timedelta(seconds=5)
 # Runs in one transaction. Each that is admitted is a change, which calls the next.
 BATCH = 500

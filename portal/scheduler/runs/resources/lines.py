@@ -8,11 +8,12 @@ import sqlalchemy as sa
 
 from portal.db import db, lock
 from portal.scheduler.jobs.resources import Resource
-from portal.scheduler.runs.models import IS_PARENT_RUN, runs
+from portal.scheduler.runs.models import IS_PARENT_RUN, RunRow, is_in_a_backfill, runs
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.resources.rules import TEAM, Demand, Place, Source, Waiter
 
-# A pool, and whether the runs are backfills, which a worker may have no room for while it takes others.
+# A pool or one of its machines, and whether the runs are backfills, which a worker may have no room
+# for while it takes others.
 Lane = tuple[str, bool]
 
 _TEAM: sa.BindParameter[int] = sa.bindparam("team")
@@ -27,8 +28,12 @@ _OF_PARENTS = (
     .where(allocations.c.team_id == _TEAM)
     .where(sa.exists().where(runs.c.id == allocations.c.run_id, IS_PARENT_RUN))
 )
-_POOL = sa.select(runs.c.pool).where(runs.c.id == requests.c.run_id).scalar_subquery()
-_STALLED = sa.select(_POOL, requests.c.is_backfill).where(
+_WHERE_IT_RUNS = (
+    sa.select(runs.c.pool + " " + sa.func.coalesce(runs.c.machine, ""))
+    .where(runs.c.id == requests.c.run_id)
+    .scalar_subquery()
+)
+_STALLED = sa.select(_WHERE_IT_RUNS, requests.c.is_backfill).where(
     requests.c.team_id == _TEAM, requests.c.called_at.is_not(None), requests.c.is_passed_over
 )
 
@@ -41,8 +46,8 @@ NEEDS_TOO_MANY = sa.exists().where(
     _its.c.units > sa.func.coalesce(_SIZE.correlate(_its).scalar_subquery(), 0),
 )
 _IS_IN_A_STALLED_LANE = sa.case(
-    (requests.c.is_backfill, _POOL.in_(sa.bindparam("for_backfills", expanding=True))),
-    else_=_POOL.in_(sa.bindparam("for_others", expanding=True)),
+    (requests.c.is_backfill, _WHERE_IT_RUNS.in_(sa.bindparam("for_backfills", expanding=True))),
+    else_=_WHERE_IT_RUNS.in_(sa.bindparam("for_others", expanding=True)),
 )
 _FRONT = (
     sa.select(*requests.c["within_id", "is_backfill", "due_at", "run_id", "units"])
@@ -68,6 +73,11 @@ _MOST_WANTED = (
     .where(~sa.exists().where(allocations.c.run_id == requests.c.for_box_id))
     .group_by(*_LINE)
 )
+
+
+def lane_of(run: RunRow) -> Lane:
+    """Each machine has its own, as one that is down says nothing of the rest of its pool."""
+    return f"{run.pool} {run.machine or ''}", is_in_a_backfill(run)
 
 
 def lock_units(team_id: int) -> None:
@@ -104,8 +114,8 @@ class Lines:
     @cached_property
     def _stalled(self) -> set[Lane]:
         """The lanes in which a run's turn has come, and no worker has come for it."""
-        found = {(pool, is_backfill) for pool, is_backfill in self._execute(_STALLED, self._team)}
-        return found | {(pool, True) for pool, _ in found}
+        found = {(where, is_backfill) for where, is_backfill in self._execute(_STALLED, self._team)}
+        return found | {(where, True) for where, _ in found}
 
     def free(self, source: Source) -> int:
         return self.sizes.get(source, 0) - self._held[source]
@@ -139,8 +149,8 @@ class Lines:
             "name": source.name,
             "lender": source.lender_id,
             "within": within_id,
-            "for_backfills": [pool for pool, is_backfill in stalled if is_backfill],
-            "for_others": [pool for pool, is_backfill in stalled if not is_backfill],
+            "for_backfills": [where for where, is_backfill in stalled if is_backfill],
+            "for_others": [where for where, is_backfill in stalled if not is_backfill],
             "limit": free + 1,  # the run that asks may be among them
         }
         queries = [_FRONT_WITHIN, _FRONT_OF_MEMBERS] if within_id == TEAM else [_FRONT_WITHIN]

@@ -15,22 +15,33 @@ from portal.settings import Network
 
 def from_conda_forge(package: str, cache: Path | None = None, seconds: float | None = None) -> Path:
     """Installs the package if it is not in the cache, and returns the folder of its programs."""
-    cache = cache or platformdirs.user_cache_path("rota", ensure_exists=True)
+    cache = cache or platformdirs.user_cache_path("rota")
+    try:
+        # What is there already needs no lock, so it can be used from a read-only home.
+        cause = None if has_fetched(package, cache) else _fetch_once(package, cache, seconds)
+    except OSError as error:
+        cause = f"{cache}: {error.strerror}"
+    if cause:
+        raise Refusal(f"Could not fetch {package} ({cause}). Install it so that it is on PATH.")
+    return cache / package / "bin"
+
+
+def has_fetched(package: str, cache: Path | None = None) -> bool:
+    return os.path.exists((cache or platformdirs.user_cache_path("rota")) / package / ".complete")
+
+
+def _fetch_once(package: str, cache: Path, seconds: float | None) -> str | None:
+    """Returns why it failed, if it did. Another process may be fetching the same package."""
+    cache.mkdir(parents=True, exist_ok=True)
     prefix = cache / package
     with open(cache / f"{package}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / ".complete").exists():
+        if not has_fetched(package, cache):
             print(f"Fetching {package} from conda-forge into {prefix} (once).", file=sys.stderr)
             if cause := _fetch(package, cache, seconds):
-                raise Refusal(
-                    f"Could not fetch {package} ({cause}). Install it so that it is on PATH."
-                )
+                return cause
             (prefix / ".complete").touch()
-    return prefix / "bin"
-
-
-def has_fetched(package: str) -> bool:
-    return (platformdirs.user_cache_path("rota") / package / ".complete").exists()
+    return None
 
 
 def _fetch(package: str, cache: Path, seconds: float | None) -> str | None:

@@ -1,5 +1,6 @@
 """Asks whether a pool's workers and agents can honour a grant, before any run finds out."""
 
+import os
 import pwd
 import socket
 from collections import defaultdict
@@ -33,6 +34,7 @@ def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None)
         return []
     live = [each for each in heartbeats.executors() if pool in each.pools]
     machines = [(each.host, _abilities(each, grant)) for each in live]
+    is_here = any(map(_is_here, live)) if live else bool(this_machine)
     if not machines and this_machine:
         machines = [("This machine", this_machine())]
     if not machines:
@@ -59,7 +61,27 @@ def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None)
             f"{_named(names)}: The kernel cannot close Rota's database and Redis to a sandbox, "
             "which takes Linux 6.7 with Landlock. Make sure that both ask for a password."
         )
-    return warnings
+    return warnings + (_folders_unusable_here(grant) if is_here else [])
+
+
+def _is_here(process: Process) -> bool:
+    return process.kind is ProcessKind.WORKER and process.host == socket.gethostname()
+
+
+def _folders_unusable_here(grant: Grant) -> list[str]:
+    """These are only warnings, as a folder can still be made, and the worker may see other mounts."""
+    problems = []
+    for folder in grant.folders:
+        try:
+            if (real := os.path.realpath(folder.path, strict=True)) != folder.path:
+                problems.append(f"{folder.path} has a link in it, so grant {real} instead.")
+        except (FileNotFoundError, NotADirectoryError):
+            problems.append(f"{folder.path} does not exist.")
+        except OSError:  # the worker may be root, though this process is not
+            continue
+    if not problems:
+        return []
+    return [f"The team's runs will fail on this machine. {' '.join(problems[:3])}"]
 
 
 @cache
@@ -73,8 +95,7 @@ def _abilities(process: Process, grant: Grant) -> Abilities:
     except ValidationError:
         return _OLDER
     # An account that was made here a moment ago is not in the last heartbeat yet.
-    is_here = process.kind is ProcessKind.WORKER and process.host == socket.gethostname()
-    if is_here and grant.account and _exists_here(grant.account):
+    if _is_here(process) and grant.account and _exists_here(grant.account):
         return replace(abilities, accounts=None)
     return abilities
 

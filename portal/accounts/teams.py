@@ -119,11 +119,21 @@ def find_or_create(actor: User | str, name: str, now: datetime) -> Team:
 @transaction()
 def create(actor: User | str, details: TeamName, now: datetime) -> Team:
     _require_unused_name(details.name)
-    team = Team(name=details.name)
+    team = Team(id=_unused_id(now), name=details.name)
     db.session.add(team)
     db.session.flush()
     audit.record(actor, "team.created", team.name, now, team_id=team.id)
     return team
+
+
+def _unused_id(now: datetime) -> int:
+    """Machines name a team's home folder by its id, and those folders outlast a database.
+
+    A counter would start again in a new database, or go back with a restored one. The next team
+    would then get another team's files. So the id comes from the time.
+    """
+    highest = db.session.scalar(sa.select(sa.func.max(Team.id))) or 0
+    return max(int(now.timestamp()), highest + 1)
 
 
 @transaction()

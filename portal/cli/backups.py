@@ -1,5 +1,6 @@
 """`rota backup`, `rota restore` and `rota release`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -25,7 +26,10 @@ def write(file: Path, with_key: bool) -> None:
                 raise EmptyDatabase
         if with_key:
             installation.check_key()
-        private_paths.record([file])
+        if os.path.isdir(file):  # or the whole folder would be hidden from sandboxes for good
+            raise Refusal(f"Cannot write {file}: Is a directory.")
+        # A process that is killed leaves its draft behind.
+        private_paths.record_backup([file, file.with_name(f"{file.name}.partial")], load().data)
         try:
             rows = backup.write(file, with_key)
         except OSError as error:
@@ -38,6 +42,7 @@ def restore(file: Path, lost_key: bool = False) -> None:
     with connected(stall_limit=0):
         rows, unreadable = backup.restore(file, utcnow(), lost_key)
         installation.adopt_key()
+    private_paths.record_backup([file], load().data)
     click.echo(
         f"Restored {rows:,} rows to {load().database()}. "
         "Scheduling is held: release it under System, or with `rota release`."

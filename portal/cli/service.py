@@ -13,6 +13,7 @@ from portal.cli.stop_signals import StopSignals
 from portal.db import OUTAGES, db, settings
 from portal.errors import Refusal
 from portal.executor.abilities import Abilities
+from portal.executor.sandbox import private_paths
 from portal.runtime import heartbeats, timing
 from portal.runtime.heartbeats import Heartbeat, ProcessKind, WorkerRole
 from portal.runtime.loops import Loops
@@ -40,6 +41,7 @@ def service(
     with application(stall_limit=2 if kind is ProcessKind.SCHEDULER else 5) as app:
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
+        private_paths.record_installation([settings().data])  # for an agent of this account
         reported = _as_json(abilities()) if abilities else None
         heartbeat, loops = Heartbeat(kind, pools, capacity, only, reported), Loops(app)
         if kind is ProcessKind.WORKER:

@@ -28,7 +28,7 @@ class Host:
         ports = config.sandbox_closed_ports
         self.closed_ports = frozenset(closed_ports if ports is None else ports)
         self.folders = PrivateFolders(self._scripts_folder)
-        self._private = PrivatePaths([data, homes, *hidden], config.sandbox_hide)
+        self._private = PrivatePaths(data, [homes, *hidden], config.sandbox_hide)
         self.sandboxes = Sandboxes(self.folders, homes, self._private, self.closed_ports)
 
     def _scripts_folder(self) -> Path:

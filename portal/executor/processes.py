@@ -27,6 +27,10 @@ _POLL_EVERY = 0.1
 # A platform that sends TERM to every process may reach a command this long before its worker.
 _TERM_SPREAD = 1.0
 _ENDED_BY_TERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
+_NOT_FOUND = (126, 127)  # the shell's codes for a folder or a program that is missing
+_SEES_LITTLE = (
+    "It ran in a sandbox, which has only the system's programs and the folders in the team's grant."
+)
 
 
 class ProcessExecution(Execution):
@@ -92,6 +96,8 @@ class ProcessExecution(Execution):
         if self.sandbox and 0 < (number := code - 128) < signal.SIGRTMIN:
             name = signal.strsignal(number)
             return AttemptState.FAILED, f"Exit code {code}, as from signal {number}: {name}."
+        if self.sandbox and code in _NOT_FOUND:
+            return AttemptState.FAILED, f"Exit code {code}. {_SEES_LITTLE}"
         return AttemptState.FAILED, f"Exit code {code}."
 
     def _end_with(self, state: AttemptState, reason: str | None, collected: Collected) -> None:

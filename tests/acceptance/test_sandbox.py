@@ -7,7 +7,6 @@ holds all of Rota's files, so nothing is safe merely by being somewhere else.
 
 import itertools
 import socket
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -16,6 +15,7 @@ import pytest
 
 from portal.executor import process_tree
 from portal.executor.sandbox import landlock
+from tests.support.agents import machine_reaches
 from tests.support.servers import RedisServer
 from tests.support.site import Client
 from tests.support.unprivileged import Unprivileged
@@ -23,6 +23,10 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="A sandbox needs Linux.")
 numbers = itertools.count()
+ROTAS_FILES = (
+    *("site/data/rota.db", "site/data/secret-key", "site/rota.env", "settings.txt"),
+    *("backup.zip", "code/portal/settings.py", "home/.pgpass"),
+)
 
 
 class Company:
@@ -53,11 +57,14 @@ class Company:
                 if each.cmdline() == list(words):
                     return each
 
-    def only_outside(self, probe):
-        """The probe's answer is in its output, so a sandbox that does not start cannot pass."""
-        command = f"if ({probe}) >/dev/null 2>&1; then echo can; else echo cannot; fi"
-        answers = [self.run(team, command=command)["log"] for team in ("main", "red")]
-        assert answers == ["can\n", "cannot\n"], probe
+    def only_outside(self, *probes, pool="default"):
+        """Each answer is in the output, so a sandbox that does not start cannot pass."""
+        command = "\n".join(
+            f"if ({probe}) >/dev/null 2>&1; then echo can; else echo cannot; fi" for probe in probes
+        )
+        for team, expected in (("main", "can"), ("red", "cannot")):
+            answers = self.run(team, command=command, pool=pool)["log"].split()
+            assert dict(zip(probes, answers, strict=True)) == dict.fromkeys(probes, expected)
 
 
 def connecting(family, address):
@@ -102,21 +109,12 @@ def test_nothing_is_root_and_the_granted_folder_is_there(company, user):
     assert run["log"].splitlines()[2] != "0"
 
 
-@pytest.mark.parametrize(
-    "file",
-    [
-        "site/data/rota.db",
-        "site/data/secret-key",
-        "site/rota.env",
-        "settings.txt",
-        "backup.zip",
-        "code/portal/settings.py",
-        "home/.pgpass",
-    ],
-)
-def test_it_can_neither_read_nor_change_rotas_files(company, user, file):
-    company.only_outside(f"head -c 1 {user.folder / file} | grep -qa ''")
-    company.only_outside(f"true >> {user.folder / file}")
+def reading_and_changing(files):
+    return [f"{probe} {file}" for file in files for probe in ("head -c 1", "true >>")]
+
+
+def test_it_can_neither_read_nor_change_rotas_files(company, user):
+    company.only_outside(*reading_and_changing(user.folder / name for name in ROTAS_FILES))
 
 
 def test_it_cannot_read_rotas_libraries(company):
@@ -128,19 +126,34 @@ def test_it_cannot_reach_the_private_redis(company):
 
 
 def test_it_cannot_see_or_signal_rotas_processes(company):
-    company.only_outside(f"kill -0 {company.supervisor.pid}")
-    company.only_outside(f"cat /proc/{company.supervisor.pid}/cmdline")
-    company.only_outside("cat /proc/*/environ | grep -a 'ROTA_DAT[A]='")
+    pid = company.supervisor.pid
+    environments = "cat /proc/*/environ | grep -a 'ROTA_DAT[A]='"
+    company.only_outside(f"kill -0 {pid}", f"cat /proc/{pid}/cmdline", environments)
 
 
-def test_it_cannot_read_the_data_folder_of_another_executor_of_the_account(company, user):
-    data = user.folder / "agent"
-    data.mkdir()
-    (data / "credential").write_text("private")
-    user.give(data)
-    code = "import pathlib, sys, portal.executor.host as h; h.Host(pathlib.Path(sys.argv[1]))"
-    subprocess.run(user.command(sys.executable, "-c", code, data), env=company.site.env, check=True)
-    company.only_outside(f"cat {data}/credential")
+def test_on_an_agent_it_cannot_read_any_agents_credential_or_the_portals_files(company, user):
+    site, own, other = company.site, user.folder / "agent", user.folder / "other-agent"
+
+    def start_agent(data, *options):
+        token = site.command("agent-token", "--pool", "dmz").stdout.strip()
+        where = ("--url", site.url, "--data", data, "--name", data.name)
+        return site.start("agent", *where, "--token", token, *options, ROTA_DATA="")
+
+    agent = start_agent(own)
+    machine_reaches(company.api, "agent")
+    enrolling = start_agent(other, "--enrol-only")  # the first has to learn of it as it runs
+    site.command("team", "grant", "main", "--pool", "dmz", "--worker-account")
+    site.command("team", "grant", "red", "--pool", "dmz", "--folder", user.folder)
+    assert enrolling.wait(30) == 0
+    credentials = reading_and_changing(each / "agent-credential" for each in (own, other))
+    company.only_outside(
+        *credentials,
+        *reading_and_changing(user.folder / name for name in ROTAS_FILES),
+        f"kill -0 {agent.pid}",
+        f"cat /proc/{agent.pid}/environ",
+        pool="dmz",
+    )
+    company.only_outside(*credentials)
 
 
 def test_it_cannot_reach_another_teams_folder_or_running_command(company):
@@ -149,10 +162,12 @@ def test_it_cannot_reach_another_teams_folder_or_running_command(company):
     until(lambda: company.log(run_id))
     sleeper = until(lambda: company.process("sleep", "987"))
     data = company.site.data
-    company.only_outside(f"cat {data}/homes/*/diary || cat ~/diary")
-    company.only_outside(f"find {data} /sandbox /tmp -name run-{run_id} | grep .")
-    company.only_outside(f"cat {data}/scripts/*/sandbox-*/run/outputs")
-    company.only_outside(f"kill -0 {sleeper.pid}")
+    company.only_outside(
+        f"cat {data}/homes/*/diary || cat ~/diary",
+        f"find {data} /sandbox -name run-{run_id} | grep .",
+        f"cat {data}/scripts/*/sandbox-*/run/outputs",
+        f"kill -0 {sleeper.pid}",
+    )
     company.api.post(f"/runs/{run_id}/cancel")
     company.api.run_reaches(run_id, "cancelled")
     assert company.run("blue", command="cat ~/diary")["log"] == "kept\n"
@@ -209,8 +224,9 @@ def test_the_database_and_redis_are_closed_and_other_ports_are_open(user, code, 
     site = user.site("servers", PYTHONPATH=code, **servers)
     request.addfinalizer(site.close)
     company = Company(user, site)
-    for port in (postgres.port, redis.port):
-        company.only_outside(connecting("AF_INET", ("127.0.0.1", port)))
+    ports = (postgres.port, redis.port)
+    company.only_outside(*(connecting("AF_INET", ("127.0.0.1", port)) for port in ports))
+    for port in ports:
         call = company.run("red", http={"url": f"http://127.0.0.1:{port}/"})
         assert f"Port {port} is closed to this team" in call["reason"]
     portal = connecting("AF_INET", ("127.0.0.1", site.port))

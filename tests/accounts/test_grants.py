@@ -1,6 +1,8 @@
 """Making a grant, and what the pool's workers and agents can do about it."""
 
+import socket
 from dataclasses import asdict
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -150,3 +152,27 @@ def test_with_nothing_running_this_machine_is_asked_or_there_is_a_warning(grant)
     assert grant(lambda: ABLE) == []
     with pytest.raises(Conflict, match="This machine: It cannot make a sandbox"):
         grant(lambda: UNABLE)
+
+
+def test_a_folder_that_a_worker_here_cannot_add_is_reported(grant, tmp_path):
+    (tmp_path / "link").symlink_to(real := tmp_path / "real")
+    real.mkdir()
+    folders = [str(tmp_path / name) for name in ("link", "missing", "real")]
+    running("elsewhere", ABLE, kind=ProcessKind.WORKER)
+    assert grant(folders=folders) == []
+    running(socket.gethostname(), ABLE, kind=ProcessKind.WORKER)
+    assert grant(folders=folders) == [
+        f"The team's runs will fail on this machine. {folders[0]} has a link in it, so grant "
+        f"{real} instead. {folders[1]} does not exist."
+    ]
+
+
+def test_a_team_that_a_restore_has_lost_does_not_pass_its_home_on(admin):
+    """A home folder is named by its team's id."""
+    now = utcnow()
+    lost = teams.create(admin, teams.TeamName(name="lost"), now).id
+    with transaction():
+        db.session.execute(sa.text("DELETE FROM audit"))
+        db.session.execute(sa.text("DELETE FROM teams WHERE name = 'lost'"))
+        db.session.expunge_all()
+    assert teams.create("tests", teams.TeamName(name="new"), now + timedelta(hours=1)).id > lost + 1

@@ -9,7 +9,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.importers import imports
 from tests.support import make
-from tests.support.imports import bring, jobs
+from tests.support.imports import bring, jobs, messages
 
 HERE = Path(__file__).parent
 TEAM, SYSTEM, JIL = (
@@ -56,6 +56,20 @@ def test_an_owner_must_be_mapped_to_a_sandbox_too(api, admin):
     bring(api, SYSTEM, system=True, owners=["root"])
     refusal = api("POST", f"/jobs/{jobs(api)['vacuumdb']['id']}/resume", status=409)
     assert "postgres, is not mapped to the team's sandbox" in refusal["message"]
+
+
+def test_paths_that_the_sandbox_lacks_are_named(api, admin):
+    crontab = """
+        0 1 * * * /usr/bin/flock /tmp/close.lock /opt/ledger/close >>/var/log/close.log 2>/dev/null
+        0 2 * * * curl https://example.com/a/b | sed s/a/b/ | awk '/c/d/' >"$HOME/out/a"
+    """
+    jil = "insert_job: j job_type: c\nmachine: m\ncommand: /srv/tools/run\nprofile: /etc/profile\n"
+    assert "sandbox" not in messages(api, bring(api, crontab))
+    teams.grant(admin, admin.teams[0], teams.NewGrant(folders=["/opt/ledger"]), utcnow())
+    said = messages(api, bring(api, crontab.replace("0 ", "5 ")))
+    assert "name /var/log/close.log, which the team's sandbox in the pool default does not" in said
+    assert "name /tmp/close.lock. In the team's sandbox" in said
+    assert "name /etc/profile, /srv/tools/run, which" in messages(api, bring(api, jil))
 
 
 def test_one_approval_covers_a_developers_import(api, api_as, developer, browse_as, admin):

@@ -10,7 +10,9 @@ from pydantic import Field
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.field_types import Unit, size_limit
+from portal.executor.grants import Grant
 from portal.executor.payloads.base import ProcessPayload
+from portal.executor.sandbox.folder_rules import OWN
 from portal.executor.shell import FilePattern, Program
 from portal.fields import Input, Line, Required, Text
 
@@ -32,6 +34,23 @@ set -f
 set -- $values
 if [ $# -ne $ROTA_VALUES ]; then
   echo 'The setup ended early, or a variable in the path holds a line break.'
+  exit 1
+fi
+"""
+
+# It follows `shown`, and the folders that a sandbox may have as the positional parameters. It stops
+# only a wait that is sure to be in vain, so it compares the path up to its first wildcard.
+_REQUIRE_SIGHT = r"""
+case $shown in /*) whole=$shown ;; '~'*) whole=$1 ;; *) whole=$(pwd -P)/$shown ;; esac
+whole=$(printf '%s\n' "$whole" | tr -s /)
+fixed=${whole%%[*?[\\]*} is_in_sight=
+case $whole in '' | */./* | */../*) is_in_sight=1 ;; esac
+for place do
+  case $fixed/ in "$place"/*) is_in_sight=1 ;; esac
+  [ "$fixed" = "$whole" ] || case $place in "$fixed"*) is_in_sight=1 ;; esac
+done
+if ! [ "$is_in_sight" ]; then
+  printf '%s\n' "The team's sandbox cannot see $shown. An admin can add its folder to the grant."
   exit 1
 fi
 """
@@ -123,6 +142,14 @@ def _pattern_lines(path: str, attempt: AttemptContext) -> list[str]:
     return [f"shown={shown}", f"expand() {{ list {word}; }}"]
 
 
+def _sight_lines(grant: Grant | None) -> list[str]:
+    """Returns sh that fails if no file could ever arrive, as in the sandbox's own /tmp."""
+    if not (grant and grant.is_sandbox):
+        return []
+    places = [OWN, "/usr", "/etc", *(folder.path for folder in grant.folders)]
+    return [f"set -- {shlex.join(places)}", _REQUIRE_SIGHT]
+
+
 class FilePayload(ProcessPayload):
     """It runs as a process, so that it sees only the files that the team's commands may see."""
 
@@ -143,6 +170,7 @@ class FilePayload(ProcessPayload):
         lines = [
             *_value_lines(wait),
             *_pattern_lines(wait.path, attempt),
+            *_sight_lines(attempt.grant),
             f"min_size={wait.min_size} steady_for={wait.steady_for} rounds={NEWEST_FIRST}",
             f"only_new={'1' * wait.only_new}",
         ]

@@ -21,6 +21,10 @@ _NAMESPACES = ("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgr
 _DEFAULT_TERM = "--default-signal=TERM"
 
 
+class NotInstalled(Refusal):
+    pass
+
+
 class Bubblewrap(NamedTuple):
     before: tuple[str, ...]  # the start of the command line, up to the mounts
     after: tuple[str, ...]  # from the mounts to the command
@@ -71,5 +75,5 @@ def _program(may_fetch: bool) -> str:
     if found and is_plain and "--bind-fd" in _output([found, "--help"]):
         return os.path.abspath(found)
     if not (may_fetch or conda_forge.has_fetched("bubblewrap")):
-        raise Refusal("Install bubblewrap 0.10 or newer, so that bwrap is on PATH.")
+        raise NotInstalled("Install bubblewrap 0.10 or newer, so that bwrap is on PATH.")
     return str(conda_forge.from_conda_forge("bubblewrap", seconds=FETCH_WITHIN) / "bwrap")

@@ -1,7 +1,9 @@
 """The files that a sandbox has, as bubblewrap's arguments."""
 
+import fnmatch
 import glob
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,7 +13,7 @@ from typing import NamedTuple
 from portal.errors import Refusal
 from portal.executor.grants import Folder
 from portal.executor.sandbox import folder_rules
-from portal.executor.sandbox.folder_rules import TEMPORARY, holds
+from portal.executor.sandbox.folder_rules import OWN, TEMPORARY, holds
 
 _PROGRAMS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 # Only these parts of /etc are listed, as a settings file or a password could be anywhere else in it.
@@ -20,13 +22,27 @@ _OF_ETC = """
     hosts host.conf resolv.conf nsswitch.conf gai.conf protocols services
     ssl/certs ssl/cert.pem ssl/ca-bundle.pem ssl/openssl.cnf ca-certificates crypto-policies
     pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf ssh/ssh_known_hosts
-    fonts mime.types java java-* perl python3* R
+    fonts mime.types java java-* perl python3* R php.ini php.d php/*/cli php/*/mods-available
 """
 SYSTEM = (
     *(f"{top}/{name}" for top in ("", "/usr", "/usr/local") for name in _PROGRAMS),
     *(f"/etc/{name}" for name in _OF_ETC.split()),
     "/var/lib/ca-certificates",  # on SUSE, /etc/ssl has only links to it
 )
+
+
+def may_have(path: str, granted: Sequence[Folder]) -> bool:
+    """Whether a sandbox could find this file of the machine's. It looks only at the path."""
+    if any(holds(each.path, path) for each in granted):
+        return True
+    is_temporary = any(holds(each, path) for each in TEMPORARY)
+    return not is_temporary and bool(_in_every_sandbox().match(f"{path}/"))
+
+
+@cache
+def _in_every_sandbox() -> re.Pattern[str]:
+    places = (*SYSTEM, OWN, "/dev", "/proc", "/etc/passwd", "/etc/group")
+    return re.compile("|".join(fnmatch.translate(f"{each}/*") for each in places))
 
 
 class Mount(NamedTuple):

@@ -53,9 +53,11 @@ class Sandboxes:
                     found = bubblewrap.find(may_fetch=not tried_at)
                     self._try(found)
                     self._bubblewrap, self._problem = found, None
-                except (Refusal, OSError, subprocess.SubprocessError) as error:
+                except bubblewrap.NotInstalled as error:
                     # Only the first try may fetch bubblewrap, so its reason says most.
                     self._problem = self._problem or str(error)
+                except (Refusal, OSError, subprocess.SubprocessError) as error:
+                    self._problem = str(error)
                 self._tried_at = time.monotonic()
             return self._problem
 

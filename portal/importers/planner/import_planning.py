@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from portal.errors import Invalid
 from portal.importers.drafts import Format
-from portal.importers.planner import checking, imported_alerts, mapping, stand_ins, values
+from portal.importers.planner import (
+    checking,
+    imported_alerts,
+    mapping,
+    sandbox_paths,
+    stand_ins,
+    values,
+)
 from portal.importers.planner.catalogue import PlannedValues
 from portal.importers.planner.crontab_matching import match_crontabs
 from portal.importers.planner.job_steps import JobPlanner
@@ -38,6 +45,7 @@ def plan_import(plan: Plan) -> None:
             )
     _hold_back_boxes(plan, matches)
     _note_unset_globals(plan, known)
+    sandbox_paths.note(plan)
     plan.earlier = mapping.earlier_mapping(matches, plan.team)
     imported_alerts.plan_rules(plan, matches)
 

@@ -1,6 +1,7 @@
 """Finds the files and ports of Rota's database and Redis, so that they can be closed to sandboxes."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,10 @@ from portal.runtime import broker
 from portal.settings import SENTINELS
 
 _POSTGRES_PORT, _REDIS_PORT, _SENTINEL_PORT = 5432, 6379, 26379
+_PLACES_OF_POSTGRES = sa.text(
+    "SELECT name, setting FROM pg_settings "
+    "WHERE name IN ('data_directory', 'unix_socket_directories')"
+)
 
 
 class Servers(NamedTuple):
@@ -44,9 +49,21 @@ def _postgres() -> Servers:
     ports = {int(port or _POSTGRES_PORT) for port in listed("port")}
     # Behind a pooler, this is the port of the server itself.
     ports.add(db.session.scalars(sa.text("SELECT current_setting('port')::int")).one())
-    folders = [host for host in listed("host") if host.startswith("/")]
-    sockets = [Path(folder, f".s.PGSQL.{port}") for folder in folders for port in ports]
-    return Servers([with_its_folder(each) for each in sockets], ports)
+
+    def sockets_in(folders: Iterable[str]) -> list[Path]:
+        return [Path(each, f".s.PGSQL.{port}") for each in _whole(folders) for port in ports]
+
+    # The server shows these only to a role that may read all of its settings.
+    told = dict(db.session.execute(_PLACES_OF_POSTGRES).tuples().all())
+    its_sockets = sockets_in(told.get("unix_socket_directories", "").split(","))
+    sockets = [*sockets_in(listed("host")), *filter(os.path.exists, its_sockets)]
+    files = [told.get("data_directory", ""), *listed("passfile"), *listed("sslkey")]
+    files += listed("servicefile")
+    return Servers([*map(with_its_folder, sockets), *filter(os.path.exists, _whole(files))], ports)
+
+
+def _whole(paths: Iterable[str]) -> list[Path]:
+    return [Path(each) for each in map(str.strip, paths) if each.startswith("/")]
 
 
 def _redis() -> Servers:
@@ -66,4 +83,7 @@ def _redis() -> Servers:
         replicas = [info.get(f"slave{number}") for number in range(info.get("connected_slaves", 0))]
         ports = [info.get("tcp_port"), *(each.get("port") for each in replicas if each)]
         found.ports.update(filter(None, ports))
+        # It may listen on a socket as well. A managed server refuses to say, so this comes last.
+        sockets = _whole(map(str, broker.current().connection.config_get("unixsocket").values()))
+        found.paths.extend(with_its_folder(each) for each in sockets if os.path.exists(each))
     return found

@@ -65,3 +65,21 @@ def test_a_bad_setting_is_named(tmp_path, monkeypatch, name, text):
     monkeypatch.setenv(f"ROTA_SANDBOX_{name}", text)
     with pytest.raises(Invalid, match=f"ROTA_SANDBOX_{name}: must be"):
         Host(tmp_path)
+
+
+def test_the_reason_follows_the_admins_repairs(host, install, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))  # as a home that is read-only
+    monkeypatch.setattr(sandboxes, "TRY_AGAIN_AFTER", 0)
+    install("echo usage: bwrap")
+    for _ in range(2):
+        assert host.abilities().why_no_sandbox.endswith("Install it so that it is on PATH.")
+    install(f'[ "$1" = --help ] && echo --bind-fd || {{ echo {FORBIDDEN} >&2; exit 1; }}')
+    assert FORBIDDEN in host.abilities().why_no_sandbox
+
+
+def test_what_was_fetched_is_used_with_no_write_to_the_cache(tmp_path):
+    (tmp_path / "bubblewrap").mkdir()
+    (tmp_path / "bubblewrap/.complete").touch()
+    assert conda_forge.from_conda_forge("bubblewrap", tmp_path) == tmp_path / "bubblewrap/bin"
+    assert os.listdir(tmp_path) == ["bubblewrap"]

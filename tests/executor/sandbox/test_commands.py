@@ -71,6 +71,28 @@ def test_a_file_wait_takes_only_a_new_file(sandboxed, shared):
     assert run.ended().outputs == {"path": f"{shared}/new.csv"}
 
 
+def test_a_file_wait_fails_only_if_the_sandbox_could_never_see_its_file(sandboxed, shared):
+    (shared / "a.csv").touch()
+
+    def wait(path, **fields):
+        setup = f"IN={shared}/; OUT=/srv/in"
+        file = {"path": path, "steady_for": 1, "setup": setup}
+        return sandboxed(file=file, reads=[shared], **fields)
+
+    sandboxed(command="touch ~/a.csv").ended()
+    in_sight = ("{{env.IN}}/a.csv", f"{shared.parent}/sh*/a.csv", f"/usr/..{shared}/a.csv", "~/a.*")
+    found = [*map(wait, in_sight), wait("a.csv"), wait("*.csv", cwd=str(shared))]
+    in_vain = ("{{env.OUT}}/*.csv", "/tmp/ready", f"{shared}-2/*.csv", str(shared)[:-1])
+    for run in [*map(wait, in_vain), wait("ready", cwd="/tmp")]:
+        assert run.ended().state == "failed" and b"sandbox cannot see" in run.log
+    assert [run.ended().state for run in found] == ["succeeded"] * len(found)
+
+
+def test_a_missing_program_or_folder_is_put_down_to_the_sandbox(sandboxed):
+    for run in (sandboxed(command="/opt/ledger/close"), sandboxed(command=":", cwd="/opt/ledger")):
+        assert "It ran in a sandbox" in run.ended().reason
+
+
 def test_cancel_lets_a_trap_finish(sandboxed):
     run = sandboxed(command="trap 'sleep 0.2; echo tidied; exit 3' TERM; echo up; sleep 99 & wait")
     until(lambda: run.log)

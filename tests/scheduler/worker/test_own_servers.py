@@ -1,4 +1,5 @@
-from portal.db import settings
+from portal.db import on_sqlite, settings
+from portal.runtime import broker
 from portal.scheduler.worker import own_servers
 from tests.support.waiting import free_port
 
@@ -13,3 +14,16 @@ def test_sentinels_that_are_down_are_closed_all_the_same(app, monkeypatch):
 def test_a_socket_is_hidden_with_its_folder(app, monkeypatch, tmp_path):
     monkeypatch.setattr(settings(), "redis_url", f"unix://{tmp_path}/redis.sock?db=1")
     assert tmp_path in own_servers.find().paths
+
+
+def test_files_that_the_addresses_do_not_name_are_hidden(app, monkeypatch, tmp_path):
+    (socket := tmp_path / "redis/socket").parent.mkdir()
+    (passwords := tmp_path / "passwords").touch(0o600)
+    socket.touch()
+    monkeypatch.setenv("PGPASSFILE", str(passwords))
+    told = {"unixsocket": str(socket)}
+    monkeypatch.setattr(broker.current().connection, "config_get", lambda _: told)
+    paths = own_servers.find().paths
+    assert socket.parent in paths
+    if not on_sqlite():
+        assert passwords in paths and any((each / "PG_VERSION").exists() for each in paths)

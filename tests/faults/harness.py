@@ -37,11 +37,13 @@ class Endpoint(ThreadingHTTPServer):
     def __init__(self, evidence, stopping):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
+                call = f"{self.path[1:]} {self.headers['Rota-Due-At']}"
                 with evidence.open("a") as file:
-                    file.write(f"{self.path[1:]} {self.headers['Rota-Due-At']} {time.time()}\n")
+                    file.write(f"{call} {time.time()}\n")
                 self.send_response(202)
-                self.send_header("Content-Length", "0")
+                self.send_header("Content-Length", len(call))
                 self.end_headers()
+                self.wfile.write(call.encode())
                 callback = self.headers["Rota-Callback-Url"]
                 while callback and not stopping.wait(1):
                     with suppress(requests.RequestException), Client("").session as session:
@@ -61,6 +63,15 @@ class Endpoint(ThreadingHTTPServer):
 
     def handle_error(self, *_):
         """A worker that is killed hangs up."""
+
+
+def is_accounted_for(runs, first, last):
+    """Whether the runs, in order, cover each second from `first` to `last` once."""
+    second = timedelta(seconds=1)
+    covered = [run.slot + n * second for run in runs for n in range(run.slots)]
+    expected = [first + n * second for n in range(int((last - first) / second) + 1)]
+    # The schedule was ended at `last`, but a slot that had just started then is still real.
+    return [slot for slot in covered if slot <= last] == expected
 
 
 class Load:
@@ -176,18 +187,13 @@ class Load:
             return found + self._line_faults()
 
     def _slot_faults(self, job, started):
-        covered, found, second = [], [], timedelta(seconds=1)
-        for run in make.runs_of(job):
+        runs, found = make.runs_of(job), []
+        for run in runs:
             self.states[run.state.value] += run.slots
-            covered += [run.slot + n * second for n in range(run.slots)]
             did_start = (job.name, run.slot) in started
             if (run.state == "succeeded" and not did_start) or (did_start and not run.attempts):
                 found.append(f"{job.name} at {run.slot} is {run.state}, against the evidence")
-        expected = [
-            self.first + n * second for n in range(int((self.last - self.first) / second) + 1)
-        ]
-        # The schedule was ended at `last`, but a slot that had just started then is still real.
-        if [slot for slot in covered if slot <= self.last] != expected:
+        if not is_accounted_for(runs, self.first, self.last):
             found.append(f"{job.name}'s slots are not each accounted for once")
         return found
 

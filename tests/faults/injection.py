@@ -4,17 +4,35 @@ import os
 import signal
 import time
 
+from portal.runtime.heartbeats import LEASE
+from tests.faults.relay import Cut
+
+PAST_A_LEASE = LEASE.total_seconds() + 5
+
 
 def living(site, part):
     return [each for each in site.processes if each.part[0] == part and each.poll() is None]
 
 
-def replace(site, process, number=signal.SIGKILL):
+def end(process, number):
     if process.part[0] == "web" and number == signal.SIGKILL:
         os.killpg(process.pid, number)  # gunicorn's children too
     process.send_signal(number)
     process.wait(90)
+
+
+def replace(site, process, number=signal.SIGKILL):
+    end(process, number)
     return site.start(*process.part, **process.env)
+
+
+def restart_all(site, part, number, seconds):
+    processes = living(site, part)
+    for process in processes:
+        end(process, number)
+    time.sleep(seconds)
+    for process in processes:
+        site.start(*process.part, **process.env)
 
 
 def freeze(process, seconds):
@@ -49,3 +67,27 @@ def faults(site, draw, database=None):
     return found | (
         {"crash the database": lambda: bounce(database(), draw.uniform(0, 3))} if database else {}
     )
+
+
+def agent_faults(site, draw, fleet, nginx=None):
+    """The same for agents, and for what lies between them and the database."""
+
+    def one():
+        return draw.choice(fleet.machines)
+
+    def a_while():
+        return PAST_A_LEASE if draw.random() < 0.2 else draw.uniform(1, 4)
+
+    def restart_the_portal():
+        restart_all(site, "web", draw.choice([signal.SIGKILL, signal.SIGTERM]), a_while())
+
+    found = {
+        "kill an agent": lambda: one().kill(a_while()),
+        "freeze an agent": lambda: freeze(one().agent, draw.uniform(1, 4)),
+        "freeze an agent past its lease": lambda: freeze(one().agent, PAST_A_LEASE),
+        "reset an agent's connections": lambda: one().relay.cut_for(Cut.RESET, a_while()),
+        "swallow an agent's requests": lambda: one().relay.cut_for(Cut.REQUESTS, a_while()),
+        "swallow an agent's answers": lambda: one().relay.cut_for(Cut.ANSWERS, a_while()),
+        "restart every web process": restart_the_portal,
+    }
+    return found | ({"restart nginx": lambda: bounce(nginx, draw.uniform(0, 3))} if nginx else {})

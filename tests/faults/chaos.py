@@ -21,9 +21,8 @@ from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
 from tests.support.waiting import free_port, until
 
-DEFAULTS = {"seed": 1, "faults": 108, "slots": 10_000, "queries": 1000, "agents": 2}
-# With the agents' jobs, this is about as much as two cores can bear.
-WORKERS_JOBS = 15
+# `jobs` counts those of the workers. With the agents' six, that nearly fills two cores.
+DEFAULTS = {"seed": 1, "faults": 108, "slots": 10_000, "queries": 1000, "agents": 2, "jobs": 9}
 
 
 def databases(stack, folder):
@@ -133,7 +132,7 @@ def main():
         nginx, began = site.nginx, time.monotonic()
         fleet = Fleet(site, options.agents, nginx.tls_port, nginx.authority.ca_file)
         stack.enter_context(fleet)
-        load = Load(site, jobs=WORKERS_JOBS, pause=0.4, between_queries=0.2)
+        load = Load(site, jobs=options.jobs, pause=0.4, between_queries=0.2)
         fleet.start(load.api)
         agents, workflows = AgentLoad(site, fleet), Workflows(site, load.api)
         done = inflict(site, fleet, primary, standby, options)

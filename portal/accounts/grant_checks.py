@@ -6,9 +6,8 @@ import socket
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
 from portal.errors import Conflict
 from portal.executor.abilities import Abilities
@@ -84,16 +83,10 @@ def _folders_unusable_here(grant: Grant) -> list[str]:
     return [f"The team's runs will fail on this machine. {' '.join(problems[:3])}"]
 
 
-@cache
-def _reader() -> TypeAdapter[Abilities]:
-    return TypeAdapter(Abilities)
-
-
 def _abilities(process: Process, grant: Grant) -> Abilities:
-    try:
-        abilities = _reader().validate_python(process.abilities)
-    except ValidationError:
+    if process.abilities is None:  # a worker that is still to be restarted in an upgrade
         return _OLDER
+    abilities = msgspec.convert(process.abilities, Abilities)
     # An account that was made here a moment ago is not in the last heartbeat yet.
     if _is_here(process) and grant.account and _exists_here(grant.account):
         return replace(abilities, accounts=None)

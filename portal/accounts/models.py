@@ -82,6 +82,8 @@ class Team(Model):
     name: Mapped[str] = mapped_column(unique=True)
     second_approval: Mapped[bool] = mapped_column(default=False)
     max_running: Mapped[int | None]
+    # The name of its sandboxes' home folder on each machine. Its first sandbox grant sets it.
+    home: Mapped[str | None]
 
     members: Mapped[list[User]] = relationship(
         secondary=memberships, back_populates="teams", order_by=User.name

@@ -1,6 +1,7 @@
 """Teams, and the grants that let them run commands."""
 
 import re
+import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import datetime
@@ -119,21 +120,11 @@ def find_or_create(actor: User | str, name: str, now: datetime) -> Team:
 @transaction()
 def create(actor: User | str, details: TeamName, now: datetime) -> Team:
     _require_unused_name(details.name)
-    team = Team(id=_unused_id(now), name=details.name)
+    team = Team(name=details.name)
     db.session.add(team)
     db.session.flush()
     audit.record(actor, "team.created", team.name, now, team_id=team.id)
     return team
-
-
-def _unused_id(now: datetime) -> int:
-    """Machines name a team's home folder by its id, and those folders outlast a database.
-
-    A counter would start again in a new database, or go back with a restored one. The next team
-    would then get another team's files. So the id comes from the time.
-    """
-    highest = db.session.scalar(sa.select(sa.func.max(Team.id))) or 0
-    return max(int(now.timestamp()), highest + 1)
 
 
 @transaction()
@@ -185,6 +176,8 @@ def _save_grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) 
             f"{trust_warning(team, team.members)} Confirm that you trust them with that power, or grant a sandbox.",
             "trust",
         )
+    if terms.is_sandbox:
+        _name_home(team)
     folders = [asdict(folder) for folder in terms.folders] or None
     db.session.merge(
         Grant(team_id=team.id, pool=wanted.pool, account=terms.account, folders=folders)
@@ -192,6 +185,15 @@ def _save_grant(actor: User | str, team: Team, wanted: NewGrant, now: datetime) 
     detail = f"pool {wanted.pool}, {terms}"
     audit.record(actor, "team.granted", team.name, now, detail, team_id=team.id)
     return True
+
+
+def _name_home(team: Team) -> None:
+    """The name is partly random, because the folders on the machines outlast a database.
+
+    A team's id or name can be used again after a restore, and the new team would get the old one's files.
+    """
+    db.session.refresh(team, ["home"])
+    team.home = team.home or f"{team.name}-{secrets.token_hex(4)}"
 
 
 @transaction()

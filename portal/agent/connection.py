@@ -12,7 +12,7 @@ import urllib3
 
 from portal import clock
 from portal.agent import protocol
-from portal.agent.protocol import Answer, Refused
+from portal.agent.protocol import Answer, ErrorCode
 from portal.errors import Invalid, Refusal
 from portal.network import egress, trust
 from portal.settings import Network
@@ -26,9 +26,9 @@ Kind = TypeVar("Kind", bound=Answer)
 class CallFailed(Refusal):
     """The portal may or may not have acted on the call. `refused` is set if it said why not."""
 
-    def __init__(self, message: str, refused: Refused | None = None) -> None:
+    def __init__(self, message: str, code: ErrorCode | None = None) -> None:
         super().__init__(message)
-        self.refused = refused
+        self.code = code
 
 
 class BodyRefused(CallFailed):
@@ -98,7 +98,7 @@ class Connection:
         after = datetime.now(UTC)
         if response.status != 200:
             failure = self._refusal(response)
-            if response.status in (413, 422) and not failure.refused:
+            if response.status in (413, 422) and not failure.code:
                 raise BodyRefused(failure.message, is_too_large=response.status == 413)
             raise failure
         try:
@@ -116,9 +116,9 @@ class Connection:
             return CallFailed(f"{answered}, a redirect to {location.partition('?')[0][:200]!r}.")
         with suppress(ValueError, LookupError, TypeError):
             error = json.loads(response.data)
-            message, refused = str(error["message"]), set(Refused) & set(error["detail"])
-            if refused:
-                return CallFailed(message, Refused(refused.pop()))
+            message, codes = str(error["message"]), set(ErrorCode) & set(error["detail"])
+            if codes:
+                return CallFailed(message, ErrorCode(codes.pop()))
             if response.status == 404:
                 return CallFailed(f"{answered}. That portal is older than this agent.")
             return CallFailed(f"{answered}: {message[:500]}")

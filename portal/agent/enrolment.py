@@ -101,7 +101,7 @@ def _ask(connection: Connection, request: Enrol) -> Identity:
         try:
             return connection.call("enrol", request, Identity)
         except CallFailed as failure:
-            if failure.refused:
+            if failure.code:
                 raise
         time.sleep(1)
     return connection.call("enrol", request, Identity)

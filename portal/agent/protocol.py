@@ -32,7 +32,7 @@ NONCE_HEADER = "Rota-Nonce"
 Message = TypeVar("Message")
 
 
-class Refused(StrEnum):
+class ErrorCode(StrEnum):
     """Why the portal refuses a call. It is the key in the error's `detail`."""
 
     TOKEN = "bad_token"

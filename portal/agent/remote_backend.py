@@ -16,7 +16,7 @@ from datetime import datetime
 from portal import clock
 from portal.agent import protocol
 from portal.agent.connection import TIMEOUT, BodyRefused, CallFailed, Connection, Kind
-from portal.agent.protocol import Answer, Identity, Outcome, Poll, Refused, Report, Start, Work
+from portal.agent.protocol import Answer, ErrorCode, Identity, Outcome, Poll, Report, Start, Work
 from portal.executor.abilities import Abilities
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
@@ -203,15 +203,15 @@ class RemoteBackend:
         return answer
 
     def _note(self, call: str, failure: CallFailed) -> None:
-        if failure.refused is Refused.REVOKED:
+        if failure.code is ErrorCode.REVOKED:
             self.revocation = failure
-        elif failure.refused is Refused.NOT_STARTED:
+        elif failure.code is ErrorCode.NOT_STARTED:
             self.is_started, self._leases = False, []
             log.warning(
                 "The portal has no record of this agent's start, as after a restore. "
                 "The agent takes runs again once any that it has are over."
             )
-        elif not (call == "start" and failure.refused):  # which ends the agent with that message
+        elif not (call == "start" and failure.code):  # which ends the agent with that message
             if failure.message not in self._problems.values():
                 log.warning("%s Runs go on, and the agent keeps trying.", failure.message)
             self._problems[call] = failure.message

@@ -138,7 +138,7 @@ def _start(backend: RemoteBackend, executor: Executor) -> None:
     try:
         identity = backend.start()
     except CallFailed as failure:
-        if failure.refused:
+        if failure.code:
             raise
     else:
         log.info("%s is ready for runs of the pool %s.", identity.name, identity.pool)

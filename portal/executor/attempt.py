@@ -42,6 +42,7 @@ class AttemptContext:
     timeout: float | None
     safe_to_repeat: bool
     grant: Grant | None  # the team's, in the attempt's pool
+    home: str | None  # the name of the team's home folder, if it has ever had a sandbox
     globals: dict[str, str]
     one_off_env: dict[str, str]
     secrets: dict[str, str] = field(repr=False)
@@ -53,6 +54,10 @@ class AttemptContext:
         if self.grant is None:
             raise Refusal(f"The team may not run commands in the pool {self.pool}.")
         return self.grant
+
+
+# Characters in an attempt's reason, and in an artifact's name.
+LONGEST_REASON = LONGEST_NAME = 1000
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from pathlib import Path
 from portal.errors import Refusal
 from portal.executor import artifacts, outputs, shell
 from portal.executor.artifacts import ArtifactSpool
-from portal.executor.attempt import AttemptContext
+from portal.executor.attempt import LONGEST_NAME, AttemptContext
 from portal.executor.guardian import Guardian
 from portal.executor.masking import Masker
 from portal.executor.sandbox.sandbox import Sandbox
@@ -28,7 +28,6 @@ from portal.executor.shell import Program
 
 # Seconds. A file can become a FIFO just after it was checked, and a network disk can hang.
 TIME_LIMIT = 60
-_LONGEST_NAME = 1000
 
 # It sends fields, each of which ends in $mark. A record is a word, a name and, for a file, its
 # bytes and the exit code of reading them.
@@ -206,4 +205,4 @@ def _take(
 
 def _shown(name: str) -> str:
     """A file's name can hold anything, a line break included."""
-    return "".join(each if each.isprintable() else "\ufffd" for each in name[-_LONGEST_NAME:])
+    return "".join(each if each.isprintable() else "\ufffd" for each in name[-LONGEST_NAME:])

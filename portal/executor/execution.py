@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from portal.clock import utcnow
 from portal.executor.artifacts import ArtifactSpool
-from portal.executor.attempt import AttemptContext, AttemptResult, AttemptState
+from portal.executor.attempt import LONGEST_REASON, AttemptContext, AttemptResult, AttemptState
 from portal.executor.masking import Masker
 from portal.executor.spool import Spool
 from portal.timetable import words
@@ -66,7 +66,7 @@ class Execution:
             self.attempt.attempt_id,
             state,
             utcnow(),
-            reason and self.spool.masker.text(reason).replace("\0", "")[:1000],
+            reason and self.spool.masker.text(reason).replace("\0", "")[:LONGEST_REASON],
             exit_code,
             started_at=self._started_at,
             could_not_start=could_not_start,

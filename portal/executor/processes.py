@@ -150,7 +150,7 @@ class Processes:
         """Returns the path at which the command finds $ROTA_OUTPUT."""
         attempt = command.attempt
         if (grant := attempt.require_grant()).is_sandbox:
-            sandbox = command.sandbox = self._host.sandboxes.open(attempt.team_id, grant.folders)
+            sandbox = command.sandbox = self._host.sandboxes.open(attempt.home, grant.folders)
             command.cleanup.callback(sandbox.close)
             command.output_file = sandbox.files / "outputs"
             return sandbox.inside(command.output_file)

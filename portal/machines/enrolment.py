@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from portal.accounts import audit
 from portal.accounts.credentials import digest
 from portal.accounts.models import User
-from portal.agent.protocol import Enrol, Refused
+from portal.agent.protocol import Enrol, ErrorCode
 from portal.db import db, get, lock, settings, transaction
 from portal.errors import Conflict, Invalid, Unauthorized
 from portal.fields import Input, Slug, parse
@@ -78,7 +78,7 @@ def by_credential(credential: str) -> Machine | None:
 def enrol(credential: str, request: Enrol, origin: str, now: datetime) -> Machine:
     """This is safe to repeat, and a refusal leaves the token unused."""
     if not re.fullmatch(r"rota_agent_[\w-]{43}", credential, re.ASCII):
-        raise Unauthorized("This is not an agent's credential.", Refused.CREDENTIAL)
+        raise Unauthorized("This is not an agent's credential.", ErrorCode.CREDENTIAL)
     if not (by_credential(credential) or _token(request, now)):
         raise _bad_token()  # before the write lock, as anyone can ask
     with transaction():
@@ -108,7 +108,7 @@ def _bad_token() -> Unauthorized:
     return Unauthorized(
         "This token is not valid. Each works once, within 24 hours. "
         "An admin can make another, under Machines.",
-        Refused.TOKEN,
+        ErrorCode.TOKEN,
     )
 
 
@@ -124,7 +124,7 @@ def _supersede(credential: str, token: EnrolmentToken, now: datetime) -> None:
                 f"This data folder has the credential of {earlier.name}, whose agent is running. If "
                 "the folder is a copy, remove agent-credential from it. If that agent has only "
                 "just died, try again in 15 seconds. The token can still be used.",
-                Refused.NAME,
+                ErrorCode.NAME,
             )
         earlier.revoked_at = now
         audit.record(token.created_by, "machine.revoked", earlier.name, now, "it enrolled again")
@@ -136,13 +136,13 @@ def _free_name(request: Enrol) -> str:
     try:
         name = parse(_Named, {"name": request.name}).name
     except Invalid as refusal:
-        raise Invalid(f"--name: {refusal.fields['name']}", Refused.NAME) from None
+        raise Invalid(f"--name: {refusal.fields['name']}", ErrorCode.NAME) from None
     if name not in (taken := pools_by_machine()):
         return name
     if request.name_is_chosen:
         raise Conflict(
             f"There is already a machine {name}. Give another --name or, if this machine "
             "replaces that one, have an admin revoke it first. The token can still be used.",
-            Refused.NAME,
+            ErrorCode.NAME,
         )
     return next(free for n in count(2) if (free := f"{name[:40]}-{n}") not in taken)

@@ -2,7 +2,6 @@
 
 import socket
 from dataclasses import asdict
-from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -82,8 +81,8 @@ def test_a_new_grant_replaces_the_folders(grant, team):
 @pytest.mark.parametrize(
     ("form", "message"),
     [
-        ({"folders": "reports"}, "as a whole path"),
-        ({"folders": "/srv/../etc"}, "as a whole path"),
+        ({"folders": "reports"}, "as an absolute path"),
+        ({"folders": "/srv/../etc"}, "as an absolute path"),
         ({"folders": "/"}, "cannot have all of /"),
         ({"folders": "/run/postgresql"}, "or anything in it"),
         ({"writable_folders": "/usr/local/bin"}, "belongs to the system"),
@@ -167,12 +166,23 @@ def test_a_folder_that_a_worker_here_cannot_add_is_reported(grant, tmp_path):
     ]
 
 
-def test_a_team_that_a_restore_has_lost_does_not_pass_its_home_on(admin):
-    """A home folder is named by its team's id."""
-    now = utcnow()
-    lost = teams.create(admin, teams.TeamName(name="lost"), now).id
-    with transaction():
-        db.session.execute(sa.text("DELETE FROM audit"))
-        db.session.execute(sa.text("DELETE FROM teams WHERE name = 'lost'"))
-        db.session.expunge_all()
-    assert teams.create("tests", teams.TeamName(name="new"), now + timedelta(hours=1)).id > lost + 1
+def test_a_home_stays_with_its_team_and_passes_to_no_other(admin):
+    now, sandbox = utcnow(), teams.NewGrant()
+
+    def home_of(team):
+        teams.grant(admin, team, sandbox, now)
+        return team.home
+
+    lost = teams.create(admin, teams.TeamName(name="red"), now)
+    first = home_of(lost)
+    teams.revoke(admin, lost, "default", now)
+    teams.change(admin, lost, teams.TeamSettings(name="blue"), now)
+    assert home_of(lost) == first
+
+    with transaction():  # as a restore of an older backup does
+        for table in ("audit", "grants"):
+            db.session.execute(sa.text(f"DELETE FROM {table}"))
+        db.session.execute(sa.text("DELETE FROM teams WHERE name = 'blue'"))
+        db.session.expunge(lost)
+    second = home_of(teams.create(admin, teams.TeamName(name="red"), now))
+    assert second.startswith("red-") and second != first

@@ -97,7 +97,7 @@ def test_only_the_portals_own_answer_to_this_request_counts(answer, message):
         portal.answers[PATH] = answer
         with pytest.raises(CallFailed, match=message) as caught:
             call(portal.url)
-    assert (caught.value.refused, len(portal.requests)) == (None, 1)
+    assert (caught.value.code, len(portal.requests)) == (None, 1)
 
 
 def test_the_agent_keeps_the_portals_time(monkeypatch):

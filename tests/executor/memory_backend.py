@@ -66,6 +66,7 @@ class MemoryBackend:
         attempt = {
             **dict.fromkeys(("attempt_id", "run_id"), number),
             **dict.fromkeys(("number", "team_id"), 1),
+            "home": "team-1",
             **dict.fromkeys(("due_at", "ready_at"), now),
             "business_date": now.date(),
             "item": None,

@@ -19,7 +19,7 @@ MACHINE = "${PATH##*/}"
 
 def grant(site, pool=POOL):
     """The commands write their evidence to the site's folder, so they need the agent's account."""
-    site.command("team", "grant", "main", "--pool", pool)
+    site.command("team", "grant", "main", "--pool", pool, "--worker-account")
 
 
 class Machine:

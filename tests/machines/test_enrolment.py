@@ -26,7 +26,7 @@ def test_a_token_enrols_one_machine_in_its_pool(app):
     once, first = token("dmz"), HandAgent(app)
     identity = first.enrol(once, "app1")
     assert (identity.name, identity.pool) == ("app1", "dmz")
-    assert refusal(HandAgent(app).enrol, once, "app2").refused == "bad_token"
+    assert refusal(HandAgent(app).enrol, once, "app2").code == "bad_token"
     assert pools_by_machine() == {"app1": "dmz"}
 
 
@@ -72,16 +72,14 @@ def test_enrolling_again_revokes_the_machine_that_it_was(app, new_agent):
     old.connection.call("stop", None, Answer)
     HandAgent(app).enrol(token("other"), "app1", earlier=old.credential)
     assert pools_by_machine() == {"app1": "other"}
-    assert refusal(old.poll).refused == "revoked"
+    assert refusal(old.poll).code == "revoked"
 
 
 def test_a_refused_enrolment_revokes_nothing(app, new_agent):
     old = new_agent("app1")
     new_agent("app2")
     old.connection.call("stop", None, Answer)
-    assert (
-        refusal(HandAgent(app).enrol, token(), "app2", earlier=old.credential).refused == "bad_name"
-    )
+    assert refusal(HandAgent(app).enrol, token(), "app2", earlier=old.credential).code == "bad_name"
     assert old.claim() == []
 
 
@@ -92,8 +90,8 @@ def test_the_portal_checks_the_name(app, name):
 
 def test_a_persons_token_and_an_agents_credential_are_not_interchangeable(app, api, new_agent):
     persons = api.headers["Authorization"].removeprefix("Bearer ")
-    assert refusal(HandAgent(app, persons).start).refused == "unknown_credential"
-    assert refusal(HandAgent(app, persons).enrol, token()).refused == "unknown_credential"
+    assert refusal(HandAgent(app, persons).start).code == "unknown_credential"
+    assert refusal(HandAgent(app, persons).enrol, token()).code == "unknown_credential"
     api("GET", "/jobs", status=401, headers={"Authorization": f"Bearer {new_agent().credential}"})
 
 

@@ -77,7 +77,7 @@ def _grant_to_text(grant: Grant | None) -> dict[str, str]:
 
 def _grant_from_text(form: Form) -> teams.NewGrant:
     """The form hides the fields of the other kinds, so what is left in them is dropped."""
-    kind = form.text("kind") or (GrantKind.ACCOUNT if form.text("account") else GrantKind.SANDBOX)
+    kind = form.text("kind")
     folders = {
         name: [line for line in form.text(name).splitlines() if line.strip()]
         if kind == GrantKind.SANDBOX

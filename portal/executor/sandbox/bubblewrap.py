@@ -43,6 +43,7 @@ def find(may_fetch: bool) -> Bubblewrap:
     else:
         options.append("--unshare-user")
     # A platform may send TERM to every process, and bubblewrap must live to report the exit code.
+    # With an older `env`, as before coreutils 8.31, that TERM ends the sandbox at once instead.
     if (env := _system_program("env")) and _output([env, _DEFAULT_TERM, "echo", "yes"]) == "yes\n":
         script += "trap '' TERM; "
         inside += [env, _DEFAULT_TERM]

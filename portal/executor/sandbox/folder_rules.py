@@ -13,7 +13,7 @@ _ONLY_IN_PART = ("/", "/etc", "/var", *TEMPORARY)
 _NEVER_WRITABLE = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr")
 
 
-def holds(outer: str, inner: str) -> bool:
+def contains(outer: str, inner: str) -> bool:
     """A folder holds itself too."""
     return inner == outer or inner.startswith(f"{outer.rstrip('/')}/")
 
@@ -22,18 +22,18 @@ def why_refused(folder: Folder, among: Sequence[Folder]) -> str | None:
     """Returns why no machine would add this folder to a sandbox that has those."""
     path = folder.path
     if not path.startswith("/") or (path != "/" and {"", ".", ".."} & set(path.split("/")[1:])):
-        return f"Give {path} as a whole path with no . or .. in it, such as /srv/reports."
+        return f"Give {path} as an absolute path with no . or .. in it, such as /srv/reports."
     if path in _ONLY_IN_PART:
         return f"A sandbox cannot have all of {path}. Name a folder in it."
-    if closed := next((each for each in _NEVER if holds(each, path)), None):
+    if closed := next((each for each in _NEVER if contains(each, path)), None):
         return f"A sandbox cannot have the machine's {closed}, or anything in it."
-    if folder.writable and any(holds(each, path) for each in _NEVER_WRITABLE):
+    if folder.writable and any(contains(each, path) for each in _NEVER_WRITABLE):
         return f"{path} cannot be writable, as it belongs to the system."
     if sum(each.path == path for each in among) > 1:
         return f"{path} is given twice."
     # A command could put a link in the place where the inner one is to be mounted.
     for other in among:
-        if other.writable and other.path != path and holds(other.path, path):
+        if other.writable and other.path != path and contains(other.path, path):
             return f"Leave out {path}, as it is in the writable folder {other.path}."
     return None
 
@@ -44,9 +44,9 @@ def why_private(folder: Folder, hidden: Iterable[str]) -> str | None:
     In a writable one, a command could move it out from under the cover by renaming its parent.
     """
     for path in hidden:
-        if holds(path, folder.path):
+        if contains(path, folder.path):
             it = "it" if path == folder.path else path
             return f"{folder.path} cannot be added, as {it} is hidden from every sandbox."
-        if folder.writable and holds(folder.path, path):
+        if folder.writable and contains(folder.path, path):
             return f"{folder.path} cannot be writable, as it holds {path}, which must stay hidden."
     return None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from portal.errors import Refusal
 from portal.executor.grants import Folder
 from portal.executor.sandbox import folder_rules
-from portal.executor.sandbox.folder_rules import OWN, TEMPORARY, holds
+from portal.executor.sandbox.folder_rules import OWN, TEMPORARY, contains
 
 _PROGRAMS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 # Only these parts of /etc are listed, as a settings file or a password could be anywhere else in it.
@@ -33,9 +33,9 @@ SYSTEM = (
 
 def may_have(path: str, granted: Sequence[Folder]) -> bool:
     """Whether a sandbox could find this file of the machine's. It looks only at the path."""
-    if any(holds(each.path, path) for each in granted):
+    if any(contains(each.path, path) for each in granted):
         return True
-    is_temporary = any(holds(each, path) for each in TEMPORARY)
+    is_temporary = any(contains(each, path) for each in TEMPORARY)
     return not is_temporary and bool(_in_every_sandbox().match(f"{path}/"))
 
 
@@ -63,12 +63,12 @@ def _system(hidden: Sequence[str], granted: Sequence[Folder]) -> Iterator[Mount]
     places = _system_places()
     for place in places:
         source = os.path.realpath(place)
-        if any(holds(each, source) for each in hidden):
+        if any(contains(each, source) for each in hidden):
             continue
-        if any(holds(each.path, place) for each in granted):
+        if any(contains(each.path, place) for each in granted):
             continue
         # A link stays one where it can, since programs read the zone's name from /etc/localtime.
-        if source != place and any(holds(each, source) for each in places):
+        if source != place and any(contains(each, source) for each in places):
             yield Mount(place, ("--symlink", source))
         else:
             yield Mount(place, ("--ro-bind-try", source), source)
@@ -81,8 +81,8 @@ def _real(folders: Sequence[str]) -> list[str]:
 def _code_of_the_worker_in(path: str) -> str | None:
     """Returns a folder that overlaps the path, and from which the worker runs or imports code."""
     programs = _real([sys.base_prefix, *os.get_exec_path()])
-    around = [each for each in programs if holds(each, path)]
-    inside = [each for each in (*programs, *_real(sys.path)) if holds(path, each)]
+    around = [each for each in programs if contains(each, path)]
+    inside = [each for each in (*programs, *_real(sys.path)) if contains(path, each)]
     return next(iter(around + inside), None)
 
 
@@ -112,7 +112,7 @@ def _anchors(path: str) -> Iterator[Mount]:
     """A command cannot rename a mount point, and so cannot turn the way to this path into a link."""
     for temporary in TEMPORARY:
         first, is_deeper, _ = path.removeprefix(f"{temporary}/").partition("/")
-        if holds(temporary, path) and is_deeper:
+        if contains(temporary, path) and is_deeper:
             yield Mount(f"{temporary}/{first}", _EMPTY)
 
 
@@ -123,9 +123,9 @@ def _parents(place: str) -> Iterator[Mount]:
 
 
 def _covers(mount: Mount, hidden: Sequence[str]) -> Iterator[Mount]:
-    inside = {path for path in hidden if mount.source and holds(mount.source, path)}
+    inside = {path for path in hidden if mount.source and contains(mount.source, path)}
     for path in inside:
-        is_covered = any(other != path and holds(other, path) for other in inside)
+        is_covered = any(other != path and contains(other, path) for other in inside)
         # Where a path is a link, what it leads to is in the list too.
         if not is_covered and os.path.realpath(path) == path and os.path.exists(path):
             place = mount.place + path.removeprefix(mount.source or "")

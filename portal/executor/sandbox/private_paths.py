@@ -20,7 +20,7 @@ from pathlib import Path
 import platformdirs
 
 import portal
-from portal.executor.sandbox.folder_rules import TEMPORARY, holds
+from portal.executor.sandbox.folder_rules import TEMPORARY, contains
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,8 @@ def _record_for_the_account(paths: Sequence[str]) -> None:
         log.warning(
             "This account can write neither %s nor %s. If it runs another worker or agent, name "
             "these in ROTA_SANDBOX_HIDE there: %s",
-            *(*_record_folders(), ":".join(paths)),
+            *_record_folders(),
+            ":".join(paths),
         )
 
 
@@ -110,7 +111,7 @@ def with_its_folder(file: Path) -> Path:
 def _is_shared(folder: str) -> bool:
     """Some accounts have / or /usr/sbin as their home. Hiding that would leave nothing to run."""
     needed = ("/usr/bin", "/usr/sbin", "/usr/lib", "/bin", "/etc", "/dev", *TEMPORARY)
-    return any(holds(folder, each) for each in needed)
+    return any(contains(folder, each) for each in needed)
 
 
 def _code() -> Iterator[Path]:

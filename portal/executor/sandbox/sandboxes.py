@@ -77,7 +77,7 @@ class Sandboxes:
                 said = " ".join(os.pread(output.fileno(), 200, 0).decode(errors="replace").split())
                 raise Refusal(f"A trial failed: {said.rstrip('.') or f'exit code {code}'}.")
 
-    def open(self, team_id: int, granted: Sequence[Folder]) -> Sandbox:
+    def open(self, home_name: str | None, granted: Sequence[Folder]) -> Sandbox:
         """The caller must close it."""
         if (problem := self.why_not()) or not self._bubblewrap:
             raise Refusal(
@@ -85,7 +85,7 @@ class Sandboxes:
             )
         parent = self._folders.get(for_another_account=False)
         self._homes.mkdir(0o700, parents=True, exist_ok=True)
-        home = self._homes / f"team-{team_id}"
+        home = self._homes / home_name if home_name else None
         return Sandbox(self._bubblewrap, self._spawn, parent, home, granted, self._private.all)
 
     def _spawn(self, start: Callable[[], Process]) -> Process:

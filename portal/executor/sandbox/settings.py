@@ -10,7 +10,7 @@ from portal.environment import FromEnvironment, checked, whole_path
 def _paths(text: str) -> tuple[Path, ...]:
     paths = [os.path.expanduser(each) for each in text.split(":") if each]
     if not all(map(os.path.isabs, paths)):
-        raise ValueError("must be whole paths with colons between, such as /srv/a:/srv/b")
+        raise ValueError("must be absolute paths with colons between, such as /srv/a:/srv/b")
     return tuple(map(Path, paths))
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from portal.executor.sandbox import mounts
-from portal.executor.sandbox.folder_rules import TEMPORARY, holds
+from portal.executor.sandbox.folder_rules import TEMPORARY, contains
 from portal.importers.drafts import Place
 from portal.importers.planner.plan import Plan
 from portal.importers.planner.state import Fields
@@ -35,7 +35,7 @@ def note(plan: Plan) -> None:
         if not (grant and grant.is_sandbox):
             continue
         for path in _paths(step.body):
-            is_temporary = any(holds(each, path) for each in TEMPORARY)
+            is_temporary = any(contains(each, path) for each in TEMPORARY)
             paths = found[pool, _NOT_SHARED if is_temporary else _MISSING]
             if len(paths) <= _MOST_NAMED and not mounts.may_have(path, grant.folders):
                 paths.setdefault(path, step.place)

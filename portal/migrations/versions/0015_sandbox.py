@@ -1,4 +1,4 @@
-"""Let a grant add folders to its sandbox."""
+"""Let a grant add folders to its sandbox, and give a team a home folder."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,3 +10,4 @@ branch_labels = None
 
 def upgrade() -> None:
     op.add_column("grants", sa.Column("folders", sa.JSON()))
+    op.add_column("teams", sa.Column("home", sa.String()))

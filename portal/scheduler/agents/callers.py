@@ -8,7 +8,7 @@ from importlib.metadata import version
 import sqlalchemy as sa
 
 from portal.accounts.credentials import digest
-from portal.agent.protocol import PROTOCOL, Refused, Start
+from portal.agent.protocol import PROTOCOL, ErrorCode, Start
 from portal.clock import utcnow
 from portal.db import db, table, transaction
 from portal.errors import Conflict, Forbidden, Invalid, Unauthorized
@@ -56,12 +56,12 @@ def identify(credential: str, instance: str) -> Caller:
     if row is None:
         raise Unauthorized(
             "The portal does not know this machine. Check --url, or add it with a new --token.",
-            Refused.CREDENTIAL,
+            ErrorCode.CREDENTIAL,
         )
     if row.revoked_at:
         raise Forbidden(
             f"The machine {row.name} has been revoked. To add it again, give a new --token.",
-            Refused.REVOKED,
+            ErrorCode.REVOKED,
         )
     if not re.fullmatch(r"[0-9a-f]{12}", instance):
         raise Invalid("The request does not say which start of the agent it is from.")
@@ -70,7 +70,14 @@ def identify(credential: str, instance: str) -> Caller:
     if not is_newest:
         seen_at = db.session.scalar(sa.select(Process.seen_at).filter_by(id=process_id))
     return Caller(
-        *(row.id, row.name, row.pool, process_id, is_newest, row.drained, row.refusal, seen_at),
+        machine_id=row.id,
+        name=row.name,
+        pool=row.pool,
+        process_id=process_id,
+        is_newest=is_newest,
+        is_drained=row.drained,
+        refusal=row.refusal,
+        seen_at=seen_at,
         may_have_attempts=bool(row.has_attempts) or not is_newest,
         next_own_run_at=row.next_own_run_at,
     )
@@ -89,7 +96,7 @@ def check_protocol(protocol: str, release: str, caller: Caller | None = None) ->
             db.session.get_one(Machine, caller.machine_id).refusal = reason
     if caller and caller.may_have_attempts:
         _keep_lease(caller)
-    raise Conflict(reason, Refused.PROTOCOL)
+    raise Conflict(reason, ErrorCode.PROTOCOL)
 
 
 def _keep_lease(caller: Caller) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from portal.agent.protocol import Poll, Refused, Work
+from portal.agent.protocol import ErrorCode, Poll, Work
 from portal.clock import utcnow
 from portal.errors import Conflict
 from portal.executor.backend import Claim, ClaimRequest
@@ -72,7 +72,7 @@ class Polls:
 
     def answer(self, caller: Caller, poll: Poll, nonce: str) -> Work:
         if caller.seen_at is None:
-            raise Conflict("The portal has no record of this agent's start.", Refused.NOT_STARTED)
+            raise Conflict("The portal has no record of this agent's start.", ErrorCode.NOT_STARTED)
         if caller.refusal and caller.is_newest:
             callers.accept_again(caller)
         self._renewals.renew(caller, poll)
@@ -88,7 +88,12 @@ class Polls:
         has_leases = caller.may_have_attempts or claim.attempts
         leases = claims.leases_of(caller.process_id) if has_leases else []
         return Work(
-            *(nonce, utcnow(), claim.attempts, claim.start_within, claim.ask_again_in, leases),
+            nonce=nonce,
+            now=utcnow(),
+            attempts=claim.attempts,
+            start_within=claim.start_within,
+            ask_again_in=claim.ask_again_in,
+            leases=leases,
             is_drained=caller.is_drained,
             is_replaced=not caller.is_newest,
         )

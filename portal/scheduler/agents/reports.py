@@ -11,7 +11,7 @@ from portal.db import db
 from portal.errors import Invalid
 from portal.executor import artifacts, outputs, spool
 from portal.executor.artifacts import ArtifactChunk
-from portal.executor.attempt import AttemptResult, AttemptState
+from portal.executor.attempt import LONGEST_NAME, LONGEST_REASON, AttemptResult, AttemptState
 from portal.executor.spool import Output
 from portal.scheduler.agents.callers import Caller
 from portal.scheduler.runs.models import ATTEMPT_MOVES, Attempt, attempts, correlation_of, runs
@@ -105,12 +105,14 @@ def _is_sound(result: AttemptResult) -> bool:
     return (
         result.state in ATTEMPT_MOVES[AttemptState.RUNNING]
         and all(each.tzinfo for each in moments if each)
-        and len(result.reason or "") <= 1000
+        and len(result.reason or "") <= LONGEST_REASON
         and 0 <= (result.exit_code or 0) <= 255
         and len(result.outputs) <= outputs.MAX_OUTPUTS
         and all(map(outputs.NAME.fullmatch, result.outputs))
         and sum(map(len, texts)) <= outputs.MAX_BYTES
         and len(result.artifacts) <= artifacts.MAX_FILES
-        and all(each.name.isprintable() and len(each.name) <= 1000 for each in result.artifacts)
+        and all(
+            each.name.isprintable() and len(each.name) <= LONGEST_NAME for each in result.artifacts
+        )
         and not any("\0" in text for text in (result.reason or "", *texts))
     )

@@ -51,18 +51,20 @@ def _postgres() -> Servers:
     ports.add(db.session.scalars(sa.text("SELECT current_setting('port')::int")).one())
 
     def sockets_in(folders: Iterable[str]) -> list[Path]:
-        return [Path(each, f".s.PGSQL.{port}") for each in _whole(folders) for port in ports]
+        return [Path(each, f".s.PGSQL.{port}") for each in _absolute(folders) for port in ports]
 
     # The server shows these only to a role that may read all of its settings.
-    told = dict(db.session.execute(_PLACES_OF_POSTGRES).tuples().all())
+    told: dict[str, str] = dict(db.session.execute(_PLACES_OF_POSTGRES).tuples().all())
     its_sockets = sockets_in(told.get("unix_socket_directories", "").split(","))
     sockets = [*sockets_in(listed("host")), *filter(os.path.exists, its_sockets)]
     files = [told.get("data_directory", ""), *listed("passfile"), *listed("sslkey")]
     files += listed("servicefile")
-    return Servers([*map(with_its_folder, sockets), *filter(os.path.exists, _whole(files))], ports)
+    return Servers(
+        [*map(with_its_folder, sockets), *filter(os.path.exists, _absolute(files))], ports
+    )
 
 
-def _whole(paths: Iterable[str]) -> list[Path]:
+def _absolute(paths: Iterable[str]) -> list[Path]:
     return [Path(each) for each in map(str.strip, paths) if each.startswith("/")]
 
 
@@ -84,6 +86,6 @@ def _redis() -> Servers:
         ports = [info.get("tcp_port"), *(each.get("port") for each in replicas if each)]
         found.ports.update(filter(None, ports))
         # It may listen on a socket as well. A managed server refuses to say, so this comes last.
-        sockets = _whole(map(str, broker.current().connection.config_get("unixsocket").values()))
+        sockets = _absolute(map(str, broker.current().connection.config_get("unixsocket").values()))
         found.paths.extend(with_its_folder(each) for each in sockets if os.path.exists(each))
     return found

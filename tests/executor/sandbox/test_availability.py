@@ -1,9 +1,9 @@
 import os
 
 import pytest
-from pydantic import TypeAdapter
 
 from portal import conda_forge
+from portal.agent import protocol
 from portal.errors import Invalid, Refusal
 from portal.executor.abilities import Abilities
 from portal.executor.host import Host
@@ -49,9 +49,9 @@ def test_a_fetch_that_fails_is_the_reason(host, install, monkeypatch):
 
     install("echo usage: bwrap")
     monkeypatch.setattr(conda_forge, "from_conda_forge", fail)
-    abilities, adapter = host.abilities(), TypeAdapter(Abilities)
+    abilities = host.abilities()
     assert abilities.why_no_sandbox.startswith("Could not fetch bubblewrap")
-    assert adapter.validate_json(adapter.dump_json(abilities)) == abilities
+    assert protocol.read(Abilities, protocol.write(abilities)) == abilities
 
 
 @pytest.mark.parametrize(("text", "ports"), [("", {5432}), ("none", set()), ("1, 2", {1, 2})])

@@ -42,7 +42,7 @@ def test_the_usual_programs_and_settings_work(sandboxed, start):
 def test_home_lasts_for_its_team_and_tmp_for_one_attempt(sandboxed, scripts_folder):
     assert sandboxed(command="touch ~/kept /tmp/lost; chmod 0 ~").ended().state == "succeeded"
     assert sandboxed(command="ls ~; ls /tmp").ended().log == b"kept\n"
-    assert sandboxed(command="ls ~; ls /tmp", team_id=2).ended().log == b""
+    assert sandboxed(command="ls ~; ls /tmp", home="team-2").ended().log == b""
     assert (scripts_folder.parent / "homes/team-1/kept").exists()
     assert list(scripts_folder.glob("*/sandbox-*")) == []
 

@@ -255,7 +255,7 @@ def test_a_portal_that_has_forgotten_the_process_asks_it_to_start_again(new_agen
         db.session.execute(sa.delete(Process))
     with pytest.raises(CallFailed) as caught:
         agent.poll()
-    assert caught.value.refused == "not_started"
+    assert caught.value.code == "not_started"
     assert agent.start().claim() == []
 
 

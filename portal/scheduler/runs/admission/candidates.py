@@ -34,6 +34,7 @@ class Candidate(LimitedRun, Protocol):
     granted: bool
     account: str | None
     folders: list[dict[str, Any]] | None
+    home: str | None
 
 
 _versions, _grants, _other = table(Version), table(Grant), runs.alias("other")
@@ -75,6 +76,7 @@ QUERY = (
         _PARENT_IS_OVER.label("parent_is_over"),
         _PARENT_USES_RESOURCES.label("parent_uses_resources"),
         maintenance_windows.covering_the_run(_NOW).label("maintenance_window_id"),
+        sa.select(Team.home).where(Team.id == runs.c.team_id).label("home"),
         sa.select(Team.max_running).where(Team.id == runs.c.team_id).label("team_limit"),
         sa.select(Pool.max_running).where(Pool.name == runs.c.pool).label("pool_limit"),
     )

@@ -65,6 +65,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         timeout=run.timeout or spec.timeout,
         safe_to_repeat=spec.safe_to_repeat,
         grant=terms_of(run.account, run.folders) if run.granted else None,
+        home=run.home,
         globals=global_values,
         one_off_env=run.env or {},
         secrets=secret_values,

@@ -43,8 +43,9 @@ def test_granting_what_a_team_has(admin, browse_as):
     assert "already has this grant" in after(
         client, page, {"pool": "default", "kind": "worker_account"}
     )
-    assert "The grant is saved." in after(client, page, {"pool": "default", "account": "nobody"})
-    assert "already has this grant" in after(client, page, {"pool": "default", "account": "nobody"})
+    account = {"pool": "default", "kind": "account", "account": "nobody"}
+    assert "The grant is saved." in after(client, page, account)
+    assert "already has this grant" in after(client, page, account)
     assert len(audited("team.granted")) == 1
 
 

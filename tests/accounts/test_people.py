@@ -116,7 +116,8 @@ def test_commands_need_a_grant_and_stop_when_it_goes(admin, browse_as, api_as):
     body = {"name": "j", "command": "true"}
     api("POST", "/jobs", body, 403)
     assert client.submit(page, {"pool": "default", "kind": "worker_account"}).status_code == 422
-    assert client.submit(page, {"pool": "default", "account": "root"}).status_code == 422
+    as_root = client.submit(page, {"pool": "default", "kind": "account", "account": "root"})
+    assert as_root.status_code == 422 and "Root can read" in as_root.text
     assert (
         client.submit(
             page, {"pool": "default", "kind": "worker_account", "trust": "on"}

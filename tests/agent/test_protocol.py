@@ -6,7 +6,7 @@ import msgspec
 from portal.agent import protocol
 
 MESSAGES = ("Enrol", "Start", "Poll", "Report", "Answer", "Identity", "Work")
-FINGERPRINTS = {1: "8d39fcacd7600a57"}
+FINGERPRINTS = {1: "3fefb36917719217"}
 
 
 def shape_of(schema):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from portal.agent import protocol
+
 # Left out: the checks that every valid shape is accepted and every other refused. Rota refuses a
 # well-shaped cron line that means nothing, and takes "3" for 3 as people type it.
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,"
@@ -13,6 +15,8 @@ CHECKS += "response_headers_conformance,response_schema_conformance,unsupported_
 def test_the_document_covers_the_api(app, client):
     documented = client.get("/api/v1/openapi.json").json["paths"]
     rules = [rule for rule in app.url_map.iter_rules() if rule.rule.startswith("/api/v1/")]
+    # Only Rota's own agents make these calls, and they may change with any release.
+    rules = [rule for rule in rules if not rule.rule.startswith(f"{protocol.PREFIX}/")]
     calls = sum(len(rule.methods - {"HEAD", "OPTIONS"}) for rule in rules)
     assert sum(map(len, documented.values())) == calls - 1  # all but the document itself
 

@@ -10,4 +10,4 @@ branch_labels = None
 
 def upgrade() -> None:
     op.add_column("grants", sa.Column("folders", sa.JSON()))
-    op.add_column("teams", sa.Column("home", sa.String()))
+    op.add_column("teams", sa.Column("home", sa.Text()))

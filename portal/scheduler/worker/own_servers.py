@@ -54,7 +54,7 @@ def _postgres() -> Servers:
         return [Path(each, f".s.PGSQL.{port}") for each in _absolute(folders) for port in ports]
 
     # The server shows these only to a role that may read all of its settings.
-    told: dict[str, str] = dict(db.session.execute(_PLACES_OF_POSTGRES).tuples().all())
+    told: dict[str, str] = dict(db.session.execute(_PLACES_OF_POSTGRES).all())
     its_sockets = sockets_in(told.get("unix_socket_directories", "").split(","))
     sockets = [*sockets_in(listed("host")), *filter(os.path.exists, its_sockets)]
     files = [told.get("data_directory", ""), *listed("passfile"), *listed("sslkey")]

@@ -27,4 +27,5 @@ def test_a_query_selects_all_that_its_protocol_promises(protocol, query):
 
 
 def test_a_new_run_has_only_columns_of_a_run():
-    assert get_type_hints(NewRun).keys() - set(runs.c.keys()) == {"job", "date"}
+    others = get_type_hints(NewRun).keys() - set(runs.c.keys())
+    assert others == {"job", "date", "stands_for_a_machine"}

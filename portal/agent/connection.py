@@ -24,7 +24,7 @@ Kind = TypeVar("Kind", bound=Answer)
 
 
 class CallFailed(Refusal):
-    """The portal may or may not have acted on the call. `refused` is set if it said why not."""
+    """The portal may or may not have acted on the call. `code` is set if it said why not."""
 
     def __init__(self, message: str, code: ErrorCode | None = None) -> None:
         super().__init__(message)
@@ -39,7 +39,7 @@ class BodyRefused(CallFailed):
         self.is_too_large = is_too_large
 
 
-def checked_url(typed: str) -> str:
+def checked_url(typed: str, source: str = "--url") -> str:
     """Returns the portal's address. Secrets come back from it, so it must be HTTPS or loopback."""
     typed = typed.strip()
     try:
@@ -47,11 +47,11 @@ def checked_url(typed: str) -> str:
     except ValueError:
         url = urllib3.util.Url()
     if url.scheme not in ("http", "https") or not url.host or url.auth or url.query:
-        raise Invalid("--url must be the portal's address, such as https://rota.example.com.")
+        raise Invalid(f"{source} must be the portal's address, such as https://rota.example.com.")
     if url.scheme == "http" and not is_loopback(url.host):
         raise Invalid(
-            f"An agent receives secrets, so it uses plain HTTP only to its own machine. "
-            f"Put the portal behind TLS, and give https://{url.netloc} or the like."
+            f"{source} must be https://{url.netloc} or the like, with the portal behind TLS. "
+            "An agent receives secrets, so it uses plain HTTP only to its own machine."
         )
     return url._replace(fragment=None).url.rstrip("/")
 
@@ -114,12 +114,15 @@ class Connection:
         answered = f"{self.url} answered {response.status}"
         if location := response.get_redirect_location():
             return CallFailed(f"{answered}, a redirect to {location.partition('?')[0][:200]!r}.")
+        if response.status == 404:
+            return CallFailed(
+                f"{answered}. Check --url, which must be the address of the portal's front page. "
+                "If it is, that portal is older than this agent."
+            )
         with suppress(ValueError, LookupError, TypeError):
             error = json.loads(response.data)
             message, codes = str(error["message"]), set(ErrorCode) & set(error["detail"])
             if codes:
                 return CallFailed(message, ErrorCode(codes.pop()))
-            if response.status == 404:
-                return CallFailed(f"{answered}. That portal is older than this agent.")
             return CallFailed(f"{answered}: {message[:500]}")
         return CallFailed(f"{answered} {response.reason}.")

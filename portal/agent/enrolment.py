@@ -8,10 +8,13 @@ import socket
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from portal.agent import protocol
-from portal.agent.connection import CallFailed, Connection
-from portal.agent.protocol import Enrol, Identity
+from portal.agent.connection import CallFailed, Connection, checked_url
+from portal.agent.protocol import CREDENTIAL_PATTERN, Enrol, ErrorCode, Identity
 from portal.errors import Invalid
 from portal.settings import Network
 
@@ -22,18 +25,21 @@ TRIES = 3
 @dataclass(frozen=True)
 class Enrolment:
     url: str
-    credential: str = field(repr=False)
+    credential: Annotated[str, Meta(pattern=CREDENTIAL_PATTERN)] = field(repr=False)
     token_digest: str  # so that a service which is always given the token does not enrol again
     name: str = ""
 
 
 def stored(folder: Path) -> Enrolment | None:
+    """People edit the address when the portal moves, so it is checked as --url is."""
+    file = folder / FILE
     try:
-        return _read(folder / FILE)
+        known = _read(file)
     except ValueError:
         raise Invalid(
-            f"{folder / FILE} is damaged. Remove it, revoke the machine, and add it again."
+            f"{file} is damaged. Remove it, revoke the machine, and add it again."
         ) from None
+    return known and replace(known, url=checked_url(known.url, f"The url in {file}"))
 
 
 def _read(file: Path) -> Enrolment | None:
@@ -81,15 +87,26 @@ def enrol(folder: Path, url: str, token: str, name: str | None, network: Network
             "--token is not valid. It must be a machine's token, which begins rota_join_."
         )
     earlier, pending_file = stored(folder), folder / f"{FILE}.pending"
-    pending = _read(pending_file)
+    try:
+        pending = _read(pending_file)
+    except ValueError:
+        pending = None
     if pending is None or is_new(token, pending):
         pending = Enrolment(url, f"rota_agent_{secrets.token_urlsafe(32)}", _digest(token))
         _write(pending_file, pending)
     replaced = earlier.credential if earlier and earlier.url == url else None
     # Jobs know a machine by its name, so it keeps that through a revocation or a change of pool.
     usual_name = earlier.name if earlier and replaced else host_name()
-    request = Enrol(token, name or usual_name, bool(name), replaced)
-    identity = _ask(Connection(url, pending.credential, network), request)
+    # An argument may hold bytes that are not text, which JSON cannot carry.
+    wanted = (name or usual_name).encode(errors="replace").decode()
+    request = Enrol(token, wanted, bool(name), replaced)
+    try:
+        identity = _ask(Connection(url, pending.credential, network), request)
+    except CallFailed as failure:
+        if earlier and failure.code is ErrorCode.TOKEN:  # as when a service has its first token
+            advice = f"To go on as {earlier.name}, give no token."
+            raise CallFailed(f"{failure.message} {advice}", failure.code) from None
+        raise
     enrolment = replace(pending, url=url, name=identity.name)
     _write(folder / FILE, enrolment)
     pending_file.unlink()

@@ -22,6 +22,7 @@ from portal.executor.spool import Output
 PROTOCOL = 1
 PREFIX = "/api/v1/agent"
 MAX_CAPACITY = 10_000
+CREDENTIAL_PATTERN = r"\Arota_agent_[A-Za-z0-9_-]{43}\Z"
 
 # Every request has these headers, beside the machine's credential.
 PROTOCOL_HEADER = "Rota-Protocol"

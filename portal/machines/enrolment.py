@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from portal.accounts import audit
 from portal.accounts.credentials import digest
 from portal.accounts.models import User
-from portal.agent.protocol import Enrol, ErrorCode
+from portal.agent.protocol import CREDENTIAL_PATTERN, Enrol, ErrorCode
 from portal.db import db, get, lock, settings, transaction
 from portal.errors import Conflict, Invalid, Unauthorized
 from portal.fields import Input, Slug, parse
@@ -77,7 +77,7 @@ def by_credential(credential: str) -> Machine | None:
 
 def enrol(credential: str, request: Enrol, origin: str, now: datetime) -> Machine:
     """This is safe to repeat, and a refusal leaves the token unused."""
-    if not re.fullmatch(r"rota_agent_[\w-]{43}", credential, re.ASCII):
+    if not re.match(CREDENTIAL_PATTERN, credential):
         raise Unauthorized("This is not an agent's credential.", ErrorCode.CREDENTIAL)
     if not (by_credential(credential) or _token(request, now)):
         raise _bad_token()  # before the write lock, as anyone can ask

@@ -89,7 +89,8 @@ def test_it_tunnels_through_a_proxy(tmp_path, monkeypatch, proxy_has_tls):
         ((307, {"Location": "/elsewhere?key=1"}, b""), "a redirect to '/elsewhere'"),
         ((403, {}, b"Blocked"), "answered 403 Forbidden"),
         ((502, {}, b"[]"), "answered 502 Bad Gateway"),
-        ((404, {}, b'{"message": "No", "detail": {}}'), "older than this agent"),
+        ((404, {}, b'{"message": "No", "detail": {}}'), "Check --url"),
+        ((404, {}, b"<h1>Not found</h1>"), "Check --url"),
     ],
 )
 def test_only_the_portals_own_answer_to_this_request_counts(answer, message):

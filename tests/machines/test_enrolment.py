@@ -1,3 +1,4 @@
+import json
 import re
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from portal.agent.connection import CallFailed
 from portal.agent.protocol import Answer
 from portal.clock import utcnow
 from portal.db import db
+from portal.errors import Invalid
 from portal.machines.models import EnrolmentToken, Machine, pools_by_machine
 from portal.settings import Network
 from tests.support.agents import HandAgent, token
@@ -120,10 +122,37 @@ def test_a_copy_of_a_data_folder_cannot_revoke_the_machine_that_is_up(app, new_a
     assert copy.enrol(once, "app2").name == "app2"
 
 
-def test_a_machine_that_enrols_again_keeps_its_name(app, tmp_path, monkeypatch):
+@pytest.fixture
+def enrol(app, tmp_path, monkeypatch):
+    """Enrols as `rota agent` does, with `tmp_path` for its data folder."""
     monkeypatch.setattr(
         agents_side, "Connection", lambda _, credential, __: HandAgent(app, credential).connection
     )
-    for pool, name in (("dmz", "db1"), ("other", None)):
-        agents_side.enrol(tmp_path, "http://localhost", token(pool), name, Network())
+    return lambda once, name: agents_side.enrol(tmp_path, "http://localhost", once, name, Network())
+
+
+def test_a_machine_that_enrols_again_keeps_its_name(enrol):
+    enrol(first := token("dmz"), "db1")
+    enrol(token("other"), None)
     assert pools_by_machine() == {"db1": "other"}
+    assert "To go on as db1, give no token" in refusal(enrol, first, None).message
+
+
+def test_a_name_that_is_not_text_is_refused_and_a_damaged_draft_is_passed_over(enrol, tmp_path):
+    once = token()
+    assert "--name: Use" in refusal(enrol, once, "caf\udce9").message
+    (tmp_path / "agent-credential.pending").write_text("")
+    assert enrol(once, "cafe").name == "cafe"
+
+
+@pytest.mark.parametrize(
+    "edit", [{"credential": "a\nb"}, {"url": "http://rota.example.com"}, {"url": "https://[x"}]
+)
+def test_a_credential_file_that_was_edited_by_hand_is_checked(tmp_path, edit):
+    file = tmp_path / "agent-credential"
+    good = {"url": "https://new.test/", "credential": f"rota_agent_{'a' * 43}", "token_digest": ""}
+    file.write_text(json.dumps(good))
+    assert agents_side.stored(tmp_path).url == "https://new.test"
+    file.write_text(json.dumps(good | edit))
+    with pytest.raises(Invalid, match="agent-credential"):
+        agents_side.stored(tmp_path)

@@ -29,7 +29,14 @@ from portal.scheduler.runs.attempts import recovery
 from portal.tasks import models as tasks
 
 FORMAT = 1
-_EXCLUDED_TABLES = {"alembic_version", "processes", "breakers", "installation", "browser_sessions"}
+_EXCLUDED_TABLES = {
+    "alembic_version",
+    "processes",
+    "breakers",
+    "installation",
+    "browser_sessions",
+    "enrolment_tokens",  # or one that was used after the backup would work a second time
+}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:

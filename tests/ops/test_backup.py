@@ -8,6 +8,7 @@ from portal import migrations
 from portal.clock import utcnow
 from portal.db import Model, connect, db
 from portal.errors import Conflict, Invalid
+from portal.machines import enrolment
 from portal.ops import backup
 from portal.scheduler.actions import maintenance, manual_runs
 from portal.scheduler.jobs import team_values
@@ -27,7 +28,7 @@ def contents():
             map(repr, db.session.execute(sa.select(*(c for c in table.c if c.name != "sealed"))))
         )
         for table in Model.metadata.sorted_tables
-        if table.name != "closures"
+        if table.name not in ("closures", "enrolment_tokens")
     }
 
 
@@ -53,6 +54,7 @@ def test_a_backup_comes_back_whole_on_either_database_and_held(admin, tmp_path, 
     with new_machine():
         backup.restore(file, at(100))
         assert contents() == before
+        assert not enrolment.unused_tokens(utcnow())  # as one may have been used since
         assert team_values.read_all(Secret, things["team_id"], ["KEY"]) == {"KEY": sample.PRIVATE}
         with pytest.raises(Conflict, match="not empty"):
             backup.restore(file, at(100))

@@ -10,6 +10,7 @@ from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.runtime import heartbeats, installation
 from portal.runtime.encryption import Installation
+from portal.runtime.heartbeats import ProcessKind
 
 
 def reset() -> None:
@@ -32,7 +33,7 @@ def _require_used_and_stopped() -> None:
     if not (people.admin_exists() or db.session.scalar(sa.select(Installation.id))):
         raise EmptyDatabase
     heartbeats.forget_dead_neighbours()
-    if heartbeats.alive():
+    if any(each.kind is not ProcessKind.AGENT for each in heartbeats.alive()):
         raise Conflict(
             "Rota is running on this database, so its key is not lost. "
             "Take the key from one of its processes, or stop them all first."

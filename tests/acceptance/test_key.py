@@ -193,6 +193,15 @@ def test_the_key_is_not_reset_under_a_running_rota(use):
         keys.reset()
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_an_agent_has_no_key_so_it_does_not_hold_up_a_reset(use):
+    use("first")
+    with application():
+        Heartbeat(ProcessKind.AGENT).beat()
+    use("fresh")
+    keys.reset()
+
+
 def test_a_backup_without_the_key_needs_that_key_or_word_that_it_is_lost(use, tmp_path):
     file = tmp_path / "backup.zip"
     use("first", key="old")

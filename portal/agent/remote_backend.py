@@ -48,6 +48,7 @@ class RemoteBackend:
         self.is_replaced = False
         self.revocation: CallFailed | None = None
         self._is_drained = False
+        self._was_answered = True  # its last poll
         self._problems: dict[str, str] = {}  # what has been logged, for each call that fails
         self._polling = threading.Lock()  # so that no older answer's leases replace a newer one's
         self._leases: list[Lease] = []
@@ -76,6 +77,11 @@ class RemoteBackend:
             if not self.is_started or asked_at < self._claim_at:
                 return Claim([], 0, self._claim_at - asked_at if self.is_started else POLL_EVERY)
             self._claim_at = asked_at + POLL_EVERY  # in case the poll fails
+            if not self._was_answered:
+                # If only the answers are lost, each claim would keep more runs from other agents.
+                self._poll(None, ())
+                self._claim_at = asked_at
+                return Claim([], 0, 0)
             finished_at = self._finished_at
             work = self._poll(request, ())
             now = time.monotonic()
@@ -103,7 +109,9 @@ class RemoteBackend:
         load, skew = os.getloadavg()[0], clock.skew().total_seconds()
         changed = self.abilities if self.abilities != self._reported_abilities else None
         poll = Poll(claim, list(give_back), self.is_stopping, load, skew, changed)
+        self._was_answered = False
         work = self._call("poll", poll, Work)
+        self._was_answered = True
         self._reported_abilities = changed or self._reported_abilities
         self._leases, self.is_replaced = work.leases, work.is_replaced
         if work.is_drained != self._is_drained:

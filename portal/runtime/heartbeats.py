@@ -155,11 +155,14 @@ class Heartbeat:
 
     @transaction()
     def retire(self) -> None:
-        now = database_now()
-        db.session.execute(sa.delete(Process).where(Process.seen_at < now - REMEMBERED))
+        forget_those_long_gone()
         db.session.execute(
-            sa.update(Process).filter_by(id=self.id).values(stopped=True, seen_at=now)
+            sa.update(Process).filter_by(id=self.id).values(stopped=True, seen_at=database_now())
         )
+
+
+def forget_those_long_gone() -> None:
+    db.session.execute(sa.delete(Process).where(Process.seen_at < database_now() - REMEMBERED))
 
 
 def lately_dead() -> Sequence[Process]:

@@ -15,7 +15,7 @@ from portal.errors import Conflict, Forbidden, Invalid, Unauthorized
 from portal.executor.abilities import Abilities
 from portal.machines.models import Machine
 from portal.runtime.database_clock import database_now
-from portal.runtime.heartbeats import BEAT, Process, ProcessKind
+from portal.runtime.heartbeats import BEAT, Process, ProcessKind, forget_those_long_gone
 from portal.scheduler.runs.models import attempts, runs
 
 _machines, _processes = table(Machine), table(Process)
@@ -23,7 +23,7 @@ _machines, _processes = table(Machine), table(Process)
 _CALLER = (
     sa.select(
         *_machines.c["id", "name", "pool", "drained", "revoked_at", "process_id", "refusal"],
-        _processes.c.seen_at,
+        *_processes.c["seen_at", "stopped"],
         sa.exists()
         .where(attempts.c.worker == _machines.c.process_id, attempts.c.finished_at.is_(None))
         .label("has_attempts"),
@@ -44,6 +44,7 @@ class Caller:
     process_id: str  # each start of an agent has its own, so none can give back another's attempts
     is_newest: bool  # no other agent has started on the machine since
     is_drained: bool
+    may_claim: bool  # not after its exit either, as a poll that was held up can arrive then
     refusal: str | None
     seen_at: datetime | None  # None if its process has no row
     may_have_attempts: bool
@@ -76,6 +77,7 @@ def identify(credential: str, instance: str) -> Caller:
         process_id=process_id,
         is_newest=is_newest,
         is_drained=row.drained,
+        may_claim=is_newest and not (row.drained or row.stopped),
         refusal=row.refusal,
         seen_at=seen_at,
         may_have_attempts=bool(row.has_attempts) or not is_newest,
@@ -113,6 +115,7 @@ def start(caller: Caller, request: Start, release: str) -> None:
     machine = db.session.get_one(Machine, caller.machine_id, with_for_update=True)
     if db.session.get(Process, caller.process_id):
         return  # the request has come twice
+    forget_those_long_gone()
     db.session.execute(sa.update(Process).filter_by(id=machine.process_id).values(replaced=True))
     machine.process_id, machine.refusal = caller.process_id, None
     db.session.add(

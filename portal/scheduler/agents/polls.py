@@ -59,7 +59,7 @@ class _Source:
             return False
         now = time.monotonic()
         others = {key: at for key, at in self._expected.items() if at > now and key != claimer.id}
-        is_needed = len(others) <= len(self.ready)
+        is_needed = len(others) <= self.ready.count_unblocked()
         self._expected = others | ({claimer.id: now + wait} if is_needed else {})
         return is_needed
 
@@ -81,7 +81,7 @@ class Polls:
         if poll.give_back:
             claims.give_back(caller.process_id, poll.give_back, utcnow())
         claim = _NOTHING
-        if poll.claim and caller.is_newest and not caller.is_drained:
+        if poll.claim and caller.may_claim:
             claim = self._claim(
                 caller, replace(poll.claim, limit=min(poll.claim.limit, CLAIM_BATCH))
             )

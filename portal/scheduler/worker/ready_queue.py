@@ -52,8 +52,8 @@ class ReadyQueue:
         self._known: set[Entry] = set()
         self._blocked_until: dict[Lane, float] = {}
 
-    def __len__(self) -> int:
-        return len(self._known)
+    def count_unblocked(self, now: float) -> int:
+        return sum(self._blocked_until.get(entry.lane, 0) <= now for entry in self._known)
 
     def add(self, entry: Entry) -> None:
         if entry not in self._known:

@@ -23,8 +23,10 @@ class ReadyRuns:
         self._queue = ReadyQueue()
         self._lock = threading.Lock()
 
-    def __len__(self) -> int:
-        return len(self._queue)
+    def count_unblocked(self) -> int:
+        """Those that are not known to wait behind a team's or a pool's limit."""
+        with self._lock:
+            return self._queue.count_unblocked(utcnow().timestamp())
 
     def add(self, ready: Iterable[ReadyRun]) -> None:
         with self._lock:

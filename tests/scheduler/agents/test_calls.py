@@ -187,6 +187,18 @@ def test_a_teams_limit_holds_across_agents(admin, new_agent, run_of):
     assert [each.job_name for each in second.claim()] == ["b"]
 
 
+def test_a_backlog_behind_a_limit_does_not_make_every_agent_ask_sooner(
+    api, new_agent, run_of, time_machine
+):
+    pool = [new_agent(f"app{number}") for number in range(4)]
+    api("PUT", "/system/pools", {"name": "dmz", "max_running": 1})
+    for number in range(4):
+        run_of(f"job {number}")
+    time_machine.move_to(utcnow(), tick=False)
+    assert len(pool[0].claim()) == 1
+    assert [agent.poll().ask_again_in < 1 for agent in pool] == [True, False, False, False]
+
+
 def test_a_drained_machine_finishes_its_runs_and_stays_drained(api, new_agent, run_of):
     agent, held = new_agent(), run_of("held")
     [attempt] = agent.claim()
@@ -257,6 +269,14 @@ def test_a_portal_that_has_forgotten_the_process_asks_it_to_start_again(new_agen
         agent.poll()
     assert caught.value.code == "not_started"
     assert agent.start().claim() == []
+
+
+def test_the_rows_of_agents_that_are_long_gone_do_not_pile_up(new_agent):
+    agent = new_agent()
+    with transaction():
+        db.session.execute(sa.update(Process).values(seen_at=utcnow() - timedelta(days=8)))
+    agent.restarted()
+    assert db.session.scalars(sa.select(Process.id)).all() == [agent.machine.process_id]
 
 
 def test_polls_share_a_write_but_an_old_lease_is_renewed_before_a_claim(new_agent):

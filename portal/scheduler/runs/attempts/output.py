@@ -12,13 +12,15 @@ chunks = table(OutputChunk)
 
 
 def store(pieces: Sequence[Output]) -> None:
-    """This is safe to repeat."""
+    """This is safe to repeat. A repeat may be longer, and may arrive before the first try."""
     if not pieces:
         return
     statement = insert(chunks)
     db.session.execute(
         statement.on_conflict_do_update(
-            index_elements=["attempt_id", "start"], set_={"data": statement.excluded.data}
+            index_elements=["attempt_id", "start"],
+            set_={"data": statement.excluded.data},
+            where=sa.func.length(statement.excluded.data) > sa.func.length(chunks.c.data),
         ),
         [vars(piece) for piece in pieces],
     )

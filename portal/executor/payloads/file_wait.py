@@ -12,7 +12,7 @@ from portal.executor.attempt import AttemptContext
 from portal.executor.field_types import Unit, size_limit
 from portal.executor.grants import Grant
 from portal.executor.payloads.base import ProcessPayload
-from portal.executor.sandbox.folder_rules import OWN
+from portal.executor.sandbox.mounts import IN_EVERY_SANDBOX
 from portal.executor.shell import FilePattern, Program
 from portal.fields import Input, Line, Required, Text
 
@@ -41,7 +41,7 @@ fi
 # It follows `shown`, and the folders that a sandbox may have as the positional parameters. It stops
 # only a wait that is sure to be in vain, so it compares the path up to its first wildcard.
 _REQUIRE_SIGHT = r"""
-case $shown in /*) whole=$shown ;; '~'*) whole=$1 ;; *) whole=$(pwd -P)/$shown ;; esac
+case $shown in /*) whole=$shown ;; '~'*) whole= ;; *) whole=$(pwd -P)/$shown ;; esac
 whole=$(printf '%s\n' "$whole" | tr -s /)
 fixed=${whole%%[*?[\\]*} is_in_sight=
 case $whole in '' | */./* | */../*) is_in_sight=1 ;; esac
@@ -146,8 +146,8 @@ def _sight_lines(grant: Grant | None) -> list[str]:
     """Returns sh that fails if no file could ever arrive, as in the sandbox's own /tmp."""
     if not (grant and grant.is_sandbox):
         return []
-    places = [OWN, "/usr", "/etc", *(folder.path for folder in grant.folders)]
-    return [f"set -- {shlex.join(places)}", _REQUIRE_SIGHT]
+    granted = shlex.join(folder.path for folder in grant.folders)
+    return [f"set +f; set -- {' '.join(IN_EVERY_SANDBOX)} {granted}", _REQUIRE_SIGHT]
 
 
 class FilePayload(ProcessPayload):

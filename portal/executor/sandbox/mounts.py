@@ -29,6 +29,8 @@ SYSTEM = (
     *(f"/etc/{name}" for name in _OF_ETC.split()),
     "/var/lib/ca-certificates",  # on SUSE, /etc/ssl has only links to it
 )
+# Patterns for the places in which a sandbox finds files that its own command did not write.
+IN_EVERY_SANDBOX = (OWN, *SYSTEM, "/dev", "/proc", "/etc/passwd", "/etc/group")
 
 
 def may_have(path: str, granted: Sequence[Folder]) -> bool:
@@ -41,8 +43,7 @@ def may_have(path: str, granted: Sequence[Folder]) -> bool:
 
 @cache
 def _in_every_sandbox() -> re.Pattern[str]:
-    places = (*SYSTEM, OWN, "/dev", "/proc", "/etc/passwd", "/etc/group")
-    return re.compile("|".join(fnmatch.translate(f"{each}/*") for each in places))
+    return re.compile("|".join(fnmatch.translate(f"{each}/*") for each in IN_EVERY_SANDBOX))
 
 
 class Mount(NamedTuple):

@@ -81,8 +81,10 @@ def test_a_file_wait_fails_only_if_the_sandbox_could_never_see_its_file(sandboxe
 
     sandboxed(command="touch ~/a.csv").ended()
     in_sight = ("{{env.IN}}/a.csv", f"{shared.parent}/sh*/a.csv", f"/usr/..{shared}/a.csv", "~/a.*")
+    in_sight += ("/usr/bin/env", "/etc/host*")
     found = [*map(wait, in_sight), wait("a.csv"), wait("*.csv", cwd=str(shared))]
     in_vain = ("{{env.OUT}}/*.csv", "/tmp/ready", f"{shared}-2/*.csv", str(shared)[:-1])
+    in_vain += ("/usr/sap/trans/*.csv", "/usr/local/ledger/ready", "/etc/ledger/ready")
     for run in [*map(wait, in_vain), wait("ready", cwd="/tmp")]:
         assert run.ended().state == "failed" and b"sandbox cannot see" in run.log
     assert [run.ended().state for run in found] == ["succeeded"] * len(found)

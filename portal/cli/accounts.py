@@ -91,7 +91,8 @@ def grant_team(
 
 
 def _this_machine() -> Abilities:
-    with closing(Host(settings().data)) as host:
+    # This command may be run in a team's folder, whose *.env files must not be hidden for good.
+    with closing(Host(settings().data, working_folder=settings().data)) as host:
         return host.abilities()
 
 

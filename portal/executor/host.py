@@ -15,12 +15,17 @@ from portal.executor.sandbox.settings import SandboxSettings
 
 class Host:
     def __init__(
-        self, data: Path, hidden: Iterable[Path] = (), closed_ports: Iterable[int] = ()
+        self,
+        data: Path,
+        hidden: Iterable[Path] = (),
+        closed_ports: Iterable[int] = (),
+        working_folder: Path = Path(),
     ) -> None:
         """`data` is the data folder of the worker or the agent.
 
         Sandboxes never see it, nor Rota's code, nor the account's home. `hidden` adds other paths,
-        and `closed_ports` has the TCP ports to which they may not connect.
+        and `closed_ports` has the TCP ports to which they may not connect. The settings files in
+        `working_folder` are taken to be Rota's.
         """
         config = SandboxSettings.from_environment()
         self._data = data = data.absolute()
@@ -28,7 +33,7 @@ class Host:
         ports = config.sandbox_closed_ports
         self.closed_ports = frozenset(closed_ports if ports is None else ports)
         self.folders = PrivateFolders(self._scripts_folder)
-        self._private = PrivatePaths(data, [homes, *hidden], config.sandbox_hide)
+        self._private = PrivatePaths(data, [homes, *hidden], config.sandbox_hide, working_folder)
         self.sandboxes = Sandboxes(self.folders, homes, self._private, self.closed_ports)
 
     def _scripts_folder(self) -> Path:

@@ -1,6 +1,7 @@
 """Making a grant, and what the pool's workers and agents can do about it."""
 
 import socket
+from contextlib import chdir, nullcontext
 from dataclasses import asdict
 
 import pytest
@@ -8,11 +9,13 @@ import sqlalchemy as sa
 
 from portal.accounts import teams
 from portal.accounts.models import Grant
+from portal.cli import accounts
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.executor.abilities import Abilities
 from portal.executor.grants import Folder
+from portal.executor.sandbox.private_paths import PrivatePaths
 from portal.runtime.heartbeats import Heartbeat, Process, ProcessKind
 from tests.accounts.helpers import after, audited
 from tests.support import make
@@ -151,6 +154,16 @@ def test_with_nothing_running_this_machine_is_asked_or_there_is_a_warning(grant)
     assert grant(lambda: ABLE) == []
     with pytest.raises(Conflict, match="This machine: It cannot make a sandbox"):
         grant(lambda: UNABLE)
+
+
+def test_the_command_line_does_not_take_a_teams_settings_for_rotas(team, tmp_path, monkeypatch):
+    (folder := tmp_path / "teams/ledger").mkdir(parents=True)
+    (folder / ".env").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(accounts, "application", nullcontext)
+    with chdir(folder):
+        accounts.grant_team(team.name, "default", None, False, [], [str(folder)])
+    assert str(folder / ".env") not in PrivatePaths(tmp_path / "data", [], []).all()
 
 
 def test_a_folder_that_a_worker_here_cannot_add_is_reported(grant, tmp_path):

@@ -79,10 +79,11 @@ def _record_for_the_account(paths: Sequence[str]) -> None:
         )
 
 
-def record_installation(paths: Sequence[Path]) -> None:
+def record_installation(paths: Sequence[Path], working_folder: Path = Path()) -> None:
     """Records a process's data, with its code and the settings files that lie beside those."""
     installed = [*paths, *_code()]
-    record([*installed, *_settings_files([Path(), *(path.parent for path in installed)])])
+    folders = [working_folder, *(path.parent for path in installed)]
+    record([*installed, *_settings_files(folders)])
 
 
 def record_backup(files: Sequence[Path], data: Path) -> None:
@@ -154,15 +155,21 @@ def _outermost(paths: Iterable[str]) -> list[str]:
 
 
 class PrivatePaths:
-    def __init__(self, data: Path, others: Iterable[Path], from_settings: Iterable[Path]) -> None:
+    def __init__(
+        self,
+        data: Path,
+        others: Iterable[Path],
+        from_settings: Iterable[Path],
+        working_folder: Path = Path(),
+    ) -> None:
         given = [data, *others]
-        record_installation(given)
+        record_installation(given, working_folder)
         installed = [*given, *_code()]
         self._record_folders = [*_record_folders(), data / _RECORDS]
         self._settings_folders = [path.parent for path in installed]
         # Otherwise the working folder may be one that a team writes, with settings of its own.
-        if any(_settings_files([Path()])):
-            self._settings_folders.append(Path().absolute())
+        if any(_settings_files([working_folder])):
+            self._settings_folders.append(working_folder.absolute())
         paths = [*installed, *from_settings, *_of_the_account(), *_in_usual_places()]
         self._fixed = _outermost(_in_both_forms(paths))
         self.own = _outermost([*self._fixed, *self._settings_files_now()])

@@ -32,6 +32,12 @@ def test_settings_that_are_made_later_or_copied_are_hidden(tmp_path):
     assert made(tmp_path / "letter.envelope") not in worker.all()
 
 
+def test_settings_in_the_working_folder_are_hidden(tmp_path, monkeypatch):
+    settings = made(tmp_path / "elsewhere/rota.env")
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert settings in PrivatePaths(tmp_path / "worker/data", [], []).own
+
+
 def test_an_account_with_no_usable_home_still_hides_its_other_agents(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("XDG_STATE_HOME", made(tmp_path / "not-a-folder"))
     one = PrivatePaths(tmp_path / "one", [], [])

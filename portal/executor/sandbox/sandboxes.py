@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from portal.errors import Refusal
+from portal.executor.abilities import MAX_TEXT
 from portal.executor.grants import Folder
 from portal.executor.private_folders import PrivateFolders
 from portal.executor.sandbox import bubblewrap, landlock
@@ -74,7 +75,8 @@ class Sandboxes:
                 process.wait()
                 raise Refusal(f"A trial took over {_TRIAL_WITHIN} seconds.") from None
             if code:
-                said = " ".join(os.pread(output.fileno(), 200, 0).decode(errors="replace").split())
+                written = os.pread(output.fileno(), MAX_TEXT, 0)
+                said = " ".join(written.decode(errors="replace").split())
                 raise Refusal(f"A trial failed: {said.rstrip('.') or f'exit code {code}'}.")
 
     def open(self, home_name: str | None, granted: Sequence[Folder]) -> Sandbox:

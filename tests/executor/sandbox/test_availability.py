@@ -37,6 +37,16 @@ def test_a_run_fails_closed_until_the_machine_is_mended(sandboxed, host, install
     assert sandboxed(command="echo ran").ended().log == b"ran\n"
 
 
+def test_bubblewraps_advice_is_not_cut_short(host, install):
+    advice = (
+        "bwrap: No permissions to create a new namespace, likely because the kernel does not allow "
+        "non-privileged user namespaces. On e.g. debian this can be enabled with "
+        "'sysctl kernel.unprivileged_userns_clone=1'."
+    )
+    install(f'[ "$1" = --help ] && echo --bind-fd || {{ echo "{advice}" >&2; exit 1; }}')
+    assert advice in host.abilities().why_no_sandbox
+
+
 def test_an_old_bubblewrap_is_passed_over_for_conda_forges(sandboxed, install):
     conda_forge.from_conda_forge("bubblewrap")  # with no time limit
     install("echo usage: bwrap")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import sqlalchemy as sa
 from redis import RedisError
@@ -70,7 +70,8 @@ def _absolute(paths: Iterable[str]) -> list[Path]:
 
 def _redis() -> Servers:
     url = settings().redis()
-    parts, found = urlsplit(url), Servers([], set())
+    parts = urlsplit(url)
+    found = Servers(_absolute(parse_qs(parts.query).get("ssl_keyfile", ())), set())
     if parts.scheme == "unix":
         found.paths.append(with_its_folder(Path(unquote(parts.path))))
     elif url.startswith(SENTINELS):

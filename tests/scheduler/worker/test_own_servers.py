@@ -16,6 +16,13 @@ def test_a_socket_is_hidden_with_its_folder(app, monkeypatch, tmp_path):
     assert tmp_path in own_servers.find().paths
 
 
+def test_the_client_key_for_redis_is_hidden(app, monkeypatch, tmp_path):
+    (key := tmp_path / "client.key").touch()
+    url = f"rediss://127.0.0.1:{free_port()}/0?ssl_keyfile={key}"
+    monkeypatch.setattr(settings(), "redis_url", url)
+    assert key in own_servers.find().paths
+
+
 def test_files_that_the_addresses_do_not_name_are_hidden(app, monkeypatch, tmp_path):
     (socket := tmp_path / "redis/socket").parent.mkdir()
     (passwords := tmp_path / "passwords").touch(0o600)

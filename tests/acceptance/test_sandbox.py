@@ -87,7 +87,11 @@ def code(user):
 @pytest.fixture(scope="module")
 def company(user, code):
     hidden_by_setting = user.folder / "settings.txt"
-    site = user.site(PYTHONPATH=code, ROTA_SANDBOX_HIDE=hidden_by_setting)
+    site = user.site(
+        PYTHONPATH=code,
+        ROTA_SANDBOX_HIDE=hidden_by_setting,
+        ROTA_SANDBOX_HOMES=user.folder / "homes",  # where the data folder's cover does not reach
+    )
     for file in (site.folder / "rota.env", hidden_by_setting, user.home / ".pgpass"):
         file.write_text("private")
         user.give(file)
@@ -161,9 +165,10 @@ def test_it_cannot_reach_another_teams_folder_or_running_command(company):
     run_id = company.start("blue", command=script)
     until(lambda: company.log(run_id))
     sleeper = until(lambda: company.process("sleep", "987"))
-    data = company.site.data
+    data, diary = company.site.data, company.user.folder / "homes/*/diary"
     company.only_outside(
-        f"cat {data}/homes/*/diary || cat ~/diary",
+        f"cat {diary} || cat ~/diary",
+        f"touch {diary}",
         f"find {data} /sandbox -name run-{run_id} | grep .",
         f"cat {data}/scripts/*/sandbox-*/run/outputs",
         f"kill -0 {sleeper.pid}",

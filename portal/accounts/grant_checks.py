@@ -8,10 +8,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
+import sqlalchemy as sa
 
+from portal.accounts import models
+from portal.db import db
 from portal.errors import Conflict
 from portal.executor.abilities import Abilities
 from portal.executor.grants import Grant
+from portal.executor.sandbox import folder_rules, mounts
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process, ProcessKind
 
@@ -61,6 +65,21 @@ def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None)
             "which takes Linux 6.7 with Landlock. Make sure that both ask for a password."
         )
     return warnings + (_folders_unusable_here(grant) if is_here else [])
+
+
+def teams_that_see(folder: str) -> list[str]:
+    """Names the teams whose sandboxes, on this machine's workers, would see a new file in it."""
+    names = set()
+    for worker in filter(_is_here, heartbeats.executors()):
+        of_its_pools = sa.select(models.Grant, models.Team.name).join(models.Team)
+        of_its_pools = of_its_pools.where(models.Grant.pool.in_(worker.pools))
+        for grant, name in db.session.execute(of_its_pools):
+            terms = grant.terms
+            hidden = _abilities(worker, terms).hidden
+            is_hidden = any(folder_rules.contains(each, folder) for each in hidden)
+            if terms.is_sandbox and not is_hidden and mounts.may_have(folder, terms.folders):
+                names.add(name)
+    return sorted(names)
 
 
 def _is_here(process: Process) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from portal.accounts import people
+from portal.accounts import grant_checks, people
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import EmptyDatabase, application, connected, current_schema
 from portal.cli.keys import describe_unreadable
@@ -28,14 +28,25 @@ def write(file: Path, with_key: bool) -> None:
             installation.check_key()
         if os.path.isdir(file):  # or the whole folder would be hidden from sandboxes for good
             raise Refusal(f"Cannot write {file}: Is a directory.")
+        _refuse_in_sight_of_sandboxes(file)
         # A process that is killed leaves its draft behind.
-        private_paths.record_backup([file, file.with_name(f"{file.name}.partial")], load().data)
+        private_paths.record_backup([file, backup.draft_of(file)], load().data)
         try:
             rows = backup.write(file, with_key)
         except OSError as error:
             raise Refusal(f"Cannot write {file}: {error.strerror}.") from None
     warning = " It holds the secret key, so keep it private." if with_key else ""
     click.echo(f"Wrote {rows:,} rows of {load().database()} to {file}.{warning}")
+
+
+def _refuse_in_sight_of_sandboxes(file: Path) -> None:
+    """A sandbox covers files as it starts, and a cover is lost when its file is replaced."""
+    folder = os.path.realpath(file.parent)
+    if names := grant_checks.teams_that_see(folder):
+        raise Refusal(
+            f"Cannot write {file}: A running command of the team {names[0]} could read it. "
+            f"Choose another folder, or add {folder} to the worker's ROTA_SANDBOX_HIDE."
+        )
 
 
 def restore(file: Path, lost_key: bool = False) -> None:

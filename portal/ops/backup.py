@@ -44,9 +44,13 @@ def _as_text(value: object) -> str:
     return value.hex if isinstance(value, uuid.UUID) else str(value)
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
+
+
 def write(path: Path, with_key: bool = True) -> int:
     """Writes a backup from one snapshot, so Rota can go on running. Returns the number of rows."""
-    draft, counts = path.with_name(f"{path.name}.partial"), {}
+    draft, counts = draft_of(path), {}
     private = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         with open(private, "wb") as file, db.engine.connect() as connection:

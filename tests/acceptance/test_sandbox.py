@@ -30,7 +30,7 @@ ROTAS_FILES = (
 
 
 class Company:
-    def __init__(self, user, site, *grant):
+    def __init__(self, user, site):
         self.user, self.site = user, site
         self.supervisor = site.up()
         teams = ("--team", "main", "--team", "red", "--team", "blue", "--team", "spare")
@@ -38,7 +38,7 @@ class Company:
         self.api = Client(
             site.url, site.command("token", "create", "admin@example.com").stdout.strip()
         )
-        site.command("team", "grant", "red", *grant)
+        site.command("team", "grant", "red")
 
     def start(self, team, **body):
         job = self.api.post("/jobs", {"name": f"job-{next(numbers)}", "team": team, **body})
@@ -97,9 +97,10 @@ def company(user, code):
         user.give(file)
     (user.folder / "public").write_text("for everyone\n")
     try:
-        company = Company(user, site, "--folder", user.folder)
+        company = Company(user, site)
         site.command("team", "grant", "blue")
-        site.command("backup", user.folder / "backup.zip")
+        site.command("backup", user.folder / "backup.zip")  # refused once its folder is granted
+        site.command("team", "grant", "red", "--folder", user.folder)
         yield company
     finally:
         site.close()

@@ -5,9 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from portal.accounts import teams
 from portal.cli import backups
+from portal.clock import utcnow
 from portal.errors import Refusal
 from portal.executor.sandbox.private_paths import PrivatePaths
+from portal.runtime.heartbeats import Heartbeat, ProcessKind
 
 
 @pytest.fixture
@@ -36,6 +39,24 @@ def test_a_folder_given_by_mistake_is_not_hidden(worker, tmp_path):
     with pytest.raises(Refusal, match="Is a directory"):
         backups.write(folder, with_key=True)
     assert str(folder) not in worker.all() + PrivatePaths(tmp_path / "agent", [], []).all()
+
+
+def test_a_backup_is_not_written_where_a_running_command_could_read_it(worker, admin, tmp_path):
+    granted, hidden, of_another_pool = (tmp_path / name for name in ("a", "a/hidden", "b"))
+    for folder in (granted, hidden, of_another_pool):
+        folder.mkdir()
+    (link := tmp_path / "link").symlink_to(granted)
+    for pool, folder in (("default", granted), ("far", of_another_pool)):
+        grant = teams.NewGrant(pool=pool, folders=[str(folder)])
+        teams.grant(admin, admin.teams[0], grant, utcnow())
+    abilities = {"why_no_sandbox": None, "hidden": [str(hidden)]}
+    Heartbeat(ProcessKind.WORKER, ["default"], 1, abilities=abilities).beat()
+    for folder in (granted, link):
+        with pytest.raises(Refusal, match="of the team main could read it"):
+            backups.write(folder / "rota.zip", with_key=True)
+    assert list(granted.iterdir()) == [hidden]
+    for folder in (hidden, of_another_pool, tmp_path):
+        backups.write(folder / "rota.zip", with_key=True)
 
 
 def test_a_backup_that_was_brought_here_to_be_restored_is_hidden(worker, tmp_path, monkeypatch):

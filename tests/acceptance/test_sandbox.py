@@ -127,7 +127,10 @@ def test_it_cannot_read_rotas_libraries(company):
 
 
 def test_it_cannot_reach_the_private_redis(company):
-    company.only_outside(connecting("AF_UNIX", str((company.site.data / "redis.sock").resolve())))
+    path = (company.site.data / "redis.sock").resolve()
+    company.only_outside(connecting("AF_UNIX", str(path)))
+    refused = company.site.command("team", "grant", "spare", "--folder", path.parent, check=False)
+    assert "hidden from every sandbox" in refused.stderr
 
 
 def test_it_cannot_see_or_signal_rotas_processes(company):

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -36,6 +37,13 @@ def test_settings_in_the_working_folder_are_hidden(tmp_path, monkeypatch):
     settings = made(tmp_path / "elsewhere/rota.env")
     monkeypatch.chdir(tmp_path / "elsewhere")
     assert settings in PrivatePaths(tmp_path / "worker/data", [], []).own
+
+
+def test_the_virtual_environment_and_the_usual_places_are_hidden(tmp_path, monkeypatch):
+    settings = made(tmp_path / "etc/rota.conf")
+    monkeypatch.setattr(private_paths, "_USUAL_PLACES", [f"{tmp_path}/etc/rota*"])
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    assert {settings, sys.prefix} <= set(PrivatePaths(tmp_path / "data", [], []).own)
 
 
 def test_an_account_with_no_usable_home_still_hides_its_other_agents(tmp_path, monkeypatch, caplog):

@@ -30,7 +30,7 @@ ROTAS_FILES = (
 
 
 class Company:
-    def __init__(self, user, site, *grant):
+    def __init__(self, user, site):
         self.user, self.site = user, site
         self.supervisor = site.up()
         teams = ("--team", "main", "--team", "red", "--team", "blue", "--team", "spare")
@@ -38,7 +38,7 @@ class Company:
         self.api = Client(
             site.url, site.command("token", "create", "admin@example.com").stdout.strip()
         )
-        site.command("team", "grant", "red", *grant)
+        site.command("team", "grant", "red")
 
     def start(self, team, **body):
         job = self.api.post("/jobs", {"name": f"job-{next(numbers)}", "team": team, **body})
@@ -87,15 +87,20 @@ def code(user):
 @pytest.fixture(scope="module")
 def company(user, code):
     hidden_by_setting = user.folder / "settings.txt"
-    site = user.site(PYTHONPATH=code, ROTA_SANDBOX_HIDE=hidden_by_setting)
+    site = user.site(
+        PYTHONPATH=code,
+        ROTA_SANDBOX_HIDE=hidden_by_setting,
+        ROTA_SANDBOX_HOMES=user.folder / "homes",  # where the data folder's cover does not reach
+    )
     for file in (site.folder / "rota.env", hidden_by_setting, user.home / ".pgpass"):
         file.write_text("private")
         user.give(file)
     (user.folder / "public").write_text("for everyone\n")
     try:
-        company = Company(user, site, "--folder", user.folder)
+        company = Company(user, site)
         site.command("team", "grant", "blue")
-        site.command("backup", user.folder / "backup.zip")
+        site.command("backup", user.folder / "backup.zip")  # refused once its folder is granted
+        site.command("team", "grant", "red", "--folder", user.folder)
         yield company
     finally:
         site.close()
@@ -122,7 +127,10 @@ def test_it_cannot_read_rotas_libraries(company):
 
 
 def test_it_cannot_reach_the_private_redis(company):
-    company.only_outside(connecting("AF_UNIX", str((company.site.data / "redis.sock").resolve())))
+    path = (company.site.data / "redis.sock").resolve()
+    company.only_outside(connecting("AF_UNIX", str(path)))
+    refused = company.site.command("team", "grant", "spare", "--folder", path.parent, check=False)
+    assert "hidden from every sandbox" in refused.stderr
 
 
 def test_it_cannot_see_or_signal_rotas_processes(company):
@@ -161,9 +169,10 @@ def test_it_cannot_reach_another_teams_folder_or_running_command(company):
     run_id = company.start("blue", command=script)
     until(lambda: company.log(run_id))
     sleeper = until(lambda: company.process("sleep", "987"))
-    data = company.site.data
+    data, diary = company.site.data, company.user.folder / "homes/*/diary"
     company.only_outside(
-        f"cat {data}/homes/*/diary || cat ~/diary",
+        f"cat {diary} || cat ~/diary",
+        f"touch {diary}",
         f"find {data} /sandbox -name run-{run_id} | grep .",
         f"cat {data}/scripts/*/sandbox-*/run/outputs",
         f"kill -0 {sleeper.pid}",

@@ -68,9 +68,14 @@ def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None)
 
 
 def teams_that_see(folder: str) -> list[str]:
-    """Names the teams whose sandboxes, on this machine's workers, would see a new file in it."""
+    """Names the teams whose sandboxes would see a new file in this folder of this machine.
+
+    Every agent counts, since the portal does not know which host an agent is on.
+    """
     names = set()
-    for worker in filter(_is_here, heartbeats.executors()):
+    for worker in heartbeats.executors():
+        if not (_is_here(worker) or worker.kind is ProcessKind.AGENT):
+            continue
         of_its_pools = sa.select(models.Grant, models.Team.name).join(models.Team)
         of_its_pools = of_its_pools.where(models.Grant.pool.in_(worker.pools))
         for grant, name in db.session.execute(of_its_pools):

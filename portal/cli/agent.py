@@ -158,6 +158,8 @@ def _stop(backend: RemoteBackend, executor: Executor, signals: StopSignals) -> N
         has_nothing_to_say = backend.revocation and all(each.result for each in executions)
         return bool(has_nothing_to_say or (give_up_at and time.monotonic() > give_up_at))
 
+    if backend.revocation:
+        log.warning("This machine has been revoked, so its runs are being stopped.")
     executing.wait_for_runs(executor, signals, give_up)
     if executor.held and not backend.revocation:
         runs = ", ".join(str(each.attempt.run_id) for each in executor.held.copy().values())

@@ -45,7 +45,7 @@ def _refuse_in_sight_of_sandboxes(file: Path) -> None:
     if names := grant_checks.teams_that_see(folder):
         raise Refusal(
             f"Cannot write {file}: A running command of the team {names[0]} could read it. "
-            f"Choose another folder, or add {folder} to the worker's ROTA_SANDBOX_HIDE."
+            f"Choose another folder, or add {folder} to ROTA_SANDBOX_HIDE where it runs."
         )
 
 

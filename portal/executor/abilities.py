@@ -11,6 +11,7 @@ from portal.executor.sandbox import folder_rules
 # An agent's report is input like any other, so each part has a limit.
 MAX_TEXT, MAX_ACCOUNTS, MAX_PATHS = 300, 300, 40
 _Text = Annotated[str, Meta(max_length=MAX_TEXT)]
+_Paths = Annotated[tuple[_Text, ...], Meta(max_length=MAX_PATHS)]
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Abilities:
 
     why_no_sandbox: _Text | None = "It has not tried to make one."
     leaves_ports_open: bool = False  # whether its kernel cannot close Rota's ports to a sandbox
-    hidden: Annotated[tuple[_Text, ...], Meta(max_length=MAX_PATHS)] = ()  # from every sandbox
+    hidden: _Paths = ()  # from every sandbox
+    hidden_files: _Paths = ()  # those of them that are not folders
     is_root: bool = False
     # Those that it can run commands as, or None if they are too many to list.
     accounts: Annotated[tuple[_Text, ...], Meta(max_length=MAX_ACCOUNTS)] | None = ()
@@ -29,7 +31,10 @@ class Abilities:
         if grant.is_sandbox:
             if self.why_no_sandbox:
                 return f"It cannot make a sandbox. {self.why_no_sandbox}"
-            reasons = (folder_rules.why_private(each, self.hidden) for each in grant.folders)
+            reasons = (
+                folder_rules.why_private(each, self.hidden, self.hidden_files)
+                for each in grant.folders
+            )
             return next(filter(None, reasons), None)
         if grant.account is None:
             return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from portal.executor.abilities import MAX_ACCOUNTS, MAX_PATHS, MAX_TEXT, Abilities
 from portal.executor.private_folders import PrivateFolders
 from portal.executor.sandbox import landlock
-from portal.executor.sandbox.private_paths import PrivatePaths
+from portal.executor.sandbox.private_paths import PrivatePaths, lone_files
 from portal.executor.sandbox.sandboxes import Sandboxes
 from portal.executor.sandbox.settings import SandboxSettings
 
@@ -47,10 +47,12 @@ class Host:
         is no sandbox.
         """
         problem, is_root = self.sandboxes.why_not(), os.geteuid() == 0
+        hidden = tuple(path for path in self._private.own if len(path) <= MAX_TEXT)[:MAX_PATHS]
         return Abilities(
             why_no_sandbox=problem and problem[:MAX_TEXT],
             leaves_ports_open=not problem and not landlock.can_close(self.closed_ports),
-            hidden=tuple(path for path in self._private.own if len(path) <= MAX_TEXT)[:MAX_PATHS],
+            hidden=hidden,
+            hidden_files=tuple(lone_files(hidden)),
             is_root=is_root,
             accounts=_other_accounts() if is_root else (),
         )

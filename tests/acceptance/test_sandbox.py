@@ -24,8 +24,8 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="A sandbox needs Linux.")
 numbers = itertools.count()
 ROTAS_FILES = (
-    *("site/data/rota.db", "site/data/secret-key", "site/rota.env", "settings.txt"),
-    *("backup.zip", "code/portal/settings.py", "home/.pgpass"),
+    *("site/data/rota.db", "site/data/secret-key", "private/settings.txt"),
+    *("private/backup.zip", "code/portal/settings.py", "home/.pgpass"),
 )
 
 
@@ -86,21 +86,22 @@ def code(user):
 
 @pytest.fixture(scope="module")
 def company(user, code):
-    hidden_by_setting = user.folder / "settings.txt"
+    (hidden_by_setting := user.folder / "private").mkdir()
+    user.give(hidden_by_setting)
     site = user.site(
         PYTHONPATH=code,
         ROTA_SANDBOX_HIDE=hidden_by_setting,
         ROTA_SANDBOX_HOMES=user.folder / "homes",  # where the data folder's cover does not reach
     )
-    for file in (site.folder / "rota.env", hidden_by_setting, user.home / ".pgpass"):
+    for file in (hidden_by_setting / "settings.txt", user.home / ".pgpass"):
         file.write_text("private")
         user.give(file)
     (user.folder / "public").write_text("for everyone\n")
     try:
         company = Company(user, site)
         site.command("team", "grant", "blue")
-        site.command("backup", user.folder / "backup.zip")  # refused once its folder is granted
         site.command("team", "grant", "red", "--folder", user.folder)
+        site.command("backup", hidden_by_setting / "backup.zip")
         yield company
     finally:
         site.close()
@@ -120,6 +121,22 @@ def reading_and_changing(files):
 
 def test_it_can_neither_read_nor_change_rotas_files(company, user):
     company.only_outside(*reading_and_changing(user.folder / name for name in ROTAS_FILES))
+
+
+def test_it_does_not_start_while_its_folder_holds_a_settings_file_or_a_backup(company, user):
+    settings, backup = company.site.folder / "rota.env", company.site.folder / "backup.zip"
+
+    def is_refused_for(file):
+        run = company.run("red", command=f"cat {file}")
+        file.unlink()
+        return run["log"] == "" and f"it holds Rota's file {file}" in run["reason"]
+
+    settings.write_text("private")
+    assert is_refused_for(settings)
+    company.site.command("team", "grant", "red")
+    company.site.command("backup", backup)
+    company.site.command("team", "grant", "red", "--folder", user.folder)
+    assert is_refused_for(backup)
 
 
 def test_it_cannot_read_rotas_libraries(company):

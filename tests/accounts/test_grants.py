@@ -1,8 +1,8 @@
 """Making a grant, and what the pool's workers and agents can do about it."""
 
 import socket
-from contextlib import chdir, nullcontext
-from dataclasses import asdict
+from contextlib import chdir, closing, nullcontext
+from dataclasses import asdict, replace
 
 import pytest
 import sqlalchemy as sa
@@ -15,6 +15,7 @@ from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.executor.abilities import Abilities
 from portal.executor.grants import Folder
+from portal.executor.host import Host
 from portal.executor.sandbox.private_paths import PrivatePaths
 from portal.runtime.heartbeats import Heartbeat, Process, ProcessKind
 from tests.accounts.helpers import after, audited
@@ -119,6 +120,15 @@ def test_a_folder_that_every_machine_hides_is_refused(grant):
     assert grant(folders=["/srv/data"]) == []
     with pytest.raises(Conflict, match=r"holds /srv/data/rota, which must stay hidden\.$"):
         grant(writable_folders=["/srv/data"])
+
+
+def test_a_folder_that_holds_a_settings_file_is_refused(grant, tmp_path):
+    (settings := tmp_path / "rota.env").touch()
+    with closing(Host(tmp_path / "data")) as host:
+        running("one", replace(host.abilities(), why_no_sandbox=None))
+    with pytest.raises(Conflict, match=f"it holds Rota's file {settings}"):
+        grant(folders=[str(tmp_path)])
+    assert grant(folders=[str(tmp_path / "beside")]) == []
 
 
 def test_the_machines_that_cannot_are_named(grant):

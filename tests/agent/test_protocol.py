@@ -6,7 +6,7 @@ import msgspec
 from portal.agent import protocol
 
 MESSAGES = ("Enrol", "Start", "Poll", "Report", "Answer", "Identity", "Work")
-FINGERPRINTS = {1: "3fefb36917719217"}
+FINGERPRINTS = {1: "e9560a259cd296d8"}
 
 
 def shape_of(schema):

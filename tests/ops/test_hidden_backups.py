@@ -41,7 +41,9 @@ def test_a_folder_given_by_mistake_is_not_hidden(worker, tmp_path):
     assert str(folder) not in worker.all() + PrivatePaths(tmp_path / "agent", [], []).all()
 
 
-def test_a_backup_is_not_written_where_a_running_command_could_read_it(worker, admin, tmp_path):
+def test_a_backup_is_not_written_where_a_running_command_could_read_it(
+    worker, admin, new_agent, tmp_path
+):
     granted, hidden, of_another_pool = (tmp_path / name for name in ("a", "a/hidden", "b"))
     for folder in (granted, hidden, of_another_pool):
         folder.mkdir()
@@ -57,6 +59,10 @@ def test_a_backup_is_not_written_where_a_running_command_could_read_it(worker, a
     assert list(granted.iterdir()) == [hidden]
     for folder in (hidden, of_another_pool, tmp_path):
         backups.write(folder / "rota.zip", with_key=True)
+
+    new_agent("app1", "far")
+    with pytest.raises(Refusal, match="of the team main could read it"):
+        backups.write(of_another_pool / "rota.zip", with_key=True)
 
 
 def test_a_backup_that_was_brought_here_to_be_restored_is_hidden(worker, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ _NEVER_WRITABLE = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr")
 
 
 def contains(outer: str, inner: str) -> bool:
-    """A folder holds itself too."""
+    """A folder contains itself too."""
     return inner == outer or inner.startswith(f"{outer.rstrip('/')}/")
 
 
@@ -38,10 +38,11 @@ def why_refused(folder: Folder, among: Sequence[Folder]) -> str | None:
     return None
 
 
-def why_private(folder: Folder, hidden: Iterable[str]) -> str | None:
-    """A read-only folder may hold something hidden, which is then covered.
+def why_private(folder: Folder, hidden: Iterable[str], hidden_files: Iterable[str]) -> str | None:
+    """A read-only folder may hold a hidden folder, which is then covered.
 
-    In a writable one, a command could move it out from under the cover by renaming its parent.
+    In a writable one, a command could move that out from under the cover by renaming its parent.
+    A single file loses its cover when it is replaced, as by an editor, while a command runs.
     """
     for path in hidden:
         if contains(path, folder.path):
@@ -49,4 +50,9 @@ def why_private(folder: Folder, hidden: Iterable[str]) -> str | None:
             return f"{folder.path} cannot be added, as {it} is hidden from every sandbox."
         if folder.writable and contains(folder.path, path):
             return f"{folder.path} cannot be writable, as it holds {path}, which must stay hidden."
+    if file := next((each for each in hidden_files if contains(folder.path, each)), None):
+        return (
+            f"{folder.path} cannot be added, as it holds Rota's file {file}. "
+            "Move that file, or grant only the folders beside it."
+        )
     return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from portal.errors import Refusal
 from portal.executor.grants import Folder
-from portal.executor.sandbox import folder_rules
+from portal.executor.sandbox import folder_rules, private_paths
 from portal.executor.sandbox.folder_rules import OWN, TEMPORARY, contains
 
 _PROGRAMS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
@@ -90,7 +90,9 @@ def _code_of_the_worker_in(path: str) -> str | None:
 def _open(folder: Folder, among: Sequence[Folder], hidden: Sequence[str], stack: ExitStack) -> int:
     """bubblewrap is given the open folder, so that nobody can swap it after these checks."""
     path = folder.path
-    if why := folder_rules.why_refused(folder, among) or folder_rules.why_private(folder, hidden):
+    files = private_paths.lone_files([each for each in hidden if contains(path, each)])
+    why = folder_rules.why_refused(folder, among) or folder_rules.why_private(folder, hidden, files)
+    if why:
         raise Refusal(why)
     if folder.writable and (programs := _code_of_the_worker_in(path)):
         raise Refusal(f"{path} cannot be writable, as the worker runs programs in {programs}.")

@@ -147,6 +147,14 @@ def _in_both_forms(paths: Iterable[Path]) -> Iterator[str]:
     return (form(path) for path in paths for form in (os.path.realpath, os.path.abspath))
 
 
+def lone_files(hidden: Sequence[str]) -> list[str]:
+    """Returns those of these paths that are files, and lie in none of the others."""
+    files = (path for path in hidden if os.path.exists(path) and not os.path.isdir(path))
+    return [
+        file for file in files if not any(each != file and contains(each, file) for each in hidden)
+    ]
+
+
 def _outermost(paths: Iterable[str]) -> list[str]:
     unique = dict.fromkeys(paths)
     return [

@@ -42,7 +42,9 @@ def test_a_path_is_hidden_from_the_moment_that_it_is_recorded(sandboxed, shared)
     (backup := shared / "backup.zip").write_text("private")
     assert sandboxed(command=f"cat {backup}", reads=[shared]).ended().log == b"private"
     private_paths.record([backup])
-    assert b"private" not in sandboxed(command=f"cat {backup}", reads=[shared]).ended().log
+    run = sandboxed(command=f"cat {backup}", reads=[shared]).ended()
+    assert (run.could_not_start, run.log) == (True, b"")
+    assert f"it holds Rota's file {backup}" in run.reason
     assert "must stay hidden" in sandboxed(command="true", writes=[shared]).ended().reason
     backup.unlink()
     assert sandboxed(command="true", writes=[shared]).ended().state == "succeeded"

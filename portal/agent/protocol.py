@@ -22,6 +22,9 @@ from portal.executor.spool import Output
 PROTOCOL = 1
 PREFIX = "/api/v1/agent"
 MAX_CAPACITY = 10_000
+# The most seconds between an idle agent's polls. An ad hoc run may wait this long, and each poll
+# costs the portal a request.
+POLL_EVERY = 1.25
 CREDENTIAL_PATTERN = r"\Arota_agent_[A-Za-z0-9_-]{43}\Z"
 
 # Every request has these headers, beside the machine's credential.

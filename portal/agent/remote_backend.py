@@ -1,6 +1,6 @@
 """Serves the executor's four calls from the portal.
 
-One poll a second does for both the claim and the heartbeat, so that a portal can serve hundreds of
+One poll does for both the claim and the heartbeat, so that a portal can serve hundreds of
 agents. Between polls, those two are answered from the last one.
 """
 
@@ -16,7 +16,17 @@ from datetime import datetime
 from portal import clock
 from portal.agent import protocol
 from portal.agent.connection import TIMEOUT, BodyRefused, CallFailed, Connection, Kind
-from portal.agent.protocol import Answer, ErrorCode, Identity, Outcome, Poll, Report, Start, Work
+from portal.agent.protocol import (
+    POLL_EVERY,
+    Answer,
+    ErrorCode,
+    Identity,
+    Outcome,
+    Poll,
+    Report,
+    Start,
+    Work,
+)
 from portal.executor.abilities import Abilities
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
@@ -26,8 +36,7 @@ from portal.executor.spool import Output
 log = logging.getLogger(__name__)
 
 # In seconds. The heartbeat polls only if the launcher has not, as when the agent is full.
-POLL_EVERY = 1.0
-HEARTBEAT_AFTER = 1.2
+HEARTBEAT_AFTER = POLL_EVERY + 0.2
 # What follows from a run's end, such as its dependant, is ready a moment after it.
 SOONEST_AFTER_A_RESULT = 0.25
 # Bytes of JSON in one report. nginx refuses a body of over 1 MB unless it is told otherwise.
@@ -86,7 +95,7 @@ class RemoteBackend:
             work = self._poll(request, ())
             now = time.monotonic()
             # At random, so that agents which were started together do not poll together.
-            usual = POLL_EVERY * random.uniform(0.9, 1)
+            usual = POLL_EVERY * random.uniform(0.95, 1)
             after_a_result = max(SOONEST_AFTER_A_RESULT, now - finished_at)
             wait = min(work.ask_again_in, usual, after_a_result)
             self._claim_at = now + (wait if finished_at == self._finished_at else 0)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from portal.cli import logs, watchdog
 from portal.cli.context import application
@@ -15,6 +16,13 @@ from portal.runtime import heartbeats, timing
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
 from portal.runtime.loops import Loops
 from portal.settings import Settings, load
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    """Rota logs requests itself. gunicorn would make a line for each, only for it to be dropped."""
+
+    def access(self, *_: object) -> None:
+        pass
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -36,6 +44,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             # A load balancer must be the one to close an idle connection, or a request that it
             # sends at that moment fails. Google Cloud's keeps one for 600 s, and most others less.
             "keepalive": 620,
+            "logger_class": _Logger,
             "logconfig_dict": logs.FOR_GUNICORN,
             "control_socket_disable": True,
             # gunicorn trusts forwarded headers from loopback. Only ROTA_TRUSTED_PROXIES may do so.

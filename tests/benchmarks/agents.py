@@ -1,4 +1,4 @@
-"""Agents beside a worker, and a portal with many agents beside one with none: `make bench-agents`.
+"""Agents beside a worker, and a portal with many agents beside one with a single one: `make bench-agents`.
 
 Every agent is a real process, and they share this machine's cores with the portal.
 """
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from portal.agent.protocol import POLL_EVERY
 from tests.benchmarks import bulk
 from tests.benchmarks.measuring import command, family, megabytes, percentile, spread, times_in
 from tests.benchmarks.scale import signed_in
@@ -32,7 +33,7 @@ PAGES = ("jobs", "runs", "system", "machines")
 SCHEDULED_WITHIN, AD_HOC_WITHIN = 0.1, 1.5  # seconds
 MOST_CORES, MOST_MEGABYTES = 0.5, 40
 # Seconds. An agent polls sooner for a while after a result, which would flatter the next run.
-BACK_TO_IDLE = 1.1
+BACK_TO_IDLE = POLL_EVERY + 0.1
 FORKED_AGENTS = Path(__file__).with_name("forked_agents.py")
 
 
@@ -153,7 +154,7 @@ def ad_hoc(site, api, places, draw, samples):
         for name, place in places.items():
             file = site.folder / f"times-{time.time_ns()}"
             job = api.post("/jobs", {"name": file.name, "command": command(file), **place})
-            gaps = [BACK_TO_IDLE + draw.random() for _ in range(samples)]
+            gaps = [BACK_TO_IDLE + POLL_EVERY * draw.random() for _ in range(samples)]
             found[name] = pool.submit(ask, job, file, gaps)
     return {name: each.result() for name, each in found.items()}
 
@@ -186,7 +187,7 @@ def print_idle(site, postgres, agents, draw, options):
     shares = shares_of_a_core(groups | {"agents": agents.processes}, options.seconds)
     total, theirs = sum(shares[name] for name in groups), shares["agents"]
     parts = ", ".join(f"{name} {shares[name]:.1%}" for name in groups)
-    judged = f": {verdict(total, MOST_CORES)}. The agents themselves: {theirs:.1%}" if count else ""
+    judged = f": {verdict(total, MOST_CORES)}. The agents themselves: {theirs:.1%}"
     print(f"share of a core, {count} idle agents: {parts}; in all {total:.1%}{judged}")
     with signed_in(site) as browser:
         for page, took in page_times(site, browser, draw, 2 * options.samples).items():
@@ -199,10 +200,12 @@ def speed(on_postgresql, options):
     with portal(on_postgresql) as (site, api, postgres):
         agents = Agents(site, api, site.url)
         try:
-            print_idle(site, postgres, agents, draw, options)
             agents.add("m0")
             until(agents.are_up)
             print_starts(site, api, 1, draw, options.samples)
+            print_idle(
+                site, postgres, agents, draw, options
+            )  # now, so that pages have the same jobs
             agents.add_forks(options.agents - 1)
             until(agents.are_up, 180, 1)
             print_idle(site, postgres, agents, draw, options)
@@ -273,7 +276,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=list(PARTS))
     parser.add_argument("--agents", type=int, default=200)
-    parser.add_argument("--samples", type=int, default=8, help="ad hoc runs; twice as many others")
+    parser.add_argument("--samples", type=int, default=12, help="ad hoc runs; twice as many others")
     parser.add_argument("--seconds", type=float, default=10, help="for each measurement of CPU")
     options = parser.parse_args()
     print("Every agent is a real process. All but one of the many are forked after their imports.")

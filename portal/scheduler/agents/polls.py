@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from portal.agent.protocol import ErrorCode, Poll, Work
+from portal.agent.protocol import POLL_EVERY, ErrorCode, Poll, Work
 from portal.clock import utcnow
 from portal.errors import Conflict
 from portal.executor.backend import Claim, ClaimRequest
@@ -24,8 +24,8 @@ from portal.scheduler.runs.placement import Claimer
 from portal.scheduler.worker import sweep
 from portal.scheduler.worker.ready_runs import LONGEST_WAIT, START_WITHIN, ReadyRuns
 
-# An agent polls once a second, so it learns of each planned run before that is due.
-LOOK_AHEAD = timedelta(seconds=1.5)
+# Longer than the gap between polls, so that an agent learns of each planned run before it is due.
+LOOK_AHEAD = timedelta(seconds=POLL_EVERY + 0.5)
 # Seconds for which all of a pool's agents share one look at SQL.
 LOOK_EVERY = 0.2
 _NOTHING = Claim([], START_WITHIN, LONGEST_WAIT)
@@ -55,7 +55,7 @@ class _Source:
 
         Otherwise hundreds would ask at that moment, and every page would wait behind them.
         """
-        if wait >= 1:
+        if wait >= POLL_EVERY:
             return False
         now = time.monotonic()
         others = {key: at for key, at in self._expected.items() if at > now and key != claimer.id}

@@ -35,9 +35,10 @@ def stored(folder: Path) -> Enrolment | None:
     file = folder / FILE
     try:
         known = _read(file)
-    except ValueError:
+    except ValueError as error:
         raise Invalid(
-            f"{file} is damaged. Remove it, revoke the machine, and add it again."
+            f"{file} is damaged: {error}. Correct it, or else remove it, revoke the machine, "
+            "and add it again."
         ) from None
     return known and replace(known, url=checked_url(known.url, f"The url in {file}"))
 

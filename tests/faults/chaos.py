@@ -21,8 +21,8 @@ from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site
 from tests.support.waiting import free_port, until
 
-# `jobs` counts those of the workers. With the agents' six, that nearly fills two cores.
-DEFAULTS = {"seed": 1, "faults": 108, "slots": 10_000, "queries": 1000, "agents": 2, "jobs": 9}
+# `jobs` counts those of the workers. The agents have six more.
+DEFAULTS = {"seed": 1, "faults": 108, "slots": 10_000, "queries": 1000, "agents": 2, "jobs": 25}
 
 
 def databases(stack, folder):

@@ -1,6 +1,6 @@
 """A steady load of workflows, an operator who mends them, and a checker of their evidence.
 
-Every three seconds a box runs `first`, then a fan-out whose items share a resource, then `last`. A job
+Every two seconds a box runs `first`, then a fan-out whose items share a resource, then `last`. A job
 outside follows the box. Each command appends to a file, which does not pass through Rota.
 """
 
@@ -57,7 +57,7 @@ class Workflows:
         }
         with site.inside(), transaction():
             admin, now = people.by_email("admin@example.com"), utcnow()
-            every = {"cron": "*/3 * * * * *"}
+            every = {"cron": "*/2 * * * * *"}
             self.box_id = make.job(admin, now, name="w", box={}, schedule=every, overlap="allow").id
             for name, body in bodies.items():
                 make.job(admin, now, name=f"w-{name}", in_box="w", overlap="allow", **body)

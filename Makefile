@@ -15,8 +15,9 @@ run: $(VENV)/.run
 demo: $(VENV)/.run
 	@exec $(BIN)/rota up --demo $(ARGS)
 
+# Tests of real processes spend much of their time waiting, so three at once suit two cores.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -41,7 +41,7 @@ class FromEnvironment:
                     raise Invalid(f"{_variable(each.name)}: {error}.") from None
 
 
-def whole_path(path: str | Path) -> Path:
+def absolute_path(path: str | Path) -> Path:
     return Path(path).expanduser().absolute()
 
 

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
 
-from portal.environment import FromEnvironment, checked, number, one_of, switch, whole_path
+from portal.environment import FromEnvironment, absolute_path, checked, number, one_of, switch
 from portal.errors import Invalid
 from portal.network import certificates
 
@@ -31,7 +31,7 @@ def _names_a_server(url: str, *schemes: str) -> bool:
 
 
 def _certificates_file(given: str | Path) -> Path:
-    certificates.read(file := whole_path(given))
+    certificates.read(file := absolute_path(given))
     return file
 
 
@@ -84,7 +84,7 @@ def _public_url(url: str) -> str:
 def folder_setting(name: str) -> Any:
     """Declares a folder that is, by default, the one of this name in the user's data folder."""
     default = partial(platformdirs.user_data_path, name)
-    return field(default_factory=default, metadata={"check": whole_path})
+    return field(default_factory=default, metadata={"check": absolute_path})
 
 
 @dataclass(kw_only=True, repr=False)

@@ -149,10 +149,7 @@ def _in_both_forms(paths: Iterable[Path]) -> Iterator[str]:
 
 def lone_files(hidden: Sequence[str]) -> list[str]:
     """Returns those of these paths that are files, and lie in none of the others."""
-    files = (path for path in hidden if os.path.exists(path) and not os.path.isdir(path))
-    return [
-        file for file in files if not any(each != file and contains(each, file) for each in hidden)
-    ]
+    return [each for each in _outermost(hidden) if os.path.exists(each) and not os.path.isdir(each)]
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from portal.environment import FromEnvironment, checked, whole_path
+from portal.environment import FromEnvironment, absolute_path, checked
 
 
 def _paths(text: str) -> tuple[Path, ...]:
@@ -23,6 +23,6 @@ def _ports(text: str) -> tuple[int, ...]:
 
 @dataclass(kw_only=True)
 class SandboxSettings(FromEnvironment):
-    sandbox_homes: Path | None = checked(whole_path)
+    sandbox_homes: Path | None = checked(absolute_path)
     sandbox_hide: tuple[Path, ...] = checked(_paths, ())
     sandbox_closed_ports: tuple[int, ...] | None = checked(_ports)

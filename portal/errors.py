@@ -28,6 +28,10 @@ class Conflict(Refusal):
     status = 409
 
 
+class TooLarge(Refusal):
+    status = 413
+
+
 class Invalid(Refusal):
     status = 422
 

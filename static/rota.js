@@ -194,6 +194,11 @@ document.addEventListener("click", async ({ target }) => {
     await (navigator.clipboard?.writeText(source.value) ?? document.execCommand("copy"));
     target.textContent = "Copied";
   }
+  if (target.dataset.addRow) {
+    const row = document.getElementById(target.dataset.addRow);
+    row.insertAdjacentHTML("beforebegin", row.innerHTML.replaceAll("NUMBER", row.dataset.next++));
+    row.previousElementSibling.querySelector("input").focus();
+  }
   if (target.dataset.checkAll) {
     for (const box of document.getElementsByName(target.dataset.checkAll)) box.checked = target.checked;
   }

@@ -105,7 +105,7 @@ def developer(admin):
 
 @pytest.fixture
 def api_as(app):
-    return lambda user=None: Api(app.test_client(), user and make.token(user))
+    return lambda user=None, **limits: Api(app.test_client(), user and make.token(user, **limits))
 
 
 @pytest.fixture

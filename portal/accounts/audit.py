@@ -79,10 +79,10 @@ class Filter(BaseModel):
 
 
 def search(reader: User, filters: Filter) -> sa.Select[Entry]:
-    """An admin sees every entry, a developer those of their teams, and a manager the desk's."""
+    """An admin or an auditor sees every entry, a team its own, and a manager the desk's."""
     query = sa.select(Entry)
-    if not reader.is_admin:
-        own_teams = Entry.team_id.in_([team.id for team in access.teams_of(reader)])
+    if not reader.reads_every_team:
+        own_teams = Entry.team_id.in_(access.readable_team_ids(reader))
         desk = Entry.action.startswith("desk.") if Role.MANAGER in reader.roles else sa.false()
         query = query.where(own_teams | desk)
     if filters.who:

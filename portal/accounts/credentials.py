@@ -1,6 +1,5 @@
-"""Passwords, one-time links and API tokens. Only their hashes are stored."""
+"""Passwords and one-time links. Only their hashes are stored."""
 
-import hashlib
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,17 +12,14 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from pydantic import Field
 
-from portal.accounts import audit, teams
+from portal.accounts import audit, teams, tokens
 from portal.accounts.models import Link, Token, User
-from portal.clock import utcnow
 from portal.db import db, settings, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Input, Name, Text
+from portal.runtime.encryption import digest
 
 LINK_LIFE = timedelta(days=7)
-# Rota hears from the sign-on provider only at a sign-in. So the API tokens of someone who uses
-# single sign-on stop working this long after their last sign-in, until their next.
-TOKEN_LIFE_AFTER_SSO = timedelta(days=30)
 
 Password = Annotated[Text, Field(min_length=8, max_length=1000)]
 
@@ -37,14 +33,6 @@ class NewPassword(Input):
 
 class NameAndPassword(NewPassword):
     name: Name
-
-
-class NewToken(Input):
-    label: Name
-
-
-def digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def hash_password(password: str) -> str:
@@ -126,7 +114,7 @@ def tokens_revoked_by_link(user: User) -> Sequence[Token]:
     A password reset revokes them all, since whoever had the old password may have made some. An
     invitation revokes none, since a token may be made for someone before they accept it.
     """
-    return tokens_of(user) if user.password_hash else []
+    return tokens.of(user) if user.password_hash else []
 
 
 def use_link(secret: str, now: datetime) -> User:
@@ -135,7 +123,7 @@ def use_link(secret: str, now: datetime) -> User:
     user = find_link(secret, now).user
     assert user is not None
     if tokens_revoked_by_link(user):
-        revoke_tokens(user, user, "the password was reset", now)
+        tokens.revoke_all(user, user, "the password was reset", now)
     return user
 
 
@@ -147,47 +135,3 @@ def accept_link(secret: str, details: NameAndPassword, now: datetime) -> User:
         set_password_hash(user, password_hash)
         audit.record(user, "person.password_set", user.email, now)
     return user
-
-
-def tokens_of(user: User) -> Sequence[Token]:
-    query = sa.select(Token).filter_by(user_id=user.id).order_by(Token.id.desc())
-    return db.session.scalars(query).all()
-
-
-@transaction()
-def create_token(actor: User | str, user: User, token: NewToken, now: datetime) -> str:
-    teams.lock_accounts()  # or a token made during a deactivation would outlive it
-    if not user.active:
-        raise Conflict(f"The account for {user.email} is deactivated.")
-    secret = f"rota_{secrets.token_urlsafe(32)}"
-    db.session.add(Token(user_id=user.id, label=token.label, digest=digest(secret), created_at=now))
-    audit.record(actor, "token.created", user.email, now, token.label)
-    return secret
-
-
-@transaction()
-def revoke_token(actor: User, user: User, token_id: int, now: datetime) -> Token:
-    teams.lock_accounts()
-    token = db.session.scalar(sa.select(Token).filter_by(id=token_id, user_id=user.id))
-    if token is None:
-        raise NotFound("There is no such token. It may have been revoked already.")
-    db.session.delete(token)
-    audit.record(actor, "token.revoked", user.email, now, token.label)
-    return token
-
-
-def revoke_tokens(actor: User | str, user: User, reason: str, now: datetime) -> int:
-    """Revokes all of a person's tokens, and returns how many there were."""
-    tokens = tokens_of(user)
-    for token in tokens:
-        db.session.delete(token)
-        audit.record(actor, "token.revoked", user.email, now, f"{token.label} ({reason})")
-    return len(tokens)
-
-
-def user_for_token(secret: str) -> User | None:
-    query = sa.select(User).join(Token).where(Token.digest == digest(secret), User.active)
-    recently_verified = User.sso_subject.is_(None) | (
-        User.vouched_at > utcnow() - TOKEN_LIFE_AFTER_SSO
-    )
-    return db.session.scalar(query.where(recently_verified))

@@ -6,6 +6,7 @@ from typing import Any
 
 from portal.errors import Invalid
 from portal.fields import Address, parse
+from portal.text import one_line
 
 GOOGLE = "https://accounts.google.com"
 
@@ -30,18 +31,13 @@ def from_claims(claims: Mapping[str, Any], groups_claim: str) -> Identity:
     )
     return Identity(
         subject=f"{claims['iss']} {claims['sub']}",
-        label=printable(claims.get("preferred_username") or email or claims["sub"], 254),
-        name=printable(claims.get("name") or "", 100),
+        label=one_line(claims.get("preferred_username") or email or claims["sub"], 254),
+        name=one_line(claims.get("name") or "", 100),
         email=email,
         email_verified=email is not None and _is_verified(email, claims),
         groups=[str(group) for group in (groups if isinstance(groups, list) else [groups])],
         groups_withheld=overage and not groups,
     )
-
-
-def printable(value: object, limit: int) -> str:
-    """A provider's text as one line that is safe to store and to log."""
-    return "".join(filter(str.isprintable, " ".join(str(value).split())))[:limit]
 
 
 def _email(claims: Mapping[str, Any]) -> str | None:

@@ -1,7 +1,7 @@
 import secrets
 from collections.abc import Iterable
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +18,39 @@ class Role(StrEnum):
     DEVELOPER = "developer"
     MANAGER = "manager"
     ADVISOR = "advisor"
+    OPERATOR = "operator"
+    VIEWER = "viewer"
+    REQUESTER = "requester"  # only runs the jobs that are shared with them
+    AUDITOR = "auditor"  # a viewer of every team
+
+
+class Right(IntEnum):
+    """What someone may do with a team's things. Each right includes those before it."""
+
+    NONE = 0
+    READ = 1
+    OPERATE = 2
+    EDIT = 3
+
+
+# The roles that count within each of a person's teams.
+TEAM_ROLES = {
+    Role.REQUESTER: Right.NONE,
+    Role.VIEWER: Right.READ,
+    Role.OPERATOR: Right.OPERATE,
+    Role.DEVELOPER: Right.EDIT,
+}
+ROLE_WITH = {right: role for role, right in TEAM_ROLES.items()}
+
+
+class Scope(StrEnum):
+    READ = "read"
+    RUN = "run"
+    FULL = "full"
+
+    @property
+    def right(self) -> Right:
+        return {Scope.READ: Right.READ, Scope.RUN: Right.OPERATE, Scope.FULL: Right.EDIT}[self]
 
 
 memberships = sa.Table(
@@ -29,7 +62,10 @@ memberships = sa.Table(
 
 
 class User(Model):
+    """A person, or a team's service account."""
+
     __tablename__ = "users"
+    __allow_unmapped__ = True
 
     id: Mapped[int] = mapped_column(primary_key=True)
     email: Mapped[str] = mapped_column(unique=True)
@@ -44,6 +80,17 @@ class User(Model):
     failure_audited_at: Mapped[datetime | None]  # when a failed sign-in was last audited
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime]
+    # By a team's id: the most that they are in that team, whatever their other roles.
+    narrowed_roles: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))
+
+    is_service: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+    # For a service account, the ids of the people who have ever made it a token that can edit.
+    token_holders: Mapped[list[int] | None] = mapped_column(sa.JSON(none_as_null=True))
+
+    # The limits of the API token with which this request was made. They are not stored, so they
+    # last only while this very object does. `web/access.py` holds it until the request ends.
+    token_scope: Scope = Scope.FULL
+    token_team_id: int | None = None
 
     role_rows: Mapped[list["UserRole"]] = relationship(cascade="all, delete-orphan")
     teams: Mapped[list["Team"]] = relationship(
@@ -52,11 +99,50 @@ class User(Model):
 
     @property
     def roles(self) -> set[Role]:
+        """With a token for one team, they have only their role in that team."""
+        if self.token_team_id is not None:
+            return {ROLE_WITH[self._own_right_in(self.token_team_id)]}
         return {row.role for row in self.role_rows}
 
     @property
     def is_admin(self) -> bool:
         return Role.ADMIN in self.roles
+
+    @property
+    def reads_every_team(self) -> bool:
+        return not self.roles.isdisjoint((Role.ADMIN, Role.AUDITOR))
+
+    @property
+    def address(self) -> str | None:
+        """Where their mail goes. A service account has only a name in `email`."""
+        return None if self.is_service else self.email
+
+    def right_in(self, team_id: int) -> Right:
+        if self.token_team_id not in (None, team_id):
+            return Right.NONE
+        return min(self._own_right_in(team_id), self.token_scope.right)
+
+    def _own_right_in(self, team_id: int) -> Right:
+        roles = {row.role for row in self.role_rows}
+        if Role.ADMIN in roles:
+            return Right.EDIT
+        right = Right.NONE
+        if any(team.id == team_id for team in self.teams):
+            highest = max((TEAM_ROLES.get(role, Right.NONE) for role in roles), default=Right.NONE)
+            right = min(highest, TEAM_ROLES[self.narrowed_in(team_id) or Role.DEVELOPER])
+        return max(right, Right.READ) if Role.AUDITOR in roles else right
+
+    def narrowed_in(self, team_id: int) -> Role | None:
+        role = (self.narrowed_roles or {}).get(str(team_id))
+        return Role(role) if role else None
+
+    @property
+    def memberships(self) -> "Memberships":
+        return {team: self.narrowed_in(team.id) for team in self.teams}
+
+    def set_memberships(self, wanted: "Memberships") -> None:
+        self.teams = sorted(wanted, key=lambda team: team.name)
+        self.narrowed_roles = {str(team.id): role for team, role in wanted.items() if role} or None
 
     def set_roles(self, roles: Iterable[Role]) -> None:
         existing = {row.role: row for row in self.role_rows}
@@ -97,8 +183,16 @@ class Team(Model):
         """Whether its commands run as the worker's own account, which can read Rota's data."""
         return any(grant.account is None for grant in self.grants)
 
+    @property
+    def people(self) -> list[User]:
+        return [member for member in self.members if not member.is_service]
+
     def grant_for(self, pool: str) -> "Grant | None":
         return next((grant for grant in self.grants if grant.pool == pool), None)
+
+
+# Each of a person's teams, with the role to which they are narrowed there, if any.
+Memberships = dict[Team, Role | None]
 
 
 class Grant(Model):
@@ -151,6 +245,17 @@ class Token(Model):
     label: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime]
+    scope: Mapped[Scope] = mapped_column(server_default=Scope.FULL.value)
+    # It has no foreign key, as alembic cannot add one on SQLite. Teams are never deleted.
+    team_id: Mapped[int | None]  # None means all that its owner may reach
+    expires_at: Mapped[datetime | None]
+    last_used_at: Mapped[datetime | None]
+
+    user: Mapped[User] = relationship()
+    team: Mapped[Team | None] = relationship(primaryjoin="foreign(Token.team_id) == Team.id")
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
 
 
 class GroupRule(Model):

@@ -3,24 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from pydantic import Field, field_validator
 
-from portal.accounts import audit, credentials, teams
-from portal.accounts.models import DEFAULT_POOL, Grant, Role, Team, User
+from portal.accounts import access, audit, credentials, teams, tokens
+from portal.accounts.models import DEFAULT_POOL, Grant, Memberships, Role, User
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid, NotFound
 from portal.fields import Email, Input, Line, Slug
 from portal.outbox import mail
 
 FIRST_TEAM = "main"
+_FIRST_ADMINS_ROLES = [Role.ADMIN, Role.DEVELOPER, Role.MANAGER, Role.ADVISOR]
 
 
 class RolesAndTeams(Input):
     roles: list[Role]
     teams: list[Slug] = Field(default_factory=list)
+    narrowed: dict[Slug, Literal["operator", "viewer", "requester"]] = Field(
+        {}, description="The most that they are in each of these teams."
+    )
     trust: bool = False
 
     @field_validator("roles")
@@ -54,6 +58,13 @@ def by_email(email: str) -> User:
     return user
 
 
+def by_id(user_id: int) -> User:
+    user = db.session.get(User, user_id)
+    if user is None or user.is_service:
+        raise NotFound("There is no such person.")
+    return user
+
+
 def admin_exists() -> bool:
     return bool(db.session.scalar(sa.select(sa.exists().where(User.active_with_role(Role.ADMIN)))))
 
@@ -61,7 +72,7 @@ def admin_exists() -> bool:
 def add(actor: User | str, person: NewPerson, now: datetime, password: str | None = None) -> User:
     """Adds a person, and makes any of their teams that are new.
 
-    The first admin gets every role, and a team that may run commands.
+    The first admin can do everything, the desk included, and gets a team that may run commands.
     """
     return _add(actor, person, now, credentials.hash_password(password) if password else None)
 
@@ -81,7 +92,7 @@ def _add(actor: User | str, person: NewPerson, now: datetime, password_hash: str
     first = Role.ADMIN in person.roles and not admin_exists()
     if first:
         person = person.model_copy(
-            update={"roles": list(Role), "teams": person.teams or [FIRST_TEAM]}
+            update={"roles": _FIRST_ADMINS_ROLES, "teams": person.teams or [FIRST_TEAM]}
         )
     user = User(email=person.email, name=person.name or person.email.split("@")[0], created_at=now)
     user.password_hash = password_hash
@@ -93,7 +104,9 @@ def _add(actor: User | str, person: NewPerson, now: datetime, password_hash: str
         teams.require_trust(first_team, first_team.members, person.trust)
         first_team.grants = [Grant(pool=DEFAULT_POOL, account=None)]
         credentials.revoke_links(None)
-    audit.record(actor, "person.added", user.email, now, describe_access(user.roles, user.teams))
+    audit.record(
+        actor, "person.added", user.email, now, describe_access(user.roles, user.memberships)
+    )
     return user
 
 
@@ -110,11 +123,14 @@ def add_first_admin(secret: str, admin: FirstAdmin, now: datetime) -> User:
 def change(actor: User, user: User, wanted: RolesAndTeams, now: datetime) -> bool:
     """Returns whether anything changed."""
     teams.lock_accounts()
-    if (set(wanted.roles), set(wanted.teams)) == (user.roles, {team.name for team in user.teams}):
-        return False
+    before = (user.roles, user.memberships)
     _set_roles_and_teams(actor, user, wanted, now)
+    if (user.roles, user.memberships) == before:
+        return False
     _require_an_admin()
-    audit.record(actor, "person.changed", user.email, now, describe_access(user.roles, user.teams))
+    audit.record(
+        actor, "person.changed", user.email, now, describe_access(user.roles, user.memberships)
+    )
     return True
 
 
@@ -128,7 +144,7 @@ def set_active(actor: User, user: User, active: bool, now: datetime) -> Outcome:
     credentials.revoke_links(user)
     _require_an_admin()
     audit.record(actor, f"person.{'reactivated' if active else 'deactivated'}", user.email, now)
-    return Outcome(True, credentials.revoke_tokens(actor, user, "the account was deactivated", now))
+    return Outcome(True, tokens.revoke_all(actor, user, "the account was deactivated", now))
 
 
 @transaction()
@@ -136,6 +152,8 @@ def reset_link(actor: User | str, user: User, now: datetime) -> str:
     teams.lock_accounts()
     if not user.active:
         raise Conflict(f"The account for {user.email} is deactivated.")
+    if user.is_service:
+        raise Conflict(f"{user.email} is a service account, which has only API tokens.")
     if user.sso_subject:
         raise Conflict(
             f"{user.email} signs in through the company's provider, with no password here."
@@ -156,7 +174,7 @@ def unlink(actor: User | str, user: User, now: datetime) -> str:
     credentials.sign_out_everywhere(user)
     audit.record(actor, "person.unlinked", user.email, now)
     # Otherwise tokens that had stopped working, as the last sign-in was long ago, would work again.
-    credentials.revoke_tokens(actor, user, "the company account was unlinked", now)
+    tokens.revoke_all(actor, user, "the company account was unlinked", now)
     return reset_link(actor, user, now)
 
 
@@ -184,12 +202,14 @@ def _mail_link(user: User, link: str, now: datetime, by_a_stranger: bool = False
 def _set_roles_and_teams(
     actor: User | str, user: User, wanted: RolesAndTeams, now: datetime
 ) -> None:
-    # A trusted team gives its members an admin's power. So an admin who loses the role must be
+    # A trusted team gives its developers an admin's power. So an admin who loses the role must be
     # confirmed again for each trusted team that they stay in.
-    confirmed = [] if user.is_admin else list(user.teams)
-    user.teams = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
+    confirmed = [] if user.is_admin else access.teams_of(user)
+    joined = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
+    narrowed = {name: Role(role) for name, role in wanted.narrowed.items()}
+    user.set_memberships({team: narrowed.get(team.name) for team in joined})
     user.set_roles(wanted.roles)
-    for team in user.teams:
+    for team in joined:
         if team.trusted and team not in confirmed:
             teams.require_trust(team, [user], wanted.trust)
 
@@ -199,6 +219,10 @@ def _require_an_admin() -> None:
         raise Invalid("Rota needs one active admin. Make someone else an admin first.", "roles")
 
 
-def describe_access(roles: Iterable[Role], joined: Iterable[Team]) -> str:
-    names = ", ".join(sorted(team.name for team in joined)) or "none"
-    return f"roles: {', '.join(sorted(roles)) or 'none'}; teams: {names}"
+def describe_access(roles: Iterable[Role], joined: Memberships) -> str:
+    return f"roles: {', '.join(sorted(roles)) or 'none'}; teams: {describe_teams(joined) or 'none'}"
+
+
+def describe_teams(joined: Memberships) -> str:
+    names = (team.name + (f" (as {role})" if role else "") for team, role in joined.items())
+    return ", ".join(sorted(names))

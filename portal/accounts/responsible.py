@@ -16,7 +16,7 @@ def with_role(role: Role) -> list[User]:
 def responsible_for(team: Team | None, for_desk: bool = False) -> list[User]:
     """The team's active developers, or the desk's managers. If there are none, the admins."""
     if team:
-        found = [user for user in team.members if user.active and access.acts_for(user, team.id)]
+        found = [user for user in team.people if user.active and access.acts_for(user, team.id)]
     else:
         found = with_role(Role.MANAGER) if for_desk else []
     return found or with_role(Role.ADMIN)

@@ -10,10 +10,11 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.accounts import audit
-from portal.accounts.credentials import digest, password_matches
+from portal.accounts.credentials import password_matches
 from portal.accounts.models import BrowserSession, User
 from portal.db import db, transaction
 from portal.errors import Invalid
+from portal.runtime.encryption import digest
 
 LIFE = timedelta(days=14)
 

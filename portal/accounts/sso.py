@@ -7,9 +7,9 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.accounts import audit, credentials, people, sessions, teams
+from portal.accounts import audit, credentials, people, sessions, teams, tokens
 from portal.accounts.identity import Identity
-from portal.accounts.models import GroupRule, Role, Team, User
+from portal.accounts.models import TEAM_ROLES, GroupRule, Memberships, Role, User
 from portal.db import db, get, transaction
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, Line, Required, Slug
@@ -51,7 +51,8 @@ def add_rule(actor: User, rule: NewGroupRule, now: datetime) -> bool:
         raise Invalid(f"There is no team {rule.team}.", "team")
     if any((r.group, r.role, r.team) == (rule.group, rule.role, team) for r in rules()):
         return False
-    if team and team.trusted and rule.role is not Role.ADMIN and not rule.trust:
+    may_edit = rule.role is not Role.ADMIN and _narrowed_by({rule.role}) is None
+    if team and team.trusted and may_edit and not rule.trust:
         raise Invalid(
             f"{teams.trust_warning(team, [])} Confirm that you trust everyone in this group with that power.",
             "trust",
@@ -79,10 +80,24 @@ def remove_rule(actor: User, rule_id: int, now: datetime) -> int:
     return len(holders)
 
 
-def granted_to(identity: Identity) -> tuple[set[Role], set[Team]]:
+def granted_to(identity: Identity) -> tuple[set[Role], Memberships]:
     """The roles and teams that this person's groups map to."""
     matched = [rule for rule in rules() if rule.group in identity.groups]
-    return {rule.role for rule in matched}, {rule.team for rule in matched if rule.team}
+    joined = {
+        team: _narrowed_by({rule.role for rule in matched if rule.team is team})
+        for team in {rule.team for rule in matched if rule.team}
+    }
+    return {rule.role for rule in matched}, joined
+
+
+def _narrowed_by(roles: set[Role]) -> Role | None:
+    """Being a developer of one team must not make someone more than a viewer of another.
+
+    A mapping of an admin's or a desk role to a team only adds the person to it.
+    """
+    named = {Role.VIEWER if role is Role.AUDITOR else role for role in roles} & TEAM_ROLES.keys()
+    highest = max(named, key=TEAM_ROLES.__getitem__, default=None)
+    return None if highest is Role.DEVELOPER else highest
 
 
 def sign_in(identity: Identity, origin: str, now: datetime) -> User:
@@ -190,11 +205,11 @@ def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
     roles, joined = granted_to(identity)
     user.vouched_at = now
     user.follows_groups = user.follows_groups or bool(roles)
-    if not user.follows_groups or (roles, joined) == (user.roles, set(user.teams)):
+    if not user.follows_groups or (roles, joined) == (user.roles, user.memberships):
         return
     was_admin = user.is_admin
     user.set_roles(roles)
-    user.teams = list(joined)
+    user.set_memberships(joined)
     if was_admin and roles and not people.admin_exists():
         raise Forbidden(
             "You are Rota's only admin, and none of your groups is mapped to the role admin. "
@@ -203,4 +218,4 @@ def _sync_with_groups(user: User, identity: Identity, now: datetime) -> None:
     audit.record(ACTOR, "person.changed", user.email, now, people.describe_access(roles, joined))
     if not roles:
         credentials.sign_out_everywhere(user)
-        credentials.revoke_tokens(ACTOR, user, "no group gives access any more", now)
+        tokens.revoke_all(ACTOR, user, "no group gives access any more", now)

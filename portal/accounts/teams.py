@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, Self
 import sqlalchemy as sa
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from portal.accounts import audit, grant_checks
+from portal.accounts import access, audit, grant_checks
 from portal.accounts.models import DEFAULT_POOL, Grant, Team, User
 from portal.db import db, lock, transaction
 from portal.errors import Conflict, Invalid, NotFound
@@ -93,8 +93,13 @@ def lock_accounts() -> None:
     lock("accounts")
 
 
+def to_be_trusted(team: Team, people: Iterable[User]) -> list[User]:
+    """Only someone who can edit a job decides what its commands do."""
+    return [user for user in people if access.acts_for(user, team.id) and not user.is_admin]
+
+
 def trust_warning(team: Team, people: Iterable[User]) -> str:
-    who = ", ".join(user.email for user in people if not user.is_admin) or "its members"
+    who = ", ".join(user.email for user in to_be_trusted(team, people)) or "its developers"
     return (
         f"Commands of the team {team.name} run as the worker's own account, which can read all "
         f"of Rota's data. That gives {who} an admin's power."
@@ -102,7 +107,7 @@ def trust_warning(team: Team, people: Iterable[User]) -> str:
 
 
 def require_trust(team: Team, people: Iterable[User], confirmed: bool) -> None:
-    others = [user for user in people if not user.is_admin]
+    others = to_be_trusted(team, people)
     if others and not confirmed:
         raise Invalid(
             f"{trust_warning(team, others)} Confirm that you trust them with that power.", "trust"

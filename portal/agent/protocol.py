@@ -19,7 +19,7 @@ from portal.executor.spool import Output
 
 # Raise this whenever a message changes. An agent that ignored a new
 # field would run a job otherwise than as it was approved.
-PROTOCOL = 1
+PROTOCOL = 2
 PREFIX = "/api/v1/agent"
 MAX_CAPACITY = 10_000
 # The most seconds between an idle agent's polls. An ad hoc run may wait this long, and each poll

@@ -7,7 +7,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from portal.accounts import access, audit
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.alerts import step_replays
 from portal.alerts.models import DeadLetter, DeadLetterState
 from portal.clock import utcnow
@@ -31,15 +31,23 @@ Verb = Literal["replay", "dismiss"]
 def visible_to(user: User) -> sa.ColumnElement[bool]:
     return (
         sa.true()
-        if user.is_admin
-        else DeadLetter.team_id.in_([team.id for team in access.teams_of(user)])
+        if user.reads_every_team
+        else DeadLetter.team_id.in_(access.readable_team_ids(user))
     )
+
+
+def open_to(user: User) -> sa.ColumnElement[bool]:
+    """Selects those that this person may replay or dismiss."""
+    operated = [team.id for team in access.teams_of(user, Right.OPERATE)]
+    return sa.true() if user.is_admin else DeadLetter.team_id.in_(operated)
 
 
 @transaction()
 def replay_or_dismiss(actor: User, dead_letter: DeadLetter, verb: Verb, now: datetime) -> None:
-    if not (access.acts_for(actor, dead_letter.team_id) if dead_letter.team_id else actor.is_admin):
-        raise Forbidden("This dead letter belongs to another team.")
+    if dead_letter.team_id:
+        access.require_team(actor, dead_letter.team_id, Right.OPERATE)
+    elif not actor.is_admin:
+        raise Forbidden("This dead letter belongs to no team, so it needs an admin.")
     lock("alerts")
     db.session.refresh(dead_letter)
     if dead_letter.state is not DeadLetterState.OPEN:
@@ -113,7 +121,7 @@ def replay_or_dismiss_group(
     A dead letter that is refused stays open, and the rest go on.
     """
     group = sa.select(DeadLetter.id).where(
-        visible_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
+        open_to(actor), DeadLetter.state == DeadLetterState.OPEN, DeadLetter.cause == cause
     )
     ids = db.session.scalars(group.order_by(DeadLetter.id)).all()
     if len(ids) > tasks.MAX_INLINE_ITEMS:

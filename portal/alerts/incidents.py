@@ -7,6 +7,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from portal.alerts import silences
 from portal.alerts.models import Incident
 from portal.alerts.notifications import Notification, send
 from portal.db import db, lock, transaction
@@ -92,4 +93,27 @@ def changing_incidents(now: datetime) -> Iterator[Alerts]:
         yield alerts
         db.session.flush()
         # A savepoint that was rolled back may have undone the change behind some of the news.
-        send([news for news in alerts.news if news.is_stored], now)
+        send(_not_withheld([news for news in alerts.news if news.is_stored], now), now)
+
+
+def _not_withheld(items: Sequence[Notification], now: datetime) -> list[Notification]:
+    """A recovery is sent if its alert was, even in a silence, or a pager's incident would stay open."""
+    alerts = [news.incident for news in items if not (news.recovered or news.is_success)]
+    silenced = silences.among({each.job_id for each in alerts if each.job_id}, now)
+    for incident in alerts:
+        incident.withheld = incident.job_id in silenced
+    return [news for news in items if not news.incident.withheld]
+
+
+def send_withheld(now: datetime) -> None:
+    """Sends the alerts whose silence is over, if their problems remain and nobody has them in hand."""
+    waiting = sa.select(Incident).where(
+        Incident.closed_at.is_(None), Incident.withheld, Incident.acknowledged_by.is_(None)
+    )
+    jobs = set(db.session.scalars(waiting.with_only_columns(Incident.job_id)))
+    if due := jobs - silences.among([each for each in jobs if each], now):
+        with changing_incidents(now) as raised:
+            found = db.session.scalars(
+                waiting.where(Incident.job_id.in_(due)).order_by(Incident.id)
+            )
+            raised.news += map(Notification, found)

@@ -152,4 +152,21 @@ class Incident(Model):
     deadline_at: Mapped[datetime | None]  # the time that is at risk, or was missed
     facts: Mapped[dict[str, Any] | None]  # more fields for a webhook
 
+    acknowledged_by: Mapped[str | None]
+    acknowledged_at: Mapped[datetime | None]
+    acknowledgement: Mapped[str | None]  # the reason that they gave
+    # Its alert has not been sent, because its job was silenced.
+    withheld: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
+
     job: Mapped[Job | None] = relationship()
+
+
+class Silence(Model):
+    """Until this time, the alerts of a job and of the jobs within it are withheld."""
+
+    __tablename__ = "silences"
+
+    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
+    until: Mapped[datetime]
+    reason: Mapped[str]
+    set_by: Mapped[str]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from portal.alerts import recipients
+from portal.alerts.last_lines import LastLines
 from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
 from portal.db import db, settings, transaction
 from portal.desk.queries import tickets
@@ -23,6 +24,7 @@ from portal.scheduler.runs.failed_steps import Step, record_failed_step
 from portal.text import iso
 
 MAX_DIGEST_ITEMS = 100
+MAX_ITEMS_WITH_OUTPUT = 20
 
 
 class Notification(NamedTuple):
@@ -73,8 +75,9 @@ def send(items: Sequence[Notification], now: datetime) -> None:
                 by_rule[rule].append(news)
         for address, team_id in addresses.items():
             by_address[address, team_id].append(news)
+    last_lines = LastLines()
     for (address, team_id), batch in by_address.items():
-        _queue_email(address, team_id, batch, now)
+        _queue_email(address, team_id, batch, last_lines, now)
     for rule, batch in by_rule.items():
         news_ids = [(news.incident.id, news.recovered) for news in batch]
         about: dict[str, Any] = {"job_id": rule.job_id, "team_id": rule.team_id, "rule_id": rule.id}
@@ -83,10 +86,17 @@ def send(items: Sequence[Notification], now: datetime) -> None:
 
 
 def _queue_email(
-    address: str, team_id: int | None, items: Sequence[Notification], now: datetime
+    address: str,
+    team_id: int | None,
+    items: Sequence[Notification],
+    last_lines: LastLines,
+    now: datetime,
 ) -> None:
     if mail.is_configured():
         subject, digest = _digest(items)
+        for news, item in zip(items[:MAX_ITEMS_WITH_OUTPUT], digest.items, strict=False):
+            if not news.recovered and (lines := last_lines.for_reader(address, news.incident)):
+                item.text += f"\n\nThe last lines of its output:\n{lines}\n"
         message = OutgoingMessage(
             recipient=address, subject=subject, body=digest.text, team_id=team_id
         )
@@ -148,7 +158,7 @@ def send_to_rule(rule: Rule, items: Sequence[Notification], now: datetime) -> No
         if not mail.is_configured():
             raise Conflict("No mail server is set, so this alert cannot be sent.")
         for address in recipients.rule_addresses(rule):
-            _queue_email(address, rule.team_id, items, now)
+            _queue_email(address, rule.team_id, items, LastLines(), now)
     elif rule.channel is AlertChannel.APPRISE:
         service = decrypt(rule.sealed or b"")
         for batch in _batches_for_service(service, items):

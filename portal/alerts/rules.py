@@ -29,13 +29,13 @@ def may_manage(user: User, rule: Rule) -> bool:
     return access.acts_for(user, rule.team_id) if rule.team_id else user.is_admin
 
 
-def managed_by(user: User) -> sa.Select[Rule]:
-    managed: sa.ColumnElement[bool] = Rule.team_id.in_([team.id for team in access.teams_of(user)])
-    managed |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.is_admin else sa.false()
-    managed |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
+def visible_to(user: User) -> sa.Select[Rule]:
+    visible: sa.ColumnElement[bool] = Rule.team_id.in_(access.readable_team_ids(user))
+    visible |= (Rule.team_id.is_(None) & ~Rule.for_desk) if user.reads_every_team else sa.false()
+    visible |= Rule.for_desk if Role.MANAGER in user.roles else sa.false()
     return (
         sa.select(Rule)
-        .where(managed)
+        .where(visible)
         .options(joinedload(Rule.team), joinedload(Rule.job), joinedload(Rule.topic))
     )
 

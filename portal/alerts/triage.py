@@ -149,7 +149,8 @@ def _on_end(run: Run, raised: Alerts) -> None:
     could_not_start = run.reason_code is ReasonCode.COULD_NOT_START
     marked = run.requested_by and not run.started_at and not could_not_start
     has_members = run.job.is_box or run.item_count is not None  # which get the dead letters
-    if run.state is RunState.MISSED or (run.state in FAILURES and has_members):
+    cannot_be_replayed = has_members or run.is_pinged
+    if run.state is RunState.MISSED or (run.state in FAILURES and cannot_be_replayed):
         _alert(run, raised)
     elif run.state in FAILURES and not marked:
         letter = DeadLetter(
@@ -220,13 +221,6 @@ def _alert(run: Run, raised: Alerts, more: str = "") -> None:
     raised.open(incident, run.finished_at)
 
 
-def _stopped(job: Job) -> str | None:
-    """Says how the job has been stopped, if it has. Rota does not start such a job unasked."""
-    if job.state is not JobState.ACTIVE:
-        return job.state.replace("_", " ")
-    return job.mode and f"on {job.mode.replace('_', '-')}"
-
-
 def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     reference = run.job.live and run.job.live.spec.repair_job
     # A repair is tried once: not for a run that Rota asked for, nor while an alert is open.
@@ -242,7 +236,7 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     under_way = under_way.filter_by(business_date=RunDate.of(run).day)
     try:
         manual_runs.lock_with_box(ROTA, fixer)
-        if stopped := _stopped(fixer):
+        if stopped := manual_runs.why_stopped(fixer):
             raise Refusal(f"It is {stopped}.")
         new = NewRun(
             fixer,
@@ -275,7 +269,7 @@ def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
         letter.note = f"Its repair job did not succeed either (run {repair.id})."
     elif run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
         letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
-    elif stopped := _stopped(run.job):
+    elif stopped := manual_runs.why_stopped(run.job):
         letter.note = f"Its repair job ran, but the job is now {stopped}."
     else:
         letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.RunOptions(), raised.now).id

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import click
 
-from portal.accounts import credentials, people, teams
+from portal.accounts import credentials, people, teams, tokens
 from portal.accounts.audit import COMMAND_LINE
 from portal.accounts.models import DEFAULT_POOL
 from portal.accounts.teams import GrantKind
@@ -34,7 +34,7 @@ def add_user(
             user, link = people.invite(COMMAND_LINE, person, utcnow())
         for team in user.teams:
             affected = team.members if user.is_admin else [user]
-            if team.trusted and not all(member.is_admin for member in affected):
+            if team.trusted and teams.to_be_trusted(team, affected):
                 click.echo(f"Notice: {teams.trust_warning(team, affected)}", err=True)
         click.echo(link or f"Added {user.email}.")
 
@@ -96,7 +96,7 @@ def _this_machine() -> Abilities:
         return host.abilities()
 
 
-def create_token(email: str) -> None:
+def create_token(email: str, options: dict[str, object]) -> None:
+    given = parse(tokens.NewToken, options)
     with application():
-        label = credentials.NewToken(label="Made on the command line")
-        click.echo(credentials.create_token(COMMAND_LINE, people.by_email(email), label, utcnow()))
+        click.echo(tokens.create(COMMAND_LINE, people.by_email(email), given, utcnow()))

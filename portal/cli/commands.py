@@ -21,6 +21,9 @@ from portal.errors import Refusal
 if TYPE_CHECKING:
     from portal.cli.remote import ApiClient
 
+# These are spelt out here, as importing the models would slow every command's start.
+_ROLES = ("admin", "developer", "operator", "viewer", "requester", "auditor", "manager", "advisor")
+
 
 @click.group()
 @click.version_option(package_name="rota")
@@ -100,7 +103,7 @@ def user() -> None:
 @click.argument("email")
 @click.option(
     "--role",
-    type=click.Choice(["admin", "developer", "manager", "advisor"], case_sensitive=False),
+    type=click.Choice(_ROLES, case_sensitive=False),
     multiple=True,
     required=True,
     help="A role to give the person; may repeat.",
@@ -174,12 +177,21 @@ def token() -> None:
 
 @token.command("create")
 @click.argument("email")
+@click.option(
+    "--scope",
+    type=click.Choice(["read", "run", "full"], case_sensitive=False),
+    default="full",
+    show_default=True,
+)
+@click.option("--team", metavar="NAME", help="The one team that it is for.  [default: all]")
+@click.option("--days", type=int, metavar="N", help="Days until it expires.  [default: never]")
+@click.option("--label", default="Made on the command line", help="What it is for.")
 @data_option
-def create_token(email: str) -> None:
-    """Print a new API token for a person."""
+def create_token(email: str, **options: object) -> None:
+    """Print a new API token for a person, or for a service account such as service:web/ci."""
     from portal.cli import accounts
 
-    accounts.create_token(email)
+    accounts.create_token(email, options)
 
 
 @rota.command("next")
@@ -284,6 +296,9 @@ def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
 @click.argument("job")
 @click.option("--wait", is_flag=True, help="Print the run's output, and exit with its exit code.")
 @click.option(
+    "--param", "-p", multiple=True, metavar="NAME=VALUE", help="A parameter's value; may repeat."
+)
+@click.option(
     "--env", multiple=True, metavar="NAME=VALUE", help="A variable for this run; may repeat."
 )
 @click.option("--timeout", type=float, metavar="SECONDS")
@@ -293,10 +308,16 @@ def list_jobs(client: "ApiClient", team: str | None, as_json: bool) -> None:
 )
 @click.pass_obj
 def run_job(
-    client: "ApiClient", /, job: str, wait: bool, env: tuple[str, ...], **options: object
+    client: "ApiClient",
+    /,
+    job: str,
+    wait: bool,
+    param: Sequence[str],
+    env: Sequence[str],
+    **options: object,
 ) -> None:
     """Run a job now, and print the run's number."""
-    run_id = client.run(job, env, options)
+    run_id = client.run(job, param, env, options)
     click.echo(run_id, err=wait)
     if wait:
         sys.exit(client.follow(run_id))

@@ -23,7 +23,7 @@ FOR_GUNICORN = {
 }
 
 _PRIVATE = re.compile(
-    r"(/(?:ticket|queries|welcome|setup|callbacks)/|\brota_|[?&]code=)[\w.-]{20,}|(://[^/\s:@]*:)[^/\s@]+(?=@)"
+    r"(/(?:ticket|queries|welcome|setup|callbacks|triggers|pings)/|\brota_|[?&]code=)[\w.-]{20,}|(://[^/\s:@]*:)[^/\s@]+(?=@)"
 )
 
 

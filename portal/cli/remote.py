@@ -14,7 +14,7 @@ import requests
 from urllib3 import Retry
 
 from portal.cli.text_files import printable
-from portal.errors import NotFound, Refusal
+from portal.errors import Forbidden, NotFound, Refusal
 from portal.network import egress, requests_adapter
 from portal.settings import Network
 
@@ -30,6 +30,18 @@ _RETRIES = Retry(
 # Seconds for which a run must wait for one reason before `follow` prints that reason. Nearly every
 # run waits a moment for a worker, which is not worth a line.
 REASON_DELAY = 1.5
+
+
+def _pairs(option: str, given: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in given:
+        name, equals, value = each.partition("=")
+        if not equals:
+            raise Refusal(f"{option} takes NAME=VALUE, not {each!r}.")
+        if found.setdefault(name, value) != value and option == "--param":
+            raise Refusal(f"{option} gives {name} two values.")
+        found[name] = value
+    return found
 
 
 class ApiClient:
@@ -68,13 +80,23 @@ class ApiClient:
         if response.status_code < 300 and "X-Correlation-Id" in response.headers:
             return response
         with suppress(ValueError, KeyError, TypeError):
-            raise Refusal("\n".join(map(printable, response.json()["message"].split("\n"))))
+            refusal = Forbidden if response.status_code == 403 else Refusal
+            raise refusal("\n".join(map(printable, response.json()["message"].split("\n"))))
         raise Refusal(
             f"{self._url} answered {response.status_code}, and does not seem to be Rota. Check the address."
         )
 
     def _jobs(self, **filters: str | None) -> Iterator[dict[str, Any]]:
-        page = self.call("GET", "/jobs", params=filters | {"limit": "500"}).json()
+        """Someone with no role in the scheduler gets the jobs that are shared with them."""
+        try:
+            yield from self._items("/jobs", filters)
+        except Forbidden:
+            for job in self._items("/shared-jobs", {}):
+                if (filters.get("team") or job["team"]).lower() == job["team"]:
+                    yield job | {"state": "shared", "next_runs": []}
+
+    def _items(self, path: str, filters: dict[str, str | None]) -> Iterator[dict[str, Any]]:
+        page = self.call("GET", path, params=filters | {"limit": "500"}).json()
         yield from page["items"]
         while page["next"]:
             page = self.call("GET", page["next"].partition("/api/v1")[2]).json()
@@ -110,10 +132,11 @@ class ApiClient:
         found = self.call("POST", f"/jobs/{self._id_of(job)}/{verb}", json=body).json()
         click.echo(f"{found['team']}/{found['name']} is {found['state']}.")
 
-    def run(self, job: str, env: Sequence[str], options: dict[str, object]) -> int:
-        if malformed := next((each for each in env if "=" not in each), None):
-            raise Refusal(f"--env takes NAME=VALUE, not {malformed!r}.")
-        body: dict[str, object] = {"env": dict(each.split("=", 1) for each in env)}
+    def run(
+        self, job: str, parameters: Sequence[str], env: Sequence[str], options: dict[str, object]
+    ) -> int:
+        pairs = {"parameters": _pairs("--param", parameters), "env": _pairs("--env", env)}
+        body: dict[str, object] = {name: values for name, values in pairs.items() if values}
         body |= {name: value for name, value in options.items() if value is not None}
         return int(self.call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
 

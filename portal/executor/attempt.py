@@ -3,10 +3,23 @@
 import uuid
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from decimal import Decimal
 from enum import StrEnum
 
 from portal.errors import Refusal
 from portal.executor.grants import Grant
+
+# A parameter's value. A date is text, and None stands for one that was left empty.
+Value = bool | int | float | str | None
+
+
+def as_text(value: Value) -> str:
+    """How a command, a URL or a page gets a parameter's value."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return f"{Decimal(repr(value)):f}"  # never with an exponent
+    return "" if value is None else str(value)
 
 
 class AttemptState(StrEnum):
@@ -37,6 +50,7 @@ class AttemptContext:
     business_date: date
     item: str | None  # its item of a fan-out
     inputs: dict[str, str]  # other runs' outputs, by the variable that gets each
+    parameters: dict[str, Value] = field(default_factory=dict)
     ready_at: datetime  # the earliest moment at which this attempt could have started
     first_started_at: datetime | None = None  # for a retry, when the run's first attempt started
     timeout: float | None

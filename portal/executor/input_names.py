@@ -1,7 +1,7 @@
-"""The names that a process's inputs cannot have.
+"""The names that a job's inputs and parameters cannot have.
 
-An input is another run's data, which nobody has approved. So it must not replace one of the job's
-own variables, or be a variable that decides what code runs.
+Their values are data that nobody has approved. So they must not replace one of the job's own
+variables, or be a variable that decides what code runs.
 """
 
 import re
@@ -26,6 +26,8 @@ _CHANGES_HOW_IT_RUNS = re.compile(
     | EDITOR | VISUAL | PAGER | LESSOPEN | MAKEFLAGS | MAKEFILES | TAR_OPTIONS | RSYNC_RSH
     | SSH_ASKPASS | SUDO_ASKPASS | PSQLRC | KUBECONFIG | DOCKER_HOST
     | GIT_(SSH\w*|CONFIG\w*|EXEC_PATH|ASKPASS|DIR|EDITOR|PAGER|EXTERNAL_DIFF|PROXY_COMMAND)
+    | BROWSER | MANPAGER | SUDO_EDITOR | LESSCLOSE | CC | CXX | GOFLAGS | RUSTC_WRAPPER
+    | PIP_(CONFIG_FILE|(EXTRA_)?INDEX_URL) | (?i:npm_config_\w+) | AWS_CONFIG_FILE
     # Where connections go, and whom they trust.
     | (?i:(https?|ftp|all|no)_proxy) | OPENSSL_\w+ | SSL_CERT_(FILE|DIR) | (CURL|REQUESTS)_CA_BUNDLE
     """,
@@ -33,12 +35,15 @@ _CHANGES_HOW_IT_RUNS = re.compile(
 )
 
 
-def check(inputs: Collection[str], taken: Mapping[str, Collection[str]]) -> None:
+def why_refused(name: str, taken: Mapping[str, Collection[str]]) -> str | None:
     """`taken` has the job's other variables, by the field that gives them."""
+    if _CHANGES_HOW_IT_RUNS.fullmatch(name):
+        return f"The variable {name} changes how a command runs."
+    field = next((field for field, names in taken.items() if name in names), None)
+    return field and f"{name} is also in the job's {field}."
+
+
+def check(inputs: Collection[str], taken: Mapping[str, Collection[str]]) -> None:
     for name in inputs:
-        instead = f"Give the input another name, such as INPUT_{name}."
-        if _CHANGES_HOW_IT_RUNS.fullmatch(name):
-            raise Invalid(f"The variable {name} changes how a command runs. {instead}", "inputs")
-        for field, names in taken.items():
-            if name in names:
-                raise Invalid(f"{name} is also in the job's {field}. {instead}", "inputs")
+        if why := why_refused(name, taken):
+            raise Invalid(f"{why} Give the input another name, such as INPUT_{name}.", "inputs")

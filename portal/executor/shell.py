@@ -17,7 +17,7 @@ from typing import NamedTuple, Self, TypedDict
 from portal import clock
 from portal.errors import Refusal
 from portal.executor import templates
-from portal.executor.attempt import AttemptContext
+from portal.executor.attempt import AttemptContext, as_text
 from portal.executor.guardian import REGISTER
 from portal.executor.private_folders import PrivateFolders
 from portal.executor.sandbox.sandbox import HOME, USER, Sandbox, hand_over
@@ -131,7 +131,8 @@ def _own_variables(attempt: AttemptContext, program: Program) -> dict[str, str]:
     def filled(env: dict[str, str]) -> dict[str, str]:
         return {name: templates.as_text(env[name], templates.ENV, attempt) for name in env}
 
-    of_the_job = attempt.globals | filled(program.env) | attempt.inputs
+    parameters = {name: as_text(value) for name, value in attempt.parameters.items()}
+    of_the_job = parameters | attempt.globals | filled(program.env) | attempt.inputs
     return of_the_job | filled(attempt.one_off_env) | attempt.secrets
 
 

@@ -16,6 +16,7 @@ from urllib.parse import quote, quote_plus
 
 from portal.errors import Invalid, Refusal
 from portal.executor.attempt import AttemptContext
+from portal.executor.attempt import as_text as value_as_text
 from portal.timetable.words import listed
 
 # Characters, once it is filled in. A short template can repeat a long input many times.
@@ -29,14 +30,26 @@ class Kind(Enum):
     DATE = "{{date}}"
     ITEM = "{{item}}"
     INPUT = "{{inputs.NAME}}"
+    PARAMETER = "{{parameters.NAME}}"
     SECRET = "{{secrets.NAME}}"
     CALLBACK_URL = "{{callback_url}}"
     RAW = "{{raw:TEXT}}"  # gives {{TEXT}}
 
 
-# Other runs supply these two, so nobody has approved their values.
-_DATA = (Kind.ITEM, Kind.INPUT)
+# Other runs, or whoever asks for this one, supply these. So nobody has approved their values.
+_DATA = (Kind.ITEM, Kind.INPUT, Kind.PARAMETER)
 _PRIVATE = (Kind.SECRET, Kind.CALLBACK_URL)
+
+
+class Known(NamedTuple):
+    """What a job has for its templates to name."""
+
+    inputs: Collection[str] = ()
+    fans_out: bool = False
+    parameters: Collection[str] | None = ()  # None while its box, which may give some, is not known
+
+
+NOTHING = Known()
 
 
 class Place(NamedTuple):
@@ -57,6 +70,7 @@ _SYNTAX = {
     Kind.DATE: re.compile(r"date(?:\s*+:\s*+(.{1,100}))?"),
     Kind.ITEM: re.compile(r"item()"),
     Kind.INPUT: re.compile(r"inputs\.(\w+)"),
+    Kind.PARAMETER: re.compile(r"parameters\.(\w+)"),
     Kind.SECRET: re.compile(r"secrets\.(\w+)"),
     Kind.CALLBACK_URL: re.compile(r"callback_url()"),
     Kind.RAW: re.compile(r"raw:(.*)"),
@@ -132,14 +146,15 @@ def _with_typos(word: str) -> set[str]:
 
 _LIKE_SECRETS = _with_typos("secrets") | _with_typos("secret")
 _LIKE_INPUTS = _with_typos("inputs") | _with_typos("input")
+_LIKE_PARAMETERS = _with_typos("parameters") | _with_typos("parameter") | {"param", "params"}
 _LIKE_CALLBACK = _with_typos("callbackurl")
 _LIKE_DATE = {"date", "dtae", "daet", "businessdate", "rotadate"}
 _UNCLOSED = re.compile(
-    r"\{\{ *(date(?::[^{}]{1,100})?|item|callback_url|(?:secrets|inputs)\.\w+) *\}(?!\})"
+    r"\{\{ *(date(?::[^{}]{1,100})?|item|callback_url|(?:secrets|inputs|parameters)\.\w+) *\}(?!\})"
 )
 
 
-def _suggestion(inside: str, fans_out: bool) -> str | None:
+def _suggestion(inside: str, known: Known) -> str | None:
     """Says what to write instead, if this is nearly one of Rota's templates."""
     if not (parts := re.fullmatch(r"\$?([A-Za-z][\w-]*+)\s*+(.*)", inside.strip(), re.DOTALL)):
         return None
@@ -150,9 +165,14 @@ def _suggestion(inside: str, fans_out: bool) -> str | None:
             return f"Write {{{{secrets.{name}}}}}."
         if word in _LIKE_INPUTS:
             return f"Write {{{{inputs.{name}}}}}."
+        # Other programs' templates often begin with "params", so a job with none may keep those.
+        if word in _LIKE_PARAMETERS and known.parameters:
+            return f"Write {{{{parameters.{name}}}}}."
+    if parts[1] in (known.parameters or ()) and not rest:
+        return f"Write {{{{parameters.{parts[1]}}}}}."
     if word in _LIKE_CALLBACK and not rest:
         return "Write {{callback_url}}."
-    if word in ("item", "rotaitem") and (fans_out or not rest):
+    if word in ("item", "rotaitem") and (known.fans_out or not rest):
         return "Write {{item}}, which is the whole item."
     if re.fullmatch(r"date\s*[+-]\s*\d+\w*", inside.strip(), re.IGNORECASE):
         return "Write {{date}}, and set date_offset to move the business date."
@@ -174,36 +194,36 @@ def _is_like_a_secret(inside: str) -> bool:
 _INSTEAD = {
     Kind.ITEM: " A command gets its item as $ROTA_ITEM.",
     Kind.INPUT: " A command gets each input as a variable.",
+    Kind.PARAMETER: " A command gets each parameter as a variable.",
     Kind.SECRET: " A command gets the secrets that its job lists as variables.",
 }
 
 
-def _mistake(inside: str, place: Place, inputs: Collection[str], fans_out: bool) -> str | None:
+def _mistake(inside: str, place: Place, known: Known) -> str | None:
     if (template := _parse(inside)) is None:
         if Kind.SECRET not in place.kinds and _is_like_a_secret(inside):
             return f"is not a template that Rota knows.{_INSTEAD[Kind.SECRET]}"
-        if suggestion := _suggestion(inside, fans_out):
+        if suggestion := _suggestion(inside, known):
             return f"is not a template that Rota knows. {suggestion}"
         if place.allows_unknown:
             return None
-        known = listed([kind.value for kind in place.kinds], "or")
-        return f"is not a template that Rota knows. In {place.words}, write {known}."
+        allowed = listed([kind.value for kind in place.kinds], "or")
+        return f"is not a template that Rota knows. In {place.words}, write {allowed}."
     if template.kind not in (*place.kinds, Kind.RAW):
         return f"is not filled in within {place.words}.{_INSTEAD.get(template.kind, '')}"
-    if template.kind is Kind.ITEM and not fans_out:
+    if template.kind is Kind.ITEM and not known.fans_out:
         return "needs for_each, and this job has none."
-    if template.kind is Kind.INPUT and template.argument not in inputs:
-        has = f"only {listed(sorted(inputs))}" if inputs else "none"
-        return f"names no input of this job. It has {has}."
+    names = {Kind.INPUT: known.inputs, Kind.PARAMETER: known.parameters}.get(template.kind)
+    if names is not None and template.argument not in names:
+        has = f"only {listed(sorted(names))}" if names else "none"
+        return f"names no {template.kind.name.lower()} of this job. It has {has}."
     return None
 
 
-def check(
-    text: str, place: Place, field: str, inputs: Collection[str] = (), fans_out: bool = False
-) -> None:
+def check(text: str, place: Place, field: str, known: Known = NOTHING) -> None:
     """Raises Invalid, for this field, at the first template that would not do what it seems to."""
     for inside in dict.fromkeys(_BRACES.findall(text)):
-        if mistake := _mistake(inside, place, inputs, fans_out):
+        if mistake := _mistake(inside, place, known):
             shown = inside.strip()[:60]
             as_text = f" To keep it as text, write {{{{raw:{shown}}}}}." * place.allows_unknown
             raise Invalid(f"{{{{{shown}}}}} {mistake}{as_text}", field)
@@ -213,8 +233,15 @@ def check(
         raise Invalid("A {{ is not closed. Write a template like {{date}}.", field)
 
 
-def check_command(command: str) -> None:
+def check_command(command: str, known: Known) -> None:
     """A command is never filled in, and may hold other programs' templates, so little is refused."""
+    for _, (kind, name) in _found_in(command):
+        if kind is Kind.PARAMETER and name in (known.parameters or ()):
+            raise Invalid(
+                f"{{{{parameters.{name}}}}} is not filled in within a command. "
+                f'Write "${name}", as a command gets each parameter as a variable.',
+                "command",
+            )
     for inside in _BRACES.findall(command):
         if _is_like_a_secret(inside) and not _parse(inside):
             raise Invalid(
@@ -238,6 +265,9 @@ def _value(template: _Template, attempt: AttemptContext) -> str | None:
             return attempt.item
         case Kind.INPUT:
             return attempt.inputs.get(template.argument)
+        case Kind.PARAMETER:
+            name = template.argument
+            return value_as_text(attempt.parameters[name]) if name in attempt.parameters else None
         case Kind.SECRET:
             return attempt.secrets[template.argument]
         case Kind.CALLBACK_URL:
@@ -256,6 +286,9 @@ def _pieces(text: str, place: Place, attempt: AttemptContext) -> list[_Piece]:
             pieces += [_Piece(text[position : match.start()]), _Piece(value, kind, match[0])]
             position = match.end()
     pieces.append(_Piece(text[position:]))
+    for piece in pieces if place is PATH else ():
+        if piece.kind is Kind.PARAMETER and ".." in piece.text.split("/"):
+            raise Refusal(f"{piece.source} holds “..”, which would lead to another folder.")
     limit = MAX_PATH if place is PATH else MAX_FILLED
     if (size := sum(len(piece.text) for piece in pieces)) > limit:
         raise Refusal(
@@ -295,6 +328,8 @@ def as_url(url: str, attempt: AttemptContext) -> str:
         if kind in _DATA and text in (".", "..") and "?" not in filled:
             # Escaping would not help, as servers read %2E%2E as a step up too.
             raise Refusal(f"{source} is “{text}”, which would lead to another path.")
+        if kind is Kind.PARAMETER and not text and "?" not in filled:
+            raise Refusal(f"{source} is empty, which would lead to another path.")
         if kind in _PRIVATE and not filled:
             filled = text.strip()  # a webhook's whole address is often the secret
         else:
@@ -331,7 +366,7 @@ def _is_json_value(text: str) -> bool:
 def as_body(body: str, content_type: str, attempt: AttemptContext) -> str:
     pieces, content_type = _pieces(body, MESSAGE, attempt), content_type.lower()
     if "json" in content_type:
-        return "".join(_in_json(pieces))
+        return "".join(_in_json(pieces, attempt))
     if "x-www-form-urlencoded" in content_type:
         return "".join(quote_plus(text) if kind else text for text, kind, _ in pieces)
     if re.search(r"[/+](xml|html)\b", content_type):
@@ -339,14 +374,20 @@ def as_body(body: str, content_type: str, attempt: AttemptContext) -> str:
     return "".join(piece.text for piece in pieces)
 
 
-def _in_json(pieces: list[_Piece]) -> Iterator[str]:
-    """Outside quotes, a value becomes exactly one JSON value: itself if it is one, or a string."""
+def _in_json(pieces: list[_Piece], attempt: AttemptContext) -> Iterator[str]:
+    """Outside quotes, a value becomes exactly one JSON value.
+
+    A parameter keeps its type. Any other value is itself if it is JSON, and otherwise a string.
+    """
     in_quotes = False
-    for text, kind, _ in pieces:
+    for text, kind, source in pieces:
         if kind is None:
             in_quotes ^= re.sub(r"\\.", "", text).count('"') % 2 == 1
             yield text
         elif in_quotes or kind in _PRIVATE:
             yield json.dumps(text)[1:-1]
+        elif kind is Kind.PARAMETER:
+            [(_, template)] = _found_in(source)
+            yield json.dumps(attempt.parameters[template.argument])
         else:
             yield text if _is_json_value(text) else json.dumps(text)

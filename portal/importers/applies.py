@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts import access, audit
-from portal.accounts.models import Team, User
+from portal.accounts.models import Right, Team, User
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
@@ -56,7 +56,7 @@ def _refuse_errors(findings: list[Finding]) -> None:
         raise Invalid("\n".join(lines), "files")
 
 
-def _read(actor: User, given: Definitions, now: datetime) -> tuple[Team, Reading]:
+def _read(actor: User, given: Definitions, now: datetime, right: Right) -> tuple[Team, Reading]:
     reading = read_yaml(given.files, Reading(now.date()))
     # `rota export > file` leaves such a file when it fails.
     for file in (file for file in given.files if given.prune and not file.text.strip()):
@@ -65,12 +65,12 @@ def _read(actor: User, given: Definitions, now: datetime) -> tuple[Team, Reading
     _refuse_errors(reading.findings)
     if given.team and reading.team not in (None, given.team):
         raise Invalid(f"The files are for the team {reading.team}, not {given.team}.", "team")
-    return access.chosen_team(actor, given.team or reading.team), reading
+    return access.chosen_team(actor, given.team or reading.team, right), reading
 
 
 @collection_paused()
 def plan(actor: User, given: Definitions, now: datetime) -> Summary:
-    team, reading = _read(actor, given, now)
+    team, reading = _read(actor, given, now, Right.READ)
     made = carrying_out.preview(team, reading, given.request(actor, now))
     _refuse_errors(made.findings)
     return summary.summarize(made)
@@ -93,7 +93,7 @@ def apply(
 
     That gives the plan and its record. An apply that changes nothing at all has no record.
     """
-    team, reading = _read(actor, given, now)
+    team, reading = _read(actor, given, now, Right.EDIT)
 
     def write(prepared: PreparedPlan) -> T:
         shown = summary.summarize(prepared.plan)

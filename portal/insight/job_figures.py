@@ -22,7 +22,7 @@ from portal.insight.figures import (
     seconds,
 )
 from portal.ops import system_health
-from portal.scheduler.runs.models import FAILURES, Attempt, Run, RunState
+from portal.scheduler.runs.models import FAILURES, PING, Attempt, Run, RunState
 
 TOP = 10
 
@@ -104,7 +104,7 @@ def _pools(scope: Scope) -> Rows:
     used = (
         sa.select(Run.pool, spent)
         .join(Attempt, Attempt.run_id == Run.id)
-        .where(*_ended(scope))
+        .where(*_ended(scope), Attempt.worker != PING)
         .group_by(Run.pool)
     )
     capacity = {pool.name: pool.capacity for pool in system_health.pools(scope.until)}

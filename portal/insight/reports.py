@@ -12,7 +12,7 @@ from pydantic import Field
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts import access, audit
-from portal.accounts.models import Role, Team, User
+from portal.accounts.models import Right, Role, Team, User
 from portal.clock import utcnow
 from portal.db import Model, db, settings, transaction
 from portal.errors import Forbidden, Invalid, Refusal
@@ -46,12 +46,12 @@ class Report(Model):
         desk = (
             not self.of_the_desk
             or Role.MANAGER in user.roles
-            or (self.kind == "audit" and user.is_admin)
+            or (self.kind == "audit" and user.reads_every_team)
         )
         return desk and (
-            user.is_admin
+            user.reads_every_team
             if self.teams is None
-            else all(access.acts_for(user, each) for each in self.teams)
+            else all(access.acts_for(user, each, Right.READ) for each in self.teams)
         )
 
 
@@ -129,8 +129,10 @@ def _new_report(actor: User, request: ReportRequest) -> Report:
         kind=request.kind, format=request.format, teams=[], of_the_desk=request.kind == "desk"
     )
     if request.kind != "desk":
-        own = None if actor.is_admin else [team.id for team in access.teams_of(actor)]
-        report.teams = [access.chosen_team(actor, request.team).id] if request.team else own
+        own = None if actor.reads_every_team else access.readable_team_ids(actor)
+        report.teams = (
+            [access.chosen_team(actor, request.team, Right.READ).id] if request.team else own
+        )
         report.of_the_desk = (
             request.kind == "audit" and not request.team and Role.MANAGER in actor.roles
         )
@@ -177,7 +179,7 @@ def save(
         scheduled = ScheduledReport(
             owner_id=actor.id,
             asked=request.model_dump(mode="json", exclude={"team"}),
-            team_id=report.teams[0] if request.team and report.teams else None,
+            team_id=report.teams[0] if request.team and report.teams else actor.token_team_id,
             covered_to=request.since or now,
             next_at=start,
         )
@@ -247,7 +249,7 @@ def _stop(scheduled: ScheduledReport, reason: str, now: datetime) -> None:
     )
     if scheduled.owner.active:
         body = f"{outcome}\n\n{settings().address()}/reports\n"
-        mail.queue(scheduled.owner.email, f"{title}: stopped", body, now)
+        mail.queue(scheduled.owner.address, f"{title}: stopped", body, now)
 
 
 def contents(report_id: int) -> Iterator[bytes]:

@@ -85,7 +85,7 @@ def add(actor: User, dashboard: str, threshold: Threshold, now: datetime) -> Rul
     stored = stored.with_row_resolved(_teams(draft))
     recipient = threshold.model_dump(include={"team", "company", "channel", "target"})
     if threshold.channel is AlertChannel.EMAIL and not threshold.target:
-        recipient["target"] = actor.email
+        recipient["target"] = actor.address or ""
     rule = rules.NewRule(events=[IncidentKind.THRESHOLD, IncidentKind.RECOVERED], **recipient)
     return rules.add(actor, rule, now, stored.model_dump(), for_desk=draft.for_desk)
 

@@ -11,7 +11,6 @@ from itertools import count
 import sqlalchemy as sa
 
 from portal.accounts import audit
-from portal.accounts.credentials import digest
 from portal.accounts.models import User
 from portal.agent.protocol import CREDENTIAL_PATTERN, Enrol, ErrorCode
 from portal.db import db, get, lock, settings, transaction
@@ -19,6 +18,7 @@ from portal.errors import Conflict, Invalid, Unauthorized
 from portal.fields import Input, Slug, parse
 from portal.machines import status
 from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine, pools_by_machine
+from portal.runtime.encryption import digest
 
 TOKEN_LIFE = timedelta(hours=24)
 

@@ -15,6 +15,8 @@ from portal.db import Model, db, lock, transaction
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
 from portal.outbox.models import DeliveryState, OutgoingMessage
+from portal.scheduler.hooks import deliveries
+from portal.scheduler.hooks.models import Delivery
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
 from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
@@ -210,6 +212,7 @@ def clean_up(now: datetime) -> int:
     )
     done_with = OutgoingMessage.state.in_([DeliveryState.SENT, DeliveryState.FAILED]) & ~to_replay
     deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
+    deleted += delete_batch(Delivery.id, deliveries.has_expired(now))
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return deleted + delete_batch(Task.id, *over, before_delete=_detach_from_tasks)
 

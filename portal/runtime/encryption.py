@@ -1,6 +1,7 @@
 """Encrypts stored values with the secret key. Every encrypted column is named `sealed`."""
 
 import base64
+import hashlib
 from contextlib import suppress
 from functools import cache
 
@@ -20,6 +21,11 @@ class Installation(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     key_fingerprint: Mapped[str | None]  # None if the database was used with an unknown key
+
+
+def digest(secret: str) -> str:
+    """What is stored of a long random secret that Rota must recognise, and never show again."""
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def fingerprint(key: str) -> str:

@@ -151,4 +151,4 @@ def _finish(progress: Progress, state: TaskState, outcome: str, broken: bool = F
         task.broken = broken
         if task.owner.active and (progress.always_mail or now - task.created_at > EMAIL_AFTER):
             body = f"{outcome}\n\n{settings().address()}/tasks/{task.id}\n"
-            mail.queue(task.owner.email, f"{task.title}: {state}", body, now)
+            mail.queue(task.owner.address, f"{task.title}: {state}", body, now)

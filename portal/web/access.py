@@ -1,17 +1,20 @@
 """Identifies the caller and checks their roles. A route that declares no roles is closed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from flask import Flask, current_app, g, request, session
+from flask import Flask, Response, current_app, g, request, session
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 
-from portal.accounts import credentials, sessions
-from portal.accounts.access import acts_for
-from portal.accounts.models import Role, User
+from portal.accounts import access, sessions, tokens
+from portal.accounts.models import Right, Role, Scope, User
 from portal.clock import utcnow
+from portal.db import OUTAGES
 from portal.errors import Forbidden, Unauthorized
+from portal.timetable.words import listed
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -19,9 +22,21 @@ API_PREFIX = "/api/v1"
 _OPEN_ENDPOINTS = {"static", "openapi.spec"}
 
 
-def allow(*roles: Role) -> Callable[[View], View]:
+def allow(*roles: Role, scope: Scope = Scope.FULL) -> Callable[[View], View]:
+    """`scope` is what a token needs for any method but GET, which every token may use."""
+
     def mark(view: View) -> View:
-        view.__dict__["roles"] = frozenset(roles)
+        view.__dict__.update(roles=frozenset(roles), scope=scope)
+        return view
+
+    return mark
+
+
+def offered_if(test: Callable[[], bool]) -> Callable[[View], View]:
+    """Keeps a page out of the menu of those for whom it would be empty."""
+
+    def mark(view: View) -> View:
+        view.__dict__["offered_if"] = test
         return view
 
     return mark
@@ -32,9 +47,17 @@ def public(view: View) -> View:
     return view
 
 
+DEVELOPERS = (Role.DEVELOPER, Role.ADMIN)
+OPERATORS = (Role.OPERATOR, *DEVELOPERS)
+VIEWERS = (Role.VIEWER, Role.AUDITOR, *OPERATORS)
+
 signed_in = allow(*Role)
 admins = allow(Role.ADMIN)
-developers = allow(Role.DEVELOPER, Role.ADMIN)
+# These only open a route. What it then does checks the person's right in the team concerned.
+developers = allow(*DEVELOPERS)
+operators = allow(*OPERATORS, scope=Scope.RUN)
+viewers = allow(*VIEWERS, scope=Scope.READ)
+requesters = allow(*Role, scope=Scope.RUN)  # a job can be shared with anyone
 managers = allow(Role.MANAGER)
 advisors = allow(Role.ADVISOR)
 desk_staff = allow(Role.ADVISOR, Role.MANAGER)
@@ -106,10 +129,32 @@ def _user_from_token() -> User | None:
     authorization = request.authorization
     if authorization is None or authorization.type != "bearer":
         return None
-    user = credentials.user_for_token(authorization.token or "")
-    if user is None:
-        raise Unauthorized("This API token is not valid.")
+    user, token = tokens.authenticate(authorization.token or "", utcnow())
+    if not tokens.has_recent_use(token, utcnow()):
+        g.token_to_record = token.id
     return user
+
+
+def _record_token_use(app: Flask, response: Response) -> Response:
+    """This is done once the answer is sent, so that a read never waits for the write lock."""
+
+    def record() -> None:
+        with app.app_context(), suppress(*OUTAGES):
+            tokens.record_use(token_id, utcnow())
+
+    if token_id := g.get("token_to_record"):
+        response.call_on_close(record)
+    return response
+
+
+def scope_for(endpoint: str, method: str) -> Scope:
+    view = current_app.view_functions[endpoint]
+    return Scope.READ if method in ("GET", "HEAD") else getattr(view, "scope", Scope.FULL)
+
+
+def may(right: Right, team_id: int) -> bool:
+    """For a page, which offers only what its reader may do."""
+    return access.acts_for(actor(), team_id, right)
 
 
 def _roles_for(endpoint: str) -> frozenset[Role] | None:
@@ -121,20 +166,40 @@ def may_open(endpoint: str) -> bool:
     return roles is None or bool(user and roles & user.roles)
 
 
+def is_offered(endpoint: str) -> bool:
+    test = getattr(current_app.view_functions[endpoint], "offered_if", None)
+    try:
+        return may_open(endpoint) and (test is None or test())
+    except OUTAGES:  # the error page for a database outage has a menu too
+        return False
+
+
 def _check_route() -> None:
     if request.endpoint is None or request.endpoint in _OPEN_ENDPOINTS:
         return
     roles = _roles_for(request.endpoint)
-    if roles is not None and not roles & actor().roles:
-        needed = " or ".join(sorted(roles))
+    if roles is None:
+        return
+    if not roles & actor().roles:
         advice = (
             "Add it to your account under People." if actor().is_admin else "Ask an admin for it."
         )
+        if actor().token_team_id:
+            advice = "A token for one team has only your role in that team."
+        needed = listed(sorted(roles), "or")
         raise Forbidden(f"This needs the role {needed}, which you do not have. {advice}")
+    access.require_within_token(actor(), None, scope_for(request.endpoint, request.method).right)
 
 
 def init_app(app: Flask) -> None:
     manager = LoginManager(app, add_context_processor=False)
     manager.user_loader(_load_session)
     app.before_request(_check_route)
-    app.jinja_env.globals.update(visitor=visitor, may_open=may_open, acts_for=acts_for)
+    app.after_request(partial(_record_token_use, app))
+    app.jinja_env.globals.update(
+        visitor=visitor,
+        may_open=may_open,
+        may_read=partial(may, Right.READ),
+        may_operate=partial(may, Right.OPERATE),
+        may_edit=partial(may, Right.EDIT),
+    )

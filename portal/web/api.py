@@ -35,6 +35,13 @@ class Api(APIBlueprint):
         responses: Any = {200: {"description": "The file", "content": content}}
         return self.doc(responses=responses)
 
+    def also(self, status: int, description: str, model: type[BaseModel]) -> Callable[[View], View]:
+        """Documents a second good answer. Its model must be some call's `output`."""
+        schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+        content = {"application/json": {"schema": schema}}
+        responses: Any = {status: {"description": description, "content": content}}
+        return self.doc(responses=responses)
+
     if TYPE_CHECKING:
         # APIFlask's types overlook that `output` turns a row into a response.
         def output(self, *args: Any, **kwargs: Any) -> Callable[[Any], Callable[..., Any]]: ...  # type: ignore[override]

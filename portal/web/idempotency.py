@@ -1,5 +1,6 @@
 """Makes an API call that is sent twice with one Idempotency-Key take effect once."""
 
+import base64
 import hashlib
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -7,6 +8,7 @@ from functools import wraps
 from typing import Any, cast
 
 import sqlalchemy as sa
+from cryptography.fernet import Fernet
 from flask import Response, make_response, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Mapped, mapped_column
@@ -85,6 +87,24 @@ def once_per_key(handle: Callable[[], Response]) -> Response:
     """Honours an API call's Idempotency-Key."""
     keys = _keys()
     return _once(*keys, handle) if keys else handle()
+
+
+def once_per_key_in_secret(handle: Callable[[], Response]) -> Response:
+    """For a reply that holds a private link. Only the same token with the same key can read it."""
+    if (keys := _keys()) is None:
+        return handle()
+    token = request.authorization and request.authorization.token
+    known_to_the_caller = hashlib.sha512(repr((token, keys[0])).encode()).digest()
+    cipher = Fernet(base64.urlsafe_b64encode(known_to_the_caller[32:]))
+
+    def sealed() -> Response:
+        response = handle()
+        response.set_data(cipher.encrypt(response.get_data()))
+        return response
+
+    reply = _once(known_to_the_caller[:32].hex(), keys[1], sealed)
+    reply.set_data(cipher.decrypt(reply.get_data()))
+    return reply
 
 
 def earlier_reply() -> Response | None:

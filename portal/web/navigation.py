@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from flask import Flask, request
 
-from portal.web.access import may_open
+from portal.web.access import is_offered
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,10 @@ SECTIONS = {
         Entry(
             "Jobs",
             "jobs.index",
-            ("job_editor", "job_versions", "run_requests", "backfills", "operator_actions"),
+            (
+                *("job_editor", "job_versions", "run_requests", "backfills", "operator_actions"),
+                *("sharing", "hooks", "silences"),
+            ),
         ),
         Entry("Runs", "runs.index"),
         Entry("Dead letters", "dead_letters.index"),
@@ -33,7 +36,9 @@ SECTIONS = {
         Entry("Resources", "resources.index"),
         Entry("Import", "import_form.start", ("imports",)),
         Entry("Jobs as code", "applies.index", ("exports",)),
+        Entry("Service accounts", "service_accounts.index"),
     ],
+    "Shared": [Entry("Shared jobs", "shared_jobs.index")],
     "Desk": [
         Entry("My work", "work.show"),
         Entry("Board", "board.show"),
@@ -59,7 +64,7 @@ SECTIONS = {
         Entry("System", "system.show"),
     ],
     "Records": [
-        Entry("Alerts", "alerts.index"),
+        Entry("Alerts", "alerts.index", ("incidents",)),
         Entry("Audit", "audit.index"),
         Entry("Calendars", "calendars.index"),
     ],
@@ -68,7 +73,7 @@ SECTIONS = {
 
 def menu() -> dict[str, list[Entry]]:
     allowed = {
-        section: [entry for entry in entries if may_open(entry.endpoint)]
+        section: [entry for entry in entries if is_offered(entry.endpoint)]
         for section, entries in SECTIONS.items()
     }
     return {section: entries for section, entries in allowed.items() if entries}

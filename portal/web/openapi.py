@@ -7,7 +7,7 @@ from typing import Any, cast
 from apiflask import APIFlask
 from flask import Blueprint, Response, current_app
 
-from portal.web.access import public
+from portal.web.access import public, scope_for
 from portal.web.pages import page
 
 blueprint = Blueprint("api_docs", __name__)
@@ -55,14 +55,14 @@ def _complete(spec: dict[str, Any]) -> dict[str, Any]:
     for rule in current_app.url_map.iter_rules():
         view = current_app.view_functions[rule.endpoint]
         calls = spec["paths"].get(re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule), {})
-        for call in (
-            call for method, call in calls.items() if method.upper() in (rule.methods or ())
-        ):
+        for method in calls.keys() & {each.lower() for each in rule.methods or ()}:
+            call = calls[method]
             call["responses"] |= {
                 status: _json_response(text, "Error") for status, text in _ERRORS.items()
             }
             if roles := getattr(view, "roles", None):
                 call["security"], call["x-roles"] = [{"token": []}], sorted(roles)
+                call["x-scope"] = scope_for(rule.endpoint, method.upper())
             if getattr(view, "may_be_a_task", False):
                 call["responses"]["202"] = _json_response("Being processed", "BeingProcessed")
             if getattr(view, "idempotent", False):

@@ -24,6 +24,7 @@ from jinja2_fragments import BlockNotFoundError
 from jinja2_fragments.flask import render_block
 from markupsafe import Markup
 
+from portal.clock import utcnow
 from portal.text import iso
 from portal.timetable import words, zones
 
@@ -103,7 +104,7 @@ def init_app(app: Flask) -> None:
     env.filters.update(
         when=_when, roughly=_roughly, stamp=_stamp, duration=words.duration, plural=words.plural
     )
-    env.globals["nonce"] = _nonce
+    env.globals.update(nonce=_nonce, utcnow=utcnow)
     env.globals.update(with_args=_with_args, reader_zone=reader_zone, zone_names=zones.names)
     # A global, not an import, so that a block that is rendered alone has it too.
     env.globals["ui"] = env.get_template("ui.html").module

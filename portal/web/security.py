@@ -83,15 +83,17 @@ def limit_key(*who: str | None) -> str:
 
 def throttle(limit: str, scope: str, who: str = "") -> None:
     """Applies a rate limit to the caller's address. Unlike a decorator, it keeps a form's text."""
+    if not is_within(limit, scope, request.remote_addr, who):
+        raise TooMany("You have tried this too many times. Wait a few minutes, then try again.")
+
+
+def is_within(limit: str, scope: str, *who: str | None) -> bool:
+    """Counts one more request."""
     try:
-        with limiter.limit(
-            limit, key_func=lambda: limit_key(request.remote_addr, who), scope=scope
-        ):
-            pass
+        with limiter.limit(limit, key_func=lambda: limit_key(*who), scope=scope):
+            return True
     except RateLimitExceeded:
-        raise TooMany(
-            "You have tried this too many times. Wait a few minutes, then try again."
-        ) from None
+        return False
 
 
 def _check_request() -> None:

@@ -12,14 +12,15 @@ from tests.support import make
 from tests.support.client import text_of
 
 
-def test_the_first_link_makes_one_admin_with_every_role(app, client):
+def test_the_first_link_makes_one_admin_who_can_do_everything(app, client):
     link = link_in(credentials.new_link(None, utcnow()))
     form = {"name": "First", "email": "First@Example.com ", "password": "short", "team": "Ops"}
     refused = client.submit(link, form)
     assert "at least 8" in refused.text and 'value="First"' in refused.text
     assert client.submit(link, form | {"password": PASSWORD}).status_code == 303
     user = people.by_email("first@example.com")
-    assert (user.roles, user.teams[0].name, user.teams[0].trusted) == (set(Role), "ops", True)
+    assert user.roles == {Role.ADMIN, Role.DEVELOPER, Role.MANAGER, Role.ADVISOR}
+    assert (user.teams[0].name, user.teams[0].trusted) == ("ops", True)
     assert app.test_client().submit(link, form | {"password": PASSWORD}).status_code == 404
 
 

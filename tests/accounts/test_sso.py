@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from portal.accounts import credentials, people, sso
+from portal.accounts import people, sso, tokens
 from portal.clock import utcnow
 from tests.accounts.helpers import is_in
 from tests.support.waiting import free_port, until
@@ -80,5 +80,5 @@ def test_a_token_rests_when_the_provider_has_not_vouched_for_long(sign_on, api_a
     sign_on("someone", groups=["dev"])
     api = api_as(people.by_email("someone@example.com"))
     api("GET", "/jobs")
-    monkeypatch.setattr(credentials, "TOKEN_LIFE_AFTER_SSO", timedelta(0))
+    monkeypatch.setattr(tokens, "LIFE_AFTER_SSO", timedelta(0))
     api("GET", "/jobs", status=401)

@@ -1,13 +1,13 @@
 import pytest
 import sqlalchemy as sa
 
-from portal.accounts import credentials, people
+from portal.accounts import people, tokens
 from portal.accounts.models import Token
 from portal.clock import utcnow
 from portal.db import db
 from tests.accounts.helpers import PASSWORD, after, audited, link_in
 from tests.support import make
-from tests.support.client import text_of
+from tests.support.client import Api, text_of
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def test_changing_a_known_password_keeps_tokens_and_says_so(user, api_as, browse
 
 
 def test_an_admin_sees_and_revokes_a_persons_token(admin, user, api_as, browse_as):
-    label = credentials.NewToken(label="<b>Deploys</b>")
-    secret = credentials.create_token(user, user, label, utcnow())
+    label = tokens.NewToken(label="<b>Deploys</b>")
+    secret = tokens.create(user, user, label, utcnow())
     token_id = db.session.scalar(sa.select(Token.id))
     kept, client = api_as(user), browse_as(admin)
     page = client.get(f"/people/{user.id}").text
@@ -63,7 +63,7 @@ def test_an_admin_sees_and_revokes_a_persons_token(admin, user, api_as, browse_a
     assert browse_as(user).submit(revoke).status_code == 403
     assert client.submit(f"/people/{admin.id}/tokens/{token_id}/revoke").status_code == 404
     assert "is revoked" in after(client, revoke)
-    assert credentials.user_for_token(secret) is None
+    Api(client, secret)("GET", "/jobs", status=401)
     kept("GET", "/jobs")
     assert client.submit(revoke).status_code == 404
     [entry] = api_as(admin)("GET", "/audit?what=token.revoked")["items"]

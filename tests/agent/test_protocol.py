@@ -6,7 +6,7 @@ import msgspec
 from portal.agent import protocol
 
 MESSAGES = ("Enrol", "Start", "Poll", "Report", "Answer", "Identity", "Work")
-FINGERPRINTS = {1: "e9560a259cd296d8"}
+FINGERPRINTS = {1: "e9560a259cd296d8", 2: "b98de060c6cdac6c"}
 
 
 def shape_of(schema):

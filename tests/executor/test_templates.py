@@ -73,7 +73,7 @@ def test_a_variable_takes_only_the_date():
 )
 def test_a_mistake_is_refused_with_what_to_write(text, place, says):
     with pytest.raises(Invalid) as refusal:
-        templates.check(text, place, "field", ["ROWS"])
+        templates.check(text, place, "field", templates.Known(["ROWS"]))
     assert says in refusal.value.fields["field"]
 
 
@@ -168,9 +168,9 @@ def test_a_template_cannot_grow_without_limit():
 )
 def test_a_command_is_told_how_it_really_gets_a_secret(fields):
     with pytest.raises(Invalid, match="gets the secrets that its job lists"):
-        CommandPayload(**fields).check((), False)
+        CommandPayload(**fields).check(templates.NOTHING)
 
 
 @pytest.mark.parametrize("text", ["{{.ID}} {{ item }} {{Date}}", "{{secrets.A}}", "{''{secret.A}}"])
 def test_a_command_may_hold_other_programs_templates(text):
-    CommandPayload(command=f"echo '{text}'").check((), False)
+    CommandPayload(command=f"echo '{text}'").check(templates.NOTHING)

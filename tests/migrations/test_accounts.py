@@ -1,10 +1,11 @@
 import sqlalchemy as sa
 
 from portal import migrations
-from portal.accounts import credentials, people
+from portal.accounts import people, tokens
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.factory import create_app
+from portal.runtime.encryption import digest
 from portal.settings import Settings
 
 ADD_USER = sa.text(
@@ -27,14 +28,15 @@ def test_only_deactivated_peoples_stored_tokens_go(request, backend, redis_serve
             for number, (name, subject, active) in enumerate(stored, 1):
                 user = {"email": f"{name}@example.com", "subject": subject, "active": active}
                 db.session.execute(ADD_USER, user | {"id": number})
-                db.session.execute(ADD_TOKEN, {"id": number, "digest": credentials.digest(name)})
+                db.session.execute(ADD_TOKEN, {"id": number, "digest": digest(name)})
             db.session.execute(sa.text("INSERT INTO user_roles VALUES (1, 'admin')"))
         migrations.upgrade()
         stays, left, linked = (people.by_email(f"{name}@example.com") for name, *_ in stored)
         assert people.set_active(stays, left, True, utcnow()) == people.Outcome(True, 0)
-        assert credentials.user_for_token("left") is None
-        assert credentials.user_for_token("stays") == stays
-        assert len(credentials.tokens_of(linked)) == 1
+        assert tokens.of(left) == []
+        user, kept = tokens.authenticate("stays", utcnow())
+        assert (user, kept.scope, kept.team, kept.expires_at) == (stays, "full", None, None)
+        assert len(tokens.of(linked)) == 1
         assert (stays.follows_groups, linked.follows_groups) == (False, True)
         db.session.remove()
         db.engine.dispose()

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from portal.accounts import access, credentials, people
+from portal.accounts import access, people, tokens
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk.queries import tickets
@@ -27,13 +27,14 @@ def at(seconds=0, **more):
     return T0 + timedelta(seconds=seconds, **more)
 
 
-def person(name, *roles, teams=(), password=None):
-    given = people.NewPerson(email=f"{name}@example.com", roles=roles, teams=teams, trust=True)
+def person(name, *roles, teams=(), password=None, **more):
+    email = f"{name}@example.com"
+    given = people.NewPerson(email=email, roles=roles, teams=teams, trust=True, **more)
     return people.add("tests", given, utcnow(), password)
 
 
-def token(user):
-    return credentials.create_token("tests", user, credentials.NewToken(label="t"), utcnow())
+def token(user, **limits):
+    return tokens.create("tests", user, tokens.NewToken(label="t", **limits), utcnow())
 
 
 def job(user, now=T0, team=None, **body):

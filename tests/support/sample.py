@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from portal.accounts import service_accounts, tokens
+from portal.accounts.service_accounts import NewServiceAccount
 from portal.agent.protocol import Enrol
 from portal.alerts import rules, triage
-from portal.alerts.models import DeadLetter
+from portal.alerts.models import DeadLetter, Incident
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import db, transaction
@@ -21,7 +23,9 @@ from portal.importers import applies, imports
 from portal.insight import background_loops, reports
 from portal.machines import enrolment
 from portal.scheduler.actions import backfills, editing, manual_runs, set_resources, set_values
-from portal.scheduler.jobs import approvals
+from portal.scheduler.hooks import deliveries, managing
+from portal.scheduler.hooks.models import Outcome
+from portal.scheduler.jobs import approvals, shares
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.models import RunState
 from portal.tasks.runner import work_on_next
@@ -29,6 +33,13 @@ from tests.support import agents, make
 
 # In all that belongs to the team `main` alone.
 PRIVATE = "team-private"
+PARAMETERS = [
+    {"name": "NOTE", "pattern": "[a-z]*"},
+    {"name": "COUNT", "type": "integer", "min": 1, "max": 9, "default": 1},
+    {"name": "DRY_RUN", "type": "boolean", "label": "Only pretend"},
+    {"name": "DAY", "type": "date"},
+    {"name": "REGION", "type": "choice", "choices": ["eu", "us"], "help": "Where it runs."},
+]
 
 
 def everything(admin):
@@ -36,8 +47,19 @@ def everything(admin):
     author = make.person("author", "developer", teams=["main"])
     set_values.put(admin, team, set_values.NewSecret(name="KEY", value=PRIVATE), now)
     job = make.job(
-        admin, now, command=f"echo {PRIVATE}", schedule={"cron": "0 3 1 1 *"}, tags=["a"]
+        admin,
+        now,
+        command=f"echo {PRIVATE}",
+        schedule={"cron": "0 3 1 1 *"},
+        tags=["a"],
+        parameters=PARAMETERS,
     )
+    shares.add(admin, job, shares.NewShare(email=admin.email), now)
+    trigger = managing.NewHook(kind="trigger", label=PRIVATE, secret=PRIVATE, filter={"a": "b"})
+    hook, _ = managing.create(admin, job, trigger, now)
+    deliveries.record_refusal(hook.id, "push", Outcome.REFUSED, PRIVATE, now)
+    service = service_accounts.create(admin, team, NewServiceAccount(name=PRIVATE), now)
+    service_accounts.create_token(admin, service, tokens.NewToken(label=PRIVATE, days=7), now)
     for state in (RunState.SUCCEEDED, RunState.FAILED):
         editing.edit(admin, job, {"description": f"{PRIVATE} {state}"}, now)
         run = manual_runs.run_ad_hoc(
@@ -81,6 +103,10 @@ def everything(admin):
     machine = enrolment.enrol(f"rota_agent_{'a' * 43}", request, "127.0.0.1", now)
     agents.token()
     return {
+        "share_id": shares.of_job(job)[0].id,
+        "hook_id": hook.id,
+        "account_id": service.id,
+        "incident_id": db.session.scalar(sa.select(Incident.id)),
         "machine_id": machine.id,
         "apply_id": waiting.id,
         "import_id": imported.id,
@@ -141,6 +167,10 @@ _BODIES = {
     "owner": {"email": "admin@example.com"},
     "revert": {"version": 1},
     "copy": {"name": "copy"},
+    "hooks": {"kind": "trigger"},
+    "shares": {"team": "main"},
+    "acknowledge": {"reason": "Mine"},
+    "silence": {"until": f"{utcnow() + timedelta(2):%Y-%m-%dT%H:%MZ}"},
     "backfill": {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"},
 }
 

@@ -10,12 +10,12 @@ from flask import Blueprint, Response
 
 from portal.accounts import access, audit
 from portal.accounts.audit import Entry
-from portal.accounts.models import Role
+from portal.accounts.models import Right, Role
 from portal.db import batches
 from portal.fields import Moment
 from portal.scheduler.jobs.job_access import own_job
 from portal.text import iso
-from portal.web.access import actor, allow, developers
+from portal.web.access import VIEWERS, actor, allow, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download
 from portal.web.forms import Form
@@ -24,7 +24,7 @@ from portal.web.paging import Paging, paged
 blueprint = Blueprint("audit", __name__)
 api = api_blueprint("audit")
 
-readers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+readers = allow(*VIEWERS, Role.MANAGER)
 
 
 class AuditEntry(Output):
@@ -63,7 +63,7 @@ def index() -> Response:
         if form.text("export"):
             return _export(query)
         found = paged(query, filters, Entry.id)
-    return form.page("accounts/audit.html", found=found, teams=access.teams_of(actor()))
+    return form.page("accounts/audit.html", found=found, teams=access.teams_of(actor(), Right.READ))
 
 
 @api.get("/audit")
@@ -83,9 +83,9 @@ def export_entries(filters: audit.Filter) -> Response:
 
 
 @api.get("/jobs/<uuid:job_id>/audit")
-@developers
+@viewers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(AuditEntry))
 def list_entries_of_job(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
-    job = own_job(actor(), job_id)
+    job = own_job(actor(), job_id, Right.READ)
     return paged(audit.search(actor(), audit.Filter(job=job.id)), paging, Entry.id).json()

@@ -2,7 +2,8 @@
 
 from flask import Blueprint, Response
 
-from portal.accounts import credentials
+from portal.accounts import access, credentials, tokens
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.web.access import actor, signed_in, start_session
 from portal.web.forms import Form
@@ -11,15 +12,20 @@ from portal.web.security import limiter
 
 blueprint = Blueprint("me", __name__, url_prefix="/account")
 
+NEW_TOKEN = {"days": 90}
+
 
 def _page(form: Form, new_token: str | None = None) -> Response:
-    return form.page("accounts/me.html", tokens=credentials.tokens_of(actor()), new_token=new_token)
+    teams = sorted({team.name for team in (*actor().teams, *access.teams_of(actor(), Right.READ))})
+    return form.page(
+        "accounts/me.html", tokens=tokens.of(actor()), new_token=new_token, teams=teams
+    )
 
 
 @blueprint.get("")
 @signed_in
 def show() -> Response:
-    return _page(Form())
+    return _page(Form(NEW_TOKEN))
 
 
 @blueprint.post("/password")
@@ -31,12 +37,13 @@ def show() -> Response:
 )
 def change_password() -> Response:
     form = Form()
+    form.values.update(NEW_TOKEN)
     with form.attempt():
         new = form.parse(credentials.NewPassword)
         credentials.change_password(actor(), form.text("current"), new, utcnow())
         start_session(actor())
         notice = "Your password is changed, and your other browsers are signed out."
-        if credentials.tokens_of(actor()):
+        if tokens.of(actor()):
             notice += " Your API tokens still work. Revoke any that you do not trust."
         return redirect_to("me.show", notice)
     return _page(form)
@@ -47,15 +54,13 @@ def change_password() -> Response:
 def create_token() -> Response:
     form = Form()
     with form.attempt():
-        token = credentials.create_token(
-            actor(), actor(), form.parse(credentials.NewToken), utcnow()
-        )
-        return _page(Form(posted=False), token)
+        token = tokens.create(actor(), actor(), form.parse(tokens.NewToken), utcnow())
+        return _page(Form(NEW_TOKEN, posted=False), token)
     return _page(form)
 
 
 @blueprint.post("/tokens/<int:token_id>/revoke")
 @signed_in
 def revoke_token(token_id: int) -> Response:
-    token = credentials.revoke_token(actor(), actor(), token_id, utcnow())
+    token = tokens.revoke(actor(), actor(), token_id, utcnow())
     return redirect_to("me.show", f"The token “{token.label}” is revoked.")

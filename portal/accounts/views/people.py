@@ -4,27 +4,36 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import selectinload
 
-from portal.accounts import access, credentials, people
+from portal.accounts import access, people, tokens
 from portal.accounts.models import User
 from portal.clock import utcnow
-from portal.db import db, get
+from portal.db import db
 from portal.timetable.words import plural
 from portal.web.access import actor, admins
 from portal.web.forms import Form
 from portal.web.pages import page, redirect_to
 
 blueprint = Blueprint("people", __name__, url_prefix="/people")
+blueprint.add_app_template_global(people.describe_teams)
+
+
+def _narrowed(form: Form) -> dict[str, str]:
+    chosen = {name: form.text(f"narrowed.{name}") for name in form.values.getlist("teams")}
+    return {name: role for name, role in chosen.items() if role}
 
 
 def _form_page(form: Form, **context: object) -> Response:
-    return form.page("accounts/person.html", teams=access.teams_of(actor()), **context)
+    teams = access.teams_of(actor())
+    return form.page("accounts/person.html", teams=teams, is_narrowed=_narrowed(form), **context)
 
 
 @blueprint.get("")
 @admins
 def index() -> Response:
     query = sa.select(User).options(selectinload(User.role_rows), selectinload(User.teams))
-    everyone = db.session.scalars(query.order_by(User.active.desc(), User.email)).all()
+    everyone = db.session.scalars(
+        query.where(~User.is_service).order_by(User.active.desc(), User.email)
+    ).all()
     return page("accounts/people.html", people=everyone)
 
 
@@ -34,7 +43,9 @@ def invite() -> Response:
     form = Form()
     if form.posted:
         with form.attempt():
-            user, link = people.invite(actor(), form.parse(people.NewPerson), utcnow())
+            user, link = people.invite(
+                actor(), form.parse(people.NewPerson, narrowed=_narrowed(form)), utcnow()
+            )
             return page("accounts/link.html", person=user, link=link)
     return _form_page(form, person=None)
 
@@ -42,41 +53,44 @@ def invite() -> Response:
 @blueprint.route("/<int:user_id>", methods=["GET", "POST"])
 @admins
 def edit(user_id: int) -> Response:
-    user = get(User, user_id, "person")
-    form = Form({"roles": list(user.roles), "teams": [team.name for team in user.teams]})
+    user = people.by_id(user_id)
+    narrowed = {f"narrowed.{team.name}": role for team, role in user.memberships.items()}
+    form = Form({"roles": list(user.roles), "teams": [it.name for it in user.teams], **narrowed})
     if form.posted:
         with form.attempt():
-            changed = people.change(actor(), user, form.parse(people.RolesAndTeams), utcnow())
+            changed = people.change(
+                actor(), user, form.parse(people.RolesAndTeams, narrowed=_narrowed(form)), utcnow()
+            )
             landing = "people.index" if actor().is_admin else "sign_in.home"
             return redirect_to(landing, "Saved." if changed else "Nothing was changed.")
-    return _form_page(form, person=user, tokens=credentials.tokens_of(user))
+    return _form_page(form, person=user, tokens=tokens.of(user))
 
 
 @blueprint.post("/<int:user_id>/link")
 @admins
 def new_link(user_id: int) -> Response:
-    user = get(User, user_id, "person")
+    user = people.by_id(user_id)
     return page("accounts/link.html", person=user, link=people.reset_link(actor(), user, utcnow()))
 
 
 @blueprint.post("/<int:user_id>/unlink")
 @admins
 def unlink(user_id: int) -> Response:
-    user = get(User, user_id, "person")
+    user = people.by_id(user_id)
     return page("accounts/link.html", person=user, link=people.unlink(actor(), user, utcnow()))
 
 
 @blueprint.post("/<int:user_id>/tokens/<int:token_id>/revoke")
 @admins
 def revoke_token(user_id: int, token_id: int) -> Response:
-    token = credentials.revoke_token(actor(), get(User, user_id, "person"), token_id, utcnow())
+    token = tokens.revoke(actor(), people.by_id(user_id), token_id, utcnow())
     return redirect_to("people.edit", f"The token “{token.label}” is revoked.", user_id=user_id)
 
 
 @blueprint.post("/<int:user_id>/<any(deactivate, reactivate):verb>")
 @admins
 def set_active(user_id: int, verb: str) -> Response:
-    user = get(User, user_id, "person")
+    user = people.by_id(user_id)
     outcome = people.set_active(actor(), user, verb == "reactivate", utcnow())
     if not outcome.changed:
         notice = f"{user.email} was already {'active' if user.active else 'deactivated'}."

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypedDict
 import requests
 from flask import Response, make_response, redirect, request, session
 
-from portal.accounts.identity import Identity, from_claims, printable
+from portal.accounts.identity import Identity, from_claims
 from portal.db import settings
 from portal.errors import NotFound, Refusal
 from portal.network import requests_adapter
+from portal.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ def _explaining_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("Single sign-on failed: %s: %s", type(error).__name__, printable(error, 1000))
+        log.warning("Single sign-on failed: %s: %s", type(error).__name__, one_line(error, 1000))
         raise Refusal(
             f"Signing in through your company's provider did not work. {_cause(error)}"
         ) from None
@@ -132,7 +133,7 @@ def _cause(error: Exception) -> str:
     match error:
         case AuthlibBaseError():
             message = ": ".join(filter(None, (error.error, error.description)))
-            return f"The error was “{printable(message, 600)}”."
+            return f"The error was “{one_line(message, 600)}”."
         case requests.exceptions.SSLError():
             return (
                 "Rota could not verify the provider's certificate. If your company has its own "

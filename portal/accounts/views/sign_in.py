@@ -25,6 +25,10 @@ _HOME_PAGES = {
     Role.ADMIN: "people.index",
     Role.MANAGER: "board.show",
     Role.ADVISOR: "work.show",
+    Role.OPERATOR: "jobs.index",
+    Role.VIEWER: "jobs.index",
+    Role.AUDITOR: "jobs.index",
+    Role.REQUESTER: "shared_jobs.index",
 }
 # The same words whatever happened, so that they tell a stranger nothing about an account.
 _LINK_ASKED_FOR = (

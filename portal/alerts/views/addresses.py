@@ -7,11 +7,12 @@ from flask import Blueprint, Response
 from pydantic import BaseModel, Field
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.alerts import addresses
 from portal.alerts.models import AlertChannel
 from portal.clock import utcnow
 from portal.fields import Slug, parse
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.pages import redirect_to
 
@@ -59,11 +60,11 @@ def delete(team: str, name: str) -> Response:
 
 
 @api.get("/alerts/addresses")
-@developers
+@viewers
 @api.input(AddressTeam, location="query", arg_name="asked")
 @api.output(list_of(AddressInfo))
 def list_addresses(asked: AddressTeam) -> dict[str, Any]:
-    return {"items": describe_addresses([access.chosen_team(actor(), asked.team).id])}
+    return {"items": describe_addresses([access.chosen_team(actor(), asked.team, Right.READ).id])}
 
 
 @api.put("/alerts/addresses/<name>")

@@ -1,7 +1,7 @@
 """Alert rules and open incidents, as a page and in the API."""
 
 import uuid
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,17 +11,16 @@ from pydantic import AliasPath, Field
 from portal.accounts import access
 from portal.accounts.models import Role, User
 from portal.alerts import addresses, notifications, recipients, rules
-from portal.alerts.models import AlertChannel, Incident, IncidentKind, Rule
+from portal.alerts.models import AlertChannel, IncidentKind, Rule
 from portal.alerts.new_rules import DEFAULT_LIMITS
 from portal.alerts.views.addresses import describe_addresses
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Invalid
-from portal.fields import Moment
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.jobs import references
 from portal.timetable.words import duration
-from portal.web.access import actor, allow
+from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
@@ -32,7 +31,8 @@ from portal.web.security import throttle
 blueprint = Blueprint("alerts", __name__, url_prefix="/alerts")
 api = api_blueprint("alerts")
 
-rule_managers = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+rule_managers = allow(*DEVELOPERS, Role.MANAGER)
+rule_readers = allow(*VIEWERS, Role.MANAGER)
 EVERYONE = "(company)"
 
 
@@ -46,31 +46,6 @@ class RuleInfo(Output):
     channel: AlertChannel
     target: str = Field(validation_alias="shown_target")
     address: str | None
-
-
-class IncidentInfo(Output):
-    id: int
-    kind: IncidentKind
-    job_id: uuid.UUID | None
-    title: str
-    detail: str
-    count: int
-    opened_at: Moment
-
-
-def _open_incidents() -> sa.Select[Incident]:
-    teams: sa.ColumnElement[bool] = Incident.team_id.in_(
-        [team.id for team in access.teams_of(actor())]
-    )
-    own_rules = Incident.rule_id.in_(rules.managed_by(actor()).with_only_columns(Rule.id))
-    if actor().is_admin:
-        teams |= Incident.kind == IncidentKind.INTERNAL
-    return sa.select(Incident).where(Incident.closed_at.is_(None), teams | own_rules)
-
-
-@blueprint.app_template_global()
-def open_incidents(limit: int) -> Sequence[Incident]:
-    return db.session.scalars(_open_incidents().order_by(Incident.id.desc()).limit(limit)).all()
 
 
 def _rule_from_form(form: Form) -> rules.NewRule:
@@ -101,7 +76,7 @@ def _set_address(form: Form) -> Response:
 
 
 @blueprint.route("", methods=["GET", "POST"])
-@rule_managers
+@rule_readers
 def index() -> Response:
     teams = {team.id: team.name for team in access.teams_of(actor())}
     limits = {f"limits.{kind}": duration(seconds) for kind, seconds in DEFAULT_LIMITS.items()}
@@ -122,7 +97,7 @@ def index() -> Response:
             return redirect_to(
                 "alerts.index", "The rule is added. Send a test to check that it works."
             )
-    found = paged(rules.managed_by(actor()), Form.from_query().parse(Paging), Rule.id)
+    found = paged(rules.visible_to(actor()), Form.from_query().parse(Paging), Rule.id)
     last = (
         sa.select(sa.func.max(OutgoingMessage.id))
         .where(OutgoingMessage.about.in_([notifications.rule_tag(rule) for rule in found.rows]))
@@ -143,7 +118,8 @@ def index() -> Response:
         form=form,
         address_form=address_form,
         teams=list(teams.values()),
-        addresses=describe_addresses(teams),
+        addresses=describe_addresses(access.readable_team_ids(actor())),
+        may_manage=partial(rules.may_manage, actor()),
         found=found,
         last_messages={
             rule.id: last_messages.get(notifications.rule_tag(rule)) for rule in found.rows
@@ -174,20 +150,12 @@ def delete(rule_id: int) -> Response:
     return redirect_to("alerts.index", "The rule is removed.")
 
 
-@api.get("/alerts")
-@rule_managers
-@api.input(Paging, location="query", arg_name="paging")
-@api.output(list_of(IncidentInfo))
-def list_open_alerts(paging: Paging) -> dict[str, Any]:
-    return paged(_open_incidents(), paging, Incident.id).json()
-
-
 @api.get("/alerts/rules")
-@rule_managers
+@rule_readers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(RuleInfo))
 def list_rules(paging: Paging) -> dict[str, Any]:
-    return paged(rules.managed_by(actor()), paging, Rule.id).json()
+    return paged(rules.visible_to(actor()), paging, Rule.id).json()
 
 
 @api.post("/alerts/rules")

@@ -18,7 +18,7 @@ from portal.fields import Input, Moment, Text
 from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
-from portal.web.access import actor, developers
+from portal.web.access import actor, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
@@ -84,7 +84,7 @@ def _followers(visible: sa.ColumnElement[bool]) -> dict[str, list[Job]]:
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index() -> Response:
     filters, visible = Form.from_query().parse(DeadLetterQuery), dead_letters.visible_to(actor())
     newest = sa.func.max(DeadLetter.created_at)
@@ -95,6 +95,7 @@ def index() -> Response:
         sa.func.min(DeadLetter.title),
         sa.func.count(DeadLetter.title.distinct()),
         sa.func.min(DeadLetter.id),
+        sa.func.count().filter(dead_letters.open_to(actor())),
     )
     groups = (
         groups.where(visible, DeadLetter.state == DeadLetterState.OPEN)
@@ -119,7 +120,7 @@ def index() -> Response:
 
 
 @blueprint.post("/<int:letter_id>/<any(replay, dismiss):verb>")
-@developers
+@operators
 def settle(letter_id: int, verb: Verb) -> Response:
     dead_letter = get(DeadLetter, letter_id, "dead letter")
     dead_letters.replay_or_dismiss(actor(), dead_letter, verb, utcnow())
@@ -129,7 +130,7 @@ def settle(letter_id: int, verb: Verb) -> Response:
 
 
 @blueprint.post("/<any(replay, dismiss):verb>")
-@developers
+@operators
 def settle_group(verb: Verb) -> Response:
     result = dead_letters.replay_or_dismiss_group(
         actor(), Form().parse(Cause).cause, verb, utcnow()
@@ -141,7 +142,7 @@ def settle_group(verb: Verb) -> Response:
 
 
 @api.get("/dead-letters")
-@developers
+@viewers
 @api.input(DeadLetterQuery, location="query", arg_name="filters")
 @api.output(list_of(DeadLetterInfo))
 def list_dead_letters(filters: DeadLetterQuery) -> dict[str, Any]:
@@ -150,7 +151,7 @@ def list_dead_letters(filters: DeadLetterQuery) -> dict[str, Any]:
 
 @api.post("/dead-letters/<int:letter_id>/replay", defaults={"verb": "replay"})
 @api.post("/dead-letters/<int:letter_id>/dismiss", defaults={"verb": "dismiss"})
-@developers
+@operators
 @idempotent
 @api.output(DeadLetterInfo)
 def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
@@ -162,7 +163,7 @@ def settle_dead_letter(letter_id: int, verb: Verb) -> DeadLetter:
 
 @api.post("/dead-letters/replay", defaults={"verb": "replay"})
 @api.post("/dead-letters/dismiss", defaults={"verb": "dismiss"})
-@developers
+@operators
 @api.input(Cause, arg_name="body")
 @api.output(Settled)
 @may_be_a_task

@@ -7,13 +7,14 @@ from datetime import date
 from flask import Blueprint
 from pydantic import Field
 
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.fields import Moment
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.workflow.deadlines import status
 from portal.scheduler.workflow.deadlines.status import DeadlineReport, DeadlineState, Status
-from portal.web.access import actor, developers
+from portal.web.access import actor, viewers
 from portal.web.api import Output, api_blueprint
 
 blueprint = Blueprint("deadlines", __name__)
@@ -73,10 +74,10 @@ def deadline_status(job: Job) -> tuple[Status, DeadlineReport | None]:
 
 
 @api.get("/jobs/<uuid:job_id>/deadline")
-@developers
+@viewers
 @api.output(DeadlineInfo)
 def read_deadline(job_id: uuid.UUID) -> DeadlineInfo:
-    found = status.of_job(own_job(actor(), job_id).id, now := utcnow(), 1)
+    found = status.of_job(own_job(actor(), job_id, Right.READ).id, now := utcnow(), 1)
     why = "Its deadline has no time left." if found.set_at else "It has no deadline in force."
     return DeadlineInfo(
         **dict(_info(found.shown(now)) or DeadlineTime(why=why)),

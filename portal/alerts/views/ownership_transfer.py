@@ -30,6 +30,10 @@ def show(user_id: int) -> Response:
             if not (jobs or rules):
                 notice = f"Nothing was changed: none of these jobs or rules belong to the teams or roles of {successor.name}."
             return redirect_to("ownership_transfer.show", notice, user_id=person.id)
-    others = sa.select(User).where(User.active, User.id != person.id).order_by(User.name)
+    others = (
+        sa.select(User)
+        .where(User.active, ~User.is_service, User.id != person.id)
+        .order_by(User.name)
+    )
     people = {user.email: f"{user.name} ({user.email})" for user in db.session.scalars(others)}
     return form.page("alerts/ownership_transfer.html", person=person, people=people)

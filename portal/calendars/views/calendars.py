@@ -16,7 +16,7 @@ from portal.db import get
 from portal.errors import Invalid
 from portal.fields import Input, decode
 from portal.timetable import public_holidays
-from portal.web.access import actor, allow
+from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
@@ -27,7 +27,8 @@ C = TypeVar("C", bound=editing.Contents)
 blueprint = Blueprint("calendars", __name__, url_prefix="/calendars")
 api = api_blueprint("calendars")
 
-planners = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+planners = allow(*DEVELOPERS, Role.MANAGER)
+readers = allow(*VIEWERS, Role.MANAGER)
 THE_DESK = "(desk)"
 blueprint.add_app_template_global(
     lambda: expiry_warnings.expiring_for(actor(), utcnow()), "expiring_calendars"
@@ -103,7 +104,7 @@ class CalendarForm(Form):
 
 
 @blueprint.get("")
-@planners
+@readers
 def index() -> Response:
     return page("calendars/index.html", calendars=editing.all_calendars(), today=utcnow().date())
 
@@ -127,7 +128,7 @@ def new() -> Response:
 
 
 @blueprint.route("/<name>", methods=["GET", "POST"])
-@planners
+@readers
 def show(name: str) -> Response:
     calendar = get(Calendar, name, "calendar")
     form = CalendarForm({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
@@ -167,7 +168,7 @@ def _saved_calendar(calendar: Calendar, left_out: list[str]) -> SavedCalendar:
 
 
 @api.get("/calendars")
-@planners
+@readers
 @api.output(list_of(CalendarInfo))
 def list_calendars() -> dict[str, object]:
     return {"items": editing.all_calendars()}

@@ -41,6 +41,11 @@ class BasePayload(Input):
         return []
 
     @property
+    def own_names(self) -> dict[str, Collection[str]]:
+        """The names that no input or parameter may have, by the field that gives them."""
+        return {"secrets": self.secret_names}
+
+    @property
     def output_names(self) -> set[str] | None:
         """The only outputs that it can give, or None if that is known only once it has run."""
         return None
@@ -50,8 +55,8 @@ class BasePayload(Input):
         """The host that it calls, if its runs are to wait while that host is down."""
         return None
 
-    def check(self, inputs: Collection[str], fans_out: bool) -> None:
-        """Raises Invalid if a job with these inputs cannot be saved. A stored one is not checked."""
+    def check(self, known: templates.Known) -> None:
+        """Raises Invalid if a job that has these values cannot be saved. A stored one is not checked."""
 
 
 class Executable(BasePayload):
@@ -94,14 +99,17 @@ class ProcessPayload(Executable):
     def global_names(self) -> list[str]:
         return self.globals
 
-    def check(self, inputs: Collection[str], fans_out: bool) -> None:
-        taken = {"env": list(self.env), "secrets": self.secrets, "globals": self.globals}
-        input_names.check(inputs, taken)
-        templates.check(self.cwd or "", templates.FOLDER, "cwd")
+    @property
+    def own_names(self) -> dict[str, Collection[str]]:
+        return {"env": list(self.env), "secrets": self.secrets, "globals": self.globals}
+
+    def check(self, known: templates.Known) -> None:
+        input_names.check(known.inputs, self.own_names)
+        templates.check(self.cwd or "", templates.FOLDER, "cwd", known)
         for value in self.env.values():
-            templates.check(value, templates.ENV, "env")
+            templates.check(value, templates.ENV, "env", known)
         for pattern in self.artifacts:
-            templates.check(pattern, templates.PATH, "artifacts", inputs, fans_out)
+            templates.check(pattern, templates.PATH, "artifacts", known)
 
     def program(self, script: str, attempt: AttemptContext) -> Program:
         patterns = [FilePattern.of(each, attempt) for each in self.artifacts]

@@ -1,7 +1,6 @@
 """The payload that runs a command or a script."""
 
 import shlex
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -43,9 +42,9 @@ class CommandPayload(ProcessPayload):
         None, description='For all of its processes together: bytes, or a size such as "512 MB".'
     )
 
-    def check(self, inputs: Collection[str], fans_out: bool) -> None:
-        templates.check_command(self.command)
-        super().check(inputs, fans_out)
+    def check(self, known: templates.Known) -> None:
+        templates.check_command(self.command, known)
+        super().check(known)
 
     def instructions(self, attempt: AttemptContext) -> Program:
         shebang = self.command[2:].partition("\n")[0] if self.command.startswith("#!") else None

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -160,10 +159,10 @@ class FilePayload(ProcessPayload):
     def output_names(self) -> set[str]:
         return {"path"}
 
-    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+    def check(self, known: templates.Known) -> None:
         path = _VARIABLE.sub("x", self.file.path)
-        templates.check(path, templates.PATH, "file.path", inputs, fans_out)
-        super().check(inputs, fans_out)
+        templates.check(path, templates.PATH, "file.path", known)
+        super().check(known)
 
     def instructions(self, attempt: AttemptContext) -> Program:
         wait = self.file

@@ -1,7 +1,6 @@
 """The payload that makes an HTTP call."""
 
 import re
-from collections.abc import Collection
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -22,7 +21,8 @@ Method = Annotated[
 ]
 
 _DATA_IN_HOST = (
-    "An item or an input cannot choose the scheme or the host. Put it after the host and a /."
+    "An item, an input or a parameter cannot choose the scheme or the host. "
+    "Put it after the host and a /."
 )
 
 
@@ -106,16 +106,18 @@ class HttpPayload(Executable):
     def expects_callback(self) -> bool:
         return self.http.asynchronous
 
-    def check(self, inputs: Collection[str], fans_out: bool) -> None:
+    def check(self, known: templates.Known) -> None:
         call = self.http
         if templates.has_data_in_host(call.url):
             raise Invalid(_DATA_IN_HOST, "http.url")
-        templates.check(call.url, templates.URL, "http.url", inputs, fans_out)
+        templates.check(call.url, templates.URL, "http.url", known)
         for name, value in call.headers.items():
             if name.lower() == "host" and templates.holds_run_data(value):
-                raise Invalid("An item or an input cannot choose the host.", "http.headers")
-            templates.check(value, templates.MESSAGE, "http.headers", inputs, fans_out)
-        templates.check(call.body or "", templates.MESSAGE, "http.body", inputs, fans_out)
+                raise Invalid(
+                    "An item, an input or a parameter cannot choose the host.", "http.headers"
+                )
+            templates.check(value, templates.MESSAGE, "http.headers", known)
+        templates.check(call.body or "", templates.MESSAGE, "http.body", known)
 
     def instructions(self, attempt: AttemptContext) -> Call:
         call = self.http

@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get, settings
 from portal.errors import Conflict
@@ -24,7 +25,7 @@ from portal.scheduler.actions.approval_decisions import Rejection
 from portal.scheduler.jobs import diffs
 from portal.scheduler.jobs.body import in_full
 from portal.scheduler.jobs.models import Job
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.api import api_blueprint
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
@@ -47,7 +48,7 @@ class Applied(Summary):
 
 
 @api.post("/plan")
-@developers
+@viewers
 @accepts(2 * MAX_SIZE)
 @api.input(Definitions, arg_name="body")
 @api.output(Summary)
@@ -80,9 +81,9 @@ def _applied(shown: Summary, record: Apply | None) -> Response:
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index() -> Response:
-    teams = access.teams_of(actor())
+    teams = access.teams_of(actor(), Right.READ)
     query = sa.select(Apply).where(Apply.team_id.in_([team.id for team in teams]))
     query = query.options(*map(joinedload, (Apply.team, Apply.author, Apply.approval)))
     found = paged(query, Form.from_query().parse(Paging), Apply.id)
@@ -91,7 +92,7 @@ def index() -> Response:
 
 def _own_apply(apply_id: int) -> Apply:
     record = get(Apply, apply_id, "apply")
-    access.require_team(actor(), record.team_id)
+    access.require_team(actor(), record.team_id, Right.READ)
     return record
 
 
@@ -107,7 +108,7 @@ def _page(record: Apply, form: Form) -> Response:
 
 
 @blueprint.get("/<int:apply_id>")
-@developers
+@viewers
 def show(apply_id: int) -> Response:
     return _page(_own_apply(apply_id), Form())
 

@@ -6,10 +6,11 @@ from flask import Blueprint, Response
 from pydantic import BaseModel
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.fields import Slug
 from portal.importers.yaml_files.exporting import export
 from portal.importers.yaml_files.schema import schema
-from portal.web.access import actor, developers, public
+from portal.web.access import actor, public, viewers
 from portal.web.api import api_blueprint
 from portal.web.downloads import download
 from portal.web.forms import Form
@@ -32,28 +33,30 @@ class ExportRequest(BaseModel):
 
 @blueprint.app_template_global()
 def own_team_names() -> list[str]:
-    return [team.name for team in access.teams_of(actor())]
+    return [team.name for team in access.teams_of(actor(), Right.READ)]
 
 
 @blueprint.get("")
-@developers
+@viewers
 def show() -> Response:
     """Downloads the file, or first asks which team it is for."""
     name = Form.from_query().parse(ExportRequest).team
-    teams = access.teams_of(actor())
+    teams = access.teams_of(actor(), Right.READ)
     if name is None and len(teams) != 1:
         return page("importers/export.html", teams=teams)
-    team = access.chosen_team(actor(), name or teams[0].name)
+    team = access.chosen_team(actor(), name or teams[0].name, Right.READ)
     return download(f"{team.name}.yaml", export(team).encode())
 
 
 @api.get("/export")
-@developers
+@viewers
 @api.input(ExportRequest, location="query", arg_name="asked")
 @api.file("text/plain")
 def export_definitions(asked: ExportRequest) -> Response:
     """A team's jobs, calendars, globals, resources and alert rules, as YAML."""
-    return Response(export(access.chosen_team(actor(), asked.team)), mimetype="text/plain")
+    return Response(
+        export(access.chosen_team(actor(), asked.team, Right.READ)), mimetype="text/plain"
+    )
 
 
 @api.get("/definitions.schema.json")

@@ -11,7 +11,7 @@ from pydantic import Field
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
-from portal.accounts.models import Team
+from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import batches, db, get
 from portal.errors import Invalid, NotFound
@@ -28,7 +28,7 @@ from portal.scheduler.views.jobs_api import Several
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.words import plural
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.downloads import csv_download
 from portal.web.forms import Form
@@ -51,11 +51,11 @@ class Reason(Input):
     reason: Line = Field("", max_length=500)
 
 
-def _import(task_id: int) -> Task:
+def _import(task_id: int, right: Right = Right.READ) -> Task:
     task = get(Task, task_id, "import")
     if task.kind != imports.TASK:
         raise NotFound("There is no such import.")
-    access.require_team(actor(), task.args["team"])
+    access.require_team(actor(), task.args["team"], right)
     return task
 
 
@@ -99,13 +99,13 @@ def _page(task: Task, form: Form, **more: Any) -> Response:
 
 
 @blueprint.get("/<int:task_id>")
-@developers
+@viewers
 def show(task_id: int) -> Response:
     return _page(_import(task_id), Form())
 
 
 @blueprint.get("/<int:task_id>/starts.csv")
-@developers
+@viewers
 def starts(task_id: int) -> Response:
     jobs, weeks = _jobs(_import(task_id)), _weeks(TIMES_IN_THE_FILE)
 
@@ -125,7 +125,7 @@ def starts(task_id: int) -> Response:
 @blueprint.post("/<int:task_id>/<any(resume, approve, reject, mark):verb>")
 @developers
 def act(task_id: int, verb: bulk.Verb | Literal["mark"]) -> Response:
-    task, form = _import(task_id), Form()
+    task, form = _import(task_id, Right.EDIT), Form()
     with form.attempt():
         if verb == "mark":
             return _mark(task, form)
@@ -149,7 +149,7 @@ def _mark(task: Task, form: Form) -> Response:
 
 
 @api.get("/import/<int:task_id>")
-@developers
+@viewers
 @api.output(Imported)
 def read_import(task_id: int) -> Imported:
     task = _import(task_id)
@@ -165,5 +165,5 @@ def read_import(task_id: int) -> Imported:
 @api.output(Reason)
 @may_be_a_task
 def act_on_import(task_id: int, verb: bulk.Verb, body: Reason) -> Reason | Response:
-    done = switching.act(actor(), _import(task_id), verb, body.reason, utcnow())
+    done = switching.act(actor(), _import(task_id, Right.EDIT), verb, body.reason, utcnow())
     return accepted(done) if isinstance(done, Task) else body

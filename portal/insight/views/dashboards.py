@@ -1,6 +1,5 @@
 """The dashboards as pages, as CSV and in the API, and setting thresholds on them."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -8,6 +7,7 @@ from flask import Blueprint, Response, request
 from pydantic import BaseModel
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.alerts.models import Rule
 from portal.alerts.views.alerts import EVERYONE, RuleInfo
 from portal.clock import utcnow
@@ -16,7 +16,7 @@ from portal.fields import Slug
 from portal.insight import thresholds, timings
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Scope
-from portal.web.access import actor, developers, managers
+from portal.web.access import actor, developers, managers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download
 from portal.web.forms import Form
@@ -47,11 +47,11 @@ def _scope(query: DashboardQuery) -> Scope:
         if query.period == "day"
         else start.replace(hour=0) - timedelta(PERIODS[query.period] - 1)
     )
-    own = None if actor().is_admin else [team.id for team in access.teams_of(actor())]
+    own = None if actor().reads_every_team else access.readable_team_ids(actor())
     return Scope(
         since.astimezone(now.tzinfo),
         now,
-        [access.chosen_team(actor(), query.team).id] if query.team else own,
+        [access.chosen_team(actor(), query.team, Right.READ).id] if query.team else own,
         zone,
     )
 
@@ -70,9 +70,8 @@ def _threshold(form: Form) -> thresholds.Threshold:
     )
 
 
-def _dashboard(
-    name: str, endpoint: str, title: str, allowed: Callable[[Any], Any], period: str
-) -> Blueprint:
+def _dashboard(name: str, endpoint: str, title: str, period: str) -> Blueprint:
+    allowed, may_watch = (managers, managers) if name == "desk" else (viewers, developers)
     blueprint, figures = Blueprint(endpoint, __name__), DASHBOARDS[name]
 
     @blueprint.route(f"/insight/{name}", methods=["GET", "POST"])
@@ -93,7 +92,10 @@ def _dashboard(
             with form.attempt():
                 thresholds.add(actor(), name, _threshold(form), utcnow())
                 return redirect_to("alerts.index", "The threshold is set.")
-        teams = [] if name == "desk" else [team.name for team in access.teams_of(actor())]
+        teams, edited = (
+            [team.name for team in access.teams_of(actor(), right) if name != "desk"]
+            for right in (Right.READ, Right.EDIT)
+        )
         tables = {key: figure.table(scope) for key, figure in figures.items()}
         watchable = (row for key in figures if figures[key].can_alert for row in tables[key])
         return form.page(
@@ -105,7 +107,8 @@ def _dashboard(
             row_names=dict.fromkeys(row[0] for row in watchable),
             teams=teams,
             scopes=({EVERYONE: "Every team"} if teams and actor().is_admin else {})
-            | {each: each for each in teams},
+            | {each: each for each in edited},
+            may_watch=bool(edited) or name == "desk",
             lost=timings.lost_since(scope.since) if name == "timings" else 0,
         )
 
@@ -128,7 +131,7 @@ def _dashboard(
         }
 
     @api.post(f"/insight/{name}/thresholds", endpoint=f"watch_{name}")
-    @allowed
+    @may_watch
     @api.input(thresholds.Threshold, arg_name="body")
     @api.output(RuleInfo, 201)
     def add_threshold(body: thresholds.Threshold) -> Rule:
@@ -137,6 +140,6 @@ def _dashboard(
     return blueprint
 
 
-jobs = _dashboard("jobs", "job_figures", "Job figures", developers, "day")
-desk = _dashboard("desk", "desk_figures", "Desk figures", managers, "week")
-timing = _dashboard("timings", "timing_figures", "Timings", developers, "day")
+jobs = _dashboard("jobs", "job_figures", "Job figures", "day")
+desk = _dashboard("desk", "desk_figures", "Desk figures", "week")
+timing = _dashboard("timings", "timing_figures", "Timings", "day")

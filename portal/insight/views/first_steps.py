@@ -26,7 +26,7 @@ def first_steps() -> list[Step]:
     """The list is empty once there is a colleague and a job or query, as the rest is optional."""
     if not actor().is_admin:
         return []
-    others = User.id != actor().id
+    others = (User.id != actor().id) & ~User.is_service
     job, colleague, team, no_grant, rota, query = db.session.execute(
         sa.select(
             sa.select(Job.id).exists(),

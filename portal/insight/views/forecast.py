@@ -5,13 +5,14 @@ from typing import Any
 
 from flask import Blueprint, Response, request
 
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.fields import Moment
 from portal.insight import predictions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.history import own_run
 from portal.text import iso
-from portal.web.access import actor, developers
+from portal.web.access import actor, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download
 from portal.web.pages import page, reader_zone
@@ -44,7 +45,7 @@ class ExpectedEnd(Output):
 
 
 @blueprint.get("/insight/forecast")
-@developers
+@viewers
 def show() -> Response:
     pools, zone = predictions.forecast(utcnow()), reader_zone()
     if "csv" in request.args:
@@ -62,21 +63,23 @@ def show() -> Response:
 
 
 @api.get("/insight/forecast")
-@developers
+@viewers
 @api.output(list_of(PoolForecastInfo))
 def read_forecast() -> dict[str, Any]:
     return {"items": predictions.forecast(utcnow())}
 
 
 @api.get("/jobs/<uuid:job_id>/expected")
-@developers
+@viewers
 @api.output(Expected)
 def read_expected_duration(job_id: uuid.UUID) -> predictions.Expectation | Expected:
-    return predictions.expectations([own_job(actor(), job_id).id]).get(job_id, Expected())
+    return predictions.expectations([own_job(actor(), job_id, Right.READ).id]).get(
+        job_id, Expected()
+    )
 
 
 @api.get("/runs/<int:run_id>/expected")
-@developers
+@viewers
 @api.output(ExpectedEnd)
 def read_expected_end(run_id: int) -> ExpectedEnd:
     run = own_run(actor(), run_id)

@@ -19,7 +19,7 @@ from portal.runtime.correlation import correlation_id
 from portal.scheduler.runs.attempts import callbacks
 from portal.scheduler.runs.models import Run, correlation_of
 from portal.scheduler.views.team_values import ForTeam
-from portal.web.access import actor, developers, public
+from portal.web.access import actor, developers, public, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import page
@@ -67,7 +67,7 @@ class RelatedEvent(Output):
 
 
 def _related_events(correlation: str) -> list[RelatedEvent]:
-    teams = [team.id for team in access.teams_of(actor())]
+    teams = access.readable_team_ids(actor())
     own = (
         sa.and_(Run.id == int(correlation[4:]), Run.correlation.is_(None))
         if re.fullmatch("run-[0-9]{1,18}", correlation)
@@ -133,7 +133,7 @@ def _related_events(correlation: str) -> list[RelatedEvent]:
 
 
 @blueprint.get("/trail")
-@developers
+@viewers
 def show() -> Response:
     correlation = request.args.get("correlation", "").strip()
     return page(
@@ -144,7 +144,7 @@ def show() -> Response:
 
 
 @api.get("/trail/<path:correlation>")
-@developers
+@viewers
 @api.output(list_of(RelatedEvent))
 def read_trail(correlation: str) -> dict[str, Any]:
     return {"items": _related_events(correlation)}

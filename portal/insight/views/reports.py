@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, RootModel
 from sqlalchemy.orm import contains_eager, joinedload
 
 from portal.accounts import access
-from portal.accounts.models import Role
+from portal.accounts.models import Right, Role
 from portal.clock import utcnow
 from portal.db import db, get, settings, transaction
 from portal.errors import Conflict, Forbidden
@@ -17,7 +17,7 @@ from portal.fields import Moment
 from portal.insight import reports
 from portal.insight.reports import Report, ScheduledReport
 from portal.tasks.models import Task, TaskState, mark_seen
-from portal.web.access import actor, allow
+from portal.web.access import VIEWERS, actor, allow
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
@@ -28,7 +28,7 @@ from portal.web.security import throttle
 blueprint = Blueprint("reports", __name__, url_prefix="/reports")
 api = api_blueprint("reports")
 
-reporters = allow(Role.ADMIN, Role.DEVELOPER, Role.MANAGER)
+reporters = allow(*VIEWERS, Role.MANAGER)
 _TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -118,7 +118,7 @@ def index() -> Response:
             return redirect_to(
                 "reports.index", _notice(reports.request_report(actor(), request, utcnow()))
             )
-    teams = [team.name for team in access.teams_of(actor())]
+    teams = [team.name for team in access.teams_of(actor(), Right.READ)]
     kinds = [
         *(["runs", "timings"] if teams else []),
         *(["desk"] if Role.MANAGER in actor().roles else []),
@@ -161,6 +161,8 @@ def _stop(standing_id: int) -> None:
         scheduled = get(ScheduledReport, standing_id, "scheduled report")
         if scheduled.owner_id != actor().id:
             raise Forbidden("Only the person who scheduled this report can stop it.")
+        if actor().token_team_id not in (None, scheduled.team_id):
+            raise Forbidden("This token is for one team, and this report is not.")
         db.session.delete(scheduled)
 
 

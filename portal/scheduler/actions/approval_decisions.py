@@ -11,7 +11,7 @@ from portal.db import db, transaction
 from portal.errors import Conflict, Forbidden
 from portal.fields import Input, Line, Required
 from portal.runtime.encryption import decrypt
-from portal.scheduler.actions import editing, manual_runs, set_values
+from portal.scheduler.actions import editing, lifecycle, manual_runs, set_values
 from portal.scheduler.jobs import job_access, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import JobState
@@ -27,6 +27,8 @@ def approve(actor: User, approval: Approval, now: datetime) -> None:
     sealed = _decide(actor, approval, Verdict.APPROVED, now)
     if approval.job and approval.version:
         editing.approve(approval.job, versions.version_of(approval.job, approval.version), now)
+    elif approval.job and approval.deletes:
+        lifecycle.delete_as_approved(approval.asker, actor, approval.job, now)
     elif approval.run_id:
         manual_runs.approve(approval.run_id, actor, now)
     elif sealed:
@@ -49,8 +51,11 @@ def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> 
 def require_open(actor: User, approval: Approval) -> None:
     """Refuses unless this person may decide it now."""
     if not approval.open_to(actor):
-        who = "an admin" if approval.admin_only else "a member of the team or an admin"
-        raise Forbidden(f"This needs {who}, other than the person who asked.")
+        who = "an admin" if approval.admin_only else "a developer of the team or an admin"
+        if actor.is_service:
+            raise Forbidden(f"This needs {who}. A service account approves nothing.")
+        asker = "whoever made a token of the service account that" * approval.asker.is_service
+        raise Forbidden(f"This needs {who}, other than {asker or 'the person who'} asked.")
     if approval.verdict is not Verdict.PENDING:
         newer = approval.verdict is Verdict.SUPERSEDED
         state = (
@@ -86,6 +91,7 @@ def _decide(
     sealed, approval.sealed = approval.sealed, None
     if approval.job:
         what = f"version {approval.version}" if approval.version else f"run {approval.run_id}"
+        what = "the delete" if approval.deletes else what
         job_access.record_audit(
             actor, verdict, approval.job, now, f"{what}: {reason}" if reason else what
         )

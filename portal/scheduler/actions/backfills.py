@@ -11,7 +11,7 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.errors import Conflict, Invalid
@@ -87,7 +87,7 @@ def start(
     """Returns None if no slot needs a run. The slots are worked out before the write lock is taken."""
     slots = (previewed or preview(job, given, now)).slots
     with transaction():
-        job_access.authorize_and_lock(actor, job)
+        job_access.authorize_and_lock(actor, job, Right.OPERATE)
         slots = sorted(
             set(slots) - _covered(job, given, slots)
         )  # another backfill may have just begun
@@ -148,7 +148,7 @@ def work(progress: Progress) -> str:
     its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
 
     def one(slot: datetime) -> None:
-        job_access.authorize_and_lock(task.owner, job)
+        job_access.authorize_and_lock(task.owner, job, Right.OPERATE)
         backfill_id, stopped = db.session.execute(its).first() or (None, None)
         if stopped or _covered(job, given, [slot]):
             task.unchanged += 1
@@ -231,7 +231,7 @@ def under_way(job: Job) -> list[BackfillProgress]:
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
     """Cancels its runs, and its dependants', that wait to start or to retry. One that is running goes on."""
-    job_access.authorize_and_lock(actor, backfill.job)
+    job_access.authorize_and_lock(actor, backfill.job, Right.OPERATE)
     waiting = sa.select(Run.job_id).where(Run.backfill_id == backfill.id, _WAITING)
     lock_jobs(waiting)
     if backfill not in _with_runs(backfill.job, _WAITING) and not db.session.scalar(

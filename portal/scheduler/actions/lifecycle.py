@@ -9,14 +9,15 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.accounts.models import Team, User
+from portal.accounts.models import Right, Team, User
 from portal.calendars.models import Calendar
 from portal.db import db, table, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment
 from portal.isolation import isolated
 from portal.scheduler.actions import backfills, editing, replanning
-from portal.scheduler.jobs import job_access, job_names, references, resources
+from portal.scheduler.jobs import approvals, job_access, job_names, references, resources
+from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, lock_job, users_of
 from portal.scheduler.jobs.spec import JobName
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
@@ -43,7 +44,7 @@ class Undelete(Input):
 
 
 def _lock_undeleted(actor: User, job: Job) -> None:
-    job_access.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job, Right.OPERATE)
     if job.state is JobState.DELETED:
         raise Conflict(f"{job.name} is deleted. Undelete it first.")
 
@@ -117,13 +118,29 @@ def _stay_paused(job: Job, cause: str) -> None:
 
 
 @transaction()
-def delete(actor: User, job: Job, now: datetime) -> None:
+def delete(actor: User, job: Job, now: datetime) -> Approval | None:
+    """Returns the request for approval, if the team needs a second person. The job then goes on."""
     job_access.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
-        return
+        return None
+    _require_no_members(job)
+    if not (required := approvals.requirement(actor.is_admin, job.team.second_approval, [])):
+        delete_all(actor, [job.id], now)
+        return None
+    if waiting := approvals.waiting_delete(job):
+        return waiting
+    job_access.record_audit(actor, "delete_asked", job, now)
+    return approvals.ask(actor, required, now, team_id=job.team_id, job_id=job.id, deletes=True)
+
+
+def delete_as_approved(asker: User, approver: User, job: Job, now: datetime) -> None:
+    _require_no_members(job)
+    delete_all(asker, [job.id], now, f"approved by {approver.email}")
+
+
+def _require_no_members(job: Job) -> None:
     if members := references.members_of(job.id):
         raise holds_jobs([each.name for each in members])
-    delete_all(actor, [job.id], now)
 
 
 def holds_jobs(names: Sequence[str]) -> Conflict:
@@ -133,6 +150,7 @@ def holds_jobs(names: Sequence[str]) -> Conflict:
 def delete_all(actor: User, ids: Sequence[uuid.UUID], now: datetime, detail: str = "") -> None:
     """They must be one team's, and locked. A box's members must be deleted or moved out with it."""
     note = f"Deleted by {actor.email}."
+    approvals.supersede_deletes(ids, now)
     for job in backfills.to_be_stopped(ids):
         backfills.stop_all(actor, job, note, now)
     with replanning.changing_all(dict.fromkeys(ids, note), now):

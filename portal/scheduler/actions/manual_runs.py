@@ -7,16 +7,24 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from portal.accounts import access
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.db import db, settings, transaction
-from portal.errors import Conflict, Invalid, TooMany
+from portal.errors import Conflict, Forbidden, Invalid, TooMany
 from portal.executor.field_types import Environment
 from portal.fields import Input, Moment
 from portal.runtime.correlation import correlation_id
-from portal.scheduler.jobs import approvals, job_access
+from portal.scheduler.jobs import approvals, job_access, parameters
 from portal.scheduler.jobs.models import Job, JobState, boxes_around, lock_job, lock_jobs, tree_of
+from portal.scheduler.jobs.parameters import GivenValues, Values
 from portal.scheduler.jobs.spec import MAX_TIME, JobSpec, TimeLimit
-from portal.scheduler.runs import business_dates, completion, creation, fan_out, signals
+from portal.scheduler.runs import (
+    business_dates,
+    completion,
+    creation,
+    fan_out,
+    parameter_values,
+    signals,
+)
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
@@ -44,6 +52,7 @@ class Rerun(RunOptions):
 
 
 class AdHoc(Rerun):
+    parameters: GivenValues = Field({})
     business_date: BusinessDate | None = None
     at: Moment | None = None
     env: Environment = Field({})
@@ -61,10 +70,17 @@ def runnable(job: Job) -> JobSpec:
     return job.live.spec
 
 
+def why_stopped(job: Job) -> str | None:
+    """Says how the job has been stopped, if it has. Only its own team can then start it."""
+    if job.state is not JobState.ACTIVE:
+        return job.state.replace("_", " ")
+    return job.mode and f"on {job.mode.replace('_', '-')}"
+
+
 def lock_with_box(actor: User | str, job: Job) -> None:
     """As `authorize_and_lock`, but it also locks the job's whole box, which the action may reopen."""
     if isinstance(actor, User):
-        access.require_team(actor, job.team_id)
+        access.require_team(actor, job.team_id, Right.OPERATE)
     if job.box_id or job.is_box:
         lock_jobs(tree_of([[job, *boxes_around(job)][-1].id]))
     lock_job(job)
@@ -140,13 +156,40 @@ def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     return run
 
 
+def describe_parameters(run: Run) -> str:
+    """For the end of an audit entry's detail."""
+    described = parameters.describe_values(run.parameters or {})
+    return described and f", with {described}"
+
+
+def _check_one_off_env(actor: User, job: Job, env: dict[str, str]) -> None:
+    """Any variable can change what a command does, so giving one takes the right to edit it."""
+    if not access.acts_for(actor, job.team_id):
+        raise Forbidden(
+            "One-off variables need a developer of the team and, in the API, a token with the full "
+            "scope. Give the job's parameters instead.",
+            "env",
+        )
+    if not job.spec.payload.takes_one_off_env:
+        raise Invalid("Only a command has an environment.", "env")
+
+    def spelling(name: str) -> str:
+        return name.replace("_", "").upper()
+
+    declared = {spelling(name): name for name in parameter_values.declared_for(job)}
+    for name in env:
+        if meant := declared.get(spelling(name)):
+            raise Invalid(f"{meant} is a parameter of this job, so give it as one.", "env")
+
+
 @transaction()
 def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
-    job_access.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job, Right.OPERATE)
+    runnable(job)
     if given.at and given.at < now - timedelta(minutes=1):
         raise Invalid("That time has passed. Leave it empty to run now.", "at")
-    if given.env and not runnable(job).payload.takes_one_off_env:
-        raise Invalid("Only a command has an environment.", "env")
+    if given.env:
+        _check_one_off_env(actor, job, given.env)
     new = NewRun(
         job,
         Trigger.AD_HOC,
@@ -154,11 +197,12 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
         date=date_of_ad_hoc(job, given, now),
         timeout=given.timeout,
         env=given.env,
+        parameters=parameter_values.checked(job, given.parameters),
         counts_for_dependants=given.release_dependants or given.with_dependants,
     )
     run = request(actor, new, now)
     with_env = f", with {', '.join(given.env)}" if given.env else ""
-    detail = f"run {run.id}, for {iso(run.due_at)}{with_env}"
+    detail = f"run {run.id}, for {iso(run.due_at)}{describe_parameters(run)}{with_env}"
     detail += f", with the business date {run.business_date}" if given.business_date else ""
     detail += ", and its dependants" if given.with_dependants else ""
     job_access.record_audit(actor, "run", job, now, detail)
@@ -198,6 +242,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         stands_for_a_machine=stands_for_a_machine(past),
         timeout=timeout,
         env=past.env,
+        parameters=_values_to_repeat(past),
         replay_of=original,
         backfill_id=past.backfill_id,  # so that it too gives way to scheduled runs
         correlation=correlation_of(past),
@@ -206,6 +251,15 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
     run = request_within(parent, actor, new, now)
     job_access.record_audit(actor, "rerun", past.job, now, f"run {run.id}, in place of {past.id}")
     return run
+
+
+def _values_to_repeat(past: Run) -> Values | None:
+    try:
+        return parameter_values.checked(past.job, parameter_values.to_repeat(past, past.job))
+    except Invalid as refusal:
+        raise Conflict(
+            f"This run's values no longer suit the job, so ask for a new run. {refusal.message}"
+        ) from None
 
 
 def parent_to_join(parent_id: int | None) -> Run | None:

@@ -6,14 +6,15 @@ from typing import Annotated, Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.fields import AnyCase, Input
 from portal.scheduler.actions import manual_runs, replanning
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job, JobState, Mode
-from portal.scheduler.runs import completion, creation
+from portal.scheduler.jobs.parameters import GivenValues, Values
+from portal.scheduler.runs import completion, creation, parameter_values
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
@@ -39,6 +40,7 @@ ForDate = Annotated[
 
 
 class ForceStart(manual_runs.RunOptions):
+    parameters: GivenValues = Field({})
     business_date: ForDate = None
 
 
@@ -50,7 +52,7 @@ class Mark(Input):
 
 @transaction()
 def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
-    job_access.authorize_and_lock(actor, job)
+    job_access.authorize_and_lock(actor, job, Right.OPERATE)
     if job.mode is given.mode:
         return
     job.mode = given.mode
@@ -65,6 +67,12 @@ class Target(NamedTuple):
     waiting: Run | None = None  # the run that it takes
     unmended: Run | None = None  # the run that it makes up for
     box_run: Run | None = None  # the run of its box that it becomes part of
+
+    def values(self, job: Job) -> Values:
+        """What a forced run's parameters are unless it is given others."""
+        if self.waiting:
+            return parameter_values.to_repeat(self.waiting, job)
+        return parameter_values.of_parent(self.box_run and self.box_run.id, job)
 
 
 def target_of(job: Job, day: date | None, now: datetime) -> Target:
@@ -132,20 +140,25 @@ def force_start(actor: User, job: Job, given: ForceStart, now: datetime) -> Run:
     """Starts the job despite its condition, mode and window. If a run waits for those, that starts."""
     manual_runs.lock_with_box(actor, job)
     manual_runs.runnable(job)
-    its, run, _, box_run = target_of(job, given.business_date, now)
+    its, run, _, box_run = target = target_of(job, given.business_date, now)
+    its_values = parameter_values.checked(job, target.values(job) | given.parameters)
     sources = _use_up_results(job, its, now)
     if run:
         transitions = Transitions(now)
         values = RunUpdate(ready_at=now, condition_met=True, forced=True)
         values["sources"] = {**sources, **(run.sources or {})}
+        if its_values:
+            values["parameters"] = its_values
         transitions.move(run, RunState.WAITING, None, f"Forced by {actor.email}.", **values)
         transitions.write()
         db.session.refresh(run)
     else:
         new = NewRun(job, Trigger.AD_HOC, now, date=its, timeout=given.timeout, sources=sources)
         new.condition_met = new.forced = True
+        new.parameters = its_values
         run = manual_runs.request_within(box_run, actor, new, now)
-    job_access.record_audit(actor, "force_started", job, now, f"run {run.id}, for {its.day}")
+    detail = f"run {run.id}, for {its.day}{manual_runs.describe_parameters(run)}"
+    job_access.record_audit(actor, "force_started", job, now, detail)
     return run
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.db import db, transaction
 from portal.errors import Conflict
 from portal.scheduler.jobs import job_access
@@ -30,7 +30,7 @@ def why_not(run: Run) -> str | None:
 
 @transaction()
 def release(actor: User, run: Run, now: datetime) -> None:
-    job_access.authorize_and_lock(actor, run.job)
+    job_access.authorize_and_lock(actor, run.job, Right.OPERATE)
     db.session.refresh(run)
     if problem := why_not(run):
         raise Conflict(problem)

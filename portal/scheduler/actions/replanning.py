@@ -17,7 +17,7 @@ from portal.db import behind_the_session, db, insert_all, update_all
 from portal.scheduler.jobs import approvals, versions
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Period, Version
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs import completion, planner, signals
+from portal.scheduler.runs import completion, parameter_values, planner, signals
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
@@ -211,7 +211,7 @@ def _revise_runs(job: Job, now: datetime, note: str, before: Version | None) -> 
             transitions.move(run, state, Reason(ReasonCode.JOB_CHANGED, note))
             if run.waits_for is WaitsFor.APPROVAL:
                 approvals.supersede(now, team_id=job.team_id, run_id=run.id)
-        elif job.live and not run.attempts and (values := _revised(run, job.live, before, now)):
+        elif job.live and not run.attempts and (values := _revised(run, job, before, now)):
             transitions.set(run, **values)
     if before and before.spec.box and not job.is_box:
         reason = Reason(ReasonCode.JOB_CHANGED, "The job is no longer a box.")
@@ -223,12 +223,14 @@ def _revise_runs(job: Job, now: datetime, note: str, before: Version | None) -> 
         signals.reevaluate(job.id)
 
 
-def _revised(run: RunRow, live: Version, before: Version | None, now: datetime) -> RunUpdate:
+def _revised(run: RunRow, job: Job, before: Version | None, now: datetime) -> RunUpdate:
     values = RunUpdate()
-    if run.version != live.number:
+    if (live := job.live) and run.version != live.number:
         # Someone who fixes a command does not want the queue to go on running the old one.
         values = RunUpdate(version=live.number, pool=live.spec.pool, ready_at=run.ready_at)
         values["machine"] = machine_for(live.spec, run.item, stands_for_a_machine(run))
+        if run.parameters:
+            values["parameters"] = parameter_values.to_repeat(run, job)
         if run.requested_by and not (run.timeout or live.spec.timeout) and before:
             values["timeout"] = before.spec.timeout  # a manual run always has a time limit
     if run.waits_for in _DECIDED_BY_THE_JOB:

@@ -10,7 +10,7 @@ from portal.errors import Conflict
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import approvals, job_access
 from portal.scheduler.jobs.models import Job, JobState
-from portal.scheduler.runs import creation, members, signals
+from portal.scheduler.runs import creation, members, parameter_values, signals
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import Run, RunRow, RunState, Trigger, is_parent_run, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
@@ -82,6 +82,8 @@ def _again(actor: User, job: Job, past: RunRow, parent: RunRow, given: manual_ru
     new = member_runs.again(job, past, parent)
     new.trigger, new.replay_of = Trigger.REPLAY, past.replay_of or past.id
     new.date, new.inputs = new.date.chosen(), past.inputs
+    if past.parameters and past.item is None:
+        new.parameters = parameter_values.to_repeat(past, job)
     new.timeout = given.timeout or past.timeout
     if past.item is None:
         new.reason = Reason(ReasonCode.CONDITION, f"Rerun from failures by {actor.email}.")

@@ -5,7 +5,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.accounts import access, audit
-from portal.accounts.models import Team, User
+from portal.accounts.models import Right, Team, User
 from portal.db import db, transaction
 from portal.errors import Conflict, NotFound
 from portal.fields import Input, Slug
@@ -77,7 +77,7 @@ def delete(actor: User, team: Team, name: str, now: datetime) -> None:
 @transaction()
 def release_lost(actor: User, run: Run, now: datetime) -> bool:
     """Returns whether it held any units. The run stays lost, and its dead letter stays open."""
-    job_access.authorize_and_lock(actor, run.job)
+    job_access.authorize_and_lock(actor, run.job, Right.OPERATE)
     db.session.refresh(run)
     if run.is_open:
         raise Conflict("Only a lost run's units can be released. Cancel this run instead.")

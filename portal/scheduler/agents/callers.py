@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 import sqlalchemy as sa
 
-from portal.accounts.credentials import digest
 from portal.agent.protocol import PROTOCOL, ErrorCode, Start
 from portal.clock import utcnow
 from portal.db import db, table, transaction
@@ -15,6 +14,7 @@ from portal.errors import Conflict, Forbidden, Invalid, Unauthorized
 from portal.executor.abilities import Abilities
 from portal.machines.models import Machine
 from portal.runtime.database_clock import database_now
+from portal.runtime.encryption import digest
 from portal.runtime.heartbeats import BEAT, Process, ProcessKind, forget_those_long_gone
 from portal.scheduler.runs.models import attempts, runs
 

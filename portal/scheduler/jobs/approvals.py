@@ -27,7 +27,7 @@ class Verdict(StrEnum):
 
 
 class Approval(Model):
-    """A request to approve a version, an apply, a run with one-off values, or a secret or global."""
+    """A request to approve a version, a delete, an apply, one-off values, or a secret or global."""
 
     __tablename__ = "approvals"
 
@@ -35,6 +35,7 @@ class Approval(Model):
     team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"))
     job_id: Mapped[uuid.UUID | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
     version: Mapped[int | None]
+    deletes: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     run_id: Mapped[int | None]
     secret_name: Mapped[str | None]
     variable_name: Mapped[str | None]
@@ -58,7 +59,9 @@ class Approval(Model):
 
     def open_to(self, user: User) -> bool:
         entitled = user.is_admin if self.admin_only else access.acts_for(user, self.team_id)
-        return entitled and user.id != self.asker_id
+        # Otherwise one person could be both, by acting once through a service account's token.
+        may_be_the_asker = user.id in (self.asker_id, *(self.asker.token_holders or ()))
+        return entitled and not (may_be_the_asker or user.is_service)
 
 
 class Subject(TypedDict):
@@ -67,6 +70,7 @@ class Subject(TypedDict):
     team_id: int
     job_id: NotRequired[uuid.UUID]
     version: NotRequired[int]
+    deletes: NotRequired[bool]
     run_id: NotRequired[int | None]
     secret_name: NotRequired[str]
     variable_name: NotRequired[str]
@@ -146,9 +150,14 @@ def ask_for_versions(
 
 
 def supersede_versions(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+    """A request to delete a job is about the job as it was then, so it is withdrawn too."""
     _withdraw(
         sa.update(Approval).where(Approval.job_id.in_(job_ids), Approval.run_id.is_(None)), now
     )
+
+
+def supersede_deletes(job_ids: Collection[uuid.UUID], now: datetime) -> None:
+    _withdraw(sa.update(Approval).where(Approval.job_id.in_(job_ids), Approval.deletes), now)
 
 
 def supersede(now: datetime, **subject: Unpack[Subject]) -> None:
@@ -167,9 +176,22 @@ def latest_for(job: Job) -> Approval | None:
     return db.session.scalar(sa.select(Approval).filter_by(job_id=job.id, version=newest))
 
 
-def waiting_version(job: Job, number: int | None) -> Approval:
+def waiting_delete(job: Job) -> Approval | None:
+    asked = sa.select(Approval).filter_by(job_id=job.id, deletes=True, verdict=Verdict.PENDING)
+    return db.session.scalar(asked)
+
+
+def waiting_change(job: Job, number: int | None) -> Approval:
+    """Returns the request for the job's new version or, if no version is named, for its delete."""
     approval = latest_for(job)
-    if approval is None or approval.verdict is not Verdict.PENDING:
+    has_version = approval is not None and approval.verdict is Verdict.PENDING
+    if number is None and (delete := waiting_delete(job)):
+        if has_version:
+            raise Conflict(
+                f"Both a version and a delete wait. Name the version, or decide request {delete.id}."
+            )
+        return delete
+    if approval is None or not has_version:
         raise Conflict("No version of this job waits for approval.")
     if number not in (None, approval.version):
         raise Conflict(f"The version that waits is {approval.version}, not {number}.")
@@ -180,5 +202,5 @@ def visible_to(user: User) -> sa.Select[Approval]:
     query = sa.select(Approval).options(
         joinedload(Approval.team), joinedload(Approval.job), joinedload(Approval.asker)
     )
-    query = query.where(~Approval.job.has(Job.state == JobState.DELETED))
-    return query.where(Approval.team_id.in_([team.id for team in access.teams_of(user)]))
+    query = query.where(Approval.deletes | ~Approval.job.has(Job.state == JobState.DELETED))
+    return query.where(Approval.team_id.in_(access.readable_team_ids(user)))

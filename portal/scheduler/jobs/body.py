@@ -88,6 +88,8 @@ class JobBody(RunSettings, _PayloadFields, Labels):
             raise ValueError("A deadline is at fixed times, so it has no delay or jitter.")
         if self.kind == "placeholder" and self.resources:
             raise ValueError("A placeholder runs elsewhere, so it takes no resources.")
+        if self.kind == "placeholder" and self.parameters:
+            raise ValueError("A placeholder runs elsewhere, so it has no parameters.")
         return self
 
     @classmethod

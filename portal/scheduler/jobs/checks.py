@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from math import inf
 
 from portal.errors import Forbidden, Invalid
-from portal.scheduler.jobs import conditions, cycles, team_values
+from portal.scheduler.jobs import conditions, cycles, parameter_checks, team_values
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import ITEMS, UNREADABLE, JobSpec, UnreadablePayload
@@ -37,7 +37,7 @@ def check(
             "command",
         )
     _check_machine(catalogue, spec, before)
-    spec.check_values()
+    parameter_checks.check(catalogue, job, spec, before)
     for name, field in spec.calendars.items() if has_calendars else ():
         catalogue.require_calendar(name, field)
     _check_exit_codes(catalogue, job, spec)

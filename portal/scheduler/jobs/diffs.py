@@ -32,6 +32,7 @@ def _flat(body: JobBody | None) -> dict[str, Any]:
         fields["deadline"] = "\n".join([body.deadline.describe(), *body.deadline.expressions])
     if isinstance(body.for_each, list):
         fields["for_each"] = "\n".join(body.for_each) or "an empty list"
+    fields["parameters"] = "\n".join(each.describe() for each in body.parameters)
     fields["artifacts"] = "\n".join(fields["artifacts"])
     fields |= _durations(body) | sizes_in_words(body)
     for kind in KINDS:

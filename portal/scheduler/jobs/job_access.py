@@ -7,20 +7,20 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.accounts import access, audit
-from portal.accounts.models import Team, User
+from portal.accounts.models import Right, Team, User
 from portal.db import db, get
 from portal.scheduler.jobs.models import Job, lock_job
 
 
-def own_job(user: User, job_id: uuid.UUID) -> Job:
+def own_job(user: User, job_id: uuid.UUID, right: Right = Right.EDIT) -> Job:
     job = get(Job, job_id, "job")
-    access.require_team(user, job.team_id)
+    access.require_team(user, job.team_id, right)
     return job
 
 
-def authorize_and_lock(actor: User, job: Job) -> None:
+def authorize_and_lock(actor: User, job: Job, right: Right = Right.EDIT) -> None:
     """Every action on a job begins with this."""
-    access.require_team(actor, job.team_id)
+    access.require_team(actor, job.team_id, right)
     lock_job(job)
 
 

@@ -15,7 +15,7 @@ from portal.scheduler.jobs.models import Job
 
 
 def can_own(user: User, team_id: int) -> bool:
-    return user.active and access.acts_for(user, team_id)
+    return user.active and not user.is_service and access.acts_for(user, team_id)
 
 
 def candidates(team: Team) -> list[User]:

@@ -3,6 +3,7 @@
 `body.py` has the flat form in which the API, the job form and the database hold the same thing.
 """
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -13,9 +14,11 @@ from portal.calendars.editing import days_of
 from portal.executor.field_types import Unit, VariableName
 from portal.executor.payloads import ExecutablePayload
 from portal.executor.payloads.base import BasePayload
+from portal.executor.templates import Known
 from portal.fields import AnyCase, Input, Line, Name, Required, Slug, Text
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.output_references import ForEach, OutputName, OutputReference
+from portal.scheduler.jobs.parameters import MAX_PARAMETERS, Parameter
 from portal.timetable.schedule import STORED, Schedule
 from portal.timetable.windows import Window
 
@@ -121,6 +124,9 @@ class RunSettings(Input):
     box_terminator: bool = Field(False, description="Its failure ends its box.")
     job_terminator: bool = Field(False, description="Its box's failure ends it.")
 
+    parameters: list[Parameter] = Field(
+        [], max_length=MAX_PARAMETERS, description="The values that a run can be given."
+    )
     date_offset: int = Field(
         0, ge=-31, le=31, description="Business days from the day of a run to its business date."
     )
@@ -188,9 +194,24 @@ class JobSpec(RunSettings, Labels):
         listed = {ITEMS: self.for_each} if isinstance(self.for_each, str) else {}
         return {name: OutputReference.parse(text) for name, text in (self.inputs | listed).items()}
 
-    def check_values(self) -> None:
-        """Refuses a template that would not be filled in, and an input whose name is not safe."""
-        self.payload.check(self.inputs, self.fans_out)
+    @property
+    def declared(self) -> dict[str, Parameter]:
+        """Its own parameters, by name. Its boxes may give it more."""
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    @property
+    def own_names(self) -> dict[str, Collection[str]]:
+        """The names that no parameter may have, by the field that gives them."""
+        return self.payload.own_names | {"inputs": self.inputs}
+
+    def check_values(self, from_boxes: Collection[str] | None = None) -> None:
+        """Refuses a template that would not be filled in, and an input whose name is not safe.
+
+        `from_boxes` has the parameters that its boxes give it, if those are known yet.
+        """
+        is_known = from_boxes is not None or not self.in_box
+        names = {*self.declared, *(from_boxes or ())} if is_known else None
+        self.payload.check(Known(self.inputs, self.fans_out, names))
 
     @property
     def when_words(self) -> str:

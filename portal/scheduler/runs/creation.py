@@ -6,6 +6,7 @@ from datetime import datetime
 
 from portal.db import db, insert, table
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs import completion, enqueue
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import (
@@ -45,6 +46,7 @@ class NewRun:
 
     requested_by: str | None = None
     env: dict[str, str] | None = None
+    parameters: Values | None = None
     timeout: float | None = None
     replay_of: int | None = None
     correlation: str | None = None

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
 from portal.accounts import access
-from portal.accounts.models import User
+from portal.accounts.models import Right, User
 from portal.db import db, get, on_sqlite
 from portal.errors import NotFound
 from portal.scheduler.jobs.models import Job
@@ -33,8 +33,9 @@ class UsualDuration(NamedTuple):
 
 
 def own_run(user: User, run_id: int) -> Run:
+    """The person may read it. An action on it checks for itself that they may do more."""
     run = get(Run, run_id, "run")
-    access.require_team(user, run.team_id)
+    access.require_team(user, run.team_id, Right.READ)
     return run
 
 

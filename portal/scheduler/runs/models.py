@@ -11,7 +11,7 @@ from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.db import Model, db, partial_index, table
-from portal.executor.attempt import AttemptState
+from portal.executor.attempt import AttemptState, Value
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.reasons import ReasonCode
 
@@ -96,6 +96,8 @@ OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, Wa
 
 # The `requested_by` of a run that Rota itself asks for, such as that of a repair job.
 ROTA = "Rota"
+# The `requested_by` of a placeholder's run that a ping reported, and the `worker` of its attempt.
+PING = "a ping"
 
 _JSON = sa.JSON(none_as_null=True)
 
@@ -151,6 +153,7 @@ class Run(Model):
         partial_index("ix_runs_time_out", "times_out_at", where="times_out_at IS NOT NULL"),
         partial_index("ix_runs_backfill", "backfill_id", where="backfill_id IS NOT NULL"),
         partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),
+        partial_index("ix_runs_requester", "requested_by", "id", where="requested_by IS NOT NULL"),
         # An edit deletes planned runs, and their ids must not come round again.
         {"sqlite_autoincrement": True},
     )
@@ -192,6 +195,7 @@ class Run(Model):
 
     requested_by: Mapped[str | None]
     env: Mapped[dict[str, str] | None] = mapped_column(_JSON)  # one-off values
+    parameters: Mapped[dict[str, Value] | None] = mapped_column(_JSON)  # see parameter_values.py
     timeout: Mapped[float | None]  # in place of the job's
     replay_of: Mapped[int | None]
     correlation: Mapped[str | None]  # the id of the request that asked for it, if any
@@ -228,6 +232,10 @@ class Run(Model):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def is_pinged(self) -> bool:
+        return self.requested_by == PING
 
     @property
     def duration(self) -> float | None:
@@ -409,6 +417,7 @@ class RunRow(Protocol):
     stop_reason: str | None
     requested_by: str | None
     env: dict[str, str] | None
+    parameters: dict[str, Value] | None
     timeout: float | None
     replay_of: int | None
     correlation: str | None

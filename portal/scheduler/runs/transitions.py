@@ -8,6 +8,7 @@ from typing import NamedTuple, TypedDict, Unpack
 import sqlalchemy as sa
 
 from portal.db import db, table
+from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs import enqueue, reasons, signals
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import (
@@ -38,7 +39,7 @@ class RunUpdate(TypedDict, total=False):
     waits_for: WaitsFor | None
     started_at: datetime | None
     finished_at: datetime | None
-    run_seconds: float
+    run_seconds: float | None
     exit_code: int | None
     attempts: int
     stop_reason: str | None
@@ -54,6 +55,8 @@ class RunUpdate(TypedDict, total=False):
     along_from: uuid.UUID | None
     sources: Sources
     inputs: dict[str, RecordedInput]
+    parameters: Values
+    requested_by: str
     outputs: dict[str, str]
     members_created: bool
     times_out_at: datetime | None

@@ -7,7 +7,8 @@ from rich.color import Color, ColorSystem
 from rich.style import Style
 from rich.text import Text
 
-_ANY_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\(?.?)")
+from portal.text import TERMINAL_ESCAPE
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]")
 
@@ -25,7 +26,7 @@ def _classes(style: Style) -> str:
 
 def to_html(data: bytes) -> Markup:
     raw = re.sub(r"\r+(?=\n|\Z)", "", data.decode(errors="replace"))
-    raw = _ANY_ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", raw)
+    raw = TERMINAL_ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", raw)
     text = Text.from_ansi(_CONTROL.sub("\ufffd", raw))
     plain, parts, position = text.plain, [], 0
     for start, end, style in text.spans:

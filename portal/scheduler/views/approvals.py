@@ -16,7 +16,7 @@ from portal.scheduler.actions import approval_decisions
 from portal.scheduler.jobs import approvals, diffs, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.runs.models import Run
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
@@ -31,6 +31,7 @@ class ApprovalRequest(Output):
     team: str = Field(validation_alias=AliasPath("team", "name"))
     job_id: uuid.UUID | None
     version: int | None
+    deletes: bool = Field(description="Whether it asks to delete the job.")
     run_id: int | None
     secret_name: str | None
     variable_name: str | None
@@ -55,7 +56,7 @@ def differences_of(approval: Approval) -> list[diffs.Difference]:
     if job and approval.version:
         proposed = versions.readable(job, versions.version_of(job, approval.version))
         return diffs.between(job.live and versions.readable(job, job.live), proposed)
-    if job and job.live:
+    if job and job.live and approval.run_id:
         live, run = job.live.parsed_body, db.session.get_one(Run, approval.run_id)
         env = live.model_dump()["env"] | (run.env or {})
         return diffs.between(live, live.model_copy(update={"env": env}))
@@ -92,7 +93,7 @@ def _inbox(form: Form, answering: int | None = None) -> Response:
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index() -> Response:
     return _inbox(Form())
 
@@ -111,7 +112,7 @@ def decide(approval_id: int, verb: str) -> Response:
 
 
 @api.get("/approvals")
-@developers
+@viewers
 @api.input(ApprovalQuery, location="query", arg_name="asked")
 @api.output(list_of(ApprovalRequest))
 def list_approvals(asked: ApprovalQuery) -> dict[str, Any]:

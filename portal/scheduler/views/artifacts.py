@@ -13,7 +13,7 @@ from portal.scheduler.runs.attempts import artifacts
 from portal.scheduler.runs.attempts.artifacts import Listed
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run, is_parent_run
-from portal.web.access import API_PREFIX, actor, developers
+from portal.web.access import API_PREFIX, actor, viewers
 from portal.web.api import Output, api_blueprint, list_of
 
 blueprint = Blueprint("artifacts", __name__, url_prefix="/runs")
@@ -57,7 +57,7 @@ def _download(run_id: int, number: int, attempt_number: int | None) -> Response:
 
 
 @blueprint.get("/<int:run_id>/artifacts/<int:number>")
-@developers
+@viewers
 def download(run_id: int, number: int) -> Response:
     return _download(run_id, number, request.args.get("attempt", type=int))
 
@@ -77,7 +77,7 @@ class ArtifactInfo(Output):
 
 
 @api.get("/runs/<int:run_id>/artifacts")
-@developers
+@viewers
 @api.input(WhichAttempt, location="query", arg_name="asked")
 @api.output(list_of(ArtifactInfo))
 def list_artifacts(run_id: int, asked: WhichAttempt) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def list_artifacts(run_id: int, asked: WhichAttempt) -> dict[str, Any]:
 
 
 @api.get("/runs/<int:run_id>/artifacts/<int:number>")
-@developers
+@viewers
 @api.input(WhichAttempt, location="query", arg_name="asked")
 @api.file("application/octet-stream")
 def download_artifact(run_id: int, number: int, asked: WhichAttempt) -> Response:

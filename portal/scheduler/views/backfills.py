@@ -8,6 +8,7 @@ from flask import Blueprint, Response, make_response
 from pydantic import Field
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Conflict
@@ -20,7 +21,7 @@ from portal.scheduler.views.run_forms import limit_for, offer_a_limit
 from portal.scheduler.workflow import along
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
-from portal.web.access import actor, developers
+from portal.web.access import actor, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
@@ -63,14 +64,14 @@ def _shown(progress: backfills.BackfillProgress) -> BackfillInfo:
 
 def _own(backfill_id: int) -> Backfill:
     backfill = get(Backfill, backfill_id, "backfill")
-    access.require_team(actor(), backfill.job.team_id)
+    access.require_team(actor(), backfill.job.team_id, Right.READ)
     return backfill
 
 
 @blueprint.route("/jobs/<uuid:job_id>/backfill", methods=["GET", "POST"])
-@developers
+@operators
 def start(job_id: uuid.UUID) -> Response:
-    job = own_job(actor(), job_id)
+    job = own_job(actor(), job_id, Right.OPERATE)
     form, found = Form(limit_for(job)), None
     if form.posted:
         with form.attempt():
@@ -90,7 +91,7 @@ def start(job_id: uuid.UUID) -> Response:
 
 
 @blueprint.get("/backfills/<int:backfill_id>")
-@developers
+@viewers
 def show(backfill_id: int) -> Response:
     backfill, paging = _own(backfill_id), Form.from_query().parse(Paging)
     its_runs = sa.select(Run).where(Run.backfill_id == backfill.id, backfills.IS_BACKFILLED_SLOT)
@@ -104,7 +105,7 @@ def show(backfill_id: int) -> Response:
 
 
 @blueprint.post("/backfills/<int:backfill_id>/cancel")
-@developers
+@operators
 def cancel(backfill_id: int) -> Response:
     try:
         backfills.cancel(actor(), _own(backfill_id), utcnow())
@@ -114,13 +115,13 @@ def cancel(backfill_id: int) -> Response:
 
 
 @api.post("/jobs/<uuid:job_id>/backfill")
-@developers
+@operators
 @takes_a_key
 @api.input(BackfillRequest, arg_name="body")
 @api.output(BackfillResult)
 @may_be_a_task
 def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | Response:
-    job, now = own_job(actor(), job_id), utcnow()
+    job, now = own_job(actor(), job_id, Right.OPERATE), utcnow()
     given = backfills.BackfillRange(**body.model_dump(exclude={"preview"}))
     found = backfills.preview(job, given, now)
     if body.preview:
@@ -146,25 +147,27 @@ def backfill_job(job_id: uuid.UUID, body: BackfillRequest) -> BackfillResult | R
 
 
 @api.get("/jobs/<uuid:job_id>/backfills")
-@developers
+@viewers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(BackfillInfo))
 def list_backfills(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
     found = paged(
-        sa.select(Backfill).filter_by(job_id=own_job(actor(), job_id).id), paging, Backfill.id
+        sa.select(Backfill).filter_by(job_id=own_job(actor(), job_id, Right.READ).id),
+        paging,
+        Backfill.id,
     )
     return found.json() | {"items": list(map(_shown, backfills.progress_of(found.rows)))}
 
 
 @api.get("/backfills/<int:backfill_id>")
-@developers
+@viewers
 @api.output(BackfillInfo)
 def read_backfill(backfill_id: int) -> BackfillInfo:
     return _shown(*backfills.progress_of([_own(backfill_id)]))
 
 
 @api.post("/backfills/<int:backfill_id>/cancel")
-@developers
+@operators
 @api.output(BackfillInfo)
 def cancel_backfill(backfill_id: int) -> BackfillInfo:
     """Cancels the backfill's waiting runs. One that is running goes on."""

@@ -18,14 +18,14 @@ from portal.executor.payloads.base import Executable
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
 from portal.scheduler.jobs.output_references import OutputReference
 from portal.scheduler.jobs.spec import Labels, RunSettings
-from portal.scheduler.views import schedule_form, typed_lists
+from portal.scheduler.views import parameter_form, schedule_form, typed_lists
 from portal.timetable import parsing
 from portal.timetable.words import duration
 from portal.web.forms import Form
 
 _FIRST_KIND = next(iter(KINDS))
 _SETTINGS = Labels.model_fields | RunSettings.model_fields
-_HAVE_THEIR_OWN_FORMS = ("schedule", "window", "deadline", "for_each")
+_HAVE_THEIR_OWN_FORMS = ("schedule", "window", "deadline", "for_each", "parameters")
 # If one of these is left empty, a job that is being edited keeps the value that it has.
 _KEPT_IF_EMPTY = ("pool", "overlap", "missed", "retries")
 # These keep text that is all white space. Any other field treats such text as empty.
@@ -104,6 +104,7 @@ def to_text(body: JobBody, zone: str) -> dict[str, Any]:
         else "",
         "for_each_output": body.for_each if isinstance(body.for_each, str) else "",
         **schedule_form.window_to_text(body.window, zone),
+        **parameter_form.to_text(body.parameters),
         "kind": body.kind or _FIRST_KIND,
     }
 
@@ -148,7 +149,8 @@ def from_text(form: Form) -> dict[str, Any]:
     is_executable = issubclass(KINDS[kind], Executable)
     values["for_each"] = _for_each(form) if is_executable else None
     values |= {} if is_executable else {"inputs": {}, "machine": None, "on_every_machine": False}
-    values |= {"resources": {}} if kind == "placeholder" else {}
+    values["parameters"] = parameter_form.from_text(form)
+    values |= {"resources": {}, "parameters": []} if kind == "placeholder" else {}
     return values
 
 

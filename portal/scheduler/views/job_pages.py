@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from flask import Blueprint, Response, request
 
 from portal.accounts import access
-from portal.accounts.models import Team
+from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Address
@@ -25,11 +25,12 @@ from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.job_status import next_runs, statuses_of
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.parameter_values import declared_for
 from portal.scheduler.views import what_follows
 from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs
 from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, operators, viewers
 from portal.web.forms import Form
 from portal.web.pages import page, redirect_to
 from portal.web.paging import Paging, paged
@@ -38,7 +39,7 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index() -> Response:
     form, now = Form.from_query(), utcnow()
     asked = form.parse(JobQuery, limit=25)
@@ -48,6 +49,7 @@ def index() -> Response:
         "jobs/index.html",
         found=found,
         next_runs={job.id: next_runs(job, statuses[job.id], now, 1) for job in found.rows},
+        may_pause=bool(access.teams_of(actor(), Right.OPERATE)),
         strips=history.strips([job.id for job in found.rows], now),
         teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
         tags=db.session.scalars(sa.select(Tag.tag).distinct().order_by(Tag.tag).limit(200)).all(),
@@ -55,12 +57,12 @@ def index() -> Response:
 
 
 @blueprint.post("/<any(pause, resume):verb>")
-@developers
+@operators
 def several(verb: bulk.Verb) -> Response:
     form, asked = Form(), Form.from_query().parse(job_search.Filter)
     if form.text("all"):
         mine = job_search.search(asked).where(
-            Job.team_id.in_([team.id for team in access.teams_of(actor())])
+            Job.team_id.in_([team.id for team in access.teams_of(actor(), Right.OPERATE)])
         )
         ids = list(db.session.scalars(mine.with_only_columns(Job.id)))
     else:
@@ -73,11 +75,11 @@ def several(verb: bulk.Verb) -> Response:
 
 
 @blueprint.get("/<uuid:job_id>")
-@developers
+@viewers
 def show(job_id: uuid.UUID) -> Response:
     job, now = get(Job, job_id, "job"), utcnow()
     coming = annotated_next_runs(job, now, min(max(request.args.get("next", 3, int), 1), 500))
-    if not access.acts_for(actor(), job.team_id):
+    if not access.acts_for(actor(), job.team_id, Right.READ):
         return page("jobs/summary.html", job=job, coming=coming)
     # Planned slots are under "Next runs" already.
     shown = Run.slot.is_(None) | (Run.state != RunState.SCHEDULED) | (Run.due_at <= now)
@@ -95,6 +97,8 @@ def show(job_id: uuid.UUID) -> Response:
         followers=preview.outside_followers(job),
         on_release=what_follows.of_release(job, now),
         approval=approvals.latest_for(job),
+        delete_asked=approvals.waiting_delete(job),
+        has_parameters=bool(declared_for(job)),
         warnings=references.warnings(job),
         backfills=backfills.under_way(job),
         owner_has_left=not owners.can_own(job.owner, job.team_id),
@@ -103,9 +107,9 @@ def show(job_id: uuid.UUID) -> Response:
 
 
 @blueprint.get("/<uuid:job_id>/why")
-@developers
+@viewers
 def why(job_id: uuid.UUID) -> Response:
-    job, form, answer = own_job(actor(), job_id), Form.from_query(), None
+    job, form, answer = own_job(actor(), job_id, Right.READ), Form.from_query(), None
     with form.attempt():
         if at := form.moment("at"):
             answer = diagnostics.explain_time(job, at, utcnow())
@@ -113,9 +117,9 @@ def why(job_id: uuid.UUID) -> Response:
 
 
 @blueprint.route("/<uuid:job_id>/pause", methods=["GET", "POST"])
-@developers
+@operators
 def pause(job_id: uuid.UUID) -> Response:
-    job, form = own_job(actor(), job_id), Form()
+    job, form = own_job(actor(), job_id, Right.OPERATE), Form()
     if form.posted:
         with form.attempt():
             given = form.parse(lifecycle.Pause, until=form.moment("until"))
@@ -125,9 +129,9 @@ def pause(job_id: uuid.UUID) -> Response:
 
 
 @blueprint.post("/<uuid:job_id>/resume")
-@developers
+@operators
 def resume(job_id: uuid.UUID) -> Response:
-    if lifecycle.resume(actor(), own_job(actor(), job_id), utcnow()):
+    if lifecycle.resume(actor(), own_job(actor(), job_id, Right.OPERATE), utcnow()):
         return redirect_to(
             "jobs.show", "Resumed. What fell due meanwhile does not run.", job_id=job_id
         )

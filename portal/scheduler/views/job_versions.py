@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import joinedload
 
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db
 from portal.scheduler.actions import editing
@@ -13,7 +14,7 @@ from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Version
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
@@ -51,9 +52,9 @@ def _page(job: Job, form: Form, reverting: int | None = None) -> Response:
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index(job_id: uuid.UUID) -> Response:
-    return _page(own_job(actor(), job_id), Form())
+    return _page(own_job(actor(), job_id, Right.READ), Form())
 
 
 @blueprint.post("/<int:number>/revert")

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, RootModel, model_validator
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import get
 from portal.errors import Invalid
@@ -24,7 +25,7 @@ from portal.scheduler.runs.job_status import JobStatus, next_runs, status_of, st
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.schedule import Schedule
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
@@ -61,6 +62,7 @@ class AnyJob(RootModel[JobDetail | JobSummary]):
 
 class DeletedJob(JobDetail):
     dependants: list[str] = Field(description="The jobs whose conditions name it.")
+    approval_id: int | None = Field(description="Set, with 202, if the delete waits for approval.")
 
 
 class RestoredJob(JobDetail):
@@ -161,7 +163,7 @@ def shown(job: Job, status: JobStatus | None = None) -> AnyJob:
         "version": job.version,
         "next_runs": next_runs(job, status, utcnow(), 3),
     }
-    if not access.acts_for(actor(), job.team_id):
+    if not access.acts_for(actor(), job.team_id, Right.READ):
         return AnyJob.model_construct(
             JobSummary(name=job.name, schedule=job_body.schedule, **fields)
         )
@@ -195,7 +197,7 @@ def create_job(body: NewJob) -> AnyJob:
 
 
 @api.get("/jobs")
-@developers
+@viewers
 @api.input(JobQuery, location="query", arg_name="asked")
 @api.output(list_of(AnyJob))
 def list_jobs(asked: JobQuery) -> dict[str, Any]:
@@ -205,7 +207,7 @@ def list_jobs(asked: JobQuery) -> dict[str, Any]:
 
 
 @api.get("/jobs/<uuid:job_id>")
-@developers
+@viewers
 @api.output(AnyJob)
 def read_job(job_id: uuid.UUID) -> AnyJob:
     return shown(get(Job, job_id, "job"))
@@ -227,11 +229,13 @@ def edit_job(job_id: uuid.UUID, body: JobChange) -> AnyJob:
 @api.delete("/jobs/<uuid:job_id>")
 @developers
 @api.output(DeletedJob)
-def delete_job(job_id: uuid.UUID) -> DeletedJob:
+@api.also(202, "It waits for a second person's approval", DeletedJob)
+def delete_job(job_id: uuid.UUID) -> tuple[DeletedJob, int]:
     job = own_job(actor(), job_id)
-    lifecycle.delete(actor(), job, utcnow())
+    approval = lifecycle.delete(actor(), job, utcnow())
     dependants = [each.full_name for each in references.dependants(job)]
-    return DeletedJob.model_construct(**dict(shown(job).root), dependants=dependants)
+    more: dict[str, Any] = {"dependants": dependants, "approval_id": approval and approval.id}
+    return DeletedJob.model_construct(**dict(shown(job).root), **more), 202 if approval else 200
 
 
 @api.post("/jobs/<uuid:job_id>/restore")
@@ -255,26 +259,26 @@ def change_owner(job_id: uuid.UUID, body: Address) -> AnyJob:
 
 
 @api.post("/jobs/<uuid:job_id>/pause")
-@developers
+@operators
 @api.input(lifecycle.Pause, arg_name="body")
 @api.output(AnyJob)
 def pause_job(job_id: uuid.UUID, body: lifecycle.Pause) -> AnyJob:
-    job = own_job(actor(), job_id)
+    job = own_job(actor(), job_id, Right.OPERATE)
     lifecycle.pause(actor(), job, body, utcnow())
     return shown(job)
 
 
 @api.post("/jobs/<uuid:job_id>/resume")
-@developers
+@operators
 @api.output(AnyJob)
 def resume_job(job_id: uuid.UUID) -> AnyJob:
-    job = own_job(actor(), job_id)
+    job = own_job(actor(), job_id, Right.OPERATE)
     lifecycle.resume(actor(), job, utcnow())
     return shown(job)
 
 
 @api.post("/jobs/pause")
-@developers
+@operators
 @api.input(PauseSeveral, arg_name="body")
 @api.output(Several)
 @may_be_a_task
@@ -286,7 +290,7 @@ def pause_jobs(body: PauseSeveral) -> Several | Response:
 
 
 @api.post("/jobs/resume")
-@developers
+@operators
 @api.input(Several, arg_name="body")
 @api.output(Several)
 @may_be_a_task
@@ -323,7 +327,7 @@ def revert_job(job_id: uuid.UUID, body: Revert) -> AnyJob:
 @api.output(AnyJob)
 def approve_job(job_id: uuid.UUID, body: Approve) -> AnyJob:
     job = own_job(actor(), job_id)
-    approval_decisions.approve(actor(), approvals.waiting_version(job, body.version), utcnow())
+    approval_decisions.approve(actor(), approvals.waiting_change(job, body.version), utcnow())
     return shown(job)
 
 
@@ -333,16 +337,16 @@ def approve_job(job_id: uuid.UUID, body: Approve) -> AnyJob:
 @api.output(AnyJob)
 def reject_job(job_id: uuid.UUID, body: Reject) -> AnyJob:
     job = own_job(actor(), job_id)
-    approval_decisions.reject(actor(), approvals.waiting_version(job, body.version), body, utcnow())
+    approval_decisions.reject(actor(), approvals.waiting_change(job, body.version), body, utcnow())
     return shown(job)
 
 
 @api.get("/jobs/<uuid:job_id>/versions")
-@developers
+@viewers
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(JobVersion))
 def list_versions(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
-    job = own_job(actor(), job_id)
+    job = own_job(actor(), job_id, Right.READ)
     query = sa.select(Version).filter_by(job_id=job.id)
     return paged(query.options(joinedload(Version.author)), paging, Version.number).json(
         lambda row: JobVersion.model_construct(
@@ -355,7 +359,7 @@ def list_versions(job_id: uuid.UUID, paging: Paging) -> dict[str, Any]:
 
 
 @api.get("/jobs/<uuid:job_id>/next")
-@developers
+@viewers
 @api.input(Count, location="query", arg_name="asked")
 @api.output(list_of(NextRun))
 def list_next_runs(job_id: uuid.UUID, asked: Count) -> dict[str, Any]:

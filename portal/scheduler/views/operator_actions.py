@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 
 from portal.accounts.access import acts_for
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Conflict
@@ -16,11 +17,12 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import PendingDate
-from portal.scheduler.views import diagrams, what_follows
+from portal.scheduler.runs.parameter_values import declared_for
+from portal.scheduler.views import diagrams, parameter_fields, what_follows
 from portal.scheduler.views.run_forms import typed_date
 from portal.scheduler.views.runs_api import RunInfo, shown
 from portal.scheduler.workflow import along, explanations
-from portal.web.access import actor, developers
+from portal.web.access import actor, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
@@ -44,12 +46,14 @@ class Dependant(Output):
 def _page(job: Job, form: Form) -> Response:
     now, day = utcnow(), typed_date(form)
     context: dict[str, object] = {}
-    if acts_for(actor(), job.team_id):
+    if acts_for(actor(), job.team_id, Right.READ):
         follows = what_follows.of_operator(job, day, now)
         its, waiting = follows.target.date, follows.target.waiting
         form.values["business_date"] = form.text("business_date") or its.day.isoformat()
         usual = operator_actions.target_of(job, None, now) if day else follows.target
-        context = {"next": follows, "usual": usual}
+        context = {"next": follows, "usual": usual, "declared": (declared := declared_for(job))}
+        if not any(key.startswith("parameters.") for key in form.values):
+            form.values.update(parameter_fields.to_text(declared, follows.target.values(job)))
         if job.live and job.spec.condition:
             context["condition"] = versions.readable(job, job.live).condition
             context["unmet"] = explanations.explain(job, its, waiting and waiting.box_run_id, now)
@@ -60,15 +64,15 @@ def _page(job: Job, form: Form) -> Response:
 
 
 @blueprint.get("/jobs/<uuid:job_id>/dependencies")
-@developers
+@viewers
 def show(job_id: uuid.UUID) -> Response:
     return _page(get(Job, job_id, "job"), Form.from_query())
 
 
 @blueprint.post("/jobs/<uuid:job_id>/<any(mode, force, mark):verb>")
-@developers
+@operators
 def act(job_id: uuid.UUID, verb: str) -> Response:
-    job, form, now = own_job(actor(), job_id), Form(), utcnow()
+    job, form, now = own_job(actor(), job_id, Right.OPERATE), Form(), utcnow()
 
     with form.attempt():
         if verb == "mode":
@@ -76,19 +80,18 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
         elif verb == "mark":
             operator_actions.mark(actor(), job, form.parse(operator_actions.Mark), now)
         else:
-            operator_actions.force_start(
-                actor(),
-                job,
-                form.parse(operator_actions.ForceStart, timeout=form.seconds("timeout")),
-                now,
+            values = parameter_fields.from_text(form, declared_for(job))
+            given = form.parse(
+                operator_actions.ForceStart, timeout=form.seconds("timeout"), parameters=values
             )
+            operator_actions.force_start(actor(), job, given, now)
         return redirect_to("operator_actions.show", job_id=job.id)
 
     return _page(job, form)
 
 
 @blueprint.post("/runs/<int:run_id>/rerun-failures")
-@developers
+@operators
 def rerun_failures(run_id: int) -> Response:
     try:
         given = Form().parse(manual_runs.Rerun)
@@ -99,50 +102,56 @@ def rerun_failures(run_id: int) -> Response:
 
 
 @api.get("/jobs/<uuid:job_id>/dependants")
-@developers
+@viewers
 @api.output(list_of(Dependant))
 def list_dependants(job_id: uuid.UUID) -> dict[str, object]:
     """Lists the jobs that `with_dependants` may start, nearest first."""
-    return {"items": along.taken_by(own_job(actor(), job_id))}
+    return {"items": along.taken_by(own_job(actor(), job_id, Right.READ))}
 
 
 @api.get("/jobs/<uuid:job_id>/dependencies")
-@developers
+@viewers
 @api.output(GraphInfo)
 def read_graph(job_id: uuid.UUID) -> diagrams.Graph:
     return diagrams.graph(get(Job, job_id, "job"), utcnow())
 
 
 @api.put("/jobs/<uuid:job_id>/mode")
-@developers
+@operators
 @api.input(operator_actions.NewMode, arg_name="body")
 @api.output(operator_actions.NewMode)
 def set_mode(job_id: uuid.UUID, body: operator_actions.NewMode) -> operator_actions.NewMode:
-    operator_actions.set_mode(actor(), own_job(actor(), job_id), body, utcnow())
+    operator_actions.set_mode(actor(), own_job(actor(), job_id, Right.OPERATE), body, utcnow())
     return body
 
 
 @api.post("/jobs/<uuid:job_id>/force-start")
-@developers
+@operators
 @api.input(operator_actions.ForceStart, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
 def force_start(job_id: uuid.UUID, body: operator_actions.ForceStart) -> RunInfo:
-    return shown(operator_actions.force_start(actor(), own_job(actor(), job_id), body, utcnow()))
+    return shown(
+        operator_actions.force_start(
+            actor(), own_job(actor(), job_id, Right.OPERATE), body, utcnow()
+        )
+    )
 
 
 @api.post("/jobs/<uuid:job_id>/mark")
-@developers
+@operators
 @api.input(operator_actions.Mark, arg_name="body")
 @idempotent
 @api.output(RunInfo, 201)
 def mark(job_id: uuid.UUID, body: operator_actions.Mark) -> RunInfo:
     """Gives the job a result without running it. This is how a placeholder gets its status."""
-    return shown(operator_actions.mark(actor(), own_job(actor(), job_id), body, utcnow()))
+    return shown(
+        operator_actions.mark(actor(), own_job(actor(), job_id, Right.OPERATE), body, utcnow())
+    )
 
 
 @api.post("/runs/<int:run_id>/rerun-failures")
-@developers
+@operators
 @api.input(manual_runs.Rerun, arg_name="body")
 @api.output(RunInfo, 202)
 def rerun_box(run_id: int, body: manual_runs.Rerun) -> RunInfo:

@@ -9,7 +9,7 @@ from flask import Blueprint, Response, request
 from pydantic import Field
 
 from portal.accounts import access
-from portal.accounts.models import Team
+from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Input, Moment, parse
@@ -25,7 +25,7 @@ from portal.scheduler.runs.resources.rules import TEAM
 from portal.scheduler.runs.resources.usage import Use
 from portal.scheduler.views.team_values import ForTeam
 from portal.timetable.words import plural
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
@@ -113,9 +113,9 @@ def resources_held_by(run: Run) -> list[Use]:
 
 
 @pages.route("", methods=["GET", "POST"])
-@developers
+@viewers
 def index() -> Response:
-    own_team = actor().teams[0].name if actor().teams else None
+    own_team = next((team.name for team in access.usual_teams(actor())), None)
     form = Form({"units": 1, "team": own_team} | request.args.to_dict())
     if form.posted:
         with form.attempt():
@@ -123,8 +123,10 @@ def index() -> Response:
             given = form.parse(NewResource)
             has = "now has" if set_resources.put(actor(), team, given, utcnow()) else "already has"
             return redirect_to(".index", f"{given.name} {has} {plural(given.units, 'unit')}.")
-    teams = access.teams_of(actor())
-    return form.page("jobs/resources.html", teams=teams, resources=_shown(teams))
+    found = _shown(access.teams_of(actor(), Right.READ))
+    operated = [team.name for team in access.teams_of(actor(), Right.OPERATE)]
+    teams = [team.name for team in access.teams_of(actor())]
+    return form.page("jobs/resources.html", teams=teams, operated=operated, resources=found)
 
 
 @pages.post("/<team>/<name>/delete")
@@ -135,7 +137,7 @@ def delete(team: str, name: str) -> Response:
 
 
 @pages.post("/runs/<int:run_id>/release")
-@developers
+@operators
 def release(run_id: int) -> Response:
     if set_resources.release_lost(actor(), get(Run, run_id, "run"), utcnow()):
         return redirect_to(".index", f"The units of run {run_id} are released.")
@@ -143,11 +145,15 @@ def release(run_id: int) -> Response:
 
 
 @api.get("/resources")
-@developers
+@viewers
 @api.input(ForTeam, location="query", arg_name="asked")
 @api.output(list_of(ResourceInfo))
 def list_resources(asked: ForTeam) -> dict[str, Any]:
-    teams = [access.chosen_team(actor(), asked.team)] if asked.team else access.teams_of(actor())
+    teams = (
+        [access.chosen_team(actor(), asked.team, Right.READ)]
+        if asked.team
+        else access.teams_of(actor(), Right.READ)
+    )
     return {"items": _shown(teams)}
 
 
@@ -174,7 +180,7 @@ def delete_resource(name: str, asked: ForTeam) -> ResourceName:
 
 
 @api.post("/runs/<int:run_id>/release-resources")
-@developers
+@operators
 @api.output(UnitsReleased)
 def release_resources(run_id: int) -> UnitsReleased:
     run = get(Run, run_id, "run")

@@ -7,6 +7,7 @@ from datetime import date
 from flask import Blueprint, Response, request
 from pydantic import BaseModel
 
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.errors import Conflict, Invalid
 from portal.scheduler.actions import manual_runs, release_dependants
@@ -15,10 +16,11 @@ from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run
-from portal.scheduler.views import what_follows
+from portal.scheduler.runs.parameter_values import declared_for
+from portal.scheduler.views import parameter_fields, what_follows
 from portal.scheduler.views.typed_lists import environment
 from portal.scheduler.workflow import preview
-from portal.web.access import actor, developers
+from portal.web.access import actor, operators
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
 
@@ -42,13 +44,15 @@ def limit_for(job: Job) -> dict[str, str]:
 
 
 @blueprint.route("/jobs/<uuid:job_id>/run", methods=["GET", "POST"])
-@developers
+@operators
 def ad_hoc(job_id: uuid.UUID) -> Response:
-    job, now = own_job(actor(), job_id), utcnow()
-    form = Form(limit_for(job) | request.args.to_dict())
+    job, now = own_job(actor(), job_id, Right.OPERATE), utcnow()
+    declared = declared_for(job)
+    form = Form(limit_for(job) | parameter_fields.to_text(declared) | request.args.to_dict())
     if form.posted:
         with form.attempt():
             typed: dict[str, object] = {"at": form.moment("at"), "timeout": form.seconds("timeout")}
+            typed["parameters"] = parameter_fields.from_text(form, declared)
             if chosen := _CHOICES.get(form.text("dependants")):
                 typed[chosen] = True
             given = form.parse(manual_runs.AdHoc, env=form.read("env", environment), **typed)
@@ -57,6 +61,7 @@ def ad_hoc(job_id: uuid.UUID) -> Response:
     return offer_a_limit(form).page(
         "runs/ad_hoc.html",
         job=job,
+        declared=declared,
         today=manual_runs.date_for(job, None, now).day,
         found=what_follows.of_ad_hoc(job, typed_date(form), now),
     )
@@ -76,7 +81,7 @@ def _requested(run: Run) -> str:
 
 
 @blueprint.post("/runs/<int:run_id>/release-dependants")
-@developers
+@operators
 def release(run_id: int) -> Response:
     try:
         release_dependants.release(actor(), own_run(actor(), run_id), utcnow())
@@ -86,7 +91,7 @@ def release(run_id: int) -> Response:
 
 
 @blueprint.post("/runs/<int:run_id>/rerun")
-@developers
+@operators
 def rerun(run_id: int) -> Response:
     past, form = own_run(actor(), run_id), Form()
     with form.attempt():

@@ -18,7 +18,7 @@ from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import Attempt, Run, RunState, is_parent_run
 from portal.scheduler.views import ansi_colours, diagrams, what_follows
-from portal.web.access import actor, developers
+from portal.web.access import actor, operators, viewers
 from portal.web.downloads import download
 from portal.web.pages import page, redirect_to
 
@@ -38,7 +38,7 @@ def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]
 
 
 @blueprint.get("")
-@developers
+@viewers
 def index() -> Response:
     failing = sa.select(JobStatus.failed_run_id).where(JobStatus.failed_run_id.is_not(None))
     groups = {
@@ -59,7 +59,7 @@ def index() -> Response:
 
 
 @blueprint.get("/<int:run_id>")
-@developers
+@viewers
 def show(run_id: int) -> Response:
     run = own_run(actor(), run_id)
     reruns = sa.select(Run).filter_by(job_id=run.job_id, due_at=run.due_at, replay_of=run.id)
@@ -86,7 +86,7 @@ def _sources(run: Run) -> Sequence[Run]:
 
 
 @blueprint.get("/<int:run_id>/output")
-@developers
+@viewers
 def download_output(run_id: int) -> Response:
     attempt = history.attempt_of(own_run(actor(), run_id), request.args.get("attempt", type=int))
     data = output.whole(attempt.id) if attempt else b""
@@ -94,7 +94,7 @@ def download_output(run_id: int) -> Response:
 
 
 @blueprint.post("/<int:run_id>/cancel")
-@developers
+@operators
 def cancel(run_id: int) -> Response:
     manual_runs.cancel(actor(), own_run(actor(), run_id), utcnow())
     return redirect_to("runs.show", run_id=run_id)

@@ -9,16 +9,20 @@ from flask import Response
 from pydantic import BaseModel, BeforeValidator, Field
 
 from portal.accounts import access
+from portal.accounts.models import Right
 from portal.clock import utcnow
+from portal.db import get
+from portal.executor.attempt import Value
 from portal.fields import Moment
-from portal.scheduler.actions import manual_runs, release_dependants
+from portal.scheduler.actions import manual_runs, outside_runs, release_dependants
 from portal.scheduler.jobs.job_access import own_job
+from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import callbacks, output
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run, RunState, Trigger
-from portal.web.access import actor, developers, public
+from portal.web.access import actor, operators, public, requesters, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
@@ -57,6 +61,7 @@ class RunInfo(Output):
     business_date: date | None
     item: str | None = Field(description="Its item of a fan-out.")
     item_count: int | None = Field(description="For a fan-out, how many items it has.")
+    parameters: Annotated[dict[str, Value], BeforeValidator(lambda stored: stored or {})]
     outputs: Values
     inputs: Annotated[dict[str, InputInfo], BeforeValidator(lambda stored: stored or {})]
     globals: Values = Field(description="The values that its last attempt got.")
@@ -112,10 +117,25 @@ class Reported(Output):
 def shown(run: Run, reasons: WaitReasons | None = None) -> RunInfo:
     info = RunInfo.model_validate(run)
     info.reason = (reasons or WaitReasons(utcnow()))(run)
-    if not access.acts_for(actor(), run.team_id):
+    if not access.acts_for(actor(), run.team_id, Right.READ):
         info.reason = info.exit_code = info.requested_by = info.item = None
-        info.outputs, info.inputs, info.globals = {}, {}, {}
+        info.outputs, info.inputs, info.globals, info.parameters = {}, {}, {}, {}
     return info
+
+
+def shown_to_requester(run: Run) -> RunInfo:
+    """A run's reason may quote the job, so a requester outside its team does not get that."""
+    info = shown(run)
+    info.parameters, info.exit_code = run.parameters or {}, run.exit_code
+    info.requested_by = run.requested_by
+    return info
+
+
+def _readable(run_id: int) -> Run:
+    """Returns a run of the caller's teams, or one that they asked for through a share."""
+    run = get(Run, run_id, "run")
+    is_own = access.acts_for(actor(), run.team_id, Right.READ)
+    return run if is_own or outside_runs.find_run(actor(), run_id) else own_run(actor(), run_id)
 
 
 def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
@@ -127,28 +147,30 @@ def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
 
 
 @api.post("/jobs/<uuid:job_id>/run")
-@developers
+@requesters
 @api.input(manual_runs.AdHoc, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
 def run_job(job_id: uuid.UUID, body: manual_runs.AdHoc) -> RunInfo:
-    return shown(manual_runs.run_ad_hoc(actor(), own_job(actor(), job_id), body, utcnow()))
+    """Someone with whom the job is shared may give only `parameters`."""
+    job = get(Job, job_id, "job")
+    return shown_to_requester(outside_runs.run_as_allowed(actor(), job, body, utcnow()))
 
 
 @api.get("/jobs/<uuid:job_id>/runs")
-@developers
+@viewers
 @api.input(RunQuery, location="query", arg_name="asked")
 @api.output(list_of(RunInfo))
 def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
-    return _listed(sa.select(Run).filter_by(job_id=own_job(actor(), job_id).id), asked)
+    return _listed(sa.select(Run).filter_by(job_id=own_job(actor(), job_id, Right.READ).id), asked)
 
 
 @api.get("/jobs/<uuid:job_id>/why")
-@developers
+@viewers
 @api.input(When, location="query", arg_name="asked")
 @api.output(WhyAnswer)
 def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Explanation:
-    return diagnostics.explain_time(own_job(actor(), job_id), asked.at, utcnow())
+    return diagnostics.explain_time(own_job(actor(), job_id, Right.READ), asked.at, utcnow())
 
 
 class RunsInState(RunQuery):
@@ -156,7 +178,7 @@ class RunsInState(RunQuery):
 
 
 @api.get("/runs")
-@developers
+@viewers
 @api.input(RunsInState, location="query", arg_name="asked")
 @api.output(list_of(RunInfo))
 def list_runs(asked: RunsInState) -> dict[str, Any]:
@@ -165,33 +187,33 @@ def list_runs(asked: RunsInState) -> dict[str, Any]:
 
 
 @api.get("/runs/<int:run_id>")
-@developers
+@requesters
 @api.output(RunInfo)
 def read_run(run_id: int) -> RunInfo:
-    return shown(own_run(actor(), run_id))
+    return shown_to_requester(_readable(run_id))
 
 
 @api.get("/runs/<int:run_id>/attempts")
-@developers
+@viewers
 @api.output(list_of(AttemptInfo))
 def list_attempts(run_id: int) -> dict[str, Any]:
     return {"items": own_run(actor(), run_id).attempt_rows[::-1]}
 
 
 @api.get("/runs/<int:run_id>/changes")
-@developers
+@viewers
 @api.output(ChangesSinceSuccess)
 def changes_since_success(run_id: int) -> diagnostics.SinceSuccess | ChangesSinceSuccess:
     return diagnostics.since_success(own_run(actor(), run_id)) or ChangesSinceSuccess()
 
 
 @api.get("/runs/<int:run_id>/log")
-@developers
+@requesters
 @api.input(LogQuery, location="query", arg_name="asked")
 @api.file("text/plain")
 def read_log(run_id: int, asked: LogQuery) -> Response:
     """To follow it, send the header Rota-Log-End's value back as `start`."""
-    attempt = history.attempt_of(own_run(actor(), run_id), asked.attempt)
+    attempt = history.attempt_of(_readable(run_id), asked.attempt)
     data, end = output.since(attempt.id, asked.start or 0) if attempt else (b"", 0)
     # A piece may end in the middle of a character, so whoever follows gets the bytes as they are.
     body = data.decode(errors="replace") if asked.start is None else data
@@ -199,7 +221,7 @@ def read_log(run_id: int, asked: LogQuery) -> Response:
 
 
 @api.post("/runs/<int:run_id>/cancel")
-@developers
+@operators
 @api.output(RunInfo)
 def cancel_run(run_id: int) -> RunInfo:
     run = own_run(actor(), run_id)
@@ -208,7 +230,7 @@ def cancel_run(run_id: int) -> RunInfo:
 
 
 @api.post("/runs/<int:run_id>/rerun")
-@developers
+@operators
 @api.input(manual_runs.Rerun, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
@@ -217,7 +239,7 @@ def rerun(run_id: int, body: manual_runs.Rerun) -> RunInfo:
 
 
 @api.post("/runs/<int:run_id>/release-dependants")
-@developers
+@operators
 @api.output(RunInfo)
 def release_run(run_id: int) -> RunInfo:
     """Lets an ad hoc run that has succeeded count for its job's dependants after all."""

@@ -9,7 +9,7 @@ from flask import Blueprint, Response
 from pydantic import BaseModel
 
 from portal.accounts import access
-from portal.accounts.models import Team
+from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import db
 from portal.fields import Input, Moment, Slug, parse
@@ -19,7 +19,7 @@ from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.team_values import Global, Secret
 from portal.scheduler.views.typed_lists import unix_lines
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
@@ -75,7 +75,7 @@ def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
     return form.page(
         template,
         teams=teams,
-        values=team_values.of_teams(new.kind, teams),
+        values=team_values.of_teams(new.kind, access.teams_of(actor(), Right.READ)),
         tested_by=_testers(teams) if new is NewGlobal else {},
     )
 
@@ -103,13 +103,13 @@ def _put(
 
 
 @secret_pages.route("", methods=["GET", "POST"], endpoint="index")
-@developers
+@viewers
 def show_secrets() -> Response:
     return _page(NewSecret, "jobs/secrets.html")
 
 
 @global_pages.route("", methods=["GET", "POST"], endpoint="index")
-@developers
+@viewers
 def show_globals() -> Response:
     return _page(NewGlobal, "jobs/globals.html")
 
@@ -122,11 +122,13 @@ def delete(team: str, name: str) -> Response:
 
 
 @secret_api.get("/secrets")
-@developers
+@viewers
 @secret_api.input(ForTeam, location="query", arg_name="asked")
 @secret_api.output(list_of(SecretName))
 def list_secrets(asked: ForTeam) -> dict[str, Any]:
-    return {"items": team_values.of_teams(Secret, [access.chosen_team(actor(), asked.team)])}
+    return {
+        "items": team_values.of_teams(Secret, [access.chosen_team(actor(), asked.team, Right.READ)])
+    }
 
 
 @secret_api.put("/secrets/<name>")
@@ -149,11 +151,13 @@ def delete_secret(name: str, asked: ForTeam) -> ValueSaved:
 
 
 @global_api.get("/globals")
-@developers
+@viewers
 @global_api.input(ForTeam, location="query", arg_name="asked")
 @global_api.output(list_of(GlobalInfo))
 def list_globals(asked: ForTeam) -> dict[str, Any]:
-    return {"items": team_values.of_teams(Global, [access.chosen_team(actor(), asked.team)])}
+    return {
+        "items": team_values.of_teams(Global, [access.chosen_team(actor(), asked.team, Right.READ)])
+    }
 
 
 @global_api.put("/globals/<name>")

@@ -162,3 +162,34 @@ def _quoted(value: str) -> str:
         return value
     escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
     return f'"{value.translate(str.maketrans(escapes))}"'
+
+
+def choices(text: str) -> list[object]:
+    """As `items`, except that a single line is taken to have commas between its choices."""
+    is_one_line = len(lines(text)) == 1 and not text.lstrip().startswith("[")
+    return items(re.sub("[,;]", "\n", text) if is_one_line else text)
+
+
+def choices_text(listed: list[str]) -> str:
+    text = "\n".join(listed)
+    is_plain = not text.startswith("[") and choices(text) == listed
+    return text if is_plain else json.dumps(listed, ensure_ascii=False)
+
+
+def filter_of(text: str) -> dict[str, list[str]]:
+    """Reads "field = value" lines. A field that has several lines may have any of their values."""
+    found: dict[str, list[str]] = {}
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if not (parts := re.fullmatch(r"([^=]*[^=!~<>])==?(.*)", line.strip())):
+                raise ValueError(f"Write line {number} like ref = refs/heads/main.")
+            value = re.sub(r"""^(["'])(.*)\1$""", r"\2", parts[2].strip())
+            found.setdefault(parts[1].strip(), []).append(value)
+    return found
+
+
+def filter_text(wanted: Mapping[str, list[str]]) -> str:
+    pairs = ((path, value) for path, values in wanted.items() for value in values)
+    return "\n".join(
+        f'{path} = "{it}"' if it[:1] in "\"'" else f"{path} = {it}" for path, it in pairs
+    )

@@ -93,7 +93,7 @@ def of_run(run: Run, now: datetime) -> OfRun:
             found.cancel = preview.after(
                 job, RunState.CANCELLED, its, now, in_its_box=in_its_box, run_id=run.id
             ).starts
-    if run.is_open or run.item is not None:
+    if run.is_open or run.item is not None or job.spec.is_placeholder:
         return found
     its = RunDate.of(run).chosen()
     joins = manual_runs.parent_to_join(run.box_run_id) is not None

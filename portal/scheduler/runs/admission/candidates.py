@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from portal.accounts.models import Grant, Team
 from portal.db import db, table
 from portal.scheduler.jobs.models import Mode, Version
+from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.limits import LimitedRun
 from portal.scheduler.runs.job_status import jobs
@@ -30,6 +31,7 @@ class Candidate(LimitedRun, Protocol):
     behind_another: bool  # another of the job's runs is ahead of it in the job's queue
     parent_is_over: bool  # the run of its box or fan-out has ended, or is being stopped
     parent_uses_resources: bool
+    parent_parameters: Values | None
     maintenance_window_id: int | None
     granted: bool
     account: str | None
@@ -75,6 +77,9 @@ QUERY = (
         sa.case((runs.c.item.is_(None), _BEHIND_ANOTHER), else_=False).label("behind_another"),
         _PARENT_IS_OVER.label("parent_is_over"),
         _PARENT_USES_RESOURCES.label("parent_uses_resources"),
+        sa.select(_other.c.parameters)
+        .where(_other.c.id == runs.c.box_run_id)
+        .label("parent_parameters"),
         maintenance_windows.covering_the_run(_NOW).label("maintenance_window_id"),
         sa.select(Team.home).where(Team.id == runs.c.team_id).label("home"),
         sa.select(Team.max_running).where(Team.id == runs.c.team_id).label("team_limit"),

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from portal.db import db
 from portal.errors import Invalid
 from portal.scheduler.jobs.models import Mode
+from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Overlap, UnreadablePayload
-from portal.scheduler.runs import inputs, reasons, signals
+from portal.scheduler.runs import inputs, parameter_values, reasons, signals
 from portal.scheduler.runs.admission import (
     circuit_breakers,
     maintenance_windows,
@@ -53,6 +54,7 @@ class Start(NamedTuple):
     """What a run that has been admitted starts with."""
 
     inputs: inputs.Inputs
+    parameters: Values
     items: list[str] | None  # if it fans out, and so makes no attempt itself
     uses_resources: bool = False
 
@@ -75,6 +77,7 @@ class Admission:
         self.transitions, self.now = transitions, transitions.now
         self.over_a_limit: list[int] = []  # the ids of runs that are left ready, as they were
         self.jobs_to_wake: set[uuid.UUID] = set()  # a run has left the queue of each
+        self._parameters = parameter_values.Resolver()
         self._limits = Limits(candidates)
         self._resources = resources.Resources(batch, self.now)
         job_ids = [run.job_id for run in candidates]
@@ -152,11 +155,13 @@ class Admission:
         self.transitions.move(run, RunState.FAILED, reason)
 
     def _gather_inputs(self, run: Candidate, spec: JobSpec) -> Start | None:
-        """Fails the run if an output that it needs is missing."""
+        """Fails the run if an output that it needs is missing, or a parameter's value is wrong."""
         try:
+            values = self._parameters.resolve(run, spec, run.parent_parameters)
             found = inputs.resolve(run, spec)
             fans_out = spec.fans_out and spec.is_executable and not takes_room(run, spec)
-            return Start(found, inputs.items_of(spec, found, run.team_id) if fans_out else None)
+            items = inputs.items_of(spec, found, run.team_id) if fans_out else None
+            return Start(found, values, items)
         except Invalid as missing:
             self._fail(run, missing.message)
             return None

@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from portal.db import db, lock
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
+    PING,
     Run,
     RunRow,
     RunState,
@@ -27,9 +28,12 @@ class LimitedRun(RunRow, Protocol):
 
 
 def running_by(column: InstrumentedAttribute[Key], *where: sa.ColumnElement[bool]) -> Counter[Key]:
-    """Counts the running runs for each value of a column. Boxes take no room, so do not count."""
+    """Counts the running runs for each value of a column. Boxes and pings take no room here."""
     query = sa.select(column, sa.func.count()).where(
-        Run.state == RunState.RUNNING, ~IS_PARENT_RUN, *where
+        Run.state == RunState.RUNNING,
+        ~IS_PARENT_RUN,
+        Run.requested_by.is_distinct_from(PING),
+        *where,
     )
     return Counter(dict(db.session.execute(query.group_by(column)).all()))
 

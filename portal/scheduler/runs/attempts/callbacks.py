@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import sqlalchemy as sa
 from pydantic import ConfigDict, Field
 
-from portal.accounts.credentials import digest
 from portal.db import db, transaction
 from portal.errors import Conflict, Forbidden, Invalid, NotFound
 from portal.executor import outputs
@@ -17,6 +16,7 @@ from portal.executor.masking import Masker
 from portal.executor.outputs import Outputs
 from portal.executor.payloads.http import HttpPayload
 from portal.fields import AnyCase, Input, Line
+from portal.runtime.encryption import digest
 from portal.scheduler.jobs import team_values
 from portal.scheduler.jobs.models import Version, lock_jobs
 from portal.scheduler.jobs.team_values import Secret

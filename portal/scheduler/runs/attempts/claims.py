@@ -7,13 +7,13 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from portal.accounts.credentials import digest
 from portal.db import db, transaction
 from portal.executor.attempt import AttemptState
 from portal.executor.backend import ClaimedAttempt, Lease
 from portal.executor.payloads import ExecutablePayload
 from portal.isolation import in_one_batch
 from portal.machines.models import lock_if_taking_runs
+from portal.runtime.encryption import digest
 from portal.scheduler.jobs.body import read_stored
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import business_dates, completion, fan_out, signals
@@ -85,6 +85,8 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
             values["outputs"] = {}  # a retry starts with none
         if start.inputs or run.inputs:
             values["inputs"] = start.inputs
+        if start.parameters:
+            values["parameters"] = start.parameters
         if start.uses_resources:
             values["uses_resources"] = True
         if run.business_date is None:
@@ -99,7 +101,9 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
             note = f"Attempt {number} started on {claimer.machine or claimer.id}."
             day = values.get("business_date") or RunDate.of(run).day
             key = new_callback_key(spec.payload)
-            admitted.append(Admitted(run, spec, spec.payload, key, day, start.inputs))
+            admitted.append(
+                Admitted(run, spec, spec.payload, key, day, start.inputs, start.parameters)
+            )
         elif spec.box:
             note = "The box opened."
             signals.send(signals.about_members(SignalKind.OPEN, run))

@@ -57,12 +57,17 @@ def whole(attempt_id: int) -> bytes:
     return since(attempt_id, 0)[0]
 
 
+def size_of(attempt_id: int) -> int:
+    """This counts what was left out too."""
+    last = db.session.execute(_of(attempt_id).order_by(OutputChunk.start.desc()).limit(1)).first()
+    return last.start + len(last.data) if last else 0
+
+
 def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
     """Returns about the last `size` bytes, and whether there is more before them."""
-    last = db.session.execute(_of(attempt_id).order_by(OutputChunk.start.desc()).limit(1)).first()
-    if last is None:
+    if not (end := size_of(attempt_id)):
         return b"", False
-    start = max(0, last.start + len(last.data) - size)
+    start = max(0, end - size)
     rows = db.session.execute(
         _of(attempt_id).where(OutputChunk.start > start - CHUNK).order_by(OutputChunk.start)
     )

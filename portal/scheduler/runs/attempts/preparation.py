@@ -11,6 +11,7 @@ from portal.errors import Invalid
 from portal.executor.backend import ClaimedAttempt
 from portal.executor.payloads import ExecutablePayload
 from portal.scheduler.jobs import team_values
+from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Global, Secret
 from portal.scheduler.runs import inputs
@@ -25,6 +26,7 @@ class Admitted(NamedTuple):
     callback_key: str | None
     business_date: date
     inputs: inputs.Inputs
+    parameters: Values
 
 
 def new_callback_key(payload: ExecutablePayload) -> str | None:
@@ -39,7 +41,7 @@ def progress_key(attempt_id: int) -> str:
 
 
 def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
-    run, spec, payload, callback_key, business_date, given = admitted
+    run, spec, payload, callback_key, business_date, given, parameters = admitted
     try:
         secret_values = team_values.read_all(Secret, run.team_id, payload.secret_names)
         global_values = team_values.read_all(Global, run.team_id, payload.global_names)
@@ -60,6 +62,7 @@ def prepare(admitted: Admitted, attempt_id: int) -> ClaimedAttempt:
         business_date=business_date,
         item=run.item,
         inputs=inputs.values_of(given),
+        parameters=parameters,
         ready_at=run.ready_at or run.due_at,
         first_started_at=run.started_at,
         timeout=run.timeout or spec.timeout,

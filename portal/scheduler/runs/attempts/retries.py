@@ -13,6 +13,8 @@ MAY_BE_RETRIED = {AttemptState.FAILED, AttemptState.TIMED_OUT, AttemptState.LOST
 
 def delay_before_retry(spec: JobSpec, state: AttemptState, number: int) -> float | None:
     """Returns the seconds to wait after attempt `number` ended so, or None for no retry."""
+    if spec.is_placeholder:
+        return None  # nothing here could run it
     if state is AttemptState.LOST:
         return 0 if spec.safe_to_repeat and number <= spec.retries + MAX_REPEATS else None
     is_retried = state is AttemptState.FAILED or (

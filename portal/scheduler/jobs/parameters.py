@@ -1,0 +1,274 @@
+"""A job's parameters, and the rules for the values that a run may be given. These are pure rules.
+
+A value may be of its own type, or be text as a form, a command line or a webhook gives it.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
+from difflib import get_close_matches
+from enum import StrEnum
+from functools import lru_cache
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from portal.errors import Invalid
+from portal.executor import exact_json
+from portal.executor.attempt import Value, as_text
+from portal.executor.field_types import MAX_ENV, VariableName
+from portal.fields import AnyCase, Input, Line, Required
+from portal.text import storable
+from portal.timetable import dates
+from portal.timetable.words import listed
+
+MAX_PARAMETERS = 50
+MAX_TEXT = 10_000
+MAX_INTEGER = 2**63 - 1
+
+Values = dict[str, Value]
+GivenValues = Annotated[
+    dict[str, Any], Field(max_length=1000, description="Values for the job's parameters, by name.")
+]
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "off", "n", "0"), False)
+
+
+class Type(StrEnum):
+    TEXT = "text"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    CHOICE = "choice"
+
+
+ORDERED = (Type.INTEGER, Type.NUMBER, Type.DATE)
+
+
+def _text_of(given: object) -> str:
+    if isinstance(given, list | dict):
+        raise ValueError("Give one value, and not a list or an object.")
+    return storable(given) if isinstance(given, str) else exact_json.dumps(given)
+
+
+def _decimal(text: str, is_whole: bool) -> Decimal:
+    """Takes either decimal mark, and thousands separators, unless that could be read two ways."""
+    text = re.sub(
+        r"(?<=[0-9])[ _'\u00a0\u202f](?=[0-9]{3}(?![0-9]))", "", text.replace("\u2212", "-")
+    )
+    if re.fullmatch(rf"[-+]?[1-9][0-9]{{0,2}}{'[.]' if is_whole else ','}[0-9]{{3}}", text):
+        raise ValueError(f"{text} could be read in two ways. Write it like 1250, or like 1.25.")
+    if re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", text):
+        text = text.replace(",", "")
+    elif re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(\.[0-9]{3})+(\.[0-9]{3}|,[0-9]+)", text):
+        text = text.replace(".", "")
+    text = text.replace(",", ".")
+    if not re.fullmatch(
+        r"[-+]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?", text
+    ):
+        raise ValueError("Give a whole number." if is_whole else "Give a number.")
+    return Decimal(text)
+
+
+def _number(text: str, is_whole: bool) -> int | float:
+    exact = _decimal(text, is_whole)
+    if abs(exact) > MAX_INTEGER:
+        raise ValueError("That number is too large.")
+    if exact == int(exact):
+        return int(exact)
+    if is_whole:
+        raise ValueError("Give a whole number.")
+    if Decimal(repr(float(exact))) != exact:
+        raise ValueError("Use at most 15 digits, or the number could not be kept exactly.")
+    return float(exact)
+
+
+def _converted(kind: Type, given: object) -> Value:
+    text = _text_of(given)
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"Use at most {MAX_TEXT:,} characters.")
+    match kind:
+        case Type.INTEGER | Type.NUMBER:
+            return _number(text.strip(), kind is Type.INTEGER)
+        case Type.BOOLEAN:
+            if (found := _BOOLEANS.get(text.strip().lower())) is None:
+                raise ValueError("Give true or false.")
+            return found
+        case Type.DATE:
+            return dates.read_one(text).isoformat()
+    return text
+
+
+def _is_blank(given: object) -> bool:
+    return given is None or (isinstance(given, str) and not given.strip())
+
+
+@lru_cache(maxsize=256)
+def _matcher(pattern: str) -> SchemaValidator:
+    """Strangers supply the text, so this uses Pydantic's engine, whose time is linear."""
+    SchemaValidator(core_schema.str_schema(pattern=pattern))  # as in "a)|(b", which would escape
+    return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z"))
+
+
+def _is_a_pattern(pattern: str) -> str:
+    try:
+        _matcher(pattern)
+    except SchemaError:
+        raise ValueError(
+            "Give a regular expression, such as [A-Z]{2}[0-9]+. "
+            "It cannot look ahead or behind, or refer back to a group."
+        ) from None
+    return pattern
+
+
+def _nearest(word: str, known: Iterable[str]) -> str | None:
+    by_key = {each.casefold(): each for each in known}
+    near = get_close_matches(word[:200].strip().casefold(), by_key, 1)
+    return by_key[near[0]] if near else None
+
+
+Pattern = Annotated[Line, Field(max_length=500), Required, AfterValidator(_is_a_pattern)]
+Choice = Annotated[Line, BeforeValidator(_text_of), Field(max_length=200), Required]
+# Text comes last, since a YAML file's scalar is read as the last type that its field takes.
+Given = bool | int | float | str | None
+
+
+class Parameter(Input):
+    name: VariableName
+    type: Annotated[Type, AnyCase] = Type.TEXT
+    label: Annotated[Line, Field(max_length=100)] = ""
+    help: Annotated[Line, Field(max_length=500)] = ""
+    required: bool = False
+    choices: list[Choice] = Field([], max_length=500, description="For the type choice.")
+    min: Given = Field(None, description="For an integer, a number or a date.")
+    max: Given = None
+    pattern: Pattern | None = Field(None, description="All of a text must match it.")
+    default: Given = None
+
+    @field_validator("min", "max", "default", mode="before")
+    @classmethod
+    def _of_its_type(cls, given: object, info: ValidationInfo) -> Value:
+        kind = info.data.get("type")
+        if kind is None or _is_blank(given):
+            return None
+        if info.field_name != "default" and kind not in ORDERED:
+            raise ValueError("Only an integer, a number or a date has a range.")
+        if isinstance(given, str) and "\n" in given.strip():
+            raise ValueError("Keep this to one line.")
+        return _converted(kind, given.strip() if isinstance(given, str) else given)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.type is Type.CHOICE) != bool(self.choices):
+            raise ValueError("A parameter has choices if its type is choice, and only then.")
+        if len(set(self.choices)) < len(self.choices):
+            raise ValueError("One of its choices is given twice.")
+        if self.pattern and self.type is not Type.TEXT:
+            raise ValueError("Only text has a pattern.")
+        if self.min is not None and self.max is not None and _is_less(self.max, self.min):
+            raise ValueError("Its min is more than its max.")
+        if self.default is not None:
+            try:
+                self.default = self.checked(self.default)
+            except ValueError as error:
+                raise ValueError(f"Its default breaks its own rules. {error}") from None
+        return self
+
+    @property
+    def must_be_given(self) -> bool:
+        return self.required and self.default is None
+
+    def checked(self, given: object) -> Value:
+        """Returns the value that a run gets. `given` is None if it was left out."""
+        if _is_blank(given):
+            return self._when_blank(given)
+        value = _converted(self.type, given)
+        if self.type is Type.CHOICE:
+            return self._chosen(str(value))
+        if self.pattern and not _matcher(self.pattern).isinstance_python(value):
+            raise ValueError(f"This must match the pattern {self.pattern}")
+        early, late = ("later", "earlier") if self.type is Type.DATE else ("more", "less")
+        if self.min is not None and _is_less(value, self.min):
+            raise ValueError(f"Use {as_text(self.min)} or {early}.")
+        if self.max is not None and _is_less(self.max, value):
+            raise ValueError(f"Use {as_text(self.max)} or {late}.")
+        return value
+
+    def _when_blank(self, given: object) -> Value:
+        """An empty value is never swapped for the default, as it may be a script's unset variable."""
+        if given is None and self.default is not None:
+            return self.default
+        if self.required:
+            raise ValueError("Fill this in.")
+        if self.default is not None and self.type is not Type.TEXT:
+            raise ValueError(f"Fill this in. Its default is {as_text(self.default)}.")
+        if self.default is not None:
+            return ""
+        return False if self.type is Type.BOOLEAN else None
+
+    def _chosen(self, text: str) -> str:
+        if text in self.choices:
+            return text
+        alike = [each for each in self.choices if each.casefold() == text.strip().casefold()]
+        if len(alike) == 1:
+            return alike[0]
+        more = [f"one of {len(self.choices) - 20} more"] if self.choices[20:] else []
+        raise ValueError(f"Choose {listed([*self.choices[:20], *more], 'or')}.")
+
+    def describe(self) -> str:
+        """Has all that is said of it, since an approver reads this."""
+        rules = [self.type, *(["required"] if self.required else [])]
+        for name in ("choices", "min", "max", "pattern", "default", "label", "help"):
+            if (value := getattr(self, name)) not in (None, "", []):
+                rules.append(f"{name} {exact_json.dumps(value)}")
+        return f"{self.name}: {', '.join(rules)}"
+
+
+def _is_less(one: Any, other: Any) -> bool:
+    """Both are numbers, or both are dates as text, which sorts as they do."""
+    return bool(one < other)
+
+
+def unknown(name: str, known: Collection[str]) -> str:
+    if near := _nearest(name, known):
+        return f"There is no such parameter. Did you mean {near}?"
+    has = f"only {listed(list(known))}" if known else "none"
+    return f"There is no such parameter. This job has {has}."
+
+
+def check(declared: Mapping[str, Parameter], given: Mapping[str, object]) -> Values:
+    """Returns a value for each parameter. Raises Invalid, with a message for each that is wrong."""
+    strangers = [name for name in given if name not in declared][:10]
+    problems = {ascii(name[:100])[1:-1]: unknown(name, declared) for name in strangers}
+    misspelt = {_nearest(name, declared) for name in strangers}
+    values: Values = {}
+    for name, parameter in declared.items():
+        try:
+            values[name] = parameter.checked(given.get(name))
+        except ValueError as error:
+            if name in given or name not in misspelt:
+                problems[name] = str(error)
+    if problems:
+        refusal = Invalid(" ".join(f"{name}: {text}" for name, text in problems.items()))
+        refusal.fields = {f"parameters.{name}": text for name, text in problems.items()}
+        raise refusal
+    if (size := sum(len(as_text(value).encode()) for value in values.values())) > MAX_ENV:
+        raise Invalid(f"The values come to {size:,} bytes, and the limit is {MAX_ENV:,}.")
+    return values
+
+
+def describe_values(values: Mapping[str, Value]) -> str:
+    """For the audit trail and lists of runs, so it is one line, with long values cut short."""
+    given = {name: as_text(value) for name, value in values.items() if value is not None}
+    texts = {name: " ".join(text.split()) for name, text in given.items()}
+    return ", ".join(f"{name}={text[:60]}{'…' * (len(text) > 60)}" for name, text in texts.items())

@@ -1,0 +1,41 @@
+"""The fields in which a run's form takes the values of the job's parameters."""
+
+from collections.abc import Mapping
+
+from flask import Blueprint
+
+from portal.executor.attempt import Value, as_text
+from portal.scheduler.jobs import parameters
+from portal.scheduler.jobs.parameters import Parameter, Type
+from portal.web.forms import Form
+
+blueprint = Blueprint("parameter_fields", __name__)
+blueprint.add_app_template_filter(as_text, "parameter_value")
+blueprint.add_app_template_filter(parameters.describe_values, "parameter_values")
+
+_PREFIX = "parameters."
+# Names each tick box that the form showed, since a browser does not send one that is not ticked.
+_SHOWN_BOXES = "boolean_parameters"
+
+
+def to_text(
+    declared: Mapping[str, Parameter], values: Mapping[str, Value] | None = None
+) -> dict[str, str]:
+    shown = {name: (values or {}).get(name, it.default) for name, it in declared.items()}
+    return {_PREFIX + name: "" if it is False else as_text(it) for name, it in shown.items()}
+
+
+def from_text(form: Form, declared: Mapping[str, Parameter]) -> dict[str, object]:
+    """This has what the form showed, so a parameter that has gone since is not dropped unseen."""
+    typed = {
+        key.removeprefix(_PREFIX): form.text(key).strip()
+        for key in form.values
+        if key.startswith(_PREFIX)
+    }
+    values: dict[str, object] = {name: it for name, it in typed.items() if it or name in declared}
+    shown = (name for name in form.values.getlist(_SHOWN_BOXES) if name in declared)
+    values |= {name: name in typed for name in shown if declared[name].type is Type.BOOLEAN}
+    # A parameter that is new to the form has its error shown beside its field.
+    for name, text in to_text({k: it for k, it in declared.items() if k not in values}).items():
+        form.values[name] = text
+    return values

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from portal.accounts import people, sso, tokens
+from portal.accounts import people, sso, teams, tokens
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from tests.accounts.helpers import is_in
 from tests.support.waiting import free_port, until
@@ -82,3 +83,21 @@ def test_a_token_rests_when_the_provider_has_not_vouched_for_long(sign_on, api_a
     api("GET", "/jobs")
     monkeypatch.setattr(tokens, "LIFE_AFTER_SSO", timedelta(0))
     api("GET", "/jobs", status=401)
+
+
+def test_a_group_gives_its_role_only_in_its_own_team(admin, sign_on):
+    web, main = teams.create(admin, teams.TeamName(name="web"), utcnow()), admin.teams[0]
+    for group, role, team in [
+        ("web", "developer", "web"),
+        ("ro", "viewer", "main"),
+        ("ops", "operator", "main"),
+    ]:
+        sso.add_rule(admin, sso.NewGroupRule(group=group, role=role, team=team), utcnow())
+    for groups, right in [
+        (["ro"], Right.READ),
+        (["ro", "ops"], Right.OPERATE),
+        (["ro", "dev"], Right.EDIT),
+    ]:
+        assert is_in(sign_on("someone", groups=["web", *groups]))
+        user = people.by_email("someone@example.com")
+        assert (user.right_in(web.id), user.right_in(main.id)) == (Right.EDIT, right)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 from datetime import date
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from hypothesis import given
@@ -63,7 +64,7 @@ def test_a_variable_takes_only_the_date():
         ("{{date-1}}", MESSAGE, "date_offset"),
         ("{{callbackUrl}}", MESSAGE, "Write {{callback_url}}."),
         ("{{date}.csv", MESSAGE, "lacks a brace. Write {{date}}."),
-        ("{{day}}", PATH, "write {{date}}, {{item}} or {{inputs.NAME}}."),
+        ("{{day}}", PATH, "{{item}}, {{inputs.NAME}} or {{parameters.NAME}}."),
         ("http://a.test/{{day", URL, "is not closed"),
         ("{{item}}", PATH, "needs for_each"),
         ("{{inputs.COUNT}}", URL, "It has only ROWS."),
@@ -174,3 +175,30 @@ def test_a_command_is_told_how_it_really_gets_a_secret(fields):
 @pytest.mark.parametrize("text", ["{{.ID}} {{ item }} {{Date}}", "{{secrets.A}}", "{''{secret.A}}"])
 def test_a_command_may_hold_other_programs_templates(text):
     CommandPayload(command=f"echo '{text}'").check(templates.NOTHING)
+
+
+@given(TEXT)
+def test_a_text_parameter_stays_text_wherever_it_stands(text):
+    its = attempt(parameters={"P": text})
+    body = templates.as_body('{"a": {{parameters.P}}, "b": "<{{parameters.P}}>"}', "json", its)
+    assert json.loads(body) == {"a": text, "b": f"<{text}>"}
+    url = urlsplit(templates.as_url("https://h/x?a={{parameters.P}}&b=1", its))
+    assert (url.netloc, url.fragment) == ("h", "")
+    assert parse_qsl(url.query, keep_blank_values=True) == [("a", text), ("b", "1")]
+
+
+@pytest.mark.parametrize("value", ["true", '{"admin": true}', "42", 42, 1e-7, True, None])
+def test_outside_quotes_a_parameter_keeps_its_type(value):
+    body = templates.as_body('{"a": {{parameters.P}}}', "json", attempt(parameters={"P": value}))
+    assert repr(json.loads(body)) == repr({"a": value})
+
+
+@pytest.mark.parametrize("value", ["..", "", None])
+def test_a_parameter_cannot_lead_a_call_to_another_path(value):
+    with pytest.raises(Refusal, match="another path"):
+        templates.as_url("https://h/customers/{{parameters.P}}", attempt(parameters={"P": value}))
+
+
+def test_a_parameter_cannot_climb_out_of_a_folder():
+    with pytest.raises(Refusal, match="another folder"):
+        templates.as_shell_pattern("out/{{parameters.P}}.csv", attempt(parameters={"P": "../key"}))

@@ -46,7 +46,7 @@ class Api:
         response = self.client.open(f"/api/v1{path}", method=method, headers=headers, **options)
         expected = response.status_code == status if status else response.status_code < 300
         assert expected, (response.status_code, response.text)
-        return response.json if response.is_json else response.text
+        return response.json if response.is_json and response.data else response.text
 
 
 def text_of(response):

@@ -95,7 +95,7 @@ def _open_run(hook: Hook, ping: Ping) -> Run | None:
 
 
 def _start(hook: Hook, earlier: Run | None, ping: Ping, now: datetime) -> Delivery:
-    if earlier and earlier.started_at and (ping.rid or now - earlier.started_at < REPEATED_START):
+    if earlier and earlier.started_at and now - earlier.started_at < REPEATED_START:
         detail = "This run has started already."
         return deliveries.record(hook, ping.signal, Outcome.REPEATED, detail, now, earlier.id)
     if earlier:

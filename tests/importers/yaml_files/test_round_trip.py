@@ -13,6 +13,7 @@ from portal.importers.yaml_files import shapes
 from portal.importers.yaml_files.layout import JobOptions
 from portal.importers.yaml_files.writer import TeamDefinitions, write
 from portal.scheduler.jobs.body import KINDS, JobBody
+from portal.scheduler.jobs.parameters import Parameter
 from portal.timetable.days import Days
 from tests.importers.yaml_files.helpers import read_exactly, written_again
 
@@ -84,6 +85,20 @@ class Generator(random.Random):
         assert kinds.keys() == KINDS.keys()
         return dict([self.choice(list(kinds.items()))])
 
+    def parameter(self):
+        types = {
+            "text": {"default": self.choice([self.word(), self.text()]), "pattern": ".*"},
+            "integer": {"default": 10, "min": -1, "max": 2**60},
+            "number": {"default": self.choice([1.125, 1e-7, 20.0]), "min": 0, "max": 1250.5},
+            "boolean": {"default": self.flag()},
+            "date": {"default": "2027-01-01", "min": "2026-01-01", "max": "2030-01-01"},
+            "choice": {"default": self.word()},
+        }
+        kind = self.choice(list(types))
+        said = {"label": self.text(), "help": self.text(), "required": True, **types[kind]}
+        choices = {"choices": WORDS} if kind == "choice" else {}
+        return {"name": self.variable(), "type": kind, **choices, **self.some(said)}
+
     def options(self):
         hours = {"days": ["mon"], "timezone": "Asia/Tokyo", "except_on": self.word()}
         return {
@@ -117,6 +132,7 @@ class Generator(random.Random):
             "in_box": self.text(),
             "box_terminator": True,
             "job_terminator": True,
+            "parameters": [self.parameter() for _ in range(self.choice([1, 2]))],
             "date_offset": -1,
             "inputs": {"ROWS": f"{self.word()}.rows"},
             "for_each": self.choice(["a.rows", self.several(self.text), [{"a": 1}]]),
@@ -132,6 +148,11 @@ class Generator(random.Random):
         for field, value in self.some(self.options()).items():
             body = _if_valid(body | {field: value}) or body
         return JobBody.stored(parse(JobBody, body).model_dump(mode="json"))
+
+
+def _typed(body):
+    """Rota reads a parameter's default as text, and only then gives it the parameter's type."""
+    return body | {"parameters": [parse(Parameter, each) for each in body.get("parameters", ())]}
 
 
 def _if_valid(body):
@@ -157,7 +178,9 @@ def test_any_job_reads_back_exactly_and_is_written_the_same_again():
         assert reading.findings == [], text
         expected = {job.name: job.model_dump(mode="json") for job in jobs}
         assert {job.name: job.parsed.model_dump(mode="json") for job in reading.jobs} == expected
-        assert yaml.safe_load(text)["jobs"] == [job.body for job in reading.jobs]
+        assert list(map(_typed, yaml.safe_load(text)["jobs"])) == [
+            _typed(job.body) for job in reading.jobs
+        ]
         assert written_again(reading) == text
         seen.update(*(job.key_lines for job in reading.jobs))
     every_field = set(paths_in(shapes.of_a_file().fields["jobs"].items.fields))

@@ -3,17 +3,9 @@ import pytest
 from portal.clock import utcnow
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
 from portal.scheduler.jobs.versions import readable
-from portal.scheduler.views.job_form import to_text
 from tests.support import make
 from tests.support.client import text_of
-
-
-def as_sent(spec, **changes):
-    fields = to_text(spec, "UTC") | changes
-    return {
-        name: text.replace("\n", "\r\n") if isinstance(text, str) else text
-        for name, text in fields.items()
-    }
+from tests.support.job_form import as_sent
 
 
 @pytest.fixture

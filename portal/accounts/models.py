@@ -1,5 +1,6 @@
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -61,6 +62,18 @@ memberships = sa.Table(
 )
 
 
+class AskedWithToken:
+    """The columns of a request that is carried out later, and must keep within its API token."""
+
+    token_scope: Mapped[Scope] = mapped_column(server_default=Scope.FULL.value)
+    token_team_id: Mapped[int | None]
+    token_maker_id: Mapped[int | None]
+
+
+def token_columns(holder: "User | AskedWithToken") -> dict[str, Any]:
+    return {name: getattr(holder, name) for name in AskedWithToken.__annotations__}
+
+
 class User(Model):
     """A person, or a team's service account."""
 
@@ -84,13 +97,12 @@ class User(Model):
     narrowed_roles: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))
 
     is_service: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
-    # For a service account, the ids of the people who have ever made it a token that can edit.
-    token_holders: Mapped[list[int] | None] = mapped_column(sa.JSON(none_as_null=True))
 
-    # The limits of the API token with which this request was made. They are not stored, so they
-    # last only while this very object does. `web/access.py` holds it until the request ends.
+    # The API token with which they act, as in `AskedWithToken`. These are not stored, so they last
+    # only while this very object does. `web/access.py` holds it until the request ends.
     token_scope: Scope = Scope.FULL
     token_team_id: int | None = None
+    token_maker_id: int | None = None
 
     role_rows: Mapped[list["UserRole"]] = relationship(cascade="all, delete-orphan")
     teams: Mapped[list["Team"]] = relationship(
@@ -116,6 +128,16 @@ class User(Model):
     def address(self) -> str | None:
         """Where their mail goes. A service account has only a name in `email`."""
         return None if self.is_service else self.email
+
+    @contextmanager
+    def limited_as(self, request: AskedWithToken) -> Iterator[None]:
+        """Within this block they have only the rights with which they made that request."""
+        before = token_columns(self)
+        vars(self).update(token_columns(request))
+        try:
+            yield
+        finally:
+            vars(self).update(before)
 
     def right_in(self, team_id: int) -> Right:
         if self.token_team_id not in (None, team_id):
@@ -246,8 +268,9 @@ class Token(Model):
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime]
     scope: Mapped[Scope] = mapped_column(server_default=Scope.FULL.value)
-    # It has no foreign key, as alembic cannot add one on SQLite. Teams are never deleted.
+    # These have no foreign key, as alembic cannot add one on SQLite. Their rows are never deleted.
     team_id: Mapped[int | None]  # None means all that its owner may reach
+    maker_id: Mapped[int | None]  # the person who made it for a service account
     expires_at: Mapped[datetime | None]
     last_used_at: Mapped[datetime | None]
 

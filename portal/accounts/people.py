@@ -207,6 +207,10 @@ def _set_roles_and_teams(
     confirmed = [] if user.is_admin else access.teams_of(user)
     joined = [teams.find_or_create(actor, name, now) for name in sorted(set(wanted.teams))]
     narrowed = {name: Role(role) for name, role in wanted.narrowed.items()}
+    if Role.ADMIN in wanted.roles and narrowed.keys() & set(wanted.teams):
+        raise Invalid(
+            "An admin acts in every team, so cannot have a narrower role in one.", "roles"
+        )
     user.set_memberships({team: narrowed.get(team.name) for team in joined})
     user.set_roles(wanted.roles)
     for team in joined:
@@ -224,5 +228,5 @@ def describe_access(roles: Iterable[Role], joined: Memberships) -> str:
 
 
 def describe_teams(joined: Memberships) -> str:
-    names = (team.name + (f" (as {role})" if role else "") for team, role in joined.items())
+    names = (team.name + (f" ({role} at most)" if role else "") for team, role in joined.items())
     return ", ".join(sorted(names))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, audit, teams, tokens
-from portal.accounts.models import Role, Scope, Team, Token, User
+from portal.accounts.models import Role, Team, Token, User
 from portal.db import db, get, transaction
 from portal.errors import Conflict, NotFound
 from portal.fields import Input, Slug
@@ -62,8 +62,6 @@ def create_token(actor: User, account: User, given: tokens.NewToken, now: dateti
     teams.lock_accounts()
     access.require_team(actor, account.teams[0].id)
     db.session.refresh(account)
-    if given.scope is Scope.FULL:
-        account.token_holders = sorted({*(account.token_holders or ()), actor.id})
     return tokens.create(actor, account, given, now)
 
 

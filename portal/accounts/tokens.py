@@ -46,6 +46,7 @@ def create(actor: User | str, user: User, given: NewToken, now: datetime) -> str
     secret = f"rota_{secrets.token_urlsafe(32)}"
     token = Token(user_id=user.id, label=given.label, digest=digest(secret), created_at=now)
     token.scope, token.team = given.scope, team
+    token.maker_id = actor.id if user.is_service and isinstance(actor, User) else None
     token.expires_at = now + timedelta(given.days) if given.days else None
     db.session.add(token)
     limits = [
@@ -93,6 +94,7 @@ def authenticate(secret: str, now: datetime) -> tuple[User, Token]:
     if token.has_expired(now):
         raise Unauthorized(f"This API token expired on {token.expires_at:%-d %B %Y}.")
     user.token_scope, user.token_team_id = token.scope, token.team_id
+    user.token_maker_id = token.maker_id
     return user, token
 
 

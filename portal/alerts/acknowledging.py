@@ -37,13 +37,17 @@ def may_acknowledge(user: User, incident: Incident) -> bool:
     return rules.may_manage(user, rule) if (rule := _rule_of(incident)) else user.is_admin
 
 
+def require_may_acknowledge(user: User, incident: Incident) -> None:
+    if incident.team_id:
+        access.require_team(user, incident.team_id, Right.OPERATE)
+    elif not may_acknowledge(user, incident):
+        raise Forbidden("You do not have access to this alert.")
+
+
 @transaction()
 def acknowledge(actor: User, incident: Incident, given: Acknowledgement, now: datetime) -> None:
     """The incident stays open until it recovers. A later acknowledgement replaces this one."""
-    if incident.team_id:
-        access.require_team(actor, incident.team_id, Right.OPERATE)
-    if not may_acknowledge(actor, incident):
-        raise Forbidden("You do not have access to this alert.")
+    require_may_acknowledge(actor, incident)
     lock("alerts")
     db.session.refresh(incident)
     if incident.closed_at:

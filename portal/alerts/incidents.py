@@ -93,11 +93,14 @@ def changing_incidents(now: datetime) -> Iterator[Alerts]:
         yield alerts
         db.session.flush()
         # A savepoint that was rolled back may have undone the change behind some of the news.
-        send(_not_withheld([news for news in alerts.news if news.is_stored], now), now)
+        send(_withhold_silenced([news for news in alerts.news if news.is_stored], now), now)
 
 
-def _not_withheld(items: Sequence[Notification], now: datetime) -> list[Notification]:
-    """A recovery is sent if its alert was, even in a silence, or a pager's incident would stay open."""
+def _withhold_silenced(items: Sequence[Notification], now: datetime) -> list[Notification]:
+    """Marks the alerts of silenced jobs as withheld, and returns the rest.
+
+    A recovery is sent if its alert was, even in a silence, or a pager's incident would stay open.
+    """
     alerts = [news.incident for news in items if not (news.recovered or news.is_success)]
     silenced = silences.among({each.job_id for each in alerts if each.job_id}, now)
     for incident in alerts:

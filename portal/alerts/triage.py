@@ -15,6 +15,7 @@ from portal.outbox.models import Channel, DeliveryState, OutgoingMessage
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Job, JobState, Version
+from portal.scheduler.runs import parameter_values
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
 from portal.scheduler.runs.job_status import JobStatus
@@ -236,13 +237,14 @@ def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
     under_way = under_way.filter_by(business_date=RunDate.of(run).day)
     try:
         manual_runs.lock_with_box(ROTA, fixer)
-        if stopped := manual_runs.why_stopped(fixer):
+        if stopped := fixer.stopped_as:
             raise Refusal(f"It is {stopped}.")
         new = NewRun(
             fixer,
             Trigger.AD_HOC,
             now,
             date=RunDate.of(run).chosen()._replace(origin_slot=None, along_from=None),
+            parameters=parameter_values.checked(fixer, {}),
             counts_for_dependants=False,
             correlation=correlation_of(run),
         )
@@ -269,7 +271,7 @@ def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
         letter.note = f"Its repair job did not succeed either (run {repair.id})."
     elif run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
         letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
-    elif stopped := manual_runs.why_stopped(run.job):
+    elif stopped := run.job.stopped_as:
         letter.note = f"Its repair job ran, but the job is now {stopped}."
     else:
         letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.RunOptions(), raised.now).id

@@ -21,7 +21,9 @@ from portal.fields import parse
 def add_user(
     email: str, name: str, roles: Sequence[str], team_names: Sequence[str], password: str | None
 ) -> None:
-    fields = {"email": email, "name": name, "roles": roles, "teams": team_names}
+    joined = {team: role.lower() for team, _, role in (it.partition(":") for it in team_names)}
+    fields: dict[str, object] = {"email": email, "name": name, "roles": roles, "teams": [*joined]}
+    fields["narrowed"] = {team: role for team, role in joined.items() if role}
     # Whoever runs this command can already read the data, so they get a notice about a trusted
     # team, and are not asked to confirm it.
     person = parse(people.NewPerson, fields | {"trust": True})

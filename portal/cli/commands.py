@@ -109,7 +109,9 @@ def user() -> None:
     help="A role to give the person; may repeat.",
 )
 @click.option(
-    "--team", multiple=True, help="A team to join, which is made if it is new; may repeat."
+    "--team",
+    multiple=True,
+    help="A team to join, which is made if it is new; may repeat. NAME:ROLE gives a narrower role there.",
 )
 @click.option("--name", default="", help="The person's name, as others see it.")
 @click.option("--password-stdin", is_flag=True, help="Read a password from stdin; make no link.")

@@ -32,15 +32,22 @@ _RETRIES = Retry(
 REASON_DELAY = 1.5
 
 
-def _pairs(option: str, given: Sequence[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
+def _pairs(option: str, given: Sequence[str]) -> list[tuple[str, str]]:
+    found = []
     for each in given:
         name, equals, value = each.partition("=")
         if not equals:
             raise Refusal(f"{option} takes NAME=VALUE, not {each!r}.")
-        if found.setdefault(name, value) != value and option == "--param":
-            raise Refusal(f"{option} gives {name} two values.")
-        found[name] = value
+        found.append((name, value))
+    return found
+
+
+def _parameters(given: Sequence[str]) -> dict[str, str]:
+    """Two values are refused, as whoever gives two ids means both. For --env the last one wins."""
+    found: dict[str, str] = {}
+    for name, value in _pairs("--param", given):
+        if found.setdefault(name, value) != value:
+            raise Refusal(f"--param gives {name} two values.")
     return found
 
 
@@ -135,7 +142,7 @@ class ApiClient:
     def run(
         self, job: str, parameters: Sequence[str], env: Sequence[str], options: dict[str, object]
     ) -> int:
-        pairs = {"parameters": _pairs("--param", parameters), "env": _pairs("--env", env)}
+        pairs = {"parameters": _parameters(parameters), "env": dict(_pairs("--env", env))}
         body: dict[str, object] = {name: values for name, values in pairs.items() if values}
         body |= {name: value for name, value in options.items() if value is not None}
         return int(self.call("POST", f"/jobs/{self._id_of(job)}/run", json=body).json()["id"])
@@ -168,5 +175,7 @@ class ApiClient:
                 click.echo(f"rota: {run['state']}: {reason}", err=True)
                 printed = reason
             if run["finished_at"]:
+                if reason is None and run["state"] != "succeeded":  # a share shows no reason
+                    click.echo(f"rota: {run['state']}: {self._url}/shared/runs/{run_id}", err=True)
                 return 0 if run["state"] == "succeeded" else run["exit_code"] or 1
             time.sleep(0.3)

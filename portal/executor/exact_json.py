@@ -5,6 +5,7 @@ from typing import Self
 
 
 class Fraction(float):
+    __slots__ = ("text",)
     text: str
 
     def __new__(cls, text: str) -> Self:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from html.entities import codepoint2name
 from urllib.parse import quote
@@ -12,6 +12,10 @@ MASK = b"***"
 SHORTEST = 4
 # No encoder escapes these characters. Any other is a part by itself, with its repeats.
 _PARTS = re.compile(r"([A-Za-z0-9._-]+)|(.)\2*", re.DOTALL)
+# A colour code, or the start of one that the read has cut off. `grep --color` puts these inside a
+# secret, where neither a terminal nor the log page shows them.
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;:]{0,40}[mK]|(?:\[[0-9;:]{0,40})?\Z)")
+_MAX_COLOURS_HELD = 10_000  # bytes
 _OTHER_SPELLINGS = {
     " ": ["+"],
     "\n": ["\\n", "\r\n"],
@@ -55,7 +59,7 @@ def _in_base64(data: bytes) -> Iterator[str]:
 def _forms(secret: str) -> set[str]:
     """Returns the secret whole, as `echo $NAME` folds it, line by line, and in base64 and hex."""
     data = secret.encode(errors="replace")
-    text = data.decode()
+    text = _COLOUR.sub(b"", data).decode()
     lines = (line.strip() for line in text.splitlines())
     encoded = (*_in_base64(data), data.hex(), data.hex().upper())
     return (
@@ -105,6 +109,23 @@ class _Needle:
         return False
 
 
+def _offsets_in(raw: bytes) -> Callable[[int], int]:
+    """Returns a function that finds a byte of the text without its colours in the raw text.
+
+    It must be asked for them in order.
+    """
+    colours = _COLOUR.finditer(raw)
+    passed, coming = 0, next(colours, None)
+
+    def in_raw(offset: int) -> int:
+        nonlocal passed, coming
+        while coming and coming.start() <= offset + passed:
+            passed, coming = passed + len(coming[0]), next(colours, None)
+        return offset + passed
+
+    return in_raw
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str], keys: Iterable[str] = ()) -> None:
         """`keys` are Rota's own short-lived ones, which are masked only as they are."""
@@ -136,21 +157,26 @@ class Masker:
         shown, self._held = self._mask(self._held, final=True)
         return shown
 
-    def _mask(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
+    def _mask(self, raw: bytes, final: bool) -> tuple[bytes, bytes]:
         """Returns the bytes that can be shown, and those that are held back."""
+        data = _COLOUR.sub(b"", raw) if b"\x1b" in raw else raw
         if not data:
-            return b"", b""
-        shown, position = [], 0
+            return raw, b""
+        shown, position, in_raw = [], 0, _offsets_in(raw)
         cut = len(data) if final else self._unsettled_from(data, 0)
         for match in self._matches(data):
             if match.start() >= cut:
                 break
-            shown += [data[position : match.start()], MASK]
-            position = match.end()
+            start, end = in_raw(match.start()), in_raw(match.end() - 1) + 1
+            shown += [raw[position:start], MASK, *_COLOUR.findall(raw[start:end])]
+            position = end
             self.count += 1
-            if position > cut:
-                cut = self._unsettled_from(data, position)
-        return b"".join([*shown, data[position:cut]]), data[cut:]
+            if match.end() > cut:
+                cut = self._unsettled_from(data, match.end())
+        held = raw[in_raw(cut) :] if cut < len(data) else b""
+        shown.append(raw[position : len(raw) - len(held)])
+        is_mostly_colours = len(held) - len(data[cut:]) > _MAX_COLOURS_HELD
+        return b"".join(shown), _COLOUR.sub(b"", held) if is_mostly_colours else held
 
     def _unsettled_from(self, data: bytes, start: int) -> int:
         cut = len(data)

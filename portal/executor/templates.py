@@ -286,15 +286,24 @@ def _pieces(text: str, place: Place, attempt: AttemptContext) -> list[_Piece]:
             pieces += [_Piece(text[position : match.start()]), _Piece(value, kind, match[0])]
             position = match.end()
     pieces.append(_Piece(text[position:]))
-    for piece in pieces if place is PATH else ():
-        if piece.kind is Kind.PARAMETER and ".." in piece.text.split("/"):
-            raise Refusal(f"{piece.source} holds “..”, which would lead to another folder.")
+    if place is PATH:
+        _refuse_steps_up(pieces)
     limit = MAX_PATH if place is PATH else MAX_FILLED
     if (size := sum(len(piece.text) for piece in pieces)) > limit:
         raise Refusal(
             f"Filled in, {place.words} has {size:,} characters, and the limit is {limit:,}."
         )
     return pieces
+
+
+def _refuse_steps_up(pieces: list[_Piece]) -> None:
+    """A parameter may not make a step `..`, whether alone or with the text beside it."""
+    path, end = "".join(piece.text for piece in pieces), 0
+    steps = [found.span() for found in re.finditer(r"(?<![^/])\.\.(?![^/])", path)]
+    for piece in pieces:
+        start, end = end, end + len(piece.text)
+        if piece.kind is Kind.PARAMETER and any(start <= to and at <= end for at, to in steps):
+            raise Refusal(f"{piece.source} gives “..”, which would lead to another folder.")
 
 
 def as_text(text: str, place: Place, attempt: AttemptContext) -> str:

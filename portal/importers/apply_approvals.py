@@ -21,7 +21,7 @@ from portal.scheduler.jobs.approvals import Approval, Verdict
 @collection_paused()
 def approve(actor: User, approval: Approval, now: datetime) -> None:
     """The files are planned again, as their author, and must still do what was shown."""
-    require_open(actor, approval)
+    require_open(actor, approval, Verdict.APPROVED)
     record = get(Apply, approval.apply_id, "apply")
     author, given = record.author, parse(Definitions, record.definitions)
     if not (author.active and access.acts_for(author, record.team_id)):
@@ -41,7 +41,9 @@ def approve(actor: User, approval: Approval, now: datetime) -> None:
             applies.take_effect(prepared, record)
 
     reading = read_yaml(given.files, Reading(now.date()))
-    carrying_out.carry_out(author, record.team, reading, given.request(author, now), write)
+    with author.limited_as(approval):
+        request = given.request(author, now)
+    carrying_out.carry_out(author, record.team, reading, request, write)
 
 
 @transaction()

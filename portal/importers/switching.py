@@ -73,7 +73,9 @@ def act(actor: User, task: Task, verb: bulk.Verb, reason: str, now: datetime) ->
         parse(approval_decisions.Rejection, {"reason": reason}) if verb == "reject" else None
     )
     for approval in asked:
-        approval_decisions.require_open(actor, approval)
+        approval_decisions.require_open(
+            actor, approval, Verdict.REJECTED if rejection else Verdict.APPROVED
+        )
     for approval in (each for each in asked if not each.job_id):  # a global's first value
         if rejection:
             approval_decisions.reject(actor, approval, rejection, now)

@@ -26,6 +26,11 @@ TASK = "report"
 Kind = Literal["runs", "audit", "desk", "timings"]
 
 
+def _reads_all_of(user: User, kind: str) -> bool:
+    """The timing events that belong to no team are Rota's own, which are for admins."""
+    return user.is_admin if kind == "timings" else user.reads_every_team
+
+
 class Report(Model):
     __tablename__ = "reports"
 
@@ -49,7 +54,7 @@ class Report(Model):
             or (self.kind == "audit" and user.reads_every_team)
         )
         return desk and (
-            user.reads_every_team
+            _reads_all_of(user, self.kind)
             if self.teams is None
             else all(access.acts_for(user, each, Right.READ) for each in self.teams)
         )
@@ -129,7 +134,7 @@ def _new_report(actor: User, request: ReportRequest) -> Report:
         kind=request.kind, format=request.format, teams=[], of_the_desk=request.kind == "desk"
     )
     if request.kind != "desk":
-        own = None if actor.reads_every_team else access.readable_team_ids(actor)
+        own = None if _reads_all_of(actor, request.kind) else access.readable_team_ids(actor)
         report.teams = (
             [access.chosen_team(actor, request.team, Right.READ).id] if request.team else own
         )

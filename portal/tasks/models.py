@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from portal.accounts.models import User
+from portal.accounts.models import AskedWithToken, User, token_columns
 from portal.db import Model, db, partial_index, transaction
 from portal.runtime import broker
 from portal.runtime.leases import Leasable
@@ -48,7 +48,7 @@ class TaskArguments(Model):
     args: Mapped[dict[str, Any]]
 
 
-class Task(Leasable):
+class Task(AskedWithToken, Leasable):
     __tablename__ = "tasks"
     __table_args__ = (
         partial_index("ix_tasks_due", "next_try_at", where="next_try_at IS NOT NULL"),
@@ -80,6 +80,12 @@ class Task(Leasable):
     def args(self) -> dict[str, Any]:
         return self.arguments.args
 
+    @classmethod
+    def is_own(cls, user: User) -> sa.ColumnElement[bool]:
+        """A token for one team sees only the tasks that were begun with one for that team."""
+        own = cls.owner_id == user.id
+        return own & (cls.token_team_id == user.token_team_id) if user.token_team_id else own
+
 
 enforce_moves(Task.state, MOVES, "task")
 
@@ -105,6 +111,7 @@ def submit(
         created_at=now,
         total=total,
         link=link,
+        **token_columns(owner),
     )
     queue(task, next_try_at or now)
     db.session.add(task)

@@ -125,7 +125,8 @@ def _run(progress: Progress, handler: Handler, now: datetime) -> None:
             raise Refusal("The account that asked for this task is deactivated.")
         if task.tries > MAX_TRIES_WITH_TAKEOVERS:
             raise RuntimeError("Every worker that took this task died")
-        _finish(progress, TaskState.DONE, handler(progress))
+        with task.owner.limited_as(task):
+            _finish(progress, TaskState.DONE, handler(progress))
     except (TakenOver, *OUTAGES):
         # Neither is the task's fault. After an outage it is taken again when its lease ends.
         raise

@@ -57,7 +57,7 @@ admins = allow(Role.ADMIN)
 developers = allow(*DEVELOPERS)
 operators = allow(*OPERATORS, scope=Scope.RUN)
 viewers = allow(*VIEWERS, scope=Scope.READ)
-requesters = allow(*Role, scope=Scope.RUN)  # a job can be shared with anyone
+share_holders = allow(*Role, scope=Scope.RUN)  # a job can be shared with anyone
 managers = allow(Role.MANAGER)
 advisors = allow(Role.ADVISOR)
 desk_staff = allow(Role.ADVISOR, Role.MANAGER)
@@ -157,6 +157,12 @@ def may(right: Right, team_id: int) -> bool:
     return access.acts_for(actor(), team_id, right)
 
 
+def may_make_jobs() -> bool:
+    """A developer who is in no team yet is offered the form, which tells them what to ask for."""
+    user = actor()
+    return bool(user.roles & set(DEVELOPERS) and (not user.teams or access.teams_of(user)))
+
+
 def _roles_for(endpoint: str) -> frozenset[Role] | None:
     return getattr(current_app.view_functions[endpoint], "roles", frozenset())
 
@@ -199,6 +205,7 @@ def init_app(app: Flask) -> None:
     app.jinja_env.globals.update(
         visitor=visitor,
         may_open=may_open,
+        may_make_jobs=may_make_jobs,
         may_read=partial(may, Right.READ),
         may_operate=partial(may, Right.OPERATE),
         may_edit=partial(may, Right.EDIT),

@@ -48,7 +48,9 @@ def _keys() -> tuple[str, str] | None:
     request_hash = _hash(request.path, request.get_data())
     user = visitor()
     # Callers with no token may share a network address, so the body helps to tell them apart.
-    caller = user.id if user else (request.remote_addr, request_hash)
+    caller: object = user.id if user else (request.remote_addr, request_hash)
+    if user and user.token_team_id:  # it must not get the reply to a call about another team
+        caller = (user.id, user.token_team_id)
     return _hash(caller, key), request_hash
 
 
@@ -89,7 +91,7 @@ def once_per_key(handle: Callable[[], Response]) -> Response:
     return _once(*keys, handle) if keys else handle()
 
 
-def once_per_key_in_secret(handle: Callable[[], Response]) -> Response:
+def once_per_key_encrypted(handle: Callable[[], Response]) -> Response:
     """For a reply that holds a private link. Only the same token with the same key can read it."""
     if (keys := _keys()) is None:
         return handle()

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, Token
+from portal.cli import commands
 from portal.clock import utcnow
 from portal.db import db
 from portal.outbox.models import OutgoingMessage
@@ -142,3 +143,7 @@ def test_the_checklist_leads_until_there_are_colleagues_and_work(admin, browse_a
     assert "Schedule a job: done" in first_page()
     make.person("colleague", "advisor")
     assert "First steps" not in first_page()
+
+
+def test_the_command_line_offers_every_role():
+    assert set(commands._ROLES) == set(Role)

@@ -11,8 +11,12 @@ from portal.alerts import triage
 from portal.clock import utcnow
 from portal.db import db
 from portal.errors import Conflict, Invalid
+from portal.importers import imports
+from portal.insight.reports import Report
 from portal.outbox.models import OutgoingMessage
+from portal.scheduler.actions import bulk
 from portal.scheduler.runs.models import RunState
+from portal.tasks import runner
 from tests.support import make
 from tests.support.client import Api, text_of
 
@@ -61,8 +65,59 @@ def test_a_token_for_one_team_means_that_team_and_follows_a_rename(admin, api_as
 def test_a_long_request_does_not_get_past_a_tokens_team(admin, api_as):
     make.person("other", "developer", teams=["web"])
     ids = [str(make.job(admin, name=f"job{n}").id) for n in range(51)]
-    api_as(admin, team="web")("POST", "/jobs/pause", {"ids": ids}, 403)
-    api_as(admin, team="main", scope="run")("POST", "/jobs/pause", {"ids": ids}, 202)
+    for team, says in (("web", "51 refused"), ("main", "Paused 51 jobs")):
+        api = api_as(admin, team=team, scope="run")
+        task = api("POST", "/jobs/pause", {"ids": ids}, 202)["task"]["id"]
+        runner.work_on_next({bulk.TASK: bulk.work}, utcnow())
+        assert says in api("GET", f"/tasks/{task}")["outcome"]
+    api_as(admin, team="web")("GET", f"/tasks/{task}", status=403)
+
+
+def test_an_admins_token_for_one_team_imports_as_a_developer(admin, api_as):
+    api = api_as(admin, team="main")
+    body = {"text": "insert_job: x\ncommand: true\n", "timezone": "UTC", "pool": "default"}
+    body["fingerprint"] = api("POST", "/import", body | {"dry_run": True})["fingerprint"]
+    api("POST", "/import", body | {"confirm": True})
+    runner.work_on_next({imports.TASK: imports.work}, utcnow())
+    assert [it["admin_only"] for it in api("GET", "/approvals")["items"]] == [True]
+
+
+def test_what_such_a_token_applies_can_be_approved(admin, api_as):
+    files = [{"name": "a.yaml", "text": "jobs:\n- {name: x, command: 'true', timeout: null}\n"}]
+    api_as(admin, team="main")("POST", "/apply", {"files": files, "source": "repo"})
+    other = api_as(make.person("other", "admin"))
+    [asked] = other("GET", "/approvals")["items"]
+    other("POST", f"/approvals/{asked['id']}/approve")
+    assert [it["state"] for it in other("GET", "/jobs")["items"]] == ["active"]
+
+
+def test_a_token_for_one_team_sees_no_report_or_reply_of_another(admin, api, api_as):
+    make.person("other", "developer", teams=["web"])
+    run, once = f"/jobs/{make.job(admin).id}/run", {"Idempotency-Key": "1"}
+    api("POST", run, {}, headers=once)
+    api("POST", "/reports", {"kind": "runs"})
+    api("POST", "/reports", {"kind": "runs", "when": "schedule", "cron": "0 6 * * *"})
+    web = api_as(admin, team="web", scope="run")
+    web("POST", run, {}, 403, headers=once)
+    own = web("POST", "/reports", {"kind": "runs"})["id"]
+    assert [it["id"] for it in web("GET", "/reports")["items"]] == [own]
+    assert web("GET", "/reports/standing")["items"] == []
+
+
+def test_an_auditors_timings_report_leaves_out_rotas_own_events(admin, api, api_as):
+    auditor = api_as(make.person("auditor", "auditor"))
+    theirs, admins = (who("POST", "/reports", {"kind": "timings"}) for who in (auditor, api))
+    assert db.session.get(Report, theirs["id"]).teams == [admin.teams[0].id]
+    auditor("GET", f"/reports/{admins['id']}", status=403)
+
+
+def test_someone_who_is_narrowed_everywhere_is_not_offered_a_new_job(admin, browse_as):
+    user = make.person("both", "developer", teams=["main"], narrowed={"main": "viewer"})
+    page = browse_as(user).get("/jobs").text
+    assert "/jobs/new" not in page
+    assert '"/import"' not in page
+    with pytest.raises(Invalid, match="acts in every team"):
+        make.person("other", "admin", teams=["main"], narrowed={"main": "viewer"})
 
 
 def test_only_becoming_a_developer_of_a_trusted_team_needs_confirming(admin):
@@ -109,6 +164,35 @@ class TestServiceAccounts:
         tokens.revoke(developer, self.account, tokens.of(self.account)[0].id, utcnow())
         maker("POST", f"/jobs/{its}/approve", status=403)
         api("POST", f"/jobs/{its}/approve")
+
+    def test_only_the_maker_of_the_token_that_asked_is_barred(
+        self, admin, api, api_as, developer, client, service
+    ):
+        job, team, maker = f"/jobs/{make.job(admin).id}", admin.teams[0], api_as(developer)
+        teams.change(admin, team, teams.TeamSettings(name="main", second_approval=True), utcnow())
+        given = tokens.NewToken(label="Another", scope="run")
+        service_accounts.create_token(admin, self.account, given, utcnow())
+        run = f"/runs/{maker('POST', f'{job}/run', {'env': {'TARGET': 'prod'}})['id']}"
+        maker("POST", f"{run}/cancel")
+        api_as(developer, scope="run")("POST", f"{run}/rerun", status=403)
+        service("POST", f"{run}/rerun")
+        [asked] = api("GET", "/approvals")["items"]
+        maker("POST", f"/approvals/{asked['id']}/approve", status=403)
+        api("POST", f"/approvals/{asked['id']}/approve")
+
+    def test_a_sole_admin_approves_a_risk_if_no_second_person_is_needed(
+        self, admin, api, client, service
+    ):
+        secret = service_accounts.create_token(
+            admin, self.account, tokens.NewToken(label="CI"), utcnow()
+        )
+        body = {"name": "job", "command": "true", "timeout": None, "confirm": True}
+        assert (
+            api("POST", f"/jobs/{Api(client, secret)('POST', '/jobs', body)['id']}/approve")[
+                "state"
+            ]
+            == "active"
+        )
 
     def test_it_is_not_a_person(self, admin, browse_as, service):
         assert "service:" not in browse_as(admin).get("/people").text

@@ -93,3 +93,14 @@ def test_masking_is_the_same_however_output_is_divided(secrets, reads):
     shown = b"".join(masker.feed(read.encode()) for read in reads) + masker.flush()
     assert shown.decode() == Masker(secrets).text("".join(reads))
     assert not any(secret.encode() in shown for secret in secrets)
+
+
+@given(st.lists(st.integers(1, 12), max_size=5), st.integers(1, 40))
+def test_a_secret_with_colour_codes_inside_it_is_masked(places, size):
+    coloured = b"hunter2secret"
+    for place in sorted(places, reverse=True):
+        coloured = coloured[:place] + b"\x1b[01;31m\x1b[K" + coloured[place:]
+    output, masker = b"\x1b[1mhunt\x1b[m pw=%b\x1b[m." % coloured, Masker(["hunter2secret"])
+    shown = b"".join(masker.feed(output[at : at + size]) for at in range(0, len(output), size))
+    colours = b"\x1b[01;31m\x1b[K" * len(places)
+    assert shown + masker.flush() == b"\x1b[1mhunt\x1b[m pw=***%b\x1b[m." % colours

@@ -202,3 +202,10 @@ def test_a_parameter_cannot_lead_a_call_to_another_path(value):
 def test_a_parameter_cannot_climb_out_of_a_folder():
     with pytest.raises(Refusal, match="another folder"):
         templates.as_shell_pattern("out/{{parameters.P}}.csv", attempt(parameters={"P": "../key"}))
+
+
+@pytest.mark.parametrize("value", ["./key", "."])
+def test_nor_can_it_with_the_text_beside_it(value):
+    with pytest.raises(Refusal, match="another folder"):
+        templates.as_shell_pattern("out/.{{parameters.P}}", attempt(parameters={"P": value}))
+    assert templates.as_shell_pattern("../{{parameters.P}}", attempt(parameters={"P": "a..b"}))

@@ -117,8 +117,8 @@ def test_every_route(app, admin, role):
         role + "2", role, teams=["main"] * (role not in ("admin", "auditor"))
     )
     token = user and make.token(user)
-    kept = {"developer": None, "admin": None, "operator": DEFINITIONS}.get(role, ())
-    before = kept is not None and contents(*kept)
+    may_not_change = DEFINITIONS if role == "operator" else ()
+    before = contents(*may_not_change)
     for method, rule, path in sample.routes(app, things, user_id=(user or admin).id):
         if "deactivate" in path and role == "admin":
             path = path.replace(f"/{user.id}/", f"/{things['advisor_id']}/")
@@ -131,7 +131,7 @@ def test_every_route(app, admin, role):
             assert sample.PRIVATE not in response.text, (method, rule)
         elif method == "GET" and not closed and re.search(TEAMS_THINGS, rule):
             assert response.status_code != 403 or re.search("shared|report", rule), (method, rule)
-    assert kept is None or contents(*kept) == before
+    assert role in DEVELOPERS or contents(*may_not_change) == before
 
 
 TEAMS_THINGS = (
@@ -175,7 +175,7 @@ def test_every_call_against_a_tokens_scope(app, admin, scope):
         may = (
             method == "GET"
             or name == "POST API /plan"
-            or (scope == "run" and re.match(OPERATING, name))
+            or (scope == "run" and re.match(rf"{OPERATING}|\w+ API /reports", name))
         )
         refused = response.status_code == 403 and f"the scope {scope}" in response.text
         assert refused == (not may), (name, response.text)
@@ -188,7 +188,7 @@ def test_an_admins_token_for_one_team_is_that_teams_developer_and_no_more(app, a
     make.person("outsider", "developer", teams=["others"])
     token, before = make.token(admin, team="others"), contents()
     for method, rule, path in sample.routes(app, things, user_id=admin.id):
-        if is_api(rule) and "/agent/" not in rule and not re.search("/(tasks|reports)", rule):
+        if is_api(rule) and "/agent/" not in rule:
             response = send(app, admin, token, method, rule, path)
             assert sample.PRIVATE not in response.text, (method, rule)
             if "developer" not in allowed(method, rule):

@@ -14,7 +14,6 @@ from portal.alerts.models import Incident, IncidentKind
 from portal.alerts.views.alerts import rule_readers
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.errors import Forbidden
 from portal.fields import Moment
 from portal.scheduler.jobs.models import Job
 from portal.web.access import OPERATORS, actor, allow
@@ -61,8 +60,7 @@ def may_acknowledge(incident: Incident) -> bool:
 @responders
 def acknowledge(incident_id: int) -> Response:
     incident, form = get(Incident, incident_id, "alert"), Form()
-    if not may_acknowledge(incident):
-        raise Forbidden("This needs an operator or a developer of the alert's team.")
+    acknowledging.require_may_acknowledge(actor(), incident)
     if form.posted:
         with form.attempt():
             acknowledging.acknowledge(actor(), incident, form.parse(Acknowledgement), utcnow())

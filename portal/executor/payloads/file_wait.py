@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from portal.errors import Invalid
 from portal.executor import templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.field_types import Unit, size_limit
@@ -162,6 +163,11 @@ class FilePayload(ProcessPayload):
     def check(self, known: templates.Known) -> None:
         path = _VARIABLE.sub("x", self.file.path)
         templates.check(path, templates.PATH, "file.path", known)
+        for name in _VARIABLE.findall(self.file.path):
+            if name in (known.parameters or ()):  # whose value would then not be checked
+                raise Invalid(
+                    f"{name} is a parameter. Write {{{{parameters.{name}}}}}.", "file.path"
+                )
         super().check(known)
 
     def instructions(self, attempt: AttemptContext) -> Program:

@@ -20,7 +20,7 @@ from portal.importers.reading import MAX_SIZE, File
 from portal.importers.summary import ShownStep
 from portal.tasks.models import Task, TaskState
 from portal.tasks.views.tasks import accepted
-from portal.web.access import actor, developers
+from portal.web.access import actor, developers, may_make_jobs, offered_if
 from portal.web.api import Output, api_blueprint, may_be_a_task
 from portal.web.forms import Form
 from portal.web.idempotency import earlier_reply, once_per_key, takes_a_key
@@ -100,6 +100,7 @@ def _offer_earlier_mapping(form: Form, plan: Plan) -> bool:
 
 @blueprint.route("", methods=["GET", "POST"])
 @developers
+@offered_if(may_make_jobs)
 @accepts(4 * MAX_SIZE)
 def start() -> Response:
     form, plan, now = Form(), None, utcnow()

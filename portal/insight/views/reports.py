@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, RootModel
 from sqlalchemy.orm import contains_eager, joinedload
 
 from portal.accounts import access
-from portal.accounts.models import Right, Role
+from portal.accounts.models import Right, Role, Scope
 from portal.clock import utcnow
 from portal.db import db, get, settings, transaction
 from portal.errors import Conflict, Forbidden
@@ -28,7 +28,7 @@ from portal.web.security import throttle
 blueprint = Blueprint("reports", __name__, url_prefix="/reports")
 api = api_blueprint("reports")
 
-reporters = allow(*VIEWERS, Role.MANAGER)
+reporters = allow(*VIEWERS, Role.MANAGER, scope=Scope.RUN)
 _TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -79,18 +79,16 @@ def _own_reports() -> sa.Select[Report]:
     return (
         sa.select(Report)
         .join(Task)
-        .where(Task.owner_id == actor().id)
+        .where(Task.is_own(actor()))
         .options(contains_eager(Report.task))
     )
 
 
 def _own_scheduled_reports() -> Sequence[ScheduledReport]:
-    return db.session.scalars(
-        sa.select(ScheduledReport)
-        .filter_by(owner_id=actor().id)
-        .options(joinedload(ScheduledReport.team))
-        .order_by(ScheduledReport.id)
-    ).all()
+    own = sa.select(ScheduledReport).filter_by(owner_id=actor().id).order_by(ScheduledReport.id)
+    if team_id := actor().token_team_id:
+        own = own.filter_by(team_id=team_id)
+    return db.session.scalars(own.options(joinedload(ScheduledReport.team))).all()
 
 
 def _throttle() -> None:

@@ -35,15 +35,22 @@ def _partial_index(
 def _accounts() -> None:
     op.add_column("users", sa.Column("narrowed_roles", sa.JSON()))
     op.add_column("users", _off("is_service"))
-    op.add_column("users", sa.Column("token_holders", sa.JSON()))
     op.add_column("tokens", sa.Column("scope", WORD, server_default="full", nullable=False))
     op.add_column("tokens", sa.Column("team_id", ID))
+    op.add_column("tokens", sa.Column("maker_id", ID))
     op.add_column("tokens", sa.Column("expires_at", sa.DateTime()))
     op.add_column("tokens", sa.Column("last_used_at", sa.DateTime()))
+    for table in ("tasks", "approvals"):
+        op.add_column(table, sa.Column("token_scope", WORD, server_default="full", nullable=False))
+        op.add_column(table, sa.Column("token_team_id", ID))
+        op.add_column(table, sa.Column("token_maker_id", ID))
 
 
 def _runs() -> None:
     op.add_column("runs", sa.Column("parameters", sa.JSON()))
+    op.add_column("runs", _off("from_outside"))
+    op.add_column("runs", sa.Column("ping_key", sa.Text()))
+    _partial_index("ix_runs_ping", "runs", ["ping_key", "id"], "ping_key IS NOT NULL")
     _partial_index("ix_runs_requester", "runs", ["requested_by", "id"], "requested_by IS NOT NULL")
     op.add_column("approvals", _off("deletes"))
 

@@ -38,6 +38,7 @@ def approve(actor: User, approval: Approval, now: datetime) -> None:
 
 @transaction()
 def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> None:
+    """Whoever asked for a delete may reject it too, which withdraws it."""
     _decide(actor, approval, Verdict.REJECTED, now, given.reason)
     if approval.job and approval.version:
         if approval.job.live_version:
@@ -48,14 +49,16 @@ def reject(actor: User, approval: Approval, given: Rejection, now: datetime) -> 
         manual_runs.stop(approval.run_id, f"Rejected by {actor.email}: {given.reason}", now)
 
 
-def require_open(actor: User, approval: Approval) -> None:
-    """Refuses unless this person may decide it now."""
-    if not approval.open_to(actor):
+def require_open(actor: User, approval: Approval, verdict: Verdict) -> None:
+    """Refuses unless this person may give it that verdict now."""
+    withdraws = verdict is Verdict.REJECTED and approval.can_be_withdrawn_by(actor)
+    if not (withdraws or approval.open_to(actor)):
         who = "an admin" if approval.admin_only else "a developer of the team or an admin"
         if actor.is_service:
             raise Forbidden(f"This needs {who}. A service account approves nothing.")
-        asker = "whoever made a token of the service account that" * approval.asker.is_service
-        raise Forbidden(f"This needs {who}, other than {asker or 'the person who'} asked.")
+        if approval.asker.is_service and approval.team.second_approval:
+            raise Forbidden(f"This needs {who}, other than whoever made the token that asked.")
+        raise Forbidden(f"This needs {who}, other than the person who asked.")
     if approval.verdict is not Verdict.PENDING:
         newer = approval.verdict is Verdict.SUPERSEDED
         state = (
@@ -69,13 +72,14 @@ def require_open(actor: User, approval: Approval) -> None:
 def record_verdict(
     actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
 ) -> None:
-    require_open(actor, approval)
+    require_open(actor, approval, verdict)
     if approval.job:
         job_access.authorize_and_lock(actor, approval.job)
     else:
         set_values.lock_values(approval.team_id)
     db.session.refresh(approval)
-    require_open(actor, approval)  # someone else may have decided it during the wait for the lock
+    # Someone else may have decided it during the wait for the lock.
+    require_open(actor, approval, verdict)
     if approval.job and approval.job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")
     approval.verdict, approval.reason = verdict, reason

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from portal.accounts import access
-from portal.accounts.models import Right, User
+from portal.accounts.models import User
 from portal.clock import utcnow
 from portal.db import db, get, transaction
 from portal.errors import Invalid
@@ -65,13 +64,6 @@ def _outcome(verb: Verb, changed: int, unchanged: int) -> str:
     return summary_text
 
 
-def _require_within_token(actor: User, ids: Sequence[uuid.UUID]) -> None:
-    """A task acts with all of its owner's rights, as it knows nothing of the token that began it."""
-    if actor.token_team_id is not None:
-        others = sa.select(Job.team_id).where(Job.id.in_(ids), Job.team_id != actor.token_team_id)
-        access.require_within_token(actor, db.session.scalar(others.limit(1)), Right.OPERATE)
-
-
 @transaction()
 def start(
     actor: User, ids: Sequence[uuid.UUID], verb: Verb, fields: dict[str, Any], now: datetime
@@ -81,7 +73,6 @@ def start(
     if not 1 <= len(ids) <= MAX_JOBS:
         raise Invalid(f"Choose from 1 to {MAX_JOBS:,} jobs.")
     if len(ids) > MAX_INLINE_ITEMS:
-        _require_within_token(actor, ids)
         args = {"ids": list(map(str, ids)), "verb": verb, "fields": fields}
         title = f"{verb.capitalize()} {plural(len(ids), 'job')}"
         return submit(actor, TASK, title, args, now, total=len(ids), link="/jobs")

@@ -70,13 +70,6 @@ def runnable(job: Job) -> JobSpec:
     return job.live.spec
 
 
-def why_stopped(job: Job) -> str | None:
-    """Says how the job has been stopped, if it has. Only its own team can then start it."""
-    if job.state is not JobState.ACTIVE:
-        return job.state.replace("_", " ")
-    return job.mode and f"on {job.mode.replace('_', '-')}"
-
-
 def lock_with_box(actor: User | str, job: Job) -> None:
     """As `authorize_and_lock`, but it also locks the job's whole box, which the action may reopen."""
     if isinstance(actor, User):
@@ -139,9 +132,10 @@ def request(actor: User | str, new: NewRun, now: datetime) -> Run:
     new.requested_by = actor.email if isinstance(actor, User) else actor
     if new.item is not None and new.box_run_id:
         new.ready_at, new.waits_for, new.reason = None, WaitsFor.OTHER_ITEMS, fan_out.WAITS_ITS_TURN
+    if actor != ROTA:
+        require_room(job)
     if not isinstance(actor, User):
         return creation.create(new, now)
-    require_room(job)
     require_time_limit(spec, new.timeout)
     # One-off values change what a command does, so they need approval as an edit does.
     required = new.env and approvals.requirement(
@@ -162,7 +156,7 @@ def describe_parameters(run: Run) -> str:
     return described and f", with {described}"
 
 
-def _check_one_off_env(actor: User, job: Job, env: dict[str, str]) -> None:
+def _require_a_developer(actor: User, job: Job) -> None:
     """Any variable can change what a command does, so giving one takes the right to edit it."""
     if not access.acts_for(actor, job.team_id):
         raise Forbidden(
@@ -170,6 +164,10 @@ def _check_one_off_env(actor: User, job: Job, env: dict[str, str]) -> None:
             "scope. Give the job's parameters instead.",
             "env",
         )
+
+
+def _check_one_off_env(actor: User, job: Job, env: dict[str, str]) -> None:
+    _require_a_developer(actor, job)
     if not job.spec.payload.takes_one_off_env:
         raise Invalid("Only a command has an environment.", "env")
 
@@ -223,6 +221,8 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         raise Conflict(f"It is already being rerun, as run {other}.")
     if actor == ROTA and past.state is RunState.SUCCEEDED:
         raise Conflict("Its worker has come back, and it succeeded after all.")
+    if past.env and not past.started_at and isinstance(actor, User):
+        _require_a_developer(actor, past.job)  # its variables may have been withdrawn or rejected
     timeout = given.timeout
     if not timeout and not runnable(past.job).timeout:
         # The past run was accepted with its limit, or with none, so nobody is asked for one now.
@@ -241,6 +241,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         item_index=past.item_index,
         stands_for_a_machine=stands_for_a_machine(past),
         timeout=timeout,
+        from_outside=past.from_outside,
         env=past.env,
         parameters=_values_to_repeat(past),
         replay_of=original,

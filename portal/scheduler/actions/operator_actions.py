@@ -142,6 +142,11 @@ def force_start(actor: User, job: Job, given: ForceStart, now: datetime) -> Run:
     manual_runs.runnable(job)
     its, run, _, box_run = target = target_of(job, given.business_date, now)
     its_values = parameter_values.checked(job, target.values(job) | given.parameters)
+    if run and run.parameters and its_values != parameter_values.checked(job, target.values(job)):
+        raise Conflict(
+            f"Run {run.id} waits with other values, which {run.requested_by} asked for. "
+            "Force it with those, or cancel it first."
+        )
     sources = _use_up_results(job, its, now)
     if run:
         transitions = Transitions(now)
@@ -192,6 +197,7 @@ def mark(actor: User, job: Job, given: Mark, now: datetime) -> Run:
     if run is None:
         new = NewRun(job, Trigger.AD_HOC, now, date=its, requested_by=actor.email)
         new.replay_of = unmended and (unmended.replay_of or unmended.id)
+        new.parameters = unmended and unmended.parameters
         manual_runs.join(box_run, new)
         manual_runs.take_up(box_run, run := creation.create(new, now), now)
     run.requested_by = actor.email

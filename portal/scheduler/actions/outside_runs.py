@@ -11,24 +11,33 @@ import sqlalchemy as sa
 
 from portal.accounts import access
 from portal.accounts.models import Right, User
-from portal.db import db, get, transaction
-from portal.errors import Conflict, Forbidden
+from portal.db import db, get, settings, transaction
+from portal.errors import Conflict, Forbidden, TooMany
 from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access, shares
-from portal.scheduler.jobs.models import Job, lock_job
+from portal.scheduler.jobs.models import Job, lock_job, why_closed_to_outsiders
 from portal.scheduler.jobs.spec import DAY
 from portal.scheduler.runs import parameter_values
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.models import Run, Trigger
+from portal.scheduler.runs.models import Run, RunState, Trigger
+from portal.timetable.words import plural
 
 
 def why_unavailable(job: Job) -> str | None:
     """The words are for an outsider, so they say nothing of the job's inside."""
-    if stopped := manual_runs.why_stopped(job):
-        return f"Its team has stopped this job: it is {stopped}."
+    if why := why_closed_to_outsiders(job):
+        return why
     if job.live is None or job.not_ready or job.spec.is_placeholder:
         return "This job cannot be run just now."
     return None
+
+
+def _require_room(job: Job) -> None:
+    """Outsiders get a tenth of the team's backlog for each job, so they cannot use it all up."""
+    limit = max(1, settings().max_backlog // 10)
+    waiting = sa.select(Run.id).filter_by(job_id=job.id, finished_at=None, state=RunState.WAITING)
+    if db.session.scalar(waiting.offset(limit - 1).limit(1)):
+        raise TooMany(f"This job has {plural(limit, 'run')} waiting. Try again when some have run.")
 
 
 def request(
@@ -50,8 +59,9 @@ def request(
         parameters=parameter_values.checked(job, values),
         timeout=DAY if job.spec.lacks_time_limit else None,
         counts_for_dependants=release_dependants,
+        from_outside=True,
     )
-    manual_runs.require_room(job)
+    _require_room(job)
     run = manual_runs.request(actor, new, now)
     detail = f"run {run.id}{manual_runs.describe_parameters(run)}"
     job_access.record_audit(actor, "run", job, now, detail)
@@ -74,11 +84,10 @@ def run_shared(actor: User, job: Job, values: Mapping[str, object], now: datetim
 
 def run_as_allowed(actor: User, job: Job, given: manual_runs.AdHoc, now: datetime) -> Run:
     """Runs the job as one of its operators or, failing that, through a share."""
-    if access.acts_for(actor, job.team_id, Right.OPERATE) or not shares.is_shared_with(
-        actor, job.id
-    ):
+    is_an_operator = access.acts_for(actor, job.team_id, Right.OPERATE)
+    if is_an_operator or not shares.is_shared_with(actor, job.id):
         return manual_runs.run_ad_hoc(actor, job, given, now)
-    for option in given.model_dump(exclude_defaults=True, exclude={"parameters"}):
+    if option := next(iter(given.model_dump(exclude_defaults=True, exclude={"parameters"})), None):
         raise Forbidden(f"A shared job takes only its parameters, and not {option}.", option)
     return run_shared(actor, job, given.parameters, now)
 

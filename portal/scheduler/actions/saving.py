@@ -84,7 +84,7 @@ def create_all(
     live = [it for it in new if it.goes_live]
     insert_all(Dependency, [row for it in live for row in references.rows_of(it.job_id, it.spec)])
     asked = [(it.job_id, 1, actor.id, it.required) for it in new if it.required]
-    approvals.ask_for_versions(team.id, asked, now, batch)
+    approvals.ask_for_versions(actor, team.id, asked, now, batch)
     replanning.begin([(it.job_id, it.spec, rows[it.job_id]) for it in live], now, _note(1))
     subjects = [(it.job_id, f"{team.name}/{it.spec.name}", it.detail) for it in new]
     audit.record_for_jobs(actor, "job.created", team.id, subjects, now)
@@ -146,7 +146,7 @@ def edit_all(
             for it in edits
             if it.required
         ]
-        approvals.ask_for_versions(team.id, asked, now, batch)
+        approvals.ask_for_versions(actor, team.id, asked, now, batch)
         live = {it.job_id: it.spec for it in edits if it.goes_live}
         # A job that has never been live is listed by the version that people see.
         never_live = set(

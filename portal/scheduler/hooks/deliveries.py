@@ -17,21 +17,22 @@ from portal.text import one_line
 
 # GitHub and GitLab can send a delivery again for up to a week.
 REMEMBERED = timedelta(days=30)
-# For each URL, of the deliveries that have no key. So a flood cannot push a key out.
+# How many deliveries with no key are kept for each URL. Those with a key are kept for the time
+# above, so that a flood of others cannot make Rota forget them.
 KEPT = 200
 
 
-def hook_for(kind: HookKind, key: str) -> Hook:
-    hook = db.session.scalar(sa.select(Hook).filter_by(digest=digest(key), kind=kind))
+def hook_for(kind: HookKind, url_key: str) -> Hook:
+    hook = db.session.scalar(sa.select(Hook).filter_by(digest=digest(url_key), kind=kind))
     if hook is None:
         raise NotFound(f"There is no such {kind} URL. It may have been rotated or deleted.")
     return hook
 
 
-def lock_hook(kind: HookKind, key: str) -> Hook:
+def lock_hook(kind: HookKind, url_key: str) -> Hook:
     """Locks the URL's job, and reads the URL again, as it may have been rotated meanwhile."""
-    lock_job(hook_for(kind, key).job)
-    return hook_for(kind, key)
+    lock_job(hook_for(kind, url_key).job)
+    return hook_for(kind, url_key)
 
 
 def of_job(job_id: uuid.UUID) -> sa.Select[Delivery]:
@@ -42,12 +43,6 @@ def of_job(job_id: uuid.UUID) -> sa.Select[Delivery]:
 def with_key(hook: Hook, key: str | None) -> Delivery | None:
     found = sa.select(Delivery).where(Delivery.key.is_not(None), Delivery.key == key)
     return db.session.scalar(found.filter_by(hook_id=hook.id)) if key else None
-
-
-def forget(hook: Hook, key: str | None) -> None:
-    if earlier := with_key(hook, key):
-        earlier.key = None
-        db.session.flush()
 
 
 def record(

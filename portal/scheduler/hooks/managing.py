@@ -114,12 +114,12 @@ def change(actor: User, job: Job, hook_id: int, given: HookSettings, now: dateti
 
 
 def _apply(job: Job, hook: Hook, given: HookSettings, names: set[str]) -> None:
-    if hook.kind is HookKind.PING:
-        for name in given.model_dump(exclude_defaults=True, exclude={"kind", "label"}):
-            raise Invalid(f"Only a trigger URL has the setting {name}.", name)
+    for_triggers = list(given.model_dump(exclude_defaults=True, exclude={"kind", "label"}))
+    if for_triggers and hook.kind is HookKind.PING:
+        raise Invalid(f"Only a trigger URL has the setting {for_triggers[0]}.", for_triggers[0])
     # A job's version that waits for approval may bring the parameter.
     declared = declared_for(job) | job.current_spec.declared
-    for name in sorted(given.parameters.keys() - declared.keys()):
+    if name := min(given.parameters.keys() - declared.keys(), default=None):
         raise Invalid(f"{name}: {parameters.unknown(name, declared)}", "parameters")
     hook.label = given.label or hook.label
     for name in names - {"label", "secret"}:

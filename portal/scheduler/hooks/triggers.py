@@ -45,27 +45,32 @@ def _business_date(hook: Hook, fields: Fields) -> date | None:
     return parse(_Dated, {"business_date": text}).business_date
 
 
-def deliver(hook: Hook, url_key: str, fields: Fields, key: str | None, now: datetime) -> Delivery:
-    """`key` is the delivery's own. One that was refused can be sent again with it."""
-    is_a_test = fields.headers.get("x-github-event") == "ping"
-    ignored = (
-        "It is GitHub's test of the URL." if is_a_test else fields.why_filtered_out(hook.filter)
-    )
-    event = webhooks.event_of(fields.headers)
-    # A large body's fields are read before the transaction, and a repeat's are not read at all.
-    is_new = not (ignored or deliveries.with_key(hook, key))
-    values, day = (_values(hook, fields), _business_date(hook, fields)) if is_new else ({}, None)
+def _why_ignored(hook: Hook, fields: Fields) -> str | None:
+    if fields.headers.get("x-github-event") == "ping":
+        return "It is GitHub's test of the URL."
+    return fields.why_filtered_out(hook.filter)
+
+
+def deliver(
+    hook: Hook, url_key: str, fields: Fields, delivery_key: str | None, now: datetime
+) -> Delivery:
+    """A delivery that was refused can be sent again with the same key."""
+    event, ignored = webhooks.event_of(fields.headers), _why_ignored(hook, fields)
+    # Reading a large body's fields is slow, so it is done before the transaction. Those of a repeat
+    # are not read, as they may no longer suit the job.
+    was_seen = deliveries.with_key(hook, delivery_key) is not None
+    values, day = {}, None
+    if not (ignored or was_seen):
+        values, day = _values(hook, fields), _business_date(hook, fields)
     with transaction():
         hook = deliveries.lock_hook(HookKind.TRIGGER, url_key)
-        first = deliveries.with_key(hook, key)
-        if first or not (is_new or ignored):
-            detail = "This delivery has started a run already."
-            return deliveries.record(
-                hook, event, Outcome.REPEATED, detail, now, first and first.run_id
-            )
+        first = deliveries.with_key(hook, delivery_key)
+        if first or was_seen:
+            detail, run_id = "This delivery has started a run already.", first and first.run_id
+            return deliveries.record(hook, event, Outcome.REPEATED, detail, now, run_id)
         if ignored:
             return deliveries.record(hook, event, Outcome.IGNORED, ignored, now)
         by = f"trigger “{hook.label}”"
         run = outside_runs.request(by, hook.job, values, now, day, hook.release_dependants)
         detail = describe_values({name: (run.parameters or {})[name] for name in values})
-        return deliveries.record(hook, event, Outcome.STARTED, detail, now, run.id, key)
+        return deliveries.record(hook, event, Outcome.STARTED, detail, now, run.id, delivery_key)

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
-from portal.errors import Forbidden, Invalid
+from portal.errors import Forbidden, Invalid, TooLarge
 from portal.executor import exact_json
+
+MAX_VALUES = 1_000_000
 
 _HEADER = "header:"
 # These hold credentials, which must not become a run's values, or be guessed at with a filter.
@@ -74,13 +76,21 @@ def key_of(headers: Headers, body: bytes) -> str | None:
     return None
 
 
+def _require_few_values(body: bytes) -> None:
+    """Each takes about 100 bytes once it is read. This counts the marks that come before them."""
+    if sum(map(body.count, b",[{&")) > MAX_VALUES:
+        raise TooLarge(f"The body has more than {MAX_VALUES:,} values.")
+
+
 def document_of(body: bytes, read_form: Callable[[], dict[str, str]], is_json: bool) -> object:
     """`curl -d` calls any body a form, and GitHub's form has its JSON in the field `payload`."""
+    _require_few_values(body)
     text: str | bytes = body
     if not (is_json or re.match(rb"\s*[{\[]", body)):
         form = read_form()
         if not re.match(r"\s*\{", text := form.get("payload", "")):
             return form
+        _require_few_values(text.encode())
     try:
         return exact_json.loads(text) if text.strip() else {}
     except RecursionError:

@@ -10,8 +10,8 @@ from typing import NotRequired, TypedDict, Unpack
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship, selectinload
 
-from portal.accounts import access
-from portal.accounts.models import Team, User
+from portal.accounts import access, tokens
+from portal.accounts.models import AskedWithToken, Team, User, token_columns
 from portal.db import Model, db, insert_all
 from portal.errors import Conflict
 from portal.scheduler.jobs.models import DependencyKind, Job, JobState, Version, users_of
@@ -26,7 +26,7 @@ class Verdict(StrEnum):
     SUPERSEDED = "superseded"
 
 
-class Approval(Model):
+class Approval(AskedWithToken, Model):
     """A request to approve a version, a delete, an apply, one-off values, or a secret or global."""
 
     __tablename__ = "approvals"
@@ -59,9 +59,21 @@ class Approval(Model):
 
     def open_to(self, user: User) -> bool:
         entitled = user.is_admin if self.admin_only else access.acts_for(user, self.team_id)
-        # Otherwise one person could be both, by acting once through a service account's token.
-        may_be_the_asker = user.id in (self.asker_id, *(self.asker.token_holders or ()))
-        return entitled and not (may_be_the_asker or user.is_service)
+        return entitled and not (user.is_service or self._may_have_asked(user))
+
+    def _may_have_asked(self, user: User) -> bool:
+        """One person must not be both, by asking through a service account's token that they made."""
+        if not self.asker.is_service:
+            return user.id == self.asker_id
+        if not self.team.second_approval:  # it waits for an admin, whose own change would not
+            return False
+        if self.token_maker_id:
+            return user.id == self.token_maker_id
+        return any(token.maker_id == user.id for token in tokens.of(self.asker))
+
+    def can_be_withdrawn_by(self, user: User) -> bool:
+        """Any other request is withdrawn by a newer change, or by cancelling its run."""
+        return self.deletes and user.id == self.asker_id and self.verdict is Verdict.PENDING
 
 
 class Subject(TypedDict):
@@ -127,6 +139,7 @@ def ask(
         sealed=sealed,
         asker_id=actor.id,
         asked_at=now,
+        **token_columns(actor),
         **subject,
     )
     db.session.add(approval)
@@ -135,6 +148,7 @@ def ask(
 
 
 def ask_for_versions(
+    actor: User,
     team_id: int,
     asked: Sequence[tuple[uuid.UUID, int, int, Requirement]],
     now: datetime,
@@ -144,6 +158,7 @@ def ask_for_versions(
     alike = {"team_id": team_id, "asked_at": now, "batch": batch}
     rows = [
         {"job_id": job_id, "version": version, "asker_id": author_id, **vars(required), **alike}
+        | {"token_maker_id": actor.token_maker_id if author_id == actor.id else None}
         for job_id, version, author_id, required in asked
     ]
     insert_all(Approval, rows)

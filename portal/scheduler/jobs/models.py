@@ -152,6 +152,13 @@ class Job(Model):
         return self.unmapped
 
     @property
+    def stopped_as(self) -> str | None:
+        """Says how it has been stopped, if it has. Only its own team can then start it."""
+        if self.state is not JobState.ACTIVE:
+            return self.state.replace("_", " ")
+        return self.mode and f"on {self.mode.replace('_', '-')}"
+
+    @property
     def full_name(self) -> str:
         return f"{self.team.name}/{self.name}"
 
@@ -236,6 +243,13 @@ def boxes_around(job: Job) -> list[Job]:
         job = db.session.get_one(Job, job.box_id)
         boxes.append(job)
     return boxes
+
+
+def why_closed_to_outsiders(job: Job) -> str | None:
+    for each in (job, *boxes_around(job)):
+        if how := each.stopped_as:
+            return f"Its team has stopped {'this job' if each is job else 'its box'}: it is {how}."
+    return None
 
 
 def lock_job(job: Job) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from portal.errors import Invalid
 from portal.executor import input_names
+from portal.scheduler.jobs import parameters
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.scheduler.jobs.parameters import Parameter
 from portal.scheduler.jobs.references import id_of
@@ -14,18 +15,17 @@ Declared = Mapping[str, Parameter]
 
 
 def from_boxes(catalogue: Catalogue, spec: JobSpec) -> dict[str, Parameter]:
-    """An inner box's parameter takes the place of an outer one's that has its name."""
-    found: dict[str, Parameter] = {}
-    seen = set()  # a cycle of boxes is refused by another rule
-    while spec.in_box and spec.in_box not in seen:
-        seen.add(spec.in_box)
-        spec = catalogue.job(id_of(spec.in_box)).current_spec
-        found = spec.declared | found
-    return found
+    boxes: dict[str, JobSpec] = {}
+    while spec.in_box and spec.in_box not in boxes:  # a cycle of boxes is refused by another rule
+        reference = spec.in_box
+        boxes[reference] = spec = catalogue.job(id_of(reference)).current_spec
+    return parameters.inherited([box.declared for box in boxes.values()])
 
 
 def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | None) -> None:
     _check_names(catalogue, spec, before)
+    if spec.repair_job and spec.repair_job != (before and before.repair_job):
+        _check_repair_job(catalogue.job(id_of(spec.repair_job)).current_spec)
     inherited = from_boxes(catalogue, spec)
     _check_with(spec, inherited)
     if job.is_box and (
@@ -34,6 +34,12 @@ def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | 
         given = inherited | spec.declared
         if given or (before and (before.parameters or from_boxes(catalogue, before))):
             _check_members(catalogue, job, given, {job.id})
+
+
+def _check_repair_job(fixer: JobSpec) -> None:
+    if needed := [each.name for each in fixer.parameters if each.must_be_given]:
+        message = f"A repair job runs with its defaults, and that one has none for {needed[0]}."
+        raise Invalid(message, "repair_job")
 
 
 def _check_names(catalogue: Catalogue, spec: JobSpec, before: JobSpec | None) -> None:

@@ -1,15 +1,10 @@
-"""A job's parameters, and the rules for the values that a run may be given. These are pure rules.
-
-A value may be of its own type, or be text as a form, a command line or a webhook gives it.
-"""
+"""A job's parameters, and the rules for the values that a run may be given. These are pure rules."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from enum import StrEnum
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +12,6 @@ from pydantic import (
     Field,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
@@ -26,104 +20,45 @@ from portal.executor import exact_json
 from portal.executor.attempt import Value, as_text
 from portal.executor.field_types import MAX_ENV, VariableName
 from portal.fields import AnyCase, Input, Line, Required
-from portal.text import storable
-from portal.timetable import dates
+from portal.scheduler.jobs.parameter_types import ORDERED, Type, converted, text_of
 from portal.timetable.words import listed
 
 MAX_PARAMETERS = 50
-MAX_TEXT = 10_000
-MAX_INTEGER = 2**63 - 1
 
 Values = dict[str, Value]
 GivenValues = Annotated[
     dict[str, Any], Field(max_length=1000, description="Values for the job's parameters, by name.")
 ]
 
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True)
-_BOOLEANS |= dict.fromkeys(("false", "no", "off", "n", "0"), False)
-
-
-class Type(StrEnum):
-    TEXT = "text"
-    INTEGER = "integer"
-    NUMBER = "number"
-    BOOLEAN = "boolean"
-    DATE = "date"
-    CHOICE = "choice"
-
-
-ORDERED = (Type.INTEGER, Type.NUMBER, Type.DATE)
-
-
-def _text_of(given: object) -> str:
-    if isinstance(given, list | dict):
-        raise ValueError("Give one value, and not a list or an object.")
-    return storable(given) if isinstance(given, str) else exact_json.dumps(given)
-
-
-def _decimal(text: str, is_whole: bool) -> Decimal:
-    """Takes either decimal mark, and thousands separators, unless that could be read two ways."""
-    text = re.sub(
-        r"(?<=[0-9])[ _'\u00a0\u202f](?=[0-9]{3}(?![0-9]))", "", text.replace("\u2212", "-")
-    )
-    if re.fullmatch(rf"[-+]?[1-9][0-9]{{0,2}}{'[.]' if is_whole else ','}[0-9]{{3}}", text):
-        raise ValueError(f"{text} could be read in two ways. Write it like 1250, or like 1.25.")
-    if re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", text):
-        text = text.replace(",", "")
-    elif re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(\.[0-9]{3})+(\.[0-9]{3}|,[0-9]+)", text):
-        text = text.replace(".", "")
-    text = text.replace(",", ".")
-    if not re.fullmatch(
-        r"[-+]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?", text
-    ):
-        raise ValueError("Give a whole number." if is_whole else "Give a number.")
-    return Decimal(text)
-
-
-def _number(text: str, is_whole: bool) -> int | float:
-    exact = _decimal(text, is_whole)
-    if abs(exact) > MAX_INTEGER:
-        raise ValueError("That number is too large.")
-    if exact == int(exact):
-        return int(exact)
-    if is_whole:
-        raise ValueError("Give a whole number.")
-    if Decimal(repr(float(exact))) != exact:
-        raise ValueError("Use at most 15 digits, or the number could not be kept exactly.")
-    return float(exact)
-
-
-def _converted(kind: Type, given: object) -> Value:
-    text = _text_of(given)
-    if len(text) > MAX_TEXT:
-        raise ValueError(f"Use at most {MAX_TEXT:,} characters.")
-    match kind:
-        case Type.INTEGER | Type.NUMBER:
-            return _number(text.strip(), kind is Type.INTEGER)
-        case Type.BOOLEAN:
-            if (found := _BOOLEANS.get(text.strip().lower())) is None:
-                raise ValueError("Give true or false.")
-            return found
-        case Type.DATE:
-            return dates.read_one(text).isoformat()
-    return text
-
 
 def _is_blank(given: object) -> bool:
     return given is None or (isinstance(given, str) and not given.strip())
 
 
-@lru_cache(maxsize=256)
+_ASCII_CLASSES = {
+    r"\w": "[[:word:]]",
+    r"\W": "[[:^word:]]",
+    r"\d": "[[:digit:]]",
+    r"\D": "[[:^digit:]]",
+}
+
+
+@lru_cache(maxsize=32)  # one can take 10 MB
 def _matcher(pattern: str) -> SchemaValidator:
     """Strangers supply the text, so this uses Pydantic's engine, whose time is linear."""
-    SchemaValidator(core_schema.str_schema(pattern=pattern))  # as in "a)|(b", which would escape
+    # With all of Unicode's letters, an ordinary \w{1,255} would be too large for that engine.
+    pattern = re.sub(r"\\.", lambda found: _ASCII_CLASSES.get(found[0], found[0]), pattern)
+    # It is compiled alone first, as "a)|(b" would be valid within the brackets, and match too much.
+    SchemaValidator(core_schema.str_schema(pattern=pattern))
     return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z"))
 
 
 def _is_a_pattern(pattern: str) -> str:
     try:
         _matcher(pattern)
-    except SchemaError:
+    except SchemaError as error:
+        if "size limit" in str(error):
+            raise ValueError("This pattern repeats too much. Write + for a large count.") from None
         raise ValueError(
             "Give a regular expression, such as [A-Z]{2}[0-9]+. "
             "It cannot look ahead or behind, or refer back to a group."
@@ -138,7 +73,7 @@ def _nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 Pattern = Annotated[Line, Field(max_length=500), Required, AfterValidator(_is_a_pattern)]
-Choice = Annotated[Line, BeforeValidator(_text_of), Field(max_length=200), Required]
+Choice = Annotated[Line, BeforeValidator(text_of), Field(max_length=200), Required]
 # Text comes last, since a YAML file's scalar is read as the last type that its field takes.
 Given = bool | int | float | str | None
 
@@ -149,7 +84,9 @@ class Parameter(Input):
     label: Annotated[Line, Field(max_length=100)] = ""
     help: Annotated[Line, Field(max_length=500)] = ""
     required: bool = False
-    choices: list[Choice] = Field([], max_length=500, description="For the type choice.")
+    choices: list[Choice] = Field(
+        [], max_length=500, validate_default=True, description="For the type choice."
+    )
     min: Given = Field(None, description="For an integer, a number or a date.")
     max: Given = None
     pattern: Pattern | None = Field(None, description="All of a text must match it.")
@@ -165,24 +102,38 @@ class Parameter(Input):
             raise ValueError("Only an integer, a number or a date has a range.")
         if isinstance(given, str) and "\n" in given.strip():
             raise ValueError("Keep this to one line.")
-        return _converted(kind, given.strip() if isinstance(given, str) else given)
+        return converted(kind, given.strip() if isinstance(given, str) else given)
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if (self.type is Type.CHOICE) != bool(self.choices):
+    @field_validator("choices")
+    @classmethod
+    def _only_for_a_choice(cls, choices: list[str], info: ValidationInfo) -> list[str]:
+        if "type" in info.data and (info.data["type"] is Type.CHOICE) != bool(choices):
             raise ValueError("A parameter has choices if its type is choice, and only then.")
-        if len(set(self.choices)) < len(self.choices):
+        if len(set(choices)) < len(choices):
             raise ValueError("One of its choices is given twice.")
-        if self.pattern and self.type is not Type.TEXT:
+        return choices
+
+    @field_validator("pattern")
+    @classmethod
+    def _only_for_text(cls, pattern: str | None, info: ValidationInfo) -> str | None:
+        if pattern and info.data.get("type", Type.TEXT) is not Type.TEXT:
             raise ValueError("Only text has a pattern.")
-        if self.min is not None and self.max is not None and _is_less(self.max, self.min):
+        return pattern
+
+    @field_validator("max")
+    @classmethod
+    def _after_min(cls, high: Value, info: ValidationInfo) -> Value:
+        if None not in (high, low := info.data.get("min")) and _is_less(high, low):
             raise ValueError("Its min is more than its max.")
-        if self.default is not None:
-            try:
-                self.default = self.checked(self.default)
-            except ValueError as error:
-                raise ValueError(f"Its default breaks its own rules. {error}") from None
-        return self
+        return high
+
+    @field_validator("default")
+    @classmethod
+    def _within_the_rules(cls, default: Value, info: ValidationInfo) -> Value:
+        others_are_valid = info.data.keys() == cls.model_fields.keys() - {"default"}
+        if default is None or not others_are_valid:
+            return default
+        return cls.model_construct(**info.data).checked(default)
 
     @property
     def must_be_given(self) -> bool:
@@ -192,7 +143,7 @@ class Parameter(Input):
         """Returns the value that a run gets. `given` is None if it was left out."""
         if _is_blank(given):
             return self._when_blank(given)
-        value = _converted(self.type, given)
+        value = converted(self.type, given)
         if self.type is Type.CHOICE:
             return self._chosen(str(value))
         if self.pattern and not _matcher(self.pattern).isinstance_python(value):
@@ -239,6 +190,11 @@ def _is_less(one: Any, other: Any) -> bool:
     return bool(one < other)
 
 
+def inherited(outwards: Sequence[Mapping[str, Parameter]]) -> dict[str, Parameter]:
+    """Joins the parameters of a job and its boxes. An inner one replaces an outer one of its name."""
+    return {name: it for declared in reversed(outwards) for name, it in declared.items()}
+
+
 def unknown(name: str, known: Collection[str]) -> str:
     if near := _nearest(name, known):
         return f"There is no such parameter. Did you mean {near}?"
@@ -271,4 +227,5 @@ def describe_values(values: Mapping[str, Value]) -> str:
     """For the audit trail and lists of runs, so it is one line, with long values cut short."""
     given = {name: as_text(value) for name, value in values.items() if value is not None}
     texts = {name: " ".join(text.split()) for name, text in given.items()}
-    return ", ".join(f"{name}={text[:60]}{'…' * (len(text) > 60)}" for name, text in texts.items())
+    short = {name: f"{text[:60]}…" if text[60:] else text for name, text in texts.items()}
+    return ", ".join(f"{name}={text}" for name, text in short.items())

@@ -148,6 +148,14 @@ def _has_been_made_up_for(lost: RunRow) -> bool:
     return lost.item is None and bool(db.session.scalar(sa.select(later)))
 
 
+def _is_beside_the_failure(ending: Ending, failures: FailureStatus) -> bool:
+    """An outsider's success does not make up for a failure of the team's own work."""
+    if not (ending.run.from_outside and ending.state is RunState.SUCCEEDED):
+        return False
+    failed = sa.select(runs.c.from_outside).where(runs.c.id == failures.failed_run_id)
+    return failures.failed_due_at is not None and not db.session.scalar(failed)
+
+
 def _needs_triage(job: _JobRow, ending: Ending) -> bool:
     """It does if it went wrong, or if it may settle the dead letter of a run that did."""
     run = ending.run
@@ -179,7 +187,8 @@ class _Effects:
                 # A success settles any dead letter that is left. A failure needs no new one.
                 self._for_triage += [run.id] if state is RunState.SUCCEEDED else []
                 continue
-            failures = failures.after(run, state, at, newest)
+            if not _is_beside_the_failure(ending, failures):
+                failures = failures.after(run, state, at, newest)
             if run.slot and run.started_at and not run.date_is_chosen:
                 update["busy_until"] = run.slot + (at - run.started_at)
             if _needs_triage(job, ending):

@@ -45,6 +45,7 @@ class NewRun:
     last_slot: datetime | None = None
 
     requested_by: str | None = None
+    from_outside: bool = False
     env: dict[str, str] | None = None
     parameters: Values | None = None
     timeout: float | None = None

@@ -22,6 +22,7 @@ def item_run(job: Job, parent: RunRow, index: int, item: str) -> NewRun:
         reason=WAITS_ITS_TURN,
         waits_for=WaitsFor.OTHER_ITEMS,
         date=RunDate.of(parent),
+        from_outside=parent.from_outside,
         env=parent.env,
         timeout=parent.timeout,
         correlation=correlation_of(parent),

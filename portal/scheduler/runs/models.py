@@ -96,7 +96,7 @@ OUT_OF_THE_QUEUE = (WaitsFor.APPROVAL, WaitsFor.CONDITION, WaitsFor.OPERATOR, Wa
 
 # The `requested_by` of a run that Rota itself asks for, such as that of a repair job.
 ROTA = "Rota"
-# The `requested_by` of a placeholder's run that a ping reported, and the `worker` of its attempt.
+# What is shown as the `requested_by` of a run that pings report, and is its attempt's `worker`.
 PING = "a ping"
 
 _JSON = sa.JSON(none_as_null=True)
@@ -153,6 +153,7 @@ class Run(Model):
         partial_index("ix_runs_time_out", "times_out_at", where="times_out_at IS NOT NULL"),
         partial_index("ix_runs_backfill", "backfill_id", where="backfill_id IS NOT NULL"),
         partial_index("ix_runs_trail", "correlation", where="correlation IS NOT NULL"),
+        partial_index("ix_runs_ping", "ping_key", "id", where="ping_key IS NOT NULL"),
         partial_index("ix_runs_requester", "requested_by", "id", where="requested_by IS NOT NULL"),
         # An edit deletes planned runs, and their ids must not come round again.
         {"sqlite_autoincrement": True},
@@ -194,6 +195,9 @@ class Run(Model):
     stop_reason: Mapped[str | None]  # set to tell its worker to cancel it
 
     requested_by: Mapped[str | None]
+    # Its work was asked for through a share or a trigger URL. Members and reruns keep this.
+    from_outside: Mapped[bool] = mapped_column(server_default=sa.false())
+    ping_key: Mapped[str | None]  # set if pings report it; see hooks/pings.py
     env: Mapped[dict[str, str] | None] = mapped_column(_JSON)  # one-off values
     parameters: Mapped[dict[str, Value] | None] = mapped_column(_JSON)  # see parameter_values.py
     timeout: Mapped[float | None]  # in place of the job's
@@ -235,7 +239,7 @@ class Run(Model):
 
     @property
     def is_pinged(self) -> bool:
-        return self.requested_by == PING
+        return self.ping_key is not None
 
     @property
     def duration(self) -> float | None:
@@ -416,6 +420,8 @@ class RunRow(Protocol):
     attempts: int
     stop_reason: str | None
     requested_by: str | None
+    from_outside: bool
+    ping_key: str | None
     env: dict[str, str] | None
     parameters: dict[str, Value] | None
     timeout: float | None

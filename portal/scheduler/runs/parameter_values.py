@@ -19,17 +19,17 @@ from portal.scheduler.runs import members
 from portal.scheduler.runs.models import RunRow
 
 
-def _given_by(box_reference: str | None) -> dict[str, Parameter]:
-    if box_reference is None:
-        return {}
-    box = db.session.get_one(Job, id_of(box_reference))
-    outermost_first = reversed([box, *boxes_around(box)])
-    return {name: it for each in outermost_first for name, it in each.spec.declared.items()}
+def _of_boxes(box_reference: str | None) -> list[dict[str, Parameter]]:
+    """Returns the parameters of this box and of each box around it, from the inside outwards."""
+    box = db.session.get_one(Job, id_of(box_reference)) if box_reference else None
+    return [each.spec.declared for each in (box, *boxes_around(box))] if box else []
 
 
 def declared_for(job: Job) -> dict[str, Parameter]:
     """Returns the parameters of the job's boxes, and then its own."""
-    return {} if job.spec.is_placeholder else _given_by(job.spec.in_box) | job.spec.declared
+    if job.spec.is_placeholder:
+        return {}
+    return parameters.inherited([job.spec.declared, *_of_boxes(job.spec.in_box)])
 
 
 def of_parent(parent_id: int | None, job: Job) -> Values:
@@ -42,53 +42,67 @@ def of_parent(parent_id: int | None, job: Job) -> Values:
 
 def checked(job: Job, given: Mapping[str, object]) -> Values | None:
     """Returns the values to store with a run that is asked for, or raises Invalid."""
-    return parameters.check(declared_for(job), given) or None
+    values = parameters.check(declared_for(job), given)
+    # A box's rules hold even if its member declares the parameter again.
+    for of_box in _of_boxes(job.spec.in_box) if values else ():
+        chosen = {name: values[name] for name in of_box if given.get(name) not in (None, "")}
+        parameters.check({name: of_box[name] for name in chosen}, chosen)
+    return values or None
 
 
 def to_repeat(past: RunRow, job: Job) -> Values:
-    """Returns the values of a run, for its job as it is now."""
+    """Returns the values of a run, for its job as it is now.
+
+    The value of a parameter that has gone is dropped, unless somebody chose it. That one stays, and
+    so is refused, or a job whose parameter was renamed would quietly get the new one's default.
+    """
     if past.parameters is None:  # it never started
         return of_parent(past.box_run_id, job)
-    had = db.session.get_one(Version, (past.job_id, past.version)).spec.declared
-    return _carried_over(past.parameters, had, declared_for(job))
+    declared = declared_for(job)
+    kept = declared.keys() | _chosen_but_gone(past.id, past.parameters, declared)
+    return _keeping_empty({k: it for k, it in past.parameters.items() if k in kept}, declared)
 
 
-def _carried_over(
-    values: Values, before: Mapping[str, Parameter], after: Mapping[str, Parameter]
-) -> Values:
-    """Drops the values of parameters that have gone, unless somebody chose them for this job.
+def _chosen_but_gone(
+    run_id: int | None, values: Values, declared: Mapping[str, Parameter]
+) -> list[str]:
+    """`values` are those of that run, whose version and whose boxes' versions declared them."""
+    if not (gone := [name for name in values if name not in declared and values[name] is not None]):
+        return []
+    around = members.outwards(run_id)
+    versions = (db.session.get_one(Version, (run.job_id, run.version)) for run in around)
+    had = parameters.inherited([version.spec.declared for version in versions])
+    usual = {name: it.checked(None) for name, it in had.items() if not it.must_be_given}
+    return [name for name in gone if values[name] != usual.get(name)]
 
-    Those stay, and so are refused, or the run of a job whose parameter was renamed would quietly
-    get the new one's default.
-    """
 
-    def was_chosen(name: str) -> bool:
-        its = before.get(name)
-        return its is not None and (its.must_be_given or values[name] != its.checked(None))
-
-    return {name: it for name, it in values.items() if name in after or was_chosen(name)}
+def _keeping_empty(values: Values, declared: Mapping[str, Parameter]) -> Values:
+    """A value that was left empty must not become a default that has been added since."""
+    with_default = (name for name, it in declared.items() if it.default is not None)
+    return values | {name: "" for name in with_default if values.get(name, "") is None}
 
 
 class Resolver:
     """Gives the runs of one batch their values. It reads each box only once."""
 
     def __init__(self) -> None:
-        self._given_by = cache(_given_by)
+        self._given_by = cache(lambda box: parameters.inherited(_of_boxes(box)))
 
-    def resolve(self, run: RunRow, spec: JobSpec, inherited: Values | None) -> Values:
+    def resolve(self, run: RunRow, spec: JobSpec, of_parent: Values | None) -> Values:
         """Raises Invalid if the values do not suit the job, which may have been edited since."""
         if run.attempts:
             return run.parameters or {}
-        own, inherited = run.parameters or {}, inherited or {}
-        # The box's run has checked its own values, against the box as it was when it opened.
-        of_boxes = self._given_by(spec.in_box)
-        declared = {name: it for name, it in of_boxes.items() if name not in inherited}
-        declared |= spec.declared
-        given: Values = {
-            name: it for name, it in inherited.items() if name in declared and it is not None
-        }
-        given |= {name: it for name, it in own.items() if name in declared or name not in inherited}
-        values = inherited | own | parameters.check(declared, given)
+        inherited, declared = of_parent or {}, self._given_by(spec.in_box) | spec.declared
+        own = _keeping_empty(run.parameters or {}, declared)
+        # The parent run has checked its own values, against its job as it was when it started.
+        trusted = inherited.keys() - spec.declared.keys()
+        trusted -= set(_chosen_but_gone(run.box_run_id, inherited, declared))
+        given = {name: it for name, it in inherited.items() if it is not None} | own
+        checked = parameters.check(
+            {name: it for name, it in declared.items() if name not in trusted},
+            {name: it for name, it in given.items() if name not in trusted},
+        )
+        values = inherited | own | checked
         for name in values:
             if why := input_names.why_refused(name, spec.own_names):
                 raise Invalid(f"{why} It is given a parameter of that name.")

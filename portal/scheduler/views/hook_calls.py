@@ -1,6 +1,5 @@
 """The trigger and ping URLs themselves. They need no token, as the URL is the credential."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -9,15 +8,14 @@ from pydantic import BaseModel, Field
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from portal.clock import utcnow
-from portal.errors import Forbidden, Invalid, TooLarge, TooMany
-from portal.executor.masking import Masker
+from portal.errors import Forbidden, TooLarge, TooMany
 from portal.executor.spool import CHUNK
 from portal.fields import Line, parse
 from portal.runtime.encryption import decrypt
-from portal.scheduler.hooks import deliveries, pings, triggers, webhooks
+from portal.scheduler.hooks import deliveries, ping_requests, pings, triggers, webhooks
 from portal.scheduler.hooks.managing import PATHS
 from portal.scheduler.hooks.models import Hook, HookKind, Outcome
-from portal.scheduler.hooks.pings import Ping, Signal
+from portal.scheduler.hooks.ping_requests import Ping, PingKind
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.web.access import public
 from portal.web.api import Output, api_blueprint
@@ -28,7 +26,6 @@ api = api_blueprint("triggers and pings")
 MAX_RATE = 120  # requests a minute, to one URL
 MAX_DELIVERY = 25 * 2**20  # as much as GitHub sends
 MAX_PING = 100 * 2**20
-KEPT_CHUNKS = 8  # from each end of a ping's body
 
 _TRIGGER, _PING = (f"{PATHS[kind]}/<key>" for kind in (HookKind.TRIGGER, HookKind.PING))
 
@@ -47,10 +44,13 @@ def _limit_rate(hook: Hook, event: str, scope: str = "deliveries") -> None:
 
 
 def _verified_body(hook: Hook, headers: webhooks.Headers) -> bytes:
+    too_large = TooLarge(f"The body is over {MAX_DELIVERY // 2**20} MB.")
     try:
         body = request.get_data()
     except RequestEntityTooLarge:
-        raise TooLarge(f"The body is over {MAX_DELIVERY // 2**20} MB.") from None
+        raise too_large from None
+    if len(body) > MAX_DELIVERY:  # a body with no stated length is cut off without an error
+        raise too_large
     if hook.sealed:
         webhooks.verify(decrypt(hook.sealed), headers, body, utcnow())
     return body
@@ -65,7 +65,7 @@ def _form() -> dict[str, str]:
 
 @api.post(_TRIGGER, strict_slashes=False)
 @public
-@accepts(MAX_DELIVERY)
+@accepts(MAX_DELIVERY + 1)
 @api.output(Delivered, 202)
 @api.also(200, "It was ignored, or it repeats an earlier delivery", Delivered)
 def trigger(key: str) -> tuple[Delivered, int]:
@@ -75,11 +75,11 @@ def trigger(key: str) -> tuple[Delivered, int]:
     event = webhooks.event_of(headers)
     try:
         body = _verified_body(hook, headers)
-    except (Forbidden, Invalid, TooLarge):
+    except (Forbidden, TooLarge) as refusal:
         # These are counted apart, or whoever has only the URL could shut out its real sender.
         _limit_rate(hook, event, "unverified deliveries")
-        with deliveries.recording_refusals(hook, event, utcnow()):
-            raise
+        deliveries.record_refusal(hook.id, event, Outcome.REFUSED, refusal.message, utcnow())
+        raise
     _limit_rate(hook, event)
     with deliveries.recording_refusals(hook, event, utcnow()):
         fields = webhooks.Fields(headers, webhooks.document_of(body, _form, request.is_json))
@@ -92,37 +92,20 @@ class PingQuery(BaseModel):
     business_date: BusinessDate | None = None
 
 
-def _signal_of(suffix: str) -> tuple[Signal, int | None]:
-    if suffix.isascii() and suffix.isdigit() and len(suffix) <= 3 and int(suffix) <= 255:
-        return Signal.FAIL if int(suffix) else Signal.SUCCESS, int(suffix)
-    if suffix.lower() not in tuple(Signal):
-        raise Invalid("After the URL, write /start, /fail, /log or an exit code from /0 to /255.")
-    return Signal(suffix.lower()), None
-
-
-def _masked_body(key: str) -> Iterator[bytes]:
-    """A script that runs with `set -x` prints its own ping URL."""
-    masker = Masker([], [key])
+def _ping_body() -> Iterator[bytes]:
     try:
-        while data := request.stream.read(CHUNK // 2):
-            yield masker.feed(data)
-        yield masker.flush()
+        while data := request.stream.read(CHUNK):
+            yield data
     except RequestEntityTooLarge:  # the ping still counts, as its result matters more
-        yield f"\n[... The body is over {MAX_PING // 2**20} MB, so it is left out ...]\n".encode()
+        yield f"\n[... The body is over {MAX_PING // 2**20} MB, so it is cut off here ...]\n".encode()
 
 
-def _ends_of_body(key: str) -> list[tuple[int, bytes]]:
-    head: list[tuple[int, bytes]] = []
-    tail: deque[tuple[int, bytes]] = deque(maxlen=KEPT_CHUNKS)
-    start, held = 0, b""
-    for data in _masked_body(key):
-        if len(held := held + data) >= CHUNK:
-            (head if len(head) < KEPT_CHUNKS else tail).append((start, held[:CHUNK]))
-            start, held = start + CHUNK, held[CHUNK:]
-    return [*head, *tail, *([(start, held)] if held else [])]
-
-
-_AS_A_PING: dict[str, Any] = {"methods": ["GET", "POST"], "strict_slashes": False}
+# A doubled slash must not be answered with a redirect, which curl would take for a success.
+_AS_A_PING: dict[str, Any] = {
+    "methods": ["GET", "POST"],
+    "strict_slashes": False,
+    "merge_slashes": False,
+}
 
 
 @api.route(_PING, **_AS_A_PING)
@@ -130,14 +113,13 @@ _AS_A_PING: dict[str, Any] = {"methods": ["GET", "POST"], "strict_slashes": Fals
 @public
 @accepts(MAX_PING)
 @api.file("text/plain")
-def ping(key: str, suffix: str = Signal.SUCCESS) -> Response:
+def ping(key: str, suffix: str = PingKind.SUCCESS) -> Response:
     """Reports on a placeholder. The suffix is start, fail, log or an exit code."""
     hook = deliveries.hook_for(HookKind.PING, key)
     _limit_rate(hook, "")
     with deliveries.recording_refusals(hook, "", utcnow()):
         asked = parse(PingQuery, request.args.to_dict())
-        given = Ping(
-            *_signal_of(suffix), asked.rid or None, asked.business_date, _ends_of_body(key)
-        )
-        pings.receive(key, given, utcnow())
+        kind, exit_code = ping_requests.read_suffix(suffix)
+        body = ping_requests.ends_of(_ping_body(), key)
+        pings.receive(key, Ping(kind, exit_code, asked.rid, asked.business_date, body), utcnow())
     return Response("OK", mimetype="text/plain", headers={"Cache-Control": "no-store"})

@@ -21,7 +21,7 @@ from portal.scheduler.views import typed_lists
 from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
-from portal.web.idempotency import once_per_key_in_secret, takes_a_key
+from portal.web.idempotency import once_per_key_encrypted, takes_a_key
 from portal.web.pages import redirect_to
 from portal.web.paging import Paging, paged
 
@@ -148,7 +148,7 @@ def _issued(issue: Callable[[], tuple[Hook, str]], status: int) -> Response:
         shown = IssuedHook(**dict(HookInfo.model_validate(hook)), url=url)
         return make_response(jsonify(shown.model_dump(mode="json")), status)
 
-    return once_per_key_in_secret(answer)
+    return once_per_key_encrypted(answer)
 
 
 @api.post("/jobs/<uuid:job_id>/hooks")

@@ -20,7 +20,7 @@ from portal.scheduler.jobs import diffs, job_search, preview, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.views import job_form, parameter_form, schedule_form
+from portal.scheduler.views import job_form, parameter_editor, schedule_form
 from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers
 from portal.web.forms import Form
@@ -41,7 +41,7 @@ def _page(form: Form, job: Job | None = None, **context: Any) -> Response:
         job=job,
         teams=teams,
         barred=[team.name for team in ([job.team] if job else teams) if team.id not in granted],
-        parameter_rows=len(parameter_form.rows_of(form)),
+        parameter_rows=len(parameter_editor.rows_of(form)),
         machines=pools_by_machine(),
         calendars=[each.name for each in calendars.all_calendars()],
         **_preview(form),
@@ -114,9 +114,9 @@ def _merge_their_changes(form: Form, base: dict[str, Any], theirs: dict[str, Any
     """After a conflict, puts the other person's text into each field that this person left alone."""
     before, after = Form(base, posted=False).values, Form(theirs, posted=False).values
     # Rows can move, so the parameters are taken from one person or the other as a whole.
-    if parameter_form.rows_of(form) == parameter_form.rows_of(Form(base, posted=False)):
-        parameter_form.set_rows(form, parameter_form.rows_of(Form(theirs, posted=False)))
-    for name in (name for name in theirs if not parameter_form.is_field(name)):
+    if parameter_editor.rows_of(form) == parameter_editor.rows_of(Form(base, posted=False)):
+        parameter_editor.set_rows(form, parameter_editor.rows_of(Form(theirs, posted=False)))
+    for name in (name for name in theirs if not parameter_editor.is_field(name)):
         if unix_lines(" ".join(form.values.getlist(name))) == unix_lines(
             " ".join(before.getlist(name))
         ):

@@ -18,7 +18,7 @@ from portal.executor.payloads.base import Executable
 from portal.scheduler.jobs.body import KINDS, JobBody, fields_of
 from portal.scheduler.jobs.output_references import OutputReference
 from portal.scheduler.jobs.spec import Labels, RunSettings
-from portal.scheduler.views import parameter_form, schedule_form, typed_lists
+from portal.scheduler.views import parameter_editor, schedule_form, typed_lists
 from portal.timetable import parsing
 from portal.timetable.words import duration
 from portal.web.forms import Form
@@ -104,7 +104,7 @@ def to_text(body: JobBody, zone: str) -> dict[str, Any]:
         else "",
         "for_each_output": body.for_each if isinstance(body.for_each, str) else "",
         **schedule_form.window_to_text(body.window, zone),
-        **parameter_form.to_text(body.parameters),
+        **parameter_editor.to_text(body.parameters),
         "kind": body.kind or _FIRST_KIND,
     }
 
@@ -149,7 +149,7 @@ def from_text(form: Form) -> dict[str, Any]:
     is_executable = issubclass(KINDS[kind], Executable)
     values["for_each"] = _for_each(form) if is_executable else None
     values |= {} if is_executable else {"inputs": {}, "machine": None, "on_every_machine": False}
-    values["parameters"] = parameter_form.from_text(form)
+    values["parameters"] = parameter_editor.from_text(form)
     values |= {"resources": {}, "parameters": []} if kind == "placeholder" else {}
     return values
 

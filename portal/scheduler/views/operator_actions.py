@@ -1,9 +1,11 @@
 """A job's dependencies and the operator's actions, as a page and in the API."""
 
 import uuid
+from datetime import datetime
 
 import sqlalchemy as sa
 from flask import Blueprint, Response
+from pydantic import BaseModel
 
 from portal.accounts.access import acts_for
 from portal.accounts.models import Right
@@ -15,6 +17,8 @@ from portal.scheduler.actions import rerun_failures as reruns
 from portal.scheduler.jobs import versions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.parameters import Values
+from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import PendingDate
 from portal.scheduler.runs.parameter_values import declared_for
@@ -54,6 +58,7 @@ def _page(job: Job, form: Form) -> Response:
         context = {"next": follows, "usual": usual, "declared": (declared := declared_for(job))}
         if not any(key.startswith("parameters.") for key in form.values):
             form.values.update(parameter_fields.to_text(declared, follows.target.values(job)))
+            form.values["values_for"] = its.day.isoformat()
         if job.live and job.spec.condition:
             context["condition"] = versions.readable(job, job.live).condition
             context["unmet"] = explanations.explain(job, its, waiting and waiting.box_run_id, now)
@@ -61,6 +66,30 @@ def _page(job: Job, form: Form) -> Response:
             context["pending"] = sorted(db.session.scalars(pending))
     graph = None if htmx.target == "live_starts" else diagrams.graph(job, now)
     return form.page("runs/dependencies.html", job=job, graph=graph, **context)
+
+
+class _Dates(BaseModel):
+    values_for: BusinessDate | None = None
+    business_date: BusinessDate | None = None
+
+
+def _require_values_for_the_date(job: Job, form: Form, values: Values, now: datetime) -> None:
+    """The form has the values of one date's run, which must not be forced on another date's."""
+    dates, declared = form.parse(_Dates), declared_for(job)
+    if dates.values_for in (None, dates.business_date):
+        return
+    shown, wanted = (
+        parameter_fields.to_text(declared, operator_actions.target_of(job, day, now).values(job))
+        for day in (dates.values_for, dates.business_date)
+    )
+    typed = parameter_fields.to_text(declared, values)
+    untouched = (key for key in shown if typed[key] == shown[key])
+    if stale := {key: wanted[key] for key in untouched if wanted[key] != shown[key]}:
+        for key, text in (stale | {"values_for": form.text("business_date")}).items():
+            form.values[key] = text
+        raise Conflict(
+            "That date has other values, which are filled in now. Check them, and force again."
+        )
 
 
 @blueprint.get("/jobs/<uuid:job_id>/dependencies")
@@ -84,6 +113,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
             given = form.parse(
                 operator_actions.ForceStart, timeout=form.seconds("timeout"), parameters=values
             )
+            _require_values_for_the_date(job, form, values, now)
             operator_actions.force_start(actor(), job, given, now)
         return redirect_to("operator_actions.show", job_id=job.id)
 

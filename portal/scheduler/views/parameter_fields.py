@@ -1,12 +1,14 @@
 """The fields in which a run's form takes the values of the job's parameters."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
-from flask import Blueprint
+from flask import Blueprint, request
 
 from portal.executor.attempt import Value, as_text
 from portal.scheduler.jobs import parameters
-from portal.scheduler.jobs.parameters import Parameter, Type
+from portal.scheduler.jobs.parameter_types import Type
+from portal.scheduler.jobs.parameters import Parameter, Values
 from portal.web.forms import Form
 
 blueprint = Blueprint("parameter_fields", __name__)
@@ -25,17 +27,27 @@ def to_text(
     return {_PREFIX + name: "" if it is False else as_text(it) for name, it in shown.items()}
 
 
-def from_text(form: Form, declared: Mapping[str, Parameter]) -> dict[str, object]:
-    """This has what the form showed, so a parameter that has gone since is not dropped unseen."""
+def from_query(declared: Mapping[str, Parameter]) -> dict[str, str]:
+    """For a form that a link fills in. A tick box would show any text as ticked, even "false"."""
+    asked = request.args.to_dict()
+    for name, parameter in declared.items():
+        if parameter.type is Type.BOOLEAN and (text := asked.pop(_PREFIX + name, None)):
+            with suppress(ValueError):
+                asked |= to_text({name: parameter}, {name: parameter.checked(text)})
+    return to_text(declared) | asked
+
+
+def from_text(form: Form, declared: Mapping[str, Parameter]) -> Values:
+    """A value for a parameter that has been removed meanwhile is kept, so that it is refused."""
     typed = {
         key.removeprefix(_PREFIX): form.text(key).strip()
         for key in form.values
         if key.startswith(_PREFIX)
     }
-    values: dict[str, object] = {name: it for name, it in typed.items() if it or name in declared}
+    values: Values = {name: it for name, it in typed.items() if it or name in declared}
     shown = (name for name in form.values.getlist(_SHOWN_BOXES) if name in declared)
     values |= {name: name in typed for name in shown if declared[name].type is Type.BOOLEAN}
-    # A parameter that is new to the form has its error shown beside its field.
+    # A parameter that has been added meanwhile gets a field, beside which its error can be shown.
     for name, text in to_text({k: it for k, it in declared.items() if k not in values}).items():
         form.values[name] = text
     return values

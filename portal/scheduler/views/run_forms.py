@@ -4,7 +4,7 @@ import uuid
 from contextlib import suppress
 from datetime import date
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response
 from pydantic import BaseModel
 
 from portal.accounts.models import Right
@@ -48,7 +48,7 @@ def limit_for(job: Job) -> dict[str, str]:
 def ad_hoc(job_id: uuid.UUID) -> Response:
     job, now = own_job(actor(), job_id, Right.OPERATE), utcnow()
     declared = declared_for(job)
-    form = Form(limit_for(job) | parameter_fields.to_text(declared) | request.args.to_dict())
+    form = Form(limit_for(job) | parameter_fields.from_query(declared))
     if form.posted:
         with form.attempt():
             typed: dict[str, object] = {"at": form.moment("at"), "timeout": form.seconds("timeout")}

@@ -22,7 +22,7 @@ from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import callbacks, output
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run, RunState, Trigger
-from portal.web.access import actor, operators, public, requesters, viewers
+from portal.web.access import actor, operators, public, share_holders, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
@@ -147,7 +147,7 @@ def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
 
 
 @api.post("/jobs/<uuid:job_id>/run")
-@requesters
+@share_holders
 @api.input(manual_runs.AdHoc, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
@@ -187,7 +187,7 @@ def list_runs(asked: RunsInState) -> dict[str, Any]:
 
 
 @api.get("/runs/<int:run_id>")
-@requesters
+@share_holders
 @api.output(RunInfo)
 def read_run(run_id: int) -> RunInfo:
     return shown_to_requester(_readable(run_id))
@@ -208,7 +208,7 @@ def changes_since_success(run_id: int) -> diagnostics.SinceSuccess | ChangesSinc
 
 
 @api.get("/runs/<int:run_id>/log")
-@requesters
+@share_holders
 @api.input(LogQuery, location="query", arg_name="asked")
 @api.file("text/plain")
 def read_log(run_id: int, asked: LogQuery) -> Response:

@@ -18,7 +18,7 @@ from portal.scheduler.runs import members
 from portal.scheduler.runs.models import Attempt, Run, is_parent_run
 from portal.scheduler.runs.parameter_values import declared_for
 from portal.scheduler.views import parameter_fields
-from portal.web.access import actor, offered_if, requesters
+from portal.web.access import actor, offered_if, share_holders
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.pages import page, redirect_to
@@ -59,7 +59,7 @@ def _has_any() -> bool:
 
 
 @blueprint.get("")
-@requesters
+@share_holders
 @offered_if(_has_any)
 def index() -> Response:
     runs = outside_runs.runs_of(actor()).options(joinedload(Run.job))
@@ -71,7 +71,7 @@ def index() -> Response:
 
 
 @blueprint.route("/jobs/<uuid:job_id>", methods=["GET", "POST"])
-@requesters
+@share_holders
 def run(job_id: uuid.UUID) -> Response:
     job = outside_runs.shared_job(actor(), job_id)
     declared = declared_for(job)
@@ -85,7 +85,7 @@ def run(job_id: uuid.UUID) -> Response:
 
 
 @blueprint.get("/runs/<int:run_id>")
-@requesters
+@share_holders
 def show_run(run_id: int) -> Response:
     if (found := outside_runs.find_run(actor(), run_id)) is None:
         raise Forbidden("You can see only your own runs, of jobs that are shared with you.")
@@ -113,7 +113,7 @@ def _parts(run: Run) -> list[tuple[Run, Attempt]]:
 
 
 @api.get("/shared-jobs")
-@requesters
+@share_holders
 @api.input(Paging, location="query", arg_name="paging")
 @api.output(list_of(SharedJob))
 def list_shared_jobs(paging: Paging) -> dict[str, Any]:

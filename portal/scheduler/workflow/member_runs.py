@@ -50,6 +50,7 @@ def _waiting(member: Job, box_run: RunRow) -> NewRun:
         waits_for=WaitsFor.CONDITION,
         box_run_id=box_run.id,
         backfill_id=box_run.backfill_id,
+        from_outside=box_run.from_outside,
         counts_for_dependants=box_run.counts_for_dependants,
         correlation=correlation_of(box_run),
     )

@@ -35,8 +35,8 @@ def accepted(task: Task) -> Response:
 
 def _own_task(task_id: int) -> Task:
     task = get(Task, task_id, "task")
-    if task.owner_id != actor().id:
-        raise Forbidden("Only the person who started this task can see it.")
+    if not db.session.scalar(sa.select(Task.is_own(actor())).where(Task.id == task.id)):
+        raise Forbidden("Only whoever started this task can see it.")
     mark_seen(actor(), [task])
     return task
 

@@ -62,3 +62,10 @@ def test_a_box_that_has_gained_a_member_is_not_deleted(admin, api, asker, job):
     asker("PATCH", job, {"in_box": "box", "schedule": None})
     api("POST", f"{job}/approve")
     assert "still holds" in api("POST", f"/approvals/{asked}/approve", status=409)["message"]
+
+
+def test_whoever_asked_can_withdraw_it(browse_as, developer, asker, job):
+    asked, pages = asker("DELETE", job)["approval_id"], browse_as(developer)
+    assert "Withdraw" in text_of(pages.get("/approvals"))
+    pages.submit(f"/approvals/{asked}/reject", {"reason": "Withdrawn."})
+    assert "asked to delete" not in text_of(pages.get(job))

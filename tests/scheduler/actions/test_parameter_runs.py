@@ -19,7 +19,7 @@ REGION = {"name": "REGION", "type": "choice", "choices": ["eu", "us"], "default"
 @pytest.fixture
 def new(api):
     def new(name="job", status=None, **body):
-        kind = {} if body.keys() & {"box", "http", "placeholder"} else {"command": "true"}
+        kind = {} if body.keys() & {"box", "http", "file", "placeholder"} else {"command": "true"}
         made = api("POST", "/jobs", {"name": name, **kind, **body}, status)
         return made["message"] if status else f"/jobs/{made['id']}"
 
@@ -270,3 +270,90 @@ class TestForms:
         job = new(parameters=[{"name": "A", "pattern": "[a-z]+"}])
         api("PATCH", job, {"parameters": [{"name": "A", "pattern": ".*"}]})
         assert '+ A: text, pattern ".*"' in text_of(client.get(f"{job}/versions"))
+
+
+def test_a_force_start_does_not_change_the_values_that_someone_asked_for(api, new):
+    hour = (utcnow().hour + 3) % 24
+    job = new(parameters=[ID], window={"start": f"{hour:02}:00", "end": f"{hour:02}:30"})
+    api("POST", f"{job}/run", {"parameters": {"CUSTOMER_ID": 42}})
+    assert started() == []
+    refusal = api("POST", f"{job}/force-start", {"parameters": {"CUSTOMER_ID": 43}}, 409)
+    assert "waits with other values" in refusal["message"]
+    api("POST", f"{job}/force-start")
+    assert values(started()) == {"job": {"CUSTOMER_ID": 42}}
+
+
+def test_the_force_form_does_not_take_one_dates_values_to_another(admin, api, new, browse_as):
+    box, member = new("box", box={}, parameters=[ID]), new("member", in_box="box")
+    for day in (1, 2):
+        given = {"parameters": {"CUSTOMER_ID": day}, "business_date": f"2026-12-0{day}"}
+        api("POST", f"{box}/run", given)
+        finish(started(), RunState.FAILED)
+    pages = browse_as(admin)
+    assert 'name="values_for" value="2026-12-02"' in pages.get(f"{member}/dependencies").text
+    form = {
+        "values_for": "2026-12-02",
+        "business_date": "2026-12-01",
+        "parameters.CUSTOMER_ID": "2",
+    }
+    page = pages.submit(f"{member}/force", form)
+    assert "has other values" in page.text
+    assert 'name="values_for" value="2026-12-01"' in page.text
+    assert started() == []
+
+
+def test_a_renamed_parameter_of_a_box_is_not_swapped_for_a_default(api, new):
+    box, member = new("box", box={}, parameters=[REGION]), new("member", in_box="box")
+    run = api("POST", f"{box}/run", {"parameters": {"REGION": "us"}})
+    finish([work := started()[0]], RunState.FAILED)
+    api("PATCH", box, {"parameters": [REGION | {"name": "ZONE"}]})
+    assert "REGION" in api("POST", f"/runs/{work.run_id}/rerun", status=409)["message"]
+    api("POST", f"/runs/{run['id']}/rerun-failures")
+    assert started() == []
+    assert "REGION" in api("GET", f"{member}/runs")["items"][0]["reason"]
+
+
+@pytest.mark.parametrize(("region", "goes_on"), [("us", False), ("eu", True)])
+def test_nor_is_that_of_a_fan_out_if_its_value_was_chosen(api, new, region, goes_on):
+    job = new(parameters=[REGION], for_each=["a", "b"], max_parallel=1)
+    api("POST", f"{job}/run", {"parameters": {"REGION": region}})
+    first = started()
+    api("PATCH", job, {"parameters": [REGION | {"name": "ZONE"}]})
+    assert bool(finish(first)) == goes_on
+
+
+def test_a_rerun_keeps_an_empty_value_though_there_is_a_default_now(api, new):
+    job = new(parameters=[{"name": "ONLY"}])
+    run = api("POST", f"{job}/run")
+    finish(started())
+    api("PATCH", job, {"parameters": [{"name": "ONLY", "default": "prod"}]})
+    assert api("POST", f"/runs/{run['id']}/rerun")["parameters"] == {"ONLY": ""}
+
+
+def test_a_member_that_runs_alone_keeps_to_its_boxs_rules(api, new):
+    new("box", box={}, parameters=[ID | {"max": 500}])
+    member = new("member", in_box="box", parameters=[ID | {"min": 1}])
+    for value, status in ((0, 422), (501, 422), (500, 202)):
+        api("POST", f"{member}/run", {"parameters": {"CUSTOMER_ID": value}}, status)
+
+
+def test_a_mark_keeps_the_values_of_the_run_that_it_makes_up_for(api, new):
+    job = new(parameters=[REGION])
+    api("POST", f"{job}/run", {"parameters": {"REGION": "us"}, "release_dependants": True})
+    finish(started(), RunState.FAILED)
+    marked = api("POST", f"{job}/mark", {"state": "failed"})
+    assert api("POST", f"/runs/{marked['id']}/rerun")["parameters"] == {"REGION": "us"}
+
+
+def test_what_could_never_get_its_value_safely_is_refused_at_save(new):
+    new("fix", parameters=[ID])
+    assert "none for CUSTOMER_ID" in new(repair_job="fix", status=422)
+    wait = {"path": "/in/{{env.CUSTOMER_ID}}"}
+    assert "is a parameter" in new(file=wait, parameters=[ID], status=422)
+
+
+@pytest.mark.parametrize(("text", "is_ticked"), [("false", False), ("Yes", True)])
+def test_a_link_can_fill_in_a_tick_box(admin, new, browse_as, text, is_ticked):
+    job = new(parameters=[{"name": "DRY", "type": "boolean", "default": not is_ticked}])
+    page = browse_as(admin).get(f"{job}/run?parameters.DRY={text}").text
+    assert ("checked" in re.search(r'<input[^>]*name="parameters.DRY"[^>]*>', page)[0]) == is_ticked

@@ -2,6 +2,7 @@
 
 import pytest
 
+from portal.alerts import triage
 from portal.clock import utcnow
 from portal.db import transaction
 from portal.executor.spool import Output
@@ -125,3 +126,46 @@ def test_a_box_shows_its_members_output_and_not_their_names(admin, api, browse_a
 @pytest.mark.parametrize("body", [{}, {"email": "nobody@example.com"}, {"team": "nobody"}])
 def test_it_is_shared_only_with_someone_who_exists(api, job, body):
     api("POST", f"{job}/shares", body, 422)
+
+
+def test_stopping_the_job_cancels_their_runs_that_wait(api, api_as, sam, job):
+    ids = [api_as(sam)("POST", f"{job}/run", VALUES)["id"] for _ in range(3)]
+    [first] = make.tick(utcnow())
+    api("POST", f"{job}/pause")
+    make.end(first, utcnow())
+    assert make.tick(utcnow()) == []
+    runs = [api("GET", f"/runs/{each}") for each in ids]
+    assert [run["state"] for run in runs] == ["succeeded", "cancelled", "cancelled"]
+    assert runs[1]["reason"] == "Its team has stopped this job: it is paused."
+    api("POST", f"/runs/{ids[1]}/rerun", {"timeout": 5})
+    assert len(make.tick(utcnow())) == 1
+
+
+def test_stopping_its_box_stops_them_too(admin, api, api_as, sam, job):
+    box = make.job(admin, name="box", box={}, parameters=[ID])
+    api("PATCH", job, {"in_box": "box", "confirm": True})
+    api("POST", f"/jobs/{box.id}/pause")
+    assert "its box" in api_as(sam)("POST", f"{job}/run", VALUES, 409)["message"]
+
+
+def test_their_success_makes_up_only_for_an_outsiders_failure(api, api_as, sam, job):
+    def alerts_after(who, state, **more):
+        who("POST", f"{job}/run", VALUES | more)
+        print_and_end(state)
+        for _ in range(2):
+            triage.triage_pending(utcnow())
+        return len(api("GET", "/alerts")["items"])
+
+    theirs = api_as(sam)
+    assert alerts_after(theirs, RunState.FAILED) == 1
+    assert alerts_after(theirs, RunState.SUCCEEDED) == 0
+    assert alerts_after(api, RunState.FAILED, timeout=5) == 1
+    assert alerts_after(theirs, RunState.SUCCEEDED) == 1
+    assert alerts_after(api, RunState.SUCCEEDED, timeout=5) == 0
+
+
+def test_they_cannot_use_up_the_teams_backlog(app, api, api_as, sam, job, monkeypatch):
+    monkeypatch.setattr(app.config["ROTA"], "max_backlog", 20)
+    for status in (202, 202, 429):
+        api_as(sam)("POST", f"{job}/run", VALUES, status)
+    api("POST", f"{job}/run", VALUES | {"timeout": 5})

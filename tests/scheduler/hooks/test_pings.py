@@ -44,6 +44,9 @@ class Cron(Night):
     def story(self):
         return [(run.state, run.exit_code, run.duration) for run in self.runs()]
 
+    def dates(self):
+        return [(run.business_date.day, run.state) for run in self.runs()]
+
     def log(self, index=-1):
         return self.api("GET", f"/runs/{self.runs()[index].id}/log")
 
@@ -53,7 +56,7 @@ def cron(admin, api, client, monkeypatch):
     return Cron(admin, api, client, monkeypatch)
 
 
-def test_each_kind_of_ping(cron):
+def test_each_suffix_gives_its_result_and_a_body_becomes_output(cron):
     cron.start(retries=2)
     cron.ping("01:00")
     cron.ping("01:01", "/", method="HEAD")
@@ -64,6 +67,7 @@ def test_each_kind_of_ping(cron):
     cron.ping("01:05", "/log", "one\n")
     cron.ping("01:06", "/137", "two=&%\n")
     cron.ping("01:07", "/256", status=422)
+    cron.ping("01:07", "//start", status=404)
     cron.ping("01:07", "/log", "late")
     succeeded = ("succeeded", 0, None)
     assert cron.story() == [
@@ -191,10 +195,12 @@ def test_only_a_placeholder_that_still_is_one_takes_pings(admin, api, cron):
     api("POST", f"{cron.path}/hooks", {"kind": "ping", "secret": "word"}, 422)
     api("POST", f"{cron.path}/pause")
     cron.ping("01:00")
+    cron.ping("01:00:30", "/start")
     cron.edit("backup", command="true")
-    cron.ping("01:01", status=409)
+    cron.ping("01:01")
+    cron.ping("01:02", status=409)
     api("POST", f"{cron.path}/hooks", {"kind": "ping"}, 422)
-    assert len(cron.runs()) == 1
+    assert [run.state for run in cron.runs()] == ["succeeded"] * 2
 
 
 def test_the_pages_and_figures_take_runs_with_no_duration(admin, api, browse_as, cron, monkeypatch):
@@ -212,3 +218,81 @@ def test_the_pages_and_figures_take_runs_with_no_duration(admin, api, browse_as,
     ):
         assert client.get(path).status_code == 200
     assert api("GET", f"{cron.path}/expected")["seconds"] is None
+
+
+def test_a_run_that_began_before_its_box_opened_takes_its_place_there(cron):
+    box = cron.job("night", box={}, schedule={"cron": "0 0 * * TUE"})
+    cron.start(in_box="night", deadline={"cron": "0 3 * * TUE"})
+    cron.job("verify", in_box="night", condition="s(backup)")
+    cron.ping("0 23:50", "/start")
+    cron.go("1 00:00")
+    cron.ping("1 00:30")
+    cron.end("verify", "1 00:40")
+    assert cron.dates() == [(2, "succeeded")]
+    assert make.runs_of(box)[0].state == "succeeded"
+    assert cron.watch("1 03:01") == []
+
+
+def test_one_missing_ping_does_not_put_the_next_a_day_behind(cron):
+    cron.job("night", box={}, schedule={"cron": "0 1 * * *"}, timeout=None)
+    cron.start(in_box="night", deadline={"cron": "0 3 * * *"})
+    cron.go("0 01:00")
+    cron.watch("0 03:01")
+    cron.go("1 01:00")
+    cron.ping("1 02:00")
+    assert cron.dates() == [(1, "waiting"), (2, "succeeded")]
+    assert cron.outcomes("backup", "1 03:01") == ["missed", "met"]
+
+
+def test_making_up_for_monday_does_not_hide_a_quiet_tuesday(cron):
+    cron.start(deadline=WEEKDAYS)
+    cron.ping("0 02:00", "/1")
+    cron.watch("0 03:01")
+    cron.ping("0 16:00", "?business_date=2035-01-01")
+    assert "Recovered: main/backup missed its deadline" in cron.watch()
+    assert cron.outcomes("backup", "1 03:01")[1] == "missed"
+
+
+def test_fridays_late_failure_does_not_put_monday_at_risk(cron):
+    cron.start(deadline=WEEKDAYS)
+    for day in range(4):
+        cron.ping(f"{day} 02:00")
+        cron.watch(f"{day} 03:01")
+    cron.watch("4 03:01")
+    cron.ping("4 03:30", "/1")
+    assert cron.watch("6 12:00") == ["main/backup missed its deadline", "main/backup failed"]
+    cron.ping("7 02:00", "/1")
+    assert "may miss" in cron.watch("7 02:01")[-1]
+
+
+def test_a_paused_placeholder_is_not_at_risk_as_its_pings_still_count(cron):
+    cron.start(deadline=WEEKDAYS).api("POST", f"{cron.path}/pause")
+    cron.watch("0 01:00")
+    cron.ping("0 02:00")
+    assert cron.watch("0 03:01") == []
+
+
+def test_the_start_or_the_end_may_give_the_date(cron):
+    cron.start()
+    cron.ping("3 01:00", "/start")
+    cron.ping("3 01:10", "/0?business_date=2035-01-01")
+    cron.ping("3 02:00", "/start?business_date=2035-01-02")
+    cron.ping("3 02:00:05", "/start?business_date=2035-01-03")
+    cron.ping("3 02:10", "/1?business_date=2035-01-02")
+    assert cron.dates() == [(1, "succeeded"), (2, "failed"), (3, "running")]
+
+
+def test_an_end_that_comes_after_the_timeout_is_for_the_date_of_its_start(cron):
+    cron.start(timeout=600)
+    cron.ping("0 23:30", "/start")
+    recovery.end_unanswered(clock("0 23:41"))
+    cron.ping("1 00:05")
+    cron.ping("1 02:00")
+    assert cron.dates() == [(1, "timed_out"), (1, "succeeded"), (2, "succeeded")]
+
+
+def test_a_failure_after_a_success_with_the_same_rid_is_no_repeat(cron):
+    cron.start()
+    for suffix in ("?rid=1", "/0?rid=1", "/fail?rid=1", "/fail?rid=1"):
+        cron.ping("01:00", suffix)
+    assert cron.dates() == [(1, "succeeded"), (1, "failed")]

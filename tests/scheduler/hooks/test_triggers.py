@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import io
 import json
 import logging
 import time
@@ -16,7 +17,7 @@ from portal.cli.logs import scrubbed
 from portal.clock import utcnow
 from portal.db import Model, db
 from portal.ops import retention
-from portal.scheduler.hooks import deliveries
+from portal.scheduler.hooks import deliveries, webhooks
 from portal.scheduler.views import hook_calls
 from tests.support import make
 from tests.support.client import text_of
@@ -245,3 +246,27 @@ def test_the_form_makes_and_changes_one(admin, api, browse_as, new):
     client.submit(f"{job}/hooks/{made['id']}", form | {"secret": ""})
     assert api("GET", f"{job}/hooks")["items"][0] == made
     assert "/api/v1/triggers/" not in client.get(f"{job}/hooks").text
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_body_that_is_too_long_or_too_dense_starts_nothing(app, admin, api):
+    trigger = Trigger(app, api, make.job(admin, parameters=[COMMIT]))
+    dense = b'{"COMMIT": "a", "p": [%b1]}' % (b"1.1," * webhooks.MAX_VALUES)
+    assert "values" in trigger.send(413, data=dense)["message"]
+    long = io.BytesIO(b"p=%b&COMMIT=123456" % (b"a" * (hook_calls.MAX_DELIVERY - 12)))
+    chunked = {"wsgi.input": long, "wsgi.input_terminated": True, "CONTENT_LENGTH": ""}
+    form = "application/x-www-form-urlencoded"
+    assert "25 MB" in trigger.send(413, environ_overrides=chunked, content_type=form)["message"]
+    assert trigger.values() == []
+
+
+def test_another_token_cannot_replay_the_reply_that_has_the_url(admin, api, api_as):
+    call = ("POST", f"/jobs/{make.job(admin).id}/hooks", {"kind": "trigger"}, 201)
+    first, again, other = (
+        who(*call, {"Idempotency-Key": "1"})["url"] for who in (api, api, api_as(admin))
+    )
+    assert first == again != other
+
+
+def test_a_ping_url_is_kept_out_of_the_log():
+    assert "a" * 43 not in scrubbed(f"GET /api/v1/pings/{'a' * 43}/start?rid=1")

@@ -22,8 +22,9 @@ def value_for(definition, given):
     [
         (INTEGER, " 42 ", 42, "42"),
         (INTEGER, 42.0, 42, "42"),
-        (INTEGER, "1,250", 1250, "1250"),
-        (INTEGER, "1 250 000", 1250000, "1250000"),
+        (INTEGER, "1'250", 1250, "1250"),
+        ({"pattern": r"[\w.-]{1,255}"}, "a_1.b", "a_1.b", "a_1.b"),
+        (INTEGER, "1_250_000", 1250000, "1250000"),
         (INTEGER, 2**63 - 1, 2**63 - 1, str(2**63 - 1)),
         (NUMBER, "19,90", 19.9, "19.9"),
         (NUMBER, "1.250,50", 1250.5, "1250.5"),
@@ -61,6 +62,9 @@ def test_a_value_as_people_give_it(definition, given, value, variable):
         (INTEGER, "1.250", "two ways"),
         (INTEGER, 2**63, "too large"),
         (NUMBER, "1,250", "two ways"),
+        (INTEGER, "42,100", "one whole number"),
+        (INTEGER, "42 100", "one whole number"),
+        ({"pattern": r"\d+"}, "٤٢", "must match"),
         (NUMBER, "nan", "Give a number."),
         (NUMBER, "0.12345678901234567891", "at most 15 digits"),
         (INTEGER | {"min": 1, "max": 9}, 0, "Use 1 or more."),
@@ -93,7 +97,7 @@ def test_a_wrong_value_is_refused_beside_its_field(definition, given, says):
         ({"name": "ROTA_DATE"}, "Rota's own"),
         ({"type": "choice"}, "has choices"),
         ({"choices": ["a"]}, "has choices"),
-        (CHOICE | {"default": "asia"}, "Its default breaks"),
+        (CHOICE | {"default": "asia"}, "default: Choose"),
         (INTEGER | {"default": "x"}, "whole number"),
         (INTEGER | {"min": 2, "max": 1}, "more than its max"),
         (INTEGER | {"pattern": "1"}, "Only text"),
@@ -113,3 +117,19 @@ def test_a_misspelt_name_gets_one_message_with_the_near_one(typo):
     with pytest.raises(Invalid) as refusal:
         parameters.check(declared, {typo: 42})
     assert refusal.value.message == f"{typo}: There is no such parameter. Did you mean CUSTOMER_ID?"
+
+
+@pytest.mark.parametrize(
+    ("rules", "field", "says"),
+    [
+        ({"type": "choice"}, "choices", "has choices"),
+        (INTEGER | {"min": 2, "max": 1}, "max", "more than its max"),
+        (INTEGER | {"min": 2, "default": 1}, "default", "2 or more"),
+        (INTEGER | {"pattern": "a"}, "pattern", "Only text"),
+        ({"pattern": r"\p{L}{1,2000}"}, "pattern", "repeats too much"),
+    ],
+)
+def test_a_mistake_in_a_definition_names_its_field(rules, field, says):
+    with pytest.raises(Invalid) as refusal:
+        parse(Parameter, {"name": "A", **rules})
+    assert says in refusal.value.fields[field]

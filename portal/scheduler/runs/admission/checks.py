@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.errors import Invalid
-from portal.scheduler.jobs.models import Mode
+from portal.scheduler.jobs.models import Job, Mode, why_closed_to_outsiders
 from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Overlap, UnreadablePayload
 from portal.scheduler.runs import inputs, parameter_values, reasons, signals
@@ -29,6 +29,7 @@ from portal.scheduler.runs.models import (
     OUT_OF_THE_QUEUE,
     RunRow,
     RunState,
+    Trigger,
     WaitsFor,
     begun,
     has_begun,
@@ -62,6 +63,13 @@ class Start(NamedTuple):
 def takes_room(run: RunRow, spec: JobSpec) -> bool:
     """Whether the run makes attempts on a worker. That of a box or a fan-out does not."""
     return spec.is_executable and (run.item is not None or run.attempts > 0 or not spec.fans_out)
+
+
+def _why_outsider_is_too_late(run: RunRow) -> str | None:
+    """Stopping a job also stops the runs that outsiders have asked for, and that still wait."""
+    if not run.from_outside or run.trigger is not Trigger.AD_HOC or run.started_at:
+        return None
+    return why_closed_to_outsiders(db.session.get_one(Job, run.job_id, populate_existing=True))
 
 
 class Admission:
@@ -110,7 +118,7 @@ class Admission:
             self._wait_for_previous(run, decision)
         elif needs_room and not self._limits.allow(run):
             self.over_a_limit.append(run.id)
-        elif (start := self._gather_inputs(run, spec)) is None:
+        elif (start := self._gather_values(run, spec)) is None:
             return None
         elif (units := self._find_units(run, spec, start)) is None:
             pass
@@ -154,7 +162,7 @@ class Admission:
         reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
         self.transitions.move(run, RunState.FAILED, reason)
 
-    def _gather_inputs(self, run: Candidate, spec: JobSpec) -> Start | None:
+    def _gather_values(self, run: Candidate, spec: JobSpec) -> Start | None:
         """Fails the run if an output that it needs is missing, or a parameter's value is wrong."""
         try:
             values = self._parameters.resolve(run, spec, run.parent_parameters)
@@ -181,6 +189,8 @@ class Admission:
         elif run.item is not None and not spec.is_executable:
             reason = Reason(ReasonCode.JOB_CHANGED, f"The job has become a {spec.payload.kind}.")
             self.transitions.move(run, RunState.CANCELLED, reason)
+        elif why := _why_outsider_is_too_late(run):
+            self.transitions.move(run, RunState.CANCELLED, Reason(ReasonCode.JOB_CHANGED, why))
         elif spec.is_placeholder and run.box_run_id:
             self._wait(run, Wait(WaitsFor.CONDITION, reasons.WAITS_FOR_STATUS))
         elif spec.is_placeholder:

@@ -10,7 +10,6 @@ from sqlalchemy.orm import InstrumentedAttribute
 from portal.db import db, lock
 from portal.scheduler.runs.models import (
     IS_PARENT_RUN,
-    PING,
     Run,
     RunRow,
     RunState,
@@ -32,7 +31,7 @@ def running_by(column: InstrumentedAttribute[Key], *where: sa.ColumnElement[bool
     query = sa.select(column, sa.func.count()).where(
         Run.state == RunState.RUNNING,
         ~IS_PARENT_RUN,
-        Run.requested_by.is_distinct_from(PING),
+        Run.ping_key.is_(None),
         *where,
     )
     return Counter(dict(db.session.execute(query.group_by(column)).all()))

@@ -82,6 +82,12 @@ class Goal:
         # With no slot, only the time can tell a late success from an early one for the next time.
         return ended_at < self.at + (self.next_at - self.at) / 2
 
+    def is_late_failure(self, run: KnownRun) -> bool:
+        """Whether it went wrong nearer to the deadline's time before, and so was for that one."""
+        if not (self.next_at and run.started_at and run.finished_at) or run.passes:
+            return False
+        return run.started_at < self.since.at + (self.at - self.since.at) / 2
+
     def first_success(
         self, runs: Iterable[KnownRun], missed_before: "Goal | None" = None
     ) -> KnownRun | None:

@@ -122,6 +122,8 @@ class Predictor:
             runs = [run for run in job.runs if self._is_for(run, since)]
         if job.box and (box_run := self.run(job.box, since)):
             runs = [run for run in runs if run.box_run_id in (box_run.id, None)]
+        if job.spec.is_placeholder and not goal.due:
+            runs = [run for run in runs if not goal.is_late_failure(run)]
         unended = sorted((run for run in runs if not run.finished_at), key=_not_started)
         results = [run for run in runs if run.has_a_result]
         # While a job runs, its earlier result does not count.
@@ -264,9 +266,11 @@ class Predictor:
             if ended:
                 return Outlook(Kind.DONE, run.finished_at)
             run = None
-        if cause := self._stopped_by(name, run):
+        runs_elsewhere = job.spec.is_placeholder and not job.box  # even while it is paused or held
+        cause = self._stopped_by(name, run)
+        if cause and not (runs_elsewhere and cause in (Cause.PAUSED, Cause.HELD)):
             return self._stop(Kind.STUCK, cause, name)
-        if job.spec.is_placeholder and not job.box:
+        if runs_elsewhere:
             return self._unknown(Cause.PLACEHOLDER, name)
         ready = self._turn_of(name, run, since) if run else self._first_turn(name, since)
         if not ready.is_good:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from portal.executor.attempt import as_text
-from portal.scheduler.jobs.parameters import ORDERED, Parameter, Type
+from portal.scheduler.jobs.parameter_types import ORDERED, Type
+from portal.scheduler.jobs.parameters import Parameter
 from portal.scheduler.views import typed_lists
 from portal.web.forms import Form
 
 _FIELD = re.compile(r"parameters\.([0-9]{1,4})\.(\w+)")
 _TEXTS = ("name", "label", "help", "min", "max", "pattern", "default")
+_ONLY_FOR = {"min": ORDERED, "max": ORDERED, "pattern": (Type.TEXT,)}
 
 Row = dict[str, str]
 
@@ -31,7 +33,7 @@ def to_text(parameters: Sequence[Parameter]) -> dict[str, str]:
     return _fields(
         [
             {name: as_text(getattr(each, name)) for name in _TEXTS}
-            | {"type": each.type, "required": "on" * each.required}
+            | {"type": each.type, "required": "on" if each.required else ""}
             | {"choices": typed_lists.choices_text(each.choices)}
             for each in parameters
         ]
@@ -62,7 +64,7 @@ def from_text(form: Form) -> list[dict[str, Any]]:
     for index, row in enumerate(rows):
         kind = row.get("type", Type.TEXT)
         # The form hides the fields of the other types, so what is left in them is dropped.
-        hidden = [*(() if kind in ORDERED else ("min", "max")), *["pattern"] * (kind != Type.TEXT)]
+        hidden = [name for name, kinds in _ONLY_FOR.items() if kind not in kinds]
         fields: dict[str, Any] = {"type": kind, "required": "required" in row}
         fields |= {name: row[name] for name in _TEXTS if name in row and name not in hidden}
         if kind == Type.CHOICE:

@@ -1,5 +1,8 @@
 """Parameters, a share, a trigger URL and a ping URL, with real processes, a browser and curl."""
 
+import hmac
+import json
+import os
 import subprocess
 
 from playwright.sync_api import expect
@@ -9,10 +12,11 @@ def curl(*args):
     return subprocess.run(["curl", "-fsS", "--noproxy", "*", *args], capture_output=True, text=True)
 
 
-def test_support_staff_refund_a_customer_and_programs_call_private_urls(new_site, visit):
+def test_support_staff_refund_a_customer(new_site, visit):
     site = new_site()
     site.up()
-    api, staff = site.person("admin", "admin"), site.person("sam", "requester")
+    site.person("admin", "admin")
+    staff = site.person("sam", "requester")
     page = visit(f"{site.url}/sign-in", "admin")
     page.get_by_role("link", name="New job").click()
     page.get_by_label("Name", exact=True).fill("refund")
@@ -49,15 +53,36 @@ def test_support_staff_refund_a_customer_and_programs_call_private_urls(new_site
     typo = site.command(*run, "CUSTOMERID=7", check=False)
     assert (typo.returncode, "Did you mean CUSTOMER_ID?" in typo.stderr) == (2, True)
 
-    page.get_by_role("link", name="Trigger URLs").click()
+
+def test_a_signed_push_deploys_one_branch_and_a_cron_job_reports_its_failure(
+    new_site, visit, tmp_path
+):
+    site = new_site()
+    site.up()
+    api, page = site.person("admin", "admin"), visit(f"{site.url}/sign-in", "admin")
+    body = {"command": 'echo "$COMMIT"', "parameters": [{"name": "COMMIT", "required": True}]}
+    page.goto(f"{site.url}/jobs/{api.post('/jobs', {'name': 'deploy', **body})['id']}/hooks")
+    page.get_by_label("Secret").fill("a secret")
+    page.get_by_label("Start a run only").fill("ref = refs/heads/main")
+    page.get_by_label("COMMIT").fill("after")
     page.get_by_role("button", name="Make the URL").click()
     trigger = page.locator("#new-url").input_value()
-    assert '"started"' in curl("-d", "CUSTOMER_ID=9", trigger).stdout
-    expect(page.get_by_role("region", name="Deliveries")).to_contain_text("CUSTOMER_ID=9")
+    for branch, outcome in (("topic", "ignored"), ("main", "started")):
+        push = json.dumps({"ref": f"refs/heads/{branch}", "after": "abc123"})
+        signature = hmac.new(b"a secret", push.encode(), "sha256").hexdigest()
+        answer = curl("-d", push, "-H", f"X-Hub-Signature-256: sha256={signature}", trigger)
+        assert json.loads(answer.stdout)["outcome"] == outcome
+    expect(page.get_by_role("region", name="Deliveries")).to_contain_text("COMMIT=abc123")
 
     backup = api.post("/jobs", {"name": "backup", "placeholder": True})["id"]
-    ping = api.post(f"/jobs/{backup}/hooks", {"kind": "ping"})["url"]
-    assert curl(f"{ping}/start").stdout == curl("-d", "disk full", f"{ping}/3").stdout == "OK"
+    page.goto(f"{site.url}/jobs/{backup}/hooks")
+    page.get_by_role("button", name="Make the URL").click()
+    ping, recipe = (
+        page.locator("#new-url").input_value(),
+        page.get_by_text("./your-job").inner_text(),
+    )
+    script = recipe.replace("./your-job", "(echo disk full; exit 3)")
+    subprocess.run(["sh", "-c", script], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=True)
     page.goto(f"{site.url}/jobs/{backup}")
     expect(page.get_by_role("region", name="Latest output")).to_have_text("disk full")
     page.get_by_role("link", name="Acknowledge").click()

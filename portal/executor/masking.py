@@ -59,7 +59,7 @@ def _in_base64(data: bytes) -> Iterator[str]:
 def _forms(secret: str) -> set[str]:
     """Returns the secret whole, as `echo $NAME` folds it, line by line, and in base64 and hex."""
     data = secret.encode(errors="replace")
-    text = _COLOUR.sub(b"", data).decode()
+    text = data.decode()
     lines = (line.strip() for line in text.splitlines())
     encoded = (*_in_base64(data), data.hex(), data.hex().upper())
     return (
@@ -129,7 +129,8 @@ def _offsets_in(raw: bytes) -> Callable[[int], int]:
 class Masker:
     def __init__(self, secrets: Iterable[str], keys: Iterable[str] = ()) -> None:
         """`keys` are Rota's own short-lived ones, which are masked only as they are."""
-        self._secrets, self._keys, self._held = list(secrets), set(keys) - {""}, b""
+        self._secrets, self._keys = list(secrets), set(keys) - {""}
+        self._held = self._held_coloured = b""
         self.count = 0  # how many it has masked
 
     @cached_property
@@ -146,37 +147,58 @@ class Masker:
         return any(self._matches(text.encode(errors="replace")))
 
     def text(self, text: str) -> str:
-        return self._mask(text.encode(errors="replace"), final=True)[0].decode(errors="replace")
+        shown = self._mask(text.encode(errors="replace"), final=True)[0]
+        return self._mask_coloured(shown, final=True)[0].decode(errors="replace")
 
     def feed(self, data: bytes) -> bytes:
         """Returns what is safe to show so far. Bytes that may begin a secret are held back."""
-        shown, self._held = self._mask(self._held + data, final=False)
-        return shown
+        return self._advance(data, final=False)
 
     def flush(self) -> bytes:
-        shown, self._held = self._mask(self._held, final=True)
+        return self._advance(b"", final=True)
+
+    def _advance(self, data: bytes, final: bool) -> bytes:
+        shown, self._held = self._mask(self._held + data, final)
+        shown, self._held_coloured = self._mask_coloured(self._held_coloured + shown, final)
         return shown
 
-    def _mask(self, raw: bytes, final: bool) -> tuple[bytes, bytes]:
+    def _mask(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
         """Returns the bytes that can be shown, and those that are held back."""
-        data = _COLOUR.sub(b"", raw) if b"\x1b" in raw else raw
-        if not data:
+        spans, cut = self._find(data, final)
+        edges = [0, *(edge for span in spans for edge in span), cut]
+        return MASK.join(data[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)), data[
+            cut:
+        ]
+
+    def _mask_coloured(self, raw: bytes, final: bool) -> tuple[bytes, bytes]:
+        """As `_mask`, for the secrets that have colour codes inside them. The codes are kept."""
+        if b"\x1b" not in raw:
             return raw, b""
-        shown, position, in_raw = [], 0, _offsets_in(raw)
-        cut = len(data) if final else self._unsettled_from(data, 0)
+        data, in_raw = _COLOUR.sub(b"", raw), _offsets_in(raw)
+        (spans, cut), shown, position = self._find(data, final), [], 0
+        for first, after in spans:
+            start, end = in_raw(first), in_raw(after - 1) + 1
+            shown += [raw[position:start], MASK, *_COLOUR.findall(raw[start:end])]
+            position = end
+        held = raw[in_raw(cut) :] if cut < len(data) else b""
+        shown.append(raw[position : len(raw) - len(held)])
+        if len(held) - len(data[cut:]) > _MAX_COLOURS_HELD:
+            held = data[cut:] + b"\x1b[m"
+        return b"".join(shown), held
+
+    def _find(self, data: bytes, final: bool) -> tuple[list[tuple[int, int]], int]:
+        """Returns the spans to mask, and the offset from which the data must be held back."""
+        if not data:
+            return [], 0
+        spans, cut = [], len(data) if final else self._unsettled_from(data, 0)
         for match in self._matches(data):
             if match.start() >= cut:
                 break
-            start, end = in_raw(match.start()), in_raw(match.end() - 1) + 1
-            shown += [raw[position:start], MASK, *_COLOUR.findall(raw[start:end])]
-            position = end
-            self.count += 1
+            spans.append(match.span())
             if match.end() > cut:
                 cut = self._unsettled_from(data, match.end())
-        held = raw[in_raw(cut) :] if cut < len(data) else b""
-        shown.append(raw[position : len(raw) - len(held)])
-        is_mostly_colours = len(held) - len(data[cut:]) > _MAX_COLOURS_HELD
-        return b"".join(shown), _COLOUR.sub(b"", held) if is_mostly_colours else held
+        self.count += len(spans)
+        return spans, cut
 
     def _unsettled_from(self, data: bytes, start: int) -> int:
         cut = len(data)

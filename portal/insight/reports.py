@@ -229,9 +229,11 @@ def _queue_next_report(scheduled: ScheduledReport, now: datetime) -> None:
     request = ReportRequest(**scheduled.request)
     period = {"when": "now", "cron": None, "since": scheduled.covered_to, "until": now}
     try:
-        request_report(scheduled.owner, request.model_copy(update=period), now)
+        report = request_report(scheduled.owner, request.model_copy(update=period), now)
     except Forbidden:
         raise Refusal("You no longer have access to its data.") from None
+    assert isinstance(report, Report)
+    report.task.token_team_id = scheduled.team_id  # so that a token for that team can list it
     scheduled.covered_to, scheduled.next_at = now, request.schedule.slots(now).next(now)
 
 

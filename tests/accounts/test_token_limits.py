@@ -12,7 +12,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.errors import Conflict, Invalid
 from portal.importers import imports
-from portal.insight.reports import Report
+from portal.insight.reports import Report, queue_due_reports
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import bulk
 from portal.scheduler.runs.models import RunState
@@ -102,6 +102,9 @@ def test_a_token_for_one_team_sees_no_report_or_reply_of_another(admin, api, api
     own = web("POST", "/reports", {"kind": "runs"})["id"]
     assert [it["id"] for it in web("GET", "/reports")["items"]] == [own]
     assert web("GET", "/reports/standing")["items"] == []
+    web("POST", "/reports", {"kind": "runs", "when": "schedule", "cron": "0 6 * * *"})
+    queue_due_reports(utcnow() + timedelta(1))
+    assert len(web("GET", "/reports")["items"]) == 2
 
 
 def test_an_auditors_timings_report_leaves_out_rotas_own_events(admin, api, api_as):

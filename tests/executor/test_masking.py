@@ -104,3 +104,9 @@ def test_a_secret_with_colour_codes_inside_it_is_masked(places, size):
     shown = b"".join(masker.feed(output[at : at + size]) for at in range(0, len(output), size))
     colours = b"\x1b[01;31m\x1b[K" * len(places)
     assert shown + masker.flush() == b"\x1b[1mhunt\x1b[m pw=***%b\x1b[m." % colours
+
+
+@pytest.mark.parametrize("secret", ["mypassword", "pass\x1b[1mword"])
+def test_looking_past_colour_codes_hides_no_secret_from_the_masker(secret):
+    output = f"\x1b[0{secret} {as_json(secret)}"
+    assert Masker([secret]).text(output) == byte_by_byte(secret, output) == "\x1b[0*** ***"

@@ -256,7 +256,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
 
 def _values_to_repeat(past: Run) -> Values | None:
     try:
-        return parameter_values.checked(past.job, parameter_values.to_repeat(past, past.job))
+        return parameter_values.checked(past.job, {}, parameter_values.to_repeat(past, past.job))
     except Invalid as refusal:
         raise Conflict(
             f"This run's values no longer suit the job, so ask for a new run. {refusal.message}"

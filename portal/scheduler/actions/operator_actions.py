@@ -141,8 +141,8 @@ def force_start(actor: User, job: Job, given: ForceStart, now: datetime) -> Run:
     manual_runs.lock_with_box(actor, job)
     manual_runs.runnable(job)
     its, run, _, box_run = target = target_of(job, given.business_date, now)
-    its_values = parameter_values.checked(job, target.values(job) | given.parameters)
-    if run and run.parameters and its_values != parameter_values.checked(job, target.values(job)):
+    its_values = parameter_values.checked(job, given.parameters, earlier := target.values(job))
+    if run and run.parameters and its_values != parameter_values.checked(job, {}, earlier):
         raise Conflict(
             f"Run {run.id} waits with other values, which {run.requested_by} asked for. "
             "Force it with those, or cancel it first."

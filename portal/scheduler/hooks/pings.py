@@ -13,17 +13,13 @@ from portal.errors import Conflict
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.spool import Output
 from portal.runtime.encryption import digest
-from portal.scheduler.actions import manual_runs, operator_actions
-from portal.scheduler.hooks import deliveries
+from portal.scheduler.actions import manual_runs
+from portal.scheduler.hooks import deliveries, ping_dates
 from portal.scheduler.hooks.models import Delivery, Hook, HookKind, Outcome
 from portal.scheduler.hooks.ping_requests import Ping, PingKind
-from portal.scheduler.jobs.models import Job, JobState, boxes_around
-from portal.scheduler.jobs.spec import DAY
-from portal.scheduler.runs import creation
+from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.attempts import attempt_results, output
-from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.models import PING, Attempt, Run, RunState, Trigger
-from portal.scheduler.runs.run_date import RunDate
+from portal.scheduler.runs.models import PING, Attempt, Run, RunState
 from portal.scheduler.runs.transitions import Transitions
 from portal.timetable.slots import END_OF_TIME
 
@@ -100,7 +96,7 @@ def _start(hook: Hook, earlier: Run | None, ping: Ping, now: datetime) -> Delive
 
 def _end(hook: Hook, started: Run | None, ping: Ping, now: datetime) -> Delivery:
     if run := started:
-        _settle_date(run, ping.business_date, now)
+        ping_dates.place_again(run, ping.business_date, now)
     else:
         last, day = _newest_run(hook, ping), ping.business_date
         if last and last.finished_at and day in (None, last.business_date):
@@ -109,7 +105,7 @@ def _end(hook: Hook, started: Run | None, ping: Ping, now: datetime) -> Delivery
                 detail = "This run has ended already."
                 return deliveries.record(hook, ping.kind, Outcome.REPEATED, detail, now, last.id)
             if last.state is RunState.TIMED_OUT and age < LATE_END:
-                day = last.business_date
+                day = day or ping_dates.date_of_late_end(last, now)
         run = _begin(hook, ping, day, "Its start was not reported.", now)
     _append(run, ping)
     if ping.kind is PingKind.SUCCESS:
@@ -126,63 +122,9 @@ def _has_result_of(run: Run, ping: Ping) -> bool:
     return run.state in (RunState.SUCCEEDED, RunState.FAILED) and run.exit_code == ping.exit_code
 
 
-def _awaited(job: Job, day: date | None, now: datetime) -> Run | None:
-    """Returns the run that waits in its box for this ping.
-
-    With no date, that is not one whose box has since fallen due for a later date. Otherwise one
-    missing ping would put all later ones a day behind.
-    """
-    run = operator_actions.target_of(job, day, now).waiting if job.box_id else None
-    if run is None or day:
-        return run
-    later = sa.exists().where(
-        Run.job_id == boxes_around(job)[-1].id,
-        Run.business_date > RunDate.of(run).day,
-        Run.slot <= now,
-    )
-    return None if db.session.scalar(sa.select(later)) else run
-
-
-def _settle_date(run: Run, day: date | None, now: datetime) -> None:
-    """Gives a run the date that its end names, and its place in a box that has opened meanwhile."""
-    if run.box_run_id:
-        return
-    its = RunDate.of(run)
-    if day and day != its.day:
-        its = manual_runs.date_for(run.job, day, now)
-    if awaited := _awaited(run.job, its.day if day or its.is_chosen else None, now):
-        its, run.box_run_id = RunDate.of(awaited), awaited.box_run_id
-        run.due_at, run.backfill_id = awaited.due_at, awaited.backfill_id
-        run.counts_for_dependants = awaited.counts_for_dependants
-        db.session.execute(sa.delete(Run).filter_by(id=awaited.id))  # it has nothing of its own
-    db.session.execute(sa.update(Run).filter_by(id=run.id).values(its.columns))
-
-
-def _new_run(job: Job, day: date | None, now: datetime) -> Run:
-    new = NewRun(job, Trigger.AD_HOC, now, date=manual_runs.date_for(job, day, now))
-    new.requested_by = PING
-    if not (job.box_id or day):
-        return creation.create(new, now)
-    target = operator_actions.target_of(job, new.date.day, now)
-    if (failed := target.unmended) and day and _has_one_deadline_a_day(job, now):
-        # As a rerun it is for the deadline that the failure missed, and cannot meet the next.
-        new.trigger, new.due_at = Trigger.REPLAY, failed.due_at
-        new.replay_of = failed.replay_of or failed.id
-    box_run = target.box_run if failed else None
-    manual_runs.join(box_run, new)
-    manual_runs.take_up(box_run, run := creation.create(new, now), now)
-    return run
-
-
-def _has_one_deadline_a_day(job: Job, now: datetime) -> bool:
-    """Only then does a date say which of them a ping is for. A day may have 23 hours."""
-    deadline = job.spec.deadline
-    return bool(deadline and (deadline.shortest_gap(now) or DAY) >= DAY - 3600)
-
-
 def _begin(hook: Hook, ping: Ping, day: date | None, note: str, now: datetime) -> Run:
     job = hook.job
-    run = _awaited(job, day, now) or _new_run(job, day, now)
+    run = ping_dates.awaited(job, day, now) or ping_dates.new_run(job, day, now)
     run.ping_key = _key(hook, ping)
     db.session.flush()
     transitions = Transitions(now)

@@ -149,8 +149,8 @@ def _has_been_made_up_for(lost: RunRow) -> bool:
 
 
 def _is_beside_the_failure(ending: Ending, failures: FailureStatus) -> bool:
-    """An outsider's success does not make up for a failure of the team's own work."""
-    if not (ending.run.from_outside and ending.state is RunState.SUCCEEDED):
+    """An outsider's run neither makes up for a failure of the team's own work, nor replaces it."""
+    if not ending.run.from_outside:
         return False
     failed = sa.select(runs.c.from_outside).where(runs.c.id == failures.failed_run_id)
     return failures.failed_due_at is not None and not db.session.scalar(failed)

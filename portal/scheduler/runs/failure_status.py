@@ -57,8 +57,9 @@ class FailureStatus(NamedTuple):
             if its.is_chosen:
                 return True
         # A backfill, a rerun or a box's member does the work of its due time. Any other run does
-        # the work of the moment at which it starts.
-        dated = run.trigger in (Trigger.BACKFILL, Trigger.REPLAY) or run.box_run_id
+        # the work of the moment at which it starts, as does a rerun that was done elsewhere.
+        is_repeat = run.trigger in (Trigger.BACKFILL, Trigger.REPLAY) and not run.ping_key
+        dated = is_repeat or run.box_run_id
         as_of = run.due_at if dated else run.started_at or ended_at
         return as_of >= self.failed_due_at
 

@@ -7,6 +7,8 @@ follows an edit of its job until then. From its start they never change.
 from collections.abc import Mapping
 from functools import cache
 
+import sqlalchemy as sa
+
 from portal.db import db
 from portal.errors import Invalid
 from portal.executor import input_names
@@ -40,13 +42,17 @@ def of_parent(parent_id: int | None, job: Job) -> Values:
     return {name: value for name, value in values.items() if name in declared}
 
 
-def checked(job: Job, given: Mapping[str, object]) -> Values | None:
-    """Returns the values to store with a run that is asked for, or raises Invalid."""
-    values = parameters.check(declared_for(job), given)
-    # A box's rules hold even if its member declares the parameter again.
-    for of_box in _of_boxes(job.spec.in_box) if values else ():
-        chosen = {name: values[name] for name in of_box if given.get(name) not in (None, "")}
-        parameters.check({name: of_box[name] for name in chosen}, chosen)
+def checked(job: Job, given: Mapping[str, object], earlier: Values | None = None) -> Values | None:
+    """Returns the values to store with a run that is asked for, or raises Invalid.
+
+    `earlier` are those of the run that it repeats or joins.
+    """
+    values = parameters.check(declared_for(job), {**(earlier or {}), **given})
+    # A box's rules hold for a new value even if its member declares the parameter again.
+    for of_box in _of_boxes(job.spec.in_box) if given else ():
+        new = {name: given[name] for name in of_box if given.get(name) not in (None, "")}
+        new = {name: it for name, it in new.items() if values[name] != (earlier or {}).get(name)}
+        parameters.check({name: of_box[name] for name in new}, new)
     return values or None
 
 
@@ -69,11 +75,24 @@ def _chosen_but_gone(
     """`values` are those of that run, whose version and whose boxes' versions declared them."""
     if not (gone := [name for name in values if name not in declared and values[name] is not None]):
         return []
-    around = members.outwards(run_id)
-    versions = (db.session.get_one(Version, (run.job_id, run.version)) for run in around)
-    had = parameters.inherited([version.spec.declared for version in versions])
+    had = parameters.inherited([spec.declared for spec in _specs_as_they_were(run_id)])
     usual = {name: it.checked(None) for name, it in had.items() if not it.must_be_given}
     return [name for name in gone if values[name] != usual.get(name)]
+
+
+def _specs_as_they_were(run_id: int | None) -> list[JobSpec]:
+    """Returns that of the run, and of each box around it. A member may have run without its box."""
+    around = list(members.outwards(run_id))
+    specs = [db.session.get_one(Version, (run.job_id, run.version)).spec for run in around]
+    seen = set()  # versions of different ages may form a cycle
+    while specs and (box := specs[-1].in_box) and box not in seen:
+        seen.add(box)
+        then = sa.select(Version).filter_by(job_id=id_of(box)).order_by(Version.number.desc())
+        if version := db.session.scalar(
+            then.where(Version.created_at <= around[-1].due_at).limit(1)
+        ):
+            specs.append(version.spec)
+    return specs
 
 
 def _keeping_empty(values: Values, declared: Mapping[str, Parameter]) -> Values:

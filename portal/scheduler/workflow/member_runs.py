@@ -3,12 +3,14 @@
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
+import sqlalchemy as sa
+
 from portal.db import db
 from portal.scheduler.jobs.models import Job, JobState, Mode
 from portal.scheduler.runs import business_dates, fan_out
 from portal.scheduler.runs.business_dates import DateRule
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.models import RunRow, Trigger, WaitsFor, correlation_of
+from portal.scheduler.runs.models import Run, RunRow, RunState, Trigger, WaitsFor, correlation_of
 from portal.scheduler.runs.placement import stands_for_a_machine
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
@@ -24,11 +26,24 @@ def first(member: Job, box_run: RunRow, now: datetime) -> NewRun:
     run = _waiting(member, box_run)
     if member.spec.schedule:
         _apply_schedule(run, member.spec.schedule, box_run)
+    if run.waits_for and member.spec.is_placeholder:
+        _take_early_ping(run, box_run)
     is_plain = member.state is JobState.ACTIVE and member.live and member.mode is not Mode.ICE
     if run.waits_for and is_plain and not (member.spec.condition or member.spec.is_placeholder):
         run.waits_for, run.ready_at = None, max(run.due_at, now)
         run.condition_met, run.sources = True, {}
     return run
+
+
+def _take_early_ping(run: NewRun, box_run: RunRow) -> None:
+    """A success that was pinged while the box was due, but could not open yet, is the member's."""
+    pinged = sa.select(Run.id).filter_by(job_id=run.job.id, business_date=run.date.day)
+    pinged = pinged.where(Run.ping_key.is_not(None), Run.finished_at >= box_run.due_at)
+    pinged = pinged.filter_by(state=RunState.SUCCEEDED, box_run_id=None)
+    if not run.date.is_chosen and (run_id := db.session.scalar(pinged.limit(1))):
+        run.state, run.waits_for = RunState.SUCCEEDED, None
+        run.reason = Reason(ReasonCode.MARKED, f"Run {run_id} succeeded before its box opened.")
+        run.counts_for_dependants = False  # that run has started those outside the box
 
 
 def again(member: Job, past: RunRow, parent: RunRow) -> NewRun:

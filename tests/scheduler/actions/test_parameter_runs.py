@@ -357,3 +357,22 @@ def test_a_link_can_fill_in_a_tick_box(admin, new, browse_as, text, is_ticked):
     job = new(parameters=[{"name": "DRY", "type": "boolean", "default": not is_ticked}])
     page = browse_as(admin).get(f"{job}/run?parameters.DRY={text}").text
     assert ("checked" in re.search(r'<input[^>]*name="parameters.DRY"[^>]*>', page)[0]) == is_ticked
+
+
+def test_a_members_own_default_is_not_held_to_its_boxs_rules_in_a_rerun(api, new):
+    box = new("box", box={}, parameters=[{"name": "N", "type": "integer", "max": 500}])
+    new("member", in_box="box", parameters=[{"name": "N", "type": "integer", "default": 1000}])
+    api("POST", f"{box}/run")
+    finish([work := started()[0]], RunState.FAILED)
+    assert api("POST", f"/runs/{work.run_id}/rerun")["parameters"] == {"N": 1000}
+
+
+@pytest.mark.parametrize(("region", "status"), [("eu", 202), ("us", 409)])
+def test_a_member_that_ran_alone_is_rerun_without_a_value_that_nobody_chose(
+    api, new, region, status
+):
+    box, member = new("box", box={}, parameters=[REGION]), new("member", in_box="box")
+    run = api("POST", f"{member}/run", {"parameters": {"REGION": region}})
+    finish(started(), RunState.FAILED)
+    api("PATCH", box, {"parameters": []})
+    api("POST", f"/runs/{run['id']}/rerun", status=status)

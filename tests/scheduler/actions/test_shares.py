@@ -144,8 +144,18 @@ def test_stopping_the_job_cancels_their_runs_that_wait(api, api_as, sam, job):
 def test_stopping_its_box_stops_them_too(admin, api, api_as, sam, job):
     box = make.job(admin, name="box", box={}, parameters=[ID])
     api("PATCH", job, {"in_box": "box", "confirm": True})
+    hour = (utcnow().hour + 3) % 24
+    api(
+        "PATCH",
+        job,
+        {"window": {"start": f"{hour:02}:00", "end": f"{hour:02}:30"}, "confirm": True},
+    )
+    waiting = api_as(sam)("POST", f"{job}/run", VALUES)["id"]
+    assert make.tick(utcnow()) == []
     api("POST", f"/jobs/{box.id}/pause")
     assert "its box" in api_as(sam)("POST", f"{job}/run", VALUES, 409)["message"]
+    api("POST", f"{job}/force-start")
+    assert [work.run_id for work in make.tick(utcnow())] == [waiting]
 
 
 def test_their_success_makes_up_only_for_an_outsiders_failure(api, api_as, sam, job):
@@ -160,6 +170,7 @@ def test_their_success_makes_up_only_for_an_outsiders_failure(api, api_as, sam, 
     assert alerts_after(theirs, RunState.FAILED) == 1
     assert alerts_after(theirs, RunState.SUCCEEDED) == 0
     assert alerts_after(api, RunState.FAILED, timeout=5) == 1
+    assert alerts_after(theirs, RunState.FAILED) == 1
     assert alerts_after(theirs, RunState.SUCCEEDED) == 1
     assert alerts_after(api, RunState.SUCCEEDED, timeout=5) == 0
 

@@ -233,24 +233,68 @@ def test_a_run_that_began_before_its_box_opened_takes_its_place_there(cron):
     assert cron.watch("1 03:01") == []
 
 
-def test_one_missing_ping_does_not_put_the_next_a_day_behind(cron):
-    cron.job("night", box={}, schedule={"cron": "0 1 * * *"}, timeout=None)
+@pytest.mark.parametrize(("overlap", "verified"), [("skip", [3]), ("queue", [2, 3])])
+def test_after_one_missing_ping_a_box_with_no_time_limit_catches_up(cron, overlap, verified):
+    cron.job("night", box={}, schedule={"cron": "0 1 * * *"}, timeout=None, overlap=overlap)
     cron.start(in_box="night", deadline={"cron": "0 3 * * *"})
+    verify = cron.job("verify", in_box="night", condition="s(backup)")
+    cron.job("outside", condition="s(backup)", overlap="allow")
     cron.go("0 01:00")
     cron.watch("0 03:01")
-    cron.go("1 01:00")
-    cron.ping("1 02:00")
-    assert cron.dates() == [(1, "waiting"), (2, "succeeded")]
-    assert cron.outcomes("backup", "1 03:01") == ["missed", "met"]
+    for day in (1, 2):
+        cron.go(f"{day} 01:00")
+        cron.ping(f"{day} 02:00")
+        if cron.running.get("verify"):
+            cron.end("verify", f"{day} 02:10")
+        cron.watch(f"{day} 03:01")
+    assert cron.dates()[:2] == [(1, "failed"), (2, "succeeded")]
+    assert [it.business_date.day for it in make.runs_of(verify) if it.started_at] == verified
+    assert [it.business_date.day for it in cron.running["outside"]] == [2, 3]
+    assert cron.outcomes("backup") == ["missed", "met", "met"]
+    assert cron.api("GET", "/dead-letters")["items"] == []
 
 
-def test_making_up_for_monday_does_not_hide_a_quiet_tuesday(cron):
-    cron.start(deadline=WEEKDAYS)
-    cron.ping("0 02:00", "/1")
-    cron.watch("0 03:01")
+@pytest.mark.parametrize("failed_at", ["0 02:00", "0 03:30"])
+@pytest.mark.parametrize("start", [None, "/start", "/start?business_date=2035-01-01"])
+def test_making_up_for_monday_does_not_hide_a_quiet_tuesday(cron, failed_at, start):
+    cron.start(deadline=WEEKDAYS).ping(failed_at, "/1")
+    cron.watch("0 03:31")
+    if start:
+        cron.ping("0 15:50", start)
     cron.ping("0 16:00", "?business_date=2035-01-01")
     assert "Recovered: main/backup missed its deadline" in cron.watch()
-    assert cron.outcomes("backup", "1 03:01")[1] == "missed"
+    assert "Recovered: main/backup failed" in cron.watch()
+    assert cron.outcomes("backup", "1 03:01") == ["late", "missed"]
+
+
+def test_an_end_with_the_date_of_a_failed_box_mends_it(cron):
+    box = cron.job("night", box={}, schedule={"cron": "0 23 * * MON"})
+    cron.start(in_box="night").job("verify", in_box="night", condition="s(backup)")
+    cron.go("0 23:00")
+    cron.ping("0 23:30", "/1")
+    cron.ping("1 01:00", "/start")
+    cron.ping("1 01:10", "?business_date=2035-01-01")
+    cron.end("verify", "1 01:20")
+    assert [run.state for run in make.runs_of(box)] == ["succeeded"]
+
+
+def test_an_end_after_the_timeout_joins_a_box_that_has_opened_meanwhile(cron):
+    cron.job("night", box={}, schedule={"cron": "0 0 * * TUE"})
+    cron.start(in_box="night", timeout=1800).job("verify", in_box="night", condition="s(backup)")
+    cron.ping("0 23:50", "/start")
+    cron.go("1 00:00")
+    recovery.end_unanswered(clock("1 00:21"))
+    cron.ping("1 00:30")
+    assert "verify" in cron.running
+
+
+def test_an_early_failure_puts_its_dependants_deadline_at_risk(cron):
+    cron.start().job("report", condition="s(backup)", deadline={"cron": "0 18 * * *"})
+    cron.ping("0 02:00")
+    cron.end("report", "0 02:10")
+    cron.watch("0 18:01")
+    cron.ping("1 02:00", "/1")
+    assert "main/report may miss its deadline" in cron.watch("1 02:01")
 
 
 def test_fridays_late_failure_does_not_put_monday_at_risk(cron):

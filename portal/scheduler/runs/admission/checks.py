@@ -67,7 +67,7 @@ def takes_room(run: RunRow, spec: JobSpec) -> bool:
 
 def _why_outsider_is_too_late(run: RunRow) -> str | None:
     """Stopping a job also stops the runs that outsiders have asked for, and that still wait."""
-    if not run.from_outside or run.trigger is not Trigger.AD_HOC or run.started_at:
+    if not run.from_outside or run.trigger is not Trigger.AD_HOC or run.started_at or run.forced:
         return None
     return why_closed_to_outsiders(db.session.get_one(Job, run.job_id, populate_existing=True))
 

@@ -80,7 +80,10 @@ class Goal:
         if ended_at is None or run.due_at <= self.at or self.next_at is None:
             return ended_at is None or ended_at > self.since.at
         # With no slot, only the time can tell a late success from an early one for the next time.
-        return ended_at < self.at + (self.next_at - self.at) / 2
+        return self.is_nearer_than_the_next(ended_at)
+
+    def is_nearer_than_the_next(self, moment: datetime) -> bool:
+        return self.next_at is None or moment < self.at + (self.next_at - self.at) / 2
 
     def is_late_failure(self, run: KnownRun) -> bool:
         """Whether it went wrong nearer to the deadline's time before, and so was for that one."""

@@ -122,7 +122,7 @@ class Predictor:
             runs = [run for run in job.runs if self._is_for(run, since)]
         if job.box and (box_run := self.run(job.box, since)):
             runs = [run for run in runs if run.box_run_id in (box_run.id, None)]
-        if job.spec.is_placeholder and not goal.due:
+        if name in self._strict and job.spec.is_placeholder and not goal.due:
             runs = [run for run in runs if not goal.is_late_failure(run)]
         unended = sorted((run for run in runs if not run.finished_at), key=_not_started)
         results = [run for run in runs if run.has_a_result]

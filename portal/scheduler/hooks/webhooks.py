@@ -15,6 +15,7 @@ from portal.executor import exact_json
 
 MAX_VALUES = 1_000_000
 
+_START_OF_JSON = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{\[]")  # after any byte order mark
 _HEADER = "header:"
 # These hold credentials, which must not become a run's values, or be guessed at with a filter.
 _PRIVATE_HEADERS = ("authorization", "cookie", "x-gitlab-token", "x-rota-token")
@@ -86,7 +87,7 @@ def document_of(body: bytes, read_form: Callable[[], dict[str, str]], is_json: b
     """`curl -d` calls any body a form, and GitHub's form has its JSON in the field `payload`."""
     _require_few_values(body)
     text: str | bytes = body
-    if not (is_json or re.match(rb"\s*[{\[]", body)):
+    if not (is_json or _START_OF_JSON.match(body)):
         form = read_form()
         if not re.match(r"\s*\{", text := form.get("payload", "")):
             return form

@@ -270,3 +270,8 @@ def test_another_token_cannot_replay_the_reply_that_has_the_url(admin, api, api_
 
 def test_a_ping_url_is_kept_out_of_the_log():
     assert "a" * 43 not in scrubbed(f"GET /api/v1/pings/{'a' * 43}/start?rid=1")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_that_windows_saved_is_not_taken_for_a_form(encoding):
+    assert webhooks.document_of(json.dumps(PUSH).encode(encoding), dict, is_json=False) == PUSH

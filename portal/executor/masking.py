@@ -166,9 +166,8 @@ class Masker:
         """Returns the bytes that can be shown, and those that are held back."""
         spans, cut = self._find(data, final)
         edges = [0, *(edge for span in spans for edge in span), cut]
-        return MASK.join(data[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)), data[
-            cut:
-        ]
+        between = zip(edges[::2], edges[1::2], strict=True)
+        return MASK.join(data[start:end] for start, end in between), data[cut:]
 
     def _mask_coloured(self, raw: bytes, final: bool) -> tuple[bytes, bytes]:
         """As `_mask`, for the secrets that have colour codes inside them. The codes are kept."""

@@ -25,20 +25,26 @@ def awaited(job: Job, day: date | None, now: datetime) -> Run | None:
     One whose box has fallen due again is failed instead. Otherwise one missing ping would put all
     later ones a day behind, or keep the box open for ever.
     """
-    waiting = sa.select(Run).filter_by(
-        job_id=job.id, finished_at=None, waits_for=WaitsFor.CONDITION
-    )
-    waiting = waiting.where(Run.box_run_id.is_not(None)).order_by(Run.business_date, Run.id)
-    found = None
-    for run in db.session.scalars(waiting).all() if job.box_id else ():
-        if run.business_date == day or not _is_overtaken(run, now):
-            found = run if day in (None, run.business_date) else found
-        elif not run.date_is_chosen:  # a person who chose its date settles it too
-            run.ping_key, transitions = "none", Transitions(now)  # so it makes no dead letter
-            db.session.flush()
-            transitions.move(run, RunState.FAILED, _NEVER_PINGED)
-            completion.apply(transitions)
-    return found
+    if not job.box_id:
+        return None
+    waiting = sa.select(Run).filter_by(job_id=job.id, finished_at=None)
+    waiting = waiting.where(Run.waits_for == WaitsFor.CONDITION, Run.box_run_id.is_not(None))
+    newest = None
+    for run in db.session.scalars(waiting.order_by(Run.business_date, Run.id)).all():
+        if run.business_date != day and _is_overtaken(run, now):
+            if not run.date_is_chosen:  # a person who chose its date settles it too
+                _fail_for_lack_of_a_ping(run, now)
+        elif day in (None, run.business_date):
+            newest = run
+    return newest
+
+
+def _fail_for_lack_of_a_ping(run: Run, now: datetime) -> None:
+    run.ping_key = "none"  # it counts as pinged, so it alerts and makes no dead letter
+    db.session.flush()
+    transitions = Transitions(now)
+    transitions.move(run, RunState.FAILED, _NEVER_PINGED)
+    completion.apply(transitions)
 
 
 def _is_overtaken(member: Run, now: datetime) -> bool:
@@ -84,8 +90,8 @@ def _due_at_of_rerun(failed: Run, now: datetime) -> datetime | None:
     return last.at if last and was_late else failed.due_at
 
 
-def place_again(run: Run, day: date | None, now: datetime) -> None:
-    """For a run that is about to end. Its end may name a date, and its box may have opened."""
+def place_before_its_end(run: Run, day: date | None, now: datetime) -> None:
+    """The ping that ends a run may name a date, and its box may have opened since it started."""
     if run.box_run_id:
         return
     job, its = run.job, RunDate.of(run)
@@ -108,7 +114,6 @@ def _take_place_of(run: Run, other: Run | NewRun, its: RunDate) -> None:
 
 def date_of_late_end(timed_out: Run, now: datetime) -> date | None:
     """Returns None if the end is for a box that has opened since the start, as one in time is."""
-    has_its_date = timed_out.box_run_id or timed_out.date_is_chosen
-    return (
-        timed_out.business_date if has_its_date or not awaited(timed_out.job, None, now) else None
-    )
+    if timed_out.box_run_id or timed_out.date_is_chosen:
+        return timed_out.business_date
+    return None if awaited(timed_out.job, None, now) else timed_out.business_date

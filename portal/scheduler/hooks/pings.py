@@ -96,7 +96,7 @@ def _start(hook: Hook, earlier: Run | None, ping: Ping, now: datetime) -> Delive
 
 def _end(hook: Hook, started: Run | None, ping: Ping, now: datetime) -> Delivery:
     if run := started:
-        ping_dates.place_again(run, ping.business_date, now)
+        ping_dates.place_before_its_end(run, ping.business_date, now)
     else:
         last, day = _newest_run(hook, ping), ping.business_date
         if last and last.finished_at and day in (None, last.business_date):

@@ -148,12 +148,12 @@ def _has_been_made_up_for(lost: RunRow) -> bool:
     return lost.item is None and bool(db.session.scalar(sa.select(later)))
 
 
-def _is_beside_the_failure(ending: Ending, failures: FailureStatus) -> bool:
+def _leaves_failure_standing(ending: Ending, failures: FailureStatus) -> bool:
     """An outsider's run neither makes up for a failure of the team's own work, nor replaces it."""
-    if not ending.run.from_outside:
+    if not ending.run.from_outside or failures.failed_due_at is None:
         return False
     failed = sa.select(runs.c.from_outside).where(runs.c.id == failures.failed_run_id)
-    return failures.failed_due_at is not None and not db.session.scalar(failed)
+    return not db.session.scalar(failed)
 
 
 def _needs_triage(job: _JobRow, ending: Ending) -> bool:
@@ -187,7 +187,7 @@ class _Effects:
                 # A success settles any dead letter that is left. A failure needs no new one.
                 self._for_triage += [run.id] if state is RunState.SUCCEEDED else []
                 continue
-            if not _is_beside_the_failure(ending, failures):
+            if not _leaves_failure_standing(ending, failures):
                 failures = failures.after(run, state, at, newest)
             if run.slot and run.started_at and not run.date_is_chosen:
                 update["busy_until"] = run.slot + (at - run.started_at)

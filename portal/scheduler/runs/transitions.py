@@ -39,7 +39,7 @@ class RunUpdate(TypedDict, total=False):
     waits_for: WaitsFor | None
     started_at: datetime | None
     finished_at: datetime | None
-    run_seconds: float | None
+    run_seconds: float
     exit_code: int | None
     attempts: int
     stop_reason: str | None

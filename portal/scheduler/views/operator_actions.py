@@ -17,7 +17,6 @@ from portal.scheduler.actions import rerun_failures as reruns
 from portal.scheduler.jobs import versions
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import PendingDate
@@ -68,21 +67,23 @@ def _page(job: Job, form: Form) -> Response:
     return form.page("runs/dependencies.html", job=job, graph=graph, **context)
 
 
-class _Dates(BaseModel):
+class _FilledIn(BaseModel):
     values_for: BusinessDate | None = None
-    business_date: BusinessDate | None = None
 
 
-def _require_values_for_the_date(job: Job, form: Form, values: Values, now: datetime) -> None:
+def _require_values_for_the_date(
+    job: Job, form: Form, given: operator_actions.ForceStart, now: datetime
+) -> None:
     """The form has the values of one date's run, which must not be forced on another date's."""
-    dates, declared = form.parse(_Dates), declared_for(job)
-    if dates.values_for in (None, dates.business_date):
+    values_for = form.parse(_FilledIn).values_for
+    if values_for in (None, given.business_date):
         return
+    declared = declared_for(job)
     shown, wanted = (
         parameter_fields.to_text(declared, operator_actions.target_of(job, day, now).values(job))
-        for day in (dates.values_for, dates.business_date)
+        for day in (values_for, given.business_date)
     )
-    typed = parameter_fields.to_text(declared, values)
+    typed = parameter_fields.to_text(declared, given.parameters)
     untouched = (key for key in shown if typed[key] == shown[key])
     if stale := {key: wanted[key] for key in untouched if wanted[key] != shown[key]}:
         for key, text in (stale | {"values_for": form.text("business_date")}).items():
@@ -113,7 +114,7 @@ def act(job_id: uuid.UUID, verb: str) -> Response:
             given = form.parse(
                 operator_actions.ForceStart, timeout=form.seconds("timeout"), parameters=values
             )
-            _require_values_for_the_date(job, form, values, now)
+            _require_values_for_the_date(job, form, given, now)
             operator_actions.force_start(actor(), job, given, now)
         return redirect_to("operator_actions.show", job_id=job.id)
 

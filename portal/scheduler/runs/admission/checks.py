@@ -65,7 +65,7 @@ def takes_room(run: RunRow, spec: JobSpec) -> bool:
     return spec.is_executable and (run.item is not None or run.attempts > 0 or not spec.fans_out)
 
 
-def _why_outsider_is_too_late(run: RunRow) -> str | None:
+def _why_outsiders_run_is_cancelled(run: RunRow) -> str | None:
     """Stopping a job also stops the runs that outsiders have asked for, and that still wait."""
     if not run.from_outside or run.trigger is not Trigger.AD_HOC or run.started_at or run.forced:
         return None
@@ -189,7 +189,7 @@ class Admission:
         elif run.item is not None and not spec.is_executable:
             reason = Reason(ReasonCode.JOB_CHANGED, f"The job has become a {spec.payload.kind}.")
             self.transitions.move(run, RunState.CANCELLED, reason)
-        elif why := _why_outsider_is_too_late(run):
+        elif why := _why_outsiders_run_is_cancelled(run):
             self.transitions.move(run, RunState.CANCELLED, Reason(ReasonCode.JOB_CHANGED, why))
         elif spec.is_placeholder and run.box_run_id:
             self._wait(run, Wait(WaitsFor.CONDITION, reasons.WAITS_FOR_STATUS))

@@ -15,9 +15,13 @@ def curl(*args):
 def test_support_staff_refund_a_customer(new_site, visit):
     site = new_site()
     site.up()
-    site.person("admin", "admin")
+    api = site.person("admin", "admin")
     staff = site.person("sam", "requester")
+    site.command("user", "add", "kim@example.com", "--role", "developer", "--team", "main:Viewer")
     page = visit(f"{site.url}/sign-in", "admin")
+    page.goto(f"{site.url}/people")
+    expect(page.get_by_text("main (viewer at most)")).to_be_visible()
+    page.goto(f"{site.url}/jobs")
     page.get_by_role("link", name="New job").click()
     page.get_by_label("Name", exact=True).fill("refund")
     page.get_by_label("Command", exact=True).fill('echo "refunded $CUSTOMER_ID: $NOTE" # unseen')
@@ -50,6 +54,11 @@ def test_support_staff_refund_a_customer(new_site, visit):
 
     run = ["jobs", "--url", site.url, "--token", staff.token, "run", "refund", "--wait", "-p"]
     assert site.command(*run, "CUSTOMER_ID=7").stdout == "refunded 7: \n"
+    api.call(
+        "PATCH", page.url.removeprefix(site.url).removesuffix("/shares"), {"command": "exit 3"}
+    )
+    failed = site.command(*run, "CUSTOMER_ID=7", check=False)
+    assert (failed.returncode, f"failed: {site.url}/shared/runs/" in failed.stderr) == (3, True)
     typo = site.command(*run, "CUSTOMERID=7", check=False)
     assert (typo.returncode, "Did you mean CUSTOMER_ID?" in typo.stderr) == (2, True)
 

@@ -144,8 +144,7 @@ def force_start(actor: User, job: Job, given: ForceStart, now: datetime) -> Run:
     its_values = parameter_values.checked(job, given.parameters, earlier := target.values(job))
     if run and run.parameters and its_values != parameter_values.checked(job, {}, earlier):
         raise Conflict(
-            f"Run {run.id} waits with other values, which {run.requested_by} asked for. "
-            "Force it with those, or cancel it first."
+            f"Run {run.id} waits with other values. Force it with those, or cancel it first."
         )
     sources = _use_up_results(job, its, now)
     if run:

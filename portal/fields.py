@@ -95,6 +95,7 @@ Line = Annotated[str, BeforeValidator(_one_line)]
 Name = Annotated[Line, Field(max_length=100), Required]
 Email = Annotated[Line, Field(max_length=254), Required, AfterValidator(_email)]
 Slug = Annotated[str, AnyCase, Field(max_length=50), AfterValidator(_slug)]
+RowId = Annotated[int, Field(ge=1, le=2**62)]
 Moment = Annotated[AwareDatetime, AfterValidator(_in_range), PlainSerializer(iso, when_used="json")]
 
 

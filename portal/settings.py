@@ -18,6 +18,7 @@ from portal.errors import Invalid
 from portal.network import certificates
 
 SENTINELS = ("redis+sentinel://", "rediss+sentinel://")
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _ESCAPES = "In a password, write / as %2F, ? as %3F and # as %23"
 
 
@@ -73,6 +74,25 @@ def _smtp_url(url: str) -> str:
             "Add the server's certificate to ROTA_CA_FILE instead"
         )
     return url
+
+
+def _imap_url(url: str) -> str:
+    if not _names_a_server(url, "imap", "imaps") or not urlsplit(url).username:
+        raise ValueError(f"must look like imaps://user:password@host/INBOX. {_ESCAPES}")
+    return url
+
+
+def _token_url(url: str) -> str:
+    on_loopback = _names_a_server(url, "http") and urlsplit(url).hostname in LOOPBACK_NAMES
+    if not (_names_a_server(url, "https") or on_loopback):
+        raise ValueError("must be the provider's token address, which begins with https://")
+    return url
+
+
+def _sender(text: str) -> str:
+    if not re.fullmatch(r"([^<>\r\n]*<[!-;=?-~]+@[\w.-]+>|[!-;=?-~]+@[\w.-]+)", text.strip()):
+        raise ValueError("must look like help@example.com or Help desk <help@example.com>")
+    return text.strip()
 
 
 def _public_url(url: str) -> str:
@@ -138,6 +158,13 @@ class Settings(DataFolder):
     oidc_groups_claim: str = "groups"
     smtp_url: str | None = checked(_smtp_url)
     mail_from: str = "rota@localhost"
+    desk_mail_from: str | None = checked(_sender)
+    imap_url: str | None = checked(_imap_url)
+    imap_token_url: str | None = checked(_token_url)
+    imap_client_id: str | None = None
+    imap_client_secret: str | None = None
+    imap_refresh_token: str | None = None
+    imap_scope: str | None = None
 
     # The address that `rota up` left in the data folder.
     _saved_address: str = field(default="", init=False)

@@ -10,7 +10,9 @@ dark.addEventListener("change", setTheme);
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
 
-const format = (options) => new Intl.DateTimeFormat(undefined, options);
+// The sentences around a date are in English, so the date is too, in the reader's own kind if they have one.
+const locale = navigator.languages.find((tag) => /^en(-|$)/i.test(tag)) ?? "en-GB";
+const format = (options) => new Intl.DateTimeFormat(locale, options);
 const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }; // as schedules and rotas are written
 const formats = {
   today: format({ ...clock, second: "2-digit" }),
@@ -182,7 +184,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   // A proxy may answer 404 while Rota restarts. Only Rota's own answers have this header.
   if (!xhr.getResponseHeader("X-Correlation-Id")) return;
   detail.isError = false;
-  for (const box of drafts(part)) sessionStorage.removeItem(draftOf(box));
+  dropDrafts(part);
   location.replace(part.getAttribute("hx-get"));
 });
 
@@ -204,31 +206,25 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
-// A draft outlasts a reload, another form being sent, and signing in again. It ends with the tab.
-const draftOf = (box) => `draft ${box.form.getAttribute("action") ?? ""} ${box.id}`;
-const drafts = (within) => within.querySelectorAll("textarea[data-draft]");
-document.addEventListener("input", ({ target }) => {
-  if (target.matches("textarea[data-draft]")) sessionStorage.setItem(draftOf(target), target.value);
-});
+function problemWithFiles({ files, dataset }) {
+  const sizes = [...files].map((file) => file.size);
+  const tooLarge = [...files].find((file) => file.size > dataset.maxBytes);
+  if (tooLarge) return `The file ${tooLarge.name} is over the limit of ${dataset.maxBytes / 2 ** 20} MB.`;
+  if (files.length > dataset.maxFiles) return `Choose at most ${dataset.maxFiles} files at a time.`;
+  const isTooMuch = sizes.reduce((sum, size) => sum + size, 0) > dataset.maxTotal;
+  return isTooMuch ? `Send at most ${dataset.maxTotal / 2 ** 20} MB of files at a time.` : "";
+}
 
 document.addEventListener("submit", (event) => {
   for (const input of event.target.querySelectorAll("[data-max-bytes]")) {
-    if (!(input.files[0]?.size > input.dataset.maxBytes)) continue;
-    event.preventDefault();
-    input.setCustomValidity(`That file is over the limit of ${input.dataset.maxBytes / 2 ** 20} MB.`);
-    input.reportValidity();
-    return;
+    input.setCustomValidity(problemWithFiles(input));
+    if (!input.reportValidity()) return event.preventDefault();
   }
-  if (event.target.closest(".who")) sessionStorage.clear(); // signing out
-  for (const box of drafts(event.target)) sessionStorage.removeItem(draftOf(box));
 });
 
 document.addEventListener("DOMContentLoaded", () => {
   if (document.querySelector("time")) document.getElementById("zone-note").textContent = `Times are in your zone, ${zone}, unless they name another.`;
-  for (const box of drafts(document)) {
-    box.value ||= sessionStorage.getItem(draftOf(box)) ?? "";
-    if (box.value) sessionStorage.setItem(draftOf(box), box.value);
-  }
+  for (const field of document.getElementsByName("reader_zone")) field.value = zone;
   restore();
   setInterval(showTimes, 1000);
   document.querySelector(".is-invalid")?.focus();

@@ -71,9 +71,14 @@ class IncidentKind(StrEnum):
     SUCCEEDED = "succeeded"  # news rather than a problem, so its incident is closed from the start
     NO_WORKER = "no_worker"
     DESK_WAIT = "desk_wait"
+    DESK_TARGET = "desk_target"
+    DESK_EMAIL = "desk_email"
     THRESHOLD = "threshold"
     INTERNAL = "internal"  # an alert that bounced, or an internal step that failed
     RECOVERED = "recovered"
+
+
+DESK_KINDS = frozenset({IncidentKind.DESK_WAIT, IncidentKind.DESK_TARGET, IncidentKind.DESK_EMAIL})
 
 
 class AlertChannel(StrEnum):

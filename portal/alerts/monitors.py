@@ -7,10 +7,16 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
-from portal.alerts import incidents
-from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind, Rule
+from portal.alerts import desk_monitor, incidents
+from portal.alerts.models import (
+    DESK_KINDS,
+    DeadLetter,
+    DeadLetterState,
+    Incident,
+    IncidentKind,
+    Rule,
+)
 from portal.db import db
-from portal.desk.queries import tickets
 from portal.machines import status as machines
 from portal.runtime import heartbeats
 from portal.scheduler.jobs.models import Job, JobState
@@ -25,20 +31,21 @@ _MEASURED = (
     IncidentKind.LATE,
     IncidentKind.TOO_LONG,
     IncidentKind.NO_SUCCESS,
-    IncidentKind.DESK_WAIT,
+    *DESK_KINDS,
 )
 
 
 def check(now: datetime) -> None:
     current = [
         incident
-        for rule in db.session.scalars(sa.select(Rule).where(Rule.timed)).all()
+        for rule in db.session.scalars(sa.select(Rule).where(Rule.timed, ~Rule.for_desk)).all()
         for kind, seconds in rule.limits.items()
         for incident in _over_the_limit(
             rule, IncidentKind(kind), seconds, now - timedelta(seconds=seconds), now
         )
     ]
     current += [*_pools_with_no_worker(now), *_absent_machines(now), *_own_failures()]
+    current += desk_monitor.current(now)
     which = Incident.kind.in_([*_MEASURED, IncidentKind.NO_WORKER, IncidentKind.INTERNAL])
     known = set(
         db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
@@ -91,18 +98,6 @@ def _over_the_limit(
     rule: Rule, kind: IncidentKind, seconds: float, edge: datetime, now: datetime
 ) -> Iterator[Incident]:
     limit = duration(seconds)
-    if kind is IncidentKind.DESK_WAIT:
-        if (since := tickets.longest_wait_since(now)) and since < edge:
-            detail = f"A query has waited for more than {limit}."
-            yield Incident(
-                key=f"{kind} {rule.id}",
-                kind=kind,
-                rule_id=rule.id,
-                title="The desk's wait is too long",
-                detail=detail,
-                path="/desk",
-            )
-        return
     jobs = sa.select(Job).where(Job.state != JobState.DELETED).options(joinedload(Job.team))
     jobs = jobs.where(Job.team_id == rule.team_id) if rule.team_id else jobs
     jobs = jobs.where(Job.id == rule.job_id) if rule.job_id else jobs

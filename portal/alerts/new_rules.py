@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from portal.alerts import addresses
-from portal.alerts.models import AlertChannel, IncidentKind
+from portal.alerts.models import DESK_KINDS, AlertChannel, IncidentKind
 from portal.errors import Invalid
 from portal.fields import Address, AnyCase, Input, Line, Slug, parse
 
@@ -22,7 +22,7 @@ DEFAULT_LIMITS = {
     IncidentKind.NO_SUCCESS: 90_000,
     IncidentKind.DESK_WAIT: 1800,
 }
-_DESK_EVENTS = {IncidentKind.DESK_WAIT, IncidentKind.THRESHOLD, IncidentKind.RECOVERED}
+_DESK_EVENTS = {*DESK_KINDS, IncidentKind.THRESHOLD, IncidentKind.RECOVERED}
 
 
 class NewRule(Input):
@@ -60,11 +60,16 @@ def check(new_rule: NewRule, has_figure: bool = False, for_desk: bool = False) -
     events = sorted(set(new_rule.events))
     if (IncidentKind.THRESHOLD in events) != has_figure:
         raise Invalid("A threshold is set on a dashboard's figure, under Insight.", "events")
-    for_desk = for_desk or IncidentKind.DESK_WAIT in events
+    for_desk = for_desk or not DESK_KINDS.isdisjoint(events)
     if for_desk and not _DESK_EVENTS.issuperset(events):
         raise Invalid(
-            "An alert on the desk's wait cannot share a rule with alerts on jobs. Add a separate rule.",
+            "An alert on the desk cannot share a rule with alerts on jobs. Add a separate rule.",
             "events",
+        )
+    if IncidentKind.DESK_TARGET in events and new_rule.channel is AlertChannel.DESK:
+        raise Invalid(
+            "Each such query would have targets and alerts of its own. Choose another channel.",
+            "channel",
         )
     limits = {
         kind: new_rule.limits.get(kind, DEFAULT_LIMITS[kind])

@@ -259,7 +259,19 @@ def release() -> None:
 
 @rota.group()
 def desk() -> None:
-    """Plan the desk."""
+    """Plan the desk, and give it email."""
+
+
+@desk.command()
+@data_option
+def receive() -> None:
+    """Take one email from standard input, as a mail server's pipe gives it.
+
+    The exit status 75 tells the mail server to try again later.
+    """
+    from portal.cli import receive
+
+    receive.run(sys.stdin.buffer)
 
 
 @desk.command()

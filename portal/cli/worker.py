@@ -66,7 +66,7 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
 
 
 def _start_chores(loops: Loops) -> None:
-    desk.start_in_worker(loops)
+    desk.start_in_worker(loops, held=maintenance_windows.held_after_restore)
     sending.start(loops, held=maintenance_windows.held_after_restore)
     handlers = scheduler.TASKS | alerts.TASKS | insight.TASKS | {imports.TASK: imports.work}
     tasks.start(loops, handlers, slow=reports.TASK)

@@ -1,20 +1,35 @@
-"""The desk's background loops: dispatch in each worker, estimates and reminders in a scheduler."""
+"""The desk's background loops: dispatch and email in each worker, estimates and reminders in a scheduler."""
 
 import time
+from collections.abc import Callable
+from datetime import datetime
 
 from portal.clock import utcnow
+from portal.db import settings
 from portal.desk import locking
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.forecast import estimates
+from portal.desk.inbox import imap_reader, set_aside
+from portal.desk.queries import bounces
 from portal.desk.queries.reminders import follow_up_silent_customers
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
 
 
-def start_in_worker(loops: Loops) -> None:
+def start_in_worker(loops: Loops, held: Callable[[datetime], bool]) -> None:
+    """The mailbox is left alone while `held` returns True."""
     tasks = {locking.TASK: lambda: dispatch(utcnow())}
     loops.start("desk", lambda: consume([locking.QUEUE], tasks, loops.stopping))
     loops.start("desk sweep", lambda: dispatch(utcnow()))
+    loops.start("desk email", _follow_up_email, every=5)
+    if settings().imap_url:
+        reader = imap_reader.Reader()
+        loops.start("mailbox", lambda: None if held(utcnow()) else reader.step())
+
+
+def _follow_up_email() -> float | None:
+    bounces.note_refused_mail(utcnow())
+    return 0 if set_aside.take_next_waiting(utcnow()) else None
 
 
 def start_in_scheduler(loops: Loops) -> None:

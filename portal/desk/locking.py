@@ -6,7 +6,7 @@ from datetime import datetime
 
 from portal.db import db, lock, transaction
 from portal.desk.models import Desk, Query
-from portal.errors import NotFound
+from portal.errors import Conflict, NotFound
 from portal.runtime import broker
 
 QUEUE = "desk"
@@ -42,10 +42,15 @@ def changing_desk() -> Iterator[Desk]:
 
 @contextmanager
 def changing_ticket(query: Query) -> Iterator[None]:
-    """Does what `changing_desk` does, and refuses a ticket that was erased since it was read."""
+    """Does what `changing_desk` does, and refuses a ticket that is erased or merged.
+
+    Either can have happened since the caller read it.
+    """
     with changing_desk():
         if query.erased:
             raise NotFound("This ticket has been erased.")
+        if query.merged_into:
+            raise Conflict(f"This ticket has been merged into ticket {query.merged_into}.")
         yield
 
 

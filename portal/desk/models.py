@@ -22,13 +22,17 @@ class QueryState(StrEnum):
 
 _Q = QueryState
 QUERY_MOVES = {
-    _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED},
+    # A waiting query goes straight into progress only if one that is in progress is merged into it.
+    _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED, _Q.IN_PROGRESS},
     _Q.OFFERED: {_Q.IN_PROGRESS, _Q.WAITING, _Q.CANCELLED},
     _Q.IN_PROGRESS: {_Q.RESOLVED, _Q.AWAITING_CUSTOMER, _Q.WAITING, _Q.CANCELLED},
     _Q.AWAITING_CUSTOMER: {_Q.WAITING, _Q.RESOLVED, _Q.CANCELLED},
     _Q.RESOLVED: {_Q.WAITING},
     _Q.CANCELLED: {_Q.WAITING},
 }
+CLOSED_STATES = (_Q.RESOLVED, _Q.CANCELLED)
+# The states in which the next step is the desk's, and not the customer's.
+ACTIVE_STATES = (_Q.WAITING, _Q.OFFERED, _Q.IN_PROGRESS)
 
 
 class AssignmentState(StrEnum):
@@ -42,6 +46,8 @@ class AssignmentState(StrEnum):
     LAPSED = "lapsed"
     WITHDRAWN = "withdrawn"
     REASSIGNED = "reassigned"
+    SNOOZED = "snoozed"
+    MERGED = "merged"
     CANCELLED = "cancelled"
 
 
@@ -55,6 +61,7 @@ ASSIGNMENT_MOVES = {
         _A.HANDED_BACK,
         _A.TRANSFERRED,
         _A.REASSIGNED,
+        _A.MERGED,
         _A.CANCELLED,
     },
     _A.IN_PROGRESS: {
@@ -63,6 +70,8 @@ ASSIGNMENT_MOVES = {
         _A.HANDED_BACK,
         _A.TRANSFERRED,
         _A.REASSIGNED,
+        _A.SNOOZED,
+        _A.MERGED,
         _A.CANCELLED,
     },
 }
@@ -101,6 +110,8 @@ class Desk(Model):
     estimated_at: Mapped[datetime | None]
     opens_at: Mapped[datetime | None]  # when someone is next on duty, as of `estimated_at`
     timer_at: Mapped[datetime | None]  # the latest shift start for which a timer was set
+    logo: Mapped[bytes | None] = mapped_column(deferred=True)
+    logo_type: Mapped[str | None]  # its media type
 
 
 topic_advisors = sa.Table(
@@ -118,6 +129,9 @@ class Topic(Model):
     name: Mapped[str] = mapped_column(unique=True)
     minutes: Mapped[int]
     retired: Mapped[bool] = mapped_column(default=False)
+    # Targets, in open hours. None means the desk's own.
+    first_reply_hours: Mapped[float | None]
+    resolution_hours: Mapped[float | None]
 
     advisors: Mapped[list[User]] = relationship(secondary=topic_advisors, order_by=User.name)
 
@@ -128,6 +142,11 @@ class Query(Model):
         # A query's place in line is counted from this index alone.
         sa.Index(None, "state", "number", "not_before"),
         sa.Index(None, "email", "number"),
+        partial_index(
+            "uq_queries_reply_token", "reply_token", where="reply_token IS NOT NULL", unique=True
+        ),
+        partial_index("ix_queries_merged", "merged_into", where="merged_into IS NOT NULL"),
+        partial_index("ix_queries_bounced", "advisor_id", where="bounce_unseen"),
         {"sqlite_autoincrement": True},
     )
 
@@ -140,17 +159,37 @@ class Query(Model):
     email_confirmed_at: Mapped[datetime | None]
     subject: Mapped[str]
     body: Mapped[str]
+    full_body: Mapped[str | None]  # the whole of an email, if `body` leaves some of it out
     topic_id: Mapped[int | None] = mapped_column(sa.ForeignKey("topics.id"))
     posted_at: Mapped[datetime] = mapped_column(index=True)
     link_mailed: Mapped[bool] = mapped_column(default=False)
     erased: Mapped[bool] = mapped_column(default=False)
 
+    by_email: Mapped[bool] = mapped_column(default=False)
+    # It is in every email about the ticket and nowhere else, and ties a reply to the ticket.
+    reply_token: Mapped[str | None]
+    # The Message-IDs of the first email about the ticket and of the customer's latest ones.
+    mail_ids: Mapped[list[str] | None] = mapped_column(sa.JSON(none_as_null=True))
+    bounce: Mapped[str | None]  # why email does not reach the customer
+    bounce_unseen: Mapped[bool] = mapped_column(default=False)
+    failed_mail_id: Mapped[int | None]  # the latest outgoing message that was noted as a bounce
+
+    merged_into: Mapped[int | None]
+    # Whether the link is known to be with the address's owner alone. See `queries/merging.py`.
+    link_trusted: Mapped[bool] = mapped_column(default=False)
+    link_frozen_at: Mapped[datetime | None]
+
     state: Mapped[QueryState]
     # When the query joined the line or, if it is not in line, when it entered its current state.
     since: Mapped[datetime]
     not_before: Mapped[datetime | None]
+    snoozed: Mapped[bool] = mapped_column(default=False)  # if so, an advisor set `not_before`
     prefer_id: Mapped[int | None]  # the advisor who gets the query if they are free
+    reserved_until: Mapped[datetime | None]  # until then, only that advisor gets it
     avoid_id: Mapped[int | None]  # the advisor who gets it only if nobody else is free
+    # The advisors who gave it up, by id, and the time in seconds until which each does not get it.
+    excluded: Mapped[dict[str, float] | None] = mapped_column(sa.JSON(none_as_null=True))
+    advisor_id: Mapped[int | None]  # the advisor who last started work on it
     passed_over: Mapped[str | None]  # the sentence that says why a later query went first
     reminded: Mapped[bool] = mapped_column(default=False)
     cancel_reason: Mapped[str | None]  # set by a manager, and cleared if the query reopens
@@ -160,10 +199,25 @@ class Query(Model):
     promised_from: Mapped[datetime | None]  # the first range that the customer was given
     promised_to: Mapped[datetime | None]
     first_started_at: Mapped[datetime | None]
+    first_due_at: Mapped[datetime | None]  # the later start that applied to that first start
     rating: Mapped[int | None]  # the customer's rating of the latest answer
 
+    # The service clock, which `service_levels.py` keeps. Its lengths are in seconds of open time.
+    clock_seconds: Mapped[float | None]  # before `clock_from`; None if the query is not measured
+    clock_from: Mapped[datetime | None]  # None while the clock is stopped
+    first_replied_at: Mapped[datetime | None]
+    first_reply_seconds: Mapped[float | None]
+    # The targets that applied at the first reply, and when the query closed.
+    first_reply_target: Mapped[float | None]
+    resolution_target: Mapped[float | None]
+
     topic: Mapped[Topic | None] = relationship()
-    messages: Mapped[list["Message"]] = relationship(order_by="Message.id", viewonly=True)
+    preferred: Mapped[User | None] = relationship(
+        primaryjoin="foreign(Query.prefer_id) == User.id", viewonly=True
+    )
+    messages: Mapped[list["Message"]] = relationship(
+        order_by="[Message.at, Message.id]", viewonly=True
+    )
 
     @property
     def email_confirmed(self) -> bool:
@@ -176,11 +230,21 @@ class Query(Model):
     @property
     def answer(self) -> str | None:
         answers = (each.text for each in reversed(self.messages) if each.kind is MessageKind.ANSWER)
-        return next(answers, None)
+        return next(filter(None, answers), None)
+
+    def starts_later(self, now: datetime) -> bool:
+        return self.not_before is not None and self.not_before > now
+
+    def reserved_for(self, now: datetime) -> User | None:
+        lasts = self.reserved_until is not None and self.reserved_until > now
+        return self.preferred if lasts and self.state is QueryState.WAITING else None
 
 
 class Message(Model):
-    """One entry in a query's thread. Each change of the query's state also adds one."""
+    """One entry in a query's thread. Each change of the query's state also adds one.
+
+    An entry holds at most one file. Further files follow it, as entries with no text.
+    """
 
     __tablename__ = "query_messages"
 
@@ -189,9 +253,25 @@ class Message(Model):
     kind: Mapped[MessageKind] = mapped_column("voice")
     author: Mapped[str | None]  # a member of staff's name
     text: Mapped[str]
+    full_text: Mapped[str | None]  # the whole of an email, if `text` leaves some of it out
     at: Mapped[datetime]
+    merged_from: Mapped[int | None]  # the ticket that it was first on, if that was another
     file_name: Mapped[str | None]
     file: Mapped[bytes | None] = mapped_column(deferred=True)
+
+
+class SavedReply(Model):
+    __tablename__ = "saved_replies"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    owner_id: Mapped[int | None] = mapped_column(sa.ForeignKey("users.id"))  # None if shared
+    title: Mapped[str]
+    text: Mapped[str]
+
+    @property
+    def shared(self) -> bool:
+        return self.owner_id is None
 
 
 class Advisor(Model):

@@ -1,11 +1,13 @@
 """What the manager configures: the desk's texts, limits and topics."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy.orm import selectinload
 
 from portal.accounts import audit
@@ -14,14 +16,40 @@ from portal.calendars import editing as calendars
 from portal.db import db
 from portal.desk import locking
 from portal.desk.models import Desk, Topic
+from portal.desk.shifts import Hours
 from portal.errors import Conflict, Invalid
-from portal.fields import Input, Name, Slug, Text, parse
+from portal.fields import Input, Line, Name, RowId, Slug, Text, parse
 from portal.timetable.schedule import Zone
 
 DEFAULT_MINUTES = 30
 
 Paragraphs = Annotated[Text, Field(max_length=4000)]
 Minutes = Annotated[int, Field(ge=1, le=24 * 60)]
+OpenHours = Annotated[float, Field(ge=0.01, le=1000)]
+
+
+def _colour(text: str) -> str:
+    if not (match := re.fullmatch("#?([0-9a-f]{3}|[0-9a-f]{6})", text.lower())):
+        raise ValueError("Give the colour in hexadecimal, such as #0a7d5c.")
+    return "#" + "".join(digit * (6 // len(match[1])) for digit in match[1])
+
+
+def _site(text: str) -> str:
+    """Returns the origin of a site or of one of its pages, which is safe to write in a header."""
+    try:
+        parts = urlsplit(text if "://" in text else f"https://{text}")
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        host = ""
+    # A wildcard needs two labels after it, or it would let in a whole top-level domain.
+    is_host = re.fullmatch(r"(\*\.[a-z0-9-]+\.)?[a-z0-9-]+(\.[a-z0-9-]+)*", host)
+    if not is_host or parts.scheme not in ("http", "https"):
+        raise ValueError(f"“{text}” is not a site’s address, such as https://www.example.com.")
+    return f"{parts.scheme}://{host}{f':{port}' if port else ''}"
+
+
+Colour = Annotated[Line, AfterValidator(_colour)]
+Site = Annotated[Line, Field(max_length=200), AfterValidator(_site)]
 
 
 class Settings(Input):
@@ -38,18 +66,55 @@ class Settings(Input):
     close_days: float = Field(
         4, gt=0, le=365, description="Days from the reminder until the query closes."
     )
+    reply_wait_minutes: float = Field(
+        30,
+        ge=0,
+        le=7 * 24 * 60,
+        description="How long a customer's reply waits for the advisor who knows the case.",
+    )
+    reserve_minutes: float = Field(
+        120,
+        ge=0.01,
+        le=7 * 24 * 60,
+        description="How long a query waits for a named advisor, from when they are on duty.",
+    )
+    hand_back_minutes: float = Field(
+        15,
+        ge=0,
+        le=24 * 60,
+        description="How long a query stays away from an advisor who gave it up.",
+    )
+    opening_hours: list[Hours] = Field(
+        [], max_length=70, description="The hours that targets count. With none, all hours count."
+    )
+    first_reply_hours: OpenHours | None = None
+    resolution_hours: OpenHours | None = None
+    warning_minutes: Minutes = Field(
+        30, description="A target is about to be missed when this much open time is left."
+    )
+    colour: Colour | None = None
+    embedding_sites: list[Site] = Field([], max_length=20)
 
 
 class TopicFields(Input):
     name: Name
     minutes: Minutes = DEFAULT_MINUTES
-    advisors: list[Annotated[int, Field(ge=1, le=2**62)]] = Field([], max_length=500)
+    advisors: list[RowId] = Field([], max_length=500)
     retired: bool = False
+    first_reply_hours: OpenHours | None = Field(None, description="By default, the desk's.")
+    resolution_hours: OpenHours | None = Field(None, description="By default, the desk's.")
+
+    def columns(self) -> dict[str, object]:
+        """A target that is left out is kept, as a caller may not know of targets."""
+        unset = {"first_reply_hours", "resolution_hours"} - self.model_fields_set
+        return self.model_dump(exclude={"advisors", *unset})
 
 
 def current() -> Settings:
     desk = db.session.get(Desk, 1)
-    return Settings.model_construct(**desk.settings) if desk else Settings()
+    stored = desk.settings if desk else {}
+    hours = [Hours.model_construct(**each) for each in stored.get("opening_hours", ())]
+    return Settings.model_construct(**stored).model_copy(update={"opening_hours": hours})
 
 
 def change(actor: User, changes: dict[str, Any], now: datetime) -> bool:
@@ -90,8 +155,8 @@ def advisors() -> Sequence[User]:
 def change_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) -> bool:
     """Returns whether anything changed."""
     with locking.changing_desk():
-        stored = (topic.name, topic.minutes, topic.retired, {user.id for user in topic.advisors})
-        if stored == (fields.name, fields.minutes, fields.retired, set(fields.advisors)):
+        same = all(getattr(topic, name) == value for name, value in fields.columns().items())
+        if same and {user.id for user in topic.advisors} == set(fields.advisors):
             return False
         save_topic(actor, topic, fields, now)
     return True
@@ -104,7 +169,8 @@ def save_topic(actor: User, topic: Topic, fields: TopicFields, now: datetime) ->
         chosen = [user for user in advisors() if user.id in fields.advisors]
         if len(chosen) != len(set(fields.advisors)):
             raise Invalid("One of the people chosen is not an advisor.", "advisors")
-        topic.name, topic.minutes, topic.retired = fields.name, fields.minutes, fields.retired
+        for name, value in fields.columns().items():
+            setattr(topic, name, value)
         db.session.add(topic)
         topic.advisors = chosen
         db.session.flush()

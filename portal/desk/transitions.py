@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from portal.accounts.models import User
 from portal.db import after_commit, db
+from portal.desk import service_levels, settings
 from portal.desk.models import (
     ASSIGNMENT_MOVES,
     QUERY_MOVES,
@@ -22,6 +23,8 @@ from portal.desk.models import (
 )
 from portal.errors import Conflict
 from portal.runtime import timing
+
+_GIVEN_UP = (AssignmentState.HANDED_BACK, AssignmentState.TRANSFERRED, AssignmentState.REASSIGNED)
 
 
 def add_message(
@@ -53,6 +56,7 @@ def move_query(
         query.since = now
     query.state, query.reminded, query.passed_over = state, False, None
     query.expected_from = query.expected_to = query.cancel_reason = None
+    service_levels.update_clock(query, now)
     add_message(query, kind, note, now)
 
 
@@ -71,6 +75,20 @@ def _move_assignment(assignment: Assignment, state: AssignmentState) -> None:
 def start_assignment(assignment: Assignment, due_at: datetime, now: datetime) -> None:
     _move_assignment(assignment, AssignmentState.IN_PROGRESS)
     assignment.started_at, assignment.due_at = now, due_at
+    record_start(assignment.query, assignment.advisor_id, now)
+
+
+def record_start(query: Query, advisor_id: int, at: datetime) -> None:
+    if not query.first_started_at:
+        query.first_started_at = at
+        query.first_due_at = query.not_before and min(at, max(query.not_before, query.posted_at))
+    query.advisor_id, query.reserved_until = advisor_id, None
+    clear_snooze(query)
+
+
+def clear_snooze(query: Query) -> None:
+    if query.snoozed:
+        query.snoozed, query.not_before = False, None
 
 
 def end_assignment(assignment: Assignment, end_state: AssignmentState, now: datetime) -> None:
@@ -88,11 +106,18 @@ def return_to_line(
 ) -> None:
     """Ends the assignment, and puts its query back at its original place in line.
 
-    The query then goes to a different advisor if one is free.
+    The query then goes to a different advisor if one is free. If the advisor gave it up, or it was
+    taken from them, it does not go back to them for a while even if nobody else is free.
     """
     end_assignment(assignment, end_state, now)
-    query = assignment.query
-    query.prefer_id, query.avoid_id = None, assignment.advisor_id
+    query, advisor_id = assignment.query, assignment.advisor_id
+    if end_state in _GIVEN_UP:
+        until = now + timedelta(minutes=settings.current().hand_back_minutes)
+        lasting = {key: at for key, at in (query.excluded or {}).items() if at > now.timestamp()}
+        query.excluded = lasting | {str(advisor_id): until.timestamp()}
+    # A reservation outlasts an offer that was withdrawn, as at the start of a break.
+    if end_state is not AssignmentState.WITHDRAWN or not query.reserved_until:
+        query.prefer_id, query.reserved_until, query.avoid_id = None, None, advisor_id
     move_query(query, QueryState.WAITING, note, now)
 
 

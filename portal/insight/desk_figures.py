@@ -12,7 +12,7 @@ from portal.db import db
 from portal.desk import settings
 from portal.desk.forecast import estimates
 from portal.desk.models import Assignment, AssignmentState, Query
-from portal.insight import subjects
+from portal.insight import service_figures, subjects
 from portal.insight.figures import (
     NO_PERCENTILES,
     ONE_GROUP,
@@ -65,13 +65,8 @@ def _rated(scope: Scope) -> list[Condition]:
 
 def _wait() -> sa.ColumnElement[float]:
     """Minutes until a query was first started, from when it was posted or was asked to start."""
-    asked_later = (Query.not_before > Query.posted_at) & (
-        Query.not_before <= Query.first_started_at
-    )
-    return (
-        seconds(Query.first_started_at)
-        - seconds(sa.case((asked_later, Query.not_before), else_=Query.posted_at))
-    ) / 60
+    began = sa.func.coalesce(Query.first_due_at, Query.posted_at)
+    return (seconds(Query.first_started_at) - seconds(began)) / 60
 
 
 def _length() -> sa.ColumnElement[float]:
@@ -148,6 +143,22 @@ FIGURES = {
         ],
         _summary,
         subject=subjects.EVERYTHING,
+    ),
+    "targets": Figure(
+        "Service levels by topic",
+        ["Topic", *service_figures.COLUMNS],
+        service_figures.by_topic,
+        note=service_figures.NOTE,
+        subject=subjects.Topics("topic"),
+        amounts=service_figures.AMOUNTS,
+    ),
+    "advisor-targets": Figure(
+        "Service levels by advisor",
+        ["Advisor", *service_figures.COLUMNS],
+        service_figures.by_advisor,
+        note="A query counts for the advisor who last worked on it.",
+        subject=subjects.Advisors("advisor"),
+        amounts=service_figures.AMOUNTS,
     ),
     "hours": Figure(
         "Arrivals by hour",

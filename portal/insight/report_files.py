@@ -11,8 +11,10 @@ from defusedcsv import csv
 
 from portal.accounts.audit import Entry
 from portal.accounts.models import Team
+from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Query, Topic
+from portal.desk.queries import export
 from portal.insight.reports import Report, ReportPart
 from portal.insight.timings import Timing
 from portal.scheduler.jobs.models import Job
@@ -93,14 +95,19 @@ def _rows(report: Report, progress: Progress) -> Iterator[Sequence[object]]:
     total, low, high = db.session.execute(
         query.with_only_columns(sa.func.count(), sa.func.min(key), sa.func.max(key))
     ).one()
-    yield [column.name for column in query.selected_columns]
+    is_desk = report.kind == "desk"
+    yield [column.name for column in query.selected_columns] + export.COLUMNS * is_desk
     done = 0
     # Each batch is a range of the key, so that none has to sort or search the rows after it.
     for start in range(low or 0, (high or -1) + 1, BATCH):
         rows = db.session.execute(
             query.where(key >= start, key < start + BATCH).order_by(key)
         ).all()
-        yield from rows
+        if is_desk:
+            service = export.rows([row.number for row in rows], utcnow())
+            yield from ([*row, *service.get(row.number, ())] for row in rows)
+        else:
+            yield from rows
         done += len(rows)
         with progress.step(LEASE) as task:
             task.done, task.total = done, max(total, done)

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from portal.accounts.models import Role, Team, User
 from portal.db import db
+from portal.desk.models import Topic
 from portal.errors import Invalid
 from portal.insight.timings import Timing
 from portal.scheduler.actions import pools
@@ -21,6 +22,7 @@ TeamIds = Sequence[int] | None  # None means every team
 # A key, its name, and any other spellings that people may use for it.
 Choice = tuple[str, ...]
 
+NO_TOPIC = "none"
 OPERATION = Timing.component + ": " + Timing.operation
 
 
@@ -126,6 +128,15 @@ class Advisors(Subject):
     def choices(self, teams: TeamIds) -> Iterable[Choice]:
         found = sa.select(User.id, User.name, User.email).where(User.active_with_role(Role.ADVISOR))
         return [(str(key), name, email) for key, name, email in db.session.execute(found)]
+
+
+class Topics(Subject):
+    def names(self, keys: Collection[str]) -> dict[str, str]:
+        return {each[0]: each[1] for each in self.choices(None) if each[0] in keys}
+
+    def choices(self, teams: TeamIds) -> Iterable[Choice]:
+        found = db.session.execute(sa.select(Topic.id, Topic.name))
+        return [*((str(key), name) for key, name in found), (NO_TOPIC, "No topic")]
 
 
 class Pools(Subject):

@@ -12,6 +12,7 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.db import Model, db, lock, transaction
+from portal.desk.inbox_models import IncomingMail, MailState
 from portal.desk.models import Assignment, Message, Query, QueryState
 from portal.fields import Input
 from portal.outbox.models import DeliveryState, OutgoingMessage
@@ -172,11 +173,25 @@ def _delete_versions(cutoff: datetime) -> int:
     return len(found)
 
 
+def _dismiss_ignored_email(cutoff: datetime) -> int:
+    old = (IncomingMail.state == MailState.IGNORED) & (IncomingMail.received_at < cutoff)
+    if not (ids := list(db.session.scalars(sa.select(IncomingMail.id).where(old).limit(BATCH)))):
+        return 0
+    with transaction():
+        lock("desk")
+        for record in db.session.scalars(
+            sa.select(IncomingMail).where(IncomingMail.id.in_(ids), old)
+        ):
+            record.drop_contents(MailState.DISMISSED)
+    return len(ids)
+
+
 def _delete_queries(cutoff: datetime) -> int:
     old = (
         Query.state.in_([QueryState.RESOLVED, QueryState.CANCELLED]),
         Query.posted_at < cutoff,
         Query.since < cutoff,
+        Query.merged_into.is_(None),  # it goes with the ticket that it was merged into
     )
 
     def delete_children(numbers: list[int]) -> None:
@@ -184,8 +199,15 @@ def _delete_queries(cutoff: datetime) -> int:
         still = sa.select(Query.number).where(
             Query.number.in_(numbers), *old
         )  # not reopened meanwhile
+        merged = sa.select(Query.number).where(Query.merged_into.in_(still))
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))
+            db.session.execute(sa.delete(model).where(model.query_number.in_(merged)))
+        db.session.execute(sa.delete(Query).where(Query.number.in_(merged)))
+        # An email's digest stays, so that it is not taken again. The mailbox is not touched.
+        its_email = sa.update(IncomingMail).where(IncomingMail.query_number.in_(still))
+        db.session.execute(its_email.where(IncomingMail.size.is_(None)).values(sender=None))
+        db.session.execute(its_email.values(query_number=None))
 
     return delete_batch(Query.number, *old, before_delete=delete_children)
 
@@ -212,6 +234,7 @@ def clean_up(now: datetime) -> int:
     )
     done_with = OutgoingMessage.state.in_([DeliveryState.SENT, DeliveryState.FAILED]) & ~to_replay
     deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
+    deleted += _dismiss_ignored_email(month_ago)
     deleted += delete_batch(Delivery.id, deliveries.has_expired(now))
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return deleted + delete_batch(Task.id, *over, before_delete=_detach_from_tasks)

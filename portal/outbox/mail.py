@@ -1,12 +1,13 @@
 """Queueing mail."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from portal.db import db, lock, settings, transaction
-from portal.outbox.models import DeliveryState, OutgoingMessage
+from portal.outbox.models import DeliveryState, OutgoingFile, OutgoingMessage
 from portal.outbox.queueing import enqueue
 
 # The daily limit on email to one mailbox from public forms, where anyone can type any address.
@@ -29,11 +30,14 @@ def queue(
     by_a_stranger: bool = False,
     allowance: str = "",
     correlation: str | None = None,
+    sender: str | None = None,
+    headers: dict[str, str] | None = None,
+    files: Sequence[tuple[str, bytes]] = (),
 ) -> bool:
     """Queues an email, and returns whether it did, so that a page can say truly what happened.
 
     `about` is a tag by which the caller can find the email again. Email that a stranger can cause
-    is limited to UNASKED_A_DAY for each mailbox, and each `allowance` is counted separately.
+    has a daily limit for each mailbox, and each `allowance` is counted separately.
     """
     if not to or not is_configured():
         return False
@@ -56,6 +60,9 @@ def queue(
             about=about,
             mailbox=mailbox,
             correlation=correlation,
+            sender=sender,
+            headers=headers,
+            files=[OutgoingFile(name=name, data=data) for name, data in files],
         ),
         now,
     )
@@ -89,6 +96,7 @@ def tags_for_address(address: str) -> set[str]:
     return {about for about in found if about}
 
 
-def delete_tagged(about: list[str]) -> None:
-    """Deletes the messages with these tags, sent or not."""
-    db.session.execute(sa.delete(OutgoingMessage).where(OutgoingMessage.about.in_(about)))
+def delete_tagged(about: list[str], address: str | None = None) -> None:
+    """Deletes the messages with these tags, sent or not, to this address or else to any."""
+    tagged = sa.delete(OutgoingMessage).where(OutgoingMessage.about.in_(about))
+    db.session.execute(tagged.filter_by(recipient=address) if address else tagged)

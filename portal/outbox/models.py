@@ -3,9 +3,9 @@ from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from portal.db import partial_index
+from portal.db import Model, partial_index
 from portal.runtime.leases import Leasable
 from portal.runtime.state_machine import enforce_moves
 
@@ -37,6 +37,19 @@ class Deferred(Exception):
     """The server is up but did not accept this message, so it is tried again later."""
 
 
+class OutgoingFile(Model):
+    """An email's attachment. It is deleted once the email is sent."""
+
+    __tablename__ = "outbox_files"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    message_id: Mapped[int] = mapped_column(
+        sa.ForeignKey("outbox.id", ondelete="CASCADE"), index=True
+    )
+    name: Mapped[str]
+    data: Mapped[bytes]
+
+
 class OutgoingMessage(Leasable):
     __tablename__ = "outbox"
     __table_args__ = (
@@ -52,6 +65,9 @@ class OutgoingMessage(Leasable):
     may_use_loopback: Mapped[bool] = mapped_column(default=False)
     subject: Mapped[str]
     body: Mapped[str]  # emptied once it is sent, as it may hold a private link
+    # An email's own headers, in printable ASCII. They are removed with the body.
+    headers: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))
+    sender: Mapped[str | None]  # an email's From, if it is not ROTA_MAIL_FROM
     about: Mapped[str | None] = mapped_column(index=True)  # a tag by which its sender finds it
     team_id: Mapped[int | None]
     correlation: Mapped[str | None]
@@ -61,6 +77,10 @@ class OutgoingMessage(Leasable):
     state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.PENDING)
     error: Mapped[str | None]
     noticed: Mapped[bool] = mapped_column(default=False)  # its failure has become a dead letter
+
+    files: Mapped[list[OutgoingFile]] = relationship(
+        order_by=OutgoingFile.id, cascade="all, delete-orphan", passive_deletes=True
+    )
 
     @property
     def problem(self) -> str:

@@ -119,7 +119,8 @@ def _save(message: OutgoingMessage, result: _Result) -> None:
     message.next_try_at = result.retry_at
     if result.state is DeliveryState.SENT:
         message.body = ""
-        message.sealed = None
+        message.sealed = message.headers = None
+        message.files = []
 
 
 def _record_timing(message: OutgoingMessage, result: _Result, seconds: float) -> None:

@@ -2,10 +2,12 @@
 
 import base64
 import hmac
+import mimetypes
 import smtplib
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from email import policy
 from email.message import EmailMessage
 from email.utils import format_datetime, parseaddr
 from ipaddress import ip_address
@@ -17,6 +19,7 @@ from email_validator import validate_email
 from portal.db import settings
 from portal.network import trust
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
+from portal.settings import LOOPBACK_NAMES
 
 TIMEOUT = 20
 # A server may scan a message before it answers. Timing out then would send the message twice.
@@ -64,18 +67,35 @@ class _TlsServer(_Server, smtplib.SMTP_SSL):
 
 
 def _build_email(message: OutgoingMessage, to: str) -> EmailMessage:
-    sender = settings().mail_from
-    mime = EmailMessage()
+    sender = message.sender or settings().mail_from
+    mime = EmailMessage(policy.default.clone(refold_source="none"))
     mime["From"], mime["To"] = sender, to
-    # The email package would decode "=?...?=" in a subject, line breaks and all.
-    mime["Subject"] = message.subject.replace("=?", "= ?")
+    mime["Subject"] = _as_text(message.subject)
     mime["Date"] = format_datetime(message.created_at)
     # The id is the same on every try, so that a mailbox can drop a duplicate.
     domain = parseaddr(sender)[1].rpartition("@")[2]
-    mime["Message-ID"] = f"<rota.{message.id}.{message.created_at.timestamp():.0f}@{domain}>"
-    mime["Auto-Submitted"] = "auto-generated"
+    defaults = {
+        "Message-ID": f"<rota.{message.id}.{message.created_at.timestamp():.0f}@{domain}>",
+        "Auto-Submitted": "auto-generated",
+    }
+    for name, value in (defaults | (message.headers or {})).items():
+        # The email package would fold a long Message-ID into encoded words, which no mail
+        # program matches. So the value is folded here, between its words.
+        mime.set_raw(name, "\n ".join(value.split()) if len(value) > 60 else value)
     mime.set_content(message.body, cte="quoted-printable")
+    for file in message.files:
+        kind, packed = mimetypes.guess_type(file.name)
+        # MIME forbids base64 for the type "message", and text would need its character set.
+        if not kind or packed or kind.startswith(("message/", "multipart/", "text/")):
+            kind = "application/octet-stream"
+        maintype, subtype = kind.split("/")
+        mime.add_attachment(file.data, maintype, subtype, filename=_as_text(file.name))
     return mime
+
+
+def _as_text(value: str) -> str:
+    """The email package would decode "=?...?=" in a header, line breaks and all."""
+    return value.replace("=?", "= ?")
 
 
 @contextmanager
@@ -100,7 +120,7 @@ def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
     server.ehlo_or_helo_if_needed()
     assert server.sock
     starttls = dict(parse_qsl(url.query)).get("starttls")
-    is_local = url.hostname in ("localhost", "127.0.0.1", "::1")
+    is_local = url.hostname in LOOPBACK_NAMES
     if starttls == "required" or (url.username and not (is_local and server.has_extn("auth"))):
         # This raises if TLS is not offered, so a password never travels in the clear.
         server.starttls(context=tls)

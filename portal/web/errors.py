@@ -41,7 +41,15 @@ _MESSAGES = {
     404: "There is nothing at this address.",
     500: "Rota could not complete this request. Its log has the details.",
 }
-_NOT_SHOWN_BACK = ("csrf_token", "submission", "password", "current", "value", "secret")
+_NOT_SHOWN_BACK = (
+    "csrf_token",
+    "submission",
+    "reader_zone",
+    "password",
+    "current",
+    "value",
+    "secret",
+)
 
 
 def _error_response(status: int, message: str, detail: dict[str, str] | None = None) -> Response:

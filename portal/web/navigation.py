@@ -42,11 +42,13 @@ SECTIONS = {
     "Desk": [
         Entry("My work", "work.show"),
         Entry("Board", "board.show"),
-        Entry("Queries", "queries.index"),
+        Entry("Queries", "queries.index", ("merging",)),
+        Entry("Inbox", "inbox.index"),
+        Entry("Saved replies", "saved_replies.index"),
         Entry("Rotas", "rotas.index"),
         Entry("Coverage", "planning.coverage"),
         Entry("Walk-in", "walk_in.post"),
-        Entry("Settings", "desk_settings.show"),
+        Entry("Settings", "desk_settings.show", ("public_page", "service_levels")),
     ],
     "Insight": [
         Entry("Job figures", "job_figures.show"),

@@ -27,6 +27,7 @@ from markupsafe import Markup
 from portal.clock import utcnow
 from portal.text import iso
 from portal.timetable import words, zones
+from portal.web.links import with_links
 
 htmx = HTMX()
 
@@ -52,10 +53,19 @@ def redirect_to(
     return make_response(redirect(url_for(endpoint, **values), 303))
 
 
+def forget_draft(name: str) -> None:
+    """Tells the next page that the text box with this `data-draft` has been sent."""
+    flash(name, "sent_draft")
+
+
 def reader_zone() -> ZoneInfo:
-    """The browser's zone, which the pages' script leaves in a cookie."""
+    """The browser's zone, which the pages' script leaves in a cookie.
+
+    A form in another site's frame gets no cookie, so it has a field for the zone.
+    """
+    name = request.form.get("reader_zone") or unquote(request.cookies.get("zone", ""))
     with suppress(ValueError):
-        return ZoneInfo(zones.canonical(unquote(request.cookies.get("zone", ""))))
+        return ZoneInfo(zones.canonical(name))
     return ZoneInfo("UTC")
 
 
@@ -91,6 +101,12 @@ def _roughly(seconds: float | None) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s"
 
 
+def _whole_minutes(seconds: float) -> str:
+    """A live part that showed the seconds would change at every poll."""
+    hours, minutes = divmod(max(1, round(seconds / 60)), 60)
+    return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n)
+
+
 def _with_args(**changes: object) -> str:
     """This page's address, with some of its query changed."""
     args = {**request.args.to_dict(), **changes}
@@ -104,6 +120,7 @@ def init_app(app: Flask) -> None:
     env.filters.update(
         when=_when, roughly=_roughly, stamp=_stamp, duration=words.duration, plural=words.plural
     )
+    env.filters.update(with_links=with_links, whole_minutes=_whole_minutes)
     env.globals.update(nonce=_nonce, utcnow=utcnow)
     env.globals.update(with_args=_with_args, reader_zone=reader_zone, zone_names=zones.names)
     # A global, not an import, so that a block that is rendered alone has it too.

@@ -1,8 +1,10 @@
 """Cookies, headers, proxies, size limits and rate limits."""
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from flask import Flask, Response, current_app, request
 from flask_limiter import Limiter, RateLimitExceeded
@@ -11,6 +13,7 @@ from flask_wtf.csrf import CSRFProtect
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter
 
+from portal.db import OUTAGES, settings
 from portal.errors import Invalid, TooMany
 from portal.runtime.broker import new_connection
 from portal.settings import Settings
@@ -22,10 +25,9 @@ MAX_BODY = 2 * 1024 * 1024
 csrf = CSRFProtect()
 limiter = Limiter(get_remote_address, swallow_errors=True, in_memory_fallback_enabled=True)
 
+# Tabler draws its ticks and arrows with data: images.
+_POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'"
 _HEADERS = {
-    # Tabler draws its ticks and arrows with data: images.
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     # Some addresses are private links.
     "Referrer-Policy": "same-origin",
@@ -75,6 +77,31 @@ def accepts(size: int) -> Callable[[View], View]:
     return mark
 
 
+def embeddable(sites: Callable[[], Sequence[str]]) -> Callable[[View], View]:
+    """Lets these sites show a public page in a frame."""
+
+    def mark(view: View) -> View:
+        view.__dict__["embedding_sites"] = sites
+        return view
+
+    return mark
+
+
+def _embedding_sites() -> Sequence[str]:
+    view = current_app.view_functions.get(request.endpoint or "")
+    with suppress(*OUTAGES):  # the error page for a database outage gets headers too
+        return getattr(view, "embedding_sites", tuple)()
+    return ()
+
+
+def _is_from_embedded_form() -> bool:
+    """A frame on another site gets no cookie, and so has no CSRF token. Its origin is checked."""
+    origin = urlsplit(request.headers.get("Origin", "")).netloc
+    return origin in (request.host, urlsplit(settings().address()).netloc) and bool(
+        _embedding_sites()
+    )
+
+
 def limit_key(*who: str | None) -> str:
     """A keyed digest, so that Redis holds no email or network address that erasure would miss."""
     key = current_app.config["SECRET_KEY"].encode()
@@ -103,12 +130,16 @@ def _check_request() -> None:
         storable("".join([request.path, *request.args.values()]))
     except ValueError as error:
         raise Invalid(f"The address is not valid. {error}") from None
-    if request.endpoint and not in_api():
+    if request.endpoint and not in_api() and not _is_from_embedded_form():
         csrf.protect()
 
 
 def _add_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
+    ancestors = " ".join(_embedding_sites()) or "'none'"
+    response.headers.setdefault(
+        "Content-Security-Policy", f"{_POLICY}; frame-ancestors {ancestors}"
+    )
     # Not no-store: with that, the Back button would lose what was typed into a form.
     response.headers.setdefault("Cache-Control", "private, no-cache")
     return response

@@ -45,8 +45,9 @@ class _Submission:
 def _identify() -> None:
     if request.method != "POST" or in_api() or not request.form.get("submission"):
         return
-    files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
-    for each in request.files.values():
+    uploads = [each for _, each in request.files.items(multi=True)]
+    files = [hashlib.sha256(each.read()).hexdigest() for each in uploads]
+    for each in uploads:
         each.stream.seek(0)
     # The form's CSRF token ties it to its browser. A duplicate may come after a sign-in or out.
     sent = (request.full_path, list(request.form.lists()), files)

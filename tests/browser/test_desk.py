@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Query
-from portal.desk.queries import erasure, tickets
+from portal.desk.queries import erasure, later_starts, tickets
 from tests.support import make
 from tests.support.desk import holders, mailed_links, outgoing_messages, start
 from tests.support.site import PASSWORD
@@ -83,7 +83,7 @@ def test_a_later_start_follows_what_is_saved_until_the_customer_types(site, visi
     page.get_by_text("Change your later start").click()
     field = page.get_by_label("Do not start before")
     expect(field).to_have_value(f"{first:%Y-%m-%dT%H:%M}")
-    tickets.set_not_before(query, tickets.NotBefore(not_before=second), utcnow())
+    later_starts.set_not_before(query, later_starts.NotBefore(not_before=second), utcnow())
     expect(field).to_have_value(f"{second:%Y-%m-%dT%H:%M}")
 
     field.fill("2020-01-01T09:00")

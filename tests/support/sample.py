@@ -13,10 +13,12 @@ from portal.alerts.models import DeadLetter, Incident
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.desk import settings, transitions
+from portal.desk import saved_replies, settings, transitions
 from portal.desk.dispatch.offers import dispatch
+from portal.desk.inbox import intake, parsing
 from portal.desk.models import Topic
 from portal.desk.queries import advisor_actions, tickets
+from portal.desk.queries.attachments import File
 from portal.desk.staffing import rotas
 from portal.executor.spool import Output
 from portal.importers import applies, imports
@@ -87,10 +89,16 @@ def everything(admin):
     topic = settings.save_topic(admin, Topic(), settings.TopicFields(name="Billing"), now)
     off = rotas.NewOneOff(working=False, starts_at=now + timedelta(2), ends_at=now + timedelta(3))
     query = make.query(now, topic="Billing")
-    tickets.add_message(query, tickets.CustomerMessage(text="More"), now, ("a.txt", b"file"))
+    tickets.add_message(query, tickets.CustomerMessage(text="More"), now, [File("a.txt", b"file")])
     make.query(now)
     dispatch(now)
     advisor_actions.start(advisor, transitions.open_assignment_of(query), now)
+    twin = make.query(now, subject="W" * 200)
+    with transaction():
+        query.email_confirmed_at = twin.email_confirmed_at = now
+    settings.change(admin, {"first_reply_hours": 0.01, "colour": "#ffe600"}, now)
+    reply = saved_replies.ReplyFields(title="Hello", text="Dear {{name}}", shared=True)
+    held, _ = intake.receive(parsing.read(b"Subject: From nobody\n\nHello"), now)
     text = f"jobs: [{{name: coded, command: echo {PRIVATE}, timeout: null}}]"
     given = applies.Definitions(files=[{"name": "jobs.yaml", "text": text}], source=PRIVATE)
     _, waiting = applies.apply(author, given, now, lambda commit: commit())
@@ -103,6 +111,9 @@ def everything(admin):
     machine = enrolment.enrol(f"rota_agent_{'a' * 43}", request, "127.0.0.1", now)
     agents.token()
     return {
+        "reply_id": saved_replies.save(admin, None, reply, now).id,
+        "mail_id": held.id,
+        "other": twin.number,
         "share_id": shares.of_job(job)[0].id,
         "hook_id": hook.id,
         "account_id": service.id,

@@ -31,7 +31,10 @@ RULES = [
         r"/($|healthz|readyz|static/|openapi|sign-(in|out)|api-docs|forgot|setup/|welcome/|sso/)",
         ANYONE,
     ),
-    (r"/(ask|ticket/|lost-link|queries|callbacks/|triggers/|pings/)|API /desk$", ANYONE),
+    (
+        r"/(ask|brand.css|logo|ticket/|lost-link|queries|callbacks/|triggers/|pings/)|API /desk$",
+        ANYONE,
+    ),
     (r"API /agent/enrol", ANYONE),  # with a one-time token
     (r"API /agent/", set()),  # only an agent's own credential opens these
     (r"API /definitions.schema.json", ANYONE),
@@ -44,8 +47,14 @@ RULES = [
     (r"GET /calendars$|(GET|POST) /(alerts|calendars/<name>)$", {"manager", *VIEWERS}),
     (r"/(calendars|alerts)", {"manager", *DEVELOPERS}),
     (r"/(work|me/|assignments)", {"advisor"}),
-    (r"/desk/queries/<int:number>($|/files)", {"advisor", "manager"}),
-    (r"/(advisors|desk/rotas|desk/walk-in)|GET API /desk/topics", {"advisor", "manager"}),
+    (
+        r"/desk/queries($|/<int:number>($|/files|/notes|/wake|/merge|/saved))",
+        {"advisor", "manager"},
+    ),
+    (
+        r"/(advisors|desk/rotas|desk/walk-in|desk/saved-replies)|GET API /desk/topics",
+        {"advisor", "manager"},
+    ),
     (r"/(desk|insight/desk)", {"manager"}),
     # These pages have a form that only a developer sees, and that refuses anyone else.
     (

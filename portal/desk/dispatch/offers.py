@@ -23,6 +23,8 @@ from portal.desk.models import (
 
 PASSED_OVER = {
     SkipReason.NOT_BEFORE: "A later query went first, as this one is not to start before a set time.",
+    SkipReason.RESERVED: "A later query went first, as this one is waiting for a particular advisor.",
+    SkipReason.HANDED_BACK: "A later query went first, as this one is waiting for a different advisor.",
     SkipReason.TOPIC: "A later query went first, as no advisor for this one’s topic was free.",
     SkipReason.TOO_LONG: "A later query went first, as no free advisor had enough time left for this "
     "one’s topic.",

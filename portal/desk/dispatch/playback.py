@@ -59,8 +59,9 @@ class Playback:
     def join(self, tickets: Iterable[QueuedQuery]) -> None:
         for ticket in tickets:
             self.line.append(ticket)
-            if ticket.not_before > self.now:
-                self._schedule(ticket.not_before, _WORK_ENDS, None)
+            for moment in ticket.changes_at():
+                if moment > self.now:
+                    self._schedule(moment, _WORK_ENDS, None)
 
     def run(self, until: float = inf) -> Iterator[tuple[QueuedQuery, int, float]]:
         """Advances the clock, and yields each offer as its ticket, advisor's id and time."""

@@ -91,9 +91,19 @@ class Roster:
         return [seat for entry in self.entries.values() if (seat := entry.seat())]
 
     @cached_property
+    def advisors(self) -> dict[int, User]:
+        """Every advisor by id, including those who have no entry because they have no rota yet."""
+        return {user.id: user for user in settings.advisors()}
+
+    def entries_for(self, topic_id: int | None) -> list[RosterEntry]:
+        """Returns the advisors who take queries on this topic."""
+        named = self._topics[topic_id].advisors
+        return [entry for key, entry in self.entries.items() if named is None or key in named]
+
+    @cached_property
     def _topics(self) -> dict[int | None, _TopicTerms]:
         """The terms of each topic, by its id. The key None stands for queries with no topic."""
-        serving = {user.id for user in settings.advisors()}
+        serving = set(self.advisors)
         listed = [(t.id, t.minutes, {u.id for u in t.advisors}) for t in settings.topics()]
         found = {}
         for key, minutes, named in [(None, self.settings.usual_minutes, set()), *listed]:
@@ -126,17 +136,18 @@ class Roster:
         They are read a page at a time, because dispatch seldom needs more than the first few.
         """
         columns = (Query.number, Query.since, Query.not_before, Query.topic_id)
-        waiting = sa.select(*columns, Query.prefer_id, Query.avoid_id).filter_by(
-            state=QueryState.WAITING
-        )
+        routing = (Query.prefer_id, Query.avoid_id, Query.reserved_until, Query.excluded)
+        waiting = sa.select(*columns, *routing).filter_by(state=QueryState.WAITING)
         last, size = 0, 32
         while rows := db.session.execute(
             waiting.where(Query.number > last).order_by(Query.number).limit(size)
         ).all():
-            for number, since, not_before, topic, prefer, avoid in rows:
+            for number, since, not_before, topic, prefer, avoid, reserved, excluded in rows:
                 if topic not in self._topics:  # the topic was created after the topics were read
                     return
                 terms = self._topics[topic]
+                if reserved and prefer not in self.advisors:  # they have left
+                    reserved = None
                 yield QueuedQuery(
                     number=number,
                     since=since.timestamp(),
@@ -146,6 +157,8 @@ class Roster:
                     time_needed=terms.time_needed,
                     prefer=prefer,
                     avoid=avoid,
+                    reserved_until=reserved.timestamp() if reserved else -inf,
+                    excluded={int(key): at for key, at in excluded.items()} if excluded else None,
                 )
             if len(rows) < size:
                 return

@@ -3,7 +3,7 @@
 It is a pure function. Times are plain seconds, because the simulator calls it millions of times.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
@@ -27,6 +27,12 @@ class QueuedQuery:
     time_needed: float = 0  # how much of a shift must be left; see `time_needed`
     prefer: int | None = None
     avoid: int | None = None
+    reserved_until: float = -inf  # until then only `prefer` may take it, whatever its topic
+    excluded: Mapping[int, float] | None = None  # advisors who may not take it before these times
+
+    def changes_at(self) -> list[float]:
+        """Returns the times at which more advisors become able to take it."""
+        return [self.not_before, self.reserved_until, *(self.excluded or {}).values()]
 
 
 @dataclass(slots=True, eq=False)
@@ -44,7 +50,9 @@ class SkipReason(Enum):
     """Why no free advisor could take a query."""
 
     NOT_BEFORE = auto()
+    RESERVED = auto()
     TOPIC = auto()
+    HANDED_BACK = auto()
     TOO_LONG = auto()
 
 
@@ -75,18 +83,10 @@ def match(line: Iterable[QueuedQuery], seats: Sequence[Seat], now: float) -> Mat
     for ticket in line:
         if not free:
             break
-        if ticket.not_before > now:
-            skipped.append((ticket, SkipReason.NOT_BEFORE))
+        eligible = _eligible(ticket, free, now)
+        if isinstance(eligible, SkipReason):
+            skipped.append((ticket, eligible))
             continue
-        eligible = free if ticket.advisors is None else [s for s in free if s.id in ticket.advisors]
-        if not eligible:
-            skipped.append((ticket, SkipReason.TOPIC))
-            continue
-        if ticket.time_needed and now - max(ticket.since, ticket.not_before) < SHIFT_LOOKAHEAD:
-            eligible = [seat for seat in eligible if seat.shift_end - now >= ticket.time_needed]
-            if not eligible:
-                skipped.append((ticket, SkipReason.TOO_LONG))
-                continue
         seat = eligible[0] if len(eligible) == 1 else _choose_seat(ticket, eligible)
         result.pairs.append((ticket, seat))
         result.passed_over += skipped
@@ -95,6 +95,24 @@ def match(line: Iterable[QueuedQuery], seats: Sequence[Seat], now: float) -> Mat
         if seat.load == seat.capacity:
             free.remove(seat)
     return result
+
+
+def _eligible(ticket: QueuedQuery, free: list[Seat], now: float) -> list[Seat] | SkipReason:
+    """Returns the free advisors who can take this query, or the reason why there are none."""
+    if ticket.not_before > now:
+        return SkipReason.NOT_BEFORE
+    if ticket.reserved_until > now:
+        return [seat for seat in free if seat.id == ticket.prefer] or SkipReason.RESERVED
+    seats = free if ticket.advisors is None else [s for s in free if s.id in ticket.advisors]
+    if not seats:
+        return SkipReason.TOPIC
+    if ticket.excluded:
+        seats = [seat for seat in seats if ticket.excluded.get(seat.id, -inf) <= now]
+        if not seats:
+            return SkipReason.HANDED_BACK
+    if ticket.time_needed and now - max(ticket.since, ticket.not_before) < SHIFT_LOOKAHEAD:
+        seats = [seat for seat in seats if seat.shift_end - now >= ticket.time_needed]
+    return seats or SkipReason.TOO_LONG
 
 
 def _choose_seat(ticket: QueuedQuery, eligible: list[Seat]) -> Seat:

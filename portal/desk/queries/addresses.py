@@ -1,12 +1,13 @@
 """Confirms that a ticket's email address belongs to the person who posted it.
 
 Anyone can type any address, and the poster is shown the ticket's link, so neither proves anything.
-The proof is a second token, which is only ever sent to the address. Tickets with the same confirmed
-address are linked.
+Nor does an email's From. The proof is a token that is only ever sent to the address, and comes back
+in a link or a reply. Tickets with the same confirmed address are linked.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 from portal.db import db
 from portal.desk import locking, transitions
 from portal.desk.models import MessageKind, Query
-from portal.desk.queries import emails
+from portal.desk.queries import emails, tickets
 from portal.errors import Invalid
 from portal.fields import Input, Line
 from portal.outbox import mail
@@ -29,34 +30,52 @@ def is_mailed_token(query: Query, token: str) -> bool:
     return mailed is not None and secrets.compare_digest(mailed.encode(), token.encode())
 
 
-def _require_mailed_token(query: Query, fields: EmailToken) -> None:
-    if not is_mailed_token(query, fields.token):
-        raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
+@contextmanager
+def _with_mailed_token(query: Query, fields: EmailToken) -> Iterator[None]:
+    with locking.changing_desk():  # an erased ticket has no token
+        if not is_mailed_token(query, fields.token):
+            raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
+        yield
 
 
 def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
     """Records that the owner of the address sent this query."""
-    with locking.changing_ticket(query):
-        _require_mailed_token(query, fields)
-        if not query.email_confirmed:
-            query.email_confirmed_at = now
-            transitions.add_message(
-                query, MessageKind.STAFF_EVENT, "The customer confirmed their address.", now
-            )
+    with _with_mailed_token(query, fields):
+        query.link_trusted, query.link_frozen_at = True, None
+        record_proof(query, "The customer confirmed their address.", now)
 
 
-def disown(query: Query, fields: EmailToken, now: datetime) -> None:
-    """Removes the address, because its owner did not send this query. The query stays in line."""
-    with locking.changing_ticket(query):
-        _require_mailed_token(query, fields)
-        remove(query)
-        note = "The owner of its email address did not send this query, so the address is removed."
+def record_proof(query: Query, note: str, now: datetime) -> None:
+    if not query.email_confirmed:
+        query.email_confirmed_at = now
         transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
+
+
+def disown(query: Query, fields: EmailToken, now: datetime) -> str:
+    """Acts on the word of the address's owner that they did not send this query.
+
+    The address is removed, and the query stays in line. A merged ticket also holds the owner's own
+    thread, so there it is the poster who loses their link. Returns what to tell the owner.
+    """
+    with _with_mailed_token(query, fields):
+        disowned = f"The owner of its email address did not send ticket {query.number}"
+        survivor = tickets.surviving(query)
+        if db.session.scalar(sa.select(sa.exists().where(Query.merged_into == survivor.number))):
+            query.key, query.link_trusted, query.link_frozen_at = tickets.new_key(), True, None
+            note = f"{disowned}, so its link is withdrawn."
+            transitions.add_message(survivor, MessageKind.STAFF_EVENT, note, now)
+            return "Whoever sent that query can no longer open it."
+        remove(query)
+        note = f"{disowned}, so the address is removed."
+        transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
+    return "Your address is removed from that ticket. We will not email you about it again."
 
 
 def remove(query: Query) -> None:
     """Removes the address from a ticket, and deletes the emails about that ticket."""
     query.email = query.email_token = query.email_confirmed_at = None
+    query.reply_token = query.mail_ids = query.bounce = None
+    query.bounce_unseen = False
     mail.delete_tagged([emails.about(query)])
 
 
@@ -69,4 +88,5 @@ def linked_to(query: Query) -> sa.ColumnElement[bool]:
 
 def linked_queries(query: Query) -> Sequence[Query]:
     others = sa.select(Query).where(linked_to(query), Query.number != query.number)
+    others = others.filter_by(merged_into=None)
     return db.session.scalars(others.order_by(Query.number.desc()).limit(10)).all()

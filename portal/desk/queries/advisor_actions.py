@@ -1,24 +1,20 @@
 """What an advisor does with an assignment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated
 
-import sqlalchemy as sa
-from pydantic import Field
-
 from portal.accounts.models import Role, User
-from portal.db import db, get
-from portal.desk import locking, settings, transitions
-from portal.desk.dispatch import offers
+from portal.desk import locking, service_levels, settings, transitions
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Assignment, AssignmentState, MessageKind, Query, QueryState, Topic
-from portal.desk.queries import addresses, emails
+from portal.desk.models import Assignment, AssignmentState, MessageKind, Query, QueryState
+from portal.desk.queries import attachments, emails, later_starts, reservations, routing, tickets
+from portal.desk.queries.attachments import File
+from portal.desk.queries.routing import Destination, Routing, WithNote
 from portal.desk.queries.tickets import LongText
 from portal.errors import Conflict, Forbidden, Invalid
-from portal.fields import Input, Line, Required
+from portal.fields import Input, Moment, Required
 
 EXTENSION = timedelta(minutes=10)
 
@@ -31,40 +27,12 @@ class Answer(Input):
     answer: Annotated[LongText, Required]
 
 
-class HandBack(Input):
-    note: LongText = ""
+class HandBack(WithNote):
+    pass
 
 
-class Destination(HandBack):
-    advisor_id: int | None = Field(None, description="An advisor who is free now.")
-    topic: Line | None = None
-
-
-@dataclass(frozen=True)
-class Routing:
-    """What `route` changed."""
-
-    noted: bool
-    new_topic: Topic | None
-    offered_to: User | None
-
-
-def readable_query(user: User, number: int) -> Query:
-    """Returns the query if this user may read it, and otherwise raises Forbidden.
-
-    A manager reads every query. An advisor reads those that have been assigned to them, and those
-    linked to one that they are working on.
-    """
-    query = get(Query, number, "query")
-    linked_work = (Assignment.state == AssignmentState.IN_PROGRESS) & addresses.linked_to(query)
-    assigned = (
-        sa.select(Assignment.id)
-        .join(Query)
-        .where(Assignment.advisor_id == user.id, linked_work | (Query.number == number))
-    )
-    if Role.MANAGER not in user.roles and not db.session.scalar(assigned.limit(1)):
-        raise Forbidden("This query has not been assigned to you.")
-    return query
+class Snooze(WithNote):
+    until: Moment
 
 
 @contextmanager
@@ -88,19 +56,42 @@ def start(actor: User, assignment: Assignment, now: datetime) -> None:
             return
         minutes = query.topic.minutes if query.topic else settings.current().usual_minutes
         transitions.start_assignment(assignment, now + timedelta(minutes=minutes), now)
-        query.first_started_at = query.first_started_at or now
         transitions.move_query(query, QueryState.IN_PROGRESS, f"{actor.name} started on it.", now)
 
 
-def reply(actor: User, assignment: Assignment, fields: MessageText, now: datetime) -> None:
+def _write_to_customer(
+    actor: User, query: Query, kind: MessageKind, text: str, files: Sequence[File], now: datetime
+) -> None:
+    attachments.check_uploads(files)
+    attachments.add_with_files(query, kind, text, files, now, actor)
+    service_levels.record_reply(query, now)
+    send = emails.send_answer if kind is MessageKind.ANSWER else emails.send_reply
+    send(query, actor.name, text, files, now)
+
+
+def reply(
+    actor: User,
+    assignment: Assignment,
+    fields: MessageText,
+    now: datetime,
+    files: Sequence[File] = (),
+) -> None:
     with _changing_assignment(actor, assignment) as query:
-        transitions.add_message(query, MessageKind.REPLY, fields.text, now, actor)
-        emails.send_reply(query, actor.name, fields.text, now)
+        _write_to_customer(actor, query, MessageKind.REPLY, fields.text, files, now)
 
 
 def note(actor: User, assignment: Assignment, fields: MessageText, now: datetime) -> None:
     with _changing_assignment(actor, assignment, started=False) as query:
-        transitions.add_message(query, MessageKind.NOTE, fields.text, now, actor)
+        add_note(actor, query, fields.text, now)
+
+
+def add_note(
+    actor: User, query: Query, text: str, now: datetime, files: Sequence[File] = ()
+) -> None:
+    """Adds a private note to a query in any state. The caller checks that the actor may read it."""
+    attachments.check_uploads(files)
+    with locking.changing_ticket(query):
+        attachments.add_with_files(query, MessageKind.NOTE, text, files, now, actor)
 
 
 def extend(actor: User, assignment: Assignment, now: datetime) -> None:
@@ -108,25 +99,43 @@ def extend(actor: User, assignment: Assignment, now: datetime) -> None:
         assignment.due_at, assignment.extended = max(assignment.due_at, now) + EXTENSION, True
 
 
-def resolve(actor: User, assignment: Assignment, fields: Answer, now: datetime) -> None:
+def resolve(
+    actor: User, assignment: Assignment, fields: Answer, now: datetime, files: Sequence[File] = ()
+) -> None:
     with _changing_assignment(actor, assignment) as query:
-        transitions.add_message(query, MessageKind.ANSWER, fields.answer, now, actor)
+        _write_to_customer(actor, query, MessageKind.ANSWER, fields.answer, files, now)
         query.rating = None  # an earlier answer's rating stays with that answer's assignment
         transitions.end_assignment(assignment, AssignmentState.RESOLVED, now)
         transitions.move_query(query, QueryState.RESOLVED, f"{actor.name} resolved it.", now)
-        emails.send_answer(query, actor.name, fields.answer, now)
 
 
 def wait_for_customer(
-    actor: User, assignment: Assignment, fields: MessageText, now: datetime
+    actor: User,
+    assignment: Assignment,
+    fields: MessageText,
+    now: datetime,
+    files: Sequence[File] = (),
 ) -> None:
     with _changing_assignment(actor, assignment) as query:
-        transitions.add_message(query, MessageKind.REPLY, fields.text, now, actor)
+        _write_to_customer(actor, query, MessageKind.REPLY, fields.text, files, now)
         transitions.end_assignment(assignment, AssignmentState.AWAITING_CUSTOMER, now)
         transitions.move_query(
             query, QueryState.AWAITING_CUSTOMER, "Waiting for the customer.", now
         )
-        emails.send_reply(query, actor.name, fields.text, now)
+
+
+def snooze(actor: User, assignment: Assignment, fields: Snooze, now: datetime) -> None:
+    """Puts the query back in line until a time, and reserves it for this advisor from then."""
+    if fields.until <= now:
+        raise Invalid("Choose a time that is still to come.", "until")
+    with _changing_assignment(actor, assignment) as query:
+        later_starts.defer_until(query, fields.until, now, "until")
+        query.snoozed = True
+        routing.add_note(actor, query, fields, now)
+        note = f"{actor.name} snoozed it."
+        transitions.return_to_line(assignment, AssignmentState.SNOOZED, note, now)
+        roster = Roster(now, end=fields.until + reservations.LONGEST)
+        reservations.for_named_advisor(query, actor.id, None, roster)
 
 
 def hand_back(actor: User, assignment: Assignment, fields: HandBack, now: datetime) -> None:
@@ -134,42 +143,24 @@ def hand_back(actor: User, assignment: Assignment, fields: HandBack, now: dateti
         transitions.return_to_line(
             assignment, AssignmentState.HANDED_BACK, f"{actor.name} handed it back.", now
         )
-        route(actor, query, Destination(note=fields.note), now)
+        routing.add_note(actor, query, fields, now)
 
 
-def transfer(actor: User, assignment: Assignment, fields: Destination, now: datetime) -> None:
+def transfer(actor: User, assignment: Assignment, fields: Destination, now: datetime) -> Routing:
     if fields.advisor_id in (None, actor.id) and not fields.topic:
         raise Invalid("Choose another advisor or a topic.", "advisor_id")
     with _changing_assignment(actor, assignment, started=False) as query:
         transitions.return_to_line(
             assignment, AssignmentState.TRANSFERRED, f"{actor.name} transferred it.", now
         )
-        route(actor, query, fields, now)
+        return routing.route(actor, query, fields, now)
 
 
-def route(actor: User, query: Query, fields: Destination, now: datetime) -> Routing:
-    """Adds the note, changes the topic and makes the offer that the destination asks for.
-
-    A query that is to go to another advisor must be back in line first.
-    """
-    if noted := bool(fields.note.strip()):
-        transitions.add_message(query, MessageKind.NOTE, fields.note, now, actor)
-    topic = settings.topic_named(fields.topic)
-    if new_topic := topic if topic is not query.topic else None:
-        query.topic = new_topic
-        transitions.add_message(
-            query, MessageKind.STAFF_EVENT, f"Its topic is now {new_topic.name}.", now
-        )
-    if fields.advisor_id is None:
-        return Routing(noted, new_topic, None)
-    roster = Roster(now)
-    entry = roster.entries.get(fields.advisor_id)
-    if entry is None or not entry.is_free:
-        raise Conflict("That advisor is not free just now.", "advisor_id")
-    if query.not_before and query.not_before > now:
-        raise Conflict(
-            "This query cannot be offered yet, as the customer asked for a later start.",
-            "advisor_id",
-        )
-    offers.offer(query, entry, roster)
-    return Routing(noted, new_topic, entry.advisor.user)
+def end_snooze(actor: User, query: Query, now: datetime) -> None:
+    """Ends the snooze early. A manager may do that for anyone."""
+    with locking.changing_ticket(query):
+        if not (query.snoozed and query.starts_later(now) and query.state is QueryState.WAITING):
+            raise Conflict("This query is not snoozed.")
+        if query.prefer_id != actor.id and Role.MANAGER not in actor.roles:
+            raise Forbidden("Another advisor snoozed this query.")
+        tickets.wake(query, f"{actor.name} ended the snooze.", now)

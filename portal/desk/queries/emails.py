@@ -1,21 +1,26 @@
 """Emails to customers.
 
-Anyone can trigger a receipt or a lost-link email, so those hold no text from the form. Otherwise
-the form could be used to send a message to a stranger.
+Anyone can cause a receipt or a lost-link email, so those hold no text from the form or from an
+incoming email. Otherwise the desk could be used to send a message to a stranger.
 """
 
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from email.utils import parseaddr
 from zoneinfo import ZoneInfo
 
 from portal import db
 from portal.desk import settings
 from portal.desk.forecast import estimates
 from portal.desk.models import Query
+from portal.desk.queries import desk_address, reply_tokens
+from portal.desk.queries.attachments import File
 from portal.outbox import mail
 
-_ABOUT = "query "
+ABOUT = "query "
+ABOUT_NO_TICKET = f"{ABOUT}by email"
+_MAX_REFERENCES = 10
 
 
 def link(query: Query) -> str:
@@ -23,8 +28,8 @@ def link(query: Query) -> str:
 
 
 def _mailed_link(query: Query) -> str:
-    """Until the address is confirmed, the link also holds the token that confirms it."""
-    if query.email_confirmed:
+    """Until the customer has said that they sent the query, the link holds the token for that."""
+    if query.email_confirmed and query.link_trusted:
         return link(query)
     query.email_token = query.email_token or secrets.token_urlsafe(24)
     return f"{link(query)}?confirm={query.email_token}"
@@ -32,7 +37,7 @@ def _mailed_link(query: Query) -> str:
 
 def about(query: Query) -> str:
     """Returns the key under which the outbox files the emails about this ticket."""
-    return f"{_ABOUT}{query.number}"
+    return f"{ABOUT}{query.number}"
 
 
 def _is_rate_limited(query: Query) -> bool:
@@ -45,7 +50,9 @@ def _is_rate_limited(query: Query) -> bool:
 
 def mail_reaches(query: Query) -> bool:
     """Returns whether a page may promise that updates to this ticket will be emailed."""
-    if not query.email or not mail.is_configured() or _is_rate_limited(query):
+    if not query.email or not mail.is_configured() or query.bounce:
+        return False
+    if _is_rate_limited(query) and not query.by_email:
         return False
     return not mail.last_has_failed(about(query))
 
@@ -55,61 +62,155 @@ def forget_address(address: str, keep: Sequence[Query]) -> None:
 
     It searches by address, because an email can outlast the ticket that it is about.
     """
-    ours = {each for each in mail.tags_for_address(address) if each.startswith(_ABOUT)}
-    mail.delete_tagged(sorted(ours - {about(query) for query in keep}))
+    ours = {each for each in mail.tags_for_address(address) if each.startswith(ABOUT)}
+    mail.delete_tagged(sorted(ours - {about(query) for query in keep}), address)
 
 
 def _local(moment: datetime) -> datetime:
     return moment.astimezone(ZoneInfo(settings.current().timezone))
 
 
-def _send(query: Query, subject: str, text: str, now: datetime) -> bool:
+def add_to_thread(query: Query, message_id: str | None) -> None:
+    """Makes the desk's next email a reply to this one."""
+    if message_id:
+        first, *later = (query.mail_ids or []) + [message_id]
+        query.mail_ids = [first, *later[1 - _MAX_REFERENCES :]]
+
+
+def _headers(thread: Sequence[str], by_a_person: bool = False) -> dict[str, str]:
+    automatic = "auto-replied" if thread else "auto-generated"
+    headers = {
+        "Auto-Submitted": "no" if by_a_person else automatic,
+        "X-Auto-Response-Suppress": "OOF, AutoReply",  # Exchange does not heed Auto-Submitted
+        "Reply-To": desk_address.reply_to(),
+        "In-Reply-To": thread[-1] if thread else None,
+        "References": " ".join(thread),
+    }
+    return {name: value for name, value in headers.items() if value}
+
+
+def _subject(query: Query, by_a_person: bool) -> str:
+    """Gmail begins a new conversation whenever the subject changes, but ignores a leading tag.
+
+    The sender's own subject is repeated only once an advisor answers it or the address is confirmed.
+    """
+    if query.by_email and (by_a_person or query.email_confirmed):
+        return f"Re: [Ticket {query.number}] {query.subject}"
+    return f"{'Re: ' * query.link_mailed}{settings.current().name}, ticket {query.number}"
+
+
+def _send(
+    query: Query, text: str, now: datetime, files: Sequence[File] = (), by_a_person: bool = False
+) -> bool:
     """Queues an email about this ticket, and returns whether it will be sent."""
-    if not query.email:
+    if not query.email or not mail.is_configured():
         return False
-    name = settings.current().name
+    if desk_address.reads_mail():
+        invitation = "To write to us, reply to this email, or use your ticket's page"
+    else:
+        invitation = "Read and reply on your ticket's page, not by email"
     body = (
-        f"{text}\n\nRead and reply on your ticket's page, not by email:\n{_mailed_link(query)}\n\n"
-        f"Anyone who has that link can read your ticket.\n\n{name}\n"
+        f"{text}\n\n{invitation}:\n{_mailed_link(query)}\n\n"
+        "Anyone who has this email or that link can read your ticket.\n\n"
+        f"{settings.current().name}\nReference: {reply_tokens.reference(query)}\n"
     )
-    subject = f"{name}, ticket {query.number}: {subject}"
-    return mail.queue(
+    domain = parseaddr(desk_address.sender())[1].rpartition("@")[2].encode("idna").decode()
+    message_id = reply_tokens.new_message_id(query, domain)
+    queued = mail.queue(
         query.email,
-        subject,
+        _subject(query, by_a_person),
         body,
         now,
         about=about(query),
-        by_a_stranger=_is_rate_limited(query),
+        # Someone who wrote by email has no page, so an advisor's words must always be sent.
+        by_a_stranger=_is_rate_limited(query) and not (by_a_person and query.by_email),
         correlation=f"query-{query.number}",
+        sender=desk_address.sender(),
+        headers={"Message-ID": message_id} | _headers(query.mail_ids or (), by_a_person),
+        files=files,
     )
+    if queued and not query.mail_ids:
+        add_to_thread(query, message_id)
+    return queued
 
 
 def send_receipt(query: Query, now: datetime) -> bool:
-    text = (
-        "We have your query, and it is in line. Please open the link below and confirm that you "
-        "sent it. If you did not, you can say so there, or ignore this."
-    )
+    if query.by_email:
+        text = (
+            f"We have your email. It is ticket {query.number}, and is in line. If you did not "
+            "write to us, please ignore this."
+        )
+    else:
+        text = (
+            "We have your query, and it is in line. Please open the link below and confirm that you "
+            "sent it. If you did not, do not reply: you can say so there, or ignore this."
+        )
     if opens_at := estimates.opening(now).opens_at:
         text += f"\n\nWe are closed just now, and open again on {_local(opens_at):%A %-d %B at %H:%M %Z}."
-    return _send(query, "we have your query", text, now)
+    return _send(query, text, now)
 
 
-def send_reply(query: Query, author: str, text: str, now: datetime) -> None:
-    _send(query, "a reply for you", f"{author} wrote:\n\n{text}", now)
+def send_reply(query: Query, author: str, text: str, files: Sequence[File], now: datetime) -> None:
+    _send(query, f"{author} wrote:\n\n{text}", now, files, by_a_person=True)
 
 
-def send_answer(query: Query, author: str, text: str, now: datetime) -> None:
-    _send(query, "your answer", f"{author} answered:\n\n{text}", now)
+def send_answer(query: Query, author: str, text: str, files: Sequence[File], now: datetime) -> None:
+    _send(query, f"{author} answered:\n\n{text}", now, files, by_a_person=True)
 
 
 def send_cancellation(query: Query, reason: str, now: datetime) -> bool:
-    text = f"We have cancelled your query.\n\n{reason}"
-    return _send(query, "we have cancelled your query", text, now)
+    return _send(query, f"We have cancelled your query.\n\n{reason}", now)
 
 
 def send_reminder(query: Query, now: datetime) -> None:
-    text = "We are waiting for your reply. Without one, we will close your ticket soon."
-    _send(query, "we are waiting for you", text, now)
+    _send(query, "We are waiting for your reply. Without one, we will close your ticket soon.", now)
+
+
+def send_merge_notice(query: Query, merged: Query, now: datetime) -> None:
+    text = (
+        f"Your tickets {query.number} and {merged.number} are about the same thing, so we have "
+        f"merged them into ticket {query.number}."
+    )
+    for each in (query, merged):
+        if each.link_frozen_at:
+            text += (
+                f"\n\nTo keep them private, the link to ticket {each.number} shows nothing new until "
+                f"you confirm here that you sent it:\n{_mailed_link(each)}"
+            )
+    _send(query, text, now)
+
+
+def send_files_left_out(query: Query, why: str, now: datetime) -> None:
+    """`why` must hold nothing that the sender wrote."""
+    text = f"We have the text of your email, but could not take all of its files. {why}"
+    if query.email_confirmed or query.link_mailed:
+        _send_unprompted(query.email, query.mail_ids or (), text, about(query), now)
+
+
+def send_not_taken_yet(
+    address: str | None, message_id: str | None, why: str, now: datetime
+) -> None:
+    """Tells a sender that their email is on no ticket yet. `why` must hold nothing that they wrote."""
+    thread = [message_id] if message_id else []
+    _send_unprompted(address, thread, f"We have your email. {why}", ABOUT_NO_TICKET, now)
+
+
+def _send_unprompted(
+    address: str | None, thread: Sequence[str], text: str, tag: str, now: datetime
+) -> None:
+    """These answer an email automatically, so a daily limit ends any loop with another robot."""
+    name = settings.current().name
+    mail.queue(
+        address,
+        f"{name}: about your email",
+        f"{text}\n\n{name}\n",
+        now,
+        about=tag,
+        by_a_stranger=True,
+        allowance="notices",
+        sender=desk_address.sender(),
+        headers=_headers(thread),
+    )
 
 
 def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
@@ -128,4 +229,6 @@ def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
         about=about(first),
         by_a_stranger=True,
         allowance="links",
+        sender=desk_address.sender(),
+        headers=_headers(()),
     )

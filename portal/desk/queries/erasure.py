@@ -1,10 +1,8 @@
 """Erases a customer's personal data. Only times, topics and ratings stay, for statistics."""
 
-import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -13,18 +11,24 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
 from portal.desk import locking
+from portal.desk.inbox_models import IncomingMail, MailState
 from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.errors import Invalid
-from portal.fields import Input
+from portal.fields import Input, RowId
 
 
 class Erasure(Input):
-    also: list[Annotated[int, Field(ge=1, le=2**62)]] | None = Field(
+    also: list[RowId] | None = Field(
         None,
         max_length=10_000,
         description="Other tickets with this address to erase, by number. By default, all of "
         "them if this ticket's address is confirmed, and none if it is not.",
+    )
+    mail: bool | None = Field(
+        None,
+        description="Whether to erase the email from this address that is on no ticket. By "
+        "default, only if this ticket's address is confirmed.",
     )
 
 
@@ -54,10 +58,26 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
         raise Invalid(
             f"Ticket {min(unknown)} does not have this ticket’s address, so nothing was erased."
         )
+    # Merged tickets have one thread, so they are erased together.
+    threads = {each.merged_into or each.number for each in same_address if each.number in chosen}
     return Plan(
-        erased=[each for each in same_address if each.number in chosen],
-        kept=[each for each in same_address if each.number not in chosen],
+        erased=[each for each in same_address if (each.merged_into or each.number) in threads],
+        kept=[each for each in same_address if (each.merged_into or each.number) not in threads],
     )
+
+
+def mail_on_no_ticket(query: Query) -> sa.ColumnElement[bool]:
+    if not query.email:
+        return sa.false()
+    return (IncomingMail.sender == query.email) & IncomingMail.query_number.is_(None)
+
+
+def erase_mail(which: sa.ColumnElement[bool]) -> None:
+    """Leaves only each email's digest. The mailbox's reader then deletes the originals."""
+    for record in db.session.scalars(sa.select(IncomingMail).where(which)):
+        record.drop_contents(MailState.ERASED)
+        record.sender = record.query_number = None
+    after_commit("wipe the log", wipe_log)
 
 
 def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
@@ -67,14 +87,17 @@ def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
             return done
         if query.email:
             emails.forget_address(query.email, keep=done.kept)
+        numbers = [each.number for each in done.erased]
+        if query.email_confirmed if fields.mail is None else fields.mail:
+            erase_mail(mail_on_no_ticket(query))
+        erase_mail(IncomingMail.query_number.in_(numbers))
         for each in done.erased:
             if QueryState.CANCELLED in QUERY_MOVES[each.state]:
                 tickets.cancel(each, now)
             addresses.remove(each)
             each.name, each.subject, each.body = "Erased", "Erased on request", ""
-            each.key, each.cancel_reason, each.erased = secrets.token_urlsafe(24), None, True
-        numbers = [each.number for each in done.erased]
+            each.key, each.cancel_reason, each.erased = tickets.new_key(), None, True
+            each.full_body = None
         db.session.execute(sa.delete(Message).where(Message.query_number.in_(numbers)))
-        after_commit("wipe the log", wipe_log)
         audit.record(actor, "desk.erased", f"tickets {', '.join(map(str, numbers))}", now)
     return done

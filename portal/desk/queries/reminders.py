@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.desk import locking, settings, transitions
+from portal.desk.inbox_models import IncomingMail, MailState
 from portal.desk.models import MessageKind, Query, QueryState
-from portal.desk.queries import emails
+from portal.desk.queries import desk_address, emails
 from portal.isolation import catch_failure
 
 log = logging.getLogger(__name__)
@@ -17,12 +18,19 @@ log = logging.getLogger(__name__)
 
 def follow_up_silent_customers(now: datetime) -> None:
     """A query that waits for its customer gets one reminder, and later closes."""
+    # A reply may be waiting in a mailbox that cannot be read, or among the held email.
+    if desk_address.mailbox_problem(now):
+        return
+    has_written = sa.exists().where(
+        IncomingMail.query_number == Query.number, IncomingMail.state == MailState.HELD
+    )
     desk = settings.current()
     remind_by, close_by = now - timedelta(desk.remind_days), now - timedelta(desk.close_days)
     due = (Query.state == QueryState.AWAITING_CUSTOMER) & (
         (~Query.reminded & (Query.since <= remind_by))
         | (Query.reminded & (Query.since <= close_by))
     )
+    due &= ~has_written
     for number in db.session.scalars(
         sa.select(Query.number).where(due).order_by(Query.number)
     ).all():

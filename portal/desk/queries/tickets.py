@@ -1,44 +1,49 @@
 """What a customer does with a query, and where it stands in the line."""
 
 import secrets
-from datetime import datetime, timedelta
-from typing import Annotated
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field
 
 from portal.db import db
-from portal.desk import locking, settings, transitions
-from portal.desk.models import Assignment, AssignmentState, Message, MessageKind, Query, QueryState
-from portal.desk.queries import emails, line_limit
-from portal.errors import Conflict, Invalid, NotFound
-from portal.fields import Email, Input, Line, Moment, Name, Required, Text
+from portal.desk import locking, service_levels, settings, transitions
+from portal.desk.models import (
+    ACTIVE_STATES,
+    CLOSED_STATES,
+    Assignment,
+    AssignmentState,
+    Message,
+    MessageKind,
+    Query,
+    QueryState,
+)
+from portal.desk.queries import attachments, emails, later_starts, line_limit, reservations
+from portal.desk.queries.attachments import File
+from portal.errors import Conflict, Forbidden, Invalid, NotFound
+from portal.fields import Email, Input, Line, Name, Required, Text
 
-MAX_FILE_BYTES = 5 * 2**20
-MAX_FILES = 10
 MAX_MESSAGES = 200
-LATEST_START = timedelta(days=90)
+MAX_TEXT = 20_000
+MAX_SUBJECT = 200
 
-LongText = Annotated[Text, Field(max_length=20_000)]
-_REOPENABLE = (QueryState.AWAITING_CUSTOMER, QueryState.RESOLVED, QueryState.CANCELLED)
+LongText = Annotated[Text, Field(max_length=MAX_TEXT)]
 
 # These statements are built once, as every open ticket page runs both at each refresh.
 _BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
 _COUNT_AHEAD = sa.select(sa.func.count()).where(
     Query.state == QueryState.WAITING,
     Query.number < sa.bindparam("number"),
-    Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("start")),
+    Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("now")),
 )
 
 
-class NotBefore(Input):
-    not_before: Moment | None = None
-
-
-class WalkIn(NotBefore):
+class WalkIn(later_starts.NotBefore):
     name: Name
     email: Email | None = None
-    subject: Annotated[Line, Field(max_length=200), Required]
+    subject: Annotated[Line, Field(max_length=MAX_SUBJECT), Required]
     body: Annotated[LongText, Required]
     topic: Line | None = None
 
@@ -55,130 +60,168 @@ class Rating(Input):
     rating: int = Field(ge=1, le=5)
 
 
-def by_key(key: str) -> Query:
+class ByEmail(NamedTuple):
+    """What is kept of the email that a query or a message came in."""
+
+    message_id: str | None
+    full_text: str | None
+
+
+def new_key() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def owner_of_link(key: str) -> Query:
+    """Returns the ticket that was given this link, even if it has since been merged."""
     query = db.session.scalar(_BY_KEY, {"key": key})
     if query is None:
         raise NotFound("There is no ticket at this link. Check that you have the whole link.")
     return query
 
 
-def line_length() -> int:
+def surviving(query: Query) -> Query:
+    """Returns the ticket that has this one's thread: itself, unless it was merged into another."""
+    return db.session.get_one(Query, query.merged_into) if query.merged_into else query
+
+
+def with_merged(number: int) -> sa.ColumnElement[bool]:
+    """Matches this ticket, and those that were merged into it."""
+    return (Query.number == number) | (Query.merged_into == number)
+
+
+def by_key(key: str) -> Query:
+    """Returns the ticket that this link opens."""
+    query = owner_of_link(key)
+    if query.link_frozen_at:
+        raise Forbidden(
+            "This ticket has been merged with another. To go on using this link, open the link "
+            "in our email about that, and confirm that you sent this query."
+        )
+    return surviving(query)
+
+
+def line_length(now: datetime | None = None) -> int:
+    """Returns how many queries are in line. Given `now`, it leaves out those that start later."""
     waiting = sa.select(sa.func.count()).where(Query.state == QueryState.WAITING)
+    if now:
+        waiting = waiting.where(Query.not_before.is_(None) | (Query.not_before <= now))
     return db.session.execute(waiting).scalar_one()
 
 
 def position(query: Query, now: datetime) -> int | None:
     """Returns the query's place in line, where 1 is next, or None if it is not waiting.
 
-    An earlier query is not counted if it has asked to start later than this one can.
+    An earlier query is not counted until its later start has come.
     """
     if query.state is not QueryState.WAITING:
         return None
-    parameters = {"number": query.number, "start": max(now, query.not_before or now)}
-    return 1 + db.session.execute(_COUNT_AHEAD, parameters).scalar_one()
+    return 1 + db.session.execute(_COUNT_AHEAD, {"number": query.number, "now": now}).scalar_one()
 
 
-def post(fields: WalkIn, now: datetime, even_if_full: bool = False) -> Query:
+def post(
+    fields: WalkIn,
+    now: datetime,
+    files: Sequence[File] = (),
+    even_if_full: bool = False,
+    email: ByEmail | None = None,
+) -> Query:
+    if not email:
+        attachments.check_uploads(files)
     with locking.changing_desk():
         if not even_if_full:
             line_limit.check_room(fields.not_before, now)
         query = Query(
-            key=secrets.token_urlsafe(24),
+            key=new_key(),
             topic=settings.topic_named(fields.topic),
             state=QueryState.WAITING,
             posted_at=now,
             since=now,
+            clock_seconds=0,
             **fields.model_dump(include={"name", "email", "subject", "body"}),
         )
-        _defer_until(query, fields.not_before, now)
+        later_starts.defer_until(query, fields.not_before, now, "not_before")
+        service_levels.update_clock(query, now)
+        if email:
+            # The link goes only to the address, and not to whoever sent the email.
+            query.by_email, query.link_trusted, query.full_body = True, True, email.full_text
+            emails.add_to_thread(query, email.message_id)
         db.session.add(query)
         db.session.flush()
+        if files:
+            attachments.add_with_files(query, MessageKind.CUSTOMER, "", files, now)
         query.link_mailed = emails.send_receipt(query, now)
     return query
 
 
-def _defer_until(query: Query, when: datetime | None, now: datetime) -> None:
-    if when and not now - timedelta(minutes=1) < when <= now + LATEST_START:
-        raise Invalid(f"Choose a time in the next {LATEST_START.days} days.", "not_before")
-    query.not_before = when
-    if when:
-        locking.dispatch_at(when)
-
-
-def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
-    """Returns whether anything changed."""
-    with locking.changing_ticket(query):
-        if query.state not in (QueryState.WAITING, QueryState.OFFERED):
-            raise Conflict("This query is no longer in line.")
-        old, new = query.not_before, fields.not_before
-        if new == old:
-            return False
-        if line_limit.is_for_later(new, now) != line_limit.is_for_later(old, now):
-            line_limit.check_room(new, now)
-        _defer_until(query, new, now)
-        if not query.first_started_at:  # the promised range assumed the old start time
-            query.promised_from = query.promised_to = None
-        query.expected_from = query.expected_to = None
-        if new and new > now and (offer := transitions.open_assignment_of(query)):
-            note = "The offer is withdrawn: the customer asked for a later time."
-            transitions.return_to_line(offer, AssignmentState.WITHDRAWN, note, now)
-            query.avoid_id = None
-    return True
+def is_full(query: Query) -> bool:
+    """Returns whether the customer has sent as many messages as one ticket takes."""
+    sent = sa.select(sa.func.count()).where(
+        Message.query_number == query.number,
+        Message.kind == MessageKind.CUSTOMER,
+        Message.text != "",
+    )
+    return db.session.execute(sent).scalar_one() >= MAX_MESSAGES
 
 
 def add_message(
-    query: Query, fields: CustomerMessage, now: datetime, file: tuple[str, bytes] | None = None
+    query: Query, fields: CustomerMessage, now: datetime, files: Sequence[File] = ()
 ) -> None:
-    """Adds a customer's message or file to the thread.
-
-    A query that is closed or awaits the customer goes back to its original place in line.
-    """
-    if not fields.text.strip() and not file:
+    if not fields.text.strip() and not files:
         raise Invalid("Write a message, or choose a file.", "text")
-    file = file and _validate_file(*file)
+    attachments.check_uploads(files)
     with locking.changing_ticket(query):
-        counts = sa.select(sa.func.count(), sa.func.count(Message.file_name))
-        from_customer = counts.where(
-            Message.query_number == query.number, Message.kind == MessageKind.CUSTOMER
-        )
-        messages, files = db.session.execute(from_customer).one()
-        if messages >= MAX_MESSAGES:
+        if is_full(query):
             raise Invalid(
                 "This ticket cannot take any more messages. Please send a new query.", "text"
             )
-        if file and files >= MAX_FILES:
-            raise Invalid(f"A ticket holds at most {MAX_FILES} files.", "file")
-        message = transitions.add_message(query, MessageKind.CUSTOMER, fields.text, now)
-        if file:
-            message.file_name, message.file = file
-        if query.state in _REOPENABLE:
-            _rejoin_line(query, now)
+        if attachments.split_by_room(query, files)[1]:
+            most = f"{attachments.MAX_FILES} files, of {attachments.MAX_BYTES // attachments.MB} MB"
+            raise Invalid(f"A ticket holds at most {most} in all.", "file")
+        check_room_to_reopen(query, now)
+        record_customer_message(query, fields.text, files, now)
 
 
-def _validate_file(name: str, data: bytes) -> tuple[str, bytes]:
-    """Checks the file's size, and strips folders and unprintable characters from its name."""
-    if not 0 < len(data) <= MAX_FILE_BYTES:
-        size = "is empty" if not data else f"is over the limit of {MAX_FILE_BYTES // 2**20} MB"
-        raise Invalid(f"That file {size}.", "file")
-    plain = "".join(filter(str.isprintable, name.replace("\\", "/").rpartition("/")[2]))
-    return plain[-150:].strip() or "file", data
+def record_customer_message(
+    query: Query, text: str, files: Sequence[File], now: datetime
+) -> Message:
+    """Adds the message. The caller holds the desk's lock, and has checked the limits.
+
+    A query that is closed or awaits the customer goes back to its original place in line, and one
+    that is snoozed wakes up.
+    """
+    message = attachments.add_with_files(query, MessageKind.CUSTOMER, text, files, now)
+    if query.state not in ACTIVE_STATES:
+        rejoin_line(query, now)
+    elif query.snoozed and query.starts_later(now):
+        wake(query, "The snooze ends, as the customer wrote.", now)
+    return message
+
+
+def wake(query: Query, note: str, now: datetime) -> None:
+    """Ends a snooze early."""
+    transitions.clear_snooze(query)
+    query.since, query.expected_from, query.expected_to = now, None, None
+    reservations.for_its_advisor(query, now)
+    transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
 
 
 def reopen(query: Query, now: datetime) -> None:
     with locking.changing_ticket(query):
-        if query.state not in _REOPENABLE:
+        if query.state in ACTIVE_STATES:
             raise Conflict("This query is still open.")
-        _rejoin_line(query, now)
+        check_room_to_reopen(query, now)
+        rejoin_line(query, now)
 
 
-def _rejoin_line(query: Query, now: datetime) -> None:
-    if query.state is not QueryState.AWAITING_CUSTOMER:  # a requested reply ignores the limit
+def check_room_to_reopen(query: Query, now: datetime) -> None:
+    """Raises TooMany if the query is closed and the line is full. A requested reply always fits."""
+    if query.state in CLOSED_STATES:
         line_limit.check_room(None, now)
-    worked = sa.select(Assignment.advisor_id).where(
-        Assignment.query_number == query.number, Assignment.started_at.is_not(None)
-    )
-    query.prefer_id = db.session.scalar(worked.order_by(Assignment.id.desc()).limit(1))
-    query.avoid_id = query.not_before = None
+
+
+def rejoin_line(query: Query, now: datetime, not_before: datetime | None = None) -> None:
+    query.not_before, query.snoozed = not_before, False
+    reservations.for_its_advisor(query, now)
     transitions.move_query(
         query, QueryState.WAITING, "Back in line, at its original place.", now, MessageKind.EVENT
     )
@@ -197,9 +240,8 @@ def rate(query: Query, fields: Rating) -> None:
     with locking.changing_ticket(query):
         if query.state is not QueryState.RESOLVED or query.answer is None:
             raise Conflict("There is no answer to rate yet.")
-        answered = sa.select(Assignment).filter_by(
-            query_number=query.number, state=AssignmentState.RESOLVED
-        )
+        answered = sa.select(Assignment).filter_by(state=AssignmentState.RESOLVED).join(Query)
+        answered = answered.where(with_merged(query.number))
         latest = db.session.scalars(answered.order_by(Assignment.id.desc()).limit(1)).one()
         query.rating = latest.rating = fields.rating
 
@@ -214,13 +256,6 @@ def resend_links(email: str, now: datetime) -> None:
     with locking.locked():  # without the lock, this could email an address that is being erased
         if queries := db.session.scalars(with_address).all():
             emails.send_lost_links(queries, now)
-
-
-def file_of(query: Query, message_id: int) -> tuple[str, bytes]:
-    message = db.session.get(Message, message_id)
-    if not message or message.query_number != query.number or not message.file_name:
-        raise NotFound("There is no such file.")
-    return message.file_name, message.file or b""
 
 
 def longest_wait_since(now: datetime) -> datetime | None:

@@ -1,6 +1,6 @@
 """The manager's live board, as a page and in the API."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from flask import Blueprint, Response
@@ -9,12 +9,14 @@ from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk import settings
+from portal.desk import service_levels, settings
 from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.forecast import estimates
+from portal.desk.inbox import set_aside
+from portal.desk.inbox_models import MailState
 from portal.desk.models import Query, QueryState
-from portal.desk.queries import tickets
+from portal.desk.queries import desk_address, merging, tickets
 from portal.desk.views.tickets_api import QueryInfo
 from portal.fields import Moment
 from portal.web.access import desk_staff, managers
@@ -44,10 +46,34 @@ class AdvisorState(Output):
     rota_is_unreadable: bool = False
 
 
+class QueryInLine(QueryInfo):
+    reserved_advisor: str | None = None
+    reserved_until: Moment | None
+    has_duplicate: bool = Field(False, description="Another open ticket has its address.")
+
+
+class TargetAtRisk(Output):
+    number: int
+    target: service_levels.Target
+    seconds_left: float = Field(
+        description="Of open time. It is negative once the target is missed."
+    )
+    due_at: Moment | None
+    missed: bool
+    subject: str = ""
+    advisor: str | None = None
+
+
 class Board(Output):
-    waiting: int
+    waiting: int = Field(description="The whole line, including those that start later.")
+    starting_later: int
     longest_wait_since: Moment | None
-    line: list[QueryInfo]
+    line: list[QueryInLine] = Field(description="Those who wait now, then those who start later.")
+    at_risk: list[TargetAtRisk] = Field(description="The most urgent, of `at_risk_count`.")
+    at_risk_count: int
+    email_waiting: int
+    email_held: int
+    mailbox_problem: str | None
     advisors: list[AdvisorState]
     assignments: list[OpenAssignmentInfo]
     unstaffed_topics: list[str]
@@ -65,19 +91,50 @@ def _advisor_states(roster: Roster) -> list[AdvisorState]:
     return states
 
 
+def _line(now: datetime) -> list[QueryInLine]:
+    waiting = sa.select(Query).filter_by(state=QueryState.WAITING).limit(MAX_QUERIES_SHOWN)
+    waiting = waiting.options(joinedload(Query.topic), joinedload(Query.preferred))
+    waiting_now = waiting.where(Query.not_before.is_(None) | (Query.not_before <= now))
+    later = waiting.where(Query.not_before > now).order_by(Query.not_before, Query.number)
+    queries = [*db.session.scalars(waiting_now.order_by(Query.number)), *db.session.scalars(later)]
+    repeated = merging.addresses_with_duplicates(queries)
+    line = [QueryInLine.model_validate(query) for query in queries]
+    for entry, query in zip(line, queries, strict=True):
+        advisor = query.reserved_for(now)
+        entry.reserved_advisor = advisor and advisor.name
+        entry.has_duplicate = query.email in repeated
+    return line
+
+
+def _at_risk(pending: list[service_levels.Pending], roster: Roster) -> list[TargetAtRisk]:
+    shown = [TargetAtRisk.model_validate(each) for each in pending[:MAX_QUERIES_SHOWN]]
+    named = sa.select(Query.number, Query.subject).where(Query.number.in_(e.number for e in shown))
+    subjects = dict(db.session.execute(named).all()) if shown else {}
+    holders = {each.query_number: each.advisor.name for each in roster.open_assignments}
+    for each in shown:
+        each.subject, each.advisor = subjects.get(each.number, ""), holders.get(each.number)
+    return shown
+
+
 def _board() -> Board:
     now = utcnow()
-    roster, waiting = Roster(now), Query.state == QueryState.WAITING
-    line = sa.select(Query).where(waiting).options(joinedload(Query.topic)).order_by(Query.number)
+    roster, waiting = Roster(now), tickets.line_length()
     held, made = estimates.promises_held(now - timedelta(days=7))
-    unstaffed = roster.unstaffed_topics()
+    unstaffed, pending, email = (
+        roster.unstaffed_topics(),
+        service_levels.at_risk(now),
+        set_aside.counts(),
+    )
     return Board(
-        waiting=tickets.line_length(),
+        waiting=waiting,
+        starting_later=max(0, waiting - tickets.line_length(now)),
         longest_wait_since=tickets.longest_wait_since(now),
-        line=[
-            QueryInfo.model_validate(query)
-            for query in db.session.scalars(line.limit(MAX_QUERIES_SHOWN))
-        ],
+        line=_line(now),
+        at_risk=_at_risk(pending, roster),
+        at_risk_count=len(pending),
+        email_waiting=email.get(MailState.WAITING, 0),
+        email_held=email.get(MailState.HELD, 0),
+        mailbox_problem=desk_address.mailbox_problem(now),
         advisors=_advisor_states(roster),
         assignments=[
             OpenAssignmentInfo(

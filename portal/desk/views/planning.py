@@ -1,6 +1,8 @@
 """The rota's coverage of demand, the export of arrivals, and the what-if simulator."""
 
-from datetime import date, timedelta
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, Response, request
@@ -8,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from portal.clock import utcnow
 from portal.desk import settings
+from portal.desk.queries import export as service_export
 from portal.desk.staffing import arrivals_file, demand, simulation
 from portal.errors import Invalid
 from portal.fields import Input, Moment
@@ -78,11 +81,22 @@ def coverage() -> Response:
 @managers
 @api.file("text/csv")
 def export() -> Response:
-    rows = (
-        (each.number, iso(each.arrived_at), each.minutes, each.waited_minutes)
-        for each in demand.handled_queries(utcnow() - timedelta(days=366))
-    )
-    return csv_download("arrivals.csv", ["ticket", *arrivals_file.COLUMNS, "waited_minutes"], rows)
+    header = ["ticket", *arrivals_file.COLUMNS, "waited_minutes", *service_export.COLUMNS]
+    return csv_download("arrivals.csv", header, _arrivals(utcnow()))
+
+
+def _arrivals(now: datetime) -> Iterator[list[object]]:
+    handled = demand.handled_queries(now - timedelta(days=366))
+    while batch := list(islice(handled, 5000)):
+        service = service_export.rows([each.number for each in batch], now)
+        for each in batch:
+            cells = (
+                each.arrived_at,
+                each.minutes,
+                each.waited_minutes,
+                *service.get(each.number, ()),
+            )
+            yield [each.number, *(iso(c) if isinstance(c, datetime) else c for c in cells)]
 
 
 @api.get("/desk/coverage")

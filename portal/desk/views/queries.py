@@ -1,49 +1,88 @@
-"""Queries as staff see them: search, one query, reassigning, cancelling and erasing."""
+"""Queries as staff see them: search, one query, notes, reassigning, cancelling and erasing."""
 
-from collections.abc import Sequence
+from typing import Annotated
 
+import sqlalchemy as sa
 from flask import Blueprint, Response, make_response, url_for
 from pydantic import Field
 
 from portal.accounts.models import Role
 from portal.clock import utcnow
-from portal.db import get
-from portal.desk import transitions
+from portal.db import db, get
+from portal.desk import service_levels, transitions
 from portal.desk.dispatch.roster import Roster
+from portal.desk.inbox_models import IncomingMail
 from portal.desk.models import Query
 from portal.desk.queries import (
     addresses,
     advisor_actions,
+    attachments,
     emails,
     erasure,
     manager_actions,
+    merging,
+    reading,
+    routing,
     tickets,
 )
+from portal.desk.views.notices import routing_notice
 from portal.desk.views.tickets_api import QueryInfo, ThreadEntry
+from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
+from portal.fields import Input, Moment, Required
 from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import htmx, redirect_to
+from portal.web.idempotency import idempotent
+from portal.web.pages import forget_draft, htmx, redirect_to
 from portal.web.paging import Paging, paged
+from portal.web.security import accepts
 
 blueprint = Blueprint("queries", __name__, url_prefix="/desk/queries")
 api = api_blueprint("queries")
 
 
-class SearchQuery(manager_actions.Search, Paging):
+class SearchQuery(reading.Search, Paging):
     pass
 
 
 class QuerySummary(QueryInfo):
     name: str
     email: str | None
+    by_email: bool
+    bounce: str | None = Field(description="Why email does not reach the customer, if it does not.")
+    merged_into: int | None
+    preferred_advisor_id: int | None = Field(validation_alias="prefer_id")
+    reserved_until: Moment | None = Field(
+        description="Until then, only that advisor is offered it."
+    )
+
+
+class TargetResult(Output):
+    seconds: float = Field(description="The open time that it has taken.")
+    target: float | None
+    reached: bool
+    met: bool | None = Field(description="Null if there is no target, or no verdict yet.")
 
 
 class QueryDetail(QuerySummary):
     messages: list[ThreadEntry]
     earlier: list[int] = Field([])
+    duplicates: list[int] = Field([], description="The other open tickets with its address.")
+    targets: dict[service_levels.Target, TargetResult] = Field({})
+
+
+class _NoteForm(Input):
+    """Its field has a name of its own, so that a note can never be taken for a reply."""
+
+    private_note: Annotated[tickets.LongText, Required]
+
+
+class Noted(Output):
+    """It holds no personal data, because it is stored for a day to answer a repeated request."""
+
+    number: int
 
 
 class Erased(Output):
@@ -51,42 +90,45 @@ class Erased(Output):
     kept: list[int] = Field(description="Other tickets with this address that were not erased.")
 
 
-def _visible_linked_queries(query: Query) -> Sequence[Query]:
+def _may_see_other_tickets(query: Query) -> bool:
     assignment = transitions.open_assignment_of(query)
-    is_working_on_it = assignment and assignment.started_at and assignment.advisor_id == actor().id
-    return (
-        addresses.linked_queries(query) if is_working_on_it or Role.MANAGER in actor().roles else []
-    )
+    return merging.is_working_on(actor(), assignment) or Role.MANAGER in actor().roles
 
 
 def _page(query: Query, form: Form) -> Response:
+    now, sees_others = utcnow(), _may_see_other_tickets(query)
     return form.page(
         "desk/query.html",
         query=query,
         assignment=transitions.open_assignment_of(query),
-        earlier=_visible_linked_queries(query),
-        roster=Roster(utcnow()),
+        earlier=addresses.linked_queries(query) if sees_others else [],
+        duplicates=merging.duplicates(query) if sees_others else [],
+        results=service_levels.Meter(now, query.clock_from or now).results(query),
+        roster=Roster(now),
         link=emails.link(query),
     )
 
 
 @blueprint.get("")
-@managers
+@desk_staff
 def index() -> Response:
     form = Form.from_query()
     search = form.parse(SearchQuery)
     return form.page(
-        "desk/queries.html", found=paged(manager_actions.search(search), search, Query.number)
+        "desk/queries.html", found=paged(reading.search(actor(), search), search, Query.number)
     )
 
 
 @blueprint.get("/<int:number>")
 @desk_staff
 def show(number: int) -> Response:
-    query = advisor_actions.readable_query(actor(), number)
-    if query.erased and htmx:
-        # The page was opened before the erasure. Its title holds the customer's words too, so
-        # the whole page is reloaded.
+    query = reading.readable_query(actor(), number)
+    if query.number != number and not htmx:
+        notice = f"Ticket {number} was merged into this one."
+        return redirect_to("queries.show", notice, number=query.number)
+    if htmx and (query.erased or query.number != number):
+        # The page was opened before the erasure or the merge. Its title and its forms are out
+        # of date too, so the whole page is reloaded.
         return make_response("", 204, {"HX-Redirect": url_for("queries.show", number=number)})
     return _page(query, Form())
 
@@ -96,21 +138,43 @@ def show(number: int) -> Response:
 @desk_staff
 @api.file("application/octet-stream")
 def file(number: int, message_id: int) -> Response:
-    return download(*tickets.file_of(advisor_actions.readable_query(actor(), number), message_id))
+    query = reading.readable_query(actor(), number)
+    return download(*attachments.file_of(query, message_id, for_staff=True))
 
 
-def _reassignment_notice(outcome: manager_actions.Reassignment) -> str:
-    routing, sentences = outcome.routing, []
+def add_note_from(form: Form, query: Query) -> None:
+    text = form.parse(_NoteForm).private_note
+    advisor_actions.add_note(actor(), query, text, utcnow(), uploaded_files())
+    forget_draft(f"note {query.number}")
+
+
+@blueprint.post("/<int:number>/notes")
+@desk_staff
+@accepts(MAX_UPLOAD_BYTES)
+def add_note(number: int) -> Response:
+    query, form = reading.readable_query(actor(), number), Form()
+    with form.attempt():
+        add_note_from(form, query)
+        return redirect_to("queries.show", "Your private note is added.", number=query.number)
+    return _page(query, form)
+
+
+@blueprint.post("/<int:number>/wake")
+@desk_staff
+def end_snooze(number: int) -> Response:
+    query, form = reading.readable_query(actor(), number), Form()
+    with form.attempt():
+        advisor_actions.end_snooze(actor(), query, utcnow())
+        return redirect_to("queries.show", "The snooze is ended.", number=query.number)
+    return _page(query, form)
+
+
+def _reassignment_notice(query: Query, outcome: manager_actions.Reassignment) -> str:
+    notice = routing_notice(query, outcome.routing)
     if outcome.taken_from:
-        goes = f"offered to {routing.offered_to.name}" if routing.offered_to else "back in line"
-        sentences.append(f"It is taken from {outcome.taken_from.name}, and is {goes}.")
-    elif routing.offered_to:
-        sentences.append(f"It is offered to {routing.offered_to.name}.")
-    if routing.new_topic:
-        sentences.append(f"Its topic is now {routing.new_topic.name}.")
-    if routing.noted:
-        sentences.append("Your note is added.")
-    return " ".join(sentences) or "Nothing was changed. Choose another advisor or topic."
+        in_line = "" if outcome.routing.offered_to else ", and is back in line"
+        notice = f"It is taken from {outcome.taken_from.name}{in_line}. {notice}"
+    return notice.strip() or "Nothing was changed. Choose another advisor or topic."
 
 
 @blueprint.post("/<int:number>/reassign")
@@ -118,10 +182,9 @@ def _reassignment_notice(outcome: manager_actions.Reassignment) -> str:
 def reassign(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     with form.attempt():
-        outcome = manager_actions.reassign(
-            actor(), query, form.parse(advisor_actions.Destination), utcnow()
-        )
-        return redirect_to("queries.show", _reassignment_notice(outcome), number=number)
+        fields = form.parse(routing.Destination, reserved_until=form.moment("reserved_until"))
+        outcome = manager_actions.reassign(actor(), query, fields, utcnow())
+        return redirect_to("queries.show", _reassignment_notice(query, outcome), number=number)
     return _page(query, form)
 
 
@@ -169,39 +232,67 @@ def _erasure_notice(outcome: erasure.Plan) -> str:
 def erase(number: int) -> Response:
     query = get(Query, number, "query")
     plan = erasure.plan(query)
-    form = Form({"also": [each.number for each in plan.erased]})
+    form = Form({"also": [each.number for each in plan.erased], "mail": query.email_confirmed})
     if form.posted:
         with form.attempt():
-            fields = form.parse(erasure.Erasure, also=form.values.getlist("also"))
+            fields = form.parse(
+                erasure.Erasure, also=form.values.getlist("also"), mail="mail" in form.values
+            )
             outcome = erasure.erase(actor(), query, fields, utcnow())
             return redirect_to("queries.show", _erasure_notice(outcome), number=number)
     others = [each for each in (*plan.erased, *plan.kept) if each is not query]
-    return form.page("desk/erase.html", query=query, others=others)
+    loose_mail = db.session.scalar(
+        sa.select(sa.func.count(IncomingMail.id)).where(erasure.mail_on_no_ticket(query))
+    )
+    return form.page("desk/erase.html", query=query, others=others, loose_mail=loose_mail)
 
 
 @api.get("/desk/queries")
-@managers
+@desk_staff
 @api.input(SearchQuery, location="query", arg_name="search")
 @api.output(list_of(QuerySummary))
 def search_queries(search: SearchQuery) -> dict[str, object]:
-    return paged(manager_actions.search(search), search, Query.number).json()
+    return paged(reading.search(actor(), search), search, Query.number).json()
 
 
 @api.get("/desk/queries/<int:number>")
 @desk_staff
 @api.output(QueryDetail)
 def read_query(number: int) -> QueryDetail:
-    query = advisor_actions.readable_query(actor(), number)
+    query = reading.readable_query(actor(), number)
     detail = QueryDetail.model_validate(query)
-    detail.earlier = [each.number for each in _visible_linked_queries(query)]
+    if _may_see_other_tickets(query):
+        detail.earlier = [each.number for each in addresses.linked_queries(query)]
+        detail.duplicates = [each.number for each in merging.duplicates(query)]
+    results = service_levels.Meter(utcnow(), query.clock_from or utcnow()).results(query)
+    detail.targets = {name: TargetResult.model_validate(each) for name, each in results.items()}
     return detail
+
+
+@api.post("/desk/queries/<int:number>/notes")
+@desk_staff
+@api.input(advisor_actions.MessageText, arg_name="body")
+@idempotent
+@api.output(Noted, 201)
+def create_note(number: int, body: advisor_actions.MessageText) -> Query:
+    query = reading.readable_query(actor(), number)
+    advisor_actions.add_note(actor(), query, body.text, utcnow())
+    return query
+
+
+@api.post("/desk/queries/<int:number>/wake")
+@desk_staff
+@api.output(QuerySummary)
+def wake_query(number: int) -> Query:
+    advisor_actions.end_snooze(actor(), query := reading.readable_query(actor(), number), utcnow())
+    return query
 
 
 @api.post("/desk/queries/<int:number>/reassign")
 @managers
-@api.input(advisor_actions.Destination, arg_name="body")
+@api.input(routing.Destination, arg_name="body")
 @api.output(QuerySummary)
-def reassign_query(number: int, body: advisor_actions.Destination) -> Query:
+def reassign_query(number: int, body: routing.Destination) -> Query:
     query = get(Query, number, "query")
     manager_actions.reassign(actor(), query, body, utcnow())
     return query

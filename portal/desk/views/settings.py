@@ -1,5 +1,7 @@
 """The desk's settings and topics, as pages and in the API."""
 
+from typing import Any
+
 from flask import Blueprint, Response
 from pydantic import field_validator
 
@@ -9,6 +11,7 @@ from portal.clock import utcnow
 from portal.db import get
 from portal.desk import settings
 from portal.desk.models import Topic
+from portal.fields import parse
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -18,6 +21,13 @@ from portal.web.pages import redirect_to
 blueprint = Blueprint("desk_settings", __name__, url_prefix="/desk")
 api = api_blueprint("desk")
 
+# The other settings have pages of their own, which this page must leave as they are.
+_FIELDS = {
+    *("name", "introduction", "privacy", "urgent_help", "timezone", "calendar", "line_limit"),
+    *("usual_minutes", "offer_minutes", "remind_days", "close_days"),
+    *("reply_wait_minutes", "reserve_minutes", "hand_back_minutes"),
+}
+
 
 class TopicInfo(Output):
     id: int
@@ -25,6 +35,8 @@ class TopicInfo(Output):
     minutes: int
     advisors: list[int]
     retired: bool
+    first_reply_hours: float | None
+    resolution_hours: float | None
 
     @field_validator("advisors", mode="before")
     @classmethod
@@ -32,16 +44,24 @@ class TopicInfo(Output):
         return [user.id for user in users]
 
 
+def as_typed(values: dict[str, Any]) -> dict[str, Any]:
+    """Shows a whole number of hours as 4, and not as 4.0."""
+    return {name: f"{v:g}" if isinstance(v, float) else v for name, v in values.items()}
+
+
+def saved_notice(changed: bool) -> str:
+    return "The settings are saved." if changed else "Nothing was changed."
+
+
 @blueprint.route("/settings", methods=["GET", "POST"])
 @managers
 def show() -> Response:
-    saved = settings.current().model_dump()
-    form = Form({name: f"{v:g}" if isinstance(v, float) else v for name, v in saved.items()})
+    form = Form(as_typed(settings.current().model_dump(include=_FIELDS)))
     if form.posted:
         with form.attempt():
-            changed = settings.change(actor(), form.parse(settings.Settings).model_dump(), utcnow())
-            notice = "The settings are saved." if changed else "Nothing was changed."
-            return redirect_to("desk_settings.show", notice)
+            changes = form.parse(settings.Settings).model_dump(include=_FIELDS)
+            changed = settings.change(actor(), changes, utcnow())
+            return redirect_to("desk_settings.show", saved_notice(changed))
     names = [calendar.name for calendar in calendars.all_calendars()]
     return form.page("desk/settings.html", topics=settings.topics(), calendars=names)
 
@@ -52,10 +72,11 @@ def show() -> Response:
 def topic(topic_id: int | None = None) -> Response:
     topic = Topic() if topic_id is None else get(Topic, topic_id, "topic")
     defaults = {"minutes": settings.DEFAULT_MINUTES}
-    form = Form(TopicInfo.model_validate(topic).model_dump() if topic_id else defaults)
+    form = Form(as_typed(TopicInfo.model_validate(topic).model_dump()) if topic_id else defaults)
     if form.posted:
         with form.attempt():
-            fields = form.parse(settings.TopicFields)
+            # A target that is left empty on the page is removed.
+            fields = parse(settings.TopicFields, form.parse(settings.TopicFields).model_dump())
             changed = settings.change_topic(actor(), topic, fields, utcnow())
             notice = f"The topic {topic.name} is saved." if changed else "Nothing was changed."
             return redirect_to("desk_settings.show", notice)

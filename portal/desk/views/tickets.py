@@ -1,30 +1,37 @@
 """The customer's pages. A ticket opens only by its private link."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, flash, request
 
 from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.forecast import estimates
-from portal.desk.models import Query
-from portal.desk.queries import addresses, emails, tickets
+from portal.desk.models import Message, MessageKind, Query
+from portal.desk.queries import (
+    addresses,
+    attachments,
+    desk_address,
+    emails,
+    later_starts,
+    merging,
+    tickets,
+)
+from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.fields import Address
 from portal.outbox import mail
 from portal.timetable import parsing
 from portal.web.access import public, visitor
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import reader_zone, redirect_to
-from portal.web.security import accepts, throttle
+from portal.web.pages import forget_draft, page, reader_zone, redirect_to
+from portal.web.security import accepts, embeddable, throttle
 
 blueprint = Blueprint("tickets", __name__)
 blueprint.add_app_template_global(settings.current, "desk_settings")
 blueprint.add_app_template_global(emails.mail_reaches)
+blueprint.add_app_template_global(desk_address.reads_mail)
 
-# This is well above the limit for a file, so that someone whose file is too large still gets
-# their form back with an error.
-MAX_UPLOAD_BYTES = 5 * tickets.MAX_FILE_BYTES
 # Every address gets the same notice, so that it does not reveal who has tickets.
 LOST_LINK_NOTICE = f"If that address has tickets, we email it their links, {mail.DAILY_LIMIT_FROM_STRANGERS} times a day at most."
 
@@ -40,44 +47,78 @@ def throttle_ticket(query: Query) -> None:
     throttle("60 per 10 minutes", "one ticket", str(query.number))
 
 
-def uploaded_file() -> tuple[str, bytes] | None:
-    file = request.files.get("file")
-    if not file:
-        return None
-    data = file.read(tickets.MAX_FILE_BYTES + 1)
-    return file.filename or "", data
-
-
 @blueprint.app_template_global()
 def topic_names() -> list[str]:
     return [topic.name for topic in settings.topics() if not topic.retired]
 
 
+@blueprint.app_template_global()
+def thread_posts(
+    query: Query, messages: Sequence[Message]
+) -> tuple[list[Message], list[list[Message]]]:
+    """Returns the query's own files, and each later message with the entries of its other files."""
+    posts: list[list[Message]] = [[]]
+    last = (MessageKind.CUSTOMER, query.posted_at)
+    for each in messages:
+        if each.text or (each.kind, each.at) != last:
+            posts.append([])
+        posts[-1].append(each)
+        last = (each.kind, each.at)
+    return posts[0], posts[1:]
+
+
+@blueprint.app_template_global()
+def is_embedded() -> bool:
+    in_a_frame = "embedded" in request.args or request.headers.get("Sec-Fetch-Dest") == "iframe"
+    return in_a_frame and request.endpoint == "tickets.ask"
+
+
 @blueprint.route("/ask", methods=["GET", "POST"])
 @public
+@accepts(MAX_UPLOAD_BYTES)
+@embeddable(lambda: settings.current().embedding_sites)
 def ask() -> Response:
-    form = Form()
+    # A link may name a topic that has since been renamed or retired. The form still opens.
+    wanted = request.args.get("topic", "").strip().casefold()
+    form = Form({"topic": next((name for name in topic_names() if name.casefold() == wanted), "")})
     if form.posted:
         with form.attempt():
             fields = form.parse(tickets.NewQuery, not_before=form.moment("not_before"))
             throttle_posts(fields.email)
-            return redirect_to("tickets.show", key=tickets.post(fields, utcnow()).key)
+            query = tickets.post(fields, utcnow(), uploaded_files())
+            shortage = later_starts.shortage(query, utcnow(), reader_zone())
+            if is_embedded():  # a ticket's own page is never shown in a frame
+                link = emails.link(query)
+                return page("desk/sent.html", query=query, link=link, shortage=shortage)
+            forget_draft("ask")
+            return redirect_to("tickets.show", shortage, warning=True, key=query.key)
     return form.page("desk/ask.html", opening=estimates.opening(utcnow()))
 
 
-def _page(query: Query, form: Form) -> Response:
-    now, token = utcnow(), request.args.get("confirm", "")
-    later_start = query.not_before if query.not_before and query.not_before > now else None
+def _page(key: str, form: Form) -> Response:
+    now, token, owner = utcnow(), request.args.get("confirm", ""), tickets.owner_of_link(key)
+    is_confirmed = owner.email_confirmed and owner.link_trusted
+    mailed_token = token if not is_confirmed and addresses.is_mailed_token(owner, token) else None
+    if owner.link_frozen_at:
+        return form.page(
+            "desk/frozen.html",
+            key=key,
+            query=owner,
+            messages=merging.frozen_thread(owner),
+            mailed_token=mailed_token,
+        )
+    query = tickets.surviving(owner)
+    later_start = query.not_before if query.starts_later(now) and not query.snoozed else None
     shown = parsing.local(later_start, reader_zone())
-    asks_to_confirm = not query.email_confirmed and addresses.is_mailed_token(query, token)
     return form.page(
         "desk/ticket.html",
         later=form if "not_before" in form.values else Form({"not_before": shown}, posted=False),
         shown_start=shown,
-        mailed_token=token if asks_to_confirm else None,
+        mailed_token=mailed_token,
+        key=key,
         query=query,
         now=now,
-        link=emails.link(query),
+        link=emails.link(owner),
         position=tickets.position(query, now),
         opening=estimates.opening(now),
     )
@@ -86,27 +127,34 @@ def _page(query: Query, form: Form) -> Response:
 @blueprint.get("/ticket/<key>")
 @public
 def show(key: str) -> Response:
-    return _page(tickets.by_key(key), Form())
+    return _page(key, Form())
 
 
-def _change_start(query: Query, form: Form) -> str:
+def _change_start(query: Query, form: Form) -> str | None:
     # The field shows no seconds and no zone, so parsing an untouched one could change the time.
     if form.values.get("shown") == form.text("not_before"):
         return "Nothing was changed."
-    fields = form.parse(tickets.NotBefore, not_before=form.moment("not_before"))
-    if not tickets.set_not_before(query, fields, utcnow()):
+    fields = form.parse(later_starts.NotBefore, not_before=form.moment("not_before"))
+    if not later_starts.set_not_before(query, fields, utcnow()):
         return "Nothing was changed."
+    if shortage := later_starts.shortage(query, utcnow(), reader_zone()):
+        flash(shortage, "warning")
     return "Your later start is saved." if fields.not_before else "We will start as soon as we can."
+
+
+def _add_message(query: Query, form: Form) -> None:
+    tickets.add_message(query, form.parse(tickets.CustomerMessage), utcnow(), uploaded_files())
+    forget_draft(f"message {query.number}")
 
 
 @blueprint.post("/ticket/<key>/<any(add, later, cancel, reopen, rate):verb>")
 @public
 @accepts(MAX_UPLOAD_BYTES)
 def act(key: str, verb: str) -> Response:
-    query, form, now, file = tickets.by_key(key), Form(), utcnow(), uploaded_file()
+    query, form, now = tickets.by_key(key), Form(), utcnow()
     # An action returns a notice only if the page would not otherwise show what it did.
     actions: dict[str, Callable[[], str | None]] = {
-        "add": lambda: tickets.add_message(query, form.parse(tickets.CustomerMessage), now, file),
+        "add": lambda: _add_message(query, form),
         "later": lambda: _change_start(query, form),
         "cancel": lambda: tickets.cancel(query, now),
         "reopen": lambda: tickets.reopen(query, now),
@@ -116,7 +164,7 @@ def act(key: str, verb: str) -> Response:
     with form.attempt():
         throttle_ticket(query)
         return redirect_to("tickets.show", actions[verb](), key=key)
-    return _page(query, form)
+    return _page(key, form)
 
 
 # Mail scanners open every link, and so may someone whose address a stranger typed. So the mailed
@@ -124,24 +172,23 @@ def act(key: str, verb: str) -> Response:
 @blueprint.post("/ticket/<key>/confirm")
 @public
 def confirm(key: str) -> Response:
-    addresses.confirm(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
+    addresses.confirm(tickets.owner_of_link(key), Form().parse(addresses.EmailToken), utcnow())
     return redirect_to("tickets.show", "Thank you. Your email address is confirmed.", key=key)
 
 
 @blueprint.post("/ticket/<key>/disown")
 @public
 def disown(key: str) -> Response:
-    addresses.disown(tickets.by_key(key), Form().parse(addresses.EmailToken), utcnow())
+    fields = Form().parse(addresses.EmailToken)
     return redirect_to(
-        "tickets.ask",
-        "Your address is removed from that ticket. We will not email you about it again.",
+        "tickets.ask", addresses.disown(tickets.owner_of_link(key), fields, utcnow())
     )
 
 
 @blueprint.get("/ticket/<key>/files/<int:message_id>")
 @public
 def file(key: str, message_id: int) -> Response:
-    return download(*tickets.file_of(tickets.by_key(key), message_id))
+    return download(*attachments.file_of(tickets.by_key(key), message_id))
 
 
 @blueprint.route("/lost-link", methods=["GET", "POST"])

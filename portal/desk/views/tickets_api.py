@@ -1,6 +1,7 @@
 """The customer's API. It needs no token, as a ticket's key gives access to that ticket."""
 
 from collections.abc import Callable
+from zoneinfo import ZoneInfo
 
 from flask import Response, make_response, request
 from pydantic import AliasPath, Field
@@ -10,15 +11,14 @@ from portal.db import transaction
 from portal.desk import settings
 from portal.desk.forecast import estimates
 from portal.desk.models import MessageKind, Query, QueryState
-from portal.desk.queries import addresses, emails, tickets
+from portal.desk.queries import addresses, attachments, emails, later_starts, tickets
 from portal.desk.views.tickets import (
     LOST_LINK_NOTICE,
-    MAX_UPLOAD_BYTES,
     throttle_posts,
     throttle_ticket,
     topic_names,
-    uploaded_file,
 )
+from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.errors import Conflict
 from portal.fields import Address, Moment, parse
 from portal.outbox import mail
@@ -30,12 +30,15 @@ from portal.web.security import accepts
 
 api = api_blueprint("tickets")
 
+_SHORTAGE = "For the customer, if the later start that they chose has too few advisors."
+
 
 class ThreadEntry(Output):
     id: int
     voice: MessageKind = Field(validation_alias="kind")
     author: str | None
     text: str
+    full_text: str | None = Field(description="The whole email, if `text` leaves some of it out.")
     at: Moment
     file_name: str | None
 
@@ -48,6 +51,7 @@ class Receipt(Output):
     url: str
     state: QueryState
     position: int | None
+    notice: str | None = Field(None, description=_SHORTAGE)
 
 
 class QueryInfo(Output):
@@ -55,9 +59,11 @@ class QueryInfo(Output):
     state: QueryState
     subject: str
     body: str
+    full_body: str | None = Field(description="The whole email, if `body` leaves some of it out.")
     topic: str | None = Field(None, validation_alias=AliasPath("topic", "name"))
     posted_at: Moment
     not_before: Moment | None
+    snoozed: bool = Field(description="Whether it was an advisor who set `not_before`.")
     expected_from: Moment | None
     expected_to: Moment | None
     passed_over: str | None
@@ -69,6 +75,7 @@ class QueryInfo(Output):
 class TicketInfo(QueryInfo):
     key: str
     position: int | None = None
+    notice: str | None = Field(None, description=_SHORTAGE)
     answer: str | None
     messages: list[ThreadEntry] = Field(validation_alias="public_messages")
 
@@ -87,9 +94,19 @@ class Accepted(Output):
     message: str
 
 
+def _shortage(query: Query) -> str | None:
+    return later_starts.shortage(query, utcnow(), ZoneInfo(settings.current().timezone))
+
+
 def receipt(query: Query) -> Receipt:
-    place, url = tickets.position(query, utcnow()), emails.link(query)
-    return Receipt(number=query.number, key=query.key, url=url, state=query.state, position=place)
+    return Receipt(
+        number=query.number,
+        key=query.key,
+        url=emails.link(query),
+        state=query.state,
+        position=tickets.position(query, utcnow()),
+        notice=_shortage(query),
+    )
 
 
 def once_with_receipt(act: Callable[[], Query]) -> Response:
@@ -176,9 +193,9 @@ def add_message(key: str, body: tickets.CustomerMessage) -> Response:
 @accepts(MAX_UPLOAD_BYTES)
 @api.output(Receipt, 201)
 def add_file(key: str) -> Receipt:
-    """Multipart, with the part `file` and, if wanted, `text`."""
+    """Multipart, with one or more parts named `file` and, if wanted, `text`."""
     fields = parse(tickets.CustomerMessage, {"text": request.form.get("text", "")})
-    tickets.add_message(query := _throttled_query(key), fields, utcnow(), uploaded_file())
+    tickets.add_message(query := _throttled_query(key), fields, utcnow(), uploaded_files())
     return receipt(query)
 
 
@@ -186,16 +203,16 @@ def add_file(key: str) -> Receipt:
 @public
 @api.file("application/octet-stream")
 def read_file(key: str, message_id: int) -> Response:
-    return download(*tickets.file_of(tickets.by_key(key), message_id))
+    return download(*attachments.file_of(tickets.by_key(key), message_id))
 
 
 @api.put("/queries/<key>/not-before")
 @public
-@api.input(tickets.NotBefore, arg_name="body")
+@api.input(later_starts.NotBefore, arg_name="body")
 @api.output(TicketInfo)
-def set_not_before(key: str, body: tickets.NotBefore) -> TicketInfo:
-    tickets.set_not_before(query := _throttled_query(key), body, utcnow())
-    return _ticket_info(query)
+def set_not_before(key: str, body: later_starts.NotBefore) -> TicketInfo:
+    later_starts.set_not_before(query := _throttled_query(key), body, utcnow())
+    return _ticket_info(query).model_copy(update={"notice": _shortage(query)})
 
 
 @api.post("/queries/<key>/cancel")
@@ -220,8 +237,9 @@ def reopen_query(key: str) -> TicketInfo:
 @api.output(TicketInfo)
 def confirm_email(key: str, body: addresses.EmailToken) -> TicketInfo:
     """The token is the value of `confirm` in the link that was emailed."""
-    addresses.confirm(query := _throttled_query(key), body, utcnow())
-    return _ticket_info(query)
+    throttle_ticket(owner := tickets.owner_of_link(key))
+    addresses.confirm(owner, body, utcnow())
+    return _ticket_info(tickets.by_key(key))
 
 
 @api.put("/queries/<key>/rating")

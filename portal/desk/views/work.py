@@ -1,29 +1,51 @@
 """The one page from which an advisor works."""
 
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from flask import Blueprint, Response
+from flask import Blueprint, Response, make_response
 from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db, get
+from portal.desk import saved_replies, service_levels
+from portal.desk.dispatch.availability import RosterEntry
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Assignment, AssignmentState
-from portal.desk.queries import addresses, advisor_actions, tickets
+from portal.desk.models import Assignment, AssignmentState, Presence, Query
+from portal.desk.queries import (
+    addresses,
+    advisor_actions,
+    bounces,
+    merging,
+    reading,
+    reservations,
+    routing,
+    tickets,
+)
 from portal.desk.staffing import rotas
+from portal.desk.views.notices import local_time, routing_notice
+from portal.desk.views.queries import add_note_from
+from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
+from portal.errors import Invalid
+from portal.fields import Input, RowId
 from portal.web.access import actor, advisors
 from portal.web.forms import Form
-from portal.web.pages import redirect_to
+from portal.web.pages import forget_draft, redirect_to
+from portal.web.security import accepts
 
 blueprint = Blueprint("work", __name__, url_prefix="/work")
 
 _REMOVAL_NOTICES = {
     AssignmentState.REASSIGNED: "was reassigned by a manager",
     AssignmentState.CANCELLED: "was cancelled",
+    AssignmentState.MERGED: "was merged with another of its customer’s",
     AssignmentState.LAPSED: "was not started in time, so it is back in line and you were marked as away",
 }
+
+
+class _ChosenReply(Input):
+    saved_reply: RowId | None = None
 
 
 def ended_assignments(user_id: int) -> sa.Select[Assignment]:
@@ -33,6 +55,25 @@ def ended_assignments(user_id: int) -> sa.Select[Assignment]:
     return ended.options(joinedload(Assignment.query))
 
 
+def _removals(
+    history: Sequence[Assignment], me: RosterEntry | None, now: datetime
+) -> list[tuple[Assignment, str]]:
+    """Returns what has lately been taken from this advisor. A lapse is over once they are back."""
+    found = []
+    for each in history[:3]:
+        if each.state not in _REMOVAL_NOTICES or not each.ended_at:
+            continue
+        if each.state is AssignmentState.LAPSED:
+            is_away = me is not None and me.presence is Presence.AWAY
+            is_news = is_away and me is not None and me.advisor.presence_since <= each.ended_at
+        else:
+            holds_it = me and any(held.query is each.query for held in me.assignments)
+            is_news = now - each.ended_at < timedelta(hours=1) and not holds_it
+        if is_news:
+            found.append((each, _REMOVAL_NOTICES[each.state]))
+    return found
+
+
 def _page(form: Form, acting_on: int | None = None) -> Response:
     now = utcnow()
     roster = Roster(now)
@@ -40,21 +81,19 @@ def _page(form: Form, acting_on: int | None = None) -> Response:
     history = db.session.scalars(
         ended_assignments(actor().id).order_by(Assignment.id.desc()).limit(15)
     ).all()
-    recent = [
-        each for each in history[:3] if each.ended_at and now - each.ended_at < timedelta(hours=1)
-    ]
     return form.page(
         "desk/work.html",
         roster=roster,
         me=me,
-        waiting=tickets.line_length(),
+        waiting=tickets.line_length(now),
         history=history,
-        removed=[
-            (each, _REMOVAL_NOTICES[each.state])
-            for each in recent
-            if each.state in _REMOVAL_NOTICES
-        ],
+        removed=_removals(history, me, now),
+        bounced=bounces.unseen_by(actor()),
+        kept=reservations.kept_for(actor(), now),
         earlier_queries=addresses.linked_queries,
+        duplicates_of=merging.duplicates,
+        next_target=lambda query: service_levels.next_target(query, now),
+        saved_replies=lambda: saved_replies.available_to(actor()),
         acting_on=acting_on,
     )
 
@@ -72,48 +111,93 @@ def presence() -> Response:
     return redirect_to("work.show")
 
 
+@blueprint.post("/bounces/<int:number>")
+@advisors
+def bounce_seen(number: int) -> Response:
+    bounces.mark_seen(actor(), get(Query, number, "query"))
+    return redirect_to("work.show")
+
+
+def _saved_reply(assignment: Assignment, reply_id: int) -> str:
+    query = reading.readable_query(actor(), assignment.query_number)
+    return saved_replies.filled_in(saved_replies.find(actor(), reply_id), query, actor())
+
+
+@blueprint.get("/<int:assignment_id>/saved-replies/<int:reply_id>")
+@advisors
+def saved_reply(assignment_id: int, reply_id: int) -> Response:
+    text = _saved_reply(get(Assignment, assignment_id, "assignment"), reply_id)
+    return make_response(text, {"Content-Type": "text/plain; charset=utf-8"})
+
+
+def _insert_saved_reply(assignment: Assignment, form: Form) -> None:
+    """This is for a browser with no scripts. Any other fetches the text, and keeps its page."""
+    if not (reply_id := form.parse(_ChosenReply).saved_reply):
+        raise Invalid("Choose a saved reply.", "saved_reply")
+    texts = (form.text("text").rstrip(), _saved_reply(assignment, reply_id))
+    form.values["text"] = "\n\n".join(filter(None, texts))
+
+
+def _write(verb: str, assignment: Assignment, form: Form) -> None:
+    me, now, files = actor(), utcnow(), uploaded_files()
+    message = form.parse(advisor_actions.MessageText)
+    if verb == "resolve":
+        advisor_actions.resolve(
+            me, assignment, advisor_actions.Answer(answer=message.text), now, files
+        )
+    elif verb == "wait":
+        advisor_actions.wait_for_customer(me, assignment, message, now, files)
+    else:
+        advisor_actions.reply(me, assignment, message, now, files)
+    forget_draft(f"reply {assignment.query_number}")
+
+
+def _note(assignment: Assignment, form: Form) -> None:
+    query = reading.readable_query(actor(), assignment.query_number)
+    add_note_from(form, query)
+
+
+def _snooze(assignment: Assignment, form: Form) -> str:
+    fields = form.parse(advisor_actions.Snooze, until=form.moment("until"))
+    advisor_actions.snooze(actor(), assignment, fields, utcnow())
+    return f"Ticket {assignment.query_number} is snoozed until {local_time(fields.until)}."
+
+
+def _transfer(assignment: Assignment, form: Form) -> str:
+    fields = form.parse(routing.Destination, reserved_until=form.moment("reserved_until"))
+    done = advisor_actions.transfer(actor(), assignment, fields, utcnow())
+    return (
+        f"Ticket {assignment.query_number} is transferred. {routing_notice(assignment.query, done)}"
+    )
+
+
 @blueprint.post(
-    "/<int:assignment_id>/<any(start, reply, note, extend, resolve, wait, back, transfer):verb>"
+    "/<int:assignment_id>/<any(start, reply, note, extend, resolve, wait, insert, snooze, back, transfer):verb>"
 )
 @advisors
+@accepts(MAX_UPLOAD_BYTES)
 def act(assignment_id: int, verb: str) -> Response:
-    me, assignment, form, now = (
-        actor(),
-        get(Assignment, assignment_id, "assignment"),
-        Form(),
-        utcnow(),
-    )
-    actions: dict[str, Callable[[], None]] = {
+    me, form, now = actor(), Form(), utcnow()
+    assignment = get(Assignment, assignment_id, "assignment")
+    # An action returns a notice only if the page would not otherwise show what it did.
+    actions: dict[str, Callable[[], str | None]] = {
         "start": lambda: advisor_actions.start(me, assignment, now),
-        "reply": lambda: advisor_actions.reply(
-            me, assignment, form.parse(advisor_actions.MessageText), now
-        ),
-        "note": lambda: advisor_actions.note(
-            me, assignment, form.parse(advisor_actions.MessageText), now
-        ),
         "extend": lambda: advisor_actions.extend(me, assignment, now),
-        "resolve": lambda: advisor_actions.resolve(
-            me,
-            assignment,
-            advisor_actions.Answer(answer=form.parse(advisor_actions.MessageText).text),
-            now,
-        ),
-        "wait": lambda: advisor_actions.wait_for_customer(
-            me, assignment, form.parse(advisor_actions.MessageText), now
-        ),
+        "insert": lambda: _insert_saved_reply(assignment, form),
+        **dict.fromkeys(("reply", "resolve", "wait"), lambda: _write(verb, assignment, form)),
+        "note": lambda: _note(assignment, form),
+        "snooze": lambda: _snooze(assignment, form),
         "back": lambda: advisor_actions.hand_back(
-            me, assignment, form.parse(advisor_actions.HandBack, note=form.text("text")), now
+            me, assignment, form.parse(advisor_actions.HandBack), now
         ),
-        "transfer": lambda: advisor_actions.transfer(
-            me, assignment, form.parse(advisor_actions.Destination, note=form.text("text")), now
-        ),
+        "transfer": lambda: _transfer(assignment, form),
     }
 
     with form.attempt():
-        actions[verb]()
-        # Starting and extending do not use the text box, so a draft in it is shown again.
-        if verb not in ("start", "extend") or not form.text("text"):
-            return redirect_to("work.show")
+        notice = actions[verb]()
+        # These do not send what is in the text box, so it is shown again.
+        if verb not in ("extend", "insert") or not form.text("text"):
+            return redirect_to("work.show", notice)
     return _page(form, assignment.id)
 
 

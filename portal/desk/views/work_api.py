@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import sqlalchemy as sa
+from flask import request
 from pydantic import BaseModel
 
 from portal.clock import utcnow
@@ -10,14 +11,16 @@ from portal.db import get
 from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, Presence
-from portal.desk.queries import advisor_actions, tickets
+from portal.desk.queries import advisor_actions, routing, tickets
 from portal.desk.staffing import rotas
+from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.desk.views.work import ended_assignments
-from portal.fields import Moment
+from portal.fields import Moment, parse
 from portal.web.access import actor, advisors
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
+from portal.web.security import accepts
 
 api = api_blueprint("assignments")
 
@@ -40,7 +43,7 @@ class MyPresence(Output):
 
 
 def _presence() -> MyPresence:
-    roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length())
+    roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length(utcnow()))
     if me := roster.entries.get(actor().id):
         mine.presence, mine.status = me.presence, me.status
         mine.next_available_at = roster.next_available(me)
@@ -81,7 +84,7 @@ def list_past_assignments(paging: Paging) -> dict[str, object]:
 
 
 def _add_action(
-    path: str, action: Callable[..., None], body: type[BaseModel] | None = None
+    path: str, action: Callable[..., object], body: type[BaseModel] | None = None
 ) -> None:
     def view(assignment_id: int, **bodies: BaseModel) -> Assignment:
         assignment = get(Assignment, assignment_id, "assignment")
@@ -94,6 +97,18 @@ def _add_action(
     api.post(f"/assignments/<int:assignment_id>/{path}")(advisors(idempotent(with_input)))
 
 
+@api.post("/assignments/<int:assignment_id>/files")
+@advisors
+@accepts(MAX_UPLOAD_BYTES)
+@api.output(AssignmentInfo)
+def reply_with_files(assignment_id: int) -> Assignment:
+    """A reply with attachments. Multipart, with `text` and one or more parts named `file`."""
+    assignment = get(Assignment, assignment_id, "assignment")
+    fields = parse(advisor_actions.MessageText, {"text": request.form.get("text", "")})
+    advisor_actions.reply(actor(), assignment, fields, utcnow(), uploaded_files())
+    return assignment
+
+
 _add_action("start", advisor_actions.start)
 _add_action("reply", advisor_actions.reply, advisor_actions.MessageText)
 _add_action("note", advisor_actions.note, advisor_actions.MessageText)
@@ -101,4 +116,5 @@ _add_action("extend", advisor_actions.extend)
 _add_action("resolve", advisor_actions.resolve, advisor_actions.Answer)
 _add_action("wait-for-customer", advisor_actions.wait_for_customer, advisor_actions.MessageText)
 _add_action("hand-back", advisor_actions.hand_back, advisor_actions.HandBack)
-_add_action("transfer", advisor_actions.transfer, advisor_actions.Destination)
+_add_action("transfer", advisor_actions.transfer, routing.Destination)
+_add_action("snooze", advisor_actions.snooze, advisor_actions.Snooze)

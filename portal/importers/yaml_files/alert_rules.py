@@ -4,7 +4,7 @@ import re
 
 from portal.alerts import new_rules
 from portal.alerts.addresses import PRIVATE_CHANNELS
-from portal.alerts.models import IncidentKind
+from portal.alerts.models import DESK_KINDS
 from portal.errors import Invalid
 from portal.importers.drafts import AlertDraft
 from portal.importers.yaml_files.layout import AlertEntry
@@ -61,10 +61,8 @@ def _check_for_a_file(rule: new_rules.NewRule) -> None:
             "For email or the desk, use target instead.",
             "address",
         )
-    if IncidentKind.DESK_WAIT in rule.events:
-        raise Invalid(
-            "A rule on the desk's wait belongs to no team. Add it under Alerts.", "events"
-        )
+    if not DESK_KINDS.isdisjoint(rule.events):
+        raise Invalid("A rule on the desk belongs to no team. Add it under Alerts.", "events")
     for event in rule.limits:
         if event not in new_rules.DEFAULT_LIMITS:
             raise Invalid(f"The event {event} has no limit.", f"limits.{event}")

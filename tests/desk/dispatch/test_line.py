@@ -4,7 +4,7 @@ from portal.accounts import people
 from portal.calendars import editing as calendars
 from portal.desk import settings
 from portal.desk.dispatch.roster import Roster
-from portal.desk.queries import advisor_actions, manager_actions, tickets
+from portal.desk.queries import advisor_actions, manager_actions, routing, tickets
 from portal.desk.staffing import rotas
 from portal.errors import Conflict
 from portal.runtime import broker
@@ -116,9 +116,7 @@ def test_overruns_and_work_left_open_are_flagged_and_can_be_reassigned(manager, 
     flags = [Roster(at(hours=9, minutes=m)).flag(held) for m in (39, 41, 121)]
     assert flags == [None, "overrunning", "left open after a shift"]
     other = advisor("b", at(hours=12))
-    manager_actions.reassign(
-        manager, query, advisor_actions.Destination(advisor_id=other.id), at(hours=12)
-    )
+    manager_actions.reassign(manager, query, routing.Destination(advisor_id=other.id), at(hours=12))
     assert holders(at(hours=12)) == {"1": "b"}
     assert "was reassigned by a manager" in browse_as(user).get("/work").text
     with pytest.raises(Conflict, match="no longer hold"):
@@ -133,9 +131,9 @@ def test_a_transfer_needs_a_free_advisor_or_a_topic(manager):
     holders(at(2))
     with pytest.raises(Conflict, match="not free"):
         advisor_actions.transfer(
-            *start(one, at(2)), advisor_actions.Destination(advisor_id=expert.id), at(3)
+            *start(one, at(2)), routing.Destination(advisor_id=expert.id), at(3)
         )
-    advisor_actions.transfer(*start(one, at(3)), advisor_actions.Destination(topic="Tax"), at(3))
+    advisor_actions.transfer(*start(one, at(3)), routing.Destination(topic="Tax"), at(3))
     assert holders(at(4)) == {"2": "expert"}
     answer(two, at(5))
     assert holders(at(5)) == {"1": "expert"}

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from portal.desk import settings
-from portal.desk.queries import advisor_actions, tickets
+from portal.desk.queries import advisor_actions, later_starts, tickets
 from portal.errors import TooMany
 from tests.support import make
 from tests.support.desk import answer, holders, start
@@ -20,7 +20,7 @@ def _room_for_one(manager):
 
 
 def ask_for(query, when, now=make.T0):
-    return tickets.set_not_before(query, tickets.NotBefore(not_before=when), now)
+    return later_starts.set_not_before(query, later_starts.NotBefore(not_before=when), now)
 
 
 @pytest.mark.parametrize("seconds", [-30, 0, 1, 3600])

@@ -11,7 +11,7 @@ from portal.clock import utcnow
 from portal.db import Model, db
 from portal.desk import transitions
 from portal.desk.models import Assignment
-from portal.desk.queries import tickets
+from portal.desk.queries import later_starts, tickets
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from tests.support import make
@@ -139,7 +139,7 @@ def test_asking_for_no_later_start_keeps_an_offer(app, when):
     query = make.query()
     holders(at(0))
     offer = transitions.open_assignment_of(query)
-    tickets.set_not_before(query, tickets.NotBefore(not_before=when), at(0))
+    later_starts.set_not_before(query, later_starts.NotBefore(not_before=when), at(0))
     assert offer.state == "offered"
 
 

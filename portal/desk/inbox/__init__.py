@@ -1,0 +1,1 @@
+"""Email to the desk: reading it, and turning it into queries and replies."""

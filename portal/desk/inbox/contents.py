@@ -1,0 +1,100 @@
+"""The text and the files of an email."""
+
+import mimetypes
+import re
+from dataclasses import dataclass, field
+from email.message import Message
+
+from portal.desk.inbox import html_text, mime
+from portal.desk.queries import attachments
+from portal.desk.queries.attachments import File
+
+_SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
+
+
+@dataclass
+class Contents:
+    texts: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    embedded: list[File] = field(default_factory=list)  # images within the text, such as a logo
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, (each.strip("\n").rstrip() for each in self.texts)))
+
+
+def read(message: Message) -> Contents:
+    found = Contents()
+    _collect(message, found, wants_text=True)
+    return found
+
+
+def _collect(part: Message, found: Contents, wants_text: bool) -> None:
+    if part.get_content_maintype() == "multipart" and part.is_multipart():
+        children = mime.children_of(part)
+        is_choice = part.get_content_subtype() == "alternative"
+        # Every version is searched for files, as Apple Mail puts them inside the HTML one.
+        chosen = _best_version(children) if is_choice else None
+        for child in children:
+            _collect(child, found, wants_text and (not is_choice or child is chosen))
+    elif _is_text(part):
+        if wants_text:
+            found.texts.append(_text_of(part))
+    elif part.get_content_type() not in _SIGNATURES:
+        _add_file(part, found)
+
+
+def _is_text(part: Message) -> bool:
+    # A multipart whose boundary is missing has not been divided, and is best shown as it is.
+    kind = part.get_content_type()
+    is_readable = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    is_attached = part.get_content_disposition() == "attachment" or part.get_filename()
+    return is_readable and not is_attached and not part.is_multipart()
+
+
+def _best_version(versions: list[Message]) -> Message | None:
+    """Returns the plain version, unless that is empty."""
+    filled = [
+        (part.get_content_type() != "text/plain", index)
+        for index, version in enumerate(versions)
+        for part in mime.own_parts(version)
+        if _is_text(part) and mime.payload_of(part).strip()
+    ]
+    return versions[min(filled)[1]] if filled else None
+
+
+def _text_of(part: Message) -> str:
+    text = mime.text_of(part)
+    if part.get_content_type() == "text/html":
+        return html_text.to_text(text)
+    if str(part.get_param("format")).lower() == "flowed":
+        return _unflowed(text, str(part.get_param("delsp")).lower() == "yes")
+    return text
+
+
+def _unflowed(text: str, delete_space: bool) -> str:
+    """Joins the lines that the sender's program wrapped, each of which ends in a space (RFC 3676)."""
+    paragraphs: list[tuple[int, list[str]]] = []
+    continues = False
+    for line in text.split("\n"):
+        words = line.lstrip(">")
+        depth, words = len(line) - len(words), words.removeprefix(" ")
+        if not continues or paragraphs[-1][0] != depth:
+            paragraphs.append((depth, []))
+        continues = words.endswith(" ") and words != "-- "
+        paragraphs[-1][1].append(words[:-1] if continues and delete_space else words)
+    return "\n".join(">" * depth + " " * bool(depth) + "".join(each) for depth, each in paragraphs)
+
+
+def _add_file(part: Message, found: Contents) -> None:
+    kind = part.get_content_type()
+    if enclosed := mime.children_of(part):
+        data = b"\n".join(each.as_bytes() for each in enclosed)
+    else:
+        data = mime.payload_of(part)
+    name = mime.words(part.get_filename()) or "attachment"
+    if not re.search(r"\.\w{1,8}$", name) and kind != "application/octet-stream":
+        name += mimetypes.guess_extension(kind) or ""
+    is_embedded = part["Content-ID"] and part.get_content_disposition() != "attachment"
+    if data:
+        (found.embedded if is_embedded else found.files).append(attachments.named(name, data))

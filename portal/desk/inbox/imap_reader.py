@@ -1,0 +1,171 @@
+"""Reads the desk's mailbox by IMAP.
+
+Every worker that does chores reads it, and the intake's digests keep them from taking an email
+twice. The stored UID only saves work: it commits with each email, and starts again from 1 when the
+server renumbers the folder. Whether an email is marked as read matters only for those that were
+there before Rota first looked, so people can open the mailbox too.
+"""
+
+import logging
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+from imapclient import SEEN, IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+
+from portal.clock import utcnow
+from portal.db import db, transaction
+from portal.desk import locking
+from portal.desk.inbox import imap_connection, intake, parsing
+from portal.desk.inbox.parsing import Email
+from portal.desk.inbox_models import IncomingMail, Mailbox, MailboxCopy, MailState
+from portal.errors import Refusal
+from portal.network import egress
+from portal.runtime import encryption, leases
+from portal.text import one_line
+
+log = logging.getLogger(__name__)
+
+EVERY = timedelta(seconds=3)
+# Signing in again and again with a wrong password can lock the account.
+LONGEST_PAUSE = timedelta(minutes=5)
+BATCH = 100
+FETCH_TRIES = 5
+_RECORD_CHECK_EVERY = timedelta(minutes=1)
+
+
+class Reader:
+    def __init__(self) -> None:
+        self._client: IMAPClient | None = None
+        self._failures = 0
+        self._refused = Counter[tuple[int, int]]()  # failed fetches, by UIDVALIDITY and UID
+
+    def step(self) -> float:
+        """Takes the email that has come, and returns the seconds until it should be called again."""
+        was_connected = self._client is not None
+        try:
+            self._client = self._client or imap_connection.connect()
+            has_more = self._read(self._client)
+        except (OSError, IMAPClientError, Refusal, intake.StoreIsFull, UnicodeError) as error:
+            self.close()
+            # A server ends a connection in the normal course, as when its access token expires.
+            if was_connected and isinstance(error, OSError | IMAPClientAbortError):
+                return 0
+            self._failures += 1
+            cause = egress.cause(error) if isinstance(error, OSError) else str(error)
+            _record_check(one_line(cause, 400) or type(error).__name__, utcnow())
+            return leases.backoff(self._failures, EVERY, LONGEST_PAUSE).total_seconds()
+        self._failures = 0
+        _record_check(None, utcnow())
+        return 0 if has_more else EVERY.total_seconds()
+
+    def close(self) -> None:
+        if self._client:
+            with suppress(OSError, IMAPClientError):
+                self._client.shutdown()
+        self._client = None
+
+    def _read(self, client: IMAPClient) -> bool:
+        """Takes one batch, and returns whether there is more."""
+        status = client.select_folder(imap_connection.folder())
+        validity, is_empty = status[b"UIDVALIDITY"], not status[b"EXISTS"]
+        end = status.get(b"UIDNEXT") or 1 + max(client.search("ALL"), default=0)
+        mailbox = _position(validity, end, utcnow())
+        first, backlog_end, began_at = mailbox.next_uid, mailbox.backlog_end, mailbox.began_at
+        _delete_erased(client, validity)
+        if is_empty or first >= end:
+            return False
+        # "n:*" always matches the last email, even if its UID is below n.
+        uids = sorted(uid for uid in client.search(["UID", f"{first}:*"]) if uid >= first)
+        facts = client.fetch(uids[:BATCH], ["FLAGS", "INTERNALDATE"])
+        for uid in uids[:BATCH]:
+            is_read = SEEN in facts.get(uid, {}).get(b"FLAGS", ())
+            if uid < backlog_end and is_read and facts[uid][b"INTERNALDATE"] < began_at:
+                continue
+            email = self._fetch(client, validity, uid)
+            with transaction():
+                record = intake.receive(email, utcnow())[0] if email else None
+                _advance(validity, uid, record)
+            if email and email.raw:
+                with suppress(IMAPClientError):  # the folder may be read-only
+                    client.add_flags([uid], [SEEN], silent=True)
+        _advance(validity, uids[:BATCH][-1] if uids else end - 1, None)
+        return len(uids) > BATCH
+
+    def _fetch(self, client: IMAPClient, validity: int, uid: int) -> Email | None:
+        """Returns None if the email has been deleted meanwhile."""
+        try:
+            found = client.fetch([uid], [f"BODY.PEEK[]<0.{parsing.MAX_BYTES + 1}>"]).get(uid, {})
+            raw = found.get(b"BODY[]<0>", found.get(b"BODY[]"))
+            if raw is None and client.search(["UID", uid]):
+                raise IMAPClientError("The server sent no text for an email.")
+        except IMAPClientAbortError:
+            raise
+        except IMAPClientError:
+            self._refused[validity, uid] += 1
+            if self._refused[validity, uid] < FETCH_TRIES:
+                raise
+            # One email that the server cannot give out must not hold up those after it.
+            where = f"UID {uid} in {imap_connection.description()}"
+            problem = f"The server would not give it out. Look for {where}, which is left unread."
+            return Email(b"", False, encryption.digest(f"{where} {validity}"), problem)
+        return None if raw is None else parsing.read(raw)
+
+
+def _position(validity: int, end: int, now: datetime) -> Mailbox:
+    """Returns the mailbox's row, having reset it if its UIDs no longer mean what they did."""
+    folder = imap_connection.description()
+    mailbox = db.session.get(Mailbox, 1, populate_existing=True)
+    if mailbox and (mailbox.folder, mailbox.uid_validity) == (folder, validity):
+        return mailbox
+    with locking.locked():
+        mailbox = intake.mailbox()
+        if (mailbox.folder, mailbox.uid_validity) != (folder, validity):
+            if mailbox.folder != folder:
+                mailbox.folder, mailbox.began_at = folder, now
+            mailbox.uid_validity, mailbox.backlog_end, mailbox.next_uid = validity, end, 1
+            db.session.execute(sa.delete(MailboxCopy))
+    return mailbox
+
+
+def _advance(validity: int, uid: int, record: IncomingMail | None) -> None:
+    with locking.locked():
+        mailbox = intake.mailbox()
+        if (mailbox.folder, mailbox.uid_validity) == (imap_connection.description(), validity):
+            mailbox.next_uid = max(mailbox.next_uid, uid + 1)
+            if record:
+                db.session.merge(MailboxCopy(uid=uid, mail_id=record.id))
+
+
+def _delete_erased(client: IMAPClient, validity: int) -> None:
+    is_current = sa.exists().where(
+        Mailbox.uid_validity == validity, Mailbox.folder == imap_connection.description()
+    )
+    erased = sa.select(MailboxCopy.uid).join(IncomingMail).filter_by(state=MailState.ERASED)
+    if not (uids := list(db.session.scalars(erased.where(is_current).limit(BATCH)))):
+        return
+    try:
+        client.delete_messages(uids, silent=True)
+        # A plain EXPUNGE would also remove whatever a person has marked as deleted.
+        if client.has_capability("UIDPLUS"):
+            client.uid_expunge(uids)
+    except IMAPClientAbortError:
+        raise
+    except IMAPClientError as error:
+        log.error("Erased email is still in the mailbox, as UIDs %s: %s", uids, error)
+    with transaction():
+        db.session.execute(sa.delete(MailboxCopy).where(MailboxCopy.uid.in_(uids), is_current))
+
+
+def _record_check(problem: str | None, now: datetime) -> None:
+    mailbox = db.session.get(Mailbox, 1, populate_existing=True)
+    before, at = (mailbox.problem, mailbox.checked_at) if mailbox else (None, None)
+    if problem == before and at and now - at < _RECORD_CHECK_EVERY:
+        return
+    if problem and problem != before:
+        log.error("The desk's mailbox cannot be read, and will be tried again: %s", problem)
+    with locking.locked():
+        mailbox = intake.mailbox()
+        mailbox.problem, mailbox.checked_at = problem, now

@@ -1,0 +1,83 @@
+"""What becomes of email that is on no ticket: it is taken later, or a manager dismisses it."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from portal.accounts import audit
+from portal.accounts.models import User
+from portal.db import db
+from portal.desk import locking
+from portal.desk.inbox import intake, parsing
+from portal.desk.inbox.parsing import Email
+from portal.desk.inbox_models import IncomingMail, MailState
+from portal.desk.models import Query
+from portal.desk.queries import erasure, line_limit
+from portal.errors import Conflict, TooMany
+from portal.isolation import isolated
+
+NEEDS_ATTENTION = (MailState.WAITING, MailState.HELD)
+
+
+def counts() -> dict[MailState, int]:
+    found = sa.select(IncomingMail.state, sa.func.count()).group_by(IncomingMail.state)
+    return dict(db.session.execute(found.where(IncomingMail.state.in_(NEEDS_ATTENTION))).all())
+
+
+def contents_of(record: IncomingMail) -> Email:
+    if record.raw is None:
+        raise Conflict("Rota no longer has this email. It may have been taken or dismissed.")
+    return parsing.read(record.raw, record.is_cut)
+
+
+def _take(record: IncomingMail, email: Email, now: datetime, by_manager: bool) -> Query:
+    query = intake.put_on_ticket(email, now, by_manager)
+    record.drop_contents(MailState.TAKEN)
+    record.query_number = query.number
+    return query
+
+
+def take_next_waiting(now: datetime) -> bool:
+    """Takes the email that has waited longest for room in the line. Returns whether it did."""
+    if not (record := intake.first_waiting()) or not _has_room(now):
+        return False
+    email = contents_of(record)
+
+    def hold(reason: str) -> None:
+        record.state, record.reason = MailState.HELD, reason
+
+    with locking.changing_desk():
+        if record.state is MailState.WAITING and _has_room(now):
+            with isolated(hold):
+                _take(record, email, now, by_manager=False)
+    return True
+
+
+def _has_room(now: datetime) -> bool:
+    try:
+        line_limit.check_room(None, now)
+    except TooMany:
+        return False
+    return True
+
+
+def take(actor: User, record: IncomingMail, now: datetime) -> Query:
+    email = contents_of(record)
+    with locking.changing_desk():
+        if record.size is None:
+            raise Conflict("This email has just been taken or dismissed.")
+        query = _take(record, email, now, by_manager=True)
+        audit.record(actor, "desk.email_taken", f"ticket {query.number}", now)
+    return query
+
+
+def dismiss(actor: User, record: IncomingMail, now: datetime, erase: bool = False) -> None:
+    """Deletes Rota's copy. An erasure also forgets the sender, and deletes the mailbox's copy."""
+    with locking.locked():
+        if record.state not in (*NEEDS_ATTENTION, MailState.IGNORED):
+            raise Conflict(f"This email has already been {record.state}.")
+        if erase:
+            erasure.erase_mail(IncomingMail.id == record.id)
+        else:
+            record.drop_contents(MailState.DISMISSED)
+        audit.record(actor, f"desk.email_{record.state}", f"email {record.id}", now)

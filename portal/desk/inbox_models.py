@@ -1,0 +1,93 @@
+"""The record of each email that came to the desk, and the state of the mailbox that is read."""
+
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from portal.db import Model, partial_index
+from portal.runtime.state_machine import enforce_moves
+
+
+class MailState(StrEnum):
+    TAKEN = "taken"  # it is on a ticket
+    WAITING = "waiting"  # for room in the line
+    HELD = "held"  # Rota could not take it, so a manager has to look
+    IGNORED = "ignored"  # no person wrote it
+    DISMISSED = "dismissed"
+    ERASED = "erased"
+
+
+_M = MailState
+MOVES: dict[MailState, set[MailState]] = {
+    _M.WAITING: {_M.TAKEN, _M.HELD, _M.DISMISSED, _M.ERASED},
+    _M.HELD: {_M.TAKEN, _M.DISMISSED, _M.ERASED},
+    _M.IGNORED: {_M.TAKEN, _M.DISMISSED, _M.ERASED},
+    _M.TAKEN: {_M.ERASED},
+    _M.DISMISSED: {_M.ERASED},
+    _M.ERASED: set(),
+}
+
+
+class IncomingMail(Model):
+    """The row outlasts the email's ticket, as its digest keeps the email from being taken again."""
+
+    __tablename__ = "incoming_mail"
+    __table_args__ = (
+        sa.Index(None, "state", "id"),
+        sa.Index(None, "sender", "received_at"),
+        partial_index("ix_incoming_mail_kept", "size", where="size IS NOT NULL"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    received_at: Mapped[datetime]
+    state: Mapped[MailState]
+    query_number: Mapped[int | None] = mapped_column(index=True)
+    sender: Mapped[str | None]
+    # These are kept only while the email is on no ticket.
+    subject: Mapped[str | None]
+    reason: Mapped[str | None]
+    raw: Mapped[bytes | None] = mapped_column(deferred=True)
+    size: Mapped[int | None]  # of `raw`
+    is_cut: Mapped[bool] = mapped_column(default=False)  # `raw` is only the start of the email
+
+    def drop_contents(self, state: MailState) -> None:
+        self.state = state
+        self.subject = self.reason = self.raw = self.size = None
+
+
+enforce_moves(IncomingMail.state, MOVES, "email")
+
+
+class Mailbox(Model):
+    """The table has one row once the desk has had any email, or has tried to read its mailbox."""
+
+    __tablename__ = "mailbox"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    checked_at: Mapped[datetime | None]
+    problem: Mapped[str | None]
+
+    # The rest is IMAP's. A UID means nothing outside one folder and one UIDVALIDITY.
+    folder: Mapped[str | None]  # with its account and server
+    began_at: Mapped[datetime | None]  # when Rota first read that folder
+    uid_validity: Mapped[int | None]
+    backlog_end: Mapped[int] = mapped_column(
+        default=0
+    )  # UIDNEXT, when that validity was first seen
+    next_uid: Mapped[int] = mapped_column(default=1)
+
+    sealed: Mapped[bytes | None]  # the newest OAuth refresh token, encrypted
+    token_origin: Mapped[str | None]  # a digest of the configured token that it descends from
+
+
+class MailboxCopy(Model):
+    """Where an email's original is in the mailbox, so that an erasure can delete it there too."""
+
+    __tablename__ = "mailbox_copies"
+
+    uid: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    mail_id: Mapped[int] = mapped_column(sa.ForeignKey("incoming_mail.id"), index=True)

@@ -1,0 +1,192 @@
+"""Finds a customer's duplicate queries, and merges two into the older one.
+
+The newer ticket stays as a pointer, so that its link and its reply token lead to the older. Only
+tickets with the same confirmed address are merged, as each link then shows both threads.
+
+A reply by email proves the address, but not who filled in the form: a stranger can post under
+someone's address, and hope for a reply. So the link of such a ticket is frozen at the merge. It
+shows only what it showed before, until the address's owner confirms that they sent that query.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts import audit
+from portal.accounts.models import Role, User
+from portal.db import behind_the_session, db, get
+from portal.desk import locking, service_levels, transitions
+from portal.desk.inbox_models import IncomingMail
+from portal.desk.models import (
+    ACTIVE_STATES,
+    CLOSED_STATES,
+    Assignment,
+    AssignmentState,
+    Message,
+    MessageKind,
+    Query,
+    QueryState,
+)
+from portal.desk.queries import emails, tickets
+from portal.errors import Conflict, Forbidden, Invalid
+from portal.fields import Input, RowId
+
+_OPEN_STATES = (*ACTIVE_STATES, QueryState.AWAITING_CUSTOMER)
+
+
+class Merge(Input):
+    other: RowId
+
+
+def duplicates(query: Query) -> Sequence[Query]:
+    """Returns the other open tickets that have this one's address, whether confirmed or not."""
+    if not query.email:
+        return []
+    same = sa.select(Query).filter_by(email=query.email).where(Query.number != query.number)
+    still_open = same.where(Query.state.in_(_OPEN_STATES))
+    return db.session.scalars(still_open.order_by(Query.number).limit(10)).all()
+
+
+def addresses_with_duplicates(queries: Sequence[Query]) -> set[str]:
+    """Returns those of these queries' addresses that are on more than one open ticket."""
+    found = sa.select(Query.email).where(
+        Query.email.in_({query.email for query in queries}), Query.state.in_(_OPEN_STATES)
+    )
+    repeated = db.session.scalars(found.group_by(Query.email).having(sa.func.count() > 1))
+    return {address for address in repeated if address}
+
+
+def is_working_on(user: User, assignment: Assignment | None) -> bool:
+    return bool(assignment and assignment.started_at and assignment.advisor_id == user.id)
+
+
+def check(actor: User, query: Query, other: Query) -> None:
+    """Raises a refusal if this person cannot merge these two tickets."""
+    is_manager = Role.MANAGER in actor.roles
+    held = [transitions.open_assignment_of(each) for each in (query, other)]
+    if not is_manager and not is_working_on(actor, held[0]):
+        raise Forbidden("You can merge a ticket only while you are working on it.")
+    if query is other:
+        raise Invalid("A ticket cannot be merged with itself.", "other")
+    # One message for all of these, so that trying numbers reveals nothing of other tickets.
+    if not (query.email_confirmed and other.email_confirmed and query.email == other.email):
+        raise Conflict(
+            "Only tickets with the same confirmed address can be merged. A customer confirms a "
+            "ticket’s address by replying to an email about it, or with the link in that email."
+        )
+    for each in (query, other):
+        if each.merged_into:
+            raise Conflict(f"Ticket {each.number} is already merged into {each.merged_into}.")
+    if not is_manager and held[1] and held[1].started_at and held[1].advisor_id != actor.id:
+        raise Conflict(
+            f"{held[1].advisor.name} is working on ticket {other.number}. One of you can hand "
+            "theirs back first, or a manager can merge them."
+        )
+
+
+def merge(actor: User, query: Query, fields: Merge, now: datetime) -> Query:
+    """Merges the two tickets, and returns the older one, which now stands for both."""
+    with locking.changing_ticket(query):
+        other = get(Query, fields.other, "query")
+        check(actor, query, other)
+        older, newer = sorted((query, other), key=lambda each: each.number)
+        _join_work(actor, older, newer, now)
+        _join_threads(older, newer, now)
+        note = f"Ticket {newer.number} is merged into this one, by {actor.name}."
+        transitions.add_message(older, MessageKind.EVENT, note, now)
+        audit.record(actor, "desk.merged", f"ticket {newer.number} into {older.number}", now)
+        emails.send_merge_notice(older, newer, now)
+    return older
+
+
+def _join_work(actor: User, older: Query, newer: Query, now: datetime) -> None:
+    """Leaves the older ticket as far on as either was, and closes the newer one."""
+    ours, theirs = (transitions.open_assignment_of(each) for each in (older, newer))
+    note = f"It takes over from ticket {newer.number}."
+    # Work in progress on the newer ticket goes on, unless the older has work that comes first.
+    if theirs and theirs.started_at and not _outranks(ours, theirs, actor):
+        if ours:
+            transitions.return_to_line(ours, AssignmentState.MERGED, note, now)
+        elif older.state is not QueryState.WAITING:
+            transitions.move_query(older, QueryState.WAITING, note, now)
+        theirs.query = older
+        older.not_before, older.snoozed = None, False
+        transitions.record_start(older, theirs.advisor_id, theirs.started_at)
+        working = f"{theirs.advisor.name} is working on it."
+        transitions.move_query(older, QueryState.IN_PROGRESS, working, now)
+    else:
+        if theirs:
+            transitions.end_assignment(theirs, AssignmentState.MERGED, now)
+        if newer.state in _OPEN_STATES:
+            _keep_open(older, newer, now)
+    older.topic = older.topic or newer.topic
+    older.advisor_id = older.advisor_id or newer.advisor_id
+    if newer.first_replied_at:
+        service_levels.record_reply(older, newer.first_replied_at)
+    if newer.state not in CLOSED_STATES:
+        tickets.cancel(newer, now, f"Ticket {newer.number} is closed as a duplicate.")
+
+
+def _outranks(ours: Assignment | None, theirs: Assignment, actor: User) -> bool:
+    """Of two pieces of work in progress, the actor's goes on, or else the older ticket's."""
+    in_progress = bool(ours and ours.started_at)
+    return in_progress and (is_working_on(actor, ours) or not is_working_on(actor, theirs))
+
+
+def _keep_open(older: Query, newer: Query, now: datetime) -> None:
+    """Makes sure that what was still to be done on the newer ticket is not closed or put off."""
+    needs_an_advisor = newer.state in ACTIVE_STATES
+    if older.state in CLOSED_STATES or (needs_an_advisor and older.state not in ACTIVE_STATES):
+        older.advisor_id = newer.advisor_id or older.advisor_id
+        tickets.rejoin_line(older, now, newer.not_before if newer.starts_later(now) else None)
+        older.snoozed = newer.snoozed and older.starts_later(now)
+    elif needs_an_advisor and older.not_before and older.not_before > (newer.not_before or now):
+        older.not_before, older.snoozed = newer.not_before, newer.snoozed
+        older.since, older.reserved_until = now, None
+    service_levels.update_clock(older, now)
+    if newer.reserved_for(now) and not older.reserved_for(now):
+        older.prefer_id, older.reserved_until = newer.prefer_id, newer.reserved_until
+
+
+def _join_threads(older: Query, newer: Query, now: datetime) -> None:
+    for each in (older, newer):
+        if not each.link_trusted:
+            each.link_frozen_at = each.link_frozen_at or now
+    emails.add_to_thread(older, newer.mail_ids[-1] if newer.mail_ids else None)
+    older.bounce = older.bounce or newer.bounce
+    older.bounce_unseen, newer.bounce_unseen = older.bounce_unseen or newer.bounce_unseen, False
+    # It is dated just before the files that came with it, which have the time of the post.
+    posted_at = newer.posted_at - timedelta(microseconds=1)
+    opening = transitions.add_message(
+        newer, MessageKind.CUSTOMER, f"{newer.subject}\n\n{newer.body}", posted_at
+    )
+    opening.full_text = newer.full_body and f"{newer.subject}\n\n{newer.full_body}"
+    origin = sa.func.coalesce(Message.merged_from, newer.number)
+    with behind_the_session():
+        db.session.execute(
+            sa.update(Message)
+            .filter_by(query_number=newer.number)
+            .values(query_number=older.number, merged_from=origin)
+        )
+        db.session.execute(
+            sa.update(IncomingMail)
+            .filter_by(query_number=newer.number)
+            .values(query_number=older.number)
+        )
+        db.session.execute(
+            sa.update(Query)
+            .where(tickets.with_merged(newer.number))
+            .values(merged_into=older.number)
+        )
+
+
+def frozen_thread(query: Query) -> list[Message]:
+    """Returns the messages that this ticket's link showed before it was frozen."""
+    origin = query.number if query.merged_into else None
+    return [
+        each
+        for each in tickets.surviving(query).public_messages
+        if each.merged_from == origin
+        and query.posted_at <= each.at < (query.link_frozen_at or each.at)
+    ]

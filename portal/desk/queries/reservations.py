@@ -1,0 +1,94 @@
+"""Keeps a waiting query for one advisor for a time. Callers hold the desk's lock.
+
+A reserved query stays at its place in line, and passes no query before it. The reservation only
+says who may take it, and ends by itself.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from portal.accounts.models import User
+from portal.db import db
+from portal.desk import locking, settings
+from portal.desk.dispatch.availability import BRIEF_ABSENCE, to_datetime
+from portal.desk.dispatch.roster import Roster
+from portal.desk.models import Presence, Query, QueryState
+from portal.errors import Invalid
+
+LONGEST = timedelta(days=14)
+# By default a query waits for an advisor over a long weekend, but not over their holiday.
+LONGEST_ABSENCE = timedelta(days=4)
+
+
+def reserve(query: Query, advisor_id: int, until: datetime) -> None:
+    query.prefer_id, query.reserved_until = advisor_id, until
+    query.avoid_id = query.excluded = None
+    query.expected_from = query.expected_to = None
+    locking.dispatch_at(until)
+
+
+def release(query: Query) -> None:
+    query.prefer_id = query.reserved_until = None
+
+
+def _next_on_duty(roster: Roster, advisor_id: int | None, after: datetime) -> datetime | None:
+    """Returns the first time from `after` at which this advisor, or else anyone, is on duty."""
+    starts = (
+        max(stint.start, after.timestamp())
+        for key, entry in roster.entries.items()
+        if advisor_id in (None, key)
+        for stint in entry.stints
+        if stint.end > after.timestamp()
+    )
+    return to_datetime(first) if (first := min(starts, default=None)) else None
+
+
+def _earliest_start(query: Query, now: datetime) -> datetime:
+    return max(now, query.not_before or now)
+
+
+def for_named_advisor(
+    query: Query, advisor_id: int, until: datetime | None, roster: Roster
+) -> datetime:
+    """Reserves the query, and returns until when."""
+    start = _earliest_start(query, roster.now)
+    if until and not start < until <= start + LONGEST:
+        when = "now" if start == roster.now else "its later start"
+        raise Invalid(f"Choose a time in the {LONGEST.days} days from {when}.", "reserved_until")
+    if not until:
+        back = _next_on_duty(roster, advisor_id, start)
+        begins = back if back and back - start <= LONGEST_ABSENCE else start
+        until = begins + timedelta(minutes=roster.settings.reserve_minutes)
+    reserve(query, advisor_id, until)
+    return until
+
+
+def for_its_advisor(query: Query, now: datetime) -> None:
+    """Lets a query that returns to the line wait for the advisor who last worked on it.
+
+    The wait is counted from when the desk next has anyone on duty, so a reply at night still gets
+    it. There is no wait for an advisor who will not be on duty before it would end.
+    """
+    query.prefer_id, query.reserved_until, query.avoid_id = query.advisor_id, None, None
+    wait = timedelta(minutes=settings.current().reply_wait_minutes)
+    if not query.advisor_id or not wait:
+        return
+    start = _earliest_start(query, now)
+    roster = Roster(now, end=start + LONGEST)
+    if not (entry := roster.entries.get(query.advisor_id)):
+        return
+    until = (_next_on_duty(roster, None, start) or start) + wait
+    back = _next_on_duty(roster, query.advisor_id, start)
+    away_for = (start - entry.advisor.presence_since).total_seconds()
+    stepped_out = entry.presence is Presence.AWAY and away_for < BRIEF_ABSENCE
+    if (back and back < until) or stepped_out:
+        reserve(query, query.advisor_id, until)
+
+
+def kept_for(user: User, now: datetime) -> Sequence[Query]:
+    """Returns the waiting queries that are reserved for this advisor, snoozed ones included."""
+    kept = sa.select(Query).filter_by(state=QueryState.WAITING, prefer_id=user.id)
+    lasting = kept.where(Query.reserved_until > now)
+    return db.session.scalars(lasting.order_by(Query.number).limit(50)).all()

@@ -1,0 +1,226 @@
+"""Targets for the first reply and the resolution, and the clock that measures them.
+
+A query's clock counts the desk's opening hours. It runs while the next step is the desk's, so it
+stops while the customer is awaited and until a later start that they asked for. A snooze does not
+stop it. A result is stored with its target, so that a later change of target does not rewrite it.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from itertools import accumulate
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from portal.calendars.editing import days_of
+from portal.db import db
+from portal.desk import settings, shifts
+from portal.desk.models import ACTIVE_STATES, CLOSED_STATES, Query, QueryState
+from portal.timetable.windows import WEEKDAYS
+
+_ALWAYS_OPEN = [shifts.Hours(day=day, start="00:00", end="24:00") for day in WEEKDAYS]
+# How far ahead a due time is worked out. A later one is shown as the open time that is left.
+_AHEAD = timedelta(days=28)
+
+
+class OpenTime:
+    """The desk's opening hours between two times, less its closed days."""
+
+    def __init__(self, start: datetime, end: datetime) -> None:
+        desk = settings.current()
+        week = shifts.Rota.model_construct(
+            timezone=desk.timezone, shifts=desk.opening_hours or _ALWAYS_OPEN
+        )
+        closed = shifts.closed_spans(days_of(desk.calendar), ZoneInfo(desk.timezone), start, end)
+        self._spans = shifts.stints(week, start, end, closed)
+        self._starts = [span.start for span in self._spans]
+        self._before = [0, *accumulate(span.end - span.start for span in self._spans)]
+
+    def _until(self, moment: datetime) -> float:
+        at = moment.timestamp()
+        if (index := bisect_right(self._starts, at) - 1) < 0:
+            return 0
+        return self._before[index] + min(at, self._spans[index].end) - self._starts[index]
+
+    def between(self, start: datetime, end: datetime) -> float:
+        """Returns the seconds for which the desk is open from `start` to `end`."""
+        return round(max(0, self._until(end) - self._until(start)), 3)
+
+    def after(self, start: datetime, seconds: float) -> datetime | None:
+        """Returns when this much open time has passed, or None if that is beyond the end."""
+        total = self._until(start) + seconds
+        index = max(0, bisect_left(self._before, total) - 1)
+        if index == len(self._spans):
+            return None
+        at = self._starts[index] + total - self._before[index]
+        return max(start, datetime.fromtimestamp(at, UTC))
+
+
+class Target(StrEnum):
+    FIRST_REPLY = "first_reply"
+    RESOLUTION = "resolution"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+
+def _targets() -> dict[int | None, dict[Target, float | None]]:
+    """Returns the targets in seconds, by topic. The key None is for queries with no topic."""
+    desk = settings.current()
+
+    def seconds(first_reply: float | None, resolution: float | None) -> dict[Target, float | None]:
+        hours = (first_reply or desk.first_reply_hours, resolution or desk.resolution_hours)
+        return {target: each and each * 3600 for target, each in zip(Target, hours, strict=True)}
+
+    return {None: seconds(None, None)} | {
+        topic.id: seconds(topic.first_reply_hours, topic.resolution_hours)
+        for topic in settings.topics()
+    }
+
+
+def _elapsed(query: Query, now: datetime) -> float:
+    since = query.clock_from
+    running = OpenTime(since, now).between(since, now) if since and since < now else 0
+    return (query.clock_seconds or 0) + running
+
+
+def update_clock(query: Query, now: datetime) -> None:
+    """Starts or stops the clock to suit the query. Call it after a change of state or start."""
+    if query.clock_seconds is None:
+        return
+    later = query.not_before if query.starts_later(now) and not query.snoozed else None
+    is_active = query.state in ACTIVE_STATES
+    if is_active and not later and query.clock_from and query.clock_from <= now:
+        return
+    query.clock_seconds = _elapsed(query, now)
+    query.clock_from = (later or now) if is_active else None
+    if query.state in CLOSED_STATES:
+        targets = _targets()[query.topic_id]
+        query.resolution_target = targets[Target.RESOLUTION]
+        if not query.first_replied_at:
+            query.first_reply_target = targets[Target.FIRST_REPLY]
+
+
+def record_reply(query: Query, now: datetime) -> None:
+    """Call this whenever an advisor writes to the customer."""
+    if query.first_replied_at:
+        return
+    query.first_replied_at = now
+    if query.clock_seconds is not None:
+        query.first_reply_seconds = _elapsed(query, now)
+        query.first_reply_target = _targets()[query.topic_id][Target.FIRST_REPLY]
+
+
+class Measured(NamedTuple):
+    """The columns of a query that its results follow from."""
+
+    number: int
+    state: QueryState
+    topic_id: int | None
+    advisor_id: int | None
+    merged_into: int | None
+    clock_seconds: float | None
+    clock_from: datetime | None
+    first_reply_seconds: float | None
+    first_reply_target: float | None
+    resolution_target: float | None
+
+
+def measured(*where: sa.ColumnElement[bool]) -> Iterator[Measured]:
+    """Yields the matching queries, at a fraction of the cost of loading each."""
+    columns = sa.select(*(getattr(Query, name) for name in Measured._fields))
+    found = db.session.execute(columns.where(Query.clock_seconds.is_not(None), *where))
+    return map(Measured._make, found)
+
+
+class Result(NamedTuple):
+    """How one query stands against one target."""
+
+    seconds: float  # of open time, so far
+    target: float | None
+    reached: bool  # the reply was sent, or the query is resolved
+
+    @property
+    def met(self) -> bool | None:
+        """None if there is no target, or if it has been neither met nor missed."""
+        if self.target is None:
+            return None
+        return False if self.seconds > self.target else self.reached or None
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A target that an open query has not reached yet."""
+
+    number: int
+    target: Target
+    seconds_left: float  # of open time; negative once it is missed
+    due_at: datetime | None  # None once it is missed, or if it is weeks away
+    is_close: bool  # it is about to be missed, or has been
+
+    @property
+    def missed(self) -> bool:
+        return self.seconds_left < 0
+
+
+class Meter:
+    """Measures many queries at the moment `now`, with one reading of the hours and the targets."""
+
+    def __init__(self, now: datetime, since: datetime | None = None) -> None:
+        """`since` is the earliest `clock_from` to be measured. By default it is that of any query."""
+        earliest = sa.select(sa.func.min(Query.clock_from)).where(Query.state.in_(ACTIVE_STATES))
+        start = min(since or db.session.scalar(earliest) or now, now)
+        self._now, self._targets, self._open = now, _targets(), OpenTime(start, now + _AHEAD)
+        self._warning = settings.current().warning_minutes * 60
+
+    def results(self, query: Query | Measured) -> dict[Target, Result]:
+        """Returns nothing for a query that is not measured, or that was merged into another."""
+        if query.clock_seconds is None or query.merged_into:
+            return {}
+        running = self._open.between(query.clock_from, self._now) if query.clock_from else 0
+        so_far, is_closed = query.clock_seconds + running, query.state in CLOSED_STATES
+        stored = dict(zip(Target, (query.first_reply_target, query.resolution_target), strict=True))
+        targets = stored if is_closed else self._targets.get(query.topic_id, self._targets[None])
+        first_reply = Result(so_far, targets[Target.FIRST_REPLY], False)
+        if query.first_reply_seconds is not None:
+            first_reply = Result(query.first_reply_seconds, query.first_reply_target, True)
+        resolution = Result(so_far, targets[Target.RESOLUTION], query.state is QueryState.RESOLVED)
+        return {Target.FIRST_REPLY: first_reply, Target.RESOLUTION: resolution}
+
+    def pending(self, query: Query | Measured) -> Iterator[Pending]:
+        """Yields the targets that the query's clock is running towards, or has run past."""
+        if not query.clock_from or query.clock_from > self._now:
+            return
+        for target, result in self.results(query).items():
+            if result.target is None or result.reached:
+                continue
+            left = result.target - result.seconds
+            due_at = self._open.after(self._now, left) if left >= 0 else None
+            # A target that is shorter than the warning must not be close from the start.
+            is_close = left <= min(self._warning, result.target / 2)
+            yield Pending(query.number, target, left, due_at, is_close)
+
+
+def has_targets() -> bool:
+    return any(seconds for each in _targets().values() for seconds in each.values())
+
+
+def next_target(query: Query, now: datetime) -> Pending | None:
+    if not query.clock_from or not has_targets():
+        return None
+    pending = Meter(now, query.clock_from).pending(query)
+    return min(pending, key=lambda each: each.seconds_left, default=None)
+
+
+def at_risk(now: datetime) -> list[Pending]:
+    """Returns the targets that need attention. Those that can still be met come first."""
+    if not has_targets():
+        return []
+    meter, rows = Meter(now), measured(Query.state.in_(ACTIVE_STATES))
+    found = [each for row in rows for each in meter.pending(row) if each.is_close]
+    return sorted(found, key=lambda each: (each.missed, each.seconds_left, each.number))

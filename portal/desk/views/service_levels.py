@@ -1,0 +1,35 @@
+"""The page for the desk's opening hours and targets. The API has them among the desk's settings."""
+
+from flask import Blueprint, Response
+
+from portal.clock import utcnow
+from portal.desk import settings
+from portal.desk.views import hours
+from portal.desk.views.settings import as_typed, saved_notice
+from portal.timetable.windows import WEEKDAYS
+from portal.web.access import actor, managers
+from portal.web.forms import Form
+from portal.web.pages import redirect_to
+
+blueprint = Blueprint("service_levels", __name__)
+
+_FIELDS = {"opening_hours", "first_reply_hours", "resolution_hours", "warning_minutes"}
+
+
+@blueprint.route("/desk/service-levels", methods=["GET", "POST"])
+@managers
+def show() -> Response:
+    desk = settings.current()
+    week = {f"open_{day}": hours.format_day(desk.opening_hours, day) for day in WEEKDAYS}
+    form = Form(as_typed(desk.model_dump(include=_FIELDS - {"opening_hours"})) | week)
+    if form.posted:
+        with form.attempt():
+            opening_hours = [
+                {"day": day, **each}
+                for day in WEEKDAYS
+                for each in form.read(f"open_{day}", hours.parse) or ()
+            ]
+            fields = form.parse(settings.Settings, opening_hours=opening_hours)
+            changed = settings.change(actor(), fields.model_dump(include=_FIELDS), utcnow())
+            return redirect_to("service_levels.show", saved_notice(changed))
+    return form.page("desk/service_levels.html", topics=settings.topics())

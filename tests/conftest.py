@@ -10,6 +10,9 @@ from portal.scheduler.agents import polls
 from portal.settings import Settings
 from tests.support import agents, make
 from tests.support.client import Api, Client
+from tests.support.dovecot import Dovecot
+from tests.support.email import SmtpServer
+from tests.support.http import WebServer
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import Site, clean_environment
 
@@ -122,6 +125,33 @@ def browse_as(app):
 def with_smtp(app, monkeypatch):
     """Mail is queued. Tests that send it start a server of their own."""
     monkeypatch.setattr(app.config["ROTA"], "smtp_url", "smtp://127.0.0.1:1")
+
+
+@pytest.fixture
+def smtp_server():
+    server = SmtpServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def smtp(app, smtp_server, monkeypatch):
+    """A mail server that the test's own application sends to."""
+    monkeypatch.setattr(app.config["ROTA"], "smtp_url", smtp_server.url)
+    return smtp_server
+
+
+@pytest.fixture(scope="session")
+def token_provider():
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def dovecot(token_provider):
+    server = Dovecot(f"{token_provider.url}/introspect")
+    yield server
+    server.remove()
 
 
 @pytest.fixture

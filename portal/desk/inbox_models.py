@@ -74,6 +74,7 @@ class Mailbox(Model):
     # The rest is IMAP's. A UID means nothing outside one folder and one UIDVALIDITY.
     folder: Mapped[str | None]  # with its account and server
     began_at: Mapped[datetime | None]  # when Rota first read that folder
+    oldest_at: Mapped[datetime | None]  # the earliest arrival of any email that it has taken there
     uid_validity: Mapped[int | None]
     backlog_end: Mapped[int] = mapped_column(
         default=0

@@ -22,13 +22,13 @@ class QueryState(StrEnum):
 
 _Q = QueryState
 QUERY_MOVES = {
-    # A waiting query goes straight into progress only if one that is in progress is merged into it.
+    # Only a merge moves a query from waiting into progress, or from closed to awaiting its customer.
     _Q.WAITING: {_Q.OFFERED, _Q.CANCELLED, _Q.IN_PROGRESS},
     _Q.OFFERED: {_Q.IN_PROGRESS, _Q.WAITING, _Q.CANCELLED},
     _Q.IN_PROGRESS: {_Q.RESOLVED, _Q.AWAITING_CUSTOMER, _Q.WAITING, _Q.CANCELLED},
     _Q.AWAITING_CUSTOMER: {_Q.WAITING, _Q.RESOLVED, _Q.CANCELLED},
-    _Q.RESOLVED: {_Q.WAITING},
-    _Q.CANCELLED: {_Q.WAITING},
+    _Q.RESOLVED: {_Q.WAITING, _Q.AWAITING_CUSTOMER},
+    _Q.CANCELLED: {_Q.WAITING, _Q.AWAITING_CUSTOMER},
 }
 CLOSED_STATES = (_Q.RESOLVED, _Q.CANCELLED)
 # The states in which the next step is the desk's, and not the customer's.
@@ -165,25 +165,26 @@ class Query(Model):
     link_mailed: Mapped[bool] = mapped_column(default=False)
     erased: Mapped[bool] = mapped_column(default=False)
 
-    by_email: Mapped[bool] = mapped_column(default=False)
+    by_email: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     # It is in every email about the ticket and nowhere else, and ties a reply to the ticket.
     reply_token: Mapped[str | None]
     # The Message-IDs of the first email about the ticket and of the customer's latest ones.
     mail_ids: Mapped[list[str] | None] = mapped_column(sa.JSON(none_as_null=True))
     bounce: Mapped[str | None]  # why email does not reach the customer
-    bounce_unseen: Mapped[bool] = mapped_column(default=False)
+    bounce_unseen: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     failed_mail_id: Mapped[int | None]  # the latest outgoing message that was noted as a bounce
 
     merged_into: Mapped[int | None]
     # Whether the link is known to be with the address's owner alone. See `queries/merging.py`.
-    link_trusted: Mapped[bool] = mapped_column(default=False)
+    link_trusted: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     link_frozen_at: Mapped[datetime | None]
 
     state: Mapped[QueryState]
     # When the query joined the line or, if it is not in line, when it entered its current state.
     since: Mapped[datetime]
     not_before: Mapped[datetime | None]
-    snoozed: Mapped[bool] = mapped_column(default=False)  # if so, an advisor set `not_before`
+    # If it is snoozed, it was an advisor who set `not_before`.
+    snoozed: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     prefer_id: Mapped[int | None]  # the advisor who gets the query if they are free
     reserved_until: Mapped[datetime | None]  # until then, only that advisor gets it
     avoid_id: Mapped[int | None]  # the advisor who gets it only if nobody else is free

@@ -183,6 +183,7 @@ def _dismiss_ignored_email(cutoff: datetime) -> int:
             sa.select(IncomingMail).where(IncomingMail.id.in_(ids), old)
         ):
             record.drop_contents(MailState.DISMISSED)
+            record.sender = record.sender if record.query_number else None
     return len(ids)
 
 

@@ -36,7 +36,8 @@ def visit(browser):
             errors.append(f"{message.text} {message.location}")
 
     def visit(url, sign_in_as=None, **options):
-        contexts.append(browser.new_context(timezone_id="Europe/London", locale="en-GB", **options))
+        options = {"timezone_id": "Europe/London", "locale": "en-GB"} | options
+        contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))

@@ -47,7 +47,7 @@ def test_an_erasure_clears_the_pages_that_are_open(site, manager, visit):
         assert not any(words in kept for words in ("My debts", "They are large", "And growing"))
 
 
-def test_a_refresh_keeps_a_transfer_target_who_is_no_longer_free(site, manager, visit):
+def test_a_refresh_keeps_a_transfer_target_whose_state_changes(site, manager, visit):
     make.presence(manager, "on", utcnow())
     query = make.query(utcnow())
     holders(utcnow())
@@ -56,23 +56,14 @@ def test_a_refresh_keeps_a_transfer_target_who_is_no_longer_free(site, manager, 
     page = visit(f"{site.url}/work", "manager")
     page.get_by_text("Hand back or transfer").click()
     target = page.get_by_label("To an advisor")
-    target.select_option(label="other")
+    target.select_option(label="other (free)")
 
     make.presence(other, "away", utcnow())
-    expect(target.locator("option:checked")).to_have_text("other (no longer available)")
-    tickets.add_message(query, tickets.CustomerMessage(text="One more thing"), utcnow())
-    expect(page.get_by_text("One more thing")).to_be_visible()
-    expect(target.locator("option:checked")).to_have_text("other (no longer available)")
-
+    expect(target.locator("option:checked")).to_have_text("other (away)")
     page.get_by_role("button", name="Transfer").click()
-    tickets.add_message(query, tickets.CustomerMessage(text="And another"), utcnow())
-    expect(page.get_by_text("And another")).to_be_visible()
-    expect(page.get_by_text("That advisor is not free just now.")).to_be_visible()
-
+    expect(page.get_by_text("It is reserved for other until")).to_be_visible()
+    assert holders(utcnow()) == {}
     make.presence(other, "on", utcnow())
-    expect(target.locator("option:checked")).to_have_text("other")
-    page.get_by_role("button", name="Transfer").click()
-    expect(page.get_by_text("Nothing for you just now")).to_be_visible()
     assert holders(utcnow()) == {"Help": "other"}
 
 

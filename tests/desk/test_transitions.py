@@ -60,4 +60,5 @@ def test_no_other_module_of_the_desk_sets_a_state():
         and node.attr == "state"
         and isinstance(node.ctx, ast.Store)
     }
-    assert setters == {"transitions.py"}
+    # The others set the state of an email, whose moves its model enforces.
+    assert setters == {"transitions.py", "inbox_models.py", "intake.py", "set_aside.py"}

@@ -82,7 +82,7 @@ def test_an_advisors_rating_is_of_their_own_answers(api):
             tickets.rate(query, tickets.Rating(rating=rating))
         tickets.reopen(query, now)
     make.presence(first, "away", now)
-    make.advisor("second", now)
+    make.advisor("second", now := now + timedelta(hours=1))
     dispatch(now)
     answer(query, now)
     tickets.rate(query, tickets.Rating(rating=5))

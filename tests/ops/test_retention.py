@@ -37,7 +37,7 @@ def test_by_default_only_old_output_is_deleted(admin, api, browse_as):
         pass
     left = row_counts()
     assert list(db.session.scalars(sa.select(Run.id))) == [things["run_id"]]  # it is a dead letter
-    assert (left["audit"], left["queries"], left["job_versions"]) == (0, 1, 4)  # 2 are imported
+    assert (left["audit"], left["queries"], left["job_versions"]) == (0, 2, 4)  # 2 are imported
     assert browse_as(admin).get(f"/jobs/{things['job_id']}/versions").status_code == 200
 
 

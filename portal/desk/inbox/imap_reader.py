@@ -8,8 +8,10 @@ there before Rota first looked, so people can open the mailbox too.
 
 import logging
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 from imapclient import SEEN, IMAPClient
@@ -73,26 +75,39 @@ class Reader:
         validity, is_empty = status[b"UIDVALIDITY"], not status[b"EXISTS"]
         end = status.get(b"UIDNEXT") or 1 + max(client.search("ALL"), default=0)
         mailbox = _position(validity, end, utcnow())
-        first, backlog_end, began_at = mailbox.next_uid, mailbox.backlog_end, mailbox.began_at
         _delete_erased(client, validity)
-        if is_empty or first >= end:
+        if is_empty or (first := mailbox.next_uid) >= end:
             return False
         # "n:*" always matches the last email, even if its UID is below n.
         uids = sorted(uid for uid in client.search(["UID", f"{first}:*"]) if uid >= first)
-        facts = client.fetch(uids[:BATCH], ["FLAGS", "INTERNALDATE"])
-        for uid in uids[:BATCH]:
-            is_read = SEEN in facts.get(uid, {}).get(b"FLAGS", ())
-            if uid < backlog_end and is_read and facts[uid][b"INTERNALDATE"] < began_at:
-                continue
-            email = self._fetch(client, validity, uid)
-            with transaction():
-                record = intake.receive(email, utcnow())[0] if email else None
-                _advance(validity, uid, record)
-            if email and email.raw:
-                with suppress(IMAPClientError):  # the folder may be read-only
-                    client.add_flags([uid], [SEEN], silent=True)
-        _advance(validity, uids[:BATCH][-1] if uids else end - 1, None)
-        return len(uids) > BATCH
+        for uid, facts in sorted(client.fetch(uids[:BATCH], ["FLAGS", "INTERNALDATE"]).items()):
+            if b"INTERNALDATE" in facts:  # a server also reports other emails' changes of flags
+                self._take(client, mailbox, validity, uid, facts)
+        with _advancing(validity, uids[:BATCH][-1] if uids else end - 1):
+            return len(uids) > BATCH
+
+    def _take(
+        self, client: IMAPClient, mailbox: Mailbox, validity: int, uid: int, facts: dict[bytes, Any]
+    ) -> None:
+        arrived_at = facts[b"INTERNALDATE"]
+        is_old_and_read = (
+            uid < mailbox.backlog_end and SEEN in facts[b"FLAGS"] and arrived_at < mailbox.began_at
+        )
+        # Rota may have taken such an email before the folder was renumbered, and marked it itself.
+        if is_old_and_read and (not mailbox.oldest_at or arrived_at < mailbox.oldest_at):
+            return
+        if not (email := self._fetch(client, validity, uid)):
+            return
+        with _advancing(validity, uid) as current:
+            record = (
+                intake.record_of(email) if is_old_and_read else intake.receive(email, utcnow())[0]
+            )
+            if current and record:
+                current.oldest_at = min(arrived_at, current.oldest_at or arrived_at)
+                db.session.merge(MailboxCopy(uid=uid, mail_id=record.id))
+        if email.raw:
+            with suppress(IMAPClientError):  # the folder may be read-only
+                client.add_flags([uid], [SEEN], silent=True)
 
     def _fetch(self, client: IMAPClient, validity: int, uid: int) -> Email | None:
         """Returns None if the email has been deleted meanwhile."""
@@ -124,19 +139,22 @@ def _position(validity: int, end: int, now: datetime) -> Mailbox:
         mailbox = intake.mailbox()
         if (mailbox.folder, mailbox.uid_validity) != (folder, validity):
             if mailbox.folder != folder:
-                mailbox.folder, mailbox.began_at = folder, now
+                mailbox.folder, mailbox.began_at, mailbox.oldest_at = folder, now, None
             mailbox.uid_validity, mailbox.backlog_end, mailbox.next_uid = validity, end, 1
             db.session.execute(sa.delete(MailboxCopy))
     return mailbox
 
 
-def _advance(validity: int, uid: int, record: IncomingMail | None) -> None:
+@contextmanager
+def _advancing(validity: int, uid: int) -> Iterator[Mailbox | None]:
+    """Moves past this UID with the block's commit. Yields None if the folder has been renumbered."""
     with locking.locked():
         mailbox = intake.mailbox()
         if (mailbox.folder, mailbox.uid_validity) == (imap_connection.description(), validity):
             mailbox.next_uid = max(mailbox.next_uid, uid + 1)
-            if record:
-                db.session.merge(MailboxCopy(uid=uid, mail_id=record.id))
+            yield mailbox
+        else:
+            yield None
 
 
 def _delete_erased(client: IMAPClient, validity: int) -> None:

@@ -42,10 +42,14 @@ def mailbox() -> Mailbox:
     return row
 
 
+def record_of(email: Email) -> IncomingMail | None:
+    return db.session.scalar(sa.select(IncomingMail).filter_by(digest=email.digest))
+
+
 def receive(email: Email, now: datetime) -> tuple[IncomingMail, bool]:
     """Returns the email's record, and whether the email is new to the desk."""
     with locking.changing_desk():
-        if known := db.session.scalar(sa.select(IncomingMail).filter_by(digest=email.digest)):
+        if known := record_of(email):
             return known, False
         mailbox()
         record = IncomingMail(digest=email.digest, received_at=now, sender=email.sender)

@@ -137,8 +137,11 @@ def _outranks(ours: Assignment | None, theirs: Assignment, actor: User) -> bool:
 def _keep_open(older: Query, newer: Query, now: datetime) -> None:
     """Makes sure that what was still to be done on the newer ticket is not closed or put off."""
     needs_an_advisor = newer.state in ACTIVE_STATES
-    if older.state in CLOSED_STATES or (needs_an_advisor and older.state not in ACTIVE_STATES):
+    if older.state not in ACTIVE_STATES:
         older.advisor_id = newer.advisor_id or older.advisor_id
+    if older.state in CLOSED_STATES and not needs_an_advisor:
+        transitions.move_query(older, newer.state, "Waiting for the customer.", now)
+    elif needs_an_advisor and older.state not in ACTIVE_STATES:
         tickets.rejoin_line(older, now, newer.not_before if newer.starts_later(now) else None)
         older.snoozed = newer.snoozed and older.starts_later(now)
     elif needs_an_advisor and older.not_before and older.not_before > (newer.not_before or now):

@@ -130,6 +130,7 @@ def _incoming_mail() -> None:
         sa.Column("problem", sa.Text()),
         sa.Column("folder", sa.Text()),
         sa.Column("began_at", sa.DateTime()),
+        sa.Column("oldest_at", sa.DateTime()),
         sa.Column("uid_validity", ID),
         sa.Column("backlog_end", ID, nullable=False),
         sa.Column("next_uid", ID, nullable=False),

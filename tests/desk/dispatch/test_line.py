@@ -6,7 +6,7 @@ from portal.desk import settings
 from portal.desk.dispatch.roster import Roster
 from portal.desk.queries import advisor_actions, manager_actions, routing, tickets
 from portal.desk.staffing import rotas
-from portal.errors import Conflict
+from portal.errors import Conflict, Invalid
 from portal.runtime import broker
 from tests.support import make
 from tests.support.desk import answer, holders, start, topic, weekdays
@@ -123,16 +123,14 @@ def test_overruns_and_work_left_open_are_flagged_and_can_be_reassigned(manager, 
         advisor_actions.resolve(user, held, advisor_actions.Answer(answer="Late"), at(hours=12))
 
 
-def test_a_transfer_needs_a_free_advisor_or_a_topic(manager):
+def test_a_transfer_needs_an_advisor_or_a_topic(manager):
     advisor("a", at(0))
     expert = advisor("expert", at(1))
     topic(manager, "Tax", expert)
     one, two = post("1", "2")
     holders(at(2))
-    with pytest.raises(Conflict, match="not free"):
-        advisor_actions.transfer(
-            *start(one, at(2)), routing.Destination(advisor_id=expert.id), at(3)
-        )
+    with pytest.raises(Invalid, match="another advisor or a topic"):
+        advisor_actions.transfer(*start(one, at(2)), routing.Destination(), at(3))
     advisor_actions.transfer(*start(one, at(3)), routing.Destination(topic="Tax"), at(3))
     assert holders(at(4)) == {"2": "expert"}
     answer(two, at(5))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import sqlalchemy as sa
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -15,10 +15,11 @@ from hypothesis.stateful import (
 )
 
 from portal.db import db
+from portal.desk import settings as desk_settings
 from portal.desk import transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.models import Advisor, Assignment
-from portal.desk.queries import advisor_actions, tickets
+from portal.desk.queries import advisor_actions, manager_actions, routing, tickets
 from portal.errors import Conflict
 from tests.conftest import empty_tables
 from tests.support import desk, make
@@ -30,9 +31,12 @@ class Line(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         empty_tables()
-        self.now, self.queries = make.T0, []
+        self.now, self.queries, self.gave_up = make.T0, [], {}
         self.advisors = [make.advisor(name) for name in "ab"]
-        desk.topic(make.person("manager", "manager"), "Tax", self.advisors[0])
+        self.manager = make.person("manager", "manager")
+        desk.topic(self.manager, "Tax", self.advisors[0])
+        waits = {"reply_wait_minutes": 5, "reserve_minutes": 5, "hand_back_minutes": 5}
+        desk_settings.change(self.manager, waits, self.now)
 
     def open(self):
         return db.session.scalars(
@@ -41,7 +45,12 @@ class Line(RuleBasedStateMachine):
 
     def could_take(self, user, query):
         asked_later = query.not_before and query.not_before > self.now
-        return not asked_later and (query.topic is None or user is self.advisors[0])
+        if asked_later:
+            return False
+        if query.reserved_until and query.reserved_until > self.now:
+            return query.prefer_id == user.id
+        gave_it_up = self.gave_up.get((query.number, user.id), make.T0) > self.now
+        return not gave_it_up and (query.topic is None or user is self.advisors[0])
 
     @rule(
         topics=st.lists(st.sampled_from([None, "Tax"]), min_size=1, max_size=3),
@@ -60,7 +69,7 @@ class Line(RuleBasedStateMachine):
         make.presence(self.advisors[pick % 2], presence, self.now)
 
     @precondition(lambda self: self.open())
-    @rule(pick=picks, action=st.sampled_from(["start", "resolve", "wait", "back"]))
+    @rule(pick=picks, action=st.sampled_from(["start", "resolve", "wait", "back", "snooze"]))
     def advisor_acts(self, pick, action):
         held = self.open()[pick % len(self.open())]
         user, held = desk.start(held.query, self.now)
@@ -72,12 +81,33 @@ class Line(RuleBasedStateMachine):
             )
         elif action == "back":
             advisor_actions.hand_back(user, held, advisor_actions.HandBack(), self.now)
+            self.gave_up[held.query_number, user.id] = self.now + timedelta(minutes=5)
+        elif action == "snooze":
+            snooze = advisor_actions.Snooze(until=self.now + timedelta(seconds=200))
+            advisor_actions.snooze(user, held, snooze, self.now)
+        self.forget_hand_backs(held.query)
+
+    def forget_hand_backs(self, query):
+        """A reservation lets anyone who gave the query up have it again afterwards."""
+        if query.reserved_for(self.now):
+            self.gave_up = {k: at for k, at in self.gave_up.items() if k[0] != query.number}
+
+    @precondition(lambda self: any(query.state == "waiting" for query in self.queries))
+    @rule(pick=picks, to=picks)
+    def manager_reserves(self, pick, to):
+        waiting = [query for query in self.queries if query.state == "waiting"]
+        query, advisor = waiting[pick % len(waiting)], self.advisors[to % 2]
+        manager_actions.reassign(
+            self.manager, query, routing.Destination(advisor_id=advisor.id), self.now
+        )
+        self.gave_up = {k: at for k, at in self.gave_up.items() if k[0] != query.number}
 
     @precondition(lambda self: self.queries)
     @rule(pick=picks, action=st.sampled_from([tickets.cancel, tickets.reopen]))
     def customer_acts(self, pick, action):
         with suppress(Conflict):
-            action(self.queries[pick % len(self.queries)], self.now)
+            action(query := self.queries[pick % len(self.queries)], self.now)
+            self.forget_hand_backs(query)
 
     @invariant()
     def the_line_is_fair(self):
@@ -104,4 +134,7 @@ class Line(RuleBasedStateMachine):
 
 
 def test_the_line(app):
-    run_state_machine_as_test(Line, settings=settings(max_examples=10, stateful_step_count=30))
+    """It does not shrink a failure, which would take minutes."""
+    run_state_machine_as_test(
+        Line, settings=settings(max_examples=10, stateful_step_count=30, phases=[Phase.generate])
+    )

@@ -127,7 +127,7 @@ def test_the_sixth_ticket_of_a_day_is_promised_no_mail_until_it_is_confirmed(cli
     make.advisor("a", utcnow())
     holders(utcnow())
     answer(sixth, utcnow())
-    assert outgoing_messages()[-1].subject == f"Help desk, ticket {sixth.number}: your answer"
+    assert outgoing_messages()[-1].subject == f"Help desk, ticket {sixth.number}"
 
 
 def test_after_a_bounce_the_customer_and_the_advisor_are_told_not_to_count_on_mail(

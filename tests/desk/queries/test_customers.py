@@ -7,6 +7,7 @@ from portal.db import Model, db
 from portal.desk import settings
 from portal.desk.forecast import estimates
 from portal.desk.queries import advisor_actions, tickets
+from portal.desk.queries.attachments import File
 from tests.support import make
 from tests.support.desk import answer, holders, outgoing_messages, start, weekdays
 from tests.support.make import at
@@ -127,7 +128,7 @@ def test_erasing_leaves_no_trace_in_any_table_or_file(with_smtp, held, api, api_
     query, user, assignment = held
     second = api_as()("POST", "/queries", QUERY, headers={"Idempotency-Key": "k"})
     advisor_actions.note(user, assignment, advisor_actions.MessageText(text="Zoë rang"), utcnow())
-    tickets.add_message(query, tickets.CustomerMessage(), utcnow(), ("zoe.txt", b"Too high"))
+    tickets.add_message(query, tickets.CustomerMessage(), utcnow(), [File("zoe.txt", b"Too high")])
     erased = api("POST", f"/desk/queries/{query.number}/erase", {"also": [second["number"]]})
     assert erased["numbers"] == [query.number, second["number"]]
     stored = str(

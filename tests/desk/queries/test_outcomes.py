@@ -51,8 +51,10 @@ def test_a_refused_target_stays_chosen(staff):
     make.query(utcnow())
     holders(utcnow())
     second = make.query(utcnow())
-    page = staff.submit(f"/desk/queries/{second.number}/reassign", {"advisor_id": advisor.id})
-    assert f'<option value="{advisor.id}" selected>a (no longer available)' in page.text
+    form = {"advisor_id": advisor.id, "reserved_until": "2020-01-01T09:00"}
+    page = staff.submit(f"/desk/queries/{second.number}/reassign", form)
+    assert "Choose a time in the 14 days from now." in page.text
+    assert f'<option value="{advisor.id}" selected>a (busy)' in page.text
 
 
 def test_saving_settings_or_a_topic_says_whether_it_changed(staff, manager):
@@ -76,7 +78,7 @@ def test_a_manager_cancels_with_a_reason_that_the_customer_is_given(with_smtp, s
     assert "on their page and by email" in text_after(staff, path, {"reason": "Ask <b>HR</b>"})
     page = text_of(client.get(f"/ticket/{query.key}"))
     assert "We have cancelled your query Ask <b>HR</b>" in page
-    assert outgoing_messages()[-1].subject.endswith("we have cancelled your query")
+    assert outgoing_messages()[-1].body.startswith("We have cancelled your query")
     assert "Ask <b>HR</b>" in outgoing_messages()[-1].body
 
     assert staff.submit(path, {"reason": "Again"}).status_code == 409
@@ -152,8 +154,8 @@ def test_each_answer_has_its_own_rating(client):
     tickets.reopen(query, at(1))
     make.presence(first, "away", at(1))
     make.advisor("second", at(1))
-    holders(at(1))
-    answer(query, at(2))
+    holders(at(hours=1))
+    answer(query, at(hours=1))
     assert query.rating is None
     assert "How helpful was it" in client.get(f"/ticket/{query.key}").text
     tickets.rate(query, tickets.Rating(rating=5))

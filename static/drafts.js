@@ -1,5 +1,6 @@
-// What is typed into a field with `data-draft` outlasts a reload, a failed send and signing in again.
-// It ends with the tab, or when a page says that it was sent.
+// What is entered in a field with `data-draft` outlasts a reload, a failed send and signing in again.
+// It ends with the tab, or when a page says that it was sent. A draft's name is a word and, if it is
+// about a ticket, that ticket's number.
 "use strict";
 
 // A browser may deny storage to a page in another site's frame.
@@ -11,29 +12,73 @@ try {
 }
 
 const draftKey = (field, name = field.dataset.draft) => `draft ${name}: ${field.name}`;
-const draftFields = (within) => within.querySelectorAll("[data-draft]");
+const draftFields = (within) => [...within.querySelectorAll("[data-draft]")];
+const ticketOf = (key) => key.match(/^draft \w+ (\d+): /)?.[1];
+const keysAbout = (ticket) => Object.keys(draftStore).filter((key) => ticketOf(key) === ticket);
+const isErased = (field) => !!document.querySelector(`[data-erased="${ticketOf(draftKey(field))}"]`);
 
-function dropDrafts(within) {
-  for (const field of draftFields(within)) delete draftStore[draftKey(field)];
+function dropKeys(keys) {
+  for (const key of keys) delete draftStore[key];
 }
 
-function restoreDrafts() {
-  for (const field of draftFields(document)) {
-    // `data-draft-also` lists the tickets that were merged into this one, whose drafts it takes over.
-    const inherited = (field.dataset.draftAlso?.split(" ") ?? []).map((number) => draftKey(field, `reply ${number}`));
-    const keys = [draftKey(field), ...inherited];
-    const stored = keys.map((key) => draftStore[key]).filter(Boolean).join("\n\n");
-    if (!field.value && stored) {
-      field.value = stored;
-      field.closest("details")?.setAttribute("open", "");
-    }
-    for (const key of keys) delete draftStore[key];
-    if (field.value) draftStore[draftKey(field)] = field.value;
+function dropDrafts(within) {
+  dropKeys(draftFields(within).map((field) => draftKey(field)));
+}
+
+// `data-draft-also` lists the tickets that were merged into this one, whose drafts it takes over.
+function inheritDrafts(field) {
+  const kind = field.dataset.draft.split(" ")[0];
+  for (const ticket of field.dataset.draftAlso?.match(/\d+/g) ?? []) {
+    const key = draftKey(field, `${kind} ${ticket}`);
+    if (draftStore[key]) draftStore[draftKey(field)] = [draftStore[draftKey(field)], draftStore[key]].filter(Boolean).join("\n\n");
+    delete draftStore[key];
   }
 }
 
+// No page can choose a file for the user, so only the names are kept, for a warning.
+function warnOfLostFiles(field) {
+  const names = !field.files.length && draftStore[draftKey(field)];
+  field.parentElement.querySelector(".lost-files")?.remove();
+  if (!names) return;
+  const textContent = `No longer attached, as the page was loaded again: ${names}. Choose again what you want to send.`;
+  field.after(Object.assign(document.createElement("div"), { className: "lost-files note note-warning mt-2 mb-0", textContent }));
+}
+
+// The stored draft wins over the page's own value, which a reload may have sent again from earlier.
+function restoreDraft(field) {
+  inheritDrafts(field);
+  const stored = draftStore[draftKey(field)];
+  if (field.type === "file") return warnOfLostFiles(field);
+  if (stored === undefined || stored === field.value) return;
+  field.value = stored;
+  if (stored) field.closest("details")?.setAttribute("open", "");
+}
+
+// `data-unsent` marks where to show a ticket's drafts once the page has no field for them.
+function showUnsent(place) {
+  const inUse = draftFields(document).map((field) => draftKey(field));
+  const keys = keysAbout(place.dataset.unsent).filter((key) => /: (text|private_note|note)$/.test(key) && draftStore[key].trim() && !inUse.includes(key));
+  place.hidden = !keys.length;
+  place.querySelector(".as-typed").textContent = keys.map((key) => draftStore[key]).join("\n\n");
+}
+
+function restoreDrafts() {
+  for (const { dataset } of document.querySelectorAll("[data-erased]")) dropKeys(keysAbout(dataset.erased));
+  draftFields(document).forEach(restoreDraft);
+  document.querySelectorAll("[data-unsent]").forEach(showUnsent);
+}
+
 document.addEventListener("input", ({ target }) => {
-  if (target.dataset.draft) draftStore[draftKey(target)] = target.value;
+  if (!target.dataset.draft) return;
+  draftStore[draftKey(target)] = target.files ? [...target.files].map((file) => file.name).join(", ") : target.value;
+  if (target.files) warnOfLostFiles(target);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const place = target.matches("button") && target.closest("[data-unsent]");
+  if (!place) return;
+  dropKeys(keysAbout(place.dataset.unsent));
+  restoreDrafts();
 });
 
 document.addEventListener("submit", ({ target }) => {
@@ -42,9 +87,18 @@ document.addEventListener("submit", ({ target }) => {
 
 document.addEventListener("htmx:afterSwap", restoreDrafts);
 document.addEventListener("DOMContentLoaded", () => {
-  for (const { dataset } of document.querySelectorAll("[data-sent-draft]")) {
-    const sent = Object.keys(draftStore).filter((key) => key.startsWith(`draft ${dataset.sentDraft}: `));
-    for (const key of sent) delete draftStore[key];
+  for (const mark of document.querySelectorAll("[data-sent-draft]")) {
+    // Going back shows a page again, and must not drop what has been written since.
+    if (draftStore.lastSent === mark.dataset.page) continue;
+    dropKeys(Object.keys(draftStore).filter((key) => key.startsWith(`draft ${mark.dataset.sentDraft}: `)));
+    draftStore.lastSent = mark.dataset.page;
   }
+  restoreDrafts();
+});
+
+// After Back, the browser shows a form as it was left, even though it has been sent.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  for (const { form } of draftFields(document)) form.reset();
   restoreDrafts();
 });

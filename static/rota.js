@@ -126,13 +126,14 @@ function restore() {
   const drawn = new Map(carried.length ? carriers(document).map((each) => [keyOf(each), each]) : []);
   for (const { element: old, ...was } of carried.splice(0)) {
     let element = drawn.get(was.key);
-    if (!element && old.matches("textarea") && old.value.trim()) rescue(old.value);
+    if (!element && old.matches("textarea") && old.value.trim() && !isErased(old)) rescue(old.value);
     if (!element) continue;
     if (old.validity?.badInput) {
       // A date that is half typed has no value to copy, so the field itself is kept.
       element.replaceWith(old);
       element = old;
     } else if (element.matches(FIELDS)) carryValue(old, element, was.checked);
+    if (element.matches("textarea")) element.style.height = old.style.height;
     if (element.matches("details")) element.open = old.open;
     if (was.error) carryError(was.error, element);
     if (was.focused) element.focus({ preventScroll: true });

@@ -8,10 +8,15 @@ import sqlalchemy as sa
 from portal.alerts.models import Incident, IncidentKind, Rule
 from portal.db import db
 from portal.desk import service_levels
-from portal.desk.inbox import set_aside
+from portal.desk.inbox import quarantine
 from portal.desk.inbox_models import MailState
-from portal.desk.queries import desk_address, tickets
+from portal.desk.models import Query, QueryState
+from portal.desk.queries import mailbox_health, tickets
+from portal.desk.service_levels import Target
 from portal.timetable.words import duration
+
+# Beyond this many, one incident stands for the rest, so that a backlog is not thousands of alerts.
+MAX_TARGET_INCIDENTS = 50
 
 # A key that tells the problem apart from others of its kind, a title, a detail and a path. None of
 # them holds a customer's words, because an alert outlives an erasure.
@@ -22,7 +27,7 @@ def current(now: datetime) -> Iterator[Incident]:
     for rule in db.session.scalars(sa.select(Rule).where(Rule.for_desk)).all():
         finders = {
             IncidentKind.DESK_WAIT: _long_wait(rule, now),
-            IncidentKind.DESK_TARGET: _targets(now),
+            IncidentKind.DESK_TARGET: _targets(rule, now),
             IncidentKind.DESK_EMAIL: _email(now),
         }
         for kind, problems in finders.items():
@@ -44,23 +49,60 @@ def _long_wait(rule: Rule, now: datetime) -> Iterator[_Problem]:
         yield "", "The desk's wait is too long", detail, "/desk"
 
 
-def _targets(now: datetime) -> Iterator[_Problem]:
-    """One incident lasts from the warning until the reply, so a missed target sends no second alert."""
-    for each in service_levels.at_risk(now):
-        verb = "has missed" if each.missed else "is about to miss"
-        left = duration(max(60, round(abs(each.seconds_left) / 60) * 60))
-        yield (
-            f"{each.number} {each.target}",
-            f"Ticket {each.number} {verb} its target for {each.target.words}",
-            f"It is over by about {left}."
-            if each.missed
-            else f"About {left} of open time is left.",
-            f"/desk/queries/{each.number}",
-        )
+def _open_targets(rule: Rule) -> dict[str, Incident]:
+    """Returns the rule's open incidents about targets, by the last part of their keys."""
+    found = sa.select(Incident).filter_by(
+        kind=IncidentKind.DESK_TARGET, rule_id=rule.id, closed_at=None
+    )
+    return {each.key.split(" ", 2)[2]: each for each in db.session.scalars(found)}
+
+
+def _targets(rule: Rule, now: datetime) -> Iterator[_Problem]:
+    """One incident lasts from the warning until the target is reached, so it alerts only once."""
+    already = _open_targets(rule)
+    at_risk = {f"{each.number} {each.target}": each for each in service_levels.at_risk(now)}
+    room = MAX_TARGET_INCIDENTS
+    for key, incident in already.items():
+        if key in at_risk or _is_paused(incident, now):
+            room -= 1
+            yield key, incident.title, incident.detail, incident.path
+    new = [key for key in at_risk if key not in already]
+    for key in new[:room]:
+        yield key, *_words_for(at_risk[key])
+    if len(new) > room:
+        title = f"Over {MAX_TARGET_INCIDENTS} of the desk's targets are at risk or missed"
+        yield "many", title, "The board lists the most urgent.", "/desk"
+
+
+def _words_for(pending: service_levels.PendingTarget) -> tuple[str, str, str]:
+    verb = "has missed" if pending.missed else "is about to miss"
+    left = duration(max(60, round(abs(pending.seconds_left) / 60) * 60))
+    return (
+        f"Ticket {pending.number} {verb} its target for {pending.target.words}",
+        f"It is over by about {left}." if pending.missed else f"About {left} of open time is left.",
+        f"/desk/queries/{pending.number}",
+    )
+
+
+def _is_paused(incident: Incident, now: datetime) -> bool:
+    """A resolution is still to come while the query's clock is stopped for its customer."""
+    query = _query_of(incident) if incident.key.endswith(Target.RESOLUTION) else None
+    return bool(query and (query.state is QueryState.AWAITING_CUSTOMER or query.later_start(now)))
+
+
+def _query_of(incident: Incident) -> Query | None:
+    number = incident.key.split()[2]
+    return db.session.get(Query, int(number)) if number.isdigit() else None
+
+
+def has_reached_its_target(incident: Incident) -> bool:
+    """A query that was cancelled, or closed as a duplicate, has not recovered."""
+    query = _query_of(incident)
+    return query is None or query.state is not QueryState.CANCELLED
 
 
 def _email(now: datetime) -> Iterator[_Problem]:
-    if problem := desk_address.mailbox_problem(now):
+    if problem := mailbox_health.problem(now):
         yield "mailbox", "The desk's mailbox cannot be read", problem, "/desk/inbox"
-    if set_aside.counts().get(MailState.HELD):
+    if quarantine.counts().get(MailState.HELD):
         yield "held", "Email to the desk is held", "A manager has to look at it.", "/desk/inbox"

@@ -58,6 +58,8 @@ def check(now: datetime) -> None:
 def _has_recovered(incident: Incident) -> bool:
     """A problem also disappears when its job is paused or its run is cancelled. That is no recovery."""
     job = incident.job
+    if incident.kind is IncidentKind.DESK_TARGET:
+        return desk_monitor.has_reached_its_target(incident)
     if incident.kind is IncidentKind.NO_SUCCESS:
         succeeded_at = job and status_of(job).succeeded_at
         return bool(succeeded_at and succeeded_at >= incident.opened_at)

@@ -14,6 +14,7 @@ from portal.alerts import rules
 from portal.calendars import editing as calendars
 from portal.cli import demo_close, demo_history
 from portal.db import db, settings, transaction
+from portal.desk import saved_replies
 from portal.desk import settings as desk
 from portal.desk.models import Topic
 from portal.desk.queries import tickets
@@ -159,6 +160,12 @@ def _fill_the_desk(users: dict[str, User], now: datetime) -> None:
     manager = users["manager"]
     # Long enough that the sample offers are still there when someone signs in to look.
     desk.change(manager, {"name": "Sample desk", "offer_minutes": 60}, now)
+    desk.change(manager, demo_history.TARGETS, now)
+    greeting = (
+        "Dear {{first_name}},\n\nThank you for writing. This is a sample reply.\n\n{{advisor}}"
+    )
+    reply = saved_replies.ReplyFields(title="Greeting", text=greeting, shared=True)
+    saved_replies.save(manager, None, reply, now)
     for name, minutes in (("Billing", 15), ("Accounts", 10)):
         desk.save_topic(manager, Topic(), desk.TopicFields(name=name, minutes=minutes), now)
     for name, (days, shift, pause) in ROTAS.items():

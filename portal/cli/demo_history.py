@@ -14,6 +14,7 @@ from portal.scheduler.runs.models import Attempt, Run, RunState, Trigger
 
 SAMPLE = "This is sample data, and did not happen."
 HOURS = 7 * 24
+TARGETS = {"first_reply_hours": 0.4, "resolution_hours": 4}
 QUERIES = [
     (
         "A charge that I do not recognise",
@@ -71,4 +72,7 @@ def add_queries(advisors: Sequence[User], now: datetime) -> None:
             held = Assignment(query=query, advisor=chance.choice(advisors), due_at=ended)
             held.offered_at, held.started_at, held.ended_at = started, started, ended
             held.state, held.rating = AssignmentState.RESOLVED, query.rating
+            query.advisor_id, query.first_replied_at = held.advisor.id, ended
+            query.clock_seconds = query.first_reply_seconds = (ended - posted).total_seconds()
+            query.first_reply_target, query.resolution_target = (h * 3600 for h in TARGETS.values())
             db.session.add(held)

@@ -9,8 +9,8 @@ from portal.db import settings
 from portal.desk import locking
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.forecast import estimates
-from portal.desk.inbox import imap_reader, set_aside
-from portal.desk.queries import bounces
+from portal.desk.inbox import imap_reader, quarantine
+from portal.desk.queries import bounces, reservations
 from portal.desk.queries.reminders import follow_up_silent_customers
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
@@ -29,7 +29,7 @@ def start_in_worker(loops: Loops, held: Callable[[datetime], bool]) -> None:
 
 def _follow_up_email() -> float | None:
     bounces.note_refused_mail(utcnow())
-    return 0 if set_aside.take_next_waiting(utcnow()) else None
+    return 0 if quarantine.take_next_waiting(utcnow()) else None
 
 
 def start_in_scheduler(loops: Loops) -> None:
@@ -42,3 +42,4 @@ def start_in_scheduler(loops: Loops) -> None:
 
     loops.start("estimates", estimate)
     loops.start("silent customers", lambda: follow_up_silent_customers(utcnow()), every=30)
+    loops.start("leavers", lambda: reservations.release_those_of_leavers(utcnow()), every=30)

@@ -6,7 +6,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, partial_index
+from portal.db import Model
 from portal.runtime.state_machine import enforce_moves
 
 
@@ -20,6 +20,7 @@ class MailState(StrEnum):
 
 
 _M = MailState
+NEEDS_ATTENTION = (_M.WAITING, _M.HELD)
 MOVES: dict[MailState, set[MailState]] = {
     _M.WAITING: {_M.TAKEN, _M.HELD, _M.DISMISSED, _M.ERASED},
     _M.HELD: {_M.TAKEN, _M.DISMISSED, _M.ERASED},
@@ -36,8 +37,8 @@ class IncomingMail(Model):
     __tablename__ = "incoming_mail"
     __table_args__ = (
         sa.Index(None, "state", "id"),
-        sa.Index(None, "sender", "received_at"),
-        partial_index("ix_incoming_mail_kept", "size", where="size IS NOT NULL"),
+        sa.Index(None, "sender"),
+        sa.Index(None, "author", "received_at"),
         {"sqlite_autoincrement": True},
     )
 
@@ -46,13 +47,19 @@ class IncomingMail(Model):
     received_at: Mapped[datetime]
     state: Mapped[MailState]
     query_number: Mapped[int | None] = mapped_column(index=True)
-    sender: Mapped[str | None]
+    sender: Mapped[str | None]  # where an answer would go
+    author: Mapped[str | None]  # a digest of its From, by which a flood is counted
     # These are kept only while the email is on no ticket.
     subject: Mapped[str | None]
     reason: Mapped[str | None]
-    raw: Mapped[bytes | None] = mapped_column(deferred=True)
     size: Mapped[int | None]  # of `raw`
     is_cut: Mapped[bool] = mapped_column(default=False)  # `raw` is only the start of the email
+    raw: Mapped[bytes | None] = mapped_column(deferred=True)
+
+    @property
+    def can_be_downloaded(self) -> bool:
+        """Only a held email can be. Any other can be read on its page, with its tokens removed."""
+        return self.state is MailState.HELD and bool(self.size)
 
     def drop_contents(self, state: MailState) -> None:
         self.state = state
@@ -74,7 +81,7 @@ class Mailbox(Model):
     # The rest is IMAP's. A UID means nothing outside one folder and one UIDVALIDITY.
     folder: Mapped[str | None]  # with its account and server
     began_at: Mapped[datetime | None]  # when Rota first read that folder
-    oldest_at: Mapped[datetime | None]  # the earliest arrival of any email that it has taken there
+    oldest_at: Mapped[datetime | None]  # the earliest arrival of any email that it has taken
     uid_validity: Mapped[int | None]
     backlog_end: Mapped[int] = mapped_column(
         default=0
@@ -92,3 +99,7 @@ class MailboxCopy(Model):
 
     uid: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     mail_id: Mapped[int] = mapped_column(sa.ForeignKey("incoming_mail.id"), index=True)
+
+    @classmethod
+    def of_erased(cls) -> sa.Select[int]:
+        return sa.select(cls.uid).join(IncomingMail).filter_by(state=MailState.ERASED)

@@ -233,8 +233,26 @@ class Query(Model):
         answers = (each.text for each in reversed(self.messages) if each.kind is MessageKind.ANSWER)
         return next(filter(None, answers), None)
 
+    @property
+    def merged_numbers(self) -> list[int]:
+        """The tickets that were merged into this one."""
+        return sorted({each.merged_from for each in self.messages if each.merged_from})
+
     def starts_later(self, now: datetime) -> bool:
         return self.not_before is not None and self.not_before > now
+
+    def is_snoozed(self, now: datetime) -> bool:
+        return self.snoozed and self.starts_later(now) and self.state is QueryState.WAITING
+
+    def later_start(self, now: datetime) -> datetime | None:
+        """Returns the start that the customer asked for, if it is still to come."""
+        return self.not_before if self.starts_later(now) and not self.snoozed else None
+
+    @classmethod
+    def waits_at(cls, now: datetime | sa.BindParameter[Any]) -> sa.ColumnElement[bool]:
+        """Matches the queries in line that are not put off until later."""
+        is_due = cls.not_before.is_(None) | (cls.not_before <= now)
+        return (cls.state == QueryState.WAITING) & is_due
 
     def reserved_for(self, now: datetime) -> User | None:
         lasts = self.reserved_until is not None and self.reserved_until > now

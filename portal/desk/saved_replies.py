@@ -19,7 +19,8 @@ from portal.timetable.words import listed
 MAX_REPLIES = 200  # shared, or of one advisor
 PLACEHOLDERS = ("name", "first_name", "ticket", "advisor")
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,40})\}\}")
-_TITLES = {"mr", "mrs", "ms", "miss", "mx", "dr", "prof"}
+_TITLES = {"mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir", "herr", "frau", "mme", "sr", "sra"}
+_SUFFIXES = {"jr", "sr", "ii", "iii", "phd", "md", "esq", "inc", "ltd", "llc", "gmbh", "plc"}
 
 
 def _name_in(match: re.Match[str]) -> str:
@@ -98,11 +99,19 @@ def delete(actor: User, reply: SavedReply, now: datetime) -> None:
 
 
 def first_name(name: str) -> str:
-    """A company's address book often has "Family, Given", and a customer may type a title."""
-    words = name.rpartition(",")[2].split() or name.split()
-    untitled = [word for word in words if word.lower().rstrip(".") not in _TITLES]
-    # With only a title and one name, that name is the family's.
-    return name if not untitled or (len(untitled) == 1 < len(words)) else untitled[0]
+    """Returns the whole name when in doubt. A company's address book often has "Family, Given"."""
+
+    def is_in(word: str, kind: set[str]) -> bool:
+        return word.lower().replace(".", "").strip() in kind
+
+    parts = [
+        part.split() for part in name.split(",") if part.strip() and not is_in(part, _SUFFIXES)
+    ]
+    if len(parts) == 2 and len(parts[0]) == 1:
+        parts = [parts[1] + parts[0]]
+    words = [word for word in parts[0] if not is_in(word, _TITLES)] if len(parts) == 1 else []
+    # A lone name after a title is the family's.
+    return words[0] if len(words) > 1 else name
 
 
 def filled_in(reply: SavedReply, query: Query, advisor: User) -> str:

@@ -93,7 +93,7 @@ def update_clock(query: Query, now: datetime) -> None:
     """Starts or stops the clock to suit the query. Call it after a change of state or start."""
     if query.clock_seconds is None:
         return
-    later = query.not_before if query.starts_later(now) and not query.snoozed else None
+    later = query.later_start(now)
     is_active = query.state in ACTIVE_STATES
     if is_active and not later and query.clock_from and query.clock_from <= now:
         return
@@ -116,7 +116,28 @@ def record_reply(query: Query, now: datetime) -> None:
         query.first_reply_target = _targets()[query.topic_id][Target.FIRST_REPLY]
 
 
-class Measured(NamedTuple):
+def merge_clocks(older: Query, newer: Query, now: datetime) -> None:
+    """Gives the older ticket the time that the customer has waited on either, and the first reply.
+
+    Call this before either changes state.
+    """
+    if older.clock_seconds is None:
+        older.first_replied_at = older.first_replied_at or newer.first_replied_at
+        return
+    open_time = OpenTime(older.posted_at, now)
+    ours, theirs = _elapsed(older, now), _elapsed(newer, now)
+    is_running = older.clock_from is not None and older.clock_from <= now
+    # Clocks that ran side by side count once.
+    total = max(ours, theirs) if is_running else ours + theirs
+    older.clock_seconds += max(0, min(total, open_time.between(older.posted_at, now)) - ours)
+    if newer.first_replied_at and not older.first_replied_at:
+        until_reply = open_time.between(older.posted_at, newer.first_replied_at)
+        record_reply(older, now)
+        older.first_replied_at = newer.first_replied_at
+        older.first_reply_seconds = min(until_reply, older.first_reply_seconds or 0)
+
+
+class ClockRow(NamedTuple):
     """The columns of a query that its results follow from."""
 
     number: int
@@ -131,11 +152,11 @@ class Measured(NamedTuple):
     resolution_target: float | None
 
 
-def measured(*where: sa.ColumnElement[bool]) -> Iterator[Measured]:
+def clock_rows(*where: sa.ColumnElement[bool]) -> Iterator[ClockRow]:
     """Yields the matching queries, at a fraction of the cost of loading each."""
-    columns = sa.select(*(getattr(Query, name) for name in Measured._fields))
+    columns = sa.select(*(getattr(Query, name) for name in ClockRow._fields))
     found = db.session.execute(columns.where(Query.clock_seconds.is_not(None), *where))
-    return map(Measured._make, found)
+    return map(ClockRow._make, found)
 
 
 class Result(NamedTuple):
@@ -154,7 +175,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingTarget:
     """A target that an open query has not reached yet."""
 
     number: int
@@ -168,7 +189,7 @@ class Pending:
         return self.seconds_left < 0
 
 
-class Meter:
+class Calculator:
     """Measures many queries at the moment `now`, with one reading of the hours and the targets."""
 
     def __init__(self, now: datetime, since: datetime | None = None) -> None:
@@ -178,9 +199,9 @@ class Meter:
         self._now, self._targets, self._open = now, _targets(), OpenTime(start, now + _AHEAD)
         self._warning = settings.current().warning_minutes * 60
 
-    def results(self, query: Query | Measured) -> dict[Target, Result]:
-        """Returns nothing for a query that is not measured, or that was merged into another."""
-        if query.clock_seconds is None or query.merged_into:
+    def results(self, query: Query | ClockRow) -> dict[Target, Result]:
+        """A ticket that was merged into another keeps only a first reply that it had missed."""
+        if query.clock_seconds is None:
             return {}
         running = self._open.between(query.clock_from, self._now) if query.clock_from else 0
         so_far, is_closed = query.clock_seconds + running, query.state in CLOSED_STATES
@@ -189,10 +210,12 @@ class Meter:
         first_reply = Result(so_far, targets[Target.FIRST_REPLY], False)
         if query.first_reply_seconds is not None:
             first_reply = Result(query.first_reply_seconds, query.first_reply_target, True)
+        if query.merged_into:
+            return {Target.FIRST_REPLY: first_reply} if first_reply.met is False else {}
         resolution = Result(so_far, targets[Target.RESOLUTION], query.state is QueryState.RESOLVED)
         return {Target.FIRST_REPLY: first_reply, Target.RESOLUTION: resolution}
 
-    def pending(self, query: Query | Measured) -> Iterator[Pending]:
+    def pending(self, query: Query | ClockRow) -> Iterator[PendingTarget]:
         """Yields the targets that the query's clock is running towards, or has run past."""
         if not query.clock_from or query.clock_from > self._now:
             return
@@ -203,24 +226,24 @@ class Meter:
             due_at = self._open.after(self._now, left) if left >= 0 else None
             # A target that is shorter than the warning must not be close from the start.
             is_close = left <= min(self._warning, result.target / 2)
-            yield Pending(query.number, target, left, due_at, is_close)
+            yield PendingTarget(query.number, target, left, due_at, is_close)
 
 
 def has_targets() -> bool:
     return any(seconds for each in _targets().values() for seconds in each.values())
 
 
-def next_target(query: Query, now: datetime) -> Pending | None:
+def next_target(query: Query, now: datetime) -> PendingTarget | None:
     if not query.clock_from or not has_targets():
         return None
-    pending = Meter(now, query.clock_from).pending(query)
+    pending = Calculator(now, query.clock_from).pending(query)
     return min(pending, key=lambda each: each.seconds_left, default=None)
 
 
-def at_risk(now: datetime) -> list[Pending]:
+def at_risk(now: datetime) -> list[PendingTarget]:
     """Returns the targets that need attention. Those that can still be met come first."""
     if not has_targets():
         return []
-    meter, rows = Meter(now), measured(Query.state.in_(ACTIVE_STATES))
-    found = [each for row in rows for each in meter.pending(row) if each.is_close]
+    calculator, rows = Calculator(now), clock_rows(Query.state.in_(ACTIVE_STATES))
+    found = [each for row in rows for each in calculator.pending(row) if each.is_close]
     return sorted(found, key=lambda each: (each.missed, each.seconds_left, each.number))

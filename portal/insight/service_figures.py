@@ -7,7 +7,7 @@ from statistics import median_low
 from portal.clock import utcnow
 from portal.desk import service_levels
 from portal.desk.models import Query
-from portal.desk.service_levels import Measured, Result, Target
+from portal.desk.service_levels import ClockRow, Result, Target
 from portal.insight.figures import Cell, Rows, Scope, per_cent
 from portal.insight.subjects import NO_TOPIC
 
@@ -27,12 +27,12 @@ def _cells(results: list[Result]) -> list[Cell]:
     return [median, verdicts.count(False), per_cent(sum(verdicts), len(verdicts))]
 
 
-def _rows(scope: Scope, key_of: Callable[[Measured], str | None]) -> Rows:
-    meter = service_levels.Meter(utcnow())
+def _rows(scope: Scope, key_of: Callable[[ClockRow], str | None]) -> Rows:
+    calculator = service_levels.Calculator(utcnow())
     groups: dict[str, dict[Target, list[Result]]] = defaultdict(lambda: defaultdict(list))
-    for query in service_levels.measured(*scope.covers(Query.posted_at, Query.since)):
+    for query in service_levels.clock_rows(*scope.covers(Query.posted_at, Query.since)):
         if key := key_of(query):
-            for target, result in meter.results(query).items():
+            for target, result in calculator.results(query).items():
                 groups[key][target].append(result)
     return [
         [key, *(cell for target in Target for cell in _cells(groups[key][target]))]

@@ -173,18 +173,22 @@ def _delete_versions(cutoff: datetime) -> int:
     return len(found)
 
 
-def _dismiss_ignored_email(cutoff: datetime) -> int:
-    old = (IncomingMail.state == MailState.IGNORED) & (IncomingMail.received_at < cutoff)
-    if not (ids := list(db.session.scalars(sa.select(IncomingMail.id).where(old).limit(BATCH)))):
+def _forget_unwanted_email(cutoff: datetime) -> int:
+    """Its digest stays, and so does its ticket's number, by which an erasure finds the original."""
+    old = (IncomingMail.received_at < cutoff) & (
+        (IncomingMail.state == MailState.IGNORED)
+        | ((IncomingMail.state == MailState.DISMISSED) & IncomingMail.author.is_not(None))
+    )
+    found = sa.select(IncomingMail).where(old).limit(BATCH)
+    if not db.session.scalar(found):
         return 0
     with transaction():
         lock("desk")
-        for record in db.session.scalars(
-            sa.select(IncomingMail).where(IncomingMail.id.in_(ids), old)
-        ):
+        records = db.session.scalars(found).all()
+        for record in records:
             record.drop_contents(MailState.DISMISSED)
-            record.sender = record.sender if record.query_number else None
-    return len(ids)
+            record.sender = record.author = None
+    return len(records)
 
 
 def _delete_queries(cutoff: datetime) -> int:
@@ -207,7 +211,9 @@ def _delete_queries(cutoff: datetime) -> int:
         db.session.execute(sa.delete(Query).where(Query.number.in_(merged)))
         # An email's digest stays, so that it is not taken again. The mailbox is not touched.
         its_email = sa.update(IncomingMail).where(IncomingMail.query_number.in_(still))
-        db.session.execute(its_email.where(IncomingMail.size.is_(None)).values(sender=None))
+        db.session.execute(
+            its_email.where(IncomingMail.size.is_(None)).values(sender=None, author=None)
+        )
         db.session.execute(its_email.values(query_number=None))
 
     return delete_batch(Query.number, *old, before_delete=delete_children)
@@ -235,7 +241,7 @@ def clean_up(now: datetime) -> int:
     )
     done_with = OutgoingMessage.state.in_([DeliveryState.SENT, DeliveryState.FAILED]) & ~to_replay
     deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)
-    deleted += _dismiss_ignored_email(month_ago)
+    deleted += _forget_unwanted_email(month_ago)
     deleted += delete_batch(Delivery.id, deliveries.has_expired(now))
     over = (Task.next_try_at.is_(None), Task.created_at < month_ago)
     return deleted + delete_batch(Task.id, *over, before_delete=_detach_from_tasks)

@@ -21,8 +21,10 @@ def _anchor(match: re.Match[str]) -> Markup:
         return _ANCHOR.format(f"mailto:{match[0]}", match[0])
     # The sentence's own punctuation is not part of the address.
     address = match[0].rstrip(_PUNCTUATION)
-    if address.endswith((")", "]")) and "(" not in address and "[" not in address:
-        address = address.rstrip(f")]{_PUNCTUATION}")
+    for opening, closing in (("(", ")"), ("[", "]")):
+        unmatched = address.count(closing) - address.count(opening)
+        at_the_end = len(address) - len(address.rstrip(closing))
+        address = address[: len(address) - max(0, min(unmatched, at_the_end))].rstrip(_PUNCTUATION)
     scheme = "https://" if address.lower().startswith("www.") else ""
     return _ANCHOR.format(scheme + address, address) + match[0][len(address) :]
 

@@ -36,15 +36,52 @@ def test_an_erasure_clears_the_pages_that_are_open(site, manager, visit):
     query = make.query(utcnow(), subject="My debts", body="They are large")
     staff = visit(f"{site.url}/desk/queries/{query.number}", "manager")
     expect(staff.get_by_text("They are large")).to_be_visible()
+    staff.get_by_label("Private note. The").fill("And growing")
     customer = visit(f"{site.url}/ticket/{query.key}")
     customer.get_by_label("Add a message").fill("And growing")
+    make.presence(manager, "on", utcnow())
+    holders(utcnow())
+    start(query, utcnow())
+    work = visit(f"{site.url}/work", "manager")
+    work.get_by_label("Reply to").fill("And growing")
 
     erasure.erase(manager, query, erasure.Erasure(), utcnow())
     expect(customer.get_by_text("There is no ticket at this link")).to_be_visible()
     expect(staff.get_by_role("heading", name="Erased on request")).to_be_visible()
-    for page in (customer, staff):
+    expect(work.get_by_text("Nothing for you just now")).to_be_visible()
+    staff.wait_for_load_state()
+    expect(work.locator("textarea")).to_have_count(0)
+    for page in (customer, staff, work):
         kept = page.content() + page.evaluate("JSON.stringify(sessionStorage)")
         assert not any(words in kept for words in ("My debts", "They are large", "And growing"))
+
+
+def test_a_draft_is_kept_until_it_is_sent_and_no_longer(site, manager, visit):
+    make.presence(manager, "on", utcnow())
+    query = make.query(utcnow())
+    holders(utcnow())
+    start(query, utcnow())
+    page = visit(f"{site.url}/work", "manager")
+    reply = page.get_by_label("Reply to")
+    reply.fill("First.")
+    file = {"name": "refund.pdf", "mimeType": "application/pdf", "buffer": b"%PDF"}
+    page.locator(".composer-reply").get_by_label("Attach files").set_input_files([file])
+    page.get_by_role("button", name="10 more minutes").click()
+    expect(page.get_by_text("No longer attached")).to_contain_text("refund.pdf")
+    reply.fill("First. Second.")
+    page.reload()
+    expect(reply).to_have_value("First. Second.")
+
+    page.get_by_role("button", name="Reply", exact=True).click()
+    expect(page.locator(".entry-reply")).to_contain_text("First. Second.")
+    expect(reply).to_have_value("")
+    expect(page.get_by_text("No longer attached")).to_have_count(0)
+    reply.fill("Never sent")
+    tickets.cancel(query, utcnow())
+    page.goto(f"{site.url}/work")
+    expect(page.get_by_text("Never sent")).to_be_visible()
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_text("Never sent")).to_have_count(0)
 
 
 def test_a_refresh_keeps_a_transfer_target_whose_state_changes(site, manager, visit):

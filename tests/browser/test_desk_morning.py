@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from portal.clock import utcnow
+from tests.support import make
 from tests.support.email import bounce_of, reply_to, write
 from tests.support.http import WebServer
 from tests.support.waiting import until
@@ -133,6 +134,20 @@ def test_a_morning(cluster, dovecot, smtp_server, visit):
     sees(colleague, "Kept for me")
     manager.get_by_role("link", name="Board").click()
     expect(manager.get_by_role("region", name="For later")).to_contain_text("Snoozed until")
+
+    # A query from last night is past its target. The manager keeps it for an advisor who is away.
+    for page in (advisor, colleague):
+        press(page, "Step away")
+        sees(page, "You are away")
+    with cluster.inside():
+        make.query(utcnow() - timedelta(hours=2), subject="From last night")
+    at_risk = manager.get_by_role("region", name="Targets at risk")
+    sees(manager, "missed")
+    at_risk.get_by_role("link", name="From last night").click()
+    manager.get_by_label("To an advisor").select_option(label="first (away)")
+    press(manager, "Reassign")
+    sees(manager, "It is reserved for first until")
+    sees(advisor, "Waits for you until")
     manager.goto(f"{cluster.url}/insight/desk")
     sees(manager, "Service levels by advisor")
 

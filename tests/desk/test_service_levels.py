@@ -8,13 +8,13 @@ import pytest
 import sqlalchemy as sa
 import time_machine
 
-from portal.alerts import monitors
+from portal.alerts import desk_monitor, monitors
 from portal.alerts.models import Incident
 from portal.calendars import editing as calendars
 from portal.db import db
 from portal.desk import service_levels, settings
 from portal.desk.queries import advisor_actions, later_starts, tickets
-from portal.desk.service_levels import Meter, OpenTime
+from portal.desk.service_levels import Calculator, OpenTime
 from portal.insight import background_loops, service_figures
 from portal.insight.figures import Scope
 from portal.tasks.runner import work_on_next
@@ -34,7 +34,7 @@ def targets(manager):
 
 def results(query, now):
     """The hours taken and the verdict, for the first reply and then for the resolution."""
-    return [(each.seconds / HOUR, each.met) for each in Meter(now).results(query).values()]
+    return [(each.seconds / HOUR, each.met) for each in Calculator(now).results(query).values()]
 
 
 def ask(query, now):
@@ -130,6 +130,26 @@ def test_the_board_and_the_alert_warn_before_a_target_is_missed(api):
     assert seen_at(at(days=1, hours=11)) == ([], [])
 
 
+def test_a_missed_resolution_alerts_once_and_a_backlog_is_one_more_alert(api, monkeypatch):
+    monkeypatch.setattr(desk_monitor, "MAX_TARGET_INCIDENTS", 1)
+    api("POST", "/alerts/rules", {"events": ["desk_target"], "target": "m@example.com"})
+    ask(query := make.query(at(hours=9)), at(hours=9))
+    for day in (1, 3):
+        tickets.add_message(query, tickets.CustomerMessage(text="Here"), at(days=day))
+        monitors.check(at(days=day + 1, hours=12))
+        ask(query, at(days=day + 1, hours=12))
+        monitors.check(at(days=day + 1, hours=12))
+    for _ in range(3):
+        make.query(at(days=7))
+    monitors.check(at(days=9))
+    assert db.session.execute(
+        sa.select(Incident.title, Incident.closed_at).order_by(Incident.id)
+    ).all() == [
+        (f"Ticket {query.number} has missed its target for resolution", None),
+        ("Over 1 of the desk's targets are at risk or missed", None),
+    ]
+
+
 def test_figures_and_both_exports_count_an_open_query_that_has_missed(api):
     quick, _ = make.query(at(hours=9)), make.query(at(hours=9))
     resolve(quick, at(hours=10))
@@ -156,7 +176,11 @@ def test_figures_and_both_exports_count_an_open_query_that_has_missed(api):
 def test_each_settings_page_leaves_the_others_settings_alone(manager, browse_as):
     staff = browse_as(manager)
     text_after(staff, "/desk/public-page", {"colour": "0A7"})
-    text_after(staff, "/desk/service-levels", {"open_sat": "9am-1pm", "first_reply_hours": "0.5"})
+    text_after(
+        staff,
+        "/desk/service-levels",
+        {"open_sat": "9am-1pm", "open_sun": "Closed", "first_reply_hours": "30 min"},
+    )
     text_after(staff, "/desk/settings", {"name": "Advice"})
     saved = settings.current()
     assert (saved.colour, saved.first_reply_hours, saved.resolution_hours) == ("#00aa77", 0.5, None)

@@ -61,4 +61,4 @@ def test_no_other_module_of_the_desk_sets_a_state():
         and isinstance(node.ctx, ast.Store)
     }
     # The others set the state of an email, whose moves its model enforces.
-    assert setters == {"transitions.py", "inbox_models.py", "intake.py", "set_aside.py"}
+    assert setters == {"transitions.py", "inbox_models.py", "intake.py", "quarantine.py"}

@@ -34,6 +34,11 @@ def store_as_released(answers):
             insert("queries", number=number, rating=number, **about)
             for state in ("handed_back", *["resolved"] * count):
                 insert("assignments", query_number=number, advisor_id=1, state=state, ended_at=THEN)
+        connection.execute(
+            sa.text("UPDATE assignments SET started_at = ended_at WHERE query_number = 1")
+        )
+        connection.execute(sa.text("UPDATE queries SET state = 'waiting' WHERE number = 2"))
+        insert("query_messages", query_number=1, voice="answer")
 
 
 def test_stored_ratings_stay_and_no_stored_address_is_trusted(
@@ -53,5 +58,8 @@ def test_stored_ratings_stay_and_no_stored_address_is_trusted(
         assert addresses.linked_queries(queries[0]) == []
         ratings = db.session.scalars(sa.select(Assignment.rating).order_by(Assignment.id)).all()
         assert ratings == [None, 1, None, None, None]
+        # Only the query that has had no reply can be measured from its start.
+        assert [(each.advisor_id, each.clock_from) for each in queries] == [(1, None), (None, T0)]
+        assert (queries[0].first_replied_at, queries[0].link_trusted) == (T0, False)
         db.session.remove()
         db.engine.dispose()

@@ -130,6 +130,9 @@ class Mailbox:
             for raw in emails:
                 client.append(folder, raw, **options)
 
+    def files(self):
+        return (self.server.folder / "mail" / self.user).glob("*/*,S=*")
+
     def count(self, criterion="ALL", folder="INBOX"):
         with self.opened() as client:
             client.select_folder(folder)

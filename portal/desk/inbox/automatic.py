@@ -49,7 +49,7 @@ def _status_fields(message: Message, name: str) -> list[str]:
     ]
 
 
-def _delivery_report(message: Message, subject: str) -> Automatic | None:
+def delivery_report(message: Message, subject: str) -> Automatic | None:
     if actions := {action.lower() for action in _status_fields(message, "Action")}:
         if actions <= {"delivered", "relayed", "expanded"}:
             return Automatic.REPLY
@@ -58,7 +58,8 @@ def _delivery_report(message: Message, subject: str) -> Automatic | None:
     has_no_return_path = _header(message, "Return-Path") in ("<>", "<mailer-daemon>")
     daemon = _DAEMON.search(_header(message, "From"))
     is_server = daemon and (daemon[1].startswith("mailer") or has_no_return_path)
-    if is_server or message["X-Failed-Recipients"] or subject.startswith("Undeliverable:"):
+    is_from_exchange = (daemon or has_no_return_path) and subject.startswith("Undeliverable:")
+    if is_server or is_from_exchange or message["X-Failed-Recipients"]:
         return Automatic.DELAY if _DELAY_SUBJECT.search(subject) else Automatic.BOUNCE
     return None
 
@@ -69,9 +70,11 @@ def kind_of(
     """`sender` is where an answer would go."""
     if reply_tokens.OWN_MESSAGE_ID.match(_header(message, "Message-ID")):
         return Automatic.OWN
-    if report := _delivery_report(message, subject):
+    if report := delivery_report(message, subject):
         return report
-    if sender in own_addresses:
+    # Some mail services replace the Message-ID. All of Rota's email has Auto-Submitted, and staff
+    # who answer from the mailbox itself reply to something.
+    if sender in own_addresses and ("Auto-Submitted" in message or "In-Reply-To" in message):
         return Automatic.OWN
     precedence = _header(message, "Precedence") or _header(message, "X-Precedence")
     if (

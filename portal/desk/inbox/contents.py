@@ -9,6 +9,7 @@ from portal.desk.inbox import html_text, mime
 from portal.desk.queries import attachments
 from portal.desk.queries.attachments import File
 
+_MAX_TAGS = 30_000  # laying out this many takes about a second
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 
 
@@ -17,6 +18,7 @@ class Contents:
     texts: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     embedded: list[File] = field(default_factory=list)  # images within the text, such as a logo
+    tags: int = 0  # in all of its HTML so far
 
     @property
     def text(self) -> str:
@@ -39,7 +41,7 @@ def _collect(part: Message, found: Contents, wants_text: bool) -> None:
             _collect(child, found, wants_text and (not is_choice or child is chosen))
     elif _is_text(part):
         if wants_text:
-            found.texts.append(_text_of(part))
+            found.texts.append(_text_of(part, found))
     elif part.get_content_type() not in _SIGNATURES:
         _add_file(part, found)
 
@@ -52,10 +54,17 @@ def _is_text(part: Message) -> bool:
     return is_readable and not is_attached and not part.is_multipart()
 
 
+def _rank(part: Message) -> int:
+    if part.get_content_type() != "text/plain":
+        return 1
+    data = mime.payload_of(part)
+    return 2 if len(data) < 300 and re.search(rb"(?i)\bhtml\b", data) else 0
+
+
 def _best_version(versions: list[Message]) -> Message | None:
-    """Returns the plain version, unless that is empty."""
+    """Returns the plain version, unless that is empty or only says to read the HTML."""
     filled = [
-        (part.get_content_type() != "text/plain", index)
+        (_rank(part), index)
         for index, version in enumerate(versions)
         for part in mime.own_parts(version)
         if _is_text(part) and mime.payload_of(part).strip()
@@ -63,10 +72,11 @@ def _best_version(versions: list[Message]) -> Message | None:
     return versions[min(filled)[1]] if filled else None
 
 
-def _text_of(part: Message) -> str:
+def _text_of(part: Message, found: Contents) -> str:
     text = mime.text_of(part)
     if part.get_content_type() == "text/html":
-        return html_text.to_text(text)
+        found.tags += text.count("<")
+        return html_text.to_text(text) if found.tags <= _MAX_TAGS else html_text.without_tags(text)
     if str(part.get_param("format")).lower() == "flowed":
         return _unflowed(text, str(part.get_param("delsp")).lower() == "yes")
     return text

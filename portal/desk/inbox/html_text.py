@@ -1,15 +1,13 @@
 """Turns an email's HTML into text, with quoted passages marked by ">" as in plain email."""
 
 import re
+from html import unescape
 
 from inscriptis.css_profiles import CSS_PROFILES
 from inscriptis.html_engine import Inscriptis
 from inscriptis.model.config import ParserConfig
 from lxml import etree, html
 
-from portal.errors import Invalid
-
-MAX_LENGTH = 2_000_000
 _QUOTE_BEGINS, _QUOTE_ENDS = "\ue000", "\ue001"  # characters for private use
 _DEEPEST_QUOTE = 5
 # inscriptis pads a table's cells and indents its lists, which can make a small text enormous.
@@ -44,19 +42,30 @@ def _line(text: str) -> html.HtmlElement:
     return element
 
 
+def without_tags(markup: str) -> str:
+    """A rough and quick reading, for HTML that is too large or too broken to lay out."""
+    lines = re.sub(r"<(?:br|p|div|tr|li)\b[^<>]*>", "\n", markup, flags=re.IGNORECASE)
+    return re.sub(r"\n{3,}", "\n\n", unescape(re.sub(r"<[^<>]*>", "", lines)))
+
+
 def to_text(markup: str) -> str:
     """Nothing that the HTML refers to is fetched, and text that it hides is shown."""
-    # Some programs put whole images in the HTML. lxml refuses control characters.
+    try:
+        return _laid_out(markup)
+    except ValueError:
+        return without_tags(markup)
+
+
+def _laid_out(markup: str) -> str:
+    # Some programs put whole images in the HTML.
     markup = re.sub(r"data:[\w/+.-]{1,50};base64,[\w+/=\s]+", "", markup)
-    markup = re.sub(f"[\0-\x08\x0b-\x1f\ufffe\uffff{_QUOTE_BEGINS}{_QUOTE_ENDS}]", "", markup)
-    if len(markup) > MAX_LENGTH:
-        raise Invalid(f"Its HTML is longer than {MAX_LENGTH:,} characters.")
+    markup = re.sub(f"[{_QUOTE_BEGINS}{_QUOTE_ENDS}]", "", markup)
     # A reply often encloses a whole document, and lxml would stop reading at the end of that.
     markup = re.sub(r"</(?:html|body)\s{0,9}>", "", markup, flags=re.IGNORECASE)
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     root = etree.fromstring(f"<html><body>{markup}".encode(), parser)
     if any(error.level_name == "FATAL" for error in parser.error_log):
-        raise Invalid("Its HTML is nested too deeply to read.")
+        raise ValueError("lxml has stopped before the end, as it does when tags are nested deeply.")
     for element in list(root.iter()):
         _simplify(element)
     lines, depth = [], 0

@@ -8,7 +8,7 @@ there before Rota first looked, so people can open the mailbox too.
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -21,8 +21,8 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.desk import locking
 from portal.desk.inbox import imap_connection, intake, parsing
-from portal.desk.inbox.parsing import Email
-from portal.desk.inbox_models import IncomingMail, Mailbox, MailboxCopy, MailState
+from portal.desk.inbox.parsing import ParsedEmail
+from portal.desk.inbox_models import Mailbox, MailboxCopy
 from portal.errors import Refusal
 from portal.network import egress
 from portal.runtime import encryption, leases
@@ -42,7 +42,8 @@ class Reader:
     def __init__(self) -> None:
         self._client: IMAPClient | None = None
         self._failures = 0
-        self._refused = Counter[tuple[int, int]]()  # failed fetches, by UIDVALIDITY and UID
+        self._undeletable: set[int] = set()
+        self._tries = Counter[tuple[int, int]]()  # failed fetches, by UIDVALIDITY and UID
 
     def step(self) -> float:
         """Takes the email that has come, and returns the seconds until it should be called again."""
@@ -75,7 +76,7 @@ class Reader:
         validity, is_empty = status[b"UIDVALIDITY"], not status[b"EXISTS"]
         end = status.get(b"UIDNEXT") or 1 + max(client.search("ALL"), default=0)
         mailbox = _position(validity, end, utcnow())
-        _delete_erased(client, validity)
+        self._undeletable.update(_delete_erased(client, validity, self._undeletable))
         if is_empty or (first := mailbox.next_uid) >= end:
             return False
         # "n:*" always matches the last email, even if its UID is below n.
@@ -109,23 +110,19 @@ class Reader:
             with suppress(IMAPClientError):  # the folder may be read-only
                 client.add_flags([uid], [SEEN], silent=True)
 
-    def _fetch(self, client: IMAPClient, validity: int, uid: int) -> Email | None:
+    def _fetch(self, client: IMAPClient, validity: int, uid: int) -> ParsedEmail | None:
         """Returns None if the email has been deleted meanwhile."""
-        try:
-            found = client.fetch([uid], [f"BODY.PEEK[]<0.{parsing.MAX_BYTES + 1}>"]).get(uid, {})
-            raw = found.get(b"BODY[]<0>", found.get(b"BODY[]"))
-            if raw is None and client.search(["UID", uid]):
-                raise IMAPClientError("The server sent no text for an email.")
-        except IMAPClientAbortError:
-            raise
-        except IMAPClientError:
-            self._refused[validity, uid] += 1
-            if self._refused[validity, uid] < FETCH_TRIES:
-                raise
+        if self._tries[validity, uid] >= FETCH_TRIES:
             # One email that the server cannot give out must not hold up those after it.
             where = f"UID {uid} in {imap_connection.description()}"
             problem = f"The server would not give it out. Look for {where}, which is left unread."
-            return Email(b"", False, encryption.digest(f"{where} {validity}"), problem)
+            return ParsedEmail(b"", False, encryption.digest(f"{where} {validity}"), problem)
+        self._tries[validity, uid] += 1  # a server may refuse it, hang up, or never answer
+        found = client.fetch([uid], [f"BODY.PEEK[]<0.{parsing.MAX_BYTES + 1}>"]).get(uid, {})
+        raw = found.get(b"BODY[]<0>", found.get(b"BODY[]"))
+        if raw is None and client.search(["UID", uid]):
+            raise IMAPClientError("The server sent no text for an email.")
+        del self._tries[validity, uid]
         return None if raw is None else parsing.read(raw)
 
 
@@ -139,7 +136,7 @@ def _position(validity: int, end: int, now: datetime) -> Mailbox:
         mailbox = intake.mailbox()
         if (mailbox.folder, mailbox.uid_validity) != (folder, validity):
             if mailbox.folder != folder:
-                mailbox.folder, mailbox.began_at, mailbox.oldest_at = folder, now, None
+                mailbox.folder, mailbox.began_at = folder, now
             mailbox.uid_validity, mailbox.backlog_end, mailbox.next_uid = validity, end, 1
             db.session.execute(sa.delete(MailboxCopy))
     return mailbox
@@ -157,24 +154,30 @@ def _advancing(validity: int, uid: int) -> Iterator[Mailbox | None]:
             yield None
 
 
-def _delete_erased(client: IMAPClient, validity: int) -> None:
+def _delete_erased(client: IMAPClient, validity: int, skip: Collection[int]) -> list[int]:
+    """Returns the UIDs that the server would not delete. They are tried again after a restart."""
     is_current = sa.exists().where(
         Mailbox.uid_validity == validity, Mailbox.folder == imap_connection.description()
     )
-    erased = sa.select(MailboxCopy.uid).join(IncomingMail).filter_by(state=MailState.ERASED)
+    erased = MailboxCopy.of_erased().where(MailboxCopy.uid.not_in(skip))
     if not (uids := list(db.session.scalars(erased.where(is_current).limit(BATCH)))):
-        return
+        return []
     try:
         client.delete_messages(uids, silent=True)
         # A plain EXPUNGE would also remove whatever a person has marked as deleted.
         if client.has_capability("UIDPLUS"):
             client.uid_expunge(uids)
+        # A read-only folder may accept the commands, and do nothing.
+        if client.search(["UID", ",".join(map(str, uids)), "UNDELETED"]):
+            raise IMAPClientError("The server did not delete it.")
     except IMAPClientAbortError:
         raise
     except IMAPClientError as error:
         log.error("Erased email is still in the mailbox, as UIDs %s: %s", uids, error)
+        return uids
     with transaction():
         db.session.execute(sa.delete(MailboxCopy).where(MailboxCopy.uid.in_(uids), is_current))
+    return []
 
 
 def _record_check(problem: str | None, now: datetime) -> None:

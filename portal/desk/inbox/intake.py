@@ -5,6 +5,7 @@ taken once, however often and by whichever way it arrives.
 """
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -12,8 +13,8 @@ from portal.db import db
 from portal.desk import locking, transitions
 from portal.desk.inbox import parsing
 from portal.desk.inbox.automatic import Automatic
-from portal.desk.inbox.parsing import Email
-from portal.desk.inbox_models import IncomingMail, Mailbox, MailState
+from portal.desk.inbox.parsing import ParsedEmail
+from portal.desk.inbox_models import NEEDS_ATTENTION, IncomingMail, Mailbox, MailState
 from portal.desk.models import MessageKind, Query
 from portal.desk.queries import addresses, attachments, bounces, emails, line_limit, tickets
 from portal.desk.queries.attachments import MB
@@ -24,11 +25,28 @@ from portal.isolation import isolated
 MAX_NEW_QUERIES, WITHIN = 20, timedelta(minutes=10)
 # Beyond this, email that cannot be taken stays with the mail server, and does not fill the disk.
 MAX_KEPT_BYTES = 2000 * MB
+# Automatic email has a store of its own, so that newsletters cannot keep real email out.
+MAX_IGNORED_BYTES = 500 * MB
 
 _NO_TEXT = "(no text)"
-_LINE_IS_FULL = "The line is full. It joins the line by itself when there is room."
 # These may hold another person's private link, so their text is not kept for a manager to read.
 _NOT_KEPT = (Automatic.OWN, Automatic.BOUNCE, Automatic.DELAY)
+
+
+class _Outcome(NamedTuple):
+    state: MailState
+    reason: str = ""  # for the manager
+    notice: str | None = None  # for the sender
+
+
+_WAITS = _Outcome(
+    MailState.WAITING,
+    "The line is full. It joins the line by itself when there is room.",
+    "We have your email. Our line is full just now, so it will join as soon as there is room.",
+)
+_HELD_NOTICE = (
+    "We have your email, but could not add it to a ticket. A member of staff will look at it."
+)
 
 
 class StoreIsFull(Exception):
@@ -42,62 +60,72 @@ def mailbox() -> Mailbox:
     return row
 
 
-def record_of(email: Email) -> IncomingMail | None:
+def record_of(email: ParsedEmail) -> IncomingMail | None:
     return db.session.scalar(sa.select(IncomingMail).filter_by(digest=email.digest))
 
 
-def receive(email: Email, now: datetime) -> tuple[IncomingMail, bool]:
+def receive(email: ParsedEmail, now: datetime) -> tuple[IncomingMail, bool]:
     """Returns the email's record, and whether the email is new to the desk."""
     with locking.changing_desk():
         if known := record_of(email):
             return known, False
         mailbox()
-        record = IncomingMail(digest=email.digest, received_at=now, sender=email.sender)
+        record = IncomingMail(
+            digest=email.digest, received_at=now, sender=email.sender, author=email.author
+        )
         failures: list[str] = []
         with isolated(failures.append):
             outcome = _decide(email, record, now)
-        record.state, reason = (MailState.HELD, failures[0]) if failures else outcome
-        if record.state is not MailState.TAKEN:
-            _set_aside(email, record, reason, now)
+        if failures:
+            outcome = _Outcome(
+                MailState.HELD, failures[0], None if email.automatic else _HELD_NOTICE
+            )
+        record.state = outcome.state
+        if outcome.state is not MailState.TAKEN:
+            _set_aside(email, record, outcome, now)
         db.session.add(record)
         db.session.flush()
     return record, True
 
 
-def _decide(email: Email, record: IncomingMail, now: datetime) -> tuple[MailState, str]:
+def _decide(email: ParsedEmail, record: IncomingMail, now: datetime) -> _Outcome:
     query = ticket_for(email)
     record.query_number = query.number if query else None
+    if query and email.automatic in (Automatic.LIST, Automatic.SPAM):
+        # Only someone who had our email could have sent it, so the customer may well have.
+        return _Outcome(MailState.HELD, email.automatic)
     if email.automatic:
         if query:
             _note_automatic(email, email.automatic, query, now)
-        return MailState.IGNORED, email.automatic
-    if not query and _sends_too_many(email, now):
-        return (
-            MailState.HELD,
-            f"Its sender has sent over {MAX_NEW_QUERIES} emails in a few minutes.",
-        )
+        return _Outcome(MailState.IGNORED, email.automatic)
+    if not query and _sends_too_many(email, now):  # a notice would keep a loop going
+        flood = f"Its sender has sent over {MAX_NEW_QUERIES} emails in a few minutes."
+        return _Outcome(MailState.HELD, flood)
+    if not email.problem and not _has_room(query, now):
+        return _WAITS
+    record.query_number = put_on_ticket(email, now).number
+    return _Outcome(MailState.TAKEN)
+
+
+def _has_room(query: Query | None, now: datetime) -> bool:
     try:
-        if not query and first_waiting():  # it must not pass an email that came before it
-            return MailState.WAITING, _LINE_IS_FULL
-        record.query_number = put_on_ticket(email, now).number
+        if query:
+            tickets.check_room_to_reopen(query, now)
+        else:
+            line_limit.check_room(None, now)
     except TooMany:
-        return MailState.WAITING, _LINE_IS_FULL
-    return MailState.TAKEN, ""
+        return False
+    return True
 
 
-def first_waiting() -> IncomingMail | None:
-    waiting = sa.select(IncomingMail).filter_by(state=MailState.WAITING)
-    return db.session.scalar(waiting.order_by(IncomingMail.id).limit(1))
-
-
-def _sends_too_many(email: Email, now: datetime) -> bool:
+def _sends_too_many(email: ParsedEmail, now: datetime) -> bool:
     recent = sa.select(sa.func.count()).where(
-        IncomingMail.sender == email.sender, IncomingMail.received_at > now - WITHIN
+        IncomingMail.author == email.author, IncomingMail.received_at > now - WITHIN
     )
-    return bool(email.sender) and db.session.execute(recent).scalar_one() >= MAX_NEW_QUERIES
+    return db.session.execute(recent).scalar_one() >= MAX_NEW_QUERIES
 
 
-def ticket_for(email: Email) -> Query | None:
+def ticket_for(email: ParsedEmail) -> Query | None:
     """Returns the ticket whose token the email has. Its subject and its sender match nothing.
 
     Someone may quote another person's email in a query of their own, so a token that is only in
@@ -111,10 +139,10 @@ def ticket_for(email: Email) -> Query | None:
     return None
 
 
-def put_on_ticket(email: Email, now: datetime, by_manager: bool = False) -> Query:
-    """Raises TooMany if the line is full, and Conflict if the email cannot be taken as it is.
+def put_on_ticket(email: ParsedEmail, now: datetime, by_manager: bool = False) -> Query:
+    """Raises Conflict if the email cannot be taken as it is. The line's limit is for the caller.
 
-    A manager's word overrides the limits. The caller holds the desk's lock.
+    With `by_manager` it needs no sender, and a full ticket takes it. The caller holds the desk's lock.
     """
     if email.problem:
         raise Conflict(f"Rota cannot read it. {email.problem}")
@@ -123,13 +151,8 @@ def put_on_ticket(email: Email, now: datetime, by_manager: bool = False) -> Quer
         raise Conflict(f"Ticket {query.number} has reached its limit of messages.")
     if not query and not email.sender and not by_manager:
         raise Conflict("It has no sender’s address that an answer could go to.")
-    if not by_manager:
-        if query:
-            tickets.check_room_to_reopen(query, now)
-        else:
-            line_limit.check_room(None, now)
     # The logo in a signature comes again with every reply.
-    new = [file for file in email.embedded if not (query and attachments.is_on_ticket(query, file))]
+    new = attachments.not_yet_on_ticket(query, email.embedded) if query else email.embedded
     files, left_out = attachments.split_by_room(query, [*email.files, *new])
     if query:
         _add_reply(email, query, files, now)
@@ -141,13 +164,15 @@ def put_on_ticket(email: Email, now: datetime, by_manager: bool = False) -> Quer
             body=email.text or _NO_TEXT,
         )
         origin = tickets.ByEmail(email.message_id, email.full_text)
-        query = tickets.post(fields, now, files, even_if_full=True, email=origin)
+        query = tickets.post(fields, now, files, even_if_full=True, origin=origin)
     if email.is_cut or left_out:
         _report_missing_files(email, query, now)
     return query
 
 
-def _add_reply(email: Email, query: Query, files: list[attachments.File], now: datetime) -> None:
+def _add_reply(
+    email: ParsedEmail, query: Query, files: list[attachments.File], now: datetime
+) -> None:
     text = email.text or ("" if files else _NO_TEXT)
     tickets.record_customer_message(query, text, files, now).full_text = email.full_text
     if email.sender == query.email:
@@ -159,9 +184,13 @@ def _add_reply(email: Email, query: Query, files: list[attachments.File], now: d
     if not email.automatic:
         addresses.record_proof(query, "The customer’s reply confirmed their address.", now)
     emails.add_to_thread(query, email.message_id)
+    # Whoever filled in the form can now read this email. It may quote or attach the link that
+    # confirms the query in ways that no redaction finds, so that link stops working.
+    if not query.link_trusted and not query.link_frozen_at:
+        query.email_token = None
 
 
-def _report_missing_files(email: Email, query: Query, now: datetime) -> None:
+def _report_missing_files(email: ParsedEmail, query: Query, now: datetime) -> None:
     if email.is_cut:
         why = f"The email is over the limit of {parsing.MAX_BYTES // MB} MB, so only its start was read."
     else:
@@ -169,10 +198,11 @@ def _report_missing_files(email: Email, query: Query, now: datetime) -> None:
         why = f"A ticket holds at most {most}."
     note = f"Files in that email were left out. {why}"
     transitions.add_message(query, MessageKind.EVENT, note, now)
-    emails.send_files_left_out(query, why, now)
+    told = f"We have the text of your email, but could not take all of its files. {why}"
+    emails.send_notice(query, told, now)
 
 
-def _note_automatic(email: Email, kind: Automatic, query: Query, now: datetime) -> None:
+def _note_automatic(email: ParsedEmail, kind: Automatic, query: Query, now: datetime) -> None:
     """Tells the staff. The query's state does not change, and its address is not confirmed."""
     so_far = sa.select(sa.func.count()).where(IncomingMail.query_number == query.number)
     if kind is Automatic.OWN or db.session.execute(so_far).scalar_one() >= 2 * tickets.MAX_MESSAGES:
@@ -185,26 +215,29 @@ def _note_automatic(email: Email, kind: Automatic, query: Query, now: datetime) 
     event.full_text = None if kind in _NOT_KEPT else email.text
 
 
-def _set_aside(email: Email, record: IncomingMail, reason: str, now: datetime) -> None:
-    record.reason = reason
-    if email.automatic in _NOT_KEPT:
-        return
-    kept = sa.select(sa.func.sum(IncomingMail.size)).where(IncomingMail.size.is_not(None))
-    if (db.session.scalar(kept) or 0) + len(email.raw) > MAX_KEPT_BYTES:
-        if record.state is MailState.IGNORED:  # newsletters must not keep real email out
-            return
+def _set_aside(email: ParsedEmail, record: IncomingMail, outcome: _Outcome, now: datetime) -> None:
+    record.reason = outcome.reason
+    if email.automatic not in _NOT_KEPT:
+        _keep_copy(email, record)
+    query = db.session.get(Query, record.query_number) if record.query_number else None
+    if query and outcome.state is MailState.HELD:
+        note = f"An email about this ticket is held for a manager. {outcome.reason}"
+        transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
+    if outcome.notice and query:
+        emails.send_notice(query, outcome.notice, now)
+    elif outcome.notice:
+        emails.send_notice_with_no_ticket(email.sender, email.message_id, outcome.notice, now)
+
+
+def _keep_copy(email: ParsedEmail, record: IncomingMail) -> None:
+    is_ignored = record.state is MailState.IGNORED
+    in_its_store = IncomingMail.state.in_([MailState.IGNORED] if is_ignored else NEEDS_ATTENTION)
+    used = db.session.scalar(sa.select(sa.func.sum(IncomingMail.size)).where(in_its_store)) or 0
+    record.subject = email.subject[: tickets.MAX_SUBJECT]
+    if used + len(email.raw) <= (MAX_IGNORED_BYTES if is_ignored else MAX_KEPT_BYTES):
+        record.raw, record.size, record.is_cut = email.raw, len(email.raw), email.is_cut
+    elif not is_ignored:
         raise StoreIsFull(
-            f"The desk has {MAX_KEPT_BYTES // MB:,} MB of email set aside, and keeps no more. "
+            f"{MAX_KEPT_BYTES // MB:,} MB of email are held or waiting, and the desk keeps no more. "
             "Take or dismiss some under Inbox."
         )
-    record.subject, record.raw, record.size = email.subject[:200], email.raw, len(email.raw)
-    record.is_cut = email.is_cut
-    if record.state is MailState.WAITING:
-        why = "Our line is full just now. It will join the line as soon as there is room."
-        emails.send_not_taken_yet(email.sender, email.message_id, why, now)
-    elif record.state is MailState.HELD:
-        why = "We could not add it to a ticket automatically, so a member of staff will look at it."
-        emails.send_not_taken_yet(email.sender, email.message_id, why, now)
-        if query := record.query_number and db.session.get(Query, record.query_number):
-            note = f"An email from the customer is held for a manager. {reason}"
-            transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)

@@ -58,12 +58,18 @@ class _Policy(Compat32):
     def header_fetch_parse(self, name: str, value: str) -> str:
         if len(value) > _MAX_HEADER:  # the newest of the references come last
             value = value[-_MAX_HEADER:] if name.lower() == "references" else value[:_MAX_HEADER]
-        unfolded = re.sub(r"\r?\n", "", value)
+        unfolded = re.sub(r"\r?\n", "", value).strip()
         return decode(unfolded.encode(errors="surrogateescape"), None)
 
 
 class _Part(Message):
     depth = 0
+
+    def get_payload(self, i: Any = None, decode: Any = False) -> Any:
+        """The email package would run whatever codec the sender names, to no purpose here."""
+        if decode or self.is_multipart():
+            return super().get_payload(i, decode)
+        return vars(self)["_payload"]
 
     def attach(self, payload: Any) -> None:
         payload.depth = self.depth + 1

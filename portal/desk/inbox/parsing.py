@@ -30,7 +30,7 @@ _IDENTIFYING_HEADERS = ("Message-ID", "From", "Date", "Subject")
 
 
 @dataclass
-class Email:
+class ParsedEmail:
     raw: bytes
     is_cut: bool  # it is over a limit, so `raw` is only its start
     digest: str = ""
@@ -38,6 +38,7 @@ class Email:
 
     message_id: str | None = None
     sender: str | None = None  # where an answer would go. Anyone can write any address there.
+    author: str = ""  # a digest of its From address
     name: str = ""
     subject: str = ""
     automatic: Automatic | None = None
@@ -51,13 +52,13 @@ class Email:
     bounce_cause: str = ""
 
 
-def read(raw: bytes, is_cut: bool = False) -> Email:
+def read(raw: bytes, is_cut: bool = False) -> ParsedEmail:
     """Never refuses an email: one that cannot be read has a `problem`."""
     if len(raw) > MAX_BYTES or raw.count(b"\n") + raw.count(b"\r") > 2 * MAX_LINES:
         raw, is_cut = raw[:CUT_BYTES], True
     # Some programs save an email with a byte order mark, or with empty lines above it.
     raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
-    email = Email(raw, is_cut, hashlib.sha256(raw).hexdigest())
+    email = ParsedEmail(raw, is_cut, hashlib.sha256(raw).hexdigest())
     try:
         head, body = [*re.split(rb"\r?\n\r?\n", raw, maxsplit=1), b""][:2]
         headers = mime.parse(head[:CUT_BYTES], headers_only=True)
@@ -90,7 +91,7 @@ def _first_address(header: str | None) -> tuple[str, str] | None:
     return None
 
 
-def _read_headers(headers: Message, email: Email) -> None:
+def _read_headers(headers: Message, email: ParsedEmail) -> None:
     own = desk_address.own_addresses()
     author, reply_to = _first_address(headers["From"]), _first_address(headers["Reply-To"])
     # A web site's contact form gives the visitor's address in Reply-To. A group gives its own.
@@ -99,16 +100,21 @@ def _read_headers(headers: Message, email: Email) -> None:
         name = name or (author[0] if author else "") or email.sender.rpartition("@")[0]
         email.name = name[:100].strip()
     email.subject = reply_tokens.redact(mime.words(headers["Subject"]))
-    if found := _MESSAGE_ID.search(headers.get("Message-ID", "")):
+    email.author = hashlib.sha256(repr(author and author[1]).encode()).hexdigest()[:32]
+    # Our answer repeats this id. One with a token in it would lead the next reply to that ticket.
+    found = _MESSAGE_ID.search(headers.get("Message-ID", ""))
+    if found and not reply_tokens.in_message_ids(found[0]):
         email.message_id = found[0]
     thread = f"{headers.get('References', '')} {headers.get('In-Reply-To', '')}"
     email.header_tokens = reply_tokens.in_message_ids(thread)[::-1]
     email.automatic = automatic.kind_of(headers, email.sender, email.subject, own)
+    if email.sender in own and not email.automatic:  # such as from a web site's form
+        email.sender = None
 
 
-def _read_body(message: Message, email: Email) -> None:
-    own = desk_address.own_addresses()
-    email.automatic = automatic.kind_of(message, email.sender, email.subject, own)
+def _read_body(message: Message, email: ParsedEmail) -> None:
+    if email.automatic is not Automatic.OWN:
+        email.automatic = automatic.delivery_report(message, email.subject) or email.automatic
     found = contents.read(message)
     whole = found.text
     email.text_tokens = reply_tokens.in_text(whole)[:10]
@@ -120,8 +126,10 @@ def _read_body(message: Message, email: Email) -> None:
     if not email.is_cut:
         email.files, email.embedded = found.files, found.embedded
     whole = reply_tokens.redact(whole)
-    is_forwarded = bool(_FORWARD_PREFIX.match(email.subject))
-    text = quoting.new_text(whole[: 10 * tickets.MAX_TEXT], is_forwarded)
+    text = whole[: 10 * tickets.MAX_TEXT].strip()
+    if not _FORWARD_PREFIX.match(email.subject):
+        is_reply = "In-Reply-To" in message or bool(_REPLY_PREFIX.match(email.subject))
+        text = quoting.new_text(whole[: 10 * tickets.MAX_TEXT], is_reply)
     email.text = _shortened(text)
     if email.text.split() != whole.split(maxsplit=tickets.MAX_TEXT):
         email.full_text = _shortened(whole)
@@ -136,5 +144,5 @@ def _shortened(text: str) -> str:
     )
 
 
-def subject_for_ticket(email: Email) -> str:
+def subject_for_ticket(email: ParsedEmail) -> str:
     return _REPLY_PREFIX.sub("", email.subject)[: tickets.MAX_SUBJECT].strip() or "(no subject)"

@@ -9,7 +9,7 @@ from portal.accounts.models import Role, User
 from portal.desk import locking, service_levels, settings, transitions
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Assignment, AssignmentState, MessageKind, Query, QueryState
-from portal.desk.queries import attachments, emails, later_starts, reservations, routing, tickets
+from portal.desk.queries import attachments, emails, later_starts, reservations, routing
 from portal.desk.queries.attachments import File
 from portal.desk.queries.routing import Destination, Routing, WithNote
 from portal.desk.queries.tickets import LongText
@@ -159,8 +159,8 @@ def transfer(actor: User, assignment: Assignment, fields: Destination, now: date
 def end_snooze(actor: User, query: Query, now: datetime) -> None:
     """Ends the snooze early. A manager may do that for anyone."""
     with locking.changing_ticket(query):
-        if not (query.snoozed and query.starts_later(now) and query.state is QueryState.WAITING):
+        if not query.is_snoozed(now):
             raise Conflict("This query is not snoozed.")
         if query.prefer_id != actor.id and Role.MANAGER not in actor.roles:
-            raise Forbidden("Another advisor snoozed this query.")
-        tickets.wake(query, f"{actor.name} ended the snooze.", now)
+            raise Forbidden("This query is kept for another advisor.")
+        reservations.wake(query, f"{actor.name} ended the snooze.", now)

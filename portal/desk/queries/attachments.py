@@ -65,9 +65,15 @@ def split_by_room(query: Query | None, files: Sequence[File]) -> tuple[list[File
     return fitting, rest
 
 
-def is_on_ticket(query: Query, file: File) -> bool:
-    same = (sa.func.length(Message.file) == len(file.data)) & (Message.file == file.data)
-    return bool(db.session.scalar(sa.select(sa.exists().where(_from_customer(query), same))))
+def not_yet_on_ticket(query: Query, files: Sequence[File]) -> list[File]:
+    if not files:
+        return []
+    sizes = {len(file.data) for file in files}
+    alike = sa.select(Message.file).where(
+        _from_customer(query), sa.func.length(Message.file).in_(sizes)
+    )
+    stored = set(db.session.scalars(alike))
+    return [file for file in files if file.data not in stored]
 
 
 def add_with_files(

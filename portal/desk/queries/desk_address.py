@@ -1,6 +1,5 @@
 """The addresses from which the desk writes, and at which it reads."""
 
-from datetime import datetime, timedelta
 from email.utils import parseaddr
 from urllib.parse import unquote, urlsplit
 
@@ -37,10 +36,3 @@ def reads_mail() -> bool:
     """
     config = settings()
     return bool(config.imap_url or config.desk_mail_from or db.session.get(Mailbox, 1))
-
-
-def mailbox_problem(now: datetime) -> str | None:
-    """Returns why the mailbox cannot be read. A problem lapses once no worker tries any more."""
-    mailbox = db.session.get(Mailbox, 1)
-    is_tried = mailbox and mailbox.checked_at and now - mailbox.checked_at < timedelta(minutes=15)
-    return mailbox.problem if mailbox and is_tried else None

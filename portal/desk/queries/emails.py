@@ -20,6 +20,7 @@ from portal.outbox import mail
 
 ABOUT = "query "
 ABOUT_NO_TICKET = f"{ABOUT}by email"
+_NOTICES = "notices"
 _MAX_REFERENCES = 10
 
 
@@ -100,9 +101,17 @@ def _subject(query: Query, by_a_person: bool) -> str:
 
 
 def _send(
-    query: Query, text: str, now: datetime, files: Sequence[File] = (), by_a_person: bool = False
+    query: Query,
+    text: str,
+    now: datetime,
+    files: Sequence[File] = (),
+    by_a_person: bool = False,
+    is_notice: bool = False,
 ) -> bool:
-    """Queues an email about this ticket, and returns whether it will be sent."""
+    """Queues an email about this ticket, and returns whether it will be sent.
+
+    A notice answers an email automatically, so it has a daily limit that ends a loop with a robot.
+    """
     if not query.email or not mail.is_configured():
         return False
     if desk_address.reads_mail():
@@ -123,7 +132,9 @@ def _send(
         now,
         about=about(query),
         # Someone who wrote by email has no page, so an advisor's words must always be sent.
-        by_a_stranger=_is_rate_limited(query) and not (by_a_person and query.by_email),
+        by_a_stranger=is_notice
+        or (_is_rate_limited(query) and not (by_a_person and query.by_email)),
+        allowance=_NOTICES if is_notice else "",
         correlation=f"query-{query.number}",
         sender=desk_address.sender(),
         headers={"Message-ID": message_id} | _headers(query.mail_ids or (), by_a_person),
@@ -180,36 +191,25 @@ def send_merge_notice(query: Query, merged: Query, now: datetime) -> None:
     _send(query, text, now)
 
 
-def send_files_left_out(query: Query, why: str, now: datetime) -> None:
-    """`why` must hold nothing that the sender wrote."""
-    text = f"We have the text of your email, but could not take all of its files. {why}"
-    if query.email_confirmed or query.link_mailed:
-        _send_unprompted(query.email, query.mail_ids or (), text, about(query), now)
+def send_notice(query: Query, text: str, now: datetime) -> None:
+    """Says what became of the customer's email. `text` must hold nothing that they wrote."""
+    _send(query, text, now, is_notice=True)
 
 
-def send_not_taken_yet(
-    address: str | None, message_id: str | None, why: str, now: datetime
+def send_notice_with_no_ticket(
+    address: str | None, message_id: str | None, text: str, now: datetime
 ) -> None:
-    """Tells a sender that their email is on no ticket yet. `why` must hold nothing that they wrote."""
-    thread = [message_id] if message_id else []
-    _send_unprompted(address, thread, f"We have your email. {why}", ABOUT_NO_TICKET, now)
-
-
-def _send_unprompted(
-    address: str | None, thread: Sequence[str], text: str, tag: str, now: datetime
-) -> None:
-    """These answer an email automatically, so a daily limit ends any loop with another robot."""
     name = settings.current().name
     mail.queue(
         address,
         f"{name}: about your email",
         f"{text}\n\n{name}\n",
         now,
-        about=tag,
+        about=ABOUT_NO_TICKET,
         by_a_stranger=True,
-        allowance="notices",
+        allowance=_NOTICES,
         sender=desk_address.sender(),
-        headers=_headers(thread),
+        headers=_headers([message_id] if message_id else []),
     )
 
 

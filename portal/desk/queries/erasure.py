@@ -76,7 +76,7 @@ def erase_mail(which: sa.ColumnElement[bool]) -> None:
     """Leaves only each email's digest. The mailbox's reader then deletes the originals."""
     for record in db.session.scalars(sa.select(IncomingMail).where(which)):
         record.drop_contents(MailState.ERASED)
-        record.sender = record.query_number = None
+        record.sender = record.author = record.query_number = None
     after_commit("wipe the log", wipe_log)
 
 
@@ -99,5 +99,6 @@ def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
             each.key, each.cancel_reason, each.erased = tickets.new_key(), None, True
             each.full_body = None
         db.session.execute(sa.delete(Message).where(Message.query_number.in_(numbers)))
+        after_commit("wipe the log", wipe_log)
         audit.record(actor, "desk.erased", f"tickets {', '.join(map(str, numbers))}", now)
     return done

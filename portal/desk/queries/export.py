@@ -27,8 +27,8 @@ def _cells(result: Result | None) -> list[object]:
 
 def rows(numbers: Collection[int], now: datetime) -> dict[int, list[object]]:
     """Returns the cells of `COLUMNS` for each of these tickets, which may be some thousands."""
-    meter, chosen = service_levels.Meter(now), Query.number.in_(numbers)
-    results = {each.number: meter.results(each) for each in service_levels.measured(chosen)}
+    calculator, chosen = service_levels.Calculator(now), Query.number.in_(numbers)
+    results = {each.number: calculator.results(each) for each in service_levels.clock_rows(chosen)}
     resolved_at = sa.case((Query.state == QueryState.RESOLVED, Query.since))
     facts = sa.select(
         Query.number, User.name, Query.merged_into, Query.first_replied_at, resolved_at

@@ -1,6 +1,7 @@
 """A start that a customer asks for, and whether the desk has the advisors for it."""
 
 from datetime import datetime, timedelta
+from math import inf
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -57,15 +58,19 @@ def set_not_before(query: Query, fields: NotBefore, now: datetime) -> bool:
 
 
 def shortage(query: Query, now: datetime, zone: ZoneInfo) -> str | None:
-    """Returns what to tell a customer whose chosen time has too few advisors, if it has."""
-    if not (when := query.not_before) or when <= now or query.snoozed:
+    """Returns what to tell a customer whose chosen time has too few advisors, if it has.
+
+    It reads the whole rota, so call it outside a transaction. The query need not be stored yet.
+    """
+    if not (when := query.later_start(now)) or when > now + LATEST_START:
         return None
     roster, at = Roster(now, when, when + HORIZON), when.timestamp()
     coming = [
         (max(stint.start, at), entry.advisor.capacity)
         for entry in roster.entries_for(query.topic_id)
         for stint in entry.stints
-        if stint.end > at
+        # Someone who is on duty with no shift planned will not stay for days.
+        if stint.end > at and (stint.end < inf or not line_limit.is_for_later(when, now))
     ]
     if not (places := sum(capacity for start, capacity in coming if start == at)):
         nobody = "Nobody who can take your query is due to be on duty at the time that you chose."
@@ -78,7 +83,7 @@ def shortage(query: Query, now: datetime, zone: ZoneInfo) -> str | None:
         Query.state == QueryState.WAITING,
         Query.not_before > max(now, when - length),
         Query.not_before <= when,
-        Query.number != query.number,
+        Query.number.is_distinct_from(query.number),
     )
     ours = {entry.advisor.user_id for entry in roster.entries_for(query.topic_id)}
     rivals = sum(

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.accounts import audit
-from portal.accounts.models import Role, User
+from portal.accounts.models import User
 from portal.db import behind_the_session, db, get
 from portal.desk import locking, service_levels, transitions
 from portal.desk.inbox_models import IncomingMail
@@ -28,7 +28,8 @@ from portal.desk.models import (
     Query,
     QueryState,
 )
-from portal.desk.queries import emails, tickets
+from portal.desk.queries import emails, reservations, tickets
+from portal.desk.queries.reading import is_working_on, may_see_other_tickets
 from portal.errors import Conflict, Forbidden, Invalid
 from portal.fields import Input, RowId
 
@@ -57,15 +58,9 @@ def addresses_with_duplicates(queries: Sequence[Query]) -> set[str]:
     return {address for address in repeated if address}
 
 
-def is_working_on(user: User, assignment: Assignment | None) -> bool:
-    return bool(assignment and assignment.started_at and assignment.advisor_id == user.id)
-
-
 def check(actor: User, query: Query, other: Query) -> None:
     """Raises a refusal if this person cannot merge these two tickets."""
-    is_manager = Role.MANAGER in actor.roles
-    held = [transitions.open_assignment_of(each) for each in (query, other)]
-    if not is_manager and not is_working_on(actor, held[0]):
+    if not may_see_other_tickets(actor, query):
         raise Forbidden("You can merge a ticket only while you are working on it.")
     if query is other:
         raise Invalid("A ticket cannot be merged with itself.", "other")
@@ -78,9 +73,12 @@ def check(actor: User, query: Query, other: Query) -> None:
     for each in (query, other):
         if each.merged_into:
             raise Conflict(f"Ticket {each.number} is already merged into {each.merged_into}.")
-    if not is_manager and held[1] and held[1].started_at and held[1].advisor_id != actor.id:
+    if query.state in CLOSED_STATES and other.state in CLOSED_STATES:
+        raise Conflict("Both tickets are closed, so there is nothing to merge.")
+    held = transitions.open_assignment_of(other)
+    if held and held.started_at and not may_see_other_tickets(actor, other):
         raise Conflict(
-            f"{held[1].advisor.name} is working on ticket {other.number}. One of you can hand "
+            f"{held.advisor.name} is working on ticket {other.number}. One of you can hand "
             "theirs back first, or a manager can merge them."
         )
 
@@ -103,6 +101,7 @@ def merge(actor: User, query: Query, fields: Merge, now: datetime) -> Query:
 def _join_work(actor: User, older: Query, newer: Query, now: datetime) -> None:
     """Leaves the older ticket as far on as either was, and closes the newer one."""
     ours, theirs = (transitions.open_assignment_of(each) for each in (older, newer))
+    service_levels.merge_clocks(older, newer, now)
     note = f"It takes over from ticket {newer.number}."
     # Work in progress on the newer ticket goes on, unless the older has work that comes first.
     if theirs and theirs.started_at and not _outranks(ours, theirs, actor):
@@ -111,8 +110,10 @@ def _join_work(actor: User, older: Query, newer: Query, now: datetime) -> None:
         elif older.state is not QueryState.WAITING:
             transitions.move_query(older, QueryState.WAITING, note, now)
         theirs.query = older
-        older.not_before, older.snoozed = None, False
+        if not older.first_started_at and older.starts_later(now):  # it starts before its promise
+            older.promised_from = older.promised_to = None
         transitions.record_start(older, theirs.advisor_id, theirs.started_at)
+        older.not_before = None
         working = f"{theirs.advisor.name} is working on it."
         transitions.move_query(older, QueryState.IN_PROGRESS, working, now)
     else:
@@ -122,8 +123,6 @@ def _join_work(actor: User, older: Query, newer: Query, now: datetime) -> None:
             _keep_open(older, newer, now)
     older.topic = older.topic or newer.topic
     older.advisor_id = older.advisor_id or newer.advisor_id
-    if newer.first_replied_at:
-        service_levels.record_reply(older, newer.first_replied_at)
     if newer.state not in CLOSED_STATES:
         tickets.cancel(newer, now, f"Ticket {newer.number} is closed as a duplicate.")
 
@@ -136,20 +135,29 @@ def _outranks(ours: Assignment | None, theirs: Assignment, actor: User) -> bool:
 
 def _keep_open(older: Query, newer: Query, now: datetime) -> None:
     """Makes sure that what was still to be done on the newer ticket is not closed or put off."""
-    needs_an_advisor = newer.state in ACTIVE_STATES
     if older.state not in ACTIVE_STATES:
         older.advisor_id = newer.advisor_id or older.advisor_id
-    if older.state in CLOSED_STATES and not needs_an_advisor:
-        transitions.move_query(older, newer.state, "Waiting for the customer.", now)
-    elif needs_an_advisor and older.state not in ACTIVE_STATES:
-        tickets.rejoin_line(older, now, newer.not_before if newer.starts_later(now) else None)
-        older.snoozed = newer.snoozed and older.starts_later(now)
-    elif needs_an_advisor and older.not_before and older.not_before > (newer.not_before or now):
-        older.not_before, older.snoozed = newer.not_before, newer.snoozed
-        older.since, older.reserved_until = now, None
+    if newer.state is QueryState.AWAITING_CUSTOMER:
+        if older.state in CLOSED_STATES:
+            transitions.move_query(older, newer.state, "Waiting for the customer.", now)
+        elif older.state is newer.state:  # the customer gets the full time to answer again
+            older.since, older.reminded = now, False
+        return
+    start = newer.not_before if newer.starts_later(now) else None
+    if older.state not in ACTIVE_STATES:
+        tickets.rejoin_line(older, now, start)
+        older.since, older.snoozed = newer.since, newer.is_snoozed(now)
+    elif older.not_before and older.not_before > (start or now):
+        owner = older.reserved_for(now)
+        older.not_before, older.since, older.snoozed = start, newer.since, newer.is_snoozed(now)
+        reservations.for_a_short_wait(older, owner and owner.id, now)
     service_levels.update_clock(older, now)
-    if newer.reserved_for(now) and not older.reserved_for(now):
-        older.prefer_id, older.reserved_until = newer.prefer_id, newer.reserved_until
+    # A reservation that runs from a later start would be far too long for a query that waits now.
+    if (owner := newer.reserved_for(now)) and older.state is QueryState.WAITING:
+        if not start or start == older.not_before:
+            reservations.reserve(older, owner.id, newer.reserved_until or now)
+        elif not older.reserved_for(now):
+            reservations.for_a_short_wait(older, owner.id, now)
 
 
 def _join_threads(older: Query, newer: Query, now: datetime) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import aliased, joinedload
 
 from portal.accounts.models import Role, User
 from portal.db import db, get
+from portal.desk import transitions
 from portal.desk.models import Assignment, AssignmentState, Message, Query, QueryState
 from portal.errors import Forbidden
 from portal.fields import Line
@@ -50,6 +51,15 @@ def readable_query(user: User, number: int) -> Query:
     ):
         raise Forbidden("This query has not been assigned to you.")
     return query
+
+
+def is_working_on(user: User, assignment: Assignment | None) -> bool:
+    return bool(assignment and assignment.started_at and assignment.advisor_id == user.id)
+
+
+def may_see_other_tickets(user: User, query: Query) -> bool:
+    """Returns whether this person is shown the customer's other tickets, and may merge them."""
+    return Role.MANAGER in user.roles or is_working_on(user, transitions.open_assignment_of(query))
 
 
 def search(user: User, fields: Search) -> sa.Select[Query]:

@@ -10,7 +10,7 @@ from portal.db import db
 from portal.desk import locking, settings, transitions
 from portal.desk.inbox_models import IncomingMail, MailState
 from portal.desk.models import MessageKind, Query, QueryState
-from portal.desk.queries import desk_address, emails
+from portal.desk.queries import emails, mailbox_health
 from portal.isolation import catch_failure
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def follow_up_silent_customers(now: datetime) -> None:
     """A query that waits for its customer gets one reminder, and later closes."""
     # A reply may be waiting in a mailbox that cannot be read, or among the held email.
-    if desk_address.mailbox_problem(now):
+    if mailbox_health.problem(now):
         return
     has_written = sa.exists().where(
         IncomingMail.query_number == Query.number, IncomingMail.state == MailState.HELD

@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from portal.accounts.models import User
+from portal.accounts.models import Role, User
 from portal.db import db
-from portal.desk import locking, settings
+from portal.desk import locking, settings, transitions
 from portal.desk.dispatch.availability import BRIEF_ABSENCE, to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Presence, Query, QueryState
+from portal.desk.models import MessageKind, Presence, Query, QueryState
 from portal.errors import Invalid
 
 LONGEST = timedelta(days=14)
@@ -24,13 +24,37 @@ LONGEST_ABSENCE = timedelta(days=4)
 
 def reserve(query: Query, advisor_id: int, until: datetime) -> None:
     query.prefer_id, query.reserved_until = advisor_id, until
-    query.avoid_id = query.excluded = None
+    others = {key: at for key, at in (query.excluded or {}).items() if key != str(advisor_id)}
+    query.avoid_id, query.excluded = None, others or None
     query.expected_from = query.expected_to = None
     locking.dispatch_at(until)
 
 
-def release(query: Query) -> None:
-    query.prefer_id = query.reserved_until = None
+def release(query: Query, note: str, now: datetime) -> None:
+    """Makes the query anyone's. A snooze ends too, as it was that advisor's plan."""
+    query.prefer_id = None
+    wake(query, note, now)
+
+
+def wake(query: Query, note: str, now: datetime) -> None:
+    """Ends any snooze early. The query's advisor keeps it for as long as a reply would wait."""
+    if query.is_snoozed(now):
+        query.since = now
+    transitions.clear_snooze(query)
+    query.expected_from = query.expected_to = None
+    for_a_short_wait(query, query.prefer_id, now)
+    transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
+
+
+def release_those_of_leavers(now: datetime) -> None:
+    """Nobody would look at a query that is snoozed for someone who is no longer an advisor."""
+    serving = sa.select(User.id).where(User.active_with_role(Role.ADVISOR))
+    orphans = sa.select(Query).filter_by(state=QueryState.WAITING)
+    orphans = orphans.where(Query.reserved_until > now, Query.prefer_id.not_in(serving)).limit(500)
+    if db.session.scalar(orphans):
+        with locking.changing_desk():
+            for query in db.session.scalars(orphans).all():
+                release(query, "It is anyone’s again, as its advisor has left.", now)
 
 
 def _next_on_duty(roster: Roster, advisor_id: int | None, after: datetime) -> datetime | None:
@@ -65,26 +89,26 @@ def for_named_advisor(
     return until
 
 
-def for_its_advisor(query: Query, now: datetime) -> None:
-    """Lets a query that returns to the line wait for the advisor who last worked on it.
+def for_a_short_wait(query: Query, advisor_id: int | None, now: datetime) -> None:
+    """Lets a query that returns to the line wait for the advisor who knows it.
 
     The wait is counted from when the desk next has anyone on duty, so a reply at night still gets
     it. There is no wait for an advisor who will not be on duty before it would end.
     """
-    query.prefer_id, query.reserved_until, query.avoid_id = query.advisor_id, None, None
+    query.prefer_id, query.reserved_until, query.avoid_id = advisor_id, None, None
     wait = timedelta(minutes=settings.current().reply_wait_minutes)
-    if not query.advisor_id or not wait:
+    if not advisor_id or not wait:
         return
     start = _earliest_start(query, now)
     roster = Roster(now, end=start + LONGEST)
-    if not (entry := roster.entries.get(query.advisor_id)):
+    if not (entry := roster.entries.get(advisor_id)):
         return
     until = (_next_on_duty(roster, None, start) or start) + wait
-    back = _next_on_duty(roster, query.advisor_id, start)
+    back = _next_on_duty(roster, advisor_id, start)
     away_for = (start - entry.advisor.presence_since).total_seconds()
     stepped_out = entry.presence is Presence.AWAY and away_for < BRIEF_ABSENCE
     if (back and back < until) or stepped_out:
-        reserve(query, query.advisor_id, until)
+        reserve(query, advisor_id, until)
 
 
 def kept_for(user: User, now: datetime) -> Sequence[Query]:

@@ -9,7 +9,7 @@ from portal.accounts.models import User
 from portal.desk import settings, transitions
 from portal.desk.dispatch import offers
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import MessageKind, Query, QueryState, Topic
+from portal.desk.models import MessageKind, Query, Topic
 from portal.desk.queries import reservations
 from portal.desk.queries.tickets import LongText
 from portal.errors import Invalid
@@ -52,7 +52,7 @@ def route(actor: User, query: Query, fields: Destination, now: datetime) -> Rout
     """Adds the note, changes the topic, and offers or reserves the query as the destination asks.
 
     A query that is to go to another advisor must be back in line first. With no advisor named, a
-    query in line is anyone's.
+    query in line is anyone's, unless it is snoozed and only its topic changes.
     """
     if fields.reserved_until and fields.advisor_id is None:
         raise Invalid("Choose the advisor for whom to keep it.", "advisor_id")
@@ -63,10 +63,9 @@ def route(actor: User, query: Query, fields: Destination, now: datetime) -> Rout
         _record(query, f"Its topic is now {done.new_topic.name}.", now)
     if fields.advisor_id is not None:
         _give_to(actor, query, fields.advisor_id, fields.reserved_until, done, Roster(now))
-    elif query.state is QueryState.WAITING and (advisor := query.reserved_for(now)):
-        reservations.release(query)
+    elif (advisor := query.reserved_for(now)) and not (done.new_topic and query.is_snoozed(now)):
+        reservations.release(query, f"{actor.name} ended its reservation for {advisor.name}.", now)
         done.released_from = advisor
-        _record(query, f"{actor.name} ended its reservation for {advisor.name}.", now)
     return done
 
 

@@ -34,9 +34,7 @@ LongText = Annotated[Text, Field(max_length=MAX_TEXT)]
 # These statements are built once, as every open ticket page runs both at each refresh.
 _BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
 _COUNT_AHEAD = sa.select(sa.func.count()).where(
-    Query.state == QueryState.WAITING,
-    Query.number < sa.bindparam("number"),
-    Query.not_before.is_(None) | (Query.not_before <= sa.bindparam("now")),
+    Query.waits_at(sa.bindparam("now")), Query.number < sa.bindparam("number")
 )
 
 
@@ -100,12 +98,14 @@ def by_key(key: str) -> Query:
     return surviving(query)
 
 
-def line_length(now: datetime | None = None) -> int:
-    """Returns how many queries are in line. Given `now`, it leaves out those that start later."""
+def line_length() -> int:
+    """Returns how many queries are in line, including those that start later."""
     waiting = sa.select(sa.func.count()).where(Query.state == QueryState.WAITING)
-    if now:
-        waiting = waiting.where(Query.not_before.is_(None) | (Query.not_before <= now))
     return db.session.execute(waiting).scalar_one()
+
+
+def waiting_now(now: datetime) -> int:
+    return db.session.execute(sa.select(sa.func.count()).where(Query.waits_at(now))).scalar_one()
 
 
 def position(query: Query, now: datetime) -> int | None:
@@ -123,9 +123,9 @@ def post(
     now: datetime,
     files: Sequence[File] = (),
     even_if_full: bool = False,
-    email: ByEmail | None = None,
+    origin: ByEmail | None = None,
 ) -> Query:
-    if not email:
+    if not origin:
         attachments.check_uploads(files)
     with locking.changing_desk():
         if not even_if_full:
@@ -141,10 +141,10 @@ def post(
         )
         later_starts.defer_until(query, fields.not_before, now, "not_before")
         service_levels.update_clock(query, now)
-        if email:
+        if origin:
             # The link goes only to the address, and not to whoever sent the email.
-            query.by_email, query.link_trusted, query.full_body = True, True, email.full_text
-            emails.add_to_thread(query, email.message_id)
+            query.by_email, query.link_trusted, query.full_body = True, True, origin.full_text
+            emails.add_to_thread(query, origin.message_id)
         db.session.add(query)
         db.session.flush()
         if files:
@@ -192,17 +192,9 @@ def record_customer_message(
     message = attachments.add_with_files(query, MessageKind.CUSTOMER, text, files, now)
     if query.state not in ACTIVE_STATES:
         rejoin_line(query, now)
-    elif query.snoozed and query.starts_later(now):
-        wake(query, "The snooze ends, as the customer wrote.", now)
+    elif query.is_snoozed(now):
+        reservations.wake(query, "The snooze ends, as the customer wrote.", now)
     return message
-
-
-def wake(query: Query, note: str, now: datetime) -> None:
-    """Ends a snooze early."""
-    transitions.clear_snooze(query)
-    query.since, query.expected_from, query.expected_to = now, None, None
-    reservations.for_its_advisor(query, now)
-    transitions.add_message(query, MessageKind.STAFF_EVENT, note, now)
 
 
 def reopen(query: Query, now: datetime) -> None:
@@ -221,7 +213,7 @@ def check_room_to_reopen(query: Query, now: datetime) -> None:
 
 def rejoin_line(query: Query, now: datetime, not_before: datetime | None = None) -> None:
     query.not_before, query.snoozed = not_before, False
-    reservations.for_its_advisor(query, now)
+    reservations.for_a_short_wait(query, query.advisor_id, now)
     transitions.move_query(
         query, QueryState.WAITING, "Back in line, at its original place.", now, MessageKind.EVENT
     )

@@ -13,10 +13,10 @@ from portal.desk import service_levels, settings
 from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
 from portal.desk.forecast import estimates
-from portal.desk.inbox import set_aside
+from portal.desk.inbox import quarantine
 from portal.desk.inbox_models import MailState
 from portal.desk.models import Query, QueryState
-from portal.desk.queries import desk_address, merging, tickets
+from portal.desk.queries import mailbox_health, merging, tickets
 from portal.desk.views.tickets_api import QueryInfo
 from portal.fields import Moment
 from portal.web.access import desk_staff, managers
@@ -94,7 +94,7 @@ def _advisor_states(roster: Roster) -> list[AdvisorState]:
 def _line(now: datetime) -> list[QueryInLine]:
     waiting = sa.select(Query).filter_by(state=QueryState.WAITING).limit(MAX_QUERIES_SHOWN)
     waiting = waiting.options(joinedload(Query.topic), joinedload(Query.preferred))
-    waiting_now = waiting.where(Query.not_before.is_(None) | (Query.not_before <= now))
+    waiting_now = waiting.where(Query.waits_at(now))
     later = waiting.where(Query.not_before > now).order_by(Query.not_before, Query.number)
     queries = [*db.session.scalars(waiting_now.order_by(Query.number)), *db.session.scalars(later)]
     repeated = merging.addresses_with_duplicates(queries)
@@ -106,7 +106,7 @@ def _line(now: datetime) -> list[QueryInLine]:
     return line
 
 
-def _at_risk(pending: list[service_levels.Pending], roster: Roster) -> list[TargetAtRisk]:
+def _at_risk(pending: list[service_levels.PendingTarget], roster: Roster) -> list[TargetAtRisk]:
     shown = [TargetAtRisk.model_validate(each) for each in pending[:MAX_QUERIES_SHOWN]]
     named = sa.select(Query.number, Query.subject).where(Query.number.in_(e.number for e in shown))
     subjects = dict(db.session.execute(named).all()) if shown else {}
@@ -123,18 +123,18 @@ def _board() -> Board:
     unstaffed, pending, email = (
         roster.unstaffed_topics(),
         service_levels.at_risk(now),
-        set_aside.counts(),
+        quarantine.counts(),
     )
     return Board(
         waiting=waiting,
-        starting_later=max(0, waiting - tickets.line_length(now)),
+        starting_later=max(0, waiting - tickets.waiting_now(now)),
         longest_wait_since=tickets.longest_wait_since(now),
         line=_line(now),
         at_risk=_at_risk(pending, roster),
         at_risk_count=len(pending),
         email_waiting=email.get(MailState.WAITING, 0),
         email_held=email.get(MailState.HELD, 0),
-        mailbox_problem=desk_address.mailbox_problem(now),
+        mailbox_problem=mailbox_health.problem(now),
         advisors=_advisor_states(roster),
         assignments=[
             OpenAssignmentInfo(

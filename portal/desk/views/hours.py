@@ -56,7 +56,7 @@ def _is_ambiguous(start: _Time, end: _Time) -> bool:
 def parse(text: str) -> list[dict[str, str]]:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"Use at most {MAX_LENGTH} characters.")
-    text = re.sub(r"^\s*(off|none|-)\s*$", "", text.lower())
+    text = re.sub(r"^\s*(off|none|closed|-)\s*$", "", text.lower())
     text = re.sub(r"(\b12 ?)?(noon|midday)", "12pm", re.sub(r"(\b12 ?)?midnight", "12am", text))
     return [_parse_range(part.strip()) for part in _SEPARATOR.split(text) if part.strip()]
 

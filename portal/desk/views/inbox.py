@@ -5,10 +5,10 @@ from flask import Blueprint, Response
 from pydantic import Field
 
 from portal.clock import utcnow
-from portal.db import db, get, settings
-from portal.desk.inbox import set_aside
-from portal.desk.inbox_models import IncomingMail, Mailbox, MailState
-from portal.desk.queries import desk_address
+from portal.db import db, get
+from portal.desk.inbox import quarantine
+from portal.desk.inbox_models import NEEDS_ATTENTION, IncomingMail, Mailbox, MailboxCopy, MailState
+from portal.desk.queries import mailbox_health
 from portal.errors import NotFound
 from portal.fields import Input, Moment
 from portal.web.access import actor, managers
@@ -41,7 +41,7 @@ class MailInfo(Output):
 
 
 def _matching(fields: InboxQuery) -> sa.Select[IncomingMail]:
-    states = [fields.state] if fields.state else set_aside.NEEDS_ATTENTION
+    states = [fields.state] if fields.state else NEEDS_ATTENTION
     return sa.select(IncomingMail).where(IncomingMail.state.in_(states))
 
 
@@ -58,13 +58,15 @@ def index() -> Response:
         found=paged(_matching(fields), fields, IncomingMail.id),
         state=fields.state,
         mailbox=db.session.get(Mailbox, 1),
-        problem=desk_address.mailbox_problem(utcnow()),
-        has_imap=bool(settings().imap_url),
+        problem=mailbox_health.problem(utcnow()),
+        left_in_mailbox=db.session.scalar(
+            sa.select(sa.func.count()).select_from(MailboxCopy.of_erased().subquery())
+        ),
     )
 
 
 def _page(record: IncomingMail, form: Form) -> Response:
-    email = set_aside.contents_of(record) if record.size else None
+    email = quarantine.contents_of(record) if record.size else None
     return form.page("desk/email.html", record=record, email=email)
 
 
@@ -80,7 +82,7 @@ def show(mail_id: int) -> Response:
 @api.file("application/octet-stream")
 def original(mail_id: int) -> Response:
     record = _record(mail_id)
-    if record.state is not MailState.HELD or not record.raw:
+    if not record.can_be_downloaded or not record.raw:
         raise NotFound("Only an email that is held can be downloaded.")
     return download(f"email-{record.id}.eml", record.raw)
 
@@ -90,7 +92,7 @@ def original(mail_id: int) -> Response:
 def take(mail_id: int) -> Response:
     record, form = _record(mail_id), Form()
     with form.attempt():
-        query = set_aside.take(actor(), record, utcnow())
+        query = quarantine.take(actor(), record, utcnow())
         return redirect_to("queries.show", "The email is on this ticket.", number=query.number)
     return _page(record, form)
 
@@ -100,7 +102,7 @@ def take(mail_id: int) -> Response:
 def dismiss(mail_id: int) -> Response:
     record, form = _record(mail_id), Form()
     with form.attempt():
-        set_aside.dismiss(actor(), record, utcnow(), form.parse(Dismissal).erase)
+        quarantine.dismiss(actor(), record, utcnow(), form.parse(Dismissal).erase)
         return redirect_to("inbox.index", f"The email is {record.state}.")
     return _page(record, form)
 
@@ -117,7 +119,7 @@ def list_email(fields: InboxQuery) -> dict[str, object]:
 @managers
 @api.output(MailInfo)
 def take_email(mail_id: int) -> IncomingMail:
-    set_aside.take(actor(), record := _record(mail_id), utcnow())
+    quarantine.take(actor(), record := _record(mail_id), utcnow())
     return record
 
 
@@ -126,5 +128,5 @@ def take_email(mail_id: int) -> IncomingMail:
 @api.input(Dismissal, arg_name="body")
 @api.output(MailInfo)
 def dismiss_email(mail_id: int, body: Dismissal) -> IncomingMail:
-    set_aside.dismiss(actor(), record := _record(mail_id), utcnow(), body.erase)
+    quarantine.dismiss(actor(), record := _record(mail_id), utcnow(), body.erase)
     return record

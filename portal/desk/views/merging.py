@@ -27,7 +27,7 @@ def merge(number: int, other: int) -> Response:
         if form.posted:
             kept = merging.merge(actor(), query, merging.Merge(other=other), utcnow())
             notice = f"Ticket {pair[1].number} is merged into ticket {kept.number}."
-            if merging.is_working_on(actor(), transitions.open_assignment_of(kept)):
+            if reading.is_working_on(actor(), transitions.open_assignment_of(kept)):
                 return redirect_to("work.show", notice)
             return redirect_to("queries.show", notice, number=kept.number)
     return form.page("desk/merge.html", query=query, other=other, pair=pair)

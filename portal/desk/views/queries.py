@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from flask import Blueprint, Response, make_response, url_for
 from pydantic import Field
 
-from portal.accounts.models import Role
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.desk import service_levels, transitions
@@ -90,20 +89,15 @@ class Erased(Output):
     kept: list[int] = Field(description="Other tickets with this address that were not erased.")
 
 
-def _may_see_other_tickets(query: Query) -> bool:
-    assignment = transitions.open_assignment_of(query)
-    return merging.is_working_on(actor(), assignment) or Role.MANAGER in actor().roles
-
-
 def _page(query: Query, form: Form) -> Response:
-    now, sees_others = utcnow(), _may_see_other_tickets(query)
+    now, sees_others = utcnow(), reading.may_see_other_tickets(actor(), query)
     return form.page(
         "desk/query.html",
         query=query,
         assignment=transitions.open_assignment_of(query),
         earlier=addresses.linked_queries(query) if sees_others else [],
         duplicates=merging.duplicates(query) if sees_others else [],
-        results=service_levels.Meter(now, query.clock_from or now).results(query),
+        results=service_levels.Calculator(now, query.clock_from or now).results(query),
         roster=Roster(now),
         link=emails.link(query),
     )
@@ -184,6 +178,7 @@ def reassign(number: int) -> Response:
     with form.attempt():
         fields = form.parse(routing.Destination, reserved_until=form.moment("reserved_until"))
         outcome = manager_actions.reassign(actor(), query, fields, utcnow())
+        forget_draft(f"handover {number}")
         return redirect_to("queries.show", _reassignment_notice(query, outcome), number=number)
     return _page(query, form)
 
@@ -261,10 +256,10 @@ def search_queries(search: SearchQuery) -> dict[str, object]:
 def read_query(number: int) -> QueryDetail:
     query = reading.readable_query(actor(), number)
     detail = QueryDetail.model_validate(query)
-    if _may_see_other_tickets(query):
+    if reading.may_see_other_tickets(actor(), query):
         detail.earlier = [each.number for each in addresses.linked_queries(query)]
         detail.duplicates = [each.number for each in merging.duplicates(query)]
-    results = service_levels.Meter(utcnow(), query.clock_from or utcnow()).results(query)
+    results = service_levels.Calculator(utcnow(), query.clock_from or utcnow()).results(query)
     detail.targets = {name: TargetResult.model_validate(each) for name, each in results.items()}
     return detail
 

@@ -5,7 +5,7 @@ from flask import Blueprint, Response
 from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.views import hours
-from portal.desk.views.settings import as_typed, saved_notice
+from portal.desk.views.settings import as_typed, saved_notice, targets_in
 from portal.timetable.windows import WEEKDAYS
 from portal.web.access import actor, managers
 from portal.web.forms import Form
@@ -29,7 +29,7 @@ def show() -> Response:
                 for day in WEEKDAYS
                 for each in form.read(f"open_{day}", hours.parse) or ()
             ]
-            fields = form.parse(settings.Settings, opening_hours=opening_hours)
+            fields = form.parse(settings.Settings, opening_hours=opening_hours, **targets_in(form))
             changed = settings.change(actor(), fields.model_dump(include=_FIELDS), utcnow())
             return redirect_to("service_levels.show", saved_notice(changed))
     return form.page("desk/service_levels.html", topics=settings.topics())

@@ -1,5 +1,6 @@
 """The desk's settings and topics, as pages and in the API."""
 
+import re
 from typing import Any
 
 from flask import Blueprint, Response
@@ -12,6 +13,7 @@ from portal.db import get
 from portal.desk import settings
 from portal.desk.models import Topic
 from portal.fields import parse
+from portal.timetable import parsing
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -49,6 +51,17 @@ def as_typed(values: dict[str, Any]) -> dict[str, Any]:
     return {name: f"{v:g}" if isinstance(v, float) else v for name, v in values.items()}
 
 
+def _hours(text: str) -> float:
+    """Reads "4", "0,5", "4h" or "30 min"."""
+    if re.search(r"\d\s*[dw]", text.lower()):
+        raise ValueError("A day may mean 24 hours or one day’s opening hours. Give it in hours.")
+    return parsing.seconds(f"{text} h" if text.strip()[-1].isdigit() else text) / 3600
+
+
+def targets_in(form: Form) -> dict[str, float | None]:
+    return {name: form.read(name, _hours) for name in ("first_reply_hours", "resolution_hours")}
+
+
 def saved_notice(changed: bool) -> str:
     return "The settings are saved." if changed else "Nothing was changed."
 
@@ -76,7 +89,8 @@ def topic(topic_id: int | None = None) -> Response:
     if form.posted:
         with form.attempt():
             # A target that is left empty on the page is removed.
-            fields = parse(settings.TopicFields, form.parse(settings.TopicFields).model_dump())
+            typed = form.parse(settings.TopicFields, **targets_in(form))
+            fields = parse(settings.TopicFields, typed.model_dump())
             changed = settings.change_topic(actor(), topic, fields, utcnow())
             notice = f"The topic {topic.name} is saved." if changed else "Nothing was changed."
             return redirect_to("desk_settings.show", notice)

@@ -108,7 +108,7 @@ def _page(key: str, form: Form) -> Response:
             mailed_token=mailed_token,
         )
     query = tickets.surviving(owner)
-    later_start = query.not_before if query.starts_later(now) and not query.snoozed else None
+    later_start = query.later_start(now)
     shown = parsing.local(later_start, reader_zone())
     return form.page(
         "desk/ticket.html",

@@ -25,7 +25,7 @@ from portal.outbox import mail
 from portal.web.access import public
 from portal.web.api import Output, api_blueprint
 from portal.web.downloads import download
-from portal.web.idempotency import once_per_key, takes_a_key
+from portal.web.idempotency import earlier_reply, once_per_key, takes_a_key
 from portal.web.security import accepts
 
 api = api_blueprint("tickets")
@@ -98,34 +98,44 @@ def _shortage(query: Query) -> str | None:
     return later_starts.shortage(query, utcnow(), ZoneInfo(settings.current().timezone))
 
 
-def receipt(query: Query) -> Receipt:
+def receipt(query: Query, key: str, notice: str | None = None) -> Receipt:
+    """A merged ticket has several keys. An answer has only the one that its caller used."""
+    place = tickets.position(query, utcnow())
+    url = emails.link(tickets.owner_of_link(key))
     return Receipt(
-        number=query.number,
-        key=query.key,
-        url=emails.link(query),
-        state=query.state,
-        position=tickets.position(query, utcnow()),
-        notice=_shortage(query),
+        number=query.number, key=key, url=url, state=query.state, position=place, notice=notice
     )
 
 
-def once_with_receipt(act: Callable[[], Query]) -> Response:
-    """Runs `act` once for each Idempotency-Key, and answers with the ticket's receipt.
+def _once(respond: Callable[[], Receipt]) -> Response:
+    """Runs `respond` once for each Idempotency-Key.
 
     Unlike `idempotent`, it keeps parsing and the rate limit's call to Redis out of the transaction.
     """
 
     @transaction()  # so that the receipt shows the ticket as this change left it
-    def respond() -> Response:
-        return make_response(receipt(act()).model_dump(mode="json"), 201)
+    def in_transaction() -> Response:
+        return make_response(respond().model_dump(mode="json"), 201)
 
-    return once_per_key(respond)
+    return once_per_key(in_transaction)
 
 
-def _ticket_info(query: Query) -> TicketInfo:
-    info = TicketInfo.model_validate(query)
-    info.position = tickets.position(query, utcnow())
-    return info
+def post_once(fields: tickets.WalkIn) -> Response:
+    if reply := earlier_reply():
+        return reply
+    topic = settings.topic_named(fields.topic)
+    notice = _shortage(Query(not_before=fields.not_before, topic_id=topic and topic.id))
+
+    def post() -> Receipt:
+        query = tickets.post(fields, utcnow())
+        return receipt(query, query.key, notice)
+
+    return _once(post)
+
+
+def _ticket_info(query: Query, key: str) -> TicketInfo:
+    changes = {"key": key, "position": tickets.position(query, utcnow())}
+    return TicketInfo.model_validate(query).model_copy(update=changes)
 
 
 def _throttled_query(key: str) -> Query:
@@ -151,7 +161,7 @@ def read_desk() -> DeskInfo:
 @api.output(Receipt, 201)
 def post_query(body: tickets.NewQuery) -> Response:
     throttle_posts(body.email)
-    return once_with_receipt(lambda: tickets.post(body, utcnow()))
+    return post_once(body)
 
 
 @api.post("/queries/resend-links")
@@ -170,7 +180,7 @@ def resend_links(body: Address) -> Accepted:
 @public
 @api.output(TicketInfo)
 def read_ticket(key: str) -> TicketInfo:
-    return _ticket_info(tickets.by_key(key))
+    return _ticket_info(tickets.by_key(key), key)
 
 
 @api.post("/queries/<key>/messages")
@@ -181,11 +191,11 @@ def read_ticket(key: str) -> TicketInfo:
 def add_message(key: str, body: tickets.CustomerMessage) -> Response:
     query = _throttled_query(key)
 
-    def add() -> Query:
+    def add() -> Receipt:
         tickets.add_message(query, body, utcnow())
-        return query
+        return receipt(query, key)
 
-    return once_with_receipt(add)
+    return _once(add)
 
 
 @api.post("/queries/<key>/files")
@@ -196,7 +206,7 @@ def add_file(key: str) -> Receipt:
     """Multipart, with one or more parts named `file` and, if wanted, `text`."""
     fields = parse(tickets.CustomerMessage, {"text": request.form.get("text", "")})
     tickets.add_message(query := _throttled_query(key), fields, utcnow(), uploaded_files())
-    return receipt(query)
+    return receipt(query, key)
 
 
 @api.get("/queries/<key>/files/<int:message_id>")
@@ -212,7 +222,7 @@ def read_file(key: str, message_id: int) -> Response:
 @api.output(TicketInfo)
 def set_not_before(key: str, body: later_starts.NotBefore) -> TicketInfo:
     later_starts.set_not_before(query := _throttled_query(key), body, utcnow())
-    return _ticket_info(query).model_copy(update={"notice": _shortage(query)})
+    return _ticket_info(query, key).model_copy(update={"notice": _shortage(query)})
 
 
 @api.post("/queries/<key>/cancel")
@@ -220,7 +230,7 @@ def set_not_before(key: str, body: later_starts.NotBefore) -> TicketInfo:
 @api.output(TicketInfo)
 def cancel_query(key: str) -> TicketInfo:
     tickets.cancel(query := _throttled_query(key), utcnow())
-    return _ticket_info(query)
+    return _ticket_info(query, key)
 
 
 @api.post("/queries/<key>/reopen")
@@ -228,7 +238,7 @@ def cancel_query(key: str) -> TicketInfo:
 @api.output(TicketInfo)
 def reopen_query(key: str) -> TicketInfo:
     tickets.reopen(query := _throttled_query(key), utcnow())
-    return _ticket_info(query)
+    return _ticket_info(query, key)
 
 
 @api.post("/queries/<key>/confirm-email")
@@ -239,7 +249,7 @@ def confirm_email(key: str, body: addresses.EmailToken) -> TicketInfo:
     """The token is the value of `confirm` in the link that was emailed."""
     throttle_ticket(owner := tickets.owner_of_link(key))
     addresses.confirm(owner, body, utcnow())
-    return _ticket_info(tickets.by_key(key))
+    return _ticket_info(tickets.by_key(key), key)
 
 
 @api.put("/queries/<key>/rating")
@@ -248,4 +258,4 @@ def confirm_email(key: str, body: addresses.EmailToken) -> TicketInfo:
 @api.output(TicketInfo)
 def rate_answer(key: str, body: tickets.Rating) -> TicketInfo:
     tickets.rate(query := _throttled_query(key), body)
-    return _ticket_info(query)
+    return _ticket_info(query, key)

@@ -4,7 +4,7 @@ from flask import Blueprint, Response, flash
 
 from portal.clock import utcnow
 from portal.desk.queries import later_starts, tickets
-from portal.desk.views.tickets_api import Receipt, once_with_receipt
+from portal.desk.views.tickets_api import Receipt, post_once
 from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.web.access import desk_staff
 from portal.web.api import api_blueprint
@@ -39,4 +39,4 @@ def post() -> Response:
 @api.input(tickets.WalkIn, arg_name="body")
 @api.output(Receipt, 201)
 def post_walk_in(body: tickets.WalkIn) -> Response:
-    return once_with_receipt(lambda: tickets.post(body, utcnow()))
+    return post_once(body)

@@ -85,7 +85,7 @@ def _page(form: Form, acting_on: int | None = None) -> Response:
         "desk/work.html",
         roster=roster,
         me=me,
-        waiting=tickets.line_length(now),
+        waiting=tickets.waiting_now(now),
         history=history,
         removed=_removals(history, me, now),
         bounced=bounces.unseen_by(actor()),
@@ -160,12 +160,19 @@ def _note(assignment: Assignment, form: Form) -> None:
 def _snooze(assignment: Assignment, form: Form) -> str:
     fields = form.parse(advisor_actions.Snooze, until=form.moment("until"))
     advisor_actions.snooze(actor(), assignment, fields, utcnow())
+    forget_draft(f"snooze {assignment.query_number}")
     return f"Ticket {assignment.query_number} is snoozed until {local_time(fields.until)}."
+
+
+def _hand_back(assignment: Assignment, form: Form) -> None:
+    advisor_actions.hand_back(actor(), assignment, form.parse(advisor_actions.HandBack), utcnow())
+    forget_draft(f"handover {assignment.query_number}")
 
 
 def _transfer(assignment: Assignment, form: Form) -> str:
     fields = form.parse(routing.Destination, reserved_until=form.moment("reserved_until"))
     done = advisor_actions.transfer(actor(), assignment, fields, utcnow())
+    forget_draft(f"handover {assignment.query_number}")
     return (
         f"Ticket {assignment.query_number} is transferred. {routing_notice(assignment.query, done)}"
     )
@@ -187,9 +194,7 @@ def act(assignment_id: int, verb: str) -> Response:
         **dict.fromkeys(("reply", "resolve", "wait"), lambda: _write(verb, assignment, form)),
         "note": lambda: _note(assignment, form),
         "snooze": lambda: _snooze(assignment, form),
-        "back": lambda: advisor_actions.hand_back(
-            me, assignment, form.parse(advisor_actions.HandBack), now
-        ),
+        "back": lambda: _hand_back(assignment, form),
         "transfer": lambda: _transfer(assignment, form),
     }
 

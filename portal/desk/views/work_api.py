@@ -43,7 +43,7 @@ class MyPresence(Output):
 
 
 def _presence() -> MyPresence:
-    roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.line_length(utcnow()))
+    roster, mine = Roster(utcnow()), MyPresence(line_length=tickets.waiting_now(utcnow()))
     if me := roster.entries.get(actor().id):
         mine.presence, mine.status = me.presence, me.status
         mine.next_available_at = roster.next_available(me)

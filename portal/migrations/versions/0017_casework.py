@@ -111,18 +111,18 @@ def _incoming_mail() -> None:
         sa.Column("state", WORD, nullable=False),
         sa.Column("query_number", ID),
         sa.Column("sender", sa.Text()),
+        sa.Column("author", sa.Text()),
         sa.Column("subject", sa.Text()),
         sa.Column("reason", sa.Text()),
-        sa.Column("raw", sa.LargeBinary()),
         sa.Column("size", ID),
         sa.Column("is_cut", sa.Boolean(), nullable=False),
+        sa.Column("raw", sa.LargeBinary()),  # last, so that SQLite need not read past it
         sa.PrimaryKeyConstraint("id", name="pk_incoming_mail"),
         sa.UniqueConstraint("digest", name="uq_incoming_mail_digest"),
         sqlite_autoincrement=True,
     )
-    for columns in (["state", "id"], ["sender", "received_at"], ["query_number"]):
+    for columns in (["state", "id"], ["sender"], ["author", "received_at"], ["query_number"]):
         op.create_index(f"ix_incoming_mail_{'_'.join(columns)}", "incoming_mail", columns)
-    _partial_index("ix_incoming_mail_kept", "incoming_mail", "size", "size IS NOT NULL")
     op.create_table(
         "mailbox",
         sa.Column("id", ID, autoincrement=False, nullable=False),

@@ -47,7 +47,7 @@ def _store(items: Sequence[Output | AttemptResult]) -> None:
 
 def _set_aside(item: Output | ArtifactChunk | AttemptResult, cause: str) -> None:
     if isinstance(item, AttemptResult):
-        attempt_results.set_aside(item, cause, utcnow())
+        attempt_results.quarantine(item, cause, utcnow())
     else:
         log.error("Output of attempt %s was not kept", item.attempt_id)
 

@@ -85,12 +85,6 @@ class Line(RuleBasedStateMachine):
         elif action == "snooze":
             snooze = advisor_actions.Snooze(until=self.now + timedelta(seconds=200))
             advisor_actions.snooze(user, held, snooze, self.now)
-        self.forget_hand_backs(held.query)
-
-    def forget_hand_backs(self, query):
-        """A reservation lets anyone who gave the query up have it again afterwards."""
-        if query.reserved_for(self.now):
-            self.gave_up = {k: at for k, at in self.gave_up.items() if k[0] != query.number}
 
     @precondition(lambda self: any(query.state == "waiting" for query in self.queries))
     @rule(pick=picks, to=picks)
@@ -100,17 +94,18 @@ class Line(RuleBasedStateMachine):
         manager_actions.reassign(
             self.manager, query, routing.Destination(advisor_id=advisor.id), self.now
         )
-        self.gave_up = {k: at for k, at in self.gave_up.items() if k[0] != query.number}
 
     @precondition(lambda self: self.queries)
     @rule(pick=picks, action=st.sampled_from([tickets.cancel, tickets.reopen]))
     def customer_acts(self, pick, action):
         with suppress(Conflict):
-            action(query := self.queries[pick % len(self.queries)], self.now)
-            self.forget_hand_backs(query)
+            action(self.queries[pick % len(self.queries)], self.now)
 
     @invariant()
     def the_line_is_fair(self):
+        for query in self.queries:  # a query can be reserved for someone who once gave it up
+            if query.reserved_until and query.reserved_until > self.now:
+                self.gave_up.pop((query.number, query.prefer_id), None)
         before = {each.id for each in self.open()}
         dispatch(self.now)
         db.session.expire_all()

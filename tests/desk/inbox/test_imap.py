@@ -7,13 +7,12 @@ from urllib.parse import parse_qsl
 import pytest
 import sqlalchemy as sa
 from imapclient import SEEN, IMAPClient
-from imapclient.exceptions import IMAPClientError
 
 from portal.clock import utcnow
 from portal.db import db
-from portal.desk.inbox import imap_reader, intake, parsing, set_aside
+from portal.desk.inbox import imap_reader, intake, parsing, quarantine
 from portal.desk.models import Query
-from portal.desk.queries import desk_address, erasure
+from portal.desk.queries import erasure, mailbox_health
 from tests.support.email import receive, write
 
 
@@ -104,6 +103,20 @@ def test_a_crash_at_any_step_leaves_each_email_taken_once(mailbox, monkeypatch, 
     assert read() == ["a", "b"]
 
 
+def test_an_erasure_finds_the_original_after_the_servers_name_changes(
+    mailbox, app, monkeypatch, manager
+):
+    mailbox.deliver(write())
+    read()
+    monkeypatch.setattr(
+        app.config["ROTA"], "imap_url", mailbox.url().replace("127.0.0.1", "localhost")
+    )
+    assert read() == ["Help"]
+    erasure.erase(manager, db.session.scalar(sa.select(Query)), erasure.Erasure(), utcnow())
+    read()
+    assert mailbox.count() == 0
+
+
 def test_an_email_that_also_came_by_the_pipe_is_taken_once(mailbox):
     mailbox.deliver(raw := write())
     receive(raw.replace(b"\r\n", b"\n"))
@@ -116,21 +129,15 @@ def test_only_the_start_of_a_huge_email_is_read(mailbox, monkeypatch):
     assert read() == ["huge", "next"]
 
 
-def test_an_email_that_the_server_will_not_give_holds_up_no_other(mailbox, monkeypatch):
+def test_an_email_that_the_server_will_not_give_holds_up_no_other(mailbox):
     mailbox.deliver(write(subject="a"), write(subject="b"))
-    real = IMAPClient.fetch
-
-    def fetch(client, uids, parts):
-        if uids == [1]:
-            raise IMAPClientError("NO")
-        return real(client, uids, parts)
-
-    monkeypatch.setattr(IMAPClient, "fetch", fetch)
+    [file] = (f for f in mailbox.files() if b"Subject: a" in f.read_bytes())
+    file.chmod(0)
     reader = imap_reader.Reader()
-    for _ in range(imap_reader.FETCH_TRIES):
+    for _ in range(imap_reader.FETCH_TRIES + 1):
         reader.step()
     reader.close()
-    assert (read(), set_aside.counts(), mailbox.count("UNSEEN")) == (["b"], {"held": 1}, 1)
+    assert (read(), quarantine.counts(), mailbox.count("UNSEEN")) == (["b"], {"held": 1}, 1)
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -187,4 +194,4 @@ def test_oauth_keeps_the_newest_refresh_token(mailbox, app, token_provider, monk
         assert read() == ["Help"]
     assert asked[0] == {"grant_type": "client_credentials", "client_id": "rota"}
     assert [form["refresh_token"] for form in asked[1:]] == ["first", "r2", "revoked"]
-    assert "invalid_grant" in desk_address.mailbox_problem(utcnow())
+    assert "invalid_grant" in mailbox_health.problem(utcnow())

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from portal.clock import utcnow
 from portal.db import Model, db
 from portal.desk import settings
-from portal.desk.inbox import intake, parsing, set_aside
+from portal.desk.inbox import intake, mime, parsing, quarantine
 from portal.desk.inbox_models import IncomingMail
 from portal.desk.models import Query
 from portal.desk.queries import advisor_actions, attachments, bounces, erasure, reminders, tickets
 from portal.desk.queries.attachments import File
+from portal.errors import TooMany
 from portal.ops import retention
 from tests.support import make
 from tests.support.client import text_of
@@ -141,12 +142,11 @@ def test_a_disowned_ticket_takes_no_more_replies(smtp, client):
     "automatic",
     [
         lambda ours: reply_to(ours, "I am away", Auto_Submitted="auto-replied"),
-        lambda ours: reply_to(ours, List_Id="<all.example.com>"),
         lambda ours: ours.as_bytes(),
         lambda ours: bounce_of(ours, "delayed"),
         bounce_of,
     ],
-    ids=["out of office", "list", "our own", "delay", "bounce"],
+    ids=["out of office", "our own", "delay", "bounce"],
 )
 def test_automatic_email_reopens_proves_and_causes_nothing(asked, smtp, automatic):
     query, _ = asked
@@ -204,12 +204,14 @@ def test_email_waits_for_room_in_a_full_line_and_keeps_its_order(manager, smtp, 
     assert [receive(write(subject=name)).state for name in "ab"] == ["waiting"] * 2
     assert "line is full" in smtp.flush()[0].get_content()
     assert api("GET", "/desk/board")["email_waiting"] == 2
-    assert not set_aside.take_next_waiting(utcnow())
+    assert not quarantine.take_next_waiting(utcnow())
 
     tickets.cancel(first, utcnow())
     assert receive(write(subject="c")).state == "waiting"
+    with pytest.raises(TooMany):
+        make.query(utcnow())
     settings.change(manager, {"line_limit": 9}, utcnow())
-    while set_aside.take_next_waiting(utcnow()):
+    while quarantine.take_next_waiting(utcnow()):
         pass
     assert [each.subject for each in queries()[1:]] == ["a", "b", "c"]
     assert api("GET", "/desk/inbox")["items"] == []
@@ -227,6 +229,7 @@ def test_an_email_that_is_too_large_gives_its_text_and_its_sender_is_told(asked,
     assert [each.file_name for each in query.messages if each.kind == "customer"] == [None]
     assert "over the limit of 2 MB" in query.public_messages[-1].text
     assert "over the limit of 2 MB" in smtp.flush()[-1].get_content()
+    assert ticket_from(reply_to(smtp.messages[-1], "A smaller one")) is query
 
 
 def test_files_beyond_a_tickets_limit_are_reported(smtp, monkeypatch):
@@ -248,9 +251,36 @@ def test_a_signatures_logo_is_kept_once(asked, smtp):
     ]
 
 
-def test_a_held_reply_keeps_its_ticket_from_closing(asked, smtp, manager, browse_as):
+def test_a_reply_that_looks_like_list_email_reopens_nothing_but_is_held(asked, smtp):
     query, _ = asked
-    record = receive(reply_to(smtp.messages[1], html="<div>" * 3000))
+    assert receive(reply_to(smtp.messages[1], List_Id="<all.example.com>")).state == "held"
+    assert (query.state, query.email_confirmed, len(smtp.flush())) == (
+        "awaiting_customer",
+        False,
+        2,
+    )
+
+
+def test_nobody_is_reminded_while_no_worker_reads_the_mailbox(asked, app, monkeypatch):
+    monkeypatch.setattr(app.config["ROTA"], "imap_url", "imap://help:password@127.0.0.1:1")
+    reminders.follow_up_silent_customers(utcnow() + timedelta(days=9))
+    assert not asked[0].reminded
+
+
+def test_a_token_in_a_forged_message_id_leads_no_reply_astray(asked, smtp):
+    strangers, _ = asked
+    forged = write(
+        sender="victim@example.com", Message_ID=f"<x.rota.00000000.{strangers.reply_token}@x>"
+    )
+    victims = ticket_from(forged)
+    assert strangers.reply_token not in smtp.flush()[-1].as_string()
+    assert ticket_from(reply_to(smtp.messages[-1])) is victims
+
+
+def test_a_held_reply_keeps_its_ticket_from_closing(asked, smtp, manager, browse_as, monkeypatch):
+    query, _ = asked
+    monkeypatch.setattr(mime, "MAX_PARTS", 2)
+    record = receive(reply_to(smtp.messages[1], "In parts", files=[("a", b"1"), ("b", b"2")]))
     assert (record.state, record.query_number) == ("held", query.number)
     assert "member of staff will look at it" in smtp.flush()[-1].get_content()
     reminders.follow_up_silent_customers(utcnow() + timedelta(days=9))
@@ -258,7 +288,7 @@ def test_a_held_reply_keeps_its_ticket_from_closing(asked, smtp, manager, browse
 
     staff = browse_as(manager)
     assert "could not take 1 email" in text_of(staff.get("/desk")).replace("  ", " ")
-    assert b"<div><div>" in staff.get(f"/desk/inbox/{record.id}/original").data
+    assert b"In parts" in staff.get(f"/desk/inbox/{record.id}/original").data
     assert staff.submit(f"/desk/inbox/{record.id}/take").status_code == 409
     assert "is dismissed" in text_after(staff, f"/desk/inbox/{record.id}/dismiss")
     assert staff.submit(f"/desk/inbox/{record.id}/dismiss").status_code == 409
@@ -274,9 +304,27 @@ def test_a_manager_can_take_what_was_set_aside_once(api):
     assert [each.email for each in queries()] == [None, "customer@example.com"]
 
 
-def test_a_flood_from_one_sender_is_held(app):
-    states = [receive(write()).state for _ in range(intake.MAX_NEW_QUERIES + 1)]
-    assert states == ["taken"] * intake.MAX_NEW_QUERIES + ["held"]
+def test_a_flood_from_one_sender_is_held_and_not_answered(smtp):
+    states = [receive(write(Reply_To=f"case-{n}@example.com")).state for n in range(21)]
+    assert states == ["taken"] * 20 + ["held"]
+    assert len(smtp.flush()) == 20
+
+
+def test_automatic_email_cannot_use_up_the_room_for_held_email(app, monkeypatch):
+    for name in ("MAX_KEPT_BYTES", "MAX_IGNORED_BYTES"):
+        monkeypatch.setattr(intake, name, 500)
+    assert [bool(receive(write(Precedence="bulk")).size) for _ in range(2)] == [True, False]
+    assert receive(write(sender=None)).size
+
+
+def test_an_email_on_no_ticket_can_be_erased_even_after_it_is_dismissed(manager, smtp, api):
+    settings.change(manager, {"line_limit": 0}, utcnow())
+    path = f"/desk/inbox/{receive(write()).id}/dismiss"
+    assert [api("POST", path, {"erase": erase})["state"] for erase in (False, True)] == [
+        "dismissed",
+        "erased",
+    ]
+    assert "customer@" not in stored()
 
 
 def test_a_fault_in_taking_an_email_holds_it_and_leaves_nothing_else(app, monkeypatch):

@@ -31,7 +31,7 @@ HISTORIES = {
 
 @pytest.mark.parametrize("text", HISTORIES.values(), ids=HISTORIES)
 def test_history_and_signatures_are_folded_and_kept(text):
-    email = parsing.read(write(text))
+    email = parsing.read(write(text, "Re: Help"))
     assert email.text == "New"
     assert email.full_text.split() == text.split()
 
@@ -44,6 +44,9 @@ def test_history_and_signatures_are_folded_and_kept(text):
         "- one\n- two\n\nThanks,\nand one more thing",
         "See this.\n\n---------- Forwarded message ---------\n" + OUTLOOK,
         "> Only a quotation",
+        "Hello,\n\nInvoice 10442 was charged twice.\nThe bank shows:\n\n> 2 x 49.00",
+        "Change this:\nFrom: London\nTo: Paris\nDeparts: 09:30\nto Friday.",
+        "First question.\n--\nAnd can you refund me?",
     ],
 )
 def test_what_the_sender_wrote_is_not_folded(text):
@@ -99,6 +102,28 @@ def test_layout_cannot_make_html_grow():
     assert len(html_text.to_text(html)) < len(html)
 
 
+@pytest.mark.parametrize(
+    "start",
+    ["<font>" * 3000, "<b></b>" * 16_000, '<a href="http://x">y</a>&#12;'],
+    ids=["deep", "long", "odd"],
+)
+def test_html_that_cannot_be_laid_out_still_gives_its_words(start):
+    assert parsing.read(write(html=f"{start}<p>Refund &amp; close")).text.endswith("Refund & close")
+
+
+def test_a_plain_version_that_only_points_to_the_html_is_passed_over():
+    raw = (
+        b"From: c@example.com\nContent-Type: multipart/alternative; boundary=a\n\n--a\n\nUse an HTML viewer."
+        b"\n--a\nContent-Type: text/html\nContent-Transfer-Encoding: base64 \n\nPHA+UmljaDwvcD4=\n--a--"
+    )
+    assert parsing.read(raw).text == "Rich"
+
+
+def test_no_codec_that_a_sender_names_is_run():
+    part = mime.parse(b"Content-Type: text/plain; charset=punycode\n\nabc-\xff")
+    assert (part.get_payload(), mime.children_of(part)) == ("abc-\udcff", [])
+
+
 def test_lines_that_thunderbird_wrapped_are_joined():
     raw = b"From: c@example.com\nContent-Type: text/plain; format=flowed\n\nOne \nline.\nTwo.\n"
     assert parsing.read(raw).text == "One line.\nTwo."
@@ -133,7 +158,9 @@ def test_a_text_over_the_limit_is_kept_whole_in_a_file():
         ({"Precedence": "Bulk"}, Automatic.LIST),
         ({"List_Id": "<news.example.com>"}, Automatic.LIST),
         ({"sender": "MAILER-DAEMON"}, Automatic.BOUNCE),
-        ({"sender": "help@example.com"}, Automatic.OWN),
+        ({"sender": "help@example.com", "Auto_Submitted": "no"}, Automatic.OWN),
+        ({"sender": "help@example.com"}, None),
+        ({"subject": "Undeliverable: parcel 4411"}, None),
         ({"Auto_Submitted": "No"}, None),
         ({"subject": "Out of office replies do not work"}, None),
         ({"sender": "postmaster@example.org"}, None),
@@ -166,9 +193,8 @@ def nested(depth):
     [
         (nested(3000), "nested more than 20 deep"),
         (nested(1) + "\nx\n--b0\n" * 600, "more than 500 parts"),
-        ("Content-Type: text/html\n\n" + "<div>" * 3000 + "lost", "nested too deeply"),
     ],
-    ids=["depth", "parts", "html"],
+    ids=["depth", "parts"],
 )
 def test_an_email_past_a_limit_has_a_problem_and_still_its_sender(body, problem):
     email = parsing.read(f"From: c@example.com\n{body}".encode())

@@ -3,14 +3,15 @@ from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
+import time_machine
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.desk import transitions
+from portal.desk import service_levels, settings, transitions
 from portal.desk.dispatch import offers
 from portal.desk.dispatch.roster import Roster
 from portal.desk.models import Query
-from portal.desk.queries import advisor_actions, erasure, merging, tickets
+from portal.desk.queries import advisor_actions, erasure, merging, reminders, tickets
 from portal.desk.queries.attachments import File
 from portal.errors import Conflict, Forbidden
 from portal.ops import retention
@@ -78,6 +79,10 @@ def test_in_any_two_states_no_open_work_is_closed_and_one_advisor_holds_it(manag
         older, newer = confirmed("a"), confirmed("b")
         for query, state in zip((older, newer), pair, strict=True):
             bring_to(state, query, f"{query.subject}{index}")
+        if set(pair) <= {"resolved", "cancelled"}:
+            with pytest.raises(Conflict, match="Both tickets are closed"):
+                merge(manager, older, newer)
+            continue
         merge(manager, older, newer)
         held = transitions.open_assignment_of(older)
         assert transitions.open_assignment_of(newer) is None, pair
@@ -109,6 +114,7 @@ def test_a_reply_to_a_strangers_post_shows_the_stranger_nothing_after_a_merge(
 ):
     theirs = None if strangers_is_older else confirmed("Private matter")
     strangers = make.query(utcnow(), subject="Any news?")
+    quoted_token = strangers.email_token
     ticket_from(reply_to(smtp.flush()[-1], "What is this?"))
     theirs = theirs or confirmed("Private matter")
     kept, key = merge(manager, theirs, strangers), strangers.key
@@ -120,7 +126,9 @@ def test_a_reply_to_a_strangers_post_shows_the_stranger_nothing_after_a_merge(
     assert "Private" not in page
     assert client.get(f"/ticket/{key}/files/{kept.messages[-1].id}").status_code == 403
     api_as()("GET", f"/queries/{key}", status=403)
+    api_as()("POST", f"/queries/{key}/confirm-email", {"token": quoted_token}, 422)
     assert "Private words" in client.get(f"/ticket/{theirs.key}").text
+    assert api_as()("GET", f"/queries/{theirs.key}")["key"] == theirs.key
 
     assert f"/ticket/{key}?confirm={strangers.email_token}" in smtp.flush()[-1].get_content()
     token = {"token": strangers.email_token}
@@ -164,3 +172,38 @@ def test_merged_tickets_are_erased_and_deleted_together(manager):
     retention.change(manager, retention.Retention(queries=30), utcnow())
     retention.clean_up(utcnow() + timedelta(days=40))
     assert db.session.scalar(sa.select(Query)) is None
+
+
+def test_a_merge_keeps_the_time_that_the_customer_has_waited(manager):
+    settings.change(manager, {"first_reply_hours": 1, "resolution_hours": 8}, utcnow())
+    with time_machine.travel(utcnow() - timedelta(hours=12)):
+        bring_to("awaiting_customer", older := confirmed("a"), "a")
+        newer = confirmed("b")
+    merge(manager, older, newer)
+    assert tickets.longest_wait_since(utcnow()) == newer.posted_at
+    assert [(each.number, each.missed) for each in service_levels.at_risk(utcnow())] == [
+        (older.number, True)
+    ]
+    assert service_levels.Calculator(utcnow()).results(newer)["first_reply"].met is False
+
+
+@pytest.mark.parametrize("snoozed", [0, 1])
+def test_a_merge_with_a_snoozed_query_waits_only_briefly_for_its_advisor(manager, snoozed):
+    pair = [confirmed("a"), confirmed("b")]
+    bring_to("offered", pair[snoozed], "owner")
+    snooze = advisor_actions.Snooze(until=utcnow() + timedelta(days=10))
+    advisor_actions.snooze(*start(pair[snoozed], utcnow()), snooze, utcnow())
+    older = merge(manager, *pair)
+    assert not older.starts_later(utcnow())
+    assert older.reserved_for(utcnow()).name == "owner"
+    assert older.reserved_for(utcnow() + timedelta(hours=1)) is None
+
+
+def test_a_merge_does_not_close_a_fresh_question_for_an_old_silence(manager):
+    with time_machine.travel(utcnow() - timedelta(days=9)):
+        bring_to("awaiting_customer", older := confirmed("a"), "a")
+    reminders.follow_up_silent_customers(utcnow() - timedelta(days=5))
+    bring_to("awaiting_customer", newer := confirmed("b"), "b")
+    merge(manager, older, newer)
+    reminders.follow_up_silent_customers(utcnow())
+    assert older.state == "awaiting_customer"

@@ -5,7 +5,7 @@ import pytest
 from portal.accounts import people
 from portal.desk import settings
 from portal.desk.forecast import estimates
-from portal.desk.queries import advisor_actions, manager_actions, tickets
+from portal.desk.queries import advisor_actions, manager_actions, reservations, tickets
 from portal.desk.queries.routing import Destination
 from portal.errors import Conflict, Forbidden, Invalid
 from tests.support import make
@@ -178,3 +178,45 @@ def test_the_waits_can_be_turned_off(manager):
     holders(at(0))
     advisor_actions.hand_back(*start(hard, at(0)), advisor_actions.HandBack(), at(0))
     assert holders(at(0)) == {"hard": "a"}
+
+
+def test_a_transfer_that_is_handed_back_does_not_return_to_the_first_advisor(app):
+    advisor("a")
+    b = advisor("b", at(1))
+    [hard] = post("hard")
+    holders(at(1))
+    advisor_actions.transfer(*start(hard, at(1)), Destination(advisor_id=b.id), at(1))
+    advisor_actions.hand_back(*start(hard, at(2)), advisor_actions.HandBack(), at(2))
+    assert holders(at(2)) == {}
+
+
+@pytest.fixture
+def snoozed(app):
+    """A query that the advisor `a` has snoozed. The advisor `b` has been free for longer."""
+    a = advisor("a")
+    [case] = post("case")
+    holders(at(0))
+    advisor_actions.snooze(*start(case, at(0)), advisor_actions.Snooze(until=at(days=9)), at(0))
+    return case, a, advisor("b", at(-9))
+
+
+def test_a_snoozed_query_that_was_reassigned_wakes_up_for_its_new_advisor(manager, snoozed):
+    case, _, b = snoozed
+    give(manager, case, b, at(1))
+    write(case, at(2))
+    assert holders(at(2)) == {"case": "b"}
+
+
+def test_a_snooze_outlasts_a_change_of_topic_but_not_its_reservation(manager, snoozed):
+    case, a, _ = snoozed
+    topic(manager, "Tax")
+    give(manager, case, None, at(1), topic="Tax")
+    assert (case.is_snoozed(at(1)), case.reserved_for(at(1))) == (True, a)
+    give(manager, case, None, at(2))
+    assert holders(at(2)) == {"case": "b"}
+
+
+def test_a_snooze_ends_when_its_advisor_leaves(manager, snoozed):
+    people.set_active(manager, snoozed[1], False, at(1))
+    reservations.release_those_of_leavers(at(1))
+    assert holders(at(1)) == {"case": "b"}

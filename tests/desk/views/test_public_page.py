@@ -36,6 +36,7 @@ def test_contrast_is_as_wcag_defines_it():
     [
         ("(https://example.com/a).", "https://example.com/a", ")."),
         ("https://example.com/a_(b)", "https://example.com/a_(b)", ""),
+        ("(https://example.com/a_(b))", "https://example.com/a_(b)", ")"),
         ("www.example.com, or", "https://www.example.com", ", or"),
         ("help@example.com.", "mailto:help@example.com", "."),
         ("[our policy](https://example.com/p)!", "https://example.com/p", "!"),
@@ -114,6 +115,7 @@ def test_a_customer_is_told_of_a_time_with_too_few_advisors(api_as, client):
     make.advisor(
         "a", utcnow(), shifts=[{"day": day, "start": "09:00", "end": "17:00"} for day in EVERY_DAY]
     )
+    make.advisor("without-a-rota", utcnow())
     day = utcnow() + timedelta(days=40)
 
     def notice(clock):

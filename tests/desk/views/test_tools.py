@@ -65,6 +65,9 @@ def test_a_placeholder_that_would_reach_a_customer_is_refused(api, text, said):
         ("Family, Given", "Given"),
         ("Dr. Given Family", "Given"),
         ("Ms Family", "Ms Family"),
+        ("Given Family, Ph.D.", "Given"),
+        ("Acme, Inc.", "Acme, Inc."),
+        ("Herr Family", "Herr Family"),
         ("Given,", "Given,"),
     ],
 )

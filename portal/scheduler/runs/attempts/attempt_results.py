@@ -163,10 +163,10 @@ def _run_seconds(run: AttemptedRun, ended_at: datetime) -> float:
 def record_each(results: Sequence[AttemptResult], now: datetime) -> None:
     """As `record`, except that a result which cannot be recorded holds up no other."""
     if results:
-        in_one_batch(results, lambda some: record(some, now), partial(set_aside, now=now))
+        in_one_batch(results, lambda some: record(some, now), partial(quarantine, now=now))
 
 
-def set_aside(result: AttemptResult, cause: str, now: datetime) -> None:
+def quarantine(result: AttemptResult, cause: str, now: datetime) -> None:
     """Keeps a result that could not be recorded, as a failed step, and marks its run as lost.
 
     A replay of the step then brings the true outcome, as a worker that had come back would.

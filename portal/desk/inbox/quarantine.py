@@ -9,14 +9,13 @@ from portal.accounts.models import User
 from portal.db import db
 from portal.desk import locking
 from portal.desk.inbox import intake, parsing
-from portal.desk.inbox.parsing import Email
-from portal.desk.inbox_models import IncomingMail, MailState
+from portal.desk.inbox.parsing import ParsedEmail
+from portal.desk.inbox_models import NEEDS_ATTENTION, IncomingMail, MailState
 from portal.desk.models import Query
-from portal.desk.queries import erasure, line_limit
-from portal.errors import Conflict, TooMany
+from portal.desk.queries import emails, erasure, line_limit
+from portal.errors import Conflict
 from portal.isolation import isolated
-
-NEEDS_ATTENTION = (MailState.WAITING, MailState.HELD)
+from portal.outbox import mail
 
 
 def counts() -> dict[MailState, int]:
@@ -24,13 +23,13 @@ def counts() -> dict[MailState, int]:
     return dict(db.session.execute(found.where(IncomingMail.state.in_(NEEDS_ATTENTION))).all())
 
 
-def contents_of(record: IncomingMail) -> Email:
+def contents_of(record: IncomingMail) -> ParsedEmail:
     if record.raw is None:
         raise Conflict("Rota no longer has this email. It may have been taken or dismissed.")
     return parsing.read(record.raw, record.is_cut)
 
 
-def _take(record: IncomingMail, email: Email, now: datetime, by_manager: bool) -> Query:
+def _take(record: IncomingMail, email: ParsedEmail, now: datetime, by_manager: bool) -> Query:
     query = intake.put_on_ticket(email, now, by_manager)
     record.drop_contents(MailState.TAKEN)
     record.query_number = query.number
@@ -39,7 +38,8 @@ def _take(record: IncomingMail, email: Email, now: datetime, by_manager: bool) -
 
 def take_next_waiting(now: datetime) -> bool:
     """Takes the email that has waited longest for room in the line. Returns whether it did."""
-    if not (record := intake.first_waiting()) or not _has_room(now):
+    waiting = sa.select(IncomingMail).filter_by(state=MailState.WAITING).order_by(IncomingMail.id)
+    if not (record := db.session.scalar(waiting.limit(1))) or not line_limit.has_room_today(now):
         return False
     email = contents_of(record)
 
@@ -47,17 +47,9 @@ def take_next_waiting(now: datetime) -> bool:
         record.state, record.reason = MailState.HELD, reason
 
     with locking.changing_desk():
-        if record.state is MailState.WAITING and _has_room(now):
+        if record.state is MailState.WAITING and line_limit.has_room_today(now):
             with isolated(hold):
                 _take(record, email, now, by_manager=False)
-    return True
-
-
-def _has_room(now: datetime) -> bool:
-    try:
-        line_limit.check_room(None, now)
-    except TooMany:
-        return False
     return True
 
 
@@ -74,9 +66,12 @@ def take(actor: User, record: IncomingMail, now: datetime) -> Query:
 def dismiss(actor: User, record: IncomingMail, now: datetime, erase: bool = False) -> None:
     """Deletes Rota's copy. An erasure also forgets the sender, and deletes the mailbox's copy."""
     with locking.locked():
-        if record.state not in (*NEEDS_ATTENTION, MailState.IGNORED):
+        is_over = record.state is MailState.DISMISSED and not erase
+        if is_over or record.state in (MailState.TAKEN, MailState.ERASED):
             raise Conflict(f"This email has already been {record.state}.")
         if erase:
+            if record.sender:
+                mail.delete_tagged([emails.ABOUT_NO_TICKET], record.sender)
             erasure.erase_mail(IncomingMail.id == record.id)
         else:
             record.drop_contents(MailState.DISMISSED)

@@ -9,6 +9,10 @@ from portal.desk.inbox import html_text, mime
 from portal.desk.queries import attachments
 from portal.desk.queries.attachments import File
 
+# No other thread of a worker runs during a regular expression, so only this much text is read.
+# Text beyond it is kept as a file, and so is HTML that has whole images within it.
+_MAX_TEXT_BYTES = 500_000
+_INLINE_IMAGE = re.compile(rb"data:[\w/+.-]{1,50};base64,[\w+/=\s]+")
 _MAX_TAGS = 30_000  # laying out this many takes about a second
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 
@@ -18,6 +22,7 @@ class Contents:
     texts: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     embedded: list[File] = field(default_factory=list)  # images within the text, such as a logo
+    text_bytes: int = 0
     tags: int = 0  # in all of its HTML so far
 
     @property
@@ -73,8 +78,14 @@ def _best_version(versions: list[Message]) -> Message | None:
 
 
 def _text_of(part: Message, found: Contents) -> str:
-    text = mime.text_of(part)
-    if part.get_content_type() == "text/html":
+    whole, is_html = mime.payload_of(part), part.get_content_type() == "text/html"
+    data = _INLINE_IMAGE.sub(b"", whole) if is_html else whole
+    data = data[: max(0, _MAX_TEXT_BYTES - found.text_bytes)]
+    found.text_bytes += len(data)
+    if data != whole:
+        found.files.append(File(f"original-text.{'html' if is_html else 'txt'}", whole))
+    text = mime.decode(data, part.get_content_charset())
+    if is_html:
         found.tags += text.count("<")
         return html_text.to_text(text) if found.tags <= _MAX_TAGS else html_text.without_tags(text)
     if str(part.get_param("format")).lower() == "flowed":

@@ -57,8 +57,6 @@ def to_text(markup: str) -> str:
 
 
 def _laid_out(markup: str) -> str:
-    # Some programs put whole images in the HTML.
-    markup = re.sub(r"data:[\w/+.-]{1,50};base64,[\w+/=\s]+", "", markup)
     markup = re.sub(f"[{_QUOTE_BEGINS}{_QUOTE_ENDS}]", "", markup)
     # A reply often encloses a whole document, and lxml would stop reading at the end of that.
     markup = re.sub(r"</(?:html|body)\s{0,9}>", "", markup, flags=re.IGNORECASE)

@@ -112,10 +112,6 @@ def children_of(part: Message) -> list[Message]:
     return [each for each in payload if isinstance(each, Message)] if part.is_multipart() else []
 
 
-def text_of(part: Message) -> str:
-    return decode(payload_of(part), part.get_content_charset())
-
-
 def own_parts(part: Message) -> Iterator[Message]:
     """Yields the part and those within it, but not the parts of an email that it encloses."""
     yield part

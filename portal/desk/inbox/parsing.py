@@ -54,7 +54,7 @@ class ParsedEmail:
 
 def read(raw: bytes, is_cut: bool = False) -> ParsedEmail:
     """Never refuses an email: one that cannot be read has a `problem`."""
-    if len(raw) > MAX_BYTES or raw.count(b"\n") + raw.count(b"\r") > 2 * MAX_LINES:
+    if len(raw) > MAX_BYTES or max(raw.count(b"\n"), raw.count(b"\r")) > MAX_LINES:
         raw, is_cut = raw[:CUT_BYTES], True
     # Some programs save an email with a byte order mark, or with empty lines above it.
     raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -120,7 +120,7 @@ def _read_body(message: Message, email: ParsedEmail) -> None:
     email.text_tokens = reply_tokens.in_text(whole)[:10]
     if email.automatic in (Automatic.BOUNCE, Automatic.DELAY):
         # A bounce may return our email in any of its parts, or only its headers.
-        returned = [whole, *(mime.decode(file.data[:CUT_BYTES], "latin1") for file in found.files)]
+        returned = [whole, *(file.data[:CUT_BYTES].decode("latin1") for file in found.files[:10])]
         email.header_tokens += reply_tokens.in_message_ids("\n".join(returned))[:10]
         email.bounce_cause = reply_tokens.redact(automatic.cause_of_bounce(message, whole))
     if not email.is_cut:
@@ -134,11 +134,11 @@ def _read_body(message: Message, email: ParsedEmail) -> None:
     if email.text.split() != whole.split(maxsplit=tickets.MAX_TEXT):
         email.full_text = _shortened(whole)
     if len(whole) > tickets.MAX_TEXT:
-        email.files.insert(0, File("whole-email.txt", whole.encode()))
+        email.files.insert(0, File("long-text.txt", whole.encode()))
 
 
 def _shortened(text: str) -> str:
-    ending = "\n\n[The rest is in the file whole-email.txt.]"
+    ending = "\n\n[The rest is in an attached file.]"
     return (
         text if len(text) <= tickets.MAX_TEXT else text[: tickets.MAX_TEXT - len(ending)] + ending
     )

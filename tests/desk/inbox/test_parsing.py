@@ -144,7 +144,17 @@ def test_apple_mail_hides_files_inside_the_html_version():
 def test_a_text_over_the_limit_is_kept_whole_in_a_file():
     email = parsing.read(write(text := "word " * 10_000 + "end"))
     assert len(email.text) == 20_000
-    assert email.files == [("whole-email.txt", text.encode())]
+    assert email.files == [("long-text.txt", text.encode())]
+    huge = parsing.read(write(text := "word\n" * 200_000 + "end"))
+    assert huge.files[-1].data.split() == text.encode().split()
+
+
+def test_html_with_an_image_inside_it_is_kept_as_a_file_too():
+    email = parsing.read(write(html=f'<img src="data:image/png;base64,{"A" * 900_000}">See above'))
+    assert (email.text, [file.name for file in email.files]) == (
+        "See above",
+        ["original-text.html"],
+    )
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from portal.timetable.words import duration
 
 # Beyond this many, one incident stands for the rest, so that a backlog is not thousands of alerts.
 MAX_TARGET_INCIDENTS = 50
+_BACKLOG = "backlog"
 
 # A key that tells the problem apart from others of its kind, a title, a detail and a path. None of
 # them holds a customer's words, because an alert outlives an erasure.
@@ -61,17 +62,18 @@ def _targets(rule: Rule, now: datetime) -> Iterator[_Problem]:
     """One incident lasts from the warning until the target is reached, so it alerts only once."""
     already = _open_targets(rule)
     at_risk = {f"{each.number} {each.target}": each for each in service_levels.at_risk(now)}
-    room = MAX_TARGET_INCIDENTS
     for key, incident in already.items():
         if key in at_risk or _is_paused(incident, now):
-            room -= 1
             yield key, incident.title, incident.detail, incident.path
     new = [key for key in at_risk if key not in already]
-    for key in new[:room]:
+    # The missed targets of a backlog have been reported together, and stay so as it is worked off.
+    single = [key for key in new if not (_BACKLOG in already and at_risk[key].missed)]
+    single = single[: max(0, MAX_TARGET_INCIDENTS - (len(at_risk) - len(new)))]
+    for key in single:
         yield key, *_words_for(at_risk[key])
-    if len(new) > room:
-        title = f"Over {MAX_TARGET_INCIDENTS} of the desk's targets are at risk or missed"
-        yield "many", title, "The board lists the most urgent.", "/desk"
+    if len(new) > len(single):
+        title = "The desk has a backlog of targets that are at risk or missed"
+        yield _BACKLOG, title, "The board lists the most urgent.", "/desk"
 
 
 def _words_for(pending: service_levels.PendingTarget) -> tuple[str, str, str]:

@@ -1,5 +1,6 @@
 """The record of each email that came to the desk, and the state of the mailbox that is read."""
 
+import hashlib
 from datetime import datetime
 from enum import StrEnum
 
@@ -31,6 +32,10 @@ MOVES: dict[MailState, set[MailState]] = {
 }
 
 
+def author_digest(address: str | None) -> str:
+    return hashlib.sha256(repr(address).encode()).hexdigest()[:32]
+
+
 class IncomingMail(Model):
     """The row outlasts the email's ticket, as its digest keeps the email from being taken again."""
 
@@ -48,7 +53,7 @@ class IncomingMail(Model):
     state: Mapped[MailState]
     query_number: Mapped[int | None] = mapped_column(index=True)
     sender: Mapped[str | None]  # where an answer would go
-    author: Mapped[str | None]  # a digest of its From, by which a flood is counted
+    author: Mapped[str | None]  # a digest of its From, for counting floods and for erasure
     # These are kept only while the email is on no ticket.
     subject: Mapped[str | None]
     reason: Mapped[str | None]

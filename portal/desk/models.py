@@ -156,6 +156,7 @@ class Query(Model):
     email: Mapped[str | None]  # as typed, so it may be somebody else's until it is confirmed
     # This token is only ever emailed to that address, whereas `key` is also shown to the poster.
     email_token: Mapped[str | None]
+    disown_token: Mapped[str | None]  # an earlier one, which can still say no but not yes
     email_confirmed_at: Mapped[datetime | None]
     subject: Mapped[str]
     body: Mapped[str]
@@ -206,6 +207,8 @@ class Query(Model):
     # The service clock, which `service_levels.py` keeps. Its lengths are in seconds of open time.
     clock_seconds: Mapped[float | None]  # before `clock_from`; None if the query is not measured
     clock_from: Mapped[datetime | None]  # None while the clock is stopped
+    # When it ran before that, in seconds since 1970, so that a merge counts no moment twice.
+    clock_spans: Mapped[list[list[float]] | None] = mapped_column(sa.JSON(none_as_null=True))
     first_replied_at: Mapped[datetime | None]
     first_reply_seconds: Mapped[float | None]
     # The targets that applied at the first reply, and when the query closed.

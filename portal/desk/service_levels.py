@@ -89,6 +89,12 @@ def _elapsed(query: Query, now: datetime) -> float:
     return (query.clock_seconds or 0) + running
 
 
+def _spans(query: Query, now: datetime) -> list[shifts.Span]:
+    """Returns the periods in which the query's clock has run."""
+    running = [(query.clock_from.timestamp(), now.timestamp())] if query.clock_from else []
+    return shifts.merge_spans([*((start, end) for start, end in query.clock_spans or ()), *running])
+
+
 def update_clock(query: Query, now: datetime) -> None:
     """Starts or stops the clock to suit the query. Call it after a change of state or start."""
     if query.clock_seconds is None:
@@ -98,6 +104,7 @@ def update_clock(query: Query, now: datetime) -> None:
     if is_active and not later and query.clock_from and query.clock_from <= now:
         return
     query.clock_seconds = _elapsed(query, now)
+    query.clock_spans = [list(span) for span in _spans(query, now)]
     query.clock_from = (later or now) if is_active else None
     if query.state in CLOSED_STATES:
         targets = _targets()[query.topic_id]
@@ -125,16 +132,17 @@ def merge_clocks(older: Query, newer: Query, now: datetime) -> None:
         older.first_replied_at = older.first_replied_at or newer.first_replied_at
         return
     open_time = OpenTime(older.posted_at, now)
-    ours, theirs = _elapsed(older, now), _elapsed(newer, now)
-    is_running = older.clock_from is not None and older.clock_from <= now
-    # Clocks that ran side by side count once.
-    total = max(ours, theirs) if is_running else ours + theirs
-    older.clock_seconds += max(0, min(total, open_time.between(older.posted_at, now)) - ours)
+    spans = shifts.merge_spans([*_spans(older, now), *_spans(newer, now)])
+
+    def waited_until(moment: datetime) -> float:
+        times = ([datetime.fromtimestamp(at, UTC) for at in span] for span in spans)
+        return sum(open_time.between(start, min(end, moment)) for start, end in times)
+
+    older.clock_seconds, older.clock_spans = waited_until(now), [list(span) for span in spans]
+    older.clock_from = older.clock_from and max(older.clock_from, now)
     if newer.first_replied_at and not older.first_replied_at:
-        until_reply = open_time.between(older.posted_at, newer.first_replied_at)
-        record_reply(older, now)
-        older.first_replied_at = newer.first_replied_at
-        older.first_reply_seconds = min(until_reply, older.first_reply_seconds or 0)
+        record_reply(older, newer.first_replied_at)
+        older.first_reply_seconds = waited_until(newer.first_replied_at)
 
 
 class ClockRow(NamedTuple):

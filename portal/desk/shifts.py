@@ -64,7 +64,7 @@ class Rota(Input):
         """
         start, end = pause.in_week()
         own = [shift.in_week() for shift in self.shifts if shift.day == pause.day]
-        others = _merge(shift.in_week() for shift in self.shifts)
+        others = merge_spans(shift.in_week() for shift in self.shifts)
         for shifts, offset in ((own, 0), (own, DAY), (others, 0), (others, WEEK)):
             if any(first <= start + offset and end + offset <= last for first, last in shifts):
                 return start + offset, end + offset
@@ -116,7 +116,7 @@ def closed_spans(days: Days, zone: ZoneInfo, start: datetime, end: datetime) -> 
     return [(midnight(day), midnight(day + timedelta(1))) for day in each if day in days]
 
 
-def _merge(spans: Iterable[Span]) -> list[Span]:
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -127,7 +127,7 @@ def _merge(spans: Iterable[Span]) -> list[Span]:
 
 
 def _subtract(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
-    holes = _merge(holes)
+    holes = merge_spans(holes)
     for start, end in spans:
         for first, last in holes:
             if first < end and last > start:
@@ -151,7 +151,7 @@ def shift_starts(rota: Rota, start: datetime, end: datetime, extra: Sequence[Spa
 def usual_shift_end(rota: Rota, now: datetime) -> float | None:
     """Returns the end of the weekly shift now under way, ignoring time off and closed days."""
     weekly, _ = rota.spans(now.date(), now.date() + timedelta(2))
-    return next((end for start, end in _merge(weekly) if start <= now.timestamp() < end), None)
+    return next((end for start, end in merge_spans(weekly) if start <= now.timestamp() < end), None)
 
 
 def stints(
@@ -171,7 +171,7 @@ def stints(
     pauses = list(_subtract(breaks, extra))
     return [
         Stint(*span, *shift)
-        for shift in _subtract(_merge([*_subtract(weekly, closed), *extra]), off)
+        for shift in _subtract(merge_spans([*_subtract(weekly, closed), *extra]), off)
         if shift[1] > low and shift[0] < high
         for span in _subtract([shift], [p for p in pauses if p[1] > shift[0] and p[0] < shift[1]])
         if span[1] > low

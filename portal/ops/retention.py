@@ -174,10 +174,10 @@ def _delete_versions(cutoff: datetime) -> int:
 
 
 def _forget_unwanted_email(cutoff: datetime) -> int:
-    """Its digest stays, and so does its ticket's number, by which an erasure finds the original."""
+    """Its digests stay, and so does its ticket's number, by which an erasure finds the original."""
     old = (IncomingMail.received_at < cutoff) & (
         (IncomingMail.state == MailState.IGNORED)
-        | ((IncomingMail.state == MailState.DISMISSED) & IncomingMail.author.is_not(None))
+        | ((IncomingMail.state == MailState.DISMISSED) & IncomingMail.sender.is_not(None))
     )
     found = sa.select(IncomingMail).where(old).limit(BATCH)
     if not db.session.scalar(found):
@@ -187,7 +187,7 @@ def _forget_unwanted_email(cutoff: datetime) -> int:
         records = db.session.scalars(found).all()
         for record in records:
             record.drop_contents(MailState.DISMISSED)
-            record.sender = record.author = None
+            record.sender = None
     return len(records)
 
 
@@ -211,9 +211,7 @@ def _delete_queries(cutoff: datetime) -> int:
         db.session.execute(sa.delete(Query).where(Query.number.in_(merged)))
         # An email's digest stays, so that it is not taken again. The mailbox is not touched.
         its_email = sa.update(IncomingMail).where(IncomingMail.query_number.in_(still))
-        db.session.execute(
-            its_email.where(IncomingMail.size.is_(None)).values(sender=None, author=None)
-        )
+        db.session.execute(its_email.where(IncomingMail.size.is_(None)).values(sender=None))
         db.session.execute(its_email.values(query_number=None))
 
     return delete_batch(Query.number, *old, before_delete=delete_children)

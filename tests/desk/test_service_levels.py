@@ -11,9 +11,10 @@ import time_machine
 from portal.alerts import desk_monitor, monitors
 from portal.alerts.models import Incident
 from portal.calendars import editing as calendars
-from portal.db import db
+from portal.db import db, transaction
 from portal.desk import service_levels, settings
-from portal.desk.queries import advisor_actions, later_starts, tickets
+from portal.desk.models import Query
+from portal.desk.queries import advisor_actions, later_starts, merging, tickets
 from portal.desk.service_levels import Calculator, OpenTime
 from portal.insight import background_loops, service_figures
 from portal.insight.figures import Scope
@@ -142,12 +143,25 @@ def test_a_missed_resolution_alerts_once_and_a_backlog_is_one_more_alert(api, mo
     for _ in range(3):
         make.query(at(days=7))
     monitors.check(at(days=9))
-    assert db.session.execute(
-        sa.select(Incident.title, Incident.closed_at).order_by(Incident.id)
-    ).all() == [
-        (f"Ticket {query.number} has missed its target for resolution", None),
-        ("Over 1 of the desk's targets are at risk or missed", None),
+    for number in (1, 2):  # working off the backlog raises nothing new
+        tickets.cancel(db.session.get(Query, query.number + number), at(days=9))
+        monitors.check(at(days=9))
+    assert list(db.session.scalars(sa.select(Incident.title).order_by(Incident.id))) == [
+        f"Ticket {query.number} has missed its target for resolution",
+        f"Ticket {query.number + 1} has missed its target for first reply",
+        "The desk has a backlog of targets that are at risk or missed",
     ]
+
+
+def test_a_merge_counts_each_hour_of_waiting_once(manager):
+    older = make.query(at(hours=9))
+    ask(older, at(hours=11))
+    newer = make.query(at(hours=10))
+    ask(newer, at(hours=14))
+    with transaction():
+        older.email_confirmed_at = newer.email_confirmed_at = at(0)
+    merging.merge(manager, older, merging.Merge(other=newer.number), at(days=2))
+    assert results(older, at(days=3)) == [(2, True), (5, None)]
 
 
 def test_figures_and_both_exports_count_an_open_query_that_has_missed(api):

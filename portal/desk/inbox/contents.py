@@ -1,18 +1,22 @@
 """The text and the files of an email."""
 
+import base64
+import binascii
 import mimetypes
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
+from functools import partial
 
 from portal.desk.inbox import html_text, mime
-from portal.desk.queries import attachments
+from portal.desk.queries import attachments, reply_tokens
 from portal.desk.queries.attachments import File
 
 # No other thread of a worker runs during a regular expression, so only this much text is read.
-# Text beyond it is kept as a file, and so is HTML that has whole images within it.
+# Text beyond it is kept as a file.
 _MAX_TEXT_BYTES = 500_000
-_INLINE_IMAGE = re.compile(rb"data:[\w/+.-]{1,50};base64,[\w+/=\s]+")
+_INLINE_IMAGE = re.compile(rb"data:([\w/+.-]{1,50});base64,([\w+/=\s]+)")
 _MAX_TAGS = 30_000  # laying out this many takes about a second
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 
@@ -77,13 +81,26 @@ def _best_version(versions: list[Message]) -> Message | None:
     return versions[min(filled)[1]] if filled else None
 
 
+def _take_image(found: Contents, match: re.Match[bytes]) -> bytes:
+    """Some programs put a pasted picture into the HTML itself."""
+    with suppress(binascii.Error):
+        if len(found.embedded) < mime.MAX_PARTS and (data := base64.b64decode(match[2])):
+            extension = mimetypes.guess_extension(match[1].decode().lower()) or ""
+            found.embedded.append(File(f"image{extension}", data))
+    return b""
+
+
 def _text_of(part: Message, found: Contents) -> str:
     whole, is_html = mime.payload_of(part), part.get_content_type() == "text/html"
-    data = _INLINE_IMAGE.sub(b"", whole) if is_html else whole
-    data = data[: max(0, _MAX_TEXT_BYTES - found.text_bytes)]
-    found.text_bytes += len(data)
-    if data != whole:
-        found.files.append(File(f"original-text.{'html' if is_html else 'txt'}", whole))
+    if is_html:
+        whole = _INLINE_IMAGE.sub(partial(_take_image, found), whole)
+    data = whole
+    if len(whole) > (room := _MAX_TEXT_BYTES - found.text_bytes):
+        data = whole[:room].rstrip(bytes(range(128, 256)))  # not in the middle of a character
+        data = data if len(data) > room // 2 else whole[:room]
+        name = f"original-text.{'html' if is_html else 'txt'}"
+        found.files.append(File(name, reply_tokens.redact_file(whole)))
+    found.text_bytes += min(room, len(whole))
     text = mime.decode(data, part.get_content_charset())
     if is_html:
         found.tags += text.count("<")

@@ -44,6 +44,7 @@ def _line(text: str) -> html.HtmlElement:
 
 def without_tags(markup: str) -> str:
     """A rough and quick reading, for HTML that is too large or too broken to lay out."""
+    markup = re.sub(r"<(?:style|script)\b[^<>]*>[^<]*", "", markup, flags=re.IGNORECASE)
     lines = re.sub(r"<(?:br|p|div|tr|li)\b[^<>]*>", "\n", markup, flags=re.IGNORECASE)
     return re.sub(r"\n{3,}", "\n\n", unescape(re.sub(r"<[^<>]*>", "", lines)))
 
@@ -57,7 +58,8 @@ def to_text(markup: str) -> str:
 
 
 def _laid_out(markup: str) -> str:
-    markup = re.sub(f"[{_QUOTE_BEGINS}{_QUOTE_ENDS}]", "", markup)
+    # lxml refuses control characters.
+    markup = re.sub(f"[\0-\x08\x0b-\x1f\ufffe\uffff{_QUOTE_BEGINS}{_QUOTE_ENDS}]", "", markup)
     # A reply often encloses a whole document, and lxml would stop reading at the end of that.
     markup = re.sub(r"</(?:html|body)\s{0,9}>", "", markup, flags=re.IGNORECASE)
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)

@@ -22,7 +22,7 @@ from portal.db import db, transaction
 from portal.desk import locking
 from portal.desk.inbox import imap_connection, intake, parsing
 from portal.desk.inbox.parsing import ParsedEmail
-from portal.desk.inbox_models import Mailbox, MailboxCopy
+from portal.desk.inbox_models import IncomingMail, Mailbox, MailboxCopy, MailState
 from portal.errors import Refusal
 from portal.network import egress
 from portal.runtime import encryption, leases
@@ -35,6 +35,7 @@ EVERY = timedelta(seconds=3)
 LONGEST_PAUSE = timedelta(minutes=5)
 BATCH = 100
 FETCH_TRIES = 5
+RETRY_UNFETCHED_EVERY = timedelta(minutes=10)
 _RECORD_CHECK_EVERY = timedelta(minutes=1)
 
 
@@ -42,6 +43,7 @@ class Reader:
     def __init__(self) -> None:
         self._client: IMAPClient | None = None
         self._failures = 0
+        self._retry_at = utcnow()
         self._undeletable: set[int] = set()
         self._tries = Counter[tuple[int, int]]()  # failed fetches, by UIDVALIDITY and UID
 
@@ -77,6 +79,7 @@ class Reader:
         end = status.get(b"UIDNEXT") or 1 + max(client.search("ALL"), default=0)
         mailbox = _position(validity, end, utcnow())
         self._undeletable.update(_delete_erased(client, validity, self._undeletable))
+        self._retry_unfetched(client, validity, utcnow())
         if is_empty or (first := mailbox.next_uid) >= end:
             return False
         # "n:*" always matches the last email, even if its UID is below n.
@@ -110,12 +113,33 @@ class Reader:
             with suppress(IMAPClientError):  # the folder may be read-only
                 client.add_flags([uid], [SEEN], silent=True)
 
+    def _retry_unfetched(self, client: IMAPClient, validity: int, now: datetime) -> None:
+        """Asks again for one of the emails that the server would not give out."""
+        if now < self._retry_at:
+            return
+        self._retry_at = now + RETRY_UNFETCHED_EVERY
+        held = (
+            sa.select(MailboxCopy.uid, IncomingMail)
+            .join(IncomingMail)
+            .filter_by(state=MailState.HELD, size=0)
+        )
+        if not (found := db.session.execute(held.order_by(sa.func.random()).limit(1)).first()):
+            return
+        uid, placeholder = found
+        self._tries.pop((validity, uid), None)
+        if email := self._fetch(client, validity, uid):
+            with _advancing(validity, uid) as current:
+                record, _ = intake.receive(email, now)
+                if current and placeholder.state is MailState.HELD:
+                    placeholder.drop_contents(MailState.DISMISSED)
+                    db.session.merge(MailboxCopy(uid=uid, mail_id=record.id))
+
     def _fetch(self, client: IMAPClient, validity: int, uid: int) -> ParsedEmail | None:
         """Returns None if the email has been deleted meanwhile."""
         if self._tries[validity, uid] >= FETCH_TRIES:
             # One email that the server cannot give out must not hold up those after it.
             where = f"UID {uid} in {imap_connection.description()}"
-            problem = f"The server would not give it out. Look for {where}, which is left unread."
+            problem = f"The server would not give it out. It is {where}, and Rota will ask again."
             return ParsedEmail(b"", False, encryption.digest(f"{where} {validity}"), problem)
         self._tries[validity, uid] += 1  # a server may refuse it, hang up, or never answer
         found = client.fetch([uid], [f"BODY.PEEK[]<0.{parsing.MAX_BYTES + 1}>"]).get(uid, {})

@@ -23,6 +23,8 @@ from portal.isolation import isolated
 
 # The same rate as the public form's.
 MAX_NEW_QUERIES, WITHIN = 20, timedelta(minutes=10)
+# A web site's form sends the queries of many people from one address.
+MAX_FROM_ONE_AUTHOR = 100
 # Beyond this, email that cannot be taken stays with the mail server, and does not fill the disk.
 MAX_KEPT_BYTES = 2000 * MB
 # Automatic email has a store of its own, so that newsletters cannot keep real email out.
@@ -99,8 +101,9 @@ def _decide(email: ParsedEmail, record: IncomingMail, now: datetime) -> _Outcome
             _note_automatic(email, email.automatic, query, now)
         return _Outcome(MailState.IGNORED, email.automatic)
     if not query and _sends_too_many(email, now):  # a notice would keep a loop going
-        flood = f"Its sender has sent over {MAX_NEW_QUERIES} emails in a few minutes."
-        return _Outcome(MailState.HELD, flood)
+        return _Outcome(
+            MailState.HELD, "Too many emails have come from its address in a few minutes."
+        )
     if not email.problem and not _has_room(query, now):
         return _WAITS
     record.query_number = put_on_ticket(email, now).number
@@ -108,6 +111,9 @@ def _decide(email: ParsedEmail, record: IncomingMail, now: datetime) -> _Outcome
 
 
 def _has_room(query: Query | None, now: datetime) -> bool:
+    earlier = sa.select(IncomingMail.id).filter_by(state=MailState.WAITING)
+    if query and db.session.scalar(earlier.filter_by(query_number=query.number).limit(1)):
+        return False  # a ticket's replies keep their order
     try:
         if query:
             tickets.check_room_to_reopen(query, now)
@@ -119,10 +125,12 @@ def _has_room(query: Query | None, now: datetime) -> bool:
 
 
 def _sends_too_many(email: ParsedEmail, now: datetime) -> bool:
-    recent = sa.select(sa.func.count()).where(
+    counts = sa.select(sa.func.count(), sa.func.count().filter(IncomingMail.sender == email.sender))
+    recent = counts.where(
         IncomingMail.author == email.author, IncomingMail.received_at > now - WITHIN
     )
-    return db.session.execute(recent).scalar_one() >= MAX_NEW_QUERIES
+    from_author, from_sender = db.session.execute(recent).one()
+    return bool(from_sender >= MAX_NEW_QUERIES or from_author >= MAX_FROM_ONE_AUTHOR)
 
 
 def ticket_for(email: ParsedEmail) -> Query | None:
@@ -185,9 +193,9 @@ def _add_reply(
         addresses.record_proof(query, "The customer’s reply confirmed their address.", now)
     emails.add_to_thread(query, email.message_id)
     # Whoever filled in the form can now read this email. It may quote or attach the link that
-    # confirms the query in ways that no redaction finds, so that link stops working.
+    # confirms the query in ways that no redaction finds, so that link can no longer do that.
     if not query.link_trusted and not query.link_frozen_at:
-        query.email_token = None
+        query.disown_token, query.email_token = query.disown_token or query.email_token, None
 
 
 def _report_missing_files(email: ParsedEmail, query: Query, now: datetime) -> None:

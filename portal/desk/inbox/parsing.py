@@ -10,6 +10,7 @@ from email.utils import getaddresses
 
 from portal.desk.inbox import automatic, contents, mime, quoting
 from portal.desk.inbox.automatic import Automatic
+from portal.desk.inbox_models import author_digest
 from portal.desk.queries import desk_address, reply_tokens, tickets
 from portal.desk.queries.attachments import MB, File
 from portal.errors import Invalid
@@ -100,7 +101,7 @@ def _read_headers(headers: Message, email: ParsedEmail) -> None:
         name = name or (author[0] if author else "") or email.sender.rpartition("@")[0]
         email.name = name[:100].strip()
     email.subject = reply_tokens.redact(mime.words(headers["Subject"]))
-    email.author = hashlib.sha256(repr(author and author[1]).encode()).hexdigest()[:32]
+    email.author = author_digest(author[1] if author else None)
     # Our answer repeats this id. One with a token in it would lead the next reply to that ticket.
     found = _MESSAGE_ID.search(headers.get("Message-ID", ""))
     if found and not reply_tokens.in_message_ids(found[0]):

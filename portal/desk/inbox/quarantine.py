@@ -11,7 +11,7 @@ from portal.desk import locking
 from portal.desk.inbox import intake, parsing
 from portal.desk.inbox.parsing import ParsedEmail
 from portal.desk.inbox_models import NEEDS_ATTENTION, IncomingMail, MailState
-from portal.desk.models import Query
+from portal.desk.models import CLOSED_STATES, Query
 from portal.desk.queries import emails, erasure, line_limit
 from portal.errors import Conflict
 from portal.isolation import isolated
@@ -24,8 +24,8 @@ def counts() -> dict[MailState, int]:
 
 
 def contents_of(record: IncomingMail) -> ParsedEmail:
-    if record.raw is None:
-        raise Conflict("Rota no longer has this email. It may have been taken or dismissed.")
+    if not record.raw:
+        raise Conflict("Rota has no copy of this email. It may have been taken or dismissed.")
     return parsing.read(record.raw, record.is_cut)
 
 
@@ -36,10 +36,19 @@ def _take(record: IncomingMail, email: ParsedEmail, now: datetime, by_manager: b
     return query
 
 
+def _next_with_room(now: datetime) -> IncomingMail | None:
+    waiting = sa.select(IncomingMail).filter_by(state=MailState.WAITING)
+    waiting = waiting.order_by(IncomingMail.id).limit(1)
+    if not (first := db.session.scalar(waiting)) or line_limit.has_room_today(now):
+        return first
+    # A reply needs no room once its ticket is open again.
+    its_ticket = waiting.join(Query, Query.number == IncomingMail.query_number)
+    return db.session.scalar(its_ticket.where(Query.state.not_in(CLOSED_STATES)))
+
+
 def take_next_waiting(now: datetime) -> bool:
     """Takes the email that has waited longest for room in the line. Returns whether it did."""
-    waiting = sa.select(IncomingMail).filter_by(state=MailState.WAITING).order_by(IncomingMail.id)
-    if not (record := db.session.scalar(waiting.limit(1))) or not line_limit.has_room_today(now):
+    if not (record := _next_with_room(now)):
         return False
     email = contents_of(record)
 
@@ -47,7 +56,7 @@ def take_next_waiting(now: datetime) -> bool:
         record.state, record.reason = MailState.HELD, reason
 
     with locking.changing_desk():
-        if record.state is MailState.WAITING and line_limit.has_room_today(now):
+        if _next_with_room(now) is record:
             with isolated(hold):
                 _take(record, email, now, by_manager=False)
     return True

@@ -19,7 +19,8 @@ _SUBJECT_LINE = re.compile(
     re.IGNORECASE,
 )
 _WROTE = re.compile(
-    r"\b(wrote|schrieb|a écrit|escribió|ha scritto|schreef|skrev|escreveu|napisał|пишет|написал)"
+    r"\b(wrote|schrieb|a écrit|escribió|ha scritto|schreef|skrev|escreveu|napisał|pisze|napsal"
+    r"|kirjoitti|пишет|написал)|写道"
 )
 _TIME = re.compile(r"\d[:.h]\d\d")
 _DATE = re.compile(r"\b20\d\d\b|\d:\d\d|\d[/.]\d\d?[/.]\d\d")

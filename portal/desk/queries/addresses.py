@@ -6,7 +6,7 @@ in a link or a reply. Tickets with the same confirmed address are linked.
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -25,22 +25,31 @@ class EmailToken(Input):
     token: Line = ""
 
 
-def is_mailed_token(query: Query, token: str) -> bool:
-    mailed = query.email_token
-    return mailed is not None and secrets.compare_digest(mailed.encode(), token.encode())
+def _is_same(stored: str | None, token: str) -> bool:
+    return stored is not None and secrets.compare_digest(stored.encode(), token.encode())
+
+
+def can_confirm(query: Query, token: str) -> bool:
+    return _is_same(query.email_token, token)
+
+
+def can_disown(query: Query, token: str) -> bool:
+    return can_confirm(query, token) or _is_same(query.disown_token, token)
 
 
 @contextmanager
-def _with_mailed_token(query: Query, fields: EmailToken) -> Iterator[None]:
-    with locking.changing_desk():  # an erased ticket has no token
-        if not is_mailed_token(query, fields.token):
-            raise Invalid("This is not the link that we emailed. Open the whole link in our email.")
+def _if_allowed(allows: Callable[[Query, str], bool], query: Query, token: str) -> Iterator[None]:
+    with locking.changing_desk():  # an erased ticket has no tokens
+        if not allows(query, token):
+            raise Invalid(
+                "This link is incomplete or out of date. Open the whole link in our latest email."
+            )
         yield
 
 
 def confirm(query: Query, fields: EmailToken, now: datetime) -> None:
     """Records that the owner of the address sent this query."""
-    with _with_mailed_token(query, fields):
+    with _if_allowed(can_confirm, query, fields.token):
         query.link_trusted, query.link_frozen_at = True, None
         record_proof(query, "The customer confirmed their address.", now)
 
@@ -57,7 +66,7 @@ def disown(query: Query, fields: EmailToken, now: datetime) -> str:
     The address is removed, and the query stays in line. A merged ticket also holds the owner's own
     thread, so there it is the poster who loses their link. Returns what to tell the owner.
     """
-    with _with_mailed_token(query, fields):
+    with _if_allowed(can_disown, query, fields.token):
         disowned = f"The owner of its email address did not send ticket {query.number}"
         survivor = tickets.surviving(query)
         if db.session.scalar(sa.select(sa.exists().where(Query.merged_into == survivor.number))):
@@ -74,7 +83,7 @@ def disown(query: Query, fields: EmailToken, now: datetime) -> str:
 def remove(query: Query) -> None:
     """Removes the address from a ticket, and deletes the emails about that ticket."""
     query.email = query.email_token = query.email_confirmed_at = None
-    query.reply_token = query.mail_ids = query.bounce = None
+    query.reply_token = query.disown_token = query.mail_ids = query.bounce = None
     query.bounce_unseen = False
     mail.delete_tagged([emails.about(query)])
 

@@ -11,7 +11,7 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import after_commit, db, wipe_log
 from portal.desk import locking
-from portal.desk.inbox_models import IncomingMail, MailState
+from portal.desk.inbox_models import IncomingMail, MailState, author_digest
 from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
 from portal.desk.queries import addresses, emails, tickets
 from portal.errors import Invalid
@@ -69,7 +69,10 @@ def plan(query: Query, also: Collection[int] | None = None) -> Plan:
 def mail_on_no_ticket(query: Query) -> sa.ColumnElement[bool]:
     if not query.email:
         return sa.false()
-    return (IncomingMail.sender == query.email) & IncomingMail.query_number.is_(None)
+    is_theirs = (IncomingMail.sender == query.email) | (
+        IncomingMail.author == author_digest(query.email)
+    )
+    return is_theirs & IncomingMail.query_number.is_(None)
 
 
 def erase_mail(which: sa.ColumnElement[bool]) -> None:

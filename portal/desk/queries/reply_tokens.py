@@ -52,3 +52,9 @@ def redact(text: str) -> str:
     text = re.sub(rf"({host}{_PRIVATE_PATH})[\w-]{{20,}}", r"\1…", text, flags=re.IGNORECASE)
     text = _CONFIRMATION.sub(r"\1…", text)
     return _IN_TEXT.sub("rota-…", _IN_ID.sub("rota.…", text))
+
+
+def redact_file(data: bytes) -> bytes:
+    """As `redact`, for a long text in any character set. Other threads can run between its pieces."""
+    pieces = re.finditer(rb"(?s).{1,200000}\S{0,1000}", data)
+    return b"".join(redact(each[0].decode("latin1")).encode("latin1", "replace") for each in pieces)

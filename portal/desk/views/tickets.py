@@ -30,6 +30,7 @@ from portal.web.security import accepts, embeddable, throttle
 blueprint = Blueprint("tickets", __name__)
 blueprint.add_app_template_global(settings.current, "desk_settings")
 blueprint.add_app_template_global(emails.mail_reaches)
+blueprint.add_app_template_global(addresses.can_confirm)
 blueprint.add_app_template_global(desk_address.reads_mail)
 
 # Every address gets the same notice, so that it does not reveal who has tickets.
@@ -98,11 +99,12 @@ def ask() -> Response:
 def _page(key: str, form: Form) -> Response:
     now, token, owner = utcnow(), request.args.get("confirm", ""), tickets.owner_of_link(key)
     is_confirmed = owner.email_confirmed and owner.link_trusted
-    mailed_token = token if not is_confirmed and addresses.is_mailed_token(owner, token) else None
+    mailed_token = token if not is_confirmed and addresses.can_disown(owner, token) else None
     if owner.link_frozen_at:
         return form.page(
             "desk/frozen.html",
             key=key,
+            owner=owner,
             query=owner,
             messages=merging.frozen_thread(owner),
             mailed_token=mailed_token,
@@ -116,6 +118,7 @@ def _page(key: str, form: Form) -> Response:
         shown_start=shown,
         mailed_token=mailed_token,
         key=key,
+        owner=owner,
         query=query,
         now=now,
         link=emails.link(owner),

@@ -42,8 +42,8 @@ def _queries() -> None:
         op.add_column(
             "queries", sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False)
         )
-    _add("queries", sa.Text(), "full_body", "reply_token", "bounce")
-    _add("queries", sa.JSON(), "mail_ids", "excluded")
+    _add("queries", sa.Text(), "full_body", "reply_token", "disown_token", "bounce")
+    _add("queries", sa.JSON(), "mail_ids", "excluded", "clock_spans")
     _add("queries", ID, "failed_mail_id", "merged_into", "advisor_id")
     _add("queries", sa.DateTime(), "link_frozen_at", "reserved_until", "first_due_at")
     _add("queries", sa.DateTime(), "clock_from", "first_replied_at")

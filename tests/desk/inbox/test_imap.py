@@ -138,6 +138,9 @@ def test_an_email_that_the_server_will_not_give_holds_up_no_other(mailbox):
         reader.step()
     reader.close()
     assert (read(), quarantine.counts(), mailbox.count("UNSEEN")) == (["b"], {"held": 1}, 1)
+    for file in mailbox.files():
+        file.chmod(0o600)
+    assert (read(), quarantine.counts()) == (["b", "a"], {})
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

@@ -304,10 +304,36 @@ def test_a_manager_can_take_what_was_set_aside_once(api):
     assert [each.email for each in queries()] == [None, "customer@example.com"]
 
 
-def test_a_flood_from_one_sender_is_held_and_not_answered(smtp):
-    states = [receive(write(Reply_To=f"case-{n}@example.com")).state for n in range(21)]
-    assert states == ["taken"] * 20 + ["held"]
-    assert len(smtp.flush()) == 20
+def test_a_flood_from_one_sender_is_held_and_not_answered(smtp, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_NEW_QUERIES", 2)
+    monkeypatch.setattr(intake, "MAX_FROM_ONE_AUTHOR", 5)
+    states = [receive(write(Reply_To=f"{name}@example.com")).state for name in "aaabcd"]
+    assert states == ["taken", "taken", "held", "taken", "taken", "held"]
+    assert len(smtp.flush()) == 4
+
+
+def test_replies_that_wait_keep_their_order_and_need_no_room_once_the_ticket_is_open(
+    asked, smtp, manager
+):
+    query, _ = asked
+    tickets.cancel(query, utcnow())
+    settings.change(manager, {"line_limit": 0}, utcnow())
+    first, _ = (receive(reply_to(smtp.messages[1], text)) for text in "12")
+    quarantine.take(manager, first, utcnow())
+    receive(reply_to(smtp.messages[1], "3"))
+    while quarantine.take_next_waiting(utcnow()):
+        pass
+    assert from_customer(query) == ["1", "2", "3"]
+
+
+def test_after_a_reply_the_first_link_can_still_say_no(smtp, client):
+    query = make.query(utcnow())
+    token = query.email_token
+    receive(reply_to(smtp.flush()[0], "I never sent this"))
+    page = client.get(f"/ticket/{query.key}?confirm={token}").text
+    assert ("Remove my address" in page, "Yes, I sent it" in page) == (True, False)
+    text_after(client, f"/ticket/{query.key}/disown", {"token": token})
+    assert query.email is None
 
 
 def test_automatic_email_cannot_use_up_the_room_for_held_email(app, monkeypatch):
@@ -371,3 +397,5 @@ def test_old_email_is_forgotten_with_its_ticket(asked, smtp, manager):
     retention.clean_up(utcnow() + timedelta(days=40))
     assert not re.search("customer@|newsletter", stored())
     assert held.state == "held"
+    erasure.erase(manager, make.query(), erasure.Erasure(mail=True), utcnow())
+    assert sorted(db.session.scalars(sa.select(IncomingMail.state))) == ["erased", "erased", "held"]

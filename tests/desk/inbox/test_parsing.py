@@ -149,12 +149,16 @@ def test_a_text_over_the_limit_is_kept_whole_in_a_file():
     assert huge.files[-1].data.split() == text.encode().split()
 
 
-def test_html_with_an_image_inside_it_is_kept_as_a_file_too():
+def test_an_image_inside_html_becomes_a_file():
     email = parsing.read(write(html=f'<img src="data:image/png;base64,{"A" * 900_000}">See above'))
-    assert (email.text, [file.name for file in email.files]) == (
-        "See above",
-        ["original-text.html"],
-    )
+    assert (email.text, email.files) == ("See above", [])
+    assert email.embedded == [("image.png", bytes(675_000))]
+
+
+def test_no_copy_of_a_long_text_holds_a_token():
+    email = parsing.read(write("é\n" * 300_000 + f"rota-{'a' * 32}"))
+    assert email.text.startswith("é")
+    assert [b"aaaa" in file.data for file in email.files] == [False, False]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ const draftKey = (field, name = field.dataset.draft) => `draft ${name}: ${field.
 const draftFields = (within) => [...within.querySelectorAll("[data-draft]")];
 const ticketOf = (key) => key.match(/^draft \w+ (\d+): /)?.[1];
 const keysAbout = (ticket) => Object.keys(draftStore).filter((key) => ticketOf(key) === ticket);
-const isErased = (field) => !!document.querySelector(`[data-erased="${ticketOf(draftKey(field))}"]`);
 
 function dropKeys(keys) {
   for (const key of keys) delete draftStore[key];
@@ -25,10 +24,10 @@ function dropDrafts(within) {
   dropKeys(draftFields(within).map((field) => draftKey(field)));
 }
 
-// `data-draft-also` lists the tickets that were merged into this one, whose drafts it takes over.
+// Around a field, `data-draft-also` lists the tickets that were merged into its own, whose drafts it takes over.
 function inheritDrafts(field) {
   const kind = field.dataset.draft.split(" ")[0];
-  for (const ticket of field.dataset.draftAlso?.match(/\d+/g) ?? []) {
+  for (const ticket of field.closest("[data-draft-also]")?.dataset.draftAlso.match(/\d+/g) ?? []) {
     const key = draftKey(field, `${kind} ${ticket}`);
     if (draftStore[key]) draftStore[draftKey(field)] = [draftStore[draftKey(field)], draftStore[key]].filter(Boolean).join("\n\n");
     delete draftStore[key];
@@ -54,10 +53,14 @@ function restoreDraft(field) {
   if (stored) field.closest("details")?.setAttribute("open", "");
 }
 
+function keysWithNoField(ticket) {
+  const inUse = draftFields(document).map((field) => draftKey(field));
+  return keysAbout(ticket).filter((key) => !inUse.includes(key));
+}
+
 // `data-unsent` marks where to show a ticket's drafts once the page has no field for them.
 function showUnsent(place) {
-  const inUse = draftFields(document).map((field) => draftKey(field));
-  const keys = keysAbout(place.dataset.unsent).filter((key) => /: (text|private_note|note)$/.test(key) && draftStore[key].trim() && !inUse.includes(key));
+  const keys = keysWithNoField(place.dataset.unsent).filter((key) => !key.endsWith(": file") && draftStore[key].trim());
   place.hidden = !keys.length;
   place.querySelector(".as-typed").textContent = keys.map((key) => draftStore[key]).join("\n\n");
 }
@@ -77,7 +80,7 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("click", ({ target }) => {
   const place = target.matches("button") && target.closest("[data-unsent]");
   if (!place) return;
-  dropKeys(keysAbout(place.dataset.unsent));
+  dropKeys(keysWithNoField(place.dataset.unsent));
   restoreDrafts();
 });
 

@@ -111,13 +111,6 @@ function carryError(notes, field) {
   document.getElementById(notes.id)?.replaceWith(notes);
 }
 
-function rescue(text) {
-  const label = Object.assign(document.createElement("label"), { className: "note note-warning d-block" });
-  const box = Object.assign(document.createElement("textarea"), { className: "form-control mt-2", rows: 5, value: text });
-  label.append("What you were writing was not sent. It is kept here for you to copy.", box);
-  document.querySelector("main .heading").after(label);
-}
-
 function restore() {
   for (const box of document.querySelectorAll(".output:not([data-seen])")) {
     box.dataset.seen = "";
@@ -126,7 +119,6 @@ function restore() {
   const drawn = new Map(carried.length ? carriers(document).map((each) => [keyOf(each), each]) : []);
   for (const { element: old, ...was } of carried.splice(0)) {
     let element = drawn.get(was.key);
-    if (!element && old.matches("textarea") && old.value.trim() && !isErased(old)) rescue(old.value);
     if (!element) continue;
     if (old.validity?.badInput) {
       // A date that is half typed has no value to copy, so the field itself is kept.

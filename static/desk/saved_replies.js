@@ -16,8 +16,11 @@ document.addEventListener("click", async (event) => {
   const response = await fetch(address, { redirect: "error" }).catch(() => null);
   const text = await response?.text().catch(() => null);
   isFetching = false;
-  // The server's own answer to the form explains what went wrong.
-  if (!response?.ok || text === null) return button.form.requestSubmit(button);
+  if (!response?.ok || text === null) {
+    chosen.setCustomValidity("That saved reply could not be loaded. Try again, or load the page again.");
+    chosen.reportValidity();
+    return;
+  }
   const box = document.getElementById(id); // the page may have been refreshed meanwhile
   box.setRangeText(text, box.selectionEnd, box.selectionEnd, "end");
   box.form.elements.saved_reply.value = "";

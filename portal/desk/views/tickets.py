@@ -145,9 +145,9 @@ def _change_start(query: Query, form: Form) -> str | None:
     return "Your later start is saved." if fields.not_before else "We will start as soon as we can."
 
 
-def _add_message(query: Query, form: Form) -> None:
+def _add_message(query: Query, form: Form, key: str) -> None:
     tickets.add_message(query, form.parse(tickets.CustomerMessage), utcnow(), uploaded_files())
-    forget_draft(f"message {query.number}")
+    forget_draft(f"message {tickets.owner_of_link(key).number}")
 
 
 @blueprint.post("/ticket/<key>/<any(add, later, cancel, reopen, rate):verb>")
@@ -157,7 +157,7 @@ def act(key: str, verb: str) -> Response:
     query, form, now = tickets.by_key(key), Form(), utcnow()
     # An action returns a notice only if the page would not otherwise show what it did.
     actions: dict[str, Callable[[], str | None]] = {
-        "add": lambda: _add_message(query, form),
+        "add": lambda: _add_message(query, form, key),
         "later": lambda: _change_start(query, form),
         "cancel": lambda: tickets.cancel(query, now),
         "reopen": lambda: tickets.reopen(query, now),

@@ -17,7 +17,7 @@ demo: $(VENV)/.run
 
 # Tests of real processes spend much of their time waiting, so three at once suit two cores.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

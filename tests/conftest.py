@@ -1,10 +1,13 @@
+import gc
 import os
+import shutil
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from portal import migrations
-from portal.db import Model, db, transaction
+from portal.db import Model, db, on_sqlite, transaction
 from portal.factory import create_app
 from portal.scheduler.agents import polls
 from portal.settings import Settings
@@ -28,6 +31,12 @@ settings.load_profile("seeded")
 # Whoever runs the tests may have a real Rota set up in this shell.
 for name in os.environ.keys() - clean_environment().keys():
     del os.environ[name]
+
+
+def pytest_collection_finish():
+    """The collected tests are a large heap, which each full garbage collection would walk again."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -86,8 +95,14 @@ def app(request, apps, backend, redis_server, tmp_path_factory):
 def empty_tables():
     db.session.remove()
     with transaction():
-        for table in reversed(Model.metadata.sorted_tables):
-            db.session.execute(table.delete())
+        statements = _delete_statements()
+        for statement in statements if on_sqlite() else [";".join(statements)]:
+            db.session.connection().exec_driver_sql(statement)
+
+
+@cache
+def _delete_statements():
+    return [f'DELETE FROM "{table.name}"' for table in reversed(Model.metadata.sorted_tables)]
 
 
 @pytest.fixture
@@ -168,14 +183,32 @@ def new_site(tmp_path):
         print(site.logs())
 
 
+@pytest.fixture(scope="session")
+def migrated(request, tmp_path_factory):
+    """Gives a site on which `rota migrate` has run, to copy. That is quicker than running it again."""
+
+    @cache
+    def site_for(backend):
+        url = request.getfixturevalue("postgres").new_database() if backend != "sqlite" else None
+        site = Site(tmp_path_factory.mktemp("migrated"), database_url=url)
+        site.command("migrate")
+        return site
+
+    return site_for
+
+
 @pytest.fixture
-def cluster(request, backend, new_site):
+def cluster(request, backend, new_site, migrated):
     """A migrated database and a Redis, on which the test starts the parts that it wants."""
-    url = request.getfixturevalue("postgres").new_database() if backend != "sqlite" else None
+    original = migrated(backend)
+    url = original.database_url and request.getfixturevalue("postgres").new_database(
+        original.database_url
+    )
     redis = RedisServer()
     site = new_site(database_url=url, redis_url=redis.url)
     site.redis = redis
-    site.command("migrate")
+    if original.data.exists():
+        shutil.copytree(original.data, site.data)
     yield site
     site.close()
     redis.stop()

@@ -7,6 +7,8 @@ from tests.support import make, sample
 from tests.support.site import PASSWORD
 
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+# The markup is the same in both passes, so the second needs only the rules that depend on the look.
+BY_LOOK = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 # A class name that Tabler also uses can undo a table's layout, and axe does not notice.
 BROKEN_TABLES = """[...document.querySelectorAll("table:not(.stacks)")]
     .filter((table) => getComputedStyle(table).display !== "table").length"""
@@ -36,7 +38,9 @@ def test_every_page(app, cluster, visit, scheme, width):
             continue
         seen.add(answer.url)
         page.goto(answer.url)
-        options = {"resultTypes": ["violations"]}
+        options = {"resultTypes": ["violations"]} | (
+            {"runOnly": BY_LOOK} if scheme == "dark" else {}
+        )
         faults = [
             f"{each['id']}: {each['nodes'][0]['html'][:200]} {each['nodes'][0]['failureSummary']}"
             for each in Axe().run(page, options=options).response["violations"]

@@ -119,7 +119,14 @@ DEFINITIONS = (
 )
 
 
-@pytest.mark.parametrize("role", [None, *ROLES])
+# Who may open a route does not depend on the database. The admin opens every route on both.
+@pytest.mark.parametrize(
+    ("backend", "role"),
+    [
+        *(("sqlite", role) for role in [None, *ROLES]),
+        *(("postgresql", role) for role in ("admin", "advisor", "developer")),
+    ],
+)
 def test_every_route(app, admin, role):
     things = sample.everything(admin)
     user = role and make.person(

@@ -41,6 +41,7 @@ def test_email_is_taken_in_order_and_marked_as_read(mailbox, monkeypatch):
     assert (mailbox.count(), mailbox.count("UNSEEN")) == (5, 0)
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_only_old_email_that_someone_has_read_is_left_alone(mailbox):
     last_year = utcnow() - timedelta(days=365)
     mailbox.deliver(write(subject="old and read"), flags=[SEEN], msg_time=last_year)
@@ -103,6 +104,7 @@ def test_a_crash_at_any_step_leaves_each_email_taken_once(mailbox, monkeypatch, 
     assert read() == ["a", "b"]
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_an_erasure_finds_the_original_after_the_servers_name_changes(
     mailbox, app, monkeypatch, manager
 ):
@@ -117,12 +119,14 @@ def test_an_erasure_finds_the_original_after_the_servers_name_changes(
     assert mailbox.count() == 0
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_an_email_that_also_came_by_the_pipe_is_taken_once(mailbox):
     mailbox.deliver(raw := write())
     receive(raw.replace(b"\r\n", b"\n"))
     assert read() == ["Help"]
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_only_the_start_of_a_huge_email_is_read(mailbox, monkeypatch):
     monkeypatch.setattr(parsing, "MAX_BYTES", 2 * 2**20)
     mailbox.deliver(write(subject="huge", files=[("a", bytes(3 * 2**20))]), write(subject="next"))

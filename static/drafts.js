@@ -92,9 +92,10 @@ document.addEventListener("htmx:afterSwap", restoreDrafts);
 document.addEventListener("DOMContentLoaded", () => {
   for (const mark of document.querySelectorAll("[data-sent-draft]")) {
     // Going back shows a page again, and must not drop what has been written since.
-    if (draftStore.lastSent === mark.dataset.page) continue;
+    const seen = `sent ${mark.dataset.page} ${mark.dataset.sentDraft}`;
+    if (draftStore[seen]) continue;
     dropKeys(Object.keys(draftStore).filter((key) => key.startsWith(`draft ${mark.dataset.sentDraft}: `)));
-    draftStore.lastSent = mark.dataset.page;
+    draftStore[seen] = "yes";
   }
   restoreDrafts();
 });

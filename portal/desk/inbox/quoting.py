@@ -1,7 +1,7 @@
 """Finds what is new in an email, apart from the history that it quotes and its signature.
 
 This is a guess, so the whole text is always kept too. It works line by line, in time that grows
-only with the text's length. The regular expressions of the usual libraries do not.
+only with the text's length. The regular expressions of mail-parser-reply do not.
 """
 
 import re
@@ -59,7 +59,7 @@ def _starts_history(lines: list[str], index: int) -> bool:
 
 
 def _without_attribution(lines: list[str]) -> list[str]:
-    """Drops a last line such as "On Monday at 09:12, A <a@example.com> wrote:", in any language."""
+    """Drops a last line such as "On Monday at 09:12, A <a@example.com> wrote:"."""
     lines = _trimmed(lines)
     for length in (1, 2):  # Gmail wraps it
         last = " ".join(lines[-length:])

@@ -195,9 +195,11 @@ def _join_threads(older: Query, newer: Query, now: datetime) -> None:
 def frozen_thread(query: Query) -> list[Message]:
     """Returns the messages that this ticket's link showed before it was frozen."""
     origin = query.number if query.merged_into else None
+    messages = tickets.surviving(query).public_messages
+    # A message that waited for the merge's lock has an earlier time, but a later id.
+    merged_id = min((each.id for each in messages if each.at == query.link_frozen_at), default=0)
     return [
         each
-        for each in tickets.surviving(query).public_messages
-        if each.merged_from == origin
-        and query.posted_at <= each.at < (query.link_frozen_at or each.at)
+        for each in messages
+        if each.merged_from == origin and each.id < merged_id and each.at >= query.posted_at
     ]

@@ -121,6 +121,8 @@ def test_a_reply_to_a_strangers_post_shows_the_stranger_nothing_after_a_merge(
     tickets.add_message(
         kept, tickets.CustomerMessage(text="Private words"), utcnow(), [File("f", b"1")]
     )
+    delayed = tickets.CustomerMessage(text="Private, and sent during the merge")
+    tickets.add_message(kept, delayed, strangers.link_frozen_at - timedelta(microseconds=9))
     page = client.get(f"/ticket/{key}").text
     assert "What is this?" in page
     assert "Private" not in page

@@ -200,7 +200,8 @@ def _add_reply(
 
 def _report_missing_files(email: ParsedEmail, query: Query, now: datetime) -> None:
     if email.is_cut:
-        why = f"The email is over the limit of {parsing.MAX_BYTES // MB} MB, so only its start was read."
+        limit = f"{parsing.MAX_BYTES // MB} MB or {parsing.MAX_LINES:,} lines"
+        why = f"The email is over the limit of {limit}, so only its start was read."
     else:
         most = f"{attachments.MAX_FILES} files, of {attachments.MAX_BYTES // MB} MB in all"
         why = f"A ticket holds at most {most}."

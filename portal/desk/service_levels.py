@@ -237,6 +237,10 @@ class Calculator:
             yield PendingTarget(query.number, target, left, due_at, is_close)
 
 
+def results_of(query: Query, now: datetime) -> dict[Target, Result]:
+    return Calculator(now, query.clock_from or now).results(query)
+
+
 def has_targets() -> bool:
     return any(seconds for each in _targets().values() for seconds in each.values())
 

@@ -1,7 +1,9 @@
 """Describes schedules in words, from the values that fire and not from how they were typed."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from itertools import groupby, product
+from zoneinfo import ZoneInfo
 
 from portal.timetable.cron import MONTHS, WEEKDAYS, Cron
 
@@ -26,6 +28,11 @@ def duration(seconds: float) -> str:
         if count:
             parts.append(plural(count, unit))
     return " ".join(parts) or "0 seconds"
+
+
+def day_and_time(moment: datetime, zone: ZoneInfo) -> str:
+    """Such as "Monday 4 January at 09:00 GMT"."""
+    return f"{moment.astimezone(zone):%A %-d %B at %H:%M %Z}"
 
 
 def describe(cron: Cron) -> str:

@@ -142,11 +142,15 @@ class RosterEntry:
             self.stint.shift_end,
         )
 
+    def is_briefly_away(self, at: float) -> bool:
+        """Returns whether the advisor is away, and by that time has not been for long."""
+        away_for = at - self.advisor.presence_since.timestamp()
+        return self.presence is Presence.AWAY and away_for < BRIEF_ABSENCE
+
     def for_forecast(self) -> SimulatedAdvisor:
         """Returns the advisor for a forecast, which expects a recent absence to end soon."""
         advisor, stints = self.advisor, self.stints
-        away_for = self.now - advisor.presence_since.timestamp()
-        if self.presence is Presence.AWAY and away_for < BRIEF_ABSENCE:
+        if self.is_briefly_away(self.now):
             stints = shifts.stints_from(self.planned, self.now + EXPECTED_RETURN)
         return SimulatedAdvisor(
             advisor.user_id, stints, advisor.capacity, advisor.free_since.timestamp()

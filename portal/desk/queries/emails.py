@@ -17,6 +17,7 @@ from portal.desk.models import Query
 from portal.desk.queries import desk_address, reply_tokens
 from portal.desk.queries.attachments import File
 from portal.outbox import mail
+from portal.timetable.words import day_and_time
 
 ABOUT = "query "
 ABOUT_NO_TICKET = f"{ABOUT}by email"
@@ -67,8 +68,8 @@ def forget_address(address: str, keep: Sequence[Query]) -> None:
     mail.delete_tagged(sorted(ours - {about(query) for query in keep}), address)
 
 
-def _local(moment: datetime) -> datetime:
-    return moment.astimezone(ZoneInfo(settings.current().timezone))
+def _zone() -> ZoneInfo:
+    return ZoneInfo(settings.current().timezone)
 
 
 def add_to_thread(query: Query, message_id: str | None) -> None:
@@ -157,7 +158,7 @@ def send_receipt(query: Query, now: datetime) -> bool:
             "sent it. If you did not, do not reply: you can say so there, or ignore this."
         )
     if opens_at := estimates.opening(now).opens_at:
-        text += f"\n\nWe are closed just now, and open again on {_local(opens_at):%A %-d %B at %H:%M %Z}."
+        text += f"\n\nWe are closed just now, and open again on {day_and_time(opens_at, _zone())}."
     return _send(query, text, now)
 
 
@@ -216,7 +217,7 @@ def send_notice_with_no_ticket(
 def send_lost_links(queries: Sequence[Query], now: datetime) -> None:
     name = settings.current().name
     links = "\n\n".join(
-        f"Ticket {query.number}, sent on {_local(query.posted_at):%-d %B %Y}:\n{_mailed_link(query)}"
+        f"Ticket {query.number}, sent on {query.posted_at.astimezone(_zone()):%-d %B %Y}:\n{_mailed_link(query)}"
         for query in queries
     )
     body = f"Someone asked us for the links to your tickets. Here they are.\n\n{links}\n\n{name}\n"

@@ -14,6 +14,7 @@ from portal.desk.models import AssignmentState, Query, QueryState
 from portal.desk.queries import line_limit
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Moment
+from portal.timetable.words import day_and_time
 
 LATEST_START = timedelta(days=90)
 
@@ -76,8 +77,8 @@ def shortage(query: Query, now: datetime, zone: ZoneInfo) -> str | None:
         nobody = "Nobody who can take your query is due to be on duty at the time that you chose."
         if not coming:
             return f"{nobody} We will start as soon after it as we can."
-        first = to_datetime(min(coming)[0]).astimezone(zone)
-        return f"{nobody} The first chance after it is {first:%A %-d %B at %H:%M %Z}."
+        first = day_and_time(to_datetime(min(coming)[0]), zone)
+        return f"{nobody} The first chance after it is {first}."
     length = timedelta(seconds=roster.usual_length(query.topic_id))
     others = sa.select(Query.topic_id).where(
         Query.state == QueryState.WAITING,

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from portal.accounts.models import Role, User
 from portal.db import db
 from portal.desk import locking, settings, transitions
-from portal.desk.dispatch.availability import BRIEF_ABSENCE, to_datetime
+from portal.desk.dispatch.availability import to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import MessageKind, Presence, Query, QueryState
+from portal.desk.models import MessageKind, Query, QueryState
 from portal.errors import Invalid
 
 LONGEST = timedelta(days=14)
@@ -75,8 +75,8 @@ def _earliest_start(query: Query, now: datetime) -> datetime:
 
 def for_named_advisor(
     query: Query, advisor_id: int, until: datetime | None, roster: Roster
-) -> datetime:
-    """Reserves the query, and returns until when."""
+) -> None:
+    """Reserves the query until this time or, given None, for as long as the settings say."""
     start = _earliest_start(query, roster.now)
     if until and not start < until <= start + LONGEST:
         when = "now" if start == roster.now else "its later start"
@@ -86,7 +86,6 @@ def for_named_advisor(
         begins = back if back and back - start <= LONGEST_ABSENCE else start
         until = begins + timedelta(minutes=roster.settings.reserve_minutes)
     reserve(query, advisor_id, until)
-    return until
 
 
 def for_a_short_wait(query: Query, advisor_id: int | None, now: datetime) -> None:
@@ -105,9 +104,7 @@ def for_a_short_wait(query: Query, advisor_id: int | None, now: datetime) -> Non
         return
     until = (_next_on_duty(roster, None, start) or start) + wait
     back = _next_on_duty(roster, advisor_id, start)
-    away_for = (start - entry.advisor.presence_since).total_seconds()
-    stepped_out = entry.presence is Presence.AWAY and away_for < BRIEF_ABSENCE
-    if (back and back < until) or stepped_out:
+    if (back and back < until) or entry.is_briefly_away(start.timestamp()):
         reserve(query, advisor_id, until)
 
 

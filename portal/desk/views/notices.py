@@ -4,11 +4,12 @@ from datetime import datetime
 
 from portal.desk.models import Query
 from portal.desk.queries.routing import Routing
+from portal.timetable.words import day_and_time
 from portal.web.pages import reader_zone
 
 
 def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone(reader_zone()):%A %-d %B at %H:%M %Z}"
+    return day_and_time(moment, reader_zone())
 
 
 def routing_notice(query: Query, done: Routing) -> str:

@@ -97,7 +97,7 @@ def _page(query: Query, form: Form) -> Response:
         assignment=transitions.open_assignment_of(query),
         earlier=addresses.linked_queries(query) if sees_others else [],
         duplicates=merging.duplicates(query) if sees_others else [],
-        results=service_levels.Calculator(now, query.clock_from or now).results(query),
+        results=service_levels.results_of(query, now),
         roster=Roster(now),
         link=emails.link(query),
     )
@@ -259,7 +259,7 @@ def read_query(number: int) -> QueryDetail:
     if reading.may_see_other_tickets(actor(), query):
         detail.earlier = [each.number for each in addresses.linked_queries(query)]
         detail.duplicates = [each.number for each in merging.duplicates(query)]
-    results = service_levels.Calculator(utcnow(), query.clock_from or utcnow()).results(query)
+    results = service_levels.results_of(query, utcnow())
     detail.targets = {name: TargetResult.model_validate(each) for name, each in results.items()}
     return detail
 

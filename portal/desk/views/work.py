@@ -59,13 +59,13 @@ def _removals(
     history: Sequence[Assignment], me: RosterEntry | None, now: datetime
 ) -> list[tuple[Assignment, str]]:
     """Returns what has lately been taken from this advisor. A lapse is over once they are back."""
+    away_since = me.advisor.presence_since if me and me.presence is Presence.AWAY else None
     found = []
     for each in history[:3]:
         if each.state not in _REMOVAL_NOTICES or not each.ended_at:
             continue
         if each.state is AssignmentState.LAPSED:
-            is_away = me is not None and me.presence is Presence.AWAY
-            is_news = is_away and me is not None and me.advisor.presence_since <= each.ended_at
+            is_news = away_since is not None and away_since <= each.ended_at
         else:
             holds_it = me and any(held.query is each.query for held in me.assignments)
             is_news = now - each.ended_at < timedelta(hours=1) and not holds_it

@@ -113,13 +113,15 @@ def connect(app: Flask, config: Settings, stall_limit: float = STALL_LIMIT) -> F
     else:
         options["creator"] = partial(postgres.connect, str(url), config.extra_authorities())
         app.config["ROTA_BEGIN"] = f"BEGIN; {postgres.limit_stalls(stall_limit)}"
-        options["isolation_level"], options["pool_pre_ping"] = "AUTOCOMMIT", True
+        options["isolation_level"] = "AUTOCOMMIT"
         url = "postgresql+psycopg://"
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options, ROTA=config)
     db.init_app(app)
     with app.app_context():
         if on_sqlite():
             sa.event.listen(db.engine, "connect", _set_pragmas)
+        else:
+            sa.event.listen(db.engine, "checkout", postgres.refuse_if_closed)
     return app
 
 

@@ -6,6 +6,7 @@ keeps nothing in a session: no prepared statement, no setting and no lock.
 
 import os
 import random
+import select
 import tempfile
 import time
 from collections.abc import Iterator
@@ -53,6 +54,20 @@ def connect(url: str, extra_authorities: str | None) -> "psycopg.Connection":
         advice = "Make it with: createdb --encoding UTF8 --template template0"
         raise psycopg.OperationalError(f"Its encoding is {encoding}, and must be UTF8. {advice}")
     return connection
+
+
+def refuse_if_closed(connection: "psycopg.Connection", *_: object) -> None:
+    """Makes the pool replace an idle connection that has been closed, without a round trip.
+
+    Such a connection has something to read only if its server has closed it, or has failed to
+    answer a keepalive.
+    """
+    if not connection.closed:
+        socket = select.poll()
+        socket.register(connection.fileno(), select.POLLIN)
+        if not socket.poll(0):
+            return
+    raise sa.exc.DisconnectionError
 
 
 def limit_stalls(seconds: float) -> str:

@@ -8,7 +8,11 @@ TASKS = {dead_letters.TASK: dead_letters.work}
 
 
 def start_in_scheduler(loops: Loops) -> None:
-    loops.start("triage", lambda: 0.05 if triage.triage_pending(utcnow()) else 1)
-    loops.start("monitors", lambda: monitors.check(utcnow()), every=5)
-    loops.start("silences", lambda: incidents.send_withheld(utcnow()), every=5)
-    loops.start("deadlines", deadline_monitor.Monitor().step)
+    loops.start_sweep(
+        "triage", lambda: 0.05 if triage.triage_pending(utcnow()) else None, triage.HAS_WORK
+    )
+    loops.start_sweep("monitors", lambda: monitors.check(utcnow()), monitors.HAS_WORK, every=5)
+    loops.start_sweep(
+        "silences", lambda: incidents.send_withheld(utcnow()), incidents.WITHHELD.exists(), every=5
+    )
+    loops.start_sweep("deadlines", deadline_monitor.Monitor().step, deadline_monitor.HAS_WORK)

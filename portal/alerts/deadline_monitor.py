@@ -15,15 +15,15 @@ from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 
 NEAR = timedelta(minutes=15)
 BATCH = 1000
-IDLE_PAUSE = 2
 
-_WHAT_IS_THERE = sa.select(
+_FINDINGS = (
     sa.select(Deadline.job_id).exists(),
-    sa.select(sa.func.min(Deadline.next_at)).scalar_subquery(),
     sa.exists().where(judging.HAS_NEW_RESULT),
     sa.select(Outcome.job_id).where(sa.text("is_new")).exists(),
     sa.select(Incident.id).where(deadlines.HAS_NO_DEADLINE).exists(),
 )
+HAS_WORK = sa.or_(*_FINDINGS)
+_WHAT_IS_THERE = sa.select(sa.select(sa.func.min(Deadline.next_at)).scalar_subquery(), *_FINDINGS)
 
 
 @dataclass
@@ -48,11 +48,11 @@ class Monitor:
     def __init__(self) -> None:
         self._near, self._all = _Pace(0.1, 0.5, 4), _Pace(0.02, 2, 60)
 
-    def step(self) -> float:
-        """Returns the seconds to wait before the next step. With no deadlines, it is one query."""
+    def step(self) -> float | None:
+        """Returns the seconds to wait before the next step, or None if no job has a deadline."""
         has_any, next_at = follow_outcomes(utcnow())
         if not has_any:
-            return IDLE_PAUSE
+            return None
         is_near = next_at is not None and next_at < utcnow() + NEAR
         if self._all.is_due:
             self._predict(self._all, sa.true())
@@ -78,7 +78,7 @@ def follow_outcomes(now: datetime) -> tuple[bool, datetime | None]:
 
     Returns whether any job has a deadline, and the time of the next.
     """
-    has_any, next_at, has_result, has_news, has_orphans = db.session.execute(_WHAT_IS_THERE).one()
+    next_at, has_any, has_result, has_news, has_orphans = db.session.execute(_WHAT_IS_THERE).one()
     if has_result:
         judging.settle_late()
     while next_at and next_at <= now - judging.GRACE and judging.judge_due(now):

@@ -108,15 +108,17 @@ def _withhold_silenced(items: Sequence[Notification], now: datetime) -> list[Not
     return [news for news in items if not news.incident.withheld]
 
 
+WITHHELD = sa.select(Incident).where(
+    Incident.closed_at.is_(None), Incident.withheld, Incident.acknowledged_by.is_(None)
+)
+
+
 def send_withheld(now: datetime) -> None:
     """Sends the alerts whose silence is over, if their problems remain and nobody has them in hand."""
-    waiting = sa.select(Incident).where(
-        Incident.closed_at.is_(None), Incident.withheld, Incident.acknowledged_by.is_(None)
-    )
-    jobs = set(db.session.scalars(waiting.with_only_columns(Incident.job_id)))
+    jobs = set(db.session.scalars(WITHHELD.with_only_columns(Incident.job_id)))
     if due := jobs - silences.among([each for each in jobs if each], now):
         with changing_incidents(now) as raised:
             found = db.session.scalars(
-                waiting.where(Incident.job_id.in_(due)).order_by(Incident.id)
+                WITHHELD.where(Incident.job_id.in_(due)).order_by(Incident.id)
             )
             raised.news += map(Notification, found)

@@ -19,6 +19,7 @@ from portal.alerts.models import (
 from portal.db import db
 from portal.machines import status as machines
 from portal.runtime import heartbeats
+from portal.runtime.loops import now_in_sql
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus, status_of
 from portal.scheduler.runs.models import IS_PARENT_RUN, Run, RunEvent, RunState
@@ -33,6 +34,13 @@ _MEASURED = (
     IncidentKind.NO_SUCCESS,
     *DESK_KINDS,
 )
+_MONITORED = Incident.kind.in_([*_MEASURED, IncidentKind.NO_WORKER, IncidentKind.INTERNAL])
+HAS_WORK = sa.or_(
+    sa.exists().where(Rule.timed | Rule.for_desk),
+    sa.exists().where(Run.ready_at < now_in_sql(-NO_WORKER_FOR)),
+    sa.exists().where(DeadLetter.state == DeadLetterState.OPEN),
+    sa.exists().where(_MONITORED, Incident.closed_at.is_(None)),
+)
 
 
 def check(now: datetime) -> None:
@@ -46,13 +54,12 @@ def check(now: datetime) -> None:
     ]
     current += [*_pools_with_no_worker(now), *_absent_machines(now), *_own_failures()]
     current += desk_monitor.current(now)
-    which = Incident.kind.in_([*_MEASURED, IncidentKind.NO_WORKER, IncidentKind.INTERNAL])
     known = set(
-        db.session.scalars(sa.select(Incident.key).where(which, Incident.closed_at.is_(None)))
+        db.session.scalars(sa.select(Incident.key).where(_MONITORED, Incident.closed_at.is_(None)))
     )
     if known != {each.key for each in current}:
         with incidents.changing_incidents(now) as raised:
-            raised.reconcile(which, current, _has_recovered)
+            raised.reconcile(_MONITORED, current, _has_recovered)
 
 
 def _has_recovered(incident: Incident) -> bool:

@@ -58,9 +58,10 @@ _UNSENT = (
 )
 _BROKEN = sa.select(Task).where(Task.state == TaskState.FAILED, Task.broken).limit(BATCH)
 _STEPS = sa.select(FailedStep).filter_by(noticed=False).order_by(FailedStep.id).limit(BATCH)
-_ANYTHING = sa.select(
-    sa.or_(*(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN, _STEPS)))
+HAS_WORK = sa.or_(
+    *(each.exists() for each in (_NOTICES, _REPAIRED, _RECOVERED, _UNSENT, _BROKEN, _STEPS))
 )
+_ANYTHING = sa.select(HAS_WORK)
 
 
 def triage_pending(now: datetime) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from portal.cli.stop_signals import StopSignals
 from portal.errors import Refusal
+from portal.executor import waiting_shells
 from portal.executor.executor import Executor
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,17 @@ def capacity_within_file_limit(wanted: int) -> int:
             "Raise `ulimit -n`."
         )
     return (files - FILES_FOR_ITSELF) // FILES_FOR_A_RUN
+
+
+def shells_within_file_limit(capacity: int, wanted: int) -> int:
+    """Raises the limit on open files further, and returns how many shells may be started ahead."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = _files_for(capacity) + waiting_shells.FILES_EACH * wanted
+    if soft == resource.RLIM_INFINITY or soft >= files:
+        return wanted
+    files = files if hard == resource.RLIM_INFINITY else min(files, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return (files - _files_for(capacity)) // waiting_shells.FILES_EACH
 
 
 def warn_if_reduced(wanted: int, capacity: int) -> None:

@@ -25,6 +25,7 @@ def prepared(config: Settings) -> Iterator[list[str]]:
         yield [
             *(program, "--port", "0", "--save", "", "--dir", str(folder), "--logfile", "/dev/null"),
             *("--unixsocket", str(link.resolve()), "--unixsocketperm", "700"),
+            *("--hz", "2"),  # its housekeeping, ten times a second, would be most of its idle CPU
         ]
     finally:
         _remove(link)

@@ -1,7 +1,8 @@
 """The signals that ask a process to stop."""
 
+import os
+import select
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,10 @@ def _stop_signals() -> list[signal.Signals]:
 class StopSignals:
     def __init__(self) -> None:
         self.received: list[int] = []
+        # Any thread may get a signal, and this pipe then wakes the main one to handle it.
+        self._woken, waking = os.pipe()
+        os.set_blocking(waking, False)
+        signal.set_wakeup_fd(waking, warn_on_full_buffer=False)
         for number in _stop_signals():
             signal.signal(number, lambda received, _: self.received.append(received))
 
@@ -27,9 +32,13 @@ class StopSignals:
         """Whether the process should cancel its runs, as it should after a second signal."""
         return CANCEL_RUNS in self.received or sum(n != FINISH_RUNS for n in self.received) > 1
 
-    def wait(self) -> None:
+    def wait(self, seconds: float | None = None) -> None:
+        """Waits for a signal to stop. With a limit, any signal that has a handler ends the wait."""
         while not self.received:
-            time.sleep(0.2)
+            if select.select([self._woken], [], [], seconds)[0]:
+                os.read(self._woken, 1024)
+            if seconds is not None:
+                return
 
 
 @contextmanager
@@ -44,6 +53,7 @@ def blocked() -> Iterator[None]:
 
 def restore_defaults() -> None:
     """Call this in a forked child, to drop the parent's handlers and unblock the signals."""
+    signal.set_wakeup_fd(-1)
     for number in _stop_signals():
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _stop_signals())

@@ -65,7 +65,7 @@ def run(host: str, capacity: int | None, demo: bool, run_command: RunCommand) ->
         while not signals.received:
             for part in parts:
                 part.restart_if_needed()
-            time.sleep(0.2)
+            signals.wait(1 if all(part.running for part in parts) else 0.1)
 
         _drain(worker, signals)
         for group in ([worker, scheduler, web], base):

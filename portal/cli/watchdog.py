@@ -1,6 +1,6 @@
 """Lets `rota up` detect a part whose process is alive but stuck.
 
-Each process of a part sends a pulse down a pipe every second, except while it holds SQLite's
+Each process of a part sends a pulse down a pipe every few seconds, except while it holds SQLite's
 write lock. So the pulses stop if the process is frozen, or if it holds up every other writer.
 """
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # In seconds. Slots count as missed after a minute, so the part must be back before that.
 STUCK_AFTER = 30
+PULSE = 3
 
 
 class Watchdog:
@@ -31,7 +32,8 @@ class Watchdog:
         self._reading, self._writing = os.pipe()
         os.set_blocking(self._reading, False)
         os.set_blocking(self._writing, False)
-        self._silent_for: dict[psutil.Process, float] = {}
+        self._silent_for: dict[int, float] = {}
+        self._processes: dict[int, psutil.Process] = {}  # by id, which another may take over
         self._checked_at = time.monotonic()
 
     def attach_to_child(self) -> int:
@@ -42,17 +44,19 @@ class Watchdog:
     def is_stuck(self) -> bool:
         """Call this often. A process is watched from its first pulse, so Redis never is."""
         # After a long gap the supervisor was frozen itself, and the part probably was too.
-        elapsed, self._checked_at = min(time.monotonic() - self._checked_at, 1), time.monotonic()
-        self._silent_for = {
-            process: seconds + elapsed
-            for process, seconds in self._silent_for.items()
-            if process_tree.lives(process)
-        }
+        elapsed, self._checked_at = min(time.monotonic() - self._checked_at, 2), time.monotonic()
+        self._silent_for = {pid: seconds + elapsed for pid, seconds in self._silent_for.items()}
         with suppress(BlockingIOError):
-            for pid in set(os.read(self._reading, 65536).split()):
-                with suppress(psutil.Error):
-                    self._silent_for[psutil.Process(int(pid))] = 0
-        return any(seconds > STUCK_AFTER for seconds in self._silent_for.values())
+            for pid in map(int, os.read(self._reading, 65536).split()):
+                self._silent_for[pid] = 0
+                if pid not in self._processes:
+                    with suppress(psutil.Error):
+                        self._processes[pid] = psutil.Process(pid)
+        for pid in [pid for pid, seconds in self._silent_for.items() if seconds > STUCK_AFTER]:
+            if (process := self._processes.pop(pid, None)) and process_tree.lives(process):
+                return True
+            del self._silent_for[pid]
+        return False
 
     def close(self) -> None:
         os.close(self._reading)
@@ -65,11 +69,11 @@ def send_pulses(loops: "Loops") -> None:
 
     def pulse() -> None:
         seconds = seconds_in_write_lock()
-        if STUCK_AFTER / 2 <= seconds < STUCK_AFTER / 2 + 1:
+        if STUCK_AFTER / 2 <= seconds < STUCK_AFTER / 2 + PULSE:
             log.error("A transaction has held SQLite's write lock for %d s. Its threads:", seconds)
             faulthandler.dump_traceback()
         if seconds < 1 and Watchdog.pipe_of_this_part:
             with suppress(OSError):
                 os.write(Watchdog.pipe_of_this_part, b"%d\n" % os.getpid())
 
-    loops.start("pulse", pulse)
+    loops.start("pulse", pulse, every=PULSE)

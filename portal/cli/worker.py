@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import time
 from collections.abc import Sequence
 from functools import cache
 
@@ -13,6 +12,7 @@ from portal.cli import executing
 from portal.cli.service import service
 from portal.desk import background_loops as desk
 from portal.errors import Refusal
+from portal.executor import waiting_shells
 from portal.fields import parse
 from portal.importers import imports
 from portal.insight import background_loops as insight
@@ -41,6 +41,7 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
     pools = [parse(NewGrant, {"pool": name}).pool for name in named_pools] or [DEFAULT_POOL]
     wanted = capacity or executing.DEFAULT_CAPACITY
     capacity = executing.capacity_within_file_limit(wanted)
+    shells = executing.shells_within_file_limit(capacity, waiting_shells.MOST)
     sys.setswitchinterval(0.001)  # so that a report being built does not make a run late
     host = cache(this_host)  # it needs the database, which the service opens
     started = service(ProcessKind.WORKER, pools, capacity, role, lambda: host().abilities())
@@ -49,7 +50,7 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
         if heartbeat.told_to_drain:
             log.warning("This worker was drained before it restarted, so it takes no runs yet.")
         executor = start_executor(
-            loops, heartbeat.id, pools, capacity, host(), heartbeat.told_to_drain
+            loops, heartbeat.id, pools, capacity, host(), shells, heartbeat.told_to_drain
         )
         scheduler.start_in_worker(loops)
         if role is None:
@@ -59,7 +60,7 @@ def run(capacity: int | None, named_pools: Sequence[str], only: str | None = Non
                 executor.drain()
             else:
                 executor.draining.clear()
-            time.sleep(0.2)
+            signals.wait(1)
         heartbeat.stopping = True
         executing.wait_for_runs(executor, signals)
     executor.close()

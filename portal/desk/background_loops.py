@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import datetime
 
 from portal.clock import utcnow
-from portal.db import settings
+from portal.db import db, settings
 from portal.desk import locking
 from portal.desk.backtest import requests as backtests
-from portal.desk.dispatch.offers import dispatch
+from portal.desk.dispatch.offers import HAS_LIVE_QUERIES, dispatch
 from portal.desk.forecast import estimates
 from portal.desk.inbox import imap_reader, quarantine
 from portal.desk.queries import bounces, delays, reservations
@@ -23,8 +23,9 @@ def start_in_worker(loops: Loops, held: Callable[[datetime], bool]) -> None:
     """The mailbox is left alone while `held` returns True."""
     tasks = {locking.TASK: lambda: dispatch(utcnow())}
     loops.start("desk", lambda: consume([locking.QUEUE], tasks, loops.stopping))
-    loops.start("desk sweep", lambda: dispatch(utcnow()))
-    loops.start("desk email", _follow_up_email, every=5)
+    loops.start_sweep("desk sweep", lambda: dispatch(utcnow()), HAS_LIVE_QUERIES)
+    has_email = bounces.HAS_FAILED_MAIL | quarantine.HAS_WAITING_EMAIL
+    loops.start_sweep("desk email", _follow_up_email, has_email, every=5)
     if settings().imap_url:
         reader = imap_reader.Reader()
         loops.start("mailbox", lambda: None if held(utcnow()) else reader.step())
@@ -38,12 +39,13 @@ def _follow_up_email() -> float | None:
 def start_in_scheduler(loops: Loops) -> None:
     """The forecast runs in the scheduler, because its CPU use in a worker would make runs late."""
 
-    def estimate() -> float:
+    def estimate() -> None:
         began = time.monotonic()
         estimates.refresh(utcnow())
         delays.tell_customers(utcnow())
-        return max(1, 9 * (time.monotonic() - began))  # uses at most a tenth of a core
+        db.session.close()
+        loops.stopping.wait(9 * (time.monotonic() - began))  # it uses at most a tenth of a core
 
-    loops.start("estimates", estimate)
+    loops.start_sweep("estimates", estimate, estimates.IS_OUT_OF_DATE | HAS_LIVE_QUERIES)
     loops.start("silent customers", lambda: follow_up_silent_customers(utcnow()), every=30)
     loops.start("leavers", lambda: reservations.release_those_of_leavers(utcnow()), every=30)

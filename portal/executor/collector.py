@@ -141,8 +141,8 @@ def _started(
     reading, writing = os.pipe()
     try:
         try:
-            program = Program(script=script, cwd=None, env={})
-            process = shell.spawn(bare, program, None, None, writing, guardian.pipe, sandbox)
+            launch = shell.launch_of(bare, Program(script=script, cwd=None, env={}), None, None)
+            process = shell.spawn(bare, launch, writing, guardian.pipe, sandbox)
         finally:
             os.close(writing)
         try:

@@ -4,7 +4,7 @@ import errno
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from portal.errors import Refusal
@@ -15,6 +15,7 @@ from portal.executor.execution import Execution
 from portal.executor.host import Host
 from portal.executor.processes import Processes
 from portal.executor.spool import Output
+from portal.executor.waiting_shells import MOST_SPARES
 from portal.settings import Network
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ CLAIM_BATCH = 25
 SAVE_BATCH = 2_000_000
 ARTIFACT_BATCH = 1_000_000
 SAVE_EVERY = 0.25
-LONGEST_WAIT = 0.5
+LONGEST_WAIT, LONGEST_IDLE_WAIT = 0.5, 5
+TIME_FOR_A_SHELL = 0.003
 # These mean that the machine is short of files, processes or memory. That is no fault of the
 # run's, so it is given back, and nothing is claimed for some seconds.
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
@@ -47,17 +49,28 @@ class _Unsaved(NamedTuple):
 
 class Executor:
     def __init__(
-        self, backend: Backend, capacity: int, network: Network, host: Host, batch: int = SAVE_BATCH
+        self,
+        backend: Backend,
+        capacity: int,
+        network: Network,
+        host: Host,
+        batch: int = SAVE_BATCH,
+        waiting_shells: int = MOST_SPARES,
     ) -> None:
-        """`batch` is about the most bytes of output or artifacts that one call may carry."""
+        """`batch` is about the most bytes of output or artifacts that one call may carry.
+
+        `waiting_shells` is the most shells that it may start ahead.
+        """
         self._batch = batch
         self.backend, self.capacity, self.host = backend, capacity, host
         self.held: dict[int, Held] = {}  # by attempt id, until the backend has the result
         self.draining = threading.Event()
         self._ended = threading.Event()
         self._woken = threading.Event()
-        self._processes, self._network = Processes(host), network
+        self._is_needed = threading.Event()  # while it holds anything, and once it is shut down
+        self._processes, self._network = Processes(host, waiting_shells), network
         self._launching = threading.Lock()  # nothing is added to `held` without it
+        self._expected: Mapping[str | None, int] = {}
         self._has_backlog = False
         self._paused_until = 0.0
 
@@ -69,13 +82,20 @@ class Executor:
         """
         return {
             "launcher": self.launch,
-            "commands": self._processes.watch,
-            "stopping commands": self._processes.enforce_stops,
+            "commands": self._while_needed(self._processes.watch),
+            "stopping commands": self._while_needed(self._processes.enforce_stops),
             "leftover files": self.host.folders.sweep,
-            "time limits": self.enforce_time_limits,
+            "time limits": self._while_needed(self.enforce_time_limits),
             "executor heartbeat": self.heartbeat,
-            "recorder": self.record,
+            "recorder": self._while_needed(self.record),
         }
+
+    def _while_needed(self, step: Callable[[], float]) -> Callable[[], float]:
+        def gated() -> float:
+            self._is_needed.wait()
+            return step()
+
+        return gated
 
     def wake(self) -> None:
         """Makes the launcher claim again at once, as there may be new work or new room."""
@@ -85,17 +105,21 @@ class Executor:
         """Stops claiming. Once this returns, `held` only shrinks."""
         self.draining.set()
         with self._launching:
-            pass
+            self._processes.shells.close_all()
 
     def shut_down(self) -> None:
+        """Call this before the loops are stopped, as it ends their waits."""
         self._processes.worker_is_stopping = True
         self.drain()
+        self._is_needed.set()
+        self.wake()
 
     def cancel_all(self, reason: str) -> None:
         for _, execution in self.held.copy().values():
             execution.stop(AttemptState.CANCELLED, reason)
 
     def close(self) -> None:
+        self._processes.shells.close_all()
         self._processes.guardian.close()
         self.host.close()
 
@@ -104,13 +128,25 @@ class Executor:
         room = self.capacity - len(self.held)
         self._has_backlog &= room > CLAIM_BATCH  # or the recorder must make room first
         with self._launching:
-            if room <= 0 or self.draining.is_set() or time.monotonic() < self._paused_until:
-                self._has_backlog, next_claim_at = False, time.monotonic() + LONGEST_WAIT
-            else:
+            next_claim_at, self._expected = time.monotonic() + LONGEST_WAIT, {}
+            may_start = not self.draining.is_set() and time.monotonic() >= self._paused_until
+            if may_start and room > 0:
                 next_claim_at = self._claim_and_start(room)
+            else:
+                self._has_backlog = False
+            if may_start:
+                self._start_shells(until=next_claim_at - TIME_FOR_A_SHELL)
+            if not (self.held or self._processes.worker_is_stopping):
+                self._is_needed.clear()
         if (wait := next_claim_at - time.monotonic()) > 0:
-            self._woken.wait(min(wait, LONGEST_WAIT))
+            self._woken.wait(min(wait, LONGEST_IDLE_WAIT))
         return 0
+
+    def _start_shells(self, until: float) -> None:
+        """Uses the time until the next claim, and gives way as soon as there is news."""
+        while time.monotonic() < until and not (self._woken.is_set() or self.draining.is_set()):
+            if not self._processes.shells.adjust(self._expected):
+                return
 
     def _claim_and_start(self, room: int) -> float:
         """Returns when to claim again, by the monotonic clock."""
@@ -119,11 +155,13 @@ class Executor:
         claim = self.backend.claim(ClaimRequest(min(room, CLAIM_BATCH), self.capacity, backfills))
         next_claim_at = time.monotonic() + claim.ask_again_in
         self._has_backlog = room > CLAIM_BATCH and claim.ask_again_in <= 0
+        self._expected = claim.expected
         for attempt in claim.attempts:
             # The process may have been frozen since it asked. The heartbeat gives these back.
             is_stale = time.monotonic() > asked_at + claim.start_within
             if not is_stale and (execution := self._start(attempt)):
                 self.held[attempt.attempt_id] = Held(attempt, execution)
+                self._is_needed.set()
         return next_claim_at
 
     def _start(self, attempt: ClaimedAttempt) -> Execution | None:
@@ -140,6 +178,8 @@ class Executor:
             raise Refusal(attempt.problem or "It has nothing to run.")
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _SHORTAGES:
+                if self._processes.shells.close_all():
+                    return self._start(attempt)
                 log.warning("Run %s must wait, as it cannot start now: %s", attempt.run_id, error)
                 self._paused_until = time.monotonic() + PAUSE_AFTER_SHORTAGE
                 return None

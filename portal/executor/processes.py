@@ -21,7 +21,8 @@ from portal.executor.guardian import Guardian
 from portal.executor.host import Host
 from portal.executor.output_file import OutputFiles
 from portal.executor.sandbox.sandbox import Sandbox
-from portal.executor.shell import Program
+from portal.executor.shell import Launch, Program
+from portal.executor.waiting_shells import WaitingShells
 
 _POLL_EVERY = 0.1
 # A platform that sends TERM to every process may reach a command this long before its worker.
@@ -31,6 +32,8 @@ _NOT_FOUND = (126, 127)  # the shell's codes for a folder or a program that is m
 _SEES_LITTLE = (
     "It ran in a sandbox, which has only the system's programs and the folders in the team's grant."
 )
+
+_Started = tuple[subprocess.Popen[bytes], int]  # a process, and the pipe that has its output
 
 
 class ProcessExecution(Execution):
@@ -109,8 +112,9 @@ class ProcessExecution(Execution):
 
 
 class Processes:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, most_waiting_shells: int) -> None:
         self._host = host
+        self.shells = WaitingShells(most_waiting_shells)
         self._output_files = OutputFiles(host.folders)
         self.guardian = Guardian()
         self.worker_is_stopping = False
@@ -127,24 +131,42 @@ class Processes:
         self, attempt: AttemptContext, program: Program, on_end: Callable[[], None]
     ) -> ProcessExecution:
         command = ProcessExecution(attempt, program, on_end)
-        reading, writing = os.pipe()
         try:
             outputs = self._prepare_files(command)
             script_file = shell.script_file(attempt, program, self._host.folders, command.sandbox)
             script = command.cleanup.enter_context(script_file)
-            command.process = shell.spawn(
-                attempt, program, script, outputs, writing, self.guardian.pipe, command.sandbox
-            )
+            launch = shell.launch_of(attempt, program, script, outputs)
+            started = self._in_a_waiting_shell(command, launch) or self._spawn(command, launch)
+        except BaseException:
+            command.cleanup.close()
+            raise
+        command.process, command.pipe = started
+        os.set_blocking(command.pipe, False)
+        self._started.put(command)
+        return command
+
+    def _in_a_waiting_shell(self, command: ProcessExecution, launch: Launch) -> _Started | None:
+        if command.sandbox or not (script := shell.for_a_blank_shell(launch)):
+            return None
+        name, account = command.attempt.require_grant().account, shell.account(command.attempt)
+        while waiting := self.shells.take(name, account):
+            self.guardian.watch(waiting.process.pid)
+            if waiting.release(script):
+                return waiting.process, waiting.output
+            self.guardian.forget(waiting.process.pid)
+            waiting.close()
+        return None
+
+    def _spawn(self, command: ProcessExecution, launch: Launch) -> _Started:
+        reading, writing = os.pipe()
+        try:
+            guardian = self.guardian.pipe
+            return shell.spawn(command.attempt, launch, writing, guardian, command.sandbox), reading
         except BaseException:
             os.close(reading)
-            command.cleanup.close()
             raise
         finally:
             os.close(writing)
-        command.pipe = reading
-        os.set_blocking(reading, False)
-        self._started.put(command)
-        return command
 
     def _prepare_files(self, command: ProcessExecution) -> Path:
         """Returns the path at which the command finds $ROTA_OUTPUT."""

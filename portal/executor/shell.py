@@ -26,6 +26,7 @@ from portal.text import iso
 _OF_A_SANDBOX = {"HOME": HOME, "USER": USER, "LOGNAME": USER}
 # If the machine runs out of memory between two checks, the kernel ends this command first.
 _FIRST_TO_GO = "echo 1000 2>/dev/null >/proc/self/oom_score_adj; "
+_LONGEST_FOR_A_PIPE = 60_000  # bytes
 
 
 class FilePattern(NamedTuple):
@@ -61,16 +62,25 @@ class _Identity(TypedDict, total=False):
     extra_groups: list[int]
 
 
+class Account(NamedTuple):
+    variables: dict[str, str]
+    identity: _Identity
+
+
 @cache
-def _own_account() -> dict[str, str]:
-    return {"HOME": str(Path.home()), "USER": getpass.getuser(), "LOGNAME": getpass.getuser()}
+def _own_account() -> Account:
+    name = getpass.getuser()
+    return Account({"HOME": str(Path.home()), "USER": name, "LOGNAME": name}, {})
 
 
-def account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
-    """Returns the environment and the identity of the account that the team's grant names."""
-    name = attempt.require_grant().account
+def account(attempt: AttemptContext) -> Account:
+    """Returns the account that the team's grant names."""
+    return account_named(attempt.require_grant().account)
+
+
+def account_named(name: str | None) -> Account:
     if name is None:
-        return _own_account(), {}
+        return _own_account()
     try:
         entry = pwd.getpwnam(name)
     except KeyError:
@@ -84,7 +94,7 @@ def account(attempt: AttemptContext) -> tuple[dict[str, str], _Identity]:
         raise Refusal(f"Only a worker that was started as root can run commands as {name}.")
     groups = os.getgrouplist(name, entry.pw_gid)
     identity = _Identity(user=entry.pw_uid, group=entry.pw_gid, extra_groups=groups)
-    return {"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity
+    return Account({"HOME": entry.pw_dir, "USER": name, "LOGNAME": name}, identity)
 
 
 def _account_variables(attempt: AttemptContext) -> dict[str, str]:
@@ -153,20 +163,20 @@ def _wrapper(program: Program, script: Path | None, names: list[str], has_output
     return "cd 2>/dev/null; " + "".join(steps)
 
 
-def spawn(
-    attempt: AttemptContext,
-    program: Program,
-    script: Path | None,
-    output_file: Path | None,
-    output: int,
-    guardian: int,
-    sandbox: Sandbox | None,
-) -> subprocess.Popen[bytes]:
+class Launch(NamedTuple):
+    """All that a shell needs to run one attempt."""
+
+    variables: dict[str, str]
+    wrapper: str  # Rota's own script, which runs the job's
+    stdin: str | None
+
+
+def launch_of(
+    attempt: AttemptContext, program: Program, script: Path | None, output_file: Path | None
+) -> Launch:
     """`script` and `output_file` are the paths at which the command finds those."""
-    base, identity = (_OF_A_SANDBOX, _Identity()) if sandbox else account(attempt)
     own = _own_variables(attempt, program)
     env = {
-        **base,
         "LANG": os.environ.get("LANG", "C.UTF-8"),
         "PATH": os.environ.get("PATH", os.defpath),
         "ROTA_RUN_ID": str(attempt.run_id),
@@ -186,27 +196,63 @@ def spawn(
         env["ROTA_FIRST_STARTED_AT"] = iso(clock.on_this_machine(attempt.first_started_at))
     if output_file:
         env["ROTA_OUTPUT"] = str(output_file)
+    return Launch(env, _wrapper(program, script, list(own), bool(output_file)), program.stdin)
+
+
+def spawn(
+    attempt: AttemptContext, launch: Launch, output: int, guardian: int, sandbox: Sandbox | None
+) -> subprocess.Popen[bytes]:
     with ExitStack() as stack:
         stdin = subprocess.DEVNULL
-        if program.stdin:
+        if launch.stdin:
             file = stack.enter_context(tempfile.TemporaryFile())
-            file.write(program.stdin.encode())
+            file.write(launch.stdin.encode())
             file.seek(0)
             stdin = file.fileno()
-        wrapper = _wrapper(program, script, list(own), bool(output_file))
         if sandbox:
-            return sandbox.start(["/bin/sh", "-c", wrapper], env, stdin, output, guardian)
-        if identity and sys.platform == "linux":
-            # Otherwise /dev/stdout and /dev/stdin would be root's, and closed to the script.
-            for descriptor in {output, stdin} - {subprocess.DEVNULL}:
-                os.fchown(descriptor, identity["user"], identity["group"])
-        return subprocess.Popen(
-            ["/bin/sh", "-c", REGISTER + wrapper],
-            stdin=stdin,
-            stdout=output,
-            stderr=guardian,
-            cwd="/",
-            env=env,
-            start_new_session=True,
-            **identity,
-        )
+            env = _OF_A_SANDBOX | launch.variables
+            return sandbox.start(["/bin/sh", "-c", launch.wrapper], env, stdin, output, guardian)
+        arguments = ["-c", REGISTER + launch.wrapper]
+        return _sh(arguments, account(attempt), launch.variables, stdin, output, guardian)
+
+
+def spawn_blank(account: Account, stdin: int, output: int) -> subprocess.Popen[bytes]:
+    """Starts a shell that waits to read the result of `for_a_blank_shell` from `stdin`."""
+    its_locale = {"LANG": os.environ.get("LANG", "C.UTF-8")}
+    return _sh(["-s"], account, its_locale, stdin, output, output)
+
+
+def for_a_blank_shell(launch: Launch) -> bytes | None:
+    """Returns None if the launch needs a shell of its own.
+
+    It is one group in braces, so a shell that gets only a part of it runs none of it.
+    """
+    if launch.stdin:
+        return None
+    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in launch.variables.items())
+    text = os.fsencode(f"{{ exec </dev/null; export {exports}; {launch.wrapper}; exit; }}\n")
+    return text if len(text) <= _LONGEST_FOR_A_PIPE and b"\0" not in text else None
+
+
+def _sh(
+    arguments: list[str],
+    account: Account,
+    variables: dict[str, str],
+    stdin: int,
+    stdout: int,
+    stderr: int,
+) -> subprocess.Popen[bytes]:
+    if (identity := account.identity) and sys.platform == "linux":
+        # Otherwise /dev/stdout and /dev/stdin would be root's, and closed to the script.
+        for descriptor in {stdout, stdin} - {subprocess.DEVNULL}:
+            os.fchown(descriptor, identity["user"], identity["group"])
+    return subprocess.Popen(
+        ["/bin/sh", *arguments],
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        cwd="/",
+        env=account.variables | variables,
+        start_new_session=True,
+        **identity,
+    )

@@ -61,7 +61,7 @@ def start(loops: Loops, held: Callable[[datetime], bool]) -> None:
         "mail": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=True),
         "notifications": lambda: not held(utcnow()) and send_next(utcnow(), by_mail=False),
     }
-    work_when_woken(loops, queueing.WAKE, threads)
+    work_when_woken(loops, queueing.WAKE, leases.any_due(OutgoingMessage), threads)
 
 
 def send_next(now: datetime, by_mail: bool = True) -> bool:

@@ -4,19 +4,22 @@ import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from flask import current_app
-from redis import RedisError
+from redis import Redis, RedisError
 from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout, StopRequested
 from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import BaseDeathPenalty
 
-from portal.db import settings
+from portal.db import OUTAGES, cause_of, settings
 from portal.runtime.broker import Message, new_connection
-from portal.runtime.loops import Loops
+from portal.runtime.loops import Condition, Loops
 from portal.runtime.queues import JsonJob
+
+log = logging.getLogger(__name__)
 
 Tasks = Mapping[str, Callable[..., object]]
 
@@ -31,8 +34,17 @@ class _NoTimeout(BaseDeathPenalty):
         pass
 
 
+class _Queue(Queue):
+    @classmethod
+    def lmove(cls, connection: Redis, queue_key: str, timeout: int | None) -> Any:
+        """RQ would keep the id in a second list until the job starts. Here a sweep does that job."""
+        return cls.lpop([queue_key], timeout, connection)
+
+
 class _Consumer(SimpleWorker):
+    queue_class = _Queue
     death_penalty_class = _NoTimeout
+    tasks: Tasks
     stopping: threading.Event
     outage: RedisError | None = None
     # Seconds to wait for a Redis that hangs. RQ's default is seven minutes.
@@ -46,6 +58,25 @@ class _Consumer(SimpleWorker):
 
     def subscribe(self) -> None:
         """Rota takes no orders from Redis, such as RQ's "shutdown"."""
+
+    def check_for_suspension(self, burst: bool) -> None:
+        """Nor does it take "suspend"."""
+
+    def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
+        """A process's heartbeat is in SQL."""
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        """RQ would spend some 50 Redis commands on records of the job, which nothing reads.
+
+        A message can name only one of `tasks`. RQ would import and call any function.
+        """
+        self.connection.delete(job.key)
+        try:
+            with current_app.app_context():
+                self.tasks[job.func_name or ""](*job.args)
+        except Exception as error:
+            cause, is_outage = cause_of(error), isinstance(error, OUTAGES)
+            log.error("A message on %s failed: %s", queue.name, cause, exc_info=not is_outage)
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
@@ -75,42 +106,32 @@ def consume(queues: Sequence[str], tasks: Tasks, stopping: threading.Event) -> N
 
     It raises an error if Redis fails, so call it from a loop that tries again.
     """
-
-    class Task(JsonJob):
-        def _execute(self) -> None:
-            # A message can name only one of `tasks`. RQ would import and call any function.
-            with current_app.app_context():
-                tasks[self.func_name or ""](*self.args)
-
     for name in ("rq.worker", "rq.job"):
         logging.getLogger(name).setLevel(logging.WARNING)
     with new_connection(settings().redis()) as redis:
-        worker = _Consumer(queues, connection=redis, job_class=Task, serializer=JSONSerializer)
-        worker.stopping = stopping
+        worker = _Consumer(queues, connection=redis, job_class=JsonJob, serializer=JSONSerializer)
+        worker.tasks, worker.stopping = tasks, stopping
         worker.work(logging_level="WARNING")
     if worker.outage:
         raise worker.outage
 
 
-def work_when_woken(loops: Loops, wake: Message, threads: Mapping[str, Callable[[], bool]]) -> None:
-    """Starts a thread for each step in `threads`, and a consumer that wakes them all.
+def work_when_woken(
+    loops: Loops, wake: Message, when: Condition, threads: Mapping[str, Callable[[], bool]]
+) -> None:
+    """Starts a sweep for each step in `threads`, and a consumer that wakes them all.
 
-    On a `wake` message, and every 2 s anyway, each thread calls its step until it returns False.
+    On a `wake` message, or `when` there is work, each calls its step until it returns False.
     """
-    woken = {name: threading.Event() for name in threads}
 
-    def work(name: str) -> float:
-        woken[name].wait(2)
-        woken[name].clear()
-        while not loops.stopping.is_set() and threads[name]():
-            pass
-        return 0
+    def work(step: Callable[[], bool]) -> float | None:
+        return 0 if step() else None
+
+    woken = [loops.start_sweep(name, partial(work, step), when) for name, step in threads.items()]
 
     def wake_all() -> None:
-        for event in woken.values():
+        for event in woken:
             event.set()
 
     tasks = {wake.task: wake_all}
     loops.start(f"{wake.queue} queue", lambda: consume([wake.queue], tasks, loops.stopping))
-    for name in threads:
-        loops.start(name, partial(work, name))

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.db import Model, db, transaction
+from portal.runtime.loops import Condition, now_in_sql
 
 
 class Leasable(Model):
@@ -59,6 +60,10 @@ def lock_next_due(
         return
     with transaction():
         yield db.session.scalar(due.with_for_update(skip_locked=True))
+
+
+def any_due(model: type[Leasable]) -> Condition:
+    return sa.exists().where(model.next_try_at <= now_in_sql())
 
 
 def take(row: Leasable, until: datetime) -> Lease:

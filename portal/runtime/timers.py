@@ -16,7 +16,7 @@ from portal.runtime.queues import JsonJob, MessageQueue
 
 # The longest sleep, in seconds. A timer that is set during a sleep can fire this late. A run's
 # timer is set for well before the run is due, so that makes no run late.
-POLL = 0.5
+POLL = 1
 # The most timers that one call reads from Redis.
 BATCH = 200
 

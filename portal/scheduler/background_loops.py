@@ -1,6 +1,9 @@
 """The background loops for jobs and runs, apart from the executor's."""
 
+import sqlalchemy as sa
+
 from portal.clock import utcnow
+from portal.db import db
 from portal.machines.models import pools_by_machine
 from portal.runtime import heartbeats
 from portal.runtime.consumer import consume
@@ -21,9 +24,12 @@ TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     silent, silent_machines = Silence(heartbeat), Silence(heartbeat)
 
-    def follow_changes() -> None:
+    planning = planner.Planner()
+
+    def follow_changes() -> float | None:
         lifecycle.end_pauses(utcnow())
         lifecycle.follow_calendars(utcnow())
+        return 0.25 if db.session.scalar(sa.select(lifecycle.HAS_WORK)) else None
 
     def recover() -> None:
         recovery.declare_lost(silent, utcnow())
@@ -42,12 +48,20 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
         for pool in set(pools_by_machine().values()) - served:
             enqueue.discard_messages(pool)
 
-    loops.start("planner", lambda: 0.012 if planner.plan_due(utcnow()) else 0.5)
-    loops.start("pauses and calendars", follow_changes, every=0.5)
-    loops.start("recovery", recover)
-    loops.start("machines", act_for_machines)
-    loops.start("unread messages", discard_unread_messages, every=10)
-    loops.start("resources sweep", lambda: dispatch.sweep(utcnow()))
+    may_need_recovery = sa.or_(
+        recovery.HAS_WORK,
+        wait_reasons.HAS_LATE_RUNS,
+        parents.HAS_TIMEOUTS,
+        circuit_breakers.HAS_WAITING_RUNS,
+    )
+    loops.start_sweep(
+        "planner", lambda: 0.012 if planning.plan_due(utcnow()) else None, planner.HAS_WORK
+    )
+    loops.start_sweep("pauses and calendars", follow_changes, lifecycle.HAS_WORK)
+    loops.start_sweep("recovery", recover, may_need_recovery)
+    loops.start_sweep("machines", act_for_machines, absences.HAS_WORK)
+    loops.start_sweep("unread messages", discard_unread_messages, absences.HAS_WORK, every=10)
+    loops.start_sweep("resources sweep", lambda: dispatch.sweep(utcnow()), dispatch.HAS_WORK)
 
 
 def start_in_worker(loops: Loops) -> None:
@@ -59,4 +73,4 @@ def start_in_worker(loops: Loops) -> None:
         "conditions",
         lambda: consume([signals.WAKE.queue], {signals.WAKE.task: act}, loops.stopping),
     )
-    loops.start("conditions sweep", act)
+    loops.start_sweep("conditions sweep", act, signals.HAS_ANY)

@@ -91,7 +91,7 @@ def start(loops: Loops, handlers: Handlers, slow: Collection[str]) -> None:
         "tasks": lambda: work_on_next(handlers, utcnow()),
         "quick tasks": lambda: work_on_next(quick, utcnow()),
     }
-    work_when_woken(loops, WAKE, threads)
+    work_when_woken(loops, WAKE, leases.any_due(Task), threads)
 
 
 def work_on_next(handlers: Handlers, now: datetime) -> bool:

@@ -194,7 +194,7 @@ def test_incidents_that_last_raise_once_and_recover(with_smtp, admin, api):
         monitors.check(at(second))
         return {each["kind"] for each in api("GET", "/alerts")["items"]}
 
-    make.planner.plan_due(at(600))
+    make.planner.Planner().plan_due(at(600))
     wait_reasons.record_late_runs(at(605))
     assert [open_at(620), open_at(640), open_at(670)] == [
         set(),

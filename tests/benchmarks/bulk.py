@@ -35,6 +35,8 @@ def jobs(count, **body):
         found = rows_of(model, model.job_id == first.id)
         own = [{k: v for k, v in row.items() if k != "id"} for row in found]
         copies[model] = [row | {"job_id": each} for each in ids for row in own]
+    for row in copies[Version]:  # so that no two bodies are alike, as Rota remembers parsed ones
+        row["body"] = row["body"] | {"name": f"j{row['job_id'].hex}"}
     for model, rows in copies.items():
         if rows:
             db.session.execute(table(model).insert(), rows)

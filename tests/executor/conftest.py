@@ -56,7 +56,7 @@ def executor(idle_executor, portal):
         thread.start()
     yield executor
     portal.is_away = False
-    executor.drain()
+    executor.shut_down()
     executor.cancel_all("The test is over.")
     try:
         until(lambda: not executor.held)

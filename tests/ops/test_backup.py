@@ -47,7 +47,7 @@ def test_a_backup_comes_back_whole_on_either_database_and_held(admin, tmp_path, 
     things = sample.everything(admin)
     file = tmp_path / "backup"
     job_id = make.job(admin, name="minutely", schedule={"every": 60}, missed="all").id
-    make.planner.plan_due(at(58))
+    make.planner.Planner().plan_due(at(58))
     before = contents()
     backup.write(file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600

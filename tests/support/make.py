@@ -71,7 +71,7 @@ def claim_ready(now, worker="worker"):
 
 
 def tick(now, worker="worker"):
-    while planner.plan_due(now):
+    while planner.Planner().plan_due(now):
         pass
     return claim_ready(now, worker)
 

@@ -29,6 +29,7 @@ PASSED_OVER = {
     SkipReason.TOO_LONG: "A later query went first, as no free advisor had enough time left for this "
     "one’s topic.",
 }
+HAS_LIVE_QUERIES = sa.exists().where(Query.state.in_([QueryState.WAITING, QueryState.OFFERED]))
 
 
 def dispatch(now: datetime) -> None:
@@ -36,8 +37,7 @@ def dispatch(now: datetime) -> None:
 
     Wake-ups, timers and the sweep all call this. It writes nothing when there is nothing to do.
     """
-    live = Query.state.in_([QueryState.WAITING, QueryState.OFFERED])
-    if not db.session.scalar(sa.select(sa.exists().where(live))):
+    if not db.session.scalar(sa.select(HAS_LIVE_QUERIES)):
         return
     if not _has_work(Roster(now)):
         return

@@ -17,6 +17,7 @@ from portal.desk.forecast import live_desk, memory
 from portal.desk.forecast.forecaster import forecast
 from portal.desk.forecast.learner import Estimate
 from portal.desk.models import Desk, Query, QueryState
+from portal.runtime.loops import now_in_sql
 
 # The forecast is repeated after this long, even if nothing at the desk has changed.
 MAX_AGE = timedelta(seconds=30)
@@ -34,6 +35,12 @@ _UPDATE_IF_UNCHANGED = queries.update().where(
 )
 _PROMISE_IF_FIRST = _UPDATE_IF_UNCHANGED.where(
     queries.c.promised_from.is_(None), queries.c.first_started_at.is_(None)
+)
+
+IS_OUT_OF_DATE = sa.exists().where(
+    Desk.revision.is_distinct_from(Desk.estimated_revision)
+    | Desk.estimated_at.is_(None)
+    | (Desk.estimated_at <= now_in_sql(-MAX_AGE))
 )
 
 _Row = dict[str, object]

@@ -36,6 +36,9 @@ def _take(record: IncomingMail, email: ParsedEmail, now: datetime, by_manager: b
     return query
 
 
+HAS_WAITING_EMAIL = sa.exists().where(IncomingMail.state == MailState.WAITING)
+
+
 def _next_with_room(now: datetime) -> IncomingMail | None:
     waiting = sa.select(IncomingMail).filter_by(state=MailState.WAITING)
     waiting = waiting.order_by(IncomingMail.id).limit(1)

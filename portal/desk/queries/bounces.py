@@ -28,6 +28,9 @@ def clear(query: Query) -> None:
     query.bounce, query.bounce_unseen = None, False
 
 
+HAS_FAILED_MAIL = sa.exists().where(OutgoingMessage.state == DeliveryState.FAILED)
+
+
 def note_refused_mail(now: datetime) -> None:
     """Records the emails that the desk's own mail server refused, which cause no bounce message."""
     failed = sa.select(OutgoingMessage).filter_by(state=DeliveryState.FAILED)

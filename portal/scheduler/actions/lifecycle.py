@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated
 
@@ -15,6 +15,7 @@ from portal.db import db, table, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment
 from portal.isolation import isolated
+from portal.runtime.loops import now_in_sql
 from portal.scheduler.actions import backfills, editing, replanning
 from portal.scheduler.jobs import approvals, job_access, job_names, references, resources
 from portal.scheduler.jobs.approvals import Approval
@@ -31,6 +32,10 @@ _PAUSE_OVER = (
 )
 _EDITED_CALENDARS = sa.select(Calendar.name, Calendar.changed_at).where(
     Calendar.followed.is_(False)
+)
+# It is true a little early, so that a pause ends on time.
+HAS_WORK = _EDITED_CALENDARS.exists() | sa.exists().where(
+    Job.paused_until <= now_in_sql(timedelta(seconds=1.5)), Job.state == JobState.PAUSED
 )
 
 

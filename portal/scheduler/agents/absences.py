@@ -10,9 +10,9 @@ from portal.db import db, table
 from portal.executor.attempt import AttemptState
 from portal.isolation import in_one_batch
 from portal.machines import status
+from portal.machines.models import Machine
 from portal.machines.status import MachineState, MachineStatus
 from portal.runtime.silence import Silence
-from portal.scheduler.jobs.body import read_stored
 from portal.scheduler.jobs.models import Job, Version, lock_jobs
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import candidates, maintenance_windows
@@ -53,6 +53,7 @@ _STANDS_FOR_A_MACHINE = (runs.c.machine == runs.c.item) & ~sa.exists().where(
 _IS_A_DUE_ITEM = sa.and_(
     _READY, runs.c.ready_at <= _NOW, _STANDS_FOR_A_MACHINE, ~_IS_IN_MAINTENANCE
 )
+HAS_WORK = sa.exists().where(_READY) | sa.select(Machine.name).exists()
 
 
 def open_fan_outs(now: datetime) -> None:
@@ -71,7 +72,7 @@ def keep_back(now: datetime) -> None:
 
 def _keep_back(run_ids: Sequence[int], now: datetime) -> None:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
-    batch = [(run, read_stored(run.body).spec()) for run in candidates.ready(run_ids, now)]
+    batch = [(run, candidates.spec_of(run.body)) for run in candidates.ready(run_ids, now)]
     transitions = Transitions(now)
     admission = Admission(batch, transitions)
     for run, spec in batch:

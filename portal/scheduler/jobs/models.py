@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Relationship, mapped_column, relationship
 
 from portal.accounts.models import Team, User
-from portal.db import Model, db, on_sqlite, partial_index
+from portal.db import Model, db, on_sqlite, partial_index, table
 from portal.scheduler.jobs.body import JobBody, read_stored
 from portal.scheduler.jobs.spec import JobSpec
 
@@ -218,8 +218,13 @@ class Period(Model):
 def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
     """Take this lock before changing a job or any of its runs. SQLite has one writer anyway."""
     if not on_sqlite():
-        query = sa.select(Job.id).where(Job.id.in_(ids)).order_by(Job.id)
-        db.session.execute(query.with_for_update(key_share=True))
+        db.session.execute(locking_jobs(ids))
+
+
+def locking_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> sa.Select[uuid.UUID]:
+    """The statement of `lock_jobs`, for a caller that builds it once."""
+    key = table(Job).c.id
+    return sa.select(key).where(key.in_(ids)).order_by(key).with_for_update(key_share=True)
 
 
 def tree_of(job_ids: Collection[uuid.UUID]) -> sa.Select[uuid.UUID]:

@@ -39,6 +39,7 @@ from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import Newest, RunDate
 from portal.scheduler.runs.signals import Signal, SignalKind
 from portal.scheduler.runs.transitions import Ending, Transitions
+from portal.writes import Writes
 
 # This many slots in a row that were skipped or missed for one reason are merged into one run.
 LONG_STRETCH = 10
@@ -83,8 +84,6 @@ _JOBS = sa.select(
     sa.exists().where(Dependency.upstream_id == jobs.c.id).label("has_dependants"),
     _IS_WATCHED.label("is_watched"),
 ).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
-_UPDATE_STATUS = jobs.update().where(jobs.c.id == sa.bindparam("job"))
-_NUMBER_RESULT = runs.update().where(runs.c.id == sa.bindparam("run"))
 
 
 def apply(transitions: Transitions) -> None:
@@ -167,11 +166,10 @@ def _needs_triage(job: _JobRow, ending: Ending) -> bool:
 
 
 class _Effects:
-    """Collects what these ends change, so that each kind of change takes one statement."""
+    """Collects what these ends change, so that it is written together."""
 
     def __init__(self) -> None:
-        self._statuses: dict[frozenset[str], list[dict[str, object]]] = defaultdict(list)
-        self._numbers: list[dict[str, int]] = []
+        self._writes = Writes()
         self._signals: list[Signal] = []
         self._for_triage: list[int] = []
 
@@ -196,7 +194,7 @@ class _Effects:
             count = number = 0
             if _is_a_result(ending):
                 update["last_result_number"] = number = last_number = last_number + 1
-                self._numbers.append({"run": run.id, "result_number": number})
+                self._writes.update(runs, {"id": run.id}, {"result_number": number})
                 its = RunDate.of(run)
                 reached = Newest(newest, newest_due_at, job.newest_running_date)
                 if its.becomes_current(run.due_at, reached, at):
@@ -208,8 +206,7 @@ class _Effects:
                     )
             self._signal(job, ending, count, number)
         if update or failures != before:
-            update |= failures._asdict()
-            self._statuses[frozenset(update)].append(update | {"job": job.id})
+            self._writes.update(jobs, {"id": job.id}, update | failures._asdict())
 
     def _signal(self, job: _JobRow, ending: Ending, count: int, number: int) -> None:
         run = ending.run
@@ -233,11 +230,7 @@ class _Effects:
             self._signals.append(signal)
 
     def write(self) -> None:
-        connection = db.session.connection()
-        for batch in self._statuses.values():
-            connection.execute(_UPDATE_STATUS, batch)
-        if self._numbers:
-            connection.execute(_NUMBER_RESULT, self._numbers)
+        self._writes.write()
         notify_triage(self._for_triage)
         signals.send(*self._signals)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from portal.db import db, insert, table
+from portal.db import db, table
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs import completion, enqueue
@@ -25,6 +25,9 @@ from portal.scheduler.runs.placement import machine_for
 from portal.scheduler.runs.reasons import Reason
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Ending
+from portal.writes import Writes
+
+_NOT_COLUMNS = ("job", "date", "stands_for_a_machine")
 
 
 @dataclass
@@ -69,16 +72,18 @@ class NewRun:
         self.ready_at = self.waits_for = None
 
 
-def create_all(new_runs: Sequence[NewRun], now: datetime) -> Sequence[RunRow]:
+def create_all(
+    new_runs: Sequence[NewRun], now: datetime, writes: Writes | None = None
+) -> Sequence[RunRow]:
     """Inserts runs whose jobs the caller has locked. A slot that has a run already gets no other.
 
     Workers are told of each run that has a `ready_at`. A run that is created with a reason gets a
     history row, and one that is created already ended gets what follows from any run's end.
+    Any `writes` of the caller's go in the same statement.
     """
-    if not new_runs:
-        return []
-    statement = insert(runs).on_conflict_do_nothing().returning(runs)
-    rows = db.session.execute(statement, [_columns(new, now) for new in new_runs]).all()
+    if new_runs:
+        db.session.flush()  # a job may be new
+    rows = (writes or Writes()).write_and_add(runs, [_columns(new, now) for new in new_runs])
     made: list[RunRow] = sorted(rows, key=lambda run: run.id)
     if events := [
         {"run_id": run.id, "at": now, "state": run.state, "note": run.reason}
@@ -101,7 +106,7 @@ def create(new: NewRun, now: datetime) -> Run:
 def _columns(new: NewRun, now: datetime) -> dict[str, object]:
     job, version = new.job, new.job.live or new.job.current
     code, text = new.reason or (None, None)
-    return {name: value for name, value in vars(new).items() if name not in ("job", "date")} | {
+    return {name: value for name, value in vars(new).items() if name not in _NOT_COLUMNS} | {
         **new.date.columns,
         "job_id": job.id,
         "team_id": job.team_id,

@@ -12,7 +12,7 @@ from portal.scheduler.runs.models import RunRow, is_in_a_backfill
 TASK, BACKFILL_TASK, MEMBERS_TASK = "runs.take", "runs.take_backfills", "runs.take_members"
 # The message is sent this long before the run is due, so that only the claim is left for then.
 LEAD = timedelta(seconds=2)
-# RQ spends some 60 Redis commands on a message, so runs that are due together share one.
+# A message and its timer take some 25 Redis commands, so runs that are due together share one.
 RUNS_PER_MESSAGE = 50
 
 # How a message carries a run: its id, pool, team and the timestamp at which it is ready.

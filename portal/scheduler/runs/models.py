@@ -454,15 +454,19 @@ def run_rows(*where: sa.ColumnElement[bool]) -> Sequence[RunRow]:
 begun = runs.alias("begun")
 
 
-def has_begun(of_jobs: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    """Whether a run has started and not ended. `of_jobs` is a test of `begun.c.job_id`.
+def begun_ids(of_jobs: sa.ColumnElement[bool]) -> sa.Select[int]:
+    """Selects runs that have started and not ended. `of_jobs` is a test of `begun.c.job_id`.
 
     Without the grouping, SQLite passes over the index of such runs, and reads all of the job's.
     """
     found = sa.select(begun.c.id).where(
         of_jobs, begun.c.started_at.is_not(None), begun.c.finished_at.is_(None)
     )
-    return runs.c.id.in_(found.group_by(begun.c.job_id, begun.c.id).correlate_except(begun))
+    return found.group_by(begun.c.job_id, begun.c.id).correlate_except(begun)
+
+
+def has_begun(of_jobs: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return runs.c.id.in_(begun_ids(of_jobs))
 
 
 def open_attempts_in(state: AttemptState) -> sa.ColumnElement[bool]:

@@ -3,15 +3,17 @@
 import logging
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.orm import selectinload
+from sqlalchemy.orm import joinedload
+from sqlalchemy.orm.attributes import set_committed_value
 
-from portal.db import db, transaction
+from portal.db import db, table, transaction
+from portal.runtime.loops import now_in_sql
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
 from portal.scheduler.runs import business_dates, creation
@@ -23,6 +25,7 @@ from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.timetable import words
 from portal.timetable.slots import END_OF_TIME, TICK, Slots
+from portal.writes import Writes
 
 log = logging.getLogger(__name__)
 
@@ -30,53 +33,71 @@ HORIZON = timedelta(seconds=5)
 # A slot that no scheduler planned within this long is missed.
 GRACE = timedelta(seconds=60)
 MAX_CATCH_UP = 10_000
-BATCH = 200
+BATCH, SMALL_BATCH = 200, 50
 
 _NO_SCHEDULER = "No scheduler was running at the time"
 _RUNS_LATE = Reason(ReasonCode.NO_SCHEDULER, f"{_NO_SCHEDULER}, so it runs late.")
 _RESTORE_RELEASED_AT = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(
     MaintenanceWindow.after_restore
 )
-_DUE = (JobStatus.next_slot_at <= sa.bindparam("until")) & ~sa.exists().where(
-    MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > sa.bindparam("now")
-)
-_FIRST = sa.select(JobStatus.next_slot_at).where(_DUE).order_by(JobStatus.next_slot_at).limit(1)
+_HELD_AFTER_RESTORE = sa.exists().where(MaintenanceWindow.after_restore)
 _DUE_JOBS = (
     sa.select(Job, JobStatus)
-    .where(_DUE)
+    .where(
+        JobStatus.next_slot_at <= sa.bindparam("until"),
+        ~_HELD_AFTER_RESTORE.where(MaintenanceWindow.ends_at > sa.bindparam("now")),
+    )
     .order_by(JobStatus.next_slot_at)
-    # Not a join: if an edit had just committed, the lock would pair its job with no version.
-    .options(selectinload(Job.live))
-    .with_for_update(key_share=True, skip_locked=True)
+    .limit(sa.bindparam("size"))
+    .options(joinedload(Job.live))
+    .with_for_update(of=Job, key_share=True, skip_locked=True)
 )
+HAS_WORK = (
+    sa.select(sa.func.min(JobStatus.next_slot_at))
+    .where(JobStatus.next_slot_at.is_not(None))
+    .scalar_subquery()
+    <= now_in_sql(HORIZON)
+) & ~_HELD_AFTER_RESTORE.where(MaintenanceWindow.ends_at > now_in_sql())
 
 
-def plan_due(now: datetime) -> bool:
-    """Plans one batch of jobs. Returns whether more may be waiting."""
-    times = {"now": now, "until": now + HORIZON}
-    first = db.session.scalar(_FIRST, times)
-    if first is None:
-        return False
-    # While there is time the batches are small, as SQLite has one writer and runs must start too.
-    size = BATCH // 8 if first > now + HORIZON / 2 else BATCH
-    with transaction():
-        due = db.session.execute(_DUE_JOBS.limit(size), times).all()
-        plan(due, now, now + HORIZON)
-    return bool(due)
+class Planner:
+    """While there is time its batches are small, as SQLite has one writer and runs must start too."""
+
+    def __init__(self) -> None:
+        self._size = SMALL_BATCH
+
+    def plan_due(self, now: datetime) -> bool:
+        """Plans one batch of jobs. Returns whether more may be waiting."""
+        size, until = self._size, now + HORIZON
+        with transaction():
+            due = db.session.execute(_DUE_JOBS, {"now": now, "until": until, "size": size}).all()
+            for job, _ in due:
+                if job.live is None:  # an edit that committed during the query hides its version
+                    db.session.expire(job, ["live"])
+            is_pressing = bool(_due_by(due, now + HORIZON / 2))
+            plan(due, now, until)
+        self._size = BATCH if is_pressing else SMALL_BATCH
+        return len(due) == size or bool(_due_by(due, until))
+
+
+def _due_by(jobs: Sequence[tuple[Job, JobStatus]], at: datetime) -> list[tuple[Job, JobStatus]]:
+    return [(job, status) for job, status in jobs if (status.next_slot_at or END_OF_TIME) <= at]
 
 
 def plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) -> None:
     """Gives each slot up to `until` its run, and moves the cursors on. The jobs must be locked."""
     new_runs: list[NewRun] = []
-    due = [(job, status) for job, status in jobs if (status.next_slot_at or END_OF_TIME) <= until]
-    released_at = db.session.scalar(_RESTORE_RELEASED_AT) if due else None
+    due = _due_by(jobs, until)
+    released_at = db.session.scalar(_RESTORE_RELEASED_AT) if _due_by(due, now) else None
+    cursors = Writes()
     # PostgreSQL ends a transaction that is silent for long, taking it for a frozen scheduler's.
     deadline = time.monotonic() + 0.5
     for job, status in due:
         if time.monotonic() > deadline and new_runs:
             break
         try:
-            new_runs += list(_runs(job, status, now, until, released_at and min(released_at, now)))
+            its_runs, cursor = _runs(job, status, now, until, released_at and min(released_at, now))
+            new_runs += its_runs
         except DBAPIError:
             raise
         except Exception:
@@ -88,14 +109,16 @@ def plan(jobs: Sequence[tuple[Job, JobStatus]], now: datetime, until: datetime) 
             new_runs.append(
                 NewRun(job, Trigger.SCHEDULE, slot, RunState.MISSED, reason, slot=slot, date=date)
             )
-            status.next_slot_at = None
-    db.session.flush()
-    creation.create_all(new_runs, now)
+            cursor = None
+        cursors.update(table(Job), {"id": job.id}, {"next_slot_at": cursor})
+        set_committed_value(status, "next_slot_at", cursor)
+    creation.create_all(new_runs, now, cursors)
 
 
 def _runs(
     job: Job, status: JobStatus, now: datetime, until: datetime, released_at: datetime | None
-) -> Iterator[NewRun]:
+) -> tuple[list[NewRun], datetime | None]:
+    """Returns the job's new runs, and its next slot after them."""
     assert status.next_slot_at and job.live and job.live.spec.schedule
     spec, schedule = job.live.spec, job.live.spec.schedule
     slots, after = schedule.slots(status.anchor_at), status.next_slot_at - TICK
@@ -104,6 +127,7 @@ def _runs(
     edge = max(now - GRACE, doubtful)
     late = _late_slots(spec, slots, doubtful, edge, now)
     gaps = [(after, late[0] - TICK), (late[-1], edge)] if late else [(after, edge)]
+    new_runs = []
     for start, end in gaps:
         if stretch := slots.stretch(start, end):
             why = (
@@ -111,12 +135,12 @@ def _runs(
             )
             missed = _for_slot(job, stretch.first, RunState.MISSED, why)
             missed.slots, missed.last_slot = stretch.size, stretch.last
-            yield missed
+            new_runs.append(missed)
     for slot in [*late, *slots.between(max(after, edge), until)]:
         run = _for_slot(job, slot, RunState.SCHEDULED, _RUNS_LATE if slot <= edge else None)
         run.ready_at = slot + timedelta(seconds=random.uniform(0, schedule.jitter))
-        yield run
-    status.next_slot_at = slots.next(until)
+        new_runs.append(run)
+    return new_runs, slots.next(until)
 
 
 def _late_slots(

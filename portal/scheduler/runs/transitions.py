@@ -1,13 +1,10 @@
 """The one way in which a run changes state: a guarded update, with its history row."""
 
 import uuid
-from collections import defaultdict
 from datetime import date, datetime
 from typing import NamedTuple, TypedDict, Unpack
 
-import sqlalchemy as sa
-
-from portal.db import db, table
+from portal.db import table
 from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs import enqueue, reasons, signals
 from portal.scheduler.runs.enqueue import ReadyRun
@@ -25,11 +22,9 @@ from portal.scheduler.runs.models import (
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.writes import Writes
 
-_GUARDED_UPDATE = runs.update().where(
-    runs.c.id == sa.bindparam("run"), runs.c.state == sa.bindparam("was")
-)
-_ADD_EVENT = table(RunEvent).insert()
+_EVENTS = table(RunEvent)
 
 
 class RunUpdate(TypedDict, total=False):
@@ -85,8 +80,7 @@ class Transitions:
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.endings: list[Ending] = []
-        self._updates: dict[frozenset[str], list[dict[str, object]]] = defaultdict(list)
-        self._events: list[dict[str, object]] = []
+        self.writes = Writes()  # a caller may add rows that are to be written with these
         self._ready: list[ReadyRun] = []
 
     def move(
@@ -110,9 +104,8 @@ class Transitions:
                 values["times_out_at"] = None
             self.endings.append(Ending(run, state, ended_at, values.get("exit_code"), code))
         self._update(run, values, state=state, reason=text, reason_code=code)
-        self._events.append(
-            {"run_id": run.id, "at": self.now, "state": state, "note": note or text}
-        )
+        event = {"run_id": run.id, "at": self.now, "state": state, "note": note or text}
+        self.writes.insert(_EVENTS, event)
 
     def set(self, run: RunRow, **values: Unpack[RunUpdate]) -> None:
         """Changes a run within its state, with no history row."""
@@ -132,18 +125,11 @@ class Transitions:
                 signals.reevaluate(run.job_id)
 
     def _update(self, run: RunRow, values: RunUpdate, **more: object) -> None:
-        row = {"run": run.id, "was": run.state, **values, **more}
-        # One statement serves all the updates that have the same columns.
-        self._updates[frozenset(row)].append(row)
+        self.writes.update(runs, {"id": run.id, "state": run.state}, {**values, **more})
         if ready_at := values.get("ready_at"):
             self._ready.append(ReadyRun.of(run, ready_at, values.get("pool")))
 
     def write(self, wake_workers: bool = True) -> None:
-        connection = db.session.connection()
-        for batch in self._updates.values():
-            if connection.execute(_GUARDED_UPDATE, batch).rowcount != len(batch):
-                raise RuntimeError("A run changed state while its job was locked.")
-        if self._events:
-            connection.execute(_ADD_EVENT, self._events)
+        self.writes.write()
         if wake_workers:
             enqueue.send(self._ready)

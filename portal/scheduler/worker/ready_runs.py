@@ -1,7 +1,10 @@
 """Claims runs from a ready queue, which several threads may share."""
 
 import threading
-from collections.abc import Iterable
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 
 from portal.clock import utcnow
 from portal.executor.backend import Claim, ClaimRequest
@@ -16,10 +19,19 @@ from portal.scheduler.worker.ready_queue import Entry, Lane, ReadyQueue
 START_WITHIN = LEASE.total_seconds() - 2 * BEAT
 RECHECK_LIMITS_AFTER = 0.25
 LONGEST_WAIT = 60
+# A claim that begins early holds its locks while it waits, which on SQLite stops every other
+# writer. So one does only if there has been no claim for this many times its lead.
+REST = 9
+# Runs that still wait after this many seconds are waiting for room, and so need no shells yet.
+EXPECTED_FOR = 5
 
 
 class ReadyRuns:
-    def __init__(self) -> None:
+    def __init__(self, lead: float = 0) -> None:
+        """A claim may begin `lead` seconds before its run is due. It commits when the run is."""
+        self._lead, self._rested_at, self._expected_until = lead, 0.0, 0.0
+        self._accounts: dict[int, str | None] = {}  # by run id
+        self._expected: Counter[str | None] = Counter()
         self._queue = ReadyQueue()
         self._lock = threading.Lock()
 
@@ -39,18 +51,42 @@ class ReadyRuns:
         with self._lock:
             self._queue.unblock()
 
+    def expect(self, accounts: Mapping[int, str | None]) -> None:
+        """Notes the accounts as which these runs will probably start shells."""
+        with self._lock:
+            self._expected_until = time.monotonic() + EXPECTED_FOR
+            for run_id in accounts.keys() - self._accounts.keys():
+                self._accounts[run_id] = accounts[run_id]
+                self._expected[accounts[run_id]] += 1
+
     def claim(self, claimer: Claimer, request: ClaimRequest) -> Claim:
         for_backfills = backfills_share(request.capacity) - request.backfills_held
-        now = utcnow()
         with self._lock:
+            now = self._time_of_the_claim(for_backfills > 0)
             taken = self._queue.take(request.limit, now.timestamp(), for_backfills)
+            for entry in taken:
+                if entry.run_id in self._accounts:
+                    self._expected[self._accounts.pop(entry.run_id)] -= 1
         entries, claimed = {entry.run_id: entry for entry in taken}, claims.Claimed()
         if entries:
-            claimed = claims.claim(claimer, list(entries), now)
+            claimed = claims.claim(claimer, list(entries), now, self._lead)
+            self._rested_at = time.monotonic() + REST * self._lead
         for_backfills -= sum(attempt.is_backfill for attempt in claimed.attempts)
         with self._lock:
             for run_id in claimed.over_a_limit:
                 self._queue.put_back(entries[run_id], now.timestamp() + RECHECK_LIMITS_AFTER)
-            next_at = self._queue.next_at(with_backfills=for_backfills > 0)
-        wait = min(max(0, next_at - utcnow().timestamp()), LONGEST_WAIT)
-        return Claim(claimed.attempts, START_WITHIN, wait)
+            wait = self._queue.next_at(with_backfills=for_backfills > 0) - utcnow().timestamp()
+            if time.monotonic() > self._expected_until:
+                self._accounts.clear()
+                self._expected.clear()
+            expected = dict(self._expected)
+        if time.monotonic() + wait - self._lead >= self._rested_at:
+            wait -= self._lead
+        return Claim(claimed.attempts, START_WITHIN, min(max(0, wait), LONGEST_WAIT), expected)
+
+    def _time_of_the_claim(self, with_backfills: bool) -> datetime:
+        """That is now, or the time of the next run if its claim may begin already."""
+        now, next_at = utcnow(), self._queue.next_at(with_backfills)
+        if 0 < next_at - now.timestamp() <= self._lead and time.monotonic() >= self._rested_at:
+            return datetime.fromtimestamp(next_at, UTC)
+        return now

@@ -1,8 +1,11 @@
 """Serves the executor's four calls from SQL, in the worker's own process."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 
 from portal.clock import utcnow
+from portal.db import OUTAGES
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
 from portal.executor.backend import Claim, ClaimRequest, Lease
@@ -10,9 +13,15 @@ from portal.executor.spool import Output
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.placement import Claimer
-from portal.scheduler.worker import recording
+from portal.scheduler.worker import look_ahead, recording
 from portal.scheduler.worker.ready_runs import ReadyRuns
 from portal.scheduler.worker.recording import Timed
+
+# Seconds before a run is due at which its claim begins, so that only the commit is left for then.
+LEAD = 0.012
+# A claim that failed may have committed all the same. Its leases are looked for until the database
+# has answered for this many seconds. At other times, a worker that holds nothing has no leases.
+IN_DOUBT_FOR = 15
 
 
 class SqlBackend:
@@ -20,14 +29,24 @@ class SqlBackend:
 
     def __init__(self, worker: str, pools: Sequence[str]) -> None:
         self.worker, self._claimer = worker, Claimer(worker, pools)
-        self._ready = ReadyRuns()
+        self._ready = ReadyRuns(LEAD)
+        self._in_doubt_until = float("inf")
         self._claimed: dict[int, Timed] = {}  # by attempt id
 
-    def add_ready(self, ready: Iterable[ReadyRun]) -> None:
+    def add_ready(self, ready: Sequence[ReadyRun]) -> None:
+        # A run that comes alone gets the executor's spare shell.
+        now = utcnow()
+        if len(coming := [run.id for run in ready if run.at > now]) > 1:
+            with suppress(*OUTAGES):
+                self._ready.expect(look_ahead.accounts_of(coming))
         self._ready.add(ready)
 
     def claim(self, request: ClaimRequest) -> Claim:
-        claim = self._ready.claim(self._claimer, request)
+        try:
+            claim = self._ready.claim(self._claimer, request)
+        except Exception:
+            self._in_doubt_until = float("inf")
+            raise
         for each in claim.attempts:
             self._claimed[each.attempt_id] = Timed(
                 each.run_id,
@@ -44,7 +63,11 @@ class SqlBackend:
             claims.give_back(self.worker, give_back, utcnow())
             for lease in give_back:
                 self._claimed.pop(lease.attempt_id, None)
-        return claims.leases_of(self.worker)
+        if not self._claimed and time.monotonic() > self._in_doubt_until:
+            return []
+        leases = claims.leases_of(self.worker)
+        self._in_doubt_until = min(self._in_doubt_until, time.monotonic() + IN_DOUBT_FOR)
+        return leases
 
     def append_output(
         self, output: Sequence[Output], artifacts: Sequence[ArtifactChunk] = ()

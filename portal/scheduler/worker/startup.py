@@ -27,10 +27,11 @@ def start_executor(
     pools: Sequence[str],
     capacity: int,
     host: Host,
+    waiting_shells: int,
     drained: bool = False,
 ) -> Executor:
     backend = SqlBackend(worker, pools)
-    executor = Executor(backend, capacity, settings(), host)
+    executor = Executor(backend, capacity, settings(), host, waiting_shells=waiting_shells)
     if drained:
         executor.drain()
 
@@ -41,11 +42,11 @@ def start_executor(
     def take_message(is_backfill: bool, box_run_id: int | None, *items: MessageItem) -> None:
         take([ReadyRun.from_item(item, is_backfill, box_run_id) for item in items])
 
-    def take_overdue() -> float:
+    def take_overdue() -> float | None:
         found = [] if executor.draining.is_set() else sweep.overdue(pools, utcnow())
         if found:
             take(found)
-        return 0.2 if len(found) >= sweep.BATCH else 1
+        return 0.2 if len(found) >= sweep.BATCH else None
 
     queues = [enqueue.queue_of(pool) for pool in pools]
     tasks: Tasks = {
@@ -55,7 +56,7 @@ def start_executor(
     }
     # A worker that is draining stops consuming, so that the messages go to the other workers.
     loops.start("runs", lambda: consume(queues, tasks, executor.draining))
-    loops.start("run sweep", take_overdue)
+    loops.start_sweep("run sweep", take_overdue, sweep.any_overdue(pools))
     for name, step in executor.loops().items():
         loops.start(name, step)
     return executor

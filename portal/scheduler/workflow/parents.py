@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, transaction
+from portal.runtime.loops import now_in_sql
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState, lock_jobs, tree_of
 from portal.scheduler.runs import completion, creation, members, reasons, signals
@@ -138,9 +139,16 @@ def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
         signals.reopened(run, next(members.outwards(run.box_run_id)))
 
 
+def _is_out_of_time(now: datetime | sa.BindParameter[datetime]) -> sa.ColumnElement[bool]:
+    return runs.c.times_out_at.is_not(None) & (runs.c.times_out_at <= now)
+
+
+HAS_TIMEOUTS = sa.exists().where(_is_out_of_time(now_in_sql()))
+
+
 def signal_timeouts(now: datetime) -> None:
     """No event marks the end of a box's time limit, so this looks for those that have passed."""
-    over = runs.c.times_out_at.is_not(None) & (runs.c.times_out_at <= now)
+    over = _is_out_of_time(now)
     if job_ids := set(db.session.scalars(sa.select(runs.c.job_id).where(over).limit(200))):
         with transaction():
             lock_jobs(job_ids)

@@ -164,7 +164,7 @@ def test_few_agents_are_told_when_a_run_is_due_and_none_gets_it_early(
     now = utcnow().replace(microsecond=0) + timedelta(seconds=1)
     time_machine.move_to(now, tick=False)
     make.job(admin, now, pool="dmz", schedule={"at": now + timedelta(seconds=1)})
-    planner.plan_due(now)
+    planner.Planner().plan_due(now)
     time_machine.shift(0.1)
     works = [agent.poll() for agent in pool]
     assert [each.attempts for each in works] == [[]] * 5

@@ -14,7 +14,7 @@ from tests.support.make import at, end, runs_of, tick
 
 def test_a_missed_stretch_has_its_history_and_its_alert(admin, api):
     job = make.job(admin, schedule={"every": 60}, missed="skip")
-    planner.plan_due(at(3600))
+    planner.Planner().plan_due(at(3600))
     missed = runs_of(job)[0]
     assert [(event.state, event.note) for event in missed.events] == [("missed", missed.reason)]
     assert status_of(job).failed_due_at == missed.last_slot
@@ -25,7 +25,7 @@ def test_a_missed_stretch_has_its_history_and_its_alert(admin, api):
 def test_each_outage_keeps_its_own_missed_stretch(admin):
     job = make.job(admin, schedule={"every": 3600}, missed="skip")
     for hours in (2.5, 14.5):
-        planner.plan_due(at(hours=hours))
+        planner.Planner().plan_due(at(hours=hours))
     assert [run.slots for run in runs_of(job)] == [2, 12]
 
 

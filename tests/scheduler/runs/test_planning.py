@@ -16,9 +16,9 @@ from tests.support.make import T0, at, end, runs_of, story, tick
 
 def test_only_the_next_few_seconds_are_planned(admin):
     job = make.job(admin, schedule={"every": 60})
-    planner.plan_due(at(50))
+    planner.Planner().plan_due(at(50))
     assert story(job) == []
-    planner.plan_due(at(56))
+    planner.Planner().plan_due(at(56))
     assert story(job) == [(60, "scheduled")]
 
 
@@ -83,7 +83,7 @@ def test_first_and_last_dates_are_inclusive(admin):
 
 def test_jitter_delays_the_start_but_not_the_slot(admin):
     jobs = [make.job(admin, name=f"j{n}", schedule={"every": 60, "jitter": 30}) for n in range(10)]
-    planner.plan_due(at(60))
+    planner.Planner().plan_due(at(60))
     runs = [run for job in jobs for run in runs_of(job)]
     assert {run.due_at for run in runs} == {at(60)}
     assert all(at(60) <= run.ready_at <= at(90) for run in runs)
@@ -108,7 +108,7 @@ def test_jitter_delays_the_start_but_not_the_slot(admin):
 )
 def test_after_an_outage(admin, rules, expected):
     job = make.job(admin, schedule={"every": 600}, **rules)
-    planner.plan_due(at(11000))
+    planner.Planner().plan_due(at(11000))
     runs = runs_of(job)
     assert [((run.due_at - T0).total_seconds(), run.state, run.slots) for run in runs] == expected
     assert all("No scheduler was running" in run.reason for run in runs)
@@ -122,7 +122,7 @@ def test_a_slot_under_a_minute_late_is_not_missed(admin):
 
 def test_years_of_missed_seconds_are_one_entry(admin):
     job = make.job(admin, schedule={"cron": "* * * * * *"})
-    planner.plan_due(T0 + timedelta(1000))
+    planner.Planner().plan_due(T0 + timedelta(1000))
     runs = runs_of(job)
     assert sum(run.slots for run in runs) == 1000 * 86400 + 5
     assert sum(run.state == "missed" for run in runs) == 1
@@ -155,7 +155,7 @@ def test_an_edit_drops_no_slot_that_was_due_but_not_yet_planned(admin):
 )
 def test_nothing_that_fell_due_meanwhile_fires(admin, stop, start):
     job = make.job(admin, schedule={"every": 60}, missed="all")
-    planner.plan_due(at(59))
+    planner.Planner().plan_due(at(59))
     stop(admin, job, at(59.5))
     assert tick(at(120)) == []
     start(admin, job, at(190))

@@ -15,10 +15,10 @@ from tests.support.waiting import until
 def runner(app):
     """A worker's threads inside the test's process. Its payloads are real."""
     loops = Loops(app)
-    runner = start_executor(loops, "tester", ["default"], 20, this_host())
+    runner = start_executor(loops, "tester", ["default"], 20, this_host(), 100)
     loops.start("timers", broker.timers().fire_due)
     yield runner
-    runner.drain()
+    runner.shut_down()
     runner.cancel_all("The test is over.")
     until(lambda: not runner.held)
     loops.stop()

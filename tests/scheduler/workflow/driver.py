@@ -102,7 +102,7 @@ class Driver:
 
     def slots_fall_due(self):
         parents.signal_timeouts(self.now)
-        while planner.plan_due(self.now):
+        while planner.Planner().plan_due(self.now):
             pass
 
     def end(self, run_id, state, output):

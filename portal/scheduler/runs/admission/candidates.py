@@ -1,21 +1,27 @@
 """Reads runs that are ready, with all that the admission checks need, in one query."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from portal.accounts.models import Grant, Team
 from portal.db import db, table
+from portal.scheduler.jobs.body import read_stored
 from portal.scheduler.jobs.models import Mode, Version
 from portal.scheduler.jobs.parameters import Values
+from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.limits import LimitedRun
 from portal.scheduler.runs.job_status import jobs
 from portal.scheduler.runs.models import (
     OUT_OF_THE_QUEUE,
     Pool,
+    begun,
+    begun_ids,
     in_a_backfill,
     is_in_a_backfill,
     runs,
@@ -25,9 +31,10 @@ from portal.scheduler.runs.models import (
 class Candidate(LimitedRun, Protocol):
     """A row of `QUERY`."""
 
-    body: dict[str, Any]  # of the run's version
+    body: str  # of the run's version, as JSON
     mode: Mode | None
     busy_until: datetime | None
+    job_has_begun: bool  # one of the job's runs has started and not ended
     behind_another: bool  # another of the job's runs is ahead of it in the job's queue
     parent_is_over: bool  # the run of its box or fan-out has ended, or is being stopped
     parent_uses_resources: bool
@@ -40,6 +47,7 @@ class Candidate(LimitedRun, Protocol):
 
 
 _versions, _grants, _other = table(Version), table(Grant), runs.alias("other")
+BODY = sa.cast(_versions.c.body, sa.Text).label("body")
 _NOW = sa.bindparam("now", type_=runs.c.due_at.type)
 _BEHIND_ANOTHER = sa.exists().where(
     _other.c.job_id == runs.c.job_id,
@@ -58,6 +66,7 @@ _BEHIND_ANOTHER = sa.exists().where(
         else_=in_a_backfill(runs) & (_other.c.due_at <= _NOW),
     ),
 )
+_JOB_HAS_BEGUN = sa.exists(begun_ids(begun.c.job_id == runs.c.job_id).scalar_subquery())
 _PARENT_IS_OVER = sa.exists().where(
     _other.c.id == runs.c.box_run_id,
     _other.c.finished_at.is_not(None) | _other.c.stop_reason.is_not(None),
@@ -70,10 +79,11 @@ QUERY = (
         runs,
         jobs.c.busy_until,
         jobs.c.mode,
-        _versions.c.body,
+        BODY,
         _grants.c.account,
         _grants.c.folders,
         _grants.c.pool.is_not(None).label("granted"),
+        _JOB_HAS_BEGUN.label("job_has_begun"),
         sa.case((runs.c.item.is_(None), _BEHIND_ANOTHER), else_=False).label("behind_another"),
         _PARENT_IS_OVER.label("parent_is_over"),
         _PARENT_USES_RESOURCES.label("parent_uses_resources"),
@@ -99,6 +109,18 @@ def ready(run_ids: Sequence[int], now: datetime) -> list[Candidate]:
     )
     due = [run for run in found if run.ready_at and run.ready_at <= now]
     return sorted(due, key=_order)
+
+
+def spec_of(body: str) -> JobSpec:
+    """Reading a body is a quarter of a claim's work, so the usual small ones are remembered."""
+    return (_remembered_spec if len(body) < 4000 else _read_spec)(body)
+
+
+def _read_spec(body: str) -> JobSpec:
+    return read_stored(json.loads(body)).spec()
+
+
+_remembered_spec = lru_cache(maxsize=1200)(_read_spec)
 
 
 def _order(run: Candidate) -> tuple[bool, bool, datetime, int]:

@@ -88,10 +88,9 @@ class Admission:
         self._parameters = parameter_values.Resolver()
         self._limits = Limits(candidates)
         self._resources = resources.Resources(batch, self.now)
-        job_ids = [run.job_id for run in candidates]
-        started: Sequence[RunRow] = (
-            db.session.connection().execute(_STARTED, {"ids": job_ids}).all()
-        )
+        started: Sequence[RunRow] = ()
+        if job_ids := [run.job_id for run in candidates if run.job_has_begun]:
+            started = db.session.connection().execute(_STARTED, {"ids": job_ids}).all()
         self._replaceable = {run.id: run for run in started}
         self._started: dict[uuid.UUID, list[StartedRun]] = defaultdict(list)
         self._backfills_between_attempts: set[int] = set()

@@ -19,6 +19,7 @@ _WAITING = runs.c.waits_for.is_not(None) & (runs.c.waits_for == WaitsFor.CIRCUIT
 _VERSIONS_WAITING = (
     sa.select(runs.c.job_id, runs.c.version, runs.c.team_id, runs.c.pool).where(_WAITING).distinct()
 ).subquery()
+HAS_WAITING_RUNS = sa.exists().where(_WAITING)
 # Versions in one statement, to bound its parameters. The next call releases the rest.
 BATCH = 500
 

@@ -15,6 +15,7 @@ from portal.machines import status
 from portal.machines.status import MachineStatus
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process
+from portal.runtime.loops import now_in_sql
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs.admission import maintenance_windows, overlap
 from portal.scheduler.runs.admission.limits import TeamOrPool, running_by
@@ -168,10 +169,16 @@ class WaitReasons:
         return f"Waits for a worker in the pool {run.pool} to reach it."
 
 
+def _is_late(edge: datetime | sa.BindParameter[datetime]) -> sa.ColumnElement[bool]:
+    return (runs.c.state == RunState.SCHEDULED) & (runs.c.due_at < edge) & (runs.c.ready_at < edge)
+
+
+HAS_LATE_RUNS = sa.exists().where(_is_late(now_in_sql(-NOTABLY_LATE)))
+
+
 def record_late_runs(now: datetime) -> None:
     """Writes into a late run's history why it is late, while that can still be found out."""
-    edge = now - NOTABLY_LATE
-    late = (runs.c.state == RunState.SCHEDULED) & (runs.c.due_at < edge) & (runs.c.ready_at < edge)
+    late = _is_late(now - NOTABLY_LATE)
     found = db.session.execute(sa.select(runs.c.id, runs.c.job_id).where(late).limit(BATCH)).all()
     if not found:
         return

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from portal.db import db, transaction
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.isolation import in_one_batch, isolated
-from portal.scheduler.jobs.models import JobState, Version, lock_jobs
+from portal.scheduler.jobs.models import JobState, Version
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import circuit_breakers
@@ -59,12 +59,15 @@ QUERY = (
     .join(jobs)
     .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
 )
-_UPDATE_ATTEMPT = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
+# The job is named first, so it is locked first. PostgreSQL reads each of the locked rows again if
+# it has had to wait for them, so one statement can both lock and read.
+_LOCKING_QUERY = QUERY.order_by(jobs.c.id).with_for_update(
+    of=[jobs.c.id, runs.c.id, attempts.c.id], key_share=True
+)
 
 
 def _lock_and_read(attempt_ids: list[int]) -> Sequence[AttemptedRun]:
-    lock_jobs(sa.select(runs.c.job_id).join(attempts).where(attempts.c.id.in_(attempt_ids)))
-    return db.session.connection().execute(QUERY, {"ids": attempt_ids}).all()
+    return db.session.connection().execute(_LOCKING_QUERY, {"ids": attempt_ids}).all()
 
 
 def _can_take(run: AttemptedRun, result: AttemptResult) -> bool:
@@ -92,35 +95,28 @@ def record(results: Sequence[AttemptResult], now: datetime) -> None:
             findings += [(circuit, result.host_is_up)] if circuit else []
         if is_new:
             taken.append(result)
+            _update_attempt(transitions, result)
             is_retried = _move_run(transitions, run, result)
             if is_retried and is_in_a_backfill(run):
                 jobs_to_wake.add(run.job_id)
-    _update_attempts(taken)
     artifacts.add(taken)
     completion.apply(transitions)
     completion.wake_next_queued(jobs_to_wake, now)
     circuit_breakers.record(findings, now)
 
 
-def _update_attempts(results: Sequence[AttemptResult]) -> None:
-    awaiting: list[dict[str, object]] = []
-    ended: list[dict[str, object]] = []
-    for result in results:
-        if result.state is AttemptState.AWAITING_CALLBACK:
-            due_at = result.callback_due_at or END_OF_TIME
-            awaiting.append({"attempt": result.attempt_id, "callback_due_at": due_at})
-        else:
-            ended.append(
-                {
-                    "attempt": result.attempt_id,
-                    "shown_state": RunState(result.state),
-                    "reason": result.reason,
-                    "finished_at": result.at,
-                    "exit_code": result.exit_code,
-                }
-            )
-    for batch in filter(None, (awaiting, ended)):
-        db.session.connection().execute(_UPDATE_ATTEMPT, batch)
+def _update_attempt(transitions: Transitions, result: AttemptResult) -> None:
+    values: dict[str, object]
+    if result.state is AttemptState.AWAITING_CALLBACK:
+        values = {"callback_due_at": result.callback_due_at or END_OF_TIME}
+    else:
+        values = {
+            "shown_state": RunState(result.state),
+            "reason": result.reason,
+            "finished_at": result.at,
+            "exit_code": result.exit_code,
+        }
+    transitions.writes.update(attempts, {"id": result.attempt_id}, values)
 
 
 def _move_run(transitions: Transitions, run: AttemptedRun, result: AttemptResult) -> bool:
@@ -178,8 +174,8 @@ def quarantine(result: AttemptResult, cause: str, now: datetime) -> None:
         record_failed_step(Step.RECORD_OUTCOME, cause, run.job_id, **vars(stored))
         if not _can_take(run, lost):
             continue
-        _update_attempts([lost])
         transitions = Transitions(now)
+        _update_attempt(transitions, lost)
         if run.state is RunState.RUNNING and run.attempt_number == run.attempts:
             reason = Reason(ReasonCode.INTERNAL_ERROR, text)
             transitions.move(run, RunState.LOST, reason, run_seconds=_run_seconds(run, now))

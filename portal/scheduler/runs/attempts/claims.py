@@ -1,5 +1,6 @@
 """A worker or an agent claims runs for itself. This is the only place in which a run starts."""
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,15 +8,15 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from portal.db import db, transaction
+from portal.clock import utcnow
+from portal.db import db, on_sqlite, transaction
 from portal.executor.attempt import AttemptState
 from portal.executor.backend import ClaimedAttempt, Lease
 from portal.executor.payloads import ExecutablePayload
 from portal.isolation import in_one_batch
 from portal.machines.models import lock_if_taking_runs
 from portal.runtime.encryption import digest
-from portal.scheduler.jobs.body import read_stored
-from portal.scheduler.jobs.models import lock_jobs
+from portal.scheduler.jobs.models import lock_jobs, locking_jobs
 from portal.scheduler.runs import business_dates, completion, fan_out, signals
 from portal.scheduler.runs.admission import candidates
 from portal.scheduler.runs.admission.checks import Admission
@@ -38,8 +39,9 @@ from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.timetable.words import plural
 
-_ADD_ATTEMPTS = attempts.insert().returning(attempts.c.run_id, attempts.c.id)
-_RECORD_GLOBALS = runs.update().where(runs.c.id == sa.bindparam("run"))
+_LOCK_JOBS = locking_jobs(
+    sa.select(runs.c.job_id).where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
+)
 
 
 @dataclass
@@ -48,11 +50,20 @@ class Claimed:
     over_a_limit: list[int] = field(default_factory=list)  # the ids of runs that are still ready
 
 
-def claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
-    """A run that has been deleted, claimed by another worker or postponed is passed over."""
-    parts = in_one_batch(
-        run_ids, lambda some: _claim(claimer, some, now), partial(_fail_unstarted, now=now)
-    )
+def claim(claimer: Claimer, run_ids: Sequence[int], now: datetime, lead: float = 0) -> Claimed:
+    """A run that has been deleted, claimed by another worker or postponed is passed over.
+
+    `now` may be up to `lead` seconds ahead. The claim then waits for that time before it commits,
+    with the jobs locked, so a pause or an edit either stops a run or returns after it was due.
+    """
+
+    def claim_and_wait(some: Sequence[int]) -> Claimed:
+        claimed = _claim(claimer, some, now)
+        if (early := min((now - utcnow()).total_seconds(), lead)) > 0:
+            time.sleep(early)
+        return claimed
+
+    parts = in_one_batch(run_ids, claim_and_wait, partial(_fail_unstarted, now=now))
     return Claimed(
         [attempt for part in parts for attempt in part.attempts],
         [run_id for part in parts for run_id in part.over_a_limit],
@@ -71,11 +82,12 @@ def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
 def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     if claimer.machine and not lock_if_taking_runs(claimer.id):
         return Claimed()
-    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+    if not on_sqlite():
+        db.session.connection().execute(_LOCK_JOBS, {"ids": run_ids})
     if not (ready := [run for run in candidates.ready(run_ids, now) if claimer.may_take(run)]):
         return Claimed()
     transitions = Transitions(now)
-    batch = [(run, read_stored(run.body).spec()) for run in ready]
+    batch = [(run, candidates.spec_of(run.body)) for run in ready]
     admission, admitted = Admission(batch, transitions), []
     for run, spec in batch:
         if (start := admission.admit(run, spec)) is None:
@@ -111,27 +123,31 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
             raise TypeError(f"Nothing starts a payload of the kind {spec.payload.kind}.")
         transitions.move(run, RunState.RUNNING, None, note, **values)
     admission.finish()
-    claimed = _add_attempts(claimer.id, admitted, now) if admitted else []
-    if given := [{"run": each.run_id, "globals": each.globals} for each in claimed if each.globals]:
-        db.session.connection().execute(_RECORD_GLOBALS, given)
+    claimed = _add_attempts(claimer.id, admitted, transitions)
+    for each in claimed:
+        if each.globals:
+            transitions.writes.update(runs, {"id": each.run_id}, {"globals": each.globals})
     completion.apply(transitions)
     completion.wake_next_queued(admission.jobs_to_wake, now)
     return Claimed(claimed, admission.over_a_limit)
 
 
-def _add_attempts(worker: str, admitted: list[Admitted], now: datetime) -> list[ClaimedAttempt]:
+def _add_attempts(
+    worker: str, admitted: list[Admitted], transitions: Transitions
+) -> list[ClaimedAttempt]:
     rows = [
         {
             "run_id": each.run.id,
             "number": each.run.attempts + 1,
             "worker": worker,
             "shown_state": RunState.RUNNING,
-            "started_at": now,
+            "started_at": transitions.now,
             "callback": each.callback_key and digest(each.callback_key),
         }
         for each in admitted
     ]
-    ids: dict[int, int] = dict(db.session.connection().execute(_ADD_ATTEMPTS, rows).all())
+    added = transitions.writes.write_and_add(attempts, rows, returning=("id", "run_id"))
+    ids = {attempt.run_id: attempt.id for attempt in added}
     return [prepare(each, ids[each.run.id]) for each in admitted]
 
 

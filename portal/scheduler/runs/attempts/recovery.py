@@ -14,6 +14,7 @@ WORKER_SILENT = "The worker {} stopped answering, so the outcome is unknown."
 _NO_CALLBACK = "No outcome was reported within the time limit."
 
 _ON_WORKERS = sa.select(Attempt.id, Attempt.worker).where(open_attempts_in(AttemptState.RUNNING))
+HAS_WORK = sa.exists().where(Attempt.finished_at.is_(None))
 
 
 def declare_lost(

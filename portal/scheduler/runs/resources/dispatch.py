@@ -52,6 +52,11 @@ _TEAMS_TO_SWEEP = sa.union_all(
     sa.select(requests.c.team_id).where(_IS_UNANSWERED),
     leftovers.CAN_BE_FREED.with_only_columns(allocations.c.team_id),
 )
+HAS_WORK = sa.or_(
+    sa.select(changes.c.id).exists(),
+    sa.exists().where(requests.c.called_at.is_not(None), ~requests.c.is_passed_over),
+    leftovers.CAN_BE_FREED.exists(),
+)
 
 
 def note_change(team_ids: Collection[int], now: datetime) -> None:

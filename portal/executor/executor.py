@@ -21,7 +21,7 @@ from portal.settings import Network
 log = logging.getLogger(__name__)
 
 # Attempts in one claim. If the executor dies before it starts them, this many runs are lost.
-CLAIM_BATCH = 25
+CLAIM_BATCH = 50
 # Bytes of output in one call. SQLite has one writer, so a larger batch would hold up claims.
 SAVE_BATCH = 2_000_000
 ARTIFACT_BATCH = 1_000_000
@@ -71,7 +71,6 @@ class Executor:
         self._processes, self._network = Processes(host, waiting_shells), network
         self._launching = threading.Lock()  # nothing is added to `held` without it
         self._expected: Mapping[str | None, int] = {}
-        self._has_backlog = False
         self._paused_until = 0.0
 
     def loops(self) -> dict[str, Callable[[], float]]:
@@ -126,14 +125,11 @@ class Executor:
     def launch(self) -> float:
         self._woken.clear()
         room = self.capacity - len(self.held)
-        self._has_backlog &= room > CLAIM_BATCH  # or the recorder must make room first
         with self._launching:
             next_claim_at, self._expected = time.monotonic() + LONGEST_WAIT, {}
             may_start = not self.draining.is_set() and time.monotonic() >= self._paused_until
             if may_start and room > 0:
                 next_claim_at = self._claim_and_start(room)
-            else:
-                self._has_backlog = False
             if may_start:
                 self._start_shells(until=next_claim_at - TIME_FOR_A_SHELL)
             if not (self.held or self._processes.worker_is_stopping):
@@ -154,7 +150,6 @@ class Executor:
         asked_at = time.monotonic()
         claim = self.backend.claim(ClaimRequest(min(room, CLAIM_BATCH), self.capacity, backfills))
         next_claim_at = time.monotonic() + claim.ask_again_in
-        self._has_backlog = room > CLAIM_BATCH and claim.ask_again_in <= 0
         self._expected = claim.expected
         for attempt in claim.attempts:
             # The process may have been frozen since it asked. The heartbeat gives these back.
@@ -218,10 +213,6 @@ class Executor:
 
     def record(self) -> float:
         self._ended.wait(SAVE_EVERY)
-        # In a burst, starting the next runs comes before recording those that have ended.
-        latest = time.monotonic() + SAVE_EVERY
-        while self._has_backlog and time.monotonic() < latest:
-            time.sleep(0.005)
         self._ended.clear()
         batch = self._unsaved()
         output = [chunk for each in batch for chunk in each.output]

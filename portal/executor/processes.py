@@ -141,7 +141,6 @@ class Processes:
             command.cleanup.close()
             raise
         command.process, command.pipe = started
-        os.set_blocking(command.pipe, False)
         self._started.put(command)
         return command
 
@@ -160,6 +159,7 @@ class Processes:
     def _spawn(self, command: ProcessExecution, launch: Launch) -> _Started:
         reading, writing = os.pipe()
         try:
+            os.set_blocking(reading, False)
             guardian = self.guardian.pipe
             return shell.spawn(command.attempt, launch, writing, guardian, command.sandbox), reading
         except BaseException:

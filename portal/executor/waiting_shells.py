@@ -48,6 +48,7 @@ class WaitingShell:
         os.close(stdin)
         os.close(stdout)
         os.set_blocking(self._orders, False)
+        os.set_blocking(self.output, False)
         self.account = account
 
     def release(self, script: bytes) -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import sqlalchemy as sa
 from pydantic import Field
 
-from portal.db import db
+from portal.db import UtcTime, db
 from portal.desk import locking, service_levels, settings, transitions
 from portal.desk.models import (
     ACTIVE_STATES,
@@ -33,9 +33,15 @@ LongText = Annotated[Text, Field(max_length=MAX_TEXT)]
 
 # These statements are built once, as every open ticket page runs both at each refresh.
 _BY_KEY = sa.select(Query).filter_by(key=sa.bindparam("key"), erased=False)
-_COUNT_AHEAD = sa.select(sa.func.count()).where(
-    Query.waits_at(sa.bindparam("now")), Query.number < sa.bindparam("number")
-)
+
+
+def count_ahead(number: sa.ColumnElement[int]) -> sa.Select[int]:
+    """Counts the queries that are in line before this one, at the parameter `now`."""
+    now = sa.bindparam("now", type_=UtcTime)
+    return sa.select(sa.func.count()).where(Query.waits_at(now), Query.number < number)
+
+
+_COUNT_AHEAD = count_ahead(sa.bindparam("number"))
 
 
 class WalkIn(later_starts.NotBefore):

@@ -17,6 +17,7 @@ from portal.desk.queries import (
     merging,
     tickets,
 )
+from portal.desk.views import ticket_polls
 from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.fields import Address
 from portal.outbox import mail
@@ -130,7 +131,7 @@ def _page(key: str, form: Form) -> Response:
 @blueprint.get("/ticket/<key>")
 @public
 def show(key: str) -> Response:
-    return _page(key, Form())
+    return ticket_polls.answer(key, lambda: _page(key, Form()))
 
 
 def _change_start(query: Query, form: Form) -> str | None:

@@ -25,8 +25,9 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Input(BaseModel):
-    # A misspelt field must not be dropped silently.
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    # A misspelt field must not be dropped silently. A model's validator is built when it is first
+    # used, as each process needs few of them and together they take much memory.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -4,11 +4,16 @@ import logging
 import re
 import sys
 
-import structlog
-from structlog.typing import EventDict
-
 from portal.runtime.correlation import correlation_id
 from portal.settings import load
+
+# structlog loads Rich if it can, for coloured tracebacks that Rota never shows. That takes 7 MB.
+_has_rich = sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+import structlog  # noqa: E402
+from structlog.typing import EventDict  # noqa: E402
+
+if not _has_rich:
+    del sys.modules["rich"]
 
 # gunicorn's own lines go through the same handler as all the rest.
 FOR_GUNICORN = {

@@ -10,7 +10,7 @@ from portal.desk import locking
 from portal.desk.backtest import requests as backtests
 from portal.desk.dispatch.offers import HAS_LIVE_QUERIES, dispatch
 from portal.desk.forecast import estimates
-from portal.desk.inbox import imap_reader, quarantine
+from portal.desk.inbox import quarantine
 from portal.desk.queries import bounces, delays, reservations
 from portal.desk.queries.reminders import follow_up_silent_customers
 from portal.runtime.consumer import consume
@@ -27,6 +27,8 @@ def start_in_worker(loops: Loops, held: Callable[[datetime], bool]) -> None:
     has_email = bounces.HAS_FAILED_MAIL | quarantine.HAS_WAITING_EMAIL
     loops.start_sweep("desk email", _follow_up_email, has_email, every=5)
     if settings().imap_url:
+        from portal.desk.inbox import imap_reader
+
         reader = imap_reader.Reader()
         loops.start("mailbox", lambda: None if held(utcnow()) else reader.step())
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 import filetype
-from lxml import etree
 
 from portal.accounts import audit
 from portal.accounts.models import User
@@ -33,6 +32,8 @@ def read_logo(data: bytes) -> Logo:
         raise Invalid(f"The logo is over the limit of {MAX_LOGO_BYTES // 2**20} MB.", "logo")
     if (kind := filetype.guess_mime(data) if data else None) in _IMAGE_TYPES:
         return Logo(data, str(kind))
+    from lxml import etree
+
     with suppress(etree.XMLSyntaxError):
         root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, no_network=True))
         if root.tag == "{http://www.w3.org/2000/svg}svg":

@@ -38,7 +38,7 @@ class Loops(RetryingLoops):
         less than a query from each. So `when` must be quick, and true whenever there is work. The
         step may return a pause, to be called again regardless. Otherwise it rests for `every` seconds.
         """
-        has_work, goes_on = threading.Event(), True
+        has_work, goes_on = threading.Event(), False
 
         def sweep() -> float:
             nonlocal goes_on

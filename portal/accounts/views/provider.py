@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict
 
-import requests
 from flask import Response, make_response, redirect, request, session
 
 from portal.accounts.identity import Identity, from_claims
 from portal.db import settings
 from portal.errors import NotFound, Refusal
-from portal.network import requests_adapter
 from portal.text import one_line
 
 log = logging.getLogger(__name__)
@@ -93,6 +91,8 @@ def client_for(registration: Registration) -> Any:
     from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
     from authlib.integrations.requests_client import OAuth2Session
 
+    from portal.network import requests_adapter
+
     def new_session(**options: Any) -> Any:
         connection = OAuth2Session(**options)
         requests_adapter.configure(connection, settings())
@@ -128,6 +128,7 @@ def _explaining_failure() -> Iterator[None]:
 
 def _cause(error: Exception) -> str:
     """A message for the visitor. It omits a network error's text, which names internal hosts."""
+    import requests
     from authlib.common.errors import AuthlibBaseError
 
     match error:

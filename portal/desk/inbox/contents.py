@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 from functools import partial
 
-from portal.desk.inbox import html_text, mime
+from portal.desk.inbox import mime
 from portal.desk.queries import attachments, reply_tokens
 from portal.desk.queries.attachments import File
 
@@ -103,6 +103,8 @@ def _text_of(part: Message, found: Contents) -> str:
     found.text_bytes += min(room, len(whole))
     text = mime.decode(data, part.get_content_charset())
     if is_html:
+        from portal.desk.inbox import html_text  # lxml takes 4 MB, which most desks never need
+
         found.tags += text.count("<")
         return html_text.to_text(text) if found.tags <= _MAX_TAGS else html_text.without_tags(text)
     if str(part.get_param("format")).lower() == "flowed":

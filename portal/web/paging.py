@@ -34,22 +34,34 @@ class Page(Generic[T]):
         return {"items": [show(row) for row in self.rows], "next": following}
 
 
+def _signer(keys: Sequence[InstrumentedAttribute[Any]]) -> URLSafeSerializer:
+    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=",".join(map(str, keys)))
+
+
+def cursor_after(values: Sequence[object], *keys: InstrumentedAttribute[Any]) -> str:
+    return _signer(keys).dumps(to_jsonable_python(values))
+
+
+def last_shown(paging: Paging, *keys: InstrumentedAttribute[Any]) -> tuple[Any, ...] | None:
+    """Returns the keys of the row after which this page starts, or None for the first page."""
+    if not paging.cursor:
+        return None
+    try:
+        sent = _signer(keys).loads(paging.cursor)
+    except BadData:
+        raise Invalid("This cursor does not belong to this list.", "cursor") from None
+    types = [TypeAdapter(key.type.python_type) for key in keys]
+    return tuple(kind.validate_python(value) for kind, value in zip(types, sent, strict=True))
+
+
 def paged(
     query: sa.Select[T], paging: Paging, *keys: InstrumentedAttribute[Any], rising: bool = False
 ) -> Page[T]:
     """One page of a query's rows, in the order of `keys`, which together must be unique."""
-    signer = URLSafeSerializer(current_app.config["SECRET_KEY"], salt=",".join(map(str, keys)))
-    types = [TypeAdapter(key.type.python_type) for key in keys]
-    if paging.cursor:
-        try:
-            sent = signer.loads(paging.cursor)
-        except BadData:
-            raise Invalid("This cursor does not belong to this list.", "cursor") from None
-        last = tuple(kind.validate_python(value) for kind, value in zip(types, sent, strict=True))
+    if last := last_shown(paging, *keys):
         query = query.where(sa.tuple_(*keys) > last if rising else sa.tuple_(*keys) < last)
     order = [key.asc() if rising else key.desc() for key in keys]
     rows = db.session.scalars(query.order_by(*order).limit(paging.limit + 1)).all()
     if len(rows) <= paging.limit:
         return Page(rows, None)
-    last_keys = [getattr(rows[-2], key.key) for key in keys]
-    return Page(rows[:-1], signer.dumps(to_jsonable_python(last_keys)))
+    return Page(rows[:-1], cursor_after([getattr(rows[-2], key.key) for key in keys], *keys))

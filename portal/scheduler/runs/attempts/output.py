@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
+from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.db import db, insert, table
 from portal.executor.spool import CHUNK, HEAD, TAIL, Output
@@ -61,6 +62,13 @@ def size_of(attempt_id: int) -> int:
     """This counts what was left out too."""
     last = db.session.execute(_of(attempt_id).order_by(OutputChunk.start.desc()).limit(1)).first()
     return last.start + len(last.data) if last else 0
+
+
+def size_in_sql(attempt_id: InstrumentedAttribute[int]) -> sa.ColumnElement[int]:
+    """As `size_of`, for each row of an enclosing statement. It reads none of the output."""
+    last = sa.select(OutputChunk.start + sa.func.length(OutputChunk.data))
+    last = last.where(OutputChunk.attempt_id == attempt_id).order_by(OutputChunk.start.desc())
+    return sa.func.coalesce(last.limit(1).correlate_except(OutputChunk).scalar_subquery(), 0)
 
 
 def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:

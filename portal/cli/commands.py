@@ -257,6 +257,15 @@ def release() -> None:
     backups.release()
 
 
+@rota.command()
+@data_option
+def rebuild() -> None:
+    """Build derived data, such as the search indexes, again."""
+    from portal.cli import rebuild
+
+    rebuild.run()
+
+
 @rota.group()
 @url_option
 @token_option

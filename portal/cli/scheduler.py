@@ -1,5 +1,6 @@
 """`rota scheduler`. Any number may run: they share the work, and none leads."""
 
+from portal import derived_data
 from portal.alerts import background_loops as repair
 from portal.calendars import background_loops as calendars
 from portal.cli.service import service
@@ -9,6 +10,7 @@ from portal.insight import reports
 from portal.runtime import broker
 from portal.runtime.heartbeats import ProcessKind
 from portal.scheduler import background_loops as runs
+from portal.search import background_loops as search
 from portal.settings import Settings, load
 
 
@@ -25,4 +27,5 @@ def run() -> None:
         repair.start_in_scheduler(loops)
         insight.start_in_scheduler(loops)
         calendars.start_in_scheduler(loops)
+        search.start_in_scheduler(loops, derived_data.SEARCHED)
         signals.wait()

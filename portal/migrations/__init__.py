@@ -14,6 +14,8 @@ alembic = Alembic(run_mkdir=False)
 # Columns that no model has. The release before still reads them while an upgrade is under way, so
 # only a later one can drop them.
 _RETIRED = {("jobs", "source"), ("jobs", "imported_as"), ("jobs", "batch")}
+# The start of the names of the search's tables of terms, which differ by database and have no model.
+SEARCH_TABLES = "search_terms_"
 
 
 def init_app(app: Flask) -> None:
@@ -29,6 +31,8 @@ def init_app(app: Flask) -> None:
 
 
 def _is_in_use(name: str | None, kind: str, parents: dict[str, str | None]) -> bool:
+    if kind == "table" and name and name.startswith(SEARCH_TABLES):
+        return False
     return (parents.get("table_name"), name) not in _RETIRED
 
 

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from alembic.util import CommandError
 
 from portal import migrations, postgres
-from portal.db import db, lock, on_sqlite, settings, transaction
+from portal.db import Model, db, lock, on_sqlite, settings, transaction
 from portal.errors import Conflict, Invalid
 from portal.runtime import installation
 from portal.runtime.encryption import decrypt_with_any, encrypt, fingerprint
@@ -39,10 +39,15 @@ _EXCLUDED_TABLES = {
 }
 
 
+def _derived_tables() -> list[sa.Table]:
+    return [table for table in Model.metadata.sorted_tables if table.info.get("derived")]
+
+
 def _tables(connection: sa.Connection) -> list[sa.Table]:
+    left_out = _EXCLUDED_TABLES | {table.name for table in _derived_tables()}
     schema = sa.MetaData()
-    schema.reflect(connection)
-    return [table for table in schema.sorted_tables if table.name not in _EXCLUDED_TABLES]
+    schema.reflect(connection, only=lambda name, _: not name.startswith(migrations.SEARCH_TABLES))
+    return [table for table in schema.sorted_tables if table.name not in left_out]
 
 
 def _as_text(value: object) -> str:
@@ -144,6 +149,8 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
             if not lost_key:
                 secrets.check_key()
             migrations.upgrade()
+            for table in reversed(_derived_tables()):  # which the schedulers then build again
+                connection.execute(table.delete())
             installation.forget_key()
             _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:

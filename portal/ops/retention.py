@@ -20,6 +20,7 @@ from portal.scheduler.hooks import deliveries
 from portal.scheduler.hooks.models import Delivery
 from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
+from portal.scheduler.runs.attempts import output_changes
 from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
 from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
 from portal.scheduler.runs.resources.models import allocations
@@ -74,6 +75,7 @@ def delete_batch(
     key: InstrumentedAttribute[int],
     *old: sa.ColumnElement[bool],
     before_delete: Callable[[list[int]], object] = lambda _: None,
+    after_delete: Callable[[], object] = lambda: None,
     among: sa.Select[int] | None = None,
 ) -> int:
     """Deletes up to BATCH rows that meet the conditions `old`, and returns how many it found.
@@ -86,6 +88,7 @@ def delete_batch(
         with transaction():
             before_delete(ids)
             db.session.execute(sa.delete(key.class_).where(key.in_(ids), *old))
+            after_delete()
     return len(ids)
 
 
@@ -105,6 +108,7 @@ def _delete_output(cutoff: datetime) -> int:
     ).all()
     if ids:
         with transaction():
+            output_changes.record_removal(Attempt.id.in_(ids))
             db.session.execute(sa.delete(OutputChunk).where(OutputChunk.attempt_id.in_(ids)))
             db.session.execute(
                 sa.update(Attempt).where(Attempt.id.in_(ids)).values(output_removed=True)
@@ -151,7 +155,14 @@ def _delete_runs(cutoff: datetime) -> int:
     has_artifacts = sa.exists().where(
         Attempt.run_id == Run.id, StoredChunk.attempt_id == Attempt.id
     )
-    return deleted + _delete_artifacts(*old) + delete_batch(Run.id, *old, ~has_artifacts)
+    deleted += _delete_artifacts(*old)
+    return deleted + delete_batch(
+        Run.id,
+        *old,
+        ~has_artifacts,
+        before_delete=lambda ids: output_changes.record_removal(Attempt.run_id.in_(ids)),
+        after_delete=output_changes.rewind,
+    )
 
 
 def _delete_versions(cutoff: datetime) -> int:

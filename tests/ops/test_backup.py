@@ -28,7 +28,7 @@ def contents():
             map(repr, db.session.execute(sa.select(*(c for c in table.c if c.name != "sealed"))))
         )
         for table in Model.metadata.sorted_tables
-        if table.name not in ("closures", "enrolment_tokens")
+        if table.name not in ("closures", "enrolment_tokens") and not table.info.get("derived")
     }
 
 

@@ -17,6 +17,7 @@ def row_counts():
     return {
         table.name: db.session.scalar(sa.select(sa.func.count()).select_from(table))
         for table in Model.metadata.sorted_tables
+        if not table.info.get("derived")
     }
 
 

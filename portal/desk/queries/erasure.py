@@ -13,9 +13,10 @@ from portal.db import after_commit, db, wipe_log
 from portal.desk import locking
 from portal.desk.inbox_models import IncomingMail, MailState, author_digest
 from portal.desk.models import QUERY_MOVES, Message, Query, QueryState
-from portal.desk.queries import addresses, emails, tickets
+from portal.desk.queries import addresses, emails, search, tickets
 from portal.errors import Invalid
 from portal.fields import Input, RowId
+from portal.search import indexing
 
 
 class Erasure(Input):
@@ -102,6 +103,7 @@ def erase(actor: User, query: Query, fields: Erasure, now: datetime) -> Plan:
             each.key, each.cancel_reason, each.erased = tickets.new_key(), None, True
             each.full_body = None
         db.session.execute(sa.delete(Message).where(Message.query_number.in_(numbers)))
+        indexing.erase(search.SOURCE, numbers)
         after_commit("wipe the log", wipe_log)
         audit.record(actor, "desk.erased", f"tickets {', '.join(map(str, numbers))}", now)
     return done

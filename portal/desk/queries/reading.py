@@ -1,22 +1,13 @@
-"""Which queries a member of staff may read, and the search among those."""
-
-import re
+"""Which queries a member of staff may read."""
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
-from sqlalchemy.orm import aliased, joinedload
+from sqlalchemy.orm import aliased
 
 from portal.accounts.models import Role, User
 from portal.db import db, get
 from portal.desk import transitions
-from portal.desk.models import Assignment, AssignmentState, Message, Query, QueryState
+from portal.desk.models import Assignment, AssignmentState, Query, QueryState
 from portal.errors import Forbidden
-from portal.fields import Line
-
-
-class Search(BaseModel):
-    q: Line = Field("", description="A ticket's number, or words in any part of a query.")
-    state: QueryState | None = None
 
 
 def readable_by(user: User) -> sa.ColumnElement[bool]:
@@ -60,19 +51,3 @@ def is_working_on(user: User, assignment: Assignment | None) -> bool:
 def may_see_other_tickets(user: User, query: Query) -> bool:
     """Returns whether this person is shown the customer's other tickets, and may merge them."""
     return Role.MANAGER in user.roles or is_working_on(user, transitions.open_assignment_of(query))
-
-
-def search(user: User, fields: Search) -> sa.Select[Query]:
-    found = sa.select(Query).where(readable_by(user)).options(joinedload(Query.topic))
-    # An apostrophe has several spellings, so it separates words as a space does.
-    for word in re.sub("['’]|^ticket (?=#?[0-9])", " ", fields.q.lower()).split()[:10]:
-        body = sa.func.coalesce(Query.full_body, Query.body)
-        columns = (Query.name, Query.email, Query.subject, body)
-        matches = [column.icontains(word, autoescape=True) for column in columns]
-        text = sa.func.coalesce(Message.full_text, Message.text)
-        with_file = text + " " + sa.func.coalesce(Message.file_name, "")
-        matches.append(Query.messages.any(with_file.icontains(word, autoescape=True)))
-        if re.fullmatch("#?[0-9]{1,15}", word):
-            matches.append(Query.number == int(word.lstrip("#")))
-        found = found.where(sa.or_(*matches))
-    return found.where(Query.state == fields.state) if fields.state else found

@@ -5,6 +5,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from flask import Blueprint, Response, make_response, url_for
 from pydantic import Field
+from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
 from portal.db import db, get
@@ -22,6 +23,7 @@ from portal.desk.queries import (
     merging,
     reading,
     routing,
+    search,
     tickets,
 )
 from portal.desk.views.notices import routing_notice
@@ -30,19 +32,20 @@ from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.fields import Input, Moment, Required
 from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
-from portal.web.api import Output, api_blueprint, list_of
+from portal.web.api import Output, api_blueprint
 from portal.web.downloads import download
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import forget_draft, htmx, redirect_to
-from portal.web.paging import Paging, paged
+from portal.web.paging import Page, Paging, paged
+from portal.web.searching import results_of, searched
 from portal.web.security import accepts
 
 blueprint = Blueprint("queries", __name__, url_prefix="/desk/queries")
 api = api_blueprint("queries")
 
 
-class SearchQuery(reading.Search, Paging):
+class SearchQuery(search.Filters, Paging):
     pass
 
 
@@ -103,14 +106,22 @@ def _page(query: Query, form: Form) -> Response:
     )
 
 
+def _found(asked: SearchQuery) -> Page[Query]:
+    rows = search.listed(actor(), asked).options(joinedload(Query.topic))
+    if asked.q:
+        return searched(search.for_words(actor(), asked), asked, rows)
+    return paged(rows, asked, Query.number)
+
+
 @blueprint.get("")
 @desk_staff
 def index() -> Response:
-    form = Form.from_query()
-    search = form.parse(SearchQuery)
-    return form.page(
-        "desk/queries.html", found=paged(reading.search(actor(), search), search, Query.number)
-    )
+    form, found = Form.from_query(), None
+    with form.attempt():
+        form.parse(search.Filters)
+    if not form.errors:
+        found = _found(form.parse(SearchQuery))
+    return form.page("desk/queries.html", found=found)
 
 
 @blueprint.get("/<int:number>")
@@ -244,10 +255,10 @@ def erase(number: int) -> Response:
 
 @api.get("/desk/queries")
 @desk_staff
-@api.input(SearchQuery, location="query", arg_name="search")
-@api.output(list_of(QuerySummary))
-def search_queries(search: SearchQuery) -> dict[str, object]:
-    return paged(reading.search(actor(), search), search, Query.number).json()
+@api.input(SearchQuery, location="query", arg_name="asked")
+@api.output(results_of(QuerySummary))
+def search_queries(asked: SearchQuery) -> dict[str, object]:
+    return _found(asked).json()
 
 
 @api.get("/desk/queries/<int:number>")

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import Field
 
+from portal import derived_data
 from portal.accounts.models import Team
 from portal.clock import utcnow
 from portal.db import db, get
@@ -62,6 +63,9 @@ class SystemInfo(Output):
     queues: dict[str, int] | None
     breakers: list[BreakerInfo]
     closures: list[ClosureInfo]
+    being_built: dict[str, float] = Field(
+        description="The share that is done of each kind of derived data that is not complete."
+    )
 
 
 @blueprint.app_template_global()
@@ -83,6 +87,7 @@ def _page(form: Form, section: str = "") -> Response:
     return form.page(
         "ops/system.html",
         health=system_health.health(utcnow()),
+        being_built=derived_data.being_built(),
         now=utcnow(),
         section=section,
         kept=kept,
@@ -147,8 +152,8 @@ def drain(worker_id: str, verb: str) -> Response:
 @api.get("/system")
 @admins
 @api.output(SystemInfo)
-def read_system() -> system_health.Health:
-    return system_health.health(utcnow())
+def read_system() -> dict[str, object]:
+    return vars(system_health.health(utcnow())) | {"being_built": derived_data.being_built()}
 
 
 @api.post("/system/workers/<worker_id>/drain", defaults={"wanted": True})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 from markupsafe import Markup
+from pydantic import BaseModel
 from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
@@ -13,20 +14,41 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import output
+from portal.scheduler.runs.attempts import output, output_search
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import Attempt, Run, RunState, is_parent_run
 from portal.scheduler.views import ansi_colours, diagrams, what_follows
+from portal.search.words import SearchText
 from portal.web.access import actor, operators, viewers
 from portal.web.downloads import download
+from portal.web.forms import Form
 from portal.web.pages import page, redirect_to
+from portal.web.paging import Paging
+from portal.web.searching import searched
 
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
 
 SHOWN_RUNS = 50
 SHOWN_SOURCES = 10
 SHOWN_OUTPUT = 100_000
+# A run in one of the other states has made no attempt, and so has no output.
+_SEARCHED_STATES = {
+    state.value: state.replace("_", " ").capitalize()
+    for state in RunState
+    if state not in (RunState.SCHEDULED, RunState.SKIPPED, RunState.MISSED)
+}
+
+
+class _Filters(BaseModel):
+    """A mistake in these is shown beside its field."""
+
+    q: SearchText
+    state: RunState | None = None
+
+
+class _OutputSearch(_Filters, Paging):
+    pass
 
 
 @blueprint.app_template_global()
@@ -40,6 +62,9 @@ def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]
 @blueprint.get("")
 @viewers
 def index() -> Response:
+    form = Form.from_query()
+    if form.text("q").strip():
+        return _search_page(form)
     failing = sa.select(JobStatus.failed_run_id).where(JobStatus.failed_run_id.is_not(None))
     groups = {
         "Failed": (Run.id.in_(failing), Run.finished_at.desc()),
@@ -55,7 +80,24 @@ def index() -> Response:
         )
         for title, (which, order) in groups.items()
     }
-    return page("runs/index.html", groups=found, reason=WaitReasons(utcnow()))
+    reason = WaitReasons(utcnow())
+    return form.page("runs/index.html", groups=found, reason=reason, states=_SEARCHED_STATES)
+
+
+def _search_page(form: Form) -> Response:
+    found = None
+    with form.attempt():
+        form.parse(_Filters)
+    if not form.errors:
+        asked = form.parse(_OutputSearch)
+        rows = sa.select(Run).options(joinedload(Run.job).joinedload(Job.team))
+        found = searched(output_search.for_words(actor(), asked.q, asked.state), asked, rows)
+    return form.page(
+        "runs/search.html",
+        found=found,
+        states=_SEARCHED_STATES,
+        searched_kb=output_search.SEARCHED // 1000,
+    )
 
 
 @blueprint.get("/<int:run_id>")

@@ -19,13 +19,15 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import callbacks, output
+from portal.scheduler.runs.attempts import callbacks, output, output_search
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run, RunState, Trigger
+from portal.search.words import SearchText
 from portal.web.access import actor, operators, public, share_holders, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
-from portal.web.paging import Paging, paged
+from portal.web.paging import Page, Paging, paged
+from portal.web.searching import results_of, searched
 
 api = api_blueprint("runs")
 
@@ -81,6 +83,12 @@ class AttemptInfo(Output):
 class RunQuery(Paging):
     state: RunState | None = None
     business_date: date | None = None
+    q: SearchText = Field(
+        "",
+        description="Whole words that a run's output must all have. Only your teams' runs are "
+        f"searched, and at most {output_search.SEARCHED // 1000} kB of each, from the start and the "
+        "end. The highest id comes first.",
+    )
 
 
 class LogQuery(BaseModel):
@@ -138,12 +146,17 @@ def _readable(run_id: int) -> Run:
     return run if is_own or outside_runs.find_run(actor(), run_id) else own_run(actor(), run_id)
 
 
-def _listed(query: sa.Select[Run], asked: RunQuery) -> dict[str, Any]:
-    query = query.filter_by(
-        **asked.model_dump(include={"state", "business_date"}, exclude_none=True)
-    )
+def _listed(asked: RunQuery, **fixed: Any) -> dict[str, Any]:
+    filters = asked.model_dump(include={"state", "business_date"}, exclude_none=True) | fixed
+    found: Page[Run]
+    if asked.q:
+        found = searched(
+            output_search.for_words(actor(), asked.q, **filters), asked, sa.select(Run)
+        )
+    else:
+        found = paged(sa.select(Run).filter_by(**filters), asked, Run.due_at, Run.id)
     reasons = WaitReasons(utcnow())
-    return paged(query, asked, Run.due_at, Run.id).json(lambda run: shown(run, reasons))
+    return found.json(lambda run: shown(run, reasons))
 
 
 @api.post("/jobs/<uuid:job_id>/run")
@@ -160,9 +173,9 @@ def run_job(job_id: uuid.UUID, body: manual_runs.AdHoc) -> RunInfo:
 @api.get("/jobs/<uuid:job_id>/runs")
 @viewers
 @api.input(RunQuery, location="query", arg_name="asked")
-@api.output(list_of(RunInfo))
+@api.output(results_of(RunInfo))
 def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
-    return _listed(sa.select(Run).filter_by(job_id=own_job(actor(), job_id, Right.READ).id), asked)
+    return _listed(asked, job_id=own_job(actor(), job_id, Right.READ).id)
 
 
 @api.get("/jobs/<uuid:job_id>/why")
@@ -174,16 +187,19 @@ def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Explanation:
 
 
 class RunsInState(RunQuery):
-    state: RunState = RunState.RUNNING
+    state: RunState | None = Field(None, description="By default `running`, or any with `q`.")
 
 
 @api.get("/runs")
 @viewers
 @api.input(RunsInState, location="query", arg_name="asked")
-@api.output(list_of(RunInfo))
+@api.output(results_of(RunInfo))
 def list_runs(asked: RunsInState) -> dict[str, Any]:
-    """Lists the company's runs in one state. Another team's runs show only their states and times."""
-    return _listed(sa.select(Run), asked)
+    """Lists the company's runs in one state, or searches the output of your teams' runs.
+
+    Another team's runs show only their states and times.
+    """
+    return _listed(asked) if asked.q or asked.state else _listed(asked, state=RunState.RUNNING)
 
 
 @api.get("/runs/<int:run_id>")

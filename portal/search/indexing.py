@@ -69,12 +69,13 @@ def step(source: Source, now: datetime) -> bool:
             _empty(source, revision)
         elif state.erasures > state.purged:
             _purge(source, state.erasures)
+        # These take turns, as a busy Rota always has changes.
+        elif unbuilt_below and (revision % 2 or not has_changes):
+            _index_existing(source, revision, unbuilt_below)
         elif has_changes:
             has_more |= _index_changes(source, revision) or bool(unbuilt_below)
             _merge(source)
             return has_more
-        elif unbuilt_below:
-            _index_existing(source, revision, unbuilt_below)
         else:
             return has_more
     except _Overtaken:

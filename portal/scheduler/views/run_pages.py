@@ -80,8 +80,7 @@ def index() -> Response:
         )
         for title, (which, order) in groups.items()
     }
-    reason = WaitReasons(utcnow())
-    return form.page("runs/index.html", groups=found, reason=reason, states=_SEARCHED_STATES)
+    return form.page("runs/index.html", groups=found, reason=WaitReasons(utcnow()))
 
 
 def _search_page(form: Form) -> Response:

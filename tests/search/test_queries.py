@@ -168,7 +168,7 @@ def test_a_search_during_a_rebuild_is_whole_or_says_that_it_is_not(
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_stream_of_new_queries_does_not_hold_up_the_build(app):
     oldest = make.query(subject="rent")
-    for _ in range(4):
+    for _ in range(10):
         make.query(email=None)
         indexing.step(SOURCE, utcnow())
     assert (indexing.progress(SOURCE), indexed_under("rent")) == (None, [oldest.number])

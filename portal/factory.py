@@ -8,7 +8,6 @@ from pkgutil import iter_modules
 from apiflask import APIFlask
 from flask import Blueprint
 
-from portal import migrations
 from portal.db import connect
 from portal.settings import Settings, load
 from portal.web import (
@@ -59,7 +58,6 @@ def create_app(config: Settings | None = None) -> APIFlask:
     app.request_class = JsonRequest
     app.json.sort_keys = False  # type: ignore[attr-defined]
     connect(app, config)
-    migrations.init_app(app)
     tracing.init_app(app)
     access.init_app(app)
     security.init_app(app, config)

@@ -27,7 +27,6 @@ def connected(stall_limit: float = STALL_LIMIT) -> Iterator[Flask]:
     It is for commands that must work when the schema, the secret key or REDIS_URL is wrong.
     """
     app = connect(Flask("portal"), load(), stall_limit)
-    migrations.init_app(app)
     with app.app_context():
         try:
             yield app

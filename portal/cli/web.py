@@ -37,8 +37,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "threads": 8,
             "proc_name": "rota web",
-            "preload_app": True,  # so that its processes share the code's memory
-            "post_fork": lambda _server, _worker: self._begin(),
+            # Several share the application's memory. One would only copy its master's.
+            "preload_app": self.config.web_processes > 1,
+            "post_worker_init": lambda _worker: self._begin(),
             "graceful_timeout": 5,
             # A load balancer must be the one to close an idle connection, or a request that it
             # sends at that moment fails. Google Cloud's keeps one for 600 s, and most others less.
@@ -79,7 +80,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
 def run(host: str, fd: int | None) -> None:
     logs.start("web")
     config = load()
-    fd = listen(host, config.port).detach() if fd is None else fd
-    with application():
-        pass  # this refuses a database, a key or a Redis that cannot be used
+    if fd is None:  # otherwise `rota up` has made these checks
+        fd = listen(host, config.port).detach()
+        with application():
+            pass  # this refuses a database, a key or a Redis that cannot be used
     _Server(config, fd).run()

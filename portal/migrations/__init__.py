@@ -1,44 +1,16 @@
-"""Schema migrations. `flask db revision "what changed"` writes a new one."""
+"""Schema migrations. `flask db revision "what changed"` writes a new one.
 
-import logging
+Alembic takes 15 MB in each process that uses it, so `scripts.py` is loaded only to migrate.
+"""
 
-from alembic.operations import Operations
-from alembic.runtime.migration import MigrationContext, RevisionStep
-from flask import Flask, current_app
-from flask_alembic import Alembic
+from pathlib import Path
 
-from portal.db import Model, UtcTime, db, lock, transaction
+import sqlalchemy as sa
 
-alembic = Alembic(run_mkdir=False)
+from portal.db import db
 
-# Columns that no model has. The release before still reads them while an upgrade is under way, so
-# only a later one can drop them.
-_RETIRED = {("jobs", "source"), ("jobs", "imported_as"), ("jobs", "batch")}
 # The start of the names of the search's tables of terms, which differ by database and have no model.
 SEARCH_TABLES = "search_terms_"
-
-
-def init_app(app: Flask) -> None:
-    app.config["ALEMBIC"] = {"script_location": "migrations/versions"}
-    app.config["ALEMBIC_CONTEXT"] = {
-        "render_as_batch": True,
-        "render_item": _plain_types,
-        "include_name": _is_in_use,
-        "transactional_ddl": True,
-    }
-    alembic.init_app(app)
-    logging.getLogger("alembic.runtime").setLevel(logging.WARNING)
-
-
-def _is_in_use(name: str | None, kind: str, parents: dict[str, str | None]) -> bool:
-    if kind == "table" and name and name.startswith(SEARCH_TABLES):
-        return False
-    return (parents.get("table_name"), name) not in _RETIRED
-
-
-def _plain_types(kind: str, item: object, _context: object) -> str | bool:
-    """A migration must not import the application's types, which change after it."""
-    return "sa.DateTime()" if kind == "type" and isinstance(item, UtcTime) else False
 
 
 def upgrade(to: str = "heads") -> None:
@@ -46,21 +18,20 @@ def upgrade(to: str = "heads") -> None:
 
     Inside another transaction, it commits with that one.
     """
-    scripts = alembic.script_directory
+    from portal.migrations import scripts
 
-    def steps(applied: tuple[str, ...], _context: MigrationContext) -> list[RevisionStep]:
-        pending = scripts.iterate_revisions(to, applied, implicit_base=True)
-        return [RevisionStep(scripts.revision_map, each, True) for each in reversed(list(pending))]
+    scripts.upgrade(to)
 
-    with transaction():
-        lock("rota migrate")
-        options = current_app.config["ALEMBIC_CONTEXT"] | {"target_metadata": Model.metadata}
-        context = MigrationContext.configure(db.session.connection(), opts=options | {"fn": steps})
-        with Operations.context(context):
-            context.run_migrations()
+
+def revisions() -> list[str]:
+    """In order. Each file's name begins with its revision, and they sort in that order."""
+    files = Path(__file__).with_name("versions").glob("[0-9]*.py")
+    return sorted(each.name.partition("_")[0] for each in files)
 
 
 def is_current() -> bool:
-    with current_app.app_context():
-        applied = alembic.migration_context.get_current_heads()
-        return set(applied) == set(alembic.script_directory.get_heads())
+    with db.engine.connect() as connection:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return False
+        applied = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalars()
+        return list(applied) == revisions()[-1:]

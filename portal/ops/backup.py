@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from alembic.util import CommandError
 
 from portal import migrations, postgres
 from portal.db import Model, db, lock, on_sqlite, settings, transaction
@@ -160,12 +159,8 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
 
 def _prepare_schema(connection: sa.Connection, manifest: dict[str, Any]) -> None:
     """Checks that the database is unused, and leaves it with empty tables in the backup's schema."""
-    try:
-        if manifest["format"] != FORMAT:
-            raise CommandError
-        migrations.alembic.script_directory.get_revision(manifest["revision"])
-    except CommandError:
-        raise Invalid("This backup is from a newer Rota. Upgrade first.") from None
+    if manifest["format"] != FORMAT or manifest["revision"] not in migrations.revisions():
+        raise Invalid("This backup is from a newer Rota. Upgrade first.")
     lock("restore")  # two restores at once would both find the database empty
     tables = _tables(connection)
     # A Rota that was started and never used has a few rows of its own, but no people or queries.

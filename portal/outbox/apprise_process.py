@@ -16,13 +16,11 @@ import requests
 from portal.errors import Forbidden
 from portal.network import egress, requests_adapter, trust
 from portal.outbox import digests, pagers
+from portal.outbox.apprise_statuses import LOOPBACK, REFUSED
 from portal.settings import Network
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
-
-# The exit statuses of failures that are permanent. Any other failure is retried.
-REFUSED, LOOPBACK = 3, 4
 
 # The size limits of services for which Apprise's own limit is wrong. ntfy turns a longer message
 # into an attachment, and Twilio sends up to 1,600 characters as one text in several parts.

@@ -13,7 +13,7 @@ from dataclasses import fields
 from urllib.parse import unquote
 
 from portal.db import settings
-from portal.outbox import apprise_process, pagers
+from portal.outbox import apprise_statuses, pagers
 from portal.outbox.digests import ChatBody, Digest
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.outbox.webhook import loopback_advice
@@ -74,7 +74,7 @@ def send(message: OutgoingMessage) -> None:
         if re.match("SSL_|REQUESTS_CA|PYTHONPATH", name)
     }
     child = subprocess.run(
-        [sys.executable, "-P", "-m", apprise_process.__name__],
+        [sys.executable, "-P", "-m", "portal.outbox.apprise_process"],
         input=json.dumps(request),
         capture_output=True,
         text=True,
@@ -82,7 +82,7 @@ def send(message: OutgoingMessage) -> None:
         env=environment | {"NETRC": os.devnull},  # keeps ~/.netrc's logins from being sent
     )
     reason = child.stdout.strip().rpartition("\n")[2] or "The service did not accept the message."
-    if child.returncode == apprise_process.LOOPBACK:
+    if child.returncode == apprise_statuses.LOOPBACK:
         raise Undeliverable(f"{reason} {loopback_advice(message)}")
     if child.returncode:
-        raise (Undeliverable if child.returncode == apprise_process.REFUSED else Deferred)(reason)
+        raise (Undeliverable if child.returncode == apprise_statuses.REFUSED else Deferred)(reason)

@@ -4,7 +4,6 @@ import pytest
 import sqlalchemy as sa
 from flask import Flask
 
-from portal import migrations
 from portal.clock import utcnow
 from portal.db import Model, connect, db
 from portal.errors import Conflict, Invalid
@@ -39,7 +38,6 @@ def new_machine(request, tmp_path, redis_server):
         Flask("portal"),
         Settings(data=tmp_path / "new", database_url=url, redis_url=redis_server.url),
     )
-    migrations.init_app(app)
     return app.app_context
 
 

@@ -11,8 +11,6 @@ from encodings import search_function
 from itertools import count
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from portal.errors import Invalid
 
 MAX_PARTS = 500
@@ -43,6 +41,8 @@ def decode(data: bytes, label: str | None) -> str:
     """Returns text that can be stored. With no usable label, it is UTF-8 or Western European."""
     charset = _SUPERSETS.get(label or "", label or "")
     if not (_CHARSET.fullmatch(charset) and search_function(charset)):
+        from charset_normalizer import from_bytes
+
         likely = ["utf_8", "cp1252", "latin_1"]
         found = (
             None if data.isascii() else from_bytes(data, threshold=9, cp_isolation=likely).best()

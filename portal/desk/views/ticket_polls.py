@@ -25,7 +25,11 @@ MOST_REMEMBERED = 10_000
 _own, _NOW = table(Query).alias("own"), sa.bindparam("now", type_=UtcTime)
 _LONG_COLUMNS = ("body", "full_body", "promise_basis", "mail_ids", "clock_spans")
 _FACTS = sa.select(
-    *(sa.type_coerce(each, sa.types.NullType()) for each in _own.c if each.key not in _LONG_COLUMNS),
+    *(
+        sa.type_coerce(each, sa.types.NullType())
+        for each in _own.c
+        if each.key not in _LONG_COLUMNS
+    ),
     _own.c.not_before > _NOW,
     _own.c.reserved_until > _NOW,
     sa.case((_own.c.state == QueryState.WAITING, tickets.count_ahead(_own.c.number).label(None))),

@@ -2,7 +2,6 @@ import pytest
 import sqlalchemy as sa
 from flask import Flask, render_template
 
-from portal import migrations
 from portal.db import connect, db, transaction
 from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import ArtifactInfo, AttemptResult, AttemptState
@@ -144,7 +143,6 @@ def test_a_backup_holds_the_artifacts(started, tmp_path, redis_server):
     end(started, {"a": b"\0\xff\n"})
     backup.write(tmp_path / "backup")
     other = connect(Flask("portal"), Settings(data=tmp_path / "new", redis_url=redis_server.url))
-    migrations.init_app(other)
     with other.app_context():
         backup.restore(tmp_path / "backup", at())
         _, data = artifacts.read(db.session.get(Attempt, started.attempt_id), 1)

@@ -4,8 +4,8 @@ Every message is plain data that can be sent as JSON. A call whose answer was lo
 again: nothing starts twice, and nothing is recorded twice.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
@@ -45,8 +45,8 @@ class Claim:
     # Seconds from the request. Any later, and the attempts may have been declared lost and retried.
     start_within: float
     ask_again_in: float  # seconds until more work is expected
-    # How many commands are about to be due, by the account that they would run as.
-    expected: Mapping[str | None, int] = field(default_factory=dict)
+    # How many commands are about to be due for each account. None is the executor's own.
+    expected: Sequence[tuple[str | None, int]] = ()
 
 
 @dataclass(frozen=True)

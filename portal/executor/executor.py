@@ -150,7 +150,7 @@ class Executor:
         asked_at = time.monotonic()
         claim = self.backend.claim(ClaimRequest(min(room, CLAIM_BATCH), self.capacity, backfills))
         next_claim_at = time.monotonic() + claim.ask_again_in
-        self._expected = claim.expected
+        self._expected = dict(claim.expected)
         for attempt in claim.attempts:
             # The process may have been frozen since it asked. The heartbeat gives these back.
             is_stale = time.monotonic() > asked_at + claim.start_within

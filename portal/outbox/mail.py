@@ -79,15 +79,14 @@ def _mailbox_hash(address: str) -> str:
     return hashlib.sha256(plain.encode()).hexdigest()[:32]
 
 
+def state_of_last(about: str | sa.ColumnElement[str]) -> sa.Select[DeliveryState]:
+    of_the_tag = sa.select(OutgoingMessage.state).where(OutgoingMessage.about == about)
+    return of_the_tag.order_by(OutgoingMessage.id.desc()).limit(1)
+
+
 def last_has_failed(about: str) -> bool:
     """Whether Rota has given up on the latest message with this tag."""
-    latest = (
-        sa.select(OutgoingMessage.state)
-        .filter_by(about=about)
-        .order_by(OutgoingMessage.id.desc())
-        .limit(1)
-    )
-    return db.session.scalar(latest) is DeliveryState.FAILED
+    return db.session.scalar(state_of_last(about)) is DeliveryState.FAILED
 
 
 def tags_for_address(address: str) -> set[str]:

@@ -133,7 +133,7 @@ def one_round(name, offsets):
             return [(due, command(file)) for due in dues]
 
         with CONTENDERS[name](Path(folder), planned, not any(offsets)) as (processes, start_up):
-            time.sleep(max(0, dues[0] - 1 - time.time()))
+            time.sleep(max(0, dues[0] - 2.5 - time.time()))  # before any shell is started
             memory = megabytes(family(*processes))
             times_in(file, len(dues))
         late = [at - due for at, due in zip(times_in(file, len(dues)), dues, strict=True)]
@@ -168,6 +168,10 @@ def main():
     parser.add_argument("--burst", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
+    print(
+        "Rota starts its shells in the 2 s before runs are due, and gives them their commands once",
+        "their claims commit. The floor and the peers start theirs when the runs are due.\n",
+    )
     print(f"| | Lone, ms | 99 in 100, ms | Last of {options.burst:,}, s | Idle, MB | Ready, s |")
     measure(options)
 

@@ -43,13 +43,24 @@ def megabytes(processes):
     return total / 2**20
 
 
-def share_of_a_core(processes, during):
-    def used():
-        return sum(sum(each.cpu_times()[:2]) for each in processes)
+def cpu_seconds(processes):
+    """Of their own threads, and not of their children."""
+    total = 0
+    for each in processes:
+        with suppress(psutil.Error):
+            total += sum(each.cpu_times()[:2])
+    return total
 
-    before, began = used(), time.monotonic()
+
+def machines_cpu_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.system
+
+
+def share_of_a_core(processes, during):
+    before, began = cpu_seconds(processes), time.monotonic()
     during()
-    return (used() - before) / (time.monotonic() - began)
+    return (cpu_seconds(processes) - before) / (time.monotonic() - began)
 
 
 def percentile(values, share):

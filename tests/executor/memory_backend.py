@@ -55,6 +55,7 @@ class MemoryBackend:
     def __init__(self):
         self.runs, self.is_away, self.start_within = {}, False, 60
         self.answers_to_lose = []  # the names of calls that will do some work, and then fail
+        self.expected = []
         self._lock = threading.Lock()
 
     def add(self, **given):
@@ -107,7 +108,8 @@ class MemoryBackend:
             return taken
 
         taken = self._call("claim", act)
-        return through_json(Claim, Claim([run.attempt for run in taken], self.start_within, 0.05))
+        claim = Claim([run.attempt for run in taken], self.start_within, 0.05, self.expected)
+        return through_json(Claim, claim)
 
     def heartbeat(self, give_back=()):
         def act():

@@ -2,9 +2,15 @@
 
 import os
 import signal
+import subprocess
 import time
+from contextlib import suppress
+from itertools import cycle
+
+import psutil
 
 from portal.runtime.heartbeats import LEASE
+from tests.faults import broken_start
 from tests.faults.relay import Cut
 
 PAST_A_LEASE = LEASE.total_seconds() + 5
@@ -47,18 +53,42 @@ def bounce(server, seconds):
     server.start()
 
 
+def start_breaking_worker(site, step, **env):
+    return site.start("worker", program=broken_start.PROGRAM, **env | {"BREAK_AT": step})
+
+
+def break_a_start(site, worker, step):
+    """The worker is replaced by one that dies at this step, and then by a sound one."""
+    end(worker, signal.SIGTERM)
+    breaking = start_breaking_worker(site, step, **worker.env)
+    with suppress(subprocess.TimeoutExpired):  # the other workers may take every command
+        breaking.wait(20)
+    end(breaking, signal.SIGKILL)
+    site.start(*worker.part, **worker.env)
+
+
+def kill_waiting_shells(worker):
+    """A shell that has just been given its run looks the same, and that run then fails."""
+    for shell in broken_start.waiting_shells(worker.pid):
+        with suppress(psutil.Error):
+            shell.kill()
+
+
 def faults(site, draw, database=None):
     """Maps each fault's name to a function that causes it. `draw` is a seeded Random."""
 
     def one(part):
         return draw.choice(living(site, part))
 
+    steps = cycle(broken_start.STEPS)
     found = {
         "kill a scheduler": lambda: replace(site, one("scheduler")),
         "freeze a scheduler": lambda: freeze(one("scheduler"), draw.uniform(1, 4)),
         "kill a worker": lambda: replace(site, one("worker")),
         "freeze a worker": lambda: freeze(one("worker"), draw.choice([1, 2, 3, 3, 15])),
         "redeploy a worker": lambda: replace(site, one("worker"), signal.SIGTERM),
+        "kill a worker in a start": lambda: break_a_start(site, one("worker"), next(steps)),
+        "kill waiting shells": lambda: kill_waiting_shells(one("worker")),
         "kill a web process": lambda: replace(site, one("web")),
         "flush Redis": site.redis.client.flushall,
         "restart Redis": lambda: bounce(site.redis, draw.uniform(0, 3)),

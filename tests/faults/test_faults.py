@@ -1,9 +1,11 @@
 """One test for each fault in docs/reliability.md, with real processes."""
 
 import random
+import re
 import signal
 import sys
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from portal.db import db, transaction
 from portal.executor import process_tree
 from portal.runtime.heartbeats import LEASE
 from portal.scheduler.runs.job_status import JobStatus
-from tests.faults import injection
+from tests.faults import broken_start, injection
 from tests.faults.harness import Load
 from tests.support.servers import Postgres, RedisServer
 from tests.support.site import PASSWORD
@@ -114,6 +116,25 @@ def test_workers_are_killed_and_frozen(cluster):
     assert len(unsafe_pids.read_text().split()) == 1
     assert [run["state"] for run in api.items(f"/jobs/{soon['id']}/runs")] == ["succeeded"]
     until(lambda: [dead_letter["run_id"] for dead_letter in api.items("/dead-letters")] == [unsafe])
+
+
+@on_postgresql
+def test_a_worker_is_killed_at_each_step_of_a_start(cluster):
+    load = Load(start(cluster, workers=0), jobs=6)
+    workers = [injection.start_breaking_worker(cluster, step) for step in broken_start.STEPS]
+    for worker in workers:
+        assert worker.wait(60) == -signal.SIGKILL
+        shells = re.search("Shells: (.+)", worker.log.read_text())
+        for pid in map(int, shells[1].split() if shells else ()):
+            with suppress(psutil.NoSuchProcess):
+                shell = psutil.Process(pid)
+                until(lambda shell=shell: not process_tree.lives(shell))
+    sound = cluster.start("worker")
+    load.goes_on(1)
+    injection.kill_waiting_shells(sound)
+    load.goes_on(1)
+    assert load.finish().faults_found() == []
+    assert load.states["lost"] >= len(broken_start.STEPS) - 1  # all but the claim that was undone
 
 
 @on_sqlite

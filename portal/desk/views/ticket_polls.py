@@ -16,7 +16,8 @@ from flask import Response, g, request
 from portal.clock import utcnow
 from portal.db import UtcTime, db, table
 from portal.desk.models import Desk, Message, Query, QueryState
-from portal.desk.queries import tickets
+from portal.desk.queries import emails, tickets
+from portal.outbox import mail
 
 # A page is rendered again after this many seconds regardless, in case `_FACTS` misses something.
 TRUSTED_FOR = 120
@@ -36,6 +37,7 @@ _FACTS = sa.select(
     sa.select(sa.func.sum(Message.id + sa.func.length(Message.text)))
     .where(Message.query_number == _own.c.number)
     .scalar_subquery(),
+    mail.state_of_last(emails.ABOUT + sa.cast(_own.c.number, sa.Text)).scalar_subquery(),
     sa.select(sa.case((Desk.opens_at <= _NOW, "open"), else_=sa.cast(Desk.opens_at, sa.Text)))
     .where(Desk.id == 1)
     .scalar_subquery(),

@@ -79,7 +79,7 @@ class ReadyRuns:
             if time.monotonic() > self._expected_until:
                 self._accounts.clear()
                 self._expected.clear()
-            expected = dict(self._expected)
+            expected = list(self._expected.items())
         if time.monotonic() + wait - self._lead >= self._rested_at:
             wait -= self._lead
         return Claim(claimed.attempts, START_WITHIN, min(max(0, wait), LONGEST_WAIT), expected)

@@ -159,6 +159,11 @@ def insert(table: type[Model] | sa.Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if on_sqlite() else postgresql.insert(table)
 
 
+def list_parameter(name: str) -> sa.BindParameter[Any]:
+    """For `in_`, in a statement that is built once. Building one takes longer than running it."""
+    return sa.bindparam(name, expanding=True)
+
+
 def insert_all(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
     """Inserts rows that have the same columns, at a fraction of the cost of making objects."""
     if rows:

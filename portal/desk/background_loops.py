@@ -21,7 +21,7 @@ TASKS = {backtests.TASK: backtests.work}
 
 def start_in_worker(loops: Loops, held: Callable[[datetime], bool]) -> None:
     """The mailbox is left alone while `held` returns True."""
-    tasks = {locking.TASK: lambda: dispatch(utcnow())}
+    tasks = {locking.TASK: lambda: dispatch(utcnow(), is_woken=True)}
     loops.start("desk", lambda: consume([locking.QUEUE], tasks, loops.stopping))
     loops.start_sweep("desk sweep", lambda: dispatch(utcnow()), HAS_LIVE_QUERIES)
     has_email = bounces.HAS_FAILED_MAIL | quarantine.HAS_WAITING_EMAIL

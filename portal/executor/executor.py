@@ -25,7 +25,7 @@ CLAIM_BATCH = 50
 # Bytes of output in one call. SQLite has one writer, so a larger batch would hold up claims.
 SAVE_BATCH = 2_000_000
 ARTIFACT_BATCH = 1_000_000
-SAVE_EVERY = 0.25
+SAVE_EVERY, GATHER_FOR = 0.25, 0.02
 LONGEST_WAIT, LONGEST_IDLE_WAIT = 0.5, 5
 TIME_FOR_A_SHELL = 0.003
 # These mean that the machine is short of files, processes or memory. That is no fault of the
@@ -71,6 +71,7 @@ class Executor:
         self._processes, self._network = Processes(host, waiting_shells), network
         self._launching = threading.Lock()  # nothing is added to `held` without it
         self._expected: Mapping[str | None, int] = {}
+        self._has_backlog = False
         self._paused_until = 0.0
 
     def loops(self) -> dict[str, Callable[[], float]]:
@@ -150,7 +151,7 @@ class Executor:
         asked_at = time.monotonic()
         claim = self.backend.claim(ClaimRequest(min(room, CLAIM_BATCH), self.capacity, backfills))
         next_claim_at = time.monotonic() + claim.ask_again_in
-        self._expected = dict(claim.expected)
+        self._expected, self._has_backlog = dict(claim.expected), claim.ask_again_in <= 0
         for attempt in claim.attempts:
             # The process may have been frozen since it asked. The heartbeat gives these back.
             is_stale = time.monotonic() > asked_at + claim.start_within
@@ -229,7 +230,8 @@ class Executor:
         if results:
             self._paused_until = 0
             self.wake()
-        return self._save_artifacts()
+        # While runs wait to start, results gather, as each call to the backend has a fixed cost.
+        return max(self._save_artifacts(), GATHER_FOR if results and self._has_backlog else 0)
 
     def _save_artifacts(self) -> float:
         """Saves one batch, of the attempts that have least left. Returns seconds to sleep."""

@@ -15,6 +15,7 @@ from portal.errors import TooMany
 from portal.fields import AnyCase, Input, Line, Moment, Required, Text
 from portal.ops import retention
 from portal.runtime import timing
+from portal.writes import Writes
 
 Short = Annotated[Line, Field(max_length=200)]
 
@@ -84,11 +85,16 @@ _BLANK = {column.name: None for column in table(Timing).c if column.name != "id"
 
 
 def store(events: list[dict[str, Any]], lost: int) -> None:
-    rows = [_BLANK | event | {"at": datetime.fromtimestamp(event["at"], UTC)} for event in events]
+    writes = Writes()
+    for event in events:
+        at = datetime.fromtimestamp(event["at"], UTC)
+        writes.insert(
+            table(Timing),
+            {name: event.get(name, blank) for name, blank in _BLANK.items()} | {"at": at},
+        )
     try:
         with transaction():
-            if rows:
-                db.session.execute(table(Timing).insert(), rows)
+            writes.write()
             if lost:
                 db.session.add(Loss(at=utcnow(), count=lost))
     except DBAPIError:

@@ -5,7 +5,7 @@ pickles its jobs, and can fire a timer twice. `Timers` closes those, and changes
 """
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from redis import Redis
 from rq.job import Job
@@ -56,12 +56,12 @@ class Timers(Scheduler):  # type: ignore[misc]
 
         It queues the timers that are due, and returns the seconds to sleep until the next one.
         """
-        soon = self.get_jobs(utcnow().timestamp() + POLL, with_times=True, offset=0, length=BATCH)
-        first: tuple[Job, datetime] | None = next(soon, None)
-        if first is None:
-            return POLL
-        wait = (first[1].replace(tzinfo=UTC) - utcnow()).total_seconds()
-        if wait > 0:
-            return wait
-        self.enqueue_jobs()
-        return 0
+        wait = self._seconds_to_the_first()
+        if wait <= 0:
+            self.enqueue_jobs()
+            wait = self._seconds_to_the_first()
+        return min(max(0, wait), POLL)
+
+    def _seconds_to_the_first(self) -> float:
+        first = self.connection.zrange(self.scheduled_jobs_key, 0, 0, withscores=True)
+        return float(first[0][1]) - utcnow().timestamp() if first else POLL

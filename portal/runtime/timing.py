@@ -24,7 +24,7 @@ BATCH = 500
 # With no worker to store them, only this many batches wait in Redis.
 MAX_QUEUED_BATCHES = 40
 # Seconds until the next flush: usually, and while a full batch is waiting.
-USUAL_PAUSE, SHORT_PAUSE = 2, 0.1
+USUAL_PAUSE, SHORT_PAUSE = 4, 0.1
 
 
 @dataclass

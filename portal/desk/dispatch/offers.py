@@ -30,16 +30,23 @@ PASSED_OVER = {
     "one’s topic.",
 }
 HAS_LIVE_QUERIES = sa.exists().where(Query.state.in_([QueryState.WAITING, QueryState.OFFERED]))
+SHORT_LINE = 3
+_FRONT = sa.select(Query.number).filter_by(state=QueryState.WAITING).limit(SHORT_LINE + 1)
+_AT_A_GLANCE = sa.select(
+    HAS_LIVE_QUERIES, sa.select(sa.func.count()).select_from(_FRONT.subquery()).scalar_subquery()
+)
 
 
-def dispatch(now: datetime) -> None:
+def dispatch(now: datetime, is_woken: bool = False) -> None:
     """Takes back expired offers, and makes every offer that is possible now.
 
-    Wake-ups, timers and the sweep all call this. It writes nothing when there is nothing to do.
+    Wake-ups, timers and the sweep all call this. It writes nothing when there is nothing to do,
+    and first looks without the desk's lock. After a wake-up with a short line it does not, as an
+    advisor is then probably free, and the line is quick to read.
     """
-    if not db.session.scalar(sa.select(HAS_LIVE_QUERIES)):
-        return
-    if not _has_work(Roster(now)):
+    is_live, waiting = db.session.execute(_AT_A_GLANCE).one()
+    is_likely = is_woken and 0 < waiting <= SHORT_LINE
+    if not (is_live and (is_likely or _has_work(Roster(now)))):
         return
     with locking.locked() as desk:
         roster = Roster(now)

@@ -13,6 +13,7 @@ from portal.machines import status
 from portal.machines.models import Machine
 from portal.machines.status import MachineState, MachineStatus
 from portal.runtime.silence import Silence
+from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Job, Version, lock_jobs
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import candidates, maintenance_windows
@@ -72,7 +73,7 @@ def keep_back(now: datetime) -> None:
 
 def _keep_back(run_ids: Sequence[int], now: datetime) -> None:
     lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
-    batch = [(run, candidates.spec_of(run.body)) for run in candidates.ready(run_ids, now)]
+    batch = [(run, shared_spec(run.body)) for run in candidates.ready(run_ids, now)]
     transitions = Transitions(now)
     admission = Admission(batch, transitions)
     for run, spec in batch:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from portal.agent.protocol import Report
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.errors import Invalid
 from portal.executor import artifacts, outputs, spool
 from portal.executor.artifacts import ArtifactChunk
@@ -28,7 +28,7 @@ _OWN = (
         Attempt.state.label("state"),
     )
     .join_from(attempts, runs)
-    .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(attempts.c.id.in_(list_parameter("ids")))
     .where(attempts.c.worker == sa.bindparam("process"))
 )
 

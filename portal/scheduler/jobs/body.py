@@ -5,8 +5,10 @@ values, so a job that changes kind and changes back loses no option. `JobBody.sp
 """
 
 import inspect
+import json
 from collections.abc import Iterable
 from copy import copy
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
 from pydantic import Field, ValidationError, create_model, model_validator
@@ -130,6 +132,21 @@ def read_stored(data: dict[str, Any]) -> JobBody:
         return JobBody.stored(data)
     except ValidationError:
         return JobBody.model_construct(name="")
+
+
+def shared_spec(stored: str) -> JobSpec:
+    """Returns the spec of a body in JSON. Others may get the same object, so it must not be changed.
+
+    Reading a body is a third of the work of planning or claiming a run, so small ones are remembered.
+    """
+    return (_remembered_spec if len(stored) < 4000 else _read_spec)(stored)
+
+
+def _read_spec(stored: str) -> JobSpec:
+    return read_stored(json.loads(stored)).spec()
+
+
+_remembered_spec = lru_cache(maxsize=1200)(_read_spec)
 
 
 def in_full(data: dict[str, Any]) -> dict[str, Any]:

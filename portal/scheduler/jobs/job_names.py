@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
-from portal.db import db, lock, update_all
+from portal.db import db, list_parameter, lock, update_all
 from portal.errors import Conflict
 from portal.scheduler.jobs.models import Job
 
 _HOLDERS = sa.select(Job.id, Job.name_key).where(
     Job.team_id == sa.bindparam("team"),
-    Job.name_key.in_(sa.bindparam("names", expanding=True)),
+    Job.name_key.in_(list_parameter("names")),
     sa.text("state != 'deleted'"),
 )
 

@@ -227,13 +227,15 @@ def locking_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> sa.Select
     return sa.select(key).where(key.in_(ids)).order_by(key).with_for_update(key_share=True)
 
 
-def tree_of(job_ids: Collection[uuid.UUID]) -> sa.Select[uuid.UUID]:
+def tree_of(job_ids: Collection[uuid.UUID] | sa.BindParameter[Any]) -> sa.Select[uuid.UUID]:
     """Selects these jobs and all the jobs within them, at any depth."""
     tree = sa.select(Job.id).where(Job.id.in_(job_ids)).cte(recursive=True, nesting=True)
     return sa.select(tree.union(sa.select(Job.id).join(tree, Job.box_id == tree.c.id)).c.id)
 
 
-def with_their_boxes(job_ids: Collection[uuid.UUID]) -> sa.Select[uuid.UUID]:
+def with_their_boxes(
+    job_ids: Collection[uuid.UUID] | sa.BindParameter[Any],
+) -> sa.Select[uuid.UUID]:
     """Selects these jobs and all the boxes that they are in, at any depth."""
     chain = sa.select(Job.id, Job.box_id).where(Job.id.in_(job_ids))
     found = chain.cte(recursive=True, nesting=True)

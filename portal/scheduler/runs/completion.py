@@ -14,7 +14,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from portal.db import db, table
+from portal.db import db, list_parameter, table
 from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.runs import signals
 from portal.scheduler.runs.failure_status import FailureStatus
@@ -83,7 +83,7 @@ _JOBS = sa.select(
     sa.exists().where(runs.c.job_id == jobs.c.id, _QUEUED).label("has_queue"),
     sa.exists().where(Dependency.upstream_id == jobs.c.id).label("has_dependants"),
     _IS_WATCHED.label("is_watched"),
-).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+).where(jobs.c.id.in_(list_parameter("ids")))
 
 
 def apply(transitions: Transitions) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.models import RunRow, RunState, runs
 from portal.scheduler.runs.reasons import ReasonCode
@@ -26,7 +26,7 @@ _BY_ID = runs.select().where(runs.c.id == sa.bindparam("id"))
 _OF_JOBS = (
     runs.select()
     .where(runs.c.box_run_id == sa.bindparam("parent"))
-    .where(runs.c.job_id.in_(sa.bindparam("ids", expanding=True)))
+    .where(runs.c.job_id.in_(list_parameter("ids")))
     .order_by(runs.c.id)
 )
 

@@ -1,9 +1,11 @@
 """Turns slots into runs, a few seconds ahead, and records the slots that an outage missed."""
 
+import json
 import logging
 import random
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -14,6 +16,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.db import db, table, transaction
 from portal.runtime.loops import now_in_sql
+from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
 from portal.scheduler.runs import business_dates, creation
@@ -74,6 +77,9 @@ class Planner:
             for job, _ in due:
                 if job.live is None:  # an edit that committed during the query hides its version
                     db.session.expire(job, ["live"])
+                else:
+                    with suppress(Exception):  # `plan` meets the same failure, and records it
+                        job.live.spec = shared_spec(json.dumps(job.live.body))
             is_pressing = bool(_due_by(due, now + HORIZON / 2))
             plan(due, now, until)
         self._size = BATCH if is_pressing else SMALL_BATCH

@@ -8,8 +8,9 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from portal.accounts.models import Grant
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.executor.grants import SANDBOX
+from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Version
 from portal.scheduler.runs.admission import candidates
 from portal.scheduler.runs.models import Run
@@ -18,7 +19,7 @@ _QUERY = (
     sa.select(Run.id, Grant.account, candidates.BODY)
     .join(Version, (Version.job_id == Run.job_id) & (Version.number == Run.version))
     .join(Grant, (Grant.team_id == Run.team_id) & (Grant.pool == Run.pool))
-    .where(Run.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(Run.id.in_(list_parameter("ids")))
 )
 
 
@@ -30,5 +31,5 @@ def accounts_of(run_ids: Collection[int]) -> dict[int, str | None]:
     return {
         run_id: account
         for run_id, account, body in db.session.connection().execute(_QUERY, {"ids": run_ids})
-        if candidates.spec_of(body).payload.needs_grant and account != SANDBOX
+        if shared_spec(body).payload.needs_grant and account != SANDBOX
     }

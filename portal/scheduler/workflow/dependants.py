@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 
 import sqlalchemy as sa
 
-from portal.db import db, table
+from portal.db import db, list_parameter, table
 from portal.scheduler.jobs import conditions, references
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Mode
@@ -23,7 +23,6 @@ from portal.scheduler.runs.models import (
     RunState,
     Trigger,
     WaitsFor,
-    run_rows,
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
@@ -42,6 +41,20 @@ _needs = table(Dependency)
 _MARK_SEEN = _needs.update().where(
     _needs.c.job_id == sa.bindparam("job"),
     _needs.c.name == sa.bindparam("named"),
+)
+_OF_THE_JOBS = runs.select().where(runs.c.job_id.in_(list_parameter("ids")))
+# The test for null is there so that SQLite uses the partial index of waiting runs.
+_WAITING = _OF_THE_JOBS.where(
+    runs.c.waits_for.is_not(None), runs.c.waits_for.in_([WaitsFor.CONDITION, WaitsFor.OPERATOR])
+)
+_UNSTARTED = _OF_THE_JOBS.where(
+    runs.c.finished_at.is_(None),
+    runs.c.started_at.is_(None),
+    runs.c.trigger == Trigger.CONDITION,
+    runs.c.box_run_id.is_(None),
+)
+_STILL_OPEN = sa.select(runs.c.id).where(
+    runs.c.id.in_(list_parameter("ids")), runs.c.finished_at.is_(None)
 )
 
 Verdict = Release | Wait | Skip | Reason  # a reason is for a wait that no term explains
@@ -73,10 +86,9 @@ class _Decider:
         jobs = [job for job in jobs if job.id in waiting or (job.live and job.spec.condition)]
         self._snapshot, self._requests = Snapshot(jobs, events, now), along.Requests()
         self._within = {key: self._snapshot.within(key, ids) for key, ids in in_boxes.items()}
-        open_boxes = sa.select(runs.c.id).where(
-            runs.c.id.in_(in_boxes), runs.c.finished_at.is_(None)
+        self._open_boxes = set(
+            db.session.scalars(_STILL_OPEN, {"ids": list(in_boxes)}) if in_boxes else ()
         )
-        self._open_boxes = set(db.session.scalars(open_boxes)) if in_boxes else set()
         for job in _upstream_first(jobs):
             self._decide_members(job, [run for run in waiting[job.id] if run.box_run_id])
             own = self._decide_own(job, [run for run in waiting[job.id] if not run.box_run_id])
@@ -156,13 +168,7 @@ class _Decider:
 
 
 def _waiting_runs(job_ids: Sequence[uuid.UUID]) -> Sequence[RunRow]:
-    # The test for null is there so that SQLite uses the partial index of waiting runs.
-    found = runs.select().where(
-        runs.c.job_id.in_(job_ids),
-        runs.c.waits_for.is_not(None),
-        runs.c.waits_for.in_([WaitsFor.CONDITION, WaitsFor.OPERATOR]),
-    )
-    rows: Sequence[RunRow] = db.session.execute(found).all() if job_ids else []
+    rows: Sequence[RunRow] = db.session.execute(_WAITING, {"ids": job_ids}).all() if job_ids else []
     return sorted(rows, key=lambda run: (run.due_at, run.id))
 
 
@@ -314,10 +320,4 @@ def _new_runs(transitions: Transitions, decided: Sequence[tuple[Job, Start]]) ->
 
 
 def _unstarted(job_ids: Sequence[uuid.UUID]) -> Sequence[RunRow]:
-    return run_rows(
-        runs.c.job_id.in_(job_ids),
-        runs.c.finished_at.is_(None),
-        runs.c.started_at.is_(None),
-        runs.c.trigger == Trigger.CONDITION,
-        runs.c.box_run_id.is_(None),
-    )
+    return db.session.execute(_UNSTARTED, {"ids": job_ids}).all()

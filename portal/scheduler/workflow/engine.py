@@ -9,9 +9,16 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from portal.db import db, on_sqlite, transaction
+from portal.db import db, list_parameter, on_sqlite, transaction
 from portal.isolation import isolated
-from portal.scheduler.jobs.models import Dependency, Job, Mode, lock_jobs, tree_of, with_their_boxes
+from portal.scheduler.jobs.models import (
+    Dependency,
+    Job,
+    Mode,
+    locking_jobs,
+    tree_of,
+    with_their_boxes,
+)
 from portal.scheduler.runs import business_dates, creation, failed_steps, members, signals
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import jobs as job_rows
@@ -34,6 +41,20 @@ from portal.scheduler.workflow.inbox import Step
 from portal.scheduler.workflow.snapshot import Events, jobs_by_id, result_of
 
 _ENDS = (SignalKind.RESULT, SignalKind.IDLE)
+_CONCERNED = list_parameter("jobs")
+_TO_LOCK = sa.union(
+    with_their_boxes(_CONCERNED),
+    # Two jobs that keep out of each other's way with n() must not be decided at the same time.
+    sa.select(Dependency.upstream_id).where(Dependency.job_id.in_(_CONCERNED), ~Dependency.follows),
+    sa.select(runs.c.job_id).where(runs.c.id.in_(list_parameter("boxes"))),
+    tree_of(list_parameter("opening")),
+).subquery()
+_LOCK = locking_jobs(sa.select(_TO_LOCK.c[0]))
+_SUBJECTS = (
+    sa.select(runs, job_rows.c.newest_date, job_rows.c.mode)
+    .join_from(runs, job_rows)
+    .where(runs.c.id.in_(list_parameter("ids")))
+)
 
 
 def act_on_next(now: datetime) -> bool:
@@ -56,16 +77,12 @@ def _lock(steps: Sequence[Step]) -> None:
         return
     concerned = {job_id for step in steps for job_id in step.job_ids}
     concerned |= {step.signal.job_id for step in steps if step.signal.job_id}
-    # Two jobs that keep out of each other's way with n() must not be decided at the same time.
-    avoided = sa.select(Dependency.upstream_id).where(
-        Dependency.job_id.in_(concerned), ~Dependency.follows
-    )
-    boxes = sa.select(runs.c.job_id).where(
-        runs.c.id.in_({step.signal.box_run_id for step in steps})
-    )
-    opening = [step.signal.job_id for step in steps if _resets_members(step) and step.signal.job_id]
-    wanted = sa.union(with_their_boxes(concerned), avoided, boxes, tree_of(opening)).subquery()
-    lock_jobs(sa.select(wanted.c[0]))
+    values = {
+        "jobs": list(concerned),
+        "boxes": [step.signal.box_run_id for step in steps if step.signal.box_run_id],
+        "opening": [step.signal.job_id for step in steps if _resets_members(step)],
+    }
+    db.session.connection().execute(_LOCK, values)
 
 
 def _resets_members(step: Step) -> bool:
@@ -233,8 +250,7 @@ def _subjects(steps: Sequence[Step]) -> dict[int, _Subject]:
     run_ids = {step.signal_id: step.signal.run_id or _last_ended(step.signal) for step in steps}
     if not (wanted := set(run_ids.values()) - {None}):
         return {}
-    query = sa.select(runs, job_rows.c.newest_date, job_rows.c.mode).join_from(runs, job_rows)
-    found = {run.id: run for run in db.session.execute(query.where(runs.c.id.in_(wanted)))}
+    found = {run.id: run for run in db.session.execute(_SUBJECTS, {"ids": list(wanted)})}
     return {key: found[run_id] for key, run_id in run_ids.items() if run_id in found}
 
 

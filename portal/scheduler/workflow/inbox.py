@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from portal.db import db, on_sqlite, try_locks
+from portal.db import db, list_parameter, on_sqlite, try_locks
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState, tree_of
 from portal.scheduler.runs import members
 from portal.scheduler.runs.models import OPEN, runs
@@ -39,6 +39,8 @@ _NEXT = (
     .order_by(_TURNS.c.turn, _TURNS.c.steps, _TURNS.c.id)
     .limit(sa.bindparam("most"))
 )
+_NEXT_IN_LANES = _NEXT.where(_TURNS.c.lane_name.in_(list_parameter("lanes")))
+_DELETE = signal_rows.delete().where(signal_rows.c.id.in_(list_parameter("ids")))
 
 
 class Step(NamedTuple):
@@ -55,12 +57,11 @@ def has_any() -> bool:
 
 def take() -> list[Step]:
     """Returns the next batch. Its lanes are locked until the transaction ends."""
-    values = {"most": SIGNALS_IN_A_BATCH}
+    values: dict[str, object] = {"most": SIGNALS_IN_A_BATCH}
     rows = db.session.connection().execute(_NEXT, values).all()
     if not on_sqlite():  # another worker may be acting on some of these lanes
         lanes = try_locks("signals", {row.lane_name for row in rows})
-        ours = _NEXT.where(_TURNS.c.lane_name.in_(lanes))
-        rows = db.session.execute(ours, values).all() if lanes else []
+        rows = db.session.execute(_NEXT_IN_LANES, values | {"lanes": lanes}).all() if lanes else []
     steps, room = [], JOBS_IN_A_BATCH
     ended_lanes: set[str] = set()
     with_news: set[object] = set()
@@ -85,7 +86,7 @@ def take() -> list[Step]:
 
 def mark_done(steps: Sequence[Step]) -> None:
     if finished := [step.signal_id for step in steps if step.is_last]:
-        db.session.execute(signal_rows.delete().where(signal_rows.c.id.in_(finished)))
+        db.session.execute(_DELETE, {"ids": finished})
     for step in steps:
         if not step.is_last:
             its = signal_rows.update().where(signal_rows.c.id == step.signal_id)

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, Mode
 from portal.scheduler.jobs.team_values import Global
@@ -61,6 +61,46 @@ _RUNNING = runs.c.started_at.is_not(None) | (
         | runs.c.waits_for.in_([WaitsFor.PREVIOUS_RUN, WaitsFor.RESOURCE])
     )
 )
+_IS_HELD = sa.and_(
+    # A run that has just been released keeps its reason until a worker takes it.
+    (job_rows.c.mode == Mode.HOLD) | (runs.c.reason_code == ReasonCode.ON_HOLD),
+    runs.c.started_at.is_(None),
+    runs.c.requested_by.is_(None),
+    ~runs.c.forced,
+    runs.c.item.is_(None),
+    runs.c.due_at <= sa.bindparam("now"),
+)
+_STAGE = sa.case(
+    (_IS_HELD, Stage.HELD.value), (_RUNNING, Stage.RUNNING.value), else_=Stage.IN_A_BOX.value
+)
+_IDS = list_parameter("ids")
+_OPEN_RUNS = (
+    sa.select(runs.c.job_id, _STAGE)
+    .add_columns(
+        *runs.c["business_date", "date_is_chosen", "future_until", "counts_for_dependants"]
+    )
+    .distinct()
+    .join_from(runs, job_rows)
+    .where(
+        runs.c.job_id.in_(_IDS),
+        runs.c.finished_at.is_(None),
+        runs.c.id != sa.bindparam("except"),
+        _IS_HELD | _RUNNING | runs.c.box_run_id.is_not(None),
+    )
+)
+_JOBS = sa.select(Job).where(Job.id.in_(_IDS)).options(joinedload(Job.live))
+_STATUSES = job_rows.select().where(job_rows.c.id.in_(_IDS))
+_RUNS = runs.select().where(runs.c.id.in_(_IDS))
+_NAMED = sa.select(
+    Dependency.job_id, Dependency.name, Dependency.upstream_id, Dependency.seen
+).where(
+    Dependency.job_id.in_(_IDS), Dependency.use.in_([DependencyKind.JOB, DependencyKind.VARIABLE])
+)
+_PENDING = (
+    sa.select(PendingDate)
+    .where(PendingDate.job_id.in_(_IDS))
+    .execution_options(populate_existing=True)
+)
 
 
 class _OnDemand(dict[Key, Item], Generic[Key, Item]):
@@ -79,8 +119,8 @@ class Events:
 
 
 def jobs_by_id(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, Job]:
-    query = sa.select(Job).where(Job.id.in_(job_ids)).options(joinedload(Job.live))
-    return {job.id: job for job in db.session.scalars(query)} if job_ids else {}
+    found = db.session.scalars(_JOBS, {"ids": list(job_ids)}) if job_ids else ()
+    return {job.id: job for job in found}
 
 
 def result_of(run: RunRow) -> Result:
@@ -104,13 +144,8 @@ class Snapshot:
         self._seen: dict[uuid.UUID, dict[str, int]] = defaultdict(dict)
         self._names: dict[uuid.UUID, set[uuid.UUID]] = defaultdict(set)  # each job's upstreams
         self._dependants: dict[uuid.UUID, Dependant] = {}
-        named = sa.select(
-            Dependency.job_id, Dependency.name, Dependency.upstream_id, Dependency.seen
-        ).where(
-            Dependency.job_id.in_(self._jobs),
-            Dependency.use.in_([DependencyKind.JOB, DependencyKind.VARIABLE]),
-        )
-        for job_id, name, upstream_id, seen in db.session.execute(named) if jobs else ():
+        named = db.session.execute(_NAMED, {"ids": list(self._jobs)}) if jobs else ()
+        for job_id, name, upstream_id, seen in named:
             self._seen[job_id][name] = seen
             if upstream_id:
                 self._names[job_id].add(upstream_id)
@@ -158,8 +193,7 @@ class Snapshot:
     @cached_property
     def _pending(self) -> dict[uuid.UUID, dict[date, RunDate]]:
         found: dict[uuid.UUID, dict[date, RunDate]] = defaultdict(dict)
-        query = sa.select(PendingDate).where(PendingDate.job_id.in_(self._jobs))
-        for row in db.session.scalars(query.execution_options(populate_existing=True)):
+        for row in db.session.scalars(_PENDING, {"ids": list(self._jobs)}):
             found[row.job_id][row.business_date] = RunDate.of(row)
         return found
 
@@ -181,12 +215,9 @@ class Snapshot:
         # A run that ends between these reads is then seen both as open and by its result, which
         # starts nothing. In the other order it would be seen as neither, and an old result would.
         open_runs = _open_runs(self._upstream_ids, self._as_if_ended, self.state.now)
-        statuses = db.session.execute(
-            job_rows.select().where(job_rows.c.id.in_(self._upstream_ids))
-        )
-        rows = statuses.all()
+        rows = db.session.execute(_STATUSES, {"ids": list(self._upstream_ids)}).all()
         ids = [row.result_run_id for row in rows if row.result and row.result_run_id]
-        by_id = {run.id: run for run in run_rows(runs.c.id.in_(ids))} if ids else {}
+        by_id = {run.id: run for run in db.session.execute(_RUNS, {"ids": ids})} if ids else {}
         found = {}
         for row in rows:
             current = None
@@ -228,28 +259,11 @@ class Snapshot:
 def _open_runs(
     job_ids: Collection[uuid.UUID], except_id: int, now: datetime
 ) -> dict[uuid.UUID, list[OpenRun]]:
-    is_held = sa.and_(
-        # A run that has just been released keeps its reason until a worker takes it.
-        (job_rows.c.mode == Mode.HOLD) | (runs.c.reason_code == ReasonCode.ON_HOLD),
-        runs.c.started_at.is_(None),
-        runs.c.requested_by.is_(None),
-        ~runs.c.forced,
-        runs.c.item.is_(None),
-        runs.c.due_at <= now,
-    )
-    stage = sa.case(
-        (is_held, Stage.HELD.value), (_RUNNING, Stage.RUNNING.value), else_=Stage.IN_A_BOX.value
-    )
-    about = runs.c["business_date", "date_is_chosen", "future_until", "counts_for_dependants"]
-    query = sa.select(runs.c.job_id, stage, *about).distinct().join_from(runs, job_rows)
-    query = query.where(
-        runs.c.job_id.in_(job_ids),
-        runs.c.finished_at.is_(None),
-        runs.c.id != except_id,
-        is_held | _RUNNING | runs.c.box_run_id.is_not(None),
-    )
+    values = {"ids": list(job_ids), "except": except_id, "now": now}
     found = defaultdict(list)
-    for job_id, number, day, is_chosen, future_until, counts in db.session.execute(query):
+    for job_id, number, day, is_chosen, future_until, counts in db.session.execute(
+        _OPEN_RUNS, values
+    ):
         its = RunDate(day or now.date(), is_chosen, future_until)
         found[job_id].append(OpenRun(Stage(number), its, counts))
     return found

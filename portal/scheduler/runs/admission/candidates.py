@@ -1,19 +1,15 @@
 """Reads runs that are ready, with all that the admission checks need, in one query."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from portal.accounts.models import Grant, Team
-from portal.db import db, table
-from portal.scheduler.jobs.body import read_stored
+from portal.db import db, list_parameter, table
 from portal.scheduler.jobs.models import Mode, Version
 from portal.scheduler.jobs.parameters import Values
-from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.limits import LimitedRun
 from portal.scheduler.runs.job_status import jobs
@@ -98,7 +94,7 @@ QUERY = (
     .join_from(runs, jobs)
     .join(_versions, (_versions.c.job_id == runs.c.job_id) & (_versions.c.number == runs.c.version))
     .outerjoin(_grants, (_grants.c.team_id == runs.c.team_id) & (_grants.c.pool == runs.c.pool))
-    .where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(runs.c.id.in_(list_parameter("ids")))
 )
 
 
@@ -109,18 +105,6 @@ def ready(run_ids: Sequence[int], now: datetime) -> list[Candidate]:
     )
     due = [run for run in found if run.ready_at and run.ready_at <= now]
     return sorted(due, key=_order)
-
-
-def spec_of(body: str) -> JobSpec:
-    """Reading a body is a quarter of a claim's work, so the usual small ones are remembered."""
-    return (_remembered_spec if len(body) < 4000 else _read_spec)(body)
-
-
-def _read_spec(body: str) -> JobSpec:
-    return read_stored(json.loads(body)).spec()
-
-
-_remembered_spec = lru_cache(maxsize=1200)(_read_spec)
 
 
 def _order(run: Candidate) -> tuple[bool, bool, datetime, int]:

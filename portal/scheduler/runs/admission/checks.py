@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.errors import Invalid
 from portal.scheduler.jobs.models import Job, Mode, why_closed_to_outsiders
 from portal.scheduler.jobs.parameters import Values
@@ -48,7 +46,7 @@ _OVERLAPS = Reason(ReasonCode.OVERLAP, "The previous run was still going.")
 # Only the first run in a job's queue is woken, and that may not be the member of a box with units.
 _MEMBER_LOOKS_AGAIN_AFTER = timedelta(seconds=5)
 
-_STARTED = runs.select().where(has_begun(begun.c.job_id.in_(sa.bindparam("ids", expanding=True))))
+_STARTED = runs.select().where(has_begun(begun.c.job_id.in_(list_parameter("ids"))))
 
 
 class Start(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from portal.db import db, transaction
+from portal.db import db, list_parameter, transaction
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.isolation import in_one_batch, isolated
 from portal.scheduler.jobs.models import JobState, Version
@@ -57,7 +57,7 @@ QUERY = (
     )
     .join_from(attempts, runs)
     .join(jobs)
-    .where(attempts.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(attempts.c.id.in_(list_parameter("ids")))
 )
 # The job is named first, so it is locked first. PostgreSQL reads each of the locked rows again if
 # it has had to wait for them, so one statement can both lock and read.

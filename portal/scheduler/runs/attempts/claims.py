@@ -9,13 +9,14 @@ from functools import partial
 import sqlalchemy as sa
 
 from portal.clock import utcnow
-from portal.db import db, on_sqlite, transaction
+from portal.db import db, list_parameter, on_sqlite, transaction
 from portal.executor.attempt import AttemptState
 from portal.executor.backend import ClaimedAttempt, Lease
 from portal.executor.payloads import ExecutablePayload
 from portal.isolation import in_one_batch
 from portal.machines.models import lock_if_taking_runs
 from portal.runtime.encryption import digest
+from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import lock_jobs, locking_jobs
 from portal.scheduler.runs import business_dates, completion, fan_out, signals
 from portal.scheduler.runs.admission import candidates
@@ -39,9 +40,7 @@ from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.timetable.words import plural
 
-_LOCK_JOBS = locking_jobs(
-    sa.select(runs.c.job_id).where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
-)
+_LOCK_JOBS = locking_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(list_parameter("ids"))))
 
 
 @dataclass
@@ -87,7 +86,7 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     if not (ready := [run for run in candidates.ready(run_ids, now) if claimer.may_take(run)]):
         return Claimed()
     transitions = Transitions(now)
-    batch = [(run, candidates.spec_of(run.body)) for run in ready]
+    batch = [(run, shared_spec(run.body)) for run in ready]
     admission, admitted = Admission(batch, transitions), []
     for run, spec in batch:
         if (start := admission.admit(run, spec)) is None:

@@ -10,10 +10,11 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, aliased, mapped_column
 
-from portal.db import Model, db, insert_all, lock, transaction
+from portal.db import Model, db, insert_all, lock, table, transaction
 from portal.scheduler.runs.attempts.output import size_in_sql
 from portal.scheduler.runs.models import Attempt, RunState
 from portal.search import indexing
+from portal.writes import Writes
 
 SOURCE_NAME = "output"
 _BATCH = 1000
@@ -126,7 +127,10 @@ def _advance(now: datetime) -> bool:
     if ids := db.session.scalars(newer).all():
         # A longer gap than this is one of deleted rows, not of uncommitted ones.
         gaps = range(max(cursor, ids[-1] - 5 * _BATCH) + 1, ids[-1])
-        insert_all(WatchedAttempt, [{"attempt_id": each, "since": now} for each in {*ids, *gaps}])
+        writes = Writes()
+        for each in {*ids, *gaps}:
+            writes.insert(table(WatchedAttempt), {"attempt_id": each, "since": now})
+        writes.write()
         db.session.execute(sa.update(AttemptCursor).values(attempt_id=ids[-1]))
     return len(ids) == _BATCH
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from portal.accounts import access
 from portal.accounts.models import User
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.executor.spool import CHUNK
 from portal.scheduler.runs.attempts import output_changes
 from portal.scheduler.runs.attempts.output import size_in_sql
@@ -27,7 +27,7 @@ _BYTES_AT_ONCE = 1_000_000
 _ATTEMPTS = (
     sa.select(Run.id, Run.team_id, Attempt.id, size_in_sql(Attempt.id))
     .outerjoin_from(Run, Attempt)
-    .where(Run.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(Run.id.in_(list_parameter("ids")))
     .order_by(Attempt.id)
 )
 _CHUNKS = sa.select(OutputChunk.attempt_id, OutputChunk.start, OutputChunk.data)

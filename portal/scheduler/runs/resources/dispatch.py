@@ -12,7 +12,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from portal.db import OUTAGES, after_commit, cause_of, db, transaction
+from portal.db import OUTAGES, after_commit, cause_of, db, list_parameter, transaction
 from portal.isolation import catch_failure
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs.models import WaitsFor, run_rows, runs
@@ -33,7 +33,7 @@ _CHANGES = sa.select(changes.c.id).where(changes.c.team_id == sa.bindparam("team
 _NOT_CALLED = requests.c.called_at.is_(None)
 _LINES_OF_RUNS = (
     sa.select(requests.c.run_id, sa.func.count())
-    .where(requests.c.run_id.in_(sa.bindparam("ids", expanding=True)), _NOT_CALLED)
+    .where(requests.c.run_id.in_(list_parameter("ids")), _NOT_CALLED)
     .group_by(requests.c.run_id)
 )
 _BOX_HAS_ITS_UNITS = sa.select(requests.c.run_id).where(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from portal.db import db, lock
+from portal.db import db, list_parameter, lock
 from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.runs.models import IS_PARENT_RUN, RunRow, is_in_a_backfill, runs
 from portal.scheduler.runs.resources.models import allocations, requests
@@ -46,8 +46,8 @@ NEEDS_TOO_MANY = sa.exists().where(
     _its.c.units > sa.func.coalesce(_SIZE.correlate(_its).scalar_subquery(), 0),
 )
 _IS_IN_A_STALLED_LANE = sa.case(
-    (requests.c.is_backfill, _WHERE_IT_RUNS.in_(sa.bindparam("for_backfills", expanding=True))),
-    else_=_WHERE_IT_RUNS.in_(sa.bindparam("for_others", expanding=True)),
+    (requests.c.is_backfill, _WHERE_IT_RUNS.in_(list_parameter("for_backfills"))),
+    else_=_WHERE_IT_RUNS.in_(list_parameter("for_others")),
 )
 _FRONT = (
     sa.select(*requests.c["within_id", "is_backfill", "due_at", "run_id", "units"])

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from portal.db import db
+from portal.db import db, list_parameter
 from portal.scheduler.runs.models import RunRow, RunState, is_parent_run, runs
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.resources import dispatch
@@ -13,7 +13,7 @@ from portal.scheduler.runs.resources.leftovers import IS_LOST, LOST_AND_AROUND
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.transitions import Ending
 
-_IDS: sa.BindParameter[Sequence[int]] = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[Sequence[int]] = list_parameter("ids")
 _RELEASE = allocations.delete().where(allocations.c.run_id.in_(_IDS))
 _LEAVE = requests.delete().where(requests.c.run_id.in_(_IDS))
 _NOTE_LOSS = (

@@ -1,7 +1,8 @@
-"""The background loops and task handlers for timing events, thresholds and reports."""
+"""The background loops and task handlers for timing events, summaries, thresholds and reports."""
 
 from portal.clock import utcnow
 from portal.insight import report_files, reports, thresholds, timings
+from portal.insight.summaries.background import Summariser
 from portal.runtime import timing
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
@@ -18,5 +19,6 @@ def start_in_worker(loops: Loops) -> None:
 
 
 def start_in_scheduler(loops: Loops) -> None:
+    loops.start("summaries", Summariser().step)
     loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
     loops.start("scheduled reports", lambda: reports.queue_due_reports(utcnow()), every=15)

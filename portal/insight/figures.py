@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Literal, TypeVar
+from datetime import UTC, datetime, time, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from portal.db import db, on_sqlite
+from portal.errors import Refusal
 from portal.insight.subjects import Subject
 
 Cell = str | float | None
@@ -16,9 +19,24 @@ Rows = list[list[Cell]]
 Condition = sa.ColumnElement[bool]
 TimeColumn = sa.SQLColumnExpression[datetime | None]
 Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 SHARES = (0.5, 0.9, 0.99)
 PERCENTILES = ["Median", "90th percentile", "99th percentile"]
+
+
+class NotReady(Refusal):
+    """A figure needs summaries that a scheduler has yet to make."""
+
+    status = 503
+
+
+class Caveats(NamedTuple):
+    """The ways in which a figure is not exact and up to date."""
+
+    as_of: datetime | None = None  # runs that ended later are left out
+    is_being_corrected: bool = False  # late results may be missing, and deleted runs included
+    percentile_error: float = 0  # as a share of the true value
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,21 @@ class Scope:
     # A dashboard counts work in the period in which it began. A threshold counts it when its
     # outcome is known, or work that outlasts the threshold's window would never be seen.
     by_outcome: bool = False
+    days: int | None = None  # the length of a dashboard's period
+    row: str | None = None  # the key of the only row that is wanted; others may be returned too
+    _results: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+
+    def shared(self, work_out: Callable[["Scope"], Result]) -> Result:
+        """Calls the function only once, for figures that are drawn from the same data."""
+        if work_out not in self._results:
+            try:
+                self._results[work_out] = work_out(self)
+            except NotReady as error:
+                self._results[work_out] = error
+        result: Result | NotReady = self._results[work_out]
+        if isinstance(result, NotReady):
+            raise result
+        return result
 
     def covers(self, began: TimeColumn, outcome: TimeColumn) -> list[Condition]:
         """Conditions that select the work of this period, by whichever time dates it."""
@@ -46,18 +79,37 @@ class Scope:
             else timedelta(days=1)
         )
 
+    @cached_property
+    def starts(self) -> list[datetime]:
+        """When each hour or day of the period begins. A day is the reader's, of 23 to 25 hours."""
+        count = (self.until - self.since) // self.step + 2
+        if self.step < timedelta(days=1):
+            later = (self.since + n * self.step for n in range(1, count))
+        else:
+            midnight = datetime.combine(self.since.astimezone(self.zone), time(), self.zone)
+            later = ((midnight + n * self.step).astimezone(UTC) for n in range(1, count))
+        return [self.since, *(start for start in later if start < self.until)]
+
     def steps(self) -> list[str]:
         """A label for each hour or day of the period."""
         pattern = "%-d %b %H:%M" if self.step < timedelta(days=1) else "%-d %b %Y"
-        starts = (
-            self.since + n * self.step for n in range(-((self.since - self.until) // self.step))
-        )
-        return [start.astimezone(self.zone).strftime(pattern) for start in starts]
+        return [start.astimezone(self.zone).strftime(pattern) for start in self.starts]
 
     def step_of(self, column: TimeColumn) -> sa.ColumnElement[int]:
         """The index of the step in which a time falls."""
-        steps = (seconds(column) - self.since.timestamp()) / self.step.total_seconds()
-        return sa.cast(steps if on_sqlite() else sa.func.floor(steps), sa.Integer)
+
+        def counted_from(index: int) -> sa.ColumnElement[int]:
+            steps = (seconds(column) - self.starts[index].timestamp()) / self.step.total_seconds()
+            return index + sa.cast(steps if on_sqlite() else sa.func.floor(steps), sa.Integer)
+
+        # Division serves for the steps between the days on which the clocks change.
+        cases: list[tuple[Condition, Any]] = []
+        first = 0
+        for index, (start, end) in enumerate(pairwise([*self.starts, self.until])):
+            if end - start > self.step or (end - start < self.step and end < self.until):
+                cases += [(column < start, counted_from(first)), (column < end, index)]
+                first = min(index + 1, len(self.starts) - 1)
+        return sa.case(*cases, else_=counted_from(first)) if cases else counted_from(0)
 
     def of_teams(self, column: sa.SQLColumnExpression[int | None]) -> Condition:
         return sa.true() if self.teams is None else column.in_(self.teams)
@@ -82,6 +134,7 @@ class Figure:
     # Maps a column that counts failures to the column that counts all the work. Zero failures
     # are not a recovery if there was no work.
     failures: Mapping[str, str] = field(default_factory=dict)
+    caveats: Callable[[Scope], Caveats] = lambda _: Caveats()
 
     def table(self, scope: Scope) -> Rows:
         """The rows that a dashboard shows, with names in place of their keys."""

@@ -1,124 +1,102 @@
 """The jobs dashboard."""
 
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+
 import sqlalchemy as sa
 
 from portal.accounts.models import Team
 from portal.db import db
-from portal.insight import subjects
+from portal.insight import job_rankings, subjects
 from portal.insight.figures import (
-    NO_PERCENTILES,
-    ONE_GROUP,
     PERCENTILES,
+    SHARES,
+    Caveats,
     Cell,
-    Condition,
     Figure,
+    NotReady,
     Rows,
     Scope,
-    counts,
-    highest,
     over_time,
     per_cent,
-    percentiles,
-    seconds,
 )
+from portal.insight.job_rankings import RANKINGS
+from portal.insight.summaries import counted_runs, histogram, rankings, reading
+from portal.insight.summaries.models import Axis
+from portal.insight.summaries.reading import totals
+from portal.insight.summaries.tally import Tally
 from portal.ops import system_health
-from portal.scheduler.runs.models import FAILURES, PING, Attempt, Run, RunState
-
-TOP = 10
 
 
-def _ended(scope: Scope) -> list[Condition]:
-    """Selects the period's runs that started and then succeeded or failed."""
-    outcome = Run.state.in_([RunState.SUCCEEDED, *FAILURES])
-    return [
-        outcome,
-        *scope.covers(Run.due_at, Run.finished_at),
-        Run.attempts > 0,
-        scope.of_teams(Run.team_id),
-    ]
-
-
-def _lateness() -> sa.ColumnElement[float]:
-    """Seconds from slot to start. Reruns and backfills keep an old due time, so have no value."""
-    return seconds(Run.started_at) - seconds(Run.slot)
-
-
-def _success(scope: Scope, group: sa.SQLColumnExpression[int]) -> dict[int, list[Cell]]:
-    found = counts(group, _ended(scope), Run.state == RunState.SUCCEEDED)
-    return {
-        key: [runs, runs - succeeded, per_cent(succeeded, runs)]
-        for key, (runs, succeeded) in found.items()
-    }
+def _success(runs: int, failures: int) -> list[Cell]:
+    return [runs, failures, per_cent(runs - failures, runs)]
 
 
 def _summary(scope: Scope) -> Rows:
-    spreads = (
-        percentiles(ONE_GROUP, value, *_ended(scope)).get(0, NO_PERCENTILES)
-        for value in (Run.run_seconds, _lateness())
-    )
-    return [
-        [
-            "All",
-            *_success(scope, ONE_GROUP).get(0, [0, 0, None]),
-            *(each for spread in spreads for each in spread),
-        ]
-    ]
+    whole = scope.shared(totals).whole
+    spreads = (*whole.durations.percentiles(SHARES), *whole.lateness.percentiles(SHARES))
+    return [["All", *_success(whole.runs, whole.failures), *spreads]]
+
+
+def _each_step(cells: Callable[[Tally], Sequence[Cell]], scope: Scope) -> Rows:
+    steps = enumerate(scope.shared(totals).steps)
+    return over_time(scope, {index: cells(each) for index, each in steps if each.runs})
 
 
 def _by_team(scope: Scope) -> Rows:
-    found = _success(scope, Run.team_id)
-    teams = db.session.scalars(sa.select(Team.id).order_by(Team.name))
-    return [[str(team), *found[team]] for team in teams if team in found]
-
-
-def _durations(scope: Scope) -> Rows:
-    found = percentiles(Run.job_id, Run.run_seconds, *_ended(scope))
-    return [[str(job), *spread] for job, spread in found.items()]
-
-
-def _flakiness(scope: Scope) -> Rows:
-    """The share of each job's runs that succeeded on a retry or straight after a failure.
-
-    A job that always fails is broken, and does not count as flaky.
-    """
-    before = sa.func.lag(Run.state, type_=Run.state.type).over(
-        partition_by=(Run.job_id, Run.item), order_by=(Run.due_at, Run.id)
-    )
-    runs = (
-        sa.select(Run.job_id, Run.state, Run.attempts, before.label("before"))
-        .where(*_ended(scope))
-        .subquery()
-    )
-    recovered = (runs.c.state == RunState.SUCCEEDED) & (
-        (runs.c.attempts > 1) | (runs.c.before != RunState.SUCCEEDED)
-    )
-    found = counts(runs.c.job_id, [], recovered)
-    return [[str(job), per_cent(flaky, total), total] for job, (total, flaky) in found.items()]
+    found = scope.shared(totals)
+    return [
+        [str(team), *_success(found.runs_by_team[team], found.failures_by_team[team])]
+        for team in db.session.scalars(sa.select(Team.id).order_by(Team.name))
+        if found.runs_by_team[team]
+    ]
 
 
 def _pools(scope: Scope) -> Rows:
-    spent = sa.func.sum(
-        seconds(sa.func.coalesce(Attempt.finished_at, Attempt.started_at))
-        - seconds(Attempt.started_at)
-    )
-    used = (
-        sa.select(Run.pool, spent)
-        .join(Attempt, Attempt.run_id == Run.id)
-        .where(*_ended(scope), Attempt.worker != PING)
-        .group_by(Run.pool)
-    )
+    used = scope.shared(totals).whole.pool_use
     capacity = {pool.name: pool.capacity for pool in system_health.pools(scope.until)}
-    period = (scope.until - scope.since).total_seconds()
-    totals = dict.fromkeys(capacity, 0.0) | dict(db.session.execute(used).all())
+    microseconds = (scope.until - scope.since).total_seconds() * 1e6
     return [
         [
             pool,
-            round(total / period, 3),
+            round(used[pool] / microseconds, 3),
             capacity.get(pool, 0),
-            per_cent(total / period, capacity.get(pool, 0)),
+            per_cent(used[pool] / microseconds, capacity.get(pool, 0)),
         ]
-        for pool, total in sorted(totals.items())
+        for pool in sorted({*capacity, *+used})
     ]
+
+
+def _caveats(scope: Scope, has_percentiles: bool = False) -> Caveats:
+    found = scope.shared(totals)
+    error = histogram.ERROR if has_percentiles and not found.has_few_runs else 0
+    return Caveats(found.as_of, found.is_being_corrected, error)
+
+
+_caveats_of_percentiles = partial(_caveats, has_percentiles=True)
+
+
+def _stored_rankings(scope: Scope) -> tuple[datetime, dict[str, Rows]] | None:
+    """Returns None if the rankings are to come from the runs, as a threshold's always do."""
+    if scope.days is None or scope.shared(totals).has_few_runs:
+        return None
+    if found := rankings.stored(scope.days, scope.teams):
+        return found
+    if counted_runs.fit_in(reading.MOST_FOR_A_PAGE, [(Axis.DUE, scope.since, scope.until)]):
+        return None
+    raise NotReady("Rota is still ranking the jobs of this period.")
+
+
+def _ranking(key: str, scope: Scope) -> Rows:
+    if stored := scope.shared(_stored_rankings):
+        return stored[1][key]
+    return RANKINGS[key].rows(job_rankings.runs_in(scope))
+
+
+def _ranking_caveats(scope: Scope) -> Caveats:
+    stored = scope.shared(_stored_rankings)
+    return Caveats(as_of=stored[0] if stored else None)
 
 
 _COUNTS = ["Runs", "Failures", "Success, %"]
@@ -137,13 +115,15 @@ FIGURES = {
         _summary,
         subject=subjects.EVERYTHING,
         failures={"Failures": "Runs"},
+        caveats=_caveats_of_percentiles,
     ),
     "success": Figure(
         "Success rate",
         ["From", *_COUNTS],
-        lambda s: over_time(s, _success(s, s.step_of(Run.due_at))),
+        partial(_each_step, lambda step: _success(step.runs, step.failures)),
         "line",
         [3],
+        caveats=_caveats,
     ),
     "teams": Figure(
         "By team",
@@ -154,40 +134,45 @@ FIGURES = {
         subject=subjects.Teams("team"),
         amounts=["Runs", "Failures"],
         failures={"Failures": "Runs"},
+        caveats=_caveats,
     ),
     "duration": Figure(
         "Duration, in seconds",
         ["From", *PERCENTILES],
-        lambda s: over_time(s, percentiles(s.step_of(Run.due_at), Run.run_seconds, *_ended(s))),
+        partial(_each_step, lambda step: step.durations.percentiles(SHARES)),
         "line",
         [1, 2, 3],
+        caveats=_caveats_of_percentiles,
     ),
     "lateness": Figure(
         "Lateness, in seconds",
         ["From", *PERCENTILES],
-        lambda s: over_time(s, percentiles(s.step_of(Run.due_at), _lateness(), *_ended(s))),
+        partial(_each_step, lambda step: step.lateness.percentiles(SHARES)),
         "line",
         [1, 2, 3],
         "The time from a run's slot to its start, whatever delayed it.",
+        caveats=_caveats_of_percentiles,
     ),
     "slowest": Figure(
         "Slowest jobs, in seconds",
         ["Job", *PERCENTILES],
-        _durations,
+        partial(_ranking, "slowest"),
         "ranking",
         [1],
         subject=subjects.Jobs("job"),
-        shortlist=lambda rows: highest(TOP, rows),
+        shortlist=RANKINGS["slowest"].shortlist,
+        caveats=_ranking_caveats,
     ),
     "flakiest": Figure(
         "Flakiest jobs",
         ["Job", "Flaky, %", "Runs"],
-        _flakiness,
+        partial(_ranking, "flakiest"),
         "ranking",
         [1],
         "Runs that succeeded on a retry, or straight after a failure.",
         subject=subjects.Jobs("job"),
-        shortlist=lambda rows: highest(TOP, [row for row in rows if row[1]]),
+        shortlist=RANKINGS["flakiest"].shortlist,
+        caveats=_ranking_caveats,
         amounts=["Runs"],
     ),
     "pools": Figure(
@@ -198,5 +183,6 @@ FIGURES = {
         [1],
         subject=subjects.Pools("pool"),
         amounts=["Runs at once, on average", "Capacity now", "Use, %"],
+        caveats=_caveats,
     ),
 }

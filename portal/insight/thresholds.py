@@ -16,7 +16,7 @@ from portal.db import db
 from portal.errors import Invalid
 from portal.fields import AnyCase, Input, Line, Slug
 from portal.insight.dashboards import DASHBOARDS
-from portal.insight.figures import Cell, Figure, Scope
+from portal.insight.figures import Cell, Figure, NotReady, Scope
 from portal.isolation import catch_failure
 from portal.timetable.words import duration
 
@@ -167,8 +167,12 @@ def _current_incidents(
 def _check(rule: Rule, now: datetime) -> None:
     rule_id = rule.id
     stored = StoredThreshold.model_validate(rule.figure).with_row_resolved(_teams(rule))
-    scope = Scope(now - timedelta(seconds=stored.window), now, _teams(rule), by_outcome=True)
-    readings = _readings(stored, scope, _alerting_rows(rule_id))
+    since = now - timedelta(seconds=stored.window)
+    scope = Scope(since, now, _teams(rule), by_outcome=True, row=stored.row_key)
+    try:
+        readings = _readings(stored, scope, _alerting_rows(rule_id))
+    except NotReady:
+        return  # its alerts stay as they are until the whole figure is known
     # A deleted job or a deactivated advisor has no reading, so its incident gets no recovery.
     with_a_reading = {_row_incident_key(rule_id, key) for key in readings}
     is_unchecked = Incident.key == _unchecked_key(rule_id)

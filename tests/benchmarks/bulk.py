@@ -46,20 +46,43 @@ def once_at(due):
 
 
 @transaction()
-def runs(each):
-    """Adds this many runs to every job, four hours apart."""
-    job = table(Job).c
+def runs(each, days=90):
+    """Adds this many runs to every job, spread evenly over the last `days`.
+
+    The jobs take turns, so every hour has its share. A run takes from 10 ms to 17 minutes, starts
+    up to 10 s late, and fails one time in twenty.
+    """
     if on_sqlite():  # for this loader's connection alone, or the indexes' pages spill over and over
         db.session.execute(sa.text("PRAGMA cache_size = -6000000"))
-    for number in range(each, 0, -1):
-        due = utcnow() - timedelta(hours=4 * number - 3)
+    job, run = table(Job).c, table(Run).c
+    place = sa.func.row_number(type_=sa.BigInteger).over(order_by=job.id).label("place")
+    placed = sa.select(job.id, job.team_id, place).subquery()
+    count, gap = db.session.scalar(sa.select(sa.func.count(job.id))), days * 86400 / each
+    first = utcnow().timestamp() - days * 86400 - 1100  # so that the last has ended
+
+    def time(seconds):
+        if on_sqlite():
+            return sa.func.strftime("%Y-%m-%d %H:%M:%f000", seconds, "unixepoch")
+        return sa.func.timezone("UTC", sa.func.to_timestamp(seconds))
+
+    def scattered(number, prime):
+        """From 0 to 1, and mostly small."""
+        share = sa.cast((placed.c.place * 7919 + number * 104_729) % prime, sa.Float) / prime
+        return share * share * share
+
+    for number in range(each):
+        due = first + number * gap + sa.cast(placed.c.place, sa.Float) * (gap / count)
+        started, took = due + 10 * scattered(number, 997), 0.01 + 1000 * scattered(number, 1009)
+        values = {"job_id": placed.c.id, "team_id": placed.c.team_id, "run_seconds": took}
+        values |= {"due_at": time(due), "slot": time(due), "started_at": time(started)}
+        values["finished_at"] = time(started + took)
+        values["state"] = sa.case(
+            ((placed.c.place + number) % 20 == 0, "failed"), else_="succeeded"
+        )
         given = {"version": 1, "trigger": "schedule", "attempts": 1, "pool": "default", "slots": 1}
-        given |= {"state": "failed" if number % 20 == 1 else "succeeded", "due_at": due}
-        given |= {"slot": due, "started_at": due, "finished_at": due + timedelta(seconds=number)}
-        given |= {"run_seconds": number}
-        values = (sa.literal(value, table(Run).c[name].type) for name, value in given.items())
-        copied = sa.select(job.id, job.team_id, *values).order_by(job.id)
-        db.session.execute(table(Run).insert().from_select(["job_id", "team_id", *given], copied))
+        values |= {name: sa.literal(value, run[name].type) for name, value in given.items()}
+        copied = sa.select(*values.values()).order_by(placed.c.place)
+        db.session.execute(table(Run).insert().from_select(list(values), copied))
 
 
 @transaction()

@@ -9,7 +9,7 @@ from portal.db import db, transaction
 from portal.desk import transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.queries import advisor_actions, tickets
-from portal.insight import job_figures, thresholds, timings
+from portal.insight import job_rankings, thresholds, timings
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import editing, lifecycle, manual_runs
 from portal.scheduler.runs.models import RunState
@@ -108,7 +108,7 @@ def test_a_count_that_falls_to_nothing_is_below_its_threshold(watch):
 
 
 def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatch):
-    monkeypatch.setattr(job_figures, "TOP", 1)
+    monkeypatch.setattr(job_rankings, "TOP", 1)
     slow = make.job(admin, name="slow")
     slower = make.job(admin, name="slower")
     watch("slowest", "Median", 30, row="slow")

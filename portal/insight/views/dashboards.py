@@ -1,10 +1,11 @@
 """The dashboards as pages, as CSV and in the API, and setting thresholds on them."""
 
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from flask import Blueprint, Response, request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from portal.accounts import access
 from portal.accounts.models import Right
@@ -15,7 +16,8 @@ from portal.errors import NotFound
 from portal.fields import Slug
 from portal.insight import thresholds, timings
 from portal.insight.dashboards import DASHBOARDS
-from portal.insight.figures import Cell, Scope
+from portal.insight.figures import Caveats, Cell, Figure, NotReady, Scope
+from portal.insight.summaries import building
 from portal.web.access import actor, developers, managers, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.downloads import csv_download
@@ -37,13 +39,20 @@ class FigureTable(Output):
     title: str
     columns: list[str]
     rows: list[list[Cell]]
+    as_of: datetime | None = Field(description="If set, runs that ended later are left out.")
+    is_being_corrected: bool = Field(
+        description="Whether late results may be missing, or deleted runs still included."
+    )
+    percentile_error: float = Field(
+        description="How far a percentile may be from its true value, as a share of it."
+    )
 
 
 def _scope(query: DashboardQuery) -> Scope:
     now, zone = utcnow(), reader_zone()
     start = now.astimezone(zone).replace(minute=0, second=0, microsecond=0)
     since = (
-        start - timedelta(hours=23)
+        start.astimezone(UTC) - timedelta(hours=23)
         if query.period == "day"
         else start.replace(hour=0) - timedelta(PERIODS[query.period] - 1)
     )
@@ -53,7 +62,19 @@ def _scope(query: DashboardQuery) -> Scope:
         now,
         [access.chosen_team(actor(), query.team, Right.READ).id] if query.team else own,
         zone,
+        days=PERIODS[query.period],
     )
+
+
+def _csv(filename: str, figure: Figure, scope: Scope) -> Response:
+    """A figure that is not up to date gets a last column which says so."""
+    columns, rows, caveats = figure.columns, figure.table(scope), figure.caveats(scope)
+    if caveats.as_of:
+        as_of = caveats.as_of.isoformat(timespec="seconds")
+        columns, rows = [*columns, "As of"], [[*row, as_of] for row in rows]
+    if caveats.is_being_corrected:
+        columns, rows = [*columns, "Being corrected"], [[*row, "yes"] for row in rows]
+    return csv_download(filename, columns, rows)
 
 
 def _threshold(form: Form) -> thresholds.Threshold:
@@ -85,9 +106,7 @@ def _dashboard(name: str, endpoint: str, title: str, period: str) -> Blueprint:
         if key := request.args.get("csv"):
             if key not in figures:
                 raise NotFound("There is no such figure.")
-            return csv_download(
-                f"{name}-{key}.csv", figures[key].columns, figures[key].table(scope)
-            )
+            return _csv(f"{name}-{key}.csv", figures[key], scope)
         if form.posted:
             with form.attempt():
                 thresholds.add(actor(), name, _threshold(form), utcnow())
@@ -96,14 +115,20 @@ def _dashboard(name: str, endpoint: str, title: str, period: str) -> Blueprint:
             [team.name for team in access.teams_of(actor(), right) if name != "desk"]
             for right in (Right.READ, Right.EDIT)
         )
-        tables = {key: figure.table(scope) for key, figure in figures.items()}
-        watchable = (row for key in figures if figures[key].can_alert for row in tables[key])
+        tables, caveats = {}, dict.fromkeys(figures, Caveats())
+        for key, figure in figures.items():
+            with suppress(NotReady):
+                tables[key], caveats[key] = figure.table(scope), figure.caveats(scope)
+        watchable = (row for key in tables if figures[key].can_alert for row in tables[key])
         return form.page(
             "insight/dashboard.html",
             title=title,
             filters=filters,
             figures=figures,
             tables=tables,
+            caveats=caveats,
+            days=scope.days,
+            progress=building.progress(scope.until) if len(tables) < len(figures) else None,
             row_names=dict.fromkeys(row[0] for row in watchable),
             teams=teams,
             scopes=({EVERYONE: "Every team"} if teams and actor().is_admin else {})
@@ -125,6 +150,7 @@ def _dashboard(name: str, endpoint: str, title: str, period: str) -> Blueprint:
                     "title": each.title,
                     "columns": each.columns,
                     "rows": each.table(scope),
+                    **each.caveats(scope)._asdict(),
                 }
                 for key, each in figures.items()
             ]

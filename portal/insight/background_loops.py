@@ -20,5 +20,6 @@ def start_in_worker(loops: Loops) -> None:
 
 def start_in_scheduler(loops: Loops) -> None:
     loops.start("summaries", Summariser().step)
-    loops.start("thresholds", lambda: thresholds.check_all(utcnow()), every=30)
+    resting_until: dict[int, float] = {}
+    loops.start("thresholds", lambda: thresholds.check_all(utcnow(), resting_until), every=30)
     loops.start("scheduled reports", lambda: reports.queue_due_reports(utcnow()), every=15)

@@ -1,5 +1,6 @@
 """Alerts on a dashboard's figures."""
 
+import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -19,6 +20,10 @@ from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Figure, NotReady, Scope
 from portal.isolation import catch_failure
 from portal.timetable.words import duration
+
+# A check rests for this many times as long as it took. That matters only for one of over 1.5 s,
+# such as of every job over a long window, which has no summaries.
+REST = 20
 
 
 class Limit(BaseModel):
@@ -201,10 +206,15 @@ def _alert_check_failed(rule_id: int, reason: str, now: datetime) -> None:
         alerts.reconcile(Incident.rule_id == rule_id, [unchecked], has_recovered=lambda _: False)
 
 
-def check_all(now: datetime) -> None:
+def check_all(now: datetime, resting_until: dict[int, float] | None = None) -> None:
+    """A loop passes the same `resting_until` each time. It has a monotonic time for each rule."""
+    resting_until = {} if resting_until is None else resting_until
     timed = db.session.execute(sa.select(Rule.id, Rule.figure).where(Rule.timed).order_by(Rule.id))
     for rule_id in [rule_id for rule_id, figure in timed if figure]:
+        if (began := time.monotonic()) < resting_until.get(rule_id, began):
+            continue
         # The outer guard catches a failure to raise the alert about a failed check.
         with catch_failure(), catch_failure(partial(_alert_check_failed, rule_id, now=now)):
             if rule := db.session.get(Rule, rule_id):
                 _check(rule, now)
+        resting_until[rule_id] = time.monotonic() + REST * (time.monotonic() - began)

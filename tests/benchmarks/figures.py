@@ -78,10 +78,10 @@ def measure(site, signed_in, times=1):
     with site.inside():
         make.person("everyone", "developer", teams=[f"team{number}" for number in range(TEAMS)])
     _load(site, 50, 10)
-    site.up()
+    ours = family(site.up())
     summarise(site)
     small = _median_times(site, signed_in(site))
-    print(f"a lone run is late by {_lateness_of_lone_runs(site)} ms")
+    print(f"a lone run is late by {_lateness_of_lone_runs(site)} ms, with {megabytes(ours):.0f} MB")
     site.close()
     site.processes.clear()
 

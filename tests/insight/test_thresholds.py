@@ -253,3 +253,15 @@ def test_a_failing_check_replaces_the_open_alert_until_it_works_again(watch):
         rule.figure = rule.figure | {"figure": "teams"}
     assert check_and_read_subjects(at(60)) == [f"{alert}, and 1 more"]
     assert still_open() == ["main: 0"]
+
+
+def test_a_costly_check_rests_before_the_next(admin, watch, monkeypatch):
+    monkeypatch.setattr(thresholds, "REST", 10**9)
+    watch("summary", "Runs", 0)
+    resting_until = {}
+    thresholds.check_all(at(0), resting_until)
+    ran(admin, make.job(admin), at(0))
+    thresholds.check_all(at(30), resting_until)
+    assert still_open() == []
+    thresholds.check_all(at(60), dict.fromkeys(resting_until, 0))
+    assert still_open() == ["All: 1"]

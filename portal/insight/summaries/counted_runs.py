@@ -47,7 +47,7 @@ def between(axis: Axis, since: datetime, until: datetime) -> sa.ColumnElement[bo
 
 
 def count_up_to(limit: int, where: sa.ColumnElement[bool]) -> int:
-    found = sa.select(sa.literal_column("1")).select_from(runs).where(where).limit(limit)
+    found = sa.select(sa.true()).select_from(runs).where(where).limit(limit)
     return db.session.scalar(sa.select(sa.func.count()).select_from(found.subquery())) or 0
 
 

@@ -88,7 +88,7 @@ def _write(rows: list[dict[str, Any]], lost_runs: list[dict[str, Any]]) -> None:
 def _first_part(runs: list[CountedRun], end: datetime) -> tuple[list[CountedRun], datetime]:
     """The earliest of the runs that stay within MOST_QUARTERS, and the cutoff that follows them."""
     runs.sort(key=lambda run: run.finished_at)
-    touched = set()
+    touched: set[Key] = set()
     for index, run in enumerate(runs):
         if len(touched) >= MOST_QUARTERS and run.finished_at > runs[index - 1].finished_at:
             return runs[:index], run.finished_at

@@ -43,7 +43,9 @@ def runs_in(scope: Scope) -> list[Condition]:
         return where
     # No index has both the job and the end, so this takes the one with fewer runs to look at.
     job_id = uuid.UUID(scope.row)
-    history = counted_runs.count_up_to(_LONG_HISTORY, Run.job_id == job_id)
+    history = counted_runs.count_up_to(
+        _LONG_HISTORY, Run.job_id == job_id, counted_runs.TIMES[Axis.DUE]
+    )
     if history < _LONG_HISTORY and not counted_runs.fit_in(history, [period]):
         return [*runs_of([job_id], *period), ours]
     return [*where, sa.func.coalesce(Run.job_id, Run.job_id) == job_id]

@@ -123,14 +123,14 @@ def assert_agrees_with_sql(scope):
     for pool, at_once, *_ in shown["pools"]:
         used = sum(run.run_seconds for run in found if run.pool == pool and not run.ping_key)
         assert at_once == pytest.approx(used / period, abs=6e-4)
-    if scope.by_outcome or scope.days == 1:
+    if scope.by_outcome:
         return
-    by_day = defaultdict(list)
+    by_step, label = defaultdict(list), "%-d %b %H:00" if scope.days == 1 else "%-d %b %Y"
     for run in found:
-        by_day[f"{run.due_at.astimezone(scope.zone):%-d %b %Y}"].append(run)
-    days = zip(shown["success"], shown["duration"], shown["lateness"], strict=True)
-    assert {a[0]: (a[1:3], b[1:], c[1:]) for a, b, c in days if a[1]} == {
-        day: true_cells(its) for day, its in by_day.items()
+        by_step[run.due_at.astimezone(scope.zone).strftime(label)].append(run)
+    steps = zip(shown["success"], shown["duration"], shown["lateness"], strict=True)
+    assert {a[0]: (a[1:3], b[1:], c[1:]) for a, b, c in steps if a[1]} == {
+        step: true_cells(its) for step, its in by_step.items()
     }
 
 

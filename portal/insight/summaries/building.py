@@ -66,7 +66,7 @@ def progress(now: datetime) -> float:
 def _clear(seen: State, now: datetime) -> None:
     """Deletes a batch of the old summaries or, once there are none, sets the first cutoff."""
     for model in (Summary, StaleQuarter, CountedLostRun, SkippedEvent, Ranking, RankingTurn):
-        if (delete := upkeep.first_rows(model)) is not None:
+        if (delete := upkeep.deletion_of_batch(model)) is not None:
             with state.writing(seen):
                 db.session.execute(delete)
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -46,15 +46,16 @@ def between(axis: Axis, since: datetime, until: datetime) -> sa.ColumnElement[bo
     return runs.c.state.in_(STATES) & (TIMES[axis] >= since) & (TIMES[axis] < until)
 
 
-def count_up_to(limit: int, where: sa.ColumnElement[bool]) -> int:
-    found = sa.select(sa.true()).select_from(runs).where(where).limit(limit)
+def count_up_to(limit: int, where: sa.ColumnElement[bool], *index: sa.ColumnElement[Any]) -> int:
+    """`index` is an index's columns. With no order, PostgreSQL may scan from the oldest run on."""
+    found = sa.select(*index).where(where).order_by(*index).limit(limit)
     return db.session.scalar(sa.select(sa.func.count()).select_from(found.subquery())) or 0
 
 
 def fit_in(most: int, periods: Iterable[tuple[Axis, datetime, datetime]]) -> bool:
     """Whether reading these periods means looking at no more than `most` runs."""
-    for period in periods:
-        most -= count_up_to(most + 1, between(*period))
+    for axis, since, until in periods:
+        most -= count_up_to(most + 1, between(axis, since, until), runs.c.state, TIMES[axis])
         if most < 0:
             return False
     return True

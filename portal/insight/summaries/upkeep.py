@@ -22,10 +22,10 @@ EVERY = timedelta(minutes=5)
 BATCH = 500
 
 
-def first_rows(model: type[Model], *where: sa.ColumnElement[bool]) -> sa.Delete | None:
+def deletion_of_batch(model: type[Model], *where: sa.ColumnElement[bool]) -> sa.Delete | None:
     """A statement that deletes up to BATCH of the rows, or None if there are none."""
     key = table(model).primary_key.columns
-    found = sa.select(*key).where(*where)
+    found = sa.select(*key).where(*where).order_by(*key)
     if db.session.execute(found.limit(1)).first() is None:
         return None
     return table(model).delete().where(sa.tuple_(*key).in_(found.limit(BATCH).correlate(None)))
@@ -43,7 +43,7 @@ def _delete_old(now: datetime) -> Iterator[None]:
             (CountedLostRun, (CountedLostRun.axis == axis) & (CountedLostRun.quarter < oldest))
         )
     for model, is_old in old:
-        while (delete := first_rows(model, is_old)) is not None:
+        while (delete := deletion_of_batch(model, is_old)) is not None:
             with transaction():
                 db.session.execute(delete)
             yield

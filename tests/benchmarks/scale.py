@@ -18,7 +18,7 @@ from portal.clock import utcnow
 from portal.db import db
 from portal.desk.models import Assignment, Query
 from portal.scheduler.jobs.models import Job
-from tests.benchmarks import bulk
+from tests.benchmarks import bulk, figures
 from tests.benchmarks.measuring import (
     command,
     family,
@@ -180,8 +180,9 @@ def pages(site, api, times=1):
             if site.database_url:
                 db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
         site.up()
+        figures.summarise(site)
         browser = signed_in(site)
-        for page, figures in found.items():
+        for page, results in found.items():
             took = []
             while len(took) < 45 and sum(took) < 3:
                 began = time.monotonic()
@@ -189,7 +190,7 @@ def pages(site, api, times=1):
                 answer = client.get(f"{site.url}/{page.format(job=job)}", allow_redirects=False)
                 assert answer.status_code == 200, page
                 took.append(time.monotonic() - began)
-            figures.append(percentile(took[5:] or took, 0.95) * 1000)
+            results.append(percentile(took[5:] or took, 0.95) * 1000)
         site.close()
         site.processes.clear()
     for page, (small, large) in found.items():
@@ -199,6 +200,16 @@ def pages(site, api, times=1):
 def tenfold(site, api):
     """The same pages over ten times as much. It is run only by name, and needs 10 GB of disk and of memory."""
     pages(site, api, 10)
+
+
+def job_figures(site, _api):
+    """For a day and for 90 days, over one screenful and then a million runs."""
+    figures.measure(site, signed_in)
+
+
+def job_figures_tenfold(site, _api):
+    """The same over ten million runs. It is run only by name."""
+    figures.measure(site, signed_in, 10)
 
 
 def customers(site, _api):
@@ -292,11 +303,11 @@ def costs(site, _api):
         print(f"a run {label}:", names.format(*extra))
 
 
-PARTS = [bursts, sustained, reactions, idle, payloads, pages, customers, costs]
+PARTS = [bursts, sustained, reactions, idle, payloads, pages, job_figures, customers, costs]
 
 
 def main():
-    parts = {part.__name__: part for part in (*PARTS, tenfold, report)}
+    parts = {part.__name__: part for part in (*PARTS, tenfold, job_figures_tenfold, report)}
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=[part.__name__ for part in PARTS])
     parser.add_argument("--postgresql", action="store_true")

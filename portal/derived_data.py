@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from portal.accounts import audit
 from portal.accounts.models import User
+from portal.clock import utcnow
 from portal.db import transaction
 from portal.desk.queries import search as query_search
+from portal.insight.summaries import building
 from portal.scheduler.runs.attempts import output_search
 from portal.search import indexing
 from portal.search.sources import Source
@@ -28,10 +30,15 @@ def _index(title: str, source: Source) -> Kind:
     return Kind(title, partial(indexing.rebuild, source), partial(indexing.progress, source))
 
 
+def _summaries_progress() -> float | None:
+    return share if (share := building.progress(utcnow())) < 1 else None
+
+
 SEARCHED = (query_search.SOURCE, output_search.SOURCE)
 KINDS = (
     _index("the search index of queries", query_search.SOURCE),
     _index("the search index of output", output_search.SOURCE),
+    Kind("the summaries of the job figures", building.start_rebuild, _summaries_progress),
 )
 
 

@@ -18,7 +18,7 @@ from portal.db import db
 from portal.desk.models import Query
 from portal.desk.queries import tickets
 from portal.scheduler.jobs.models import Job
-from tests.benchmarks import bulk, search, starts
+from tests.benchmarks import bulk, figures, search, starts
 from tests.benchmarks.measuring import (
     command,
     family,
@@ -103,8 +103,9 @@ def pages(site, api, times=1):
             if site.database_url:
                 db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
         site.up()
+        figures.summarise(site)
         browser = signed_in(site)
-        for page, figures in found.items():
+        for page, results in found.items():
             took = []
             while len(took) < 45 and sum(took) < 3:
                 began = time.monotonic()
@@ -112,7 +113,7 @@ def pages(site, api, times=1):
                 answer = client.get(f"{site.url}/{page.format(job=job)}", allow_redirects=False)
                 assert answer.status_code == 200, page
                 took.append(time.monotonic() - began)
-            figures.append(percentile(took[5:] or took, 0.95) * 1000)
+            results.append(percentile(took[5:] or took, 0.95) * 1000)
         site.close()
         site.processes.clear()
     for page, (small, large) in found.items():
@@ -124,8 +125,18 @@ def tenfold(site, api):
     pages(site, api, 10)
 
 
+def job_figures(site, _api):
+    """For a day and for 90 days, over one screenful and then a million runs."""
+    figures.measure(site, signed_in)
+
+
+def job_figures_tenfold(site, _api):
+    """The same over ten million runs. It is run only by name."""
+    figures.measure(site, signed_in, 10)
+
+
 def customers(site, _api):
-    """2,000 ticket pages, each of which polls as often as it says. Then all at least every 15 s."""
+    """2,000 ticket pages that poll at least every 15 s, and then as often as each says."""
     with site.inside():
         make.advisor("advisor", utcnow())
         bulk.queries(2020, "waiting")
@@ -195,9 +206,18 @@ def report(site, api):
 
 PARTS = [
     *(starts.bursts, starts.sustained, starts.reactions, starts.sandboxed, starts.workers),
-    *(starts.costs, idle, payloads, pages, customers, search.output_search, search.query_search),
+    *(
+        starts.costs,
+        idle,
+        payloads,
+        pages,
+        job_figures,
+        customers,
+        search.output_search,
+        search.query_search,
+    ),
 ]
-BY_NAME_ONLY = [tenfold, report, search.query_search_tenfold]
+BY_NAME_ONLY = [tenfold, job_figures_tenfold, report, search.query_search_tenfold]
 
 
 def main():

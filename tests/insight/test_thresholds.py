@@ -9,7 +9,7 @@ from portal.db import db, transaction
 from portal.desk import transitions
 from portal.desk.dispatch.offers import dispatch
 from portal.desk.queries import advisor_actions, tickets
-from portal.insight import job_figures, thresholds, timings
+from portal.insight import job_rankings, thresholds, timings
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.actions import editing, lifecycle, manual_runs
 from portal.scheduler.runs.models import RunState
@@ -108,7 +108,7 @@ def test_a_count_that_falls_to_nothing_is_below_its_threshold(watch):
 
 
 def test_rows_beyond_the_dashboards_top_ten_are_watched(admin, watch, monkeypatch):
-    monkeypatch.setattr(job_figures, "TOP", 1)
+    monkeypatch.setattr(job_rankings, "TOP", 1)
     slow = make.job(admin, name="slow")
     slower = make.job(admin, name="slower")
     watch("slowest", "Median", 30, row="slow")
@@ -253,3 +253,15 @@ def test_a_failing_check_replaces_the_open_alert_until_it_works_again(watch):
         rule.figure = rule.figure | {"figure": "teams"}
     assert check_and_read_subjects(at(60)) == [f"{alert}, and 1 more"]
     assert still_open() == ["main: 0"]
+
+
+def test_a_costly_check_rests_before_the_next(admin, watch, monkeypatch):
+    monkeypatch.setattr(thresholds, "REST", 10**9)
+    watch("summary", "Runs", 0)
+    resting_until = {}
+    thresholds.check_all(at(0), resting_until)
+    ran(admin, make.job(admin), at(0))
+    thresholds.check_all(at(30), resting_until)
+    assert still_open() == []
+    thresholds.check_all(at(60), dict.fromkeys(resting_until, 0))
+    assert still_open() == ["All: 1"]

@@ -24,7 +24,8 @@ def test_no_test_chains_statements_as_a_tuple():
 def test_runs_are_created_in_one_place():
     def creates_a_run(node):
         code = ast.unparse(node) if isinstance(node, ast.Call) else ""
-        return code.startswith(("Run(", "insert(runs)", "insert(Run)", "runs.insert("))
+        by_writes = ".write_and_insert_new(runs," in code or ".insert(runs," in code
+        return by_writes or code.startswith(("Run(", "insert(runs)", "insert(Run)", "runs.insert("))
 
     assert places("portal", creates_a_run) == {
         "portal/scheduler/runs/creation.py",

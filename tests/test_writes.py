@@ -73,7 +73,7 @@ def test_only_rows_that_are_new_are_added_and_returned(run_ids):
         writes = Writes()
         writes.update(runs, {"id": run_ids[0]}, {"exit_code": len(ids)})
         with transaction():
-            added = writes.write_and_add(attempts, [row | {"run_id": each} for each in ids])
+            added = writes.write_and_insert_new(attempts, [row | {"run_id": each} for each in ids])
         assert stored(run_ids[0]).exit_code == len(ids)
         return [(each.run_id, each.started_at, each.output_removed) for each in added]
 

@@ -19,7 +19,7 @@ from portal.alerts.models import (
 from portal.db import db
 from portal.machines import status as machines
 from portal.runtime import heartbeats
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import now_in_sql
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.job_status import JobStatus, status_of
 from portal.scheduler.runs.models import IS_PARENT_RUN, Run, RunEvent, RunState
@@ -35,6 +35,7 @@ _MEASURED = (
     *DESK_KINDS,
 )
 _MONITORED = Incident.kind.in_([*_MEASURED, IncidentKind.NO_WORKER, IncidentKind.INTERNAL])
+# One of these holds whenever `check` would raise or close anything. A new monitor needs its own.
 HAS_WORK = sa.or_(
     sa.exists().where(Rule.timed | Rule.for_desk),
     sa.exists().where(Run.ready_at < now_in_sql(-NO_WORKER_FOR)),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from portal.cli.stop_signals import StopSignals
 from portal.errors import Refusal
-from portal.executor import waiting_shells
+from portal.executor import shell, waiting_shells
 from portal.executor.executor import Executor
 
 log = logging.getLogger(__name__)
@@ -56,11 +56,13 @@ def capacity_within_file_limit(wanted: int) -> int:
 def shells_within_file_limit(capacity: int, wanted: int) -> int:
     """Raises the limit on open files further, and returns how many shells may be started ahead."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = wanted if waiting_shells.are_possible() else 0
     files = _files_for(capacity) + waiting_shells.FILES_EACH * wanted
     if soft == resource.RLIM_INFINITY or soft >= files:
         return wanted
     files = files if hard == resource.RLIM_INFINITY else min(files, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    shell.Inherited.open_files = soft
     return (files - _files_for(capacity)) // waiting_shells.FILES_EACH
 
 

@@ -37,7 +37,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "threads": 8,
             "proc_name": "rota web",
-            # Several share the application's memory. One would only copy its master's.
+            # Preloading lets several processes share memory. For one, it would take more.
             "preload_app": self.config.web_processes > 1,
             "post_worker_init": lambda _worker: self._begin(),
             "graceful_timeout": 5,

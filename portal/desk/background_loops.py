@@ -15,6 +15,7 @@ from portal.desk.queries import bounces, delays, reservations
 from portal.desk.queries.reminders import follow_up_silent_customers
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
+from portal.runtime.sweeps import now_in_sql
 
 TASKS = {backtests.TASK: backtests.work}
 
@@ -48,6 +49,7 @@ def start_in_scheduler(loops: Loops) -> None:
         db.session.close()
         loops.stopping.wait(9 * (time.monotonic() - began))  # it uses at most a tenth of a core
 
-    loops.start_sweep("estimates", estimate, estimates.IS_OUT_OF_DATE | HAS_LIVE_QUERIES)
+    is_out_of_date = estimates.is_out_of_date(now_in_sql(-estimates.MAX_AGE))
+    loops.start_sweep("estimates", estimate, is_out_of_date | HAS_LIVE_QUERIES)
     loops.start("silent customers", lambda: follow_up_silent_customers(utcnow()), every=30)
     loops.start("leavers", lambda: reservations.release_those_of_leavers(utcnow()), every=30)

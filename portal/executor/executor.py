@@ -25,8 +25,11 @@ CLAIM_BATCH = 50
 # Bytes of output in one call. SQLite has one writer, so a larger batch would hold up claims.
 SAVE_BATCH = 2_000_000
 ARTIFACT_BATCH = 1_000_000
+# Seconds between saves: of output, and of results while runs are waiting to start.
 SAVE_EVERY, GATHER_FOR = 0.25, 0.02
+# Seconds until the launcher looks again if nothing wakes it: when it may not claim, and when it may.
 LONGEST_WAIT, LONGEST_IDLE_WAIT = 0.5, 5
+# No shell is started this close to a claim, in seconds, as it would make that claim late.
 TIME_FOR_A_SHELL = 0.003
 # These mean that the machine is short of files, processes or memory. That is no fault of the
 # run's, so it is given back, and nothing is claimed for some seconds.

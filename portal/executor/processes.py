@@ -145,7 +145,7 @@ class Processes:
         return command
 
     def _in_a_waiting_shell(self, command: ProcessExecution, launch: Launch) -> _Started | None:
-        if command.sandbox or not (script := shell.for_a_blank_shell(launch)):
+        if command.sandbox or not (script := shell.for_a_waiting_shell(launch)):
             return None
         name, account = command.attempt.require_grant().account, shell.account(command.attempt)
         while waiting := self.shells.take(name, account):

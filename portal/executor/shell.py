@@ -26,7 +26,13 @@ from portal.text import iso
 _OF_A_SANDBOX = {"HOME": HOME, "USER": USER, "LOGNAME": USER}
 # If the machine runs out of memory between two checks, the kernel ends this command first.
 _FIRST_TO_GO = "echo 1000 2>/dev/null >/proc/self/oom_score_adj; "
+WAIT = ". /dev/stdin"
 _LONGEST_FOR_A_PIPE = 60_000  # bytes
+
+
+class Inherited:
+    # If the executor has raised its limit for waiting shells, commands get the earlier one back.
+    open_files: int | None = None
 
 
 class FilePattern(NamedTuple):
@@ -148,6 +154,8 @@ def _own_variables(attempt: AttemptContext, program: Program) -> dict[str, str]:
 
 def _wrapper(program: Program, script: Path | None, names: list[str], has_outputs: bool) -> str:
     steps = [f'export {name}="$ROTA_SET_{name}"; unset ROTA_SET_{name}; ' for name in names]
+    if Inherited.open_files:
+        steps.append(f"ulimit -Sn {Inherited.open_files} 2>/dev/null; ")
     if program.memory_limit:
         steps.append(_FIRST_TO_GO)
     if has_outputs:
@@ -216,13 +224,14 @@ def spawn(
         return _sh(arguments, account(attempt), launch.variables, stdin, output, guardian)
 
 
-def spawn_blank(account: Account, stdin: int, output: int) -> subprocess.Popen[bytes]:
-    """Starts a shell that waits to read the result of `for_a_blank_shell` from `stdin`."""
+def spawn_waiting_shell(account: Account, stdin: int, output: int) -> subprocess.Popen[bytes]:
+    """Starts a shell that waits to read the result of `for_a_waiting_shell` from `stdin`."""
     its_locale = {"LANG": os.environ.get("LANG", "C.UTF-8")}
-    return _sh(["-s"], account, its_locale, stdin, output, output)
+    # Not `sh -s`, which after some errors would read commands from whatever the job made its input.
+    return _sh(["-c", WAIT], account, its_locale, stdin, output, output)
 
 
-def for_a_blank_shell(launch: Launch) -> bytes | None:
+def for_a_waiting_shell(launch: Launch) -> bytes | None:
     """Returns None if the launch needs a shell of its own.
 
     It is one group in braces, so a shell that gets only a part of it runs none of it.
@@ -230,7 +239,7 @@ def for_a_blank_shell(launch: Launch) -> bytes | None:
     if launch.stdin:
         return None
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in launch.variables.items())
-    text = os.fsencode(f"{{ exec </dev/null; export {exports}; {launch.wrapper}; exit; }}\n")
+    text = os.fsencode(f"{{ exec </dev/null; export {exports}; {launch.wrapper}; }}\n")
     return text if len(text) <= _LONGEST_FOR_A_PIPE and b"\0" not in text else None
 
 

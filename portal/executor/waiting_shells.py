@@ -8,6 +8,7 @@ If the pipe closes first, as it does when the executor dies, the shell exits.
 import fcntl
 import os
 import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -28,8 +29,18 @@ MOST, FILES_EACH, BYTES_EACH = 1000, 2, 250_000
 # Seconds after which shells that no run has needed are closed, apart from each account's spare.
 KEPT_FOR = 10
 MOST_SPARES = 8
+# Seconds for which another account's spare is kept. `userdel` refuses an account that has a process.
+SPARE_KEPT_FOR = 300
 # Linux gives a user only so many pages for pipes, so a waiting shell's are as small as they can be.
 _SMALL_PIPE, _USUAL_PIPE = 4096, 65536
+
+
+def are_possible() -> bool:
+    """Only dash runs a script that it reads this way as it would one that it was started with.
+
+    bash would word its errors and traces differently.
+    """
+    return sys.platform == "linux" and Path("/bin/sh").resolve().name == "dash"
 
 
 class WaitingShell:
@@ -40,7 +51,7 @@ class WaitingShell:
                 descriptors += os.pipe()
                 fcntl.fcntl(descriptors[-1], fcntl.F_SETPIPE_SZ, _SMALL_PIPE)
             stdin, self._orders, self.output, stdout = descriptors
-            self.process = shell.spawn_blank(account, stdin, stdout)
+            self.process = shell.spawn_waiting_shell(account, stdin, stdout)
         except BaseException:
             for each in descriptors:
                 os.close(each)
@@ -54,6 +65,7 @@ class WaitingShell:
     def release(self, script: bytes) -> bool:
         """Returns False if none of the script will run, because the shell has died, say."""
         try:
+            os.kill(self.process.pid, signal.SIGCONT)  # in case a command has stopped it
             fcntl.fcntl(self.output, fcntl.F_SETPIPE_SZ, _USUAL_PIPE)
             if len(script) > _SMALL_PIPE:
                 fcntl.fcntl(self._orders, fcntl.F_SETPIPE_SZ, _USUAL_PIPE)
@@ -65,7 +77,7 @@ class WaitingShell:
         return True
 
     def close(self) -> None:
-        """For one that has not been released."""
+        """Kills a shell that has not been given a run."""
         self.process.kill()
         os.close(self._orders)
         os.close(self.output)
@@ -74,16 +86,16 @@ class WaitingShell:
 
 
 class WaitingShells:
-    """It has a shell for each run that is expected, and a spare for each account in recent use.
+    """Keeps a shell for each run that is expected, and a spare for each account in recent use.
 
-    The spare is for a run that comes with no notice. Accounts go by name, and None is the
-    executor's own.
+    The spare serves a run that comes alone or with no notice. An account is given by its name, or
+    as None for the executor's own.
     """
 
     def __init__(self, most: int) -> None:
-        self._most = most if sys.platform == "linux" else 0
+        self._most = most if are_possible() else 0
         self._shells: dict[str | None, deque[WaitingShell]] = {}
-        self._recent: dict[str | None, None] = {}  # the last to have run a command is last
+        self._recent: dict[str | None, float] = {}  # when each last ran a command, in that order
         self._needed_at = self._room_found_at = float("-inf")
         self._room = 0
         self._lock = threading.Lock()
@@ -93,7 +105,8 @@ class WaitingShells:
 
     def take(self, name: str | None, account: Account) -> WaitingShell | None:
         with self._lock:
-            self._recent[name] = self._recent.pop(name, None)
+            self._recent.pop(name, None)
+            self._recent[name] = time.monotonic()
             if len(self._recent) > MOST_SPARES:
                 del self._recent[next(iter(self._recent))]
             shells = self._shells.get(name)
@@ -104,7 +117,9 @@ class WaitingShells:
     def adjust(self, expected: Mapping[str | None, int]) -> bool:
         """Starts or closes one shell, if that is called for. Returns whether it did."""
         with self._lock:
-            wanted = dict.fromkeys(self._recent, 1) | {n: c for n, c in expected.items() if c}
+            edge = time.monotonic() - SPARE_KEPT_FOR
+            wanted = {name: 1 for name, at in self._recent.items() if name is None or at > edge}
+            wanted |= {name: count for name, count in expected.items() if count}
             if any(count > 1 for count in wanted.values()):
                 self._needed_at = time.monotonic()
             for name, count in wanted.items():
@@ -147,7 +162,7 @@ def _room_on_this_machine() -> int:
     """A quarter of the processes and of the memory that are left, so that payloads have the rest."""
     room = [psutil.virtual_memory().available // BYTES_EACH]
     if (limit := resource.getrlimit(resource.RLIMIT_NPROC)[0]) != resource.RLIM_INFINITY:
-        room.append(limit)
+        room.append(limit - len(psutil.pids()))
     for group in _control_groups():
         for kind, each in (("pids", 1), ("memory", BYTES_EACH)):
             with suppress(OSError, ValueError):  # it has no such limit

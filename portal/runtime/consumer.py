@@ -16,8 +16,9 @@ from rq.timeouts import BaseDeathPenalty
 
 from portal.db import OUTAGES, cause_of, settings
 from portal.runtime.broker import Message, new_connection
-from portal.runtime.loops import Condition, Loops
+from portal.runtime.loops import Loops
 from portal.runtime.queues import JsonJob
+from portal.runtime.sweeps import WorkCheck
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +118,7 @@ def consume(queues: Sequence[str], tasks: Tasks, stopping: threading.Event) -> N
 
 
 def work_when_woken(
-    loops: Loops, wake: Message, when: Condition, threads: Mapping[str, Callable[[], bool]]
+    loops: Loops, wake: Message, when: WorkCheck, threads: Mapping[str, Callable[[], bool]]
 ) -> None:
     """Starts a sweep for each step in `threads`, and a consumer that wakes them all.
 

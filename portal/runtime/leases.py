@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from portal.db import Model, db, transaction
-from portal.runtime.loops import Condition, now_in_sql
+from portal.runtime.sweeps import WorkCheck, now_in_sql
 
 
 class Leasable(Model):
@@ -62,7 +62,7 @@ def lock_next_due(
         yield db.session.scalar(due.with_for_update(skip_locked=True))
 
 
-def any_due(model: type[Leasable]) -> Condition:
+def any_due(model: type[Leasable]) -> WorkCheck:
     return sa.exists().where(model.next_try_at <= now_in_sql())
 
 

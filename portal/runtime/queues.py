@@ -50,7 +50,7 @@ class MessageQueue(Queue):
         self, job: Job, pipeline: Pipeline | None = None, *args: Any, **options: Any
     ) -> Job:
         """Every message passes through here, whether it is sent at once or by a timer."""
-        job.ttl, job.failure_ttl, job.result_ttl = self.message_ttl, MESSAGE_TTL, 0
+        job.ttl = self.message_ttl
         commands = self.connection.pipeline() if pipeline is None else pipeline
         super().enqueue_job(job, commands, *args, **options)
         commands.ltrim(self.key, -QUEUE_LIMIT, -1)

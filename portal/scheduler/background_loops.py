@@ -60,6 +60,7 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     loops.start_sweep("pauses and calendars", follow_changes, lifecycle.HAS_WORK)
     loops.start_sweep("recovery", recover, may_need_recovery)
     loops.start_sweep("machines", act_for_machines, absences.HAS_WORK)
+    # Only a pool that has machines can have messages that nobody reads.
     loops.start_sweep("unread messages", discard_unread_messages, absences.HAS_WORK, every=10)
     loops.start_sweep("resources sweep", lambda: dispatch.sweep(utcnow()), dispatch.HAS_WORK)
 

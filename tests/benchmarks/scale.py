@@ -102,6 +102,7 @@ def pages(site, api, times=1):
             job = db.session.scalar(sa.select(Job.id).order_by(Job.created_at).limit(1))
             if site.database_url:
                 db.session.execute(sa.text("ANALYZE"))  # as autovacuum would have, by then
+        search.build_indexes(site)
         site.up()
         figures.summarise(site)
         browser = signed_in(site)

@@ -14,7 +14,7 @@ from portal.executor.grants import Grant
 from portal.executor.waiting_shells import WaitingShell, WaitingShells
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="They are for Linux only.")
+pytestmark = pytest.mark.skipif(not waiting_shells.are_possible(), reason="They need dash.")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="Only root can use another account.")
 
 
@@ -48,6 +48,8 @@ SAME_EITHER_WAY = [
     {"command": "echo one\nif then", "stop_on_error": False},
     {"command": "trap 'echo bye' EXIT; alias exit=true; return 4"},
     {"command": "kill -TERM $$; sleep 5", "success_codes": [143]},
+    {"command": 'set -x; echo "$-"; true'},
+    {"command": "exec </etc/passwd; shift 1 2; exit 1 2", "stop_on_error": False},
     {"command": "echo hello", "cwd": "/no/such/folder"},
     {"command": "import sys; print(repr(sys.stdin.read()))", "shell": sys.executable},
     {
@@ -65,7 +67,7 @@ def test_a_command_cannot_tell_that_its_shell_was_waiting(start, waiting, monkey
     monkeypatch.setattr(shell, "spawn", spawn_only_collectors(shell.spawn))
     ahead = [waiting(1) and outcome(fields) for fields in SAME_EITHER_WAY]
     monkeypatch.undo()
-    monkeypatch.setattr(shell, "for_a_blank_shell", lambda _: None)
+    monkeypatch.setattr(shell, "for_a_waiting_shell", lambda _: None)
     assert ahead == [outcome(fields) for fields in SAME_EITHER_WAY]
     assert ahead[1][2].decode() == "x" * 9000 + AWKWARD
 
@@ -82,7 +84,7 @@ def test_a_waiting_shell_holds_nothing_of_a_job_and_a_secret_is_never_an_argumen
     [first, second] = waiting(2)
     assert set(first.environ()) == {"HOME", "USER", "LOGNAME", "LANG"}
     run = start(command="echo $$; cat /proc/$$/cmdline", secrets={"KEY": "hunter22"}).ended()
-    assert run.log == b"%d\n/bin/sh\0-s\0" % first.pid
+    assert run.log == b"%d\n/bin/sh\0-c\0. /dev/stdin\0" % first.pid
     assert start(command="echo $$").ended().log == b"%d\n" % second.pid
 
 
@@ -101,9 +103,27 @@ def test_shells_that_were_killed_are_passed_over(start, waiting):
     assert (run.state, run.claims, run.log) == ("succeeded", 1, b"ran\n")
 
 
+def test_a_shell_that_was_stopped_still_runs_its_command(start, waiting):
+    waiting(1)[0].suspend()
+    assert start(command="echo ran").ended().log == b"ran\n"
+
+
+def test_a_command_gets_the_limit_on_open_files_from_before_it_was_raised(start, monkeypatch):
+    monkeypatch.setattr(shell.Inherited, "open_files", 321)
+    assert start(command="ulimit -n").ended().log == b"321\n"
+
+
+@as_root
+def test_another_accounts_spare_does_not_stay(start, waiting, monkeypatch):
+    start(command="true", grant=Grant("nobody")).ended()
+    [spare] = waiting(1, "nobody")
+    monkeypatch.setattr(waiting_shells, "SPARE_KEPT_FOR", 0)
+    until(lambda: not process_tree.lives(spare))
+
+
 def test_no_part_of_a_script_runs_unless_all_of_it_came(portal, tmp_path):
     attempt = portal.add(command=f"touch {tmp_path}/ran").attempt
-    script = shell.for_a_blank_shell(shell.launch_of(attempt, attempt.program, None, None))
+    script = shell.for_a_waiting_shell(shell.launch_of(attempt, attempt.program, None, None))
     ends = [0, *(each.end() for each in re.finditer(b"[;\n']", script[:-2])), len(script)]
     for end in ends:
         assert not (tmp_path / "ran").exists()

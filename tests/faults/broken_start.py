@@ -12,6 +12,7 @@ import psutil
 
 from portal.cli.commands import main
 from portal.executor.processes import Processes
+from portal.executor.shell import WAIT
 from portal.executor.waiting_shells import WaitingShell
 from portal.scheduler.runs.attempts import claims
 
@@ -23,7 +24,7 @@ def waiting_shells(pid):
     found = []
     for child in psutil.Process(pid).children():
         with suppress(psutil.Error):
-            found += [child] if child.cmdline() == ["/bin/sh", "-s"] else []
+            found += [child] if child.cmdline() == ["/bin/sh", "-c", WAIT] else []
     return found
 
 

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from portal.clock import utcnow
 from portal.db import db, transaction
-from portal.executor import process_tree
+from portal.executor import process_tree, waiting_shells
 from portal.runtime.heartbeats import LEASE
 from portal.scheduler.runs.job_status import JobStatus
 from tests.faults import broken_start, injection
@@ -119,6 +119,7 @@ def test_workers_are_killed_and_frozen(cluster):
 
 
 @on_postgresql
+@pytest.mark.skipif(not waiting_shells.are_possible(), reason="Waiting shells need dash.")
 def test_a_worker_is_killed_at_each_step_of_a_start(cluster):
     load = Load(start(cluster, workers=0), jobs=6)
     workers = [injection.start_breaking_worker(cluster, step) for step in broken_start.STEPS]

@@ -62,7 +62,7 @@ def test_no_condition_reads_a_table_that_grows_with_history(app, monkeypatch):
 
     sa.event.listen(db.engine, "before_cursor_execute", explain)
     try:
-        loops._ask_for_work()
+        loops.sweeps.wake_those_with_work()
     finally:
         sa.event.remove(db.engine, "before_cursor_execute", explain)
     scans = [line.split() for line in plan if line.startswith("SCAN")]

@@ -65,7 +65,7 @@ def test_a_timer_fires_at_its_fraction_of_a_second(app, redis_server, monkeypatc
 
     assert fire_at(-10) == (POLL, 0)
     assert fire_at(-0.25) == (0.25, 0)
-    assert fire_at(0) == (0, 1)
+    assert fire_at(0) == (POLL, 1)
     assert fire_at(0) == (POLL, 1)
 
 

@@ -2,7 +2,6 @@ import zipfile
 from datetime import timedelta
 
 import pytest
-import sqlalchemy as sa
 from flask import Flask
 
 from portal import derived_data, migrations
@@ -66,7 +65,7 @@ def test_output_is_found_as_it_is_written_and_is_indexed_at_its_end(job, found):
     make.end(work, utcnow())
     index_all()
     assert (indexed_under("refused"), output_changes.unrecorded()) == ([work.run_id], [])
-    assert db.session.scalars(sa.select(output_changes.WatchedAttempt)).all() == []
+    assert db.session.get(output_changes.WatchedAttempt, work.attempt_id) is None
     assert found("Error 10.0.1.15") == [work.run_id]
     assert found("connec") == found("10.0.1.1") == found("error absent") == []
 
@@ -178,7 +177,6 @@ def test_the_index_is_in_no_backup_and_is_built_after_a_restore(job, tmp_path, r
     with zipfile.ZipFile(file) as archive:
         assert [name for name in archive.namelist() if name.startswith("search")] == []
     app = connect(Flask("portal"), Settings(data=tmp_path / "new", redis_url=redis_server.url))
-    migrations.init_app(app)
     with app.app_context():
         migrations.upgrade()
         index_all()  # as a Rota that was started and never used has done

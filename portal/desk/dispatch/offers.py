@@ -40,9 +40,9 @@ _AT_A_GLANCE = sa.select(
 def dispatch(now: datetime, is_woken: bool = False) -> None:
     """Takes back expired offers, and makes every offer that is possible now.
 
-    Wake-ups, timers and the sweep all call this. It writes nothing when there is nothing to do,
-    and first looks without the desk's lock. After a wake-up with a short line it does not, as an
-    advisor is then probably free, and the line is quick to read.
+    Wake-ups, timers and the sweep all call this. It first looks for work without the desk's lock,
+    and writes nothing if there is none. That look is skipped after a wake-up if the line is short,
+    because an advisor is then probably free.
     """
     is_live, waiting = db.session.execute(_AT_A_GLANCE).one()
     is_likely = is_woken and 0 < waiting <= SHORT_LINE

@@ -17,7 +17,7 @@ from portal.desk.forecast import live_desk, memory
 from portal.desk.forecast.forecaster import forecast
 from portal.desk.forecast.learner import Estimate
 from portal.desk.models import Desk, Query, QueryState
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import TimeInSql
 
 # The forecast is repeated after this long, even if nothing at the desk has changed.
 MAX_AGE = timedelta(seconds=30)
@@ -37,11 +37,6 @@ _PROMISE_IF_FIRST = _UPDATE_IF_UNCHANGED.where(
     queries.c.promised_from.is_(None), queries.c.first_started_at.is_(None)
 )
 
-IS_OUT_OF_DATE = sa.exists().where(
-    Desk.revision.is_distinct_from(Desk.estimated_revision)
-    | Desk.estimated_at.is_(None)
-    | (Desk.estimated_at <= now_in_sql(-MAX_AGE))
-)
 
 _Row = dict[str, object]
 
@@ -56,10 +51,9 @@ def refresh(now: datetime) -> None:
 
     The forecast is slow, so it is worked out before the desk is locked.
     """
-    desk = db.session.get(Desk, 1, populate_existing=True)
-    if desk is None or _is_up_to_date(desk, now):
+    if not db.session.scalar(sa.select(is_out_of_date(now - MAX_AGE))):
         return
-    revision = desk.revision
+    revision = db.session.get_one(Desk, 1, populate_existing=True).revision
     memory.learn_from_starts()
     roster = Roster(now)
     line = list(roster.line())
@@ -74,9 +68,10 @@ def refresh(now: datetime) -> None:
                 db.session.connection().execute(statement, rows)
 
 
-def _is_up_to_date(desk: Desk, now: datetime) -> bool:
-    is_recent = desk.estimated_at is not None and now - desk.estimated_at < MAX_AGE
-    return is_recent and desk.revision == desk.estimated_revision
+def is_out_of_date(edge: TimeInSql) -> sa.ColumnElement[bool]:
+    """Whether the desk has changed since the last forecast, or that was made by `edge`."""
+    is_old = Desk.estimated_at.is_(None) | (Desk.estimated_at <= edge)
+    return sa.exists().where(is_old | Desk.revision.is_distinct_from(Desk.estimated_revision))
 
 
 def _forecast(roster: Roster, line: list[QueuedQuery]) -> dict[int, Estimate]:

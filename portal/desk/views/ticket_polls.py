@@ -19,13 +19,13 @@ from portal.desk.models import Desk, Message, Query, QueryState
 from portal.desk.queries import emails, tickets
 from portal.outbox import mail
 
-# A page is rendered again after this many seconds regardless, in case `_FACTS` misses something.
+# A page is rendered again after this many seconds regardless, in case `_SHOWN` misses something.
 TRUSTED_FOR = 120
 MOST_REMEMBERED = 10_000
 
 _own, _NOW = table(Query).alias("own"), sa.bindparam("now", type_=UtcTime)
 _LONG_COLUMNS = ("body", "full_body", "promise_basis", "mail_ids", "clock_spans")
-_FACTS = sa.select(
+_SHOWN = sa.select(
     *(
         sa.type_coerce(each, sa.types.NullType())
         for each in _own.c
@@ -45,7 +45,7 @@ _FACTS = sa.select(
 
 
 class _Rendered(NamedTuple):
-    facts: int  # a hash, so that no customer's text is kept
+    shown: int  # a hash, so that no customer's text is kept
     stamp: str
     at: float
 
@@ -57,18 +57,18 @@ _changing = threading.Lock()
 def answer(key: str, render: Callable[[], Response]) -> Response:
     if request.headers.get("HX-Target") != "live_ticket":
         return render()
-    row = db.session.connection().execute(_FACTS, {"key": key, "now": utcnow()}).first()
+    row = db.session.connection().execute(_SHOWN, {"key": key, "now": utcnow()}).first()
     if row is None:
         return render()
-    facts, last = hash((repr(tuple(row)), request.cookies.get("zone"))), _rendered.get(key)
-    is_trusted = last and last.facts == facts and time.monotonic() < last.at + TRUSTED_FOR
+    shown, last = hash((repr(tuple(row)), request.cookies.get("zone"))), _rendered.get(key)
+    is_trusted = last and last.shown == shown and time.monotonic() < last.at + TRUSTED_FOR
     if last and is_trusted and last.stamp == request.headers.get("X-Stamp"):
         return Response(status=204)
     response = render()
     with _changing:
         _rendered.pop(key, None)
         if stamp := g.get("stamp"):
-            _rendered[key] = _Rendered(facts, stamp, time.monotonic())
+            _rendered[key] = _Rendered(shown, stamp, time.monotonic())
         if len(_rendered) > MOST_REMEMBERED:
             _rendered.popitem(last=False)
     return response

@@ -15,7 +15,7 @@ from portal.db import db, table, transaction
 from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Moment
 from portal.isolation import isolated
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import now_in_sql
 from portal.scheduler.actions import backfills, editing, replanning
 from portal.scheduler.jobs import approvals, job_access, job_names, references, resources
 from portal.scheduler.jobs.approvals import Approval

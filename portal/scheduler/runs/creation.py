@@ -83,7 +83,7 @@ def create_all(
     """
     if new_runs:
         db.session.flush()  # a job may be new
-    rows = (writes or Writes()).write_and_add(runs, [_columns(new, now) for new in new_runs])
+    rows = (writes or Writes()).write_and_insert_new(runs, [_columns(new, now) for new in new_runs])
     made: list[RunRow] = sorted(rows, key=lambda run: run.id)
     if events := [
         {"run_id": run.id, "at": now, "state": run.state, "note": run.reason}

@@ -10,7 +10,7 @@ from portal.runtime.queues import MessageQueue
 from portal.scheduler.runs.models import RunRow, is_in_a_backfill
 
 TASK, BACKFILL_TASK, MEMBERS_TASK = "runs.take", "runs.take_backfills", "runs.take_members"
-# The message is sent this long before the run is due, so that only the claim is left for then.
+# The message is sent this long before the run is due, so that a worker can prepare for it.
 LEAD = timedelta(seconds=2)
 # A message and its timer take some 25 Redis commands, so runs that are due together share one.
 RUNS_PER_MESSAGE = 50

@@ -15,7 +15,7 @@ from sqlalchemy.orm import joinedload
 from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.db import db, table, transaction
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import TimeInSql, now_in_sql
 from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
@@ -43,24 +43,23 @@ _RUNS_LATE = Reason(ReasonCode.NO_SCHEDULER, f"{_NO_SCHEDULER}, so it runs late.
 _RESTORE_RELEASED_AT = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(
     MaintenanceWindow.after_restore
 )
-_HELD_AFTER_RESTORE = sa.exists().where(MaintenanceWindow.after_restore)
+
+
+def _due_jobs(now: TimeInSql, until: TimeInSql) -> sa.Select[Job, JobStatus]:
+    is_held = sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
+    due = sa.select(Job, JobStatus).where(JobStatus.next_slot_at <= until, ~is_held)
+    return due.order_by(JobStatus.next_slot_at)
+
+
 _DUE_JOBS = (
-    sa.select(Job, JobStatus)
-    .where(
-        JobStatus.next_slot_at <= sa.bindparam("until"),
-        ~_HELD_AFTER_RESTORE.where(MaintenanceWindow.ends_at > sa.bindparam("now")),
-    )
-    .order_by(JobStatus.next_slot_at)
+    _due_jobs(sa.bindparam("now"), sa.bindparam("until"))
     .limit(sa.bindparam("size"))
     .options(joinedload(Job.live))
     .with_for_update(of=Job, key_share=True, skip_locked=True)
 )
-HAS_WORK = (
-    sa.select(sa.func.min(JobStatus.next_slot_at))
-    .where(JobStatus.next_slot_at.is_not(None))
-    .scalar_subquery()
-    <= now_in_sql(HORIZON)
-) & ~_HELD_AFTER_RESTORE.where(MaintenanceWindow.ends_at > now_in_sql())
+# Not EXISTS, which drops the order: PostgreSQL might then read every job to find that none is due.
+_FIRST_SLOT = _due_jobs(now_in_sql(), now_in_sql(HORIZON)).with_only_columns(JobStatus.next_slot_at)
+HAS_WORK = _FIRST_SLOT.limit(1).scalar_subquery().is_not(None)
 
 
 class Planner:

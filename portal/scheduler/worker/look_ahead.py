@@ -3,7 +3,10 @@
 What it finds is only a guess at what the claim will find, and decides nothing about any run.
 """
 
-from collections.abc import Collection
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
@@ -15,6 +18,9 @@ from portal.scheduler.jobs.models import Version
 from portal.scheduler.runs.admission import candidates
 from portal.scheduler.runs.models import Run
 
+# A run that has not started after this many seconds has been put off, or is waiting for room.
+EXPECTED_FOR = 5
+
 _QUERY = (
     sa.select(Run.id, Grant.account, candidates.BODY)
     .join(Version, (Version.job_id == Run.job_id) & (Version.number == Run.version))
@@ -23,13 +29,32 @@ _QUERY = (
 )
 
 
-def accounts_of(run_ids: Collection[int]) -> dict[int, str | None]:
-    """Returns the account of each of these runs that would start a shell outside a sandbox.
+class ExpectedShells:
+    """The runs that will probably start a shell outside a sandbox, and their accounts."""
 
-    It also leaves their bodies parsed, which their claims would otherwise have to do.
-    """
-    return {
-        run_id: account
-        for run_id, account, body in db.session.connection().execute(_QUERY, {"ids": run_ids})
-        if shared_spec(body).payload.needs_grant and account != SANDBOX
-    }
+    def __init__(self) -> None:
+        self._accounts: dict[int, str | None] = {}  # by run id
+        self._counts: Counter[str | None] = Counter()
+        self._until = 0.0
+        self._lock = threading.Lock()
+
+    def add(self, run_ids: Collection[int]) -> None:
+        """It also leaves their bodies parsed, which their claims would otherwise have to do."""
+        rows = db.session.connection().execute(_QUERY, {"ids": run_ids}).all()
+        found = [row for row in rows if shared_spec(row.body).payload.needs_grant]
+        with self._lock:
+            self._until = time.monotonic() + EXPECTED_FOR
+            for run_id, account, _ in found:
+                if account != SANDBOX and run_id not in self._accounts:
+                    self._accounts[run_id] = account
+                    self._counts[account] += 1
+
+    def without(self, started: Iterable[int]) -> list[tuple[str | None, int]]:
+        """Forgets these runs, and returns how many are left for each account."""
+        with self._lock:
+            for run_id in self._accounts.keys() & started:
+                self._counts[self._accounts.pop(run_id)] -= 1
+            if time.monotonic() > self._until:
+                self._accounts.clear()
+                self._counts.clear()
+            return list(self._counts.items())

@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from portal.clock import utcnow
@@ -22,16 +21,12 @@ LONGEST_WAIT = 60
 # A claim that begins early holds its locks while it waits, which on SQLite stops every other
 # writer. So one does only if there has been no claim for this many times its lead.
 REST = 9
-# Runs that still wait after this many seconds are waiting for room, and so need no shells yet.
-EXPECTED_FOR = 5
 
 
 class ReadyRuns:
     def __init__(self, lead: float = 0) -> None:
         """A claim may begin `lead` seconds before its run is due. It commits when the run is."""
-        self._lead, self._rested_at, self._expected_until = lead, 0.0, 0.0
-        self._accounts: dict[int, str | None] = {}  # by run id
-        self._expected: Counter[str | None] = Counter()
+        self._lead, self._rested_at = lead, 0.0
         self._queue = ReadyQueue()
         self._lock = threading.Lock()
 
@@ -51,22 +46,11 @@ class ReadyRuns:
         with self._lock:
             self._queue.unblock()
 
-    def expect(self, accounts: Mapping[int, str | None]) -> None:
-        """Notes the accounts as which these runs will probably start shells."""
-        with self._lock:
-            self._expected_until = time.monotonic() + EXPECTED_FOR
-            for run_id in accounts.keys() - self._accounts.keys():
-                self._accounts[run_id] = accounts[run_id]
-                self._expected[accounts[run_id]] += 1
-
     def claim(self, claimer: Claimer, request: ClaimRequest) -> Claim:
         for_backfills = backfills_share(request.capacity) - request.backfills_held
         with self._lock:
             now = self._time_of_the_claim(for_backfills > 0)
             taken = self._queue.take(request.limit, now.timestamp(), for_backfills)
-            for entry in taken:
-                if entry.run_id in self._accounts:
-                    self._expected[self._accounts.pop(entry.run_id)] -= 1
         entries, claimed = {entry.run_id: entry for entry in taken}, claims.Claimed()
         if entries:
             claimed = claims.claim(claimer, list(entries), now, self._lead)
@@ -76,13 +60,9 @@ class ReadyRuns:
             for run_id in claimed.over_a_limit:
                 self._queue.put_back(entries[run_id], now.timestamp() + RECHECK_LIMITS_AFTER)
             wait = self._queue.next_at(with_backfills=for_backfills > 0) - utcnow().timestamp()
-            if time.monotonic() > self._expected_until:
-                self._accounts.clear()
-                self._expected.clear()
-            expected = list(self._expected.items())
         if time.monotonic() + wait - self._lead >= self._rested_at:
             wait -= self._lead
-        return Claim(claimed.attempts, START_WITHIN, min(max(0, wait), LONGEST_WAIT), expected)
+        return Claim(claimed.attempts, START_WITHIN, min(max(0, wait), LONGEST_WAIT))
 
     def _time_of_the_claim(self, with_backfills: bool) -> datetime:
         """That is now, or the time of the next run if its claim may begin already."""

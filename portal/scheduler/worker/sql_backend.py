@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from portal.clock import utcnow
 from portal.db import OUTAGES
@@ -13,12 +14,13 @@ from portal.executor.spool import Output
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.placement import Claimer
-from portal.scheduler.worker import look_ahead, recording
+from portal.scheduler.worker import recording
+from portal.scheduler.worker.look_ahead import ExpectedShells
 from portal.scheduler.worker.ready_runs import ReadyRuns
 from portal.scheduler.worker.recording import Timed
 
-# Seconds before a run is due at which its claim begins, so that only the commit is left for then.
-LEAD = 0.012
+# A claim begins this many seconds before its run is due, so that only the commit is left for then.
+CLAIM_EARLY_BY = 0.012
 # A claim that failed may have committed all the same. Its leases are looked for until the database
 # has answered for this many seconds. At other times, a worker that holds nothing has no leases.
 IN_DOUBT_FOR = 15
@@ -29,8 +31,9 @@ class SqlBackend:
 
     def __init__(self, worker: str, pools: Sequence[str]) -> None:
         self.worker, self._claimer = worker, Claimer(worker, pools)
-        self._ready = ReadyRuns(LEAD)
-        self._in_doubt_until = float("inf")
+        self._ready = ReadyRuns(CLAIM_EARLY_BY)
+        self._shells = ExpectedShells()
+        self._sure_at: float | None = None  # None until the database answers
         self._claimed: dict[int, Timed] = {}  # by attempt id
 
     def add_ready(self, ready: Sequence[ReadyRun]) -> None:
@@ -38,14 +41,14 @@ class SqlBackend:
         now = utcnow()
         if len(coming := [run.id for run in ready if run.at > now]) > 1:
             with suppress(*OUTAGES):
-                self._ready.expect(look_ahead.accounts_of(coming))
+                self._shells.add(coming)
         self._ready.add(ready)
 
     def claim(self, request: ClaimRequest) -> Claim:
         try:
             claim = self._ready.claim(self._claimer, request)
         except Exception:
-            self._in_doubt_until = float("inf")
+            self._sure_at = None
             raise
         for each in claim.attempts:
             self._claimed[each.attempt_id] = Timed(
@@ -56,17 +59,18 @@ class SqlBackend:
                 each.ready_at,
                 each.operation,
             )
-        return claim
+        expected = self._shells.without(each.run_id for each in claim.attempts)
+        return replace(claim, expected=expected)
 
     def heartbeat(self, give_back: Sequence[Lease] = ()) -> list[Lease]:
         if give_back:
             claims.give_back(self.worker, give_back, utcnow())
             for lease in give_back:
                 self._claimed.pop(lease.attempt_id, None)
-        if not self._claimed and time.monotonic() > self._in_doubt_until:
+        if not self._claimed and self._sure_at and time.monotonic() > self._sure_at:
             return []
         leases = claims.leases_of(self.worker)
-        self._in_doubt_until = min(self._in_doubt_until, time.monotonic() + IN_DOUBT_FOR)
+        self._sure_at = self._sure_at or time.monotonic() + IN_DOUBT_FOR
         return leases
 
     def append_output(

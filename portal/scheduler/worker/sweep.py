@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from portal.accounts.models import Team
 from portal.db import db
-from portal.runtime.loops import Condition, now_in_sql
+from portal.runtime.sweeps import WorkCheck, now_in_sql
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.models import Run, in_a_backfill
 from portal.scheduler.runs.placement import EVERY_MACHINE
@@ -19,7 +19,7 @@ BATCH = 200
 _READY = sa.select(Run.id, Run.pool, Run.team_id, Run.ready_at, in_a_backfill(), Run.box_run_id)
 
 
-def any_overdue(pools: Collection[str]) -> Condition:
+def any_overdue(pools: Collection[str]) -> WorkCheck:
     overdue = (Run.ready_at <= now_in_sql(-HEAD_START)) & (Run.team_id == Team.id)
     return sa.select(Team.id).where(sa.exists().where(Run.pool.in_(pools), overdue)).exists()
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, transaction
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import TimeInSql, now_in_sql
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState, lock_jobs, tree_of
 from portal.scheduler.runs import completion, creation, members, reasons, signals
@@ -139,7 +139,7 @@ def _reopen_alone(run: RunRow, note: str, now: datetime) -> None:
         signals.reopened(run, next(members.outwards(run.box_run_id)))
 
 
-def _is_out_of_time(now: datetime | sa.BindParameter[datetime]) -> sa.ColumnElement[bool]:
+def _is_out_of_time(now: TimeInSql) -> sa.ColumnElement[bool]:
     return runs.c.times_out_at.is_not(None) & (runs.c.times_out_at <= now)
 
 

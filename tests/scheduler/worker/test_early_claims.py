@@ -36,7 +36,7 @@ def planned(admin, due, name="job", **body):
 @pytest.fixture
 def early(app, monkeypatch):
     """A backend whose claims begin so early that a test can act while one waits."""
-    monkeypatch.setattr(sql_backend, "LEAD", 60)
+    monkeypatch.setattr(sql_backend, "CLAIM_EARLY_BY", 60)
     return SqlBackend("tester", ["default"])
 
 

@@ -15,7 +15,7 @@ from portal.machines import status
 from portal.machines.status import MachineStatus
 from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process
-from portal.runtime.loops import now_in_sql
+from portal.runtime.sweeps import TimeInSql, now_in_sql
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs.admission import maintenance_windows, overlap
 from portal.scheduler.runs.admission.limits import TeamOrPool, running_by
@@ -169,7 +169,7 @@ class WaitReasons:
         return f"Waits for a worker in the pool {run.pool} to reach it."
 
 
-def _is_late(edge: datetime | sa.BindParameter[datetime]) -> sa.ColumnElement[bool]:
+def _is_late(edge: TimeInSql) -> sa.ColumnElement[bool]:
     return (runs.c.state == RunState.SCHEDULED) & (runs.c.due_at < edge) & (runs.c.ready_at < edge)
 
 

@@ -145,7 +145,7 @@ def _add_attempts(
         }
         for each in admitted
     ]
-    added = transitions.writes.write_and_add(attempts, rows, returning=("id", "run_id"))
+    added = transitions.writes.write_and_insert_new(attempts, rows, returning=("id", "run_id"))
     ids = {attempt.run_id: attempt.id for attempt in added}
     return [prepare(each, ids[each.run.id]) for each in admitted]
 

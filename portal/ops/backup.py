@@ -188,6 +188,10 @@ def _load_table(
     connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, secrets: _Secrets
 ) -> None:
     readers = {column.name: _reader(column, secrets) for column in table.columns}
+    for column in table.columns:
+        # A reflected column would store None as JSON's null, which `IS NULL` does not find.
+        if isinstance(column.type, sa.JSON):
+            column.type.none_as_null = bool(column.nullable)
 
     def row(line: bytes) -> dict[str, Any]:
         fields = json.loads(line)

@@ -20,12 +20,16 @@ from tests.support import make, sample
 from tests.support.make import at, story, tick
 
 
+def columns_of(table):
+    """SQL's NULL and JSON's null are both read as None, so the database is asked which it has."""
+    nulls = [each.is_(None) for each in table.c if getattr(each.type, "none_as_null", False)]
+    return [each for each in table.c if each.name != "sealed"] + nulls
+
+
 def contents():
     """Every table's rows, except for what a restore changes on purpose."""
     return {
-        table.name: sorted(
-            map(repr, db.session.execute(sa.select(*(c for c in table.c if c.name != "sealed"))))
-        )
+        table.name: sorted(map(repr, db.session.execute(sa.select(*columns_of(table)))))
         for table in Model.metadata.sorted_tables
         if table.name not in ("closures", "enrolment_tokens") and not table.info.get("derived")
     }

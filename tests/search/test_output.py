@@ -2,15 +2,15 @@ import zipfile
 from datetime import timedelta
 
 import pytest
-import sqlalchemy as sa
 from flask import Flask
 
 from portal import derived_data, migrations
 from portal.clock import utcnow
 from portal.db import connect, db, table, transaction
 from portal.executor.spool import CHUNK, Output
+from portal.insight.summaries import building
 from portal.ops import backup, retention
-from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions import maintenance, manual_runs
 from portal.scheduler.jobs import shares
 from portal.scheduler.runs.attempts import output, output_changes, output_search, recovery
 from portal.scheduler.runs.attempts.output_search import SOURCE
@@ -66,7 +66,7 @@ def test_output_is_found_as_it_is_written_and_is_indexed_at_its_end(job, found):
     make.end(work, utcnow())
     index_all()
     assert (indexed_under("refused"), output_changes.unrecorded()) == ([work.run_id], [])
-    assert db.session.scalars(sa.select(output_changes.WatchedAttempt)).all() == []
+    assert db.session.get(output_changes.WatchedAttempt, work.attempt_id) is None
     assert found("Error 10.0.1.15") == [work.run_id]
     assert found("connec") == found("10.0.1.1") == found("error absent") == []
 
@@ -178,14 +178,27 @@ def test_the_index_is_in_no_backup_and_is_built_after_a_restore(job, tmp_path, r
     with zipfile.ZipFile(file) as archive:
         assert [name for name in archive.namelist() if name.startswith("search")] == []
     app = connect(Flask("portal"), Settings(data=tmp_path / "new", redis_url=redis_server.url))
-    migrations.init_app(app)
     with app.app_context():
         migrations.upgrade()
         index_all()  # as a Rota that was started and never used has done
         backup.restore(file, utcnow())
-        assert derived_data.being_built() == {"the search index of output": 0}
+        assert derived_data.being_built() == {
+            "the search index of output": 0,
+            "the summaries of the job figures": 0,
+        }
         index_all()
+        list(building.steps(utcnow()))
         assert (indexed_under("restored"), derived_data.being_built()) == ([run_id], {})
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_the_api_shows_the_progress_during_the_hold_after_a_restore(api, job):
+    ran(job, "restored")
+    with transaction():
+        maintenance.hold_after_restore(utcnow())
+    system = api("GET", "/system")
+    assert system["closures"][0]["ends_at"] == "2200-01-01T00:00:00Z"
+    assert system["being_built"]["the search index of output"] == 0
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

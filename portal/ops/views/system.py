@@ -1,5 +1,7 @@
 """The system page, and its API."""
 
+from datetime import datetime
+
 import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import Field
@@ -44,7 +46,8 @@ class ClosureInfo(Output):
     id: int
     pool: str | None
     starts_at: Moment
-    ends_at: Moment
+    # Not a `Moment`, whose years end before a hold does.
+    ends_at: datetime = Field(description="In the year 2200 for the hold after a restore.")
     reason: str
     after_restore: bool
 

@@ -14,9 +14,10 @@ from portal.search.models import Change, IndexState
 from portal.search.sources import Document, Source
 
 # Seconds after which a search stops reading, and says where. That takes an index that is still
-# being built, or very many candidates that do not match.
+# being built, or very many candidates that do not match or are not allowed.
 TIME_LIMIT = 3.0
 _LARGEST_BATCH = _FEW = 1000
+_NO_INDEX = 2**63  # above every id
 _BEFORE_MATCH, _EXCERPT = 60, 200
 
 
@@ -28,8 +29,8 @@ class Search:
     # The owners of all of those, if the reader may not see everything. The time that a search takes
     # then does not depend on the words of anybody else's documents.
     owners: Collection[int] = ()
-    # Selects, by an index, all the allowed ids and perhaps more. If the words are common and these
-    # are few, the search reads these instead.
+    # Selects all the allowed ids and perhaps more, quickly. If the words are common and these are
+    # few, the search reads these instead.
     narrowing: sa.Select[int] | None = None
 
 
@@ -42,11 +43,36 @@ class Found:
 
 def find(search: Search, before: int | None, limit: int) -> Found:
     """Returns the first `limit` matches whose ids are below `before`."""
-    wanted, found = words.of_search(search.text), Found()
-    if not wanted:  # the text was nothing but accents
-        return found
+    if not (wanted := words.of_search(search.text)):  # the text was nothing but accents
+        return Found()
     deadline = time.monotonic() + TIME_LIMIT
-    for ids in _candidates(search, wanted, before, limit + 1):
+    end, unbuilt_below = _extent(search.source)
+    end = before or end
+    while True:
+        candidates = _candidates(search, wanted, range(unbuilt_below, end), limit + 1, deadline)
+        found = _matches(search, wanted, candidates, limit, deadline)
+        # If a rebuild has begun to empty the index meanwhile, that may have named too few.
+        relied_on, unbuilt_below = unbuilt_below, _extent(search.source)[1]
+        if min(end, unbuilt_below) <= relied_on:
+            return found
+
+
+def _extent(source: Source) -> tuple[int, int]:
+    """Returns an id that is above every document's, and the lowest that the index has reached."""
+    state = sa.select(IndexState.unbuilt_below).filter_by(source=source.name).scalar_subquery()
+    newest, unbuilt_below = db.session.execute(sa.select(sa.func.max(source.key), state)).one()
+    return (newest or 0) + 1, _NO_INDEX if unbuilt_below is None else unbuilt_below
+
+
+def _matches(
+    search: Search,
+    wanted: Sequence[str],
+    candidates: Iterator[Sequence[int]],
+    limit: int,
+    deadline: float,
+) -> Found:
+    found = Found()
+    for ids in candidates:
         for document in search.source.read(ids):
             if found.out_of_time:
                 return found
@@ -78,13 +104,17 @@ def _excerpt(document: Document, wanted: Sequence[str], by_prefix: bool) -> str 
 
 
 def _candidates(
-    search: Search, wanted: Sequence[str], before: int | None, size: int
+    search: Search, wanted: Sequence[str], indexed: range, size: int, deadline: float
 ) -> Iterator[Sequence[int]]:
-    """Yields batches of the allowed ids that may match, highest first."""
+    """Yields batches of the allowed ids below `indexed.stop` that may match, highest first."""
     key, narrowing = search.source.key, search.narrowing
-    ids, unindexed_below = _from_index(search, wanted, before)
+    ids, unindexed_below = _from_index(search, wanted, indexed)
     while batch := list(islice(ids, size)):
         yield sorted(db.session.scalars(search.allowed.where(key.in_(batch))), reverse=True)
+        if time.monotonic() > deadline:
+            # The search must stop at an allowed id. Any other would show who else has the words.
+            unindexed_below = batch[-1]
+            break
         if narrowing is not None and len(batch) > _FEW // 10:
             if len(few := db.session.scalars(narrowing.limit(_FEW)).all()) < _FEW:
                 older = (each for each in few if each < batch[-1])
@@ -99,25 +129,20 @@ def _candidates(
         unindexed_below, size = rest[-1], min(4 * size, _LARGEST_BATCH)
 
 
-def _from_index(
-    search: Search, wanted: Sequence[str], before: int | None
-) -> tuple[Iterator[int], int]:
+def _from_index(search: Search, wanted: Sequence[str], indexed: range) -> tuple[Iterator[int], int]:
     """Returns the ids that the index names or is out of date for, and the id at which it ends.
 
     A change is first unrecorded, then recorded and then indexed. These are read in that order, so
     that one which moves on meanwhile is not missed.
     """
     source = search.source
+    terms = {term for word in wanted for term in words.terms_to_find(word, source.by_prefix)}
+    if not (indexed and terms):
+        return iter(()), indexed.stop
     changed = set(source.unrecorded())
     changed.update(db.session.scalars(sa.select(Change.document).filter_by(source=source.name)))
-    state = sa.select(IndexState.unbuilt_below).filter_by(source=source.name).scalar_subquery()
-    newest, unbuilt_below = db.session.execute(sa.select(sa.func.max(source.key), state)).one()
-    end = (newest or 0) + 1 if before is None else before
-    terms = {term for word in wanted for term in words.terms_to_find(word, source.by_prefix)}
-    if unbuilt_below is None or not terms:
-        return iter(()), end
     owners = list(map(storage.owner_code, search.owners))
-    indexed = storage.matches(source, list(map(storage.code, terms)), owners, end)
-    recent = sorted((each for each in changed if each < end), reverse=True)
-    distinct = (each for each, _ in groupby(merge(indexed, recent, reverse=True)))
-    return takewhile(lambda each: each >= unbuilt_below, distinct), min(end, unbuilt_below)
+    named = storage.matches(source, list(map(storage.code, terms)), owners, indexed.stop)
+    recent = sorted((each for each in changed if each in indexed), reverse=True)
+    distinct = (each for each, _ in groupby(merge(named, recent, reverse=True)))
+    return takewhile(indexed.__contains__, distinct), indexed.start

@@ -162,7 +162,43 @@ def test_a_search_during_a_rebuild_is_whole_or_says_that_it_is_not(
         assert found("rent") == [numbers[3], numbers[1], numbers[0]]
         shares.update(api("GET", "/system")["being_built"].values())
     assert shares == {0, 0.5}
-    assert "building" not in text_of(browser.get("/system"))
+    assert "building the search index" not in text_of(browser.get("/system"))
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_rebuild_that_begins_during_a_search_hides_nothing(found, monkeypatch):
+    query = make.query(subject="rent")
+    index_all()
+
+    def empty_first(*arguments):
+        monkeypatch.undo()
+        indexing.rebuild(SOURCE)
+        indexing.step(SOURCE, utcnow())
+        return storage.matches(*arguments)
+
+    monkeypatch.setattr(storage, "matches", empty_first)
+    assert found("rent") == [query.number]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+@pytest.mark.parametrize("limit", [{"_FEW": 4}, {"TIME_LIMIT": 0}])
+def test_an_advisors_search_does_not_go_through_everybody_elses_matches(
+    admin, api_as, monkeypatch, limit
+):
+    advisor = make.person("advisor", "advisor")
+    queries = [make.query(subject="rent", email=None) for _ in range(6)]
+    with transaction():
+        queries[0].prefer_id = queries[1].prefer_id = advisor.id
+    index_all()
+    named, matches = [], storage.matches
+    monkeypatch.setattr(
+        storage, "matches", lambda *given: (named.append(n) or n for n in matches(*given))
+    )
+    for name, value in limit.items():
+        monkeypatch.setattr(lookup, name, value)
+    found = search.found(api_as(advisor), "/desk/queries", "number", q="rent", limit=1)
+    assert found == [queries[1].number, queries[0].number]
+    assert queries[2].number not in named
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

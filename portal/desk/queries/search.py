@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from portal.accounts.models import User
+from portal.accounts.models import Role, User
 from portal.db import db
 from portal.desk.models import Message, Query, QueryState
 from portal.desk.queries.reading import readable_by
@@ -51,10 +51,10 @@ def listed(user: User, filters: Filters) -> sa.Select[Query]:
 
 
 def for_words(user: User, filters: Filters) -> Search:
-    in_state = sa.select(Query.number).filter_by(state=filters.state)
+    allowed = listed(user, filters).with_only_columns(Query.number)
     return Search(
         SOURCE,
         re.sub(r"(?i)^ticket (?=#?[0-9])", "", filters.q),
-        listed(user, filters).with_only_columns(Query.number),
-        narrowing=in_state if filters.state else None,
+        allowed,
+        narrowing=allowed if filters.state or Role.MANAGER not in user.roles else None,
     )

@@ -363,14 +363,20 @@ def test_the_page_the_api_and_the_csv_say_what_the_figures_lack(
     page = text_of(client.get("/insight/jobs"))
     assert "within 1% of their true values" in page and "for the 24 hours before that" in page
     assert "As of" in client.get("/insight/jobs?csv=slowest").text
-    assert "These figures are" not in page
+    assert "These figures are" not in page and "Counts are exact" in page
 
     add([row_of(jobs[0], now - timedelta(hours=3))], now)
-    assert "being corrected" in text_of(client.get("/insight/jobs"))
+    page = text_of(client.get("/insight/jobs"))
+    assert "being corrected" in page and "Counts are exact" not in page
     add([row_of(jobs[0], now - timedelta(seconds=2))], now)
     assert "These figures are as of" in text_of(client.get("/insight/jobs"))
     summary = api("GET", "/insight/jobs")["items"][0]
     assert summary["as_of"] and summary["percentile_error"] == 0.01
+
+    with transaction():  # as if no scheduler had run for two days
+        db.session.execute(state.states.update().values(cutoff=now - timedelta(2)))
+    page = text_of(client.get("/insight/jobs"))
+    assert "has yet to summarise" in page and "100%" not in page
 
 
 @pytest.mark.parametrize("zone", ZONES)

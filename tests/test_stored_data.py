@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.site import NO_CALLS_OUT
 from tests.support.store import STORED
 
 RELEASES = sorted(STORED.iterdir())
@@ -13,7 +14,7 @@ RELEASES = sorted(STORED.iterdir())
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_stored_database_opens(release, new_site):
-    site = new_site()
+    site = new_site(**NO_CALLS_OUT)
     site.data.mkdir()
     shutil.copy(release / "secret-key", site.data)
     with closing(sqlite3.connect(site.data / "rota.db")) as database:
@@ -23,7 +24,7 @@ def test_a_stored_database_opens(release, new_site):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_stored_backup_restores_onto_postgresql(release, new_site, postgres):
-    site = new_site(database_url=postgres.new_database())
+    site = new_site(database_url=postgres.new_database(), **NO_CALLS_OUT)
     site.command("restore", shutil.copy(release / "backup.zip", site.folder))
     site.command("release")
     check(site)

@@ -17,6 +17,7 @@ from portal.settings import Settings
 from tests.support import make
 from tests.support.http import Proxy
 from tests.support.servers import PGBOUNCER, PgBouncer, Postgres, RedisServer
+from tests.support.site import NO_CALLS_OUT
 from tests.support.store import STORED
 from tests.support.tls import Authority
 from tests.support.waiting import free_port, until
@@ -40,7 +41,7 @@ def test_rota_works_through_pgbouncer_and_leaves_nothing_in_its_sessions(
     postgres.sql(
         f"ALTER DATABASE {url.rpartition('/')[2]} SET idle_in_transaction_session_timeout = '1h'"
     )
-    site = new_site(database_url=pgbouncer.in_front_of(url))
+    site = new_site(database_url=pgbouncer.in_front_of(url), **NO_CALLS_OUT)
     site.command("restore", STORED / "0.1.0" / "backup.zip")  # which migrates too
     site.command("release")
     site.up()

@@ -20,6 +20,9 @@ from tests.support.waiting import free_port, until
 ROTA = str(Path(sys.executable).with_name("rota"))
 PASSWORD = "correct horse battery"
 
+# For a site with stored data, whose webhooks name real hosts. Its calls go to a closed local port.
+NO_CALLS_OUT = {"ROTA_PROXY": "127.0.0.1:1", "ROTA_PROXY_RESOLVES": "true"}
+
 
 def clean_environment():
     # With no bytecode kept, every start would be as slow as the first.

@@ -68,7 +68,7 @@ def break_a_start(site, worker, step):
 
 
 def kill_waiting_shells(worker):
-    """A shell that has just been given its run looks the same, and that run then fails."""
+    """A shell that has been given its run looks the same, and that run then fails."""
     for shell in broken_start.waiting_shells(worker.pid):
         with suppress(psutil.Error):
             shell.kill()

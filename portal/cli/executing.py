@@ -38,13 +38,19 @@ def _files_for(capacity: int) -> int:
     return FILES_FOR_ITSELF + FILES_FOR_A_RUN * capacity
 
 
+def _raise_file_limit(wanted: int) -> int:
+    """Raises the limit on open files if it needs to, and returns how many of those it allows."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return wanted
+    files = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return files
+
+
 def capacity_within_file_limit(wanted: int) -> int:
     """Raises the limit on open files if it needs to, and returns the capacity that fits."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft == resource.RLIM_INFINITY or soft >= _files_for(wanted):
-        return wanted
-    files = _files_for(wanted) if hard == resource.RLIM_INFINITY else min(_files_for(wanted), hard)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    files = _raise_file_limit(_files_for(wanted))
     if files < _files_for(1):
         raise Refusal(
             f"A worker needs to open {_files_for(1)} files, and may open only {files}. "
@@ -55,14 +61,11 @@ def capacity_within_file_limit(wanted: int) -> int:
 
 def shells_within_file_limit(capacity: int, wanted: int) -> int:
     """Raises the limit on open files further, and returns how many shells may be started ahead."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = wanted if waiting_shells.are_possible() else 0
-    files = _files_for(capacity) + waiting_shells.FILES_EACH * wanted
-    if soft == resource.RLIM_INFINITY or soft >= files:
-        return wanted
-    files = files if hard == resource.RLIM_INFINITY else min(files, hard)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
-    shell.Inherited.open_files = soft
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = _raise_file_limit(_files_for(capacity) + waiting_shells.FILES_EACH * wanted)
+    if resource.getrlimit(resource.RLIMIT_NOFILE) != before:
+        shell.Inherited.open_files = before[0]
     return (files - _files_for(capacity)) // waiting_shells.FILES_EACH
 
 

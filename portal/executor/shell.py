@@ -171,6 +171,10 @@ def _wrapper(program: Program, script: Path | None, names: list[str], has_output
     return "cd 2>/dev/null; " + "".join(steps)
 
 
+def _locale() -> dict[str, str]:
+    return {"LANG": os.environ.get("LANG", "C.UTF-8")}
+
+
 class Launch(NamedTuple):
     """All that a shell needs to run one attempt."""
 
@@ -185,7 +189,7 @@ def launch_of(
     """`script` and `output_file` are the paths at which the command finds those."""
     own = _own_variables(attempt, program)
     env = {
-        "LANG": os.environ.get("LANG", "C.UTF-8"),
+        **_locale(),
         "PATH": os.environ.get("PATH", os.defpath),
         "ROTA_RUN_ID": str(attempt.run_id),
         "ROTA_DUE_AT": iso(attempt.due_at),
@@ -226,9 +230,8 @@ def spawn(
 
 def spawn_waiting_shell(account: Account, stdin: int, output: int) -> subprocess.Popen[bytes]:
     """Starts a shell that waits to read the result of `for_a_waiting_shell` from `stdin`."""
-    its_locale = {"LANG": os.environ.get("LANG", "C.UTF-8")}
     # Not `sh -s`, which after some errors would read commands from whatever the job made its input.
-    return _sh(["-c", WAIT], account, its_locale, stdin, output, output)
+    return _sh(["-c", WAIT], account, _locale(), stdin, output, output)
 
 
 def for_a_waiting_shell(launch: Launch) -> bytes | None:

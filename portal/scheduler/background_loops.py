@@ -16,7 +16,7 @@ from portal.scheduler.runs import enqueue, planner, signals
 from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.resources import dispatch
-from portal.scheduler.workflow import engine, parents
+from portal.scheduler.workflow import engine, inbox, parents
 
 TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
@@ -74,4 +74,4 @@ def start_in_worker(loops: Loops) -> None:
         "conditions",
         lambda: consume([signals.WAKE.queue], {signals.WAKE.task: act}, loops.stopping),
     )
-    loops.start_sweep("conditions sweep", act, signals.HAS_ANY)
+    loops.start_sweep("conditions sweep", act, inbox.HAS_WORK)

@@ -16,11 +16,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import psutil
-
 from portal.agent.protocol import POLL_EVERY
 from tests.benchmarks import bulk
-from tests.benchmarks.measuring import command, family, megabytes, percentile, spread, times_in
+from tests.benchmarks.measuring import (
+    command,
+    cpu_seconds,
+    family,
+    megabytes,
+    percentile,
+    spread,
+    times_in,
+)
 from tests.benchmarks.scale import signed_in
 from tests.faults.fleet import POOL, grant
 from tests.faults.nginx import Nginx
@@ -87,22 +93,16 @@ def portal(on_postgresql=False):
         yield site, api, postgres
 
 
-def cpu_seconds(processes):
-    """Children that have ended count too, as a database's connections come and go."""
-    total = 0
-    for each in processes:
-        with suppress(psutil.Error):
-            total += sum(each.cpu_times()[:4])
-    return total
-
-
 def shares_of_a_core(groups, seconds):
     """Takes the leading processes of each group."""
 
     def sample():
         # Finding a family reads every process, so that is done before the clock is read.
         found = {name: family(*leaders) for name, leaders in groups.items()}
-        return time.monotonic(), {name: cpu_seconds(each) for name, each in found.items()}
+        # Children that have ended count too, as a database's connections come and go.
+        return time.monotonic(), {
+            name: cpu_seconds(each, with_ended_children=True) for name, each in found.items()
+        }
 
     began, before = sample()
     time.sleep(seconds)

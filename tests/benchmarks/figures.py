@@ -12,7 +12,8 @@ from portal.insight.summaries import building
 from portal.insight.summaries.models import summaries
 from portal.scheduler.jobs.models import Job
 from tests.benchmarks import bulk
-from tests.benchmarks.measuring import command, family, megabytes, spread, times_in
+from tests.benchmarks.measuring import family, megabytes
+from tests.benchmarks.starts import lone_runs
 from tests.support import make
 from tests.support.waiting import until
 
@@ -61,15 +62,6 @@ def _median_times(site, browser):
     return found
 
 
-def _lateness_of_lone_runs(site):
-    file = site.folder / f"lone-{time.time()}"
-    dues = [int(time.time()) + 4 + n / 4 for n in range(20)]
-    with site.inside():
-        for due in dues:
-            bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
-    return spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
-
-
 def measure(site, signed_in, times=1):
     """Over 500 runs, then over 10,000 jobs and a million runs in 90 days, each `times` as many.
 
@@ -81,7 +73,7 @@ def measure(site, signed_in, times=1):
     ours = family(site.up())
     summarise(site)
     small = _median_times(site, signed_in(site))
-    print(f"a lone run is late by {_lateness_of_lone_runs(site)} ms, with {megabytes(ours):.0f} MB")
+    print(f"a lone run is late by {lone_runs(site)} ms, with {megabytes(ours):.0f} MB")
     site.close()
     site.processes.clear()
 
@@ -89,7 +81,7 @@ def measure(site, signed_in, times=1):
     with site.inside():
         building.start_rebuild()
     began, ours = time.monotonic(), family(site.up())
-    print(f"during the build, by {_lateness_of_lone_runs(site)} ms, with {megabytes(ours):.0f} MB")
+    print(f"during the build, by {lone_runs(site)} ms, with {megabytes(ours):.0f} MB")
     with site.inside():
         until(lambda: building.progress(utcnow()) == 1, 7200, every=1)
         rows = db.session.scalar(sa.select(sa.func.count()).select_from(summaries))

@@ -43,12 +43,11 @@ def megabytes(processes):
     return total / 2**20
 
 
-def cpu_seconds(processes):
-    """Of their own threads, and not of their children."""
+def cpu_seconds(processes, with_ended_children=False):
     total = 0
     for each in processes:
         with suppress(psutil.Error):
-            total += sum(each.cpu_times()[:2])
+            total += sum(each.cpu_times()[: 4 if with_ended_children else 2])
     return total
 
 

@@ -20,13 +20,11 @@ from portal.desk.queries import tickets
 from portal.scheduler.jobs.models import Job
 from tests.benchmarks import bulk, figures, search, starts
 from tests.benchmarks.measuring import (
-    command,
     family,
     megabytes,
     percentile,
     share_of_a_core,
     spread,
-    times_in,
 )
 from tests.support import make
 from tests.support.servers import Postgres
@@ -55,14 +53,7 @@ def idle(site, _api):
         time.sleep(3)
         ours = family(*site.processes)
         share, memory = share_of_a_core(ours, lambda: time.sleep(60)), megabytes(ours)
-        file, dues = (
-            site.folder / f"lone-{count}",
-            [int(time.time()) + 4 + n / 4 for n in range(20)],
-        )
-        with site.inside():
-            for due in dues:
-                bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
-        late = spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
+        late = starts.lone_runs(site)
         print(f"+{count:,} jobs: ready {spread(took, 1)} s; late {late} ms")
         print(f"  {share:.2%} of a core; {memory:.0f} MB")
         site.close()

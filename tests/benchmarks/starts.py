@@ -30,6 +30,16 @@ from tests.support import make
 from tests.support.waiting import until
 
 
+def lone_runs(site):
+    """Returns how late 20 runs start, in ms."""
+    file = site.folder / f"lone-{time.time()}"
+    dues = [int(time.time()) + 4 + n / 4 for n in range(20)]
+    with site.inside():
+        for due in dues:
+            bulk.jobs(1, command=command(file), schedule=bulk.once_at(due))
+    return spread([at - due for at, due in zip(times_in(file, 20), dues, strict=True)])
+
+
 def floors_lone_run(site):
     file, dues = site.folder / f"floor-{time.time()}", [time.time() + n / 7 for n in range(1, 31)]
     floor([(due, command(file)) for due in dues])

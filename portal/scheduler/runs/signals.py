@@ -76,7 +76,6 @@ class Signal:
 
 
 signal_rows = table(SignalRow)
-HAS_ANY = sa.select(signal_rows.c.id).exists()
 
 
 def lane_of(job_id: uuid.UUID, box_id: uuid.UUID | None = None) -> str:

@@ -23,6 +23,7 @@ JOBS_IN_A_BATCH = 2 * JOBS_IN_A_STEP
 
 _FIELDS = [field.name for field in fields(Signal)]
 _ANY = sa.select(signal_rows.c.id).limit(1)
+HAS_WORK = _ANY.exists()
 _LANE = sa.func.coalesce(signal_rows.c.lane, "")
 _TURN = sa.func.row_number().over(partition_by=_LANE, order_by=signal_rows.c.id).label("turn")
 _TURNS = sa.select(signal_rows, _LANE.label("lane_name"), _TURN).subquery()

@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from portal.db import db
+from portal.runtime.sweeps import TimeInSql
 from portal.scheduler.runs.admission.wait import Wait
 from portal.scheduler.runs.models import MaintenanceWindow, WaitsFor, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
@@ -24,7 +25,7 @@ def coming(now: datetime) -> Sequence[MaintenanceWindow]:
     return db.session.scalars(found.order_by(MaintenanceWindow.starts_at)).all()
 
 
-def _in_force(now: datetime | sa.BindParameter[datetime]) -> sa.Select[MaintenanceWindow]:
+def _in_force(now: TimeInSql) -> sa.Select[MaintenanceWindow]:
     found = sa.select(MaintenanceWindow).where(
         MaintenanceWindow.starts_at <= now, MaintenanceWindow.ends_at > now
     )

@@ -11,6 +11,7 @@ from portal.executor.artifacts import ArtifactChunk
 from portal.executor.attempt import AttemptResult
 from portal.executor.backend import Claim, ClaimRequest, Lease
 from portal.executor.spool import Output
+from portal.isolation import catch_failure
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.runs.placement import Claimer
@@ -40,7 +41,7 @@ class SqlBackend:
         # A run that comes alone gets the executor's spare shell.
         now = utcnow()
         if len(coming := [run.id for run in ready if run.at > now]) > 1:
-            with suppress(*OUTAGES):
+            with suppress(*OUTAGES), catch_failure():  # without shells, they start their own
                 self._shells.add(coming)
         self._ready.add(ready)
 

@@ -1,7 +1,7 @@
 """A claim that begins shortly before its run is due, and shells that are started for it."""
 
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -15,6 +15,7 @@ from portal.scheduler.runs import planner
 from portal.scheduler.runs.attempts import claims
 from portal.scheduler.runs.enqueue import ReadyRun
 from portal.scheduler.worker import sql_backend
+from portal.scheduler.worker.look_ahead import ExpectedShells
 from portal.scheduler.worker.sql_backend import SqlBackend
 from tests.support import make
 
@@ -101,6 +102,15 @@ def test_shells_are_expected_only_for_commands_outside_a_sandbox(admin):
     db.session.commit()
     (other := SqlBackend("other", ["default"])).add_ready(ready)
     assert other.claim(REQUEST).expected == []
+
+
+def test_runs_are_claimed_on_time_when_looking_ahead_fails(admin, early, monkeypatch):
+    due = soon(0.5)
+    ready = [planned(admin, due, name)[1] for name in ("one", "two")]
+    monkeypatch.setattr(ExpectedShells, "add", lambda *_: 1 / 0)
+    monkeypatch.setattr(sql_backend, "utcnow", lambda: due - timedelta(seconds=1))
+    early.add_ready(ready)
+    assert len(early.claim(REQUEST).attempts) == 2
 
 
 def test_a_claim_that_failed_after_its_commit_shows_in_the_heartbeat(admin, monkeypatch):

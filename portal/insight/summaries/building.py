@@ -18,8 +18,8 @@ from portal.insight.summaries import (
 from portal.insight.summaries.models import (
     Axis,
     CountedLostRun,
+    NextRanking,
     Ranking,
-    RankingTurn,
     SkippedEvent,
     StaleQuarter,
     Summary,
@@ -65,7 +65,7 @@ def progress(now: datetime) -> float:
 
 def _clear(seen: State, now: datetime) -> None:
     """Deletes a batch of the old summaries or, once there are none, sets the first cutoff."""
-    for model in (Summary, StaleQuarter, CountedLostRun, SkippedEvent, Ranking, RankingTurn):
+    for model in (Summary, StaleQuarter, CountedLostRun, SkippedEvent, Ranking, NextRanking):
         if (delete := upkeep.deletion_of_batch(model)) is not None:
             with state.writing(seen):
                 db.session.execute(delete)

@@ -106,10 +106,10 @@ class Ranking(Model):
     rows: Mapped[dict[str, Any]]  # by the figure's key
 
 
-class RankingTurn(Model):
+class NextRanking(Model):
     """When a period is next ranked. The scheduler that moves this time on does the work."""
 
-    __tablename__ = "ranking_turns"
+    __tablename__ = "next_rankings"
     __table_args__ = _DERIVED
 
     days: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)

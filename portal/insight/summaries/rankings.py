@@ -16,7 +16,7 @@ from portal.db import db, insert, insert_all, table, transaction
 from portal.insight import job_rankings
 from portal.insight.figures import Rows
 from portal.insight.summaries import counted_runs
-from portal.insight.summaries.models import EVERY_TEAM, Axis, Ranking, RankingTurn
+from portal.insight.summaries.models import EVERY_TEAM, Axis, NextRanking, Ranking
 from portal.scheduler.jobs.models import Job
 
 # By the days in a period, how often it is ranked. A longer one costs more, and changes less.
@@ -31,7 +31,7 @@ LEASE = timedelta(minutes=5)  # after which another scheduler takes over from on
 STEP_SECONDS = 0.1  # the number of jobs in a step is adjusted to take about this long
 FIRST_JOBS, MOST_JOBS = 20, 2000
 
-turns = table(RankingTurn)
+next_rankings = table(NextRanking)
 
 
 def stored(days: int, teams: Sequence[int] | None) -> tuple[datetime, dict[str, Rows]] | None:
@@ -59,13 +59,13 @@ def are_missing(now: datetime) -> bool:
 
 
 @transaction()
-def _move_turn(days: int, was: datetime | None, to: datetime) -> bool:
+def _move_due_time(days: int, was: datetime | None, to: datetime) -> bool:
     """Returns False if another scheduler has moved it."""
     if was is None:
-        first = insert(turns).values(days=days, due_at=to).on_conflict_do_nothing()
-        return db.session.scalar(first.returning(turns.c.days)) is not None
-    moved = turns.update().filter_by(days=days, due_at=was).values(due_at=to)
-    return db.session.scalar(moved.returning(turns.c.days)) is not None
+        first = insert(next_rankings).values(days=days, due_at=to).on_conflict_do_nothing()
+        return db.session.scalar(first.returning(next_rankings.c.days)) is not None
+    moved = next_rankings.update().filter_by(days=days, due_at=was).values(due_at=to)
+    return db.session.scalar(moved.returning(next_rankings.c.days)) is not None
 
 
 def _rank(days: int, now: datetime, leased_until: datetime) -> Iterator[None]:
@@ -89,7 +89,7 @@ def _rank(days: int, now: datetime, leased_until: datetime) -> Iterator[None]:
         size = min(MOST_JOBS, size * 2) if took < STEP_SECONDS else max(1, size // 2)
         renewed = now + timedelta(seconds=time.monotonic() - began) + LEASE
         if renewed - leased_until > LEASE / 2:
-            if not _move_turn(days, leased_until, renewed):
+            if not _move_due_time(days, leased_until, renewed):
                 return
             leased_until = renewed
         yield
@@ -102,18 +102,18 @@ def _rank(days: int, now: datetime, leased_until: datetime) -> Iterator[None]:
         for team_id, each in leaders.items()
     ]
     with transaction():
-        if _move_turn(days, leased_until, now + max(REFRESH[days], timedelta(0, REST * spent))):
+        if _move_due_time(days, leased_until, now + max(REFRESH[days], timedelta(0, REST * spent))):
             db.session.execute(sa.delete(Ranking).filter_by(days=days))
             insert_all(Ranking, rows)
 
 
 def steps(now: datetime) -> Iterator[None]:
     """Ranks each period that is due, and yields between the queries."""
-    due_at = dict(db.session.execute(sa.select(turns.c.days, turns.c.due_at)).all())
+    due_at = dict(db.session.execute(sa.select(next_rankings.c.days, next_rankings.c.due_at)).all())
     began = time.monotonic()
     for days in REFRESH:
         # At half as many runs as a page can read, so that the ranking is there before it is needed.
         if due_at.get(days, now) <= now and _has_more_than(counted_runs.FEW // 2, days, now):
             start = now + timedelta(seconds=time.monotonic() - began)
-            if _move_turn(days, due_at.get(days), start + LEASE):
+            if _move_due_time(days, due_at.get(days), start + LEASE):
                 yield from _rank(days, start, start + LEASE)

@@ -76,8 +76,8 @@ def _rankings() -> None:
         sa.PrimaryKeyConstraint("days", "team_id", name="pk_job_rankings"),
     )
     op.create_table(
-        "ranking_turns",
+        "next_rankings",
         sa.Column("days", ID, autoincrement=False, nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("days", name="pk_ranking_turns"),
+        sa.PrimaryKeyConstraint("days", name="pk_next_rankings"),
     )

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from typing import Any
 
 from portal.cli import logs, startup, watchdog
 from portal.cli.context import application
@@ -18,12 +17,6 @@ from portal.runtime.heartbeats import Heartbeat, ProcessKind, WorkerRole
 from portal.runtime.loops import Loops
 
 log = logging.getLogger(__name__)
-
-
-def _as_json(abilities: Abilities) -> dict[str, Any]:
-    """With lists, as it is read back, so that a beat does not write it again."""
-    fields = asdict(abilities).items()
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
 
 
 @contextmanager
@@ -41,7 +34,7 @@ def service(
         if not settings().redis_url and not settings().file("redis.sock").is_symlink():
             raise Refusal("Set REDIS_URL, or use `rota up`, which starts a Redis of its own.")
         private_paths.record_installation([settings().data])  # for an agent of this account
-        reported = _as_json(abilities()) if abilities else None
+        reported = asdict(abilities()) if abilities else None
         heartbeat, loops = Heartbeat(kind, pools, capacity, only, reported), Loops(app)
         if kind is ProcessKind.WORKER:
             heartbeat.inherit_drain()
@@ -51,7 +44,7 @@ def service(
         loops.start("heartbeat", heartbeat.beat, every=heartbeats.BEAT)
         if reported and abilities:
             # Each beat writes what `reported` holds. Trying a sandbox must not hold a beat up.
-            loops.start("abilities", lambda: reported.update(_as_json(abilities())), every=5)
+            loops.start("abilities", lambda: reported.update(asdict(abilities())), every=5)
         loops.start("timings", lambda: timing.flush(kind, defer_in_burst=True))
         startup.finish()  # or each full collection walks every module, and a run starts late
         log.debug("Started as %s", heartbeat.id)

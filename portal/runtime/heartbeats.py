@@ -14,7 +14,7 @@ import psutil
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, db, lock, on_sqlite, transaction
+from portal.db import Model, db, lock, on_sqlite, table, transaction
 from portal.runtime.database_clock import database_now, follow_database_clock
 
 BEAT = 2.0
@@ -68,6 +68,16 @@ class Process(Model):
         return not (self.draining or self.told_to_drain)
 
 
+_rows = table(Process)
+# Loading the row as an object would make beats a third of an idle Rota's work.
+_RENEW = (
+    _rows.update()
+    .where(_rows.c.id == sa.bindparam("own_id"))
+    .values(draining=_rows.c.told_to_drain | sa.bindparam("stopping", type_=sa.Boolean))
+    .returning(_rows.c.told_to_drain)
+)
+
+
 def alive(*kinds: ProcessKind) -> Sequence[Process]:
     """With no kinds, it returns those of every kind."""
     query = (
@@ -118,12 +128,13 @@ class Heartbeat:
 
     def beat(self) -> None:
         with transaction():
-            skew = follow_database_clock().total_seconds()
-            me = db.session.merge(
-                Process(id=self.id, seen_at=database_now(), skew=skew, **self._columns)
-            )
-            self.told_to_drain = bool(me.told_to_drain)
-            me.draining = self.stopping or self.told_to_drain
+            seen_at, skew = follow_database_clock()
+            columns = self._columns | {"seen_at": seen_at, "skew": skew.total_seconds()}
+            own = {"own_id": self.id, "stopping": self.stopping}
+            told = db.session.connection().scalar(_RENEW, columns | own)
+            if told is None:
+                db.session.add(Process(id=self.id, draining=self.stopping, **columns))
+            self.told_to_drain = bool(told)
         if time.monotonic() - self._last > 2 * BEAT:
             self._steady_since = time.monotonic()
         self._last = time.monotonic()

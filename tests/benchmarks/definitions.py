@@ -16,6 +16,7 @@ from portal.db import db
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.models import Run
 from tests.benchmarks.lateness import PEERS, installed
+from tests.benchmarks.measuring import family, megabytes, peak_megabytes
 from tests.benchmarks.workflows import running
 
 BOX = 50  # jobs, with the box itself
@@ -93,6 +94,9 @@ def measure(bench, count, kind):
         file.write_text(yaml(0, ""))
         timed(bench, clocks, "yaml, all pruned", "apply", file, "--prune")
         assert undeleted() == len(clocks)
+        ours = family(*site.processes)  # `rota import` does its work itself, and so is not counted
+        peak, left = peak_megabytes(ours), megabytes(ours)
+        print(f"one process reached {peak:.0f} MB; all of Rota now holds {left:.0f} MB")
 
 
 def main():

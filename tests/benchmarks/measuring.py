@@ -1,7 +1,9 @@
+import re
 import statistics
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -41,6 +43,15 @@ def megabytes(processes):
         with suppress(psutil.Error):
             total += each.memory_full_info().pss
     return total / 2**20
+
+
+def peak_megabytes(processes):
+    """The most that any one of them has ever had resident. On Linux only."""
+    peaks = []
+    for each in processes:
+        with suppress(OSError):
+            peaks += re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{each.pid}/status").read_text())
+    return max(map(int, peaks)) / 1024
 
 
 def cpu_seconds(processes, with_ended_children=False):

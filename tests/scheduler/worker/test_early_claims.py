@@ -28,7 +28,8 @@ def soon(seconds):
 
 
 def planned(admin, due, name="job", **body):
-    job = make.job(admin, utcnow(), name=name, schedule={"at": due}, **body)
+    made_at = min(utcnow(), due - timedelta(seconds=1))  # on a busy machine, `due` may have passed
+    job = make.job(admin, made_at, name=name, schedule={"at": due}, **body)
     planner.Planner().plan_due(due)
     [run] = make.runs_of(job)
     return job, ReadyRun.of(run, run.ready_at)

@@ -18,7 +18,7 @@ from portal.desk import settings as desk
 from portal.errors import Forbidden, Invalid
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import SuccessWatch
+from portal.scheduler.runs.notices import SuccessWatch
 
 Columns = dict[str, Any]
 

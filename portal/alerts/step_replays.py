@@ -13,9 +13,10 @@ from portal.executor.attempt import AttemptResult
 from portal.isolation import isolated
 from portal.scheduler.actions import lifecycle
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs import completion, signals
+from portal.scheduler.runs import signals
 from portal.scheduler.runs.attempts import attempt_results
 from portal.scheduler.runs.failed_steps import FailedStep, Step
+from portal.scheduler.runs.notices import notify_triage
 
 # Each follows "Rota failed to".
 WORDS = {
@@ -50,7 +51,7 @@ def _try_again(actor: User, failed: FailedStep, now: datetime) -> None:
         case Step.FOLLOW_CALENDAR:
             lifecycle.follow_calendar(get(Job, failed.job_id, "job"), args["calendar"], now)
         case Step.TRIAGE:
-            completion.notify_triage([args["run_id"]])
+            notify_triage([args["run_id"]])
         case Step.NOTIFY:
             news = [
                 notifications.Notification(get(Incident, key, "alert any more"), over)

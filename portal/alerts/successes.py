@@ -5,7 +5,8 @@ from portal.alerts.incidents import Alerts
 from portal.alerts.models import Incident, IncidentKind
 from portal.db import settings
 from portal.scheduler.runs.attempts.artifacts import links_of
-from portal.scheduler.runs.models import Run, correlation_of, is_in_a_backfill
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import Run, correlation_of
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 

@@ -19,15 +19,8 @@ from portal.scheduler.runs import parameter_values
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import (
-    FAILURES,
-    ROTA,
-    Run,
-    RunNotice,
-    RunState,
-    Trigger,
-    correlation_of,
-)
+from portal.scheduler.runs.models import FAILURES, ROTA, Run, RunState, Trigger, correlation_of
+from portal.scheduler.runs.notices import RunNotice
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.tasks.models import Task, TaskState

@@ -22,7 +22,8 @@ from portal.scheduler.jobs.approvals import Approval
 from portal.scheduler.jobs.models import Job, Period, Version
 from portal.scheduler.runs.attempts import output_changes
 from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
-from portal.scheduler.runs.models import OPEN, Attempt, Backfill, OutputChunk, Run, RunState
+from portal.scheduler.runs.backfills import Backfill
+from portal.scheduler.runs.models import OPEN, Attempt, OutputChunk, Run, RunState
 from portal.scheduler.runs.resources.models import allocations
 from portal.tasks.models import Task
 

@@ -16,8 +16,9 @@ from portal.runtime import breakers, broker, heartbeats
 from portal.runtime.breakers import Breaker
 from portal.runtime.heartbeats import Process, ProcessKind, WorkerRole
 from portal.scheduler.runs.admission import limits, maintenance_windows
+from portal.scheduler.runs.admission.models import MaintenanceWindow, Pool
 from portal.scheduler.runs.admission.wait_reasons import worker_loads
-from portal.scheduler.runs.models import MaintenanceWindow, Pool, Run
+from portal.scheduler.runs.models import Run
 
 _WITHOUT_A_WORKER_FOR = {
     WorkerRole.RUNS: "Every worker was started with --only chores, so no job runs.",

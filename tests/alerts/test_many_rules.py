@@ -10,7 +10,7 @@ from portal.db import db, table
 from portal.desk import settings as desk
 from portal.desk.models import Topic
 from portal.errors import Forbidden, Invalid
-from portal.scheduler.runs.models import SuccessWatch
+from portal.scheduler.runs.notices import SuccessWatch
 from tests.support import make
 from tests.support.make import T0
 

@@ -9,7 +9,7 @@ from portal.db import db
 from portal.desk.models import Query
 from portal.fields import parse
 from portal.scheduler.actions import backfills
-from portal.scheduler.runs.models import RunNotice
+from portal.scheduler.runs.notices import RunNotice
 from tests.support.night import Night, clock, daily
 
 NEWS = "main/job succeeded for 2035-01-01"

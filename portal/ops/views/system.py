@@ -16,7 +16,7 @@ from portal.runtime import heartbeats
 from portal.runtime.heartbeats import Process, ProcessKind, WorkerRole
 from portal.scheduler.actions import maintenance, pools
 from portal.scheduler.runs.admission import maintenance_windows
-from portal.scheduler.runs.models import MaintenanceWindow
+from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint
 from portal.web.forms import Form

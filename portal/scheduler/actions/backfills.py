@@ -20,9 +20,10 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import Job, lock_jobs
 from portal.scheduler.runs import business_dates, completion, reasons
+from portal.scheduler.runs.backfills import Backfill
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
-from portal.scheduler.runs.models import OPEN, Backfill, Run, RunState, Trigger, run_rows
+from portal.scheduler.runs.models import OPEN, Run, RunState, Trigger, run_rows
 from portal.scheduler.runs.transitions import Transitions
 from portal.tasks.models import MAX_INLINE_ITEMS, Task, submit
 from portal.tasks.runner import Progress, describe_refusals

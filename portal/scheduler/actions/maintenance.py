@@ -15,8 +15,9 @@ from portal.scheduler.actions.pools import require_pool
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN, in_force
+from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.admission.wait import readmit
-from portal.scheduler.runs.models import ROTA, MaintenanceWindow, RunState, WaitsFor, run_rows, runs
+from portal.scheduler.runs.models import ROTA, RunState, WaitsFor, run_rows, runs
 from portal.scheduler.runs.transitions import Transitions
 from portal.text import iso
 from portal.timetable.slots import END_OF_TIME

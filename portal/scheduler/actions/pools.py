@@ -13,7 +13,7 @@ from portal.fields import Input, Slug
 from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine
 from portal.runtime.heartbeats import Process
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs.models import Pool
+from portal.scheduler.runs.admission.models import Pool
 
 
 class PoolLimit(Input):

@@ -8,8 +8,9 @@ from portal.errors import Conflict
 from portal.scheduler.jobs import job_access
 from portal.scheduler.jobs.models import JobState
 from portal.scheduler.runs import completion
+from portal.scheduler.runs.backfills import is_in_a_backfill
 from portal.scheduler.runs.job_status import status_of
-from portal.scheduler.runs.models import Run, RunState, is_in_a_backfill
+from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.runs.transitions import Ending
 
 

@@ -17,23 +17,21 @@ import sqlalchemy as sa
 from portal.db import db, list_parameter, table
 from portal.scheduler.jobs.models import Dependency, Job, JobState
 from portal.scheduler.runs import signals
+from portal.scheduler.runs.backfills import in_a_backfill, is_in_a_backfill
 from portal.scheduler.runs.failure_status import FailureStatus
 from portal.scheduler.runs.job_status import jobs, status_of
 from portal.scheduler.runs.models import (
     FAILURES,
-    RunNotice,
     RunRow,
     RunState,
-    SuccessWatch,
     WaitsFor,
     begun,
     correlation_of,
     has_a_result,
     has_begun,
-    in_a_backfill,
-    is_in_a_backfill,
     runs,
 )
+from portal.scheduler.runs.notices import RunNotice, SuccessWatch, notify_triage
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import Newest, RunDate
@@ -121,11 +119,6 @@ def after_runs_end(endings: Sequence[Ending], now: datetime) -> None:
 def newest_of(job_id: uuid.UUID) -> Newest:
     job: _JobRow = db.session.execute(_JOBS, {"ids": [job_id]}).one()
     return Newest(job.newest_date, job.newest_due_at, job.newest_running_date)
-
-
-def notify_triage(run_ids: Collection[int]) -> None:
-    if run_ids:
-        db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
 
 
 def _is_a_result(ending: Ending) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 from portal.runtime import broker
 from portal.runtime.queues import MessageQueue
-from portal.scheduler.runs.models import RunRow, is_in_a_backfill
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import RunRow
 
 TASK, BACKFILL_TASK, MEMBERS_TASK = "runs.take", "runs.take_backfills", "runs.take_members"
 # The message is sent this long before the run is due, so that a worker can prepare for it.

@@ -7,7 +7,8 @@ So a success makes up for a failure only if it is at least as new.
 from datetime import date, datetime
 from typing import NamedTuple
 
-from portal.scheduler.runs.models import FAILURES, RunRow, RunState, Trigger, is_in_a_backfill
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import FAILURES, RunRow, RunState, Trigger
 from portal.scheduler.runs.run_date import RunDate
 
 

@@ -315,80 +315,6 @@ class OutputChunk(Model):
     data: Mapped[bytes]
 
 
-class RunNotice(Model):
-    """A run's end that may need an alert or a dead letter. Triage deletes the row as it decides."""
-
-    __tablename__ = "run_notices"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int]
-
-
-class SuccessWatch(Model):
-    """Asks for a notice of each success of one job, of a team's jobs or, with neither, of any."""
-
-    __tablename__ = "success_watches"
-
-    rule_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)  # an alert rule
-    team_id: Mapped[int | None]
-    job_id: Mapped[uuid.UUID | None]
-
-
-class PendingDate(Model):
-    """A date for which a job's `date` terms are met, while another of its terms is still false."""
-
-    __tablename__ = "pending_dates"
-
-    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), primary_key=True)
-    business_date: Mapped[date] = mapped_column(primary_key=True)
-    date_is_chosen: Mapped[bool]
-    future_until: Mapped[datetime | None]
-    origin_slot: Mapped[datetime | None]
-    along_from: Mapped[uuid.UUID | None]
-
-
-class Backfill(Model):
-    """One request to run a job for the slots of a past range."""
-
-    __tablename__ = "backfills"
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
-    requested_by: Mapped[str]
-    created_at: Mapped[datetime]
-    first_slot: Mapped[datetime]
-    last_slot: Mapped[datetime]
-    total: Mapped[int]
-    task_id: Mapped[int | None]  # a long backfill's runs are made by a task
-    stop_reason: Mapped[str | None]
-
-    job: Mapped[Job] = relationship()
-
-
-class Pool(Model):
-    """Only a pool that has a limit needs a row."""
-
-    __tablename__ = "pools"
-
-    name: Mapped[str] = mapped_column(primary_key=True)
-    max_running: Mapped[int]
-
-
-class MaintenanceWindow(Model):
-    """A time in which no run starts in one pool or, if `pool` is None, in any."""
-
-    __tablename__ = "closures"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    pool: Mapped[str | None]
-    starts_at: Mapped[datetime]
-    ends_at: Mapped[datetime]
-    reason: Mapped[str]
-    after_restore: Mapped[bool] = mapped_column(default=False)
-    last_run_id: Mapped[int | None]  # after a restore, the newest run that the backup had
-
-
 class RunRow(Protocol):
     """A run as either a `Run` or a row of the runs table. The hot path reads rows, for speed."""
 
@@ -495,12 +421,3 @@ def has_a_result(state: RunState, started: bool, reason_code: ReasonCode | None)
 def is_manual(run: RunRow) -> bool:
     """Whether a person asked for this very run, which then ignores its job's mode and condition."""
     return bool(run.requested_by or run.forced)
-
-
-def in_a_backfill(rows: sa.FromClause = runs) -> sa.ColumnElement[bool]:
-    """`rows` may be an alias of the runs table. Release 0.1.0's backfills have only the trigger."""
-    return sa.or_(rows.c.trigger == Trigger.BACKFILL, rows.c.backfill_id.is_not(None))
-
-
-def is_in_a_backfill(run: RunRow) -> bool:
-    return run.trigger is Trigger.BACKFILL or run.backfill_id is not None

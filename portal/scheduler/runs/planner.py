@@ -21,9 +21,10 @@ from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
 from portal.scheduler.runs import business_dates, creation
 from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN
+from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import MaintenanceWindow, RunState, Trigger
+from portal.scheduler.runs.models import RunState, Trigger
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.timetable import words

@@ -4,7 +4,8 @@ import uuid
 from datetime import date, datetime
 from typing import NamedTuple, Self, TypedDict
 
-from portal.scheduler.runs.models import PendingDate, RunRow
+from portal.scheduler.runs.models import RunRow
+from portal.scheduler.runs.pending_dates import PendingDate
 
 
 class DateColumns(TypedDict):

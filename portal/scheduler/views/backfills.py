@@ -16,7 +16,8 @@ from portal.fields import Moment
 from portal.scheduler.actions import backfills
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.models import Backfill, Run, RunState
+from portal.scheduler.runs.backfills import Backfill
+from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.views.run_forms import limit_for, offer_a_limit
 from portal.scheduler.workflow import along
 from portal.tasks.models import Task

@@ -19,8 +19,8 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.runs.models import PendingDate
 from portal.scheduler.runs.parameter_values import declared_for
+from portal.scheduler.runs.pending_dates import PendingDate
 from portal.scheduler.views import diagrams, parameter_fields, what_follows
 from portal.scheduler.views.run_forms import typed_date
 from portal.scheduler.views.runs_api import RunInfo, shown

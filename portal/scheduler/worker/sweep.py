@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from portal.accounts.models import Team
 from portal.db import db
 from portal.runtime.sweeps import WorkCheck, now_in_sql
+from portal.scheduler.runs.backfills import in_a_backfill
 from portal.scheduler.runs.enqueue import ReadyRun
-from portal.scheduler.runs.models import Run, in_a_backfill
+from portal.scheduler.runs.models import Run
 from portal.scheduler.runs.placement import EVERY_MACHINE
 
 # The worker that got a run's message has this long to claim it before other workers look for it.

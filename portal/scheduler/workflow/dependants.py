@@ -17,14 +17,8 @@ from portal.scheduler.jobs.spec import Overlap
 from portal.scheduler.runs import business_dates, completion, creation, reasons
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import status_of
-from portal.scheduler.runs.models import (
-    PendingDate,
-    RunRow,
-    RunState,
-    Trigger,
-    WaitsFor,
-    runs,
-)
+from portal.scheduler.runs.models import RunRow, RunState, Trigger, WaitsFor, runs
+from portal.scheduler.runs.pending_dates import PendingDate
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.transitions import Transitions

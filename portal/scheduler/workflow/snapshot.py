@@ -20,7 +20,6 @@ from portal.scheduler.runs.job_status import jobs as job_rows
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.members import Place
 from portal.scheduler.runs.models import (
-    PendingDate,
     Run,
     RunRow,
     RunState,
@@ -31,6 +30,7 @@ from portal.scheduler.runs.models import (
     run_rows,
     runs,
 )
+from portal.scheduler.runs.pending_dates import PendingDate
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.workflow.evaluator.state import (

@@ -12,16 +12,10 @@ from portal.scheduler.jobs.models import Mode, Version
 from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.limits import LimitedRun
+from portal.scheduler.runs.admission.models import Pool
+from portal.scheduler.runs.backfills import in_a_backfill, is_in_a_backfill
 from portal.scheduler.runs.job_status import jobs
-from portal.scheduler.runs.models import (
-    OUT_OF_THE_QUEUE,
-    Pool,
-    begun,
-    begun_ids,
-    in_a_backfill,
-    is_in_a_backfill,
-    runs,
-)
+from portal.scheduler.runs.models import OUT_OF_THE_QUEUE, begun, begun_ids, runs
 
 
 class Candidate(LimitedRun, Protocol):

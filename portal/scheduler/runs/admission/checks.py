@@ -23,6 +23,7 @@ from portal.scheduler.runs.admission.candidates import Candidate
 from portal.scheduler.runs.admission.limits import Limits
 from portal.scheduler.runs.admission.overlap import Action, StartedRun
 from portal.scheduler.runs.admission.wait import Wait
+from portal.scheduler.runs.backfills import is_in_a_backfill
 from portal.scheduler.runs.models import (
     OUT_OF_THE_QUEUE,
     RunRow,
@@ -31,7 +32,6 @@ from portal.scheduler.runs.models import (
     WaitsFor,
     begun,
     has_begun,
-    is_in_a_backfill,
     is_manual,
     runs,
 )

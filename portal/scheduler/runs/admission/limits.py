@@ -8,14 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.db import db, lock
-from portal.scheduler.runs.models import (
-    IS_PARENT_RUN,
-    Run,
-    RunRow,
-    RunState,
-    in_a_backfill,
-    is_in_a_backfill,
-)
+from portal.scheduler.runs.backfills import in_a_backfill, is_in_a_backfill
+from portal.scheduler.runs.models import IS_PARENT_RUN, Run, RunRow, RunState
 
 Key = TypeVar("Key")
 TeamOrPool = int | str  # a team's id, or a pool's name

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 
 from portal.db import db
 from portal.runtime.sweeps import TimeInSql
+from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.admission.wait import Wait
-from portal.scheduler.runs.models import MaintenanceWindow, WaitsFor, runs
+from portal.scheduler.runs.models import WaitsFor, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.text import iso
 

@@ -12,7 +12,8 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import members
 from portal.scheduler.runs.admission.candidates import Candidate
 from portal.scheduler.runs.admission.wait import Wait
-from portal.scheduler.runs.models import RunRow, WaitsFor, is_in_a_backfill, runs
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import RunRow, WaitsFor, runs
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.resources import dispatch, release, rules
 from portal.scheduler.runs.resources.lines import Lines, lane_of, lock_units

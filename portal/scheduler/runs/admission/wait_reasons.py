@@ -19,15 +19,14 @@ from portal.runtime.sweeps import TimeInSql, now_in_sql
 from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs.admission import maintenance_windows, overlap
 from portal.scheduler.runs.admission.limits import TeamOrPool, running_by
+from portal.scheduler.runs.admission.models import MaintenanceWindow, Pool
+from portal.scheduler.runs.backfills import is_in_a_backfill
 from portal.scheduler.runs.models import (
     Attempt,
-    MaintenanceWindow,
-    Pool,
     Run,
     RunRow,
     RunState,
     WaitsFor,
-    is_in_a_backfill,
     open_attempts_in,
     run_rows,
     runs,

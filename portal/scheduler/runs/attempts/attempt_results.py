@@ -16,6 +16,7 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import circuit_breakers
 from portal.scheduler.runs.attempts import artifacts, retries
+from portal.scheduler.runs.backfills import is_in_a_backfill
 from portal.scheduler.runs.failed_steps import Step, record_failed_step
 from portal.scheduler.runs.job_status import jobs
 from portal.scheduler.runs.models import (
@@ -25,7 +26,6 @@ from portal.scheduler.runs.models import (
     RunRow,
     RunState,
     attempts,
-    is_in_a_backfill,
     runs,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode

@@ -16,7 +16,8 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Global, Secret
 from portal.scheduler.runs import inputs
 from portal.scheduler.runs.admission.candidates import Candidate
-from portal.scheduler.runs.models import correlation_of, is_in_a_backfill
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import correlation_of
 
 
 class Admitted(NamedTuple):

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from portal.db import db, list_parameter, lock
 from portal.scheduler.jobs.resources import Resource
-from portal.scheduler.runs.models import IS_PARENT_RUN, RunRow, is_in_a_backfill, runs
+from portal.scheduler.runs.backfills import is_in_a_backfill
+from portal.scheduler.runs.models import IS_PARENT_RUN, RunRow, runs
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.resources.rules import TEAM, Demand, Place, Source, Waiter
 

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from portal.db import db, insert_all, table, transaction, update_all
 from portal.isolation import catch_failure
+from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import MaintenanceWindow
 from portal.scheduler.workflow.deadlines import loading
 from portal.scheduler.workflow.deadlines.goals import Goal, Slot, Timetable, last_before
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome

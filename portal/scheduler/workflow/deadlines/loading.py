@@ -26,6 +26,7 @@ from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.jobs.team_values import Global
 from portal.scheduler.runs import history, members
 from portal.scheduler.runs.admission import maintenance_windows
+from portal.scheduler.runs.backfills import in_a_backfill
 from portal.scheduler.runs.job_status import jobs
 from portal.scheduler.runs.models import (
     FAILURES,
@@ -35,7 +36,6 @@ from portal.scheduler.runs.models import (
     RunState,
     Trigger,
     WaitsFor,
-    in_a_backfill,
     runs,
 )
 from portal.scheduler.runs.resources import leftovers

@@ -80,8 +80,8 @@ def _replay(actor: User, dead_letter: DeadLetter, now: datetime) -> None:
         dead_letter.replay_run_id = manual_runs.rerun(actor, run, manual_runs.RunOptions(), now).id
     elif dead_letter.step_id:
         step_replays.replay(actor, get(FailedStep, dead_letter.step_id, "step any more"), now)
-    elif dead_letter.letter_id:
-        queueing.enqueue(get(OutgoingMessage, dead_letter.letter_id, "message any more"), now)
+    elif dead_letter.message_id:
+        queueing.enqueue(get(OutgoingMessage, dead_letter.message_id, "message any more"), now)
     else:
         task = get(tasks.Task, dead_letter.task_id, "request any more")
         task.tries = 0
@@ -94,8 +94,8 @@ class Settled:
     refused: list[str] = field(default_factory=list)  # each message names its dead letter
 
 
-def _settle_one_of_many(actor: User, letter_id: int, verb: Verb, now: datetime) -> None:
-    dead_letter = get(DeadLetter, letter_id, "dead letter")
+def _settle_one_of_many(actor: User, dead_letter_id: int, verb: Verb, now: datetime) -> None:
+    dead_letter = get(DeadLetter, dead_letter_id, "dead letter")
     name = (
         f"{dead_letter.title}, run {dead_letter.run_id}"
         if dead_letter.run_id
@@ -144,7 +144,7 @@ def replay_or_dismiss_group(
 
 
 def work(progress: Progress) -> str:
-    """The handler of the task that `settle_group` starts."""
+    """The handler of the task that `replay_or_dismiss_group` starts."""
     args, owner = progress.task.args, progress.task.owner
     refused = progress.each(
         args["ids"], lambda each: _settle_one_of_many(owner, each, args["verb"], utcnow())

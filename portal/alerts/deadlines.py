@@ -71,7 +71,7 @@ def announce_outcomes(now: datetime) -> bool:
 
 
 def _close_for(raised: Alerts, outcome: Outcome, open_now: list[Incident]) -> None:
-    """A time that is met ends all earlier trouble. A late success ends only that of its own time."""
+    """A deadline that is met closes all earlier incidents. A late success closes only its own."""
     for incident in [each for each in open_now if each.deadline_at and not each.closed_at]:
         at = incident.deadline_at
         if at and (at <= outcome.at if outcome.is_met else at == outcome.at):

@@ -41,7 +41,7 @@ class DeadLetter(Model):
     run_id: Mapped[int | None] = mapped_column(
         sa.ForeignKey("runs.id", ondelete="CASCADE"), index=True
     )
-    letter_id: Mapped[int | None]  # an outgoing message
+    message_id: Mapped[int | None] = mapped_column("letter_id")  # an outgoing message
     task_id: Mapped[int | None]
     step_id: Mapped[int | None]
     team_id: Mapped[int | None] = mapped_column(sa.ForeignKey("teams.id"))  # None: only for admins

@@ -84,8 +84,8 @@ def _has_recovered(incident: Incident) -> bool:
 
 
 def _own_failures() -> Iterator[Incident]:
-    """Rota's own failures alert while their dead letters are open, or silence would look like good news."""
-    of_an_alert = DeadLetter.letter_id.is_not(None) & DeadLetter.team_id.is_not(None)
+    """Rota's own failures raise alerts too, for as long as their dead letters are open."""
+    of_an_alert = DeadLetter.message_id.is_not(None) & DeadLetter.team_id.is_not(None)
     for code, problem, which in (
         ("undelivered", "An alert could not be delivered", of_an_alert),
         ("failed step", "An internal step of Rota's failed", DeadLetter.step_id.is_not(None)),
@@ -113,7 +113,7 @@ def _over_the_limit(
     jobs = jobs.where(Job.id == rule.job_id) if rule.job_id else jobs
     if kind is IncidentKind.NO_SUCCESS:
         quiet = sa.func.coalesce(JobStatus.succeeded_at, Job.created_at) < edge
-        # Of a whole team's jobs, only those that are meant to run by themselves.
+        # A rule for a whole team watches only the jobs that are meant to run by themselves.
         meant_to = (
             sa.true() if rule.job_id else JobStatus.next_slot_at.is_not(None) | JobStatus.chained
         )

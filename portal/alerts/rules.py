@@ -139,7 +139,7 @@ def _url_columns(actor: User, team_id: int | None, new_rule: NewRule, now: datet
 
 
 def _watch_successes(among: sa.ColumnElement[bool]) -> None:
-    """Has the scheduler report successes to each of these rules that wants them and gets none."""
+    """Adds a `SuccessWatch` for each of these rules that asks for successes and has none yet."""
     wants_them = sa.cast(Rule.events, sa.Text).contains(f'"{IncidentKind.SUCCEEDED}"')
     is_watched = sa.exists().where(SuccessWatch.rule_id == Rule.id)
     new = sa.select(Rule.id, Rule.team_id, Rule.job_id).where(among, wants_them, ~is_watched)

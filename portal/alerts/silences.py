@@ -44,7 +44,7 @@ def own(job: Job, now: datetime) -> Silence | None:
 
 @transaction()
 def put(actor: User, job: Job, given: NewSilence, now: datetime) -> Silence:
-    """It replaces the job's silence, if it has one."""
+    """The new silence replaces any that the job already has."""
     job_access.authorize_and_lock(actor, job, Right.OPERATE)
     if not now < given.until <= now + LONGEST:
         raise Invalid("Give a time in the future, at most a year away.", "until")
@@ -56,7 +56,7 @@ def put(actor: User, job: Job, given: NewSilence, now: datetime) -> Silence:
 
 @transaction()
 def end(actor: User, job: Job, now: datetime) -> bool:
-    """Returns whether it had one of its own."""
+    """Returns whether the job had a silence of its own. A box's silence stays."""
     job_access.authorize_and_lock(actor, job, Right.OPERATE)
     if silence := own(job, now):
         db.session.delete(silence)

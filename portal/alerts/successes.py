@@ -12,7 +12,7 @@ from portal.scheduler.runs.run_date import RunDate
 
 
 def announce(run: Run, raised: Alerts) -> None:
-    """A backfill could send thousands, so sends none. A fan-out sends one for all of its items."""
+    """A backfill sends none, as it could have thousands. A fan-out sends one for all its items."""
     if run.item is not None or is_in_a_backfill(run):
         return
     day = RunDate.of(run).day

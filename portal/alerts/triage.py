@@ -5,24 +5,18 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from portal.alerts import incidents, recipients, step_replays, successes
+from portal.alerts import incidents, recipients, repairs, run_alerts, step_replays, successes
 from portal.alerts.incidents import Alerts
-from portal.alerts.models import DeadLetter, DeadLetterState, Incident, IncidentKind
+from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.db import db
-from portal.errors import Refusal
 from portal.isolation import isolated
 from portal.outbox.models import Channel, DeliveryState, OutgoingMessage
-from portal.scheduler.actions import manual_runs
-from portal.scheduler.jobs import references
 from portal.scheduler.jobs.models import Job, JobState, Version
-from portal.scheduler.runs import parameter_values
-from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import FAILURES, ROTA, Run, RunState, Trigger, correlation_of
+from portal.scheduler.runs.models import FAILURES, Run, RunState
 from portal.scheduler.runs.notices import RunNotice
 from portal.scheduler.runs.reasons import ReasonCode
-from portal.scheduler.runs.run_date import RunDate
 from portal.tasks.models import Task, TaskState
 
 BATCH = 100
@@ -69,9 +63,9 @@ def triage_pending(now: datetime) -> bool:
                 ):
                     _on_end(run, raised)
             db.session.delete(notice)
-        for letter in db.session.scalars(_REPAIRED).all():
-            with isolated(partial(_leave_to_a_person, letter, raised)):
-                _after_repair(letter, raised)
+        for dead_letter in db.session.scalars(_REPAIRED).all():
+            with isolated(partial(repairs.leave_to_a_person, dead_letter, raised)):
+                repairs.follow_up(dead_letter, raised)
         for step in db.session.scalars(_STEPS).all():
             _on_failed_step(step, now)
         for incident in db.session.scalars(_RECOVERED).all():
@@ -79,31 +73,31 @@ def triage_pending(now: datetime) -> bool:
                 incident, quietly=bool(incident.job and incident.job.state is JobState.DELETED)
             )
         for unsent in db.session.scalars(_UNSENT).all():
-            unsent.noticed = True
-            # Only a team's own alerts name their address, as other mail may be to a customer.
-            is_alert = unsent.team_id or unsent.channel is not Channel.EMAIL
-            what = f"An alert to {unsent.recipient}" if is_alert else "An email"
-            cause = f"Could not be sent by {unsent.channel}: {unsent.problem}"
-            db.session.add(
-                DeadLetter(
-                    letter_id=unsent.id,
-                    team_id=unsent.team_id,
-                    title=what,
-                    cause=cause,
-                    created_at=now,
-                )
-            )
+            _on_unsent_message(unsent, now)
         for task in db.session.scalars(_BROKEN).all():
-            task.broken = False
-            db.session.add(
-                DeadLetter(
-                    task_id=task.id,
-                    title=f"A {task.kind} request",
-                    cause=task.outcome or "",
-                    created_at=now,
-                )
-            )
+            _on_broken_task(task, now)
     return True
+
+
+def _on_unsent_message(message: OutgoingMessage, now: datetime) -> None:
+    message.noticed = True
+    # Only a team's own alerts name their address, as other mail may be to a customer.
+    is_alert = message.team_id or message.channel is not Channel.EMAIL
+    db.session.add(
+        DeadLetter(
+            message_id=message.id,
+            team_id=message.team_id,
+            title=f"An alert to {message.recipient}" if is_alert else "An email",
+            cause=f"Could not be sent by {message.channel}: {message.problem}",
+            created_at=now,
+        )
+    )
+
+
+def _on_broken_task(task: Task, now: datetime) -> None:
+    task.broken = False
+    title, cause = f"A {task.kind} request", task.outcome or ""
+    db.session.add(DeadLetter(task_id=task.id, title=title, cause=cause, created_at=now))
 
 
 def _on_failed_step(step: FailedStep, now: datetime) -> None:
@@ -111,11 +105,11 @@ def _on_failed_step(step: FailedStep, now: datetime) -> None:
     job = db.session.get(Job, step.job_id) if step.job_id else None
     what_happened = f"Rota failed to {step_replays.WORDS[step.step]}"
     about = {"team_id": job.team_id if job else step.team_id, "job_id": job and job.id}
-    letter = DeadLetter(
+    dead_letter = DeadLetter(
         step_id=step.id, cause=f"{what_happened}. {step.cause}", created_at=now, **about
     )
-    letter.title = job.full_name if job else "Rota"
-    db.session.add(letter)
+    dead_letter.title = job.full_name if job else "Rota"
+    db.session.add(dead_letter)
 
 
 def _on_end(run: Run, raised: Alerts) -> None:
@@ -130,10 +124,10 @@ def _on_end(run: Run, raised: Alerts) -> None:
             sa.func.coalesce(Run.replay_of, Run.id) == (run.replay_of or run.id),
         )
     )
-    for letter in db.session.scalars(earlier).all():
-        if letter.run_id == run.id and run.state is RunState.LOST:
-            return  # known already
-        letter.state, letter.note = (
+    for dead_letter in db.session.scalars(earlier).all():
+        if dead_letter.run_id == run.id and run.state is RunState.LOST:
+            return  # this loss already has its dead letter
+        dead_letter.state, dead_letter.note = (
             DeadLetterState.SETTLED,
             f"Run {run.id}: {run.state.replace('_', ' ')}.",
         )
@@ -143,12 +137,12 @@ def _on_end(run: Run, raised: Alerts) -> None:
     # A person who marks a run as failed needs no alert.
     could_not_start = run.reason_code is ReasonCode.COULD_NOT_START
     marked = run.requested_by and not run.started_at and not could_not_start
-    has_members = run.job.is_box or run.item_count is not None  # which get the dead letters
+    has_members = run.job.is_box or run.item_count is not None  # they get the dead letters
     cannot_be_replayed = has_members or run.is_pinged
     if run.state is RunState.MISSED or (run.state in FAILURES and cannot_be_replayed):
-        _alert(run, raised)
+        run_alerts.raise_for(run, raised)
     elif run.state in FAILURES and not marked:
-        letter = DeadLetter(
+        dead_letter = DeadLetter(
             run_id=run.id,
             team_id=run.team_id,
             job_id=run.job_id,
@@ -156,11 +150,11 @@ def _on_end(run: Run, raised: Alerts) -> None:
             cause=_cause(run),
             created_at=raised.now,
         )
-        if run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
-            letter.note = "It may have done its work, and is not marked safe to repeat. Check before a replay."
-        db.session.add(letter)
-        if not _repair(run, letter, raised.now):
-            _alert(run, raised)
+        if repairs.is_unsafe_to_replay(run):
+            dead_letter.note = "It may have done its work, and is not marked safe to repeat. Check before a replay."
+        db.session.add(dead_letter)
+        if not repairs.start(run, dead_letter, raised.now):
+            run_alerts.raise_for(run, raised)
 
 
 def _settle_members_of_the_run_before(run: Run) -> None:
@@ -179,8 +173,8 @@ def _settle_members_of_the_run_before(run: Run) -> None:
     stale = sa.select(DeadLetter).where(
         DeadLetter.state == DeadLetterState.OPEN, DeadLetter.run_id.in_(sa.select(within.c.id))
     )
-    for letter in db.session.scalars(stale):
-        letter.state, letter.note = DeadLetterState.SETTLED, f"Run {run.id}: succeeded."
+    for dead_letter in db.session.scalars(stale):
+        dead_letter.state, dead_letter.note = DeadLetterState.SETTLED, f"Run {run.id}: succeeded."
 
 
 def _cause(run: Run) -> str:
@@ -190,95 +184,3 @@ def _cause(run: Run) -> str:
         return run.reason or ""
     where = spec.payload.remote_host or run.job.full_name
     return f"{where}: {run.reason}"[:300]
-
-
-def _alert(run: Run, raised: Alerts, more: str = "") -> None:
-    kind = IncidentKind(run.state) if run.state is not RunState.TIMED_OUT else IncidentKind.FAILED
-    what_happened = {
-        IncidentKind.FAILED: "failed",
-        IncidentKind.LOST: "was lost",
-        IncidentKind.MISSED: "missed a run",
-    }[kind]
-    day = RunDate.of(run).day
-    about = f"Business date: {day}{', and later' if run.slots > 1 else ''}."
-    about += f" Item: {run.item[:200]}." if run.item is not None else ""
-    incident = Incident(
-        key=f"{kind} {run.job_id}",
-        kind=kind,
-        team_id=run.team_id,
-        job_id=run.job_id,
-        title=f"{run.job.full_name} {what_happened}",
-        detail=" ".join(filter(None, (about, run.reason, more))),
-        facts={"run_id": run.id, "business_date": day.isoformat(), "item": run.item},
-        path=f"/runs/{run.id}",
-        correlation=correlation_of(run),
-    )
-    raised.open(incident, run.finished_at)
-
-
-def _repair(run: Run, letter: DeadLetter, now: datetime) -> bool:
-    reference = run.job.live and run.job.live.spec.repair_job
-    # A repair is tried once: not for a run that Rota asked for, nor while an alert is open.
-    alerted = sa.select(Incident.id).where(
-        Incident.job_id == run.job_id,
-        Incident.closed_at.is_(None),
-        Incident.kind.in_([IncidentKind.FAILED, IncidentKind.LOST]),
-    )
-    if not reference or run.requested_by == ROTA or db.session.scalar(alerted.limit(1)):
-        return False
-    fixer = db.session.get_one(Job, references.id_of(reference))
-    under_way = sa.select(Run.id).filter_by(job_id=fixer.id, requested_by=ROTA, finished_at=None)
-    under_way = under_way.filter_by(business_date=RunDate.of(run).day)
-    try:
-        manual_runs.lock_with_box(ROTA, fixer)
-        if stopped := fixer.stopped_as:
-            raise Refusal(f"It is {stopped}.")
-        new = NewRun(
-            fixer,
-            Trigger.AD_HOC,
-            now,
-            date=RunDate.of(run).chosen()._replace(origin_slot=None, along_from=None),
-            parameters=parameter_values.checked(fixer, {}),
-            counts_for_dependants=False,
-            correlation=correlation_of(run),
-        )
-        letter.repair_run_id = (
-            db.session.scalar(under_way.limit(1)) or manual_runs.request(ROTA, new, now).id
-        )
-    except Refusal as refusal:
-        letter.note = f"Its repair job did not run. {refusal.message}"
-        return False
-    letter.state = DeadLetterState.REPAIRING
-    return True
-
-
-def _after_repair(letter: DeadLetter, raised: Alerts) -> None:
-    run, repair = (db.session.get_one(Run, each) for each in (letter.run_id, letter.repair_run_id))
-    if run.state is RunState.SUCCEEDED:
-        letter.state, letter.note = (
-            DeadLetterState.SETTLED,
-            "Its worker came back, and it had succeeded.",
-        )
-        return
-    letter.state = DeadLetterState.OPEN
-    if repair.state is not RunState.SUCCEEDED:
-        letter.note = f"Its repair job did not succeed either (run {repair.id})."
-    elif run.state is RunState.LOST and not (run.job.live and run.job.live.spec.safe_to_repeat):
-        letter.note = "Its repair job ran, but the job is not safe to repeat unasked."
-    elif stopped := run.job.stopped_as:
-        letter.note = f"Its repair job ran, but the job is now {stopped}."
-    else:
-        letter.replay_run_id = manual_runs.rerun(ROTA, run, manual_runs.RunOptions(), raised.now).id
-        letter.state, letter.note = DeadLetterState.REPLAYED, "Replayed after its repair job ran."
-        return
-    _alert(run, raised, letter.note)
-
-
-def _leave_to_a_person(letter: DeadLetter, raised: Alerts, cause: str) -> None:
-    letter.state, letter.note = (
-        DeadLetterState.OPEN,
-        f"It was not replayed after its repair. {cause}",
-    )
-    run = db.session.get_one(Run, letter.run_id)
-    if run.state in FAILURES:
-        _alert(run, raised, letter.note)

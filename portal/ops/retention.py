@@ -247,7 +247,7 @@ def clean_up(now: datetime) -> int:
         if (days := getattr(retention, kind))
     )
     to_replay = sa.exists().where(
-        DeadLetter.state == DeadLetterState.OPEN, DeadLetter.letter_id == OutgoingMessage.id
+        DeadLetter.state == DeadLetterState.OPEN, DeadLetter.message_id == OutgoingMessage.id
     )
     done_with = OutgoingMessage.state.in_([DeliveryState.SENT, DeliveryState.FAILED]) & ~to_replay
     deleted += delete_batch(OutgoingMessage.id, done_with, OutgoingMessage.created_at < month_ago)

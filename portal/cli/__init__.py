@@ -1,1 +1,1 @@
-"""The `rota` command. `commands.py` declares its subcommands, and the other modules do the work."""
+"""The `rota` command. The `*commands.py` modules declare its subcommands, and the others do the work."""

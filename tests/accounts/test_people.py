@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from portal.accounts import credentials, people
 from portal.accounts.models import Role, Token
-from portal.cli import commands
+from portal.cli.account_commands import _ROLES
 from portal.clock import utcnow
 from portal.db import db
 from portal.outbox.models import OutgoingMessage
@@ -146,4 +146,4 @@ def test_the_checklist_leads_until_there_are_colleagues_and_work(admin, browse_a
 
 
 def test_the_command_line_offers_every_role():
-    assert set(commands._ROLES) == set(Role)
+    assert set(_ROLES) == set(Role)

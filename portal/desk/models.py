@@ -77,14 +77,6 @@ ASSIGNMENT_MOVES = {
 }
 
 
-class Presence(StrEnum):
-    """Whether an advisor follows their rota, or has overridden it."""
-
-    ROTA = "rota"
-    ON = "on"
-    AWAY = "away"
-
-
 class MessageKind(StrEnum):
     CUSTOMER = "customer"
     REPLY = "reply"
@@ -321,35 +313,6 @@ class SavedReply(Model):
     @property
     def shared(self) -> bool:
         return self.owner_id is None
-
-
-class Advisor(Model):
-    __tablename__ = "advisors"
-
-    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
-    rota: Mapped[dict[str, Any]]
-    capacity: Mapped[int] = mapped_column(default=1)
-    presence: Mapped[Presence] = mapped_column(default=Presence.ROTA)
-    presence_since: Mapped[datetime]
-    # When the presence "on" gives way to the rota. It is None if no shift is planned.
-    on_duty_until: Mapped[datetime | None]
-    free_since: Mapped[datetime]
-    rota_news: Mapped[str | None]  # the published changes that the advisor has not seen yet
-    feed_hash: Mapped[str | None]  # of the token in the address of their calendar feed
-
-    user: Mapped[User] = relationship()
-
-
-class OneOff(Model):
-    """An extra shift, or time off."""
-
-    __tablename__ = "one_offs"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    advisor_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
-    working: Mapped[bool]
-    starts_at: Mapped[datetime]
-    ends_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class Assignment(Model):

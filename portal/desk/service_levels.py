@@ -5,63 +5,22 @@ stops while the customer is awaited and until a later start that they asked for.
 stop it. A result is stored with its target, so that a later change of target does not rewrite it.
 """
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from itertools import accumulate
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from portal.calendars.editing import days_of
 from portal.db import db
-from portal.desk import settings, shifts
+from portal.desk import settings
 from portal.desk.models import ACTIVE_STATES, CLOSED_STATES, Query, QueryState
-from portal.timetable.windows import WEEKDAYS
+from portal.desk.open_time import OpenTime
+from portal.desk.spans import Span, merge_spans
 
-_ALWAYS_OPEN = [shifts.Hours(day=day, start="00:00", end="24:00") for day in WEEKDAYS]
 # How far ahead a due time is worked out. A later one is shown as the open time that is left.
 _AHEAD = timedelta(days=28)
-
-
-class OpenTime:
-    """Counts the desk's opening hours between two times, less its closed days."""
-
-    def __init__(self, start: datetime, end: datetime, assumed: Sequence[shifts.Rota] = ()) -> None:
-        """If no opening hours are set, it counts the shifts of `assumed`, or else all hours."""
-        desk = settings.current()
-        hours = desk.opening_hours or _ALWAYS_OPEN
-        weeks = [shifts.Rota.model_construct(timezone=desk.timezone, shifts=hours)]
-        closed = shifts.closed_spans(days_of(desk.calendar), ZoneInfo(desk.timezone), start, end)
-        self.spans = shifts.merge_spans(
-            stint[:2]
-            for week in (weeks if desk.opening_hours else assumed or weeks)
-            for stint in shifts.Plan(week, closed=closed).stints(start, end)
-        )
-        self._starts = [first for first, _ in self.spans]
-        self._before = [0, *accumulate(last - first for first, last in self.spans)]
-
-    def reading(self, at: float) -> float:
-        """Returns the open seconds up to this time, which is in seconds since 1970."""
-        if (index := bisect_right(self._starts, at) - 1) < 0:
-            return 0
-        return self._before[index] + min(at, self.spans[index][1]) - self._starts[index]
-
-    def between(self, start: datetime, end: datetime) -> float:
-        """Returns the seconds for which the desk is open from `start` to `end`."""
-        return round(max(0, self.reading(end.timestamp()) - self.reading(start.timestamp())), 3)
-
-    def after(self, start: datetime, seconds: float) -> datetime | None:
-        """Returns when this much open time has passed, or None if that is beyond the end."""
-        total = self.reading(start.timestamp()) + seconds
-        index = max(0, bisect_left(self._before, total) - 1)
-        if index == len(self.spans):
-            return None
-        at = self._starts[index] + total - self._before[index]
-        return max(start, datetime.fromtimestamp(at, UTC))
 
 
 class Target(StrEnum):
@@ -93,10 +52,10 @@ def _elapsed(query: Query, now: datetime) -> float:
     return (query.clock_seconds or 0) + running
 
 
-def _spans(query: Query, now: datetime) -> list[shifts.Span]:
+def _spans(query: Query, now: datetime) -> list[Span]:
     """Returns the periods in which the query's clock has run."""
     running = [(query.clock_from.timestamp(), now.timestamp())] if query.clock_from else []
-    return shifts.merge_spans([*((start, end) for start, end in query.clock_spans or ()), *running])
+    return merge_spans([*((start, end) for start, end in query.clock_spans or ()), *running])
 
 
 def update_clock(query: Query, now: datetime) -> None:
@@ -136,7 +95,7 @@ def merge_clocks(older: Query, newer: Query, now: datetime) -> None:
         older.first_replied_at = older.first_replied_at or newer.first_replied_at
         return
     open_time = OpenTime(older.posted_at, now)
-    spans = shifts.merge_spans([*_spans(older, now), *_spans(newer, now)])
+    spans = merge_spans([*_spans(older, now), *_spans(newer, now)])
 
     def waited_until(moment: datetime) -> float:
         times = ([datetime.fromtimestamp(at, UTC) for at in span] for span in spans)

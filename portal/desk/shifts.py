@@ -3,7 +3,7 @@
 Nothing here reads the database or the clock. Spans and stints are in seconds since 1970.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
+from portal.desk.spans import Span, merge_spans, subtract
 from portal.fields import Input
 from portal.timetable import zones
 from portal.timetable.days import Days
@@ -23,8 +24,6 @@ from portal.timetable.windows import WEEKDAYS, Clock, Weekday, minutes
 DAY, WEEK = 24 * 60, 7 * 24 * 60
 # How far ahead a forecast looks. It is long enough to see past a long holiday.
 HORIZON = timedelta(days=28)
-
-Span = tuple[float, float]
 
 
 class Stint(NamedTuple):
@@ -185,37 +184,6 @@ def closed_spans(days: Days, zone: ZoneInfo, start: datetime, end: datetime) -> 
     """Returns the days on which the desk is closed, each from midnight to midnight."""
     each = (start.date() + timedelta(n) for n in range(-2, (end - start).days + 3))
     return [day_span(day, zone) for day in each if day in days]
-
-
-def merge_spans(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif start < end:
-            merged.append((start, end))
-    return merged
-
-
-def subtract(spans: Iterable[Span], holes: Sequence[Span]) -> Iterator[Span]:
-    holes = merge_spans(holes)
-    for start, end in spans:
-        for first, last in holes:
-            if first < end and last > start:
-                if first > start:
-                    yield start, first
-                start = last
-        if start < end:
-            yield start, end
-
-
-def clip(spans: Iterable[Span], start: float, end: float) -> list[Span]:
-    """Returns the parts of the spans that lie between two times."""
-    return [(max(a, start), min(b, end)) for a, b in spans if a < end and b > start]
-
-
-def total(spans: Iterable[Span]) -> float:
-    return sum(end - start for start, end in spans)
 
 
 def unbroken(spans: Iterable[Span]) -> list[Stint]:

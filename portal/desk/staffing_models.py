@@ -1,12 +1,51 @@
-"""The tables for planning: published rotas, drafts, and the results of backtests."""
+"""The tables for staffing: advisors, their rotas, drafts, and the results of backtests."""
 
 from datetime import date, datetime
+from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from portal.accounts.models import User
 from portal.db import Model
+
+
+class Presence(StrEnum):
+    """Whether an advisor follows their rota, or has overridden it."""
+
+    ROTA = "rota"
+    ON = "on"
+    AWAY = "away"
+
+
+class Advisor(Model):
+    __tablename__ = "advisors"
+
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
+    rota: Mapped[dict[str, Any]]
+    capacity: Mapped[int] = mapped_column(default=1)
+    presence: Mapped[Presence] = mapped_column(default=Presence.ROTA)
+    presence_since: Mapped[datetime]
+    # When the presence "on" gives way to the rota. It is None if no shift is planned.
+    on_duty_until: Mapped[datetime | None]
+    free_since: Mapped[datetime]
+    rota_news: Mapped[str | None]  # the published changes that the advisor has not seen yet
+    feed_hash: Mapped[str | None]  # of the token in the address of their calendar feed
+
+    user: Mapped[User] = relationship()
+
+
+class OneOff(Model):
+    """An extra shift, or time off."""
+
+    __tablename__ = "one_offs"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    advisor_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    working: Mapped[bool]
+    starts_at: Mapped[datetime]
+    ends_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class PublishedRota(Model):

@@ -13,7 +13,6 @@ from portal.desk import service_levels, settings
 from portal.desk.models import (
     ASSIGNMENT_MOVES,
     QUERY_MOVES,
-    Advisor,
     Assignment,
     AssignmentState,
     Message,
@@ -21,6 +20,7 @@ from portal.desk.models import (
     Query,
     QueryState,
 )
+from portal.desk.staffing_models import Advisor
 from portal.errors import Conflict
 from portal.runtime import timing
 

@@ -14,8 +14,9 @@ from portal.calendars import editing as calendars
 from portal.db import db, transaction
 from portal.desk import service_levels, settings
 from portal.desk.models import Query
+from portal.desk.open_time import OpenTime
 from portal.desk.queries import advisor_actions, later_starts, merging, tickets
-from portal.desk.service_levels import Calculator, OpenTime
+from portal.desk.service_levels import Calculator
 from portal.insight import background_loops, service_figures
 from portal.insight.figures import Scope
 from portal.tasks.runner import work_on_next

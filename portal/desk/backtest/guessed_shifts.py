@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from math import inf
 
-from portal.desk.shifts import Span, merge_spans
+from portal.desk.spans import Span, merge_spans
 
 HOUR_SECONDS, DAY_SECONDS, WEEK_SECONDS = 3600, 86400, 7 * 86400
 # An advisor who starts nothing for this long has ended a shift. If nobody does, the desk is closed.

@@ -11,7 +11,8 @@ from portal.accounts.models import User
 from portal.db import db
 from portal.desk.dispatch.availability import to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.files.history import PastQuery, Shifts
+from portal.desk.files.history import PastQuery
+from portal.desk.files.shift_sheets import Shifts
 from portal.desk.models import CLOSED_STATES, Assignment, Query, Topic
 from portal.desk.shifts import HORIZON
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from portal.desk.backtest.guessed_shifts import ShiftGuesser
 from portal.desk.dispatch.playback import SimulatedAdvisor
 from portal.desk.dispatch.rule import QueuedQuery
-from portal.desk.files.history import Shifts
+from portal.desk.files.shift_sheets import Shifts
 from portal.desk.forecast.snapshot import (
     HISTORY_SIZE,
     RECENT_STARTS,
@@ -19,7 +19,8 @@ from portal.desk.forecast.snapshot import (
     Snapshot,
     Start,
 )
-from portal.desk.shifts import HORIZON, Span, merge_spans, unbroken
+from portal.desk.shifts import HORIZON, unbroken
+from portal.desk.spans import Span, merge_spans
 
 FIRST_GUESS = 600  # the length of an assignment, until one has ended
 # In mean lengths: how long an advisor with no shift can pass over a waiting line, or do nothing at

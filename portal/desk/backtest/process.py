@@ -15,7 +15,8 @@ import msgspec
 
 from portal.desk.backtest.replay import replay
 from portal.desk.backtest.scores import Summary, summarise
-from portal.desk.files.history import PastQuery, Shifts
+from portal.desk.files.history import PastQuery
+from portal.desk.files.shift_sheets import Shifts
 from portal.errors import Invalid
 
 

@@ -7,7 +7,8 @@ from enum import IntEnum, auto
 from portal.desk.backtest.baselines import Estimator, Guess, PlaceTable, simple_guesses
 from portal.desk.backtest.past_desk import PastDesk, with_assumed_advisors
 from portal.desk.dispatch.rule import QueuedQuery
-from portal.desk.files.history import PastQuery, Shifts
+from portal.desk.files.history import PastQuery
+from portal.desk.files.shift_sheets import Shifts
 from portal.desk.forecast.forecaster import forecast
 from portal.desk.forecast.learner import Estimate, Kind, Learner
 from portal.desk.forecast.nights import Nights

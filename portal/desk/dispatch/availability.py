@@ -9,8 +9,9 @@ from math import inf
 from portal.desk import shifts
 from portal.desk.dispatch.playback import ALWAYS, SimulatedAdvisor
 from portal.desk.dispatch.rule import Seat
-from portal.desk.models import Advisor, Assignment, Presence
+from portal.desk.models import Assignment
 from portal.desk.shifts import Stint
+from portal.desk.staffing_models import Advisor, Presence
 
 # The forecast assumes that an advisor who stepped away within the last hour is back in 15 minutes.
 BRIEF_ABSENCE = 3600

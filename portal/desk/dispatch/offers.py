@@ -16,10 +16,10 @@ from portal.desk.models import (
     Desk,
     Message,
     MessageKind,
-    Presence,
     Query,
     QueryState,
 )
+from portal.desk.staffing_models import Presence
 
 PASSED_OVER = {
     SkipReason.NOT_BEFORE: "A later query went first, as this one is not to start before a set time.",

@@ -9,7 +9,8 @@ from math import inf
 from operator import attrgetter
 
 from portal.desk.dispatch.rule import QueuedQuery, Seat, match
-from portal.desk.shifts import Span, Stint, merge_spans
+from portal.desk.shifts import Stint
+from portal.desk.spans import Span, merge_spans
 
 ALWAYS = Stint(-inf, inf, -inf, inf)
 

@@ -19,9 +19,9 @@ from portal.desk import settings, shifts
 from portal.desk.dispatch import rule
 from portal.desk.dispatch.availability import AdvisorStatus, RosterEntry, to_datetime
 from portal.desk.dispatch.rule import QueuedQuery, Seat
-from portal.desk.models import Advisor, Assignment, OneOff, Presence, Query, QueryState
+from portal.desk.models import Assignment, Query, QueryState
 from portal.desk.shifts import HORIZON
-from portal.desk.staffing_models import PublishedRota
+from portal.desk.staffing_models import Advisor, OneOff, Presence, PublishedRota
 
 
 class AssignmentFlag(StrEnum):

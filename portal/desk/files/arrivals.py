@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from portal.desk.files import history, table
-from portal.desk.files.history import Shifts
+from portal.desk.files import table
+from portal.desk.files.shift_sheets import Shifts, check_period, shifts_in, shifts_table
 from portal.desk.files.table import Table, Times
 from portal.timetable.dates import Numbered
 
@@ -35,10 +35,10 @@ def read_with_zone(data: bytes, day_first: bool | None = None) -> tuple[list[Arr
 def read_with_shifts(
     data: bytes, shifts_data: bytes, day_first: bool | None = None
 ) -> tuple[list[Arrival], Shifts]:
-    found, sheet = _table(data), history.shifts_table(shifts_data)
+    found, sheet = _table(data), shifts_table(shifts_data)
     times = Times([found.columns["arrived_at"], sheet.columns["start"]], day_first)
-    arrivals, shifts = _arrivals(found, times), history.shifts_in(sheet, times)
-    history.check_period(shifts, [at for at, _ in arrivals])
+    arrivals, shifts = _arrivals(found, times), shifts_in(sheet, times)
+    check_period(shifts, [at for at, _ in arrivals])
     return arrivals, shifts
 
 

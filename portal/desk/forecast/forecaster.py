@@ -15,7 +15,7 @@ from portal.desk.forecast.learner import ENOUGH_WAITS, Basis, Estimate, Kind, Le
 from portal.desk.forecast.nights import LONG_CLOSURE, AfterHours
 from portal.desk.forecast.snapshot import Snapshot
 from portal.desk.forecast.staffed_time import StaffedClock
-from portal.desk.shifts import Span, clip
+from portal.desk.spans import Span, clip
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from portal.desk.forecast.residuals import (
     error_of,
 )
 from portal.desk.forecast.staffed_time import StaffedClock
-from portal.desk.shifts import Span
+from portal.desk.spans import Span
 
 # With fewer past waits than this, in all or of its own kind, a range is a rough guess.
 ENOUGH_WAITS, ENOUGH_OF_A_KIND = 200, 50

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from portal.desk.forecast.regression import Regression
 from portal.desk.forecast.residuals import TAIL, WaitDistribution
 from portal.desk.forecast.staffed_time import StaffedClock
-from portal.desk.shifts import Span
+from portal.desk.spans import Span
 
 # Whether customers wait through a closure is in doubt only if it is at least this long.
 LONG_CLOSURE = 3 * 3600

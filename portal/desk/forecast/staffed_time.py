@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import inf
 
-from portal.desk.shifts import Span
+from portal.desk.spans import Span
 
 
 @dataclass

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from portal.desk import service_levels
 from portal.desk.dispatch.playback import SimulatedAdvisor
 from portal.desk.dispatch.rule import QueuedQuery
+from portal.desk.open_time import OpenTime
 from portal.desk.planning.sample_weeks import Sample
 from portal.desk.planning.simulation import offers
-from portal.desk.service_levels import OpenTime, Target
+from portal.desk.service_levels import Target
 from portal.desk.shifts import Rota, day_span
 from portal.desk.staffing.demand import Work
 from portal.desk.staffing.week import Week

@@ -11,12 +11,11 @@ from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import db
 from portal.desk import locking
-from portal.desk.models import Advisor
 from portal.desk.planning import drafts
 from portal.desk.shifts import Rota
 from portal.desk.staffing import published, rotas
 from portal.desk.staffing.week import Week
-from portal.desk.staffing_models import PublishedRota, RotaDraft
+from portal.desk.staffing_models import Advisor, PublishedRota, RotaDraft
 from portal.errors import Conflict
 from portal.timetable.windows import WEEKDAYS
 

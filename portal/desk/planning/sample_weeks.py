@@ -7,7 +7,7 @@ from statistics import fmean
 
 from portal.desk.forecast.plays import LOG_SIGMA
 from portal.desk.planning.drafts import DemandChange
-from portal.desk.shifts import clip
+from portal.desk.spans import clip
 from portal.desk.staffing.demand import DayArrivals, Demand, Work, days_between
 from portal.desk.staffing.week import BEFORE, Week
 from portal.timetable.windows import WEEKDAYS

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from portal.desk.shifts import DAY, Hours, Rota, merge_spans, total
+from portal.desk.shifts import DAY, Hours, Rota
+from portal.desk.spans import merge_spans, total
 from portal.timetable.windows import WEEKDAYS, minutes
 
 NEW_SHIFT = 4 * 60  # minutes

@@ -10,7 +10,7 @@ from portal.desk.dispatch.playback import Playback, SimulatedAdvisor
 from portal.desk.dispatch.rule import QueuedQuery
 from portal.desk.files import arrivals as arrivals_files
 from portal.desk.files.arrivals import Arrival
-from portal.desk.files.history import Shifts
+from portal.desk.files.shift_sheets import Shifts
 from portal.desk.shifts import unbroken
 from portal.errors import Invalid
 

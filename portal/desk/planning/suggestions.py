@@ -12,7 +12,8 @@ from itertools import accumulate
 
 from portal.desk.planning.outlook import Figures, Outlook
 from portal.desk.planning.shift_changes import ShiftChange, changes_to
-from portal.desk.shifts import Rota, Span, clip, merge_spans, subtract, total
+from portal.desk.shifts import Rota
+from portal.desk.spans import Span, clip, merge_spans, subtract, total
 from portal.desk.staffing.week import Week
 
 SLOT = 900  # the quick score works in quarters of an hour

@@ -14,9 +14,9 @@ from portal.db import db
 from portal.desk import settings
 from portal.desk.dispatch.availability import to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Advisor
-from portal.desk.shifts import Span, subtract
+from portal.desk.spans import Span, subtract
 from portal.desk.staffing.rotas import advisor_row
+from portal.desk.staffing_models import Advisor
 from portal.errors import NotFound
 from portal.runtime.encryption import digest
 

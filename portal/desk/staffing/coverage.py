@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from portal.desk.dispatch.availability import to_datetime
 from portal.desk.dispatch.playback import staffed_spans
-from portal.desk.shifts import Rota, Span, clip, merge_spans, subtract, total
+from portal.desk.shifts import Rota
+from portal.desk.spans import Span, clip, merge_spans, subtract, total
 from portal.desk.staffing.demand import Demand
 from portal.desk.staffing.week import Week
 

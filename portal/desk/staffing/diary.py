@@ -6,7 +6,8 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from portal.accounts.models import User
-from portal.desk.shifts import Plan, Rota, Span, clip, day_span, merge_spans, subtract
+from portal.desk.shifts import Plan, Rota, day_span
+from portal.desk.spans import Span, clip, merge_spans, subtract
 from portal.desk.staffing.week import Week
 from portal.timetable.windows import WEEKDAYS
 

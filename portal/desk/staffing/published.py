@@ -6,10 +6,9 @@ from portal import db as database
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.db import db
-from portal.desk.models import Advisor
 from portal.desk.shifts import Rota
 from portal.desk.staffing.rotas import advisor_row, changing_advisor, published_for
-from portal.desk.staffing_models import PublishedRota
+from portal.desk.staffing_models import Advisor, PublishedRota
 from portal.errors import NotFound
 from portal.outbox import mail
 

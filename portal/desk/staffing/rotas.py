@@ -14,9 +14,10 @@ from portal.db import db, get
 from portal.desk import locking, settings, transitions
 from portal.desk.dispatch.availability import RosterEntry, to_datetime
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Advisor, Assignment, AssignmentState, OneOff, Presence
-from portal.desk.shifts import Rota, clip, stored_rota
-from portal.desk.staffing_models import PublishedRota
+from portal.desk.models import Assignment, AssignmentState
+from portal.desk.shifts import Rota, stored_rota
+from portal.desk.spans import clip
+from portal.desk.staffing_models import Advisor, OneOff, Presence, PublishedRota
 from portal.errors import Conflict, Forbidden, Invalid, NotFound
 from portal.fields import AnyCase, Input, Moment
 from portal.text import iso

@@ -18,8 +18,9 @@ from portal.desk.dispatch import rule
 from portal.desk.dispatch.playback import SimulatedAdvisor
 from portal.desk.dispatch.roster import Roster
 from portal.desk.dispatch.rule import QueuedQuery
-from portal.desk.service_levels import OpenTime
+from portal.desk.open_time import OpenTime
 from portal.desk.shifts import DAY, Hours, Plan, Rota
+from portal.desk.spans import clip, total
 from portal.timetable.windows import WEEKDAYS, minutes
 
 # The days on each side of a week that a simulation of it needs: first to build up the line that
@@ -78,8 +79,8 @@ class Week:
     def hours(self, advisor_id: int, rota: Rota | None = None) -> float:
         """Returns the hours on duty in this week's shifts, even where those run into another."""
         plan, weeks = self.plans[advisor_id], {self.monday: rota or self.rota_of(advisor_id)}
-        own = Plan(Rota(), weeks, {}, plan.closed, shifts.clip(plan.extra, *self.span), plan.off)
-        return shifts.total(stint[:2] for stint in own.stints(*self.wider)) / 3600
+        own = Plan(Rota(), weeks, {}, plan.closed, clip(plan.extra, *self.span), plan.off)
+        return total(stint[:2] for stint in own.stints(*self.wider)) / 3600
 
     def people(self, rotas: Mapping[int, Rota]) -> list[SimulatedAdvisor]:
         """Returns the advisors for a simulation. `rotas` take the place of their own this week."""

@@ -26,3 +26,7 @@ def routing_notice(query: Query, done: Routing) -> str:
     if done.noted:
         sentences.append("Your note is added.")
     return " ".join(sentences)
+
+
+def saved_notice(changed: bool) -> str:
+    return "The settings are saved." if changed else "Nothing was changed."

@@ -8,7 +8,7 @@ from portal import db
 from portal.clock import utcnow
 from portal.desk import branding, settings
 from portal.desk.models import Desk
-from portal.desk.views.settings import saved_notice
+from portal.desk.views.notices import saved_notice
 from portal.errors import NotFound
 from portal.web.access import actor, managers, public
 from portal.web.api import api_blueprint

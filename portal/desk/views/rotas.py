@@ -9,8 +9,8 @@ from flask import Blueprint, Response, request
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import OneOff
 from portal.desk.staffing import calendar_feed, diary, published, rotas
+from portal.desk.staffing_models import OneOff
 from portal.desk.views import week_form
 from portal.desk.views.chosen_week import ChosenWeek
 from portal.fields import Input, Moment

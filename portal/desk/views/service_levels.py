@@ -5,7 +5,8 @@ from flask import Blueprint, Response
 from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.views import week_form
-from portal.desk.views.settings import as_typed, saved_notice, targets_in
+from portal.desk.views.notices import saved_notice
+from portal.desk.views.settings import as_typed, targets_in
 from portal.web.access import actor, managers
 from portal.web.forms import Form
 from portal.web.pages import redirect_to

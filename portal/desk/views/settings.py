@@ -12,6 +12,7 @@ from portal.clock import utcnow
 from portal.db import get
 from portal.desk import settings
 from portal.desk.models import Topic
+from portal.desk.views.notices import saved_notice
 from portal.fields import parse
 from portal.timetable import parsing
 from portal.web.access import actor, desk_staff, managers
@@ -60,10 +61,6 @@ def _hours(text: str) -> float:
 
 def targets_in(form: Form) -> dict[str, float | None]:
     return {name: form.read(name, _hours) for name in ("first_reply_hours", "resolution_hours")}
-
-
-def saved_notice(changed: bool) -> str:
-    return "The settings are saved." if changed else "Nothing was changed."
 
 
 @blueprint.route("/settings", methods=["GET", "POST"])

@@ -12,7 +12,7 @@ from portal.db import db, get
 from portal.desk import saved_replies, service_levels
 from portal.desk.dispatch.availability import RosterEntry
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Assignment, AssignmentState, Presence, Query
+from portal.desk.models import Assignment, AssignmentState, Query
 from portal.desk.queries import (
     addresses,
     advisor_actions,
@@ -24,6 +24,7 @@ from portal.desk.queries import (
     tickets,
 )
 from portal.desk.staffing import published, rotas
+from portal.desk.staffing_models import Presence
 from portal.desk.views.notices import local_time, routing_notice
 from portal.desk.views.queries import add_note_from
 from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files

@@ -10,9 +10,10 @@ from portal.clock import utcnow
 from portal.db import get
 from portal.desk.dispatch.availability import AdvisorStatus
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Assignment, AssignmentState, Presence
+from portal.desk.models import Assignment, AssignmentState
 from portal.desk.queries import advisor_actions, routing, tickets
 from portal.desk.staffing import rotas
+from portal.desk.staffing_models import Presence
 from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
 from portal.desk.views.work import ended_assignments
 from portal.fields import Moment, parse

@@ -7,7 +7,8 @@ from flask import Blueprint
 
 from portal.accounts.models import Role, Team, User
 from portal.db import db
-from portal.desk.models import Advisor, Query
+from portal.desk.models import Query
+from portal.desk.staffing_models import Advisor
 from portal.outbox import mail
 from portal.scheduler.jobs.models import Job
 from portal.web.access import actor, may_open

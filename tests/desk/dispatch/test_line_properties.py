@@ -18,8 +18,9 @@ from portal.db import db
 from portal.desk import settings as desk_settings
 from portal.desk import transitions
 from portal.desk.dispatch.offers import dispatch
-from portal.desk.models import Advisor, Assignment
+from portal.desk.models import Assignment
 from portal.desk.queries import advisor_actions, manager_actions, routing, tickets
+from portal.desk.staffing_models import Advisor
 from portal.errors import Conflict
 from tests.conftest import empty_tables
 from tests.support import desk, make

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from portal.db import db, transaction
 from portal.desk import settings
-from portal.desk.models import Advisor
 from portal.desk.planning import drafts, publishing, sample_weeks
 from portal.desk.planning.comparison import Comparison
 from portal.desk.planning.shift_changes import changes_to
@@ -15,7 +14,7 @@ from portal.desk.queries import tickets
 from portal.desk.shifts import Rota
 from portal.desk.staffing import demand, published, rotas
 from portal.desk.staffing.week import Week
-from portal.desk.staffing_models import PublishedRota
+from portal.desk.staffing_models import Advisor, PublishedRota
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import holders, outgoing_messages, text_after, topic, weekdays

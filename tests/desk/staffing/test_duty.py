@@ -7,8 +7,8 @@ import pytest
 from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.desk.dispatch.roster import Roster
-from portal.desk.models import Advisor
 from portal.desk.staffing import rotas
+from portal.desk.staffing_models import Advisor
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import holders, text_after, weekdays

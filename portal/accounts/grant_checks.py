@@ -21,7 +21,7 @@ from portal.runtime.heartbeats import Process, ProcessKind
 
 _MOST_NAMED = 5
 _OLDER = Abilities(why_no_sandbox="It runs an older release of Rota.", is_root=True, accounts=None)
-_WAYS_FORWARD = (
+_ADVICE = (
     "You can install bubblewrap there and allow user namespaces, as docs/sandbox.md describes. "
     "Or start the pool's workers as root, and grant an OS account (--account). "
     "Or, for a team that you trust as you do an admin, grant the worker's own (--worker-account)."
@@ -53,7 +53,7 @@ def check(pool: str, grant: Grant, this_machine: Callable[[], Abilities] | None)
             return [f"{problem} The team's runs will fail until that is put right."]
         if any(not abilities.why_no_sandbox for _, abilities in machines):
             raise Conflict(problem)
-        raise Conflict(f"{problem} {_WAYS_FORWARD}")
+        raise Conflict(f"{problem} {_ADVICE}")
     if unable:
         warnings.append(
             f"Some of the pool {pool} cannot honour this grant, and the team's runs will fail "

@@ -93,7 +93,7 @@ class User(Model):
     failure_audited_at: Mapped[datetime | None]  # when a failed sign-in was last audited
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime]
-    # By a team's id: the most that they are in that team, whatever their other roles.
+    # The highest role that they have in a team, by its id, whatever their other roles.
     narrowed_roles: Mapped[dict[str, str] | None] = mapped_column(sa.JSON(none_as_null=True))
 
     is_service: Mapped[bool] = mapped_column(default=False, server_default=sa.false())

@@ -23,7 +23,7 @@ class RolesAndTeams(Input):
     roles: list[Role]
     teams: list[Slug] = Field(default_factory=list)
     narrowed: dict[Slug, Literal["operator", "viewer", "requester"]] = Field(
-        {}, description="The most that they are in each of these teams."
+        {}, description="The highest role that they have in each of these teams."
     )
     trust: bool = False
 

@@ -1,7 +1,8 @@
 """A team's service accounts, whose tokens go on working whoever leaves the team.
 
-One is a developer of its team alone, and each token's scope narrows that. Its `email` is not an
-address, so it can never sign in, be linked to a company account or be sent a password.
+A service account is a developer of its own team only, and each token's scope narrows that. Its
+`email` is not an address, so it can never sign in, be linked to a company account or be sent a
+password.
 """
 
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ def own(actor: User, account_id: int) -> User:
 
 @transaction()
 def create(actor: User, team: Team, given: NewServiceAccount, now: datetime) -> User:
-    """One that was removed comes back under its name, so that its history stays its own."""
+    """Using the name of a removed account restores that account, with its history."""
     access.require_team(actor, team.id)
     teams.lock_accounts()
     account = next((it for it in team.members if it.is_service and it.name == given.name), None)

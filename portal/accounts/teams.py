@@ -94,7 +94,7 @@ def lock_accounts() -> None:
 
 
 def to_be_trusted(team: Team, people: Iterable[User]) -> list[User]:
-    """Only someone who can edit a job decides what its commands do."""
+    """Returns the people who would gain an admin's power, since they can edit the team's jobs."""
     return [user for user in people if access.acts_for(user, team.id) and not user.is_admin]
 
 

@@ -70,7 +70,7 @@ def revoke(actor: User, user: User, token_id: int, now: datetime) -> Token:
 
 
 def revoke_all(actor: User | str, user: User, reason: str, now: datetime) -> int:
-    """Returns how many there were."""
+    """Returns how many tokens were revoked."""
     tokens = of(user)
     for token in tokens:
         db.session.delete(token)

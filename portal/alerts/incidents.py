@@ -34,10 +34,8 @@ class Alerts:
             log.info("Alert: %s", incident.title, extra={"correlation_id": incident.correlation})
             self.news.append(Notification(incident))
         else:
-            existing.count, existing.last_at = (
-                existing.count + 1,
-                max(existing.last_at, at or self.now),
-            )
+            existing.count += 1
+            existing.last_at = max(existing.last_at, at or self.now)
             existing.detail, existing.path = incident.detail, incident.path
             # An alert that is still to be sent is then about the newest occurrence throughout.
             existing.facts = incident.facts

@@ -117,10 +117,8 @@ def _over_the_limit(
         meant_to = (
             sa.true() if rule.job_id else JobStatus.next_slot_at.is_not(None) | JobStatus.chained
         )
-        jobs, problem = (
-            jobs.where(quiet, meant_to, Job.state == JobState.ACTIVE),
-            "has not succeeded for",
-        )
+        jobs = jobs.where(quiet, meant_to, Job.state == JobState.ACTIVE)
+        problem = "has not succeeded for"
     elif kind is IncidentKind.LATE:
         late = (
             (Run.state == RunState.WAITING)
@@ -138,10 +136,8 @@ def _over_the_limit(
         long = (
             (Run.state == RunState.RUNNING) & (Run.started_at < edge) & ~(IS_PARENT_RUN & reopened)
         )
-        jobs, problem = (
-            jobs.where(Job.id.in_(sa.select(Run.job_id).where(long))),
-            "has been running for over",
-        )
+        jobs = jobs.where(Job.id.in_(sa.select(Run.job_id).where(long)))
+        problem = "has been running for over"
     for job in db.session.scalars(jobs):
         yield Incident(
             key=f"{kind} {rule.id} {job.id}",

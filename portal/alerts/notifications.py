@@ -100,10 +100,8 @@ def _queue_email(
         message = OutgoingMessage(
             recipient=address, subject=subject, body=digest.text, team_id=team_id
         )
-        message.about, message.correlation = (
-            mail_tag(address, team_id),
-            items[0].incident.correlation,
-        )
+        message.about = mail_tag(address, team_id)
+        message.correlation = items[0].incident.correlation
         queueing.enqueue(message, now)
 
 

@@ -67,10 +67,8 @@ def follow_up(dead_letter: DeadLetter, raised: Alerts) -> None:
         db.session.get_one(Run, each) for each in (dead_letter.run_id, dead_letter.repair_run_id)
     )
     if run.state is RunState.SUCCEEDED:
-        dead_letter.state, dead_letter.note = (
-            DeadLetterState.SETTLED,
-            "Its worker came back, and it had succeeded.",
-        )
+        dead_letter.state = DeadLetterState.SETTLED
+        dead_letter.note = "Its worker came back, and it had succeeded."
         return
     dead_letter.state = DeadLetterState.OPEN
     if repair.state is not RunState.SUCCEEDED:
@@ -83,19 +81,15 @@ def follow_up(dead_letter: DeadLetter, raised: Alerts) -> None:
         dead_letter.replay_run_id = manual_runs.rerun(
             ROTA, run, manual_runs.RunOptions(), raised.now
         ).id
-        dead_letter.state, dead_letter.note = (
-            DeadLetterState.REPLAYED,
-            "Replayed after its repair job ran.",
-        )
+        dead_letter.state = DeadLetterState.REPLAYED
+        dead_letter.note = "Replayed after its repair job ran."
         return
     run_alerts.raise_for(run, raised, dead_letter.note)
 
 
 def leave_to_a_person(dead_letter: DeadLetter, raised: Alerts, cause: str) -> None:
-    dead_letter.state, dead_letter.note = (
-        DeadLetterState.OPEN,
-        f"It was not replayed after its repair. {cause}",
-    )
+    dead_letter.state = DeadLetterState.OPEN
+    dead_letter.note = f"It was not replayed after its repair. {cause}"
     run = db.session.get_one(Run, dead_letter.run_id)
     if run.state in FAILURES:
         run_alerts.raise_for(run, raised, dead_letter.note)

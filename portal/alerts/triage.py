@@ -127,10 +127,8 @@ def _on_end(run: Run, raised: Alerts) -> None:
     for dead_letter in db.session.scalars(earlier).all():
         if dead_letter.run_id == run.id and run.state is RunState.LOST:
             return  # this loss already has its dead letter
-        dead_letter.state, dead_letter.note = (
-            DeadLetterState.SETTLED,
-            f"Run {run.id}: {run.state.replace('_', ' ')}.",
-        )
+        dead_letter.state = DeadLetterState.SETTLED
+        dead_letter.note = f"Run {run.id}: {run.state.replace('_', ' ')}."
     if run.state is RunState.SUCCEEDED:
         successes.announce(run, raised)
         _settle_members_of_the_run_before(run)

@@ -135,7 +135,7 @@ def _serve(config: AgentSettings, connection: Connection, wanted: int) -> None:
 
 
 def _start(backend: RemoteBackend, executor: Executor) -> None:
-    """A portal that is away is waited for. One that refuses this agent ends it."""
+    """The agent waits for a portal that it cannot reach, and exits if the portal refuses it."""
     try:
         identity = backend.start()
     except CallFailed as failure:
@@ -156,8 +156,8 @@ def _stop(backend: RemoteBackend, executor: Executor, signals: StopSignals) -> N
             execution.stop(AttemptState.CANCELLED, "Its machine was revoked.")
         if backend.revocation or signals.cancel_requested:
             give_up_at = give_up_at or time.monotonic() + REPORT_CANCELS_FOR
-        has_nothing_to_say = backend.revocation and all(each.result for each in executions)
-        return bool(has_nothing_to_say or (give_up_at and time.monotonic() > give_up_at))
+        has_nothing_to_report = backend.revocation and all(each.result for each in executions)
+        return bool(has_nothing_to_report or (give_up_at and time.monotonic() > give_up_at))
 
     if backend.revocation:
         log.warning("This machine has been revoked, so its runs are being stopped.")

@@ -91,7 +91,9 @@ def _from_git(path: Path, source: str | None) -> tuple[str, str | None]:
         if source:
             return source, None
         # Going by the path would make these files look like another source's.
-        message = f"The source of these files is not known. Give --source, or mend this: {refusal.message}"
+        message = (
+            f"The source of these files is not known. Give --source, or fix this: {refusal.message}"
+        )
         raise Invalid(message) from None
     return "/".join([name, *path.relative_to(top).parts]), commit or None
 
@@ -153,10 +155,8 @@ def _ending(plan: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
 
 
 def _difference(change: dict[str, Any], is_new: bool = False) -> Iterator[tuple[str, str | None]]:
-    old, new = (
-        ([] if is_new and change["old"] is None else _text(change["old"])),
-        _text(change["new"]),
-    )
+    old = [] if is_new and change["old"] is None else _text(change["old"])
+    new = _text(change["new"])
     if len(old) <= 1 and len(new) == 1:
         yield f"    {change['field']}: {' -> '.join([*old, *new])}", None
         return

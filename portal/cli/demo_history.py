@@ -40,10 +40,8 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
             run.business_date = business_dates.of_slot(job.spec, due).day
             run.finished_at = started + timedelta(seconds=chance.uniform(1, 2) * (number + 2))
             run.run_seconds = (run.finished_at - started).total_seconds()
-            run.state, run.exit_code = (
-                RunState.FAILED if failed else RunState.SUCCEEDED,
-                int(failed),
-            )
+            run.state = RunState.FAILED if failed else RunState.SUCCEEDED
+            run.exit_code = int(failed)
             run.reason, run.attempts = SAMPLE, 1
             runs.append(run)
     db.session.add_all(runs)

@@ -1,3 +1,5 @@
+"""Opens the socket on which the web processes listen."""
+
 import errno
 import socket
 

@@ -10,7 +10,7 @@ _USUAL = gc.get_threshold()
 
 
 def begin() -> None:
-    """Searches seldom until `finish`, which only a process that goes on running has to call."""
+    """Makes the searches rare until `finish`. Only a long-running process has to call that."""
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)  # or Python would take every module apart before it exits
 

@@ -33,7 +33,7 @@ class Watchdog:
         os.set_blocking(self._reading, False)
         os.set_blocking(self._writing, False)
         self._silent_for: dict[int, float] = {}
-        self._processes: dict[int, psutil.Process] = {}  # by id, which another may take over
+        self._processes: dict[int, psutil.Process] = {}  # kept because a process id can be reused
         self._checked_at = time.monotonic()
 
     def attach_to_child(self) -> int:

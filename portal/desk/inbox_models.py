@@ -88,9 +88,8 @@ class Mailbox(Model):
     began_at: Mapped[datetime | None]  # when Rota first read that folder
     oldest_at: Mapped[datetime | None]  # the earliest arrival of any email that it has taken
     uid_validity: Mapped[int | None]
-    backlog_end: Mapped[int] = mapped_column(
-        default=0
-    )  # UIDNEXT, when that validity was first seen
+    # The folder's UIDNEXT when its UIDVALIDITY was first seen.
+    backlog_end: Mapped[int] = mapped_column(default=0)
     next_uid: Mapped[int] = mapped_column(default=1)
 
     sealed: Mapped[bytes | None]  # the newest OAuth refresh token, encrypted

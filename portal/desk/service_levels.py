@@ -167,11 +167,9 @@ class Calculator:
         """`since` is the earliest `clock_from` to be measured. By default it is that of any query."""
         earliest = sa.select(sa.func.min(Query.clock_from)).where(Query.state.in_(ACTIVE_STATES))
         start = min(since or db.session.scalar(earliest) or now, now)
-        self._now, self._targets, self._open = (
-            now,
-            targets_by_topic(),
-            OpenTime(start, now + _AHEAD),
-        )
+        self._now = now
+        self._targets = targets_by_topic()
+        self._open = OpenTime(start, now + _AHEAD)
         self._warning = settings.current().warning_minutes * 60
 
     def results(self, query: Query | ClockRow) -> dict[Target, Result]:

@@ -1,1 +1,1 @@
-"""Moving in from cron and AutoSys. The readers need no database; `applying.py` does the rest."""
+"""Imports crontabs and JIL, and plans, applies and exports a team's YAML files."""

@@ -42,7 +42,7 @@ class Definitions(Input):
     prune: bool = Field(False, description="Delete what came from this source, and has left it.")
     overwrite: bool = Field(False, description="Replace drift, and take over from other sources.")
     fingerprint: Annotated[Line, Field(max_length=64)] | None = Field(
-        None, description="That of a plan. The apply is refused if its plan is another."
+        None, description="A plan's fingerprint. The apply is refused if its plan differs."
     )
 
     def request(self, actor: User, now: datetime) -> Request:
@@ -89,9 +89,11 @@ def apply(
     now: datetime,
     answer: Callable[[Callable[[], tuple[Summary, Apply | None]]], T],
 ) -> T:
-    """`answer` is handed the transaction to run, so that it can store its reply within it.
+    """Plans the files and writes the plan, and returns what `answer` returns.
 
-    That gives the plan and its record. An apply that changes nothing at all has no record.
+    `answer` is given the function that commits, so that it can store its reply in the same
+    transaction. That function returns the plan's summary and the apply's record, which is None if
+    nothing changed.
     """
     team, reading = _read(actor, given, now, Right.EDIT)
 

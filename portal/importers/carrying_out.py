@@ -57,7 +57,7 @@ class PreparedPlan:
 def carry_out(
     actor: User, team: Team, reading: Reading, request: Request, write: Callable[[PreparedPlan], T]
 ) -> T:
-    """`write` opens the transaction, locks and writes. It is given a new plan if it was too late."""
+    """`write` opens the transaction, locks and writes. If the team has changed, it gets a new plan."""
     for _ in range(TRIES):
         with suppress(TeamChanged):
             return write(PreparedPlan(actor, team, reading, request))

@@ -77,9 +77,8 @@ class JobDraft:
     alerts: list[dict[str, Any]] = field(default_factory=list)  # events, limits and target
     mode: str | None = None
     is_update: bool = False  # it is an update_job that no insert_job goes with
-    other_names: list[str] = field(
-        default_factory=list
-    )  # for a crontab's line, if its name is taken
+    # The names to try for a crontab's line if its own is taken.
+    other_names: list[str] = field(default_factory=list)
 
     # From YAML.
     renamed_from: str | None = None
@@ -138,16 +137,15 @@ class Reading(Findings):
     # The calendars that Rota has, on which an extended calendar may build.
     known_calendars: Mapping[str, Days] = field(default_factory=dict)
 
-    team: str | None = None  # that YAML files name
+    team: str | None = None  # the team that YAML files name
     jobs: list[JobDraft] = field(default_factory=list)
     calendars: dict[str, CalendarDraft] = field(default_factory=dict)
     resources: dict[str, ResourceDraft] = field(default_factory=dict)
     globals: dict[str, GlobalDraft] = field(default_factory=dict)
     alerts: list[AlertDraft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    members: dict[str, str] = field(
-        default_factory=dict
-    )  # each JIL job's box, even if it is refused
+    # The name of each JIL job's box. A job that is refused is listed too.
+    members: dict[str, str] = field(default_factory=dict)
     lacks_a_zone: bool = False
     digest: str = ""  # of an import's text, and of how it was read
 

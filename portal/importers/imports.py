@@ -50,7 +50,7 @@ class ImportOptions(Input):
     overwrite: bool = Field(False, description="Replace what has been edited in Rota.")
     confirm: bool = False
     fingerprint: Annotated[Line, Field(max_length=64)] | None = Field(
-        None, description="That of a preview. The import is refused if its plan is another."
+        None, description="A preview's fingerprint. The import is refused if its plan differs."
     )
 
     @property

@@ -64,7 +64,7 @@ class Loaded:
     foreign: dict[uuid.UUID, tuple[Any, ...]]
 
     def is_current(self) -> bool:
-        """Call this with the locks held that keep it so."""
+        """Whether the team is still as it was read. The caller holds the locks that keep it so."""
         now = {row.id: tuple(row) for row in _by_id(sa.select(*_JOB_STAMP), Job.id, self.foreign)}
         return now == self.foreign and _stamp(self.state.id) == self.stamp
 
@@ -185,7 +185,7 @@ def _origins(team: Team) -> dict[tuple[Kind, str], Origin]:
 
 
 def calendars_in_use(*jobs: sa.ColumnElement[bool]) -> set[str]:
-    """Returns those that the desk uses, or one of these jobs, in a live or a waiting version."""
+    """Returns the calendars that the desk uses, or that these jobs' live or pending versions do."""
     where = (Job.state != JobState.DELETED, *jobs)
     live = sa.select(Dependency.name).filter_by(use=DependencyKind.CALENDAR).join(Job).distinct()
     parts = sa.select(*(Version.body[field] for field in ("schedule", "deadline", "window")))

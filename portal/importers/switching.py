@@ -17,7 +17,6 @@ from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Version
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 
 
@@ -105,11 +104,6 @@ def without_history(task: Task) -> Sequence[Job]:
     return db.session.scalars(
         found.options(joinedload(Job.team)).order_by(Job.name_key).limit(500)
     ).all()
-
-
-def may_start(ids: Sequence[uuid.UUID]) -> Sequence[Job]:
-    """Returns the jobs that marking these together may start: those that follow them, and are active."""
-    return preview.followers(ids, only_active=True)
 
 
 @transaction()

@@ -146,10 +146,8 @@ class Writer:
                 row = {**vars(origin), "team_id": self._team.id, "commit": commit, "set_at": now}
                 row["version"], row["approved"] = None, None
                 if isinstance(step, JobStep) and step.version and step.version.required:
-                    row["version"], row["approved"] = (
-                        self._numbers.get(step.job_id),
-                        origin.approved,
-                    )
+                    row["version"] = self._numbers.get(step.job_id)
+                    row["approved"] = origin.approved
                 rows[origin.kind, origin.key] = row
         old = [*(rows.keys() & known.keys()), *((it.kind, it.key) for it in self._plan.forgotten)]
         for kind in Kind:

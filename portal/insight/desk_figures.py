@@ -83,10 +83,8 @@ def _promises_held(scope: Scope, group: sa.ColumnElement[int]) -> dict[int, list
 def _summary(scope: Scope) -> Rows:
     arrivals = db.session.scalar(sa.select(sa.func.count()).where(*_posted(scope)))
     rating = db.session.scalar(sa.select(sa.func.avg(Query.rating)).where(*_rated(scope)))
-    waits, lengths = (
-        percentiles(ONE_GROUP, _wait(), *_started(scope)),
-        percentiles(ONE_GROUP, _length(), *_worked(scope)),
-    )
+    waits = percentiles(ONE_GROUP, _wait(), *_started(scope))
+    lengths = percentiles(ONE_GROUP, _length(), *_worked(scope))
     held = _promises_held(scope, ONE_GROUP).get(0, NO_PERCENTILES)[2]
     return [
         [

@@ -57,9 +57,8 @@ class PoolForecast:
     capacity: int
     jobs: int
     jobs_with_too_little_history: int
-    hours: list[
-        tuple[datetime, float, float]
-    ]  # its start; runs at once on average, and in its busiest minute
+    # Each hour's start, its mean number of runs at once, and that number in its busiest minute.
+    hours: list[tuple[datetime, float, float]]
 
 
 def _add_load(

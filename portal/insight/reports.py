@@ -79,7 +79,7 @@ class ScheduledReport(Model):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
-    asked: Mapped[dict[str, Any]]  # a Request, without its team
+    asked: Mapped[dict[str, Any]]  # a `ReportRequest`, without its team
     # It has no foreign key, as alembic cannot add one on SQLite. Teams are never deleted.
     team_id: Mapped[int | None]  # None means all of its owner's teams
     covered_to: Mapped[datetime]
@@ -260,11 +260,8 @@ def _stop(scheduled: ScheduledReport, reason: str, now: datetime) -> None:
 
 
 def contents(report_id: int) -> Iterator[bytes]:
+    parts = sa.select(ReportPart.data).filter_by(report_id=report_id)
     for number in count():
-        if (
-            data := db.session.scalar(
-                sa.select(ReportPart.data).filter_by(report_id=report_id, number=number)
-            )
-        ) is None:
+        if (data := db.session.scalar(parts.filter_by(number=number))) is None:
             return
         yield data

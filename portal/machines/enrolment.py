@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from portal.accounts import audit
 from portal.accounts.models import User
 from portal.agent.protocol import CREDENTIAL_PATTERN, Enrol, ErrorCode
-from portal.db import db, get, lock, settings, transaction
-from portal.errors import Conflict, Invalid, Unauthorized
+from portal.db import db, lock, settings, transaction
+from portal.errors import Conflict, Invalid, NotFound, Unauthorized
 from portal.fields import Input, Slug, parse
 from portal.machines import status
 from portal.machines.models import IS_ENROLLED, EnrolmentToken, Machine, pools_by_machine
@@ -66,7 +66,8 @@ def unused_tokens(now: datetime) -> Sequence[EnrolmentToken]:
 @transaction()
 def cancel_token(actor: User, token_id: int, now: datetime) -> None:
     lock("machines")
-    token = get(EnrolmentToken, token_id, "token. It has been used or cancelled")
+    if not (token := db.session.get(EnrolmentToken, token_id)):
+        raise NotFound("There is no such token. It has been used or cancelled.")
     db.session.delete(token)
     audit.record(actor, "machine.token_cancelled", f"pool {token.pool}", now)
 
@@ -113,9 +114,9 @@ def _bad_token() -> Unauthorized:
 
 
 def _supersede(credential: str, token: EnrolmentToken, now: datetime) -> None:
-    """An agent that enrols again throws its credential away, so that machine would stay down.
+    """Revokes the machine that this agent was enrolled as, which would otherwise stay down.
 
-    A data folder has one agent at a time. So if that machine's is alive, the caller has a copy.
+    A data folder has one agent at a time. If that machine's agent is alive, the folder is a copy.
     """
     its = sa.select(Machine).filter_by(digest=digest(credential)).where(IS_ENROLLED)
     if earlier := db.session.scalar(its.with_for_update()):

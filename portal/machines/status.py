@@ -62,7 +62,7 @@ def _read(*where: sa.ColumnElement[bool]) -> list[MachineStatus]:
 
 
 def enrolled() -> dict[str, MachineStatus]:
-    """By name."""
+    """Returns the machines that are not revoked, by name."""
     return {each.machine.name: each for each in _read(IS_ENROLLED)}
 
 
@@ -72,7 +72,7 @@ def of(machine: Machine) -> MachineStatus:
 
 
 def listed(now: datetime) -> list[MachineStatus]:
-    """Those that are enrolled, and after them those that were revoked in the last week."""
+    """Returns the enrolled machines, and then those that were revoked in the last week."""
     return [*_read(IS_ENROLLED), *_read(Machine.revoked_at > now - REMEMBERED)]
 
 

@@ -13,7 +13,7 @@ from portal.accounts.models import User
 from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.db import Model, db, lock, transaction
 from portal.desk.inbox_models import IncomingMail, MailState
-from portal.desk.models import Assignment, Message, Query, QueryState
+from portal.desk.models import CLOSED_STATES, Assignment, Message, Query
 from portal.fields import Input
 from portal.outbox.models import DeliveryState, OutgoingMessage
 from portal.scheduler.hooks import deliveries
@@ -186,7 +186,10 @@ def _delete_versions(cutoff: datetime) -> int:
 
 
 def _forget_unwanted_email(cutoff: datetime) -> int:
-    """Its digests stay, and so does its ticket's number, by which an erasure finds the original."""
+    """Drops the text and sender of old email that was ignored or dismissed.
+
+    Its digests and its ticket's number stay, because an erasure finds the original by them.
+    """
     old = (IncomingMail.received_at < cutoff) & (
         (IncomingMail.state == MailState.IGNORED)
         | ((IncomingMail.state == MailState.DISMISSED) & IncomingMail.sender.is_not(None))
@@ -205,7 +208,7 @@ def _forget_unwanted_email(cutoff: datetime) -> int:
 
 def _delete_queries(cutoff: datetime) -> int:
     old = (
-        Query.state.in_([QueryState.RESOLVED, QueryState.CANCELLED]),
+        Query.state.in_(CLOSED_STATES),
         Query.posted_at < cutoff,
         Query.since < cutoff,
         Query.merged_into.is_(None),  # it goes with the ticket that it was merged into
@@ -213,9 +216,8 @@ def _delete_queries(cutoff: datetime) -> int:
 
     def delete_children(numbers: list[int]) -> None:
         lock("desk")
-        still = sa.select(Query.number).where(
-            Query.number.in_(numbers), *old
-        )  # not reopened meanwhile
+        # A query that was reopened since the batch was chosen is kept.
+        still = sa.select(Query.number).where(Query.number.in_(numbers), *old)
         merged = sa.select(Query.number).where(Query.merged_into.in_(still))
         for model in (Message, Assignment):
             db.session.execute(sa.delete(model).where(model.query_number.in_(still)))

@@ -48,7 +48,7 @@ class Health:
     pools: list[PoolLoad]
     queues: dict[str, int] | None
     breakers: list[Breaker]
-    closures: Sequence[MaintenanceWindow]
+    maintenance_windows: Sequence[MaintenanceWindow]
 
 
 def pools(now: datetime) -> list[PoolLoad]:
@@ -67,10 +67,8 @@ def pools(now: datetime) -> list[PoolLoad]:
         Run.ready_at <= now
     )
     for name, count, oldest in db.session.execute(ready.group_by(Run.pool)):
-        of(name).waiting, of(name).oldest_wait_seconds = (
-            count,
-            (now - (oldest or now)).total_seconds(),
-        )
+        of(name).waiting = count
+        of(name).oldest_wait_seconds = (now - (oldest or now)).total_seconds()
     for limited in db.session.scalars(sa.select(Pool)):
         of(limited.name).max_running = limited.max_running
     return sorted(found.values(), key=lambda pool: pool.name)
@@ -123,7 +121,7 @@ def health(now: datetime) -> Health:
         pools=pools(now),
         queues=queues,
         breakers=breakers.open_breakers(),
-        closures=maintenance_windows.coming(now),
+        maintenance_windows=maintenance_windows.coming(now),
     )
 
 

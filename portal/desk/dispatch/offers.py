@@ -126,13 +126,9 @@ def _revoke(assignment: Assignment, roster: Roster) -> None:
     entry, name = roster.entries.get(assignment.advisor_id), assignment.advisor.name
     if entry and entry.stint:
         entry.advisor.presence, entry.advisor.presence_since = Presence.AWAY, roster.now
-        end_state, note = (
-            AssignmentState.LAPSED,
-            f"{name} did not start it in time, and is now away.",
-        )
+        end_state = AssignmentState.LAPSED
+        note = f"{name} did not start it in time, and is now away."
     else:
-        end_state, note = (
-            AssignmentState.WITHDRAWN,
-            f"The offer is withdrawn: {name} is not on duty.",
-        )
+        end_state = AssignmentState.WITHDRAWN
+        note = f"The offer is withdrawn: {name} is not on duty."
     transitions.return_to_line(assignment, end_state, note, roster.now)

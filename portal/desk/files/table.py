@@ -99,10 +99,8 @@ def read(
 
 def _rows(file: io.StringIO, separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
     """Yields each row with the line on which it begins."""
-    rows, line = (
-        csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True),
-        above + 1,
-    )
+    rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    line = above + 1
     try:
         for row in rows:
             yield line, row

@@ -1,4 +1,4 @@
-"""The signs of a long or short wait that the rota does not show. Each is a number of seconds."""
+"""The regressions' features: signs of a long or short wait that the rota does not show, in seconds."""
 
 from itertools import pairwise
 from math import sqrt

@@ -69,7 +69,7 @@ class Estimate:
     night: Span | None = None
     night_chance: float = 0
 
-    def within_reason(self, wait: float) -> float:
+    def without_outlier(self, wait: float) -> float:
         return max(self.mean - OUTLIER * self.scale, min(self.mean + OUTLIER * self.scale, wait))
 
 
@@ -114,7 +114,7 @@ class WaitModel:
 
     def learn(self, estimate: Estimate, wait: float) -> None:
         basis, mean, scale = estimate.basis, estimate.mean, estimate.scale
-        error = estimate.within_reason(wait) - mean
+        error = estimate.without_outlier(wait) - mean
         # Long waits count for nearly as much as short ones, as their errors are the ones that hurt.
         self.mean.learn(basis.features, mean + error, sqrt(scale * basis.length / 2))
         self.scale.learn(_scale_features(basis, mean), abs(error), scale)
@@ -174,14 +174,14 @@ class Learner:
         model.learn(estimate, wait := basis.clock.reading(started_at))
         if basis.kind is Kind.OPEN:
             signs = features.of_place(basis.place, basis.length)
-            self.by_place.learn(signs, estimate.within_reason(wait), basis.length / 2)
+            self.by_place.learn(signs, estimate.without_outlier(wait), basis.length / 2)
         if not estimate.is_rough:
             # One night's posts share their luck, so their past errors understate the next ones.
             # The ends of the range make up for that by moving faster: four times as fast at
             # first, and one and a half times in the end.
-            haste = 1 if basis.kind is Kind.OPEN else 1.5 + 2.5 * 500 / (500 + model.count)
+            rate = 1 if basis.kind is Kind.OPEN else 1.5 + 2.5 * 500 / (500 + model.count)
             for errors in (model.errors, model.group(basis.place)):
-                errors.adjust(started_at < estimate.low, started_at > estimate.high, haste)
+                errors.adjust(started_at < estimate.low, started_at > estimate.high, rate)
         if estimate.night is not None:
             self.nights.learn(estimate.night_chance, estimate.night, started_at, basis.place)
         if basis.after_hours:

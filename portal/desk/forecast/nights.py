@@ -13,7 +13,7 @@ from portal.desk.spans import Span
 LONG_CLOSURE = 3 * 3600
 # Customers must have waited through this share of the closed time that the plays expected.
 PROOF = 0.3
-KEPT = 0.9  # how much the earlier posts after hours still count, after each new one
+DECAY = 0.9  # how much the earlier posts after hours still count, after each new one
 # A post after hours is not expected to wait over this many times as long as any earlier one did.
 MAX_STRETCH = 5
 
@@ -111,9 +111,9 @@ class Nights:
         waited = started_at - post.until_opening[0]
         self.longest_after_hours = max(self.longest_after_hours, waited)
         if post.is_someone_about:
-            self.with_someone = KEPT * self.with_someone + sign
+            self.with_someone = DECAY * self.with_someone + sign
         else:
-            self.with_nobody = KEPT * self.with_nobody + sign
+            self.with_nobody = DECAY * self.with_nobody + sign
 
 
 def _features(length: float, place: int) -> list[float]:

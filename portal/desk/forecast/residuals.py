@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 # The share of waits that should fall on each side of the range.
 TAIL = 0.1
-KEPT = 600
+KEPT = 600  # how many recent errors a group keeps
 STEP = 0.015  # how far a miss moves an end of the range, in expected errors
 # An error counts as at most this many times its expected size, so one wild wait teaches little.
 OUTLIER = 8
@@ -53,9 +53,9 @@ class RecentErrors:
         self.values = [*self.values[1 - KEPT :], round(max(-OUTLIER, min(OUTLIER, error)), 3)]
         vars(self).pop("in_order", None)
 
-    def adjust(self, was_early: bool, was_late: bool, haste: float) -> None:
-        self.early = max(-1, min(OUTLIER, self.early + haste * STEP * (was_early - TAIL)))
-        self.late = max(-1, min(OUTLIER, self.late + haste * STEP * (was_late - TAIL)))
+    def adjust(self, was_early: bool, was_late: bool, rate: float) -> None:
+        self.early = max(-1, min(OUTLIER, self.early + rate * STEP * (was_early - TAIL)))
+        self.late = max(-1, min(OUTLIER, self.late + rate * STEP * (was_late - TAIL)))
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,8 @@ class WaitDistribution:
 
     def quantile(self, share: float, moved_by: float) -> float:
         place = min(len(self.errors) - 1, max(0, share * (len(self.errors) + 1) - 1))
-        below, above = (
-            self.errors[int(place)],
-            self.errors[min(int(place) + 1, len(self.errors) - 1)],
-        )
+        below = self.errors[int(place)]
+        above = self.errors[min(int(place) + 1, len(self.errors) - 1)]
         error = below + (above - below) * (place % 1) + moved_by
         root = _root(self.mean) + error * _width(self.mean, self.scale)
         return root * abs(root)

@@ -101,7 +101,10 @@ def _drafted(rota: Rota, live: Rota) -> dict[str, Any]:
 
 
 def _applied(drafted: dict[str, Any] | None, live: Rota) -> Rota:
-    """The whole week is as drafted if it was moved to another zone, or the mix would be too large."""
+    """Returns the live rota with the drafted days in it.
+
+    The whole week is as drafted if it is in another zone, or if the mix has too many shifts.
+    """
     if not drafted or not (rota := stored_rota(drafted["rota"])):
         return live
     return rota if drafted["days"] is None else live.with_days_of(rota, drafted["days"]) or rota

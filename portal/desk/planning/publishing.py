@@ -78,7 +78,7 @@ def _remarks(user: User, week: Week, repeat: bool, now: datetime) -> list[str]:
 
 
 def left_for_one_week(draft: RotaDraft, week: Week) -> list[User]:
-    """Returns those whom the draft leaves alone, and whose shifts are published for its week only."""
+    """Returns the advisors whom the draft does not change, but who have shifts for its week only."""
     return [
         user
         for key, user in week.advisors.items()

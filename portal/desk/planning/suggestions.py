@@ -103,10 +103,8 @@ class _Advisor:
         """Returns the time on duty that this rota adds and removes, or None if it will not do."""
         plan, (shifts, breaks) = self._plan, rota.spans(self._week.monday)
         written = list(subtract(shifts, breaks))
-        added, removed = (
-            list(subtract(written, self._written)),
-            list(subtract(self._written, written)),
-        )
+        added = list(subtract(written, self._written))
+        removed = list(subtract(self._written, written))
         if not added or min(added + removed)[0] < now.timestamp():
             return None
         if any(clip([*plan.off, *plan.closed, *plan.extra], *span) for span in added + removed):

@@ -99,7 +99,7 @@ def merge(actor: User, query: Query, fields: Merge, now: datetime) -> Query:
 
 
 def _join_work(actor: User, older: Query, newer: Query, now: datetime) -> None:
-    """Leaves the older ticket as far on as either was, and closes the newer one."""
+    """Gives the older ticket any open work or place in line of the newer one, and closes that."""
     ours, theirs = (transitions.open_assignment_of(each) for each in (older, newer))
     service_levels.merge_clocks(older, newer, now)
     note = f"It takes over from ticket {newer.number}."

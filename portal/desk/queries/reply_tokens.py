@@ -55,6 +55,6 @@ def redact(text: str) -> str:
 
 
 def redact_file(data: bytes) -> bytes:
-    """As `redact`, for a long text in any character set. Other threads can run between its pieces."""
+    """As `redact`, for a file in any character set. It works in pieces, to let other threads run."""
     pieces = re.finditer(rb"(?s).{1,200000}\S{0,1000}", data)
     return b"".join(redact(each[0].decode("latin1")).encode("latin1", "replace") for each in pieces)

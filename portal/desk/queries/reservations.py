@@ -31,7 +31,7 @@ def reserve(query: Query, advisor_id: int, until: datetime) -> None:
 
 
 def release(query: Query, note: str, now: datetime) -> None:
-    """Makes the query anyone's. A snooze ends too, as it was that advisor's plan."""
+    """Lets any advisor take the query. A snooze ends too, as the reserving advisor set it."""
     query.prefer_id = None
     wake(query, note, now)
 

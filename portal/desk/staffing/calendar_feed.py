@@ -48,7 +48,7 @@ def turn_off(user: User, now: datetime) -> bool:
 
 
 def calendar(token: str, now: datetime) -> bytes:
-    """It begins a day ago, as Rota keeps no past version of a weekly rota."""
+    """The calendar begins a day ago, as Rota keeps no past version of a weekly rota."""
     from icalendar import Calendar, Event, Timezone, vDuration  # slow to load, and seldom needed
 
     owner = sa.select(Advisor.user_id).filter_by(feed_hash=digest(token)).join(User)

@@ -120,11 +120,9 @@ def _board() -> Board:
     now = utcnow()
     roster, waiting = Roster(now), tickets.line_length()
     held, made = estimates.promises_held(now - timedelta(days=7))
-    unstaffed, pending, email = (
-        roster.unstaffed_topics(),
-        service_levels.at_risk(now),
-        quarantine.counts(),
-    )
+    unstaffed = roster.unstaffed_topics()
+    pending = service_levels.at_risk(now)
+    email = quarantine.counts()
     return Board(
         waiting=waiting,
         starting_later=max(0, waiting - tickets.waiting_now(now)),

@@ -33,7 +33,7 @@ def read(form: Form) -> dict[str, object]:
 
 
 def ask_about_overlaps(form: Form, rota: Rota, before: Rota) -> None:
-    """An overlap is usually a slip, so a new one is saved only once the answer is yes."""
+    """An overlap is usually a slip, so a new one is saved only once it is confirmed."""
     new = [pair for pair in rota.overlaps() if pair not in before.overlaps()]
     if not new or form.values.get("overlap"):
         return

@@ -139,7 +139,7 @@ def saved_reply(assignment_id: int, reply_id: int) -> Response:
 
 
 def _insert_saved_reply(assignment: Assignment, form: Form) -> None:
-    """This is for a browser with no scripts. Any other fetches the text, and keeps its page."""
+    """This serves a browser with no scripts. Otherwise `saved_replies.js` fetches the text."""
     if not (reply_id := form.parse(_ChosenReply).saved_reply):
         raise Invalid("Choose a saved reply.", "saved_reply")
     texts = (form.text("text").rstrip(), _saved_reply(assignment, reply_id))

@@ -6,7 +6,7 @@ from typing import Any
 
 from portal.errors import Invalid
 from portal.fields import Address, parse
-from portal.importers.jil.deadlines import Promises
+from portal.importers.jil.deadlines import Expectations
 from portal.importers.jil.keys import SWITCHES, Keys
 from portal.importers.jil.syntax import unquoted
 
@@ -38,7 +38,7 @@ def _addresses(keys: Keys, key: str) -> list[str]:
 
 
 def _failures_and_successes(keys: Keys, has_address: bool) -> tuple[bool, bool]:
-    """Returns whether the job asks to hear of each."""
+    """Returns whether the job asks to be notified of failures, and of successes."""
     notify = keys.text("send_notification").lower()
     if notify not in ("", "f", *SWITCHES):
         keys.approximate(
@@ -55,19 +55,19 @@ def _failures_and_successes(keys: Keys, has_address: bool) -> tuple[bool, bool]:
     return bool(if_fail or if_terminated or notifies), SWITCHES.get(notify, False)
 
 
-def read(keys: Keys, promises: Promises) -> list[dict[str, Any]]:
+def read(keys: Keys, expected: Expectations) -> list[dict[str, Any]]:
     """Returns one rule for each address. The address "" stands for whoever imports the job."""
-    limits = dict(promises.limits)
+    limits = dict(expected.limits)
     if minutes := keys.number("max_run_alarm"):
         if minutes > _LONGEST_RUN:
             keys.approximate(
-                "max_run_alarm", "max_run_alarm is cut to a year, which is Rota's most."
+                "max_run_alarm", "max_run_alarm is cut to a year, which is Rota's limit."
             )
         seconds = min(minutes, _LONGEST_RUN) * 60
         limits["too_long"] = min(seconds, limits.get("too_long", seconds))
     general = _addresses(keys, _ADDRESS)
     on_failure, on_success = _failures_and_successes(keys, bool(general))
-    of_time = [*limits, *(["at_risk", "deadline_missed"] if promises.deadline else [])]
+    of_time = [*limits, *(["at_risk", "deadline_missed"] if expected.deadline else [])]
     alarms = (_FAILURES if on_failure else []) + of_time
     wanted = [
         (general, alarms + (["succeeded"] if on_success else [])),

@@ -71,7 +71,7 @@ def _between(first: date, last: date) -> list[date]:
 
 @lru_cache(maxsize=2)
 def _days_around(year: int) -> list[date]:
-    """Has a year more on each side, from which a date may be moved in."""
+    """Returns the days to work out, with a year more on each side, as a date may be moved."""
     return _between(date(year - 1, 1, 1), date(year + YEARS, 12, 31))
 
 
@@ -211,5 +211,5 @@ def _chosen(keys: Keys, actions: _Actions, keywords: Keywords) -> set[date]:
 def refuse_as_too_many(keys: Keys) -> None:
     raise BadValue(
         keys.statement.place,
-        f"Rota works out at most {MAX_EXTENDED} extended calendars at once. Import the rest apart.",
+        f"Rota works out at most {MAX_EXTENDED} extended calendars at once. Import the rest separately.",
     )

@@ -15,7 +15,9 @@ _COMPLETE, _START = "must_complete_times", "must_start_times"
 
 
 @dataclass
-class Promises:
+class Expectations:
+    """By when a job must start and finish, as a deadline and as limits for its alerts."""
+
     deadline: dict[str, Any] | None = None
     limits: dict[str, int] = field(default_factory=dict)  # seconds, for each alert
 
@@ -55,9 +57,8 @@ def _spans(must: _MustTimes, starts: list[int]) -> list[tuple[int, int]]:
 
 def _passes_the_next_start(spans: list[tuple[int, int]], table: Timetable) -> bool:
     """A deadline is for the newest start before it, so one that is later would be for another run."""
-    days = (
-        {0} if "only_on" in table.calendars else table.days
-    )  # a calendar's days are seldom adjacent
+    # A calendar's days are seldom adjacent, so one day is taken to stand for them.
+    days = {0} if "only_on" in table.calendars else table.days
     week = sorted({(day * DAY + start) % _WEEK for day in days for start in table.starts})
     week.append(week[0] + _WEEK)
     for day in days:
@@ -84,27 +85,27 @@ def _as_it_runs(own: Timetable | None, box: Timetable | None) -> Timetable | Non
     return replace(box, starts=starts)
 
 
-def read(keys: Keys, own: Timetable | None, box: Timetable | None) -> Promises:
+def read(keys: Keys, own: Timetable | None, box: Timetable | None) -> Expectations:
     """`box` is the timetable of the nearest box around the job that has start times."""
-    promises, table = Promises(), _as_it_runs(own, box)
+    expected, table = Expectations(), _as_it_runs(own, box)
     starts = table.starts if table else []
     if must := keys.get(_START, _must_times):
-        _alert(keys, _START, "late", must, own.starts if own else [], promises)
+        _alert(keys, _START, "late", must, own.starts if own else [], expected)
     if not (must := keys.get(_COMPLETE, _must_times)):
-        return promises
+        return expected
     if table is None and keys.text("box_name") and not must.are_relative:
         zone = keys.get("timezone", times.zone_named)
         table = Timetable(zone or keys.reading.zone_for(keys.statement.place))
     if table is None or (must.are_relative and not starts):
-        _alert(keys, _COMPLETE, "too_long", must, [], promises)
+        _alert(keys, _COMPLETE, "too_long", must, [], expected)
     elif starts and _passes_the_next_start(_spans(must, starts), table):
-        _alert(keys, _COMPLETE, "too_long", must, starts, promises)
+        _alert(keys, _COMPLETE, "too_long", must, starts, expected)
     else:
         ends = [end for _, end in _spans(must, starts)] if starts else must.minutes
-        promises.deadline = _deadline(keys, ends, table)
+        expected.deadline = _deadline(keys, ends, table)
         if must.are_relative and not (own and own.starts):
             keys.approximate(_COMPLETE, "It has no start time, so this counts from its box's.")
-    return promises
+    return expected
 
 
 def _deadline(keys: Keys, ends: list[int], table: Timetable) -> dict[str, Any]:
@@ -130,7 +131,7 @@ def _deadline(keys: Keys, ends: list[int], table: Timetable) -> dict[str, Any]:
 
 
 def _alert(
-    keys: Keys, key: str, event: str, must: _MustTimes, starts: list[int], promises: Promises
+    keys: Keys, key: str, event: str, must: _MustTimes, starts: list[int], expected: Expectations
 ) -> None:
     if starts:
         minutes = min(end - start for start, end in _spans(must, starts))
@@ -143,7 +144,7 @@ def _alert(
             "deadline in Rota.",
         )
         return
-    promises.limits[event] = minutes * 60
+    expected.limits[event] = minutes * 60
     what = "has not started" if event == "late" else "is still going"
     since = "it fell due" if event == "late" else "it started"
     keys.approximate(

@@ -40,9 +40,9 @@ def _by_kind() -> defaultdict[str, dict[str, Statement]]:
 class _Store:
     reading: Reading
     defined: defaultdict[str, dict[str, Statement]] = field(default_factory=_by_kind)
-    # Those that name nothing that is defined so far, by kind and name.
+    # The updates and deletes of things that are not defined yet, by kind and name.
     waiting: dict[tuple[str, str], list[Statement]] = field(default_factory=dict)
-    members: dict[str, list[str]] = field(default_factory=dict)  # that each box has ever had
+    members: dict[str, list[str]] = field(default_factory=dict)  # every job ever put in each box
 
     def insert(self, kind: str, new: Statement) -> None:
         if earlier := self.defined[kind].get(new.name):

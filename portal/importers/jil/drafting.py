@@ -110,14 +110,14 @@ class Drafter:
             body |= times.fields(keys, table)
         if "schedule" in body:
             body["max_late"] = None
-        promises = deadlines.read(keys, table, self._timetable_of_box(keys))
+        expected = deadlines.read(keys, table, self._timetable_of_box(keys))
         body |= {
             "condition": _condition(keys, "condition"),
             "in_box": box,
             "box_terminator": keys.switch("box_terminator"),
             "job_terminator": keys.switch("job_terminator"),
             "resources": resources.needs(keys),
-            "deadline": promises.deadline,
+            "deadline": expected.deadline,
             **_limits(keys, "box" in body),
         }
         draft = JobDraft(
@@ -126,7 +126,7 @@ class Drafter:
             Format.JIL,
             machine=keys.text("machine"),
             owner=keys.text("owner").partition("@")[0],
-            alerts=alerts.read(keys, promises),
+            alerts=alerts.read(keys, expected),
             mode=_mode(keys),
             is_update=keys.statement.verb == "update_job",
         )
@@ -135,7 +135,7 @@ class Drafter:
             keys.report()
 
     def _timetable_of_box(self, keys: Keys) -> Timetable | None:
-        """Returns that of the nearest box around the job that has start times, if it is needed."""
+        """Returns the timetable of the nearest box that has start times, if a deadline needs it."""
         job = keys.statement
         if "must_complete_times" not in job.keys:
             return None

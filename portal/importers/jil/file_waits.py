@@ -88,7 +88,9 @@ def _steady_for(keys: Keys) -> int:
     }
     for key, seconds in given.items():
         if seconds and seconds > _LONGEST_STEADY:
-            keys.approximate(key, "A file must stay the same for an hour, which is Rota's most.")
+            keys.approximate(
+                key, "The file must now stay the same for an hour, which is Rota's limit."
+            )
         if seconds:
             return min(seconds, _LONGEST_STEADY)
     return 60

@@ -18,7 +18,7 @@ def is_jil(file: Lines) -> bool:
 
 
 def count_jobs(file: Lines) -> int:
-    """Is quick, and never too low."""
+    """Counts the jobs without parsing the file. The count may be too high, but never too low."""
     return len(_JOB.findall("\n".join(file.lines)))
 
 

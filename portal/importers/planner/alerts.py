@@ -47,7 +47,7 @@ def creating(step: AlertStep) -> AlertStep:
 
 
 def plan_rules(plan: Plan, names: JobNames, source: str) -> None:
-    """For YAML."""
+    """Plans the rules of YAML files. `imported_alerts.py` plans those of crontabs and JIL."""
     unmatched = defaultdict(list)
     for rule in plan.team.rules:
         unmatched[key_of(rule.job_id, fields_of(rule))].append(rule)

@@ -108,7 +108,7 @@ def _settle(plan: Plan, names: JobNames, known: PlannedValues, steps: list[JobSt
                 plan.refuse(step.place, refused[step.job_id])
         steps = [step for step in steps if step.job_id not in refused]
     raise Invalid(
-        "Each job that is left out makes another wrong. Mend this first, and import again: "
+        "Each job that is left out makes another wrong. Fix this first, and import again: "
         f"{plan.refusals[0].message}",
         "text",
     )

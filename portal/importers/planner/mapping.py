@@ -27,10 +27,8 @@ def choose_pool(match: Match, request: Request, team: TeamState) -> Choice:
     if not draft.needs_a_machine:
         if earlier and "box" in draft.body:  # it runs nowhere, so its pool is worth no new version
             return Choice(earlier)
-        own, first = (
-            request.machines.get(draft.machine),
-            next(iter(request.machines.values()), None),
-        )
+        own = request.machines.get(draft.machine)
+        first = next(iter(request.machines.values()), None)
         return Choice(own or request.pool or earlier or first or DEFAULT_POOL)
     chosen = request.machines.get(draft.machine) or request.pool
     if team.grants is None:

@@ -97,7 +97,7 @@ def is_related(origin: Origin, request: Request) -> bool:
 
 
 def is_from_elsewhere(origin: Origin | None, request: Request) -> bool:
-    """Whether it is other YAML files' to define. What came by hand or by an import is nobody's."""
+    """Whether other YAML files define it. What was made in Rota or imported has no such source."""
     if origin is None or origin.format is not Format.YAML or request.overwrite:
         return False
     return not (request.is_import or is_related(origin, request))

@@ -52,7 +52,7 @@ class JobStep(Step):
     mode: Mode | None = None  # for a job that had a stand-in
     unmapped: str | None = None
     incomplete: Incomplete | None = None
-    named_jobs: dict[uuid.UUID, str] = field(default_factory=dict)  # each with a field
+    named_jobs: dict[uuid.UUID, str] = field(default_factory=dict)  # by id, the field naming it
 
     @property
     def is_stand_in(self) -> bool:
@@ -63,7 +63,7 @@ class JobStep(Step):
 class AlertStep(Step):
     kind: Kind = Kind.ALERT
     job_id: uuid.UUID | None
-    rule_id: int | None = None  # the rule that goes
+    rule_id: int | None = None  # the stored rule that is deleted or replaced
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Plan(Findings):
     missing_secrets: set[str] = field(default_factory=set)
     missing_addresses: set[str] = field(default_factory=set)
 
-    approval: Requirement | None = None  # that it, or some of an import's jobs, needs
+    approval: Requirement | None = None  # what the plan, or some of an import's jobs, needs
     held_back: set[uuid.UUID] = field(default_factory=set)  # boxes that lack a member
     overwritable: bool = False  # whether it keeps something that `overwrite` would replace
     earlier: EarlierMapping = field(default_factory=EarlierMapping)

@@ -93,9 +93,8 @@ class StoredJob:
     unmapped: str | None = None
     incomplete: Incomplete | None = None
     follows: list[uuid.UUID] = field(default_factory=list)
-    upstream: list[uuid.UUID] = field(
-        default_factory=list
-    )  # those, and the others that it depends on
+    # The jobs in `follows`, and every other job that it depends on.
+    upstream: list[uuid.UUID] = field(default_factory=list)
 
     @property
     def full_name(self) -> str:
@@ -149,7 +148,7 @@ class TeamState:
 
     pools_by_machine: dict[str, str] = field(default_factory=dict)
 
-    # Its own, deleted ones too, and those of other teams that they or the files lead to.
+    # The team's jobs, deleted ones included, and other teams' jobs that they or the files name.
     jobs: dict[uuid.UUID, StoredJob] = field(default_factory=dict)
     origins: dict[tuple[Kind, str], Origin] = field(default_factory=dict)
     calendars: dict[str, StoredCalendar] = field(default_factory=dict)  # the whole company's
@@ -170,7 +169,7 @@ class TeamState:
 
     @cached_property
     def own_jobs(self) -> dict[str, StoredJob]:
-        """Those that are not deleted, by their names with the case folded."""
+        """The team's jobs that are not deleted, by their case-folded names."""
         own = (job for job in self.jobs.values() if job.team_id == self.id and not job.is_deleted)
         return {job.name.casefold(): job for job in own}
 
@@ -178,7 +177,10 @@ class TeamState:
         return self.origins.get((Kind.JOB, job.id.hex))
 
     def jobs_from(self, format: Format) -> list[tuple[StoredJob, Origin]]:
-        """In a mapping by name the last one counts, so deleted and renamed jobs come first."""
+        """Returns the jobs that came from files of this format, with their origins.
+
+        Deleted and renamed jobs come first, so that the others win in a mapping by name.
+        """
         found = [
             (self.jobs[uuid.UUID(origin.key)], origin)
             for origin in self.origins.values()

@@ -49,7 +49,8 @@ def _has_its_new_name(
     new, old = drafts.get(job.name.casefold()), drafts.get(earlier)
     if new is None or old is None or new is old:
         return new is not None and old is None
-    # The files have both names. If neither is more like it, it goes by who has the old name now.
+    # The files have both names. The closer draft wins. In a tie, the rename counts as followed
+    # only if another job now has the old name.
     from_new, from_old = _distance(new, job), _distance(old, job)
     return from_new < from_old or (from_new == from_old and earlier in plan.team.own_jobs)
 

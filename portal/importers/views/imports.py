@@ -25,6 +25,7 @@ from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.views.jobs_api import Several
+from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
 from portal.timetable.words import plural
@@ -141,7 +142,7 @@ def _mark(task: Task, form: Form) -> Response:
     if not ids:
         raise Invalid("Choose at least one job to mark.")
     # The confirmation is for the jobs that it named. If more have been resumed since, it asks again.
-    may_start = switching.may_start(ids)
+    may_start = preview.followers(ids, only_active=True)
     if not {str(job.id) for job in may_start} <= set(form.values.getlist("may_start")):
         return _page(task, form, may_start=may_start)
     switching.mark_succeeded(actor(), ids, utcnow())

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
     class _RuleFields(Input): ...
 else:
-    # A file says by other means whose rule it is.
+    # A file names its team once and a rule's job by name, so those fields are left out.
     _RuleFields = create_model(
         "RuleFields",
         __base__=Input,
@@ -72,7 +72,7 @@ class Definitions(TeamEntry):
 
     calendars: dict[Slug, Contents | None] | list[CalendarEntry] = Field({})
     globals: dict[VariableName, GlobalText] | list[GlobalEntry] = Field(
-        {}, description="A value here is only the global's first."
+        {}, description="A value here is used only when the global is first made."
     )
     resources: dict[Slug, Units] | list[NewResource] = Field({})
     jobs: list[JobEntry] = Field([])

@@ -98,10 +98,8 @@ def _dashboard(name: str, endpoint: str, title: str, period: str) -> Blueprint:
     @blueprint.route(f"/insight/{name}", methods=["GET", "POST"])
     @allowed
     def show() -> Response:
-        filters, form = (
-            Form({"period": period, **request.args.to_dict()}, posted=False),
-            Form({"window": "1 hour"}),
-        )
+        filters = Form({"period": period, **request.args.to_dict()}, posted=False)
+        form = Form({"window": "1 hour"})
         scope = _scope(filters.parse(DashboardQuery))
         if key := request.args.get("csv"):
             if key not in figures:

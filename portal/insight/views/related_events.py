@@ -124,11 +124,8 @@ def _related_events(correlation: str) -> list[RelatedEvent]:
                 level="warning",
             )
         )
-        entries += (
-            [RelatedEvent(at=incident.closed_at, source="alerts", what="Recovered")]
-            if incident.closed_at
-            else []
-        )
+        if incident.closed_at:
+            entries.append(RelatedEvent(at=incident.closed_at, source="alerts", what="Recovered"))
     return sorted(entries, key=lambda entry: entry.at)
 
 

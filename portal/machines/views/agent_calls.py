@@ -23,7 +23,7 @@ Message = TypeVar("Message")
 
 
 def _header(name: str) -> str:
-    """Its text is stored and shown, so only a short, plain one is believed."""
+    """A header's text is stored and shown, so only a short, plain value is accepted."""
     text = request.headers.get(name, "")
     return text if re.fullmatch(r"[\w.+!-]{1,40}", text, re.ASCII) else "unknown"
 

@@ -42,7 +42,7 @@ class ProcessInfo(Output):
     seen_at: Moment
 
 
-class ClosureInfo(Output):
+class MaintenanceWindowInfo(Output):
     id: int
     pool: str | None
     starts_at: Moment
@@ -65,7 +65,7 @@ class SystemInfo(Output):
     pools: list[system_health.PoolLoad]
     queues: dict[str, int] | None
     breakers: list[BreakerInfo]
-    closures: list[ClosureInfo]
+    closures: list[MaintenanceWindowInfo] = Field(validation_alias="maintenance_windows")
     being_built: dict[str, float] = Field(
         description="The share that is done of each kind of derived data that is not complete."
     )
@@ -171,14 +171,14 @@ def drain_worker(worker_id: str, wanted: bool) -> Process:
 @admins
 @api.input(maintenance.Maintenance, arg_name="body")
 @idempotent
-@api.output(ClosureInfo, 201)
+@api.output(MaintenanceWindowInfo, 201)
 def declare_maintenance(body: maintenance.Maintenance) -> MaintenanceWindow:
     return maintenance.declare(actor(), body, utcnow())
 
 
 @api.post("/system/closures/<int:closure_id>/end")
 @admins
-@api.output(ClosureInfo)
+@api.output(MaintenanceWindowInfo)
 def end_maintenance_or_hold(closure_id: int) -> MaintenanceWindow:
     maintenance.end(actor(), window := get(MaintenanceWindow, closure_id, "window"), utcnow())
     return window

@@ -1,4 +1,4 @@
-"""Creates, changes and looks up calendars."""
+"""Creates, changes, deletes and looks up calendars."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -12,7 +12,7 @@ from portal.accounts.models import Role, User
 from portal.calendars import date_lists
 from portal.calendars.models import Calendar, DeletedCalendar
 from portal.db import db, lock, transaction
-from portal.errors import Conflict, Forbidden, Invalid
+from portal.errors import Conflict, Forbidden, Invalid, NotFound
 from portal.fields import Input, Line, Slug
 from portal.timetable import public_holidays
 from portal.timetable.days import Days
@@ -58,6 +58,17 @@ def lock_calendar(name: str) -> None:
     lock(f"calendar {name}")
 
 
+def locked(name: str, to_delete: bool = False) -> Calendar:
+    """Locks a calendar and reads it again. To delete it, also waits for jobs that are being saved."""
+    lock_calendar(name)
+    calendar = db.session.get(
+        Calendar, name, with_for_update=to_delete or None, populate_existing=True
+    )
+    if calendar is None:
+        raise NotFound("There is no such calendar. It may have been deleted.")
+    return calendar
+
+
 def create(actor: User, fields: NewCalendar, now: datetime) -> Calendar:
     require_region(fields.holidays)
     with transaction():
@@ -81,8 +92,10 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
     require_owner(actor, calendar)
     if fields.holidays != calendar.holidays:  # a country saved without a region may stay
         require_region(fields.holidays)
+    name = calendar.name
     with transaction():
-        lock_calendar(calendar.name)
+        calendar = locked(name)
+        require_owner(actor, calendar)  # someone else may have made it again meanwhile
         if calendar.days == Days(frozenset(fields.dates), fields.holidays):
             return False
         _save_contents(actor, calendar, fields, now, "changed")
@@ -91,9 +104,10 @@ def change(actor: User, calendar: Calendar, fields: Contents, now: datetime) -> 
 
 @transaction()
 def delete(actor: User, calendar: Calendar, now: datetime) -> None:
-    """The caller must lock it, and then see that nothing uses it."""
+    """The caller must have locked the calendar, and then checked that nothing uses it."""
     require_owner(actor, calendar)
-    audit.record(actor, "calendar.deleted", calendar.name, now, team_id=calendar.team_id)
+    held = f"holidays: {calendar.holidays or 'none'}; listed {_summarise(calendar.dates)}"
+    _record_audit(actor, "deleted", calendar, now, held)
     db.session.merge(DeletedCalendar(name=calendar.name, days=calendar.days.json()))
     db.session.delete(calendar)
 
@@ -118,6 +132,11 @@ def _save_contents(
         sorted(each) for each in ({*calendar.dates} - before, before - {*calendar.dates})
     )
     detail = f"holidays: {fields.holidays or 'none'}; added {_summarise(added)}; removed {_summarise(removed)}"
+    _record_audit(actor, verb, calendar, now, detail)
+
+
+def _record_audit(actor: User, verb: str, calendar: Calendar, now: datetime, detail: str) -> None:
+    """The desk's managers see the audit trail's actions that begin with "desk."."""
     action = f"{'desk.calendar_' if calendar.for_desk else 'calendar.'}{verb}"
     audit.record(actor, action, calendar.name, now, detail, team_id=calendar.team_id)
 

@@ -49,7 +49,7 @@ class Calendar(Model):
 
 
 class DeletedCalendar(Model):
-    """Earlier versions of jobs still name it, and their past slots are worked out from its days."""
+    """The days of a deleted calendar, from which the past slots of earlier versions are worked out."""
 
     __tablename__ = "deleted_calendars"
 

@@ -11,9 +11,10 @@ from portal.accounts import access
 from portal.accounts.models import Role
 from portal.calendars import date_lists, editing, expiry_warnings, ical
 from portal.calendars.models import Calendar
+from portal.calendars.views import deleting
 from portal.clock import utcnow
 from portal.db import get
-from portal.errors import Invalid
+from portal.errors import Conflict, Invalid
 from portal.fields import Input, decode
 from portal.timetable import public_holidays
 from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
@@ -35,8 +36,11 @@ blueprint.add_app_template_global(
 )
 
 
-class CalendarInfo(Output):
+class CalendarName(Output):
     name: str
+
+
+class CalendarInfo(CalendarName):
     team: str | None = Field(None, validation_alias=AliasPath("team", "name"))
     for_desk: bool
     holidays: str | None
@@ -149,10 +153,21 @@ def show(name: str) -> Response:
         "calendars/form.html",
         calendar=calendar,
         today=today,
+        users=deleting.users_of(name, actor()),
         coming=[(day, label) for day, label in named.items() if day >= today][:30],
         make_up_days=[day for day in make_up_days if day >= today],
         missing_region=calendar.holidays and public_holidays.missing_region(calendar.holidays),
     )
+
+
+@blueprint.post("/<name>/delete")
+@planners
+def delete(name: str) -> Response:
+    try:
+        deleting.delete_unused(actor(), name, utcnow())
+    except Conflict as refusal:  # it has come into use since the page was drawn
+        return redirect_to("calendars.show", refusal.message, warning=True, name=name)
+    return redirect_to("calendars.index", f"{name} is deleted.")
 
 
 def _read_file(body: ContentsBody) -> tuple[list[ical.Event], list[str]]:
@@ -208,3 +223,12 @@ def change_calendar(name: str, body: ContentsBody) -> SavedCalendar:
     chosen, left_out = _read_file(body)
     editing.change(actor(), calendar, _with_days_of(chosen, body), utcnow())
     return _saved_calendar(calendar, left_out)
+
+
+@api.delete("/calendars/<name>")
+@planners
+@api.output(CalendarName)
+def delete_calendar(name: str) -> CalendarName:
+    """Is refused with 409 while a job or the desk uses the calendar."""
+    deleting.delete_unused(actor(), name, utcnow())
+    return CalendarName(name=name)

@@ -9,7 +9,8 @@ from portal.accounts.models import Right, Team, User
 from portal.db import db, transaction
 from portal.errors import Conflict, NotFound
 from portal.fields import Input, Slug
-from portal.scheduler.jobs import job_access, resources
+from portal.scheduler.jobs import job_access, resources, usage
+from portal.scheduler.jobs.models import DependencyKind
 from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.jobs.spec import Units
 from portal.scheduler.runs.admission.wait import readmit
@@ -18,8 +19,6 @@ from portal.scheduler.runs.resources import dispatch, release
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.resources.rules import TEAM
 from portal.timetable.words import plural
-
-NAMED = 10
 
 
 class NewResource(Input):
@@ -63,12 +62,10 @@ def _check_members_again(team: Team, now: datetime) -> None:
 def delete(actor: User, team: Team, name: str, now: datetime) -> None:
     access.require_team(actor, team.id)
     resource = _find(team, name, lock=True)
-    if jobs := resources.users([team.id])[team.id, name]:
-        named = ", ".join(job.name for job in jobs[:NAMED]) + (" and more" if jobs[NAMED:] else "")
-        raise Conflict(f"{name} is in use by {named}. Take it out of them first.")
+    usage.require_unused([DependencyKind.RESOURCE], name, team.id)
     for rows, verb in ((allocations, "holds"), (requests, "waits for")):
-        its = sa.select(rows.c.run_id).where(rows.c.team_id == team.id, rows.c.name == name)
-        if run_id := db.session.scalar(its.limit(1)):
+        run_ids = sa.select(rows.c.run_id).where(rows.c.team_id == team.id, rows.c.name == name)
+        if run_id := db.session.scalar(run_ids.limit(1)):
             raise Conflict(f"Run {run_id} still {verb} {name}.")
     db.session.delete(resource)
     audit.record(actor, "resource.deleted", name, now, team_id=team.id)

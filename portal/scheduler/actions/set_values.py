@@ -9,13 +9,13 @@ from pydantic import Field
 from portal.accounts import access, audit
 from portal.accounts.models import Team, User
 from portal.db import db, lock, transaction
-from portal.errors import Conflict, NotFound
+from portal.errors import NotFound
 from portal.executor.field_types import VariableName, size_limit
 from portal.fields import Input, Line, Required
 from portal.runtime.encryption import encrypt
-from portal.scheduler.jobs import approvals
+from portal.scheduler.jobs import approvals, usage
 from portal.scheduler.jobs.approvals import Approval, Subject
-from portal.scheduler.jobs.models import DependencyKind, Job, JobState, users_of
+from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, users_of
 from portal.scheduler.jobs.team_values import Global, Secret, TeamValue
 from portal.scheduler.runs import signals
 
@@ -75,13 +75,13 @@ def store(
 ) -> None:
     approvals.supersede(now, **_subject(kind, team_id, name))  # any proposal is older than this
     value = db.session.get(kind, (team_id, name)) or kind(team_id=team_id, name=name)
-    is_news = kind is Global and (value not in db.session or value.read() != text)
+    has_changed = kind is Global and (value not in db.session or value.read() != text)
     value.write(text)
     value.set_by, value.set_at = actor.email, now
     db.session.add(value)
-    # With no signal, a job that is created together with the global is not started by it.
+    # If no job tests it yet, no signal is sent. That would start a job which is created along with it.
     tested = users_of(DependencyKind.VARIABLE, name, team_id).exists()
-    if is_news and isinstance(value, Global) and db.session.scalar(sa.select(tested)):
+    if has_changed and isinstance(value, Global) and db.session.scalar(sa.select(tested)):
         signals.global_changed(team_id, name, text, value.times_changed)
     audit.record(actor, f"{kind.noun}.set", name, now, _for_the_audit(kind, text), team_id=team_id)
 
@@ -90,12 +90,20 @@ def store(
 def delete(actor: User, team: Team, kind: type[TeamValue], name: str, now: datetime) -> None:
     access.require_team(actor, team.id)
     lock_values(team.id)
-    value = db.session.get(kind, (team.id, name))
+    value = db.session.get(kind, (team.id, name), with_for_update=True)
     if value is None:
-        raise NotFound(f"The team has no such {kind.noun}.")
-    in_use = users_of(kind.used_as, name, team.id).where(Job.state != JobState.DELETED)
-    if users := [job.name for job in db.session.scalars(in_use.limit(10))]:
-        raise Conflict(f"{name} is in use by {', '.join(users)}. Take it out of them first.")
+        raise NotFound(f"The team has no such {kind.noun}. It may have been deleted.")
+    usage.require_unused(kind.all_uses, name, team.id)
     approvals.supersede(now, **_subject(kind, team.id, name))
+    if kind is Global:
+        _forget_values_seen(team.id, name)
+    detail = value.value if isinstance(value, Global) else ""
     db.session.delete(value)
-    audit.record(actor, f"{kind.noun}.deleted", name, now, team_id=team.id)
+    audit.record(actor, f"{kind.noun}.deleted", name, now, detail, team_id=team.id)
+
+
+def _forget_values_seen(team_id: int, name: str) -> None:
+    """A global that is made again counts its values from 1, so an undeleted job must do so too."""
+    teams_jobs = sa.select(Job.id).filter_by(team_id=team_id)
+    tests = sa.update(Dependency).filter_by(use=DependencyKind.VARIABLE, name=name)
+    db.session.execute(tests.where(Dependency.job_id.in_(teams_jobs)).values(seen=0))

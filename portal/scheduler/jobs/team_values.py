@@ -21,7 +21,8 @@ class TeamValue(Model):
     __abstract__ = True
 
     noun: ClassVar[str]  # in messages and in the audit trail
-    used_as: ClassVar[DependencyKind]  # how the jobs that are given it depend on it
+    used_as: ClassVar[DependencyKind]  # the dependency of a job whose payload is given the value
+    all_uses: ClassVar[tuple[DependencyKind, ...]]
 
     team_id: Mapped[int] = mapped_column(sa.ForeignKey("teams.id"), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -42,6 +43,7 @@ class TeamValue(Model):
 class Secret(TeamValue):
     __tablename__ = "secrets"
     noun, used_as = "secret", DependencyKind.SECRET
+    all_uses = (DependencyKind.SECRET,)
 
     sealed: Mapped[bytes]
 
@@ -55,6 +57,7 @@ class Secret(TeamValue):
 class Global(TeamValue):
     __tablename__ = "variables"
     noun, used_as = "global", DependencyKind.ENVIRONMENT
+    all_uses = (DependencyKind.ENVIRONMENT, DependencyKind.VARIABLE)
 
     value: Mapped[str]
     times_changed: Mapped[int] = mapped_column("values", default=0)

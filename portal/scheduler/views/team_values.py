@@ -12,12 +12,13 @@ from portal.accounts import access
 from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import db
+from portal.errors import Conflict
 from portal.fields import Input, Moment, Slug, parse
 from portal.scheduler.actions import set_values
 from portal.scheduler.actions.set_values import NewGlobal, NewSecret
-from portal.scheduler.jobs import team_values
+from portal.scheduler.jobs import team_values, usage
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
-from portal.scheduler.jobs.team_values import Global, Secret
+from portal.scheduler.jobs.team_values import Global, Secret, TeamValue
 from portal.scheduler.views.typed_lists import unix_lines
 from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
@@ -71,11 +72,12 @@ def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
             if set_values.put(actor(), team, given, utcnow()):
                 outcome = "waits for approval"
             return redirect_to(".index", f"{given.name} {outcome}.")
-    teams = access.teams_of(actor())
+    teams, readable = access.teams_of(actor()), access.teams_of(actor(), Right.READ)
     return form.page(
         template,
         teams=teams,
-        values=team_values.of_teams(new.kind, access.teams_of(actor(), Right.READ)),
+        values=team_values.of_teams(new.kind, readable),
+        users=usage.by_name(new.kind.all_uses, [team.id for team in readable]),
         tested_by=_testers(teams) if new is NewGlobal else {},
     )
 
@@ -102,6 +104,20 @@ def _put(
     return ValueSaved(name=name, team=team.name, approval_id=approval and approval.id)
 
 
+def _delete_from_page(kind: type[TeamValue], team_name: str, name: str) -> Response:
+    try:
+        _delete(kind, team_name, name)
+    except Conflict as refusal:  # it has come into use since the page was drawn
+        return redirect_to(".index", refusal.message, warning=True)
+    return redirect_to(".index", f"{name} is deleted.")
+
+
+def _delete(kind: type[TeamValue], team_name: str | None, name: str) -> ValueSaved:
+    team = access.chosen_team(actor(), team_name)
+    set_values.delete(actor(), team, kind, name, utcnow())
+    return ValueSaved(name=name, team=team.name)
+
+
 @secret_pages.route("", methods=["GET", "POST"], endpoint="index")
 @viewers
 def show_secrets() -> Response:
@@ -114,11 +130,16 @@ def show_globals() -> Response:
     return _page(NewGlobal, "jobs/globals.html")
 
 
-@secret_pages.post("/<team>/<name>/delete")
+@secret_pages.post("/<team>/<name>/delete", endpoint="delete")
 @developers
-def delete(team: str, name: str) -> Response:
-    set_values.delete(actor(), access.chosen_team(actor(), team), Secret, name, utcnow())
-    return redirect_to("secrets.index", f"{name} is deleted.")
+def submit_secret_delete(team: str, name: str) -> Response:
+    return _delete_from_page(Secret, team, name)
+
+
+@global_pages.post("/<team>/<name>/delete", endpoint="delete")
+@developers
+def submit_global_delete(team: str, name: str) -> Response:
+    return _delete_from_page(Global, team, name)
 
 
 @secret_api.get("/secrets")
@@ -145,9 +166,8 @@ def set_secret(name: str, asked: ForTeam, body: SecretBody) -> ValueSaved:
 @secret_api.input(ForTeam, location="query", arg_name="asked")
 @secret_api.output(ValueSaved)
 def delete_secret(name: str, asked: ForTeam) -> ValueSaved:
-    team = access.chosen_team(actor(), asked.team)
-    set_values.delete(actor(), team, Secret, name, utcnow())
-    return ValueSaved(name=name, team=team.name)
+    """Is refused with 409 while a job uses the secret."""
+    return _delete(Secret, asked.team, name)
 
 
 @global_api.get("/globals")
@@ -162,7 +182,17 @@ def list_globals(asked: ForTeam) -> dict[str, Any]:
 
 @global_api.put("/globals/<name>")
 @developers
+@global_api.input(ForTeam, location="query", arg_name="asked")
 @global_api.input(GlobalBody, arg_name="body")
 @global_api.output(ValueSaved)
-def set_global(name: str, body: GlobalBody) -> ValueSaved:
-    return _put(NewGlobal, body.team, name, body.value)
+def set_global(name: str, asked: ForTeam, body: GlobalBody) -> ValueSaved:
+    return _put(NewGlobal, body.team or asked.team, name, body.value)
+
+
+@global_api.delete("/globals/<name>")
+@developers
+@global_api.input(ForTeam, location="query", arg_name="asked")
+@global_api.output(ValueSaved)
+def delete_global(name: str, asked: ForTeam) -> ValueSaved:
+    """Is refused with 409 while a job is given the global, or its condition tests it."""
+    return _delete(Global, asked.team, name)

@@ -7,6 +7,7 @@ from flask import Blueprint, Response
 
 from portal.clock import utcnow
 from portal.db import db, settings
+from portal.desk.queries import emails
 from portal.errors import Conflict
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
@@ -24,7 +25,13 @@ def show() -> Response:
         sa.select(OutgoingMessage).order_by(OutgoingMessage.id.desc()).limit(30)
     ).all()
     server = urlsplit(settings().smtp_url or "").netloc.rpartition("@")[2]
-    return page("accounts/mail.html", messages=messages, server=server, sender=settings().mail_from)
+    return page(
+        "accounts/mail.html",
+        messages=messages,
+        server=server,
+        sender=settings().mail_from,
+        is_to_a_customer=emails.is_to_a_customer,
+    )
 
 
 @blueprint.post("/test")

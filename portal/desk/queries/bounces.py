@@ -34,12 +34,10 @@ HAS_FAILED_MAIL = sa.exists().where(OutgoingMessage.state == DeliveryState.FAILE
 def note_refused_mail(now: datetime) -> None:
     """Records the emails that the desk's own mail server refused, which cause no bounce message."""
     failed = sa.select(OutgoingMessage).filter_by(state=DeliveryState.FAILED)
-    number = sa.func.substr(OutgoingMessage.about, len(emails.ABOUT) + 1)
-    # The CASE keeps PostgreSQL from casting the tag of some other message to a number.
-    is_about_a_ticket = OutgoingMessage.about.startswith(emails.ABOUT) & (
-        OutgoingMessage.about != emails.ABOUT_NO_TICKET
+    # The index of addresses finds the customer's tickets, and the tag says which one it was about.
+    ticket = (Query.email == OutgoingMessage.recipient) & (
+        OutgoingMessage.about == emails.about_in_sql(Query.number)
     )
-    ticket = Query.number == sa.case((is_about_a_ticket, sa.cast(number, sa.BigInteger)))
     unnoted = failed.add_columns(Query).join(Query, ticket)
     unnoted = unnoted.where(OutgoingMessage.id > sa.func.coalesce(Query.failed_mail_id, 0))
     if not db.session.execute(unnoted.limit(1)).first():

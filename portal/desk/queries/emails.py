@@ -10,6 +10,8 @@ from datetime import datetime
 from email.utils import parseaddr
 from zoneinfo import ZoneInfo
 
+import sqlalchemy as sa
+
 from portal import db
 from portal.desk import settings
 from portal.desk.forecast import estimates
@@ -19,8 +21,8 @@ from portal.desk.queries.attachments import File
 from portal.outbox import mail
 from portal.timetable.words import day_and_time
 
-ABOUT = "query "
-ABOUT_NO_TICKET = f"{ABOUT}by email"
+_ABOUT = "query "
+ABOUT_NO_TICKET = f"{_ABOUT}by email"
 _NOTICES = "notices"
 _MAX_REFERENCES = 10
 
@@ -38,8 +40,17 @@ def _mailed_link(query: Query) -> str:
 
 
 def about(query: Query) -> str:
-    """Returns the key under which the outbox files the emails about this ticket."""
-    return f"{ABOUT}{query.number}"
+    """Returns the tag under which the outbox files the emails about this ticket."""
+    return f"{_ABOUT}{query.number}"
+
+
+def about_in_sql(number: sa.SQLColumnExpression[int]) -> sa.ColumnElement[str]:
+    return _ABOUT + sa.cast(number, sa.Text)
+
+
+def is_to_a_customer(tag: str | None) -> bool:
+    """Returns whether a message with this tag in the outbox is one of the desk's emails."""
+    return tag is not None and tag.startswith(_ABOUT)
 
 
 def _is_rate_limited(query: Query) -> bool:
@@ -64,7 +75,7 @@ def forget_address(address: str, keep: Sequence[Query]) -> None:
 
     It searches by address, because an email can outlast the ticket that it is about.
     """
-    ours = {each for each in mail.tags_for_address(address) if each.startswith(ABOUT)}
+    ours = {each for each in mail.tags_for_address(address) if is_to_a_customer(each)}
     mail.delete_tagged(sorted(ours - {about(query) for query in keep}), address)
 
 

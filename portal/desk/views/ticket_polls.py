@@ -37,7 +37,7 @@ _SHOWN = sa.select(
     sa.select(sa.func.sum(Message.id + sa.func.length(Message.text)))
     .where(Message.query_number == _own.c.number)
     .scalar_subquery(),
-    mail.state_of_last(emails.ABOUT + sa.cast(_own.c.number, sa.Text)).scalar_subquery(),
+    mail.state_of_last(emails.about_in_sql(_own.c.number)).scalar_subquery(),
     sa.select(sa.case((Desk.opens_at <= _NOW, "open"), else_=sa.cast(Desk.opens_at, sa.Text)))
     .where(Desk.id == 1)
     .scalar_subquery(),

@@ -192,8 +192,10 @@ def test_a_refusal_by_our_own_mail_server_is_a_bounce_too(asked, smtp):
     smtp.refusals.append("550 No such user")
     answer(query, utcnow())
     smtp.flush()
+    with_the_same_address = make.query(utcnow(), email=query.email)
     for _ in range(2):
         bounces.note_refused_mail(utcnow())
+    assert with_the_same_address.bounce is None
     assert bounces.unseen_by(advisor) == [query]
     assert sum("550 No such user" in each.text for each in query.messages) == 1
 

@@ -3,8 +3,8 @@
 from datetime import date, datetime
 
 from portal import db as database
-from portal.accounts import audit
-from portal.accounts.models import User
+from portal.accounts import audit, responsible
+from portal.accounts.models import Role, User
 from portal.db import db
 from portal.desk.shifts import Rota
 from portal.desk.staffing.rotas import advisor_row, changing_advisor, published_for
@@ -36,8 +36,23 @@ def remove(actor: User, user: User, monday: date, repeats: bool, now: datetime) 
         if actor.id != user.id:
             news = f"{actor.name} has removed the shifts for {when}. See your rota for what applies now."
             tell(advisor, f"Your shifts for {when}", news, now)
-        elif advisor.rota_news:  # which may still announce these shifts
+            return
+        _tell_managers(user, when, now)
+        if advisor.rota_news:  # it may still announce these shifts
             _add_news(advisor, f"You have removed the shifts for {when}.")
+
+
+def _tell_managers(user: User, when: str, now: datetime) -> None:
+    """A manager who planned the week would otherwise go on counting on these shifts."""
+    subject = f"{user.name} has removed their published shifts for {when}"
+    body = f"{subject}. Their rota shows what applies now.\n\n{_rota_link(user.id)}\n"
+    for manager in responsible.with_role(Role.MANAGER):
+        if manager.id != user.id:
+            mail.queue(manager.address, subject, body, now)
+
+
+def _rota_link(user_id: int) -> str:
+    return f"{database.settings().address()}/desk/rotas/{user_id}"
 
 
 def weeks_in_words(monday: date, repeats: bool) -> str:
@@ -47,10 +62,8 @@ def weeks_in_words(monday: date, repeats: bool) -> str:
 def tell(advisor: Advisor, subject: str, news: str, now: datetime) -> None:
     """Emails news of an advisor's shifts. It stays on their own page too, as there may be no mail."""
     _add_news(advisor, news)
-    link = f"{database.settings().address()}/desk/rotas/{advisor.user_id}"
-    mail.queue(
-        db.session.get_one(User, advisor.user_id).address, subject, f"{news}\n\n{link}\n", now
-    )
+    address = db.session.get_one(User, advisor.user_id).address
+    mail.queue(address, subject, f"{news}\n\n{_rota_link(advisor.user_id)}\n", now)
 
 
 def _add_news(advisor: Advisor, news: str) -> None:

@@ -138,6 +138,20 @@ def test_publishing_changes_one_week_and_tells_only_those_concerned(manager, bro
     assert starts(user) == [10] * 4
 
 
+@pytest.mark.usefixtures("with_smtp")
+@pytest.mark.parametrize(("remover", "told"), [("a", ["admin", "m"]), ("m", ["a"])])
+def test_the_other_side_is_emailed_when_published_shifts_are_removed(manager, remover, told):
+    people = {"a": make.person("a", "advisor", "manager"), "m": make.person("m", "manager")}
+    draft = new_draft()
+    set_shifts(draft, people["a"], weekdays("07:00", "15:00"))
+    publishing.publish(manager, draft.id, False, None, T0)
+    before = len(outgoing_messages())
+    published.remove(people[remover], people["a"], NEXT_WEEK, False, T0)
+    sent = outgoing_messages()[before:]
+    assert sorted(each.recipient for each in sent) == [f"{name}@example.com" for name in told]
+    assert all("for the week of 8 January" in each.subject for each in sent)
+
+
 def test_publishing_for_every_week_leaves_the_earlier_ones_alone(manager, browse_as):
     user = make.advisor("a", shifts=weekdays("09:00", "17:00"), stay_late=True)
     newcomer, draft = make.person("new", "advisor"), new_draft(date(2035, 1, 17))

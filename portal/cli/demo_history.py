@@ -7,7 +7,11 @@ from random import Random
 
 from portal.accounts.models import User
 from portal.db import db
+from portal.desk.dispatch.availability import to_datetime
+from portal.desk.dispatch.playback import SimulatedAdvisor
+from portal.desk.dispatch.rule import QueuedQuery
 from portal.desk.models import Assignment, AssignmentState, Query, QueryState
+from portal.desk.planning import simulation
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import business_dates
 from portal.scheduler.runs.models import Attempt, Run, RunState, Trigger
@@ -55,22 +59,31 @@ def add_runs(jobs: Sequence[Job], now: datetime) -> None:
 
 
 def add_queries(advisors: Sequence[User], now: datetime) -> None:
-    chance = Random(1)
-    for hours in range(HOURS, 1, -1):
-        hour = now - timedelta(hours=hours)
-        for number in range(chance.randint(1, 4) if 8 <= hour.hour < 18 else 0):
-            posted = hour + timedelta(minutes=14 * number)
-            started = posted + timedelta(minutes=chance.expovariate(1 / 5))
-            ended = started + timedelta(minutes=chance.uniform(4, 18))
-            query = Query(name="Sample customer", subject=chance.choice(QUERIES)[0], body=SAMPLE)
-            query.key, query.state = secrets.token_urlsafe(24), QueryState.RESOLVED
-            query.posted_at, query.first_started_at, query.since = posted, started, ended
-            query.promised_from, query.promised_to = posted, posted + timedelta(minutes=9)
-            query.rating = chance.choice([None, 3, 4, 5, 5])
-            held = Assignment(query=query, advisor=chance.choice(advisors), due_at=ended)
-            held.offered_at, held.started_at, held.ended_at = started, started, ended
-            held.state, held.rating = AssignmentState.RESOLVED, query.rating
-            query.advisor_id, query.first_replied_at = held.advisor.id, ended
-            query.clock_seconds = query.first_reply_seconds = (ended - posted).total_seconds()
-            query.first_reply_target, query.resolution_target = (h * 3600 for h in TARGETS.values())
-            db.session.add(held)
+    """The desk's own dispatch rule serves the arrivals, so that the waits are those of a real line."""
+    chance, by_id = Random(1), {user.id: user for user in advisors}
+    hours = (now - timedelta(hours=hours) for hours in range(HOURS, 2, -1))
+    arrivals = sorted(
+        hour.timestamp() + chance.uniform(0, 3600)
+        for hour in hours
+        if 8 <= hour.hour < 18
+        for _ in range(chance.randint(4, 10))
+    )
+    lengths = [chance.uniform(4, 18) * 60 for _ in arrivals]
+    line = (QueuedQuery(number, at) for number, at in enumerate(arrivals))
+    people = [SimulatedAdvisor(key) for key in by_id]
+    for ticket, key, start in simulation.offers(line, people, lambda each, _: lengths[each.number]):
+        posted, started, ended = map(
+            to_datetime, (ticket.since, start, start + lengths[ticket.number])
+        )
+        query = Query(name="Sample customer", subject=chance.choice(QUERIES)[0], body=SAMPLE)
+        query.key, query.state = secrets.token_urlsafe(24), QueryState.RESOLVED
+        query.posted_at, query.first_started_at, query.since = posted, started, ended
+        query.promised_from, query.promised_to = posted, posted + timedelta(minutes=9)
+        query.rating = chance.choice([None, 3, 4, 5, 5])
+        held = Assignment(query=query, advisor=by_id[key], due_at=ended)
+        held.offered_at, held.started_at, held.ended_at = started, started, ended
+        held.state, held.rating = AssignmentState.RESOLVED, query.rating
+        query.advisor_id, query.first_replied_at = key, ended
+        query.clock_seconds = query.first_reply_seconds = (ended - posted).total_seconds()
+        query.first_reply_target, query.resolution_target = (h * 3600 for h in TARGETS.values())
+        db.session.add(held)

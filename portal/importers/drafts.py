@@ -149,6 +149,10 @@ class Reading(Findings):
     lacks_a_zone: bool = False
     digest: str = ""  # of an import's text, and of how it was read
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.jobs or self.calendars or self.resources or self.globals or self.alerts)
+
     def zone_for(self, place: Place) -> str:
         """Returns the zone to use for a time whose zone the file does not name."""
         if self.zone is None and not self.lacks_a_zone:

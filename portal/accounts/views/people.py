@@ -4,8 +4,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from sqlalchemy.orm import selectinload
 
-from portal.accounts import access, people, tokens
-from portal.accounts.models import User
+from portal.accounts import access, people, responsible, tokens
+from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.db import db
 from portal.timetable.words import plural
@@ -63,7 +63,12 @@ def edit(user_id: int) -> Response:
             )
             landing = "people.index" if actor().is_admin else "sign_in.home"
             return redirect_to(landing, "Saved." if changed else "Nothing was changed.")
-    return _form_page(form, person=user, tokens=tokens.of(user))
+    return _form_page(
+        form,
+        person=user,
+        tokens=tokens.of(user),
+        is_last_admin=responsible.with_role(Role.ADMIN) == [user],
+    )
 
 
 @blueprint.post("/<int:user_id>/link")

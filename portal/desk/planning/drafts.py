@@ -50,8 +50,13 @@ def find(draft_id: int) -> RotaDraft:
     return draft
 
 
+def can_plan(day: date, now: datetime) -> bool:
+    """Returns whether a draft can be made of the week that has this day."""
+    return 0 <= (monday_of(day) - monday_of(today(now))).days <= 7 * WEEKS_AHEAD
+
+
 def create(fields: NewDraft, now: datetime) -> RotaDraft:
-    if not 0 <= (monday_of(fields.week) - monday_of(today(now))).days <= 7 * WEEKS_AHEAD:
+    if not can_plan(fields.week, now):
         raise Invalid(f"Choose this week or one of the next {WEEKS_AHEAD}.", "week")
     week = Week(fields.week, now)
     source = Week(fields.copy_of, now) if fields.copy_of else week

@@ -30,7 +30,7 @@ from portal.desk.models import (
 )
 from portal.desk.queries import emails, reservations, tickets
 from portal.desk.queries.reading import is_working_on, may_see_other_tickets
-from portal.errors import Conflict, Forbidden, Invalid
+from portal.errors import Conflict, Forbidden, Invalid, Refusal
 from portal.fields import Input, RowId
 
 _OPEN_STATES = (*ACTIVE_STATES, QueryState.AWAITING_CUSTOMER)
@@ -81,6 +81,14 @@ def check(actor: User, query: Query, other: Query) -> None:
             f"{held.advisor.name} is working on ticket {other.number}. One of you can hand "
             "theirs back first, or a manager can merge them."
         )
+
+
+def is_possible(actor: User, query: Query, other: Query) -> bool:
+    try:
+        check(actor, query, other)
+    except Refusal:
+        return False
+    return True
 
 
 def merge(actor: User, query: Query, fields: Merge, now: datetime) -> Query:

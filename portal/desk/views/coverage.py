@@ -5,6 +5,7 @@ from pydantic import Field
 
 from portal.clock import utcnow
 from portal.desk import settings
+from portal.desk.planning import drafts
 from portal.desk.staffing import past_queries
 from portal.desk.staffing.coverage import Coverage, GapCause
 from portal.desk.staffing.week import Week
@@ -64,7 +65,9 @@ def show() -> Response:
     ]
     rows = range(min(in_use, default=9), max(in_use, default=16) + 1)
     shown = {"topic": chosen.topic, "days": days, "rows": rows, "gaps": coverage.gaps}
-    return page("desk/coverage.html", week=week, **shown)
+    return page(
+        "desk/coverage.html", week=week, can_plan=drafts.can_plan(week.monday, utcnow()), **shown
+    )
 
 
 @api.get("/desk/coverage")

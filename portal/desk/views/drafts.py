@@ -152,7 +152,8 @@ def publish(draft_id: int) -> Response:
             how = "by email and on My work" if mail.is_configured() else "on My work"
             notice = f"The draft is published. Rota has told {plural(len(told), 'advisor')} {how}."
             return redirect_to("rotas.index", notice, day=monday)
-    week = Week(monday, utcnow())
+    if (week := Week(monday, utcnow())).is_over and not form.posted:
+        return redirect_to("drafts.show", draft_id=draft_id)
     changes = publishing.changes(draft, week, repeat, utcnow())
     return form.page(
         "desk/publish.html",

@@ -16,6 +16,8 @@ from portal.web.pages import redirect_to
 blueprint = Blueprint("merging", __name__, url_prefix="/desk/queries")
 api = api_blueprint("merging")
 
+blueprint.add_app_template_global(merging.is_possible, "may_merge")
+
 
 @blueprint.route("/<int:number>/merge/<int:other>", methods=["GET", "POST"])
 @desk_staff

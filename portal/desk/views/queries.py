@@ -238,6 +238,8 @@ def _erasure_notice(outcome: erasure.Plan) -> str:
 def erase(number: int) -> Response:
     query = get(Query, number, "query")
     plan = erasure.plan(query)
+    if query.erased:
+        return redirect_to("queries.show", _erasure_notice(plan), number=number)
     form = Form({"also": [each.number for each in plan.erased], "mail": query.email_confirmed})
     if form.posted:
         with form.attempt():

@@ -6,6 +6,7 @@ from portal.clock import utcnow
 from portal.desk import saved_replies
 from portal.desk.models import SavedReply
 from portal.desk.queries import reading
+from portal.errors import Forbidden
 from portal.web.access import actor, desk_staff
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -35,6 +36,8 @@ def index() -> Response:
 @desk_staff
 def edit(reply_id: int | None = None) -> Response:
     reply = None if reply_id is None else saved_replies.find(actor(), reply_id)
+    if reply and not saved_replies.may_change(actor(), reply):
+        raise Forbidden("Only a manager can change the shared replies.")
     form = Form(reply and SavedReplyInfo.model_validate(reply).model_dump())
     if form.posted:
         with form.attempt():

@@ -77,7 +77,7 @@ def _to_approve(job: Job) -> list[diffs.Difference]:
 
 def _page(task: Task, form: Form, **more: Any) -> Response:
     found = paged(_jobs(task), Form.from_query().parse(Paging), Job.name_key, Job.id, rising=True)
-    waiting = switching.waiting(task)
+    waiting, unknown = switching.waiting(task), switching.without_history(task)
     pending = sa.select(Approval.job_id, Approval.batch).where(
         Approval.job_id.in_([job.id for job in found.rows]), Approval.version.is_not(None)
     )
@@ -94,7 +94,8 @@ def _page(task: Task, form: Form, **more: Any) -> Response:
         approved_with=dict(db.session.execute(pending.filter_by(verdict=Verdict.PENDING)).all()),
         to_approve=_to_approve,
         resumable=len(switching.resumable(task)),
-        unknown=switching.without_history(task),
+        unknown=unknown,
+        may_mark=any(access.acts_for(actor(), job.team_id, Right.OPERATE) for job in unknown),
         **more,
     )
 

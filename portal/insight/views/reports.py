@@ -117,10 +117,11 @@ def index() -> Response:
                 "reports.index", _notice(reports.request_report(actor(), request, utcnow()))
             )
     teams = [team.name for team in access.teams_of(actor(), Right.READ)]
+    is_manager = Role.MANAGER in actor().roles
     kinds = [
         *(["runs", "timings"] if teams else []),
-        *(["desk"] if Role.MANAGER in actor().roles else []),
-        "audit",
+        *(["desk"] if is_manager else []),
+        *(["audit"] if teams or is_manager else []),
     ]
     found = paged(_own_reports(), Form.from_query().parse(Paging, limit=20), Report.id)
     response = form.page(

@@ -6,6 +6,19 @@ const colours = ["--busy", "--warn", "--bad"].map((name) => look.getPropertyValu
 Chart.defaults.color = look.getPropertyValue("--calm");
 Chart.defaults.borderColor = "rgba(128, 128, 128, 0.2)";
 
+// Chart.js gives an axis half of the chart at most, and cuts off a longer label. So a long name
+// loses its middle here, since names mostly differ at their ends. The tooltip has the whole name.
+function fittedLabel(index) {
+  const name = [...this.getLabelForValue(index)];
+  this.ctx.font = Chart.helpers.toFont(Chart.defaults.font).string;
+  let label = name.join("");
+  for (let kept = name.length - 2; kept > 6 && this.ctx.measureText(label).width > this.chart.width / 2 - 20; kept--) {
+    const start = Math.floor(kept / 3);
+    label = [...name.slice(0, start), "…", ...name.slice(start - kept)].join("");
+  }
+  return label;
+}
+
 for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
   const [head, ...all] = canvas.closest("section").querySelector("table").rows;
   const kind = canvas.dataset.chart;
@@ -23,15 +36,15 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
   }));
   new Chart(canvas, {
     type: kind === "line" ? "line" : "bar",
-    data: { labels: rows.map((row) => row.cells[0].textContent.replace(/^(.{14}).{4,}(.{26})$/, "$1…$2")), datasets },
+    data: { labels: rows.map((row) => row.cells[0].textContent), datasets },
     options: {
       animation: false,
       maintainAspectRatio: false,
       indexAxis: kind === "ranking" ? "y" : "x",
       scales:
         kind === "ranking"
-          ? { x: { beginAtZero: true }, y: { ticks: { autoSkip: false } } }
-          : { y: { beginAtZero: true } },
+          ? { x: { beginAtZero: true }, y: { ticks: { autoSkip: false, callback: fittedLabel } } }
+          : { x: { ticks: { callback: fittedLabel } }, y: { beginAtZero: true } },
       plugins: { legend: { labels: { boxWidth: 28, boxHeight: kind === "line" ? 0 : 10 } } },
     },
   });

@@ -15,7 +15,7 @@ from portal.errors import Conflict, Invalid
 from portal.fields import Input, Line, Required, Slug
 from portal.importers import carrying_out, summary
 from portal.importers.carrying_out import PreparedPlan
-from portal.importers.drafts import Finding, Place, Reading
+from portal.importers.drafts import Findings, Place, Reading
 from portal.importers.models import Apply
 from portal.importers.planner.plan import Plan
 from portal.importers.planner.state import Request
@@ -49,8 +49,8 @@ class Definitions(Input):
         return Request(now, actor.email, actor.is_admin, self.overwrite, self.source, self.prune)
 
 
-def _refuse_errors(findings: list[Finding]) -> None:
-    if errors := [it for it in findings if it.level == "refused"]:
+def _refuse_errors(found: Findings) -> None:
+    if errors := found.refusals:
         lines = [f"{it.place}: {it.message}".removeprefix(": ") for it in errors[:MAX_ERRORS]]
         lines += [f"There are {len(errors) - MAX_ERRORS:,} more."] if errors[MAX_ERRORS:] else []
         raise Invalid("\n".join(lines), "files")
@@ -62,7 +62,7 @@ def _read(actor: User, given: Definitions, now: datetime, right: Right) -> tuple
     for file in (file for file in given.files if given.prune and not file.text.strip()):
         message = "This file is empty, so a prune would delete all that it had. Remove it, or write jobs: [] in it."
         reading.refuse(Place(file.name), message)
-    _refuse_errors(reading.findings)
+    _refuse_errors(reading)
     if given.team and reading.team not in (None, given.team):
         raise Invalid(f"The files are for the team {reading.team}, not {given.team}.", "team")
     return access.chosen_team(actor, given.team or reading.team, right), reading
@@ -72,12 +72,12 @@ def _read(actor: User, given: Definitions, now: datetime, right: Right) -> tuple
 def plan(actor: User, given: Definitions, now: datetime) -> Summary:
     team, reading = _read(actor, given, now, Right.READ)
     made = carrying_out.preview(team, reading, given.request(actor, now))
-    _refuse_errors(made.findings)
+    _refuse_errors(made)
     return summary.summarize(made)
 
 
 def _require_possible(made: Plan) -> None:
-    _refuse_errors(made.findings)
+    _refuse_errors(made)
     if made.obstacles:
         raise Conflict("\n".join(["Nothing was applied.", *made.obstacles[:MAX_ERRORS]]))
 

@@ -29,6 +29,12 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.file, f"line {self.line}" if self.line else "")))
 
+    def of_field(self, path: str, key_lines: Mapping[str, int]) -> "Place":
+        """Returns where a field of the thing defined here is, or else the nearest that holds it."""
+        while path and path not in key_lines:
+            path = path.rpartition(".")[0]
+        return Place(self.file, key_lines.get(path, self.line))
+
 
 class Lines(NamedTuple):
     """A file, without its line ends."""
@@ -96,10 +102,7 @@ class JobDraft:
         return any(kind.needs_grant for name, kind in KINDS.items() if self.body.get(name))
 
     def place_of(self, path: str) -> Place:
-        """Returns where this field is, or else the nearest field that holds it."""
-        while path and path not in self.key_lines:
-            path = path.rpartition(".")[0]
-        return Place(self.place.file, self.key_lines.get(path, self.place.line))
+        return self.place.of_field(path, self.key_lines)
 
 
 class CalendarDraft(NamedTuple):

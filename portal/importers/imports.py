@@ -100,7 +100,7 @@ def check(actor: User, options: ImportOptions, now: datetime) -> tuple[Team, Rea
     if reading.lacks_a_zone:
         raise Invalid("The file names no time zone. Say which one its times are in.", "timezone")
     if reading.is_empty:
-        why = next((it.message for it in reading.findings if it.level == "refused"), "")
+        why = next((it.message for it in reading.refusals), "")
         raise Invalid(f"There is nothing here that Rota can import. {why}".strip(), "text")
     if not options.confirm:
         raise Invalid(

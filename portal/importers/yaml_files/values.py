@@ -44,9 +44,7 @@ class Entry:
         self._refused: set[str] = set()
 
     def place_of(self, path: str) -> Place:
-        while path and path not in self.key_lines:
-            path = path.rpartition(".")[0]
-        return Place(self.place.file, self.key_lines.get(path, self.place.line))
+        return self.place.of_field(path, self.key_lines)
 
     def refuse(self, path: str, message: str, line: int | None = None) -> None:
         self.has_errors = True

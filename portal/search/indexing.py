@@ -2,14 +2,15 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from portal.db import db, insert, insert_all, on_sqlite, transaction, wipe_log
+from portal.incremental import Overtaken, unless_overtaken
 from portal.search import storage, words
 from portal.search.models import Change, IndexState
 from portal.search.sources import Document, Source
@@ -17,10 +18,6 @@ from portal.search.sources import Document, Source
 # A transaction ends with the document that brings it to either of these.
 BATCH_DOCUMENTS, BATCH_TERMS = 1000, 20_000
 MAX_TERMS = 200_000  # of one document
-
-
-class _Overtaken(Exception):
-    """Another scheduler, an erasure or a rebuild has written to the index since it was read."""
 
 
 @transaction()
@@ -78,7 +75,7 @@ def step(source: Source, now: datetime) -> bool:
             return has_more
         else:
             return has_more
-    except _Overtaken:
+    except Overtaken:  # by another scheduler, an erasure or a rebuild
         return True
     _merge(source)
     return True
@@ -88,15 +85,10 @@ def _update(source: Source, **values: object) -> None:
     db.session.execute(sa.update(IndexState).filter_by(source=source.name).values(values))
 
 
-@contextmanager
-def _writing(source: Source, revision: int) -> Iterator[None]:
+def _writing(source: Source, revision: int) -> AbstractContextManager[None]:
+    """A transaction that raises `Overtaken` if the index is no longer at this revision."""
     unchanged = sa.update(IndexState).filter_by(source=source.name, revision=revision)
-    with transaction():
-        if not db.session.scalar(
-            unchanged.values(revision=revision + 1).returning(IndexState.source)
-        ):
-            raise _Overtaken
-        yield
+    return unless_overtaken(unchanged.values(revision=revision + 1))
 
 
 def _merge(source: Source, purging: bool = False) -> None:

@@ -14,6 +14,7 @@ import time_machine
 from portal.alerts.models import Incident
 from portal.clock import utcnow
 from portal.db import Model, db, on_sqlite, table, transaction
+from portal.incremental import Overtaken
 from portal.insight import thresholds
 from portal.insight.figures import SHARES, Caveats, NotReady, Scope, counts
 from portal.insight.job_figures import FIGURES
@@ -255,7 +256,7 @@ def test_a_step_that_another_scheduler_took_first_is_refused(history, jobs):
     add([row_of(jobs[0], NOW)], NOW)
     seen, now = state.current(), NOW + timedelta(minutes=1)
     catch_up(now)
-    with pytest.raises(state.Overtaken):
+    with pytest.raises(Overtaken):
         counting.advance(seen, seen.cutoff, now, now)
     assert totals(now=now) == [7, 1]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from portal.clock import utcnow
+from portal.incremental import Overtaken
 from portal.insight.summaries import building, rankings, upkeep
-from portal.insight.summaries.state import Overtaken
 
 EVERY = 30  # seconds
 _DONE = object()

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from portal.db import db, insert, on_sqlite, table
+from portal.incremental import skipped_ids
 from portal.insight.summaries import buckets, counted_runs, state
 from portal.insight.summaries.models import Axis, CountedLostRun, SkippedEvent, StaleQuarter
 from portal.insight.summaries.state import State, states
@@ -110,7 +111,7 @@ def read_batch(seen: State, cutoff: datetime, now: datetime) -> bool:
     stale = _made_stale_by(cutoff, events.c.id > first, events.c.id <= last)
     if committed:
         stale |= _made_stale_by(cutoff, events.c.id.in_(committed))
-    missing = [] if on_sqlite() else _missing(first, last, set(ids))
+    missing = [] if on_sqlite() else skipped_ids(first, ids, 10 * BATCH)
     with state.writing(seen, event_id=last, event_run_id=run_id, events_read_at=now):
         mark_stale({each for each in stale if each[1] >= each[0].oldest_quarter(now)})
         if committed:
@@ -119,8 +120,3 @@ def read_batch(seen: State, cutoff: datetime, now: datetime) -> bool:
             rows = [{"id": each, "skipped_at": now} for each in missing]
             db.session.execute(insert(skipped).on_conflict_do_nothing(), rows)
     return BATCH in (len(ids), len(committed))
-
-
-def _missing(after: int, last: int, found: set[int]) -> list[int]:
-    """A gap of more than ten batches is left by deleting, and not by a transaction that is open."""
-    return [each for each in range(max(after, last - 10 * BATCH) + 1, last) if each not in found]

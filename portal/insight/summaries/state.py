@@ -1,13 +1,13 @@
 """The summaries' state, and the guarded write through which every step changes it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from portal.db import db, insert, table, transaction
+from portal.incremental import unless_overtaken
 from portal.insight.summaries.models import SummaryState
 
 states = table(SummaryState)
@@ -29,10 +29,6 @@ class State(NamedTuple):
 SELECT = sa.select(*states.c[State._fields])
 
 
-class Overtaken(Exception):
-    """Another scheduler, or a rebuild, changed the summaries while this step was worked out."""
-
-
 def current() -> State | None:
     row = db.session.execute(SELECT).first()
     return State._make(row) if row else None
@@ -46,18 +42,7 @@ def reset() -> None:
     db.session.execute(first.on_conflict_do_update(index_elements=["id"], set_=again))
 
 
-@contextmanager
-def writing(seen: State, **changes: object) -> Iterator[None]:
-    """A transaction that is refused if anything was written since `seen` was read.
-
-    So a step can do all of its reading and its sums first, with no lock.
-    """
-    with transaction():
-        guarded = states.update().where(states.c.version == seen.version)
-        if (
-            not db.session.connection()
-            .execute(guarded.values(version=seen.version + 1, **changes))
-            .rowcount
-        ):
-            raise Overtaken
-        yield
+def writing(seen: State, **changes: object) -> AbstractContextManager[None]:
+    """A transaction that raises `Overtaken` if anything was written since `seen` was read."""
+    unchanged = states.update().where(states.c.version == seen.version)
+    return unless_overtaken(unchanged.values(version=seen.version + 1, **changes))

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, aliased, mapped_column
 
 from portal.db import Model, db, insert_all, lock, table, transaction
+from portal.incremental import skipped_ids
 from portal.scheduler.runs.attempts.output import size_in_sql
 from portal.scheduler.runs.models import Attempt, RunState
 from portal.search import indexing
@@ -125,10 +126,8 @@ def _advance(now: datetime) -> bool:
         cursor = _make_cursor(now)
     newer = sa.select(Attempt.id).where(Attempt.id > cursor).order_by(Attempt.id).limit(_BATCH)
     if ids := db.session.scalars(newer).all():
-        # A longer gap than this is one of deleted rows, not of uncommitted ones.
-        gaps = range(max(cursor, ids[-1] - 5 * _BATCH) + 1, ids[-1])
         writes = Writes()
-        for each in {*ids, *gaps}:
+        for each in (*ids, *skipped_ids(cursor, ids, 5 * _BATCH)):
             writes.insert(table(WatchedAttempt), {"attempt_id": each, "since": now})
         writes.write()
         db.session.execute(sa.update(AttemptCursor).values(attempt_id=ids[-1]))

@@ -1,6 +1,6 @@
 """The data that Rota works out from its records, and that the schedulers can build again.
 
-Its tables are marked `info={"derived": True}`. A backup leaves them out, so each kind must also
+Its tables are listed in `backup.DERIVED_TABLES`. A backup leaves them out, so each kind must also
 build itself when it finds them empty.
 """
 

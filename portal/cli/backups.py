@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from portal import derived_data  # noqa: F401 (its models say which tables a backup leaves out)
 from portal.accounts import grant_checks, people
 from portal.accounts.audit import COMMAND_LINE
 from portal.cli.context import EmptyDatabase, application, connected, current_schema

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from portal import migrations, postgres
-from portal.db import Model, db, lock, on_sqlite, settings, transaction
+from portal.db import db, lock, on_sqlite, settings, transaction
 from portal.errors import Conflict, Invalid
 from portal.runtime import installation
 from portal.runtime.encryption import decrypt_with_any, encrypt, fingerprint
@@ -36,14 +36,24 @@ _EXCLUDED_TABLES = {
     "browser_sessions",
     "enrolment_tokens",  # or one that was used after the backup would work a second time
 }
-
-
-def _derived_tables() -> list[sa.Table]:
-    return [table for table in Model.metadata.sorted_tables if table.info.get("derived")]
+# The schedulers build these again when they find them empty. See `derived_data.py`.
+DERIVED_TABLES = {
+    "counted_lost_runs",
+    "job_rankings",
+    "next_rankings",
+    "run_summaries",
+    "search_attempt_cursor",
+    "search_changes",
+    "search_indexes",
+    "search_watched_attempts",
+    "skipped_events",
+    "stale_quarters",
+    "summary_state",
+}
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
-    left_out = _EXCLUDED_TABLES | {table.name for table in _derived_tables()}
+    left_out = _EXCLUDED_TABLES | DERIVED_TABLES
     schema = sa.MetaData()
     schema.reflect(connection, only=lambda name, _: not name.startswith(migrations.SEARCH_TABLES))
     return [table for table in schema.sorted_tables if table.name not in left_out]
@@ -148,8 +158,8 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
             if not lost_key:
                 secrets.check_key()
             migrations.upgrade()
-            for table in reversed(_derived_tables()):  # which the schedulers then build again
-                connection.execute(table.delete())
+            for name in sorted(DERIVED_TABLES):
+                connection.execute(sa.table(name).delete())
             installation.forget_key()
             _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:

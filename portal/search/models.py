@@ -10,7 +10,6 @@ class IndexState(Model):
     """With no row, a source's index is emptied and built again."""
 
     __tablename__ = "search_indexes"
-    __table_args__ = ({"info": {"derived": True}},)
 
     source: Mapped[str] = mapped_column(primary_key=True)
     # Every write to the index changes this, so a writer can tell that what it read is out of date.
@@ -32,7 +31,7 @@ class Change(Model):
     """
 
     __tablename__ = "search_changes"
-    __table_args__ = (sa.Index(None, "source", "document"), {"info": {"derived": True}})
+    __table_args__ = (sa.Index(None, "source", "document"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     source: Mapped[str]

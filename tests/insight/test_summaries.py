@@ -33,6 +33,7 @@ from portal.insight.summaries import (
 from portal.insight.summaries.histogram import Histogram
 from portal.insight.summaries.models import Axis, StaleQuarter, Summary
 from portal.ops import retention
+from portal.ops.backup import DERIVED_TABLES
 from portal.scheduler.actions import manual_runs, operator_actions
 from portal.scheduler.runs.models import RunEvent, RunState, runs
 from tests.support import make
@@ -280,7 +281,7 @@ def test_empty_tables_are_filled_by_the_schedulers_loop(history, no_reading_of_r
     catch_up(NOW)
     with transaction():
         for each in Model.metadata.sorted_tables:
-            if each.info.get("derived"):
+            if each.name in DERIVED_TABLES:
                 db.session.execute(each.delete())
     with time_machine.travel(NOW):
         summariser = background.Summariser()

@@ -31,7 +31,7 @@ def contents():
     return {
         table.name: sorted(map(repr, db.session.execute(sa.select(*columns_of(table)))))
         for table in Model.metadata.sorted_tables
-        if table.name not in ("closures", "enrolment_tokens") and not table.info.get("derived")
+        if table.name not in ("closures", "enrolment_tokens", *backup.DERIVED_TABLES)
     }
 
 

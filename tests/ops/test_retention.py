@@ -6,6 +6,7 @@ from portal.alerts import triage
 from portal.clock import utcnow
 from portal.db import Model, db, transaction
 from portal.ops import retention
+from portal.ops.backup import DERIVED_TABLES
 from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.runs.models import Run
@@ -17,7 +18,7 @@ def row_counts():
     return {
         table.name: db.session.scalar(sa.select(sa.func.count()).select_from(table))
         for table in Model.metadata.sorted_tables
-        if not table.info.get("derived")
+        if table.name not in DERIVED_TABLES
     }
 
 

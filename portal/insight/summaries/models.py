@@ -12,7 +12,6 @@ from portal.insight.figures import Scope
 from portal.insight.summaries import buckets
 
 EVERY_TEAM = 0  # the `team_id` of a row that covers all teams
-_DERIVED = {"info": {"derived": True}}
 
 
 class Axis(StrEnum):
@@ -35,7 +34,6 @@ class SummaryState(Model):
     """One row, which says how far the summaries have got. Without it they are built afresh."""
 
     __tablename__ = "summary_state"
-    __table_args__ = _DERIVED
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     version: Mapped[int]  # counts the writes, so that two schedulers cannot both take one step
@@ -51,7 +49,6 @@ class Summary(Model):
     """A `Tally` of one team's runs in one bucket. A bucket with no runs has no row."""
 
     __tablename__ = "run_summaries"
-    __table_args__ = _DERIVED
 
     axis: Mapped[Axis] = mapped_column(primary_key=True)
     bucket: Mapped[int] = mapped_column(primary_key=True)
@@ -67,7 +64,6 @@ class StaleQuarter(Model):
     """A quarter of an hour whose runs have changed since they were counted."""
 
     __tablename__ = "stale_quarters"
-    __table_args__ = _DERIVED
 
     axis: Mapped[Axis] = mapped_column(primary_key=True)
     quarter: Mapped[int] = mapped_column(primary_key=True)
@@ -77,7 +73,7 @@ class CountedLostRun(Model):
     """Where a lost run was counted. No other run's result and end can change afterwards."""
 
     __tablename__ = "counted_lost_runs"
-    __table_args__ = (sa.Index(None, "axis", "quarter"), _DERIVED)
+    __table_args__ = (sa.Index(None, "axis", "quarter"),)
 
     run_id: Mapped[int] = mapped_column(primary_key=True)
     axis: Mapped[Axis] = mapped_column(primary_key=True)
@@ -88,7 +84,6 @@ class SkippedEvent(Model):
     """An id that no run event had when later ones were read. PostgreSQL may yet commit it."""
 
     __tablename__ = "skipped_events"
-    __table_args__ = _DERIVED
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     skipped_at: Mapped[datetime]
@@ -98,7 +93,6 @@ class Ranking(Model):
     """A team's slowest and flakiest jobs, in the `days` before `as_of`, as rows of their figures."""
 
     __tablename__ = "job_rankings"
-    __table_args__ = _DERIVED
 
     days: Mapped[int] = mapped_column(primary_key=True)
     team_id: Mapped[int] = mapped_column(primary_key=True)
@@ -110,7 +104,6 @@ class NextRanking(Model):
     """When a period is next ranked. The scheduler that moves this time on does the work."""
 
     __tablename__ = "next_rankings"
-    __table_args__ = _DERIVED
 
     days: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     due_at: Mapped[datetime]

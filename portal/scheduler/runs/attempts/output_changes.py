@@ -27,14 +27,12 @@ _SEARCHED_FOR_LOST = 100_000  # the newest attempts, when the cursor is made
 
 class AttemptCursor(Model):
     __tablename__ = "search_attempt_cursor"
-    __table_args__ = ({"info": {"derived": True}},)
 
     attempt_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)  # in its one row
 
 
 class WatchedAttempt(Model):
     __tablename__ = "search_watched_attempts"
-    __table_args__ = ({"info": {"derived": True}},)
 
     attempt_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     since: Mapped[datetime]

@@ -1,6 +1,7 @@
 """A process's background threads. A step that fails is logged and tried again."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -8,6 +9,16 @@ from collections.abc import Callable
 log = logging.getLogger(__name__)
 
 Step = Callable[[], float | None]
+
+
+def rest_after(
+    began: float, times: float = 1, shortest: float = 0, longest: float = math.inf
+) -> float:
+    """Returns the seconds to rest after work that `began` then, by the monotonic clock.
+
+    The rest is `times` as long as the work, which limits the work's share of the time.
+    """
+    return min(max(times * (time.monotonic() - began), shortest), longest)
 
 
 class RetryingLoops:

@@ -10,6 +10,7 @@ from portal.alerts import deadlines
 from portal.alerts.models import Incident
 from portal.clock import utcnow
 from portal.db import batches, db
+from portal.loops import rest_after
 from portal.scheduler.workflow.deadlines import judging
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 
@@ -30,14 +31,13 @@ _WHAT_IS_THERE = sa.select(sa.select(sa.func.min(Deadline.next_at)).scalar_subqu
 class _Pace:
     """Spaces out rounds of predictions, so that they take a fixed share of the time at most."""
 
-    share: float
+    times: float  # how many times as long as a round the rest after it is
     shortest: float
     longest: float
     due_at: float = 0
 
-    def rest_after(self, seconds: float) -> None:
-        rest = min(max(seconds / self.share, self.shortest), self.longest)
-        self.due_at = time.monotonic() + rest
+    def end_round(self, began: float) -> None:
+        self.due_at = time.monotonic() + rest_after(began, self.times, self.shortest, self.longest)
 
     @property
     def is_due(self) -> bool:
@@ -46,7 +46,7 @@ class _Pace:
 
 class Monitor:
     def __init__(self) -> None:
-        self._near, self._all = _Pace(0.1, 0.5, 4), _Pace(0.02, 2, 60)
+        self._near, self._all = _Pace(10, 0.5, 4), _Pace(50, 2, 60)
 
     def step(self) -> float | None:
         """Returns the seconds to wait before the next step, or None if no job has a deadline."""
@@ -70,7 +70,7 @@ class Monitor:
                 if len(batch) == BATCH:
                     follow_outcomes(utcnow())
         finally:
-            pace.rest_after(time.monotonic() - began)
+            pace.end_round(began)
 
 
 def follow_outcomes(now: datetime) -> tuple[bool, datetime | None]:

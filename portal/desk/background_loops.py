@@ -13,6 +13,7 @@ from portal.desk.forecast import estimates
 from portal.desk.inbox import quarantine
 from portal.desk.queries import bounces, delays, reservations
 from portal.desk.queries.reminders import follow_up_silent_customers
+from portal.loops import rest_after
 from portal.runtime.consumer import consume
 from portal.runtime.loops import Loops
 from portal.runtime.sweeps import now_in_sql
@@ -47,7 +48,7 @@ def start_in_scheduler(loops: Loops) -> None:
         estimates.refresh(utcnow())
         delays.tell_customers(utcnow())
         db.session.close()
-        loops.stopping.wait(9 * (time.monotonic() - began))  # it uses at most a tenth of a core
+        loops.stopping.wait(rest_after(began, 9))  # it uses at most a tenth of a core
 
     is_out_of_date = estimates.is_out_of_date(now_in_sql(-estimates.MAX_AGE))
     loops.start_sweep("estimates", estimate, is_out_of_date | HAS_LIVE_QUERIES)

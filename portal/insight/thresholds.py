@@ -19,6 +19,7 @@ from portal.fields import AnyCase, Input, Line, Slug
 from portal.insight.dashboards import DASHBOARDS
 from portal.insight.figures import Cell, Figure, NotReady, Scope
 from portal.isolation import catch_failure
+from portal.loops import rest_after
 from portal.timetable.words import duration
 
 # A check rests for this many times as long as it took. That matters only for one of over 1.5 s,
@@ -217,4 +218,4 @@ def check_all(now: datetime, resting_until: dict[int, float] | None = None) -> N
         with catch_failure(), catch_failure(partial(_alert_check_failed, rule_id, now=now)):
             if rule := db.session.get(Rule, rule_id):
                 _check(rule, now)
-        resting_until[rule_id] = time.monotonic() + REST * (time.monotonic() - began)
+        resting_until[rule_id] = time.monotonic() + rest_after(began, REST)

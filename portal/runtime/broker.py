@@ -92,7 +92,6 @@ def new_connection(url: str, timeout: float = 1) -> Redis:
         return Redis.from_url(url, **options)
     # redis+sentinel://:password@one:26379,two:26379/service/0
     parts = urlsplit(url)
-    hosts = [urlsplit(f"//{each}") for each in parts.netloc.rpartition("@")[2].split(",")]
     service, _, database = parts.path.strip("/").partition("/")
     if url.startswith("rediss"):
         url_options = parse_url(f"rediss://?{parts.query}")  # type: ignore[no-untyped-call]
@@ -101,14 +100,19 @@ def new_connection(url: str, timeout: float = 1) -> Redis:
         }
     sentinel_password = parse_qs(parts.query).get("sentinel_password", [None])[0]
     sentinels = Sentinel(
-        [(host.hostname or "", host.port or 26379) for host in hosts],
-        sentinel_kwargs=options | {"password": sentinel_password},
+        sentinels_in(url), sentinel_kwargs=options | {"password": sentinel_password}
     )
     login: dict[str, Any] = {
         name: unquote(getattr(parts, name) or "") or None for name in ("username", "password")
     }
     primary: Redis = sentinels.master_for(service, db=int(database or 0), **login, **options)
     return primary
+
+
+def sentinels_in(url: str) -> list[tuple[str, int]]:
+    """Returns the host and the port of each Sentinel that the URL names."""
+    hosts = (urlsplit(f"//{each}") for each in urlsplit(url).netloc.rpartition("@")[2].split(","))
+    return [(host.hostname or "", host.port or 26379) for host in hosts]
 
 
 def timers() -> Timers:

@@ -14,13 +14,11 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import BaseDeathPenalty
 
-from portal.db import OUTAGES, cause_of, settings
+from portal.db import settings
 from portal.runtime.broker import Message, new_connection
-from portal.runtime.loops import Loops
+from portal.runtime.loops import Loops, log_error
 from portal.runtime.queues import JsonJob
 from portal.runtime.sweeps import WorkCheck
-
-log = logging.getLogger(__name__)
 
 Tasks = Mapping[str, Callable[..., object]]
 
@@ -76,8 +74,7 @@ class _Consumer(SimpleWorker):
             with current_app.app_context():
                 self.tasks[job.func_name or ""](*job.args)
         except Exception as error:
-            cause, is_outage = cause_of(error), isinstance(error, OUTAGES)
-            log.error("A message on %s failed: %s", queue.name, cause, exc_info=not is_outage)
+            log_error(f"A message on {queue.name} failed", error)
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None

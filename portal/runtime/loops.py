@@ -43,5 +43,10 @@ class Loops(RetryingLoops):
             return step()
 
     def log_failure(self, name: str, error: Exception) -> None:
-        outage = isinstance(error, (RedisError, *OUTAGES))
-        log.error("%s failed and will keep trying: %s", name, cause_of(error), exc_info=not outage)
+        log_error(f"{name} failed and will keep trying", error)
+
+
+def log_error(summary: str, error: Exception) -> None:
+    """An outage of the database or of Redis is no fault in the code, so it gets no traceback."""
+    is_outage = isinstance(error, (RedisError, *OUTAGES))
+    log.error("%s: %s", summary, cause_of(error), exc_info=not is_outage)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from portal.clock import utcnow
+from portal.loops import rest_after
 from portal.runtime.loops import Loops
 from portal.search import indexing
 from portal.search.sources import Source
@@ -20,4 +21,4 @@ def _index(sources: Sequence[Source]) -> float:
     """With a backlog it rests for as long as it worked, which leaves time for starting runs."""
     began = time.monotonic()
     has_more = [indexing.step(source, utcnow()) for source in sources]
-    return min(max(0.02, time.monotonic() - began), 1) if any(has_more) else QUIET_PAUSE
+    return rest_after(began, shortest=0.02, longest=1) if any(has_more) else QUIET_PAUSE

@@ -9,6 +9,7 @@ from datetime import datetime
 from portal.clock import utcnow
 from portal.incremental import Overtaken
 from portal.insight.summaries import building, rankings, upkeep
+from portal.loops import rest_after
 
 EVERY = 30  # seconds
 _DONE = object()
@@ -50,5 +51,5 @@ class Summariser:
         if has_worked[0]:  # there are new runs or a rebuild, so a ranking may be missing
             self._rankings.due = min(self._rankings.due, began + EVERY / 10)
         if any(has_worked):
-            return time.monotonic() - began
+            return rest_after(began)
         return max(0.0, min(each.due for each in self._all) - time.monotonic())

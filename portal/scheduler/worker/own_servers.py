@@ -15,7 +15,7 @@ from portal.executor.sandbox.private_paths import with_its_folder
 from portal.runtime import broker
 from portal.settings import SENTINELS
 
-_POSTGRES_PORT, _REDIS_PORT, _SENTINEL_PORT = 5432, 6379, 26379
+_POSTGRES_PORT, _REDIS_PORT = 5432, 6379
 _PLACES_OF_POSTGRES = sa.text(
     "SELECT name, setting FROM pg_settings "
     "WHERE name IN ('data_directory', 'unix_socket_directories')"
@@ -75,8 +75,7 @@ def _redis() -> Servers:
     if parts.scheme == "unix":
         found.paths.append(with_its_folder(Path(unquote(parts.path))))
     elif url.startswith(SENTINELS):
-        hosts = parts.netloc.rpartition("@")[2].split(",")
-        found.ports.update(urlsplit(f"//{host}").port or _SENTINEL_PORT for host in hosts)
+        found.ports.update(port for _, port in broker.sentinels_in(url))
         found.ports.add(_REDIS_PORT)
     else:
         found.ports.add(parts.port or _REDIS_PORT)

@@ -165,7 +165,11 @@ def list_parameter(name: str) -> sa.BindParameter[Any]:
 
 
 def insert_all(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
-    """Inserts rows that have the same columns, at a fraction of the cost of making objects."""
+    """Inserts rows that have the same columns, at a fraction of the cost of making objects.
+
+    It takes columns of any type. `writes.Writes` takes fewer types, but sends PostgreSQL the
+    changes to several tables in one statement.
+    """
     if rows:
         db.session.execute(table(model).insert(), rows)
 

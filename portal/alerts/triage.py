@@ -11,10 +11,10 @@ from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.db import db
 from portal.isolation import isolated
 from portal.outbox.models import Channel, DeliveryState, OutgoingMessage
-from portal.scheduler.jobs.models import Job, JobState, Version
+from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs.failed_steps import FailedStep, Step, record_failed_step
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import FAILURES, Run, RunState
+from portal.scheduler.runs.models import FAILURES, Run, RunState, spec_of
 from portal.scheduler.runs.notices import RunNotice
 from portal.scheduler.runs.reasons import ReasonCode
 from portal.tasks.models import Task, TaskState
@@ -177,7 +177,7 @@ def _settle_members_of_the_run_before(run: Run) -> None:
 
 def _cause(run: Run) -> str:
     """Runs that went wrong for one reason share this text, whichever jobs they belong to."""
-    spec = db.session.get_one(Version, (run.job_id, run.version)).spec
+    spec = spec_of(run)
     if run.state is RunState.LOST or run.reason_code is ReasonCode.COULD_NOT_START:
         return run.reason or ""
     where = spec.payload.remote_host or run.job.full_name

@@ -6,14 +6,13 @@ attempt would cost too much: on some disks, removing one takes longer than start
 
 import os
 import random
-import shutil
 import stat
-from contextlib import suppress
 from pathlib import Path
 
 from portal.executor import shell
 from portal.executor.attempt import AttemptContext
 from portal.executor.private_folders import PrivateFolders
+from portal.executor.removal import remove_tree
 
 # Nothing can be written here. A full disk must fail only the commands that do write outputs.
 _NOWHERE = Path("/dev/null/no-room-for-outputs")
@@ -26,7 +25,7 @@ class OutputFiles:
 
     def new(self, attempt: AttemptContext) -> Path:
         """Returns only a path. The command's own shell makes the file."""
-        user = shell.account(attempt)[1].get("user")
+        user = shell.account(attempt).identity.get("user")
         if not _is_usable(self._folders.get(user)):
             try:
                 self._folders[user] = self._make_folder(user)
@@ -67,5 +66,4 @@ def remove(path: Path) -> None:
     try:
         os.unlink(path)
     except OSError:  # it is not there, or the command has put a folder in its place
-        with suppress(RecursionError):
-            shutil.rmtree(path, ignore_errors=True)
+        remove_tree(path)

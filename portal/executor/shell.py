@@ -104,7 +104,7 @@ def account_named(name: str | None) -> Account:
 
 
 def _account_variables(attempt: AttemptContext) -> dict[str, str]:
-    return _OF_A_SANDBOX if attempt.require_grant().is_sandbox else account(attempt)[0]
+    return _OF_A_SANDBOX if attempt.require_grant().is_sandbox else account(attempt).variables
 
 
 def _write_script(folder: Path, attempt: AttemptContext, program: Program) -> Path:
@@ -126,7 +126,7 @@ def script_file(
         hand_over(path := _write_script(sandbox.files, attempt, program))
         yield sandbox.inside(path)
         return
-    _, identity = account(attempt)
+    identity = account(attempt).identity
     folder = folders.get(bool(identity))
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         path = _write_script(Path(own), attempt, program)

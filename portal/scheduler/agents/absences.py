@@ -14,14 +14,14 @@ from portal.machines.models import Machine
 from portal.machines.status import MachineState, MachineStatus
 from portal.runtime.silence import Silence
 from portal.scheduler.jobs.body import shared_spec
-from portal.scheduler.jobs.models import Job, Version, lock_jobs
+from portal.scheduler.jobs.models import Job, Version
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import candidates, maintenance_windows
 from portal.scheduler.runs.admission.checks import Admission
 from portal.scheduler.runs.attempts import claims
-from portal.scheduler.runs.models import Attempt, RunRow, RunState, run_rows, runs
+from portal.scheduler.runs.models import Attempt, RunRow, RunState, lock_jobs_of, run_rows, runs
 from portal.scheduler.runs.placement import EVERY_MACHINE, Claimer
-from portal.scheduler.runs.reasons import Reason, ReasonCode
+from portal.scheduler.runs.reasons import Reason, ReasonCode, could_not_start
 from portal.scheduler.runs.transitions import Transitions
 
 # An agent that is up has this long to open a fan-out itself.
@@ -72,7 +72,7 @@ def keep_back(now: datetime) -> None:
 
 
 def _keep_back(run_ids: Sequence[int], now: datetime) -> None:
-    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+    lock_jobs_of(run_ids)
     batch = [(run, shared_spec(run.body)) for run in candidates.ready(run_ids, now)]
     transitions = Transitions(now)
     admission = Admission(batch, transitions)
@@ -108,7 +108,7 @@ def _process_of(its: MachineStatus) -> str:
 
 
 def _fail(run_ids: Sequence[int], why: str, now: datetime) -> None:
-    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+    lock_jobs_of(run_ids)
     transitions = Transitions(now)
     for run in run_rows(runs.c.id.in_(run_ids), runs.c.ready_at <= now):
         transitions.move(run, *_ending(run, why))
@@ -119,7 +119,7 @@ def _ending(run: RunRow, why: str) -> tuple[RunState, Reason]:
     """An item whose last attempt was lost is lost too, so that its true outcome can still count."""
     last = sa.select(Attempt.state, Attempt.reason).filter_by(run_id=run.id, number=run.attempts)
     if not (attempt := db.session.execute(last).first()):
-        return RunState.FAILED, Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
+        return RunState.FAILED, could_not_start(why)
     state, reason = attempt
     text = f"{reason or ''} Attempt {run.attempts + 1} could not start. {why}".lstrip()
     ended = RunState.LOST if state is AttemptState.LOST else RunState.FAILED

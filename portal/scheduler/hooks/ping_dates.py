@@ -17,6 +17,9 @@ from portal.scheduler.runs.transitions import Transitions
 from portal.scheduler.workflow.deadlines.models import Outcome
 
 _NEVER_PINGED = Reason(ReasonCode.COULD_NOT_START, "No ping came before its box fell due again.")
+# The `ping_key` of a run whose ping never came. No ping's key equals it. With a key the run counts
+# as pinged, so its failure raises an alert and makes no dead letter.
+_KEY_OF_NO_PING = "none"
 
 
 def awaited(job: Job, day: date | None, now: datetime) -> Run | None:
@@ -40,7 +43,7 @@ def awaited(job: Job, day: date | None, now: datetime) -> Run | None:
 
 
 def _fail_for_lack_of_a_ping(run: Run, now: datetime) -> None:
-    run.ping_key = "none"  # it counts as pinged, so it alerts and makes no dead letter
+    run.ping_key = _KEY_OF_NO_PING
     db.session.flush()
     transitions = Transitions(now)
     transitions.move(run, RunState.FAILED, _NEVER_PINGED)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
 from portal.scheduler.jobs.conditions import Condition, Term
+from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 
 
@@ -35,7 +36,7 @@ class Needs(NamedTuple):
 
 
 def _end_of(term: Term) -> Event:
-    return Event(uuid.UUID(term.name.removeprefix("@")), is_end=True)
+    return Event(id_of(term.name), is_end=True)
 
 
 def find(

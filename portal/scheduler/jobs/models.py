@@ -1,5 +1,6 @@
 """The tables that hold jobs' definitions."""
 
+import json
 import uuid
 from collections.abc import Collection
 from datetime import datetime
@@ -12,7 +13,7 @@ from sqlalchemy.orm import Mapped, Relationship, mapped_column, relationship
 
 from portal.accounts.models import Team, User
 from portal.db import Model, db, on_sqlite, partial_index, table
-from portal.scheduler.jobs.body import JobBody, read_stored
+from portal.scheduler.jobs.body import JobBody, read_stored, shared_spec
 from portal.scheduler.jobs.spec import JobSpec
 
 
@@ -61,6 +62,10 @@ class Version(Model):
     @cached_property
     def spec(self) -> JobSpec:
         return self.parsed_body.spec()
+
+    def use_shared_spec(self) -> None:
+        """Takes `spec` from the process's cache, for a caller that reads a version often."""
+        self.spec = shared_spec(json.dumps(self.body))
 
 
 class Tag(Model):
@@ -218,11 +223,21 @@ class Period(Model):
 def lock_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> None:
     """Take this lock before changing a job or any of its runs. SQLite has one writer anyway."""
     if not on_sqlite():
-        db.session.execute(locking_jobs(ids))
+        db.session.execute(_locking(ids))
 
 
-def locking_jobs(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> sa.Select[uuid.UUID]:
-    """The statement of `lock_jobs`, for a caller that builds it once."""
+class JobLock:
+    """As `lock_jobs`, with a statement that is built once. `take` gives it its parameters."""
+
+    def __init__(self, ids: sa.Select[uuid.UUID]) -> None:
+        self._statement = _locking(ids)
+
+    def take(self, **parameters: object) -> None:
+        if not on_sqlite():
+            db.session.connection().execute(self._statement, parameters)
+
+
+def _locking(ids: Collection[uuid.UUID] | sa.Select[uuid.UUID]) -> sa.Select[uuid.UUID]:
     key = table(Job).c.id
     return sa.select(key).where(key.in_(ids)).order_by(key).with_for_update(key_share=True)
 

@@ -17,6 +17,7 @@ from portal.executor.payloads.base import BasePayload
 from portal.executor.templates import Known
 from portal.fields import AnyCase, Input, Line, Name, Required, Slug, Text
 from portal.scheduler.jobs import conditions
+from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.output_references import ForEach, OutputName, OutputReference
 from portal.scheduler.jobs.parameters import MAX_PARAMETERS, Parameter
 from portal.timetable.schedule import STORED, Schedule
@@ -167,6 +168,13 @@ class JobSpec(RunSettings, Labels):
     def lacks_time_limit(self) -> bool:
         """A box needs no limit, since each of its members has its own."""
         return self.is_executable and self.timeout is None
+
+    @property
+    def terms(self) -> list[Term]:
+        """The terms of the condition for its start, without those of a box's end."""
+        if not self.condition:
+            return []
+        return list(conditions.terms(conditions.parse_accepted(self.condition)))
 
     @property
     def conditions(self) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from portal.db import db, table
+from portal.db import db, insert_all
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.parameters import Values
 from portal.scheduler.runs import completion, enqueue
@@ -85,12 +85,12 @@ def create_all(
         db.session.flush()  # a job may be new
     rows = (writes or Writes()).write_and_insert_new(runs, [_columns(new, now) for new in new_runs])
     made: list[RunRow] = sorted(rows, key=lambda run: run.id)
-    if events := [
+    events = [
         {"run_id": run.id, "at": now, "state": run.state, "note": run.reason}
         for run in made
         if run.reason
-    ]:
-        db.session.execute(table(RunEvent).insert(), events)
+    ]
+    insert_all(RunEvent, events)
     enqueue.send(ReadyRun.of(run, run.ready_at) for run in made if run.ready_at)
     ended = [Ending(run, run.state, now, None, run.reason_code) for run in made if run.finished_at]
     completion.after_runs_end(ended, now)

@@ -10,7 +10,7 @@ from portal.errors import Invalid
 from portal.executor import exact_json
 from portal.executor.field_types import MAX_ENV
 from portal.machines import models as machines
-from portal.scheduler.jobs import conditions, references
+from portal.scheduler.jobs import references
 from portal.scheduler.jobs.output_references import OutputReference, as_items
 from portal.scheduler.jobs.spec import ITEMS, JobSpec
 from portal.scheduler.runs import members
@@ -130,8 +130,7 @@ def _source(run: RunRow, spec: JobSpec, job: str) -> RunRow | None:
             return place.run
     elif source := _what_met_the_condition(run, job):
         return (run.replay_of and _replacement(source)) or source
-    terms = conditions.terms(conditions.parse_accepted(spec.condition)) if spec.condition else ()
-    may_be_earlier = any(term.name == job and term.has_age for term in terms)
+    may_be_earlier = any(term.name == job and term.has_age for term in spec.terms)
     dated = runs.c.business_date <= day if may_be_earlier else runs.c.business_date == day
     return _newest_success(runs.c.job_id == job_id, dated)
 

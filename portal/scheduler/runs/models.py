@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from portal.db import Model, db, partial_index, table
+from portal.db import Model, db, list_parameter, partial_index, table
 from portal.executor.attempt import AttemptState, Value
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.models import Job, JobLock, Version
+from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.reasons import ReasonCode
 
 
@@ -375,6 +376,18 @@ runs, attempts = table(Run), table(Attempt)
 
 def run_rows(*where: sa.ColumnElement[bool]) -> Sequence[RunRow]:
     return db.session.execute(runs.select().where(*where)).all()
+
+
+_JOBS_OF_RUNS = JobLock(sa.select(runs.c.job_id).where(runs.c.id.in_(list_parameter("ids"))))
+
+
+def lock_jobs_of(run_ids: Sequence[int]) -> None:
+    _JOBS_OF_RUNS.take(ids=run_ids)
+
+
+def spec_of(run: RunRow) -> JobSpec:
+    """Returns the spec of the run's own version, which may no longer be its job's live one."""
+    return db.session.get_one(Version, (run.job_id, run.version)).spec
 
 
 begun = runs.alias("begun")

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from portal.db import Model, db, table
+from portal.db import Model, insert_all
 
 
 class RunNotice(Model):
@@ -28,5 +28,4 @@ class SuccessWatch(Model):
 
 
 def notify_triage(run_ids: Collection[int]) -> None:
-    if run_ids:
-        db.session.execute(table(RunNotice).insert(), [{"run_id": each} for each in run_ids])
+    insert_all(RunNotice, [{"run_id": each} for each in run_ids])

@@ -18,7 +18,7 @@ from portal.scheduler.jobs.parameters import Parameter, Values
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import members
-from portal.scheduler.runs.models import RunRow
+from portal.scheduler.runs.models import RunRow, spec_of
 
 
 def _of_boxes(box_reference: str | None) -> list[dict[str, Parameter]]:
@@ -83,7 +83,7 @@ def _chosen_but_gone(
 def _specs_as_they_were(run_id: int | None) -> list[JobSpec]:
     """Returns that of the run, and of each box around it. A member may have run without its box."""
     around = list(members.outwards(run_id))
-    specs = [db.session.get_one(Version, (run.job_id, run.version)).spec for run in around]
+    specs = [spec_of(run) for run in around]
     seen = set()  # versions of different ages may form a cycle
     while specs and (box := specs[-1].in_box) and box not in seen:
         seen.add(box)

@@ -3,10 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from portal.db import db
-from portal.scheduler.jobs.models import Version
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.runs.models import RunRow
+from portal.scheduler.runs.models import RunRow, spec_of
 
 # In place of a machine's name, for the run that makes an item for each machine. It makes no attempt
 # itself, so the scheduler starts it if every machine is down.
@@ -33,7 +31,7 @@ def stands_for_a_machine(run: RunRow) -> bool:
     """A job that names one machine may have a list with an item of that same name, which does not."""
     if run.item is None or run.item != run.machine:
         return False
-    return db.session.get_one(Version, (run.job_id, run.version)).spec.machine != run.item
+    return spec_of(run).machine != run.item
 
 
 def machine_for(spec: JobSpec, item: str | None, stood_for_a_machine: bool) -> str | None:

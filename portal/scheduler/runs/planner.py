@@ -1,6 +1,5 @@
 """Turns slots into runs, a few seconds ahead, and records the slots that an outage missed."""
 
-import json
 import logging
 import random
 import time
@@ -16,11 +15,10 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from portal.db import db, table, transaction
 from portal.runtime.sweeps import TimeInSql, now_in_sql
-from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import UNREADABLE, JobSpec, Missed
 from portal.scheduler.runs import business_dates, creation
-from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN
+from portal.scheduler.runs.admission.maintenance_windows import MAY_HAVE_RUN, restore_window_is_open
 from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.job_status import JobStatus
@@ -47,7 +45,7 @@ _RESTORE_RELEASED_AT = sa.select(sa.func.max(MaintenanceWindow.ends_at)).where(
 
 
 def _due_jobs(now: TimeInSql, until: TimeInSql) -> sa.Select[Job, JobStatus]:
-    is_held = sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
+    is_held = restore_window_is_open(now)
     due = sa.select(Job, JobStatus).where(JobStatus.next_slot_at <= until, ~is_held)
     return due.order_by(JobStatus.next_slot_at)
 
@@ -79,7 +77,7 @@ class Planner:
                     db.session.expire(job, ["live"])
                 else:
                     with suppress(Exception):  # `plan` meets the same failure, and records it
-                        job.live.spec = shared_spec(json.dumps(job.live.body))
+                        job.live.use_shared_spec()
             is_pressing = bool(_due_by(due, now + HORIZON / 2))
             plan(due, now, until)
         self._size = BATCH if is_pressing else SMALL_BATCH

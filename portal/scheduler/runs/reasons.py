@@ -53,3 +53,7 @@ WAITS_FOR_STATUS = Reason(ReasonCode.CONDITION, "Waits for its status to be set.
 def stopped(text: str) -> Reason:
     """A person, a newer run or the run's box has cancelled it."""
     return Reason(ReasonCode.STOPPED, text)
+
+
+def could_not_start(why: str) -> Reason:
+    return Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
 
 from portal.db import db
-from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Dependency, Job, JobState, tree_of
 from portal.scheduler.runs.models import runs
 from portal.scheduler.workflow.evaluator.state import Along, name_of
@@ -51,9 +50,9 @@ def _walk(origin: Job) -> tuple[list[Job], set[str]]:
 
 
 def _follows_by_date(job: Job, names: set[str]) -> bool:
-    condition = job.spec.condition
-    terms = conditions.terms(conditions.parse_accepted(condition)) if condition else ()
-    return any(term.name in names and term.tests_a_result and not term.has_age for term in terms)
+    return any(
+        term.name in names and term.tests_a_result and not term.has_age for term in job.spec.terms
+    )
 
 
 class _Reached(Container[str]):

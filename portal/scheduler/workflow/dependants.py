@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 
 import sqlalchemy as sa
 
-from portal.db import db, list_parameter, table
+from portal.db import db, insert_all, list_parameter, table
 from portal.scheduler.jobs import conditions, references
 from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, Job, JobState, Mode
@@ -104,7 +104,7 @@ class _Decider:
         """For its runs outside any box. Returns the one that still waits for its condition."""
         if not waiting or not job.live:
             return None
-        by_date = any(term.by_date for term in _terms(job))
+        by_date = any(term.by_date for term in job.spec.terms)
         dropped = waits.superseded(waiting, by_date)
         still = None
         for run in waiting:
@@ -166,17 +166,12 @@ def _waiting_runs(job_ids: Sequence[uuid.UUID]) -> Sequence[RunRow]:
     return sorted(rows, key=lambda run: (run.due_at, run.id))
 
 
-def _terms(job: Job) -> list[Term]:
-    condition = job.spec.condition
-    return list(conditions.terms(conditions.parse_accepted(condition))) if condition else []
-
-
 def _upstream_first(jobs: Collection[Job]) -> list[Job]:
     """A job that starts counts as running for those that follow it, so it is decided first."""
     by_name = {name_of(job.id): job for job in sorted(jobs, key=lambda job: job.name_key)}
     order = TopologicalSorter[str](dict.fromkeys(by_name, ()))
     for name, job in by_name.items():
-        order.add(name, *(t.name for t in _terms(job) if t.tests_a_result and t.name in by_name))
+        order.add(name, *(t.name for t in job.spec.terms if t.tests_a_result and t.name in by_name))
     return [by_name[name] for name in order.static_order()]
 
 
@@ -212,8 +207,7 @@ def write(plan: Plan, now: datetime) -> None:
     mark_seen(plan.seen)
     for job_id, pending in plan.pending.items():
         forget_pending([job_id])
-        if rows := [{"job_id": job_id, **each.columns} for each in pending.values()]:
-            db.session.execute(table(PendingDate).insert(), rows)
+        insert_all(PendingDate, [{"job_id": job_id, **each.columns} for each in pending.values()])
 
 
 def mark_seen(seen: Mapping[uuid.UUID, Mapping[str, int]]) -> None:

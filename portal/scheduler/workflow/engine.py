@@ -9,13 +9,13 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from portal.db import db, list_parameter, on_sqlite, transaction
+from portal.db import db, list_parameter, transaction
 from portal.isolation import isolated
 from portal.scheduler.jobs.models import (
     Dependency,
     Job,
+    JobLock,
     Mode,
-    locking_jobs,
     tree_of,
     with_their_boxes,
 )
@@ -49,7 +49,7 @@ _TO_LOCK = sa.union(
     sa.select(runs.c.job_id).where(runs.c.id.in_(list_parameter("boxes"))),
     tree_of(list_parameter("opening")),
 ).subquery()
-_LOCK = locking_jobs(sa.select(_TO_LOCK.c[0]))
+_LOCK = JobLock(sa.select(_TO_LOCK.c[0]))
 _SUBJECTS = (
     sa.select(runs, job_rows.c.newest_date, job_rows.c.mode)
     .join_from(runs, job_rows)
@@ -73,16 +73,13 @@ def act_on_next(now: datetime) -> bool:
 
 def _lock(steps: Sequence[Step]) -> None:
     """All the locks are taken in one statement, in order, so that no two transactions deadlock."""
-    if on_sqlite():
-        return
     concerned = {job_id for step in steps for job_id in step.job_ids}
     concerned |= {step.signal.job_id for step in steps if step.signal.job_id}
-    values = {
-        "jobs": list(concerned),
-        "boxes": [step.signal.box_run_id for step in steps if step.signal.box_run_id],
-        "opening": [step.signal.job_id for step in steps if _resets_members(step)],
-    }
-    db.session.connection().execute(_LOCK, values)
+    _LOCK.take(
+        jobs=list(concerned),
+        boxes=[step.signal.box_run_id for step in steps if step.signal.box_run_id],
+        opening=[step.signal.job_id for step in steps if _resets_members(step)],
+    )
 
 
 def _resets_members(step: Step) -> bool:

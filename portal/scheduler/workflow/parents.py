@@ -8,7 +8,6 @@ import sqlalchemy as sa
 
 from portal.db import db, transaction
 from portal.runtime.sweeps import TimeInSql, now_in_sql
-from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.models import Job, JobState, lock_jobs, tree_of
 from portal.scheduler.runs import completion, creation, members, reasons, signals
 from portal.scheduler.runs.job_status import jobs as job_rows
@@ -69,9 +68,7 @@ def create_members(box_run: RunRow, jobs: Sequence[Job], is_last: bool, now: dat
 
 
 def _tests_n(job: Job) -> bool:
-    text = job.spec.condition
-    terms = conditions.terms(conditions.parse_accepted(text)) if text else ()
-    return any(term.kind == "n" for term in terms)
+    return any(term.kind == "n" for term in job.spec.terms)
 
 
 def restore_members(parent: RunRow, jobs: Sequence[Job], now: datetime) -> None:

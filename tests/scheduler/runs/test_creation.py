@@ -34,8 +34,10 @@ def test_a_job_that_cannot_be_evaluated_fails_alone_and_does_not_set_itself_off(
     bad = make.job(admin, name="bad", condition="s(first)")
     good = make.job(admin, name="good", condition="s(first)")
     make.job(admin, name="after", condition="d(bad)")
-    terms = dependants._terms
-    monkeypatch.setattr(dependants, "_terms", lambda job: 1 / 0 if job is bad else terms(job))
+    decide = dependants.decide
+    monkeypatch.setattr(
+        dependants, "decide", lambda jobs, *rest: 1 / 0 if bad in jobs else decide(jobs, *rest)
+    )
     operator_actions.mark(admin, first, operator_actions.Mark(state="succeeded"), at(0))
     assert engine.act_on_next(at(0))
     assert not engine.act_on_next(at(0))

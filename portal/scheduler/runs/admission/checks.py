@@ -156,8 +156,7 @@ class Admission:
         return None
 
     def _fail(self, run: RunRow, why: str) -> None:
-        reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {why}")
-        self.transitions.move(run, RunState.FAILED, reason)
+        self.transitions.move(run, RunState.FAILED, reasons.could_not_start(why))
 
     def _gather_values(self, run: Candidate, spec: JobSpec) -> Start | None:
         """Fails the run if an output that it needs is missing, or a parameter's value is wrong."""

@@ -60,6 +60,9 @@ def reason_for(window: MaintenanceWindow) -> Reason:
     return Reason(ReasonCode.MAINTENANCE, text)
 
 
+def restore_window_is_open(now: TimeInSql) -> sa.Exists:
+    return sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
+
+
 def held_after_restore(now: datetime) -> bool:
-    held = sa.exists().where(MaintenanceWindow.after_restore, MaintenanceWindow.ends_at > now)
-    return bool(db.session.scalar(sa.select(held)))
+    return bool(db.session.scalar(sa.select(restore_window_is_open(now))))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.scheduler.jobs.models import Job, Version
+from portal.scheduler.jobs.models import Job
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs import members
 from portal.scheduler.runs.admission.candidates import Candidate
 from portal.scheduler.runs.admission.wait import Wait
 from portal.scheduler.runs.backfills import is_in_a_backfill
-from portal.scheduler.runs.models import RunRow, WaitsFor, runs
+from portal.scheduler.runs.models import RunRow, WaitsFor, runs, spec_of
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.resources import dispatch, release, rules
 from portal.scheduler.runs.resources.lines import Lines, lane_of, lock_units
@@ -144,7 +144,7 @@ class Resources:
 def _named_by(parent: RunRow) -> Mapping[str, int]:
     if parent.item_count is not None:
         return {}
-    return db.session.get_one(Version, (parent.job_id, parent.version)).spec.resources
+    return spec_of(parent).resources
 
 
 def _deadlocked_with(demand: Demand, lines: Lines) -> Sequence[int]:

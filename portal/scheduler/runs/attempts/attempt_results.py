@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from portal.db import db, list_parameter, transaction
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.isolation import in_one_batch, isolated
-from portal.scheduler.jobs.models import JobState, Version
-from portal.scheduler.jobs.spec import JobSpec
+from portal.scheduler.jobs.models import JobState
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.admission import circuit_breakers
 from portal.scheduler.runs.attempts import artifacts, retries
@@ -27,6 +26,7 @@ from portal.scheduler.runs.models import (
     RunState,
     attempts,
     runs,
+    spec_of,
 )
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
@@ -74,10 +74,6 @@ def _can_take(run: AttemptedRun, result: AttemptResult) -> bool:
     return result.state in ATTEMPT_MOVES.get(run.attempt_state, ())
 
 
-def _spec_of(run: RunRow) -> JobSpec:
-    return db.session.get_one(Version, (run.job_id, run.version)).spec
-
-
 @transaction()
 def record(results: Sequence[AttemptResult], now: datetime) -> None:
     """This is safe to repeat. An attempt takes only its first outcome, or a true one after `lost`."""
@@ -91,7 +87,7 @@ def record(results: Sequence[AttemptResult], now: datetime) -> None:
         is_new = _can_take(run, result)
         # A failure counts against its host once. News that the host is up is welcome at any time.
         if result.host_is_up or (is_new and result.host_is_up is not None):
-            circuit = circuit_breakers.circuit_of(_spec_of(run), run.team_id, run.pool)
+            circuit = circuit_breakers.circuit_of(spec_of(run), run.team_id, run.pool)
             findings += [(circuit, result.host_is_up)] if circuit else []
         if is_new:
             taken.append(result)
@@ -147,7 +143,7 @@ def _retry_delay(run: AttemptedRun, result: AttemptResult) -> float | None:
     is_over = run.stop_reason or run.job_state is JobState.DELETED or run.state is RunState.LOST
     if is_over or result.state not in retries.MAY_BE_RETRIED:
         return None
-    return retries.delay_before_retry(_spec_of(run), result.state, run.attempt_number)
+    return retries.delay_before_retry(spec_of(run), result.state, run.attempt_number)
 
 
 def _run_seconds(run: AttemptedRun, ended_at: datetime) -> float:

@@ -18,12 +18,18 @@ from portal.executor.payloads.http import HttpPayload
 from portal.fields import AnyCase, Input, Line
 from portal.runtime.encryption import digest
 from portal.scheduler.jobs import team_values
-from portal.scheduler.jobs.models import Version, lock_jobs
 from portal.scheduler.jobs.team_values import Secret
 from portal.scheduler.runs import completion
 from portal.scheduler.runs.attempts import attempt_results
 from portal.scheduler.runs.attempts.preparation import progress_key
-from portal.scheduler.runs.models import ATTEMPT_MOVES, Attempt, Run, RunState
+from portal.scheduler.runs.models import (
+    ATTEMPT_MOVES,
+    Attempt,
+    Run,
+    RunState,
+    lock_jobs_of,
+    spec_of,
+)
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.transitions import Transitions
 
@@ -69,7 +75,7 @@ def _outputs(run: Run, key: str, given: Report) -> Outputs:
         raise Invalid("Outputs come with a call's outcome, and not with progress.", "outputs")
     paths = {}
     if is_outcome:
-        payload = db.session.get_one(Version, (run.job_id, run.version)).spec.payload
+        payload = spec_of(run).payload
         paths = payload.http.output_paths if isinstance(payload, HttpPayload) else {}
     if not paths:
         for name in extra:
@@ -93,7 +99,7 @@ def _record(
     now: datetime,
 ) -> Run:
     attempt = attempt_for(key)
-    lock_jobs(sa.select(Run.job_id).filter_by(id=attempt.run_id))
+    lock_jobs_of([attempt.run_id])
     db.session.expire_all()
     run = db.session.get_one(Run, attempt.run_id)
     reason = message or f"The other side reported that it {state}."
@@ -127,7 +133,7 @@ def _masked(run: Run, key: str, message: str) -> str:
 
 def masker_for(run: Run, key: str) -> Masker:
     """Returns a masker for text that the run's payload sends, with the secrets that it was given."""
-    names = db.session.get_one(Version, (run.job_id, run.version)).spec.payload.secret_names
+    names = spec_of(run).payload.secret_names
     started_at = attempt_for(key).started_at
     secrets = team_values.named(Secret, run.team_id, names)
     values = [secret.read() for secret in secrets if secret.set_at <= started_at]

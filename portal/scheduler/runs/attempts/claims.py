@@ -9,7 +9,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from portal.clock import utcnow
-from portal.db import db, list_parameter, on_sqlite, transaction
+from portal.db import db, transaction
 from portal.executor.attempt import AttemptState
 from portal.executor.backend import ClaimedAttempt, Lease
 from portal.executor.payloads import ExecutablePayload
@@ -17,7 +17,7 @@ from portal.isolation import in_one_batch
 from portal.machines.models import lock_if_taking_runs
 from portal.runtime.encryption import digest
 from portal.scheduler.jobs.body import shared_spec
-from portal.scheduler.jobs.models import lock_jobs, locking_jobs
+from portal.scheduler.jobs.models import lock_jobs
 from portal.scheduler.runs import business_dates, completion, fan_out, signals
 from portal.scheduler.runs.admission import candidates
 from portal.scheduler.runs.admission.checks import Admission
@@ -28,19 +28,18 @@ from portal.scheduler.runs.models import (
     RunRow,
     RunState,
     attempts,
+    lock_jobs_of,
     open_attempts_in,
     run_rows,
     runs,
 )
 from portal.scheduler.runs.placement import Claimer
-from portal.scheduler.runs.reasons import Reason, ReasonCode, stopped
+from portal.scheduler.runs.reasons import could_not_start, stopped
 from portal.scheduler.runs.resources import release
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.timetable.words import plural
-
-_LOCK_JOBS = locking_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(list_parameter("ids"))))
 
 
 @dataclass
@@ -70,19 +69,17 @@ def claim(claimer: Claimer, run_ids: Sequence[int], now: datetime, lead: float =
 
 
 def _fail_unstarted(run_id: int, cause: str, now: datetime) -> None:
-    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id == run_id))
+    lock_jobs_of([run_id])
     transitions = Transitions(now)
     for run in run_rows(runs.c.id == run_id, runs.c.ready_at.is_not(None)):
-        reason = Reason(ReasonCode.COULD_NOT_START, f"It could not start. {cause}")
-        transitions.move(run, RunState.FAILED, reason)
+        transitions.move(run, RunState.FAILED, could_not_start(cause))
     completion.apply(transitions)
 
 
 def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
     if claimer.machine and not lock_if_taking_runs(claimer.id):
         return Claimed()
-    if not on_sqlite():
-        db.session.connection().execute(_LOCK_JOBS, {"ids": run_ids})
+    lock_jobs_of(run_ids)
     if not (ready := [run for run in candidates.ready(run_ids, now) if claimer.may_take(run)]):
         return Claimed()
     transitions = Transitions(now)

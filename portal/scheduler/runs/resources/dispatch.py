@@ -14,8 +14,7 @@ import sqlalchemy as sa
 
 from portal.db import OUTAGES, after_commit, cause_of, db, list_parameter, transaction
 from portal.isolation import catch_failure
-from portal.scheduler.jobs.models import lock_jobs
-from portal.scheduler.runs.models import WaitsFor, run_rows, runs
+from portal.scheduler.runs.models import WaitsFor, lock_jobs_of, run_rows, runs
 from portal.scheduler.runs.resources import leftovers, rules
 from portal.scheduler.runs.resources.lines import Lines
 from portal.scheduler.runs.resources.models import allocations, changes, requests
@@ -89,7 +88,7 @@ def _pass_over_unanswered(team_id: int, edge: dict[str, datetime]) -> None:
     unanswered = (requests.c.team_id == team_id, _IS_UNANSWERED)
     if run_ids := db.session.scalars(sa.select(requests.c.run_id).where(*unanswered), edge).all():
         with transaction():
-            lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+            lock_jobs_of(run_ids)
             update = requests.update().where(*unanswered, requests.c.run_id.in_(run_ids))
             db.session.execute(update.values(is_passed_over=True), edge)
             db.session.execute(_ADD_CHANGE, {"team_id": team_id})
@@ -123,7 +122,7 @@ def _next_in_line(team_id: int) -> list[int]:
 
 
 def _call(run_ids: list[int], now: datetime) -> None:
-    lock_jobs(sa.select(runs.c.job_id).where(runs.c.id.in_(run_ids)))
+    lock_jobs_of(run_ids)
     transitions = Transitions(now)
     for run in run_rows(runs.c.id.in_(run_ids)):
         if run.waits_for is WaitsFor.RESOURCE:

@@ -36,6 +36,7 @@ from portal.scheduler.runs.models import (
     RunState,
     Trigger,
     WaitsFor,
+    is_manual,
     runs,
 )
 from portal.scheduler.runs.resources import leftovers
@@ -286,7 +287,7 @@ def _run(row: Any) -> KnownRun:
         row.exit_code,
         row.box_run_id,
         is_rerun=row.trigger is Trigger.REPLAY,
-        is_manual=bool(row.requested_by or row.forced),
+        is_manual=is_manual(row),
         is_forced=row.forced,
         condition_met=row.condition_met,
     )

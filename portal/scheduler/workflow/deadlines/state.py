@@ -95,8 +95,7 @@ class KnownJob:
     @property
     def followed(self) -> list[str]:
         """The jobs whose results its condition tests."""
-        terms = conditions.terms(self.condition) if self.condition else ()
-        return [term.name for term in terms if term.tests_a_result]
+        return [term.name for term in self.spec.terms if term.tests_a_result]
 
 
 class Maintenance(NamedTuple):

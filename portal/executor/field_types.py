@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from portal.errors import Invalid
-from portal.executor import sizes, templates
+from portal.executor import sizes, template_checks, templates
 from portal.fields import Line, Required
 from portal.text import storable
 
@@ -52,7 +52,7 @@ def _environment(env: dict[str, str]) -> dict[str, str]:
 def _templates_are_known(env: dict[str, str]) -> dict[str, str]:
     try:
         for value in env.values():
-            templates.check(value, templates.ENV, "env")
+            template_checks.check(value, templates.ENV, "env")
     except Invalid as refusal:
         raise ValueError(refusal.message) from None
     return env

@@ -1,23 +1,21 @@
 """Templates such as {{date}}: which may stand where, and how each value is escaped there.
 
-`check` is for a job that is being saved. The other functions fill a template in, in one pass, so a
-value that looks like a template stays text. They leave alone whatever they do not know, since a
-stored version may be older than the checks.
+One pass fills the templates in, so a value that looks like a template stays text. Whatever is
+not known is left alone, since a stored version may be older than `template_checks.py`.
 """
 
 import html
 import json
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from portal.errors import Invalid, Refusal
+from portal.errors import Refusal
 from portal.executor.attempt import AttemptContext
 from portal.executor.attempt import as_text as value_as_text
-from portal.timetable.words import listed
 
 # Characters, once it is filled in. A short template can repeat a long input many times.
 MAX_FILLED = 5_000_000
@@ -41,17 +39,6 @@ _DATA = (Kind.ITEM, Kind.INPUT, Kind.PARAMETER)
 _PRIVATE = (Kind.SECRET, Kind.CALLBACK_URL)
 
 
-class Known(NamedTuple):
-    """What a job has for its templates to name."""
-
-    inputs: Collection[str] = ()
-    fans_out: bool = False
-    parameters: Collection[str] | None = ()  # None while its box, which may give some, is not known
-
-
-NOTHING = Known()
-
-
 class Place(NamedTuple):
     words: str
     kinds: tuple[Kind, ...]
@@ -64,7 +51,7 @@ PATH = Place("a path", (Kind.DATE, *_DATA), False)
 URL = Place("a URL", (Kind.DATE, *_DATA, *_PRIVATE), False)
 MESSAGE = Place("a header or a body", URL.kinds, True)
 
-_BRACES = re.compile(r"\{\{([^{}]*)\}\}")
+BRACES = re.compile(r"\{\{([^{}]*)\}\}")
 _DIRECTIVE = re.compile(r"%(?:[YymdejbBaAGVuwUWF]|-[dmj])")
 _SYNTAX = {
     Kind.DATE: re.compile(r"date(?:\s*+:\s*+(.{1,100}))?"),
@@ -77,17 +64,17 @@ _SYNTAX = {
 }
 
 
-class _Template(NamedTuple):
+class Template(NamedTuple):
     kind: Kind
     argument: str  # a name, a date's format or raw text
 
 
-def _parse(inside: str) -> _Template | None:
+def parse(inside: str) -> Template | None:
     for kind, syntax in _SYNTAX.items():
         if found := syntax.fullmatch(inside.strip()):
             argument = found[1] or ""
             is_bad = kind is Kind.DATE and argument and not _is_date_format(argument)
-            return None if is_bad else _Template(kind, argument)
+            return None if is_bad else Template(kind, argument)
     return None
 
 
@@ -96,159 +83,38 @@ def _is_date_format(text: str) -> bool:
     return count > 0 and "%" not in rest
 
 
-def _found_in(text: str) -> Iterator[tuple[re.Match[str], _Template]]:
-    return ((match, its) for match in _BRACES.finditer(text) if (its := _parse(match[1])))
+def found_in(text: str) -> Iterator[tuple[re.Match[str], Template]]:
+    return ((match, its) for match in BRACES.finditer(text) if (its := parse(match[1])))
 
 
 def secret_names(text: str) -> set[str]:
-    return {each.argument for _, each in _found_in(text) if each.kind is Kind.SECRET}
+    return {each.argument for _, each in found_in(text) if each.kind is Kind.SECRET}
 
 
 def holds_private(text: str) -> bool:
-    return any(each.kind in _PRIVATE for _, each in _found_in(text))
+    return any(each.kind in _PRIVATE for _, each in found_in(text))
 
 
 def holds_date(text: str) -> bool:
-    return any(each.kind is Kind.DATE for _, each in _found_in(text))
+    return any(each.kind is Kind.DATE for _, each in found_in(text))
 
 
 def holds_run_data(text: str) -> bool:
-    return any(each.kind in _DATA for _, each in _found_in(text))
+    return any(each.kind in _DATA for _, each in found_in(text))
 
 
 def begins_with_private(text: str) -> bool:
-    return bool((first := _BRACES.match(text)) and holds_private(first[0]))
+    return bool((first := BRACES.match(text)) and holds_private(first[0]))
 
 
 def with_stand_ins(text: str, stand_in: str) -> str:
     """Replaces each template, so that the syntax of the text around them can be checked."""
-    return _BRACES.sub(lambda match: stand_in if _parse(match[1]) else match[0], text)
+    return BRACES.sub(lambda match: stand_in if parse(match[1]) else match[0], text)
 
 
 def has_data_in_host(url: str) -> bool:
-    marked = _BRACES.sub(lambda match: "\0" if holds_run_data(match[0]) else "x", url)
+    marked = BRACES.sub(lambda match: "\0" if holds_run_data(match[0]) else "x", url)
     return bool(re.match(r"(?:[^/?#]*:/+)?[^/?#]*\0", marked))
-
-
-def _with_typos(word: str) -> set[str]:
-    """Returns the word, and the word with one letter left out, doubled or swapped with the next."""
-    cuts = [(word[:at], word[at], word[at + 1 :]) for at in range(len(word))]
-    return {
-        typo
-        for before, letter, after in cuts
-        for typo in (
-            before + after,
-            before + letter * 2 + after,
-            before + after[:1] + letter + after[1:],
-        )
-    }
-
-
-_LIKE_SECRETS = _with_typos("secrets") | _with_typos("secret")
-_LIKE_INPUTS = _with_typos("inputs") | _with_typos("input")
-_LIKE_PARAMETERS = _with_typos("parameters") | _with_typos("parameter") | {"param", "params"}
-_LIKE_CALLBACK = _with_typos("callbackurl")
-_LIKE_DATE = {"date", "dtae", "daet", "businessdate", "rotadate"}
-_UNCLOSED = re.compile(
-    r"\{\{ *(date(?::[^{}]{1,100})?|item|callback_url|(?:secrets|inputs|parameters)\.\w+) *\}(?!\})"
-)
-
-
-def _suggestion(inside: str, known: Known) -> str | None:
-    """Says what to write instead, if this is nearly one of Rota's templates."""
-    if not (parts := re.fullmatch(r"\$?([A-Za-z][\w-]*+)\s*+(.*)", inside.strip(), re.DOTALL)):
-        return None
-    word, rest = re.sub("[_-]", "", parts[1]).lower(), parts[2]
-    if named := re.match(r"[.:\[][\s'\"]*([\w-]{0,100})", rest):
-        name = named[1].replace("-", "_") or "NAME"
-        if word in _LIKE_SECRETS:
-            return f"Write {{{{secrets.{name}}}}}."
-        if word in _LIKE_INPUTS:
-            return f"Write {{{{inputs.{name}}}}}."
-        # Other programs' templates often begin with "params", so a job with none may keep those.
-        if word in _LIKE_PARAMETERS and known.parameters:
-            return f"Write {{{{parameters.{name}}}}}."
-    if parts[1] in (known.parameters or ()) and not rest:
-        return f"Write {{{{parameters.{parts[1]}}}}}."
-    if word in _LIKE_CALLBACK and not rest:
-        return "Write {{callback_url}}."
-    if word in ("item", "rotaitem") and (known.fans_out or not rest):
-        return "Write {{item}}, which is the whole item."
-    if re.fullmatch(r"date\s*[+-]\s*\d+\w*", inside.strip(), re.IGNORECASE):
-        return "Write {{date}}, and set date_offset to move the business date."
-    if word in _LIKE_DATE and not rest:
-        return "Write {{date}}."
-    if (word in _LIKE_DATE and rest[0] in ":|+%") or re.match(r":\s*%[Yymd]", rest):
-        return (
-            "Write a date like {{date:%Y%m%d}}: %Y is the year, %m the month and %d the day. "
-            "It has no time of day."
-        )
-    return None
-
-
-def _is_like_a_secret(inside: str) -> bool:
-    word, dot, name = inside.strip().partition(".")
-    return bool(dot) and word.lower() in _LIKE_SECRETS and name.isidentifier()
-
-
-_INSTEAD = {
-    Kind.ITEM: " A command gets its item as $ROTA_ITEM.",
-    Kind.INPUT: " A command gets each input as a variable.",
-    Kind.PARAMETER: " A command gets each parameter as a variable.",
-    Kind.SECRET: " A command gets the secrets that its job lists as variables.",
-}
-
-
-def _mistake(inside: str, place: Place, known: Known) -> str | None:
-    if (template := _parse(inside)) is None:
-        if Kind.SECRET not in place.kinds and _is_like_a_secret(inside):
-            return f"is not a template that Rota knows.{_INSTEAD[Kind.SECRET]}"
-        if suggestion := _suggestion(inside, known):
-            return f"is not a template that Rota knows. {suggestion}"
-        if place.allows_unknown:
-            return None
-        allowed = listed([kind.value for kind in place.kinds], "or")
-        return f"is not a template that Rota knows. In {place.words}, write {allowed}."
-    if template.kind not in (*place.kinds, Kind.RAW):
-        return f"is not filled in within {place.words}.{_INSTEAD.get(template.kind, '')}"
-    if template.kind is Kind.ITEM and not known.fans_out:
-        return "needs for_each, and this job has none."
-    names = {Kind.INPUT: known.inputs, Kind.PARAMETER: known.parameters}.get(template.kind)
-    if names is not None and template.argument not in names:
-        has = f"only {listed(sorted(names))}" if names else "none"
-        return f"names no {template.kind.name.lower()} of this job. It has {has}."
-    return None
-
-
-def check(text: str, place: Place, field: str, known: Known = NOTHING) -> None:
-    """Raises Invalid, for this field, at the first template that would not do what it seems to."""
-    for inside in dict.fromkeys(_BRACES.findall(text)):
-        if mistake := _mistake(inside, place, known):
-            shown = inside.strip()[:60]
-            as_text = f" To keep it as text, write {{{{raw:{shown}}}}}." * place.allows_unknown
-            raise Invalid(f"{{{{{shown}}}}} {mistake}{as_text}", field)
-    if unclosed := _UNCLOSED.search(text):
-        raise Invalid(f"{unclosed[0]} lacks a brace. Write {unclosed[0]}}}.", field)
-    if not place.allows_unknown and "{{" in _BRACES.sub("", text):
-        raise Invalid("A {{ is not closed. Write a template like {{date}}.", field)
-
-
-def check_command(command: str, known: Known) -> None:
-    """A command is never filled in, and may hold other programs' templates, so little is refused."""
-    for _, (kind, name) in _found_in(command):
-        if kind is Kind.PARAMETER and name in (known.parameters or ()):
-            raise Invalid(
-                f"{{{{parameters.{name}}}}} is not filled in within a command. "
-                f'Write "${name}", as a command gets each parameter as a variable.',
-                "command",
-            )
-    for inside in _BRACES.findall(command):
-        if _is_like_a_secret(inside) and not _parse(inside):
-            raise Invalid(
-                f"{{{{{inside.strip()[:60]}}}}} is not a template that Rota knows."
-                f"{_INSTEAD[Kind.SECRET]} To keep it as text, quote its first brace apart.",
-                "command",
-            )
 
 
 class _Piece(NamedTuple):
@@ -257,7 +123,7 @@ class _Piece(NamedTuple):
     source: str = ""  # the template, as it was written
 
 
-def _value(template: _Template, attempt: AttemptContext) -> str | None:
+def _value(template: Template, attempt: AttemptContext) -> str | None:
     match template.kind:
         case Kind.DATE:
             return attempt.business_date.strftime(template.argument or "%Y-%m-%d")
@@ -279,7 +145,7 @@ def _value(template: _Template, attempt: AttemptContext) -> str | None:
 def _pieces(text: str, place: Place, attempt: AttemptContext) -> list[_Piece]:
     """The first piece and the last are text between templates, even if they are empty."""
     pieces, position = [], 0
-    for match, template in _found_in(text):
+    for match, template in found_in(text):
         is_allowed = template.kind in (*place.kinds, Kind.RAW)
         if is_allowed and (value := _value(template, attempt)) is not None:
             kind = None if template.kind is Kind.RAW else template.kind
@@ -396,7 +262,7 @@ def _in_json(pieces: list[_Piece], attempt: AttemptContext) -> Iterator[str]:
         elif in_quotes or kind in _PRIVATE:
             yield json.dumps(text)[1:-1]
         elif kind is Kind.PARAMETER:
-            [(_, template)] = _found_in(source)
+            [(_, template)] = found_in(source)
             yield json.dumps(attempt.parameters[template.argument])
         else:
             yield text if _is_json_value(text) else json.dumps(text)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portal.errors import Invalid, Refusal
-from portal.executor import templates
+from portal.executor import template_checks, templates
 from portal.executor.payloads.command import CommandPayload
 from portal.executor.templates import ENV, MESSAGE, PATH, URL
 from tests.executor.memory_backend import MemoryBackend
@@ -74,7 +74,7 @@ def test_a_variable_takes_only_the_date():
 )
 def test_a_mistake_is_refused_with_what_to_write(text, place, says):
     with pytest.raises(Invalid) as refusal:
-        templates.check(text, place, "field", templates.Known(["ROWS"]))
+        template_checks.check(text, place, "field", template_checks.Known(["ROWS"]))
     assert says in refusal.value.fields["field"]
 
 
@@ -84,7 +84,7 @@ def test_a_mistake_is_refused_with_what_to_write(text, place, says):
 )
 def test_another_programs_template_may_stand_in_a_body(inside):
     text = f"{{{{{inside}}}}}"
-    templates.check(text, MESSAGE, "body")
+    template_checks.check(text, MESSAGE, "body")
     assert templates.as_body(text, "", attempt()) == text
 
 
@@ -169,12 +169,12 @@ def test_a_template_cannot_grow_without_limit():
 )
 def test_a_command_is_told_how_it_really_gets_a_secret(fields):
     with pytest.raises(Invalid, match="gets the secrets that its job lists"):
-        CommandPayload(**fields).check(templates.NOTHING)
+        CommandPayload(**fields).check(template_checks.NOTHING)
 
 
 @pytest.mark.parametrize("text", ["{{.ID}} {{ item }} {{Date}}", "{{secrets.A}}", "{''{secret.A}}"])
 def test_a_command_may_hold_other_programs_templates(text):
-    CommandPayload(command=f"echo '{text}'").check(templates.NOTHING)
+    CommandPayload(command=f"echo '{text}'").check(template_checks.NOTHING)
 
 
 @given(TEXT)

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from portal.errors import Refusal
-from portal.executor import input_names, templates
+from portal.executor import input_names, template_checks, templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.backend import ClaimedAttempt
 from portal.executor.calls import Call
@@ -55,7 +55,7 @@ class BasePayload(Input):
         """The host that it calls, if its runs are to wait while that host is down."""
         return None
 
-    def check(self, known: templates.Known) -> None:
+    def check(self, known: template_checks.Known) -> None:
         """Raises Invalid if a job that has these values cannot be saved. A stored one is not checked."""
 
 
@@ -103,13 +103,13 @@ class ProcessPayload(Executable):
     def own_names(self) -> dict[str, Collection[str]]:
         return {"env": list(self.env), "secrets": self.secrets, "globals": self.globals}
 
-    def check(self, known: templates.Known) -> None:
+    def check(self, known: template_checks.Known) -> None:
         input_names.check(known.inputs, self.own_names)
-        templates.check(self.cwd or "", templates.FOLDER, "cwd", known)
+        template_checks.check(self.cwd or "", templates.FOLDER, "cwd", known)
         for value in self.env.values():
-            templates.check(value, templates.ENV, "env", known)
+            template_checks.check(value, templates.ENV, "env", known)
         for pattern in self.artifacts:
-            templates.check(pattern, templates.PATH, "artifacts", known)
+            template_checks.check(pattern, templates.PATH, "artifacts", known)
 
     def program(self, script: str, attempt: AttemptContext) -> Program:
         patterns = [FilePattern.of(each, attempt) for each in self.artifacts]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from portal.executor import templates
+from portal.executor import template_checks
 from portal.executor.attempt import AttemptContext
 from portal.executor.field_types import MAX_INPUT, MemorySize, Unit, size_limit
 from portal.executor.payloads.base import ProcessPayload
@@ -42,8 +42,8 @@ class CommandPayload(ProcessPayload):
         None, description='For all of its processes together: bytes, or a size such as "512 MB".'
     )
 
-    def check(self, known: templates.Known) -> None:
-        templates.check_command(self.command, known)
+    def check(self, known: template_checks.Known) -> None:
+        template_checks.check_command(self.command, known)
         super().check(known)
 
     def instructions(self, attempt: AttemptContext) -> Program:

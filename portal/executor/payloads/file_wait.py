@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from portal.errors import Invalid
-from portal.executor import templates
+from portal.executor import template_checks, templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.field_types import Unit, size_limit
 from portal.executor.grants import Grant
@@ -160,9 +160,9 @@ class FilePayload(ProcessPayload):
     def output_names(self) -> set[str]:
         return {"path"}
 
-    def check(self, known: templates.Known) -> None:
+    def check(self, known: template_checks.Known) -> None:
         path = _VARIABLE.sub("x", self.file.path)
-        templates.check(path, templates.PATH, "file.path", known)
+        template_checks.check(path, templates.PATH, "file.path", known)
         for name in _VARIABLE.findall(self.file.path):
             if name in (known.parameters or ()):  # whose value would then not be checked
                 raise Invalid(

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, field_validator
 
 from portal.errors import Invalid
-from portal.executor import outputs, templates
+from portal.executor import outputs, template_checks, templates
 from portal.executor.attempt import AttemptContext
 from portal.executor.calls import Call
 from portal.executor.field_types import MAX_INPUT, size_limit
@@ -106,18 +106,18 @@ class HttpPayload(Executable):
     def expects_callback(self) -> bool:
         return self.http.asynchronous
 
-    def check(self, known: templates.Known) -> None:
+    def check(self, known: template_checks.Known) -> None:
         call = self.http
         if templates.has_data_in_host(call.url):
             raise Invalid(_DATA_IN_HOST, "http.url")
-        templates.check(call.url, templates.URL, "http.url", known)
+        template_checks.check(call.url, templates.URL, "http.url", known)
         for name, value in call.headers.items():
             if name.lower() == "host" and templates.holds_run_data(value):
                 raise Invalid(
                     "An item, an input or a parameter cannot choose the host.", "http.headers"
                 )
-            templates.check(value, templates.MESSAGE, "http.headers", known)
-        templates.check(call.body or "", templates.MESSAGE, "http.body", known)
+            template_checks.check(value, templates.MESSAGE, "http.headers", known)
+        template_checks.check(call.body or "", templates.MESSAGE, "http.body", known)
 
     def instructions(self, attempt: AttemptContext) -> Call:
         call = self.http

@@ -14,7 +14,7 @@ from portal.calendars.editing import days_of
 from portal.executor.field_types import Unit, VariableName
 from portal.executor.payloads import ExecutablePayload
 from portal.executor.payloads.base import BasePayload
-from portal.executor.templates import Known
+from portal.executor.template_checks import Known
 from portal.fields import AnyCase, Input, Line, Name, Required, Slug, Text
 from portal.scheduler.jobs import conditions
 from portal.scheduler.jobs.conditions import Term

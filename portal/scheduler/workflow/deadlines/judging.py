@@ -12,7 +12,7 @@ from portal.db import db, insert_all, table, transaction, update_all
 from portal.isolation import catch_failure
 from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.workflow.deadlines import loading
+from portal.scheduler.workflow.deadlines import known_runs, loading
 from portal.scheduler.workflow.deadlines.goals import Goal, Slot, Timetable, last_before
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 from portal.scheduler.workflow.deadlines.state import KnownRun
@@ -69,7 +69,7 @@ class Judge:
         """Returns how this time stands now. Ask for a job's times in order."""
         last = self._last.get(job_id)
         is_missed = last and not last.is_met and last.at == goal.since.at and not goal.due
-        found = loading.successes_for(goal, name_of(job_id), self.state)
+        found = known_runs.successes_for(goal, name_of(job_id), self.state)
         outcome = Outcome(job_id=job_id, at=goal.at, is_new=True)
         outcome.goal = goal
         if run := goal.first_success(found, last.goal if last and is_missed else None):
@@ -81,7 +81,7 @@ class Judge:
 
     def with_late_success(self, missed: Outcome) -> Outcome:
         """Returns a miss as it will be once a success that has just come is recorded."""
-        found = loading.successes_for(missed.goal, name_of(missed.job_id), self.state)
+        found = known_runs.successes_for(missed.goal, name_of(missed.job_id), self.state)
         late = (run for run in found if run.finished_at and run.finished_at > missed.at)
         if not (run := missed.goal.first_success(late)):
             return missed
@@ -181,7 +181,7 @@ def settle_late() -> bool:
         with transaction():
             deadline = db.session.get(Deadline, job_id, with_for_update=True)
             if deadline and deadline.results_seen is not None and deadline.results_seen < number:
-                new = loading.successes_since(job_id, deadline.results_seen)
+                new = known_runs.successes_since(job_id, deadline.results_seen)
                 deadline.results_seen = None if _settle(job_id, new) else number
     return bool(found)
 

@@ -7,7 +7,7 @@ from portal.errors import Invalid
 from portal.fields import parse
 from portal.scheduler.actions import backfills, lifecycle, maintenance, operator_actions
 from portal.scheduler.runs.models import Run, RunState
-from portal.scheduler.workflow.deadlines import judging, loading
+from portal.scheduler.workflow.deadlines import judging, known_runs
 from portal.scheduler.workflow.deadlines.models import Deadline, Outcome
 from portal.scheduler.workflow.deadlines.status import DeadlineReader
 from tests.support.night import BY_SIX, Night, clock, daily
@@ -325,7 +325,7 @@ def test_new_successes_are_found_without_reading_other_runs(night):
 
     connection = db.session.connection()
     sa.event.listen(connection, "before_cursor_execute", note)
-    loading.successes_since(job_id, 0)
+    known_runs.successes_since(job_id, 0)
     statement, parameters = sent[-1]
     steps = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
     plan = " ".join(step.detail for step in steps)

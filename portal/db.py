@@ -35,7 +35,7 @@ BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
-    """Takes and returns aware times. SQLite keeps no zone, so both databases store naive UTC."""
+    """A column of aware times. SQLite keeps no zone, so both databases store naive UTC."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -160,7 +160,7 @@ def insert(table: type[Model] | sa.Table) -> postgresql.Insert | sqlite.Insert:
 
 
 def list_parameter(name: str) -> sa.BindParameter[Any]:
-    """For `in_`, in a statement that is built once. Building one takes longer than running it."""
+    """A parameter for `in_`, so that a statement can be built once, which saves time."""
     return sa.bindparam(name, expanding=True)
 
 
@@ -184,7 +184,7 @@ def update_all(model: type[Model], rows: Mapping[Any, dict[str, Any]]) -> None:
 
 @contextmanager
 def behind_the_session() -> Iterator[None]:
-    """For a block that changes rows by SQL, where the session may have objects for them."""
+    """Wraps a block that changes rows by SQL, and then expires the session's objects for them."""
     db.session.flush()
     yield
     db.session.flush()

@@ -63,7 +63,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Connection:
-    """Any thread may use it. It follows no redirect, and repeats no call by itself."""
+    """A connection that any thread may use.
+
+    It follows no redirect, and repeats no call by itself.
+    """
 
     def __init__(self, url: str, credential: str, network: Network) -> None:
         self.url = url

@@ -17,8 +17,8 @@ from portal.executor.attempt import AttemptResult
 from portal.executor.backend import ClaimedAttempt, ClaimRequest, Lease
 from portal.executor.spool import Output
 
-# Raise this whenever a message changes. An agent that ignored a new
-# field would run a job otherwise than as it was approved.
+# Raise this whenever a message changes. An agent that ignored a new field would not run a job as it
+# was approved.
 PROTOCOL = 2
 PREFIX = "/api/v1/agent"
 MAX_CAPACITY = 10_000

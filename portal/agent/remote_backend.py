@@ -147,7 +147,7 @@ class RemoteBackend:
         self._finished_at = self._claim_at = time.monotonic()
 
     def _report(self, items: Sequence[Item]) -> None:
-        """The executor repeats a call until it works, so one refused item would hold up every result."""
+        """Sends the items, splitting any refused part so that one item holds up no results."""
         parts = list(_in_parts(items, self._report_size))
         refusal: BodyRefused | None = None
         while parts:
@@ -201,7 +201,10 @@ class RemoteBackend:
         notes.add(note)
 
     def _with_notes(self, outcome: Outcome) -> Outcome:
-        """Its state stays the true one, or a command that had succeeded might be retried."""
+        """Adds what was not kept to the reason.
+
+        The state is unchanged, or a success might be retried.
+        """
         if not (notes := " ".join(sorted(self._not_kept.get(outcome.result.attempt_id, ())))):
             return outcome
         reason = f"{(outcome.result.reason or '')[:500]} {notes}".lstrip()
@@ -235,7 +238,7 @@ class RemoteBackend:
 
 
 def _in_parts(items: Sequence[Item], most: int) -> Iterator[list[Item]]:
-    """They keep their order, so a result never arrives before its output."""
+    """Yields parts of about `most` bytes, in order, so a result never arrives before its output."""
     part: list[Item] = []
     room = most
     for item in items:

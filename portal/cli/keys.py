@@ -32,7 +32,7 @@ def reset() -> None:
 def _require_used_and_stopped() -> None:
     if not (people.admin_exists() or db.session.scalar(sa.select(Installation.id))):
         raise EmptyDatabase
-    heartbeats.forget_dead_neighbours()
+    heartbeats.mark_dead_local_processes()
     if any(each.kind is not ProcessKind.AGENT for each in heartbeats.alive()):
         raise Conflict(
             "Rota is running on this database, so its key is not lost. "

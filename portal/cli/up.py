@@ -118,7 +118,7 @@ def _prepare_database(demo: bool) -> list[str]:
 
     with context.connected():
         context.migrate()
-        heartbeats.forget_dead_neighbours()
+        heartbeats.mark_dead_local_processes()
         if demo:
             from portal.cli import demo as sample
 

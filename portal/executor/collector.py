@@ -136,7 +136,7 @@ def _script(attempt: AttemptContext, program: Program, output_file: Path | None,
 def _started(
     attempt: AttemptContext, script: str, guardian: Guardian, sandbox: Sandbox | None
 ) -> Iterator[int]:
-    """It gets none of the job's variables, so that a job's own PATH cannot break it."""
+    """Starts the reading shell with none of the job's variables, as its PATH may be wrong."""
     bare = replace(attempt, globals={}, one_off_env={}, secrets={}, inputs={})
     reading, writing = os.pipe()
     try:

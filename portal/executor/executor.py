@@ -94,11 +94,11 @@ class Executor:
         }
 
     def _while_needed(self, step: Callable[[], float]) -> Callable[[], float]:
-        def gated() -> float:
+        def wait_then_step() -> float:
             self._is_needed.wait()
             return step()
 
-        return gated
+        return wait_then_step
 
     def wake(self) -> None:
         """Makes the launcher claim again at once, as there may be new work or new room."""

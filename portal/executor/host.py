@@ -63,7 +63,7 @@ class Host:
 
 
 def _other_accounts() -> tuple[str, ...] | None:
-    """Returns None if they are too many, or some are in a directory such as LDAP."""
+    """Lists the accounts other than root, or returns None if they are too many or in LDAP."""
     try:
         sources = Path("/etc/nsswitch.conf").read_text(errors="replace").splitlines()
     except OSError:

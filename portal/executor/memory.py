@@ -23,8 +23,11 @@ class _Known(NamedTuple):
     session: int
 
 
-class MemoryWatch:
-    """It looks up only the processes that are new, so a check is cheap on a busy machine."""
+class MemoryMonitor:
+    """Follows commands' processes.
+
+    It looks up only new ones, so a check is cheap on a busy machine.
+    """
 
     def __init__(self) -> None:
         self._known: dict[int, _Known] = {}
@@ -33,9 +36,10 @@ class MemoryWatch:
         self.pause = _CHECK_EVERY  # seconds to wait before the next check
 
     def over_their_limits(self, limits: Mapping[int, int]) -> dict[int, set[psutil.Process]]:
-        """Takes bytes by each command's leader. Returns the processes of those that use more.
+        """Returns the processes of each command that is over its limit, by its leader's process id.
 
-        It takes two checks in a row, because between vfork and exec a parent's memory counts twice.
+        A command must be over at two checks in a row, because between vfork and exec a parent's
+        memory counts twice.
         """
         began, is_first = time.thread_time(), not self._known
         self._follow(limits)

@@ -26,7 +26,7 @@ class Outputs(NamedTuple):
 
 
 def from_file(data: bytes, masker: Masker) -> Outputs:
-    """No problem quotes a line, as it might be a part of a secret."""
+    """Reads NAME=value lines. No error quotes a line, as that might be a part of a secret."""
     if len(data) > MAX_FILE:
         return Outputs({}, [f"$ROTA_OUTPUT is over the limit of {MAX_FILE:,} bytes."])
     lines: dict[str, tuple[int, str, str]] = {}

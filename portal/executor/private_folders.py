@@ -49,7 +49,7 @@ class PrivateFolders:
         self._making = threading.Lock()
 
     def get(self, for_another_account: bool) -> Path:
-        """It is in the shared temporary folder only if no other can be written.
+        """Returns the worker's folder, which is in the temporary folder only as a last resort.
 
         Interpreters look for modules beside and above a script, and in a shared folder another
         account could plant some.

@@ -42,7 +42,7 @@ class ProcessExecution(Execution):
         self.cleanup = ExitStack()  # what to remove once it has ended
 
     def conclude(self, worker_is_stopping: bool, guardian: Guardian) -> None:
-        """Ends it, at once if it has left no files to read or remove. Otherwise a thread does."""
+        """Ends the attempt, on a thread of its own if there are files to read or remove first."""
         if self.sandbox and self.process.returncode < 0:
             with suppress(OSError):  # bubblewrap was killed, so nothing would report on the rest
                 os.killpg(self.process.pid, signal.SIGKILL)

@@ -41,7 +41,7 @@ class Snapshot:
 
 
 def signal_tree(leader: int, tree: Collection[psutil.Process], number: signal.Signals) -> None:
-    """Signal each process once."""
+    """Sends the signal to each process once."""
     for process in tree:
         with suppress(psutil.Error, OSError):
             if os.getpgid(process.pid) != leader:

@@ -39,7 +39,7 @@ class Processes:
         self._running: set[ProcessExecution] = set()
         self._closing: set[ProcessExecution] = set()  # at the end of their output, so about to exit
         self._next_poll = self._next_stops = 0.0
-        self._memory = memory.MemoryWatch()
+        self._memory = memory.MemoryMonitor()
         self._has_memory_limit = threading.Event()  # set when such a command starts
         self._signalling = threading.Lock()  # a command is not signalled as it is being reaped
 
@@ -111,7 +111,7 @@ class Processes:
         return 0
 
     def _enforce_memory_limits(self, limited: dict[int, ProcessExecution]) -> None:
-        """It sends KILL at once, as a command could fill the machine in the time that TERM allows."""
+        """Sends KILL at once, as a command could fill the machine in the time that TERM allows."""
         limits = {leader: each.program.memory_limit or 0 for leader, each in limited.items()}
         for leader, tree in self._memory.over_their_limits(limits).items():
             command, limit = limited[leader], sizes.words(limits[leader])

@@ -11,7 +11,7 @@ _MOST_ROUNDS = 100_000
 
 
 def remove_tree(path: Path) -> None:
-    """It follows no link, and never raises."""
+    """Removes as much as it can. It follows no link, and never raises."""
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
     if sys.platform == "linux" and os.path.lexists(path):

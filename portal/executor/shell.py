@@ -20,7 +20,7 @@ from portal.executor import templates
 from portal.executor.attempt import AttemptContext, as_text
 from portal.executor.guardian import REGISTER
 from portal.executor.private_folders import PrivateFolders
-from portal.executor.sandbox.sandbox import HOME, USER, Sandbox, hand_over
+from portal.executor.sandbox.sandbox import HOME, USER, Sandbox, give_to_sandbox_user
 from portal.text import iso
 
 _OF_A_SANDBOX = {"HOME": HOME, "USER": USER, "LOGNAME": USER}
@@ -123,7 +123,7 @@ def script_file(
         yield None
         return
     if sandbox:
-        hand_over(path := _write_script(sandbox.files, attempt, program))
+        give_to_sandbox_user(path := _write_script(sandbox.files, attempt, program))
         yield sandbox.inside(path)
         return
     identity = account(attempt).identity

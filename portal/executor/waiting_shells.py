@@ -24,7 +24,8 @@ from portal.errors import Refusal
 from portal.executor import shell
 from portal.executor.shell import Account
 
-# Each takes a process, two of the executor's open files, and about this much memory, the kernel's included.
+# The most shells that may wait. Each takes a process, two of the executor's open files, and about
+# this much memory, the kernel's included.
 MOST, FILES_EACH, BYTES_EACH = 1000, 2, 250_000
 # Seconds after which shells that no run has needed are closed, apart from each account's spare.
 KEPT_FOR = 10

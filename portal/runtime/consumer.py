@@ -59,10 +59,10 @@ class _Consumer(SimpleWorker):
         """Rota takes no orders from Redis, such as RQ's "shutdown"."""
 
     def check_for_suspension(self, burst: bool) -> None:
-        """Nor does it take "suspend"."""
+        """Rota ignores RQ's order to "suspend" too."""
 
     def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
-        """A process's heartbeat is in SQL."""
+        """RQ's heartbeat is left out, because Rota keeps each process's heartbeat in SQL."""
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         """RQ would spend some 50 Redis commands on records of the job, which nothing reads.

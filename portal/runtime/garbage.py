@@ -14,7 +14,7 @@ _one_at_a_time = threading.Lock()
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """Only the first of several at once has any effect, so that the pauses cannot join up for ever."""
+    """Pauses collection, unless another thread has, so that pauses cannot join up for ever."""
     if not _one_at_a_time.acquire(blocking=False):
         yield
         return

@@ -79,7 +79,7 @@ _RENEW = (
 
 
 def alive(*kinds: ProcessKind) -> Sequence[Process]:
-    """With no kinds, it returns those of every kind."""
+    """Returns the living processes of these kinds or, if none is given, of every kind."""
     query = (
         sa.select(Process)
         .where(Process.seen_at > database_now() - LEASE, ~Process.stopped, ~Process.replaced)
@@ -94,7 +94,7 @@ def executors() -> Sequence[Process]:
 
 
 @transaction()
-def forget_dead_neighbours() -> None:
+def mark_dead_local_processes() -> None:
     """With SQLite every process is on this machine, so a dead one is known before its lease ends."""
     local = sa.select(Process).where(Process.kind != ProcessKind.AGENT)
     for process in db.session.scalars(local).all() if on_sqlite() else ():
@@ -160,24 +160,24 @@ class Heartbeat:
                 return
 
     def steady_since(self) -> float:
-        """Since when, by the monotonic clock, this process has been able to renew without a gap."""
+        """Returns the monotonic time since which this process has beaten without a gap."""
         now = time.monotonic()
         return now if now - self._last > 2 * BEAT else self._steady_since
 
     @transaction()
     def retire(self) -> None:
-        forget_those_long_gone()
+        delete_old_processes()
         db.session.execute(
             sa.update(Process).filter_by(id=self.id).values(stopped=True, seen_at=database_now())
         )
 
 
-def forget_those_long_gone() -> None:
+def delete_old_processes() -> None:
     db.session.execute(sa.delete(Process).where(Process.seen_at < database_now() - REMEMBERED))
 
 
 def lately_dead() -> Sequence[Process]:
-    """Returns those, apart from agents, that fell silent in the last hour without shutting down."""
+    """Returns the processes, apart from agents, that fell silent unexpectedly in the last hour."""
     span = Process.seen_at.between(database_now() - timedelta(hours=1), database_now() - LEASE)
     return db.session.scalars(
         sa.select(Process)

@@ -14,7 +14,7 @@ from portal.clock import utcnow
 from portal.db import UtcTime, db
 from portal.loops import Step
 
-# It must be quick, and true whenever its step has work. It may also be true when there is none.
+# A check must be quick, and true whenever its step has work. It may be true when there is none.
 WorkCheck = sa.ColumnElement[bool]
 TimeInSql = datetime | sa.BindParameter[datetime]
 

@@ -23,13 +23,13 @@ BATCH = 200
 
 class Timers(Scheduler):  # type: ignore[misc]
     def __init__(self, connection: Redis) -> None:
-        """Pickle: rq-scheduler takes no serializer, so the job class brings its own."""
+        """rq-scheduler takes no serializer and would pickle, so the job class brings its own."""
         super().__init__(connection=connection, job_class=JsonJob, queue_class=MessageQueue)
 
     def enqueue_at(
         self, scheduled_time: datetime, func: str, *args: object, **options: object
     ) -> Job:
-        """Whole seconds: rq-scheduler drops the fraction, so the timer would fire early.
+        """rq-scheduler drops the fraction of a second, so the timer would fire early.
 
         The timer is set for the next second, and then moved to its exact time.
         """
@@ -39,11 +39,11 @@ class Timers(Scheduler):  # type: ignore[misc]
         return job
 
     def get_jobs_to_queue(self, with_times: bool = False) -> Iterator[Job | tuple[Job, datetime]]:
-        """Whole seconds: rq-scheduler drops the fraction of the time now, so it would fire late."""
+        """rq-scheduler drops the fraction of a second from the time now, so it would fire late."""
         yield from self.get_jobs(utcnow().timestamp(), with_times, offset=0, length=BATCH)
 
     def enqueue_job(self, job: Job) -> None:
-        """Firing twice: rq-scheduler queues a timer before it removes it, and relies on a lock.
+        """rq-scheduler queues a timer before it removes it, and only a lock keeps it to once.
 
         A scheduler that stalls outlives that lock. Here only the scheduler that removes a timer
         queues it, so all can fire timers at once, and none waits for a leader that has died.
@@ -52,7 +52,7 @@ class Timers(Scheduler):  # type: ignore[misc]
             super().enqueue_job(job)
 
     def fire_due(self) -> float:
-        """The one-minute poll: call this from a loop, in place of rq-scheduler's `run`.
+        """Call this from a loop, in place of rq-scheduler's `run`, which polls once a minute.
 
         It queues the timers that are due, and returns the seconds to sleep until the next one.
         """

@@ -8,8 +8,8 @@ from portal.machines.models import pools_by_machine
 from portal.runtime import heartbeats
 from portal.runtime.consumer import consume
 from portal.runtime.heartbeats import Heartbeat, ProcessKind
+from portal.runtime.lease_monitor import LeaseMonitor
 from portal.runtime.loops import Loops
-from portal.runtime.silence import Silence
 from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.agents import absences
 from portal.scheduler.runs import enqueue, planner, signals
@@ -22,7 +22,7 @@ TASKS = {backfills.TASK: backfills.work, bulk.TASK: bulk.work}
 
 
 def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
-    silent, silent_machines = Silence(heartbeat), Silence(heartbeat)
+    leases, machine_leases = LeaseMonitor(heartbeat), LeaseMonitor(heartbeat)
 
     planning = planner.Planner()
 
@@ -32,7 +32,7 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
         return 0.25 if db.session.scalar(sa.select(lifecycle.HAS_WORK)) else None
 
     def recover() -> None:
-        recovery.declare_lost(silent, utcnow())
+        recovery.declare_lost(leases.expired, utcnow())
         wait_reasons.record_late_runs(utcnow())
         recovery.end_unanswered(utcnow())
         parents.signal_timeouts(utcnow())
@@ -41,7 +41,7 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     def act_for_machines() -> None:
         absences.open_fan_outs(utcnow())
         absences.keep_back(utcnow())
-        absences.fail_items(silent_machines, utcnow())
+        absences.fail_items(machine_leases.expired, utcnow())
 
     def discard_unread_messages() -> None:
         served = {pool for each in heartbeats.alive(ProcessKind.WORKER) for pool in each.pools}

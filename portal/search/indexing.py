@@ -108,7 +108,7 @@ def _purge(source: Source, erasures: int) -> None:
 
 
 def _empty(source: Source, revision: int) -> None:
-    """The changes go too, as every document is read afterwards."""
+    """Takes one step towards an empty index. Changes are deleted too, as all is read afterwards."""
     changes = sa.select(Change.id).filter_by(source=source.name).limit(5 * BATCH_DOCUMENTS)
     with _writing(source, revision):
         if storage.remove_some(source, BATCH_TERMS):

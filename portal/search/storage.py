@@ -23,7 +23,7 @@ _BLOCK, _BLOCKS_TO_TRY = 1024, (2, 16)
 
 
 def code(term: str) -> int:
-    """It is signed, as PostgreSQL's integers are."""
+    """Returns the term's checksum as a signed number, because PostgreSQL's integers are signed."""
     return crc32(term.encode(errors="replace")) - 2**31
 
 

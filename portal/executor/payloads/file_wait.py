@@ -38,8 +38,8 @@ if [ $# -ne $ROTA_VALUES ]; then
 fi
 """
 
-# It follows `shown`, and the folders that a sandbox may have as the positional parameters. It stops
-# only a wait that is sure to be in vain, so it compares the path up to its first wildcard.
+# This script needs `shown`, and the sandbox's folders as its positional parameters. It stops only a
+# wait that is sure to be in vain, so it compares the path up to its first wildcard.
 _REQUIRE_SIGHT = r"""
 case $shown in /*) whole=$shown ;; '~'*) whole= ;; *) whole=$(pwd -P)/$shown ;; esac
 whole=$(printf '%s\n' "$whole" | tr -s /)
@@ -55,7 +55,7 @@ if ! [ "$is_in_sight" ]; then
 fi
 """
 
-# It follows the settings, and a function `expand` that calls `list` with the pattern's matches.
+# This script needs the settings, and a function `expand` that calls `list` with the matches.
 # Lists have a file to a line, so a name that holds a line break is passed over.
 _WAIT = r"""
 IFS='

@@ -99,7 +99,7 @@ class HttpPayload(Executable):
 
     @property
     def remote_host(self) -> str:
-        """A secret in the host is not filled in, so this can be shown."""
+        """The URL's host. A secret in it is not filled in, so it is safe to show."""
         return re.sub(r"^\w+://([^/?#]*@)?|[/?#].*", "", self.http.url).lower()
 
     @property

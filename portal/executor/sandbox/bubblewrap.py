@@ -70,7 +70,7 @@ def _dropping_root() -> list[str]:
 
 
 def _program(may_fetch: bool) -> str:
-    """One that is set-user-ID will not do, as Landlock takes that power away from it."""
+    """Finds a bwrap that is not set-user-ID, as Landlock would take that power away."""
     found = shutil.which("bwrap")
     is_plain = found and not os.stat(found).st_mode & stat.S_ISUID
     if found and is_plain and "--bind-fd" in _output([found, "--help"]):

@@ -112,7 +112,7 @@ def _open(folder: Folder, among: Sequence[Folder], hidden: Sequence[str], stack:
 
 
 def _anchors(path: str) -> Iterator[Mount]:
-    """A command cannot rename a mount point, and so cannot turn the way to this path into a link."""
+    """Makes a granted path's top folder a mount point, which no command can replace with a link."""
     for temporary in TEMPORARY:
         first, is_deeper, _ = path.removeprefix(f"{temporary}/").partition("/")
         if contains(temporary, path) and is_deeper:

@@ -38,7 +38,7 @@ _KEPT_WHILE_MISSING = 3600  # seconds; a path is recorded before it is made
 
 
 def _record_folders() -> tuple[Path, Path]:
-    """The second is for an account whose home is missing, read-only or full."""
+    """Returns the usual folder, and a spare for when the home is missing, read-only or full."""
     spare = Path(f"{_SPARE_RECORDS}-{os.geteuid()}")
     return platformdirs.user_state_path("rota") / _RECORDS, spare
 

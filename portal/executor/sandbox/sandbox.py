@@ -42,7 +42,7 @@ class Sandbox:
             for folder in (self._temporary, self.files, self._home):
                 folder.mkdir(0o700, exist_ok=True)
                 folder.chmod(0o700)
-                hand_over(folder)
+                give_to_sandbox_user(folder)
         except BaseException:
             self.close()
             raise
@@ -56,7 +56,9 @@ class Sandbox:
     ) -> Process:
         """bubblewrap's own processes have `env` too, and nothing of the worker's environment."""
         for descriptor in {output, stdin} - {subprocess.DEVNULL}:
-            hand_over(descriptor)  # or /dev/stdout and /dev/stdin would be closed to the command
+            give_to_sandbox_user(
+                descriptor
+            )  # or /dev/stdout and /dev/stdin would be closed to the command
         with ExitStack() as stack:
             passwd, group = (_readable(text.encode(), stack) for text in _accounts())
             rules = _readable(seccomp.program(), stack)
@@ -98,7 +100,7 @@ class Sandbox:
         remove_tree(self._folder)
 
 
-def hand_over(file: Path | int) -> None:
+def give_to_sandbox_user(file: Path | int) -> None:
     """Gives the file to the user that commands run as, which is another only under root."""
     if os.geteuid() == 0:
         os.chown(file, UNPRIVILEGED_ID, UNPRIVILEGED_ID)

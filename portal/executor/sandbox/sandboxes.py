@@ -80,7 +80,7 @@ class Sandboxes:
                 raise Refusal(f"A trial failed: {said.rstrip('.') or f'exit code {code}'}.")
 
     def open(self, home_name: str | None, granted: Sequence[Folder]) -> Sandbox:
-        """The caller must close it."""
+        """Returns a new sandbox, which the caller must close."""
         if (problem := self.why_not()) or not self._bubblewrap:
             raise Refusal(
                 f"The team's grant is for a sandbox, and this machine cannot make one. {problem}"

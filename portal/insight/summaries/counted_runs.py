@@ -42,7 +42,7 @@ _COLUMNS = sa.select(*runs.c[CountedRun._fields[:-1]], runs.c.ping_key.is_not(No
 
 
 def between(axis: Axis, since: datetime, until: datetime) -> sa.ColumnElement[bool]:
-    """Runs with a result, attempted or not. An index on the state and that time has just these."""
+    """Tests for runs with a result in this period, attempted or not, so an index can answer."""
     return runs.c.state.in_(STATES) & (TIMES[axis] >= since) & (TIMES[axis] < until)
 
 

@@ -89,14 +89,14 @@ def _days(axis: Axis, now: datetime) -> range:
 
 
 def compare_day_in_turn(axis: Axis, now: datetime) -> None:
-    """This catches what nothing announces, such as a retention that was soon set back."""
+    """Checks another day each time, to catch deletions such as those of a short-lived retention."""
     days = _days(axis, now)
     day = days[int(now.timestamp() // EVERY.total_seconds()) % len(days)]
     _compare(axis, range(day, day + buckets.DAY))
 
 
 def steps(now: datetime) -> Iterator[None]:
-    """Compares every day that retention has reached, and one other."""
+    """Compares summaries with the runs, for every day that retention has reached and one other."""
     yield from _delete_old(now)
     days_kept = retention.current().runs
     for axis in Axis:

@@ -1,6 +1,6 @@
-"""Does for the runs of a machine what must not wait until its agent asks for them."""
+"""Acts on a machine's runs in the cases that cannot wait until its agent asks for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,7 +12,6 @@ from portal.isolation import in_one_batch
 from portal.machines import status
 from portal.machines.models import Machine
 from portal.machines.status import MachineState, MachineStatus
-from portal.runtime.silence import Silence
 from portal.scheduler.jobs.body import shared_spec
 from portal.scheduler.jobs.models import Job, Version
 from portal.scheduler.runs import completion
@@ -83,14 +82,15 @@ def _keep_back(run_ids: Sequence[int], now: datetime) -> None:
     completion.wake_next_queued(admission.jobs_to_wake, now)
 
 
-def fail_items(silent: Silence, now: datetime) -> None:
-    """An item waits for a machine that is only full, restarting, or cut off by the portal's outage.
+def fail_items(expired: Callable[[set[str]], set[str]], now: datetime) -> None:
+    """Fails the due items of machines that are down, drained or gone.
 
-    Call this about once a second, with a `Silence` of its own, so that a machine which has been down
-    for a lease already is not waited for again.
+    An item goes on waiting for a machine that is only full, restarting, or cut off by the portal's
+    outage. Call this about once a second, with `expired` from a `LeaseMonitor` of its own, so that
+    a machine which has been down for a lease already is not waited for again.
     """
     machines = status.enrolled()
-    gone = silent({_process_of(each) for each in machines.values()})
+    gone = expired({_process_of(each) for each in machines.values()})
     places = sa.select(runs.c.machine, runs.c.pool).where(_IS_A_DUE_ITEM).distinct()
     for name, pool in db.session.execute(places, {"now": now}).all():
         its = machines.get(name)

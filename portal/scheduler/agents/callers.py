@@ -15,7 +15,7 @@ from portal.executor.abilities import Abilities
 from portal.machines.models import Machine
 from portal.runtime.database_clock import database_now
 from portal.runtime.encryption import digest
-from portal.runtime.heartbeats import BEAT, Process, ProcessKind, forget_those_long_gone
+from portal.runtime.heartbeats import BEAT, Process, ProcessKind, delete_old_processes
 from portal.scheduler.runs.models import attempts, runs
 
 _machines, _processes = table(Machine), table(Process)
@@ -115,7 +115,7 @@ def start(caller: Caller, request: Start, release: str) -> None:
     machine = db.session.get_one(Machine, caller.machine_id, with_for_update=True)
     if db.session.get(Process, caller.process_id):
         return  # the request has come twice
-    forget_those_long_gone()
+    delete_old_processes()
     db.session.execute(sa.update(Process).filter_by(id=machine.process_id).values(replaced=True))
     machine.process_id, machine.refusal = caller.process_id, None
     db.session.add(
@@ -143,7 +143,7 @@ def set_abilities(caller: Caller, abilities: Abilities) -> None:
 
 @transaction()
 def accept_again(caller: Caller) -> None:
-    """For an agent that was refused by a newer portal, whose upgrade has since been undone."""
+    """Clears the refusal of an agent by a newer portal, whose upgrade has since been undone."""
     db.session.get_one(Machine, caller.machine_id).refusal = None
 
 

@@ -34,7 +34,10 @@ _OWN = (
 
 
 def take(caller: Caller, report: Report, now: datetime) -> None:
-    """What is for any other attempt is passed over, as that is how a repeated report looks."""
+    """Stores what is for the agent's own open attempts.
+
+    The rest may be a repeat, and is ignored.
+    """
     results = [each.result for each in report.outcomes]
     items: list[Output | ArtifactChunk | AttemptResult] = [
         *report.output,
@@ -69,7 +72,7 @@ def take(caller: Caller, report: Report, now: datetime) -> None:
 
 
 def _within_its_attempt(result: AttemptResult, attempt: Any, now: datetime) -> AttemptResult:
-    """The agent's clock may have been changed while it could not compare it with the portal's."""
+    """Keeps the result's times between the claim and now, as the agent's clock may have changed."""
     if result.state is AttemptState.AWAITING_CALLBACK and not attempt.callback:
         raise Invalid(f"Attempt {result.attempt_id} has no callback to wait for.")
     at = min(max(result.at, attempt.started_at), now)

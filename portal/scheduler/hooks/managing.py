@@ -77,7 +77,7 @@ def find(job: Job, hook_id: int) -> Hook:
 
 @transaction()
 def create(actor: User, job: Job, given: NewHook, now: datetime) -> tuple[Hook, str]:
-    """Returns it and its URL, which is never shown again."""
+    """Returns the hook and its URL, which is never shown again."""
     job_access.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         raise Conflict("This job is deleted.")

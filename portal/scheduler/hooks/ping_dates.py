@@ -66,7 +66,7 @@ def new_run(job: Job, day: date | None, now: datetime) -> Run:
 
 
 def _planned(job: Job, day: date | None, now: datetime) -> tuple[NewRun, Run | None]:
-    """Also returns the run of its box, if it makes up for a failure in one."""
+    """Returns a ping's new run, and its box's run if it makes up for a failure in one."""
     its = manual_runs.date_for(job, day, now)
     new = NewRun(job, Trigger.AD_HOC, now, date=its, requested_by=PING)
     target = operator_actions.target_of(job, its.day, now) if job.box_id or day else None

@@ -40,7 +40,7 @@ def read_suffix(suffix: str) -> tuple[PingKind, int | None]:
 
 
 def _masked(body: Iterable[bytes], url_key: str) -> Iterator[bytes]:
-    """A script that runs with `set -x` prints its own ping URL."""
+    """Masks the URL's key, because a script that runs with `set -x` prints its own ping URL."""
     masker = Masker([], [url_key])
     yield from map(masker.feed, body)
     yield masker.flush()

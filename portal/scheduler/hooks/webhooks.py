@@ -78,7 +78,7 @@ def key_of(headers: Headers, body: bytes) -> str | None:
 
 
 def _require_few_values(body: bytes) -> None:
-    """Each takes about 100 bytes once it is read. This counts the marks that come before them."""
+    """Refuses a body with too many JSON or form values, as each takes about 100 bytes once read."""
     if sum(map(body.count, b",[{&")) > MAX_VALUES:
         raise TooLarge(f"The body has more than {MAX_VALUES:,} values.")
 

@@ -62,7 +62,7 @@ class Approval(AskedWithToken, Model):
         return entitled and not (user.is_service or self._may_have_asked(user))
 
     def _may_have_asked(self, user: User) -> bool:
-        """One person must not be both, by asking through a service account's token that they made."""
+        """Whether this person asked, perhaps through a service account's token that they made."""
         if not self.asker.is_service:
             return user.id == self.asker_id
         if not self.team.second_approval:  # it waits for an admin, whose own change would not
@@ -154,7 +154,7 @@ def ask_for_versions(
     now: datetime,
     batch: int | None,
 ) -> None:
-    """Each is a job's id, the version's number, its author's id, and what it needs."""
+    """Each of `asked` is a job's id, the version's number, its author's id, and what it needs."""
     alike = {"team_id": team_id, "asked_at": now, "batch": batch}
     rows = [
         {"job_id": job_id, "version": version, "asker_id": author_id, **vars(required), **alike}

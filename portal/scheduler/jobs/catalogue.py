@@ -53,7 +53,7 @@ class Catalogue(Protocol):
     def resource_names(self) -> Sequence[str]: ...
 
     def job(self, job_id: uuid.UUID) -> KnownJob:
-        """It may be deleted, or another team's."""
+        """Returns the job, which may be deleted or another team's."""
 
     def jobs(self, job_ids: Collection[uuid.UUID]) -> Sequence[KnownJob]:
         """Leaves out those that are deleted."""

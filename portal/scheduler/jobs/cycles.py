@@ -19,8 +19,8 @@ class Cycle(Invalid):
         self.ring = list(ring)
         others = map(catalogue.job, self.ring[:MAX_NAMED])
         names = [it.name if it.team_id == job.team_id else it.full_name for it in others]
-        way = " → ".join(names + ["…"] * (len(self.ring) > MAX_NAMED))
-        super().__init__(f"This would wait for itself: {way}.", "condition")
+        path = " → ".join(names + ["…"] * (len(self.ring) > MAX_NAMED))
+        super().__init__(f"This would wait for itself: {path}.", "condition")
 
 
 def starters(spec: JobSpec) -> list[uuid.UUID]:

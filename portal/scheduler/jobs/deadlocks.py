@@ -23,7 +23,7 @@ class Event(NamedTuple):
     is_end: bool = False
 
 
-class Needs(NamedTuple):
+class Prerequisites(NamedTuple):
     """What must come before an event: all of `events`, and enough to make `condition` true."""
 
     events: list[Event]
@@ -61,10 +61,10 @@ def find(
 
 def _read(
     catalogue: Catalogue, job: KnownJob, spec: JobSpec, boxes: list[uuid.UUID], own: set[uuid.UUID]
-) -> dict[Event, Needs]:
+) -> dict[Event, Prerequisites]:
     """Reads what these jobs wait for, at any distance. A job outside the box is left out."""
     inside = catalogue.tree(boxes[-1]) | own
-    needs: dict[Event, Needs] = {}
+    needs: dict[Event, Prerequisites] = {}
     jobs: dict[uuid.UUID, KnownJob] = {job.id: job}
     frontier = [Event(each, is_end=True) for each in (job.id, *sorted(own - {job.id}))]
     while frontier:
@@ -78,9 +78,11 @@ def _read(
             if not event.is_end:
                 text = None if its.is_placeholder else its.condition
                 opening = [Event(box_id)] if box_id else []
-                needs[event] = Needs(opening, conditions.parse_accepted(text) if text else None)
+                needs[event] = Prerequisites(
+                    opening, conditions.parse_accepted(text) if text else None
+                )
                 continue
-            needs[event] = Needs([Event(other.id)])
+            needs[event] = Prerequisites([Event(other.id)])
             if its.box and not (its.box.success or its.box.failure):
                 held = {it.id: it for it in catalogue.members(other.id) if it.id != job.id}
                 specs = {key: each.spec for key, each in held.items()}
@@ -97,7 +99,7 @@ def _read(
     return needs
 
 
-def _impossible(needs: Mapping[Event, Needs]) -> set[Event]:
+def _impossible(needs: Mapping[Event, Prerequisites]) -> set[Event]:
     """Returns the events that cannot come, however the runs end and whatever happens outside."""
     awaited_by = defaultdict(list)
     for event, its in needs.items():
@@ -121,16 +123,18 @@ def _may_hold(condition: Condition, impossible: Container[Event]) -> bool:
     return combine(_may_hold(part, impossible) for part in condition.parts)
 
 
-def _ring(first: Event, needs: Mapping[Event, Needs], impossible: set[Event]) -> list[uuid.UUID]:
-    """Returns the jobs on the shortest way from this event back to itself."""
-    ways, visited = deque([(first, [first.job_id])]), set()
-    while ways:
-        event, way = ways.popleft()
+def _ring(
+    first: Event, needs: Mapping[Event, Prerequisites], impossible: set[Event]
+) -> list[uuid.UUID]:
+    """Returns the jobs on the shortest path from this event back to itself."""
+    paths, visited = deque([(first, [first.job_id])]), set()
+    while paths:
+        event, path = paths.popleft()
         for earlier in needs[event].all_events:
-            longer = way if earlier.job_id == way[-1] else [*way, earlier.job_id]
+            longer = path if earlier.job_id == path[-1] else [*path, earlier.job_id]
             if earlier == first:
                 return longer
             if earlier in impossible and earlier not in visited:
                 visited.add(earlier)
-                ways.append((earlier, longer))
+                paths.append((earlier, longer))
     return []

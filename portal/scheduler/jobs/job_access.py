@@ -33,7 +33,7 @@ def record_audit(actor: User | str, verb: str, job: Job, now: datetime, detail: 
 def record_audit_for_all(
     actor: User, verb: str, ids: Collection[uuid.UUID], now: datetime, detail: str = ""
 ) -> None:
-    """They must be one team's."""
+    """Records an audit entry for each of these jobs, which must all belong to one team."""
     query = sa.select(Job.id, Job.name, Team.id, Team.name).join(Team).where(Job.id.in_(ids))
     rows = db.session.execute(query.order_by(Job.name_key)).all()
     subjects = [(job_id, f"{team}/{name}", detail) for job_id, name, _, team in rows]

@@ -133,7 +133,7 @@ class Job(Model):
 
     @property
     def spec(self) -> JobSpec:
-        """That of its live version or, until one is approved, of the one that people see."""
+        """The spec of its live version or, until one is approved, of the one that people see."""
         return (self.live or self.current).spec
 
     @property

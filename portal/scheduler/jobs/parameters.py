@@ -45,7 +45,7 @@ _ASCII_CLASSES = {
 
 @lru_cache(maxsize=32)  # one can take 10 MB
 def _matcher(pattern: str) -> SchemaValidator:
-    """Strangers supply the text, so this uses Pydantic's engine, whose time is linear."""
+    """Anyone may supply the text, so this uses Pydantic's engine, whose time is linear."""
     # With all of Unicode's letters, an ordinary \w{1,255} would be too large for that engine.
     pattern = re.sub(r"\\.", lambda found: _ASCII_CLASSES.get(found[0], found[0]), pattern)
     # It is compiled alone first, as "a)|(b" would be valid within the brackets, and match too much.
@@ -75,7 +75,7 @@ def _nearest(word: str, known: Iterable[str]) -> str | None:
 Pattern = Annotated[Line, Field(max_length=500), Required, AfterValidator(_is_a_pattern)]
 Choice = Annotated[Line, BeforeValidator(text_of), Field(max_length=200), Required]
 # Text comes last, since a YAML file's scalar is read as the last type that its field takes.
-Given = bool | int | float | str | None
+Scalar = bool | int | float | str | None
 
 
 class Parameter(Input):
@@ -87,10 +87,10 @@ class Parameter(Input):
     choices: list[Choice] = Field(
         [], max_length=500, validate_default=True, description="For the type choice."
     )
-    min: Given = Field(None, description="For an integer, a number or a date.")
-    max: Given = None
+    min: Scalar = Field(None, description="For an integer, a number or a date.")
+    max: Scalar = None
     pattern: Pattern | None = Field(None, description="All of a text must match it.")
-    default: Given = None
+    default: Scalar = None
 
     @field_validator("min", "max", "default", mode="before")
     @classmethod
@@ -177,7 +177,7 @@ class Parameter(Input):
         raise ValueError(f"Choose {listed([*self.choices[:20], *more], 'or')}.")
 
     def describe(self) -> str:
-        """Has all that is said of it, since an approver reads this."""
+        """Describes the parameter in full, since an approver reads this."""
         rules = [self.type, *(["required"] if self.required else [])]
         for name in ("choices", "min", "max", "pattern", "default", "label", "help"):
             if (value := getattr(self, name)) not in (None, "", []):
@@ -204,9 +204,9 @@ def unknown(name: str, known: Collection[str]) -> str:
 
 def check(declared: Mapping[str, Parameter], given: Mapping[str, object]) -> Values:
     """Returns a value for each parameter. Raises Invalid, with a message for each that is wrong."""
-    strangers = [name for name in given if name not in declared][:10]
-    problems = {ascii(name[:100])[1:-1]: unknown(name, declared) for name in strangers}
-    misspelt = {_nearest(name, declared) for name in strangers}
+    undeclared = [name for name in given if name not in declared][:10]
+    problems = {ascii(name[:100])[1:-1]: unknown(name, declared) for name in undeclared}
+    misspelt = {_nearest(name, declared) for name in undeclared}
     values: Values = {}
     for name, parameter in declared.items():
         try:
@@ -224,7 +224,7 @@ def check(declared: Mapping[str, Parameter], given: Mapping[str, object]) -> Val
 
 
 def describe_values(values: Mapping[str, Value]) -> str:
-    """For the audit trail and lists of runs, so it is one line, with long values cut short."""
+    """Returns one line for the audit trail and lists of runs, with long values cut short."""
     given = {name: as_text(value) for name, value in values.items() if value is not None}
     texts = {name: " ".join(text.split()) for name, text in given.items()}
     short = {name: f"{text[:60]}…" if text[60:] else text for name, text in texts.items()}

@@ -193,9 +193,11 @@ def register(specs: Mapping[uuid.UUID, JobSpec]) -> list[dict[str, Any]]:
     """Brings the rows of what these jobs name up to date. Returns the new ones, to be inserted."""
     rows = (row for job_id, spec in specs.items() for row in rows_of(job_id, spec))
     wanted = {(row["job_id"], row["use"], row["name"]): row for row in rows}
-    needs = table(Dependency)
+    dependencies = table(Dependency)
     gone, turned = [], []
-    for old in db.session.execute(needs.select().where(needs.c.job_id.in_(specs))).all():
+    for old in db.session.execute(
+        dependencies.select().where(dependencies.c.job_id.in_(specs))
+    ).all():
         key = {"its_job": old.job_id, "its_use": old.use, "its_name": old.name}
         if (row := wanted.pop((old.job_id, old.use, old.name), None)) is None:
             gone.append(key)
@@ -205,9 +207,9 @@ def register(specs: Mapping[uuid.UUID, JobSpec]) -> list[dict[str, Any]]:
         name: sa.bindparam(f"its_{name.removesuffix('_id')}") for name in ("job_id", "use", "name")
     }
     if gone:
-        db.session.execute(needs.delete().filter_by(**by_key), gone)
+        db.session.execute(dependencies.delete().filter_by(**by_key), gone)
     if turned:
-        db.session.execute(needs.update().filter_by(**by_key), turned)
+        db.session.execute(dependencies.update().filter_by(**by_key), turned)
     return list(wanted.values())
 
 

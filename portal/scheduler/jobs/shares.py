@@ -21,7 +21,7 @@ MAX_SHARES = 200
 
 
 class Share(Model):
-    """It is with one person, or else with everyone in one team, whatever their role there."""
+    """A job is shared with one person, or with everyone in one team, whatever their role there."""
 
     __tablename__ = "job_shares"
     __table_args__ = ({"sqlite_autoincrement": True},)
@@ -117,7 +117,7 @@ def _team(name: str | None) -> Team | None:
 
 @transaction()
 def remove(actor: User, job: Job, share_id: int, now: datetime) -> str:
-    """Returns whom it was with."""
+    """Returns the person or the team that the job was shared with, in words."""
     job_access.authorize_and_lock(actor, job)
     share = db.session.scalar(sa.select(Share).filter_by(id=share_id, job_id=job.id))
     if share is None:

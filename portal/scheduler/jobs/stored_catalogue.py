@@ -18,7 +18,7 @@ from portal.scheduler.jobs.team_values import TeamValue
 
 
 def lock_dependencies() -> None:
-    """Without this, two edits could each add half of a cycle."""
+    """Serialises the checks for cycles, or two edits could each add half of one."""
     lock("dependencies")
 
 

@@ -128,14 +128,16 @@ def _is_a_result(ending: Ending) -> bool:
 
 
 def _has_been_made_up_for(lost: RunRow) -> bool:
-    """If a person has since had its work done again, its true outcome is only a matter of record."""
-    by_hand = runs.c.requested_by.is_not(None) | runs.c.forced | runs.c.replay_of.is_not(None)
+    """Whether a person has had a lost run's work redone, so its true outcome starts nothing."""
+    is_manual_or_rerun = (
+        runs.c.requested_by.is_not(None) | runs.c.forced | runs.c.replay_of.is_not(None)
+    )
     later = sa.exists().where(
         runs.c.job_id == lost.job_id,
         runs.c.business_date == lost.business_date,
         runs.c.id > lost.id,
         runs.c.result_number > (lost.result_number or 0),
-        by_hand,
+        is_manual_or_rerun,
     )
     return lost.item is None and bool(db.session.scalar(sa.select(later)))
 
@@ -149,7 +151,7 @@ def _leaves_failure_standing(ending: Ending, failures: FailureStatus) -> bool:
 
 
 def _needs_triage(job: _JobRow, ending: Ending) -> bool:
-    """It does if it went wrong, or if it may settle the dead letter of a run that did."""
+    """Whether the run went wrong, may settle a dead letter, or is a success that a rule awaits."""
     run = ending.run
     may_settle = (
         run.replay_of or run.state is RunState.LOST or ending.reason_code is ReasonCode.MARKED

@@ -149,7 +149,7 @@ def _what_met_the_condition(run: RunRow, job: str) -> RunRow | None:
 
 
 def _may_read(own: RunDate, source: date) -> bool:
-    """Tonight's result can meet a term of last Tuesday's run, but is not Tuesday's data."""
+    """A run for a chosen date reads no later date's output, even one that met its condition."""
     return not own.is_chosen or source <= own.day
 
 

@@ -72,7 +72,7 @@ def to_repeat(past: RunRow, job: Job) -> Values:
 def _chosen_but_gone(
     run_id: int | None, values: Values, declared: Mapping[str, Parameter]
 ) -> list[str]:
-    """`values` are those of that run, whose version and whose boxes' versions declared them."""
+    """Returns the parameters that have gone, and for which that run had a chosen value."""
     if not (gone := [name for name in values if name not in declared and values[name] is not None]):
         return []
     had = parameters.inherited([spec.declared for spec in _specs_as_they_were(run_id)])
@@ -81,7 +81,7 @@ def _chosen_but_gone(
 
 
 def _specs_as_they_were(run_id: int | None) -> list[JobSpec]:
-    """Returns that of the run, and of each box around it. A member may have run without its box."""
+    """Returns the specs of the run and of each box around it, even if it ran without its box."""
     around = list(members.outwards(run_id))
     specs = [spec_of(run) for run in around]
     seen = set()  # versions of different ages may form a cycle

@@ -28,7 +28,10 @@ class Claimer(NamedTuple):
 
 
 def stands_for_a_machine(run: RunRow) -> bool:
-    """A job that names one machine may have a list with an item of that same name, which does not."""
+    """Whether the run is one machine's item of a job that runs on every machine.
+
+    A job that names one machine may have a list with an item of that same name, which is not one.
+    """
     if run.item is None or run.item != run.machine:
         return False
     return spec_of(run).machine != run.item

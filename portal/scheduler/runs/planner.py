@@ -62,7 +62,7 @@ HAS_WORK = _FIRST_SLOT.limit(1).scalar_subquery().is_not(None)
 
 
 class Planner:
-    """While there is time its batches are small, as SQLite has one writer and runs must start too."""
+    """Plans in small batches while there is time, to leave SQLite's one writer free for claims."""
 
     def __init__(self) -> None:
         self._size = SMALL_BATCH

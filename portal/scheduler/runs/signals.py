@@ -98,7 +98,7 @@ def reevaluate(job_id: uuid.UUID) -> None:
 
 
 def reevaluate_after_opening(job_ids: Sequence[uuid.UUID], box_run: RunRow) -> None:
-    """These go in the box's lane, and so behind the signal that opens it."""
+    """Sends these signals in the box's lane, so that they come after the signal that opens it."""
     lane = lane_of(box_run.job_id)
     send(*(Signal(SignalKind.REEVALUATE, job_id, lane=lane) for job_id in job_ids))
 
@@ -113,7 +113,10 @@ def mending(members: Sequence[RunRow], parent: RunRow) -> None:
 
 
 def reopened(member: RunRow, parent: RunRow) -> None:
-    """It names no run, since the jobs within this member keep the runs that they have."""
+    """Signals that an inner box was reopened.
+
+    It names no run, as that box's members keep theirs.
+    """
     lane = lane_of(parent.job_id)
     send(Signal(SignalKind.MENDING, member.job_id, box_run_id=parent.id, lane=lane))
 

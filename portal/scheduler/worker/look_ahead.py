@@ -39,7 +39,10 @@ class ExpectedShells:
         self._lock = threading.Lock()
 
     def add(self, run_ids: Collection[int]) -> None:
-        """It also leaves their bodies parsed, which their claims would otherwise have to do."""
+        """Notes which of these runs need a shell.
+
+        That parses their specs too, which speeds their claims.
+        """
         rows = db.session.connection().execute(_QUERY, {"ids": run_ids}).all()
         found = [row for row in rows if shared_spec(row.body).payload.needs_grant]
         with self._lock:

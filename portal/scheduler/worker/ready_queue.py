@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     box_run_id: int = 0
 
 
-class _Turns:
+class _LaneQueue:
     """One lane's runs. Each parent run's members take turns with the rest, and go in due order."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class ReadyQueue:
     """Gives out runs round-robin across teams, and backfills last."""
 
     def __init__(self) -> None:
-        self._lanes: OrderedDict[Lane, _Turns] = OrderedDict()
+        self._lanes: OrderedDict[Lane, _LaneQueue] = OrderedDict()
         self._known: set[Entry] = set()
         self._blocked_until: dict[Lane, float] = {}
 
@@ -58,10 +58,13 @@ class ReadyQueue:
     def add(self, entry: Entry) -> None:
         if entry not in self._known:
             self._known.add(entry)
-            self._lanes.setdefault(entry.lane, _Turns()).add(entry)
+            self._lanes.setdefault(entry.lane, _LaneQueue()).add(entry)
 
     def put_back(self, entry: Entry, until: float) -> None:
-        """For a run whose team or pool is at its limit. The rest of its lane waits with it."""
+        """Puts back a run whose team or pool is at its limit.
+
+        The rest of its lane waits with it.
+        """
         self.add(entry)
         self._blocked_until[entry.lane] = until
 
@@ -91,8 +94,8 @@ class ReadyQueue:
         return taken
 
     def _take_one(self, now: float, backfills: bool) -> Entry | None:
-        for lane, turns in self._lanes.items():
+        for lane, queue in self._lanes.items():
             is_open = lane.is_backfill == backfills and self._blocked_until.get(lane, 0) <= now
-            if is_open and (entry := turns.take(now)):
+            if is_open and (entry := queue.take(now)):
                 return entry
         return None

@@ -31,7 +31,7 @@ class ReadyRuns:
         self._lock = threading.Lock()
 
     def count_unblocked(self) -> int:
-        """Those that are not known to wait behind a team's or a pool's limit."""
+        """Counts the runs that are not known to wait behind a team's or a pool's limit."""
         with self._lock:
             return self._queue.count_unblocked(utcnow().timestamp())
 
@@ -65,7 +65,7 @@ class ReadyRuns:
         return Claim(claimed.attempts, START_WITHIN, min(max(0, wait), LONGEST_WAIT))
 
     def _time_of_the_claim(self, with_backfills: bool) -> datetime:
-        """That is now, or the time of the next run if its claim may begin already."""
+        """Returns the time now, or the time of the next run if its claim may begin already."""
         now, next_at = utcnow(), self._queue.next_at(with_backfills)
         if 0 < next_at - now.timestamp() <= self._lead and time.monotonic() >= self._rested_at:
             return datetime.fromtimestamp(next_at, UTC)

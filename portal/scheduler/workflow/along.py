@@ -56,7 +56,7 @@ def _follows_by_date(job: Job, names: set[str]) -> bool:
 
 
 class _Reached(Container[str]):
-    """Only a job with several upstreams asks, so the walk is put off until one does."""
+    """The jobs that a request reaches. Few decisions need them, so they are found on first use."""
 
     def __init__(self, origin: Job) -> None:
         self._origin = origin

@@ -31,10 +31,10 @@ from portal.scheduler.workflow.snapshot import Events, Snapshot
 
 _PAUSED = Reason(ReasonCode.JOB_CHANGED, "The job is paused, or not approved yet.")
 _WAS_ON_HOLD = Reason(ReasonCode.ON_HOLD, "The job was on hold.")
-_needs = table(Dependency)
-_MARK_SEEN = _needs.update().where(
-    _needs.c.job_id == sa.bindparam("job"),
-    _needs.c.name == sa.bindparam("named"),
+_dependencies = table(Dependency)
+_MARK_SEEN = _dependencies.update().where(
+    _dependencies.c.job_id == sa.bindparam("job"),
+    _dependencies.c.name == sa.bindparam("named"),
 )
 _OF_THE_JOBS = runs.select().where(runs.c.job_id.in_(list_parameter("ids")))
 # The test for null is there so that SQLite uses the partial index of waiting runs.
@@ -101,7 +101,10 @@ class _Decider:
                 self._note(job, run, self._verdict(job, run, self._within[run.box_run_id or 0]))
 
     def _decide_own(self, job: Job, waiting: Sequence[RunRow]) -> RunRow | None:
-        """For its runs outside any box. Returns the one that still waits for its condition."""
+        """Decides the job's runs outside any box.
+
+        Returns the one that still waits for its condition.
+        """
         if not waiting or not job.live:
             return None
         by_date = any(term.by_date for term in job.spec.terms)

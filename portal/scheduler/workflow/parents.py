@@ -27,8 +27,8 @@ from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.runs.signals import SignalKind
 from portal.scheduler.runs.transitions import RunUpdate, Transitions
 from portal.scheduler.workflow import inbox, member_runs
-from portal.scheduler.workflow.evaluator import endings
-from portal.scheduler.workflow.evaluator.endings import Closing, End, Parent
+from portal.scheduler.workflow.evaluator import parent_results
+from portal.scheduler.workflow.evaluator.parent_results import Closing, End, Parent
 from portal.scheduler.workflow.snapshot import Events, Snapshot, jobs_by_id
 
 FAILED = runs.c.state.in_(UNSUCCESSFUL)
@@ -88,7 +88,9 @@ def close_members(parent: RunRow, jobs: Sequence[Job], now: datetime) -> None:
     is_box = parent.item_count is None
     still_open = (runs.c.box_run_id == parent.id, runs.c.state.in_(OPEN))
     for run in run_rows(*still_open, runs.c.job_id.in_(by_id)):
-        match endings.on_close(parent.state, run, is_box and by_id[run.job_id].spec.job_terminator):
+        match parent_results.on_close(
+            parent.state, run, is_box and by_id[run.job_id].spec.job_terminator
+        ):
             case Closing.SKIP:
                 why = reasons.BOX_ENDED if is_box else reasons.FAN_OUT_ENDED
                 transitions.move(run, RunState.SKIPPED, why)
@@ -111,7 +113,7 @@ def reopen(parent_id: int, note: str, now: datetime) -> None:
 
 
 def is_replaced(run: RunRow) -> bool:
-    """Whether it has since been rerun as a whole."""
+    """Whether the run has since been rerun as a whole."""
     if run.box_run_id is not None:
         return not members.is_latest(run)
     rerun = sa.exists().where(
@@ -170,7 +172,7 @@ class ParentCompletion:
             # A worker of release 0.1.0 opened it, or its opening failed and is tried again.
             signals.send(signals.about_members(SignalKind.OPEN, parent))
         limit = self._exceeded_limit(parent, is_thorough=failed_jobs is None)
-        self._end(parent, endings.early(self._read(parent, failed_jobs, limit)))
+        self._end(parent, parent_results.early(self._read(parent, failed_jobs, limit)))
 
     def go_on(self, parent: RunRow) -> None:
         """Lets more of a fan-out's items start, and ends a parent run that has nothing left to do."""
@@ -180,16 +182,16 @@ class ParentCompletion:
             self._release_items(parent)
         # A member's signal commits with its end, so the members must be read first.
         if not _has_work_left(parent) and not inbox.is_pending(parent.id):
-            self._end(parent, endings.final(self._read(parent, ()), _failures(parent)))
+            self._end(parent, parent_results.final(self._read(parent, ()), _failures(parent)))
 
     def may_be_reopened(self, parent_id: int) -> bool:
-        """Whether Rota may go on with it unasked: no person, time limit or rule has ended it."""
+        """Whether Rota may reopen the run itself: no person, time limit or rule has ended it."""
         for run in members.outwards(parent_id):
             if not run.finished_at:
                 break  # it was left to finish, however the boxes around it have ended
             if run.state in (RunState.CANCELLED, RunState.TIMED_OUT) or is_replaced(run):
                 return False
-            if endings.early(self._read(run, None)):
+            if parent_results.early(self._read(run, None)):
                 return False
         return True
 
@@ -211,9 +213,9 @@ class ParentCompletion:
         ):
             return False
         state = self._read(parent, None)
-        end = endings.early(state)
+        end = parent_results.early(state)
         if end is None and not _has_work_left(parent):
-            end = endings.final(state, _failures(parent))
+            end = parent_results.final(state, _failures(parent))
         return end is None or end.state is not parent.state
 
     def _read(
@@ -238,7 +240,10 @@ class ParentCompletion:
         )
 
     def _exceeded_limit(self, parent: RunRow, is_thorough: bool) -> float | None:
-        """Also keeps `times_out_at` up to date. A fan-out has no limit, as each item has its own."""
+        """Returns the box's time limit if that has passed, and keeps `times_out_at` up to date.
+
+        A fan-out has no limit, as each item has its own.
+        """
         if parent.item_count is not None:
             return None
         limit = parent.timeout or db.session.get_one(Job, parent.job_id).spec.timeout
@@ -290,7 +295,7 @@ def _has_work_left(parent: RunRow) -> bool:
 def _failures(parent: RunRow) -> list[str]:
     named = sa.select(sa.func.coalesce(runs.c.item, Job.name)).join_from(runs, Job)
     query = named.where(runs.c.box_run_id == parent.id, FAILED, members.IS_LATEST)
-    first = query.order_by(runs.c.item_index, Job.name_key).limit(endings.NAMED + 1)
+    first = query.order_by(runs.c.item_index, Job.name_key).limit(parent_results.NAMED + 1)
     return [name[:100] for name in db.session.scalars(first)]
 
 

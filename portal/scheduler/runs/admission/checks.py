@@ -142,7 +142,10 @@ class Admission:
         self._resources.finish()
 
     def _find_units(self, run: Candidate, spec: JobSpec, start: Start) -> Demand | None:
-        """If the run cannot have them now, it waits in line or fails. A fan-out leaves them to its items."""
+        """Returns the units to take, or None if the run waits or fails.
+
+        Only a fan-out's items take any.
+        """
         self._resources.leave_lines(run)
         if not resources.concerns(run, spec):
             return Demand(run.id, {})
@@ -175,7 +178,7 @@ class Admission:
         self._started[run.job_id].append(StartedRun(run.id, slot, run.started_at or self.now))
 
     def _has_nothing_to_start(self, run: Candidate, spec: JobSpec) -> bool:
-        """The job can have changed its kind since the run was created, or its box have ended."""
+        """Deals with a run whose job has changed, or whose box has ended, since it was created."""
         if isinstance(spec.payload, UnreadablePayload):
             reason = Reason(ReasonCode.UNREADABLE_JOB, UNREADABLE)
             self.transitions.move(run, RunState.FAILED, reason)

@@ -8,7 +8,7 @@ from portal.db import Model
 
 
 class Pool(Model):
-    """Only a pool that has a limit needs a row."""
+    """A pool's limit on how many runs it has running at once. A pool with no limit has no row."""
 
     __tablename__ = "pools"
 

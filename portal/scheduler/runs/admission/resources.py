@@ -31,7 +31,10 @@ class Impossible(NamedTuple):
 
 
 def concerns(run: Candidate, spec: JobSpec) -> bool:
-    """A retry has kept its units."""
+    """Whether the run must take units before it starts.
+
+    A retry need not, as it has kept its own.
+    """
     return bool(spec.resources or run.parent_uses_resources) and not run.attempts
 
 
@@ -73,7 +76,10 @@ class Resources:
         db.session.connection().execute(_ALLOCATE, rows)
 
     def leave_lines(self, run: RunRow) -> None:
-        """A place depends only on the run's due time, so it gets the same one if it waits again."""
+        """Takes the run out of its lines.
+
+        If it waits again, its due time gives it the same place.
+        """
         if run.uses_resources and not run.attempts:
             release.leave_lines([run])
             self._changed.add(run.team_id)

@@ -45,7 +45,7 @@ class StoredChunk(Model):
 
 
 def store(chunks: Sequence[ArtifactChunk]) -> None:
-    """This is safe to repeat."""
+    """Stores the chunks that are not stored yet, so it is safe to repeat."""
     statement = insert(table(StoredChunk)).on_conflict_do_nothing()
     db.session.execute(statement, [vars(chunk) for chunk in chunks])
 

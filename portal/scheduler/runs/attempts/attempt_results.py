@@ -76,7 +76,7 @@ def _can_take(run: AttemptedRun, result: AttemptResult) -> bool:
 
 @transaction()
 def record(results: Sequence[AttemptResult], now: datetime) -> None:
-    """This is safe to repeat. An attempt takes only its first outcome, or a true one after `lost`."""
+    """An attempt takes only its first outcome, or a true one after `lost`, so a repeat is safe."""
     if not results:
         return
     by_attempt = {result.attempt_id: result for result in results}

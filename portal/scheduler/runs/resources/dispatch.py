@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # If no worker comes for a run this long after its turn has come, runs for elsewhere go ahead.
 PATIENCE = timedelta(seconds=5)
-# Runs in one transaction. Each that is admitted is a change, which calls the next.
+# The most runs to call in one transaction. Admitting any of them leads to another dispatch.
 BATCH = 500
 
 _ADD_CHANGE = changes.insert()

@@ -45,7 +45,7 @@ def leave_lines(some: Sequence[RunRow]) -> None:
 
 
 def give_back(unstarted: Sequence[RunRow], now: datetime) -> None:
-    """For runs whose first attempt was claimed, but never began."""
+    """Takes back the units of runs whose first attempt was claimed, but never began."""
     holders = [run for run in unstarted if run.uses_resources]
     _execute(_RELEASE, holders)
     dispatch.note_change({run.team_id for run in holders}, now)

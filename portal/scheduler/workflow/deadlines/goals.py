@@ -94,7 +94,10 @@ class Goal:
     def first_success(
         self, runs: Iterable[KnownRun], missed_before: "Goal | None" = None
     ) -> KnownRun | None:
-        """It may be late. `missed_before` is the deadline's time before, if that was missed."""
+        """Returns the first success for this goal, even a late one.
+
+        `missed_before` is the deadline's time before, if that was missed.
+        """
         successes = [run for run in runs if run.state is RunState.SUCCEEDED]
         successes.sort(key=lambda run: (run.finished_at, run.id))
         late = missed_before.first_success(successes) if missed_before and not self.due else None

@@ -201,7 +201,10 @@ def _settle(job_id: uuid.UUID, successes: Sequence[KnownRun]) -> bool:
 
 
 def judge_before_change(job_ids: Collection[uuid.UUID], now: datetime) -> None:
-    """The times up to now go by what these locked jobs were before. `follow` comes after the change."""
+    """Judges the past times of locked jobs that are about to change.
+
+    Call `follow` after the change.
+    """
     theirs = sa.select(Deadline.job_id, Deadline.next_at).where(Deadline.job_id.in_(job_ids))
     locked = db.session.execute(theirs.order_by(Deadline.job_id).with_for_update())
     if passed := [job_id for job_id, at in locked if at and at <= now]:
@@ -233,7 +236,7 @@ def follow(
 
 
 def move_cursor(job_id: uuid.UUID, was_at: datetime | None, next_at: datetime | None) -> None:
-    """For a time that a calendar's change has moved. A paused job is not told of such a change."""
+    """Moves the next time after a calendar's change, which a paused job does not follow."""
     with transaction():
         moved = sa.update(Deadline).filter_by(job_id=job_id, next_at=was_at)
         db.session.execute(moved.values(next_at=next_at))

@@ -67,14 +67,14 @@ class Predictor:
     def __init__(
         self, state: State, timetable: Timetable, goal: Goal, strict: Collection[str] = ()
     ) -> None:
-        """A run may do for dependants and yet not meet the goal. Of `strict` jobs, it must."""
+        """For `strict` jobs, only a run that meets the goal counts. Dependants ask for less."""
         self._state, self._jobs, self._now = state, state.jobs, state.now
         self._timetable, self._goal = timetable, goal
         self._outlook = Memo(self._work_out, Outlook(Kind.EXPECTED, state.now))
         self._strict, self._terms = strict, Terms(state, timetable, goal, self)
 
     def predict(self, name: str) -> Prediction:
-        """For a job that has not yet had the success that meets the goal."""
+        """Predicts for a job that has not yet had the success that meets the goal."""
         goal = self._goal
         own = self._timetable.boxes_around(name) if goal.due else [name]
         strict = Predictor(self._state, self._timetable, goal, own)
@@ -103,7 +103,10 @@ class Predictor:
         return outlook if run else self._standing_failure(name, outlook) or outlook
 
     def _standing_failure(self, name: str, outlook: Outlook) -> Outlook | None:
-        """A one-off deadline has no time before it, to which an earlier failure could belong."""
+        """An on-demand job's last failure blocks a one-off deadline.
+
+        Such a deadline has no time before it, to which the failure could belong.
+        """
         current, note = self._jobs[name].current, outlook.note
         is_on_demand = note is not None and note.cause is Cause.STARTED_FROM_OUTSIDE
         if not (is_on_demand and outlook.is_good and current) or self._goal.next_at:
@@ -298,7 +301,7 @@ class Predictor:
         return _STOPPED.get(job.state) or (Cause.HELD if job.mode is Mode.HOLD else None)
 
     def _turn_of(self, name: str, run: KnownRun, since: Slot) -> Outlook:
-        """For a run that exists, and waits."""
+        """Predicts when a run that exists, and waits, will be ready."""
         job, at = self._jobs[name], max(run.due_at, self._now)
         if run.ready_at:
             at = timing.allowing_for_overrun(run.ready_at, self._now)
@@ -312,7 +315,7 @@ class Predictor:
         return ready
 
     def _first_turn(self, name: str, since: Slot) -> Outlook:
-        """For a job that has no run yet."""
+        """Predicts when a job that has no run yet will be ready."""
         job = self._jobs[name]
         if job.box:
             ready = self._turn_in_box(name, job.box, since)

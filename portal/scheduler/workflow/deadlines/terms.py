@@ -19,7 +19,7 @@ from portal.scheduler.workflow.deadlines.outlooks import (
     any_of,
 )
 from portal.scheduler.workflow.deadlines.state import KnownRun, State
-from portal.scheduler.workflow.evaluator.terms import compares_so, satisfies
+from portal.scheduler.workflow.evaluator.terms import comparison_holds, satisfies
 from portal.timetable.slots import TICK
 
 _TRUE = Outlook(Kind.DONE, datetime(1970, 1, 1, tzinfo=UTC))
@@ -56,7 +56,7 @@ class Terms:
     def _term(self, term: Term, turn: Turn) -> Outlook:
         if term.kind == "v":
             value = self._state.values.get((self._jobs[turn.job].team_id, term.name))
-            is_true = value is not None and compares_so(value, term)
+            is_true = value is not None and comparison_holds(value, term)
             return (
                 _TRUE
                 if is_true

@@ -9,7 +9,7 @@ from portal.scheduler.workflow.deadlines.state import KnownJob, KnownRun, State
 
 
 def allowing_for_overrun(usual_end: datetime, now: datetime) -> datetime:
-    """What is overdue is expected to take as long again as it is overdue by.
+    """Returns the expected end. A run that is a minute overdue is expected in another minute.
 
     If it were expected at any moment, a last step that hangs would give no warning at all.
     """

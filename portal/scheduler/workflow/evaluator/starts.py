@@ -35,7 +35,7 @@ class Starts:
 
 
 class Lookups(NamedTuple):
-    """Facts about the job that few decisions need."""
+    """Looks up what few decisions need to know of the job."""
 
     today: Callable[[], RunDate]
     has_had_its_slots: Callable[[date], bool]  # a scheduled job does not start ahead of them

@@ -167,9 +167,10 @@ class Reader:
         return current is not None and current.date.day > self.date.day
 
     def _has_unused_partner(self, term: Term) -> bool:
-        """Monday's mended `a` goes with Monday's `b`, if the job never ran on that.
+        """Whether the term's job has a result for this older date that the dependant never ran on.
 
-        If it did, the two jobs' dates are simply out of step, as when they are in different zones.
+        A mended run for Monday then goes with the other job's result for Monday. If the dependant
+        has run since that result, the two jobs' dates are out of step, as in different zones.
         """
         if not self._is_behind(term):
             return False
@@ -199,7 +200,7 @@ class Reader:
             return _TRUE
         if term.kind == "v":
             value = self.value(term.name)
-            return _TRUE if value and compares_so(value.text, term) else _NOT_YET
+            return _TRUE if value and comparison_holds(value.text, term) else _NOT_YET
         if term.kind == "n":
             stages = {run.stage for run in self.state.open_runs(term.name)}
             return _NOT_YET if Stage.RUNNING in stages else _TRUE
@@ -261,7 +262,7 @@ class Reader:
 
 def satisfies(term: Term, state: RunState, exit_code: int | None) -> bool:
     if term.kind == "e":
-        return exit_code is not None and compares_so(str(exit_code), term)
+        return exit_code is not None and comparison_holds(str(exit_code), term)
     return state in _SATISFIED_BY[term.kind]
 
 
@@ -269,7 +270,7 @@ def _on_ice(term: Term) -> Reading:
     return _TRUE if term.kind in "sd" else _NOT_YET
 
 
-def compares_so(value: str, term: Term) -> bool:
+def comparison_holds(value: str, term: Term) -> bool:
     """Compares as numbers if both are numbers, and otherwise as text."""
     compare = COMPARISONS[term.comparison or "="]
     with suppress(InvalidOperation):

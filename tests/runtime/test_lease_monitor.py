@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from portal.db import db, transaction
-from portal.runtime import silence
+from portal.runtime import lease_monitor
 from portal.runtime.heartbeats import Process, ProcessKind
 from tests.support.make import T0
 
@@ -13,8 +13,8 @@ from tests.support.make import T0
 def watch(app, monkeypatch):
     """Runs for some seconds on a clock of its own, and returns who is silent by the end."""
     clock = SimpleNamespace(now=0, steady_since=0)
-    monkeypatch.setattr(silence, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    silent = silence.Silence(SimpleNamespace(steady_since=lambda: clock.steady_since))
+    monkeypatch.setattr(lease_monitor, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monitor = lease_monitor.LeaseMonitor(SimpleNamespace(steady_since=lambda: clock.steady_since))
 
     def beat(name):
         columns = {"host": "h", "pid": 1, "version": "1", "pools": [], "capacity": 1, "skew": 0}
@@ -29,7 +29,7 @@ def watch(app, monkeypatch):
             for name in beating:
                 if not name.startswith("web") or clock.now % 4 == 1:
                     beat(name)
-            found |= silent({"agent", "worker"})
+            found |= monitor.expired({"agent", "worker"})
         return found
 
     watch.clock = clock

@@ -12,11 +12,11 @@ from portal.runtime.heartbeats import BEAT, LEASE, WEB_BEAT, Heartbeat, Process,
 _WEB = sa.select(Process.id, Process.seen_at).filter_by(kind=ProcessKind.WEB, stopped=False)
 
 
-class Silence:
-    """Silence proves nothing while the database is away or, for an agent, while the portal is.
+class LeaseMonitor:
+    """No lease ends while the database is down, nor an agent's while the portal is.
 
-    It is timed on this process's monotonic clock, so that a wall clock which jumps cannot end a
-    lease. Call it about once a second.
+    Leases are timed on this process's monotonic clock, so a wall clock which jumps cannot end a
+    lease. Call `expired` about once a second.
     """
 
     def __init__(self, heartbeat: Heartbeat) -> None:
@@ -25,7 +25,7 @@ class Silence:
         # For each web process: its last beat, when that was noticed, and since when it has beaten.
         self._web: dict[str, tuple[datetime, float, float]] = {}
 
-    def __call__(self, ids: Collection[str]) -> set[str]:
+    def expired(self, ids: Collection[str]) -> set[str]:
         """Returns those of these processes that have not renewed for a whole lease."""
         query = sa.select(Process.id, Process.seen_at, Process.kind).where(Process.id.in_(ids))
         rows, now = db.session.execute(query).all() if ids else (), time.monotonic()

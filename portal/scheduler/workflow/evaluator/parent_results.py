@@ -35,7 +35,7 @@ def _failed(text: str) -> End:
 
 
 def early(parent: Parent) -> End | None:
-    """Returns how it ends, if it must end whether or not its members have."""
+    """Returns how the parent run ends, if it must end whether or not its members have."""
     if parent.stop_reason:
         return End(RunState.CANCELLED, reasons.stopped(parent.stop_reason))
     if parent.exceeded_limit:
@@ -52,7 +52,7 @@ def early(parent: Parent) -> End | None:
 
 
 def final(parent: Parent, failed: Sequence[str]) -> End | None:
-    """Returns how it ends, now that no member can run. `failed` names those that did not succeed."""
+    """Returns how the parent run ends once no member can run. `failed` names those that failed."""
     if end := early(parent):
         return end
     fails_it = bool(failed) and parent.failure is None

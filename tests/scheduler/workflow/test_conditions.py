@@ -3,9 +3,11 @@ import pytest
 from portal.errors import Conflict, Invalid
 from portal.scheduler.actions import editing, lifecycle, manual_runs, operator_actions, set_values
 from portal.scheduler.actions.rerun_failures import rerun_failures
+from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from portal.scheduler.runs.placement import Claimer
+from portal.scheduler.workflow.evaluator.terms import comparison_holds
 from tests.support import make
 from tests.support.make import at, end, runs_of, story, tick
 from tests.support.world import World
@@ -105,6 +107,24 @@ def test_a_global_starts_a_job_and_reaches_its_command(world):
     world.add("then", 'v(MODE) = "final"', globals=["MODE"])
     assert [put("other"), put("final")] == [[], ["then"]]
     assert world.running["then"].globals == {"MODE": "final"}
+
+
+@pytest.mark.parametrize(
+    ("value", "comparison", "wanted", "holds"),
+    [
+        ("10", ">", "9", True),
+        ("1.50", "=", "1.5", True),
+        ("0", "=", "-0.0", True),
+        ("10", ">", "9a", False),
+        ("Nan", "=", "Nan", True),
+        ("Nan", "!=", "Nan", False),
+        ("inf", "=", "Infinity", False),
+        ("2027_1_11", "=", "2027_11_1", False),
+    ],
+)
+def test_a_global_is_compared_as_a_number_only_if_it_is_one(value, comparison, wanted, holds):
+    term = Term("v", "NAME", comparison=comparison, value=wanted)
+    assert comparison_holds(value, term) is holds
 
 
 def test_names_renaming_cycles_and_deleting(world, api, api_as):

@@ -1,7 +1,6 @@
 """Reads a condition for one run: which terms are true, and on which results."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
@@ -272,7 +271,15 @@ def _on_ice(term: Term) -> Reading:
 
 def comparison_holds(value: str, term: Term) -> bool:
     """Compares as numbers if both are numbers, and otherwise as text."""
-    compare = COMPARISONS[term.comparison or "="]
-    with suppress(InvalidOperation):
-        return compare(Decimal(value), Decimal(term.value or ""))
-    return compare(value, term.value or "")
+    compare, wanted = COMPARISONS[term.comparison or "="], term.value or ""
+    numbers = _as_number(value), _as_number(wanted)
+    return compare(value, wanted) if None in numbers else compare(*numbers)
+
+
+def _as_number(text: str) -> Decimal | None:
+    """`Decimal` alone would also take words such as Nan and inf, and labels such as 2027_1_11."""
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and "_" not in text else None

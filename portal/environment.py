@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from portal.errors import Invalid
+from portal.failures import describe_value
 
 _NAMED_BY_PLATFORMS = ("database_url", "redis_url", "port")
 
@@ -38,7 +39,8 @@ class FromEnvironment:
                 try:
                     setattr(self, each.name, check(value))
                 except ValueError as error:
-                    raise Invalid(f"{_variable(each.name)}: {error}.") from None
+                    advice = describe_value(error).removesuffix(".")
+                    raise Invalid(f"{_variable(each.name)}: {advice}.") from None
 
 
 def absolute_path(path: str | Path) -> Path:

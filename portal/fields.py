@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, TypeVar, get_args
 
 from pydantic import (
@@ -16,10 +17,12 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
+from portal import field_errors
 from portal.errors import Invalid
 from portal.text import iso, storable
+
+MOST_ERRORS = 20
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -31,7 +34,8 @@ class Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _true_is_not_one(cls, data: object) -> object:
+    def _refuse_stray_booleans(cls, data: object) -> object:
+        """Pydantic would read true as the number 1."""
         for name, value in data.items() if isinstance(data, dict) else ():
             field = cls.model_fields.get(name) if isinstance(value, bool) else None
             if field and bool not in (field.annotation, *get_args(field.annotation)):
@@ -69,8 +73,28 @@ def _email(text: str) -> str:
         return validate_email(
             text, check_deliverability=False, test_environment=True
         ).normalized.lower()
-    except EmailNotValidError as error:
-        raise ValueError(str(error)) from None
+    except EmailNotValidError:
+        raise ValueError(_email_advice(text)) from None
+
+
+def _email_advice(text: str) -> str:
+    """Names the likeliest mistake in an address that has been refused."""
+    mailbox, _, domain = text.rpartition("@")
+    if "@" not in text:
+        return "Give an email address with an @-sign, such as name@example.com."
+    if "<" in text or ">" in text:
+        return "Give the address alone, with no name or angle brackets."
+    if "@" in mailbox:
+        return "Give one address, with one @-sign."
+    if re.search(r"[\s,;]", text):
+        return "Remove the spaces, commas and semicolons from the address."
+    if not mailbox:
+        return "Add the part before the @-sign, as in name@example.com."
+    if "." not in domain:
+        return "Give the whole domain after the @-sign, as in name@example.com."
+    if re.search(r"^\.|\.\.|\.@|@\.|\.$", text):
+        return "Remove the stray dot from the address."
+    return "Email cannot be sent to this address. Check its spelling on both sides of the @-sign."
 
 
 def _lower(value: object) -> object:
@@ -104,40 +128,17 @@ class Address(Input):
     email: Email
 
 
-_MESSAGES = {
-    "missing": "Fill this in.",
-    "extra_forbidden": "There is no such field.",
-    "string_too_long": "Use at most {max_length:,} characters.",
-    "string_too_short": "Use at least {min_length} characters.",
-    "too_short": "Give {min_length} or more items.",
-    "string_pattern_mismatch": "Give a time of day, such as 09:30.",
-    "too_long": "Give {max_length:,} or fewer items.",
-    "greater_than_equal": "Use {ge} or more.",
-    "less_than_equal": "Use {le} or less.",
-    "int_parsing": "Give a whole number.",
-    "float_parsing": "Give a number.",
-    "timezone_aware": "Give the time's offset too, such as Z or +01:00.",
-    "model_type": "Give a JSON object.",
-    "value_error": "{error}",
-}
-
-
-def _message(problem: ErrorDetails) -> str:
-    # Pydantic reports a string's length as a list's, if a validator comes before the limit.
-    if problem["type"] in ("too_short", "too_long") and isinstance(problem["input"], str):
-        return _MESSAGES[f"string_{problem['type']}"].format(**problem["ctx"])
-    template = _MESSAGES.get(problem["type"])
-    limits = problem.get("ctx", {})
-    limits |= {k: f"{v:,.15g}" for k in ("ge", "le") if isinstance(v := limits.get(k), int | float)}
-    return template.format(**limits) if template else f"{problem['msg']}."
-
-
 def explain(error: ValidationError) -> Invalid:
     """Turns Pydantic's errors into one refusal, with a message under each field's dotted path."""
-    fields = {".".join(map(str, p["loc"])): _message(p) for p in reversed(error.errors()[:20])}
-    summary = [f"{path}: {text}" if path else text for path, text in reversed(fields.items())]
-    refusal = Invalid(" ".join(summary))
-    refusal.fields = fields
+    fields: dict[str, str] = {}
+    for path, text in islice(
+        field_errors.by_field(error.errors(include_url=False)[:200]), MOST_ERRORS
+    ):
+        fields.setdefault(path, text)
+    refusal = Invalid(
+        " ".join(f"{path}: {text}" if path else text for path, text in fields.items())
+    )
+    refusal.fields = dict(reversed(fields.items()))  # callers expect the first error last
     return refusal
 
 

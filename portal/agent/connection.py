@@ -14,7 +14,7 @@ from portal import clock
 from portal.agent import protocol
 from portal.agent.protocol import Answer, ErrorCode
 from portal.errors import Invalid, Refusal
-from portal.network import egress, trust
+from portal.network import failures, trust
 from portal.settings import Network
 
 # Seconds for each read or write. Two polls can time out within one lease.
@@ -97,7 +97,7 @@ class Connection:
                 redirect=False,
             )
         except urllib3.exceptions.HTTPError as error:
-            raise CallFailed(f"Cannot reach {self.url}. {egress.cause(error)}") from None
+            raise CallFailed(f"Cannot reach {self.url}. {failures.describe(error)}") from None
         after = datetime.now(UTC)
         if response.status != 200:
             failure = self._refusal(response)

@@ -12,6 +12,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from portal import failures
 from portal.agent import protocol
 from portal.agent.connection import CallFailed, Connection, checked_url
 from portal.agent.protocol import CREDENTIAL_PATTERN, Enrol, ErrorCode, Identity
@@ -37,8 +38,8 @@ def stored(folder: Path) -> Enrolment | None:
         known = _read(file)
     except ValueError as error:
         raise Invalid(
-            f"{file} is damaged: {error}. Correct it, or else remove it, revoke the machine, "
-            "and add it again."
+            f"{file} is damaged. {failures.describe_json(error)} Correct it, or else remove it, "
+            "revoke the machine, and add it again."
         ) from None
     return known and replace(known, url=checked_url(known.url, f"The url in {file}"))
 

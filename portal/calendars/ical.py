@@ -5,6 +5,7 @@ rule that yields nothing keeps dateutil searching until the year 9999, and a thr
 interrupted. Never call `read` inside a database transaction.
 """
 
+import logging
 import signal
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from datetime import date
 from pydantic import BaseModel, Field, TypeAdapter
 
 from portal.errors import Invalid
+
+log = logging.getLogger(__name__)
 
 CPU_SECONDS = 10
 MEMORY_BYTES = 512 * 2**20
@@ -55,6 +58,10 @@ def read(text: str, today: date) -> list[Event]:
     if done.returncode in (-signal.SIGXCPU, -signal.SIGKILL):
         raise too_slow
     if done.returncode == REFUSED:
+        if done.stderr:
+            log.info(
+                "An iCalendar file is malformed: %s", done.stderr[-500:].decode(errors="replace")
+            )
         raise Invalid(done.stdout.decode(), "ical")
     if done.returncode:
         raise RuntimeError(f"The iCalendar reader failed: {done.stderr.decode()[-1000:]}")

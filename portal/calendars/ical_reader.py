@@ -5,6 +5,7 @@ import resource
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import cast
 
@@ -161,19 +162,33 @@ def _whole_days(length: timedelta) -> int:
     return days if minutes_off <= 1 or abs(minutes_off - 60) <= 1 else 0
 
 
+def _describe_malformed(data: bytes) -> str:
+    """Names the line that could not be read, if the parser recorded one."""
+    advice = "Correct it, or export the calendar again."
+    with suppress(Exception):
+        for calendar in icalendar.Calendar.from_ical(data, multiple=True):
+            for event in calendar.events:
+                for name, _ in event.errors:
+                    summary, line = _text(event, "SUMMARY")[:60], name or "one of its lines"
+                    return f"In the event {summary!r}, {line} cannot be read. {advice}"
+    return f"This iCalendar file has a line, a date or a repeat rule that cannot be read. {advice}"
+
+
 def main(this_year: int, cpu_seconds: int, memory_bytes: int) -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
     if sys.platform == "linux":  # macOS has no such limit; there, the time limit bounds memory
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
+    data = sys.stdin.buffer.read().decode("utf-8-sig").strip().encode()
     try:
-        events = events_of(sys.stdin.buffer.read().decode("utf-8-sig").strip().encode(), this_year)
+        events = events_of(data, this_year)
     except Unusable as error:
         reason = str(error)
     except MemoryError:
         reason = "This file needs too much memory to read. Its events repeat too often."
     except Exception as error:  # the libraries raise many kinds for a malformed file
-        reason = f"Cannot read this as an iCalendar file: {str(error)[:200]}"
+        print(repr(error), file=sys.stderr)
+        reason = _describe_malformed(data)
     else:
         sys.stdout.buffer.write(EVENTS.dump_json(events))
         return 0

@@ -14,6 +14,7 @@ from portal.cli import (
     desk_commands,
     job_commands,
     startup,
+    usage_errors,
 )
 from portal.cli.options import capacity_option, data_option, host_option, port_option
 from portal.errors import Refusal
@@ -107,7 +108,7 @@ def main(args: Sequence[str] | None = None) -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         message = error.format_message()
     except click.ClickException as error:
-        message = f"rota: {' '.join(error.format_message().split())}"
+        message = f"rota: {usage_errors.describe(error)}"
     except Refusal as refusal:
         message = f"rota: {refusal.message}"
     except click.Abort:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from flask import Flask
 from sqlalchemy.exc import DatabaseError
 
-from portal import migrations, postgres
+from portal import failures, migrations, postgres
 from portal.db import STALL_LIMIT, cause_of, connect, db, lock, on_sqlite, settings, transaction
 from portal.errors import Conflict, Refusal
 from portal.runtime import broker, installation
@@ -31,7 +31,8 @@ def connected(stall_limit: float = STALL_LIMIT) -> Iterator[Flask]:
         try:
             yield app
         except DatabaseError as error:
-            raise Refusal(f"Cannot use the database: {cause_of(error)}") from error
+            cause = failures.describe_database(cause_of(error))
+            raise Refusal(f"Cannot use the database. {cause}") from error
         finally:
             db.session.remove()
             db.engine.dispose()

@@ -15,7 +15,7 @@ from urllib3 import Retry
 
 from portal.cli.text_files import printable
 from portal.errors import Forbidden, NotFound, Refusal
-from portal.network import egress, requests_adapter
+from portal.network import failures, requests_adapter
 from portal.settings import Network
 
 # Long enough to ride out a restart of the portal. Every POST carries an Idempotency-Key.
@@ -83,7 +83,9 @@ class ApiClient:
                 **options,
             )
         except requests.RequestException as error:
-            raise Refusal(f"Cannot reach a portal at {self._url}: {egress.cause(error)}") from None
+            raise Refusal(
+                f"Cannot reach a portal at {self._url}. {failures.describe(error)}"
+            ) from None
         if response.status_code < 300 and "X-Correlation-Id" in response.headers:
             return response
         with suppress(ValueError, KeyError, TypeError):

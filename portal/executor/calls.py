@@ -1,5 +1,6 @@
 """Makes an HTTP call, on a thread of its own."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ import urllib3
 from portal.executor import outputs, templates
 from portal.executor.attempt import AttemptContext, AttemptState
 from portal.executor.execution import Execution
-from portal.network import egress
+from portal.network import egress, failures
 from portal.settings import Network
 from portal.text import iso
+
+log = logging.getLogger(__name__)
 
 # A gateway answers these for a server that is down. Other errors concern only one endpoint.
 _HOST_IS_DOWN = (502, 503, 504)
@@ -76,7 +79,8 @@ class CallExecution(Execution):
                 # An answer that reports a failure is not expected to have the fields.
                 problems = found.problems if state is AttemptState.SUCCEEDED else []
         except Exception as error:
-            state, reason = AttemptState.FAILED, f"The call failed: {egress.cause(error)}"
+            log.info("The call of run %s failed: %s", self.attempt.run_id, failures.raw(error))
+            state, reason = AttemptState.FAILED, f"The call failed: {failures.describe(error)}"
             if isinstance(error, egress.Loopback):
                 reason += (
                     " Only a team that may run commands there can call it. An admin can grant that."

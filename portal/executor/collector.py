@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from portal import failures
 from portal.errors import Refusal
 from portal.executor import artifacts, outputs, shell
 from portal.executor.artifacts import ArtifactSpool
@@ -114,7 +115,9 @@ def collect(
             while (word := fields.text()) != "end":
                 _take(word, fields, attempt.attempt_id, masker, collected)
     except Exception as error:
-        collected.problems.append(f"Its outputs and artifacts could not be read. {error}")
+        collected.problems.append(
+            f"Its outputs and artifacts could not be read. {failures.describe(error)}"
+        )
     return collected
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from portal import failures
 from portal.errors import Refusal
 from portal.executor.attempt import AttemptResult, AttemptState
 from portal.executor.backend import Backend, ClaimedAttempt, ClaimRequest
@@ -183,7 +184,8 @@ class Executor:
                 self._paused_until = time.monotonic() + PAUSE_AFTER_SHORTAGE
                 return None
             failed = Execution(attempt, self._ended.set)
-            failed.end(AttemptState.FAILED, f"It could not start. {error}", could_not_start=True)
+            reason = f"It could not start. {failures.describe(error)}"
+            failed.end(AttemptState.FAILED, reason, could_not_start=True)
             return failed
 
     def enforce_time_limits(self) -> float:

@@ -1,17 +1,18 @@
 """Outgoing HTTP. Each address is checked on connecting, so no name or redirect evades the check."""
 
 import socket
-import ssl
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Self
+from urllib.parse import SplitResult, urlsplit
 
 import urllib3
 from urllib3.connection import HTTPConnection
 
 from portal.errors import Forbidden
 from portal.network import redirects, trust
+from portal.network.failures import CannotConnect
 from portal.network.trust import NetworkSettings
 
 CONNECT_TIMEOUT = 30
@@ -29,6 +30,19 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 class Loopback(Forbidden):
     """Who may call loopback depends on what is being sent, so each caller adds its own advice."""
+
+
+def split_url(url: str) -> SplitResult:
+    """As `urlsplit`, but a host or a port that cannot be read raises a sentence for a person."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        raise ValueError(
+            "Check the address's host and port. A port is a number up to 65535, and only an IPv6 "
+            "address goes in [brackets]."
+        ) from None
+    return parts
 
 
 def check(host: str, allow_loopback: bool) -> None:
@@ -53,7 +67,7 @@ def check_for_proxy(url: str, allow_loopback: bool, network: NetworkSettings) ->
     except socket.gaierror:
         if network.proxy_resolves:
             return
-        raise OSError(
+        raise CannotConnect(
             "The worker cannot look up its host name, so cannot check its address. If only the "
             "proxy can look up such names, an admin can set ROTA_PROXY_RESOLVES."
         ) from None
@@ -109,7 +123,7 @@ class Session:
         if not connection.proxy:  # an admin chose the proxy, so it may be anywhere
             for *_, address in found:
                 check(str(address[0]), self._allow_loopback)
-        failure = OSError("It took too long.")
+        failure: OSError = TimeoutError()
         for family, kind, protocol, _, address in found:
             sock = socket.socket(family, kind, protocol)
             self._sockets.append(sock.dup())  # for `abort`, as TLS takes the original over
@@ -174,18 +188,3 @@ class Session:
             manager.clear()
         for sock in self._sockets:
             sock.close()
-
-
-def cause(error: BaseException) -> str:
-    """Why a call failed. This is the innermost error, as urllib3's own repeat a URL's secrets."""
-    if isinstance(error, urllib3.exceptions.LocationValueError):
-        return "Its address is not valid."
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return trust.explain(error)
-    if isinstance(error, urllib3.exceptions.ProxyError):
-        return f"The proxy in ROTA_PROXY did not connect: {cause(error.original_error)}"
-    inner = [getattr(error, "reason", None), *error.args, error.__cause__]
-    if nested := next((each for each in inner if isinstance(each, BaseException)), None):
-        return cause(nested)
-    text = str(getattr(error, "strerror", None) or error) or type(error).__name__
-    return f"{text.rstrip('.')}."

@@ -12,8 +12,6 @@ import urllib3
 
 # To a proxy, these would mean the proxy's own machine.
 _ALWAYS_DIRECT = ("localhost", "127.0.0.0/8", "::1")
-# OpenSSL's codes for a certificate that is self-signed, or whose issuer it does not have.
-_UNKNOWN_AUTHORITY = (2, 18, 19, 20)
 
 
 class NetworkSettings(Protocol):
@@ -36,12 +34,6 @@ def tls_context(network: NetworkSettings) -> ssl.SSLContext:
     if extra := network.extra_authorities():
         context.load_verify_locations(cadata=extra)
     return context
-
-
-def explain(error: ssl.SSLCertVerificationError) -> str:
-    message = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
-    advice = " To trust it, add it or the authority that issued it to ROTA_CA_FILE."
-    return message + advice if error.verify_code in _UNKNOWN_AUTHORITY else message
 
 
 def port_of(url: str) -> int:

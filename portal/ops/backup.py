@@ -163,7 +163,9 @@ def restore(path: Path, now: datetime, lost_key: bool = False) -> Restored:
             installation.forget_key()
             _hold_scheduling(now)
     except (zipfile.BadZipFile, KeyError, ValueError, zlib.error) as error:
-        raise Invalid(f"{path} is not a complete Rota backup: {error}.") from None
+        raise Invalid(
+            f"{path} is not a complete Rota backup. It is damaged, cut short, or another kind of file."
+        ) from error
     return Restored(sum(manifest["rows"].values()), secrets.unreadable)
 
 

@@ -1,6 +1,6 @@
 """The child process that sends one message through Apprise.
 
-If it fails, the last line that it prints gives the reason.
+If it fails, the last line that it prints gives the reason. Earlier lines are for the log.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import requests
 
 from portal.errors import Forbidden
-from portal.network import egress, requests_adapter, trust
+from portal.network import egress, failures, requests_adapter, trust
 from portal.outbox import digests, pagers
 from portal.outbox.apprise_statuses import LOOPBACK, REFUSED
 from portal.settings import Network
@@ -38,7 +38,7 @@ def notify(url: str, title: str, body: str) -> int:
         url += ("&" if "?" in url else "?") + options.format(content.incident)
     service, dry_run = apprise.Apprise.instantiate(url), apprise.Apprise.instantiate(url)
     if service is None or dry_run is None:
-        print("Apprise cannot read this address.")
+        print("This address cannot be read. Check it against Apprise's form for the service.")
         return REFUSED
     # Apprise's default type, INFO, would not page anybody.
     kind = apprise.NotifyType.SUCCESS if content.recovered else apprise.NotifyType.FAILURE
@@ -97,7 +97,7 @@ class _Adapter(requests_adapter.Adapter):
         except Forbidden as refusal:
             _exit_with_refusal(refusal)
         except OSError as error:
-            print(egress.cause(error))
+            print(failures.raw(error), failures.describe(error), sep="\n")
             raise
         finally:
             _calls_the_proxy.reset(proxied)

@@ -5,12 +5,13 @@ passes the same address check as Rota's. That also keeps its hundreds of modules
 """
 
 import json
+import logging
 import os
 import re
 import subprocess
 import sys
 from dataclasses import fields
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from portal.db import settings
 from portal.outbox import apprise_statuses, pagers
@@ -19,6 +20,8 @@ from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.outbox.webhook import loopback_advice
 from portal.runtime.encryption import decrypt
 from portal.settings import Network
+
+log = logging.getLogger(__name__)
 
 TIMEOUT = 60
 # Only these are allowed, because other Apprise services reach the worker's desktop, logs or files.
@@ -51,6 +54,12 @@ def validate_url(url: str) -> str:
         raise ValueError(f"Use an Apprise address that begins with one of: {', '.join(SERVICES)}.")
     if re.search(r"[?&;][\s+]*(template|\w*file|\w*path|attach\w*)[\s+]*=", unquote(url).lower()):
         raise ValueError("An option that names a file cannot be used here.")
+    try:
+        urlsplit(url)
+    except ValueError:
+        raise ValueError(
+            "Check the address's host. In a token, write [ as %5B and ] as %5D."
+        ) from None
     if form := pagers.required_url_form(url):
         raise ValueError(f"Apprise cannot read that service's own address. Write it as {form}")
     return url
@@ -73,15 +82,21 @@ def send(message: OutgoingMessage) -> None:
         for name, value in os.environ.items()
         if re.match("SSL_|REQUESTS_CA|PYTHONPATH", name)
     }
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", "portal.outbox.apprise_process"],
-        input=json.dumps(request),
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT,
-        env=environment | {"NETRC": os.devnull},  # keeps ~/.netrc's logins from being sent
-    )
-    reason = child.stdout.strip().rpartition("\n")[2] or "The service did not accept the message."
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", "portal.outbox.apprise_process"],
+            input=json.dumps(request),
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            env=environment | {"NETRC": os.devnull},  # keeps ~/.netrc's logins from being sent
+        )
+    except subprocess.TimeoutExpired:
+        raise Deferred(f"The service did not answer within {TIMEOUT} seconds.") from None
+    for_the_log, _, reason = child.stdout.strip().rpartition("\n")
+    if for_the_log:
+        log.info("A request for message %s failed: %s", message.id, for_the_log)
+    reason = reason or "The service did not accept the message."
     if child.returncode == apprise_statuses.LOOPBACK:
         raise Undeliverable(f"{reason} {loopback_advice(message)}")
     if child.returncode:

@@ -9,6 +9,9 @@ from portal.db import Model, partial_index
 from portal.runtime.leases import Leasable
 from portal.runtime.state_machine import enforce_moves
 
+# A mail server's reply follows its code. Earlier releases stored it with no sentence in front.
+_START_OF_REPLY = re.compile(r"^\(?\d{3}\b|\(\d{3}\): ")
+
 
 class DeliveryState(StrEnum):
     PENDING = "pending"
@@ -84,16 +87,20 @@ class OutgoingMessage(Leasable):
 
     @property
     def problem(self) -> str:
-        """The last error, with the recipient's email address removed.
+        """The last error, with the recipient's email address removed from the server's reply."""
+        error = self.error or ""
+        # Rota's own words are left alone, or the recipient mail@example.com would garble them.
+        reply = _START_OF_REPLY.search(error)
+        start = reply.end() if reply else 0 if "@" in error else len(error)
+        return error[:start] + self.without_recipient(error[start:])
 
-        A server's refusal often repeats the address. It may repeat only the part before the @, or
-        spell the domain another way.
-        """
+    def without_recipient(self, reply: str) -> str:
+        """A refusal may repeat the address, or only the part before the @, or respell the domain."""
         if self.channel is not Channel.EMAIL:
-            return self.error or ""
+            return reply
         mailbox = re.escape(self.recipient.rpartition("@")[0])
         address = rf"(?<![\w.+-]){mailbox}(?!\w)(@[\w.-]*\w)?"
-        return re.sub(address, "the recipient", self.error or "", flags=re.IGNORECASE)
+        return re.sub(address, "the recipient", reply, flags=re.IGNORECASE)
 
 
 enforce_moves(OutgoingMessage.state, MOVES, "message")

@@ -14,11 +14,13 @@ from sqlalchemy.orm import aliased
 
 from portal.clock import utcnow
 from portal.db import transaction
+from portal.network import failures
 from portal.outbox import chat, mail, queueing, smtp, webhook
 from portal.outbox.models import Channel, Deferred, DeliveryState, OutgoingMessage, Undeliverable
 from portal.runtime import breakers, leases, timing
 from portal.runtime.consumer import work_when_woken
 from portal.runtime.loops import Loops
+from portal.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -90,16 +92,15 @@ def _try_to_send(message: OutgoingMessage, now: datetime) -> _Result:
     try:
         _SENDERS[message.channel](message)
     except Exception as error:
-        log.warning(
-            "Message %s was not sent on try %s: %s", message.id, message.tries, type(error).__name__
-        )
+        raw = message.without_recipient(failures.raw(error))  # an erasure cannot reach the log
+        log.warning("Message %s was not sent on try %s: %s", message.id, message.tries, raw)
         return _result_of_failure(message, error, now)
     return _Result(DeliveryState.SENT)
 
 
 def _result_of_failure(message: OutgoingMessage, error: Exception, now: datetime) -> _Result:
-    text = (str(error) or type(error).__name__).replace("\0", "")[:500]
     server_is_up = isinstance(error, Undeliverable | Deferred)
+    text = one_line(error if server_is_up else failures.describe(error), 500)
     give_up = isinstance(error, Undeliverable) or message.tries >= MAX_TRIES
     if message.channel is Channel.EMAIL and not server_is_up:
         # The breaker paces these tries, so that all mail goes as soon as the server is back.

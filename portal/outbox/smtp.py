@@ -17,7 +17,8 @@ from urllib.parse import SplitResult, parse_qsl, unquote_to_bytes, urlsplit
 from email_validator import validate_email
 
 from portal.db import settings
-from portal.network import trust
+from portal.network import failures, trust
+from portal.network.failures import CannotConnect
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.settings import LOOPBACK_NAMES
 
@@ -35,7 +36,9 @@ class _Server(smtplib.SMTP):
         except smtplib.SMTPServerDisconnected as error:
             # The server may have kept the message. Deferred makes the retries back off, where an
             # outage would retry every few seconds and could deliver many copies.
-            raise Deferred(str(error)) from None
+            raise Deferred(
+                "The mail server was given the message, and did not confirm it. It may arrive twice."
+            ) from error
         self.sock.settimeout(TIMEOUT)
         return reply
 
@@ -43,8 +46,13 @@ class _Server(smtplib.SMTP):
         """Replaces login(), which accepts only ASCII although RFC 4616 asks for UTF-8."""
         self.ehlo_or_helo_if_needed()
         offered = self.esmtp_features.get("auth", "").upper().split()
-        code, text = 504, b"The server offers none of AUTH PLAIN, LOGIN and CRAM-MD5."
-        for mechanism in (each for each in ("PLAIN", "LOGIN", "CRAM-MD5") if each in offered):
+        mechanisms = [each for each in ("PLAIN", "LOGIN", "CRAM-MD5") if each in offered]
+        if not mechanisms:
+            raise CannotConnect(
+                "The mail server offers none of AUTH PLAIN, LOGIN and CRAM-MD5. If it needs no "
+                "password, take the user and password out of ROTA_SMTP_URL."
+            )
+        for mechanism in mechanisms:
             code, text = self.docmd("AUTH", mechanism)
             if code != 334:
                 continue
@@ -59,7 +67,7 @@ class _Server(smtplib.SMTP):
                 code, text = self.docmd(base64.b64encode(replies.pop(0)).decode())
             if code == 235:
                 return
-        raise OSError(f"The mail server refused the user and password: {_format_reply(code, text)}")
+        raise CannotConnect(_refusal(code, text, "the user and password"))
 
 
 class _TlsServer(_Server, smtplib.SMTP_SSL):
@@ -112,8 +120,32 @@ def _connected(url: SplitResult) -> Iterator[_Server]:
             if url.username:
                 server.sign_in(unquote_to_bytes(url.username), unquote_to_bytes(url.password or ""))
             yield server
-    except ssl.SSLCertVerificationError as error:
-        raise OSError(f"Cannot use the mail server. {trust.explain(error)}") from None
+    except CannotConnect:
+        raise
+    except (OSError, UnicodeError) as error:
+        raise CannotConnect(_describe_outage(error)) from error
+
+
+def _describe_outage(error: Exception) -> str:
+    """These failures are not about one message, so all mail waits until they are over."""
+    match error:
+        case smtplib.SMTPSenderRefused():
+            return _refusal(error.smtp_code, error.smtp_error, "the sender's address")
+        case smtplib.SMTPResponseException() if 400 <= error.smtp_code < 600:
+            return _refusal(error.smtp_code, error.smtp_error)
+        case smtplib.SMTPResponseException():
+            cause = "It does not answer in SMTP. Check the port in ROTA_SMTP_URL."
+        case smtplib.SMTPNotSupportedError():
+            cause = (
+                "It does not offer STARTTLS, which a password or starttls=required calls for. "
+                "Check the port in ROTA_SMTP_URL."
+            )
+        case smtplib.SMTPServerDisconnected():  # smtplib raises this for a timeout too
+            timed_out = isinstance(error.__context__, TimeoutError)
+            cause = failures.TIMED_OUT if timed_out else failures.CLOSED
+        case _:
+            cause = failures.describe(error)
+    return f"Cannot use the mail server. {cause}"
 
 
 def _start_tls(server: _Server, url: SplitResult, tls: ssl.SSLContext) -> None:
@@ -160,18 +192,22 @@ def send(message: OutgoingMessage) -> None:
             server.send_message(mime, to_addrs=[to])
         except smtplib.SMTPRecipientsRefused as error:
             [(code, text)] = error.recipients.values()
-            raise _error_for_reply(code, text) from None
+            raise _error_for_reply(code, text, "the recipient") from error
         except smtplib.SMTPDataError as error:
-            raise _error_for_reply(error.smtp_code, error.smtp_error) from None
+            raise _error_for_reply(error.smtp_code, error.smtp_error, "the message") from error
         except smtplib.SMTPNotSupportedError as error:
-            raise Undeliverable(str(error)) from None
+            raise Undeliverable(
+                "The address is not plain ASCII, and the mail server does not offer SMTPUTF8."
+            ) from error
         with suppress(OSError):  # the message is accepted, even if QUIT fails
             server.quit()
 
 
-def _format_reply(code: int, text: bytes | str) -> str:
-    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+def _refusal(code: int, reply: bytes | str, what: str = "") -> str:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    words = ["The mail server refused", what, "for now" if code < 500 else "", f"({code}):"]
+    return " ".join([*filter(None, words), text.strip() or "it gave no reason."])
 
 
-def _error_for_reply(code: int, text: bytes | str) -> Exception:
-    return (Undeliverable if code >= 500 else Deferred)(_format_reply(code, text))
+def _error_for_reply(code: int, reply: bytes | str, what: str) -> Exception:
+    return (Undeliverable if code >= 500 else Deferred)(_refusal(code, reply, what))

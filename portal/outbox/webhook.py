@@ -4,7 +4,7 @@ import threading
 
 from portal.db import settings
 from portal.errors import Refusal
-from portal.network import egress
+from portal.network import egress, failures
 from portal.outbox.models import Deferred, OutgoingMessage, Undeliverable
 from portal.runtime.encryption import decrypt
 
@@ -39,7 +39,7 @@ def send(message: OutgoingMessage) -> None:
     except Refusal as refusal:
         raise Undeliverable(refusal.message) from None
     except Exception as error:
-        raise Deferred(egress.cause(error)) from None
+        raise Deferred(failures.describe(error)) from error
     finally:
         timer.cancel()
     if 300 <= status < 400:

@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from portal import failures
 from portal.clock import utcnow
-from portal.db import OUTAGES, cause_of, db, settings, transaction
+from portal.db import OUTAGES, db, settings, transaction
 from portal.errors import Refusal
 from portal.outbox import mail
 from portal.runtime import leases
@@ -124,7 +125,9 @@ def _run(progress: Progress, handler: Handler, now: datetime) -> None:
         if not task.owner.active:
             raise Refusal("The account that asked for this task is deactivated.")
         if task.tries > MAX_TRIES_WITH_TAKEOVERS:
-            raise RuntimeError("Every worker that took this task died")
+            outcome = "Every worker that took this task died. It may need too much memory."
+            _finish(progress, TaskState.FAILED, outcome, broken=True)
+            return
         with task.owner.limited_as(task):
             _finish(progress, TaskState.DONE, handler(progress))
     except (TakenOver, *OUTAGES):
@@ -139,7 +142,7 @@ def _run(progress: Progress, handler: Handler, now: datetime) -> None:
             with progress.step():
                 queue(task, now + leases.backoff(task.tries, FIRST_RETRY))
         else:
-            outcome = f"It kept failing: {cause_of(error)[:300]}"
+            outcome = f"It kept failing. {failures.internal(error)}"
             _finish(progress, TaskState.FAILED, outcome, broken=True)
 
 

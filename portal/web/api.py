@@ -8,6 +8,7 @@ from apiflask import APIBlueprint
 from flask import Request
 from pydantic import BaseModel, ConfigDict, create_model
 
+from portal import failures
 from portal.errors import Invalid
 from portal.executor import exact_json
 from portal.web.access import API_PREFIX, View
@@ -25,7 +26,7 @@ class JsonRequest(Request):
         except RecursionError:
             raise Invalid("The body is nested too deeply.") from None
         except ValueError as error:
-            raise Invalid(f"The body is not valid JSON: {error}.") from None
+            raise Invalid(f"The body is not valid JSON. {failures.describe_json(error)}") from None
 
 
 class Api(APIBlueprint):

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from flask import Response, request
 from werkzeug.datastructures import MultiDict
 
+from portal import failures
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
 from portal.timetable import parsing, range_ends
@@ -47,7 +48,7 @@ class Form:
         try:
             return convert(text) if text.strip() else None
         except ValueError as error:
-            self.fail(name, str(error))
+            self.fail(name, failures.describe_value(error))
             return None
 
     def fail(self, name: str, message: str) -> None:

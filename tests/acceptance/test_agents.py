@@ -149,7 +149,7 @@ def test_what_cannot_work_is_refused_with_the_cause(site, tmp_path):
     assert "not valid" in refusal("--url", site.url, "--token", token[:-1])
     assert "--name" in refusal("--url", site.url, "--token", token, "--name", "two words")
     closed = f"http://127.0.0.1:{free_port()}"
-    assert "Connection refused" in refusal("--url", closed, "--token", token)
+    assert "refused the connection" in refusal("--url", closed, "--token", token)
     options = ("--url", site.url, "--token", f" {token}\n", "--name", "Kept", "--enrol-only")
     site.command("agent", "--data", tmp_path, *options)
     assert "begins rota_join_" in refusal("--token", site.api.token)

@@ -156,6 +156,7 @@ def test_events_are_listed_by_name_and_regions_apart():
         (file_of(all_day("Old", "20010101")), "no event from 2026 to 2037"),
         (file_of(event("Never")), "'Never' has no start"),
         (file_of(all_day("Cut", "20270101"))[:-30], "cut short"),
+        (file_of(all_day("Odd", "20270230")), "In the event 'Odd', DTSTART cannot be read"),
         ("/etc/hostname", "not an iCalendar"),
     ],
     ids=lambda value: value[-25:],

@@ -5,7 +5,7 @@ import pytest
 import requests
 
 from portal.errors import Invalid
-from portal.network import requests_adapter, trust
+from portal.network import failures, requests_adapter, trust
 from portal.settings import Network, Settings, load
 from tests.support.http import Proxy, WebServer
 from tests.support.tls import Authority
@@ -33,7 +33,7 @@ def test_a_private_authority_is_trusted_only_once_it_is_named(authority):
 def test_only_an_unknown_authority_is_told_to_use_the_ca_file(code, advises):
     error = ssl.SSLCertVerificationError()
     error.verify_code, error.verify_message = code, "some reason"
-    assert ("ROTA_CA_FILE" in trust.explain(error)) == advises
+    assert ("ROTA_CA_FILE" in failures.describe(error)) == advises
 
 
 def test_the_usual_authorities_are_still_trusted(authority, tmp_path, monkeypatch):

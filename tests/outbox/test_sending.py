@@ -82,7 +82,8 @@ def test_mail_outlasts_its_tries_for_a_day_while_the_server_is_down(send_with, h
     with transaction():
         only_message().tries = 100
     sending.send_next(at(hours=hours))
-    assert (only_message().state, only_message().error) == (state, "ConnectionRefusedError")
+    assert only_message().state == state
+    assert "refused the connection" in only_message().error
 
 
 def test_mail_waits_while_its_server_is_down_and_is_not_given_up(app, monkeypatch):

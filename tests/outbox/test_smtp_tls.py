@@ -4,17 +4,16 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from portal.db import settings
 from portal.errors import Invalid
 from portal.outbox import mail, sending, smtp
 from portal.settings import load
-from tests.outbox.test_mail import Mailbox, only_message
+from tests.outbox.test_mail import only_message
+from tests.support.email import SmtpServer
 from tests.support.make import at
 from tests.support.tls import Authority
-from tests.support.waiting import free_port
 
 pytestmark = [
     pytest.mark.parametrize("backend", ["sqlite"]),
@@ -25,10 +24,10 @@ ANOTHER_MACHINE = "127.1"  # loopback, but not by a name that Rota takes for its
 LOGIN = "zoë:£5%20a%2Fb@"
 
 
-class Relay(Mailbox):
-    def __init__(self):
-        super().__init__()
+class Relay(SmtpServer):
+    def __init__(self, **options):
         self.logins = []
+        super().__init__(authenticator=self.authenticate, **options)
 
     def authenticate(self, _server, _session, _envelope, _mechanism, login):
         self.logins.append((login.login, login.password))
@@ -48,7 +47,6 @@ def send(app, tmp_path, monkeypatch):
     def send(scheme, login="", trusted=True, mechanism="PLAIN", name="127.0.0.1", **relay_is):
         host = relay_is.get("host", "127.0.0.1")
         query = relay_is.get("query", "")
-        relay = Relay()
         authority = Authority(tmp_path, [name])
         context = authority.server_context()
         options = {"tls_context": context, "require_starttls": True}
@@ -56,17 +54,10 @@ def send(app, tmp_path, monkeypatch):
             options = {"ssl_context": context, "auth_require_tls": False}
         if relay_is.get("plain"):
             options = {}
-        server = Controller(
-            relay,
-            hostname="127.0.0.1",
-            port=free_port(),
-            authenticator=relay.authenticate,
-            auth_exclude_mechanism={"PLAIN", "LOGIN", "CRAM-MD5"} - {mechanism},
-            **options,
-        )
-        server.start()
-        stack.callback(server.stop)
-        url = f"{scheme}://{login}{host}:{server.port}{query}"
+        others = {"PLAIN", "LOGIN", "CRAM-MD5"} - {mechanism}
+        relay = Relay(auth_exclude_mechanism=others, **options)
+        stack.callback(relay.stop)
+        url = f"{scheme}://{login}{host}:{relay.port}{query}"
         monkeypatch.setattr(settings(), "smtp_url", url)
         monkeypatch.setattr(settings(), "ca_file", authority.ca_file if trusted else None)
         mail.queue("a@example.com", "S", "B", at(0))
@@ -147,7 +138,7 @@ def test_a_starttls_option_that_would_be_ignored_is_refused(backend, monkeypatch
 def test_a_wrong_password_is_named_and_the_message_waits(send):
     send("smtp", "me:wrong@")
     assert only_message().state == "pending"
-    assert only_message().error.startswith("The mail server refused the user and password: 535")
+    assert only_message().error.startswith("The mail server refused the user and password (535)")
 
 
 @pytest.mark.parametrize("password", ["hunter/2", "12/hunter", "hunter#2"])

@@ -67,15 +67,19 @@ def ticket_from(raw, now=None):
 
 
 class SmtpServer:
-    def __init__(self):
-        self.messages, self.raw, self.refusals = [], [], []
-        self._controller = Controller(self, hostname="127.0.0.1", port=free_port())
+    """`options` are aiosmtpd's. Each of `refusals` is the reply to one message."""
+
+    def __init__(self, **options):
+        self.messages, self.raw, self.recipients, self.refusals = [], [], [], []
+        self.port = free_port()
+        self._controller = Controller(self, hostname="127.0.0.1", port=self.port, **options)
         self._controller.start()
-        self.url, self.stop = f"smtp://127.0.0.1:{self._controller.port}", self._controller.stop
+        self.url, self.stop = f"smtp://127.0.0.1:{self.port}", self._controller.stop
 
     async def handle_DATA(self, server, session, envelope):
         if self.refusals:
             return self.refusals.pop(0)
+        self.recipients += envelope.rcpt_tos
         self.raw.append(envelope.content)
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"

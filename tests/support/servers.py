@@ -8,7 +8,9 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import uuid
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -144,3 +146,21 @@ class PgBouncer:
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def answering(reply, at_once=False):
+    """Yields the port of a server that sends these bytes to one client, and hangs up."""
+
+    def serve():
+        with suppress(OSError), listener.accept()[0] as connection:
+            if not at_once:
+                connection.recv(65536)
+            connection.sendall(reply)
+            connection.shutdown(socket.SHUT_WR)
+            while connection.recv(65536):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield listener.getsockname()[1]

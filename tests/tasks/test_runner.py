@@ -69,7 +69,8 @@ def test_a_refused_task_fails_with_no_retry(admin, developer, task):
 def test_a_task_that_crashes_is_tried_three_times_and_can_then_be_replayed(task, api):
     tried = [work(crash, at(second)) for second in (0, 9, 10, 29, 30)]
     assert tried == [True, False, True, False, True]
-    assert (task.state, task.outcome) == ("failed", "It kept failing: Broken")
+    assert task.state == "failed"
+    assert task.outcome.startswith("It kept failing. An internal error (")
     triage.triage_pending(at(31))
     [dead_letter] = api("GET", "/dead-letters")["items"]
     api("POST", f"/dead-letters/{dead_letter['id']}/replay")

@@ -1,9 +1,14 @@
-"""Awkward text in every field of every form: never a 500, and never anything but text."""
+"""Awkward text in every field of every form: never a 500, markup or a library's words."""
 
 import html
+import json
 import re
 
-from tests.support import sample
+import pytest
+
+from portal import failures
+from tests.support import library_words, make, sample
+from tests.support.client import text_of
 
 MARKUP = "<script>x</script>'\"{{ 191*7 }}${x}=1+1 日本語 עברית"
 AWKWARD = [MARKUP, "a\r\nBcc: b\0", "9" * 30, "-1", "\ud7ff%00%", ""]
@@ -37,6 +42,8 @@ def test_every_field(app, admin, browse_as):
         if response.mimetype == "text/html":
             assert "<script>x" not in response.text, what
             assert "'\"1337" not in html.unescape(response.text), what
+            assert not library_words.found_in(text_of(response)), what
+            assert failures.UNUSABLE not in response.text, what
 
     for (posts, path, _), fields in found.items():
         tries = [dict.fromkeys(fields, text) for text in AWKWARD]
@@ -50,3 +57,68 @@ def test_every_field(app, admin, browse_as):
             check(sent, path, data)
     for path in pages:
         check(client.get(path), path)
+
+
+WRONG_VALUES = [
+    *(None, True, -1, 1.5, 10**30, [], [None], [[1]], {}, {"a b": {}}, {"A": []}),
+    *(
+        "",
+        "x y",
+        "9" * 5000,
+        "2027-02-30",
+        "0001-01-01T00:00+14:00",
+        "a@b..c",
+        "../(",
+        "http://[x:y",
+    ),
+]
+
+
+def bodies(schema, schemas, depth=0):
+    """Yields values for this schema, each of which is wrong in one place."""
+    if reference := schema.get("$ref"):
+        schema = schemas[reference.rpartition("/")[2]]
+    for choice in schema.get("anyOf", ()):
+        yield from bodies(choice, schemas, depth)
+    if depth < 3:
+        for name, field in schema.get("properties", {}).items():
+            for value in (*WRONG_VALUES, *bodies(field, schemas, depth + 1)):
+                yield {name: value}
+        for value in bodies(schema["items"], schemas, depth) if "items" in schema else ():
+            yield [value]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_every_field_of_the_api(app, admin):
+    things, client = sample.everything(admin), app.test_client()
+    headers = {"Authorization": f"Bearer {make.token(admin)}"}
+    spec = client.get("/api/v1/openapi.json").json
+    tried = set()
+
+    def check(method, path, **sent):
+        response = client.open(path, method=method, headers=headers, **sent)
+        assert response.status_code < 500, (method, path, sent)
+        if response.status_code >= 400:
+            message = response.json["message"]
+            assert not library_words.found_in(message), (method, path, sent)
+            assert failures.UNUSABLE not in message, (method, path, sent)
+
+    def is_new(schema):
+        """Many calls share a body or a parameter, which is then tried only once."""
+        key = json.dumps(schema)
+        return key not in tried and not tried.add(key)
+
+    for method, rule, path in sample.routes(app, things, user_id=things["advisor_id"]):
+        documented = spec["paths"].get(re.sub(r"<(?:[^>]*:)?(\w+)>", r"{\1}", rule), {})
+        call = documented.get(method.lower(), {})
+        for parameter in call.get("parameters", ()):
+            for value in WRONG_VALUES if parameter["in"] == "query" and is_new(parameter) else ():
+                check(method, path.partition("?")[0], query_string={parameter["name"]: str(value)})
+        content = call.get("requestBody", {}).get("content", {})
+        if (schema := content.get("application/json", {}).get("schema")) and is_new(schema):
+            for body in ([], "x", *bodies(schema, spec["components"]["schemas"])):
+                check(method, path, json=body)
+            for text in (b"{", b'{"a": 1,}', b'"\xff"', b"9" * 5000):
+                check(method, path, data=text, content_type="application/json")
+    check("PATCH", "/api/v1/calendars")
+    assert len(tried) > 80

@@ -15,6 +15,21 @@ from portal.text import one_line
 
 log = logging.getLogger(__name__)
 
+_WRONG_SIGNATURE = "Its ID token is not signed with a key that the provider publishes."
+# By the codes with which Authlib refuses a token. Any other code is the provider's own.
+_TOKEN_FAULTS = {
+    "expired_token": "Its ID token has expired. Try again, or have an admin check Rota's clock.",
+    "invalid_claim": "Its ID token is not for this sign-in. An admin should check "
+    "ROTA_OIDC_ISSUER, ROTA_OIDC_CLIENT_ID and Rota's clock.",
+    "missing_claim": "Its ID token lacks a field that OpenID Connect requires.",
+    "invalid_id_token": "Its ID token could not be verified.",
+    "bad_signature": _WRONG_SIGNATURE,
+    "invalid_key_id": _WRONG_SIGNATURE,
+    "missing_token": "It gave Rota no token.",
+    "unsupported_token_type": "It gave Rota a token that is not a bearer token.",
+    "mismatching_state": "Its answer is for another sign-in. Start again.",
+}
+
 
 class LinkTarget(TypedDict, total=False):
     """The account to link: the signed-in person's, or the one that a one-time link is for."""
@@ -131,10 +146,12 @@ def _cause(error: Exception) -> str:
     import requests
     from authlib.common.errors import AuthlibBaseError
 
+    if fault := _TOKEN_FAULTS.get(str(getattr(error, "error", ""))):
+        return f"{fault} Rota's log has the details."
     match error:
         case AuthlibBaseError():
             message = ": ".join(filter(None, (error.error, error.description)))
-            return f"The error was “{one_line(message, 600)}”."
+            return f"The provider answered “{one_line(message, 600)}”."
         case requests.exceptions.SSLError():
             return (
                 "Rota could not verify the provider's certificate. If your company has its own "

@@ -154,7 +154,12 @@ def _find_header(file: io.StringIO, required: Sequence[str]) -> tuple[int, str, 
     fewest = list(required)
     for number, line in zip(range(1, _TITLE_LINES + 1), file, strict=False):
         for separator in ",;\t|":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            cells = next(
+                csv.reader(
+                    [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
+                ),
+                [],
+            )
             names = set(map(_name, cells))
             if not (missing := [column for column in required if _name(column) not in names]):
                 return number, separator, cells

@@ -24,7 +24,6 @@ from portal.desk.inbox import imap_connection, intake, parsing
 from portal.desk.inbox.parsing import ParsedEmail
 from portal.desk.inbox_models import IncomingMail, Mailbox, MailboxCopy, MailState
 from portal.errors import Refusal
-from portal.network import egress
 from portal.runtime import encryption, leases
 from portal.text import one_line
 
@@ -59,8 +58,9 @@ class Reader:
             if was_connected and isinstance(error, OSError | IMAPClientAbortError):
                 return 0
             self._failures += 1
-            cause = egress.cause(error) if isinstance(error, OSError) else str(error)
-            _record_check(one_line(cause, 400) or type(error).__name__, utcnow())
+            is_full = isinstance(error, intake.StoreIsFull)
+            cause = error if is_full else imap_connection.describe_failure(error)
+            _record_check(one_line(cause, 400), utcnow(), error)
             return leases.backoff(self._failures, EVERY, LONGEST_PAUSE).total_seconds()
         self._failures = 0
         _record_check(None, utcnow())
@@ -145,7 +145,7 @@ class Reader:
         found = client.fetch([uid], [f"BODY.PEEK[]<0.{parsing.MAX_BYTES + 1}>"]).get(uid, {})
         raw = found.get(b"BODY[]<0>", found.get(b"BODY[]"))
         if raw is None and client.search(["UID", uid]):
-            raise IMAPClientError("The server sent no text for an email.")
+            raise Refusal("The server sent no text for an email.")
         del self._tries[validity, uid]
         return None if raw is None else parsing.read(raw)
 
@@ -204,13 +204,15 @@ def _delete_erased(client: IMAPClient, validity: int, skip: Collection[int]) -> 
     return []
 
 
-def _record_check(problem: str | None, now: datetime) -> None:
+def _record_check(problem: str | None, now: datetime, error: Exception | None = None) -> None:
     mailbox = db.session.get(Mailbox, 1, populate_existing=True)
     before, at = (mailbox.problem, mailbox.checked_at) if mailbox else (None, None)
     if problem == before and at and now - at < _RECORD_CHECK_EVERY:
         return
     if problem and problem != before:
-        log.error("The desk's mailbox cannot be read, and will be tried again: %s", problem)
+        log.error(
+            "The desk's mailbox cannot be read, and will be tried again: %s (%r)", problem, error
+        )
     with locking.locked():
         mailbox = intake.mailbox()
         mailbox.problem, mailbox.checked_at = problem, now

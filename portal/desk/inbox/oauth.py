@@ -7,7 +7,7 @@ from portal.desk import locking
 from portal.desk.inbox import intake
 from portal.desk.inbox_models import Mailbox
 from portal.errors import Refusal
-from portal.network import egress, requests_adapter
+from portal.network import failures, requests_adapter
 from portal.runtime import encryption
 from portal.text import one_line
 
@@ -41,7 +41,7 @@ def access_token() -> str:
     except (ValueError, TypeError):
         raise Refusal("ROTA_IMAP_TOKEN_URL did not answer as a token address does.") from None
     except OSError as error:
-        raise Refusal(f"Cannot reach ROTA_IMAP_TOKEN_URL. {egress.cause(error)}") from None
+        raise Refusal(f"Cannot reach ROTA_IMAP_TOKEN_URL. {failures.describe(error)}") from None
     if not (token := answer.get("access_token")):
         why = f"{answer.get('error', response.status_code)} {answer.get('error_description', '')}"
         raise Refusal(f"The provider gave no access token: {one_line(why, 300)}")

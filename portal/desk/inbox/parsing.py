@@ -72,7 +72,7 @@ def read(raw: bytes, is_cut: bool = False) -> ParsedEmail:
     except Exception as error:
         # The error's text may quote the email, and an erasure cannot reach the log.
         log.warning("An email could not be read: %s", type(error).__name__)
-        email.problem = f"It is malformed ({type(error).__name__})."
+        email.problem = "It is malformed, so Rota could not read it."
     return email
 
 

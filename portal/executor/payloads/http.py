@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -13,6 +12,7 @@ from portal.executor.calls import Call
 from portal.executor.field_types import MAX_INPUT, size_limit
 from portal.executor.payloads.base import Executable
 from portal.fields import Input, Line, Required
+from portal.network.egress import split_url
 from portal.text import storable
 
 Method = Annotated[
@@ -61,7 +61,7 @@ class HttpCall(Input):
     def _web_address(cls, url: str) -> str:
         if templates.begins_with_private(url):  # a webhook's whole address is often the secret
             return url
-        parts = urlsplit(templates.with_stand_ins(url, "1"))
+        parts = split_url(templates.with_stand_ins(url, "1"))
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             if templates.has_data_in_host(url):
                 raise ValueError(_DATA_IN_HOST)

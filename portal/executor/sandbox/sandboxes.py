@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from portal import failures
 from portal.errors import Refusal
 from portal.executor.abilities import MAX_TEXT
 from portal.executor.grants import Folder
@@ -58,7 +59,7 @@ class Sandboxes:
                     # Only the first try may fetch bubblewrap, so its reason says most.
                     self._problem = self._problem or str(error)
                 except (Refusal, OSError, subprocess.SubprocessError) as error:
-                    self._problem = str(error)
+                    self._problem = failures.describe(error)
                 self._tried_at = time.monotonic()
             return self._problem
 

@@ -39,7 +39,7 @@ def explain(file: Lines, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
         advice = "Replace the no-break space in this line with an ordinary one."
     else:
         advice = _advice(f"{context} {problem}", file.lines[number - 1])
-    return Place(file.name, number), f"This is not valid YAML ({problem}). {advice}"
+    return Place(file.name, number), f"This is not valid YAML. {advice}"
 
 
 def _line_with_a_no_break_space(lines: list[str]) -> int | None:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from apiflask import APIBlueprint
 from flask import Response, current_app, g, request
 
+from portal import failures
 from portal.agent import protocol
 from portal.agent.protocol import Answer, Enrol, Identity, Poll, Report, Start
 from portal.clock import utcnow
@@ -45,7 +46,7 @@ def _body(kind: type[Message]) -> Message:
     try:
         return protocol.read(kind, request.get_data())
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"The body is not valid: {error}") from None
+        raise Invalid(f"The body is not valid. {failures.describe_json(error)}") from None
 
 
 def _nonce() -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
+from portal import failures
 from portal.errors import Forbidden, Invalid, TooLarge
 from portal.executor import exact_json
 
@@ -97,7 +98,7 @@ def document_of(body: bytes, read_form: Callable[[], dict[str, str]], is_json: b
     except RecursionError:
         raise Invalid("The body is nested too deeply.") from None
     except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}.") from None
+        raise Invalid(f"The body is not valid JSON. {failures.describe_json(error)}") from None
 
 
 @dataclass(frozen=True)

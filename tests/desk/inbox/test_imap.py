@@ -14,6 +14,7 @@ from portal.desk.inbox import imap_reader, intake, parsing, quarantine
 from portal.desk.models import Query
 from portal.desk.queries import erasure, mailbox_health
 from tests.support.email import receive, write
+from tests.support.servers import answering
 
 
 @pytest.fixture
@@ -152,7 +153,7 @@ def test_an_email_that_the_server_will_not_give_holds_up_no_other(mailbox):
     ("wrong", "problem"),
     [
         ({"password": "not this"}, "refused the user and password"),
-        ({"folder": "Nowhere"}, "Nowhere"),
+        ({"folder": "Nowhere"}, "would not open the folder Nowhere: Mailbox doesn't exist"),
         ({"tls": True}, "add it or the authority that issued it to ROTA_CA_FILE"),
     ],
 )
@@ -169,6 +170,22 @@ def test_a_problem_is_on_the_board_until_it_is_over(
     monkeypatch.setattr(app.config["ROTA"], "ca_file", dovecot.ca_file)
     assert read() == ["Help"]
     assert api("GET", "/desk/board")["mailbox_problem"] is None
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+@pytest.mark.parametrize(
+    ("greeting", "problem"),
+    [
+        (b"* BYE Too many connections\r\n", "The server refused: Too many connections"),
+        (b"220 mail ESMTP\r\n", "The server does not answer in IMAP."),
+        (b"", "The server closed the connection"),
+    ],
+)
+def test_a_server_that_turns_rota_away_is_described(app, monkeypatch, greeting, problem):
+    with answering(greeting, at_once=True) as port:
+        monkeypatch.setattr(app.config["ROTA"], "imap_url", f"imap://me:pw@127.0.0.1:{port}")
+        imap_reader.Reader().step()
+    assert problem in mailbox_health.problem(utcnow())
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

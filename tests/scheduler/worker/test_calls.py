@@ -104,7 +104,11 @@ def test_the_time_limit_is_for_the_whole_call(start, serve):
 def test_a_failure_names_its_cause_and_no_secret(start, secret):
     secret("KEY", "hunter2")
     run = start(http={"url": f"http://127.0.0.1:{free_port()}/{{{{secrets.KEY}}}}"}).ended()
-    assert (run.state, run.reason) == ("failed", "The call failed: Connection refused.")
+    assert run.state == "failed"
+    assert (
+        run.reason
+        == "The call failed: The server refused the connection. Check its port, and that it is running."
+    )
 
 
 def test_loopback_is_closed_to_a_team_that_cannot_run_commands(start, serve):

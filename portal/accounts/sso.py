@@ -70,7 +70,7 @@ def remove_rule(actor: User, rule_id: int, now: datetime) -> int:
     teams.lock_accounts()
     rule = get(GroupRule, rule_id, "mapping")
     audit.record(actor, "sign_on.group_unmapped", rule.group, now, rule.role)
-    # Rota learns of people's groups only as they sign in, so all who hold this role must again.
+    # Rota learns a person's groups only at sign-in, so everyone with this role must sign in again.
     query = sa.select(User).where(User.follows_groups, User.active_with_role(rule.role))
     holders = db.session.scalars(query).all()
     for user in holders:
@@ -91,9 +91,10 @@ def granted_to(identity: Identity) -> tuple[set[Role], Memberships]:
 
 
 def _narrowed_by(roles: set[Role]) -> Role | None:
-    """Being a developer of one team must not make someone more than a viewer of another.
+    """Returns the role to which these mappings limit a person in their team, or None for no limit.
 
-    A mapping of an admin's or a desk role to a team only adds the person to it.
+    Without it, a developer of one team who is mapped to view another could edit that one too.
+    Mapping the admin role or a desk role to a team only makes the person a member.
     """
     named = {Role.VIEWER if role is Role.AUDITOR else role for role in roles} & TEAM_ROLES.keys()
     highest = max(named, key=TEAM_ROLES.__getitem__, default=None)

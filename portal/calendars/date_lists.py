@@ -71,10 +71,8 @@ def parse(text: str) -> set[date]:
 
 def _has_start_and_end_columns(heading: str) -> bool:
     first_words = set(re.findall(r'(?:^|[\t,;|]|  )[ "]?([a-z]+)', heading.lower()))
-    starts, ends = (
-        {"start", "starts", "from", "first", "begin"},
-        {"end", "ends", "to", "until", "last"},
-    )
+    starts = {"start", "starts", "from", "first", "begin"}
+    ends = {"end", "ends", "to", "until", "last"}
     return bool(first_words & starts and first_words & ends)
 
 

@@ -9,7 +9,7 @@ from portal.accounts.responsible import responsible_for
 from portal.calendars import editing
 from portal.calendars.expiry import WARNING_PERIOD, Expiry
 from portal.calendars.models import Calendar
-from portal.db import db, lock, settings, transaction
+from portal.db import settings, transaction
 from portal.isolation import catch_failure
 from portal.outbox import mail
 
@@ -24,15 +24,13 @@ def warn_owners(now: datetime) -> None:
             partial(log.error, "Could not check the calendar %s. %s", calendar.name)
         ):
             if _unannounced_expiry(calendar, now):
-                _warn(calendar, now)
+                _warn(calendar.name, now)
 
 
 def expiring_for(user: User, now: datetime) -> list[tuple[Calendar, Expiry]]:
     """Returns the user's calendars that run out within a month, or ran out in the last month."""
-    today, editable = (
-        now.date(),
-        (each for each in editing.all_calendars() if each.editable_by(user)),
-    )
+    today = now.date()
+    editable = (each for each in editing.all_calendars() if each.editable_by(user))
     ending = ((each, expiry) for each in editable if (expiry := each.expiry(today)))
     return [(each, expiry) for each, expiry in ending if expiry.last_day >= today - WARNING_PERIOD]
 
@@ -43,9 +41,8 @@ def _unannounced_expiry(calendar: Calendar, now: datetime) -> Expiry | None:
 
 
 @transaction()
-def _warn(calendar: Calendar, now: datetime) -> None:
-    lock(f"calendar {calendar.name}")
-    db.session.refresh(calendar)  # another scheduler may have sent it, or an owner added dates
+def _warn(name: str, now: datetime) -> None:
+    calendar = editing.locked(name)  # another scheduler may have sent it, or an owner added dates
     if expiry := _unannounced_expiry(calendar, now):
         link = f"{settings().address()}/calendars/{calendar.name}"
         body = f"{expiry.headline}.\n\n{expiry.consequence}\n\nAdd its next dates here:\n{link}\n"

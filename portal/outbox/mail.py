@@ -1,4 +1,4 @@
-"""Queueing mail."""
+"""Queues email, and finds or deletes it again by its tag."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ DAILY_LIMIT_FROM_STRANGERS = 5
 
 
 def is_configured() -> bool:
-    """Whether a mail server is configured."""
     return bool(settings().smtp_url)
 
 
@@ -34,7 +33,7 @@ def queue(
     headers: dict[str, str] | None = None,
     files: Sequence[tuple[str, bytes]] = (),
 ) -> bool:
-    """Queues an email, and returns whether it did, so that a page can say truly what happened.
+    """Queues an email, and returns whether it did, so that a page does not promise one in vain.
 
     `about` is a tag by which the caller can find the email again. Email that a stranger can cause
     has a daily limit for each mailbox, and each `allowance` is counted separately.
@@ -42,16 +41,8 @@ def queue(
     if not to or not is_configured():
         return False
     mailbox = allowance + _mailbox_hash(to) if by_a_stranger else None
-    if mailbox:
-        lock(f"mailbox {mailbox}")
-        recent = (OutgoingMessage.mailbox == mailbox) & (
-            OutgoingMessage.created_at > now - timedelta(days=1)
-        )
-        if (
-            db.session.execute(sa.select(sa.func.count()).where(recent)).scalar_one()
-            >= DAILY_LIMIT_FROM_STRANGERS
-        ):
-            return False
+    if mailbox and _has_had_its_limit(mailbox, now):
+        return False
     enqueue(
         OutgoingMessage(
             recipient=to,
@@ -67,6 +58,14 @@ def queue(
         now,
     )
     return True
+
+
+def _has_had_its_limit(mailbox: str, now: datetime) -> bool:
+    lock(f"mailbox {mailbox}")
+    count = sa.select(sa.func.count()).where(
+        OutgoingMessage.mailbox == mailbox, OutgoingMessage.created_at > now - timedelta(days=1)
+    )
+    return db.session.execute(count).scalar_one() >= DAILY_LIMIT_FROM_STRANGERS
 
 
 def _mailbox_hash(address: str) -> str:

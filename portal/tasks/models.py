@@ -82,7 +82,7 @@ class Task(AskedWithToken, Leasable):
 
     @classmethod
     def is_own(cls, user: User) -> sa.ColumnElement[bool]:
-        """A token for one team sees only the tasks that were begun with one for that team."""
+        """A token that is limited to a team sees only the tasks begun with a token for that team."""
         own = cls.owner_id == user.id
         return own & (cls.token_team_id == user.token_team_id) if user.token_team_id else own
 

@@ -54,7 +54,7 @@ def delivery_report(message: Message, subject: str) -> Automatic | None:
         if actions <= {"delivered", "relayed", "expanded"}:
             return Automatic.REPLY
         return Automatic.DELAY if actions == {"delayed"} else Automatic.BOUNCE
-    # A person may be the postmaster, but a mail server has no return path.
+    # Email from a postmaster may be a person's. A mail server's own has an empty return path.
     has_no_return_path = _header(message, "Return-Path") in ("<>", "<mailer-daemon>")
     daemon = _DAEMON.search(_header(message, "From"))
     is_server = daemon and (daemon[1].startswith("mailer") or has_no_return_path)
@@ -72,8 +72,8 @@ def kind_of(
         return Automatic.OWN
     if report := delivery_report(message, subject):
         return report
-    # Some mail services replace the Message-ID. All of Rota's email has Auto-Submitted, and staff
-    # who answer from the mailbox itself reply to something.
+    # Some mail services replace the Message-ID. Email from the desk's own address is then known by
+    # Auto-Submitted, which Rota always sets, or by In-Reply-To, if staff answered from the mailbox.
     if sender in own_addresses and ("Auto-Submitted" in message or "In-Reply-To" in message):
         return Automatic.OWN
     precedence = _header(message, "Precedence") or _header(message, "X-Precedence")

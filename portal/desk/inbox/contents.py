@@ -13,7 +13,7 @@ from portal.desk.inbox import mime
 from portal.desk.queries import attachments, reply_tokens
 from portal.desk.queries.attachments import File
 
-# No other thread of a worker runs during a regular expression, so only this much text is read.
+# A regular expression blocks all of a worker's threads, so only this much text is read.
 # Text beyond it is kept as a file.
 _MAX_TEXT_BYTES = 500_000
 _INLINE_IMAGE = re.compile(rb"data:([\w/+.-]{1,50});base64,([\w+/=\s]+)")
@@ -64,6 +64,7 @@ def _is_text(part: Message) -> bool:
 
 
 def _rank(part: Message) -> int:
+    """Lower is better: plain text, then HTML, then a short text that only points to the HTML."""
     if part.get_content_type() != "text/plain":
         return 1
     data = mime.payload_of(part)

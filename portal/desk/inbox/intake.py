@@ -1,4 +1,4 @@
-"""Turns an email into a query, or adds it to its ticket. Any other email is set aside, with why.
+"""Turns an email into a query, or adds it to its ticket. Any other is set aside with a reason.
 
 An email's record commits with all that follows from it, and has a unique digest. So an email is
 taken once, however often and by whichever way it arrives.
@@ -94,13 +94,13 @@ def _decide(email: ParsedEmail, record: IncomingMail, now: datetime) -> _Outcome
     query = ticket_for(email)
     record.query_number = query.number if query else None
     if query and email.automatic in (Automatic.LIST, Automatic.SPAM):
-        # Only someone who had our email could have sent it, so the customer may well have.
+        # It has the ticket's reply token, so it may be from the customer, and a manager must look.
         return _Outcome(MailState.HELD, email.automatic)
     if email.automatic:
         if query:
             _note_automatic(email, email.automatic, query, now)
         return _Outcome(MailState.IGNORED, email.automatic)
-    if not query and _sends_too_many(email, now):  # a notice would keep a loop going
+    if not query and _sends_too_many(email, now):  # no notice, as that could feed a mail loop
         return _Outcome(
             MailState.HELD, "Too many emails have come from its address in a few minutes."
         )
@@ -148,7 +148,7 @@ def ticket_for(email: ParsedEmail) -> Query | None:
 
 
 def put_on_ticket(email: ParsedEmail, now: datetime, by_manager: bool = False) -> Query:
-    """Raises Conflict if the email cannot be taken as it is. The line's limit is for the caller.
+    """Raises Conflict if the email cannot be taken as it is. The caller checks the line's limit.
 
     With `by_manager` it needs no sender, and a full ticket takes it. The caller holds the desk's lock.
     """
@@ -192,8 +192,8 @@ def _add_reply(
     if not email.automatic:
         addresses.record_proof(query, "The customer’s reply confirmed their address.", now)
     emails.add_to_thread(query, email.message_id)
-    # Whoever filled in the form can now read this email. It may quote or attach the link that
-    # confirms the query in ways that no redaction finds, so that link can no longer do that.
+    # Whoever filled in the form can read this reply on the ticket, and it may quote the link that
+    # confirms the query in a form that redaction misses. So that link must stop confirming it.
     if not query.link_trusted and not query.link_frozen_at:
         query.disown_token, query.email_token = query.disown_token or query.email_token, None
 

@@ -18,7 +18,7 @@ MAX_DEPTH = 20
 # The email package takes time in the square of a header's length.
 _MAX_HEADER = 2000
 
-# Mail programs label their text with the first name, and use characters from the second.
+# Mail programs often label text with one character set, and use characters of this larger one.
 _SUPERSETS = {
     "iso-8859-1": "cp1252",
     "iso-8859-8-i": "iso-8859-8",

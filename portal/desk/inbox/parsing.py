@@ -35,7 +35,9 @@ class ParsedEmail:
     raw: bytes
     is_cut: bool  # it is over a limit, so `raw` is only its start
     digest: str = ""
-    problem: str | None = None  # why it cannot be read; its headers may have been, even so
+    problem: str | None = (
+        None  # why it cannot be read. The fields from its headers may still be set.
+    )
 
     message_id: str | None = None
     sender: str | None = None  # where an answer would go. Anyone can write any address there.

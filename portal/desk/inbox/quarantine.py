@@ -1,4 +1,4 @@
-"""What becomes of email that is on no ticket: it is taken later, or a manager dismisses it."""
+"""Email that was set aside: it joins a ticket later, or a manager dismisses it."""
 
 from datetime import datetime
 
@@ -45,8 +45,8 @@ def _next_with_room(now: datetime) -> IncomingMail | None:
     if not (first := db.session.scalar(waiting)) or line_limit.has_room_today(now):
         return first
     # A reply needs no room once its ticket is open again.
-    its_ticket = waiting.join(Query, Query.number == IncomingMail.query_number)
-    return db.session.scalar(its_ticket.where(Query.state.not_in(CLOSED_STATES)))
+    with_ticket = waiting.join(Query, Query.number == IncomingMail.query_number)
+    return db.session.scalar(with_ticket.where(Query.state.not_in(CLOSED_STATES)))
 
 
 def take_next_waiting(now: datetime) -> bool:

@@ -83,7 +83,7 @@ class Schedule(Input):
     @field_validator("at", "starts_at", "ends_at")
     @classmethod
     def _as_stored(cls, moment: datetime | None) -> datetime | None:
-        """A job's first slot is worked out before it is stored, and must be found again after."""
+        """Keeps milliseconds only, as storing does, so that saving a job does not move its slot."""
         return moment and _to_milliseconds(moment)
 
     @model_validator(mode="after")

@@ -12,7 +12,6 @@ from portal.db import Model, db, transaction
 from portal.desk.queries import tickets
 from portal.outbox import sending
 from portal.outbox.models import DeliveryState
-from tests.outbox.test_mail import mailbox  # noqa: F401
 from tests.support import make
 from tests.support.client import text_of
 from tests.support.desk import (
@@ -206,9 +205,9 @@ def test_an_erasure_refuses_a_ticket_with_another_address(api, browse_as, manage
         "550 No mailbox zoe.quill here.",
     ],
 )
-def test_a_bounce_leaves_no_erased_address_in_a_dead_letter(mailbox, api, refusal):  # noqa: F811
+def test_a_bounce_leaves_no_erased_address_in_a_dead_letter(smtp, api, refusal):
     query = post(email="zoe.quill@example.com")
-    mailbox.refusals.append(refusal)
+    smtp.refusals.append(refusal)
     sending.send_next(utcnow())
     triage.triage_pending(utcnow())
     api("POST", f"/desk/queries/{query.number}/erase")

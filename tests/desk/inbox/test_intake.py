@@ -197,7 +197,7 @@ def test_a_refusal_by_our_own_mail_server_is_a_bounce_too(asked, smtp):
         bounces.note_refused_mail(utcnow())
     assert with_the_same_address.bounce is None
     assert bounces.unseen_by(advisor) == [query]
-    assert sum("550 No such user" in each.text for each in query.messages) == 1
+    assert sum("(550): No such user" in each.text for each in query.messages) == 1
 
 
 def test_email_waits_for_room_in_a_full_line_and_keeps_its_order(manager, smtp, api):

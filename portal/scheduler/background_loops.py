@@ -12,7 +12,7 @@ from portal.runtime.lease_monitor import LeaseMonitor
 from portal.runtime.loops import Loops
 from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.agents import absences
-from portal.scheduler.runs import enqueue, planner, signals
+from portal.scheduler.runs import enqueue, older_processes, planner, signals
 from portal.scheduler.runs.admission import circuit_breakers, wait_reasons
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.resources import dispatch
@@ -63,6 +63,11 @@ def start_in_scheduler(loops: Loops, heartbeat: Heartbeat) -> None:
     # Only a pool that has machines can have messages that nobody reads.
     loops.start_sweep("unread messages", discard_unread_messages, absences.HAS_WORK, every=10)
     loops.start_sweep("resources sweep", lambda: dispatch.sweep(utcnow()), dispatch.HAS_WORK)
+    loops.start_sweep(
+        "older processes",
+        lambda: older_processes.catch_up(utcnow()),
+        older_processes.ANY_IS_RUNNING,
+    )
 
 
 def start_in_worker(loops: Loops) -> None:

@@ -81,6 +81,7 @@ def test_no_condition_reads_a_table_that_grows_with_history(app, monkeypatch):
             "deadlines",
             "desk",
             "machines",
+            "processes",
             "teams",
         ),
         *("lost_and_around", "resource_allocations", "resource_changes", "run_notices", "signals"),

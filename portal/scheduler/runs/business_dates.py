@@ -11,6 +11,7 @@ from portal.db import db
 from portal.scheduler.jobs.models import Dependency, Job, boxes_around, with_their_boxes
 from portal.scheduler.jobs.spec import JobSpec
 from portal.scheduler.runs.job_status import JobStatus
+from portal.scheduler.runs.models import Run, RunRow
 from portal.scheduler.runs.run_date import RunDate
 from portal.timetable import dates
 from portal.timetable.days import Days
@@ -97,6 +98,12 @@ def _upstream_schedule(job: Job) -> Schedule | None:
 def at(job: Job, moment: datetime) -> RunDate:
     """The date of a run that falls due at this moment, if nobody chooses another."""
     return RunDate(rule_of(job).date_at(moment))
+
+
+def of_undated(run: RunRow) -> date:
+    """The date of a run that a process of release 0.1.0 has created since the migration."""
+    of_its_box = db.session.scalar(sa.select(Run.business_date).filter_by(id=run.box_run_id))
+    return of_its_box or at(db.session.get_one(Job, run.job_id), run.due_at).day
 
 
 def chosen(job: Job, day: date, now: datetime) -> RunDate:

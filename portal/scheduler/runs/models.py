@@ -179,7 +179,7 @@ class Run(Model):
     waits_for: Mapped[WaitsFor | None] = mapped_column("hold", key="waits_for")
 
     # `RunDate` says what these five mean. Release 0.1.0's processes leave the date empty during an
-    # upgrade, and the run then gets it as it starts.
+    # upgrade, and `older_processes.py` fills it in.
     business_date: Mapped[date | None]
     date_is_chosen: Mapped[bool] = mapped_column(server_default=sa.false())
     future_until: Mapped[datetime | None]

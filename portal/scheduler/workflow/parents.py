@@ -151,9 +151,8 @@ def signal_timeouts(now: datetime) -> None:
     if job_ids := set(db.session.scalars(sa.select(runs.c.job_id).where(over).limit(200))):
         with transaction():
             lock_jobs(job_ids)
-            due = runs.update().where(
-                over, runs.c.job_id.in_(job_ids), runs.c.finished_at.is_(None)
-            )
+            # A box that a worker of release 0.1.0 has ended still has its time.
+            due = runs.update().where(over, runs.c.job_id.in_(job_ids))
             db.session.execute(due.values(times_out_at=None))
             signals.send(*(signals.about_job(SignalKind.REEVALUATE, each) for each in job_ids))
 

@@ -98,7 +98,7 @@ def _claim(claimer: Claimer, run_ids: Sequence[int], now: datetime) -> Claimed:
         if start.uses_resources:
             values["uses_resources"] = True
         if run.business_date is None:
-            values["business_date"] = business_dates.of_slot(spec, run.due_at).day
+            values["business_date"] = business_dates.of_undated(run)
         if start.items is not None:
             values["item_count"], values["members_created"] = len(start.items), True
             noun = "machine" if spec.on_every_machine else "item"

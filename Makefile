@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 # As pip does, so that tests and benchmarks can install behind a company's proxy.
 export UV_SYSTEM_CERTS := 1
 
-.PHONY: run demo test lint bench bench-workflows bench-definitions bench-agents bench-scale bench-forecast chaos model lock
+.PHONY: run demo test lint bench bench-workflows bench-definitions bench-agents bench-scale bench-forecast chaos upgrade model lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)
@@ -45,6 +45,9 @@ bench-forecast: $(VENV)/.dev
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+upgrade: $(VENV)/.dev
+	$(BIN)/python -m tests.faults.upgrade $(ARGS)
 
 SEEDS ?= 0-299
 model: $(VENV)/.dev

@@ -9,10 +9,10 @@ from portal.clock import utcnow
 from portal.db import db, transaction
 from portal.runtime.heartbeats import Process, ProcessKind
 from portal.scheduler.actions import manual_runs
-from portal.scheduler.runs import older_processes
+from portal.scheduler.runs import older_processes, signals
 from portal.scheduler.runs.job_status import jobs, status_of
 from portal.scheduler.runs.models import RunState, runs
-from portal.scheduler.workflow import parents
+from portal.scheduler.workflow import inbox, parents
 from tests.support import make
 from tests.support.make import at
 
@@ -88,6 +88,17 @@ def test_the_time_limit_of_a_box_that_it_ended_is_not_looked_at_for_ever(admin):
     parents.signal_timeouts(at(61))
     [run] = make.runs_of(box)
     assert (run.state, run.times_out_at) == (RunState.SUCCEEDED, None)
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+def test_it_cannot_take_a_signal_that_a_new_worker_is_acting_on(admin):
+    job = make.job(admin)
+    with transaction():
+        signals.reevaluate(job.id)
+    its_lock = sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtext("conditions")))
+    with transaction(), db.engine.connect() as old_worker:
+        assert inbox.take()
+        assert not old_worker.scalar(its_lock)
 
 
 @pytest.mark.parametrize(("key_print", "pause"), [("old", older_processes.EVERY), ("", None)])

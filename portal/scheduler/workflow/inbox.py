@@ -42,6 +42,11 @@ _NEXT = (
 )
 _NEXT_IN_LANES = _NEXT.where(_TURNS.c.lane_name.in_(list_parameter("lanes")))
 _DELETE = signal_rows.delete().where(signal_rows.c.id.in_(list_parameter("ids")))
+# A worker of release 0.1.0 knows no lanes. It holds this lock alone while it acts on a signal, and
+# goes on doing so during an upgrade, until its last run ends.
+_KEEP_OUT_OLD_WORKERS = sa.select(
+    sa.func.pg_advisory_xact_lock_shared(sa.func.hashtext("conditions"))
+)
 
 
 class Step(NamedTuple):
@@ -61,6 +66,7 @@ def take() -> list[Step]:
     values: dict[str, object] = {"most": SIGNALS_IN_A_BATCH}
     rows = db.session.connection().execute(_NEXT, values).all()
     if not on_sqlite():  # another worker may be acting on some of these lanes
+        db.session.execute(_KEEP_OUT_OLD_WORKERS)
         lanes = try_locks("signals", {row.lane_name for row in rows})
         rows = db.session.execute(_NEXT_IN_LANES, values | {"lanes": lanes}).all() if lanes else []
     steps, room = [], JOBS_IN_A_BATCH

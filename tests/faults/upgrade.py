@@ -28,8 +28,11 @@ RELEASE = "37e4a82"  # 0.1.0
 ROOT = Path(__file__).parents[2]
 # Each release must load its own code.
 WITHOUT_PYTHONPATH = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-# An old worker logs this for a signal of a new kind, and leaves it for a new worker.
-NEW_SIGNAL = re.compile("Enum name: kind. Possible values: result, idle, value, look")
+# An old worker logs these for a signal or a wake-up of a new kind. It leaves the signal for a new
+# worker, and a sweep finds the wake-up's runs.
+UNKNOWN_TO_IT = re.compile(
+    "Possible values: result, idle, value, look|KeyError: 'runs.take_members'"
+)
 
 
 def install(commit, folder):
@@ -68,7 +71,7 @@ class Installation(Site):
         for process in self.processes:
             lines = re.findall(r'(?m)^Traceback.*|^.*"level": "error".*', process.log.read_text())
             if process.args[0] != ROTA:
-                lines = [line for line in lines if not NEW_SIGNAL.search(line)]
+                lines = [line for line in lines if not UNKNOWN_TO_IT.search(line)]
             if lines:
                 found.append(f"{process.log.name} has {len(lines)} errors, from {lines[0][:300]}")
         return found

@@ -23,6 +23,7 @@ from portal.errors import Refusal
 from portal.fields import parse
 from portal.insight import reports
 from portal.scheduler.actions import editing, manual_runs, set_values
+from portal.scheduler.jobs import shares
 from portal.scheduler.jobs.body import JobBody
 from portal.tasks.models import Task
 from portal.timetable.windows import WEEKDAYS
@@ -30,6 +31,8 @@ from portal.timetable.windows import WEEKDAYS
 PEOPLE = {
     "admin": ("admin", ["platform"]),
     "developer": ("developer", ["finance"]),
+    "operator": ("operator", ["finance", "platform"]),
+    "requester": ("requester", []),
     "manager": ("manager", []),
     "advisor": ("advisor", []),
     "advisor2": ("advisor", []),
@@ -72,6 +75,20 @@ JOBS: dict[str, list[dict[str, Any]]] = {
         ),
     ],
     "platform": [
+        {
+            "name": "sample-resend-invoice",
+            "description": "Sends one sample invoice again. It is shared with the requester.",
+            "command": 'echo "Sent invoice $INVOICE by $CHANNEL"',
+            "parameters": [
+                {"name": "INVOICE", "type": "integer", "label": "Invoice number", "default": 1001},
+                {
+                    "name": "CHANNEL",
+                    "type": "choice",
+                    "choices": ["email", "post"],
+                    "default": "email",
+                },
+            ],
+        },
         {"name": "sample-disk-check", "command": "df -h /", "schedule": {"cron": "*/5 * * * *"}},
         {
             "name": "sample-workday-report",
@@ -96,12 +113,14 @@ def load(now: datetime) -> list[str]:
         known = set(db.session.scalars(sa.select(User.email)))
         if not known:
             _fill(now)
-        elif not known >= {_email(name) for name in PEOPLE}:
+        elif _email("admin") not in known:
             raise Refusal(f"{settings().data} holds real data. Give the demo a folder of its own.")
-        for name in PEOPLE:
+        # A demo that an earlier release made has fewer people.
+        names = [name for name in PEOPLE if not known or _email(name) in known]
+        for name in names:
             credentials.set_password_hash(people.by_email(_email(name)), password_hash)
     demo_close.write_files(_close_folder(), now.date())
-    lines = [f"  {role:10} {_email(name):30} {password}" for name, (role, _) in PEOPLE.items()]
+    lines = [f"  {PEOPLE[name][0]:10} {_email(name):30} {password}" for name in names]
     address = settings().address()
     return [
         f"This is sample data. Sign in at {address}/sign-in:",
@@ -141,6 +160,8 @@ def _fill(now: datetime) -> None:
         set_values.put(admin, team, set_values.NewGlobal(name="REGION", value="sample"), now)
         for body in bodies:
             job = editing.create(admin, team, parse(JobBody, body), now, confirm=True)
+            if job.spec.parameters:
+                shares.add(admin, job, shares.NewShare(email=users["requester"].email), now)
             if not job.box_id:
                 jobs.append(job)
     demo_history.add_runs([job for job in jobs if not job.is_box], now)

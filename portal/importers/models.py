@@ -8,10 +8,13 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts.models import Team, User
+from portal.calendars.models import Calendar
 from portal.db import Model
 from portal.importers.drafts import Format
 from portal.importers.planner.state import Kind
 from portal.scheduler.jobs.approvals import Approval
+from portal.scheduler.jobs.resources import Resource
+from portal.scheduler.jobs.team_values import Global
 
 
 class OriginRow(Model):
@@ -42,6 +45,20 @@ class OriginRow(Model):
     version: Mapped[int | None]  # the job's, when this was recorded
     commit: Mapped[str | None]
     set_at: Mapped[datetime]
+
+
+_KINDS = {Calendar: Kind.CALENDAR, Global: Kind.GLOBAL, Resource: Kind.RESOURCE}
+
+
+@sa.event.listens_for(Calendar, "after_delete")
+@sa.event.listens_for(Global, "after_delete")
+@sa.event.listens_for(Resource, "after_delete")
+def _forget_origin(_: object, connection: sa.Connection, row: Calendar | Global | Resource) -> None:
+    """Otherwise --prune would delete a namesake that someone later makes by hand."""
+    origin = sa.delete(OriginRow).filter_by(
+        team_id=row.team_id, kind=_KINDS[type(row)], key=row.name
+    )
+    connection.execute(origin)
 
 
 class ImportedJob(Model):

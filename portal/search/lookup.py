@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import groupby, islice, takewhile
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,7 +19,7 @@ from portal.search.sources import Document, Source
 TIME_LIMIT = 3.0
 _LARGEST_BATCH = _FEW = 1000
 _NO_INDEX = 2**63  # above every id
-_BEFORE_MATCH, _EXCERPT = 60, 200
+_BEFORE_MATCH, _EXCERPT, _LINES = 60, 200, 3
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,19 @@ class Search:
     # Selects all the allowed ids and perhaps more, quickly. If the words are common and these are
     # few, the search reads these instead.
     narrowing: sa.Select[int] | None = None
+    seconds: float | None = None  # in place of TIME_LIMIT
+
+
+class Excerpt(NamedTuple):
+    """A line that has one of the words, or a part of a long line."""
+
+    text: str
+    word: str
 
 
 @dataclass
 class Found:
-    excerpts: dict[int, str] = field(default_factory=dict)  # of each match, by its id
+    excerpts: dict[int, list[Excerpt]] = field(default_factory=dict)  # of each match, by its id
     go_on_before: int | None = None  # None if nothing older matches
     out_of_time: bool = False
 
@@ -45,7 +54,7 @@ def find(search: Search, before: int | None, limit: int) -> Found:
     """Returns the first `limit` matches whose ids are below `before`."""
     if not (wanted := words.of_search(search.text)):  # the text was nothing but accents
         return Found()
-    deadline = time.monotonic() + TIME_LIMIT
+    deadline = time.monotonic() + (search.seconds or TIME_LIMIT)
     end, unbuilt_below = _extent(search.source)
     end = before or end
     while True:
@@ -76,23 +85,36 @@ def _matches(
         for document in search.source.read(ids):
             if found.out_of_time:
                 return found
-            if (excerpt := _excerpt(document, wanted, search.source.by_prefix)) is not None:
+            if (excerpts := _excerpts(document, wanted, search.source.by_prefix)) is not None:
                 if len(found.excerpts) == limit:
                     return found
-                found.excerpts[document.id] = excerpt
+                found.excerpts[document.id] = excerpts
             found.go_on_before, found.out_of_time = document.id, time.monotonic() > deadline
     return Found(found.excerpts)
 
 
-def _excerpt(document: Document, wanted: Sequence[str], by_prefix: bool) -> str | None:
-    """Returns the line that has the first word, or None if the document lacks any of the words."""
-    folded, first = words.fold(document.text), None
+def _excerpts(document: Document, wanted: Sequence[str], by_prefix: bool) -> list[Excerpt] | None:
+    """Returns a few lines that have the words, or None if the document lacks any of the words.
+
+    The first line of each word is chosen before any word's second.
+    """
+    folded, places = words.fold(document.text), []
     for word in wanted:
-        if (at := words.position(word, folded, by_prefix)) is None and word != document.label:
+        if (at := words.position(word, folded, by_prefix)) is not None:
+            places.append((at, word))
+        elif word != document.label:
             return None
-        first = at if first is None else first
-    if first is None:
-        return ""
+    lines: dict[int, Excerpt] = {}  # by where the line ends
+    while places and len(lines) < _LINES:
+        at, word = places.pop(0)
+        end = len(folded) if (end := folded.find("\n", at)) < 0 else end
+        lines.setdefault(end, Excerpt(_line_at(at, document, folded), word))
+        if (later := words.position(word, folded, by_prefix, end)) is not None:
+            places.append((later, word))
+    return [lines[end] for end in sorted(lines)]
+
+
+def _line_at(first: int, document: Document, folded: str) -> str:
     number = folded.count("\n", 0, first)
     line = document.text.split("\n", number + 1)[number]
     column = first - folded.rfind("\n", 0, first) - 1

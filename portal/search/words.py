@@ -62,10 +62,10 @@ def of_search(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def position(word: str, folded: str, by_prefix: bool) -> int | None:
-    """Returns where the text first has this word, if it does."""
+def position(word: str, folded: str, by_prefix: bool, after: int = -1) -> int | None:
+    """Returns where the text next has this word, if it does."""
     may_go_on = by_prefix and len("".join(_TOKEN.findall(word)[-1:])) >= SHORTEST_PREFIX
-    start = -1
+    start = after
     while (start := folded.find(word, start + 1)) >= 0:
         if not _WITHIN_A_TOKEN.match(folded, start) and (
             may_go_on or not _WITHIN_A_TOKEN.match(folded, start + len(word))

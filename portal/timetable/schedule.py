@@ -20,7 +20,7 @@ from portal.fields import Input, Line, Moment, Slug
 from portal.timetable import cron as crons
 from portal.timetable import words, zones
 from portal.timetable.days import DayRule, Days
-from portal.timetable.slots import CronSlots, Grid, Slots, ever_fires
+from portal.timetable.slots import END_OF_TIME, CronSlots, Grid, Slots, ever_fires
 
 # Pass this as the validation context of a stored schedule, whose cron was checked when it was saved.
 STORED = object()
@@ -171,14 +171,16 @@ class Schedule(Input):
             first = self.starts_at
         return Grid(*limits, first, step if self.every else None)
 
-    def upcoming(self, anchor: datetime, now: datetime, count: int) -> list[datetime]:
+    def upcoming(
+        self, anchor: datetime, now: datetime, count: int, until: datetime = END_OF_TIME
+    ) -> list[datetime]:
         """Returns the next slots. For a fixed delay, it assumes that the runs take no time."""
         slots = self.slots(anchor)
         if self.delay and isinstance(slots, Grid):
             step = timedelta(seconds=self.delay)
             first = slots.first if slots.first > now else now + step
             slots = Grid(slots.starts_at, slots.ends_at, first, step)
-        return list(islice(slots.between(now), count))
+        return list(islice(slots.between(now, until), count))
 
     def shortest_gap(self, now: datetime) -> float | None:
         """Returns the shortest time between two slots in seconds, or None for a one-off.

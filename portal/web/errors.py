@@ -7,6 +7,7 @@ from apiflask import HTTPError
 from flask import (
     Flask,
     Response,
+    flash,
     jsonify,
     make_response,
     redirect,
@@ -22,10 +23,10 @@ from sqlalchemy.orm.exc import ObjectDeletedError
 from werkzeug.exceptions import HTTPException
 
 from portal.db import OUTAGES, cause_of, db, is_disk_failure
-from portal.errors import Refusal
+from portal.errors import Conflict, Refusal
 from portal.fields import explain
 from portal.web.access import in_api, visitor
-from portal.web.pages import htmx
+from portal.web.pages import htmx, page_of_the_form
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ _MESSAGES = {
 _NOT_SHOWN_BACK = (
     "csrf_token",
     "submission",
+    "back",
+    "stay",
     "reader_zone",
     "password",
     "current",
@@ -82,6 +85,10 @@ def _to_sign_in() -> Response:
 
 
 def _refused(error: Refusal) -> Response:
+    """A button's refusal is shown on the page that the button was on."""
+    if error.status != 401 and not in_api() and (own_page := page_of_the_form()):
+        flash(error.message, "warning")
+        return make_response(redirect(own_page, 303))
     return _error_response(error.status, error.message, error.fields)
 
 
@@ -125,9 +132,7 @@ def _unstorable(_error: DataError) -> Response:
 
 def _removed_meanwhile(_error: ObjectDeletedError) -> Response:
     db.session.rollback()
-    return _error_response(
-        409, "Something that this needs has just been removed. Open the page again."
-    )
+    return _refused(Conflict("Something that this needs has just been removed."))
 
 
 def init_app(app: Flask) -> None:

@@ -87,13 +87,13 @@ class Form:
         return cls(request.args, posted=False)
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def attempt(self, kind: type[Refusal] = Refusal) -> Iterator[None]:
         """Catches a refusal in the block, and keeps its messages to show beside their fields."""
         try:
             yield
         except NotFound:
             raise
-        except Refusal as refusal:
+        except kind as refusal:
             self.status = refusal.status
             for path, message in (refusal.fields or {"": refusal.message}).items():
                 self.errors.setdefault(self._field_for(path), message)

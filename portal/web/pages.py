@@ -1,16 +1,18 @@
 """Rendering pages, and keeping parts of them live."""
 
 import hashlib
+import re
 import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote, urlencode
+from urllib.parse import unquote, urlencode, urlsplit
 from zoneinfo import ZoneInfo
 
 from flask import (
     Flask,
     Response,
+    current_app,
     flash,
     g,
     make_response,
@@ -31,13 +33,20 @@ from portal.web.links import with_links
 
 htmx = HTMX()
 
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)")
+
+
+def polled_part() -> str | None:
+    """The name of the live part that this request is for, or None if it is for the whole page."""
+    return htmx.target if htmx and (htmx.target or "").startswith("live_") else None
+
 
 def page(template: str, **context: Any) -> Response:
     """The whole page or, when a live part of it polls, the block that has that part's name."""
-    if not (htmx and (htmx.target or "").startswith("live_")):
+    if not (part := polled_part()):
         return make_response(render_template(template, **context))
     try:
-        html = render_block(template, htmx.target, **context)
+        html = render_block(template, part, **context)
     except BlockNotFoundError:
         return make_response("", 204, {"HX-Refresh": "true"})
     unchanged = g.get("stamp") == request.headers.get("X-Stamp")
@@ -47,10 +56,40 @@ def page(template: str, **context: Any) -> Response:
 def redirect_to(
     endpoint: str, notice: str | None = None, *, warning: bool = False, **values: Any
 ) -> Response:
-    """Redirects to a page, which shows `notice` at its top."""
+    """Redirects to a page, which shows `notice` at its top.
+
+    A form that asks to stay, as those on a page of many jobs do, gets its own page again instead.
+    """
     if notice:
         flash(notice, "warning" if warning else "message")
-    return make_response(redirect(url_for(endpoint, **values), 303))
+    own_page = page_of_the_form() if request.form.get("stay") else None
+    return make_response(redirect(own_page or url_for(endpoint, **values), 303))
+
+
+def is_on_this_site(path: str) -> bool:
+    return bool(re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", path))
+
+
+def page_of_the_form() -> str | None:
+    """The page that the posted form was on, if the form says."""
+    path = request.form.get("back", "")
+    return path if is_on_this_site(path) else None
+
+
+def _this_page() -> str:
+    """Where the reader is, even when a live part or the answer to a form is being drawn."""
+    if htmx and htmx.current_url:
+        address = urlsplit(htmx.current_url)
+    elif request.method == "POST":
+        address = urlsplit(request.referrer or "")
+    else:
+        address = urlsplit(request.url)
+    return f"{address.path}?{address.query}".rstrip("?") if _can_be_opened(address.path) else ""
+
+
+def _can_be_opened(path: str) -> bool:
+    """An address that only takes a form cannot be gone back to."""
+    return path.startswith("/") and current_app.url_map.bind("").test(unquote(path), "GET")
 
 
 def forget_draft(name: str) -> None:
@@ -89,6 +128,15 @@ def _when(moment: datetime | None, style: str = "both") -> Markup:
     return Markup('<time datetime="{}" data-style="{}">{}</time>').format(iso(moment), style, text)
 
 
+def _local_times(text: str | None) -> Markup:
+    """A stored sentence has its times in UTC, for the API. A page shows them in the reader's zone."""
+    parts = _STAMP.split(text or "")
+    for place in range(1, len(parts), 2):
+        with suppress(ValueError, OverflowError):  # a user's text may only look like a time
+            parts[place] = _when(datetime.fromisoformat(parts[place]), "exact")
+    return Markup("").join(parts)
+
+
 def _roughly(seconds: float | None) -> str:
     if seconds is None:
         return "–"
@@ -120,8 +168,10 @@ def init_app(app: Flask) -> None:
     env.filters.update(
         when=_when, roughly=_roughly, stamp=_stamp, duration=words.duration, plural=words.plural
     )
-    env.filters.update(with_links=with_links, whole_minutes=_whole_minutes)
-    env.globals.update(nonce=_nonce, utcnow=utcnow)
+    env.filters.update(
+        with_links=with_links, whole_minutes=_whole_minutes, local_times=_local_times
+    )
+    env.globals.update(nonce=_nonce, utcnow=utcnow, this_page=_this_page)
     env.globals.update(with_args=_with_args, reader_zone=reader_zone, zone_names=zones.names)
     # A global, not an import, so that a block that is rendered alone has it too.
     env.globals["ui"] = env.get_template("ui.html").module

@@ -1,11 +1,13 @@
 """A page of a search's results, for pages and for the API."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from markupsafe import Markup
 from pydantic import BaseModel, Field, create_model
 
 from portal.db import db
@@ -17,9 +19,9 @@ T = TypeVar("T")
 
 @dataclass
 class Results(Page[T]):
-    excerpts: dict[int, str]
+    excerpts: dict[int, list[lookup.Excerpt]]
     incomplete: bool
-    index_progress: float | None  # set if it is incomplete because the index is being built
+    index_progress: float | None = None  # set if it is incomplete because the index is being built
 
     def json(self, show: Callable[[T], object] = lambda row: row) -> dict[str, Any]:
         return super().json(show) | {"incomplete": self.incomplete}
@@ -54,3 +56,11 @@ def searched(search: lookup.Search, paging: Paging, rows: sa.Select[T]) -> Resul
         found.out_of_time,
         indexing.progress(search.source) if found.out_of_time else None,
     )
+
+
+def with_marks(text: str, words: Iterable[str]) -> Markup:
+    """Escapes the text, and highlights these words in it, in any letter case."""
+    pattern = "|".join(map(re.escape, sorted(filter(None, words), key=len, reverse=True)))
+    parts = re.split(f"({pattern})", text, flags=re.IGNORECASE) if pattern else [text]
+    parts[1::2] = map(Markup("<mark>{}</mark>").format, parts[1::2])
+    return Markup("").join(parts)

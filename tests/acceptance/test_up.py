@@ -107,7 +107,7 @@ def test_the_demo_runs_jobs_and_has_advisors_on_shift(new_site):
     site = new_site()
     up = site.up("--demo")
     sign_ins = dict(reversed(re.findall(r"  (\w+) +(sample-\S+) +\S+", up.log.read_text())))
-    assert sign_ins.keys() == {"admin", "developer", "manager", "advisor"}
+    assert sign_ins.keys() == {"admin", "developer", "operator", "requester", "manager", "advisor"}
     admin, advisor = (
         Client(site.url, site.command("token", "create", sign_ins[r]).stdout.strip())
         for r in ("admin", "advisor")

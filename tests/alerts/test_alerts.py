@@ -19,6 +19,7 @@ from portal.scheduler.runs.admission import wait_reasons
 from portal.scheduler.runs.attempts import recovery
 from portal.scheduler.runs.models import RunState
 from tests.support import make
+from tests.support.client import text_of
 from tests.support.make import at, end, tick
 
 
@@ -66,7 +67,7 @@ def test_many_failures_make_one_alert_and_one_recovery_and_one_group(
     for minute in range(1, 7):
         end(*tick(at(minutes=minute)), at(1, minutes=minute), RunState.FAILED)
         run_triage(at(2, minutes=minute))
-    assert "main/job failed</a>, 6 times" in browse_as(admin).get("/jobs").text
+    assert "6 times since" in text_of(browse_as(admin).get("/tonight"))
     end(*tick(at(minutes=7)), at(minutes=7))
     run_triage(at(minutes=7))
     assert subjects() == ["Rota: main/job failed", "Rota: Recovered: main/job failed"]

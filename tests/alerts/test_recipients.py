@@ -188,7 +188,7 @@ def test_a_team_is_told_that_its_alert_mail_bounces(
     monitors.check(at(3))
     client = browse_as(developer)
     assert "550 No such user" in text_of(client.get("/alerts"))
-    assert "An alert could not be delivered, for the team main" in text_of(client.get("/jobs"))
+    assert "An alert could not be delivered, for the team main" in text_of(client.get("/tonight"))
     titles = [each["title"] for each in api_as(developer)("GET", "/dead-letters")["items"]]
     assert "An alert to typo@example.com" in titles
     assert ("developer", "Rota: An alert could not be delivered, for the team main") in mail()

@@ -81,7 +81,7 @@ def test_an_acknowledgement_says_who_and_why_until_the_recovery(api, api_as, bro
     api_as(operator)("POST", path, {"reason": " "}, 422)
     api_as(operator, scope="run")("POST", path, {"reason": "Disk ordered"})
     assert fail(night, "02:00") == [FAILED]
-    for page in ("/alerts", "/jobs", f"/jobs/{night.jobs['job'].id}"):
+    for page in ("/alerts", "/tonight", f"/jobs/{night.jobs['job'].id}"):
         shown = text_of(browse_as(viewer).get(page))
         assert "Acknowledged by operator@example.com" in shown
         assert "Disk ordered" in shown

@@ -38,7 +38,7 @@ def test_a_person_links_a_company_account_and_later_leaves(new_site, visit, prov
     expect(page.locator("main")).to_contain_text("From now on you sign in with known@example.com")
     page.get_by_role("button", name="Sign out").click()
     page.get_by_role("link", name="Sign in with your company account").click()
-    expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
+    expect(page.get_by_role("heading", name="Tonight", exact=True)).to_be_visible()
 
     admin = visit(f"{site.url}/people", "admin", viewport=size)
     admin.get_by_role("link", name="known", exact=True).click()

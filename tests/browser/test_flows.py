@@ -27,7 +27,7 @@ def test_a_developer_schedules_a_job(new_site, visit):
     cron.fill("61 * * * *")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#schedule-cron-notes")).to_contain_text("not a valid minute")
-    expect(page.get_by_label("Command", exact=True)).to_have_value(script)
+    expect(page.locator("#command")).to_have_value(script)
     cron.fill("*/3 * * * * *")
     page.get_by_role("button", name="Save").click()
     page.get_by_label("Yes, I mean this").check()

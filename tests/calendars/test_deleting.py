@@ -6,6 +6,7 @@ from portal.clock import utcnow
 from portal.db import db
 from tests.support import make
 from tests.support.client import text_of
+from tests.support.forms import form_to, press
 from tests.support.imports import apply, lists
 
 DELETE = "/calendars/closed/delete"
@@ -110,8 +111,9 @@ def test_another_teams_jobs_are_counted_and_not_named(api_as, developer, browse_
 
 
 def test_a_page_from_before_it_came_into_use_deletes_nothing(api, admin, browse_as):
+    stale = form_to(client := browse_as(admin), "/calendars/closed", DELETE)
     new_job(api, **SKIPPING)
-    assert "in use by main/job" in browse_as(admin).submit(DELETE, follow_redirects=True).text
+    assert "in use by main/job" in press(client, stale).text
     assert deletions() == []
 
 

@@ -124,8 +124,8 @@ def test_owners_see_the_warning_on_their_first_page(admin, developer, browse_as)
     outsider = make.person("outsider", "developer", teams=["others"])
     calendar(developer, dates=[utcnow().date()])
     for user, path, warned in (
-        (developer, "/jobs", 1),
+        (developer, "/tonight", 1),
         (admin, "/desk", 1),
-        (outsider, "/jobs", 0),
+        (outsider, "/tonight", 0),
     ):
         assert text_of(browse_as(user).get(path)).count("Add its next dates") == warned

@@ -7,18 +7,18 @@ from flask import Flask
 from portal import derived_data, migrations
 from portal.clock import utcnow
 from portal.db import connect, db, table, transaction
-from portal.executor.spool import CHUNK, Output
 from portal.insight.summaries import building
 from portal.ops import backup, retention
 from portal.scheduler.actions import maintenance, manual_runs
 from portal.scheduler.jobs import shares
-from portal.scheduler.runs.attempts import output, output_changes, output_search, recovery
+from portal.scheduler.runs.attempts import output_changes, output_search, recovery
 from portal.scheduler.runs.attempts.output_search import SOURCE
 from portal.scheduler.runs.models import Attempt, RunState
 from portal.search import storage
 from portal.settings import Settings
 from tests.support import make, search
 from tests.support.client import text_of
+from tests.support.output import prints
 from tests.support.search import index_all
 from tests.support.waiting import until
 
@@ -31,13 +31,6 @@ def job(admin):
 @pytest.fixture
 def found(api):
     return lambda q, **more: search.found(api, "/runs", "id", q=q, **more)
-
-
-@transaction()
-def prints(work, text):
-    data, end = text.encode(errors="surrogateescape"), output.size_of(work.attempt_id)
-    starts = range(0, len(data), CHUNK)
-    output.store([Output(work.attempt_id, end + at, data[at : at + CHUNK]) for at in starts])
 
 
 def started(job):

@@ -9,32 +9,14 @@ import pytest
 from portal import failures
 from tests.support import library_words, make, sample
 from tests.support.client import text_of
-
-MARKUP = "<script>x</script>'\"{{ 191*7 }}${x}=1+1 日本語 עברית"
-AWKWARD = [MARKUP, "a\r\nBcc: b\0", "9" * 30, "-1", "\ud7ff%00%", ""]
-
-
-def forms(page):
-    for tag, inside in re.findall(r"(<form\b[^>]*>)(.*?)</form>", page, re.DOTALL):
-        action = re.search(r'action="([^"#]+)', tag)
-        fields = {}
-        for field in re.findall(r"<(?:input|textarea|select|button)\b[^>]*>", inside):
-            if (name := re.search(r' name="(.+?)"', field)) and name[1] != "csrf_token":
-                value = re.search(r' value="(.*?)"', field)
-                fields[name[1]] = html.unescape(value[1]) if value else ""
-        yield 'method="post"' in tag, action and html.unescape(action[1]), fields
+from tests.support.forms import AWKWARD, all_forms
 
 
 def test_every_field(app, admin, browse_as):
     things, client = sample.everything(admin), browse_as(admin)
     routes = sample.routes(app, things, user_id=things["advisor_id"])
     pages = [path for method, rule, path in routes if method == "GET" and "/api/" not in rule]
-    found = {
-        (posts, action or path, tuple(fields)): fields
-        for path in pages
-        for posts, action, fields in forms(client.get(path).get_data().decode(errors="replace"))
-        if fields
-    }
+    found = all_forms(client, pages)
     assert len(found) > 40
 
     def check(response, *what):
@@ -45,16 +27,11 @@ def test_every_field(app, admin, browse_as):
             assert not library_words.found_in(text_of(response)), what
             assert failures.UNUSABLE not in response.text, what
 
-    for (posts, path, _), fields in found.items():
-        tries = [dict.fromkeys(fields, text) for text in AWKWARD]
-        tries += [fields | {name: text} for name in fields for text in AWKWARD[:3]]
+    for form in found:
+        tries = [dict.fromkeys(form.fields, text) for text in AWKWARD]
+        tries += [form.fields | {name: text} for name in form.fields for text in AWKWARD[:3]]
         for data in tries:
-            sent = (
-                client.submit(path, data)
-                if posts
-                else client.get(path.partition("?")[0], query_string=data)
-            )
-            check(sent, path, data)
+            check(form.send(client, data), form.path, data)
     for path in pages:
         check(client.get(path), path)
 

@@ -22,6 +22,7 @@ JOB, RUN = "/jobs/<uuid:job_id>", "/runs/<int:run_id>"
 # What an operator may do beyond reading, and so what the scope `run` allows.
 OPERATING = (
     rf"\w+ (API )?(/jobs/(pause|resume|<any)|/dead-letters/|/backfills/|/resources/runs/|{RUN}/"
+    r"|/runs/(rerun|cancel|<any)"
     rf"|{JOB}/(run|pause|resume|backfill|force-start|mark|mode|<any|silence)($|[(/])"
     r"|/alerts/(open/)?<int:incident_id>)"
 )
@@ -38,7 +39,7 @@ RULES = [
     (r"API /agent/enrol", ANYONE),  # with a one-time token
     (r"API /agent/", set()),  # only an agent's own credential opens these
     (r"API /definitions.schema.json", ANYONE),
-    (rf"/(account|tasks|shared)|API ({JOB}/run|{RUN}(/log)?)$", set(ROLES)),
+    (rf"/(account|tasks|shared|search)|API ({JOB}/run|{RUN}(/log)?)$", set(ROLES)),
     (r"/(people|teams|machines|mail|system|metrics|maintenance|sign-on)", {"admin"}),
     (r"/alerts/(open/)?<int:incident_id>", {"manager", *OPERATORS}),
     (r"GET API /alerts/addresses", VIEWERS),
@@ -61,7 +62,7 @@ RULES = [
         rf"POST /(secrets|globals|resources|service-accounts|insight/\w+|{JOB[1:]}/(shares|hooks))$",
         VIEWERS,
     ),
-    (rf"GET {JOB}/(run|pause|backfill|silence)$", OPERATORS),
+    (rf"GET {JOB}/(run|pause|backfill|silence|<any.*)$", OPERATORS),
     (rf"GET (/import$|/jobs/n|/service-accounts/|{JOB}/(edit|delete|owner|hooks/))", DEVELOPERS),
     (r"GET |POST API /plan", VIEWERS),
     (OPERATING, OPERATORS),

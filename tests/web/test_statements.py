@@ -13,6 +13,7 @@ from portal.scheduler.runs.models import RunState
 from tests.support import make
 
 PAGES = [
+    "tonight",
     "jobs",
     "runs",
     "dead-letters",

@@ -1,6 +1,5 @@
 """Signing in and out, and the links that lead to a first sign-in."""
 
-import re
 from collections.abc import Callable
 
 from flask import Blueprint, Response, make_response, redirect, request
@@ -15,19 +14,19 @@ from portal.fields import Address, Email, Text
 from portal.outbox import mail
 from portal.web.access import end_session, origin, public, start_session, visitor
 from portal.web.forms import Form
-from portal.web.pages import reader_zone, redirect_to
+from portal.web.pages import is_on_this_site, reader_zone, redirect_to
 from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
 
 _HOME_PAGES = {
-    Role.DEVELOPER: "jobs.index",
-    Role.ADMIN: "people.index",
+    Role.DEVELOPER: "tonight.show",
+    Role.ADMIN: "tonight.show",
     Role.MANAGER: "board.show",
     Role.ADVISOR: "work.show",
-    Role.OPERATOR: "jobs.index",
-    Role.VIEWER: "jobs.index",
-    Role.AUDITOR: "jobs.index",
+    Role.OPERATOR: "tonight.show",
+    Role.VIEWER: "tonight.show",
+    Role.AUDITOR: "tonight.show",
     Role.REQUESTER: "shared_jobs.index",
 }
 # The same words whatever happened, so that they tell a stranger nothing about an account.
@@ -136,5 +135,6 @@ def welcome(secret: str) -> Response:
 def complete_sign_in(user: User, method: str, next_path: str = "") -> Response:
     start_session(user, method)
     next_path = next_path or request.args.get("next", "")
-    on_this_site = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", next_path)
-    return make_response(redirect(next_path, 303)) if on_this_site else redirect_to("sign_in.home")
+    if is_on_this_site(next_path):
+        return make_response(redirect(next_path, 303))
+    return redirect_to("sign_in.home")

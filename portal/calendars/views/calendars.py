@@ -14,7 +14,7 @@ from portal.calendars.models import Calendar
 from portal.calendars.views import deleting
 from portal.clock import utcnow
 from portal.db import get
-from portal.errors import Conflict, Invalid
+from portal.errors import Invalid
 from portal.fields import Input, decode
 from portal.timetable import public_holidays
 from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
@@ -163,10 +163,7 @@ def show(name: str) -> Response:
 @blueprint.post("/<name>/delete")
 @planners
 def delete(name: str) -> Response:
-    try:
-        deleting.delete_unused(actor(), name, utcnow())
-    except Conflict as refusal:  # it has come into use since the page was drawn
-        return redirect_to("calendars.show", refusal.message, warning=True, name=name)
+    deleting.delete_unused(actor(), name, utcnow())
     return redirect_to("calendars.index", f"{name} is deleted.")
 
 

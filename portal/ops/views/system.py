@@ -73,7 +73,7 @@ class SystemInfo(Output):
 
 @blueprint.app_template_global()
 def why_nothing_starts() -> list[str]:
-    """Notices for the job list, when no run can start anywhere."""
+    """Notices for the first page and the job list, when no run can start anywhere."""
     now = utcnow()
     held = [each for each in maintenance_windows.in_force(now) if not each.pool]
     notices = [
@@ -82,7 +82,10 @@ def why_nothing_starts() -> list[str]:
         else f"Maintenance: {each.reason}"
         for each in held
     ]
-    return notices + ([] if heartbeats.alive(ProcessKind.SCHEDULER) else ["No scheduler is alive."])
+    alive = {process.kind for process in heartbeats.alive()}
+    notices += [] if ProcessKind.SCHEDULER in alive else ["No scheduler is alive."]
+    has_executor = alive & {ProcessKind.WORKER, ProcessKind.AGENT}
+    return notices + ([] if has_executor else ["No worker is alive."])
 
 
 def _page(form: Form, section: str = "") -> Response:

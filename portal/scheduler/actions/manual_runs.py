@@ -1,5 +1,6 @@
 """Runs that a person asks for or cancels. None of this touches the job's schedule."""
 
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from typing import Annotated
 
@@ -59,15 +60,49 @@ class AdHoc(Rerun):
     release_dependants: bool = False
 
 
+def why_not_runnable(job: Job) -> str | None:
+    """Pages ask these `why_` functions too, so that they offer nothing that would be refused."""
+    if job.state is JobState.DELETED:
+        return "This job is deleted."
+    if job.live is None:
+        return "This job has no approved version yet, so it cannot run."
+    if job.not_ready or job.live.spec.is_placeholder:
+        return f"This job cannot run here: {job.not_ready or 'it is a placeholder.'}"
+    return None
+
+
+def why_no_rerun(past: Run) -> str | None:
+    if past.is_open:
+        return "This run is not over yet."
+    if past.slots > 1:
+        return f"This entry stands for {past.slots:,} slots. Backfill them instead."
+    if other := reruns_under_way([past]).get(past.id):
+        return f"It is already being rerun, as run {other}."
+    return why_not_runnable(past.job)
+
+
+def why_no_cancel(run: Run) -> str | None:
+    if not run.is_open:
+        return f"This run is already over: {run.state.replace('_', ' ')}."
+    return None
+
+
+def reruns_under_way(runs: Collection[Run]) -> dict[int, int]:
+    """Returns the id of the open rerun of each of these runs that has one."""
+    query = sa.select(Run.replay_of, Run.id).where(
+        Run.job_id.in_({run.job_id for run in runs}),
+        Run.finished_at.is_(None),
+        Run.replay_of.in_({run.replay_of or run.id for run in runs}),
+    )
+    found = dict(db.session.execute(query).all())
+    return {run.id: other for run in runs if (other := found.get(run.replay_of or run.id))}
+
+
 def runnable(job: Job) -> JobSpec:
     """Returns the spec that a run would use, or refuses if the job cannot run."""
-    if job.state is JobState.DELETED:
-        raise Conflict("This job is deleted.")
-    if job.live is None:
-        raise Conflict("This job has no approved version yet, so it cannot run.")
-    if job.not_ready or job.live.spec.is_placeholder:
-        raise Conflict(f"This job cannot run here: {job.not_ready or 'it is a placeholder.'}")
-    return job.live.spec
+    if why := why_not_runnable(job):
+        raise Conflict(why)
+    return job.spec
 
 
 def lock_with_box(actor: User | str, job: Job) -> None:
@@ -211,14 +246,8 @@ def run_ad_hoc(actor: User, job: Job, given: AdHoc, now: datetime) -> Run:
 def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run:
     """Runs the job's live version in place of a past run, with that run's due time and date."""
     _lock_run(actor, past)
-    if past.is_open:
-        raise Conflict("This run is not over yet.")
-    if past.slots > 1:
-        raise Conflict(f"This entry stands for {past.slots:,} slots. Backfill them instead.")
-    original = past.replay_of or past.id
-    same = sa.select(Run.id).filter_by(job_id=past.job_id, replay_of=original, finished_at=None)
-    if other := db.session.scalar(same):
-        raise Conflict(f"It is already being rerun, as run {other}.")
+    if why := why_no_rerun(past):
+        raise Conflict(why)
     if actor == ROTA and past.state is RunState.SUCCEEDED:
         raise Conflict("Its worker has come back, and it succeeded after all.")
     if past.env and not past.started_at and isinstance(actor, User):
@@ -244,7 +273,7 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
         from_outside=past.from_outside,
         env=past.env,
         parameters=_values_to_repeat(past),
-        replay_of=original,
+        replay_of=past.replay_of or past.id,
         backfill_id=past.backfill_id,  # so that it too gives way to scheduled runs
         correlation=correlation_of(past),
         counts_for_dependants=past.counts_for_dependants or is_asked_along,
@@ -306,8 +335,8 @@ def request_within(parent: Run | None, actor: User | str, new: NewRun, now: date
 @transaction()
 def cancel(actor: User, run: Run, now: datetime) -> None:
     _lock_run(actor, run)
-    if not run.is_open:
-        raise Conflict(f"This run is already over: {run.state.replace('_', ' ')}.")
+    if why := why_no_cancel(run):
+        raise Conflict(why)
     approvals.supersede(now, team_id=run.team_id, run_id=run.id)
     stop(run.id, f"Cancelled by {actor.email}.", now)
     job_access.record_audit(actor, "run_cancelled", run.job, now, f"run {run.id}")

@@ -51,13 +51,15 @@ class Mark(Input):
 
 
 @transaction()
-def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> None:
+def set_mode(actor: User, job: Job, given: NewMode, now: datetime) -> bool:
+    """Returns whether that changed anything."""
     job_access.authorize_and_lock(actor, job, Right.OPERATE)
     if job.mode is given.mode:
-        return
+        return False
     job.mode = given.mode
     replanning.revise_waiting(job, now)
     job_access.record_audit(actor, f"put_on_{job.mode}" if job.mode else "released", job, now)
+    return True
 
 
 class Target(NamedTuple):

@@ -41,6 +41,10 @@ def find(parent: RunRow) -> Iterator[Failures]:
         yield Failures(parent, own)
 
 
+def applies_to(run: RunRow) -> bool:
+    return run.state is not RunState.SUCCEEDED and next(find(run), None) is not None
+
+
 @transaction()
 def rerun_failures(actor: User, run: Run, given: manual_runs.Rerun, now: datetime) -> None:
     """Each waits for its turn within this very run, and hold and ice apply to it."""

@@ -1,5 +1,6 @@
 """Searching for jobs. Every developer may see any job's name, team, schedule and state."""
 
+import uuid
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ class Filter(BaseModel):
     team: Annotated[Line, AnyCase] = ""
     tag: Annotated[Line, AnyCase] = ""
     state: JobState | None = Field(None, description="Without it, all that are not deleted.")
+    box: uuid.UUID | None = Field(None, description="Only the members of the box with this id.")
 
 
 def search(given: Filter) -> sa.Select[Job]:
@@ -44,4 +46,4 @@ def search(given: Filter) -> sa.Select[Job]:
         query = query.where(Job.team.has(Team.name == given.team))
     if given.tag:
         query = query.where(Job.tags.any(Tag.tag == given.tag))
-    return query
+    return query.where(Job.box_id == given.box) if given.box else query

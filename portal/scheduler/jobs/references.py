@@ -1,7 +1,7 @@
 """How a job names others. People see names; a version stores ids, so a rename breaks nothing."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from portal.scheduler.jobs.conditions import Term
 from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.output_references import OutputReference
 from portal.scheduler.jobs.spec import JobSpec
-from portal.scheduler.jobs.team_values import Secret
+from portal.scheduler.jobs.team_values import Global, Secret, TeamValue
 
 NAMED = 10
 # The fields that can name another job.
@@ -218,9 +218,15 @@ def warnings(job: Job) -> list[str]:
     if job.live is None:
         return []
     spec = job.live.spec
+    given: dict[type[TeamValue], Collection[str]] = {
+        Secret: spec.payload.secret_names,
+        Global: spec.payload.global_names,
+    }
     found = [
-        f"Its secret {name} has been deleted, so its runs will fail. Add it under Secrets."
-        for name in team_values.missing(Secret, job.team_id, spec.payload.secret_names)
+        f"Its {kind.noun} {name} has been deleted, so its runs will fail. "
+        f"Add it under {kind.noun.capitalize()}s."
+        for kind, names in given.items()
+        for name in team_values.missing(kind, job.team_id, names)
     ]
     others = {name: _JOBS[use] for use, name, _ in named_by(spec) if use in _JOBS}
     for reference, role in ((spec.in_box, "Its box is"), (spec.repair_job, "Its repair job is")):

@@ -1,19 +1,17 @@
 """A team's named resources, and the rules for a job that names them."""
 
 import difflib
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column, relationship, selectinload
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from portal.accounts import audit
 from portal.accounts.models import Team, User
 from portal.db import Model, db, insert
 from portal.errors import Invalid
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
-from portal.scheduler.jobs.models import Dependency, DependencyKind, Job, JobState
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.timetable.words import plural
@@ -96,18 +94,3 @@ def _check_boxes(catalogue: Catalogue, job: KnownJob, spec: JobSpec) -> None:
                         f"from the box {box.name}, which takes only {its.resources[name]:,}.",
                         "resources",
                     )
-
-
-def users(team_ids: Collection[int]) -> dict[tuple[int, str], list[Job]]:
-    """Returns the jobs that name each resource, live or in a version that waits for approval."""
-    theirs = sa.select(Job).where(Job.team_id.in_(team_ids), Job.state != JobState.DELETED)
-    live = theirs.add_columns(Dependency.name).join(Dependency, Dependency.job_id == Job.id)
-    live = live.where(Dependency.use == DependencyKind.RESOURCE)
-    named = [(row.Job, row.name) for row in db.session.execute(live)]
-    pending = theirs.where(Job.live_version.is_distinct_from(Job.version), ~Job.rejected)
-    for job in db.session.scalars(pending.options(selectinload(Job.current))):
-        named += [(job, name) for name in job.current.spec.resources]
-    found: dict[tuple[int, str], list[Job]] = defaultdict(list)
-    for job, name in sorted(set(named), key=lambda each: each[0].name_key):
-        found[job.team_id, name].append(job)
-    return found

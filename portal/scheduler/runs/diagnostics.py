@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import TypedDict
 
@@ -15,6 +15,7 @@ from portal.scheduler.jobs.models import Job, JobState, Period
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import FAILURES, Run, RunState, Trigger
+from portal.text import iso
 from portal.timetable import words
 from portal.timetable.slots import TICK
 
@@ -107,11 +108,7 @@ def _slots(job: Job, start: datetime, end: datetime, now: datetime) -> Iterator[
     """Explains each time from `start` to `end` at which the job was due. Those with runs are first."""
 
     def answer(slot: datetime, what_happened: str, run: Run | None = None) -> Explanation:
-        schedule = job.current.spec.schedule
-        local = slot.astimezone(schedule.zone if schedule else UTC)
-        return Explanation(
-            f"The slot of {local:%-d %b %Y, %H:%M:%S %Z}: {what_happened}", slot, run
-        )
+        return Explanation(f"The slot of {iso(slot)}: {what_happened}", slot, run)
 
     due = sa.select(Run).where(
         Run.job_id == job.id,

@@ -19,6 +19,8 @@ from portal.scheduler.runs.models import Attempt, Run, RunState
 STRIP = 10
 # A usual duration is taken from the successes among this many runs, if there are enough.
 RECENT, ENOUGH = 30, 3
+# A run that stands for its whole job, and whose time has come.
+IS_A_JOBS_OWN_RUN = (Run.state != RunState.SCHEDULED, Run.item.is_(None))
 
 
 class RecentRun(NamedTuple):
@@ -46,6 +48,11 @@ def attempt_of(run: Run, number: int | None) -> Attempt | None:
     if not 1 <= number <= len(run.attempt_rows):
         raise NotFound(f"The run has no attempt {number}.")
     return run.attempt_rows[number - 1]
+
+
+def is_not_just_planned(now: datetime) -> sa.ColumnElement[bool]:
+    """A slot gets its run a few seconds early. Until it is due, pages show it as a next run."""
+    return Run.slot.is_(None) | (Run.state != RunState.SCHEDULED) | (Run.due_at <= now)
 
 
 def latest(
@@ -87,9 +94,7 @@ def usual_durations(job_ids: Sequence[uuid.UUID]) -> dict[uuid.UUID, UsualDurati
 def strips(job_ids: Sequence[uuid.UUID], now: datetime) -> dict[uuid.UUID, list[RecentRun]]:
     """Returns each job's last few runs, oldest first, for the strip that the job list shows."""
     found = defaultdict(list)
-    recent = latest(
-        job_ids, STRIP, Run.due_at <= now, Run.state != RunState.SCHEDULED, Run.item.is_(None)
-    )
+    recent = latest(job_ids, STRIP, Run.due_at <= now, *IS_A_JOBS_OWN_RUN)
     for run in db.session.execute(
         sa.select(Run.id, Run.job_id, Run.state).where(recent).order_by(Run.due_at, Run.id)
     ):

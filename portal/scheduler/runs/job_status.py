@@ -11,6 +11,7 @@ from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from portal.db import Model, db, partial_index, table
 from portal.scheduler.jobs.models import Job, JobState
+from portal.timetable.slots import END_OF_TIME
 
 jobs = table(Job)
 _DEFINITION = [column.key for column in jobs.c if not column.primary_key]
@@ -73,9 +74,11 @@ def status_of(job: Job) -> JobStatus:
     return statuses_of([job.id])[job.id]
 
 
-def next_runs(job: Job, status: JobStatus, now: datetime, count: int) -> list[datetime]:
+def next_runs(
+    job: Job, status: JobStatus, now: datetime, count: int, until: datetime = END_OF_TIME
+) -> list[datetime]:
     schedule = job.live and job.live.spec.schedule
     start = job.paused_until if job.state is JobState.PAUSED else now
     if not schedule or not start or job.state is JobState.DELETED or job.box_id:
         return []
-    return schedule.upcoming(status.anchor_at, max(start, now), count)
+    return schedule.upcoming(status.anchor_at, max(start, now), count, until)

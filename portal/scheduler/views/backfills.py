@@ -11,7 +11,6 @@ from portal.accounts import access
 from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get
-from portal.errors import Conflict
 from portal.fields import Moment
 from portal.scheduler.actions import backfills
 from portal.scheduler.jobs.job_access import own_job
@@ -108,10 +107,7 @@ def show(backfill_id: int) -> Response:
 @blueprint.post("/backfills/<int:backfill_id>/cancel")
 @operators
 def cancel(backfill_id: int) -> Response:
-    try:
-        backfills.cancel(actor(), _own(backfill_id), utcnow())
-    except Conflict as refusal:  # its last run has started since the page was drawn
-        return redirect_to("backfills.show", refusal.message, warning=True, backfill_id=backfill_id)
+    backfills.cancel(actor(), _own(backfill_id), utcnow())
     return redirect_to("backfills.show", backfill_id=backfill_id)
 
 

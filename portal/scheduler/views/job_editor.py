@@ -116,10 +116,16 @@ def _merge_their_changes(form: Form, base: dict[str, Any], theirs: dict[str, Any
     # Rows can move, so the parameters are taken from one person or the other as a whole.
     if parameter_editor.rows_of(form) == parameter_editor.rows_of(Form(base, posted=False)):
         parameter_editor.set_rows(form, parameter_editor.rows_of(Form(theirs, posted=False)))
-    for name in (name for name in theirs if not parameter_editor.is_field(name)):
-        if unix_lines(" ".join(form.values.getlist(name))) == unix_lines(
-            " ".join(before.getlist(name))
-        ):
+
+    def is_untouched(name: str) -> bool:
+        typed, shown = (" ".join(values.getlist(name)) for values in (form.values, before))
+        return unix_lines(typed) == unix_lines(shown)
+
+    # So is the schedule's time, whose fields mean something only together.
+    when = schedule_form.CLOCK_FIELDS
+    kept = () if all(map(is_untouched, when)) else when
+    for name in theirs:
+        if is_untouched(name) and name not in kept and not parameter_editor.is_field(name):
             form.values.setlist(name, after.getlist(name))
 
 

@@ -1,33 +1,32 @@
-"""The job list, a job's page, and pausing and deleting."""
+"""A job's page, and pausing and deleting."""
 
 import uuid
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 
 from portal.accounts import access
-from portal.accounts.models import Right, Team
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get
+from portal.errors import Invalid
 from portal.fields import Address
 from portal.scheduler.actions import backfills, bulk, lifecycle
 from portal.scheduler.jobs import (
     approvals,
     diffs,
-    job_search,
     owners,
     references,
     versions,
 )
 from portal.scheduler.jobs.job_access import own_job
-from portal.scheduler.jobs.models import Job, Tag
+from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.job_status import next_runs, statuses_of
-from portal.scheduler.runs.models import Run, RunState
-from portal.scheduler.runs.parameter_values import declared_for
-from portal.scheduler.views import what_follows
-from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs
+from portal.scheduler.runs.models import Run
+from portal.scheduler.views import job_list
+from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs, matching
 from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 from portal.web.access import actor, developers, operators, viewers
@@ -41,37 +40,30 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 @blueprint.get("")
 @viewers
 def index() -> Response:
-    form, now = Form.from_query(), utcnow()
-    asked = form.parse(JobQuery, limit=25)
-    found = paged(job_search.search(asked), asked, Job.name_key, Job.id, rising=True)
-    statuses = statuses_of(job.id for job in found.rows)
-    return form.page(
-        "jobs/index.html",
-        found=found,
-        next_runs={job.id: next_runs(job, statuses[job.id], now, 1) for job in found.rows},
-        may_pause=bool(access.teams_of(actor(), Right.OPERATE)),
-        strips=history.strips([job.id for job in found.rows], now),
-        teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
-        tags=db.session.scalars(sa.select(Tag.tag).distinct().order_by(Tag.tag).limit(200)).all(),
-    )
+    return job_list.list_page(Form.from_query())
 
 
 @blueprint.post("/<any(pause, resume):verb>")
 @operators
 def several(verb: bulk.Verb) -> Response:
-    form, asked = Form(), Form.from_query().parse(job_search.Filter)
+    form, filters = Form(), Form.from_query()
+    with form.attempt():
+        given = form.parse(lifecycle.Pause).model_dump(mode="json")
+        done = bulk.start(actor(), _chosen(form, filters), verb, given, utcnow())
+        if isinstance(done, Task):
+            return redirect_to("tasks.show", task_id=done.id)
+        return redirect_to("jobs.index", done)
+    return job_list.list_page(filters, form)
+
+
+def _chosen(form: Form, filters: Form) -> Sequence[uuid.UUID]:
     if form.text("all"):
-        mine = job_search.search(asked).where(
-            Job.team_id.in_([team.id for team in access.teams_of(actor(), Right.OPERATE)])
-        )
-        ids = list(db.session.scalars(mine.with_only_columns(Job.id)))
-    else:
-        ids = form.parse(Several).ids
-    given = form.parse(lifecycle.Pause).model_dump(mode="json")
-    done = bulk.start(actor(), ids, verb, given, utcnow())
-    if isinstance(done, Task):
-        return redirect_to("tasks.show", task_id=done.id)
-    return redirect_to("jobs.index", done, **asked.model_dump(exclude_defaults=True))
+        teams = [team.id for team in access.teams_of(actor(), Right.OPERATE)]
+        mine = matching(filters.parse(JobQuery)).where(Job.team_id.in_(teams))
+        return db.session.scalars(mine.with_only_columns(Job.id)).all()
+    if not form.text("ids"):
+        raise Invalid("Tick the jobs first.")
+    return form.parse(Several).ids
 
 
 @blueprint.get("/<uuid:job_id>")
@@ -81,9 +73,8 @@ def show(job_id: uuid.UUID) -> Response:
     coming = annotated_next_runs(job, now, min(max(request.args.get("next", 3, int), 1), 500))
     if not access.acts_for(actor(), job.team_id, Right.READ):
         return page("jobs/summary.html", job=job, coming=coming)
-    # Planned slots are under "Next runs" already.
-    shown = Run.slot.is_(None) | (Run.state != RunState.SCHEDULED) | (Run.due_at <= now)
-    runs = sa.select(Run).where(Run.job_id == job.id, shown, Run.item.is_(None))
+    runs = sa.select(Run).filter_by(job_id=job.id, item=None)
+    runs = runs.where(history.is_not_just_planned(now))
     found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
     started = [run for run in found.rows if run.attempts]
     return page(
@@ -95,10 +86,8 @@ def show(job_id: uuid.UUID) -> Response:
         latest=max(started, key=lambda run: run.started_at or now, default=None),
         members=references.members_of(job.id) if job.is_box else [],
         followers=preview.outside_followers(job),
-        on_release=what_follows.of_release(job, now),
         approval=approvals.latest_for(job),
         delete_asked=approvals.waiting_delete(job),
-        has_parameters=bool(declared_for(job)),
         warnings=references.warnings(job),
         backfills=backfills.under_way(job),
         owner_has_left=not owners.can_own(job.owner, job.team_id),

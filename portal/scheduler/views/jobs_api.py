@@ -101,7 +101,12 @@ class JobChange(_UncheckedBody, NewJob):
 
 
 class JobQuery(job_search.Filter, Paging):
-    pass
+    failing: bool = Field(False, description="Only jobs with a failure that no success has mended.")
+
+
+def matching(asked: JobQuery) -> sa.Select[Job]:
+    query = job_search.search(asked)
+    return query.where(JobStatus.failed_run_id.is_not(None)) if asked.failing else query
 
 
 class Revert(Input):
@@ -201,7 +206,7 @@ def create_job(body: NewJob) -> AnyJob:
 @api.input(JobQuery, location="query", arg_name="asked")
 @api.output(list_of(AnyJob))
 def list_jobs(asked: JobQuery) -> dict[str, Any]:
-    found = paged(job_search.search(asked), asked, Job.created_at, Job.id)
+    found = paged(matching(asked), asked, Job.created_at, Job.id)
     statuses = statuses_of(job.id for job in found.rows)
     return found.json(lambda job: shown(job, statuses[job.id]))
 

@@ -1,44 +1,41 @@
-"""A job's dependencies and the operator's actions, as a page and in the API."""
+"""The operator's actions, on the pages and in the API."""
 
 import uuid
 from datetime import datetime
 
-import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import BaseModel
 
-from portal.accounts.access import acts_for
 from portal.accounts.models import Right
 from portal.clock import utcnow
-from portal.db import db, get
 from portal.errors import Conflict
 from portal.scheduler.actions import manual_runs, operator_actions
 from portal.scheduler.actions import rerun_failures as reruns
-from portal.scheduler.jobs import versions
 from portal.scheduler.jobs.job_access import own_job
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.models import Job, Mode
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.parameter_values import declared_for
-from portal.scheduler.runs.pending_dates import PendingDate
-from portal.scheduler.views import diagrams, parameter_fields, what_follows
+from portal.scheduler.views import parameter_fields, what_follows
 from portal.scheduler.views.run_forms import typed_date
 from portal.scheduler.views.runs_api import RunInfo, shown
-from portal.scheduler.workflow import along, explanations
+from portal.scheduler.workflow import along
 from portal.web.access import actor, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
-from portal.web.pages import htmx, redirect_to
+from portal.web.pages import page, polled_part, redirect_to
 
 blueprint = Blueprint("operator_actions", __name__)
 api = api_blueprint("operating")
 
 
-class GraphInfo(Output):
-    nodes: list[diagrams.Node]
-    edges: list[diagrams.Edge]
-    complete: bool
+_MODE_SET = {
+    Mode.HOLD: "{} is on hold.",
+    Mode.ICE: "{} is on ice.",
+    Mode.NO_EXEC: "{} is on no-exec.",
+    None: "{} is released.",
+}
 
 
 class Dependant(Output):
@@ -46,25 +43,33 @@ class Dependant(Output):
     name: str
 
 
-def _page(job: Job, form: Form) -> Response:
+@blueprint.app_template_global()
+def action_effects(job: Job) -> what_follows.OfButtons:
+    return what_follows.of_buttons(job, utcnow())
+
+
+@blueprint.get("/jobs/<uuid:job_id>/buttons")
+@viewers
+def buttons(job_id: uuid.UUID) -> Response:
+    """Keeps the buttons in the heading of each of a job's pages current."""
+    job = own_job(actor(), job_id, Right.READ)
+    if not polled_part():
+        return redirect_to("jobs.show", job_id=job.id)
+    return page("jobs/job.html", job=job)
+
+
+def _form_page(job: Job, verb: str, form: Form) -> Response:
     now, day = utcnow(), typed_date(form)
-    context: dict[str, object] = {}
-    if acts_for(actor(), job.team_id, Right.READ):
-        follows = what_follows.of_operator(job, day, now)
-        its, waiting = follows.target.date, follows.target.waiting
-        form.values["business_date"] = form.text("business_date") or its.day.isoformat()
-        usual = operator_actions.target_of(job, None, now) if day else follows.target
-        context = {"next": follows, "usual": usual, "declared": (declared := declared_for(job))}
-        if not any(key.startswith("parameters.") for key in form.values):
-            form.values.update(parameter_fields.to_text(declared, follows.target.values(job)))
-            form.values["values_for"] = its.day.isoformat()
-        if job.live and job.spec.condition:
-            context["condition"] = versions.readable(job, job.live).condition
-            context["unmet"] = explanations.explain(job, its, waiting and waiting.box_run_id, now)
-            pending = sa.select(PendingDate.business_date).filter_by(job_id=job.id)
-            context["pending"] = sorted(db.session.scalars(pending))
-    graph = None if htmx.target == "live_starts" else diagrams.graph(job, now)
-    return form.page("runs/dependencies.html", job=job, graph=graph, **context)
+    follows, declared = what_follows.of_operator(job, day, now), declared_for(job)
+    its_day = follows.target.date.day.isoformat()
+    form.values["business_date"] = form.text("business_date") or its_day
+    if not any(key.startswith("parameters.") for key in form.values):
+        form.values.update(parameter_fields.to_text(declared, follows.target.values(job)))
+        form.values["values_for"] = its_day
+    usual = operator_actions.target_of(job, None, now) if day else follows.target
+    return form.page(
+        "runs/force_or_mark.html", job=job, verb=verb, next=follows, usual=usual, declared=declared
+    )
 
 
 class _FilledIn(BaseModel):
@@ -93,43 +98,45 @@ def _require_values_for_the_date(
         )
 
 
-@blueprint.get("/jobs/<uuid:job_id>/dependencies")
-@viewers
-def show(job_id: uuid.UUID) -> Response:
-    return _page(get(Job, job_id, "job"), Form.from_query())
-
-
-@blueprint.post("/jobs/<uuid:job_id>/<any(mode, force, mark):verb>")
+@blueprint.post("/jobs/<uuid:job_id>/mode")
 @operators
-def act(job_id: uuid.UUID, verb: str) -> Response:
-    job, form, now = own_job(actor(), job_id, Right.OPERATE), Form(), utcnow()
+def change_mode(job_id: uuid.UUID) -> Response:
+    job, given = own_job(actor(), job_id, Right.OPERATE), Form().parse(operator_actions.NewMode)
+    is_changed = operator_actions.set_mode(actor(), job, given, utcnow())
+    outcome = _MODE_SET[given.mode].format(job.name)
+    notice = outcome if is_changed else f"Nothing was changed: {outcome[:-1]} already."
+    return redirect_to("jobs.show", notice, job_id=job.id)
 
+
+@blueprint.route("/jobs/<uuid:job_id>/<any(force, mark):verb>", methods=["GET", "POST"])
+@operators
+def force_or_mark(job_id: uuid.UUID, verb: str) -> Response:
+    job, now = own_job(actor(), job_id, Right.OPERATE), utcnow()
+    if not (form := Form()).posted:
+        return _form_page(job, verb, Form.from_query())
     with form.attempt():
-        if verb == "mode":
-            operator_actions.set_mode(actor(), job, form.parse(operator_actions.NewMode), now)
-        elif verb == "mark":
-            operator_actions.mark(actor(), job, form.parse(operator_actions.Mark), now)
+        if verb == "mark":
+            run = operator_actions.mark(actor(), job, form.parse(operator_actions.Mark), now)
+            notice = f"{job.name} is marked as {run.state}, for {run.business_date}."
         else:
             values = parameter_fields.from_text(form, declared_for(job))
             given = form.parse(
                 operator_actions.ForceStart, timeout=form.seconds("timeout"), parameters=values
             )
             _require_values_for_the_date(job, form, given, now)
-            operator_actions.force_start(actor(), job, given, now)
-        return redirect_to("operator_actions.show", job_id=job.id)
-
-    return _page(job, form)
+            run = operator_actions.force_start(actor(), job, given, now)
+            notice = f"Run {run.id} of {job.name} has been forced, for {run.business_date}."
+        return redirect_to("jobs.show", notice, job_id=job.id)
+    return _form_page(job, verb, form)
 
 
 @blueprint.post("/runs/<int:run_id>/rerun-failures")
 @operators
 def rerun_failures(run_id: int) -> Response:
-    try:
-        given = Form().parse(manual_runs.Rerun)
-        reruns.rerun_failures(actor(), own_run(actor(), run_id), given, utcnow())
-    except Conflict as refusal:  # someone else has mended it since the page was drawn
-        return redirect_to("runs.show", refusal.message, warning=True, run_id=run_id)
-    return redirect_to("runs.show", run_id=run_id)
+    given = Form().parse(manual_runs.Rerun)
+    reruns.rerun_failures(actor(), run := own_run(actor(), run_id), given, utcnow())
+    notice = f"Run {run_id} of {run.job.name} goes on from its failures."
+    return redirect_to("runs.show", notice, run_id=run_id)
 
 
 @api.get("/jobs/<uuid:job_id>/dependants")
@@ -138,13 +145,6 @@ def rerun_failures(run_id: int) -> Response:
 def list_dependants(job_id: uuid.UUID) -> dict[str, object]:
     """Lists the jobs that `with_dependants` may start, nearest first."""
     return {"items": along.taken_by(own_job(actor(), job_id, Right.READ))}
-
-
-@api.get("/jobs/<uuid:job_id>/dependencies")
-@viewers
-@api.output(GraphInfo)
-def read_graph(job_id: uuid.UUID) -> diagrams.Graph:
-    return diagrams.graph(get(Job, job_id, "job"), utcnow())
 
 
 @api.put("/jobs/<uuid:job_id>/mode")

@@ -15,9 +15,10 @@ from portal.db import db, get
 from portal.fields import Input, Moment, parse
 from portal.scheduler.actions import set_resources
 from portal.scheduler.actions.set_resources import NewResource
-from portal.scheduler.jobs import resources
+from portal.scheduler.jobs.models import DependencyKind
 from portal.scheduler.jobs.resources import Resource
 from portal.scheduler.jobs.spec import Units
+from portal.scheduler.jobs.usage import by_name
 from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.runs.resources import usage
 from portal.scheduler.runs.resources.models import allocations, requests
@@ -87,7 +88,7 @@ def _shown(teams: Sequence[Team], *where: sa.ColumnElement[bool]) -> list[Resour
     names = {team.id: team.name for team in teams}
     holders = usage.by_resource(usage.holders(allocations.c.team_id.in_(names)))
     waiters = usage.by_resource(usage.waiters(requests.c.team_id.in_(names)))
-    users = resources.users(names)
+    users = by_name([DependencyKind.RESOURCE], names)
     found = sa.select(Resource).where(Resource.team_id.in_(names), *where)
     return [
         ResourceInfo(

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from portal.accounts.models import Right
 from portal.clock import utcnow
-from portal.errors import Conflict, Invalid
+from portal.errors import Invalid
 from portal.scheduler.actions import manual_runs, release_dependants
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
@@ -83,10 +83,7 @@ def _requested(run: Run) -> str:
 @blueprint.post("/runs/<int:run_id>/release-dependants")
 @operators
 def release(run_id: int) -> Response:
-    try:
-        release_dependants.release(actor(), own_run(actor(), run_id), utcnow())
-    except Conflict as refusal:
-        return redirect_to("runs.show", refusal.message, warning=True, run_id=run_id)
+    release_dependants.release(actor(), own_run(actor(), run_id), utcnow())
     return redirect_to("runs.show", "This run now counts for its dependants.", run_id=run_id)
 
 
@@ -94,7 +91,9 @@ def release(run_id: int) -> Response:
 @operators
 def rerun(run_id: int) -> Response:
     past, form = own_run(actor(), run_id), Form()
-    with form.attempt():
+    with form.attempt(Invalid):
         given = form.parse(manual_runs.Rerun, timeout=form.seconds("timeout"))
-        return redirect_to("runs.show", run_id=manual_runs.rerun(actor(), past, given, utcnow()).id)
+        run = manual_runs.rerun(actor(), past, given, utcnow())
+        notice = f"Run {run.id} of {run.job.name} has been requested, in place of run {run_id}."
+        return redirect_to("runs.show", notice, run_id=run.id)
     return offer_a_limit(form).page("runs/rerun.html", job=past.job, run=past)

@@ -1,11 +1,11 @@
-"""The company's runs, and one run's page."""
+"""The pages of runs: the list, and one run with its log."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from flask import Blueprint, Response, request
 from markupsafe import Markup
-from pydantic import BaseModel
 from sqlalchemy.orm import joinedload
 
 from portal.clock import utcnow
@@ -14,41 +14,22 @@ from portal.scheduler.actions import manual_runs
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import output, output_search
+from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.history import own_run
-from portal.scheduler.runs.job_status import JobStatus
-from portal.scheduler.runs.models import Attempt, Run, RunState, is_parent_run
-from portal.scheduler.views import ansi_colours, diagrams, what_follows
-from portal.search.words import SearchText
+from portal.scheduler.runs.models import Attempt, Run, is_parent_run
+from portal.scheduler.views import ansi_colours, box_timeline, logs, run_lists, what_follows
 from portal.web.access import actor, operators, viewers
 from portal.web.downloads import download
 from portal.web.forms import Form
-from portal.web.pages import page, redirect_to
-from portal.web.paging import Paging
-from portal.web.searching import searched
+from portal.web.pages import polled_part, redirect_to
+from portal.web.searching import with_marks
 
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
+blueprint.add_app_template_filter(with_marks)
+blueprint.add_app_template_global(manual_runs.why_not_runnable)
 
-SHOWN_RUNS = 50
 SHOWN_SOURCES = 10
 SHOWN_OUTPUT = 100_000
-# A run in one of the other states has made no attempt, and so has no output.
-_SEARCHED_STATES = {
-    state.value: state.replace("_", " ").capitalize()
-    for state in RunState
-    if state not in (RunState.SCHEDULED, RunState.SKIPPED, RunState.MISSED)
-}
-
-
-class _Filters(BaseModel):
-    """A mistake in these is shown beside its field."""
-
-    q: SearchText
-    state: RunState | None = None
-
-
-class _OutputSearch(_Filters, Paging):
-    pass
 
 
 @blueprint.app_template_global()
@@ -62,61 +43,46 @@ def output_of(attempt: Attempt, size: int = SHOWN_OUTPUT) -> tuple[Markup, bool]
 @blueprint.get("")
 @viewers
 def index() -> Response:
-    form = Form.from_query()
-    if form.text("q").strip():
-        return _search_page(form)
-    failing = sa.select(JobStatus.failed_run_id).where(JobStatus.failed_run_id.is_not(None))
-    groups = {
-        "Failed": (Run.id.in_(failing), Run.finished_at.desc()),
-        "Running": (Run.state == RunState.RUNNING, Run.due_at),
-        "Waiting": (Run.state == RunState.WAITING, Run.due_at),
-    }
-    query = sa.select(Run).options(joinedload(Run.job).joinedload(Job.team)).limit(SHOWN_RUNS)
-    count = sa.select(sa.func.count()).select_from(Run)
-    found = {
-        title: (
-            db.session.scalar(count.where(which)),
-            db.session.scalars(query.where(which).order_by(order, Run.id)).all(),
-        )
-        for title, (which, order) in groups.items()
-    }
-    return form.page("runs/index.html", groups=found, reason=WaitReasons(utcnow()))
-
-
-def _search_page(form: Form) -> Response:
-    found = None
-    with form.attempt():
-        form.parse(_Filters)
-    if not form.errors:
-        asked = form.parse(_OutputSearch)
-        rows = sa.select(Run).options(joinedload(Run.job).joinedload(Job.team))
-        found = searched(output_search.for_words(actor(), asked.q, asked.state), asked, rows)
-    return form.page(
-        "runs/search.html",
-        found=found,
-        states=_SEARCHED_STATES,
-        searched_kb=output_search.SEARCHED // 1000,
-    )
+    return run_lists.list_page()
 
 
 @blueprint.get("/<int:run_id>")
 @viewers
 def show(run_id: int) -> Response:
-    run = own_run(actor(), run_id)
+    run, form, part = own_run(actor(), run_id), Form.from_query(), polled_part()
+    attempt = history.attempt_of(run, request.args.get("attempt", type=int))
+    context: dict[str, Any] = {"run": run, "job": run.job, "attempt": attempt}
+    if part in (None, "live_run"):
+        context |= _facts(run)
+    if part in (None, "live_log") and attempt:
+        context |= _log(run, attempt, form)
+    return form.page("runs/show.html", **context)
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    now = utcnow()
     reruns = sa.select(Run).filter_by(job_id=run.job_id, due_at=run.due_at, replay_of=run.id)
-    return page(
-        "runs/show.html",
-        run=run,
-        job=run.job,
-        attempt=history.attempt_of(run, request.args.get("attempt", type=int)),
-        reason=WaitReasons(utcnow())(run),
-        timeline=diagrams.timeline(run, utcnow()) if is_parent_run(run) else None,
-        most_bars=diagrams.MAX_BARS,
-        next=what_follows.of_run(run, utcnow()),
-        sources=_sources(run),
-        since=diagnostics.since_success(run),
-        reruns=db.session.scalars(reruns.order_by(Run.id)).all(),
-    )
+    return {
+        "reason": WaitReasons(now)(run),
+        "timeline": box_timeline.bars(run, now) if is_parent_run(run) else None,
+        "most_bars": box_timeline.MAX_BARS,
+        "next": what_follows.of_run(run, now),
+        "may_rerun": manual_runs.why_no_rerun(run) is None,
+        "sources": _sources(run),
+        "since": diagnostics.since_success(run),
+        "reruns": db.session.scalars(reruns.order_by(Run.id)).all(),
+    }
+
+
+def _log(run: Run, attempt: Attempt, form: Form) -> dict[str, Any]:
+    asked = logs.LogQuery()
+    with form.attempt():
+        asked = form.parse(logs.LogQuery)
+    if asked.find and not form.text("attempt"):  # the search of all runs covers every attempt
+        newest_first = reversed(run.attempt_rows)
+        found = (each for each in newest_first if logs.has_text(output.whole(each.id), asked.find))
+        attempt = next(found, attempt)
+    return {"asked": asked, "logged": attempt, "log": logs.read(output.whole(attempt.id), asked)}
 
 
 def _sources(run: Run) -> Sequence[Run]:
@@ -138,4 +104,4 @@ def download_output(run_id: int) -> Response:
 @operators
 def cancel(run_id: int) -> Response:
     manual_runs.cancel(actor(), own_run(actor(), run_id), utcnow())
-    return redirect_to("runs.show", run_id=run_id)
+    return redirect_to("runs.show", f"Run {run_id} has been told to stop.", run_id=run_id)

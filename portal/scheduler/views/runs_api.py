@@ -12,6 +12,7 @@ from portal.accounts import access
 from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import get
+from portal.errors import Invalid
 from portal.executor.attempt import Value
 from portal.fields import Moment
 from portal.scheduler.actions import manual_runs, outside_runs, release_dependants
@@ -19,15 +20,15 @@ from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
-from portal.scheduler.runs.attempts import callbacks, output, output_search
+from portal.scheduler.runs.attempts import callbacks, output
 from portal.scheduler.runs.history import own_run
 from portal.scheduler.runs.models import Run, RunState, Trigger
-from portal.search.words import SearchText
+from portal.scheduler.views.run_lists import RunQuery, runs_matching
 from portal.web.access import actor, operators, public, share_holders, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.idempotency import idempotent
-from portal.web.paging import Page, Paging, paged
-from portal.web.searching import results_of, searched
+from portal.web.paging import Paging
+from portal.web.searching import results_of
 
 api = api_blueprint("runs")
 
@@ -78,17 +79,6 @@ class AttemptInfo(Output):
     finished_at: Moment | None
     exit_code: int | None
     progress: str | None
-
-
-class RunQuery(Paging):
-    state: RunState | None = None
-    business_date: date | None = None
-    q: SearchText = Field(
-        "",
-        description="Whole words that a run's output must all have. Only your teams' runs are "
-        f"searched, and at most {output_search.SEARCHED // 1000} kB of each, from the start and the "
-        "end. The highest id comes first.",
-    )
 
 
 class LogQuery(BaseModel):
@@ -146,17 +136,9 @@ def _readable(run_id: int) -> Run:
     return run if is_own or outside_runs.find_run(actor(), run_id) else own_run(actor(), run_id)
 
 
-def _listed(asked: RunQuery, **fixed: Any) -> dict[str, Any]:
-    filters = asked.model_dump(include={"state", "business_date"}, exclude_none=True) | fixed
-    found: Page[Run]
-    if asked.q:
-        found = searched(
-            output_search.for_words(actor(), asked.q, **filters), asked, sa.select(Run)
-        )
-    else:
-        found = paged(sa.select(Run).filter_by(**filters), asked, Run.due_at, Run.id)
+def _listed(asked: RunQuery) -> dict[str, Any]:
     reasons = WaitReasons(utcnow())
-    return found.json(lambda run: shown(run, reasons))
+    return runs_matching(asked, sa.select(Run)).json(lambda run: shown(run, reasons))
 
 
 @api.post("/jobs/<uuid:job_id>/run")
@@ -175,7 +157,10 @@ def run_job(job_id: uuid.UUID, body: manual_runs.AdHoc) -> RunInfo:
 @api.input(RunQuery, location="query", arg_name="asked")
 @api.output(results_of(RunInfo))
 def list_runs_of_job(job_id: uuid.UUID, asked: RunQuery) -> dict[str, Any]:
-    return _listed(asked, job_id=own_job(actor(), job_id, Right.READ).id)
+    job = own_job(actor(), job_id, Right.READ)
+    if asked.job or asked.team:
+        raise Invalid("This list is of one job already. Use /runs to filter by team or job.")
+    return _listed(asked.model_copy(update={"job": str(job.id)}))
 
 
 @api.get("/jobs/<uuid:job_id>/why")
@@ -186,20 +171,18 @@ def explain_time(job_id: uuid.UUID, asked: When) -> diagnostics.Explanation:
     return diagnostics.explain_time(own_job(actor(), job_id, Right.READ), asked.at, utcnow())
 
 
-class RunsInState(RunQuery):
-    state: RunState | None = Field(None, description="By default `running`, or any with `q`.")
-
-
 @api.get("/runs")
 @viewers
-@api.input(RunsInState, location="query", arg_name="asked")
+@api.input(RunQuery, location="query", arg_name="asked")
 @api.output(results_of(RunInfo))
-def list_runs(asked: RunsInState) -> dict[str, Any]:
-    """Lists the company's runs in one state, or searches the output of your teams' runs.
+def list_runs(asked: RunQuery) -> dict[str, Any]:
+    """Lists the company's runs, latest due first. With no filter, it lists those that are running.
 
     Another team's runs show only their states and times.
     """
-    return _listed(asked) if asked.q or asked.state else _listed(asked, state=RunState.RUNNING)
+    if not asked.model_dump(exclude_defaults=True, exclude=set(Paging.model_fields)):
+        asked.state = [RunState.RUNNING]
+    return _listed(asked)
 
 
 @api.get("/runs/<int:run_id>")

@@ -13,6 +13,20 @@ from portal.timetable.words import duration
 from portal.web.forms import Form
 
 _BY_CALENDAR = ("only_on", "except_on", "move", "business_day")
+CLOCK_FIELDS = (
+    "schedule",
+    "schedule.cron",
+    "repeat",
+    "repeat_time",
+    "repeat_day",
+    "repeat_weekdays",
+)
+_FREQUENT = {"5": "*/5 * * * *", "15": "*/15 * * * *", "30": "*/30 * * * *", "hour": "0 * * * *"}
+_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_PICKED = re.compile(
+    r"(?P<minute>[1-5]?[0-9]) (?P<hour>1?[0-9]|2[0-3]) (?:\* \* \*|\* \* (?P<weekday>MON-FRI)"
+    rf"|\* \* (?P<week>{_DAY}(?:,{_DAY})*)|(?P<month>[1-9]|1[0-9]|2[0-8]|LW?) \* \*)"
+)
 
 
 def to_text(schedule: Schedule | None, zone: str, field: str = "schedule") -> dict[str, Any]:
@@ -30,10 +44,25 @@ def to_text(schedule: Schedule | None, zone: str, field: str = "schedule") -> di
             for name in ("at", "starts_at", "ends_at")
         },
         **{f"{field}.{name}": str(getattr(given, name) or "") for name in _BY_CALENDAR},
-        "repeat": "day",
-        "repeat_time": "09:00",
-        "repeat_day": "1",
+        **(_picker_fields(given) if field == "schedule" else {}),
     }
+
+
+def _picker_fields(schedule: Schedule) -> dict[str, Any]:
+    """A cron expression that the picker would have written is shown in the picker."""
+    fields: dict[str, Any] = {"repeat": "day", "repeat_time": "09:00", "repeat_day": "1"}
+    fields["repeat_weekdays"] = []
+    cron = schedule.cron if isinstance(schedule.cron, str) else ""
+    if repeat := {expression: name for name, expression in _FREQUENT.items()}.get(cron):
+        return fields | {"schedule": "common", "repeat": repeat}
+    if not (found := _PICKED.fullmatch(cron)):
+        return fields
+    fields |= {"schedule": "common", "repeat_time": f"{found['hour']:0>2}:{found['minute']:0>2}"}
+    if found["weekday"]:
+        return fields | {"repeat": "weekday"}
+    if found["week"]:
+        return fields | {"repeat": "week", "repeat_weekdays": found["week"].split(",")}
+    return fields | ({"repeat": "month", "repeat_day": found["month"]} if found["month"] else {})
 
 
 def from_text(form: Form, field: str = "schedule") -> dict[str, Any] | None:
@@ -82,10 +111,8 @@ def _clock(text: str) -> time:
 def _picked(form: Form) -> str:
     """Returns the common schedule that was picked, as a cron expression."""
     repeat = form.text("repeat")
-    if repeat in ("5", "15", "30"):
-        return f"*/{repeat} * * * *"
-    if repeat == "hour":
-        return "0 * * * *"
+    if repeat in _FREQUENT:
+        return _FREQUENT[repeat]
     at = form.read("repeat_time", _clock)
     if at is None:
         raise Invalid("Fill this in.", "repeat_time")

@@ -12,7 +12,6 @@ from portal.accounts import access
 from portal.accounts.models import Right, Team
 from portal.clock import utcnow
 from portal.db import db
-from portal.errors import Conflict
 from portal.fields import Input, Moment, Slug, parse
 from portal.scheduler.actions import set_values
 from portal.scheduler.actions.set_values import NewGlobal, NewSecret
@@ -105,10 +104,7 @@ def _put(
 
 
 def _delete_from_page(kind: type[TeamValue], team_name: str, name: str) -> Response:
-    try:
-        _delete(kind, team_name, name)
-    except Conflict as refusal:  # it has come into use since the page was drawn
-        return redirect_to(".index", refusal.message, warning=True)
+    _delete(kind, team_name, name)
     return redirect_to(".index", f"{name} is deleted.")
 
 

@@ -12,6 +12,7 @@ from portal.scheduler.actions import rerun_failures as reruns
 from portal.scheduler.jobs.models import Job, JobState, boxes_around
 from portal.scheduler.runs.job_status import status_of
 from portal.scheduler.runs.models import Run, RunState, WaitsFor, is_parent_run
+from portal.scheduler.runs.parameter_values import declared_for
 from portal.scheduler.runs.run_date import RunDate
 from portal.scheduler.workflow import along, preview
 from portal.scheduler.workflow.preview import Follows
@@ -34,7 +35,6 @@ class OfOperator:
     target: operator_actions.Target
     success: Follows
     failure: Follows
-    waiting: Sequence[Job]  # ice counts as its success for these
 
 
 def of_operator(job: Job, day: date | None, now: datetime) -> OfOperator:
@@ -48,14 +48,26 @@ def of_operator(job: Job, day: date | None, now: datetime) -> OfOperator:
     )
     if not counts:
         success, failure = _within_its_box(job, success), _within_its_box(job, failure)
-    return OfOperator(target, success, failure, preview.waiting_for(job))
+    return OfOperator(target, success, failure)
 
 
-def of_release(job: Job, now: datetime) -> Follows:
-    """For a job on hold: what follows once the run that is due has succeeded."""
+@dataclass(frozen=True)
+class OfButtons:
+    """For a job's buttons."""
+
+    needs_a_form: bool  # to run it, since there are parameters or dependants to decide on
+    held: Follows  # once the run that is on hold has succeeded, or has been passed over
+    waiting: Sequence[Job]  # ice counts as its success for these
+
+
+def of_buttons(job: Job, now: datetime) -> OfButtons:
     held = sa.select(Run).filter_by(job_id=job.id, waits_for=WaitsFor.OPERATOR)
     run = db.session.scalar(held.order_by(Run.due_at.desc()).limit(1)) if job.mode else None
-    return of_operator(job, run.business_date, now).success if run else Follows()
+    return OfButtons(
+        bool(declared_for(job) or preview.outside_followers(job)),
+        of_operator(job, run.business_date, now).success if run else Follows(),
+        preview.waiting_for(job),
+    )
 
 
 def _within_its_box(job: Job, follows: Follows) -> Follows:

@@ -11,7 +11,7 @@ from portal.errors import Forbidden
 from portal.tasks.models import FINISHED, Task, TaskState, mark_seen
 from portal.web.access import actor, signed_in
 from portal.web.api import Output, api_blueprint
-from portal.web.pages import page
+from portal.web.pages import htmx, page, redirect_to
 
 blueprint = Blueprint("tasks", __name__, url_prefix="/tasks")
 api = api_blueprint("tasks")
@@ -60,6 +60,13 @@ def finished_tasks() -> Sequence[Task]:
 @signed_in
 def show(task_id: int) -> Response:
     return page("tasks/show.html", task=_own_task(task_id))
+
+
+@blueprint.post("/<int:task_id>/seen")
+@signed_in
+def close_notice(task_id: int) -> Response:
+    _own_task(task_id)
+    return make_response("") if htmx else redirect_to("tasks.show", task_id=task_id)
 
 
 @api.get("/tasks/<int:task_id>")

@@ -10,6 +10,7 @@ from portal.db import db
 from portal.scheduler.actions import lifecycle, set_values
 from portal.scheduler.jobs.team_values import Global
 from tests.support import make
+from tests.support.imports import apply, lists
 from tests.support.make import at
 
 
@@ -119,3 +120,22 @@ def test_a_global_that_is_made_again_starts_an_undeleted_job(admin):
     set_values.delete(admin, admin.teams[0], Global, "MODE", at(5))
     lifecycle.undelete(admin, job, lifecycle.Undelete(), at(6))
     assert len(set_mode("final", 7)) == 1
+
+
+def test_an_undeleted_job_is_warned_of_a_global_that_has_gone(api, admin):
+    api("PUT", "/globals/MODE", {"value": "final"})
+    job = f"/jobs/{make.job(admin, globals=['MODE']).id}"
+    api("DELETE", job)
+    api("DELETE", "/globals/MODE")
+    [warning] = api("POST", f"{job}/restore")["warnings"]
+    assert warning.startswith("Its global MODE has been deleted")
+
+
+def test_what_is_made_again_by_hand_is_not_pruned_with_its_old_source(api):
+    apply(api, "globals: {MODE: a}\nresources: {tape: 1}\ncalendars: {closed: }")
+    for path in ("/globals/MODE", "/resources/tape", "/calendars/closed"):
+        api("DELETE", path)
+    api("PUT", "/globals/MODE", {"value": "b"})
+    api("PUT", "/resources/tape", {"units": 1})
+    api("POST", "/calendars", {"name": "closed", "team": "main"})
+    assert lists(apply(api, "globals: {OTHER: a}", prune=True)) == {"create": ["global/OTHER"]}

@@ -67,7 +67,7 @@ def test_the_history_shows_each_runs_version(admin, browse_as):
     editing.edit(admin, job, {"command": "echo new"}, at(700))
     end(*tick(at(1200)), at(1201))
     page = browse_as(admin).get(f"/jobs/{job.id}").text
-    assert re.findall(r'data-label="Version">(\d+)<', page) == ["2", "1"]
+    assert re.findall(r">version (\d+)<", page) == ["2", "1"]
 
 
 def test_a_failure_shows_what_changed_since_the_last_success(admin, browse_as):

@@ -290,7 +290,7 @@ def test_the_force_form_does_not_take_one_dates_values_to_another(admin, api, ne
         api("POST", f"{box}/run", given)
         finish(started(), RunState.FAILED)
     pages = browse_as(admin)
-    assert 'name="values_for" value="2026-12-02"' in pages.get(f"{member}/dependencies").text
+    assert 'name="values_for" value="2026-12-02"' in pages.get(f"{member}/force").text
     form = {
         "values_for": "2026-12-02",
         "business_date": "2026-12-01",

@@ -44,7 +44,7 @@ def test_a_time_just_off_a_slot_names_that_slot_in_the_jobs_zone(admin, api):
     answer = api("GET", f"/jobs/{job.id}/why", query_string={"at": asked})
     assert answer["answer"] == (
         "Nothing was due at exactly that time. "
-        "The slot of 20 Jan 2024, 02:30:17 JST: It did run: succeeded."
+        "The slot of 2024-01-19T17:30:17.000Z: It did run: succeeded."
     )
     assert answer["slot"] == "2024-01-19T17:30:17.000Z"
 

@@ -139,3 +139,39 @@ def test_an_emptied_pool_does_not_move_a_job(client, admin):
     job = make.job(admin, utcnow(), http={"url": "http://a.test/"}, pool="dmz")
     client.submit(f"/jobs/{job.id}/edit", as_sent(readable(job), version=1, pool="", retries="1"))
     assert (job.current.spec.pool, job.current.spec.retries) == ("dmz", 1)
+
+
+@pytest.mark.parametrize(
+    "picked",
+    [
+        {"repeat": "15"},
+        {"repeat": "hour"},
+        {"repeat": "day", "repeat_time": "00:05"},
+        {"repeat": "weekday", "repeat_time": "23:59"},
+        {"repeat": "week", "repeat_time": "07:00", "repeat_weekdays": ["Mon", "Sun"]},
+        {"repeat": "month", "repeat_time": "10:30", "repeat_day": "28"},
+        {"repeat": "month", "repeat_time": "10:30", "repeat_day": "LW"},
+    ],
+)
+def test_a_picked_schedule_reopens_as_it_was_picked(client, api, picked):
+    path = new(client, schedule="common", **picked).location
+    body = JobBody(name="new", command="true", schedule=api("GET", path)["schedule"])
+    reopened = as_sent(body, version=1)
+    assert reopened.items() >= {"schedule": "common", **picked}.items()
+    assert 'name="schedule" value="common" checked' in client.get(f"{path}/edit").text
+    saved = client.submit(f"{path}/edit", reopened, follow_redirects=True)
+    assert "Nothing was changed" in saved.text
+
+
+@pytest.mark.parametrize("cron", ["*/10 * * * *", "0 3 31 * *", "0 3 * * 1-5", "00 3 * * *"])
+def test_an_expression_that_the_picker_cannot_write_reopens_as_cron(cron):
+    assert as_sent(JobBody(name="a", command="true", schedule={"cron": cron}))["schedule"] == "cron"
+
+
+def test_a_picked_time_is_not_lost_to_someone_elses_expression(client, api):
+    body = JobBody(name="new", command="true", schedule={"cron": "0 3 * * *"})
+    path = client.submit("/jobs/new", as_sent(body)).location
+    api("PATCH", path, {"schedule": {"cron": "0 3 * * 1-5"}})
+    conflict = client.submit(f"{path}/edit", as_sent(body, version=1, repeat_time="04:00")).text
+    assert 'name="schedule" value="common" checked' in conflict
+    assert 'value="04:00"' in conflict

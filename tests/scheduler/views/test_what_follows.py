@@ -22,7 +22,7 @@ def world(admin):
 
 @pytest.fixture
 def pages(world, browse_as, monkeypatch):
-    for view in ("operator_actions", "run_forms", "run_pages", "job_pages"):
+    for view in ("operator_actions", "run_forms", "run_pages", "job_pages", "workflows"):
         monkeypatch.setattr(f"portal.scheduler.views.{view}.utcnow", lambda: world.now)
     return browse_as(world.user)
 
@@ -33,7 +33,7 @@ def words(pages, path):
 
 def test_the_operators_page_lists_exactly_what_a_mark_then_starts(world, pages):
     world.edit("load", inputs={})
-    page = words(pages, f"/jobs/{world.jobs['feed'].id}/dependencies")
+    page = words(pages, f"/jobs/{world.jobs['feed'].id}/mark")
     assert f"A success for {TODAY} starts load. Then these may follow: report." in page
     assert "Not both: it needs s(other)." in page
     assert "A failure starts handler." in page
@@ -44,7 +44,7 @@ def test_the_operators_page_lists_exactly_what_a_mark_then_starts(world, pages):
 def test_the_operators_page_shows_the_unmended_date_and_previews_another(world, pages):
     world.ran("feed", day=TODAY, state=make.RunState.FAILED)
     world.second += 2 * 86400
-    path = f"/jobs/{world.jobs['feed'].id}/dependencies"
+    path = f"/jobs/{world.jobs['feed'].id}/force"
     assert f'value="{TODAY}"' in pages.get(path).text
     page = words(pages, f"{path}?business_date={TUESDAY}")
     assert f"Not load: {TUESDAY} is not the newest date" in page
@@ -117,7 +117,8 @@ def test_another_teams_condition_is_not_shown(world, pages):
     call = {"url": "https://example.com"}
     make.job(guest, name="theirs", http=call, condition='s(main/feed) & v(PRIVATE) = "x"')
     page = words(pages, f"/jobs/{world.jobs['feed'].id}/dependencies")
-    assert "guests/theirs" in page
+    page += words(pages, f"/jobs/{world.jobs['feed'].id}/force")
+    assert page.count("guests/theirs") > 1
     assert "PRIVATE" not in page
 
 

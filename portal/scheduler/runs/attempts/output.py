@@ -1,15 +1,18 @@
 """Stores and reads an attempt's output. Of very long output, the start and the end are kept."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute
 
 from portal.db import db, insert, table
 from portal.executor.spool import CHUNK, HEAD, TAIL, Output
-from portal.scheduler.runs.models import OutputChunk
+from portal.scheduler.runs.models import Attempt, OutputChunk, Run
+from portal.text import TERMINAL_ESCAPE, one_line
 
 chunks = table(OutputChunk)
+_LINE = 300  # bytes
 
 
 def store(pieces: Sequence[Output]) -> None:
@@ -80,3 +83,27 @@ def ending(attempt_id: int, size: int) -> tuple[bytes, bool]:
         _of(attempt_id).where(OutputChunk.start > start - CHUNK).order_by(OutputChunk.start)
     )
     return b"".join(_joined(rows, start)), start > 0
+
+
+def last_lines(run_ids: Collection[int]) -> dict[int, str]:
+    """Returns the last line that is not blank of each run's last attempt, or the end of that line."""
+    size = sa.func.length(OutputChunk.data)
+    tail = sa.func.substr(OutputChunk.data, sa.case((size > _LINE, size - _LINE + 1), else_=1))
+    # The last piece may be no more than a line break, so the one before it is read too.
+    from_offset = size_in_sql(Attempt.id) - _LINE
+    query = sa.select(Run.id, sa.type_coerce(tail, sa.LargeBinary)).where(
+        Run.id.in_(run_ids),
+        Attempt.run_id == Run.id,
+        Attempt.number == Run.attempts,
+        OutputChunk.attempt_id == Attempt.id,
+        OutputChunk.start > from_offset - CHUNK,
+        OutputChunk.start + size > from_offset,
+        size > 0,
+    )
+    ends: dict[int, bytes] = defaultdict(bytes)
+    for run_id, data in db.session.execute(query.order_by(OutputChunk.start)):
+        ends[run_id] += data
+    texts = {key: TERMINAL_ESCAPE.sub("", it.decode(errors="replace")) for key, it in ends.items()}
+    return {
+        key: one_line(it.strip().splitlines()[-1], _LINE) for key, it in texts.items() if it.strip()
+    }

@@ -1,9 +1,7 @@
 """The search of runs' output. What is stored was masked first, so no secret can be found."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import date
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -14,7 +12,7 @@ from portal.db import db, list_parameter
 from portal.executor.spool import CHUNK
 from portal.scheduler.runs.attempts import output_changes
 from portal.scheduler.runs.attempts.output import size_in_sql
-from portal.scheduler.runs.models import Attempt, OutputChunk, Run, RunState
+from portal.scheduler.runs.models import Attempt, OutputChunk, Run
 from portal.search.lookup import Search
 from portal.search.sources import Document, Source
 from portal.text import TERMINAL_ESCAPE
@@ -110,20 +108,15 @@ SOURCE = Source(
 def for_words(
     user: User,
     text: str,
-    state: RunState | None = None,
-    business_date: date | None = None,
-    job_id: uuid.UUID | None = None,
+    where: Sequence[sa.ColumnElement[bool]] = (),
+    narrowing: sa.Select[int] | None = None,
 ) -> Search:
     """Searches the runs of the teams that this person may read. A share gives no such right."""
-    filters = {"job_id": job_id, "state": state, "business_date": business_date}
-    given = {name: value for name, value in filters.items() if value is not None}
     teams = access.readable_team_ids(user)
-    ids = sa.select(Run.id)
-    narrowing = ids.filter_by(**given) if job_id else ids.filter_by(state=state) if state else None
     return Search(
         SOURCE,
         text,
-        ids.where(Run.team_id.in_(teams)).filter_by(**given),
+        sa.select(Run.id).where(Run.team_id.in_(teams), *where),
         owners=() if user.reads_every_team and not user.token_team_id else teams or [0],
         narrowing=narrowing,
     )

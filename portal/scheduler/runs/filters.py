@@ -1,0 +1,213 @@
+"""Lists runs from the whole history, by any mix of filters, latest due first.
+
+The runs table has no index for most filters, as each would slow every start. So a list reads the
+history backwards, in stretches that an index can bound, until its page is full or its time is up.
+"""
+
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
+from sqlalchemy.orm import aliased
+
+from portal.accounts import access
+from portal.accounts.models import Team, User
+from portal.db import db, on_sqlite
+from portal.errors import Invalid
+from portal.fields import AnyCase, Line, Moment
+from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs.business_dates import BusinessDate
+from portal.scheduler.runs.models import Attempt, Run, RunState
+from portal.timetable.slots import END_OF_TIME
+from portal.timetable.words import listed
+
+TIME_LIMIT = 2.0  # seconds
+FEW_JOBS = 200
+# About how many runs each stretch holds. The last size is repeated.
+STRETCHES = (2_000, 20_000, 200_000)
+ANY_STATE = "any"
+
+Position = tuple[datetime, int]  # a run's due time and id
+
+
+def _states(given: object) -> object:
+    if not isinstance(given, str):
+        return given
+    words = {re.sub("[ -]", "_", word.strip()) for word in given.lower().split(",")} - {""}
+    if words - {*RunState, ANY_STATE}:
+        raise ValueError(f"Choose from {listed([*RunState, ANY_STATE])}.")
+    return [state for state in RunState if state in words or ANY_STATE in words]
+
+
+def _assignment(text: str) -> str:
+    if text and not re.fullmatch(r"[A-Za-z_]\w* *=.*", text, re.ASCII):
+        raise ValueError("Give a name and a value, such as CUSTOMER_ID=4711.")
+    return text
+
+
+_Text = Annotated[Line, Field(max_length=200)]
+_States = Annotated[list[RunState], BeforeValidator(_states), WithJsonSchema({"type": "string"})]
+
+
+class Filters(BaseModel):
+    team: Annotated[_Text, AnyCase] = ""
+    job: _Text = Field("", description="An id, a name, team/name, or else a part of a name.")
+    state: _States = Field([], description="One or more states, with commas between, or `any`.")
+    business_date: BusinessDate | None = None
+    since: Moment | None = Field(None, description="Only runs that were due then or later.")
+    until: Moment | None = Field(None, description="Only runs that were due then or earlier.")
+    machine: Annotated[_Text, AnyCase] = Field(
+        "", description="A machine, or a worker's host, that made an attempt or that a run is for."
+    )
+    parameter: Annotated[_Text, AfterValidator(_assignment)] = Field(
+        "", description="NAME=value. This and `machine` find only your own teams' runs."
+    )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the filters select, in SQL."""
+
+    where: Sequence[sa.ColumnElement[bool]]
+    states: Sequence[RunState]
+    few_jobs: Sequence[uuid.UUID] | None  # the only jobs whose runs can match, if they are few
+    is_of_one_date: bool
+
+    def narrowing(self) -> sa.Select[int] | None:
+        """Selects these runs and perhaps more, by an index, if one helps."""
+        if self.few_jobs is not None:
+            return sa.select(Run.id).where(Run.job_id.in_(self.few_jobs))
+        is_by_state = len(self.states) < len(RunState)
+        return sa.select(Run.id).where(Run.state.in_(self.states)) if is_by_state else None
+
+
+def select(user: User, given: Filters) -> Selection:
+    """Any run's job, state and times are open to every reader. Its machine and values are not."""
+    if given.since and given.until and given.until < given.since:
+        raise Invalid("The end of the range is before the start.", "until")
+    of_jobs: list[sa.ColumnElement[bool]] = []
+    if given.team:
+        if (team_id := db.session.scalar(sa.select(Team.id).filter_by(name=given.team))) is None:
+            raise Invalid(f"There is no team {given.team!r}.", "team")
+        of_jobs.append(Job.team_id == team_id)
+    if given.job:
+        of_jobs.append(_jobs_named(given.job, of_jobs))
+    if given.machine or given.parameter:
+        of_jobs.append(Job.team_id.in_(access.readable_team_ids(user)))
+    where: list[sa.ColumnElement[bool]] = []
+    few_jobs = None
+    if of_jobs or given.business_date:  # the index of dates begins with the job
+        jobs = sa.select(Job.id).where(*of_jobs)
+        some = db.session.scalars(jobs.limit(FEW_JOBS + 1)).all()
+        few_jobs = some if len(some) <= FEW_JOBS else None
+        where.append(Run.job_id.in_(jobs if few_jobs is None else few_jobs))
+    where += [Run.state.in_(given.state)] if given.state else []
+    where += [Run.business_date == given.business_date] if given.business_date else []
+    where += [Run.due_at >= given.since] if given.since else []
+    where += [Run.due_at <= given.until] if given.until else []
+    where += [_ran_on(given.machine)] if given.machine else []
+    where += [_has_parameter(given.parameter)] if given.parameter else []
+    return Selection(where, given.state or list(RunState), few_jobs, bool(given.business_date))
+
+
+def _jobs_named(text: str, within: Sequence[sa.ColumnElement[bool]]) -> sa.ColumnElement[bool]:
+    """Deleted jobs count, as their history stays."""
+    team, _, name = (part.strip() for part in text.casefold().rpartition("/"))
+    of_team = Job.team_id.in_(sa.select(Team.id).filter_by(name=team)) if team else sa.true()
+    readings = [Job.name_key == name, Job.name_key.contains(name, autoescape=True)]
+    with suppress(ValueError):
+        readings.insert(0, Job.id == uuid.UUID(text))
+    for reading in readings:
+        if db.session.scalar(sa.select(Job.id).where(reading, of_team, *within).limit(1)):
+            return reading & of_team
+    raise Invalid(f"No job{' of that team' if within else ''} has this in its name.", "job")
+
+
+def _ran_on(machine: str) -> sa.ColumnElement[bool]:
+    """A process's id is its machine's name, a number and a random word."""
+    process = sa.func.lower(Attempt.worker)
+    its = process.startswith(f"{machine}-", autoescape=True) & process.regexp_match(
+        rf"^{re.escape(machine)}-[0-9]+-[^-]+$"
+    )
+    return (Run.machine == machine) | sa.exists().where(Attempt.run_id == Run.id, its)
+
+
+def _has_parameter(assignment: str) -> sa.ColumnElement[bool]:
+    typed, _, value = (part.strip() for part in assignment.partition("="))
+    values = {value, value.lower()} if value.lower() in ("true", "false") else {value}
+    found = []
+    for name in {typed, typed.upper()}:
+        text: sa.ColumnElement[Any] = sa.cast(Run.parameters[name].as_string(), sa.String)
+        if on_sqlite():  # which would give true as 1
+            kind = sa.func.json_type(Run.parameters, f"$.{name}")
+            text = sa.case((kind.in_(["true", "false"]), kind), else_=text)
+        found.append(text.in_(values))
+    return Run.parameters.is_not(None) & sa.or_(*found)
+
+
+class Listed(NamedTuple):
+    ids: list[int]
+    go_on_before: Position | None = None  # None if no earlier run matches
+    out_of_time: bool = False
+
+
+def find(selection: Selection, given: Filters, before: Position | None, limit: int) -> Listed:
+    deadline, sizes = time.monotonic() + TIME_LIMIT, list(STRETCHES)
+    before = before or (given.until or END_OF_TIME, 2**62)
+    found: list[Any] = []
+    while True:
+        size = sizes.pop(0) if sizes[1:] else sizes[0]
+        start = None if selection.is_of_one_date else _start_of_stretch(selection, before, size)
+        query = sa.select(Run.due_at, Run.id).where(*selection.where)
+        query = query.where(_in_stretch(selection, start, before))
+        query = query.order_by(Run.due_at.desc(), Run.id.desc()).limit(limit + 1 - len(found))
+        found += db.session.execute(query)
+        ids = [row.id for row in found[:limit]]
+        if len(found) > limit:
+            return Listed(ids, tuple(found[limit - 1]))
+        if start is None or (given.since and start <= given.since):
+            return Listed(ids)
+        before = (start, 0)
+        if time.monotonic() > deadline:
+            return Listed(ids, before, out_of_time=True)
+
+
+def _is_before(run: Any, position: Position) -> sa.ColumnElement[bool]:
+    return sa.tuple_(run.due_at, run.id) < position
+
+
+def _start_of_stretch(selection: Selection, end: Position, size: int) -> datetime | None:
+    """Returns a time since which no state, or no job, has more than its share of `size` runs.
+
+    It returns None if none has that many at all.
+    """
+
+    def share_back(its: sa.ColumnElement[bool], parts: int) -> sa.ScalarSelect[datetime]:
+        due = sa.select(Run.due_at).where(its, _is_before(Run, end)).order_by(Run.due_at.desc())
+        return due.offset(size // max(parts, 1)).limit(1).scalar_subquery()
+
+    if (jobs := selection.few_jobs) is not None:
+        each_job = sa.select(share_back(Run.job_id == Job.id, len(jobs))).where(Job.id.in_(jobs))
+        times = db.session.scalars(each_job).all()
+    else:  # nearly all runs are in one or two states, so each state gets half
+        each_state = (share_back(Run.state == state, 2) for state in selection.states)
+        times = db.session.execute(sa.select(*each_state)).one()
+    return max(filter(None, times), default=None)
+
+
+def _in_stretch(
+    selection: Selection, start: datetime | None, end: Position
+) -> sa.ColumnElement[bool]:
+    if selection.is_of_one_date:
+        return _is_before(Run, end)
+    run, jobs = aliased(Run), selection.few_jobs
+    indexed = run.state.in_(selection.states) if jobs is None else run.job_id.in_(jobs)
+    ids = sa.select(run.id).where(indexed, _is_before(run, end))
+    return Run.id.in_(ids.where(run.due_at >= start) if start else ids)

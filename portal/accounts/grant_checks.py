@@ -22,7 +22,7 @@ from portal.runtime.heartbeats import Process, ProcessKind
 _MOST_NAMED = 5
 _OLDER = Abilities(why_no_sandbox="It runs an older release of Rota.", is_root=True, accounts=None)
 _ADVICE = (
-    "You can install bubblewrap there and allow user namespaces, as docs/sandbox.md describes. "
+    "You can install bubblewrap there and allow user namespaces, as docs/reference/sandbox.md describes. "
     "Or start the pool's workers as root, and grant an OS account (--account). "
     "Or, for a team that you trust as you do an admin, grant the worker's own (--worker-account)."
 )

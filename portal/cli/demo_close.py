@@ -1,4 +1,4 @@
-"""The demo's nightly close, which docs/nightly-close.md walks through."""
+"""The demo's nightly close, which docs/guides/nightly-close.md walks through."""
 
 from datetime import date, datetime, timedelta
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The systemd unit in docs/agent-service.md, as systemd itself reads it."""
+"""The systemd unit in docs/guides/agent-service.md, as systemd itself reads it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.site import ROTA, Site
 
-PAGE = Path(__file__).parents[2] / "docs" / "agent-service.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "agent-service.md"
 INSTALLED = "/opt/rota-agent/bin/rota"
 
 

@@ -1,4 +1,4 @@
-"""nginx in front of web processes, as docs/deploy.md has it, on a plain port and a TLS one."""
+"""nginx in front of web processes, as docs/reference/deployment.md has it, on a plain port and a TLS one."""
 
 import grp
 import os

@@ -1,4 +1,4 @@
-"""Reads a team's definitions from YAML files. docs/yaml.md describes the format."""
+"""Reads a team's definitions from YAML files. docs/reference/yaml.md describes the format."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -10,7 +10,9 @@ from tests.importers.yaml_files.helpers import job_file, read_exactly
 
 HERE = Path(__file__).parent
 VALIDATOR = jsonschema_rs.validator_for(schema())
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (HERE.parents[2] / "docs/yaml.md").read_text(), re.S)
+EXAMPLES = re.findall(
+    r"```yaml\n(.*?)```", (HERE.parents[2] / "docs/reference/yaml.md").read_text(), re.S
+)
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def scope_for(endpoint: str, method: str) -> Scope:
 
 
 def may(right: Right, team_id: int) -> bool:
-    """For a page, which offers only what its reader may do."""
+    """Returns whether the reader has this right in the team, so a page knows what to offer."""
     return access.acts_for(actor(), team_id, right)
 
 

@@ -40,6 +40,12 @@ def _hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def key_and_cipher(*known_to_the_caller: object) -> tuple[str, Fernet]:
+    """Returns a key to store a reply under, and a cipher that cannot be worked out from that key."""
+    digest = hashlib.sha512(repr(known_to_the_caller).encode()).digest()
+    return digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:]))
+
+
 def _keys() -> tuple[str, str] | None:
     """Returns the key under which this call's reply is kept, and a hash of the call."""
     key = request.headers.get("Idempotency-Key")
@@ -96,21 +102,20 @@ def once_per_key_encrypted(handle: Callable[[], Response]) -> Response:
     if (keys := _keys()) is None:
         return handle()
     token = request.authorization and request.authorization.token
-    known_to_the_caller = hashlib.sha512(repr((token, keys[0])).encode()).digest()
-    cipher = Fernet(base64.urlsafe_b64encode(known_to_the_caller[32:]))
+    key, cipher = key_and_cipher(token, keys[0])
 
-    def sealed() -> Response:
+    def encrypted() -> Response:
         response = handle()
         response.set_data(cipher.encrypt(response.get_data()))
         return response
 
-    reply = _once(known_to_the_caller[:32].hex(), keys[1], sealed)
+    reply = _once(key, keys[1], encrypted)
     reply.set_data(cipher.decrypt(reply.get_data()))
     return reply
 
 
 def earlier_reply() -> Response | None:
-    """For a call whose checks, before `once_per_key`, would refuse its own repeat."""
+    """Returns the stored reply to a repeated call, for a view whose checks would refuse a repeat."""
     keys = _keys()
     return _stored(*keys) if keys else None
 

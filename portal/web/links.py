@@ -1,4 +1,4 @@
-"""Makes links of the addresses in a text. Jinja's urlize takes time in the square of a word."""
+"""Makes links of the addresses in a text. Jinja's urlize takes quadratic time on a long word."""
 
 import re
 

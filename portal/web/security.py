@@ -109,13 +109,16 @@ def limit_key(*who: str | None) -> str:
 
 
 def throttle(limit: str, scope: str, who: str = "") -> None:
-    """Applies a rate limit to the caller's address. Unlike a decorator, it keeps a form's text."""
+    """Applies a rate limit to the caller's address.
+
+    It is called inside a view, so that a refused form can be shown again with what was typed.
+    """
     if not is_within(limit, scope, request.remote_addr, who):
         raise TooMany("You have tried this too many times. Wait a few minutes, then try again.")
 
 
 def is_within(limit: str, scope: str, *who: str | None) -> bool:
-    """Counts one more request."""
+    """Counts one more request, and returns whether it is within the limit."""
     try:
         with limiter.limit(limit, key_func=lambda: limit_key(*who), scope=scope):
             return True

@@ -6,7 +6,6 @@ nothing, and gets the first request's reply. No view needs to know of this, and 
 one long transaction. A form that was refused leaves no row, so it can be sent again.
 """
 
-import base64
 import hashlib
 import time
 from contextlib import suppress
@@ -24,7 +23,7 @@ from portal.clock import utcnow
 from portal.db import OUTAGES, db, insert, transaction
 from portal.errors import Conflict
 from portal.web.access import in_api
-from portal.web.idempotency import Reply, delete_old_replies
+from portal.web.idempotency import Reply, delete_old_replies, key_and_cipher
 from portal.web.security import csrf
 
 # A duplicate that comes this soon is a double click, whose sender has not seen the first reply.
@@ -49,10 +48,10 @@ def _identify() -> None:
     files = [hashlib.sha256(each.read()).hexdigest() for each in uploads]
     for each in uploads:
         each.stream.seek(0)
-    # The form's CSRF token ties it to its browser. A duplicate may come after a sign-in or out.
-    sent = (request.full_path, list(request.form.lists()), files)
-    digest = hashlib.sha512(repr(sent).encode()).digest()
-    g.submission = _Submission(digest[:32].hex(), Fernet(base64.urlsafe_b64encode(digest[32:])))
+    # The user is not part of the key, as a duplicate may come after a sign-in or a sign-out.
+    # The form's CSRF token ties the key to one browser.
+    key, cipher = key_and_cipher(request.full_path, list(request.form.lists()), files)
+    g.submission = _Submission(key, cipher)
     if _stored(g.submission):
         raise Conflict(_ALREADY_SENT)  # `_store_or_replay` sends the first reply instead
 

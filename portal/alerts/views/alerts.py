@@ -1,6 +1,7 @@
-"""Alert rules and open incidents, as a page and in the API."""
+"""The alerts page, and the API for alert rules."""
 
 import uuid
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -75,6 +76,19 @@ def _set_address(form: Form) -> Response:
     return redirect_to("alerts.index", f"{address.name} is set.")
 
 
+def _last_messages(shown: Sequence[Rule]) -> dict[int, OutgoingMessage | None]:
+    """Returns the newest message of each rule, by the rule's id."""
+    tags = {rule.id: notifications.rule_tag(rule) for rule in shown}
+    last = (
+        sa.select(sa.func.max(OutgoingMessage.id))
+        .where(OutgoingMessage.about.in_(tags.values()))
+        .group_by(OutgoingMessage.about)
+    )
+    messages = db.session.scalars(sa.select(OutgoingMessage).where(OutgoingMessage.id.in_(last)))
+    by_tag = {message.about: message for message in messages}
+    return {rule_id: by_tag.get(tag) for rule_id, tag in tags.items()}
+
+
 @blueprint.route("", methods=["GET", "POST"])
 @rule_readers
 def index() -> Response:
@@ -98,17 +112,6 @@ def index() -> Response:
                 "alerts.index", "The rule is added. Send a test to check that it works."
             )
     found = paged(rules.visible_to(actor()), Form.from_query().parse(Paging), Rule.id)
-    last = (
-        sa.select(sa.func.max(OutgoingMessage.id))
-        .where(OutgoingMessage.about.in_([notifications.rule_tag(rule) for rule in found.rows]))
-        .group_by(OutgoingMessage.about)
-    )
-    last_messages = {
-        message.about: message
-        for message in db.session.scalars(
-            sa.select(OutgoingMessage).where(OutgoingMessage.id.in_(last))
-        )
-    }
     scopes = {name: name for name in teams.values()}
     scopes |= {EVERYONE: "Every team"} if actor().is_admin else {}
     targets = [rule.target for rule in found.rows]
@@ -121,9 +124,7 @@ def index() -> Response:
         addresses=describe_addresses(access.readable_team_ids(actor())),
         may_manage=partial(rules.may_manage, actor()),
         found=found,
-        last_messages={
-            rule.id: last_messages.get(notifications.rule_tag(rule)) for rule in found.rows
-        },
+        last_messages=_last_messages(found.rows),
         deactivated_addresses=set(db.session.scalars(deactivated)),
         scopes=scopes,
     )

@@ -66,7 +66,7 @@ def _page_of(filters: DeadLetterQuery) -> Page[DeadLetter]:
 
 
 def _followers(visible: sa.ColumnElement[bool]) -> dict[str, list[Job]]:
-    """Returns, for each cause, the jobs whose conditions follow those that failed of it."""
+    """Returns, for each cause, the dependants of the jobs that have failed with that cause."""
     pairs = (
         sa.select(DeadLetter.cause, Dependency.job_id)
         .join(Dependency, Dependency.upstream_id == DeadLetter.job_id)

@@ -23,6 +23,7 @@ api = api_blueprint("deadlines")
 RECENT = 10
 SLOW, LONGEST_KEPT = 0.1, 10  # seconds
 
+# Statuses that were slow to work out, by job and live version, each with the time when it expires.
 _kept: dict[tuple[uuid.UUID, int | None], tuple[Status, float]] = {}
 
 
@@ -58,7 +59,7 @@ def _info(report: DeadlineReport | None) -> DeadlineTime | None:
 
 @blueprint.app_template_global()
 def deadline_status(job: Job) -> tuple[Status, DeadlineReport | None]:
-    """Returns the job's status, and the time of its deadline that matters now.
+    """Returns the job's status, and the report on the one deadline that its page should show.
 
     The page asks each second, so a status that was slow to work out is shown again for a while.
     """

@@ -44,7 +44,7 @@ class IncidentInfo(Output):
 
 @blueprint.app_template_global()
 def open_incidents(limit: int, job: Job | None = None) -> Sequence[Incident]:
-    """Those that nobody has in hand come first."""
+    """Incidents that nobody has acknowledged come first."""
     query = acknowledging.open_for(actor())
     query = query.where(Incident.job_id == job.id) if job else query
     order = (Incident.acknowledged_by.is_not(None), Incident.withheld, Incident.id.desc())

@@ -24,7 +24,7 @@ from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.approvals import Approval, Verdict
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.jobs.references import id_of
-from portal.scheduler.views.jobs_api import Several
+from portal.scheduler.views.job_schemas import Several
 from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted

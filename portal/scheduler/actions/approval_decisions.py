@@ -90,7 +90,7 @@ def _decide(
     actor: User, approval: Approval, verdict: Verdict, now: datetime, reason: str = ""
 ) -> bytes | None:
     """Records the verdict. Returns any proposed value, which the request no longer keeps."""
-    assert approval.apply_id is None, "importers/apply_approvals.py decides those"
+    assert approval.apply_id is None, "importers/apply_approvals.py decides on an apply"
     record_verdict(actor, approval, verdict, now, reason)
     sealed, approval.sealed = approval.sealed, None
     if approval.job:

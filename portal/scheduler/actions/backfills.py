@@ -57,6 +57,7 @@ def preview(job: Job, given: BackfillRange, now: datetime) -> Preview:
     manual_runs.require_time_limit(spec, given.timeout, "these runs")
     anchor = status_of(job).anchor_at
     if spec.schedule.every and given.start <= anchor:
+        # A fixed rate has slots only after its anchor, so move that back by whole intervals.
         step = timedelta(seconds=spec.schedule.every)
         anchor -= step * ((anchor - given.start) // step + 2)
     slots = spec.schedule.slots(anchor).between(given.start - TICK, min(given.end, now))
@@ -72,7 +73,7 @@ def preview(job: Job, given: BackfillRange, now: datetime) -> Preview:
 
 
 def _covered(job: Job, given: BackfillRange, slots: list[datetime]) -> set[datetime]:
-    """Returns those of the slots that need no new run, as they have one that counts."""
+    """Returns the slots that have an open run, or a success that is not to be repeated."""
     covering = OPEN if given.repeat_succeeded else {*OPEN, RunState.SUCCEEDED}
     taken = sa.select(Run.due_at).where(
         Run.job_id == job.id, Run.due_at.in_(slots), Run.item.is_(None)
@@ -89,9 +90,8 @@ def start(
     slots = (previewed or preview(job, given, now)).slots
     with transaction():
         job_access.authorize_and_lock(actor, job, Right.OPERATE)
-        slots = sorted(
-            set(slots) - _covered(job, given, slots)
-        )  # another backfill may have just begun
+        # Another backfill may have taken some of the slots since the preview.
+        slots = sorted(set(slots) - _covered(job, given, slots))
         if not slots:
             return None
         manual_runs.require_room(job, len(slots))
@@ -130,12 +130,12 @@ def _request_run(
     slot: datetime,
     now: datetime,
 ) -> None:
-    its = business_dates.of_slot(job.spec, slot).chosen()
+    run_date = business_dates.of_slot(job.spec, slot).chosen()
     new = NewRun(
         job,
         Trigger.BACKFILL,
         slot,
-        date=its._replace(along_from=job.id if given.with_dependants else None),
+        date=run_date._replace(along_from=job.id if given.with_dependants else None),
         timeout=given.timeout,
         counts_for_dependants=given.with_dependants,
         backfill_id=backfill_id,
@@ -146,11 +146,11 @@ def _request_run(
 def work(progress: Progress) -> str:
     task, args = progress.task, progress.task.args
     job, given = db.session.get_one(Job, uuid.UUID(args["job"])), BackfillRange(**args["given"])
-    its = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
+    its_backfill = sa.select(Backfill.id, Backfill.stop_reason).filter_by(task_id=task.id)
 
     def one(slot: datetime) -> None:
         job_access.authorize_and_lock(task.owner, job, Right.OPERATE)
-        backfill_id, stopped = db.session.execute(its).first() or (None, None)
+        backfill_id, stopped = db.session.execute(its_backfill).first() or (None, None)
         if stopped or _covered(job, given, [slot]):
             task.unchanged += 1
         else:
@@ -231,7 +231,7 @@ def under_way(job: Job) -> list[BackfillProgress]:
 
 @transaction()
 def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
-    """Cancels its runs, and its dependants', that wait to start or to retry. One that is running goes on."""
+    """Cancels the backfill's waiting runs, with those of its dependants. A running one goes on."""
     job_access.authorize_and_lock(actor, backfill.job, Right.OPERATE)
     waiting = sa.select(Run.job_id).where(Run.backfill_id == backfill.id, _WAITING)
     lock_jobs(waiting)
@@ -245,7 +245,7 @@ def cancel(actor: User, backfill: Backfill, now: datetime) -> None:
 
 
 def to_be_stopped(job_ids: Sequence[uuid.UUID]) -> Sequence[Job]:
-    """Returns those of the jobs that `stop_all` has something to stop for."""
+    """Returns the jobs that have a backfill, or a backfill's run, for `stop_all` to stop."""
     waits = sa.exists().where(Run.job_id == Job.id, _WAITING)
     queues = sa.exists().where(Backfill.job_id == Job.id, _QUEUEING)
     return db.session.scalars(sa.select(Job).where(Job.id.in_(job_ids), waits | queues)).all()

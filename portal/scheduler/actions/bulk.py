@@ -20,7 +20,7 @@ from portal.tasks.runner import Progress, describe_refusals
 from portal.timetable.words import plural
 
 TASK = "bulk"
-# The last two are for the versions of one import.
+# "approve" and "reject" decide on the versions that one import has proposed.
 Verb = Literal["pause", "resume", "approve", "reject"]
 MAX_JOBS = 50_000
 # The words for the jobs that changed, and for those that did not need to.
@@ -56,19 +56,17 @@ def _apply(actor: User, job: Job, verb: Verb, fields: dict[str, Any], now: datet
 
 def _outcome(verb: Verb, changed: int, unchanged: int) -> str:
     done, already = _WORDS[verb]
-    summary_text = f"{done} {plural(changed, 'job')}." if changed else "Nothing was changed."
+    text = f"{done} {plural(changed, 'job')}." if changed else "Nothing was changed."
     if unchanged:
-        summary_text += (
-            f" {plural(unchanged, 'job')} {'was' if unchanged == 1 else 'were'} {already}."
-        )
-    return summary_text
+        text += f" {plural(unchanged, 'job')} {'was' if unchanged == 1 else 'were'} {already}."
+    return text
 
 
 @transaction()
 def start(
     actor: User, ids: Sequence[uuid.UUID], verb: Verb, fields: dict[str, Any], now: datetime
 ) -> Task | str:
-    """Returns the task that will do it or, if it is done already, a summary like a task's."""
+    """Returns a summary if the jobs were few enough to do at once, and otherwise the task."""
     ids = list(dict.fromkeys(ids))
     if not 1 <= len(ids) <= MAX_JOBS:
         raise Invalid(f"Choose from 1 to {MAX_JOBS:,} jobs.")

@@ -45,8 +45,8 @@ def edit(
 ) -> bool:
     """Each field in `changes` is replaced whole. Returns whether that made a new version.
 
-    An edit that changes nothing makes none, except that saving a rejected version asks again,
-    and saving an incomplete job from an import completes it.
+    An edit that changes nothing makes no version, with two exceptions. Saving a rejected version
+    asks for approval again, and saving an incomplete job from an import completes it.
     """
     authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
@@ -101,7 +101,7 @@ def _checked(
 
 
 def _check(team: Team, job: Job, spec: JobSpec, before: JobSpec | None, now: datetime) -> list[str]:
-    """Returns the resources that it names, and that do not exist."""
+    """Refuses a spec that is not valid. Returns the resources that it names but the team lacks."""
     if before is None or spec.name != job.name:
         job_names.require_free(team, {job.id: spec.name})
     if spec.conditions or spec.in_box:
@@ -112,6 +112,6 @@ def _check(team: Team, job: Job, spec: JobSpec, before: JobSpec | None, now: dat
 
 
 def approve(job: Job, version: Version, now: datetime) -> None:
-    """The version is checked again, since its only time may have passed, or its secret gone."""
+    """Checks the version again, as a one-off time may have passed, or a secret been deleted."""
     _check(job.team, job, version.spec, job.live and job.live.spec, now)
     saving.make_live(job, version, now)

@@ -33,7 +33,7 @@ _PAUSE_OVER = (
 _EDITED_CALENDARS = sa.select(Calendar.name, Calendar.changed_at).where(
     Calendar.followed.is_(False)
 )
-# It is true a little early, so that a pause ends on time.
+# The sweep's check for work. It becomes true a little early, so that a pause ends on time.
 HAS_WORK = _EDITED_CALENDARS.exists() | sa.exists().where(
     Job.paused_until <= now_in_sql(timedelta(seconds=1.5)), Job.state == JobState.PAUSED
 )
@@ -74,7 +74,7 @@ def _pause_note(actor: User, given: Pause) -> str:
 
 
 def pause_all(actor: User, ids: Sequence[uuid.UUID], given: Pause, now: datetime) -> None:
-    """They must be one team's, and locked, and have no backfill under way."""
+    """The jobs must be of one team, be locked, and have no backfill under way."""
     with replanning.changing_all(dict.fromkeys(ids, _pause_note(actor, given)), now):
         pause = {
             "paused_by": actor.email,
@@ -113,7 +113,7 @@ def end_pauses(now: datetime) -> None:
         with isolated(partial(_stay_paused, job)):
             lock_job(job)
             if job.state is JobState.PAUSED and job.paused_until and job.paused_until <= now:
-                # As of the time that was set, so a slot at or since that time is not dropped.
+                # Resume as of the pause's end, so that no slot since then is dropped.
                 _resume("Rota", job, now, job.paused_until - TICK)
 
 
@@ -124,7 +124,7 @@ def _stay_paused(job: Job, cause: str) -> None:
 
 @transaction()
 def delete(actor: User, job: Job, now: datetime) -> Approval | None:
-    """Returns the request for approval, if the team needs a second person. The job then goes on."""
+    """If the team needs a second person's approval, this only asks, and returns the request."""
     job_access.authorize_and_lock(actor, job)
     if job.state is JobState.DELETED:
         return None
@@ -153,7 +153,7 @@ def holds_jobs(names: Sequence[str]) -> Conflict:
 
 
 def delete_all(actor: User, ids: Sequence[uuid.UUID], now: datetime, detail: str = "") -> None:
-    """They must be one team's, and locked. A box's members must be deleted or moved out with it."""
+    """The jobs must be of one team, and locked. A box's members must be deleted too, or moved."""
     note = f"Deleted by {actor.email}."
     approvals.supersede_deletes(ids, now)
     for job in backfills.to_be_stopped(ids):
@@ -183,7 +183,7 @@ def undelete(actor: User, job: Job, given: Undelete, now: datetime) -> bool:
 def undelete_all(
     actor: User, team: Team, names: Mapping[uuid.UUID, str], now: datetime, detail: str = ""
 ) -> None:
-    """They must be locked. Each comes back under the name that is given for it."""
+    """The jobs must be locked. Each comes back under the name that is given for it."""
     ids = list(names)
     with replanning.changing_all(dict.fromkeys(ids, f"Undeleted by {actor.email}."), now):
         job_names.take_names(team, names)
@@ -215,4 +215,4 @@ def follow_calendar(job: Job, name: str, now: datetime) -> None:
     lock_job(job)
     if job.state is JobState.ACTIVE:
         with replanning.changing(job, now, f"The calendar {name} changed."):
-            pass
+            pass  # the job is the same, and only its slots are planned again

@@ -37,7 +37,7 @@ def drain(actor: User, machine_id: int, wanted: bool, now: datetime) -> tuple[Ma
 
 @transaction()
 def revoke(actor: User, machine_id: int, now: datetime) -> tuple[Machine, bool]:
-    """Also returns whether anything changed. Nothing is believed of it now, so its runs are lost."""
+    """Also returns whether anything changed. Its runs are lost, as its reports are now refused."""
     machine = _locked(machine_id)
     if machine.revoked_at:
         return machine, False

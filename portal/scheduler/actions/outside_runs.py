@@ -24,7 +24,7 @@ from portal.timetable.words import plural
 
 
 def why_unavailable(job: Job) -> str | None:
-    """The words are for an outsider, so they say nothing of the job's inside."""
+    """The words are for an outsider, so they reveal nothing of the job's definition."""
     if why := why_closed_to_outsiders(job):
         return why
     if job.live is None or job.not_ready or job.spec.is_placeholder:

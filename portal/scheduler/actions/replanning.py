@@ -74,8 +74,9 @@ def changing_all(
 ) -> Iterator[None]:
     """Change these locked jobs' states or live versions inside this block, by SQL or as objects.
 
-    `new_specs` are those of the versions that it makes live. A job is loaded as an object only if
-    it is about to be due or has an open run, since objects would make thousands several times slower.
+    `notes` has a sentence for each job's history, and `new_specs` the specs that the block makes
+    live. A job is loaded as an object only if it is about to be due or has an open run, since
+    loading them all would make a change to thousands of jobs several times slower.
     """
     as_of, ids = as_of or now, list(notes)
     with behind_the_session():
@@ -122,7 +123,7 @@ def _with_other_deadlines(new_specs: Mapping[uuid.UUID, JobSpec]) -> set[uuid.UU
 def begin(
     new: Sequence[tuple[uuid.UUID, JobSpec, dict[str, Any]]], now: datetime, note: str
 ) -> None:
-    """For jobs that have just been inserted with a live version. Each row has its `cursor`."""
+    """Plans jobs that were just inserted with a live version. Each row has `cursor`'s columns."""
     insert_all(Period, [_period(job_id, now, row["state"], 1, now, note) for job_id, _, row in new])
     in_force = ((key, spec.deadline) for key, spec, row in new if not row["not_yet_resumed"])
     if deadlines := {job_id: deadline for job_id, deadline in in_force if deadline}:
@@ -180,14 +181,14 @@ def _plan(cursors: Mapping[uuid.UUID, datetime | None], now: datetime, until: da
 
 
 def revise_waiting(job: Job, now: datetime) -> None:
-    """For a change to a job that leaves its schedule as it is."""
+    """Brings a job's waiting runs up to date, after a change that leaves its schedule as it is."""
     _revise({job.id: None}, now, {job.id: ""})
 
 
 def _revise(
     before: Mapping[uuid.UUID, int | None], now: datetime, notes: Mapping[uuid.UUID, str]
 ) -> None:
-    """`before` has the number of the version that each job had live."""
+    """Updates the jobs' open runs and tells their dependants. `before` has the old live versions."""
     theirs = Job.id.in_(before)
     is_busy = sa.exists().where(runs.c.job_id == Job.id, runs.c.finished_at.is_(None))
     for job in db.session.scalars(sa.select(Job).where(theirs, is_busy).order_by(Job.id)).all():

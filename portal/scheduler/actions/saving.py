@@ -166,7 +166,7 @@ def edit_all(
 
 
 def make_live(job: Job, version: Version, now: datetime) -> None:
-    """For a version that has waited for approval."""
+    """Puts into effect a version that has waited for approval."""
     specs = {job.id: version.spec}
     versions.copy_labels(job.team, specs)
     _make_live(job.team, specs, {job.id: version.number}, now)
@@ -217,7 +217,7 @@ def _ignore_earlier_results(ran_at: dict[uuid.UUID, datetime], added: list[dict[
 
 
 def _with_other_intervals(specs: Mapping[uuid.UUID, JobSpec]) -> set[uuid.UUID]:
-    """An edit that leaves a job's interval the same keeps its slots where they were."""
+    """Returns the jobs whose interval changes. Only those count their slots afresh from now."""
     new = {
         job_id: (schedule.every, schedule.delay)
         for job_id, spec in specs.items()

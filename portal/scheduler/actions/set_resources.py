@@ -28,7 +28,7 @@ class NewResource(Input):
 
 @transaction()
 def put(actor: User, team: Team, given: NewResource, now: datetime) -> bool:
-    """Returns whether anything changed. Runs keep the units that they hold, even if there are fewer."""
+    """Returns whether anything changed. Lowering the number of units takes none from a run."""
     access.require_team(actor, team.id)
     if not resources.create(actor, team.id, given.name, given.units, now):
         resource = _find(team, given.name)

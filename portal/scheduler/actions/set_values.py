@@ -79,7 +79,7 @@ def store(
     value.write(text)
     value.set_by, value.set_at = actor.email, now
     db.session.add(value)
-    # If no job tests it yet, no signal is sent. That would start a job which is created along with it.
+    # A global that no job tests yet sends no signal, which would start a job created along with it.
     tested = users_of(DependencyKind.VARIABLE, name, team_id).exists()
     if has_changed and isinstance(value, Global) and db.session.scalar(sa.select(tested)):
         signals.global_changed(team_id, name, text, value.times_changed)

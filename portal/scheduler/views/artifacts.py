@@ -29,7 +29,7 @@ class Shown(NamedTuple):
 
 @blueprint.app_template_global()
 def artifacts_of(run: Run) -> Shown:
-    """Those of the attempt that the page shows or, for a box or a fan-out, those of its members."""
+    """Returns the artifacts of the attempt that is shown, or of a parent run's members."""
     if is_parent_run(run):
         found = artifacts.within(run.id, SHOWN + 1)
     else:
@@ -43,7 +43,7 @@ def _own(run: Run, attempt_number: int | None) -> list[Listed]:
 
 
 def _download(run_id: int, number: int, attempt_number: int | None) -> Response:
-    """It is an attachment of no known type, so that a browser never displays it."""
+    """Sends the artifact as an attachment of no known type, so that a browser never displays it."""
     attempt = history.attempt_of(own_run(actor(), run_id), attempt_number)
     artifact, data = artifacts.read(attempt, number)
     name = artifact.name.rpartition("/")[2]

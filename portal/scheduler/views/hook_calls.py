@@ -76,7 +76,7 @@ def trigger(key: str) -> tuple[Delivered, int]:
     try:
         body = _verified_body(hook, headers)
     except (Forbidden, TooLarge) as refusal:
-        # These are counted apart, or whoever has only the URL could shut out its real sender.
+        # These have their own limit, so that someone without the secret cannot block the sender.
         _limit_rate(hook, event, "unverified deliveries")
         deliveries.record_refusal(hook.id, event, Outcome.REFUSED, refusal.message, utcnow())
         raise

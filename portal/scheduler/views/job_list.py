@@ -17,7 +17,7 @@ from portal.scheduler.jobs import job_search
 from portal.scheduler.jobs.models import Job, JobState, Tag
 from portal.scheduler.runs import history
 from portal.scheduler.runs.job_status import JobStatus, next_runs, statuses_of
-from portal.scheduler.views.jobs_api import JobQuery, matching
+from portal.scheduler.views.job_schemas import JobQuery, matching
 from portal.web.access import actor
 from portal.web.forms import Form
 from portal.web.pages import page

@@ -26,7 +26,7 @@ from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.models import Run
 from portal.scheduler.views import job_list
-from portal.scheduler.views.jobs_api import JobQuery, Several, annotated_next_runs, matching
+from portal.scheduler.views.job_schemas import JobQuery, Several, annotated_next_runs, matching
 from portal.scheduler.workflow import preview
 from portal.tasks.models import Task
 from portal.web.access import actor, developers, operators, viewers

@@ -1,12 +1,10 @@
-"""The API for jobs."""
+"""The API's calls for jobs. Their models are in `job_schemas.py`."""
 
 import uuid
-from datetime import datetime
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy as sa
 from flask import Response
-from pydantic import BaseModel, Field, RootModel, model_validator
 from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
@@ -14,181 +12,41 @@ from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import get
 from portal.errors import Invalid
-from portal.fields import Address, Input, Moment, Slug
+from portal.fields import Address
 from portal.scheduler.actions import approval_decisions, bulk, editing, lifecycle
-from portal.scheduler.jobs import approvals, job_search, owners, preview, references, versions
+from portal.scheduler.jobs import approvals, owners, references, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import own_job
-from portal.scheduler.jobs.models import Job, JobState, Mode, Version
-from portal.scheduler.jobs.spec import JobName
-from portal.scheduler.runs.job_status import JobStatus, next_runs, status_of, statuses_of
+from portal.scheduler.jobs.models import Job, Version
+from portal.scheduler.runs.job_status import statuses_of
+from portal.scheduler.views.job_schemas import (
+    AnyJob,
+    Approve,
+    Copy,
+    Count,
+    DeletedJob,
+    JobChange,
+    JobQuery,
+    JobVersion,
+    NewJob,
+    NextRun,
+    PauseSeveral,
+    Reject,
+    RestoredJob,
+    Revert,
+    Several,
+    annotated_next_runs,
+    matching,
+    shown,
+)
 from portal.tasks.models import Task
 from portal.tasks.views.tasks import accepted
-from portal.timetable.schedule import Schedule
 from portal.web.access import actor, developers, operators, viewers
-from portal.web.api import Output, api_blueprint, list_of, may_be_a_task
+from portal.web.api import api_blueprint, list_of, may_be_a_task
 from portal.web.idempotency import idempotent
 from portal.web.paging import Paging, paged
 
 api = api_blueprint("jobs")
-
-
-class JobSummary(BaseModel):
-    """All that is shown of another team's job."""
-
-    id: uuid.UUID
-    name: str
-    team: str
-    schedule: Schedule | None
-    state: JobState
-    version: int
-    next_runs: list[Moment]
-
-
-class JobDetail(JobBody, JobSummary):
-    owner: str = Field(description="The email address of the person who hears of its failures.")
-    live_version: int | None
-    paused_by: str | None
-    pause_reason: str | None
-    paused_until: Moment | None
-    mode: Mode | None
-    result: str | None = Field(description="Its last result, as conditions see it.")
-    unmapped: str | None = Field(description="Why an imported job cannot be resumed yet.")
-
-
-class AnyJob(RootModel[JobDetail | JobSummary]):
-    pass
-
-
-class DeletedJob(JobDetail):
-    dependants: list[str] = Field(description="The jobs whose conditions name it.")
-    approval_id: int | None = Field(description="Set, with 202, if the delete waits for approval.")
-
-
-class RestoredJob(JobDetail):
-    warnings: list[str] = Field(description="What it needs that has been deleted meanwhile.")
-
-
-class NewJob(JobBody):
-    team: Slug | None = None
-    confirm: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _as_it_was_read(cls, body: Any) -> Any:
-        """A job that was read from the API can be sent back whole."""
-        if not isinstance(body, dict) or "id" not in body:
-            return body
-        read_only = RestoredJob.model_fields.keys() - cls.model_fields.keys()
-        return {name: value for name, value in body.items() if name not in read_only}
-
-    def job_body(self) -> JobBody:
-        return JobBody.model_construct(
-            **{name: getattr(self, name) for name in JobBody.model_fields}
-        )
-
-
-class _UncheckedBody(JobBody):
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        """A change is checked once it is applied, and an unreadable version has no payload."""
-        return self
-
-
-class JobChange(_UncheckedBody, NewJob):
-    name: JobName = ""
-    version: int | None = Field(None, description="The version that this change was made from.")
-
-
-class JobQuery(job_search.Filter, Paging):
-    failing: bool = Field(False, description="Only jobs with a failure that no success has mended.")
-
-
-def matching(asked: JobQuery) -> sa.Select[Job]:
-    query = job_search.search(asked)
-    return query.where(JobStatus.failed_run_id.is_not(None)) if asked.failing else query
-
-
-class Revert(Input):
-    version: int = Field(ge=1, le=2**31)
-    confirm: bool = False
-
-
-class Copy(Input):
-    name: JobName
-    team: Slug | None = None
-    confirm: bool = False
-
-
-class Several(Input):
-    ids: list[uuid.UUID]
-
-
-class PauseSeveral(Several, lifecycle.Pause):
-    pass
-
-
-class Approve(Input):
-    version: int | None = Field(None, description="The version that you read; 409 if it is stale.")
-
-
-class Reject(Approve, approval_decisions.Rejection):
-    pass
-
-
-class JobVersion(_UncheckedBody):
-    version: int
-    author: str
-    created_at: Moment
-
-
-class Count(BaseModel):
-    count: int = Field(10, ge=1, le=500)
-
-
-class NextRun(Output):
-    at: Moment
-    note: str | None
-
-
-def annotated_next_runs(job: Job, now: datetime, count: int) -> list[preview.NextRun]:
-    schedule = job.live and job.live.spec.schedule
-    return (
-        preview.annotated(schedule, next_runs(job, status_of(job), now, count)) if schedule else []
-    )
-
-
-def shown(job: Job, status: JobStatus | None = None) -> AnyJob:
-    status = status or status_of(job)
-    job_body = versions.readable(job)
-    fields: dict[str, Any] = {
-        "id": job.id,
-        "team": job.team.name,
-        "state": job.shown_state,
-        "version": job.version,
-        "next_runs": next_runs(job, status, utcnow(), 3),
-    }
-    if not access.acts_for(actor(), job.team_id, Right.READ):
-        return AnyJob.model_construct(
-            JobSummary(name=job.name, schedule=job_body.schedule, **fields)
-        )
-    for name in (
-        "live_version",
-        "paused_by",
-        "pause_reason",
-        "paused_until",
-        "mode",
-    ):
-        fields[name] = getattr(job, name)
-    return AnyJob.model_construct(
-        JobDetail.model_construct(
-            **dict(job_body),
-            **fields,
-            owner=job.owner.email,
-            result=status.result,
-            unmapped=job.not_ready,
-        )
-    )
 
 
 @api.post("/jobs")

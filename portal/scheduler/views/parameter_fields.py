@@ -28,7 +28,7 @@ def to_text(
 
 
 def from_query(declared: Mapping[str, Parameter]) -> dict[str, str]:
-    """For a form that a link fills in. A tick box would show any text as ticked, even "false"."""
+    """Returns the fields that a link fills in. Booleans are parsed, or "false" would be ticked."""
     asked = request.args.to_dict()
     for name, parameter in declared.items():
         if parameter.type is Type.BOOLEAN and (text := asked.pop(_PREFIX + name, None)):

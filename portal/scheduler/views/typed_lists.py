@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
 
 from dotenv.parser import parse_stream
@@ -35,6 +35,13 @@ def numbers(text: str) -> list[int]:
     return found
 
 
+def _numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yields each line with its number, apart from blank lines and comments."""
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            yield number, line
+
+
 def _add_once(pairs: dict[str, str], name: str, value: str, line: int) -> None:
     if name in pairs:
         raise ValueError(f"Line {line} gives {name[:40]} a second time.")
@@ -43,23 +50,21 @@ def _add_once(pairs: dict[str, str], name: str, value: str, line: int) -> None:
 
 def headers(text: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for number, line in enumerate(unix_lines(text).split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, colon, value = line.partition(":")
-            if not colon:
-                raise ValueError(f"Line {number} has no ':' after its name.")
-            _add_once(pairs, name.strip(), value.strip(), number)
+    for number, line in _numbered_lines(text):
+        name, colon, value = line.partition(":")
+        if not colon:
+            raise ValueError(f"Line {number} has no ':' after its name.")
+        _add_once(pairs, name.strip(), value.strip(), number)
     return pairs
 
 
 def assignments(text: str) -> dict[str, str]:
     """Reads NAME=value lines, whose values hold no quotes or comments."""
     pairs: dict[str, str] = {}
-    for number, line in enumerate(unix_lines(text).split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            if not (found := re.fullmatch(r"([^=:]*)[=:](.*)", line)):
-                raise ValueError(f"Line {number} has no '=' after its name.")
-            _add_once(pairs, found[1].strip(), found[2].strip(), number)
+    for number, line in _numbered_lines(text):
+        if not (found := re.fullmatch(r"([^=:]*)[=:](.*)", line)):
+            raise ValueError(f"Line {number} has no '=' after its name.")
+        _add_once(pairs, found[1].strip(), found[2].strip(), number)
     return pairs
 
 
@@ -165,7 +170,7 @@ def _quoted(value: str) -> str:
 
 
 def choices(text: str) -> list[object]:
-    """As `items`, except that a single line is taken to have commas between its choices."""
+    """Reads as `items` does, except that a single line is split at its commas."""
     is_one_line = len(lines(text)) == 1 and not text.lstrip().startswith("[")
     return items(re.sub("[,;]", "\n", text) if is_one_line else text)
 
@@ -179,12 +184,11 @@ def choices_text(listed: list[str]) -> str:
 def filter_of(text: str) -> dict[str, list[str]]:
     """Reads "field = value" lines. A field that has several lines may have any of their values."""
     found: dict[str, list[str]] = {}
-    for number, line in enumerate(unix_lines(text).split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            if not (parts := re.fullmatch(r"([^=]*[^=!~<>])==?(.*)", line.strip())):
-                raise ValueError(f"Write line {number} like ref = refs/heads/main.")
-            value = re.sub(r"""^(["'])(.*)\1$""", r"\2", parts[2].strip())
-            found.setdefault(parts[1].strip(), []).append(value)
+    for number, line in _numbered_lines(text):
+        if not (parts := re.fullmatch(r"([^=]*[^=!~<>])==?(.*)", line.strip())):
+            raise ValueError(f"Write line {number} like ref = refs/heads/main.")
+        value = re.sub(r"""^(["'])(.*)\1$""", r"\2", parts[2].strip())
+        found.setdefault(parts[1].strip(), []).append(value)
     return found
 
 

@@ -49,6 +49,9 @@ chaos: $(VENV)/.dev
 upgrade: $(VENV)/.dev
 	$(BIN)/python -m tests.faults.upgrade $(ARGS)
 
+screenshots: $(VENV)/.dev
+	$(BIN)/python -m tests.support.screenshots
+
 SEEDS ?= 0-299
 model: $(VENV)/.dev
 	MODEL_SEEDS=$(SEEDS) $(BIN)/pytest -n 2 tests/scheduler/workflow/test_model.py $(ARGS)

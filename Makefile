@@ -7,7 +7,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 # As pip does, so that tests and benchmarks can install behind a company's proxy.
 export UV_SYSTEM_CERTS := 1
 
-.PHONY: run demo test lint bench bench-workflows bench-definitions bench-agents bench-scale bench-forecast chaos upgrade model lock
+.PHONY: run demo test lint bench bench-workflows bench-definitions bench-agents bench-scale bench-forecast chaos upgrade model screenshots lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/rota up $(ARGS)

@@ -254,6 +254,10 @@ def get(model: type[Row], key: object, what: str) -> Row:
     return row
 
 
+def count(*where: sa.ColumnElement[bool]) -> int:
+    return db.session.execute(sa.select(sa.func.count()).where(*where)).scalar_one()
+
+
 def table(model: type[Model]) -> sa.Table:
     """The model's table, for code that uses SQLAlchemy Core for speed."""
     return Model.metadata.tables[model.__tablename__]

@@ -60,13 +60,13 @@ function showTimes() {
 }
 
 function closeMenus(except) {
-  for (const menu of document.querySelectorAll(".choices[open]")) menu.open = menu === except;
+  for (const menu of document.querySelectorAll(".action-menu[open]")) menu.open = menu === except;
 }
 
-document.addEventListener("focusin", ({ target }) => closeMenus(target.closest(".choices")));
+document.addEventListener("focusin", ({ target }) => closeMenus(target.closest(".action-menu")));
 document.addEventListener("keydown", ({ key, target }) => {
   if (key !== "Escape") return;
-  target.closest?.(".choices")?.querySelector("summary").focus();
+  target.closest?.(".action-menu")?.querySelector("summary").focus();
   closeMenus();
 });
 
@@ -82,7 +82,7 @@ document.addEventListener("click", async ({ target }) => {
     target.closest(".notice").remove();
     document.getElementById("main").focus({ preventScroll: true });
   }
-  closeMenus(target.closest(".choices"));
+  closeMenus(target.closest(".action-menu"));
   if (target.dataset.addRow) {
     const row = document.getElementById(target.dataset.addRow);
     row.insertAdjacentHTML("beforebegin", row.innerHTML.replaceAll("NUMBER", row.dataset.next++));

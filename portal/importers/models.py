@@ -54,7 +54,10 @@ _KINDS = {Calendar: Kind.CALENDAR, Global: Kind.GLOBAL, Resource: Kind.RESOURCE}
 @sa.event.listens_for(Global, "after_delete")
 @sa.event.listens_for(Resource, "after_delete")
 def _forget_origin(_: object, connection: sa.Connection, row: Calendar | Global | Resource) -> None:
-    """Otherwise --prune would delete a namesake that someone later makes by hand."""
+    """Otherwise --prune would delete a namesake that someone later makes by hand.
+
+    Only `session.delete` calls this, so these rows must not be deleted in bulk.
+    """
     origin = sa.delete(OriginRow).filter_by(
         team_id=row.team_id, kind=_KINDS[type(row)], key=row.name
     )

@@ -1,6 +1,7 @@
 """Which processes are alive. A worker's heartbeat is its lease on its attempts."""
 
 import os
+import re
 import socket
 import time
 import uuid
@@ -12,7 +13,7 @@ from typing import Any
 
 import psutil
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column
 
 from portal.db import Model, db, lock, on_sqlite, table, transaction
 from portal.runtime.database_clock import database_now, follow_database_clock
@@ -76,6 +77,18 @@ _RENEW = (
     .values(draining=_rows.c.told_to_drain | sa.bindparam("stopping", type_=sa.Boolean))
     .returning(_rows.c.told_to_drain)
 )
+
+
+def machine_of(process_id: str) -> str:
+    """A process's id is its host's or its machine's name, a number and a random word."""
+    return process_id.rsplit("-", 2)[0]
+
+
+def is_on_machine(process_id: InstrumentedAttribute[str], name: str) -> sa.ColumnElement[bool]:
+    """As `machine_of`, in SQL and in any letter case. The first test is only for speed."""
+    text = sa.func.lower(process_id)
+    whole = rf"^{re.escape(name.lower())}-[0-9]+-[^-]+$"
+    return text.startswith(f"{name.lower()}-", autoescape=True) & text.regexp_match(whole)
 
 
 def alive(*kinds: ProcessKind) -> Sequence[Process]:

@@ -48,7 +48,7 @@ _NOT_SHOWN_BACK = (
     "csrf_token",
     "submission",
     "back",
-    "stay",
+    "return_to",
     "reader_zone",
     "password",
     "current",

@@ -58,12 +58,13 @@ def redirect_to(
 ) -> Response:
     """Redirects to a page, which shows `notice` at its top.
 
-    A form that asks to stay, as those on a page of many jobs do, gets its own page again instead.
+    Someone who began the action on another page, which `return_to` names, goes back there instead.
     """
     if notice:
         flash(notice, "warning" if warning else "message")
-    own_page = page_of_the_form() if request.form.get("stay") else None
-    return make_response(redirect(own_page or url_for(endpoint, **values), 303))
+    began_on = request.values.get("return_to", "") if request.method == "POST" else ""
+    address = began_on if is_on_this_site(began_on) else url_for(endpoint, **values)
+    return make_response(redirect(address, 303))
 
 
 def is_on_this_site(path: str) -> bool:

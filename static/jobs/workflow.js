@@ -90,7 +90,7 @@ document.addEventListener("keydown", (event) => {
     target.setAttribute("tabindex", -1);
     next.setAttribute("tabindex", 0);
     next.focus();
-  } else if (key === "Escape" && target.closest("#chosen") && !target.closest(".choices")) {
+  } else if (key === "Escape" && target.closest("#chosen") && !target.closest(".action-menu")) {
     nodeOf(workflow.dataset.chosen)?.focus();
   }
 });

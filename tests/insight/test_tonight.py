@@ -177,9 +177,9 @@ def test_a_viewer_is_offered_no_fix(night, browse_as):
     assert not re.search("Rerun|Mark|Acknowledge", shown)
 
 
-def lanes(night, hours=12):
+def rows(night, hours=12):
     built = timeline.build([night.user.teams[0].id], night.now, timedelta(hours=hours))
-    return built, {lane.job.name: lane for lane in built.lanes}
+    return built, {row.job.name: row for row in built.rows}
 
 
 def test_the_timeline_places_runs_slots_and_deadlines(night):
@@ -190,7 +190,7 @@ def test_the_timeline_places_runs_slots_and_deadlines(night):
     night.go("01:00")
     night.fail("load", "01:45")
     night.go("03:00")
-    built, found = lanes(night)
+    built, found = rows(night)
     assert list(found) == ["load"]
     assert found["load"].bars == [(46.7, 10.0, "coming"), (6.7, 5.0, "failed")]
     assert built.place(found["load"].deadline_at) == 60
@@ -198,10 +198,10 @@ def test_the_timeline_places_runs_slots_and_deadlines(night):
 
 
 def test_frequent_jobs_do_not_crowd_out_the_nightly_close(night, monkeypatch):
-    monkeypatch.setattr(timeline, "LANES", 3)
+    monkeypatch.setattr(timeline, "ROWS", 3)
     for n in range(4):
         night.job(f"poll{n}", schedule={"every": 60})
     night.job("close", box={}, schedule=daily("02:00"))
-    built, found = lanes(night)
+    built, found = rows(night)
     assert (built.total, list(found)[-1]) == (5, "close")
-    assert [bar.state for bar in built.lanes[0].bars] == ["frequent"]
+    assert [bar.state for bar in built.rows[0].bars] == ["frequent"]

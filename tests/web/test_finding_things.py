@@ -40,7 +40,7 @@ def test_a_page_stands_once_where_its_reader_would_look(admin, browse_as, role, 
 def found(client, text):
     page = client.get("/search", query_string={"q": text}, headers={"HX-Request": "true"})
     groups = re.findall(r"<h2>(.*?)</h2>(.*?)(?=<h2>|\Z)", page.text, re.DOTALL)
-    return {name: re.findall(r'href="([^"?#]+)', links) for name, links in groups}
+    return {name: re.findall(r'<a href="([^"?#]+)', links) for name, links in groups}
 
 
 @pytest.fixture

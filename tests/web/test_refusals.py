@@ -57,7 +57,7 @@ def test_a_button_from_a_stale_page_leads_back_to_that_page(admin, browse_as):
 @pytest.mark.parametrize("back", ["//example.com", "/\\example.com", "https://example.com", ""])
 def test_a_form_cannot_send_its_reader_to_another_site(admin, browse_as, back):
     job, client = make.job(admin), browse_as(admin)
-    done = client.submit(f"/jobs/{job.id}/mode", {"mode": "hold", "back": back, "stay": "on"})
+    done = client.submit(f"/jobs/{job.id}/mode", {"mode": "hold", "back": back, "return_to": back})
     assert done.location == f"/jobs/{job.id}"
     assert client.submit("/runs/1/cancel", {"back": back}).status_code == 404
 

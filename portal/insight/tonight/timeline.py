@@ -15,11 +15,11 @@ from portal.db import db
 from portal.scheduler.jobs.models import Job, JobState
 from portal.scheduler.runs import history
 from portal.scheduler.runs.job_status import JobStatus, next_runs, statuses_of
-from portal.scheduler.runs.models import FAILURES, Run, RunState
+from portal.scheduler.runs.models import FAILURES, OPEN, Run, RunState
 from portal.scheduler.workflow.deadlines.models import Deadline
 
-LANES = 20
-MOST_MARKS = 60  # of a lane, each way from now. More than that are drawn as one band.
+ROWS = 20
+MOST_MARKS = 60  # of a row, each way from now. More than that are drawn as one band.
 MOST_FAILURES = 500
 PAST_SHARE = 0.25  # of the time that is shown ahead
 THINNEST = 0.6
@@ -34,7 +34,7 @@ class Bar(NamedTuple):
 
 
 @dataclass
-class Lane:
+class Row:
     job: Job
     bars: list[Bar] = field(default_factory=list)
     next_at: datetime | None = None
@@ -46,8 +46,8 @@ class Timeline:
     start: datetime
     now: datetime
     end: datetime
-    lanes: list[Lane] = field(default_factory=list)
-    total: int = 0  # jobs, including those that have no lane
+    rows: list[Row] = field(default_factory=list)
+    total: int = 0  # jobs, including those that have no row
 
     def place(self, moment: datetime) -> float:
         return round(min(max(100 * (moment - self.start) / (self.end - self.start), 0), 100), 1)
@@ -67,7 +67,7 @@ class Timeline:
 
 
 def build(teams: Collection[int], now: datetime, ahead: timedelta) -> Timeline:
-    """Boxes and jobs with deadlines get their lanes first, so frequent jobs cannot crowd them out."""
+    """Boxes and jobs with deadlines get their rows first, so frequent jobs cannot crowd them out."""
     minute = now.replace(second=0, microsecond=0)  # or the drawing would change at every poll
     timeline = Timeline(minute - ahead * PAST_SHARE, minute, minute + ahead)
     which = (Job.id.in_(_busy_before(timeline.end)), Job.team_id.in_(teams))
@@ -76,29 +76,29 @@ def build(teams: Collection[int], now: datetime, ahead: timedelta) -> Timeline:
     ranked = ranked.order_by(
         ~has_deadline, ~Job.is_box, JobStatus.next_slot_at.nulls_first(), Job.id
     )
-    rows = db.session.execute(ranked.limit(LANES)).all()
-    ids, timeline.total = [row[0] for row in rows], rows[0][1] if rows else 0
+    found = db.session.execute(ranked.limit(ROWS)).all()
+    ids, timeline.total = [job_id for job_id, _ in found], found[0][1] if found else 0
     jobs = sa.select(Job).where(Job.id.in_(ids)).options(joinedload(Job.team), joinedload(Job.live))
-    lanes = {job.id: Lane(job) for job in db.session.scalars(jobs.order_by(Job.name_key))}
+    rows = {job.id: Row(job) for job in db.session.scalars(jobs.order_by(Job.name_key))}
     lengths = {key: it.seconds for key, it in history.usual_durations(ids).items()}
-    _add_runs(timeline, lanes, lengths)
+    _add_runs(timeline, rows, lengths)
     for key, status in statuses_of(ids).items():
-        _add_slots(timeline, lanes[key], status, now, timedelta(seconds=lengths.get(key, 0)))
+        _add_slots(timeline, rows[key], status, now, timedelta(seconds=lengths.get(key, 0)))
     due = sa.select(Deadline.job_id, Deadline.next_at).where(Deadline.job_id.in_(ids))
     for job_id, at in db.session.execute(due.where(Deadline.next_at <= timeline.end)):
-        lanes[job_id].deadline_at = at
-    timeline.lanes = sorted(lanes.values(), key=lambda lane: _quarter_of(lane, timeline))
+        rows[job_id].deadline_at = at
+    timeline.rows = sorted(rows.values(), key=lambda row: _quarter_of(row, timeline))
     return timeline
 
 
-def _quarter_of(lane: Lane, timeline: Timeline) -> int:
-    """Lanes go by their next starts, but only roughly, or frequent jobs would keep changing places."""
-    return ((lane.next_at or timeline.now) - timeline.now) // timedelta(minutes=15)
+def _quarter_of(row: Row, timeline: Timeline) -> int:
+    """Rows go by their next starts, but only roughly, or frequent jobs would keep changing places."""
+    return ((row.next_at or timeline.now) - timeline.now) // timedelta(minutes=15)
 
 
 def _busy_before(end: datetime) -> sa.CompoundSelect[uuid.UUID]:
     """Selects the jobs outside boxes that run or are due by then, and any job whose deadline is."""
-    is_open = Run.state.in_([RunState.SCHEDULED, RunState.WAITING, RunState.RUNNING])
+    is_open = Run.state.in_(OPEN)
     return sa.union(
         sa.select(Job.id).where(JobStatus.next_slot_at <= end, Job.state == JobState.ACTIVE),
         sa.select(Run.job_id).where(is_open, Run.due_at <= end, Run.box_run_id.is_(None)),
@@ -107,27 +107,27 @@ def _busy_before(end: datetime) -> sa.CompoundSelect[uuid.UUID]:
 
 
 def _add_runs(
-    timeline: Timeline, lanes: dict[uuid.UUID, Lane], lengths: dict[uuid.UUID, float]
+    timeline: Timeline, rows: dict[uuid.UUID, Row], lengths: dict[uuid.UUID, float]
 ) -> None:
-    recent = history.latest(list(lanes), MOST_MARKS, Run.item.is_(None), Run.due_at <= timeline.end)
+    recent = history.latest(list(rows), MOST_MARKS, Run.item.is_(None), Run.due_at <= timeline.end)
     query = sa.select(Run.job_id, Run.state, Run.due_at, Run.started_at, Run.finished_at, Run.id)
     query = query.where(Run.finished_at.is_(None) | (Run.finished_at > timeline.start))
     runs = db.session.execute(query.where(recent).order_by(Run.due_at.desc())).all()
     for job_id, count in Counter(run.job_id for run in runs).items():
         if count == MOST_MARKS:
             oldest = min(run.due_at for run in runs if run.job_id == job_id)
-            lanes[job_id].bars.append(timeline.bar(timeline.start, oldest, "frequent"))
+            rows[job_id].bars.append(timeline.bar(timeline.start, oldest, "frequent"))
     # No failure is lost in a band, and no rerun of an old date is left out while it runs.
-    its = query.where(Run.job_id.in_(lanes), Run.item.is_(None)).limit(MOST_FAILURES)
+    its = query.where(Run.job_id.in_(rows), Run.item.is_(None)).limit(MOST_FAILURES)
     failed = its.where(Run.state.in_(FAILURES), Run.finished_at > timeline.start)
     others = db.session.execute(failed).all()
     others = [*others, *db.session.execute(its.where(Run.state == RunState.RUNNING))]
     # Failures are drawn last, so that no success beside one can cover it.
     in_order = sorted({*runs, *others}, key=lambda run: (run.state in FAILURES, run.id))
     for job_id, state, due_at, started_at, finished_at, _ in in_order:
-        lane, length = lanes[job_id], timedelta(seconds=lengths.get(job_id, 0))
+        row, length = rows[job_id], timedelta(seconds=lengths.get(job_id, 0))
         if state is RunState.SCHEDULED:
-            lane.next_at = min(due_at, lane.next_at or due_at)
+            row.next_at = min(due_at, row.next_at or due_at)
             bars = [timeline.bar(due_at, due_at + length, "coming")]
         elif state is RunState.RUNNING and started_at:
             bars = [timeline.bar(started_at, started_at + length, "coming")]
@@ -135,17 +135,17 @@ def _add_runs(
         else:
             start = started_at or finished_at or due_at
             bars = [timeline.bar(start, finished_at or timeline.now, state)]
-        lane.bars += [bar for bar in bars if bar not in lane.bars[-1:]]
+        row.bars += [bar for bar in bars if bar not in row.bars[-1:]]
 
 
 def _add_slots(
-    timeline: Timeline, lane: Lane, status: JobStatus, now: datetime, length: timedelta
+    timeline: Timeline, row: Row, status: JobStatus, now: datetime, length: timedelta
 ) -> None:
-    times = next_runs(lane.job, status, now, MOST_MARKS + 1, until=timeline.end)
+    times = next_runs(row.job, status, now, MOST_MARKS + 1, until=timeline.end)
     if not times:
         return
-    lane.next_at = min(times[0], lane.next_at or times[0])
+    row.next_at = min(times[0], row.next_at or times[0])
     if len(times) > MOST_MARKS:
-        lane.bars.insert(0, timeline.bar(times[0], timeline.end, "frequent"))
+        row.bars.insert(0, timeline.bar(times[0], timeline.end, "frequent"))
     else:
-        lane.bars[:0] = [timeline.bar(at, at + length, "coming") for at in times]
+        row.bars[:0] = [timeline.bar(at, at + length, "coming") for at in times]

@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from portal.alerts.models import DeadLetter, DeadLetterState, Incident
 from portal.clock import utcnow
-from portal.db import db, settings
+from portal.db import count, db, settings
 from portal.desk.queries import tickets
 from portal.errors import Forbidden
 from portal.insight import timings
@@ -31,10 +31,6 @@ def _gauge(
     for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
         gauge.add_metric([key] if label else [], value)
     return gauge
-
-
-def _count(*where: sa.ColumnElement[bool]) -> int:
-    return db.session.execute(sa.select(sa.func.count()).where(*where)).scalar_one()
 
 
 class _Collector:
@@ -84,15 +80,15 @@ class _Collector:
         yield _gauge(
             "dead_letters",
             "Dead letters that are open.",
-            _count(DeadLetter.state == DeadLetterState.OPEN),
+            count(DeadLetter.state == DeadLetterState.OPEN),
         )
         yield _gauge(
-            "alerts_open", "Alerts that have not recovered.", _count(Incident.closed_at.is_(None))
+            "alerts_open", "Alerts that have not recovered.", count(Incident.closed_at.is_(None))
         )
         yield _gauge(
             "outbox_pending",
             "Messages still to be sent.",
-            _count(OutgoingMessage.next_try_at.is_not(None)),
+            count(OutgoingMessage.next_try_at.is_not(None)),
         )
         yield _gauge("desk_waiting", "Queries in line.", tickets.line_length())
         waited = now - (tickets.longest_wait_since(now) or now)

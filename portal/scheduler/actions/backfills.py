@@ -48,9 +48,13 @@ class Preview:
     left_out: int  # slots that have a run which succeeded, or is still open
 
 
+def applies_to(job: Job) -> bool:
+    return bool((schedule := job.spec.schedule) and (schedule.cron or schedule.every))
+
+
 def preview(job: Job, given: BackfillRange, now: datetime) -> Preview:
     spec = manual_runs.runnable(job)
-    if not spec.schedule or not (spec.schedule.cron or spec.schedule.every):
+    if not spec.schedule or not applies_to(job):
         raise Invalid("Only a cron or fixed-rate schedule has slots to backfill.")
     if given.end < given.start:
         raise Invalid("The end is before the start.", "end")

@@ -1,6 +1,6 @@
 """Runs that a person asks for or cancels. None of this touches the job's schedule."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date, datetime, timedelta
 from typing import Annotated
 
@@ -71,12 +71,13 @@ def why_not_runnable(job: Job) -> str | None:
     return None
 
 
-def why_no_rerun(past: Run) -> str | None:
+def why_no_rerun(past: Run, under_way: Mapping[int, int] | None = None) -> str | None:
+    """A list gives what `reruns_under_way` said of all of its runs, which saves a query for each."""
     if past.is_open:
         return "This run is not over yet."
     if past.slots > 1:
         return f"This entry stands for {past.slots:,} slots. Backfill them instead."
-    if other := reruns_under_way([past]).get(past.id):
+    if other := (reruns_under_way([past]) if under_way is None else under_way).get(past.id):
         return f"It is already being rerun, as run {other}."
     return why_not_runnable(past.job)
 

@@ -41,8 +41,11 @@ def find(parent: RunRow) -> Iterator[Failures]:
         yield Failures(parent, own)
 
 
-def applies_to(run: RunRow) -> bool:
-    return run.state is not RunState.SUCCEEDED and next(find(run), None) is not None
+def applies_to(run: Run) -> bool:
+    if run.state is RunState.SUCCEEDED or manual_runs.why_not_runnable(run.job):
+        return False
+    has_members = run.item_count is not None or bool(run.job.spec.box)
+    return has_members and next(find(run), None) is not None
 
 
 @transaction()

@@ -8,16 +8,15 @@ from typing import Annotated, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field
-from sqlalchemy.orm import joinedload
 
 from portal.accounts import access
 from portal.accounts.models import Right, User
-from portal.db import db
+from portal.db import db, transaction
 from portal.fields import Input, RowId
 from portal.isolation import isolated
 from portal.scheduler.actions import manual_runs, rerun_failures
-from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs import members
+from portal.scheduler.jobs.models import lock_jobs, tree_of, with_their_boxes
+from portal.scheduler.runs import history, members
 from portal.scheduler.runs.models import Run
 from portal.tasks.models import MAX_INLINE_ITEMS
 from portal.tasks.runner import describe_refusals
@@ -44,7 +43,7 @@ class Plan:
 
 def plan(actor: User, verb: Verb, ids: Sequence[int]) -> Plan:
     """Runs come oldest first, so that a box is planned before its members, and days in order."""
-    query = sa.select(Run).where(Run.id.in_(ids)).options(joinedload(Run.job).joinedload(Job.team))
+    query = history.WITH_THEIR_JOBS.where(Run.id.in_(ids))
     runs = db.session.scalars(query.order_by(Run.id)).all()
     found = Plan(left_out=dict.fromkeys(sorted(set(ids) - {run.id for run in runs}), "It is gone."))
     taken: dict[int, int] = {}  # the chosen run for each original
@@ -83,8 +82,13 @@ class Outcome:
         return f"{done if self.ids else 'Nothing was changed.'} {describe_refusals(self.refused)}"
 
 
+@transaction()
 def carry_out(actor: User, verb: Verb, chosen: Chosen, now: datetime) -> Outcome:
-    """Each run has a short transaction of its own, and one that is refused stops no other."""
+    """A run that is refused stops no other."""
+    teams = [team.id for team in access.teams_of(actor, Right.OPERATE)]
+    jobs = sa.select(Run.job_id).where(Run.id.in_(chosen.ids), Run.team_id.in_(teams))
+    boxes = with_their_boxes(db.session.scalars(jobs).all())
+    lock_jobs(tree_of(db.session.scalars(boxes).all()))  # all at once, so that two cannot deadlock
     found, outcome = plan(actor, verb, chosen.ids), Outcome()
     for run_id, why in found.left_out.items():
         outcome.refuse(run_id, why)

@@ -18,6 +18,7 @@ from portal.scheduler.jobs.models import (
     JobState,
     Mode,
     boxes_around,
+    stopped_as,
     tree_of,
     with_their_boxes,
 )
@@ -42,9 +43,7 @@ class Node(NamedTuple):
 
     @property
     def stopped_as(self) -> str | None:
-        if self.mode:
-            return f"on {self.mode}"
-        return None if self.state is JobState.ACTIVE else self.state
+        return stopped_as(self.state, self.mode)
 
 
 class ShownRun(NamedTuple):

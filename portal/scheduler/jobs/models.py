@@ -42,6 +42,12 @@ class JobState(StrEnum):
     REJECTED = "rejected"
 
 
+def stopped_as(state: JobState, mode: Mode | None) -> str | None:
+    if state is not JobState.ACTIVE:
+        return state.replace("_", " ")
+    return mode and f"on {mode.replace('_', '-')}"
+
+
 class Version(Model):
     """One saved edit of a job. It is never changed once it is written."""
 
@@ -159,9 +165,7 @@ class Job(Model):
     @property
     def stopped_as(self) -> str | None:
         """Says how it has been stopped, if it has. Only its own team can then start it."""
-        if self.state is not JobState.ACTIVE:
-            return self.state.replace("_", " ")
-        return self.mode and f"on {self.mode.replace('_', '-')}"
+        return stopped_as(self.state, self.mode)
 
     @property
     def full_name(self) -> str:

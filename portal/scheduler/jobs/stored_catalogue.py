@@ -46,7 +46,7 @@ class StoredCatalogue:
         calendars.require(name, field)
 
     def missing(self, kind: type[TeamValue], names: Collection[str]) -> list[str]:
-        return team_values.missing(kind, self._team.id, names, keep=True)
+        return team_values.missing(kind, self._team.id, names, lock=True)
 
     def resource_sizes(self, names: Collection[str]) -> dict[str, int]:
         named = sa.select(Resource.name, Resource.units).where(

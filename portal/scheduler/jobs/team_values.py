@@ -79,21 +79,21 @@ def of_teams(kind: type[Value], teams: Sequence[Team]) -> Sequence[Value]:
 
 
 def named(
-    kind: type[Value], team_id: int, names: Collection[str], keep: bool = False
+    kind: type[Value], team_id: int, names: Collection[str], lock: bool = False
 ) -> Sequence[Value]:
-    """With `keep`, none of them can be deleted until this transaction ends."""
+    """With `lock`, none of them can be deleted until this transaction ends."""
     if not names:
         return []
     query = sa.select(kind).where(kind.team_id == team_id, kind.name.in_(names))
     return db.session.scalars(
-        query.with_for_update(read=True, key_share=True) if keep else query
+        query.with_for_update(read=True, key_share=True) if lock else query
     ).all()
 
 
 def missing(
-    kind: type[TeamValue], team_id: int, names: Collection[str], keep: bool = False
+    kind: type[TeamValue], team_id: int, names: Collection[str], lock: bool = False
 ) -> list[str]:
-    return sorted(set(names) - {each.name for each in named(kind, team_id, names, keep)})
+    return sorted(set(names) - {each.name for each in named(kind, team_id, names, lock)})
 
 
 def not_found(kind: type[TeamValue], name: str, field: str | None = None) -> Invalid:

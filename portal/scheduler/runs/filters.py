@@ -1,40 +1,28 @@
-"""Lists runs from the whole history, by any mix of filters, latest due first.
-
-The runs table has no index for most filters, as each would slow every start. So a list reads the
-history backwards, in stretches that an index can bound, until its page is full or its time is up.
-"""
+"""The filters of a list of runs, and what they mean in SQL."""
 
 import re
-import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
-from sqlalchemy.orm import aliased
 
 from portal.accounts import access
 from portal.accounts.models import Team, User
 from portal.db import db, on_sqlite
 from portal.errors import Invalid
 from portal.fields import AnyCase, Line, Moment
+from portal.runtime import heartbeats
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.models import Attempt, Run, RunState
-from portal.timetable.slots import END_OF_TIME
 from portal.timetable.words import listed
 
-TIME_LIMIT = 2.0  # seconds
 FEW_JOBS = 200
-# About how many runs each stretch holds. The last size is repeated.
-STRETCHES = (2_000, 20_000, 200_000)
 ANY_STATE = "any"
-
-Position = tuple[datetime, int]  # a run's due time and id
 
 
 def _states(given: object) -> object:
@@ -72,7 +60,7 @@ class Filters(BaseModel):
 
 
 @dataclass(frozen=True)
-class Selection:
+class Criteria:
     """What the filters select, in SQL."""
 
     where: Sequence[sa.ColumnElement[bool]]
@@ -88,7 +76,7 @@ class Selection:
         return sa.select(Run.id).where(Run.state.in_(self.states)) if is_by_state else None
 
 
-def select(user: User, given: Filters) -> Selection:
+def select(user: User, given: Filters) -> Criteria:
     """Any run's job, state and times are open to every reader. Its machine and values are not."""
     if given.since and given.until and given.until < given.since:
         raise Invalid("The end of the range is before the start.", "until")
@@ -114,7 +102,7 @@ def select(user: User, given: Filters) -> Selection:
     where += [Run.due_at <= given.until] if given.until else []
     where += [_ran_on(given.machine)] if given.machine else []
     where += [_has_parameter(given.parameter)] if given.parameter else []
-    return Selection(where, given.state or list(RunState), few_jobs, bool(given.business_date))
+    return Criteria(where, given.state or list(RunState), few_jobs, bool(given.business_date))
 
 
 def _jobs_named(text: str, within: Sequence[sa.ColumnElement[bool]]) -> sa.ColumnElement[bool]:
@@ -131,11 +119,7 @@ def _jobs_named(text: str, within: Sequence[sa.ColumnElement[bool]]) -> sa.Colum
 
 
 def _ran_on(machine: str) -> sa.ColumnElement[bool]:
-    """A process's id is its machine's name, a number and a random word."""
-    process = sa.func.lower(Attempt.worker)
-    its = process.startswith(f"{machine}-", autoescape=True) & process.regexp_match(
-        rf"^{re.escape(machine)}-[0-9]+-[^-]+$"
-    )
+    its = heartbeats.is_on_machine(Attempt.worker, machine)
     return (Run.machine == machine) | sa.exists().where(Attempt.run_id == Run.id, its)
 
 
@@ -150,64 +134,3 @@ def _has_parameter(assignment: str) -> sa.ColumnElement[bool]:
             text = sa.case((kind.in_(["true", "false"]), kind), else_=text)
         found.append(text.in_(values))
     return Run.parameters.is_not(None) & sa.or_(*found)
-
-
-class Listed(NamedTuple):
-    ids: list[int]
-    go_on_before: Position | None = None  # None if no earlier run matches
-    out_of_time: bool = False
-
-
-def find(selection: Selection, given: Filters, before: Position | None, limit: int) -> Listed:
-    deadline, sizes = time.monotonic() + TIME_LIMIT, list(STRETCHES)
-    before = before or (given.until or END_OF_TIME, 2**62)
-    found: list[Any] = []
-    while True:
-        size = sizes.pop(0) if sizes[1:] else sizes[0]
-        start = None if selection.is_of_one_date else _start_of_stretch(selection, before, size)
-        query = sa.select(Run.due_at, Run.id).where(*selection.where)
-        query = query.where(_in_stretch(selection, start, before))
-        query = query.order_by(Run.due_at.desc(), Run.id.desc()).limit(limit + 1 - len(found))
-        found += db.session.execute(query)
-        ids = [row.id for row in found[:limit]]
-        if len(found) > limit:
-            return Listed(ids, tuple(found[limit - 1]))
-        if start is None or (given.since and start <= given.since):
-            return Listed(ids)
-        before = (start, 0)
-        if time.monotonic() > deadline:
-            return Listed(ids, before, out_of_time=True)
-
-
-def _is_before(run: Any, position: Position) -> sa.ColumnElement[bool]:
-    return sa.tuple_(run.due_at, run.id) < position
-
-
-def _start_of_stretch(selection: Selection, end: Position, size: int) -> datetime | None:
-    """Returns a time since which no state, or no job, has more than its share of `size` runs.
-
-    It returns None if none has that many at all.
-    """
-
-    def share_back(its: sa.ColumnElement[bool], parts: int) -> sa.ScalarSelect[datetime]:
-        due = sa.select(Run.due_at).where(its, _is_before(Run, end)).order_by(Run.due_at.desc())
-        return due.offset(size // max(parts, 1)).limit(1).scalar_subquery()
-
-    if (jobs := selection.few_jobs) is not None:
-        each_job = sa.select(share_back(Run.job_id == Job.id, len(jobs))).where(Job.id.in_(jobs))
-        times = db.session.scalars(each_job).all()
-    else:  # nearly all runs are in one or two states, so each state gets half
-        each_state = (share_back(Run.state == state, 2) for state in selection.states)
-        times = db.session.execute(sa.select(*each_state)).one()
-    return max(filter(None, times), default=None)
-
-
-def _in_stretch(
-    selection: Selection, start: datetime | None, end: Position
-) -> sa.ColumnElement[bool]:
-    if selection.is_of_one_date:
-        return _is_before(Run, end)
-    run, jobs = aliased(Run), selection.few_jobs
-    indexed = run.state.in_(selection.states) if jobs is None else run.job_id.in_(jobs)
-    ids = sa.select(run.id).where(indexed, _is_before(run, end))
-    return Run.id.in_(ids.where(run.due_at >= start) if start else ids)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import aliased, joinedload
 
 from portal.accounts import access
 from portal.accounts.models import Right, User
@@ -21,6 +21,9 @@ STRIP = 10
 RECENT, ENOUGH = 30, 3
 # A run that stands for its whole job, and whose time has come.
 IS_A_JOBS_OWN_RUN = (Run.state != RunState.SCHEDULED, Run.item.is_(None))
+WITH_THEIR_JOBS = sa.select(Run).options(
+    joinedload(Run.job).joinedload(Job.team), joinedload(Run.job).joinedload(Job.live)
+)
 
 
 class RecentRun(NamedTuple):

@@ -62,6 +62,9 @@ class JobStatus(Model):
     last_result_number: Mapped[int] = mapped_column(server_default="0")  # of any date
 
 
+IS_FAILING = JobStatus.failed_run_id.is_not(None)
+
+
 def statuses_of(job_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, JobStatus]:
     """These are always read afresh, as the hot path updates them without the ORM."""
     db.session.flush()  # even where autoflush is off, or the read would discard unsaved changes

@@ -16,7 +16,7 @@ from portal.scheduler.jobs import job_search, preview, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.models import Job, JobState, Mode
 from portal.scheduler.jobs.spec import JobName
-from portal.scheduler.runs.job_status import JobStatus, next_runs, status_of
+from portal.scheduler.runs.job_status import IS_FAILING, JobStatus, next_runs, status_of
 from portal.timetable.schedule import Schedule
 from portal.web.access import actor
 from portal.web.api import Output
@@ -99,7 +99,7 @@ class JobQuery(job_search.Filter, Paging):
 
 def matching(asked: JobQuery) -> sa.Select[Job]:
     query = job_search.search(asked)
-    return query.where(JobStatus.failed_run_id.is_not(None)) if asked.failing else query
+    return query.where(IS_FAILING) if asked.failing else query
 
 
 class Revert(Input):

@@ -16,8 +16,8 @@ from portal.text import TERMINAL_ESCAPE
 from portal.web.searching import with_marks
 
 PAGE = 1000  # lines
-# Lines that are longer than the first of these share the second, in characters.
-SHORT_LINE, ROOM_FOR_LONG_LINES = 400, 300_000
+SHORT_LINE = 400  # characters, which are always shown
+ROOM_FOR_LONG_LINES = 300_000  # characters, which a page's longer lines share equally
 
 LineNumber = Annotated[int, Field(ge=1, le=10**9)]
 

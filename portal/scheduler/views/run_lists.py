@@ -7,16 +7,15 @@ from dataclasses import replace
 import sqlalchemy as sa
 from flask import Response
 from pydantic import Field
-from sqlalchemy.orm import joinedload
 
 from portal.accounts.models import Team
 from portal.clock import utcnow
 from portal.db import db
 from portal.machines.models import pools_by_machine
 from portal.runtime import heartbeats
-from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions.available import RunActions
 from portal.scheduler.jobs.models import Job
-from portal.scheduler.runs import filters, history
+from portal.scheduler.runs import filters, history, listing
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.attempts import output_search
 from portal.scheduler.runs.models import FAILURES, OPEN, Run, RunState
@@ -46,13 +45,13 @@ def runs_matching(
     asked: RunQuery, rows: sa.Select[Run], *also: sa.ColumnElement[bool]
 ) -> Results[Run]:
     """One page of the runs that meet the filters and `also`. `rows` says how they are loaded."""
-    selection = filters.select(actor(), asked)
-    selection = replace(selection, where=[*selection.where, *also])
+    criteria = filters.select(actor(), asked)
+    criteria = replace(criteria, where=[*criteria.where, *also])
     if asked.q:
-        search = output_search.for_words(actor(), asked.q, selection.where, selection.narrowing())
+        search = output_search.for_words(actor(), asked.q, criteria.where, criteria.narrowing())
         return searched(search, asked, rows)
     keys = (Run.due_at, Run.id)
-    found = filters.find(selection, asked, last_shown(asked, *keys), asked.limit)
+    found = listing.find(criteria, asked, last_shown(asked, *keys), asked.limit)
     in_order = rows.where(Run.id.in_(found.ids)).order_by(*(key.desc() for key in keys))
     cursor = found.go_on_before and cursor_after(found.go_on_before, *keys)
     return Results(db.session.scalars(in_order).all(), cursor, {}, found.out_of_time)
@@ -64,11 +63,8 @@ def list_page() -> Response:
         with form.gathering():
             times = {"since": form.moment("since"), "until": form.last_moment("until")}
         asked = form.parse(RunQuery, state=",".join(form.values.getlist("state")), **times)
-        rows = sa.select(Run).options(
-            joinedload(Run.job).joinedload(Job.team), joinedload(Run.job).joinedload(Job.live)
-        )
         shown = [] if RunState.SCHEDULED in asked.state else [history.is_not_just_planned(now)]
-        found = runs_matching(asked, rows, *shown)
+        found = runs_matching(asked, history.WITH_THEIR_JOBS, *shown)
         form.values["state"], form.values["team"] = ",".join(asked.state), asked.team
         _name_the_job(form)
     runs = found.rows if found else []
@@ -77,7 +73,7 @@ def list_page() -> Response:
         "runs/index.html",
         found=found,
         reason=WaitReasons(now),
-        being_rerun=manual_runs.reruns_under_way(runs),
+        can=RunActions(actor(), runs),
         teams=db.session.scalars(sa.select(Team.name).order_by(Team.name)).all(),
         states=_STATES | ({states: states} if states and states not in _STATES else {}),
         machines=sorted({*pools_by_machine(), *(each.host for each in heartbeats.executors())}),

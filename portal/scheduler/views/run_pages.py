@@ -11,6 +11,7 @@ from sqlalchemy.orm import joinedload
 from portal.clock import utcnow
 from portal.db import db
 from portal.scheduler.actions import manual_runs
+from portal.scheduler.actions.available import RunActions
 from portal.scheduler.jobs.models import Job
 from portal.scheduler.runs import diagnostics, history
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
@@ -26,7 +27,6 @@ from portal.web.searching import with_marks
 
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
 blueprint.add_app_template_filter(with_marks)
-blueprint.add_app_template_global(manual_runs.why_not_runnable)
 
 SHOWN_SOURCES = 10
 SHOWN_OUTPUT = 100_000
@@ -67,7 +67,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "timeline": box_timeline.bars(run, now) if is_parent_run(run) else None,
         "most_bars": box_timeline.MAX_BARS,
         "next": what_follows.of_run(run, now),
-        "may_rerun": manual_runs.why_no_rerun(run) is None,
+        "can": RunActions(actor(), [run]),
         "sources": _sources(run),
         "since": diagnostics.since_success(run),
         "reruns": db.session.scalars(reruns.order_by(Run.id)).all(),
@@ -103,5 +103,6 @@ def download_output(run_id: int) -> Response:
 @blueprint.post("/<int:run_id>/cancel")
 @operators
 def cancel(run_id: int) -> Response:
-    manual_runs.cancel(actor(), own_run(actor(), run_id), utcnow())
-    return redirect_to("runs.show", f"Run {run_id} has been told to stop.", run_id=run_id)
+    manual_runs.cancel(actor(), run := own_run(actor(), run_id), utcnow())
+    outcome = "has been told to stop" if run.is_open else "is cancelled"
+    return redirect_to("runs.show", f"Run {run_id} {outcome}.", run_id=run_id)

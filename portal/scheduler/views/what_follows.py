@@ -7,7 +7,7 @@ from datetime import date, datetime
 import sqlalchemy as sa
 
 from portal.db import db
-from portal.scheduler.actions import manual_runs, operator_actions, release_dependants
+from portal.scheduler.actions import backfills, manual_runs, operator_actions, release_dependants
 from portal.scheduler.actions import rerun_failures as reruns
 from portal.scheduler.jobs.models import Job, JobState, boxes_around
 from portal.scheduler.runs.job_status import status_of
@@ -55,6 +55,8 @@ def of_operator(job: Job, day: date | None, now: datetime) -> OfOperator:
 class OfButtons:
     """For a job's buttons."""
 
+    can_run: bool
+    can_backfill: bool
     needs_a_form: bool  # to run it, since there are parameters or dependants to decide on
     held: Follows  # once the run that is on hold has succeeded, or has been passed over
     waiting: Sequence[Job]  # ice counts as its success for these
@@ -64,6 +66,8 @@ def of_buttons(job: Job, now: datetime) -> OfButtons:
     held = sa.select(Run).filter_by(job_id=job.id, waits_for=WaitsFor.OPERATOR)
     run = db.session.scalar(held.order_by(Run.due_at.desc()).limit(1)) if job.mode else None
     return OfButtons(
+        not manual_runs.why_not_runnable(job),
+        backfills.applies_to(job),
         bool(declared_for(job) or preview.outside_followers(job)),
         of_operator(job, run.business_date, now).success if run else Follows(),
         preview.waiting_for(job),

@@ -1,6 +1,7 @@
 """Says which other jobs an action would start, by asking the evaluator and writing nothing."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -43,6 +44,18 @@ def followers(job_ids: Collection[uuid.UUID], only_active: bool = False) -> Sequ
     query = sa.select(Job).where(Job.id.in_(follow), state)
     query = query.options(joinedload(Job.team), joinedload(Job.live))
     return db.session.scalars(query.order_by(Job.name_key).limit(FURTHEST)).all()
+
+
+def followers_by_job(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, list[Job]]:
+    """As `followers`, for each of several jobs, in one query."""
+    query = sa.select(Dependency.upstream_id, Job).join(Job, Job.id == Dependency.job_id)
+    query = query.where(Dependency.upstream_id.in_(job_ids), Dependency.follows)
+    query = query.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
+    found: dict[uuid.UUID, list[Job]] = defaultdict(list)
+    for upstream_id, job in db.session.execute(query.order_by(Job.name_key).limit(2 * FURTHEST)):
+        if upstream_id and job not in found[upstream_id]:
+            found[upstream_id].append(job)
+    return found
 
 
 def outside_followers(job: Job) -> list[Job]:

@@ -8,7 +8,7 @@ import pytest
 
 from portal.clock import utcnow
 from portal.scheduler.actions import editing, lifecycle, manual_runs
-from portal.scheduler.runs import filters
+from portal.scheduler.runs import filters, listing
 from portal.scheduler.runs.models import RunState
 from tests.support import make
 from tests.support.client import text_of
@@ -93,8 +93,9 @@ def test_each_filter_selects_the_same_on_the_page_and_in_the_api(admin, ids, bro
 @pytest.mark.parametrize("seconds", [60, 0])
 @pytest.mark.parametrize("few", [0, 200])
 def test_paging_through_stretches_misses_and_repeats_nothing(admin, ids, monkeypatch, seconds, few):
-    for name, value in {"STRETCHES": (2, 4), "TIME_LIMIT": seconds, "FEW_JOBS": few}.items():
-        monkeypatch.setattr(filters, name, value)
+    monkeypatch.setattr(listing, "STRETCHES", (2, 4))
+    monkeypatch.setattr(listing, "TIME_LIMIT", seconds)
+    monkeypatch.setattr(filters, "FEW_JOBS", few)
     chance, made = Random(1), []
     jobs = [make.job(admin, START, name=f"job{n}") for n in range(3)]
     for minute in sorted(chance.randrange(12) for _ in range(30)):  # so many are due together
@@ -109,8 +110,8 @@ def test_paging_through_stretches_misses_and_repeats_nothing(admin, ids, monkeyp
 
 
 def test_a_list_that_runs_out_of_time_says_so(admin, api, browse_as, monkeypatch):
-    monkeypatch.setattr(filters, "STRETCHES", (2,))
-    monkeypatch.setattr(filters, "TIME_LIMIT", 0)
+    monkeypatch.setattr(listing, "STRETCHES", (2,))
+    monkeypatch.setattr(listing, "TIME_LIMIT", 0)
     job = make.job(admin, START)
     for minute in range(6):
         ran(job, minute)
@@ -222,7 +223,7 @@ def test_a_selection_is_previewed_and_a_box_goes_on_from_its_failures(world, bro
     assert "A success starts after" in words
     assert f"Run {second} is left out. It is part of run {box}" in words
     assert world.started() == []
-    fields = {"ids": [box, alone], "confirmed": "on", "back": "/runs?state=failed", "stay": "on"}
+    fields = {"ids": [box, alone], "confirmed": "on", "return_to": "/runs?state=failed"}
     done = client.submit("/runs/rerun", fields, follow_redirects=True)
     assert done.request.full_path == "/runs?state=failed"
     assert "Asked for a rerun of 2 runs." in done.text

@@ -103,6 +103,8 @@ def test_a_node_offers_its_actions_and_stays_chosen(world, client):
     assert world.started() == ["slow"]
     held = press(client, form_to(client, page, f"{world.jobs['slow'].id}/mode"))
     assert "slow is on hold." in held.text
+    [link] = re.findall(rf'href="(\S+{world.jobs["slow"].id}/pause\S*)"', client.get(page).text)
+    assert client.submit(link.replace("&amp;", "&")).location == page
 
 
 def test_an_outsider_sees_only_names_and_states(world, browse_as):
@@ -176,6 +178,7 @@ def test_only_the_buttons_that_apply_are_offered(world, client, browse_as):
     assert buttons(client, job) == {*always, *running, "Resume", "Release"}
     assert buttons(client, world.add("outside", placeholder=True)) == {*always, "Pause", "Hold"}
     assert "Backfill" in buttons(client, world.add("timed", schedule={"cron": "0 3 * * *"}))
+    assert "Backfill" not in buttons(client, world.add("delayed", schedule={"delay": 3600}))
     assert "Edit" not in buttons(browse_as(make.person("op", "operator", teams=["main"])), job)
     assert buttons(browse_as(make.person("viewer", "viewer", teams=["main"])), job) == set()
     lifecycle.delete(world.user, job, world.now)

@@ -127,7 +127,6 @@ def change(actor: User, user: User, wanted: RolesAndTeams, now: datetime) -> boo
     _set_roles_and_teams(actor, user, wanted, now)
     if (user.roles, user.memberships) == before:
         return False
-    _require_an_admin()
     audit.record(
         actor, "person.changed", user.email, now, describe_access(user.roles, user.memberships)
     )
@@ -212,7 +211,10 @@ def _set_roles_and_teams(
             "An admin acts in every team, so cannot have a narrower role in one.", "roles"
         )
     user.set_memberships({team: narrowed.get(team.name) for team in joined})
+    was_admin = user.is_admin
     user.set_roles(wanted.roles)
+    if was_admin:
+        _require_an_admin()  # first, as no confirmation below would let the last admin go
     for team in joined:
         if team.trusted and team not in confirmed:
             teams.require_trust(team, [user], wanted.trust)

@@ -1,9 +1,11 @@
 """A person's own password and API tokens."""
 
 from flask import Blueprint, Response
+from flask_limiter import RateLimitExceeded
 
 from portal.accounts import access, credentials, tokens
 from portal.accounts.models import Right
+from portal.accounts.views.sign_in import over_the_limit
 from portal.clock import utcnow
 from portal.web.access import actor, signed_in, start_session
 from portal.web.forms import Form
@@ -22,10 +24,26 @@ def _page(form: Form, new_token: str | None = None) -> Response:
     )
 
 
+def _password_page(form: Form) -> Response:
+    form.values.update(NEW_TOKEN)
+    return _page(form)
+
+
+@blueprint.errorhandler(RateLimitExceeded)
+def _too_many_tries(error: RateLimitExceeded) -> Response:
+    return over_the_limit(error, _password_page)
+
+
 @blueprint.get("")
 @signed_in
 def show() -> Response:
     return _page(Form(NEW_TOKEN))
+
+
+@blueprint.get("/<any(password, tokens):_form>")
+@signed_in
+def reload(_form: str) -> Response:
+    return redirect_to("me.show")
 
 
 @blueprint.post("/password")
@@ -37,7 +55,6 @@ def show() -> Response:
 )
 def change_password() -> Response:
     form = Form()
-    form.values.update(NEW_TOKEN)
     with form.attempt():
         new = form.parse(credentials.NewPassword)
         credentials.change_password(actor(), form.text("current"), new, utcnow())
@@ -46,7 +63,7 @@ def change_password() -> Response:
         if tokens.of(actor()):
             notice += " Your API tokens still work. Revoke any that you do not trust."
         return redirect_to("me.show", notice)
-    return _page(form)
+    return _password_page(form)
 
 
 @blueprint.post("/tokens")

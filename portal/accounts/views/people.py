@@ -6,6 +6,7 @@ from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, people, responsible, tokens
 from portal.accounts.models import Role, User
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db
 from portal.timetable.words import plural
@@ -55,9 +56,11 @@ def invite() -> Response:
 def edit(user_id: int) -> Response:
     user = people.by_id(user_id)
     narrowed = {f"narrowed.{team.name}": role for team, role in user.memberships.items()}
-    form = Form({"roles": list(user.roles), "teams": [it.name for it in user.teams], **narrowed})
+    teams = sorted(team.name for team in user.teams)
+    form = EditForm({"roles": sorted(user.roles), "teams": teams, **narrowed})
     if form.posted:
         with form.attempt():
+            form.require_current()
             changed = people.change(
                 actor(), user, form.parse(people.RolesAndTeams, narrowed=_narrowed(form)), utcnow()
             )
@@ -83,6 +86,12 @@ def new_link(user_id: int) -> Response:
 def unlink(user_id: int) -> Response:
     user = people.by_id(user_id)
     return page("accounts/link.html", person=user, link=people.unlink(actor(), user, utcnow()))
+
+
+@blueprint.get("/<int:user_id>/<any(link, unlink):_verb>")
+@admins
+def reload(user_id: int, _verb: str) -> Response:
+    return redirect_to("people.edit", user_id=user_id)
 
 
 @blueprint.post("/<int:user_id>/tokens/<int:token_id>/revoke")

@@ -3,18 +3,19 @@
 from collections.abc import Callable
 
 from flask import Blueprint, Response, make_response, redirect, request
-from flask_limiter import RouteLimit
+from flask_limiter import RateLimitExceeded, RouteLimit
 from pydantic import TypeAdapter
 
 from portal.accounts import credentials, people, sessions
 from portal.accounts.models import Role, User
 from portal.clock import utcnow
 from portal.desk import settings as desk
+from portal.errors import NotFound
 from portal.fields import Address, Email, Text
 from portal.outbox import mail
 from portal.web.access import end_session, origin, public, start_session, visitor
 from portal.web.forms import Form
-from portal.web.pages import is_on_this_site, reader_zone, redirect_to
+from portal.web.pages import is_on_this_site, page, reader_zone, redirect_to
 from portal.web.security import limiter, throttle
 
 blueprint = Blueprint("sign_in", __name__)
@@ -55,6 +56,26 @@ def _submitted_email() -> str:
         return TypeAdapter(Email).validate_python(request.form.get("email", ""))
     except ValueError:
         return ""
+
+
+def over_the_limit(error: RateLimitExceeded, draw: Callable[[Form], Response]) -> Response:
+    """Draws the form's own page again, with the limit's message above it."""
+    form = Form()
+    form.status, form.errors[""] = error.code, error.description
+    response = draw(form)
+    response.headers["Retry-After"] = "60"
+    return response
+
+
+@blueprint.errorhandler(RateLimitExceeded)
+def _too_many_failures(error: RateLimitExceeded) -> Response:
+    return over_the_limit(error, lambda form: form.page("accounts/sign_in.html"))
+
+
+@blueprint.errorhandler(NotFound)
+def _spent_link(error: NotFound) -> Response:
+    """People come back to Rota by the link that first let them in."""
+    return make_response(page("accounts/spent_link.html"), error.status)
 
 
 @blueprint.get("/")

@@ -9,6 +9,7 @@ from sqlalchemy.orm import selectinload
 from portal.accounts import access, teams
 from portal.accounts.models import DEFAULT_POOL, Grant, Team
 from portal.accounts.teams import GrantKind
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.web.access import actor, admins
@@ -39,12 +40,13 @@ def index() -> Response:
 def show(team_id: int) -> Response:
     team = get(Team, team_id, "team")
     granting = "pool" in request.form
-    form = Form(
+    form = EditForm(
         {name: getattr(team, name) for name in teams.TeamSettings.model_fields}, posted=not granting
     )
     grant = Form(_grant_to_text(team.grant_for(request.args.get("pool", ""))), posted=granting)
     if form.posted:
         with form.attempt():
+            form.require_current()
             changed = teams.change(actor(), team, form.parse(teams.TeamSettings), utcnow())
             return redirect_to(
                 "teams.show", "Saved." if changed else "Nothing was changed.", team_id=team.id

@@ -23,8 +23,12 @@ blueprint.add_app_template_global(merging.is_possible, "may_merge")
 @desk_staff
 def merge(number: int, other: int) -> Response:
     query, form, pair = reading.readable_query(actor(), number), Form(), []
+    second = get(Query, other, "query")
+    if number != other and query.number in (other, second.merged_into):
+        notice = f"Tickets {min(number, other)} and {max(number, other)} are already merged."
+        return redirect_to("queries.show", notice, warning=True, number=query.number)
     with form.attempt():
-        merging.check(actor(), query, second := get(Query, other, "query"))
+        merging.check(actor(), query, second)
         pair = sorted((query, second), key=lambda each: each.number)
         if form.posted:
             kept = merging.merge(actor(), query, merging.Merge(other=other), utcnow())

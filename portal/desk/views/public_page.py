@@ -5,6 +5,7 @@ import re
 from flask import Blueprint, Response, make_response, render_template, request
 
 from portal import db
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import branding, settings
 from portal.desk.models import Desk
@@ -65,9 +66,10 @@ def _save(form: Form) -> bool:
 @accepts(10 * branding.MAX_LOGO_BYTES)
 def show() -> Response:
     desk = settings.current()
-    form = Form({"colour": desk.colour, "embedding_sites": "\n".join(desk.embedding_sites)})
+    form = EditForm({"colour": desk.colour, "embedding_sites": "\n".join(desk.embedding_sites)})
     if form.posted:
         with form.attempt():
+            form.require_current()
             return redirect_to("public_page.show", saved_notice(_save(form)))
     return form.page("desk/public_page.html", address=db.settings().address())
 

@@ -29,6 +29,7 @@ from portal.desk.queries import (
 from portal.desk.views.notices import routing_notice
 from portal.desk.views.tickets_api import QueryInfo, ThreadEntry
 from portal.desk.views.uploads import MAX_UPLOAD_BYTES, uploaded_files
+from portal.errors import Conflict
 from portal.fields import Input, Moment, Required
 from portal.timetable.words import listed
 from portal.web.access import actor, desk_staff, managers
@@ -147,7 +148,14 @@ def file(number: int, message_id: int) -> Response:
     return download(*attachments.file_of(query, message_id, for_staff=True))
 
 
+def _refuse_if_erased(query: Query) -> None:
+    """To the API an erased ticket is not found. Staff still have a page for it, which says why."""
+    if query.erased:
+        raise Conflict("This ticket has been erased.")
+
+
 def add_note_from(form: Form, query: Query) -> None:
+    _refuse_if_erased(query)
     text = form.parse(_NoteForm).private_note
     advisor_actions.add_note(actor(), query, text, utcnow(), uploaded_files())
     forget_draft(f"note {query.number}")
@@ -169,9 +177,17 @@ def add_note(number: int) -> Response:
 def end_snooze(number: int) -> Response:
     query, form = reading.readable_query(actor(), number), Form()
     with form.attempt():
+        _refuse_if_erased(query)
         advisor_actions.end_snooze(actor(), query, utcnow())
         return redirect_to("queries.show", "The snooze is ended.", number=query.number)
     return _page(query, form)
+
+
+@blueprint.get("/<int:number>/notes")
+@blueprint.get("/<int:number>/wake")
+@desk_staff
+def reload(number: int) -> Response:
+    return redirect_to("queries.show", number=number)
 
 
 def _reassignment_notice(query: Query, outcome: manager_actions.Reassignment) -> str:
@@ -187,11 +203,18 @@ def _reassignment_notice(query: Query, outcome: manager_actions.Reassignment) ->
 def reassign(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     with form.attempt():
+        _refuse_if_erased(query)
         fields = form.parse(routing.Destination, reserved_until=form.moment("reserved_until"))
         outcome = manager_actions.reassign(actor(), query, fields, utcnow())
         forget_draft(f"handover {number}")
         return redirect_to("queries.show", _reassignment_notice(query, outcome), number=number)
-    return _page(query, form)
+    return _page(tickets.surviving(query), form)
+
+
+@blueprint.get("/<int:number>/reassign")
+@managers
+def reload_reassign(number: int) -> Response:
+    return redirect_to("queries.show", number=number)
 
 
 @blueprint.route("/<int:number>/cancel", methods=["GET", "POST"])
@@ -200,6 +223,7 @@ def cancel(number: int) -> Response:
     query, form = get(Query, number, "query"), Form()
     if form.posted:
         with form.attempt():
+            _refuse_if_erased(query)
             fields = form.parse(manager_actions.Cancellation, reason=form.text("reason"))
             if manager_actions.cancel(actor(), query, fields, utcnow()):
                 email_notice = "The customer is told why, on their page and by email."

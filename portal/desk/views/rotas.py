@@ -13,6 +13,7 @@ from portal.desk.staffing import calendar_feed, diary, published, rotas
 from portal.desk.staffing_models import OneOff
 from portal.desk.views import week_form
 from portal.desk.views.chosen_week import ChosenWeek
+from portal.errors import NotFound
 from portal.fields import Input, Moment
 from portal.timetable.words import listed
 from portal.web.access import actor, advisors, desk_staff, public
@@ -140,11 +141,20 @@ def add_one_off(user_id: int) -> Response:
     return _page(user, terms, _week_form(terms, posted=False), form)
 
 
+@blueprint.get("/<int:user_id>/one-offs")
+@desk_staff
+def reload(user_id: int) -> Response:
+    return redirect_to("rotas.show", user_id=user_id)
+
+
 @blueprint.route("/<int:user_id>/one-offs/<int:one_off_id>/remove", methods=["GET", "POST"])
 @desk_staff
 def remove_one_off(user_id: int, one_off_id: int) -> Response:
     user = rotas.advisor_for(actor(), user_id)
-    one_off = rotas.one_off_of(user, one_off_id)
+    try:
+        one_off = rotas.one_off_of(user, one_off_id)
+    except NotFound as gone:
+        return redirect_to("rotas.show", gone.message, warning=True, user_id=user_id)
     if request.method != "POST":
         return page("desk/remove_one_off.html", advisor=user, one_off=one_off, zone=_zone_of(user))
     rotas.remove_one_off(actor(), user, one_off_id, utcnow())
@@ -165,6 +175,12 @@ def remove_published(user_id: int) -> Response:
 def create_feed() -> Response:
     terms, address = rotas.rota_of(actor(), utcnow()), calendar_feed.new_address(actor(), utcnow())
     return _page(actor(), terms, _week_form(terms, False), _one_off_form(False), address)
+
+
+@blueprint.get("/feed")
+@advisors
+def reload_feed() -> Response:
+    return redirect_to("rotas.show", user_id=actor().id)
 
 
 @blueprint.post("/feed/remove")

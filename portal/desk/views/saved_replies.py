@@ -1,12 +1,13 @@
 """Saved replies, as pages and in the API."""
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request, url_for
 
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import saved_replies
 from portal.desk.models import SavedReply
 from portal.desk.queries import reading
-from portal.errors import Forbidden
+from portal.errors import Forbidden, NotFound
 from portal.web.access import actor, desk_staff
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -31,16 +32,31 @@ def index() -> Response:
     return page("desk/saved_replies.html", replies=replies, may_change=saved_replies.may_change)
 
 
+def _offer_as_new() -> Response:
+    """Keeps what was typed into a reply that has been deleted, or made private, meanwhile."""
+    form = Form()
+    form.values.pop("replaces", None)
+    form.status = NotFound.status
+    form.errors[""] = "This saved reply is no longer there. Save again to add it as a new one."
+    return form.page("desk/saved_reply.html", reply=None, action=url_for("saved_replies.edit"))
+
+
 @blueprint.route("/new", methods=["GET", "POST"])
 @blueprint.route("/<int:reply_id>", methods=["GET", "POST"])
 @desk_staff
 def edit(reply_id: int | None = None) -> Response:
-    reply = None if reply_id is None else saved_replies.find(actor(), reply_id)
+    try:
+        reply = None if reply_id is None else saved_replies.find(actor(), reply_id)
+    except NotFound:
+        if request.method != "POST":
+            raise
+        return _offer_as_new()
     if reply and not saved_replies.may_change(actor(), reply):
         raise Forbidden("Only a manager can change the shared replies.")
-    form = Form(reply and SavedReplyInfo.model_validate(reply).model_dump())
+    form = EditForm(SavedReplyInfo.model_validate(reply).model_dump() if reply else {})
     if form.posted:
         with form.attempt():
+            form.require_current()
             saved = saved_replies.save(
                 actor(), reply, form.parse(saved_replies.ReplyFields), utcnow()
             )

@@ -2,13 +2,13 @@
 
 from flask import Blueprint, Response
 
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.views import week_form
 from portal.desk.views.notices import saved_notice
 from portal.desk.views.settings import as_typed, targets_in
 from portal.web.access import actor, managers
-from portal.web.forms import Form
 from portal.web.pages import redirect_to
 
 blueprint = Blueprint("service_levels", __name__)
@@ -21,9 +21,10 @@ _FIELDS = {"opening_hours", "first_reply_hours", "resolution_hours", "warning_mi
 def show() -> Response:
     desk = settings.current()
     week = week_form.days_as_typed("open", desk.opening_hours)
-    form = Form(as_typed(desk.model_dump(include=_FIELDS - {"opening_hours"})) | week)
+    form = EditForm(as_typed(desk.model_dump(include=_FIELDS - {"opening_hours"})) | week)
     if form.posted:
         with form.attempt():
+            form.require_current()
             opening_hours = week_form.read_days(form, "open")
             fields = form.parse(settings.Settings, opening_hours=opening_hours, **targets_in(form))
             changed = settings.change(actor(), fields.model_dump(include=_FIELDS), utcnow())

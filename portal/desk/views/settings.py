@@ -7,6 +7,7 @@ from flask import Blueprint, Response
 from pydantic import field_validator
 
 from portal.accounts.models import User
+from portal.accounts.views.edit_form import EditForm
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import get
@@ -48,8 +49,17 @@ class TopicInfo(Output):
 
 
 def as_typed(values: dict[str, Any]) -> dict[str, Any]:
-    """Shows a whole number of hours as 4, and not as 4.0."""
-    return {name: f"{v:g}" if isinstance(v, float) else v for name, v in values.items()}
+    return {name: _hours_as_typed(v) if isinstance(v, float) else v for name, v in values.items()}
+
+
+def _hours_as_typed(hours: float) -> str:
+    """Gives "4" and not "4.0", and "20 min" and not "0.333333"."""
+    return f"{hours:g}" if hours == round(hours, 2) else f"{hours * 60:g} min"
+
+
+def _topic_as_typed(topic: Topic) -> dict[str, Any]:
+    info = TopicInfo.model_validate(topic)
+    return as_typed(info.model_dump()) | {"advisors": sorted(info.advisors)}
 
 
 def _hours(text: str) -> float:
@@ -66,9 +76,10 @@ def targets_in(form: Form) -> dict[str, float | None]:
 @blueprint.route("/settings", methods=["GET", "POST"])
 @managers
 def show() -> Response:
-    form = Form(as_typed(settings.current().model_dump(include=_FIELDS)))
+    form = EditForm(as_typed(settings.current().model_dump(include=_FIELDS)))
     if form.posted:
         with form.attempt():
+            form.require_current()
             changes = form.parse(settings.Settings).model_dump(include=_FIELDS)
             changed = settings.change(actor(), changes, utcnow())
             return redirect_to("desk_settings.show", saved_notice(changed))
@@ -82,9 +93,10 @@ def show() -> Response:
 def topic(topic_id: int | None = None) -> Response:
     topic = Topic() if topic_id is None else get(Topic, topic_id, "topic")
     defaults = {"minutes": settings.DEFAULT_MINUTES}
-    form = Form(as_typed(TopicInfo.model_validate(topic).model_dump()) if topic_id else defaults)
+    form = EditForm(_topic_as_typed(topic) if topic_id else defaults)
     if form.posted:
         with form.attempt():
+            form.require_current()
             # A target that is left empty on the page is removed.
             typed = form.parse(settings.TopicFields, **targets_in(form))
             fields = parse(settings.TopicFields, typed.model_dump())

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from portal import derived_data
 from portal.accounts.models import Team
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment, parse
@@ -88,8 +89,12 @@ def why_nothing_starts() -> list[str]:
     return notices + ([] if has_executor else ["No worker is alive."])
 
 
+def _retention_form(posted: bool) -> EditForm:
+    return EditForm(retention.current().model_dump(), posted)
+
+
 def _page(form: Form, section: str = "") -> Response:
-    kept = form if section == "keeping" else Form(retention.current().model_dump(), posted=False)
+    kept = form if section == "keeping" else _retention_form(posted=False)
     return form.page(
         "ops/system.html",
         health=system_health.health(utcnow()),
@@ -108,7 +113,25 @@ def show() -> Response:
     return _page(Form())
 
 
-@blueprint.post("/<any(maintenance, pools, keeping):section>")
+@blueprint.get("/<any(maintenance, pools, keeping):_section>")
+@admins
+def reload(_section: str) -> Response:
+    return redirect_to("system.show")
+
+
+@blueprint.post("/keeping")
+@admins
+def change_retention() -> Response:
+    form = _retention_form(posted=True)
+    with form.attempt():
+        form.require_current()
+        days = {name: form.text(name).strip() or None for name in retention.Retention.model_fields}
+        changed = retention.change(actor(), parse(retention.Retention, days), utcnow())
+        return redirect_to("system.show", "Saved." if changed else "Nothing was changed.")
+    return _page(form, "keeping")
+
+
+@blueprint.post("/<any(maintenance, pools):section>")
 @admins
 def change(section: str) -> Response:
     form, now = Form(), utcnow()
@@ -117,13 +140,8 @@ def change(section: str) -> Response:
             span = {name: form.moment(name) for name in ("starts_at", "ends_at")}
             maintenance.declare(actor(), form.parse(maintenance.Maintenance, **span), now)
             changed = True
-        elif section == "pools":
-            changed = pools.limit_pool(actor(), form.parse(pools.PoolLimit), now)
         else:
-            days = {
-                name: form.text(name).strip() or None for name in retention.Retention.model_fields
-            }
-            changed = retention.change(actor(), parse(retention.Retention, days), now)
+            changed = pools.limit_pool(actor(), form.parse(pools.PoolLimit), now)
         return redirect_to("system.show", "Saved." if changed else "Nothing was changed.")
     return _page(form, section)
 

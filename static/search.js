@@ -20,9 +20,9 @@ searchBox?.form.addEventListener("keydown", (event) => {
     stops.at((stops.indexOf(event.target) + step) % stops.length).focus();
   } else if (event.key === "Escape") {
     searchBox.focus();
-    document.getElementById("suggestions").replaceChildren();
+    document.getElementById("search-suggestions").replaceChildren();
   }
 });
 
 // Safari gives a clicked link no focus, so the suggestions would close before the click arrived.
-document.getElementById("suggestions")?.addEventListener("mousedown", (event) => event.preventDefault());
+document.getElementById("search-suggestions")?.addEventListener("mousedown", (event) => event.preventDefault());

@@ -12,6 +12,8 @@ BY_LOOK = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"
 # A class name that Tabler also uses can undo a table's layout, and axe does not notice.
 BROKEN_TABLES = """[...document.querySelectorAll("table:not(.stacks)")]
     .filter((table) => getComputedStyle(table).display !== "table").length"""
+REPEATED_IDS = """[...document.querySelectorAll("[id]")]
+    .filter((each) => document.getElementById(each.id) !== each).map((each) => `two have the id ${each.id}`)"""
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
@@ -40,6 +42,7 @@ def test_every_page(app, cluster, visit, scheme, width):
         page.goto(answer.url)
         faults = serious_faults(page, runOnly=BY_LOOK) if scheme == "dark" else serious_faults(page)
         faults += ["a table is not laid out as one"] * page.evaluate(BROKEN_TABLES)
+        faults += page.evaluate(REPEATED_IDS)
         if faults := faults + ["wider than the screen"] * (page.evaluate(OVERFLOW) > 0):
             found[path] = faults
     assert len(seen) > 50

@@ -55,7 +55,7 @@ def test_a_failed_night_is_found_and_mended_by_keyboard(cluster, api, visit, sch
 
     page.keyboard.press("/")
     page.keyboard.type("curve")
-    expect(page.locator("#suggestions")).to_contain_text("main/load")
+    expect(page.locator("#search-suggestions")).to_contain_text("main/load")
     faults += serious_faults(page)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")

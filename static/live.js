@@ -121,7 +121,7 @@ document.addEventListener("htmx:afterSwap", restore);
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const status = detail.xhr.status;
   if (detail.elt.id.startsWith("live_")) {
-    document.getElementById("offline").hidden = status > 0 && status < 500;
+    document.getElementById("offline").hidden = status > 0 && status < 400;
   }
 });
 

@@ -65,7 +65,10 @@ def migrate() -> None:
 def current_schema() -> Iterator[None]:
     """As `upgraded_schema` on SQLite. Others may use PostgreSQL, so it waits for `rota migrate`."""
     if not (on_sqlite() or migrations.is_current()):
-        raise Refusal("The database's schema is not up to date. Run `rota migrate`.")
+        raise Refusal(
+            "The database's schema is not this release's. Run `rota migrate` or, if a newer release "
+            "has done that already, start the newer release."
+        )
     with upgraded_schema():
         yield
 

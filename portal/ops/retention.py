@@ -23,6 +23,7 @@ from portal.scheduler.jobs.models import Job, Period, Version
 from portal.scheduler.runs.attempts import output_changes
 from portal.scheduler.runs.attempts.artifacts import Artifact, StoredChunk
 from portal.scheduler.runs.backfills import Backfill
+from portal.scheduler.runs.job_status import IS_FAILING, JobStatus
 from portal.scheduler.runs.models import OPEN, Attempt, OutputChunk, Run, RunState
 from portal.scheduler.runs.resources.models import allocations
 from portal.tasks.models import Task
@@ -148,6 +149,7 @@ def _delete_runs(cutoff: datetime) -> int:
         Run.due_at < cutoff,
         Run.finished_at < cutoff,
         ~unsettled,
+        Run.id.not_in(sa.select(JobStatus.failed_run_id).where(IS_FAILING)),  # Tonight shows it
         ~sa.exists().where(allocations.c.run_id == Run.id),  # a lost run that still has units
         # A box's run can be reopened for as long as it is kept, and then needs all of its members'.
         ~sa.exists().where(box.id == Run.box_run_id),

@@ -13,7 +13,7 @@ from portal import failures
 from portal.errors import Invalid, NotFound, Refusal
 from portal.fields import M, parse
 from portal.timetable import parsing, range_ends
-from portal.web.pages import page, reader_zone
+from portal.web.pages import page, polled_part, reader_zone
 
 T = TypeVar("T")
 
@@ -111,5 +111,6 @@ class Form:
 
     def page(self, template: str, **context: object) -> Response:
         response = page(template, **{"form": self, **context})
-        response.status_code = self.status or response.status_code
+        if self.status and not polled_part():  # htmx would drop the part
+            response.status_code = self.status
         return response

@@ -72,8 +72,8 @@ def is_on_this_site(path: str) -> bool:
 
 
 def page_of_the_form() -> str | None:
-    """The page that the posted form was on, if the form says."""
-    path = request.form.get("back", "")
+    """The page that the form was on, if the form says."""
+    path = request.values.get("back", "")
     return path if is_on_this_site(path) else None
 
 

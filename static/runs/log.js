@@ -7,9 +7,16 @@ function scrollToEnd() {
   byId("output").scrollTop = byId("output").scrollHeight;
 }
 
-// A reader who is not following keeps the very lines that they are reading.
+// A reader who is not following keeps the very lines that they are reading, and is told of newer ones.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.target.id !== "live_log" || !detail.shouldSwap || byId("follow")?.checked !== false) return;
+  detail.shouldSwap = false;
+  byId("newer-output").hidden = false;
+}, true);
+
 document.addEventListener("htmx:beforeRequest", (event) => {
-  if (event.target.id === "live_log" && byId("follow")?.checked === false) event.preventDefault();
+  const isTold = byId("follow")?.checked === false && !byId("newer-output").hidden;
+  if (event.target.id === "live_log" && isTold) event.preventDefault();
 });
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
@@ -30,6 +37,7 @@ function markLine(line, address) {
 document.addEventListener("change", ({ target }) => {
   if (target.id === "wrap") localStorage.wrap = target.checked;
   if (target.id === "follow" && target.checked) {
+    if (byId("output").matches("[data-from-the-top]:not([data-search])")) location.assign(byId("newer-output").querySelector("a").pathname);
     markLine(null, location.pathname);
     scrollToEnd();
   }
@@ -38,7 +46,7 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("click", (event) => {
   const { target } = event;
   const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
-  if (!target.matches(".log:not([data-search]) a") || opensElsewhere) return;
+  if (!target.matches(".log:not([data-search]) a[href]") || opensElsewhere) return;
   event.preventDefault();
   markLine(target.parentElement, target.href);
   byId("line").value = target.dataset.line;

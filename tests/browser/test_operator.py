@@ -144,6 +144,7 @@ def test_a_log_is_followed_wrapped_and_linked_to(cluster, api, visit):
     link, place = page.url, output.evaluate("box => box.scrollTop")
     last.touch()
     expect(page.locator("#live_run")).to_contain_text("succeeded")
+    expect(page.get_by_text("This is not the end")).to_be_visible()
     assert output.evaluate("box => box.scrollTop") == place
     follow.click()
     expect(page.get_by_label("Line 1802", exact=True)).to_be_attached()

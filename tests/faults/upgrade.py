@@ -1,7 +1,7 @@
 """`make upgrade`: the last release, with work of every kind under way, is upgraded to this one.
 
 The release is installed from git's history, with its own pinned libraries. The steps are those of
-docs/reference/deployment.md and the changelog.
+docs/guides/upgrade.md and the changelog.
 """
 
 import argparse

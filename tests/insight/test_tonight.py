@@ -139,6 +139,45 @@ def test_ordinary_waits_are_not_late(night, client):
     assert tiles(client) == {"Running": 1, "Waiting": 3}
 
 
+def test_a_wait_for_a_job_that_cannot_run_is_late(night, client):
+    upstream = night.job("up")
+    night.job("down", schedule=daily("02:00"), condition="s(up)")
+    night.job("close", box={}, schedule=daily("02:00"))
+    night.job("first", in_box="close", condition="s(up)")
+    night.job("second", in_box="close", condition="s(first)")
+    night.go("02:00")
+    night.go("02:59")
+    assert "Late" not in tiles(client)
+    lifecycle.pause(night.user, upstream, lifecycle.Pause(), night.now)
+    assert tiles(client)["Late"] == 2
+    lifecycle.resume(night.user, upstream, night.now)
+    night.go("03:01")
+    assert re.findall(r"late main/(\w+)", attention(client)) == ["down", "first"]
+    night.run("up", "03:02")
+    assert "Late" not in tiles(client)
+
+
+def test_an_earlier_failure_that_was_never_mended_is_not_all_well(night, client):
+    night.job("load", schedule=daily("02:00"))
+    night.fail("load", "02:05")
+    night.watch()
+    night.end("load", "1 02:05")
+    night.watch()
+    assert "Earlier work is still undone" in client.get("/tonight").text
+
+
+def test_a_fix_lists_what_it_repeats_and_all_that_follows(night, client):
+    night.job("close", box={}, schedule=daily("02:00"))
+    night.job("first", in_box="close")
+    night.job("second", in_box="close", condition="s(first)")
+    night.job("outside", condition="s(second)")
+    night.job("archive", condition="s(close)")
+    night.fail("first", "02:05")
+    assert "repeats first. A success lets these go on: archive, second, outside." in attention(
+        client
+    )
+
+
 def test_a_run_that_no_worker_takes_is_late(night, client):
     night.job("load", schedule=daily("02:00"))
     make.planner.Planner().plan_due(clock("02:00"))
@@ -165,7 +204,8 @@ def test_each_person_sees_only_their_own_teams(night, client, browse_as):
     assert tiles(client, "team=main") == {}
     viewer = browse_as(make.person("viewer", "viewer", teams=["main"]))
     assert "theirs" not in viewer.get("/tonight?hours=48").text
-    assert viewer.get("/tonight?team=others").status_code == 403
+    page = viewer.get("/tonight?team=others").text
+    assert ("None of your teams is called others" in page, "theirs" in page) == (True, False)
 
 
 def test_a_viewer_is_offered_no_fix(night, browse_as):

@@ -62,6 +62,7 @@ RULES = [
         rf"POST /(secrets|globals|resources|service-accounts|insight/\w+|{JOB[1:]}/(shares|hooks))$",
         VIEWERS,
     ),
+    (r"GET /runs/<any", OPERATORS),
     (rf"GET {JOB}/(run|pause|backfill|silence|<any.*)$", OPERATORS),
     (rf"GET (/import$|/jobs/n|/service-accounts/|{JOB}/(edit|delete|owner|hooks/))", DEVELOPERS),
     (r"GET |POST API /plan", VIEWERS),

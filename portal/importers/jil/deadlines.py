@@ -115,7 +115,7 @@ def _deadline(keys: Keys, ends: list[int], table: Timetable) -> dict[str, Any]:
     lines = [line for days, those in by_days.items() for line in times.cron_lines(those, days)]
     message = (
         f"{_COMPLETE} is now a deadline. Only a success meets it, and it counts while the job is "
-        "paused too."
+        "paused too, once it has first been resumed."
     )
     calendars = table.calendars
     if calendars and max(ends) >= DAY:

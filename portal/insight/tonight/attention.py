@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from typing import Generic, NamedTuple, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import selectinload
+from sqlalchemy.orm import aliased, selectinload
 
 from portal.alerts.models import DESK_KINDS, Incident, IncidentKind
 from portal.db import count, db
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.jobs.models import Dependency, Job, JobState, Mode
 from portal.scheduler.runs.backfills import in_a_backfill
 from portal.scheduler.runs.history import WITH_THEIR_JOBS
 from portal.scheduler.runs.job_status import IS_FAILING, JobStatus
@@ -21,11 +21,13 @@ T = TypeVar("T")
 SHOWN, SHOWN_MEMBERS = 10, 3  # of each kind of trouble; of the failed members of one box
 LATE_AFTER = timedelta(minutes=1)
 _MOST_MEMBERS = 200
-# These waits are part of a night that goes well. A deadline is what says that one is too long.
+STALLED_AFTER = timedelta(hours=1)
+# These waits are part of a night that goes well.
 _ORDINARY_WAITS = (WaitsFor.CONDITION, WaitsFor.OTHER_ITEMS, WaitsFor.RUN_WINDOW)
 DEADLINE_KINDS = (IncidentKind.AT_RISK, IncidentKind.DEADLINE_MISSED)
 _FAILURE_KINDS = (IncidentKind.FAILED, IncidentKind.LOST)
 
+_other = aliased(Run)
 _FAILED_IDS = sa.select(JobStatus.failed_run_id).where(IS_FAILING)
 
 
@@ -81,6 +83,24 @@ class Late(NamedTuple):
     runs: int
 
 
+def _is_stuck(teams: Collection[int], now: datetime) -> sa.ColumnElement[bool]:
+    """Selects the runs that wait for a condition which does not look like coming true by itself.
+
+    An upstream job of these teams that is failing or on hold is listed itself, and so does not count.
+    """
+    awaited = sa.exists().where(
+        Dependency.job_id == Run.job_id, Dependency.follows, Job.id == Dependency.upstream_id
+    )
+    needs_a_person = IS_FAILING | Job.mode.is_not_distinct_from(Mode.HOLD)
+    cannot_run = (Job.state != JobState.ACTIVE) | Job.live_version.is_(None)
+    is_open = sa.exists().where(_other.job_id == Job.id, _other.finished_at.is_(None))
+    is_known = is_open.correlate(Job) | (needs_a_person & Job.team_id.in_(teams))
+    return (Run.waits_for == WaitsFor.CONDITION) & sa.or_(
+        awaited.where(cannot_run | (needs_a_person & Job.team_id.not_in(teams))).correlate(Run),
+        (Run.due_at < now - STALLED_AFTER) & ~awaited.where(is_known).correlate(Run),
+    )
+
+
 def late(teams: Collection[int], now: datetime) -> Truncated[Late]:
     """Finds the jobs that have a run which should have started, and has not."""
     edge = now - LATE_AFTER
@@ -91,7 +111,7 @@ def late(teams: Collection[int], now: datetime) -> Truncated[Late]:
         Run.state.in_([RunState.SCHEDULED, RunState.WAITING]),
         Run.due_at < edge,
         Run.team_id.in_(teams),
-        Run.waits_for.is_(None) | Run.waits_for.not_in(_ORDINARY_WAITS),
+        Run.waits_for.is_(None) | Run.waits_for.not_in(_ORDINARY_WAITS) | _is_stuck(teams, now),
         Run.waits_for.is_not(None) | (Run.ready_at < edge),  # so not its jitter, or a retry's delay
         ~in_a_backfill(),
         (Run.slot.is_not(None) & Run.box_run_id.is_(None)) | ~has_moved,

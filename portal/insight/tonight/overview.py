@@ -14,11 +14,9 @@ from portal.db import count
 from portal.insight import predictions
 from portal.insight.tonight import attention
 from portal.insight.tonight.attention import Failure, Late, Truncated
-from portal.scheduler.actions.available import RunActions
-from portal.scheduler.jobs.models import Job
+from portal.scheduler.actions.available import Fix, RunActions, fixes
 from portal.scheduler.runs.attempts import output
 from portal.scheduler.runs.models import Run, RunState
-from portal.scheduler.workflow import preview
 
 CHECKED_FOR_OVERRUNS = 100  # of the runs that have gone on longest
 
@@ -35,13 +33,13 @@ class Overview:
     dead_letters: int
 
     last_lines: dict[int, str]  # by the run's id
-    followers: dict[uuid.UUID, list[Job]]
+    fixes: dict[int, Fix]
     usual: dict[uuid.UUID, predictions.Expectation]
     actions: RunActions
 
     @property
     def problems(self) -> int:
-        """A dead letter is not counted: either its job is failing, or it has run well since."""
+        """Dead letters are not counted, as most are those of the failures that are."""
         kinds = (self.failures, self.late, self.overruns, self.at_risk, self.alerts)
         return sum(each.total for each in kinds)
 
@@ -60,7 +58,7 @@ def read(user: User, teams: Collection[int], is_of_one_team: bool, now: datetime
     if is_of_one_team:
         alerts = alerts.where(sa.or_(Incident.team_id.is_(None), Incident.team_id.in_(teams)))
         letters = DeadLetter.team_id.in_(teams)
-    to_fix = [*failed, *(each.run for each in late.shown)]
+    to_fix = [each.run for each in failures.shown] + [each.run for each in late.shown]
     return Overview(
         failures,
         late,
@@ -71,7 +69,7 @@ def read(user: User, teams: Collection[int], is_of_one_team: bool, now: datetime
         count(Run.state == RunState.WAITING, Run.team_id.in_(teams)),
         count(letters, DeadLetter.state == DeadLetterState.OPEN),
         output.last_lines([run.id for run in failed]),
-        preview.followers_by_job({run.job_id for run in to_fix}),
+        fixes(to_fix),
         usual,
         RunActions(user, failed),
     )

@@ -31,9 +31,9 @@ class _View(BaseModel):
 def show() -> Response:
     form, now, part = Form.from_query(), utcnow(), polled_part()
     view, own = form.parse(_View), access.teams_of(actor(), Right.READ)
-    teams = [team.id for team in own]
-    if view.team:
-        teams = [access.chosen_team(actor(), view.team, Right.READ).id]
+    if view.team not in [team.name for team in own]:  # it may have been renamed meanwhile
+        view.team = ""
+    teams = [team.id for team in own if view.team in ("", team.name)]
     context: dict[str, Any] = {"view": view, "teams": [team.name for team in own]}
     if part in (None, "live_now"):
         context["night"] = overview.read(actor(), teams, bool(view.team), now)

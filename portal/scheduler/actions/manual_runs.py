@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import date, datetime, timedelta
+from operator import attrgetter
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -52,6 +53,12 @@ class Rerun(RunOptions):
     with_dependants: WithDependants = False
 
 
+class Repeat(Rerun):
+    unless_mended: bool = Field(
+        False, description="Refuses if the run has succeeded, or a later run has done its work."
+    )
+
+
 class AdHoc(Rerun):
     parameters: GivenValues = Field({})
     business_date: BusinessDate | None = None
@@ -97,6 +104,40 @@ def reruns_under_way(runs: Collection[Run]) -> dict[int, int]:
     )
     found = dict(db.session.execute(query).all())
     return {run.id: other for run in runs if (other := found.get(run.replay_of or run.id))}
+
+
+def mended_by(runs: Collection[Run]) -> dict[int, int]:
+    """Returns, for each of these runs that did not succeed, a later success that did its work.
+
+    That is a rerun of it or of its box, a mark, a force start, or a run that was asked for its date.
+    """
+    undone = [run for run in runs if not run.is_open and run.state is not RunState.SUCCEEDED]
+    later = sa.select(Run).where(
+        Run.job_id.in_({run.job_id for run in undone}),
+        Run.business_date.in_({run.business_date for run in undone}),
+        Run.id > min((run.id for run in undone), default=0),
+        Run.state == RunState.SUCCEEDED,
+        Run.replay_of.is_not(None) | Run.forced | Run.date_is_chosen,
+    )
+    successes = db.session.scalars(later).all()
+    return {run.id: it.id for run in undone for it in successes if _did_the_work_of(it, run)}
+
+
+def _did_the_work_of(success: Run, run: Run) -> bool:
+    if success.id < run.id:
+        return False
+    if success.replay_of:
+        return success.replay_of == (run.replay_of or run.id)
+    work = attrgetter("job_id", "business_date", "item", "parameters")
+    is_another_slot = success.trigger is Trigger.BACKFILL and success.due_at != run.due_at
+    return work(success) == work(run) and not is_another_slot
+
+
+def why_needs_no_rerun(past: Run) -> str | None:
+    if past.state is RunState.SUCCEEDED:
+        return "It has succeeded."
+    other = mended_by([past]).get(past.id)
+    return f"Run {other} has done its work since." if other else None
 
 
 def runnable(job: Job) -> JobSpec:
@@ -249,6 +290,8 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
     _lock_run(actor, past)
     if why := why_no_rerun(past):
         raise Conflict(why)
+    if isinstance(given, Repeat) and given.unless_mended and (why := why_needs_no_rerun(past)):
+        raise Conflict(f"Run {past.id} was not rerun. {why}")
     if actor == ROTA and past.state is RunState.SUCCEEDED:
         raise Conflict("Its worker has come back, and it succeeded after all.")
     if past.env and not past.started_at and isinstance(actor, User):

@@ -1,6 +1,5 @@
 """Reruns or cancels several runs at once. The preview and the action read the same plan."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -17,7 +16,7 @@ from portal.isolation import isolated
 from portal.scheduler.actions import manual_runs, rerun_failures
 from portal.scheduler.jobs.models import lock_jobs, tree_of, with_their_boxes
 from portal.scheduler.runs import history, members
-from portal.scheduler.runs.models import Run
+from portal.scheduler.runs.models import Run, RunState
 from portal.tasks.models import MAX_INLINE_ITEMS
 from portal.tasks.runner import describe_refusals
 from portal.timetable.words import plural
@@ -28,6 +27,12 @@ _DONE = {"rerun": "Asked for a rerun of", "cancel": "Cancelled"}
 
 class Chosen(Input):
     ids: Annotated[list[RowId], Field(min_length=1, max_length=MAX_INLINE_ITEMS)]
+    repeat_succeeded: list[RowId] = Field(
+        [],
+        max_length=MAX_INLINE_ITEMS,
+        description="Those of `ids` to rerun although they have succeeded. Any other run that has "
+        "succeeded, or whose work a later run has done, is refused.",
+    )
 
 
 class Step(NamedTuple):
@@ -41,14 +46,16 @@ class Plan:
     left_out: dict[int, str] = field(default_factory=dict)  # the reason, by the run's id
 
 
-def plan(actor: User, verb: Verb, ids: Sequence[int]) -> Plan:
+def plan(actor: User, verb: Verb, chosen: Chosen) -> Plan:
     """Runs come oldest first, so that a box is planned before its members, and days in order."""
-    query = history.WITH_THEIR_JOBS.where(Run.id.in_(ids))
+    query = history.WITH_THEIR_JOBS.where(Run.id.in_(chosen.ids))
     runs = db.session.scalars(query.order_by(Run.id)).all()
-    found = Plan(left_out=dict.fromkeys(sorted(set(ids) - {run.id for run in runs}), "It is gone."))
+    found = Plan(
+        left_out=dict.fromkeys(sorted(set(chosen.ids) - {run.id for run in runs}), "It is gone.")
+    )
     taken: dict[int, int] = {}  # the chosen run for each original
     for run in runs:
-        if why := _why_not(actor, verb, run, taken):
+        if why := _why_not(actor, verb, run, chosen, taken):
             found.left_out[run.id] = why
         else:
             taken[run.id] = taken[run.replay_of or run.id] = run.id
@@ -56,10 +63,15 @@ def plan(actor: User, verb: Verb, ids: Sequence[int]) -> Plan:
     return found
 
 
-def _why_not(actor: User, verb: Verb, run: Run, taken: dict[int, int]) -> str | None:
+def _why_not(
+    actor: User, verb: Verb, run: Run, chosen: Chosen, taken: dict[int, int]
+) -> str | None:
     if not access.acts_for(actor, run.team_id, Right.OPERATE):
         return "You are not an operator or a developer of its team."
     if why := manual_runs.why_no_rerun(run) if verb == "rerun" else manual_runs.why_no_cancel(run):
+        return why
+    is_meant = run.state is RunState.SUCCEEDED and run.id in chosen.repeat_succeeded
+    if verb == "rerun" and not is_meant and (why := manual_runs.why_needs_no_rerun(run)):
         return why
     for parent in members.outwards(run.box_run_id):
         if taken.get(parent.id) == parent.id:
@@ -89,7 +101,7 @@ def carry_out(actor: User, verb: Verb, chosen: Chosen, now: datetime) -> Outcome
     jobs = sa.select(Run.job_id).where(Run.id.in_(chosen.ids), Run.team_id.in_(teams))
     boxes = with_their_boxes(db.session.scalars(jobs).all())
     lock_jobs(tree_of(db.session.scalars(boxes).all()))  # all at once, so that two cannot deadlock
-    found, outcome = plan(actor, verb, chosen.ids), Outcome()
+    found, outcome = plan(actor, verb, chosen), Outcome()
     for run_id, why in found.left_out.items():
         outcome.refuse(run_id, why)
     for run_id, (run, only_failures) in [(step.run.id, step) for step in found.steps]:

@@ -25,10 +25,17 @@ from portal.scheduler.jobs.models import (
 from portal.scheduler.runs import history
 from portal.scheduler.runs.job_status import JobStatus
 from portal.scheduler.runs.models import Run, RunState
+from portal.scheduler.runs.reasons import ReasonCode
 
 MAX_JOBS, MAX_EDGES = 600, 6000
 DATES = 7
 _RECENT = 3  # runs of each job, among which to look for a success's duration
+
+# A slot that was skipped because the run before was still going would hide that run.
+_STANDS_FOR_ITS_JOB = (
+    *history.IS_A_JOBS_OWN_RUN,
+    (Run.state != RunState.SKIPPED) | Run.reason_code.is_distinct_from(ReasonCode.OVERLAP),
+)
 
 
 class Node(NamedTuple):
@@ -129,12 +136,13 @@ def _new(ids: Iterable[Id], seen: set[Id]) -> list[Id]:
 
 
 def latest_runs(ids: Collection[Id], now: datetime) -> tuple[dict[Id, ShownRun], dict[Id, float]]:
-    """Returns each job's latest run, and how many seconds a recent success took."""
-    recent = history.latest(list(ids), _RECENT, Run.due_at <= now, *history.IS_A_JOBS_OWN_RUN)
+    """Returns each job's running or latest run, and how many seconds a recent success took."""
+    recent = history.latest(list(ids), _RECENT, Run.due_at <= now, *_STANDS_FOR_ITS_JOB)
     query = sa.select(Run.job_id, Run.id, Run.state, Run.run_seconds).where(recent)
-    runs, seconds = {}, {}
+    runs, seconds = dict[Id, ShownRun](), dict[Id, float]()
     for job_id, run_id, state, took in db.session.execute(query.order_by(Run.due_at, Run.id)):
-        runs[job_id] = ShownRun(run_id, state)
+        if job_id not in runs or runs[job_id].state is not RunState.RUNNING:
+            runs[job_id] = ShownRun(run_id, state)
         if state is RunState.SUCCEEDED and took is not None:
             seconds[job_id] = took
     return runs, seconds
@@ -143,7 +151,7 @@ def latest_runs(ids: Collection[Id], now: datetime) -> tuple[dict[Id, ShownRun],
 def runs_for(ids: Collection[Id], day: date) -> dict[Id, ShownRun]:
     """Returns each job's newest run for a business date."""
     newest = sa.select(Run.id).where(Run.job_id == Job.id, Run.business_date == day)
-    newest = newest.where(*history.IS_A_JOBS_OWN_RUN).order_by(Run.id.desc()).limit(1)
+    newest = newest.where(*_STANDS_FOR_ITS_JOB).order_by(Run.id.desc()).limit(1)
     run = aliased(Run)
     query = sa.select(Job.id, run.id, run.state).where(Job.id.in_(ids))
     query = query.join_from(Job, run, run.id == newest.correlate(Job).scalar_subquery())

@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
+from portal.executor.spool import HEAD
 from portal.fields import Line
 from portal.scheduler.views.ansi_colours import Colours
 from portal.search.words import MAX_LENGTH, fold
@@ -31,28 +32,33 @@ class LogQuery(BaseModel):
 class LogLine(NamedTuple):
     number: int
     html: Markup
-    left_out: int  # characters
+    left_out: int  # characters of a very long line
+    end: Markup  # what comes after those
 
 
 @dataclass(frozen=True)
 class Log:
     lines: Sequence[LogLine]
     total: int
+    settled: int  # the last line whose number cannot change
     matches: int | None = None  # of a search, in the whole output
     earlier: int | None = None  # the line at which the page before begins
     later: int | None = None
 
 
-def read(data: bytes, asked: LogQuery) -> Log:
+def read(data: bytes, asked: LogQuery, is_growing: bool = False) -> Log:
     total = data.count(b"\n") + (bool(data) and not data.endswith(b"\n"))
+    # If it grows further, lines after the head are dropped, and those that follow move up.
+    settled = data.count(b"\n", 0, HEAD) + 1 if is_growing else total
     if asked.find:
-        return _search(data, asked.find, asked.start or 1, total)
+        return _search(data, asked.find, asked.start or 1, total, settled)
     wanted = asked.start or (max(1, asked.line - PAGE // 2) if asked.line else total)
     first = max(1, min(wanted, total - PAGE + 1))
     lines = enumerate(islice(BytesIO(data), first - 1, first - 1 + PAGE), first)
     return Log(
         _drawn([(number, line.decode(errors="replace")) for number, line in lines]),
         total,
+        settled,
         earlier=max(1, first - PAGE) if first > 1 else None,
         later=first + PAGE if first + PAGE <= total else None,
     )
@@ -76,7 +82,7 @@ def _numbers_of_lines_with(text: str, folded: str) -> Iterator[int]:
         number += 1
 
 
-def _search(data: bytes, text: str, start: int, total: int) -> Log:
+def _search(data: bytes, text: str, start: int, total: int, settled: int) -> Log:
     """Case and accents do not count, as in the search of all output."""
     matches, numbers = 0, list[int]()
     for number in _numbers_of_lines_with(fold(text), fold(_plain(data))):
@@ -88,7 +94,7 @@ def _search(data: bytes, text: str, start: int, total: int) -> Log:
         lines.append((number, _plain(next(islice(stream, number - position - 1, None)))))
         position = number
     later = numbers[PAGE] if numbers[PAGE:] else None
-    return Log(_drawn(lines, text), total, matches, 1 if start > 1 else None, later)
+    return Log(_drawn(lines, text), total, settled, matches, 1 if start > 1 else None, later)
 
 
 def _drawn(lines: Sequence[tuple[int, str]], marked: str = "") -> list[LogLine]:
@@ -99,8 +105,13 @@ def _drawn(lines: Sequence[tuple[int, str]], marked: str = "") -> list[LogLine]:
         text = text.rstrip("\r\n")
         if not marked:  # a progress bar writes over its own line
             text = text.rpartition("\r")[2]
-        start = max(0, min(text.lower().find(marked.lower()) - longest // 2, len(text) - longest))
-        shown = text[start : start + longest]
-        html = with_marks(shown, [marked]) if marked else colours.to_html(shown)
-        drawn.append(LogLine(number, html, len(text) - len(shown)))
+        parts = [text, ""]
+        if (spare := len(text) - longest) > 0 and marked:
+            # Folding changes the length of some letters, so the place is an estimate.
+            at = (folded := fold(text)).find(fold(marked)) * len(text) // len(folded)
+            parts[0] = text[max(0, min(at - longest // 2, spare)) :][:longest]
+        elif spare > 0:
+            parts = [text[: longest // 2], text[spare + longest // 2 :]]
+        start, end = (with_marks(it, [marked]) if marked else colours.to_html(it) for it in parts)
+        drawn.append(LogLine(number, start, max(spare, 0), end))
     return drawn

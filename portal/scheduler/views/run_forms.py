@@ -92,7 +92,7 @@ def release(run_id: int) -> Response:
 def rerun(run_id: int) -> Response:
     past, form = own_run(actor(), run_id), Form()
     with form.attempt(Invalid):
-        given = form.parse(manual_runs.Rerun, timeout=form.seconds("timeout"))
+        given = form.parse(manual_runs.Repeat, timeout=form.seconds("timeout"))
         run = manual_runs.rerun(actor(), past, given, utcnow())
         notice = f"Run {run.id} of {run.job.name} has been requested, in place of run {run_id}."
         return redirect_to("runs.show", notice, run_id=run.id)

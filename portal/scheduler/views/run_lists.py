@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
-from flask import Response
+from flask import Response, make_response
 from pydantic import Field
 
 from portal.accounts.models import Team
@@ -22,6 +22,7 @@ from portal.scheduler.runs.models import FAILURES, OPEN, Run, RunState
 from portal.search.words import SearchText
 from portal.web.access import actor
 from portal.web.forms import Form
+from portal.web.pages import polled_part
 from portal.web.paging import Paging, cursor_after, last_shown
 from portal.web.searching import Results, searched
 
@@ -67,6 +68,8 @@ def list_page() -> Response:
         found = runs_matching(asked, history.WITH_THEIR_JOBS, *shown)
         form.values["state"], form.values["team"] = ",".join(asked.state), asked.team
         _name_the_job(form)
+    if form.errors and polled_part():  # what a filter names has been renamed since
+        return make_response("", 204, {"HX-Refresh": "true"})
     runs = found.rows if found else []
     states = form.text("state")
     return form.page(

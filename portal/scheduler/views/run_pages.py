@@ -82,7 +82,8 @@ def _log(run: Run, attempt: Attempt, form: Form) -> dict[str, Any]:
         newest_first = reversed(run.attempt_rows)
         found = (each for each in newest_first if logs.has_text(output.whole(each.id), asked.find))
         attempt = next(found, attempt)
-    return {"asked": asked, "logged": attempt, "log": logs.read(output.whole(attempt.id), asked)}
+    log = logs.read(output.whole(attempt.id), asked, is_growing=not attempt.finished_at)
+    return {"asked": asked, "logged": attempt, "log": log}
 
 
 def _sources(run: Run) -> Sequence[Run]:

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from portal.clock import utcnow
 from portal.errors import Invalid
+from portal.fields import parse
 from portal.scheduler.actions import run_selections
 from portal.scheduler.actions.run_selections import Chosen, Verb
 from portal.scheduler.views import what_follows
@@ -23,20 +24,22 @@ class SelectionOutcome(Output):
     refused: list[str] = Field(description="The others, each with the reason.")
 
 
+@blueprint.get("/<any(rerun, cancel):verb>")
+@operators
+def preview(verb: Verb) -> Response:
+    if not (ids := request.args.getlist("ids")):
+        raise Invalid(f"Tick the runs to {verb} first.")
+    list_page = page_of_the_form() or url_for("runs.index")
+    plan = run_selections.plan(actor(), verb, parse(Chosen, {"ids": ids, "repeat_succeeded": ids}))
+    follows = {step.run.id: what_follows.of_run(step.run, utcnow()) for step in plan.steps}
+    return page("runs/selection.html", verb=verb, plan=plan, next=follows, list_page=list_page)
+
+
 @blueprint.post("/<any(rerun, cancel):verb>")
 @operators
 def act(verb: Verb) -> Response:
-    """The first request only shows what the second will do."""
-    if not request.form.get("ids"):
-        raise Invalid(f"Tick the runs to {verb} first.")
-    chosen, now = Form().parse(Chosen), utcnow()
-    if request.form.get("confirmed"):
-        outcome = run_selections.carry_out(actor(), verb, chosen, now)
-        return redirect_to("runs.index", outcome.describe(verb), warning=bool(outcome.refused))
-    plan = run_selections.plan(actor(), verb, chosen.ids)
-    follows = {step.run.id: what_follows.of_run(step.run, now) for step in plan.steps}
-    list_page = page_of_the_form() or url_for("runs.index")
-    return page("runs/selection.html", verb=verb, plan=plan, next=follows, list_page=list_page)
+    outcome = run_selections.carry_out(actor(), verb, Form().parse(Chosen), utcnow())
+    return redirect_to("runs.index", outcome.describe(verb), warning=bool(outcome.refused))
 
 
 @api.post("/runs/rerun", defaults={"verb": "rerun"})

@@ -230,10 +230,10 @@ def cancel_run(run_id: int) -> RunInfo:
 
 @api.post("/runs/<int:run_id>/rerun")
 @operators
-@api.input(manual_runs.Rerun, arg_name="body")
+@api.input(manual_runs.Repeat, arg_name="body")
 @idempotent
 @api.output(RunInfo, 202)
-def rerun(run_id: int, body: manual_runs.Rerun) -> RunInfo:
+def rerun(run_id: int, body: manual_runs.Repeat) -> RunInfo:
     return shown(manual_runs.rerun(actor(), own_run(actor(), run_id), body, utcnow()))
 
 

@@ -22,10 +22,10 @@ CLOCK_FIELDS = (
     "repeat_weekdays",
 )
 _FREQUENT = {"5": "*/5 * * * *", "15": "*/15 * * * *", "30": "*/30 * * * *", "hour": "0 * * * *"}
-_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _PICKED = re.compile(
     r"(?P<minute>[1-5]?[0-9]) (?P<hour>1?[0-9]|2[0-3]) (?:\* \* \*|\* \* (?P<weekday>MON-FRI)"
-    rf"|\* \* (?P<week>{_DAY}(?:,{_DAY})*)|(?P<month>[1-9]|1[0-9]|2[0-8]|LW?) \* \*)"
+    r"|\* \* (?P<week>(?=\w)(?:Mon,?)?(?:Tue,?)?(?:Wed,?)?(?:Thu,?)?(?:Fri,?)?(?:Sat,?)?(?:Sun)?)"
+    r"|(?P<month>[1-9]|1[0-9]|2[0-8]|LW?) \* \*)"
 )
 
 

@@ -14,7 +14,7 @@ from portal.alerts.views.deadlines import deadline_status
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.scheduler.actions import operator_actions
-from portal.scheduler.actions.available import RunActions
+from portal.scheduler.actions.available import RunActions, fixes
 from portal.scheduler.diagrams import critical_path, layout, loading
 from portal.scheduler.diagrams.graph import Id
 from portal.scheduler.diagrams.loading import Workflow
@@ -105,7 +105,8 @@ def _chosen(job: Job, day: date | None, now: datetime) -> dict[str, Any]:
         return context
     if run:
         context["reason"] = WaitReasons(now)(run)
-        context["can"] = RunActions(actor(), [run])
+        context["can"] = can = RunActions(actor(), [run])
+        context["fix"] = fixes([run])[run.id] if can.rerun_failures(run) else None
         context["next"] = what_follows.of_run(run, now)
     if job.live and job.spec.condition:
         its, waiting, *_ = operator_actions.target_of(job, day, now)

@@ -1,10 +1,10 @@
 """Says which other jobs an action would start, by asking the evaluator and writing nothing."""
 
 import uuid
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import joinedload
@@ -23,6 +23,8 @@ from portal.scheduler.workflow.snapshot import Events, Snapshot
 
 # No more jobs than this are looked at. A page names the first few, and counts the rest.
 FURTHEST = 500
+
+K = TypeVar("K")
 
 
 @dataclass
@@ -46,16 +48,32 @@ def followers(job_ids: Collection[uuid.UUID], only_active: bool = False) -> Sequ
     return db.session.scalars(query.order_by(Job.name_key).limit(FURTHEST)).all()
 
 
-def followers_by_job(job_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, list[Job]]:
-    """As `followers`, for each of several jobs, in one query."""
-    query = sa.select(Dependency.upstream_id, Job).join(Job, Job.id == Dependency.job_id)
-    query = query.where(Dependency.upstream_id.in_(job_ids), Dependency.follows)
-    query = query.where(Job.state != JobState.DELETED).options(joinedload(Job.team))
-    found: dict[uuid.UUID, list[Job]] = defaultdict(list)
-    for upstream_id, job in db.session.execute(query.order_by(Job.name_key).limit(2 * FURTHEST)):
-        if upstream_id and job not in found[upstream_id]:
-            found[upstream_id].append(job)
-    return found
+def first_downstream(sources: Mapping[K, Collection[Job]], most: int) -> dict[K, list[Job]]:
+    """Returns, for each group of jobs, the nearest that their successes may lead to.
+
+    A member's success may end its box. Unlike `after`, this reads no condition, so it can serve a page
+    of many runs. It stops once it has over `most` jobs for a group.
+    """
+    found: dict[K, dict[Job, None]] = {key: {} for key in sources}
+    steps = {key: list(jobs) for key, jobs in sources.items()}
+    while steps:
+        heads = {key: _with_their_boxes(jobs) for key, jobs in steps.items()}
+        query = sa.select(Dependency.upstream_id, Job).join(Job, Job.id == Dependency.job_id)
+        query = query.where(Dependency.upstream_id.in_(set().union(*heads.values())))
+        query = query.where(Dependency.follows, Job.state != JobState.DELETED)
+        query = query.options(joinedload(Job.team)).order_by(Job.name_key)
+        edges, steps = db.session.execute(query.limit(10 * FURTHEST)).all(), {}
+        for key, ids in heads.items():
+            known = {*found[key], *sources[key]}
+            new = [job for upstream_id, job in edges if upstream_id in ids and job not in known]
+            found[key] |= dict.fromkeys(new)
+            if new and len(found[key]) <= most:
+                steps[key] = new
+    return {key: list(jobs) for key, jobs in found.items()}
+
+
+def _with_their_boxes(jobs: Collection[Job]) -> set[uuid.UUID]:
+    return {each.id for job in jobs for each in (job, *boxes_around(job))}
 
 
 def outside_followers(job: Job) -> list[Job]:

@@ -163,7 +163,9 @@ def test_a_picked_schedule_reopens_as_it_was_picked(client, api, picked):
     assert "Nothing was changed" in saved.text
 
 
-@pytest.mark.parametrize("cron", ["*/10 * * * *", "0 3 31 * *", "0 3 * * 1-5", "00 3 * * *"])
+@pytest.mark.parametrize(
+    "cron", ["*/10 * * * *", "0 3 31 * *", "0 3 * * 1-5", "00 3 * * *", "5 2 * * Tue,Mon"]
+)
 def test_an_expression_that_the_picker_cannot_write_reopens_as_cron(cron):
     assert as_sent(JobBody(name="a", command="true", schedule={"cron": cron}))["schedule"] == "cron"
 

@@ -77,6 +77,17 @@ def test_long_lines_share_a_bounded_room_and_a_match_stays_in_view():
     assert all("<mark>needle</mark>" in html for _, html in shown(data, find="needle"))
 
 
+def test_a_huge_line_shows_its_end_and_a_match_with_other_accents():
+    data = b"x" * 1_000_000 + "ERRÖR".encode()
+    assert read(data, LogQuery()).lines[0].end.endswith("ERRÖR")
+    assert shown(data, find="error")[0][1].endswith("ERRÖR")
+
+
+def test_a_line_whose_number_may_still_change_cannot_be_linked_to():
+    data = (b"x" * 999_999 + b"\n") * 8
+    assert [read(data, LogQuery(), is_growing).settled for is_growing in (True, False)] == [6, 8]
+
+
 def test_a_search_from_the_list_finds_the_attempt_that_printed_it(admin, browse_as):
     now, client = utcnow(), browse_as(admin)
     job = make.job(admin, now, retries=1, retry_delay=0)

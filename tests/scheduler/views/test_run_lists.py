@@ -223,7 +223,7 @@ def test_a_selection_is_previewed_and_a_box_goes_on_from_its_failures(world, bro
     assert "A success starts after" in words
     assert f"Run {second} is left out. It is part of run {box}" in words
     assert world.started() == []
-    fields = {"ids": [box, alone], "confirmed": "on", "return_to": "/runs?state=failed"}
+    fields = {"ids": [box, alone], "return_to": "/runs?state=failed"}
     done = client.submit("/runs/rerun", fields, follow_redirects=True)
     assert done.request.full_path == "/runs?state=failed"
     assert "Asked for a rerun of 2 runs." in done.text
@@ -231,6 +231,47 @@ def test_a_selection_is_previewed_and_a_box_goes_on_from_its_failures(world, bro
     again = client.submit("/runs/rerun", fields, follow_redirects=True)
     assert "Nothing was changed. 2 refused" in again.text
     assert world.started() == []
+
+
+@pytest.mark.parametrize("mend", ["rerun", "mark", "force", "for the date"])
+def test_a_failure_that_is_mended_meanwhile_is_not_done_again(world, browse_as, mend):
+    client, failed = browse_as(world.user), world.last("alone")
+    selection = form_to(client, f"/runs/rerun?ids={failed.id}", "/runs/rerun")
+    button = form_to(client, f"/runs/{failed.id}", "/rerun")
+    {
+        "rerun": lambda: world.rerun(failed),
+        "mark": lambda: world.mark("alone"),
+        "force": lambda: world.force("alone"),
+        "for the date": lambda: world.run("alone", failed.business_date),
+    }[mend]()
+    world.end(*{"alone"} & world.running.keys())
+    for stale in (selection, button):
+        assert f"Run {world.last('alone').id} has done its work since." in press(client, stale).text
+    assert len(world.runs("alone")) == 2
+    page = client.get("/runs?state=failed").text
+    assert "Mended by run" in page
+    assert f"Choose run {failed.id}" not in page
+    press(client, form_to(client, f"/runs/{failed.id}", "/rerun"))
+    assert world.started() == ["alone"]
+
+
+def test_another_dates_success_mends_nothing(world, api):
+    failed = world.last("alone")
+    world.ran("alone", day=failed.business_date + timedelta(1))
+    assert api("POST", "/runs/rerun", {"ids": [failed.id]})["ids"] == [failed.id]
+
+
+def test_a_box_that_has_succeeded_since_the_preview_is_not_run_whole(world, browse_as):
+    client, box, member = browse_as(world.user), world.last("box"), world.last("second")
+    stale = form_to(client, f"/runs/rerun?ids={box.id}", "/runs/rerun")
+    world.rerun_failures(box)
+    world.end("second")
+    world.end("third")
+    assert "It has succeeded." in press(client, stale).text
+    assert "has done its work since" in client.get(f"/runs/rerun?ids={member.id}").text
+    assert world.started() == []
+    press(client, form_to(client, f"/runs/rerun?ids={box.id}", "/runs/rerun"))
+    assert world.started() == ["first"]
 
 
 def test_a_failure_and_its_failed_rerun_are_rerun_once(world, api):

@@ -107,6 +107,17 @@ def test_a_node_offers_its_actions_and_stays_chosen(world, client):
     assert client.submit(link.replace("&amp;", "&")).location == page
 
 
+def test_a_skipped_slot_does_not_hide_the_run_that_caused_it(world, client):
+    world.add("often", schedule={"every": 100})
+    world.add("next", "s(often)")
+    world.at(120)
+    world.at(220)
+    assert world.states("often") == ["running", "skipped"]
+    assert nodes(client, address(world, "often"))["often"] == "running"
+    world.fail("often")
+    assert nodes(client, address(world, "often", f"date={TODAY}"))["often"] == "failed"
+
+
 def test_an_outsider_sees_only_names_and_states(world, browse_as):
     night(world)
     world.fail("slow")

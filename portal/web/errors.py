@@ -1,12 +1,13 @@
 """Turns each refusal and failure into an error page or, for the API, into JSON."""
 
 import logging
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from apiflask import HTTPError
 from flask import (
     Flask,
     Response,
+    current_app,
     flash,
     jsonify,
     make_response,
@@ -26,7 +27,7 @@ from portal.db import OUTAGES, cause_of, db, is_disk_failure
 from portal.errors import Conflict, Refusal
 from portal.fields import explain
 from portal.web.access import in_api, visitor
-from portal.web.pages import htmx, page_of_the_form
+from portal.web.pages import htmx, is_on_this_site, page_of_the_form
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def _error_response(status: int, message: str, detail: dict[str, str] | None = N
         typed = {name: text for name, text in sent if text and name not in _NOT_SHOWN_BACK}
         title = _TITLES.get(status, "That did not go through")
         page = render_template(
-            "error.html", title=title, message=message, typed=typed, status=status
+            "error.html", title=title, refusal=message, typed=typed, status=status
         )
         response = make_response(page, status)
     if status in (429, 503):
@@ -107,6 +108,9 @@ def _http_error(error: HTTPException) -> Response:
         return _error_response(
             400, "This form is out of date, or cookies are turned off. Open the page again."
         )
+    if status == 405 and request.method == "GET" and not in_api():
+        # A refused form is drawn at the address that it was sent to, which a restored tab then opens.
+        return make_response(redirect(_nearest_page(request.path)))
     if status == 413:
         limit = (request.max_content_length or 0) // 2**20
         return _error_response(413, f"That is too large. The limit here is {limit} MB.")
@@ -115,6 +119,13 @@ def _http_error(error: HTTPException) -> Response:
     response = _error_response(status, _MESSAGES.get(status, error.description or ""))
     response.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
     return response
+
+
+def _nearest_page(path: str) -> str:
+    """Returns /runs/7 for /runs/7/rerun."""
+    while path and not current_app.url_map.bind("").test(path, "GET"):
+        path = path.rpartition("/")[0]
+    return quote(path) if is_on_this_site(path) else "/"
 
 
 def _database_unavailable(error: Exception) -> Response:

@@ -26,6 +26,7 @@ class Form:
         self.errors: dict[str, str] = {}
         self.status: int | None = None
         self._gathering = False
+        self._shown: set[str] = set()
 
     def text(self, name: str) -> str:
         value = self.values.get(name)
@@ -104,10 +105,18 @@ class Form:
             path = path.rpartition(".")[0]
         return path
 
+    def error_beside(self, name: str) -> str | None:
+        self._shown.add(name)
+        return self.errors.get(name)
+
     @property
     def loose_errors(self) -> list[str]:
-        """The errors that belong to no submitted field, which are shown above the form."""
-        return [message for name, message in self.errors.items() if name not in self.values]
+        """The errors that belong to no field, which are shown above the form.
+
+        A browser sends nothing for a box that is not ticked, so drawn fields count as sent ones do.
+        """
+        fields = {*self.values, *self._shown}
+        return [message for name, message in self.errors.items() if name not in fields]
 
     def page(self, template: str, **context: object) -> Response:
         response = page(template, **{"form": self, **context})

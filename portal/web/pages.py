@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 from flask import (
     Flask,
     Response,
-    current_app,
     flash,
     g,
     make_response,
@@ -85,12 +84,7 @@ def _this_page() -> str:
         address = urlsplit(request.referrer or "")
     else:
         address = urlsplit(request.url)
-    return f"{address.path}?{address.query}".rstrip("?") if _can_be_opened(address.path) else ""
-
-
-def _can_be_opened(path: str) -> bool:
-    """An address that only takes a form cannot be gone back to."""
-    return path.startswith("/") and current_app.url_map.bind("").test(unquote(path), "GET")
+    return f"{address.path}?{address.query}".rstrip("?")
 
 
 def forget_draft(name: str) -> None:

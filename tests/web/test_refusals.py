@@ -76,3 +76,19 @@ def test_no_page_shows_a_raw_utc_stamp(app, admin, browse_as):
                 page = client.get(path)
                 text = text_of(page) if page.mimetype == "text/html" else ""
                 assert not re.findall(r".{0,60}\dT\d\d:\d\d:[\d.]+(?:Z|\+00)", text), path
+
+
+def test_an_address_that_only_takes_a_form_leads_to_the_nearest_page(admin, browse_as):
+    client = browse_as(admin)
+    for path, page in {
+        "/runs/7/rerun": "/runs/7",
+        "/jobs/pause": "/jobs",
+        "/sign-out": "/",
+    }.items():
+        assert client.get(path).location == page
+
+
+def test_an_error_on_a_box_that_is_not_ticked_is_shown_once(admin, browse_as):
+    page = browse_as(admin).submit("/people/invite", {"email": "new@example.com"}).text
+    [message] = re.findall(r'invalid-feedback d-block">(.*?)<', page)
+    assert page.count(message) == 1

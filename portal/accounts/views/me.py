@@ -40,12 +40,6 @@ def show() -> Response:
     return _page(Form(NEW_TOKEN))
 
 
-@blueprint.get("/<any(password, tokens):_form>")
-@signed_in
-def reload(_form: str) -> Response:
-    return redirect_to("me.show")
-
-
 @blueprint.post("/password")
 @signed_in
 @limiter.limit(

@@ -88,12 +88,6 @@ def unlink(user_id: int) -> Response:
     return page("accounts/link.html", person=user, link=people.unlink(actor(), user, utcnow()))
 
 
-@blueprint.get("/<int:user_id>/<any(link, unlink):_verb>")
-@admins
-def reload(user_id: int, _verb: str) -> Response:
-    return redirect_to("people.edit", user_id=user_id)
-
-
 @blueprint.post("/<int:user_id>/tokens/<int:token_id>/revoke")
 @admins
 def revoke_token(user_id: int, token_id: int) -> Response:

@@ -141,13 +141,6 @@ def set_arrivals(draft_id: int) -> Response:
     return _page(draft, form, "file")
 
 
-@blueprint.get("/<int:draft_id>/<any(demand, arrivals):_part>")
-@blueprint.get("/<int:draft_id>/advisors/<int:_part>")
-@managers
-def reload(draft_id: int, _part: int | str) -> Response:
-    return redirect_to("drafts.show", draft_id=draft_id)
-
-
 @blueprint.route("/<int:draft_id>/publish", methods=["GET", "POST"])
 @managers
 def publish(draft_id: int) -> Response:

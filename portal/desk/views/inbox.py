@@ -107,12 +107,6 @@ def dismiss(mail_id: int) -> Response:
     return _page(record, form)
 
 
-@blueprint.get("/<int:mail_id>/<any(take, dismiss):_verb>")
-@managers
-def reload(mail_id: int, _verb: str) -> Response:
-    return redirect_to("inbox.show", mail_id=mail_id)
-
-
 @api.get("/desk/inbox")
 @managers
 @api.input(InboxQuery, location="query", arg_name="fields")

@@ -183,13 +183,6 @@ def end_snooze(number: int) -> Response:
     return _page(query, form)
 
 
-@blueprint.get("/<int:number>/notes")
-@blueprint.get("/<int:number>/wake")
-@desk_staff
-def reload(number: int) -> Response:
-    return redirect_to("queries.show", number=number)
-
-
 def _reassignment_notice(query: Query, outcome: manager_actions.Reassignment) -> str:
     notice = routing_notice(query, outcome.routing)
     if outcome.taken_from:
@@ -209,12 +202,6 @@ def reassign(number: int) -> Response:
         forget_draft(f"handover {number}")
         return redirect_to("queries.show", _reassignment_notice(query, outcome), number=number)
     return _page(tickets.surviving(query), form)
-
-
-@blueprint.get("/<int:number>/reassign")
-@managers
-def reload_reassign(number: int) -> Response:
-    return redirect_to("queries.show", number=number)
 
 
 @blueprint.route("/<int:number>/cancel", methods=["GET", "POST"])

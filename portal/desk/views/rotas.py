@@ -141,12 +141,6 @@ def add_one_off(user_id: int) -> Response:
     return _page(user, terms, _week_form(terms, posted=False), form)
 
 
-@blueprint.get("/<int:user_id>/one-offs")
-@desk_staff
-def reload(user_id: int) -> Response:
-    return redirect_to("rotas.show", user_id=user_id)
-
-
 @blueprint.route("/<int:user_id>/one-offs/<int:one_off_id>/remove", methods=["GET", "POST"])
 @desk_staff
 def remove_one_off(user_id: int, one_off_id: int) -> Response:
@@ -175,12 +169,6 @@ def remove_published(user_id: int) -> Response:
 def create_feed() -> Response:
     terms, address = rotas.rota_of(actor(), utcnow()), calendar_feed.new_address(actor(), utcnow())
     return _page(actor(), terms, _week_form(terms, False), _one_off_form(False), address)
-
-
-@blueprint.get("/feed")
-@advisors
-def reload_feed() -> Response:
-    return redirect_to("rotas.show", user_id=actor().id)
 
 
 @blueprint.post("/feed/remove")

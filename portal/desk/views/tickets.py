@@ -171,12 +171,6 @@ def act(key: str, verb: str) -> Response:
     return _page(key, form)
 
 
-@blueprint.get("/ticket/<key>/<any(add, later, cancel, reopen, rate):_verb>")
-@public
-def reload(key: str, _verb: str) -> Response:
-    return redirect_to("tickets.show", key=key)
-
-
 # Mail scanners open every link, and so may someone whose address a stranger typed. So the mailed
 # link only shows the query, and it takes a button to confirm it.
 @blueprint.post("/ticket/<key>/confirm")

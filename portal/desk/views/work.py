@@ -212,9 +212,3 @@ def act(assignment_id: int, verb: str) -> Response:
         if verb not in ("extend", "insert") or not form.text("text"):
             return redirect_to("work.show", notice)
     return _page(form, assignment.id)
-
-
-@blueprint.get("/<int:_assignment_id>/<_verb>")
-@advisors
-def reload(_assignment_id: int, _verb: str) -> Response:
-    return redirect_to("work.show")

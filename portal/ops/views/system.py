@@ -113,12 +113,6 @@ def show() -> Response:
     return _page(Form())
 
 
-@blueprint.get("/<any(maintenance, pools, keeping):_section>")
-@admins
-def reload(_section: str) -> Response:
-    return redirect_to("system.show")
-
-
 @blueprint.post("/keeping")
 @admins
 def change_retention() -> Response:

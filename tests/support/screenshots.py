@@ -12,7 +12,7 @@ from tests.support.waiting import until
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 CRONTAB = "30 2 * * * /opt/ledger/close.sh\n*/15 8-18 * * 1-5 /opt/rates/fetch.sh\n"
-WIDTH, HEIGHT = 1200, 760
+WIDTH, HEIGHT = 1280, 760
 
 
 class Demo:
@@ -48,12 +48,12 @@ def take(page, name, path=None, height=HEIGHT):
 
 def of_the_scheduler(demo):
     page, close = demo.page("developer"), demo.jobs["sample-close"]
-    take(page, "tonight", "/tonight?hours=24", 800)
+    take(page, "tonight", "/tonight?hours=24", 740)
     take(page, "workflow", f"{close}/dependencies", 860)
     take(page, "deadline", close)
     take(page, "runs", "/runs?q=prices", 620)
     failed = demo.api.items(f"{demo.jobs['sample-broken-upload']}/runs?state=failed")[0]
-    take(page, "log", f"/runs/{failed['id']}?line=1")
+    take(page, "log", f"/runs/{failed['id']}?line=1", 920)
     take(page, "alerts", "/alerts")
     take(page, "figures", "/insight/jobs?period=week")
     page.goto(demo.jobs["sample-nightly-ledger"])
@@ -70,6 +70,7 @@ def of_the_scheduler(demo):
     page.locator("textarea[name=text]").fill(CRONTAB)
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_text("/opt/ledger/close.sh").first).to_be_visible(timeout=30_000)
+    page.get_by_text("For the team finance").evaluate("note => note.scrollIntoView({behavior: 'instant'})")
     take(page, "import")
     shared = demo.jobs["sample-resend-invoice"]
     take(demo.page("requester"), "run-form", f"/shared{shared}", 480)
@@ -77,12 +78,15 @@ def of_the_scheduler(demo):
 
 def of_the_desk(demo):
     page = demo.page("manager")
-    take(page, "board", "/desk", 860)
+    take(page, "board", "/desk", 700)
     take(page, "coverage", "/desk/coverage")
     take(demo.page("advisor"), "work", "/work")
     query = {"name": "Sample customer", "email": "sample-customer@example.com"}
     query |= {"subject": "Where is my order?", "body": "It was due on Monday."}
-    take(demo.page(), "ticket", f"/ticket/{demo.api.post('/queries', query)['key']}")
+    customer = demo.page()
+    customer.goto(f"/ticket/{demo.api.post('/queries', query)['key']}")
+    expect(customer.get_by_text("We cannot say yet")).to_be_hidden(timeout=30_000)
+    take(customer, "ticket")
 
 
 def of_administration(demo):

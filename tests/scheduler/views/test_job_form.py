@@ -177,3 +177,9 @@ def test_a_picked_time_is_not_lost_to_someone_elses_expression(client, api):
     conflict = client.submit(f"{path}/edit", as_sent(body, version=1, repeat_time="04:00")).text
     assert 'name="schedule" value="common" checked' in conflict
     assert 'value="04:00"' in conflict
+
+
+def test_a_new_job_has_its_other_settings_folded_until_one_is_wrong(client):
+    is_open = 'id="more-settings" open'
+    assert is_open not in client.get("/jobs/new").text
+    assert is_open in new(client, retries="many").text

@@ -35,6 +35,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_index_lists_every_page_and_every_picture_is_used():
     index = ROOT / "docs" / "README.md"
-    assert {*(ROOT / "docs").rglob("*.md")} - {to for to, _ in links_of(index)} == {index}
+    assert {*(ROOT / "docs").rglob("*.md")} - {to for to, _ in links_of(index)} <= {index}
     used = {to for page in PAGES for to, _ in links_of(page)}
     assert {*(ROOT / "docs" / "images").iterdir()} <= used

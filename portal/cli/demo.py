@@ -83,7 +83,7 @@ JOBS: dict[str, list[dict[str, Any]]] = {
                 {"name": "INVOICE", "type": "integer", "label": "Invoice number", "default": 1001},
                 {
                     "name": "CHANNEL",
-"label": "Send it by",
+                    "label": "Send it by",
                     "type": "choice",
                     "choices": ["email", "post"],
                     "default": "email",

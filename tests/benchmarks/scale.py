@@ -34,6 +34,14 @@ from tests.support.waiting import until
 PAGES = [
     *("jobs", "jobs?q=abc", "jobs/{job}", "runs", "runs?state=failed", "runs/1", "audit", "system"),
     *("desk", "desk/queries", "desk/queries?q=absent", "desk/queries/1", "metrics", "insight/jobs"),
+    *(
+        "tonight",
+        "search?q=abc",
+        "runs?job={job}",
+        "runs?team=main",
+        "runs?business_date=2020-03-03",
+        "runs?machine=absent",
+    ),
     *("api/v1/jobs", "api/v1/runs", "api/v1/desk/queries"),
 ]
 

@@ -70,7 +70,9 @@ def of_the_scheduler(demo):
     page.locator("textarea[name=text]").fill(CRONTAB)
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_text("/opt/ledger/close.sh").first).to_be_visible(timeout=30_000)
-    page.get_by_text("For the team finance").evaluate("note => note.scrollIntoView({behavior: 'instant'})")
+    page.get_by_text("For the team finance").evaluate(
+        "note => note.scrollIntoView({behavior: 'instant'})"
+    )
     take(page, "import")
     shared = demo.jobs["sample-resend-invoice"]
     take(demo.page("requester"), "run-form", f"/shared{shared}", 480)

@@ -76,14 +76,15 @@ def show(job_id: uuid.UUID) -> Response:
     runs = sa.select(Run).filter_by(job_id=job.id, item=None)
     runs = runs.where(history.is_not_just_planned(now))
     found = paged(runs, Form.from_query().parse(Paging, limit=20), Run.due_at, Run.id)
-    started = [run for run in found.rows if run.attempts]
+    started = [run for run in found.rows if run.started_at]
+    latest = max(started, key=lambda run: run.started_at or now, default=None)
     return page(
         "jobs/show.html",
         job=job,
         coming=coming,
         found=found,
         reason=WaitReasons(now),
-        latest=max(started, key=lambda run: run.started_at or now, default=None),
+        latest=latest if latest and latest.attempts else None,  # a fan-out has no output of its own
         members=references.members_of(job.id) if job.is_box else [],
         followers=preview.outside_followers(job),
         approval=approvals.latest_for(job),

@@ -151,3 +151,18 @@ def test_the_api_sets_replaces_and_ends_a_silence(api, night):
     for _ in range(2):
         api("DELETE", path, status=204)
     assert api("GET", path)["until"] is None
+
+
+def test_an_alert_that_is_over_is_not_offered_for_acknowledging(admin, api, browse_as, night):
+    fail(night, "01:00")
+    path = f"/alerts/open/{api('GET', '/alerts')['items'][0]['id']}/acknowledge"
+    assert "Acknowledge</button>" in browse_as(admin).get(path).text
+    succeed(night, "02:00")
+    assert "Acknowledge</button>" not in browse_as(admin).get(path).text
+
+
+def test_the_form_for_a_silence_names_the_one_that_it_would_replace(admin, browse_as, night):
+    path = f"/jobs/{night.jobs['job'].id}/silence"
+    assert "silenced already" not in text_of(browse_as(admin).get(path))
+    silence(night, "06:00")
+    assert "A new silence replaces that one." in text_of(browse_as(admin).get(path))

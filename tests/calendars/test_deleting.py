@@ -167,3 +167,22 @@ def test_the_next_apply_brings_back_one_that_its_files_still_define(api):
     apply(api, text)
     api("DELETE", "/calendars/from-git")
     assert lists(apply(api, text)) == {"create": ["calendar/from-git"]}
+
+
+def test_a_refused_delete_stays_on_the_calendars_page(api, admin, browse_as):
+    client = browse_as(admin)
+    button = form_to(client, "/calendars/closed", DELETE)
+    new_job(api, **SKIPPING)
+    page = press(client, button)
+    assert page.request.path == "/calendars/closed"
+    assert "closed is in use by main/job." in text_of(page)
+
+
+def test_an_edit_of_a_deleted_calendar_is_kept_for_a_new_one(api, admin, browse_as):
+    api("DELETE", "/calendars/closed")
+    page = browse_as(admin).submit("/calendars/closed", {"dates": "2035-01-03"})
+    assert "has been deleted, so nothing was saved" in text_of(page)
+    assert 'action="/calendars/-/new"' in page.text
+    assert 'value="closed"' in page.text
+    assert "2035-01-03</textarea>" in page.text
+    assert api("GET", "/calendars")["items"] == []

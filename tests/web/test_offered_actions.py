@@ -106,3 +106,15 @@ def test_someone_who_has_left_their_team_is_offered_no_report(admin, developer, 
 def test_a_preview_offers_to_import_only_if_it_has_something(admin, browse_as, text, is_offered):
     preview = browse_as(admin).submit("/import", {"text": text})
     assert ("Import, paused" in preview.text) is is_offered
+
+
+@pytest.mark.parametrize("has_mail", [True, False])
+def test_an_email_rule_is_offered_a_test_only_with_a_mail_server(
+    admin, browse_as, request, has_mail
+):
+    if has_mail:
+        request.getfixturevalue("with_smtp")
+    rule = {"team": "main", "events": "failed", "channel": "email", "target": "a@example.com"}
+    shown = text_of(browse_as(admin).submit("/alerts", rule, follow_redirects=True))
+    assert "The rule is added" in shown
+    assert ("Send a test" in shown) == has_mail

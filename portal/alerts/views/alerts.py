@@ -18,6 +18,7 @@ from portal.alerts.views.addresses import describe_addresses
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.errors import Invalid
+from portal.outbox import mail
 from portal.outbox.models import OutgoingMessage
 from portal.scheduler.jobs import references
 from portal.timetable.words import duration
@@ -107,7 +108,10 @@ def index() -> Response:
             return _set_address(address_form)
     if form.posted:
         with form.attempt():
-            rules.add(actor(), _rule_from_form(form), utcnow())
+            rule = rules.add(actor(), _rule_from_form(form), utcnow())
+            if rule.channel is AlertChannel.EMAIL and not mail.is_configured():
+                notice = "The rule is added, but it sends nothing until Rota has a mail server."
+                return redirect_to("alerts.index", notice, warning=True)
             return redirect_to(
                 "alerts.index", "The rule is added. Send a test to check that it works."
             )

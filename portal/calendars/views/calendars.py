@@ -9,17 +9,17 @@ from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
+from portal.accounts.views.edit_form import EditForm
 from portal.calendars import date_lists, editing, expiry_warnings, ical
 from portal.calendars.models import Calendar
 from portal.calendars.views import deleting
 from portal.clock import utcnow
-from portal.db import get
-from portal.errors import Invalid
+from portal.db import db, get
+from portal.errors import Conflict, Invalid
 from portal.fields import Input, decode
 from portal.timetable import public_holidays
 from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
 from portal.web.api import Output, api_blueprint, list_of
-from portal.web.forms import Form
 from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.pages import page, redirect_to
 
@@ -76,7 +76,7 @@ def _with_days_of(events: Sequence[ical.Event], fields: C) -> C:
     return fields.model_copy(update={"dates": sorted(days)})
 
 
-class CalendarForm(Form):
+class CalendarForm(EditForm):
     """The calendar form. With a file it has two steps: list the file's events, then save.
 
     The events travel in a hidden field, because a page cannot make a browser send the file again.
@@ -98,11 +98,14 @@ class CalendarForm(Form):
             self.values.setlist("ical_events", [event.name for event in ticked])
         return bool(file)
 
-    def contents(self, model: type[C], **more: object) -> C:
+    def read_listed_events(self) -> None:
         try:
             self.events = ical.EVENTS.validate_json(self.text("events") or "[]")
         except ValidationError:
             raise Invalid("The list of events could not be read. Choose the file again.") from None
+
+    def contents(self, model: type[C], **more: object) -> C:
+        self.read_listed_events()
         fields = self.parse(model, dates=sorted(self.read("dates", date_lists.parse) or ()), **more)
         return _with_days_of(ical.choose(self.events, self.values.getlist("ical_events")), fields)
 
@@ -125,6 +128,10 @@ def new() -> Response:
                 fields = form.contents(editing.NewCalendar, team=team, for_desk=for_desk)
                 editing.create(actor(), fields, utcnow())
                 return redirect_to("calendars.show", "Saved.", name=fields.name)
+    return _new_page(form)
+
+
+def _new_page(form: CalendarForm) -> Response:
     owners = {"": "Admins"} if actor().is_admin else {}
     owners |= {THE_DESK: "The desk’s managers"} if Role.MANAGER in actor().roles else {}
     owners |= {team.name: f"The team {team.name}" for team in access.teams_of(actor())}
@@ -134,15 +141,17 @@ def new() -> Response:
 @blueprint.route("/<name>", methods=["GET", "POST"])
 @readers
 def show(name: str) -> Response:
+    if request.method == "POST" and not db.session.get(Calendar, name):
+        return _offer_to_make_again(name)
     calendar = get(Calendar, name, "calendar")
     form = CalendarForm({"holidays": calendar.holidays, "dates": "\n".join(calendar.dates)})
     if form.posted:
         with form.attempt():
             editing.require_owner(actor(), calendar)
             if not form.read_uploaded_file():
-                changed = editing.change(
-                    actor(), calendar, form.contents(editing.Contents), utcnow()
-                )
+                fields = form.contents(editing.Contents)
+                form.require_current()
+                changed = editing.change(actor(), calendar, fields, utcnow())
                 return redirect_to(
                     "calendars.show", "Saved." if changed else "Nothing was changed.", name=name
                 )
@@ -160,10 +169,24 @@ def show(name: str) -> Response:
     )
 
 
+def _offer_to_make_again(name: str) -> Response:
+    """Moves what was typed for a calendar that has gone into the form for a new one."""
+    form = CalendarForm()
+    form.values["name"], form.status = name, 404
+    form.errors[""] = "This calendar has been deleted, so nothing was saved. Save to make it again."
+    with form.attempt():
+        if not form.read_uploaded_file():
+            form.read_listed_events()
+    return _new_page(form)
+
+
 @blueprint.post("/<name>/delete")
 @planners
 def delete(name: str) -> Response:
-    deleting.delete_unused(actor(), name, utcnow())
+    try:
+        deleting.delete_unused(actor(), name, utcnow())
+    except Conflict as in_use:  # its own page lists what uses it
+        return redirect_to("calendars.show", in_use.message, warning=True, name=name)
     return redirect_to("calendars.index", f"{name} is deleted.")
 
 

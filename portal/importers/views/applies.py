@@ -21,8 +21,9 @@ from portal.importers.planner import merging
 from portal.importers.planner.state import Kind
 from portal.importers.reading import MAX_SIZE
 from portal.importers.summary import Difference, ShownStep, Summary
-from portal.scheduler.actions.approval_decisions import Rejection
+from portal.scheduler.actions.approval_decisions import Rejection, require_open
 from portal.scheduler.jobs import diffs
+from portal.scheduler.jobs.approvals import Verdict
 from portal.scheduler.jobs.body import in_full
 from portal.scheduler.jobs.models import Job
 from portal.web.access import actor, developers, viewers
@@ -113,6 +114,12 @@ def show(apply_id: int) -> Response:
     return _page(_own_apply(apply_id), Form())
 
 
+@blueprint.get("/<int:apply_id>/<any(approve, reject):_verb>")
+@viewers
+def reload(apply_id: int, _verb: str) -> Response:
+    return redirect_to(".show", apply_id=_own_apply(apply_id).id)
+
+
 @blueprint.post("/<int:apply_id>/<any(approve, reject):verb>")
 @developers
 def decide(apply_id: int, verb: str) -> Response:
@@ -123,6 +130,7 @@ def decide(apply_id: int, verb: str) -> Response:
         if verb == "approve":
             apply_approvals.approve(actor(), record.approval, utcnow())
         else:
+            require_open(actor(), record.approval, Verdict.REJECTED)  # before asking for a reason
             apply_approvals.reject(actor(), record.approval, form.parse(Rejection), utcnow())
         notice = "Approved and applied." if verb == "approve" else "Rejected. Nothing was changed."
         return redirect_to("applies.show", notice, apply_id=record.id)

@@ -124,6 +124,12 @@ def starts(task_id: int) -> Response:
     return csv_download(f"import-{task_id}-starts.csv", header, rows())
 
 
+@blueprint.get("/<int:task_id>/<any(resume, approve, reject, mark):_verb>")
+@viewers
+def reload(task_id: int, _verb: str) -> Response:
+    return redirect_to(".show", task_id=_import(task_id).id)
+
+
 @blueprint.post("/<int:task_id>/<any(resume, approve, reject, mark):verb>")
 @developers
 def act(task_id: int, verb: bulk.Verb | Literal["mark"]) -> Response:

@@ -61,7 +61,9 @@ def put(actor: User, team: Team, new: NewSecret | NewGlobal, now: datetime) -> A
     access.require_team(actor, team.id)
     lock_values(team.id)
     required = approvals.requirement_for_value(actor, team, new.kind.used_as, new.name, now)
-    if required is None:
+    # A secret is never compared, as the answer would tell whether a guess at it was right.
+    stored = db.session.get(Global, (team.id, new.name)) if new.kind is Global else None
+    if required is None or (stored and stored.value == new.value):
         store(actor, new.kind, team.id, new.name, new.value, now)
         return None
     subject, detail = _subject(new.kind, team.id, new.name), _for_the_audit(new.kind, new.value)

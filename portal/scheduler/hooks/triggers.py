@@ -33,7 +33,7 @@ def _values(hook: Hook, fields: Fields) -> dict[str, str | None]:
         # With the default in its place, a misspelt path would deploy the wrong thing.
         its = declared.get(name)
         if values[name] is None and its and (its.required or its.default is not None):
-            raise Invalid(f"There is no field {path}, which gives {name}.", path)
+            raise Invalid(f"There is no field {path}, which gives the parameter {name}.", path)
     return values
 
 

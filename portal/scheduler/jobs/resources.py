@@ -11,7 +11,9 @@ from portal.accounts import audit
 from portal.accounts.models import Team, User
 from portal.db import Model, db, insert
 from portal.errors import Invalid
+from portal.scheduler.jobs import usage
 from portal.scheduler.jobs.catalogue import Catalogue, KnownJob
+from portal.scheduler.jobs.models import DependencyKind, Job
 from portal.scheduler.jobs.references import id_of
 from portal.scheduler.jobs.spec import JobSpec
 from portal.timetable.words import plural
@@ -64,6 +66,23 @@ def check(catalogue: Catalogue, job: KnownJob, spec: JobSpec, before: JobSpec | 
             lack = f"there is no such resource.{near} A new one is added under Resources."
         raise Invalid(f"This needs {plural(units, 'unit')} of {name}, and {lack}", "resources")
     return [name for name in spec.resources if name not in sizes]
+
+
+def shortages(job: Job) -> list[str]:
+    """Says which of its resources are too small for it, as after a lowering or an undelete."""
+    needs = job.live.spec.resources if job.live else {}
+    named = sa.select(Resource).where(Resource.team_id == job.team_id, Resource.name.in_(needs))
+    return [
+        f"It needs {plural(needs[each.name], 'unit')} of {each.name}, and the team has only "
+        f"{each.units:,}, so its runs will wait. Raise that under Resources."
+        for each in (db.session.scalars(named.order_by(Resource.name)) if needs else ())
+        if each.units < needs[each.name]
+    ]
+
+
+def jobs_needing_more(team_id: int, name: str, units: int) -> list[Job]:
+    users = usage.jobs_using([DependencyKind.RESOURCE], name, team_id)
+    return [job for job in users if job.live and job.live.spec.resources.get(name, 0) > units]
 
 
 def describe_missing(catalogue: Catalogue, name: str) -> str:

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from flask import Blueprint, Response
 from pydantic import AliasPath, Field
 
+from portal.accounts import access
+from portal.accounts.models import Right
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment
@@ -98,6 +100,13 @@ def index() -> Response:
     return _inbox(Form())
 
 
+@blueprint.get("/<int:approval_id>/<any(approve, reject):_verb>")
+@viewers
+def reload(approval_id: int, _verb: str) -> Response:
+    access.require_team(actor(), get(Approval, approval_id, "request").team_id, Right.READ)
+    return redirect_to(".index")
+
+
 @blueprint.post("/<int:approval_id>/<any(approve, reject):verb>")
 @developers
 def decide(approval_id: int, verb: str) -> Response:
@@ -106,6 +115,8 @@ def decide(approval_id: int, verb: str) -> Response:
         if verb == "approve":
             _approve(approval)
         else:
+            # A request that has been decided has no field beside which to ask for a reason.
+            approval_decisions.require_open(actor(), approval, Verdict.REJECTED)
             _reject(approval, form.parse(approval_decisions.Rejection))
         return redirect_to("approvals.index", f"{approval.verdict.capitalize()}.")
     return _inbox(form, approval.id)

@@ -4,12 +4,14 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flask import Blueprint, Response, jsonify, make_response
+from flask import Blueprint, Response, jsonify, make_response, request
 from pydantic import Field
 
 from portal.accounts.models import Right
+from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db
+from portal.errors import NotFound
 from portal.fields import Moment, parse
 from portal.scheduler.hooks import deliveries, managing, triggers
 from portal.scheduler.hooks.managing import HookSettings, NewHook
@@ -118,14 +120,34 @@ def index(job_id: uuid.UUID) -> Response:
 @developers
 def edit(job_id: uuid.UUID, hook_id: int) -> Response:
     job = own_job(actor(), job_id)
-    form = Form(_to_text(hook := managing.find(job, hook_id)))
+    try:
+        hook = managing.find(job, hook_id)
+    except NotFound:
+        if request.method != "POST":
+            raise
+        return _offer_to_make_again(job)
+    form = EditForm(_to_text(hook))
     if form.posted:
         with form.attempt():
             given = parse(HookSettings, _from_text(form))
+            form.require_current()
             changed = managing.change(actor(), job, hook_id, given, utcnow())
             notice = "Saved. The URL is the same." if changed else "Nothing was changed."
             return redirect_to(".index", notice, job_id=job.id)
     return form.page("hooks/edit.html", job=job, hook=hook, declared=declared_for(job))
+
+
+def _offer_to_make_again(job: Job) -> Response:
+    """Moves what was typed for a URL that has gone into the form for a new one."""
+    form = Form()
+    form.errors[""], form.status = "That URL has been deleted, so nothing was saved.", 404
+    return _page(job, form)
+
+
+@blueprint.get("/<int:_hook_id>/rotate")
+@developers
+def reload(job_id: uuid.UUID, _hook_id: int) -> Response:
+    return redirect_to(".index", job_id=own_job(actor(), job_id).id)
 
 
 @blueprint.post("/<int:hook_id>/rotate")

@@ -18,6 +18,7 @@ from portal.scheduler.jobs import (
     diffs,
     owners,
     references,
+    resources,
     versions,
 )
 from portal.scheduler.jobs.job_access import own_job
@@ -89,7 +90,7 @@ def show(job_id: uuid.UUID) -> Response:
         followers=preview.outside_followers(job),
         approval=approvals.latest_for(job),
         delete_asked=approvals.waiting_delete(job),
-        warnings=references.warnings(job),
+        warnings=[*references.warnings(job), *resources.shortages(job)],
         backfills=backfills.under_way(job),
         owner_has_left=not owners.can_own(job.owner, job.team_id),
         settings=diffs.between(None, versions.readable(job)),

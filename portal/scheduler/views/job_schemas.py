@@ -56,7 +56,9 @@ class DeletedJob(JobDetail):
 
 
 class RestoredJob(JobDetail):
-    warnings: list[str] = Field(description="What it needs that has been deleted meanwhile.")
+    warnings: list[str] = Field(
+        description="What it needs that has been deleted, or made too small, meanwhile."
+    )
 
 
 class NewJob(JobBody):

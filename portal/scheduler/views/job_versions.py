@@ -57,6 +57,12 @@ def index(job_id: uuid.UUID) -> Response:
     return _page(own_job(actor(), job_id, Right.READ), Form())
 
 
+@blueprint.get("/<int:_number>/revert")
+@viewers
+def reload(job_id: uuid.UUID, _number: int) -> Response:
+    return redirect_to(".index", job_id=own_job(actor(), job_id, Right.READ).id)
+
+
 @blueprint.post("/<int:number>/revert")
 @developers
 def revert(job_id: uuid.UUID, number: int) -> Response:

@@ -14,7 +14,7 @@ from portal.db import get
 from portal.errors import Invalid
 from portal.fields import Address
 from portal.scheduler.actions import approval_decisions, bulk, editing, lifecycle
-from portal.scheduler.jobs import approvals, owners, references, versions
+from portal.scheduler.jobs import approvals, owners, references, resources, versions
 from portal.scheduler.jobs.body import JobBody
 from portal.scheduler.jobs.job_access import own_job
 from portal.scheduler.jobs.models import Job, Version
@@ -108,7 +108,8 @@ def delete_job(job_id: uuid.UUID) -> tuple[DeletedJob, int]:
 def restore_job(job_id: uuid.UUID, body: lifecycle.Undelete) -> RestoredJob:
     job = own_job(actor(), job_id)
     lifecycle.undelete(actor(), job, body, utcnow())
-    return RestoredJob.model_construct(**dict(shown(job).root), warnings=references.warnings(job))
+    warnings = [*references.warnings(job), *resources.shortages(job)]
+    return RestoredJob.model_construct(**dict(shown(job).root), warnings=warnings)
 
 
 @api.put("/jobs/<uuid:job_id>/owner")

@@ -5,10 +5,12 @@ from contextlib import suppress
 
 from flask import Blueprint, request
 
+from portal.errors import Invalid
 from portal.executor.attempt import Value, as_text
 from portal.scheduler.jobs import parameters
 from portal.scheduler.jobs.parameter_types import Type
 from portal.scheduler.jobs.parameters import Parameter, Values
+from portal.timetable.words import listed
 from portal.web.forms import Form
 
 blueprint = Blueprint("parameter_fields", __name__)
@@ -38,7 +40,7 @@ def from_query(declared: Mapping[str, Parameter]) -> dict[str, str]:
 
 
 def from_text(form: Form, declared: Mapping[str, Parameter]) -> Values:
-    """A value for a parameter that has been removed meanwhile is kept, so that it is refused."""
+    """Refuses a value for a parameter that has been removed since the form was drawn."""
     typed = {
         key.removeprefix(_PREFIX): form.text(key).strip()
         for key in form.values
@@ -50,4 +52,10 @@ def from_text(form: Form, declared: Mapping[str, Parameter]) -> Values:
     # A parameter that has been added meanwhile gets a field, beside which its error can be shown.
     for name, text in to_text({k: it for k, it in declared.items() if k not in values}).items():
         form.values[name] = text
+    # One that has been removed has no field any more, so its error goes above the form.
+    if gone := [f"{name} (“{typed[name][:100]}”)" for name in values if name not in declared]:
+        raise Invalid(
+            f"The job has changed, and no longer takes {listed(gone[:10])}. "
+            "Check the values below, and send them again."
+        )
     return values

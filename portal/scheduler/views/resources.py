@@ -16,16 +16,16 @@ from portal.fields import Input, Moment, parse
 from portal.scheduler.actions import set_resources
 from portal.scheduler.actions.set_resources import NewResource
 from portal.scheduler.jobs.models import DependencyKind
-from portal.scheduler.jobs.resources import Resource
+from portal.scheduler.jobs.resources import Resource, jobs_needing_more
 from portal.scheduler.jobs.spec import Units
-from portal.scheduler.jobs.usage import by_name
+from portal.scheduler.jobs.usage import by_name, shortened
 from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.runs.resources import usage
 from portal.scheduler.runs.resources.models import allocations, requests
 from portal.scheduler.runs.resources.rules import TEAM
 from portal.scheduler.runs.resources.usage import Use
 from portal.scheduler.views.team_values import ForTeam
-from portal.timetable.words import plural
+from portal.timetable.words import listed, plural
 from portal.web.access import actor, developers, operators, viewers
 from portal.web.api import Output, api_blueprint, list_of
 from portal.web.forms import Form
@@ -123,7 +123,10 @@ def index() -> Response:
             team = access.chosen_team(actor(), form.text("team") or None)
             given = form.parse(NewResource)
             has = "now has" if set_resources.put(actor(), team, given, utcnow()) else "already has"
-            return redirect_to(".index", f"{given.name} {has} {plural(given.units, 'unit')}.")
+            notice = f"{given.name} {has} {plural(given.units, 'unit')}."
+            if short := [job.name for job in jobs_needing_more(team.id, given.name, given.units)]:
+                notice += f" That is too few for {listed(shortened(short))}, whose runs will wait."
+            return redirect_to(".index", notice, warning=bool(short), team=team.name)
     found = _shown(access.teams_of(actor(), Right.READ))
     operated = [team.name for team in access.teams_of(actor(), Right.OPERATE)]
     teams = [team.name for team in access.teams_of(actor())]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 from pydantic import BaseModel
 
 from portal.accounts import access
@@ -59,7 +59,8 @@ class ValueSaved(Output):
 
 
 def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
-    form = Form()
+    own_team = next((team.name for team in access.usual_teams(actor())), None)
+    form = Form({"team": request.args.get("team", own_team)})
     if form.posted:
         with form.attempt():
             team = access.chosen_team(actor(), form.text("team") or None)
@@ -70,7 +71,7 @@ def _page(new: type[NewSecret | NewGlobal], template: str) -> Response:
             outcome = "had that value already, so it starts nothing" if is_same else "is set"
             if set_values.put(actor(), team, given, utcnow()):
                 outcome = "waits for approval"
-            return redirect_to(".index", f"{given.name} {outcome}.")
+            return redirect_to(".index", f"{given.name} {outcome}.", team=team.name)
     teams, readable = access.teams_of(actor()), access.teams_of(actor(), Right.READ)
     return form.page(
         template,

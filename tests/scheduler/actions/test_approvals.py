@@ -93,3 +93,15 @@ def test_an_ad_hoc_run_needs_a_time_limit(api, job, browse_as, admin):
     assert 'value="1 hour"' in browse_as(admin).submit(f"{job}/run").text
     api("POST", f"{job}/run", {"timeout": 60}, 202)
     assert make.tick(utcnow())[0].timeout == 60
+
+
+def test_a_globals_own_value_needs_no_approval_but_a_secrets_does(author, job, admin):
+    for path in ("/globals/MODE", "/secrets/KEY"):
+        author("PUT", path, {"value": "first"})
+    author("PATCH", job, {"globals": ["MODE"], "secrets": ["KEY"]})
+    with transaction():
+        admin.teams[0].second_approval = True
+    assert author("PUT", "/globals/MODE", {"value": "second"})["approval_id"]
+    assert author("PUT", "/globals/MODE", {"value": "first"})["approval_id"] is None
+    assert author("GET", "/approvals")["items"] == []
+    assert author("PUT", "/secrets/KEY", {"value": "first"})["approval_id"]

@@ -139,3 +139,10 @@ def test_what_is_made_again_by_hand_is_not_pruned_with_its_old_source(api):
     api("PUT", "/resources/tape", {"units": 1})
     api("POST", "/calendars", {"name": "closed", "team": "main"})
     assert lists(apply(api, "globals: {OTHER: a}", prune=True)) == {"create": ["global/OTHER"]}
+
+
+@pytest.mark.parametrize("page", ["/globals", "/secrets", "/resources"])
+def test_the_form_stays_on_the_team_that_was_chosen(admin, browse_as, page):
+    browser = browse_as(make.person("dev", "developer", teams=["main", "web"]))
+    form = {"name": "thing", "value": "hunter2", "units": "1", "team": "web"}
+    assert 'value="web" selected' in browser.submit(page, form, follow_redirects=True).text

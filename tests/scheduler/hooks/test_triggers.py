@@ -275,3 +275,11 @@ def test_a_ping_url_is_kept_out_of_the_log():
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_that_windows_saved_is_not_taken_for_a_form(encoding):
     assert webhooks.document_of(json.dumps(PUSH).encode(encoding), dict, is_json=False) == PUSH
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_refused_form_keeps_the_secret_and_a_saved_one_does_not_show_it(admin, browse_as, new):
+    client, path = browse_as(admin), f"{new().job}/hooks"
+    form = {"kind": "trigger", "secret": "open sesame"}
+    assert 'value="open sesame"' in client.submit(path, form | {"filter": "nonsense"}).text
+    assert "open sesame" not in client.submit(path, form).text

@@ -146,3 +146,22 @@ def test_the_form_keeps_what_was_typed_and_says_what_changed(admin, browse_as):
     for says in ("now has", "already has"):
         answer = client.submit("/resources", typed | {"units": "2"}, follow_redirects=True)
         assert f"ledger {says} 2 units." in answer.text
+
+
+def test_lowering_the_units_names_the_jobs_that_need_more(admin, api, browse_as):
+    api("PUT", "/resources/tape", {"units": 2})
+    large, small = save(api, "large", {"tape": 2}), save(api, "small", {"tape": 1})
+    browser, form = browse_as(admin), {"name": "tape", "units": "1"}
+    shown = text_of(browser.submit("/resources", form, follow_redirects=True))
+    assert "That is too few for large, whose runs will wait." in shown
+    assert "It needs 2 units of tape" in text_of(browser.get(f"/jobs/{large['id']}"))
+    assert "It needs" not in text_of(browser.get(f"/jobs/{small['id']}"))
+
+
+def test_an_undeleted_job_is_warned_that_its_new_resource_is_too_small(api):
+    api("PUT", "/resources/tape", {"units": 2})
+    job = f"/jobs/{save(api, 'large', {'tape': 2})['id']}"
+    api("DELETE", job)
+    api("DELETE", "/resources/tape")
+    [warning] = api("POST", f"{job}/restore")["warnings"]
+    assert "It needs 2 units of tape, and the team has only 1" in warning

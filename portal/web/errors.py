@@ -42,7 +42,7 @@ _TITLES = {
 _MESSAGES = {
     400: "This request is malformed, or was cut short. Send it again.",
     404: "There is nothing at this address.",
-    405: "This address does not take that method. The Allow header lists those that it does.",
+    405: "This address does not take that method.",
     500: "Rota could not complete this request. Its log has the details.",
 }
 _NOT_SHOWN_BACK = (

@@ -6,11 +6,11 @@ from sqlalchemy.orm import selectinload
 
 from portal.accounts import access, people, responsible, tokens
 from portal.accounts.models import Role, User
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db
 from portal.timetable.words import plural
 from portal.web.access import actor, admins
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.pages import page, redirect_to
 

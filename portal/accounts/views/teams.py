@@ -9,11 +9,11 @@ from sqlalchemy.orm import selectinload
 from portal.accounts import access, teams
 from portal.accounts.models import DEFAULT_POOL, Grant, Team
 from portal.accounts.teams import GrantKind
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint, list_of
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
 

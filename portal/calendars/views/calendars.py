@@ -9,7 +9,6 @@ from pydantic import AliasPath, Field, ValidationError
 
 from portal.accounts import access
 from portal.accounts.models import Role
-from portal.accounts.views.edit_form import EditForm
 from portal.calendars import date_lists, editing, expiry_warnings, ical
 from portal.calendars.models import Calendar
 from portal.calendars.views import deleting
@@ -20,6 +19,7 @@ from portal.fields import Input, decode
 from portal.timetable import public_holidays
 from portal.web.access import DEVELOPERS, VIEWERS, actor, allow
 from portal.web.api import Output, api_blueprint, list_of
+from portal.web.edit_form import EditForm
 from portal.web.idempotency import once_per_key, takes_a_key
 from portal.web.pages import page, redirect_to
 

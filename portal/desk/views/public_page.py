@@ -5,7 +5,6 @@ import re
 from flask import Blueprint, Response, make_response, render_template, request
 
 from portal import db
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import branding, settings
 from portal.desk.models import Desk
@@ -13,6 +12,7 @@ from portal.desk.views.notices import saved_notice
 from portal.errors import NotFound
 from portal.web.access import actor, managers, public
 from portal.web.api import api_blueprint
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.pages import redirect_to
 from portal.web.security import accepts

@@ -2,7 +2,6 @@
 
 from flask import Blueprint, Response, request, url_for
 
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import saved_replies
 from portal.desk.models import SavedReply
@@ -10,6 +9,7 @@ from portal.desk.queries import reading
 from portal.errors import Forbidden, NotFound
 from portal.web.access import actor, desk_staff
 from portal.web.api import Output, api_blueprint, list_of
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import page, redirect_to

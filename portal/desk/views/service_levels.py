@@ -2,13 +2,13 @@
 
 from flask import Blueprint, Response
 
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.desk import settings
 from portal.desk.views import week_form
 from portal.desk.views.notices import saved_notice
 from portal.desk.views.settings import as_typed, targets_in
 from portal.web.access import actor, managers
+from portal.web.edit_form import EditForm
 from portal.web.pages import redirect_to
 
 blueprint = Blueprint("service_levels", __name__)

@@ -7,7 +7,6 @@ from flask import Blueprint, Response
 from pydantic import field_validator
 
 from portal.accounts.models import User
-from portal.accounts.views.edit_form import EditForm
 from portal.calendars import editing as calendars
 from portal.clock import utcnow
 from portal.db import get
@@ -18,6 +17,7 @@ from portal.fields import parse
 from portal.timetable import parsing
 from portal.web.access import actor, desk_staff, managers
 from portal.web.api import Output, api_blueprint, list_of
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import redirect_to

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import aliased, selectinload
+from sqlalchemy.orm import InstrumentedAttribute, aliased, selectinload
 
 from portal.alerts.models import DESK_KINDS, Incident, IncidentKind
 from portal.db import count, db
@@ -52,17 +52,23 @@ class Failure:
 
 def failures(teams: Collection[int]) -> Truncated[Failure]:
     """A member is listed under its box if that has failed too."""
-    is_failing = Run.id.in_(_FAILED_IDS.where(Job.team_id.in_(teams)))
-    stands_alone = Run.box_run_id.is_(None) | Run.box_run_id.not_in(_FAILED_IDS)
-    newest = WITH_THEIR_JOBS.where(is_failing, stands_alone).order_by(
-        Run.finished_at.desc(), Run.id
-    )
-    shown = [Failure(run) for run in db.session.scalars(newest.limit(SHOWN))]
+
+    def of_its_failure(column: InstrumentedAttribute[Any]) -> sa.ScalarSelect[Any]:
+        """PostgreSQL would make a join into a scan of all runs, once many jobs are failing."""
+        return sa.select(column).where(Run.id == JobStatus.failed_run_id).scalar_subquery()
+
+    parent = sa.func.coalesce(of_its_failure(Run.box_run_id), 0)
+    stands_alone = (IS_FAILING, Job.team_id.in_(teams), parent.not_in(_FAILED_IDS.correlate(None)))
+    newest = sa.select(JobStatus.failed_run_id).where(*stands_alone)
+    newest = newest.order_by(of_its_failure(Run.finished_at).desc(), JobStatus.failed_run_id)
+    ids = db.session.scalars(newest.limit(SHOWN)).all()
+    runs = WITH_THEIR_JOBS.where(Run.id.in_(ids)).order_by(Run.finished_at.desc(), Run.id)
+    shown = [Failure(run) for run in db.session.scalars(runs)]
     within = {each.run.id: each for each in shown if not each.run.attempts}
     while within:
-        inside = WITH_THEIR_JOBS.where(is_failing, Run.box_run_id.in_(within)).order_by(
-            Run.finished_at
-        )
+        inside = WITH_THEIR_JOBS.where(
+            Run.id.in_(_FAILED_IDS), Run.box_run_id.in_(within)
+        ).order_by(Run.finished_at)
         outer, within = within, {}
         for run in db.session.scalars(inside.limit(_MOST_MEMBERS)):
             failure = outer[run.box_run_id or 0]
@@ -75,7 +81,7 @@ def failures(teams: Collection[int]) -> Truncated[Failure]:
     for alert in db.session.scalars(alerts.where(Incident.kind.in_(_FAILURE_KINDS))):
         assert alert.job_id
         by_job[alert.job_id].alert = alert
-    return Truncated(shown, count(is_failing, stands_alone))
+    return Truncated(shown, count(*stands_alone))
 
 
 class Late(NamedTuple):

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from portal import derived_data
 from portal.accounts.models import Team
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db, get
 from portal.fields import Moment, parse
@@ -20,6 +19,7 @@ from portal.scheduler.runs.admission import maintenance_windows
 from portal.scheduler.runs.admission.models import MaintenanceWindow
 from portal.web.access import actor, admins
 from portal.web.api import Output, api_blueprint
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.idempotency import idempotent
 from portal.web.pages import redirect_to

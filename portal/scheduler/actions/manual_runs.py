@@ -29,7 +29,15 @@ from portal.scheduler.runs import (
 )
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
-from portal.scheduler.runs.models import ROTA, Run, RunState, Trigger, WaitsFor, correlation_of
+from portal.scheduler.runs.models import (
+    HAS_SUCCEEDED,
+    ROTA,
+    Run,
+    RunState,
+    Trigger,
+    WaitsFor,
+    correlation_of,
+)
 from portal.scheduler.runs.placement import stands_for_a_machine
 from portal.scheduler.runs.reasons import Reason, ReasonCode
 from portal.scheduler.runs.run_date import RunDate
@@ -116,10 +124,10 @@ def mended_by(runs: Collection[Run]) -> dict[int, int]:
         Run.job_id.in_({run.job_id for run in undone}),
         Run.business_date.in_({run.business_date for run in undone}),
         Run.id > min((run.id for run in undone), default=0),
-        Run.state == RunState.SUCCEEDED,
+        HAS_SUCCEEDED,
         Run.replay_of.is_not(None) | Run.forced | Run.date_is_chosen,
     )
-    successes = db.session.scalars(later).all()
+    successes = db.session.scalars(later).all() if undone else []
     return {run.id: it.id for run in undone for it in successes if _did_the_work_of(it, run)}
 
 

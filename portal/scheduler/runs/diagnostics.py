@@ -14,7 +14,7 @@ from portal.scheduler.jobs import diffs, versions
 from portal.scheduler.jobs.models import Job, JobState, Period
 from portal.scheduler.runs.admission.wait_reasons import WaitReasons
 from portal.scheduler.runs.job_status import status_of
-from portal.scheduler.runs.models import FAILURES, Run, RunState, Trigger
+from portal.scheduler.runs.models import FAILURES, HAS_SUCCEEDED, Run, RunState, Trigger
 from portal.text import iso
 from portal.timetable import words
 from portal.timetable.slots import TICK
@@ -154,7 +154,7 @@ def since_success(run: Run) -> SinceSuccess | None:
         return None
     earlier = sa.select(Run).where(
         Run.job_id == run.job_id,
-        Run.state == RunState.SUCCEEDED,
+        HAS_SUCCEEDED,
         Run.started_at < run.started_at,
         Run.attempts > 0,
     )

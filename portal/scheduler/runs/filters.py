@@ -66,7 +66,6 @@ class Criteria:
     where: Sequence[sa.ColumnElement[bool]]
     states: Sequence[RunState]
     few_jobs: Sequence[uuid.UUID] | None  # the only jobs whose runs can match, if they are few
-    is_of_one_date: bool
 
     def narrowing(self) -> sa.Select[int] | None:
         """Selects these runs and perhaps more, by an index, if one helps."""
@@ -91,7 +90,7 @@ def select(user: User, given: Filters) -> Criteria:
         of_jobs.append(Job.team_id.in_(access.readable_team_ids(user)))
     where: list[sa.ColumnElement[bool]] = []
     few_jobs = None
-    if of_jobs or given.business_date:  # the index of dates begins with the job
+    if of_jobs:
         jobs = sa.select(Job.id).where(*of_jobs)
         some = db.session.scalars(jobs.limit(FEW_JOBS + 1)).all()
         few_jobs = some if len(some) <= FEW_JOBS else None
@@ -102,7 +101,7 @@ def select(user: User, given: Filters) -> Criteria:
     where += [Run.due_at <= given.until] if given.until else []
     where += [_ran_on(given.machine)] if given.machine else []
     where += [_has_parameter(given.parameter)] if given.parameter else []
-    return Criteria(where, given.state or list(RunState), few_jobs, bool(given.business_date))
+    return Criteria(where, given.state or list(RunState), few_jobs)
 
 
 def _jobs_named(text: str, within: Sequence[sa.ColumnElement[bool]]) -> sa.ColumnElement[bool]:

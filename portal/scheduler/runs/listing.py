@@ -5,7 +5,7 @@ history backwards, in stretches that an index can bound, until its page is full 
 """
 
 import time
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -36,9 +36,13 @@ def find(criteria: Criteria, given: Filters, before: Position | None, limit: int
     found: list[Any] = []
     while True:
         size = sizes.pop(0) if sizes[1:] else sizes[0]
-        start = None if criteria.is_of_one_date else _start_of_stretch(criteria, before, size)
+        if given.business_date:  # which has an index, so all of its runs are one stretch
+            start, stretch = None, _of_one_date(criteria, given.business_date)
+        else:
+            start = _start_of_stretch(criteria, before, size)
+            stretch = _stretch(criteria, start, before)
         query = sa.select(Run.due_at, Run.id).where(*criteria.where)
-        query = query.where(_in_stretch(criteria, start, before))
+        query = query.where(Run.id.in_(stretch), _is_before(Run, before))
         query = query.order_by(Run.due_at.desc(), Run.id.desc()).limit(limit + 1 - len(found))
         found += db.session.execute(query)
         ids = [row.id for row in found[:limit]]
@@ -74,12 +78,14 @@ def _start_of_stretch(criteria: Criteria, end: Position, size: int) -> datetime 
     return max(filter(None, times), default=None)
 
 
-def _in_stretch(
-    criteria: Criteria, start: datetime | None, end: Position
-) -> sa.ColumnElement[bool]:
-    if criteria.is_of_one_date:
-        return _is_before(Run, end)
+def _stretch(criteria: Criteria, start: datetime | None, end: Position) -> sa.Select[int]:
     run, jobs = aliased(Run), criteria.few_jobs
     indexed = run.state.in_(criteria.states) if jobs is None else run.job_id.in_(jobs)
     ids = sa.select(run.id).where(indexed, _is_before(run, end))
-    return Run.id.in_(ids.where(run.due_at >= start) if start else ids)
+    return ids.where(run.due_at >= start) if start else ids
+
+
+def _of_one_date(criteria: Criteria, day: date) -> sa.Select[int]:
+    """The index of dates begins with the job, so the jobs are named even if all of them count."""
+    run, jobs = aliased(Run), sa.select(Job.id) if criteria.few_jobs is None else criteria.few_jobs
+    return sa.select(run.id).where(run.job_id.in_(jobs), run.business_date == day)

@@ -413,6 +413,11 @@ def open_attempts_in(state: AttemptState) -> sa.ColumnElement[bool]:
     return Attempt.finished_at.is_(None) & (Attempt.state == state)
 
 
+# For a query of a few jobs' runs. Without the cast, SQLite would prefer the index of states, and read
+# the successes of every job.
+HAS_SUCCEEDED = sa.cast(Run.state, sa.String) == RunState.SUCCEEDED.value
+
+
 def correlation_of(run: RunRow) -> str:
     return run.correlation or f"run-{run.id}"
 

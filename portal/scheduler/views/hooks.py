@@ -8,7 +8,6 @@ from flask import Blueprint, Response, jsonify, make_response, request
 from pydantic import Field
 
 from portal.accounts.models import Right
-from portal.accounts.views.edit_form import EditForm
 from portal.clock import utcnow
 from portal.db import db
 from portal.errors import NotFound
@@ -22,6 +21,7 @@ from portal.scheduler.runs.parameter_values import declared_for
 from portal.scheduler.views import typed_lists
 from portal.web.access import actor, developers, viewers
 from portal.web.api import Output, api_blueprint, list_of
+from portal.web.edit_form import EditForm
 from portal.web.forms import Form
 from portal.web.idempotency import once_per_key_encrypted, takes_a_key
 from portal.web.pages import redirect_to

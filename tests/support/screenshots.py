@@ -65,6 +65,8 @@ def of_the_scheduler(demo):
     page.get_by_label("Pick a time").check()
     page.get_by_label("At", exact=True).fill("02:30")
     expect(page.locator("#preview")).to_contain_text("At 02:30")
+    page.get_by_role("heading", name="New job").click()
+    page.evaluate("scrollTo({top: 0, behavior: 'instant'})")
     take(page, "job-form", height=900)
     page.goto("/import")
     page.locator("textarea[name=text]").fill(CRONTAB)
@@ -73,7 +75,7 @@ def of_the_scheduler(demo):
     page.get_by_text("For the team finance").evaluate(
         "note => note.scrollIntoView({behavior: 'instant'})"
     )
-    take(page, "import")
+    take(page, "import", height=900)
     shared = demo.jobs["sample-resend-invoice"]
     take(demo.page("requester"), "run-form", f"/shared{shared}", 480)
 

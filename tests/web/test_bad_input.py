@@ -99,3 +99,23 @@ def test_every_field_of_the_api(app, admin):
                 check(method, path, data=text, content_type="application/json")
     check("PATCH", "/api/v1/calendars")
     assert len(tried) > 80
+
+
+def test_every_part_of_an_address_that_only_links_set(admin, browse_as):
+    things, client = sample.everything(admin), browse_as(admin)
+    job, run = f"/jobs/{things['job_id']}", f"/runs/{things['run_id']}"
+    for path, names in {
+        "/tonight": ("team", "hours"),
+        "/jobs": ("open", "box", "failing", "cursor"),
+        "/runs": ("cursor", "limit"),
+        "/runs/rerun": ("ids", "back"),
+        run: ("start", "attempt"),
+        f"{job}/dependencies": ("chosen", "date", "until"),
+        f"{job}/mark": ("business_date", "return_to"),
+    }.items():
+        for name in names:
+            for text in (*AWKWARD, "0", "9999-12-31", "0001-01-01"):
+                response = client.get(path, query_string={name: text})
+                assert response.status_code < 500, (path, name, text)
+                assert "<script>x" not in response.text, (path, name)
+                assert not library_words.found_in(text_of(response)), (path, name, text)

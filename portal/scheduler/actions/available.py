@@ -1,4 +1,4 @@
-"""Which actions one person can take on some runs, so that a page offers none that would be refused."""
+"""What a page may offer to do to some runs, and what else each of those actions would run."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from portal.accounts import access
 from portal.accounts.models import Right, User
 from portal.scheduler.actions import manual_runs, rerun_failures
 from portal.scheduler.jobs.models import Job
+from portal.scheduler.runs import reruns
 from portal.scheduler.runs.models import Run, RunState
 from portal.scheduler.workflow import preview
 
@@ -14,8 +15,8 @@ from portal.scheduler.workflow import preview
 class RunActions:
     def __init__(self, user: User, runs: Collection[Run]) -> None:
         self._user = user
-        self.being_rerun = manual_runs.reruns_under_way(runs)
-        self.mended_by = manual_runs.mended_by(runs)
+        self.being_rerun = reruns.under_way(runs)
+        self.mended_by = reruns.mended_by(runs)
 
     def _operates(self, run: Run) -> bool:
         return access.acts_for(self._user, run.team_id, Right.OPERATE)

@@ -1,8 +1,7 @@
 """Runs that a person asks for or cancels. None of this touches the job's schedule."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta
-from operator import attrgetter
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -25,12 +24,12 @@ from portal.scheduler.runs import (
     creation,
     fan_out,
     parameter_values,
+    reruns,
     signals,
 )
 from portal.scheduler.runs.business_dates import BusinessDate
 from portal.scheduler.runs.creation import NewRun
 from portal.scheduler.runs.models import (
-    HAS_SUCCEEDED,
     ROTA,
     Run,
     RunState,
@@ -86,13 +85,13 @@ def why_not_runnable(job: Job) -> str | None:
     return None
 
 
-def why_no_rerun(past: Run, under_way: Mapping[int, int] | None = None) -> str | None:
-    """A list gives what `reruns_under_way` said of all of its runs, which saves a query for each."""
+def why_no_rerun(past: Run, being_rerun: Mapping[int, int] | None = None) -> str | None:
+    """A list gives what `reruns.under_way` said of all of its runs, which saves a query for each."""
     if past.is_open:
         return "This run is not over yet."
     if past.slots > 1:
         return f"This entry stands for {past.slots:,} slots. Backfill them instead."
-    if other := (reruns_under_way([past]) if under_way is None else under_way).get(past.id):
+    if other := (reruns.under_way([past]) if being_rerun is None else being_rerun).get(past.id):
         return f"It is already being rerun, as run {other}."
     return why_not_runnable(past.job)
 
@@ -101,51 +100,6 @@ def why_no_cancel(run: Run) -> str | None:
     if not run.is_open:
         return f"This run is already over: {run.state.replace('_', ' ')}."
     return None
-
-
-def reruns_under_way(runs: Collection[Run]) -> dict[int, int]:
-    """Returns the id of the open rerun of each of these runs that has one."""
-    query = sa.select(Run.replay_of, Run.id).where(
-        Run.job_id.in_({run.job_id for run in runs}),
-        Run.finished_at.is_(None),
-        Run.replay_of.in_({run.replay_of or run.id for run in runs}),
-    )
-    found = dict(db.session.execute(query).all())
-    return {run.id: other for run in runs if (other := found.get(run.replay_of or run.id))}
-
-
-def mended_by(runs: Collection[Run]) -> dict[int, int]:
-    """Returns, for each of these runs that did not succeed, a later success that did its work.
-
-    That is a rerun of it or of its box, a mark, a force start, or a run that was asked for its date.
-    """
-    undone = [run for run in runs if not run.is_open and run.state is not RunState.SUCCEEDED]
-    later = sa.select(Run).where(
-        Run.job_id.in_({run.job_id for run in undone}),
-        Run.business_date.in_({run.business_date for run in undone}),
-        Run.id > min((run.id for run in undone), default=0),
-        HAS_SUCCEEDED,
-        Run.replay_of.is_not(None) | Run.forced | Run.date_is_chosen,
-    )
-    successes = db.session.scalars(later).all() if undone else []
-    return {run.id: it.id for run in undone for it in successes if _did_the_work_of(it, run)}
-
-
-def _did_the_work_of(success: Run, run: Run) -> bool:
-    if success.id < run.id:
-        return False
-    if success.replay_of:
-        return success.replay_of == (run.replay_of or run.id)
-    work = attrgetter("job_id", "business_date", "item", "parameters")
-    is_another_slot = success.trigger is Trigger.BACKFILL and success.due_at != run.due_at
-    return work(success) == work(run) and not is_another_slot
-
-
-def why_needs_no_rerun(past: Run) -> str | None:
-    if past.state is RunState.SUCCEEDED:
-        return "It has succeeded."
-    other = mended_by([past]).get(past.id)
-    return f"Run {other} has done its work since." if other else None
 
 
 def runnable(job: Job) -> JobSpec:
@@ -298,7 +252,11 @@ def rerun(actor: User | str, past: Run, given: RunOptions, now: datetime) -> Run
     _lock_run(actor, past)
     if why := why_no_rerun(past):
         raise Conflict(why)
-    if isinstance(given, Repeat) and given.unless_mended and (why := why_needs_no_rerun(past)):
+    if (
+        isinstance(given, Repeat)
+        and given.unless_mended
+        and (why := reruns.why_none_is_needed(past))
+    ):
         raise Conflict(f"Run {past.id} was not rerun. {why}")
     if actor == ROTA and past.state is RunState.SUCCEEDED:
         raise Conflict("Its worker has come back, and it succeeded after all.")

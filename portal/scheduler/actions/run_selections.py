@@ -15,7 +15,7 @@ from portal.fields import Input, RowId
 from portal.isolation import isolated
 from portal.scheduler.actions import manual_runs, rerun_failures
 from portal.scheduler.jobs.models import lock_jobs, tree_of, with_their_boxes
-from portal.scheduler.runs import history, members
+from portal.scheduler.runs import history, members, reruns
 from portal.scheduler.runs.models import Run, RunState
 from portal.tasks.models import MAX_INLINE_ITEMS
 from portal.tasks.runner import describe_refusals
@@ -71,7 +71,7 @@ def _why_not(
     if why := manual_runs.why_no_rerun(run) if verb == "rerun" else manual_runs.why_no_cancel(run):
         return why
     is_meant = run.state is RunState.SUCCEEDED and run.id in chosen.repeat_succeeded
-    if verb == "rerun" and not is_meant and (why := manual_runs.why_needs_no_rerun(run)):
+    if verb == "rerun" and not is_meant and (why := reruns.why_none_is_needed(run)):
         return why
     for parent in members.outwards(run.box_run_id):
         if taken.get(parent.id) == parent.id:

@@ -37,7 +37,8 @@ function markLine(line, address) {
 document.addEventListener("change", ({ target }) => {
   if (target.id === "wrap") localStorage.wrap = target.checked;
   if (target.id === "follow" && target.checked) {
-    if (byId("output").matches("[data-from-the-top]:not([data-search])")) location.assign(byId("newer-output").querySelector("a").pathname);
+    // A page that was opened at one line would go on showing the lines around that one.
+    if (byId("output").matches("[data-from-the-top]:not([data-search])")) return location.assign(location.pathname);
     markLine(null, location.pathname);
     scrollToEnd();
   }

@@ -153,6 +153,8 @@ def test_a_wait_for_a_job_that_cannot_run_is_late(night, client):
     lifecycle.resume(night.user, upstream, night.now)
     night.go("03:01")
     assert re.findall(r"late main/(\w+)", attention(client)) == ["down", "first"]
+    night.mode("up", "hold")
+    assert tiles(client)["Late"] == 2
     night.run("up", "03:02")
     assert "Late" not in tiles(client)
 

@@ -92,7 +92,7 @@ class Late(NamedTuple):
 def _is_stuck(teams: Collection[int], now: datetime) -> sa.ColumnElement[bool]:
     """Selects the runs that wait for a condition which does not look like coming true by itself.
 
-    An upstream job of these teams that is failing or on hold is listed itself, and so does not count.
+    An upstream job of these teams that is failing, or has a run on hold, is listed itself instead.
     """
     awaited = sa.exists().where(
         Dependency.job_id == Run.job_id, Dependency.follows, Job.id == Dependency.upstream_id
@@ -100,7 +100,7 @@ def _is_stuck(teams: Collection[int], now: datetime) -> sa.ColumnElement[bool]:
     needs_a_person = IS_FAILING | Job.mode.is_not_distinct_from(Mode.HOLD)
     cannot_run = (Job.state != JobState.ACTIVE) | Job.live_version.is_(None)
     is_open = sa.exists().where(_other.job_id == Job.id, _other.finished_at.is_(None))
-    is_known = is_open.correlate(Job) | (needs_a_person & Job.team_id.in_(teams))
+    is_known = is_open.correlate(Job) | (IS_FAILING & Job.team_id.in_(teams))
     return (Run.waits_for == WaitsFor.CONDITION) & sa.or_(
         awaited.where(cannot_run | (needs_a_person & Job.team_id.not_in(teams))).correlate(Run),
         (Run.due_at < now - STALLED_AFTER) & ~awaited.where(is_known).correlate(Run),

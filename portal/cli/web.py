@@ -35,6 +35,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{self.fd}",
             "workers": self.config.web_processes,
             "worker_class": "gthread",
+            "limit_request_line": 8190,  # its most, as the longest search may take 6,000 bytes
             "threads": 8,
             "proc_name": "rota web",
             # Preloading lets several processes share memory. For one, it would take more.

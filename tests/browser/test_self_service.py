@@ -26,6 +26,7 @@ def test_support_staff_refund_a_customer(new_site, visit):
     page.get_by_label("Name", exact=True).fill("refund")
     page.get_by_label("Command", exact=True).fill('echo "refunded $CUSTOMER_ID: $NOTE" # unseen')
     page.get_by_label("On demand").check()
+    page.get_by_text("More settings").click()
     page.get_by_text("Parameters", exact=True).click()
     page.get_by_role("button", name="Add another").click()
     first, second = (page.locator(".parameter").nth(n) for n in range(2))

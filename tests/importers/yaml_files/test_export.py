@@ -10,7 +10,7 @@ from portal import migrations
 from portal.accounts import teams
 from portal.alerts import rules
 from portal.alerts.models import Rule
-from portal.db import db, transaction
+from portal.db import count, db, transaction
 from portal.factory import create_app
 from portal.importers.yaml_files.exporting import export
 from portal.scheduler.jobs import versions
@@ -131,7 +131,7 @@ def test_what_a_release_stored_reads_back_exactly(release, tmp_path, redis_serve
     with create_app(Settings(data=tmp_path, redis_url=redis_server.url)).app_context():
         migrations.upgrade()
         team = teams.by_name("main")
-        text = export(team)
+        text, rules = export(team), count(Rule.team_id == team.id, Rule.figure.is_(None))
         its_jobs = sa.select(Job).where(Job.team_id == team.id, Job.state != JobState.DELETED)
         stored = {
             job.name: versions.readable(job, job.live) for job in db.session.scalars(its_jobs)
@@ -142,5 +142,6 @@ def test_what_a_release_stored_reads_back_exactly(release, tmp_path, redis_serve
         name: body.model_dump(mode="json") for name, body in stored.items()
     }
     assert "stop_on_error: false" in text
-    assert [alert.target for alert in reading.alerts] == ["webhook"]
+    targets = [alert.target for alert in reading.alerts]
+    assert (targets[0], len(targets)) == ("webhook", rules)
     assert written_again(reading) == text

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from importlib.metadata import version
 
 import pytest
 import sqlalchemy as sa
@@ -304,7 +305,7 @@ def test_the_list_has_each_machines_state_version_load_and_runs(
         its = sa.update(Process).filter_by(id=silent.machine.process_id)
         db.session.execute(its.values(seen_at=utcnow() - timedelta(seconds=13)))
     up, down = api("GET", "/machines")["items"]
-    assert (up["state"], up["version"], up["load_average"]) == ("up", "0.1.0", 0.5)
+    assert (up["state"], up["version"], up["load_average"]) == ("up", version("rota"), 0.5)
     assert up["runs"] == [{"id": run["id"], "job": "ledger"}]
     assert (down["state"], down["load_average"]) == ("down", None)
     assert "1 of 4" in browse_as(admin).get("/machines").text

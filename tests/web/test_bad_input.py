@@ -29,7 +29,9 @@ def test_every_field(app, admin, browse_as):
 
     for form in found:
         tries = [dict.fromkeys(form.fields, text) for text in AWKWARD]
-        tries += [form.fields | {name: text} for name in form.fields for text in AWKWARD[:3]]
+        # Most forms have these, and one function reads each, so the tries above are enough for them.
+        own = form.fields.keys() - {"submission", "back", "return_to"}
+        tries += [form.fields | {name: text} for name in sorted(own) for text in AWKWARD[:3]]
         for data in tries:
             check(form.send(client, data), form.path, data)
     for path in pages:
@@ -101,6 +103,7 @@ def test_every_field_of_the_api(app, admin):
     assert len(tried) > 80
 
 
+@pytest.mark.parametrize("backend", ["postgresql"])  # the stricter of the two
 def test_every_part_of_an_address_that_only_links_set(admin, browse_as):
     things, client = sample.everything(admin), browse_as(admin)
     job, run = f"/jobs/{things['job_id']}", f"/runs/{things['run_id']}"

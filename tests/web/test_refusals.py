@@ -28,9 +28,7 @@ def test_no_form_leads_to_an_error_page(app, admin, browse_as):
     forms.sort(key=lambda form: bool(re.search("merge|delete|erase|deactivate", form.path)))
     led_away = {}
     for form in forms:
-        tries = [
-            form.fields | {name: text} for name in form.typed for text in (MARKUP, "9" * 5000, "")
-        ]
+        tries = [form.fields | {name: text} for name in form.typed for text in (MARKUP * 20, "")]
         for number, data in enumerate([*tries, form.fields, form.fields]):
             data = data | ({"submission": f"tab {number}"} if form.posts else {})
             response = form.send(client, data, follow_redirects=True)

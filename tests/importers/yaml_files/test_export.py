@@ -131,7 +131,7 @@ def test_what_a_release_stored_reads_back_exactly(release, tmp_path, redis_serve
     with create_app(Settings(data=tmp_path, redis_url=redis_server.url)).app_context():
         migrations.upgrade()
         team = teams.by_name("main")
-        text, rules = export(team), count(Rule.team_id == team.id, Rule.figure.is_(None))
+        text, rules = export(team), count(Rule.team_id == team.id, ~Rule.timed)
         its_jobs = sa.select(Job).where(Job.team_id == team.id, Job.state != JobState.DELETED)
         stored = {
             job.name: versions.readable(job, job.live) for job in db.session.scalars(its_jobs)

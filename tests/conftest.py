@@ -11,6 +11,7 @@ from portal.db import Model, db, on_sqlite, transaction
 from portal.factory import create_app
 from portal.scheduler.agents import polls
 from portal.settings import Settings
+from portal.web.security import limiter
 from tests.support import agents, make
 from tests.support.client import Api, Client
 from tests.support.dovecot import Dovecot
@@ -87,9 +88,12 @@ def app(request, apps, backend, redis_server, tmp_path_factory):
             Settings(data=data, database_url=url, redis_url=redis_server.url)
         )
         apps[backend].test_client_class, apps[backend].testing = Client, True
+        apps[backend].rate_limits = {name: vars(limiter)[name] for name in ("_storage", "_limiter")}
         with apps[backend].app_context():
             migrations.upgrade()
     redis_server.client.flushall()
+    # A process has one limiter, and each application that a test makes points it at its own Redis.
+    vars(limiter).update(apps[backend].rate_limits, _storage_dead=False)
     with apps[backend].app_context():
         empty_tables()
         yield apps[backend]

@@ -41,7 +41,13 @@ def _did_the_work_of(success: Run, run: Run) -> bool:
     if success.id < run.id:
         return False
     if success.replay_of:
-        return success.replay_of == (run.replay_of or run.id)
+        if success.replay_of == (run.replay_of or run.id):
+            return True
+        # It may repeat a force start, or a run for the date, which would have done the work.
+        original = db.session.get(Run, success.replay_of)
+        if original is None or not (original.forced or original.date_is_chosen):
+            return False
+        return _did_the_work_of(original, run)
     work = attrgetter("job_id", "business_date", "item", "parameters")
     is_another_slot = success.trigger is Trigger.BACKFILL and success.due_at != run.due_at
     return work(success) == work(run) and not is_another_slot

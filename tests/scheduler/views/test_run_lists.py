@@ -255,6 +255,15 @@ def test_a_failure_that_is_mended_meanwhile_is_not_done_again(world, browse_as, 
     assert world.started() == ["alone"]
 
 
+def test_the_rerun_of_a_failed_force_start_mends_the_first_failure_too(world, api):
+    failed = world.last("alone")
+    world.force("alone")
+    world.fail("alone")
+    world.rerun(world.last("alone"))
+    world.end("alone")
+    assert api("POST", "/runs/rerun", {"ids": [failed.id]})["ids"] == []
+
+
 def test_another_dates_success_mends_nothing(world, api):
     failed = world.last("alone")
     world.ran("alone", day=failed.business_date + timedelta(1))
